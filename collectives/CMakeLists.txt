@@ -1,0 +1,1 @@
+add_room(collectives ROOMS kernels hardware USES MPI::MPI_CXX)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "collectives/rounds.h"
+#include "hardware/topology.h"
+
+namespace shardlab {
+
+/// What the link model says of one transfer or collective on links that are otherwise idle.
+struct TransferCost {
+  double seconds = 0;
+  PerLinkClass<double> busy_s{};  ///< how long the busiest link of each class is occupied
+};
+
+/// The groups of one kind, such as all data-parallel groups, which run their collectives at the same moment.
+class Communicator {
+ public:
+  /// Groups are disjoint and of one size, and list their cards by rank. The topology must outlive the communicator.
+  Communicator(const Topology& topology, std::vector<std::vector<int>> groups);
+
+  /// What one card does, by the algorithm that the vendor's library would pick.
+  [[nodiscard]] Rounds rounds(const Collective& collective, int card) const;
+
+  /// The time of those same rounds in the slowest group.
+  [[nodiscard]] TransferCost cost(const Collective& collective) const;
+
+  /// What that card sends in those rounds.
+  [[nodiscard]] PerLinkClass<int64_t> sent_bytes(const Collective& collective, int card) const;
+};
+
+/// Every card of a node copies this much from or to its host at once.
+TransferCost host_copy_cost(const Topology& topology, int64_t bytes, bool to_host);
+
+}  // namespace shardlab

@@ -1,0 +1,130 @@
+// What an estimate and a run return. Times and card memory are emulated, never measured on the host.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shardlab {
+
+/// The fullest card.
+struct MemoryBytes {
+  std::int64_t budget = 0;   ///< what the allocator may reserve, after the runtime and the communicators
+  std::int64_t weights = 0;  ///< what the card owns, as are gradients and optimizer
+  std::int64_t gradients = 0;
+  std::int64_t optimizer = 0;
+  std::int64_t activations = 0;  ///< at the peak, as are buffers
+  std::int64_t buffers = 0;
+  std::int64_t resident = 0;  ///< allocated between steps
+  std::int64_t peak_allocated = 0;
+  std::int64_t peak_reserved = 0;
+  std::int64_t communicators = 0;  ///< held outside the budget
+};
+
+/// In one step, the most that any card sends on each kind of link.
+struct SentBytes {
+  std::int64_t card_link = 0;  ///< HCCS, UB or NVLink
+  std::int64_t pcie = 0;
+  std::int64_t network = 0;
+  bool operator==(const SentBytes&) const = default;
+};
+
+/// Parts of a step that sum to its length: what the busiest stage's compute stream did or waited for.
+struct StepParts {
+  double compute_s = 0;
+  double recompute_s = 0;
+  double exposed_comm_s = 0;
+  double bubble_s = 0;
+  double host_s = 0;
+  double update_s = 0;
+};
+
+/// Live tensors of one name, over all layers and micro-batches.
+struct MemoryHolder {
+  std::string tensor;
+  std::string owner;  ///< weights, gradients, optimizer, activations or buffers
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+};
+
+/// A change that was estimated and fits.
+struct Remedy {
+  std::vector<std::string> settings;  ///< each as `--set` takes it, such as "plan.zero=1"
+  double step_s = 0;
+  std::int64_t peak_reserved_bytes = 0;
+};
+
+struct OutOfMemory {
+  int card = 0;
+  int step = 0;  ///< 0 while the training state is set up
+  std::string op;
+  std::string tensor;
+  std::int64_t requested_bytes = 0;
+  std::int64_t allocated_bytes = 0;
+  std::int64_t reserved_bytes = 0;
+  std::int64_t capacity_bytes = 0;
+  std::vector<MemoryHolder> holders;  ///< largest first
+  std::vector<Remedy> remedies;       ///< fastest first; empty if none of the changes tried fits
+};
+
+/// A step in the steady state.
+struct Estimate {
+  std::int64_t parameters = 0;
+  bool fits = false;
+  double step_s = 0;
+  double tokens_per_s_per_card = 0;
+  double mfu = 0;
+  StepParts time;
+  MemoryBytes memory;  ///< where it does not fit, what it would take on a card with no limit
+  SentBytes sent;
+  std::optional<OutOfMemory> out_of_memory;
+};
+
+/// The small model that was trained in place of one too large for the host.
+struct Miniature {
+  std::int64_t parameters = 0;
+  std::int64_t layers = 0;
+  std::int64_t hidden = 0;
+  std::int64_t ffn = 0;
+  std::int64_t heads = 0;
+  std::int64_t kv_heads = 0;
+  std::int64_t vocab = 0;
+  std::int64_t seq = 0;
+  std::int64_t global_batch = 0;
+  std::int64_t micro_batch = 0;
+  int cards = 0;
+};
+
+struct StepRecord {
+  int step = 0;  ///< from 1
+  double loss = 0;
+  double grad_norm = 0;  ///< unscaled, before clipping
+  double lr = 0;
+  double loss_scale = 1;  ///< after the step
+  bool skipped = false;
+  double step_s = 0;
+};
+
+struct Event {
+  int step = 0;
+  std::string kind;
+  std::optional<int> card;
+  std::string message;
+};
+
+enum class RunStatus { completed, out_of_memory, diverged, hung, lost_card, stopped };
+
+struct RunResult {
+  RunStatus status = RunStatus::completed;
+  std::vector<StepRecord> steps;
+  std::vector<Event> events;
+  std::string weights_digest;  ///< empty if the job failed before its weights existed
+  std::optional<Miniature> miniature;
+  MemoryBytes memory;  ///< counted by the executor, or the full-size program's where a miniature was trained
+  SentBytes sent;      ///< likewise
+  std::optional<OutOfMemory> out_of_memory;
+  std::optional<double> data_entropy_nats;  ///< of the built-in language: the lowest loss that can be reached
+};
+
+}  // namespace shardlab

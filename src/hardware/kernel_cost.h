@@ -1,0 +1,40 @@
+#pragma once
+
+#include "hardware/card.h"
+
+namespace shardlab {
+
+/// `batch` products of [m, k] by [k, n].
+struct GemmWork {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  int64_t batch = 1;
+  DType dtype = DType::bf16;
+  int64_t hbm_bytes = 0;  ///< every operand read or written once
+};
+
+/// Flash attention over `heads` heads, counted over all samples.
+struct AttentionWork {
+  int64_t heads = 0;
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t head_dim = 0;
+  double visible_share = 1;  ///< of the scores; a half under a causal mask
+  bool backward = false;
+  DType dtype = DType::bf16;
+  int64_t hbm_bytes = 0;
+};
+
+struct VectorWork {
+  int64_t elements = 0;
+  double flops_per_element = 1;
+  int64_t hbm_bytes = 0;
+};
+
+/// Time on the card, its launch cost there included and the host's excluded.
+double kernel_seconds(const CardSpec& card, const GemmWork& work);
+double kernel_seconds(const CardSpec& card, const AttentionWork& work);
+double kernel_seconds(const CardSpec& card, const VectorWork& work);
+
+}  // namespace shardlab

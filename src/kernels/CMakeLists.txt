@@ -1,0 +1,1 @@
+add_room(kernels ROOMS core USES Eigen3::Eigen)

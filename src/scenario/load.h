@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenario/scenario.h"
+
+namespace shardlab {
+
+/// `source` is a YAML or JSON file, a shipped scenario's name, or empty. Each override is "key=value" and wins over the
+/// file and over earlier overrides. Throws InputError.
+Scenario load_scenario(const std::string& source, const std::vector<std::string>& overrides = {});
+
+/// The same from text, with paths relative to the working directory.
+Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides = {});
+
+/// Checks the rules between keys again, for a scenario that code has changed. Throws InputError.
+void validate(const Scenario& scenario);
+
+}  // namespace shardlab

@@ -1,0 +1,94 @@
+// A scenario with every default filled in and every rule checked. docs/scenario.md describes the keys.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "hardware/cluster.h"
+#include "scenario/model_shape.h"
+
+namespace shardlab {
+
+enum class Recompute { none, selective, full };
+
+struct Plan {
+  int micro_batch = 1;
+  int zero = 0;
+  int64_t bucket_elements = 500'000'000;  ///< a block's parameters travel in buckets of at most this, or one parameter
+  int prefetch = 1;                       ///< blocks whose weights ZeRO-3 gathers ahead of the one that runs
+  Recompute recompute = Recompute::none;
+  std::optional<int> recompute_layers;
+  int recompute_interval = 1;
+  bool flash = true;
+  bool fuse = true;
+  bool fuse_loss = false;
+  bool overlap_dp = true;
+};
+
+enum class ScalerRule {
+  none,      ///< the scale stays at 1 and nothing is skipped: fp32 and bf16
+  fixed,     ///< the scale stays at `initial`, and an overflow skips the step
+  standard,  ///< PyTorch's rule, held between `min` and `max`
+  pytorch,
+  deepspeed,
+  megatron,
+};
+
+/// The defaults of the rule are filled in. A rule with no floor has `min` 0, and one with no ceiling an infinite `max`.
+struct LossScale {
+  ScalerRule rule = ScalerRule::none;
+  double initial = 1;
+  int window = 2000;
+  int hysteresis = 1;
+  bool consecutive_hysteresis = false;  ///< DeepSpeed's setting of that name
+  double min = 1;
+  double max = 0x1p24;
+};
+
+struct Precision {
+  DType dtype = DType::bf16;
+  DType grad_dtype = DType::fp32;
+  LossScale loss_scale;
+};
+
+enum class LrSchedule { constant, linear, cosine };
+
+struct Train {
+  int steps = 50;
+  int64_t seq = 4096;
+  int64_t global_batch = 64;
+  double lr = 3e-4;
+  int warmup_steps = 0;
+  LrSchedule lr_schedule = LrSchedule::constant;
+  double beta1 = 0.9;
+  double beta2 = 0.95;
+  double eps = 1e-8;
+  double weight_decay = 0.1;
+  double clip = 1;
+  std::uint64_t seed = 0;
+  std::filesystem::path data;  ///< empty for the built-in language
+  bool allow_miniature = true;
+};
+
+/// A default that the user did not set and the answer depends on.
+struct AssumedDefault {
+  std::string key;
+  std::string value;
+};
+
+struct Scenario {
+  std::string name;
+  ModelShape model;
+  Cluster cluster;
+  Plan plan;
+  Precision precision;
+  Train train;
+  std::vector<AssumedDefault> defaults;
+  std::vector<std::string> notes;  ///< what the user's files ask for and we do otherwise, such as dropout
+
+  [[nodiscard]] int replicas() const { return cluster.cards; }
+  [[nodiscard]] int64_t micro_batches() const { return train.global_batch / replicas() / plan.micro_batch; }
+};
+
+}  // namespace shardlab

@@ -1,0 +1,1 @@
+add_room(compile ROOMS scenario program)

@@ -1,0 +1,1 @@
+add_room(execute ROOMS predict kernels)

@@ -1,0 +1,1 @@
+add_room(predict ROOMS compile collectives)
