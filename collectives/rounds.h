@@ -16,7 +16,20 @@ struct Collective {
   DType dtype = DType::fp32;
 };
 
-struct Round;
+/// A stretch of the buffer that goes to, or comes from, another card.
+struct Transfer {
+  int peer = 0;  ///< a card, not a rank
+  int64_t offset = 0;
+  int64_t elements = 0;
+  bool reduce = false;  ///< receives only: add rather than overwrite
+};
+
+/// A card sends all the sends, copied from the buffer as it then is, and then applies the receives in the order listed.
+/// A peer may appear several times, in the same order on both sides. Empty transfers are left out on both sides.
+struct Round {
+  std::vector<Transfer> sends;
+  std::vector<Transfer> receives;
+};
 
 /// One card's part in a collective.
 using Rounds = std::vector<Round>;

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "hardware/card.h"
+
+namespace shardlab {
+
+/// A preset in any letter case, or a card file in YAML. Refuses anything else.
+CardSpec load_card(const std::string& name_or_path);
+
+}  // namespace shardlab
