@@ -1,0 +1,184 @@
+// Builds the tree from yaml-cpp's events, which lets limits stop a hostile document before it has grown.
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <boost/algorithm/string.hpp>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <sstream>
+
+#include "core/errors.h"
+#include "core/units.h"
+#include "scenario/document.h"
+
+namespace shardlab {
+namespace {
+
+constexpr std::size_t kMaxTextBytes = 4 * kMiB;
+constexpr std::size_t kMaxValues = 100'000;
+constexpr std::size_t kMaxDepth = 32;
+constexpr std::size_t kMaxKeyBytes = 256;
+
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  TreeBuilder(std::string origin, bool has_lines) : origin_(std::move(origin)), has_lines_(has_lines) {}
+
+  Value take_root() { return root_ ? std::move(*root_) : make(Value::Kind::null, YAML::Mark::null_mark()); }
+
+  [[nodiscard]] Value make(Value::Kind kind, const YAML::Mark& mark) const {
+    return {.kind = kind, .origin = origin_, .line = has_lines_ ? mark.line + 1 : 0};
+  }
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add(make(Value::Kind::null, mark), anchor); }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& text) override {
+    Value value = make(Value::Kind::scalar, mark);
+    value.scalar = text;
+    add(std::move(value), anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto target = anchors_.find(anchor);
+    if (target == anchors_.end()) throw YAML::ParserException(mark, "an alias refers to the value that holds it");
+    for (const Value& child : target->second.children) charge_copy(child, open_.size() + 1, mark);
+    add(target->second, YAML::NullAnchor);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Value::Kind::list, mark, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Value::Kind::map, mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Collection {
+    Value value;
+    YAML::anchor_t anchor = YAML::NullAnchor;
+    std::optional<Value> pending_key;
+    std::map<std::string, int> key_lines;
+  };
+
+  static void check_depth(std::size_t depth, const YAML::Mark& mark) {
+    if (depth > kMaxDepth) throw YAML::ParserException(mark, fmt::format("nested more than {} deep", kMaxDepth));
+  }
+
+  void charge(const Value& value) {
+    text_bytes_ += value.scalar.size();
+    if (++values_ > kMaxValues || text_bytes_ > kMaxTextBytes) {
+      refuse("{}: the document grows past the limit of {} values or {}", value.place(), kMaxValues,
+             format_bytes(kMaxTextBytes));
+    }
+  }
+
+  void charge_copy(const Value& value, std::size_t depth, const YAML::Mark& mark) {
+    check_depth(depth, mark);
+    charge(value);
+    for (const Value& child : value.children) charge_copy(child, depth + 1, mark);
+  }
+
+  void open(Value::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    open_.push_back({make(kind, mark), anchor});
+    check_depth(open_.size(), mark);
+  }
+
+  void close() {
+    Collection done = std::move(open_.back());
+    open_.pop_back();
+    add(std::move(done.value), done.anchor);
+  }
+
+  static void start_entry(Collection& map, Value key) {
+    if (key.kind != Value::Kind::scalar || key.scalar.size() > kMaxKeyBytes) key.reject("a key must be a short name");
+    const auto [first, is_new] = map.key_lines.emplace(boost::to_lower_copy(key.scalar), key.line);
+    if (!is_new) {
+      key.reject(fmt::format("this key is written twice{}; keep one",
+                             key.line > 0 ? fmt::format(", first on line {}", first->second) : ""));
+    }
+    map.pending_key = std::move(key);
+  }
+
+  void add(Value value, YAML::anchor_t anchor) {
+    charge(value);
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = value;
+    if (open_.empty()) {
+      if (!root_) {
+        root_ = std::move(value);
+      } else if (value.kind != Value::Kind::null) {
+        refuse("{}: a second document starts here; a file holds one", value.place());
+      }
+      return;
+    }
+    Collection& parent = open_.back();
+    if (parent.value.kind == Value::Kind::map) {
+      if (!parent.pending_key) return start_entry(parent, std::move(value));
+      value.key = parent.pending_key->scalar;
+      value.line = parent.pending_key->line;
+      parent.pending_key.reset();
+    }
+    parent.value.children.push_back(std::move(value));
+  }
+
+  std::string origin_;
+  bool has_lines_;
+  std::optional<Value> root_;
+  std::vector<Collection> open_;
+  std::map<YAML::anchor_t, Value> anchors_;
+  std::size_t values_ = 0;
+  std::size_t text_bytes_ = 0;
+};
+
+void assign_paths(Value& value, const std::string& path) {
+  value.path = path;
+  for (std::size_t i = 0; i < value.children.size(); ++i) {
+    Value& child = value.children[i];
+    const bool in_list = value.kind == Value::Kind::list;
+    assign_paths(child, in_list ? fmt::format("{}[{}]", path, i) : path + (path.empty() ? "" : ".") + child.key);
+  }
+}
+
+}  // namespace
+
+Value parse_document(std::string_view text, const std::string& origin, const std::string& path) {
+  if (text.size() > kMaxTextBytes) {
+    refuse("{}: is over {}, the limit for a YAML or JSON file", printable(origin), format_bytes(kMaxTextBytes));
+  }
+  TreeBuilder builder(origin, path.empty());
+  try {
+    std::istringstream stream{std::string(text)};
+    YAML::Parser parser(stream);
+    // Text that the parser cannot consume, such as a stray comma, comes back as empty documents without end.
+    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
+      if (documents == 2) throw YAML::ParserException(YAML::Mark::null_mark(), "stray text after the document");
+    }
+  } catch (const YAML::Exception& error) {
+    Value culprit = builder.make(Value::Kind::null, error.mark);
+    culprit.path = path;
+    refuse("{}: not valid YAML or JSON: {}", culprit.place(), printable(error.msg));
+  }
+  Value root = builder.take_root();
+  assign_paths(root, path);
+  return root;
+}
+
+Value read_document(const std::filesystem::path& file) {
+  std::error_code error;
+  if (std::filesystem::is_directory(file, error)) refuse("{}: is a folder; expected a file", printable(file.string()));
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) refuse("{}: cannot be read: {}", printable(file.string()), std::generic_category().message(errno));
+  std::string text(kMaxTextBytes + 1, '\0');
+  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  text.resize(static_cast<std::size_t>(stream.gcount()));
+  return parse_document(text, file.string());
+}
+
+}  // namespace shardlab
