@@ -25,6 +25,19 @@ class Exchange {
 
   /// The card whose message it lacks, after advance() returned false.
   [[nodiscard]] int awaited_card() const;
+
+ private:
+  void send(const Transfer& transfer);
+  bool try_receive(const Transfer& transfer);
+
+  Endpoint* endpoint_;
+  const Rounds* rounds_;
+  int tag_;
+  std::byte* buffer_;
+  DType dtype_;
+  std::size_t round_ = 0;
+  std::size_t sent_ = 0;      ///< transfers of this round
+  std::size_t received_ = 0;  ///< likewise
 };
 
 }  // namespace shardlab

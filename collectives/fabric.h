@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <vector>
 
 #include "collectives/processes.h"
 #include "collectives/transport.h"
@@ -23,7 +25,12 @@ class Fabric {
   /// Calls resume(card) for each local card, and again whenever a message reaches a card that is waiting, never twice
   /// at once for one card. All processes call it together and get the same answer: true when every card has finished,
   /// false when some card waits and no message is in flight. An exception from `resume` is rethrown in its process.
+  /// A message that no card has taken by then stays for the next call.
   bool run(const std::function<CardProgress(int card)>& resume);
+
+ private:
+  class Router;
+  std::unique_ptr<Router> router_;
 };
 
 }  // namespace shardlab

@@ -16,6 +16,9 @@ struct Channel {
 
 using Payload = std::vector<std::byte>;
 
+/// A payload with this much spare capacity is addressed without being copied.
+inline constexpr std::size_t kAddressBytes = sizeof(Channel);
+
 class Transport {
  public:
   virtual ~Transport() = default;

@@ -1,0 +1,18 @@
+# One program runs the same tests in one process and under mpirun.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(transport_tests ${sources})
+target_compile_options(transport_tests PRIVATE -O1)
+target_link_libraries(transport_tests PRIVATE shardlab_collectives shardlab_scenario GTest::gmock MPI::MPI_CXX)
+
+set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -np)
+set(program $<TARGET_FILE:transport_tests>)
+add_test(NAME transport.alone COMMAND ${program} --gtest_filter=-LastOfAll.*:MpiOracle.*)
+foreach(ranks 1 2 3 8)
+  add_test(NAME transport.ranks_${ranks} COMMAND ${mpirun} ${ranks} ${program} --gtest_filter=-LastOfAll.*)
+endforeach()
+add_test(NAME transport.tcp COMMAND ${mpirun} 3 --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo
+  ${program} --gtest_filter=-LastOfAll.*)
+add_test(NAME transport.failure COMMAND ${mpirun} 3 ${program} --gtest_filter=LastOfAll.*)
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 300)
