@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "collectives/groups.h"
 #include "collectives/rounds.h"
 #include "hardware/topology.h"
 
@@ -22,11 +23,15 @@ class Communicator {
   /// What one card does, by the algorithm that the vendor's library would pick.
   [[nodiscard]] Rounds rounds(const Collective& collective, int card) const;
 
-  /// The time of those same rounds in the slowest group.
+  /// The time of those same rounds in the slowest group, with every chunk taken to be as long as the longest.
   [[nodiscard]] TransferCost cost(const Collective& collective) const;
 
   /// What that card sends in those rounds.
   [[nodiscard]] PerLinkClass<int64_t> sent_bytes(const Collective& collective, int card) const;
+
+ private:
+  const Topology* topology_;
+  Groups groups_;
 };
 
 /// Every card of a node copies this much from or to its host at once.

@@ -10,6 +10,10 @@ struct Cluster {
   int cards = 8;
   int cards_per_node = 8;
   AllocatorKind allocator = AllocatorKind::caching;
+
+  [[nodiscard]] AllocatorSettings allocator_settings(int64_t capacity_bytes) const {
+    return {allocator, capacity_bytes, card.allocation_padding_bytes, card.expandable_alignment_bytes};
+  }
 };
 
 }  // namespace shardlab

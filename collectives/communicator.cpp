@@ -1,0 +1,93 @@
+// Turns steps, which count in members and chunks, into rounds, which count in cards and elements.
+#include "collectives/communicator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "collectives/choice.h"
+
+namespace shardlab {
+namespace {
+
+/// Cuts a buffer into a chunk for each rank. Where that leaves a remainder, the first chunks are one element longer.
+class Chunks {
+ public:
+  Chunks(int64_t elements, int ranks) : shortest_(elements / ranks), longer_(elements % ranks) {}
+
+  [[nodiscard]] int64_t offset(int rank) const { return rank * shortest_ + std::min<int64_t>(rank, longer_); }
+  [[nodiscard]] int64_t elements(int rank) const { return shortest_ + (rank < longer_ ? 1 : 0); }
+  [[nodiscard]] bool equal() const { return longer_ == 0; }
+
+ private:
+  int64_t shortest_;
+  int64_t longer_;
+};
+
+/// Calls visit(rank) for the owner of each chunk that a move carries in one repeat of its step.
+template <typename Visit>
+void for_each_owner(const Groups& groups, int group, const Move& move, int shift, Visit visit) {
+  for (int chunk = 0; chunk < move.count; ++chunk) {
+    visit(groups.rank_of({group, wrap(move.first + shift + chunk * move.stride, groups.size())}));
+  }
+}
+
+std::vector<Transfer> transfers(const Groups& groups, int group, const Chunks& chunks, const std::vector<Move>& moves,
+                                int shift, bool reduce) {
+  std::vector<Transfer> all;
+  for (const Move& move : moves) {
+    const int peer = groups.card_of({group, move.peer});
+    for_each_owner(groups, group, move, shift, [&](int rank) {
+      if (chunks.elements(rank) == 0) return;
+      if (!all.empty() && all.back().peer == peer && all.back().offset + all.back().elements == chunks.offset(rank)) {
+        all.back().elements += chunks.elements(rank);
+      } else {
+        all.push_back({peer, chunks.offset(rank), chunks.elements(rank), reduce});
+      }
+    });
+  }
+  return all;
+}
+
+int64_t elements_moved(const Groups& groups, int group, const Chunks& chunks, const Step& step, const Move& move) {
+  if (chunks.equal()) return chunks.elements(0) * move.count * step.repeats;
+  int64_t elements = 0;
+  for (int repeat = 0; repeat < step.repeats; ++repeat) {
+    for_each_owner(groups, group, move, repeat * step.shift, [&](int rank) { elements += chunks.elements(rank); });
+  }
+  return elements;
+}
+
+}  // namespace
+
+Communicator::Communicator(const Topology& topology, std::vector<std::vector<int>> groups)
+    : topology_(&topology), groups_(topology, std::move(groups)) {}
+
+Rounds Communicator::rounds(const Collective& collective, int card) const {
+  const Member member = groups_.member_on(card);
+  const Chunks chunks(collective.elements, groups_.size());
+  Rounds rounds;
+  for (const PlannedStep& step : choose_steps(*topology_, groups_, collective, member)) {
+    for (int repeat = 0; repeat < step.repeats; ++repeat) {
+      const int shift = repeat * step.shift;
+      rounds.push_back({transfers(groups_, member.group, chunks, step.sends, shift, false),
+                        transfers(groups_, member.group, chunks, step.receives, shift, step.reduce)});
+    }
+  }
+  return rounds;
+}
+
+PerLinkClass<int64_t> Communicator::sent_bytes(const Collective& collective, int card) const {
+  const Member member = groups_.member_on(card);
+  const Chunks chunks(collective.elements, groups_.size());
+  PerLinkClass<int64_t> bytes{};
+  for (const PlannedStep& step : choose_steps(*topology_, groups_, collective, member)) {
+    for (const Move& move : step.sends) {
+      const LinkClass link_class = topology_->link_class(card, groups_.card_of({member.group, move.peer}));
+      bytes[static_cast<std::size_t>(link_class)] +=
+          elements_moved(groups_, member.group, chunks, step, move) * element_bytes(collective.dtype);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,43 @@
+# NVIDIA A100 SXM: 80 GiB, 312 TFLOPS, in a node of eight on NVSwitch
+#
+# [spec]  ai-dynamo/aiconfigurator@095f58a5: aic-core/src/aiconfigurator_core/systems/
+# [gemm]  the same, data/a100_sxm/gemm/
+# [nccl]  fitted to the same, data/a100_sxm/comm/nccl/2.27.3/, on 2, 4 and 8 cards
+cards_per_node: 8                   # [spec]
+compute:
+  bf16: true                        # [spec]
+  matrix_tflops: 312                # [spec]
+  matrix_fp32_tflops: 19.5          # assumed: TF32 is off, as is PyTorch's default
+  vector_fp32_tflops: 19.5          # assumed
+  gemm_efficiency: 0.8              # [gemm]: large products reach about 250 TFLOPS
+  attention_efficiency: 0.6         # assumed
+  launch: 3 us                      # [spec]
+  host_launch: 10 us                # assumed
+memory:
+  usable: 78.6 GiB                  # assumed: 80 GiB less the driver and the CUDA context
+  rate: 2039 GB/s                   # [spec]
+  efficiency: 0.8                   # [spec]
+card_links:
+  - name: NVLink
+    wiring: switch                  # [spec]
+    rate: 205 GB/s                  # [nccl]; 300 GB/s nominal [spec]
+    latency: 1 us                   # [nccl]
+pcie:
+  to_card: 25 GB/s                  # assumed; 32 GB/s nominal [spec]
+  from_card: 25 GB/s                # assumed
+  cards_per_uplink: 2               # assumed
+  uplink_width: 1                   # assumed
+  latency: 10 us                    # assumed
+network:
+  name: InfiniBand
+  rate: 200 Gb/s                    # [spec]
+  efficiency: 0.9                   # assumed
+  latency: 10 us                    # [spec]
+collectives:
+  buffer: 392 MiB                   # [spec]
+  p2p_buffer: 40 MiB                # assumed
+  startup: 7 us                     # [nccl]
+  ramp: 45 us                       # [nccl]
+  ramp_size: 4 MiB                  # [nccl]
+  pipeline_from: 256 KiB            # assumed: from here the NVLink time that it hides outweighs a round's latency
+  pipeline_all_reduce_from: 256 KiB # assumed

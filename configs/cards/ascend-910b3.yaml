@@ -1,0 +1,52 @@
+# Ascend 910B3: 64 GiB, 295 TFLOPS, in an Atlas A2 node of eight on an HCCS mesh
+#
+# [ini]    hicann/runtime@681ef761: src/platform/platform_config/
+# [sim]    Ascend/msmodeling@84fec853: tensor_cast/device.py
+# [trace]  Ascend/msinsight@4e16fca1: test/st/level2/, a profile of four 910B4 cards
+# [gemm]   Ascend/msprof-analyze@8399c1cd: kernel_details.csv, a profile of a 910B1
+# [limu]   gameofdimension/limulidae@27a8db0a: README.md
+# [npu]    Ascend/pytorch@9e73e708: NPUCachingAllocator.cpp and docs/zh/api/environment_variable/
+# [hccl]   hicann/hccl@09300b70: docs/zh/user_guide/
+# [source] HCCL's source: device_capacity.cc, coll_alg_operator.cc and task_profiling.h
+# [swift]  modelscope/ms-swift@3602360a: docs/source_en/BestPractices/NPU-support.md
+# [dmi]    a user's ascend-dmi results on a 910B3, author unknown
+cards_per_node: 8                   # [swift]
+compute:
+  bf16: true                        # [ini]
+  matrix_tflops: 294.9              # [ini]: 20 cube cores x 1800 MHz x 8192; the headline 313 adds the vector units
+  matrix_fp32_tflops: 73.7          # [sim]: a quarter of that
+  vector_fp32_tflops: 9             # [sim]
+  gemm_efficiency: 0.85             # [gemm]: 83% to 87%
+  attention_efficiency: 0.29        # [trace]: 78 of 270 TFLOPS, causal, at 4096 tokens
+  launch: 2 us                      # [sim]
+  host_launch: 15 us                # [trace]: 13 to 17 us for an aclnn call
+memory:
+  usable: 60.96 GiB                 # what PyTorch sees: github.com/sgl-project/sglang/issues/15453
+  rate: 1600 GB/s                   # [sim]
+  efficiency: 0.8                   # [limu]: 1280 GB/s read and written by torch.exp
+  padding: 32 B                     # [npu]
+  expandable_alignment: 16 KiB      # [npu]
+card_links:
+  - name: HCCS
+    wiring: mesh                    # [swift], [hccl]
+    cards: 8                        # [swift]
+    rate: 18.3 GB/s                 # [source] plans with it and [trace] measures it; 28 GB/s nominal [sim]
+    latency: 0.5 us                 # [sim]
+pcie:
+  to_card: 24.8 GB/s                # [dmi]
+  from_card: 27.6 GB/s              # [dmi]
+  cards_per_uplink: 2               # [swift]: cards sit in pairs
+  uplink_width: 1                   # assumed
+  latency: 10 us                    # assumed
+network:
+  name: RoCE
+  rate: 200 Gb/s                    # [sim]
+  efficiency: 0.8                   # [source] plans with 20 GB/s
+  latency: 7 us                     # [source]
+collectives:
+  buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
+  p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE
+  startup: 15.5 us                  # [trace]: a scalar all-reduce takes 16.5 us, two hops included
+  reduce_rate: 550 GB/s             # [trace]: all-reduce reaches 18.0 GB/s where all-gather reaches 18.3
+  pipeline_from: 32 KiB             # [source]
+  pipeline_all_reduce_from: 1 MiB   # [source]

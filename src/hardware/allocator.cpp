@@ -1,0 +1,293 @@
+// The rules are those of PyTorch's c10/cuda/CUDACachingAllocator.cpp and torch_npu's NPUCachingAllocator.cpp, for one
+// stream and default options. Where the driver would choose a segment's address, we take the lowest that is free.
+#include "hardware/allocator.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/random.h"
+#include "core/units.h"
+
+namespace shardlab {
+namespace {
+
+constexpr int64_t kGranuleBytes = 512;
+constexpr int64_t kLargestSmallBytes = kMiB;
+constexpr int64_t kSmallSegmentBytes = 2 * kMiB;
+constexpr int64_t kSharedSegmentBytes = 20 * kMiB;
+constexpr int64_t kOwnSegmentFromBytes = 10 * kMiB;
+constexpr int64_t kOwnSegmentMultipleBytes = 2 * kMiB;
+constexpr int64_t kAlignedFromBytes = 2 * kMiB;
+
+/// A multiple of both page sizes, and more than any job asks for.
+constexpr int64_t kPoolAddressBytes = kSharedSegmentBytes << 36U;
+
+/// Stands for every request of zero bytes.
+constexpr Allocator::Handle kEmpty = 0;
+
+constexpr int64_t page_bytes(bool small) { return small ? kSmallSegmentBytes : kSharedSegmentBytes; }
+
+constexpr int64_t segment_bytes(bool small, int64_t bytes) {
+  return bytes < kOwnSegmentFromBytes ? page_bytes(small) : round_up(bytes, kOwnSegmentMultipleBytes);
+}
+
+}  // namespace
+
+Allocator::Allocator(const AllocatorSettings& settings) : settings_(settings) {
+  settings_.capacity_bytes = std::min(settings.capacity_bytes, kPoolAddressBytes / 4);
+  add_block({.state = State::allocated});
+  list(add_block({.address = 0, .bytes = kPoolAddressBytes}));
+  list(add_block({.address = kPoolAddressBytes, .bytes = kPoolAddressBytes, .small = true}));
+}
+
+std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes) {
+  ensure(bytes >= 0, "cannot allocate {} bytes", bytes);
+  if (bytes == 0) return kEmpty;
+  // The upper bound keeps the rounding from overflowing, and no capacity reaches it.
+  const int64_t rounded = round_up(std::min(bytes, kPoolAddressBytes / 2) + settings_.padding_bytes, kGranuleBytes);
+  const bool small = rounded <= kLargestSmallBytes;
+
+  Handle handle = take_best_fit(small, rounded);
+  if (handle == kNone) handle = reserve(small, rounded);
+  if (handle == kNone) {
+    release_cache();
+    handle = reserve(small, rounded);
+  }
+  if (handle == kNone) return std::nullopt;
+
+  handle = trim(handle, rounded);
+  Block& block = blocks_[handle];
+  block.state = State::allocated;
+  allocated_bytes_ += block.bytes;
+  allocated_hash_ += hash_of(block);
+  return handle;
+}
+
+void Allocator::free(Handle handle) {
+  if (handle == kEmpty) return;
+  Block& block = blocks_.at(handle);
+  ensure(block.state == State::allocated, "block {} is freed twice", handle);
+  allocated_bytes_ -= block.bytes;
+  allocated_hash_ -= hash_of(block);
+  block.state = State::cached;
+  list(merge_neighbours(handle));
+}
+
+void Allocator::release_cache() {
+  for (const Pool& each : pools_) {
+    const std::vector<Entry> cached = each.cached;
+    for (const Entry& entry : cached) {
+      if (expandable()) {
+        release_pages(entry.handle);
+      } else {
+        release_segment(entry.handle);
+      }
+    }
+  }
+}
+
+int64_t Allocator::size_of(Handle handle) const { return blocks_.at(handle).bytes; }
+
+int64_t Allocator::address_of(Handle handle) const { return blocks_.at(handle).address; }
+
+std::uint64_t Allocator::layout_hash() const {
+  std::uint64_t hash = allocated_hash_;
+  for (const Pool& each : pools_) {
+    for (const Entry& entry : each.cached) hash += hash_of(blocks_[entry.handle]);
+  }
+  return hash;
+}
+
+Allocator::Handle Allocator::take_best_fit(bool small, int64_t bytes) {
+  std::vector<Entry>& cached = pool(small).cached;
+  auto best = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = bytes});
+  if (best == cached.end()) return kNone;
+  if (expandable()) {
+    // A block that can grow counts at the size it could reach, which saves it for a larger request.
+    const auto reach = [this](const Entry& entry) {
+      const Block& next = blocks_[blocks_[entry.handle].next];
+      return entry.bytes + (next.state == State::unmapped ? next.bytes : 0);
+    };
+    while (best + 1 != cached.end() && reach(best[1]) < reach(*best)) ++best;
+  }
+  const Handle handle = best->handle;
+  cached.erase(best);
+  return handle;
+}
+
+Allocator::Handle Allocator::reserve(bool small, int64_t bytes) {
+  return expandable() ? reserve_pages(small, bytes) : reserve_segment(small, segment_bytes(small, bytes));
+}
+
+Allocator::Handle Allocator::reserve_segment(bool small, int64_t bytes) {
+  for (const Entry& entry : pool(small).unmapped) {
+    if (blocks_[entry.handle].bytes < bytes) continue;
+    const Handle handle = map(entry.handle, bytes);
+    if (handle != kNone) blocks_[handle].starts_segment = true;
+    return handle;
+  }
+  return kNone;
+}
+
+Allocator::Handle Allocator::reserve_pages(bool small, int64_t bytes) {
+  Handle start = kNone;
+  for (const Entry& entry : pool(small).unmapped) {
+    const Handle previous = blocks_[entry.handle].previous;
+    const Handle candidate = previous != kNone && blocks_[previous].state == State::cached ? previous : entry.handle;
+    if (has_room_from(candidate, bytes)) {
+      start = candidate;
+      break;
+    }
+  }
+  if (start == kNone) return kNone;
+
+  while (blocks_[start].state == State::unmapped || blocks_[start].bytes < bytes) {
+    const bool begun = blocks_[start].state == State::cached;
+    const Handle gap = begun ? blocks_[start].next : start;
+    const int64_t missing = round_up(bytes - (begun ? blocks_[start].bytes : 0), page_bytes(small));
+    if (map(gap, std::min(missing, blocks_[gap].bytes)) == kNone) return kNone;
+    start = merge_neighbours(gap);
+    list(start);
+  }
+  unlist(start);
+  return start;
+}
+
+bool Allocator::has_room_from(Handle handle, int64_t bytes) const {
+  for (; bytes > 0 && handle != kNone && blocks_[handle].state != State::allocated; handle = blocks_[handle].next) {
+    bytes -= blocks_[handle].bytes;
+  }
+  return bytes <= 0;
+}
+
+Allocator::Handle Allocator::map(Handle unmapped, int64_t bytes) {
+  if (bytes > settings_.capacity_bytes - reserved_bytes_) return kNone;
+  unlist(unmapped);
+  if (bytes < blocks_[unmapped].bytes) list(split(unmapped, bytes));
+  blocks_[unmapped].state = State::cached;
+  reserved_bytes_ += bytes;
+  peak_reserved_bytes_ = std::max(peak_reserved_bytes_, reserved_bytes_);
+  return unmapped;
+}
+
+/// Returns to the cache what a request does not need of a block, where that is worth keeping.
+Allocator::Handle Allocator::trim(Handle handle, int64_t bytes) {
+  if (expandable() && settings_.alignment_bytes > 0 && bytes >= kAlignedFromBytes) {
+    const int64_t skipped = round_up(blocks_[handle].address, settings_.alignment_bytes) - blocks_[handle].address;
+    if (skipped > 0 && skipped + bytes <= blocks_[handle].bytes) {
+      const Handle aligned = split(handle, skipped);
+      list(handle);
+      handle = aligned;
+    }
+  }
+  const int64_t spare = blocks_[handle].bytes - bytes;
+  const bool splits = blocks_[handle].small || expandable() ? spare >= kGranuleBytes : spare > kLargestSmallBytes;
+  if (splits) list(split(handle, bytes));
+  return handle;
+}
+
+void Allocator::release_segment(Handle handle) {
+  const Block& next = blocks_[blocks_[handle].next];
+  if (!blocks_[handle].starts_segment || !(next.starts_segment || next.state == State::unmapped)) return;
+  unlist(handle);
+  unmap(handle);
+}
+
+void Allocator::release_pages(Handle handle) {
+  const Block block = blocks_[handle];
+  const int64_t page = page_bytes(block.small);
+  const int64_t begin = round_up(block.address, page);
+  const int64_t end = (block.address + block.bytes) / page * page;
+  if (begin >= end) return;
+  unlist(handle);
+  if (end < block.address + block.bytes) list(split(handle, end - block.address));
+  if (begin > block.address) {
+    const Handle pages = split(handle, begin - block.address);
+    list(handle);
+    handle = pages;
+  }
+  unmap(handle);
+}
+
+void Allocator::unmap(Handle handle) {
+  Block& block = blocks_[handle];
+  reserved_bytes_ -= block.bytes;
+  block.state = State::unmapped;
+  block.starts_segment = false;
+  list(merge_neighbours(handle));
+}
+
+Allocator::Handle Allocator::add_block(const Block& block) {
+  if (spare_handles_.empty()) {
+    blocks_.push_back(block);
+    return static_cast<Handle>(blocks_.size() - 1);
+  }
+  const Handle handle = spare_handles_.back();
+  spare_handles_.pop_back();
+  blocks_[handle] = block;
+  return handle;
+}
+
+/// Cuts an unlisted block in two and gives the back part.
+Allocator::Handle Allocator::split(Handle handle, int64_t front_bytes) {
+  Block back = blocks_[handle];
+  back.address += front_bytes;
+  back.bytes -= front_bytes;
+  back.previous = handle;
+  back.starts_segment = false;
+  const Handle added = add_block(back);
+  if (back.next != kNone) blocks_[back.next].previous = added;
+  blocks_[handle].next = added;
+  blocks_[handle].bytes = front_bytes;
+  return added;
+}
+
+/// Joins an unlisted block to its neighbours in the same state and segment, and gives the whole, unlisted.
+Allocator::Handle Allocator::merge_neighbours(Handle handle) {
+  const Block block = blocks_[handle];
+  if (block.next != kNone && blocks_[block.next].state == block.state && !blocks_[block.next].starts_segment) {
+    unlist(block.next);
+    absorb_next(handle);
+  }
+  if (block.previous == kNone || blocks_[block.previous].state != block.state || block.starts_segment) return handle;
+  unlist(block.previous);
+  absorb_next(block.previous);
+  return block.previous;
+}
+
+void Allocator::absorb_next(Handle handle) {
+  Block& block = blocks_[handle];
+  spare_handles_.push_back(block.next);
+  block.bytes += blocks_[block.next].bytes;
+  block.next = blocks_[block.next].next;
+  if (block.next != kNone) blocks_[block.next].previous = handle;
+}
+
+void Allocator::list(Handle handle) {
+  std::vector<Entry>& entries = list_of(blocks_[handle]);
+  const Entry entry = entry_of(handle);
+  entries.insert(std::lower_bound(entries.begin(), entries.end(), entry), entry);
+}
+
+void Allocator::unlist(Handle handle) {
+  std::vector<Entry>& entries = list_of(blocks_[handle]);
+  entries.erase(std::lower_bound(entries.begin(), entries.end(), entry_of(handle)));
+}
+
+std::vector<Allocator::Entry>& Allocator::list_of(const Block& block) {
+  return block.state == State::cached ? pool(block.small).cached : pool(block.small).unmapped;
+}
+
+Allocator::Entry Allocator::entry_of(Handle handle) const {
+  const Block& block = blocks_[handle];
+  return {block.state == State::cached ? block.bytes : 0, block.address, handle};
+}
+
+std::uint64_t Allocator::hash_of(const Block& block) {
+  // Sizes are multiples of the granule, which leaves their low bits for the flags.
+  const int64_t flags = (block.state == State::cached ? 2 : 0) + (block.starts_segment ? 1 : 0);
+  return mix_bits(mix_bits(static_cast<std::uint64_t>(block.address)) +
+                  static_cast<std::uint64_t>(block.bytes + flags));
+}
+
+}  // namespace shardlab

@@ -1,0 +1,34 @@
+// Max-min fair sharing: no flow can go faster without slowing one that is no faster than itself.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+namespace shardlab {
+
+/// The links that a flow crosses, by number.
+class Route {
+ public:
+  void add(int link) { links_.at(size_++) = link; }
+
+  [[nodiscard]] const int* begin() const { return links_.data(); }
+  [[nodiscard]] const int* end() const { return links_.data() + size_; }
+
+ private:
+  std::array<int, 6> links_{};
+  std::size_t size_ = 0;
+};
+
+struct Flow {
+  Route route;
+  double bytes = 0;
+};
+
+/// Each flow's rate while all of them run.
+std::vector<double> fair_rates(const std::vector<double>& link_bytes_per_s, const std::vector<Flow>& flows);
+
+/// When each flow ends, if all start together and the links are shared anew whenever one does.
+std::vector<double> finish_seconds(const std::vector<double>& link_bytes_per_s, std::vector<Flow> flows);
+
+}  // namespace shardlab

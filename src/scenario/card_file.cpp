@@ -1,0 +1,195 @@
+#include "scenario/card_file.h"
+
+#include <filesystem>
+#include <optional>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+#include "scenario/document.h"
+
+namespace shardlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMostCardsPerNode = 1024;
+constexpr int kMostNodesPerSwitch = 1024;
+constexpr int kLongestChain = 16;
+
+/// A card's text, and the folder that paths in it are relative to.
+struct Source {
+  Value document;
+  std::string name;
+  fs::path folder;
+};
+
+std::optional<Source> find_source(const std::string& name_or_path, const fs::path& folder) {
+  if (const std::optional<ShippedFile> preset = find_shipped("cards", name_or_path)) {
+    const std::string path(preset->path);
+    return Source{parse_document(preset->text, path), fs::path(path).stem().string(), {}};
+  }
+  const fs::path file = folder / name_or_path;
+  std::error_code unreadable;
+  if (name_or_path.empty() || !fs::exists(file, unreadable)) return std::nullopt;
+  return Source{read_document(file), file.stem().string(), file.parent_path()};
+}
+
+std::string no_such_card(const std::string& name) {
+  const Names presets = shipped_names("cards");
+  return fmt::format("no such card or file; {}choose {}, or give the path of a card file", did_you_mean(name, presets),
+                     one_of(presets));
+}
+
+/// Fills in what `value` leaves out. Maps are merged key by key; anything else, a list included, replaces the base's.
+void inherit(Value& value, const Value& base) {
+  if (value.kind != Value::Kind::map || base.kind != Value::Kind::map) return;
+  for (const Value& entry : base.children) {
+    if (const Value* own = value.find(entry.key)) {
+      inherit(value.children[own - value.children.data()], entry);
+    } else {
+      value.children.insert(value.children.begin(), entry);
+    }
+  }
+}
+
+Value with_bases(const Source& source, int chain) {
+  Value document = source.document;
+  document.allow_only({"from", "cards_per_node", "compute", "memory", "card_links", "pcie", "network", "collectives"});
+  if (const Value* from = source.document.find("from")) {
+    if (chain == kLongestChain) from->reject(fmt::format("these files form a circle, or a chain of over {}", chain));
+    const std::optional<Source> base = find_source(from->text(), source.folder);
+    if (!base) from->reject(no_such_card(from->text()));
+    inherit(document, with_bases(*base, chain + 1));
+  }
+  return document;
+}
+
+double rate(const Value& value) {
+  const double bytes_per_s = value.bytes_per_s();
+  if (bytes_per_s <= 0) value.reject("a rate must be above zero");
+  return bytes_per_s;
+}
+
+double flops(const Value& tflops) { return tflops.number(1e-3, 1e6) * 1e12; }
+double share(const Value& value) { return value.number(1e-3, 1); }
+int count(const Value& value, int least, int most) { return static_cast<int>(value.integer(least, most)); }
+
+int64_t bytes_or_zero(const Value& map, std::string_view key) {
+  const Value* value = map.find(key);
+  return value == nullptr ? 0 : value->bytes();
+}
+
+/// Padding and alignment add to every block, so a slip in their unit would swamp all else.
+int64_t block_overhead(const Value& map, std::string_view key, int64_t multiple) {
+  constexpr int64_t kMostBytes = 1 << 20;
+  const int64_t bytes = bytes_or_zero(map, key);
+  if (bytes > kMostBytes) map.at(key).reject("it can be at most 1 MiB");
+  if (bytes % multiple != 0) map.at(key).reject(fmt::format("it must be a multiple of {} B", multiple));
+  return bytes;
+}
+
+void read_compute(const Value& map, CardSpec& card) {
+  map.allow_only({"bf16", "matrix_tflops", "matrix_fp32_tflops", "vector_fp32_tflops", "gemm_efficiency",
+                  "attention_efficiency", "launch", "host_launch"});
+  card.has_bf16 = map.at("bf16").flag();
+  card.compute.matrix_16bit_flops = flops(map.at("matrix_tflops"));
+  card.compute.matrix_fp32_flops = flops(map.at("matrix_fp32_tflops"));
+  card.compute.vector_flops = flops(map.at("vector_fp32_tflops"));
+  card.compute.gemm_efficiency = share(map.at("gemm_efficiency"));
+  card.compute.attention_efficiency = share(map.at("attention_efficiency"));
+  card.compute.launch_s = map.at("launch").seconds();
+  card.host_launch_s = map.at("host_launch").seconds();
+}
+
+void read_memory(const Value& map, CardSpec& card) {
+  map.allow_only({"usable", "rate", "efficiency", "padding", "expandable_alignment"});
+  card.usable_hbm_bytes = map.at("usable").bytes();
+  if (card.usable_hbm_bytes <= 0) map.at("usable").reject("a card needs some memory, such as 64 GiB");
+  card.compute.hbm_bytes_per_s = rate(map.at("rate"));
+  card.compute.hbm_efficiency = share(map.at("efficiency"));
+  card.allocation_padding_bytes = block_overhead(map, "padding", 1);
+  card.expandable_alignment_bytes = block_overhead(map, "expandable_alignment", 512);
+}
+
+CardLinkSpec read_card_link(const Value& map) {
+  map.allow_only({"name", "wiring", "cards", "nodes", "rate", "latency"});
+  CardLinkSpec link{.name = map.at("name").text(),
+                    .wiring = map.at("wiring").choice({"mesh", "switch"}) == 0 ? Wiring::mesh : Wiring::switched,
+                    .bytes_per_s = rate(map.at("rate")),
+                    .latency_s = map.at("latency").seconds()};
+  if (const Value* cards = map.find("cards")) link.cards = count(*cards, 2, kMostCardsPerNode);
+  if (const Value* nodes = map.find("nodes")) {
+    if (link.cards > 0) nodes->reject("give either cards or nodes, not both");
+    if (link.wiring == Wiring::mesh) nodes->reject("only wiring: switch can join nodes");
+    link.nodes = count(*nodes, 1, kMostNodesPerSwitch);
+  }
+  return link;
+}
+
+/// Whether each run of cards that `outer` joins is made of several whole runs of `inner`.
+bool encloses(const CardLinkSpec& outer, const CardLinkSpec& inner) {
+  if (outer.cards > 0) return inner.cards > 0 && outer.cards > inner.cards && outer.cards % inner.cards == 0;
+  return inner.cards > 0 || (outer.nodes > inner.nodes && outer.nodes % inner.nodes == 0);
+}
+
+std::vector<CardLinkSpec> read_card_links(const Value& list) {
+  std::vector<CardLinkSpec> links;
+  for (const Value& item : list.items()) {
+    const CardLinkSpec link = read_card_link(item);
+    if (!links.empty() && !encloses(link, links.back())) {
+      item.reject("list the nearest links first; each must join a multiple of the cards that the one before joins");
+    }
+    links.push_back(link);
+  }
+  return links;
+}
+
+PcieSpec read_pcie(const Value& map) {
+  map.allow_only({"to_card", "from_card", "cards_per_uplink", "uplink_width", "latency"});
+  return {.to_card_bytes_per_s = rate(map.at("to_card")),
+          .from_card_bytes_per_s = rate(map.at("from_card")),
+          .cards_per_uplink = count(map.at("cards_per_uplink"), 1, kMostCardsPerNode),
+          .uplink_width = map.at("uplink_width").number(1e-3, kMostCardsPerNode),
+          .latency_s = map.at("latency").seconds()};
+}
+
+void read_network(const Value& map, CardSpec& card) {
+  map.allow_only({"name", "rate", "efficiency", "latency"});
+  card.network_bytes_per_s = rate(map.at("rate"));
+  card.network = {map.at("name").text(), share(map.at("efficiency")), map.at("latency").seconds()};
+}
+
+void read_collectives(const Value& map, CardSpec& card) {
+  map.allow_only({"buffer", "p2p_buffer", "startup", "ramp", "ramp_size", "reduce_rate", "pipeline_from",
+                  "pipeline_all_reduce_from"});
+  card.communicator_bytes = map.at("buffer").bytes();
+  card.p2p_communicator_bytes = map.at("p2p_buffer").bytes();
+  CollectiveLibrarySpec& library = card.collectives;
+  library.startup_s = map.at("startup").seconds();
+  if (map.find("ramp") != nullptr || map.find("ramp_size") != nullptr) {
+    library.ramp_s = map.at("ramp").seconds();
+    library.ramp_bytes = map.at("ramp_size").bytes();
+  }
+  if (const Value* reduce_rate = map.find("reduce_rate")) library.reduce_bytes_per_s = rate(*reduce_rate);
+  library.pipeline_bytes = map.at("pipeline_from").bytes();
+  library.pipeline_all_reduce_bytes = map.at("pipeline_all_reduce_from").bytes();
+}
+
+}  // namespace
+
+CardSpec load_card(const std::string& name_or_path) {
+  const std::optional<Source> source = find_source(name_or_path, {});
+  if (!source) refuse("card {}: {}", printable(name_or_path), no_such_card(name_or_path));
+  const Value document = with_bases(*source, 0);
+
+  CardSpec card{.name = source->name, .cards_per_node = count(document.at("cards_per_node"), 1, kMostCardsPerNode)};
+  read_compute(document.at("compute"), card);
+  read_memory(document.at("memory"), card);
+  card.card_links = read_card_links(document.at("card_links"));
+  card.pcie = read_pcie(document.at("pcie"));
+  read_network(document.at("network"), card);
+  read_collectives(document.at("collectives"), card);
+  return card;
+}
+
+}  // namespace shardlab
