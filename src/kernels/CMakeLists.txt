@@ -1,1 +1,21 @@
 add_room(kernels ROOMS core USES Eigen3::Eigen)
+
+# compile_for_isa(FILE ISA flags...) compiles the kernels of simd/ into the namespace ISA. Always optimised, so that
+# functions shared with other files are inlined and the linker has no wide copy of one to pick; a test checks this.
+function(compile_for_isa file isa)
+  set_source_files_properties(${file} PROPERTIES
+    COMPILE_DEFINITIONS SHARDLAB_ISA=${isa} COMPILE_OPTIONS "-O2;-fno-math-errno;${ARGN}")
+endfunction()
+
+compile_for_isa(portable/portable.cpp portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  compile_for_isa(x86/avx2.cpp avx2 ${avx2})
+  compile_for_isa(x86/avx512.cpp avx512 ${avx512})
+  compile_for_isa(x86/avx512_bf16.cpp avx512_bf16 ${avx512} -mavx512bf16)
+else()
+  get_target_property(sources shardlab_kernels SOURCES)
+  list(FILTER sources EXCLUDE REGEX "/kernels/x86/")
+  set_target_properties(shardlab_kernels PROPERTIES SOURCES "${sources}")
+endif()

@@ -26,7 +26,8 @@ struct AttentionInputs {
 /// denominator. A query that sees no key gets zeros and minus infinity.
 void attend(const AttentionInputs& inputs, Matrix out, Matrix lse);
 
-/// Overwrites dq, dk and dv. `out` and `lse` may cover more keys than `inputs` has; the result is then these keys' part.
+/// Overwrites dq, dk and dv. `out` and `lse` may cover more keys than `inputs` has; the result is then these keys'
+/// part.
 void attend_backward(const AttentionInputs& inputs, ConstMatrix dout, ConstMatrix out, ConstMatrix lse, Matrix dq,
                      Matrix dk, Matrix dv);
 

@@ -7,6 +7,9 @@ namespace shardlab::kernels {
 
 enum class Activation { none, silu, gelu_tanh };
 
+void fill_zero(Matrix x);
+
+/// Between equal dtypes, int32 included, this copies the bits.
 void convert(ConstMatrix x, Matrix y);
 void add(ConstMatrix a, ConstMatrix b, Matrix sum);
 void multiply(ConstMatrix a, ConstMatrix b, Matrix product);

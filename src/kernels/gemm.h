@@ -22,6 +22,19 @@ struct Epilogue {
 };
 
 /// a and b share a dtype; c may have another. Any of m, n and k may be zero.
+/// The AVX-512 BF16 instruction takes values below 2^-126 for zero.
 void gemm(Layout layout, ConstMatrix a, ConstMatrix b, Matrix c, const Epilogue& epilogue = {});
+
+struct GemmShape {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+};
+
+/// Checks that the arguments of a product agree.
+GemmShape gemm_shape(Layout layout, ConstMatrix a, ConstMatrix b, ConstMatrix c, const Epilogue& epilogue);
+
+/// The same as `gemm`, by a plain triple loop in double precision. It is slow, and is what the tiled one is held to.
+void reference_gemm(Layout layout, ConstMatrix a, ConstMatrix b, Matrix c, const Epilogue& epilogue = {});
 
 }  // namespace shardlab::kernels

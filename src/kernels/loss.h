@@ -17,7 +17,8 @@ struct VocabSlice {
 /// zero if another slice holds the target.
 void logit_stats(ConstMatrix logits, std::span<const std::int32_t> targets, VocabSlice slice, Matrix stats);
 
-/// `stats` is every slice's, one after another: [slices * rows, 2]. Writes fp32 lse[rows, 1] and returns the summed loss.
+/// `stats` is every slice's, one after another: [slices * rows, 2]. Writes fp32 lse[rows, 1] and returns the summed
+/// loss.
 double cross_entropy(ConstMatrix stats, Matrix lse);
 
 /// dlogits = scale * (softmax - one-hot), and zero in the padding. dlogits may be logits.

@@ -28,6 +28,9 @@ struct BasicMatrix {
   [[nodiscard]] BasicMatrix col_range(int64_t first, int64_t count) const {
     return {at(0, first), dtype, rows, count, stride};
   }
+  [[nodiscard]] BasicMatrix block(int64_t row, int64_t col, int64_t row_count, int64_t col_count) const {
+    return {at(row, col), dtype, row_count, col_count, stride};
+  }
   /// The same dense elements in rows of another length.
   [[nodiscard]] BasicMatrix with_cols(int64_t count) const { return {data, dtype, elements() / count, count}; }
 
@@ -47,5 +50,9 @@ inline Matrix matrix_of(float* values, int64_t rows, int64_t cols) {
 inline ConstMatrix matrix_of(const float* values, int64_t rows, int64_t cols) {
   return {reinterpret_cast<const std::byte*>(values), DType::fp32, rows, cols};
 }
+
+/// A row of an fp32 matrix.
+inline float* floats_of(Matrix x, int64_t row = 0) { return reinterpret_cast<float*>(x.at(row)); }
+inline const float* floats_of(ConstMatrix x, int64_t row = 0) { return reinterpret_cast<const float*>(x.at(row)); }
 
 }  // namespace shardlab::kernels

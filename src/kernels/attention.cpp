@@ -1,0 +1,209 @@
+// Blocked attention, after Dao, "FlashAttention-2" (2023). A block of queries meets only the keys that one of them
+// sees, a block of keys at a time, and the backward pass recomputes the probabilities from lse. Each head is widened to
+// dense fp32 first, so the small products read their operands in place and only the results are rounded.
+#include "kernels/attention.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "kernels/backend.h"
+#include "kernels/checks.h"
+#include "kernels/scratch.h"
+
+namespace shardlab::kernels {
+namespace {
+
+constexpr int64_t kKeyBlock = 128;
+
+template <typename Value>
+using PerQuery = std::array<Value, kQueryBlock>;
+
+struct Workspace {
+  Scratch keys, values, key_gradient, value_gradient;  // [keys, head_dim]
+  Scratch queries, out_gradient, result;               // [kQueryBlock, head_dim]
+  Scratch scores, score_gradient;                      // [kKeyBlock, kQueryBlock]
+};
+
+Workspace& workspace() {
+  thread_local Workspace mine;
+  return mine;
+}
+
+/// One KV head, in fp32.
+struct KvHead {
+  Matrix k;
+  Matrix v;
+};
+
+/// Up to kQueryBlock queries of one head. The lanes past the last query see no key.
+struct QueryBlock {
+  int64_t head = 0;
+  int64_t head_dim = 0;
+  int64_t first = 0;
+  int64_t count = 0;
+  PerQuery<std::int32_t> begin{};
+  PerQuery<std::int32_t> end{};
+  int64_t first_key = 0;
+  int64_t end_key = 0;
+
+  [[nodiscard]] float scale() const { return static_cast<float>(1 / std::sqrt(static_cast<double>(head_dim))); }
+
+  template <typename Byte>
+  [[nodiscard]] BasicMatrix<Byte> part_of(BasicMatrix<Byte> x) const {
+    return x.block(first, head * head_dim, count, head_dim);
+  }
+
+  /// Its part of x in fp32, padded with zeros to a whole block.
+  Matrix widen(ConstMatrix x, Scratch& scratch) const {
+    const Matrix wide = scratch.matrix(kQueryBlock, head_dim);
+    backend().convert(part_of(x), wide.row_range(0, count));
+    fill_zero(wide.row_range(count, kQueryBlock - count));
+    return wide;
+  }
+};
+
+QueryBlock query_block(const AttentionInputs& inputs, int64_t head, int64_t first) {
+  QueryBlock block = {.head = head,
+                      .head_dim = inputs.head_dim,
+                      .first = first,
+                      .count = std::min(kQueryBlock, inputs.q.rows - first),
+                      .first_key = inputs.k.rows};
+  for (int64_t query = 0; query < block.count; ++query) {
+    const KeyRange range = inputs.visible[first + query];
+    if (range.begin >= range.end) continue;
+    block.begin[query] = range.begin;
+    block.end[query] = range.end;
+    block.first_key = std::clamp<int64_t>(range.begin, 0, block.first_key);
+    block.end_key = std::clamp<int64_t>(range.end, block.end_key, inputs.k.rows);
+  }
+  return block;
+}
+
+void check_inputs(const AttentionInputs& inputs, ConstMatrix out, ConstMatrix lse) {
+  expect_alike("attention: q or out", inputs.q, out);
+  expect_alike("attention: k or v", inputs.k, inputs.v);
+  expect_count("key ranges", inputs.visible.size(), inputs.q.rows);
+  ensure(inputs.head_dim > 0 && inputs.k.cols > 0 && inputs.k.cols % inputs.head_dim == 0 &&
+             inputs.q.cols % inputs.k.cols == 0,
+         "attention: head_dim {} must divide the {} columns of k, and those the {} of q", inputs.head_dim,
+         inputs.k.cols, inputs.q.cols);
+  expect_fp32("attention: lse", lse, inputs.q.rows, inputs.q.cols / inputs.head_dim);
+}
+
+KvHead widen_kv_head(const AttentionInputs& inputs, int64_t kv_head) {
+  const int64_t width = inputs.head_dim;
+  const KvHead wide = {workspace().keys.matrix(inputs.k.rows, width), workspace().values.matrix(inputs.k.rows, width)};
+  backend().convert(inputs.k.col_range(kv_head * width, width), wide.k);
+  backend().convert(inputs.v.col_range(kv_head * width, width), wide.v);
+  return wide;
+}
+
+template <typename Body>
+void for_each_query_block(const AttentionInputs& inputs, int64_t kv_head, Body body) {
+  const int64_t group = inputs.q.cols / inputs.k.cols;
+  for (int64_t head = kv_head * group; head < (kv_head + 1) * group; ++head) {
+    for (int64_t first = 0; first < inputs.q.rows; first += kQueryBlock) body(query_block(inputs, head, first));
+  }
+}
+
+template <typename Body>
+void for_each_score_block(const QueryBlock& block, ConstMatrix q, ConstMatrix k, Body body) {
+  for (int64_t first = block.first_key; first < block.end_key; first += kKeyBlock) {
+    const int64_t keys = std::min(kKeyBlock, block.end_key - first);
+    const Matrix scores = workspace().scores.matrix(keys, kQueryBlock);
+    gemm(Layout::nt, k.row_range(first, keys), q, scores, {.scale = block.scale()});
+    body(ScoreBlock{floats_of(scores), first, keys, block.begin.data(), block.end.data()}, scores);
+  }
+}
+
+void attend_block(const QueryBlock& block, ConstMatrix all_q, const KvHead& kv, Matrix out, Matrix lse) {
+  const Matrix weighted = workspace().result.matrix(block.count, block.head_dim);
+  fill_zero(weighted);
+  PerQuery<float> maximum{};
+  maximum.fill(-std::numeric_limits<float>::infinity());
+  PerQuery<float> sum{};
+  PerQuery<float> factor{};
+  const Matrix q = block.widen(all_q, workspace().queries);
+  for_each_score_block(block, q, kv.k, [&](const ScoreBlock& scores, Matrix weights) {
+    backend().online_softmax(scores, maximum.data(), sum.data(), factor.data());
+    if (scores.first_key > block.first_key) backend().scale_rows(weighted, factor.data(), weighted);
+    gemm(Layout::tn, weights.col_range(0, block.count), kv.v.row_range(scores.first_key, scores.keys), weighted,
+         {.accumulate = true});
+  });
+  for (int64_t query = 0; query < block.count; ++query) {
+    factor[query] = sum[query] == 0 ? 0 : 1 / sum[query];
+    floats_of(lse, block.first + query)[block.head] = maximum[query] + std::log(sum[query]);
+  }
+  backend().scale_rows(weighted, factor.data(), block.part_of(out));
+}
+
+/// What the forward pass left, and the gradient of its output.
+struct Saved {
+  ConstMatrix q;
+  ConstMatrix dout;
+  ConstMatrix out;
+  ConstMatrix lse;
+};
+
+/// Writes the block's part of dq, and adds to dkv.
+void attend_block_backward(const QueryBlock& block, const Saved& saved, const KvHead& kv, Matrix dq,
+                           const KvHead& dkv) {
+  const Matrix q = block.widen(saved.q, workspace().queries);
+  const Matrix dout = block.widen(saved.dout, workspace().out_gradient);
+  const Matrix dq_sum = workspace().result.matrix(block.count, block.head_dim);
+  fill_zero(dq_sum);
+  PerQuery<float> lse{};
+  for (int64_t query = 0; query < block.count; ++query)
+    lse[query] = floats_of(saved.lse, block.first + query)[block.head];
+  // dout . out is the mean of the probabilities' gradients over all keys, under the softmax.
+  PerQuery<float> delta{};
+  backend().dot_rows(dout.row_range(0, block.count), block.part_of(saved.out), delta.data());
+
+  for_each_score_block(block, q, kv.k, [&](const ScoreBlock& scores, Matrix probabilities) {
+    const auto keys_of = [&](Matrix x) { return x.row_range(scores.first_key, scores.keys); };
+    const auto real_queries = [&](Matrix x) { return x.col_range(0, block.count); };
+    const Matrix dscores = workspace().score_gradient.matrix(scores.keys, kQueryBlock);
+    gemm(Layout::nt, keys_of(kv.v), dout, dscores);
+    backend().score_gradients(scores, lse.data(), delta.data(), block.scale(), floats_of(dscores));
+    const Epilogue add = {.accumulate = true};
+    gemm(Layout::nn, real_queries(probabilities), dout.row_range(0, block.count), keys_of(dkv.v), add);
+    gemm(Layout::nn, real_queries(dscores), q.row_range(0, block.count), keys_of(dkv.k), add);
+    gemm(Layout::tn, real_queries(dscores), keys_of(kv.k), dq_sum, add);
+  });
+  backend().convert(dq_sum, block.part_of(dq));
+}
+
+}  // namespace
+
+void attend(const AttentionInputs& inputs, Matrix out, Matrix lse) {
+  check_inputs(inputs, out, lse);
+  for (int64_t kv_head = 0; kv_head < inputs.k.cols / inputs.head_dim; ++kv_head) {
+    const KvHead kv = widen_kv_head(inputs, kv_head);
+    for_each_query_block(inputs, kv_head,
+                         [&](const QueryBlock& block) { attend_block(block, inputs.q, kv, out, lse); });
+  }
+}
+
+void attend_backward(const AttentionInputs& inputs, ConstMatrix dout, ConstMatrix out, ConstMatrix lse, Matrix dq,
+                     Matrix dk, Matrix dv) {
+  check_inputs(inputs, out, lse);
+  expect_alike("attention: dout or dq", inputs.q, dout, dq);
+  expect_alike("attention: dk or dv", inputs.k, dk, dv);
+  const int64_t width = inputs.head_dim;
+  const Saved saved = {inputs.q, dout, out, lse};
+  const KvHead dkv = {workspace().key_gradient.matrix(dk.rows, width),
+                      workspace().value_gradient.matrix(dv.rows, width)};
+  for (int64_t kv_head = 0; kv_head < inputs.k.cols / width; ++kv_head) {
+    const KvHead kv = widen_kv_head(inputs, kv_head);
+    fill_zero(dkv.k);
+    fill_zero(dkv.v);
+    for_each_query_block(inputs, kv_head,
+                         [&](const QueryBlock& block) { attend_block_backward(block, saved, kv, dq, dkv); });
+    backend().convert(dkv.k, dk.col_range(kv_head * width, width));
+    backend().convert(dkv.v, dv.col_range(kv_head * width, width));
+  }
+}
+
+}  // namespace shardlab::kernels

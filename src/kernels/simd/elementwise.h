@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/simd/formats.h"
+#include "kernels/simd/functions.h"
+
+namespace shardlab::kernels::SHARDLAB_ISA {
+
+/// y = function(inputs...), a vector at a time.
+template <typename Function, typename... Inputs>
+void map_elements(Matrix y, Function function, Inputs... inputs) {
+  for (int64_t row = 0; row < y.rows; ++row) {
+    for_each_vector(y.cols, [&](int64_t col, int64_t count) {
+      store(y, row, col, count, function(load(inputs, row, col, count)...));
+    });
+  }
+}
+
+/// The sum over a row of term(col, count), which must be zero in the lanes past `count`.
+template <typename Term>
+float sum_over_row(int64_t cols, Term term) {
+  Vec sum{};
+  for_each_vector(cols, [&](int64_t col, int64_t count) { sum += term(col, count); });
+  return sum_lanes(sum);
+}
+
+/// total += the sum of term(row, col, count) over the rows, kept in fp32 for a stripe of columns at a time.
+template <typename Term>
+void accumulate_columns(int64_t rows, Matrix total, Term term) {
+  constexpr int64_t kStripe = 256;
+  for (int64_t first = 0; first < total.cols; first += kStripe) {
+    const int64_t width = std::min(kStripe, total.cols - first);
+    alignas(kVectorBytes) std::array<float, kStripe> sums{};
+    for (int64_t row = 0; row < rows; ++row) {
+      for_each_vector(width, [&](int64_t col, int64_t count) {
+        write(sums.data() + col, read(sums.data() + col) + term(row, first + col, count));
+      });
+    }
+    for_each_vector(width, [&](int64_t col, int64_t count) {
+      store(total, 0, first + col, count, load(total, 0, first + col, count) + read(sums.data() + col));
+    });
+  }
+}
+
+[[gnu::flatten]] inline void convert(ConstMatrix x, Matrix y) {
+  map_elements(
+      y, [](Vec value) { return value; }, x);
+}
+
+[[gnu::flatten]] inline void add(ConstMatrix a, ConstMatrix b, Matrix sum) {
+  map_elements(
+      sum, [](Vec left, Vec right) { return left + right; }, a, b);
+}
+
+[[gnu::flatten]] inline void multiply(ConstMatrix a, ConstMatrix b, Matrix product) {
+  map_elements(
+      product, [](Vec left, Vec right) { return left * right; }, a, b);
+}
+
+[[gnu::flatten]] inline void scale_rows(ConstMatrix x, const float* factors, Matrix y) {
+  for (int64_t row = 0; row < y.rows; ++row) {
+    const float factor = factors[row];
+    map_elements(
+        y.row_range(row, 1), [&](Vec value) { return value * factor; }, x.row_range(row, 1));
+  }
+}
+
+[[gnu::flatten]] inline void dot_rows(ConstMatrix a, ConstMatrix b, float* dots) {
+  for (int64_t row = 0; row < a.rows; ++row) {
+    dots[row] = sum_over_row(
+        a.cols, [&](int64_t col, int64_t count) { return load(a, row, col, count) * load(b, row, col, count); });
+  }
+}
+
+[[gnu::flatten]] inline void accumulate_rows(ConstMatrix a, ConstMatrix b, Matrix total) {
+  accumulate_columns(a.rows, total, [&](int64_t row, int64_t col, int64_t count) {
+    const Vec value = load(a, row, col, count);
+    return b.present() ? value * load(b, row, col, count) : value;
+  });
+}
+
+[[gnu::flatten]] inline void activate(Activation activation, ConstMatrix x, Matrix y) {
+  map_elements(
+      y, [&](Vec value) { return evaluate(activation, value).value; }, x);
+}
+
+[[gnu::flatten]] inline void activate_backward(Activation activation, ConstMatrix dy, ConstMatrix x, Matrix dx) {
+  map_elements(
+      dx, [&](Vec gradient, Vec value) { return gradient * evaluate(activation, value).slope; }, dy, x);
+}
+
+[[gnu::flatten]] inline void swiglu(ConstMatrix gate, ConstMatrix up, Matrix y) {
+  map_elements(
+      y, [](Vec gate_value, Vec up_value) { return silu(gate_value).value * up_value; }, gate, up);
+}
+
+[[gnu::flatten]] inline void swiglu_backward(ConstMatrix dy, ConstMatrix gate, ConstMatrix up, Matrix dgate,
+                                             Matrix dup) {
+  for (int64_t row = 0; row < dy.rows; ++row) {
+    for_each_vector(dy.cols, [&](int64_t col, int64_t count) {
+      const Vec gradient = load(dy, row, col, count);
+      const ValueAndSlope gated = silu(load(gate, row, col, count));
+      store(dgate, row, col, count, gradient * load(up, row, col, count) * gated.slope);
+      store(dup, row, col, count, gradient * gated.value);
+    });
+  }
+}
+
+}  // namespace shardlab::kernels::SHARDLAB_ISA

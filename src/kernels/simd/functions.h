@@ -1,0 +1,75 @@
+// The exponential, and the activations built on it.
+#pragma once
+
+#include <numbers>
+
+#include "kernels/elementwise.h"
+#include "kernels/simd/vector.h"
+
+namespace shardlab::kernels::SHARDLAB_ISA {
+
+/// x * 2^n for a whole n, through overflow and gradual underflow.
+inline Vec times_power_of_two(Vec x, Vec n) {
+#ifdef __AVX512F__
+  return _mm512_maskz_scalef_ps(kAllLanes, x, n);
+#else
+  const auto power = [](Ints exponent) { return bits_as<Vec>((bits_as<Words>(exponent) + 127U) << 23U); };
+  const Ints whole = __builtin_convertvector(n, Ints);
+  const Ints half = whole >> 1;
+  return x * power(half) * power(whole - half);
+#endif
+}
+
+/// exp(x) = 2^n exp(r) with |r| <= ln(2) / 2, where Taylor's series to r^7 is off by a tenth of an ulp.
+inline Vec exponential(Vec x) {
+  constexpr float kRounder = 0x1.8p23F;     // adding it leaves no fraction
+  constexpr float kLn2High = 0.693359375F;  // so short that n times it is exact
+  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+  // The bounds give zero and infinity, and a NaN passes both.
+  x = larger(splat(-104), x);
+  x = splat(89) < x ? splat(89) : x;
+  const Vec n = multiply_add(x, splat(std::numbers::log2e_v<float>), splat(kRounder)) - kRounder;
+  const Vec r = multiply_add(n, splat(-kLn2Low), multiply_add(n, splat(-kLn2High), x));
+  Vec series = multiply_add(splat(1.0F / 5040), r, splat(1.0F / 720));
+  series = multiply_add(series, r, splat(1.0F / 120));
+  series = multiply_add(series, r, splat(1.0F / 24));
+  series = multiply_add(series, r, splat(1.0F / 6));
+  series = multiply_add(series, r, splat(0.5F));
+  series = multiply_add(series, r, splat(1));
+  return times_power_of_two(multiply_add(series, r, splat(1)), n);
+}
+
+struct ValueAndSlope {
+  Vec value;
+  Vec slope;
+};
+
+/// Works from exp(-|x|), so that neither tail overflows or cancels.
+inline ValueAndSlope sigmoid(Vec x) {
+  const Vec decay = exponential(bits_as<Vec>(bits_as<Words>(x) | 0x80000000U));
+  const Vec upper = 1.0F / (1.0F + decay);
+  const Vec lower = decay * upper;
+  return {x < 0.0F ? lower : upper, lower * upper};
+}
+
+inline ValueAndSlope silu(Vec x) {
+  const ValueAndSlope gate = sigmoid(x);
+  return {x * gate.value, multiply_add(x, gate.slope, gate.value)};
+}
+
+/// x (1 + tanh(u)) / 2 = x sigmoid(2u), where u = sqrt(2 / pi) (x + 0.044715 x^3).
+inline ValueAndSlope gelu_tanh(Vec x) {
+  constexpr double kTwiceRoot = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Vec linear = splat(static_cast<float>(kTwiceRoot));
+  const Vec cubic = splat(static_cast<float>(kTwiceRoot * 0.044715));
+  const Vec square = x * x;
+  const ValueAndSlope gate = sigmoid(x * multiply_add(cubic, square, linear));
+  return {x * gate.value, multiply_add(x * gate.slope, multiply_add(3.0F * cubic, square, linear), gate.value)};
+}
+
+inline ValueAndSlope evaluate(Activation activation, Vec x) {
+  if (activation == Activation::none) return {x, splat(1)};
+  return activation == Activation::silu ? silu(x) : gelu_tanh(x);
+}
+
+}  // namespace shardlab::kernels::SHARDLAB_ISA

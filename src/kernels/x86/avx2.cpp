@@ -1,0 +1,8 @@
+#include "kernels/simd/make_backend.h"
+#include "kernels/x86/micro_kernel.h"
+
+namespace shardlab::kernels {
+
+constinit const Backend kAvx2Backend = avx2::make_backend(avx2::kWidenedGemm, avx2::kWidenedGemm);
+
+}  // namespace shardlab::kernels

@@ -1,0 +1,8 @@
+#include "kernels/simd/make_backend.h"
+#include "kernels/x86/micro_kernel.h"
+
+namespace shardlab::kernels {
+
+constinit const Backend kAvx512Backend = avx512::make_backend(avx512::kWidenedGemm, avx512::kWidenedGemm);
+
+}  // namespace shardlab::kernels

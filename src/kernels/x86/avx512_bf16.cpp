@@ -1,0 +1,24 @@
+#include "kernels/simd/make_backend.h"
+#include "kernels/x86/micro_kernel.h"
+
+namespace shardlab::kernels {
+namespace avx512_bf16 {
+namespace {
+
+Vec multiply_add_pairs(Vec a, Vec b, Vec sum) {
+  return _mm512_dpbf16_ps(sum, bits_as<__m512bh>(a), bits_as<__m512bh>(b));
+}
+
+constexpr GemmKernels kPairGemm = {.sizes = kTileSizes,
+                                   .values_per_word = 2,
+                                   .reads_in_place = true,
+                                   .pack = pack_pairs,
+                                   .multiply = multiply_block<multiply_add_pairs>};
+
+}  // namespace
+}  // namespace avx512_bf16
+
+constinit const Backend kAvx512Bf16Backend =
+    avx512_bf16::make_backend(avx512_bf16::kWidenedGemm, avx512_bf16::kPairGemm);
+
+}  // namespace shardlab::kernels
