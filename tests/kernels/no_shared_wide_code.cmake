@@ -1,0 +1,15 @@
+# The linker keeps any one copy of an inline function. If that copy came from a file compiled for AVX-512, an older CPU
+# would stop on it, so such a file may share no function outside its own namespace. Run with cmake -P.
+list(FILTER OBJECTS INCLUDE REGEX "/x86/")
+if(NOT OBJECTS)
+  message(FATAL_ERROR "There is no x86 object to check")
+endif()
+foreach(object IN LISTS OBJECTS)
+  get_filename_component(isa ${object} NAME_WE)
+  execute_process(COMMAND ${NM} --defined-only --extern-only ${object} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL " [TW] [^\n]+" functions "${symbols}")
+  list(FILTER functions EXCLUDE REGEX "[0-9]${isa}[0-9]|__clang_call_terminate")
+  if(functions)
+    message(FATAL_ERROR "${object} shares these functions with other files: ${functions}")
+  endif()
+endforeach()
