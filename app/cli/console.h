@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+namespace shardlab::cli {
+
+/// Writes at once. A write that fails throws, so that a full disk never passes for an answer.
+void print(std::string_view text, std::FILE* stream = stdout);
+
+void log_error(std::string_view message);
+
+/// Whether a person watches this stream, directly or through mpirun.
+bool is_terminal(std::FILE* stream);
+
+}  // namespace shardlab::cli

@@ -1,0 +1,31 @@
+#include "app/cli/arguments.h"
+#include "app/cli/console.h"
+#include "app/report/estimate_text.h"
+#include "app/report/json.h"
+
+namespace shardlab::cli {
+namespace {
+
+ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+  const Job job = load_job(arguments);
+  const Estimate estimate = job.estimate();
+  print(arguments.switches.contains("json") ? report::estimate_json(job.scenario(), estimate)
+                                            : report::estimate_text(job.scenario(), estimate));
+  return !estimate.fits && arguments.switches.contains("require-fit") ? ExitStatus::job_failed : ExitStatus::answered;
+}
+
+}  // namespace
+
+Command estimate_command() {
+  return {.name = "estimate",
+          .summary = "Predict fit, memory, step time and traffic, with no training",
+          .operand = "SCENARIO",
+          .examples = {"shardlab estimate --model llama-2-7b --cards 8 --zero 3",
+                       "shardlab estimate llama2-7b-zero3 --card a100-80g --recompute full",
+                       "shardlab estimate llama2-7b-zero3 --set cluster.hbm=48GiB --require-fit --json"},
+          .switches = {{"require-fit", "exit with status 3 if the job does not fit"}},
+          .takes_scenario = true,
+          .execute = execute};
+}
+
+}  // namespace shardlab::cli

@@ -1,0 +1,49 @@
+#include "app/cli/help.h"
+
+#include <fmt/core.h>
+
+#include "app/cli/arguments.h"
+#include "app/report/layout.h"
+
+namespace shardlab::cli {
+
+std::string overview_help(const std::vector<Command>& commands) {
+  std::vector<report::Row> summaries;
+  std::string examples;
+  for (const Command& command : commands) {
+    summaries.push_back({command.name, command.summary});
+    examples += "  " + command.examples.front() + "\n";
+  }
+  return fmt::format(R"(shardlab emulates distributed training of large models on Huawei Ascend and other cards.
+
+Usage: shardlab COMMAND [OPTIONS]
+       shardlab COMMAND --help
+       shardlab --version
+
+Commands:
+{}
+Examples:
+{}
+Exit status:
+  0  an answer, even "does not fit"
+  1  a fault of shardlab or the host
+  2  bad input
+  3  the emulated job failed, or --require-fit does not fit
+)",
+                     report::table(summaries, "ll"), examples);
+}
+
+std::string command_help(const Command& command) {
+  std::string text =
+      fmt::format("Usage: shardlab {} [{}] [OPTIONS]\n\n{}.\n", command.name, command.operand, command.summary);
+  if (command.takes_scenario) {
+    text += "SCENARIO is a YAML or JSON file, or a shipped scenario's name. Options win over it.\n";
+  }
+  text += "\n" + options_help(command) + "\nExamples:\n";
+  for (const std::string& example : command.examples) text += "  " + example + "\n";
+  return text;
+}
+
+std::string version_line() { return "shardlab " SHARDLAB_VERSION "\n"; }
+
+}  // namespace shardlab::cli

@@ -1,0 +1,34 @@
+#include "app/cli/command.h"
+#include "app/cli/console.h"
+#include "app/report/json.h"
+#include "core/errors.h"
+#include "scenario/document.h"
+
+namespace shardlab::cli {
+namespace {
+
+ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+  const Names kinds = {"cards", "models", "scenarios"};
+  std::vector<report::PresetGroup> groups;
+  for (const std::string& kind : kinds) {
+    if (arguments.operand.value_or(kind) == kind) groups.push_back(report::shipped_presets(kind));
+  }
+  if (groups.empty()) {
+    refuse("cannot list '{}': {}choose {}", printable(*arguments.operand), did_you_mean(*arguments.operand, kinds),
+           one_of(kinds));
+  }
+  print(arguments.switches.contains("json") ? report::presets_json(groups) : report::presets_text(groups));
+  return ExitStatus::answered;
+}
+
+}  // namespace
+
+Command list_command() {
+  return {.name = "list",
+          .summary = "Show the shipped cards, models and scenarios",
+          .operand = "KIND",
+          .examples = {"shardlab list", "shardlab list cards", "shardlab list models --json"},
+          .execute = execute};
+}
+
+}  // namespace shardlab::cli

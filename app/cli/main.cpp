@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <new>
+
+#include "app/cli/arguments.h"
+#include "app/cli/console.h"
+#include "app/cli/help.h"
+#include "core/errors.h"
+#include "scenario/document.h"
+
+namespace shardlab::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all = {run_command(), estimate_command(), list_command()};
+  return all;
+}
+
+const Command* find_command(const std::string& name) {
+  const auto found = std::ranges::find(commands(), name, &Command::name);
+  return found == commands().end() ? nullptr : &*found;
+}
+
+const Command& require_command(const std::string& name) {
+  if (const Command* command = find_command(name)) return *command;
+  Names names;
+  for (const Command& command : commands()) names.push_back(command.name);
+  const std::set<std::string> not_built = {"plan",   "import", "calibrate", "collective",
+                                           "kernel", "drill",  "lesson",    "smi"};
+  if (not_built.contains(name)) refuse("the {} command is not built yet; choose {}", name, one_of(names));
+  if (name.starts_with('-')) {
+    refuse("{} is not a command: {}start with {}, and put options after it", printable(name),
+           did_you_mean(name, {"--help", "--version"}), one_of(names));
+  }
+  refuse("'{}' is not a command: {}choose {}", printable(name), did_you_mean(name, names), one_of(names));
+}
+
+ExitStatus dispatch(const Words& words, Processes& processes) {
+  const auto answer = [&](const std::string& text) {
+    if (processes.rank() == 0) print(text);
+    return ExitStatus::answered;
+  };
+  if (words.empty()) refuse("no command was given; try `shardlab run llama2-7b-zero3`, or see `shardlab --help`");
+  if (words[0] == "--version") return answer(version_line());
+  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
+    return answer(words.size() == 1 ? overview_help(commands()) : command_help(require_command(words[1])));
+  }
+  const Command& command = require_command(words[0]);
+  const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  if (arguments.switches.contains("help")) return answer(command_help(command));
+  return command.execute(arguments, processes);
+}
+
+/// What the exception being handled means for the user. Nothing if it only echoes another process's failure.
+std::optional<Failure> current_failure() {
+  const auto failure = [](ExitStatus status, const char* message) {
+    return Failure{static_cast<int>(status), message};
+  };
+  try {
+    throw;
+  } catch (const StoppedByPeer&) {
+    return std::nullopt;
+  } catch (const InputError& error) {
+    return failure(ExitStatus::bad_input, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(ExitStatus::our_fault, "the host itself, not an emulated card, ran out of memory");
+  } catch (const std::exception& error) {
+    return failure(ExitStatus::our_fault, error.what());
+  }
+}
+
+int exit_status_of(const Words& words) {
+  const Command* command = words.empty() ? nullptr : find_command(words[0]);
+  const bool spans_processes = command != nullptr && command->spans_processes;
+  if (!spans_processes && launched_rank().value_or(0) != 0) return 0;
+  const std::unique_ptr<Processes> processes = spans_processes ? launched_processes() : single_process();
+  ExitStatus status = ExitStatus::answered;
+  std::optional<Failure> failure;
+  try {
+    status = dispatch(words, *processes);
+  } catch (const std::exception&) {
+    failure = current_failure();
+  }
+  failure = processes->conclude(failure);
+  if (!failure) return static_cast<int>(status);
+  // Before MPI ends, since mpirun kills the other ranks once one has exited with an error.
+  if (processes->rank() == 0) log_error(failure->message);
+  return failure->exit_status;
+}
+
+}  // namespace
+}  // namespace shardlab::cli
+
+int main(int argc, char** argv) {
+  using namespace shardlab::cli;
+  try {
+    return exit_status_of({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    log_error(error.what());
+    return static_cast<int>(ExitStatus::our_fault);
+  }
+}

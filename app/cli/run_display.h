@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <cstdio>
+
+#include "app/report/run_text.h"
+
+namespace shardlab::cli {
+
+/// Shows a run as it goes: a line for each step and, on a terminal, a progress bar below them.
+class RunDisplay {
+ public:
+  /// The scenario must outlive it.
+  RunDisplay(const Scenario& scenario, std::FILE* stream);
+  ~RunDisplay();
+
+  void start(const Estimate& estimate, const std::optional<Miniature>& miniature);
+  void step(const StepRecord& record);
+  void finish(const RunResult& result, int processes);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void print_above_bar(const std::string& text, int steps_done);
+  [[nodiscard]] double elapsed_s() const { return std::chrono::duration<double>(Clock::now() - began_).count(); }
+
+  const Scenario* scenario_;
+  std::FILE* stream_;
+  bool on_terminal_;
+  bool bar_shown_ = false;
+  bool titles_shown_ = false;
+  Clock::time_point began_ = Clock::now();
+  std::optional<report::RunText> text_;
+};
+
+}  // namespace shardlab::cli

@@ -1,0 +1,68 @@
+#include "app/report/estimate_text.h"
+
+#include <fmt/core.h>
+
+#include "app/report/layout.h"
+#include "app/report/out_of_memory_text.h"
+#include "app/report/scenario_text.h"
+#include "core/units.h"
+
+namespace shardlab::report {
+namespace {
+
+/// "weights 1.57 GiB" for each amount that is not zero.
+template <typename Amount>
+std::vector<std::string> parts(std::initializer_list<std::pair<std::string_view, Amount>> amounts,
+                               std::string (*format)(Amount)) {
+  std::vector<std::string> items;
+  for (const auto& [name, amount] : amounts) {
+    if (amount != 0) items.push_back(fmt::format("{} {}", name, format(amount)));
+  }
+  return items;
+}
+
+}  // namespace
+
+std::string speed_lines(const Estimate& estimate) {
+  const StepParts& time = estimate.time;
+  return labelled("step time", {format_seconds(estimate.step_s),
+                                fmt::format("{:.0f} tokens/s a card", estimate.tokens_per_s_per_card),
+                                fmt::format("MFU {:.1f}%", 100 * estimate.mfu)}) +
+         labelled("", parts<double>({{"compute", time.compute_s},
+                                     {"recompute", time.recompute_s},
+                                     {"exposed communication", time.exposed_comm_s},
+                                     {"pipeline bubble", time.bubble_s},
+                                     {"waiting for the host", time.host_s},
+                                     {"update", time.update_s}},
+                                    format_seconds));
+}
+
+std::string memory_lines(const MemoryBytes& memory) {
+  return labelled("peak HBM", {fmt::format("{} reserved of {} on the fullest card", format_bytes(memory.peak_reserved),
+                                           format_bytes(memory.budget)),
+                               format_bytes(memory.peak_allocated) + " allocated"}) +
+         labelled("", parts<int64_t>({{"weights", memory.weights},
+                                      {"gradients", memory.gradients},
+                                      {"optimizer", memory.optimizer},
+                                      {"activations", memory.activations},
+                                      {"buffers", memory.buffers}},
+                                     format_bytes));
+}
+
+std::string traffic_lines(const SentBytes& sent) {
+  std::vector<std::string> items =
+      parts<int64_t>({{"card links", sent.card_link}, {"PCIe", sent.pcie}, {"network", sent.network}}, format_bytes);
+  if (items.empty()) return labelled("sent", {"nothing"});
+  items.back() += " (a step, by the card that sends most)";
+  return labelled("sent", items);
+}
+
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate) {
+  std::string text = scenario_text(scenario, estimate.parameters);
+  text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
+  text += speed_lines(estimate) + memory_lines(estimate.memory) + traffic_lines(estimate.sent);
+  if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
+  return text;
+}
+
+}  // namespace shardlab::report

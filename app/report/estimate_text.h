@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
+
+namespace shardlab::report {
+
+/// All that `estimate` prints.
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate);
+
+/// Its lines on each subject, which `run` prints too.
+std::string speed_lines(const Estimate& estimate);
+std::string memory_lines(const MemoryBytes& memory);
+std::string traffic_lines(const SentBytes& sent);
+
+}  // namespace shardlab::report

@@ -1,0 +1,161 @@
+#include "app/report/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "app/report/status.h"
+
+namespace shardlab {
+
+using Json = nlohmann::ordered_json;
+
+// nlohmann finds these by argument-dependent lookup, so they stand in the namespace of the types.
+
+template <typename T>
+static Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+static void to_json(Json& json, const MemoryBytes& memory) {
+  json["budget"] = memory.budget;
+  json["weights"] = memory.weights;
+  json["gradients"] = memory.gradients;
+  json["optimizer"] = memory.optimizer;
+  json["activations"] = memory.activations;
+  json["buffers"] = memory.buffers;
+  json["resident"] = memory.resident;
+  json["peak_allocated"] = memory.peak_allocated;
+  json["peak_reserved"] = memory.peak_reserved;
+  json["communicators"] = memory.communicators;
+}
+
+static void to_json(Json& json, const SentBytes& sent) {
+  json["card_link"] = sent.card_link;
+  json["pcie"] = sent.pcie;
+  json["network"] = sent.network;
+}
+
+static void to_json(Json& json, const StepParts& time) {
+  json["compute"] = time.compute_s;
+  json["recompute"] = time.recompute_s;
+  json["exposed_comm"] = time.exposed_comm_s;
+  json["bubble"] = time.bubble_s;
+  json["host"] = time.host_s;
+  json["update"] = time.update_s;
+}
+
+static void to_json(Json& json, const MemoryHolder& holder) {
+  json["tensor"] = holder.tensor;
+  json["owner"] = holder.owner;
+  json["count"] = holder.count;
+  json["bytes"] = holder.bytes;
+}
+
+static void to_json(Json& json, const Remedy& remedy) {
+  json["settings"] = remedy.settings;
+  json["step_s"] = remedy.step_s;
+  json["peak_reserved_bytes"] = remedy.peak_reserved_bytes;
+}
+
+static void to_json(Json& json, const OutOfMemory& failure) {
+  json["card"] = failure.card;
+  json["step"] = failure.step;
+  json["op"] = failure.op;
+  json["tensor"] = failure.tensor;
+  json["requested_bytes"] = failure.requested_bytes;
+  json["allocated_bytes"] = failure.allocated_bytes;
+  json["reserved_bytes"] = failure.reserved_bytes;
+  json["capacity_bytes"] = failure.capacity_bytes;
+  json["holders"] = failure.holders;
+  json["remedies"] = failure.remedies;
+}
+
+static void to_json(Json& json, const Miniature& miniature) {
+  json["parameters"] = miniature.parameters;
+  json["layers"] = miniature.layers;
+  json["hidden"] = miniature.hidden;
+  json["ffn"] = miniature.ffn;
+  json["heads"] = miniature.heads;
+  json["kv_heads"] = miniature.kv_heads;
+  json["vocab"] = miniature.vocab;
+  json["seq"] = miniature.seq;
+  json["global_batch"] = miniature.global_batch;
+  json["micro_batch"] = miniature.micro_batch;
+  json["cards"] = miniature.cards;
+}
+
+static void to_json(Json& json, const StepRecord& record) {
+  json["step"] = record.step;
+  json["loss"] = record.loss;
+  json["grad_norm"] = record.grad_norm;
+  json["lr"] = record.lr;
+  json["loss_scale"] = record.loss_scale;
+  json["skipped"] = record.skipped;
+  json["step_s"] = record.step_s;
+}
+
+static void to_json(Json& json, const Event& event) {
+  json["step"] = event.step;
+  json["kind"] = event.kind;
+  json["card"] = or_null(event.card);
+  json["message"] = event.message;
+}
+
+namespace report {
+namespace {
+
+Json new_document() { return {{"schema", 1}}; }
+
+void add_assumptions(Json& json, const Scenario& scenario) {
+  json["defaults"] = Json::object();
+  for (const AssumedDefault& assumed : scenario.defaults) json["defaults"][assumed.key] = assumed.value;
+  json["notes"] = scenario.notes;
+}
+
+/// A file's name need not be UTF-8, which JSON must be.
+std::string written(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+}  // namespace
+
+std::string estimate_json(const Scenario& scenario, const Estimate& estimate) {
+  Json json = new_document();
+  json["parameters"] = estimate.parameters;
+  json["fits"] = estimate.fits;
+  json["step_s"] = estimate.step_s;
+  json["tokens_per_s_per_card"] = estimate.tokens_per_s_per_card;
+  json["mfu"] = estimate.mfu;
+  json["time_s"] = estimate.time;
+  json["memory_bytes"] = estimate.memory;
+  json["sent_bytes"] = estimate.sent;
+  json["out_of_memory"] = or_null(estimate.out_of_memory);
+  add_assumptions(json, scenario);
+  return written(json);
+}
+
+std::string run_json(const Scenario& scenario, const RunResult& result) {
+  Json json = new_document();
+  json["status"] = name_of(result.status);
+  json["steps"] = result.steps;
+  json["events"] = result.events;
+  json["weights_digest"] = result.weights_digest.empty() ? Json() : Json(result.weights_digest);
+  json["miniature"] = or_null(result.miniature);
+  json["memory_bytes"] = result.memory;
+  json["sent_bytes"] = result.sent;
+  json["out_of_memory"] = or_null(result.out_of_memory);
+  json["data_entropy_nats"] = or_null(result.data_entropy_nats);
+  add_assumptions(json, scenario);
+  return written(json);
+}
+
+std::string presets_json(const std::vector<PresetGroup>& groups) {
+  Json json = new_document();
+  for (const PresetGroup& group : groups) {
+    json[group.kind] = Json::array();
+    for (const Preset& preset : group.presets) {
+      json[group.kind].push_back({{"name", preset.name}, {"description", preset.description}});
+    }
+  }
+  return written(json);
+}
+
+}  // namespace report
+}  // namespace shardlab

@@ -1,0 +1,54 @@
+#include "app/report/layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace shardlab::report {
+namespace {
+
+constexpr std::size_t kLineWidth = 100;
+constexpr std::size_t kLabelWidth = 14;
+
+}  // namespace
+
+std::string table(const std::vector<Row>& rows, std::string_view alignment) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      widths.at(column) = std::max(widths.at(column), row[column].size());
+    }
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      line += "  " + (alignment[column] == 'l' ? row[column] + padding : padding + row[column]);
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+std::string labelled(std::string_view label, const std::vector<std::string>& items) {
+  std::string text;
+  std::string line = fmt::format("  {:<{}}", label, kLabelWidth - 2);
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    if (index > 0 && line.size() + items[index].size() + 3 > kLineWidth) {
+      text += line + ",\n";
+      line.assign(kLabelWidth, ' ');
+    } else if (index > 0) {
+      line += ", ";
+    }
+    line += items[index];
+  }
+  return text + line + "\n";
+}
+
+std::string counted(long long count, std::string_view one, std::string_view many) {
+  if (count == 1) return fmt::format("1 {}", one);
+  return many.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, many);
+}
+
+}  // namespace shardlab::report

@@ -1,0 +1,20 @@
+// Plain text for a terminal or a log.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace shardlab::report {
+
+using Row = std::vector<std::string>;
+
+/// Indented, in columns. `alignment` has an 'l' or an 'r' for each.
+std::string table(const std::vector<Row>& rows, std::string_view alignment);
+
+/// An indented label, and beside it the items separated by commas, on as many lines as they need.
+std::string labelled(std::string_view label, const std::vector<std::string>& items);
+
+/// "1 card", "8 cards"
+std::string counted(long long count, std::string_view one, std::string_view many = "");
+
+}  // namespace shardlab::report

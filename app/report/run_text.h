@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
+
+namespace shardlab::report {
+
+/// What a run cost the machine that it really ran on.
+struct HostUse {
+  int processes = 1;
+  double elapsed_s = 0;
+};
+
+/// What `run` prints before, during and after training.
+class RunText {
+ public:
+  /// The scenario must outlive it.
+  RunText(const Scenario& scenario, Estimate estimate, const std::optional<Miniature>& miniature);
+
+  [[nodiscard]] std::string header() const;
+  /// Goes before the first step's line.
+  [[nodiscard]] std::string column_titles() const;
+  [[nodiscard]] std::string step_line(const StepRecord& record) const;
+  [[nodiscard]] std::string summary(const RunResult& result, const HostUse& host) const;
+
+ private:
+  [[nodiscard]] bool scales_loss() const { return scenario_->precision.loss_scale.rule != ScalerRule::none; }
+  [[nodiscard]] std::string trained_lines(const RunResult& result) const;
+  [[nodiscard]] std::string emulated_lines(const RunResult& result) const;
+
+  const Scenario* scenario_;
+  Estimate estimate_;
+  std::optional<Miniature> miniature_;
+};
+
+/// One line with no newline, such as "[#####-----] 25/50 steps, about 4 s left on this host".
+std::string progress_bar(int steps_done, int steps, double elapsed_s);
+
+}  // namespace shardlab::report

@@ -1,0 +1,1 @@
+add_room_tests(report USES nlohmann_json::nlohmann_json)

@@ -1,0 +1,59 @@
+// Results in which no two figures are equal, so that one shown in another's place is noticed.
+#pragma once
+
+#include <limits>
+
+#include "core/units.h"
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
+
+namespace shardlab::report {
+
+inline Scenario example_scenario() {
+  Scenario scenario;
+  scenario.model.name = "seven";
+  scenario.cluster.card.name = "some-card";
+  scenario.cluster.cards = 16;
+  scenario.plan.zero = 3;
+  scenario.plan.micro_batch = 2;
+  scenario.defaults = {{"train.seq", "4096"}};
+  scenario.notes = {"dropout is off"};
+  return scenario;
+}
+
+inline Estimate example_estimate() {
+  return {.parameters = 7'000'000'000,
+          .fits = true,
+          .step_s = 21,
+          .tokens_per_s_per_card = 780,
+          .mfu = 0.25,
+          .time = {1, 2, 3, 4, 5, 6},
+          .memory = {60 * kGiB, 1 * kGiB, 2 * kGiB, 3 * kGiB, 4 * kGiB, 5 * kGiB, 6 * kGiB, 15 * kGiB, 16 * kGiB, kMiB},
+          .sent = {7 * kGiB, 0, 11 * kGiB}};
+}
+
+inline OutOfMemory example_out_of_memory() {
+  return {.card = 3,
+          .step = 1,
+          .op = "mlp.up",
+          .tensor = "up",
+          .requested_bytes = 2 * kGiB,
+          .allocated_bytes = 50 * kGiB,
+          .reserved_bytes = 59 * kGiB,
+          .capacity_bytes = 60 * kGiB,
+          .holders = {{"master", "optimizer", 1, 40 * kGiB}, {"gate", "activations", 32, 10 * kGiB}},
+          .remedies = {{{"plan.zero=1", "plan.offload=[optimizer]"}, 9, 30 * kGiB}}};
+}
+
+inline RunResult example_run() {
+  return {.steps = {{1, 5.5, std::numeric_limits<double>::infinity(), 3e-4, 32768, true, 20},
+                    {2, 4.25, 1.5, 2e-4, 32768, false, 21}},
+          .events = {{1, "overflow", std::nullopt, "the scale was halved"}},
+          .weights_digest = "abc123",
+          .miniature = Miniature{90'000, 2, 64, 160, 4, 1, 256, 32, 16, 3, 8},
+          .memory = example_estimate().memory,
+          .sent = example_estimate().sent,
+          .data_entropy_nats = 1.75};
+}
+
+}  // namespace shardlab::report

@@ -1,0 +1,64 @@
+#include "app/report/json.h"
+
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/report/examples.h"
+
+namespace shardlab::report {
+namespace {
+
+using nlohmann::json;
+
+void expect_fields(const std::string& document, const std::string& fields) {
+  const json actual = json::parse(document);
+  const json expected = json::parse(fields);
+  for (const auto& field : expected.items()) EXPECT_EQ(actual.at(field.key()).dump(), field.value().dump());
+}
+
+TEST(Json, EstimateHasEveryField) {
+  Estimate estimate = example_estimate();
+  estimate.memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  estimate.sent = {11, 12, 13};
+  expect_fields(estimate_json(example_scenario(), estimate), R"({
+    "schema": 1, "parameters": 7000000000, "fits": true, "step_s": 21.0, "tokens_per_s_per_card": 780.0, "mfu": 0.25,
+    "time_s": {"compute": 1.0, "recompute": 2.0, "exposed_comm": 3.0, "bubble": 4.0, "host": 5.0, "update": 6.0},
+    "memory_bytes": {"budget": 1, "weights": 2, "gradients": 3, "optimizer": 4, "activations": 5, "buffers": 6,
+                     "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10},
+    "sent_bytes": {"card_link": 11, "pcie": 12, "network": 13},
+    "out_of_memory": null, "defaults": {"train.seq": "4096"}, "notes": ["dropout is off"]})");
+}
+
+TEST(Json, RunWritesWhatIsNotFiniteAsNull) {
+  RunResult result = example_run();
+  result.steps[1].loss = std::numeric_limits<double>::quiet_NaN();
+  expect_fields(run_json(example_scenario(), result), R"({
+    "schema": 1, "status": "completed", "weights_digest": "abc123", "data_entropy_nats": 1.75,
+    "steps": [
+      {"step": 1, "loss": 5.5, "grad_norm": null, "lr": 3e-4, "loss_scale": 32768.0, "skipped": true, "step_s": 20.0},
+      {"step": 2, "loss": null, "grad_norm": 1.5, "lr": 2e-4, "loss_scale": 32768.0, "skipped": false, "step_s": 21.0}],
+    "events": [{"step": 1, "kind": "overflow", "card": null, "message": "the scale was halved"}],
+    "miniature": {"parameters": 90000, "layers": 2, "hidden": 64, "ffn": 160, "heads": 4, "kv_heads": 1, "vocab": 256,
+                  "seq": 32, "global_batch": 16, "micro_batch": 3, "cards": 8}})");
+}
+
+TEST(Json, RunThatNeverStartedHasEmptyListsAndTheWholeDiagnosis) {
+  const OutOfMemory failure{1, 2, "op", "x", 3, 4, 5, 6, {{"y", "weights", 7, 8}}, {{{"plan.zero=1"}, 9, 10}}};
+  expect_fields(run_json({}, {.status = RunStatus::out_of_memory, .out_of_memory = failure}), R"({
+    "status": "out_of_memory", "steps": [], "events": [], "weights_digest": null, "miniature": null,
+    "defaults": {}, "notes": [],
+    "out_of_memory": {"card": 1, "step": 2, "op": "op", "tensor": "x", "requested_bytes": 3, "allocated_bytes": 4,
+                      "reserved_bytes": 5, "capacity_bytes": 6,
+                      "holders": [{"tensor": "y", "owner": "weights", "count": 7, "bytes": 8}],
+                      "remedies": [{"settings": ["plan.zero=1"], "step_s": 9.0, "peak_reserved_bytes": 10}]}})");
+}
+
+TEST(Json, StaysValidWhateverBytesANoteHolds) {
+  Scenario scenario;
+  scenario.notes = {"caf\xe9 \"\n"};
+  expect_fields(estimate_json(scenario, {}), R"({"notes": ["caf\ufffd \"\n"]})");
+}
+
+}  // namespace
+}  // namespace shardlab::report

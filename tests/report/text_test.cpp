@@ -1,0 +1,98 @@
+#include <gmock/gmock.h>
+
+#include "app/report/estimate_text.h"
+#include "app/report/out_of_memory_text.h"
+#include "app/report/run_text.h"
+#include "tests/report/examples.h"
+
+namespace shardlab::report {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Text, EstimateShowsEveryFigureUnderItsName) {
+  EXPECT_EQ(estimate_text(example_scenario(), example_estimate()),
+            R"(seven (7.00B parameters) on 16 x some-card, 2 nodes
+  plan        16 replicas, ZeRO-3, no recompute, bf16 with fp32 gradients
+  batch       64 sequences of 4096 tokens, as 2 micro-batches of 2 on each replica
+  defaults    train.seq=4096
+  note        dropout is off
+
+Fits. Emulated figures:
+  step time   21.00 s, 780 tokens/s a card, MFU 25.0%
+              compute 1.00 s, recompute 2.00 s, exposed communication 3.00 s,
+              pipeline bubble 4.00 s, waiting for the host 5.00 s, update 6.00 s
+  peak HBM    16.00 GiB reserved of 60.00 GiB on the fullest card, 15.00 GiB allocated
+              weights 1.00 GiB, gradients 2.00 GiB, optimizer 3.00 GiB, activations 4.00 GiB,
+              buffers 5.00 GiB
+  sent        card links 7.00 GiB, network 11.00 GiB (a step, by the card that sends most)
+)");
+}
+
+TEST(Text, OutOfMemorySaysWhereWhatAndWhatToDo) {
+  EXPECT_EQ(out_of_memory_text(example_out_of_memory()),
+            R"(Out of emulated HBM on card 3 in step 1: op mlp.up cannot allocate tensor up
+  requested   2.00 GiB
+  allocated  50.00 GiB  in live tensors
+  reserved   59.00 GiB  by the allocator, those included
+  capacity   60.00 GiB  left by the runtime and the communicators
+
+What fills the card:
+  40.00 GiB  80%  optimizer    master
+  10.00 GiB  20%  activations  32 x gate
+
+Changes that were checked and fit, fastest first:
+  step time   peak HBM  add to the command
+     9.00 s  30.00 GiB  --set plan.zero=1 --set 'plan.offload=[optimizer]'
+)");
+}
+
+TEST(Text, OutOfMemorySumsTheSmallHoldersAndAdmitsWhenNothingFits) {
+  OutOfMemory failure = example_out_of_memory();
+  failure.holders.assign(10, {"x", "buffers", 1, 5 * kGiB});
+  failure.remedies.clear();
+  EXPECT_THAT(out_of_memory_text(failure), testing::ContainsRegex("10.00 GiB +20% +everything else"));
+  EXPECT_THAT(out_of_memory_text(failure), HasSubstr("None of the changes tried fits"));
+}
+
+TEST(Text, RunTellsMiniatureEmulatedAndHostFiguresApart) {
+  Scenario scenario = example_scenario();
+  scenario.precision.loss_scale.rule = ScalerRule::standard;
+  const RunResult result = example_run();
+  const RunText text(scenario, example_estimate(), result.miniature);
+  EXPECT_THAT(text.header(), HasSubstr("miniature   90.0k parameters, 2 layers"));
+  EXPECT_EQ(text.column_titles() + text.step_line(result.steps[0]) + text.step_line(result.steps[1]), R"(
+  miniature, really trained                        |  full size, emulated, for a card
+  step      loss  grad norm        lr  loss scale  |  step time    peak HBM link traffic
+     1    5.5000        inf  3.00e-04       32768  |    20.00 s   16.00 GiB    18.00 GiB  skipped
+     2    4.2500      1.500  2.00e-04       32768  |    21.00 s   16.00 GiB    18.00 GiB
+)");
+  const std::string summary = text.summary(result, {8, 3});
+  EXPECT_THAT(summary, HasSubstr("Miniature, really trained:\n  loss        5.5000 -> 4.2500"));
+  EXPECT_THAT(summary, HasSubstr("1 step skipped"));
+  EXPECT_THAT(summary, HasSubstr("Full size, emulated:\n  step time   21.00 s"));
+  EXPECT_THAT(summary, HasSubstr("Measured on this host: 3.00 s in 8 processes"));
+}
+
+TEST(Text, RunOfTheRealModelInBf16MentionsNoMiniatureAndNoScale) {
+  const Scenario scenario = example_scenario();
+  const RunText text(scenario, example_estimate(), std::nullopt);
+  EXPECT_THAT(text.header() + text.column_titles() + text.summary(example_run(), {}), Not(HasSubstr("iniature")));
+  EXPECT_THAT(text.column_titles(), Not(HasSubstr("scale")));
+}
+
+TEST(Text, RunThatFailsSaysHow) {
+  const Scenario scenario = example_scenario();
+  const RunResult result{.status = RunStatus::hung, .events = {{1, "hang", 4, "waits for card 5"}}};
+  EXPECT_THAT(RunText(scenario, {}, std::nullopt).summary(result, {}),
+              HasSubstr("failed after 0 steps: hung.\n  event       step 1, card 4: waits for card 5"));
+}
+
+TEST(Text, ProgressBarExtrapolatesTheHostsPace) {
+  EXPECT_EQ(progress_bar(0, 8, 1), "[------------------------] 0/8 steps");
+  EXPECT_EQ(progress_bar(2, 8, 1), "[######------------------] 2/8 steps, about 3 s left on this host");
+}
+
+}  // namespace
+}  // namespace shardlab::report
