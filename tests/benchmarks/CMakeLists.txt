@@ -1,0 +1,17 @@
+if(NOT SHARDLAB_BENCHMARKS)
+  return()
+endif()
+
+find_package(OpenMP REQUIRED)
+find_library(ONEDNN_LIBRARY dnnl REQUIRED)
+find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+
+# Eigen picks its instructions when compiled, so as a peer it gets all of the host's. Its namespace is renamed to keep
+# this copy apart from the portable kernels', and GCC 12 warns falsely inside its AVX-512 code.
+set_source_files_properties(gemm_peer_eigen.cpp PROPERTIES
+  COMPILE_DEFINITIONS "Eigen=NativeEigen;NDEBUG" COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-w")
+
+add_executable(gemm_benchmark gemm_benchmark.cpp gemm_peer_eigen.cpp gemm_peers.cpp)
+target_compile_definitions(gemm_benchmark PRIVATE EIGEN_DONT_PARALLELIZE)
+target_link_libraries(gemm_benchmark PRIVATE
+  shardlab_kernels Eigen3::Eigen OpenMP::OpenMP_CXX ${ONEDNN_LIBRARY} ${OPENBLAS_LIBRARY})
