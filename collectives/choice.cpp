@@ -2,6 +2,8 @@
 // pipelined. For the rest HCCL and NCCL take the cheapest algorithm, which is the one with the fewest rounds.
 #include "collectives/choice.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/errors.h"
@@ -50,9 +52,8 @@ std::vector<PlannedStep> choose_steps(const Topology& topology, const Groups& gr
   Steps gather = all_gather_steps(topology, groups, collective, member);
   std::vector<PlannedStep> steps;
   if (collective.kind != CollectiveKind::all_gather) {
-    for (auto step = gather.rbegin(); step != gather.rend(); ++step) {
-      steps.push_back(played_backwards(*step, groups.size()));
-    }
+    std::transform(gather.rbegin(), gather.rend(), std::back_inserter(steps),
+                   [&](const Step& step) { return played_backwards(step, groups.size()); });
   }
   if (collective.kind != CollectiveKind::reduce_scatter) {
     for (Step& step : gather) steps.push_back({std::move(step), false});
