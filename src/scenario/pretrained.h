@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "scenario/model_shape.h"
+#include "scenario/safetensors.h"
 
 namespace shardlab {
 
@@ -25,6 +27,19 @@ class PretrainedWeights {
 
   /// Row-major. Safe to call from several threads.
   [[nodiscard]] std::vector<float> read(const std::string& name, const Region& region) const;
+
+ private:
+  /// Element (row, col) is element first + row * row_stride + col * col_stride of the stored tensor.
+  struct Parameter {
+    StoredTensor tensor;
+    int64_t rows = 0;
+    int64_t cols = 0;
+    int64_t first = 0;
+    int64_t row_stride = 0;
+    int64_t col_stride = 0;
+  };
+
+  std::map<std::string, Parameter> parameters_;
 };
 
 }  // namespace shardlab

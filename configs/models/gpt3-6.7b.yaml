@@ -1,0 +1,8 @@
+# GPT-3 6.7B (OpenAI), with dense attention in every layer
+# Source: Brown et al., "Language Models are Few-Shot Learners" (2020), table 2.1
+arch: gpt
+layers: 32
+hidden: 4096
+heads: 32
+vocab: 50257
+positions: 2048

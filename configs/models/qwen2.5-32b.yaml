@@ -1,0 +1,13 @@
+# Qwen2.5 32B (Alibaba)
+# Source: config.json of Qwen/Qwen2.5-32B on Hugging Face
+arch: llama
+layers: 64
+hidden: 5120
+ffn: 27648
+heads: 40
+kv_heads: 8
+vocab: 152064
+tied: false
+qkv_bias: true
+norm_eps: 1.0e-5
+rope_theta: 1000000

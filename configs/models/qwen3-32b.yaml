@@ -1,0 +1,14 @@
+# Qwen3 32B (Alibaba)
+# Source: config.json of Qwen/Qwen3-32B on Hugging Face
+arch: llama
+layers: 64
+hidden: 5120
+ffn: 25600
+heads: 64
+kv_heads: 8
+vocab: 151936
+head_dim: 128
+tied: false
+qk_norm: true
+norm_eps: 1.0e-6
+rope_theta: 1000000

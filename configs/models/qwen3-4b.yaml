@@ -1,0 +1,14 @@
+# Qwen3 4B (Alibaba)
+# Source: config.json of Qwen/Qwen3-4B on Hugging Face
+arch: llama
+layers: 36
+hidden: 2560
+ffn: 9728
+heads: 32
+kv_heads: 8
+vocab: 151936
+head_dim: 128
+tied: true
+qk_norm: true
+norm_eps: 1.0e-6
+rope_theta: 1000000

@@ -1,0 +1,129 @@
+#include "scenario/fields.h"
+
+#include <boost/algorithm/string.hpp>
+#include <limits>
+
+#include "core/shipped.h"
+#include "core/units.h"
+#include "scenario/card_file.h"
+
+namespace shardlab::fields {
+namespace {
+
+constexpr const char* kDefaultCard = "ascend-910b3";
+
+void set_card(Scenario& scenario, const Setting& setting) {
+  std::error_code error;
+  const bool is_preset = find_shipped("cards", setting.text()).has_value();
+  if (!is_preset && !std::filesystem::is_regular_file(setting.file(), error)) {
+    const Names presets = shipped_names("cards");
+    setting.reject(fmt::format("there is no such preset or file; {}expected a card file, {}",
+                               did_you_mean(setting.text(), presets), one_of(presets)));
+  }
+  scenario.cluster.card = load_card(is_preset ? setting.text() : std::filesystem::absolute(setting.file()).string());
+}
+
+void set_loss_scale(Scenario& scenario, const Setting& setting) {
+  if (boost::iequals(setting.scalar, "dynamic")) return;
+  try {
+    scenario.precision.loss_scale = {.rule = ScalerRule::fixed, .initial = setting.number(1e-30, 1e38)};
+  } catch (const InputError&) {
+    setting.reject("expected dynamic, a fixed scale from 1e-30 to 1e+38, or a map such as {rule: megatron}");
+  }
+}
+
+void set_betas(Scenario& scenario, const Setting& setting) {
+  constexpr double kLargestBeta = 0.999999;
+  if (setting.items().size() != 2) setting.reject("expected two numbers, such as [0.9, 0.95]");
+  scenario.train.beta1 = setting.items()[0].number(0, kLargestBeta);
+  scenario.train.beta2 = setting.items()[1].number(0, kLargestBeta);
+}
+
+void set_data(Scenario& scenario, const Setting& setting) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(setting.file(), error)) {
+    setting.reject(fmt::format("{} is not a file; expected a text file or a .npy of token ids",
+                               printable(std::filesystem::absolute(setting.file()).string())));
+  }
+  scenario.train.data = setting.file();
+}
+
+}  // namespace
+
+// The model's file is read before the table is applied, since it supplies other keys.
+Field model_source() {
+  return {"a preset, a file or a folder", [](Scenario&, const Setting&) {}, [](const Scenario&) { return ""; }};
+}
+
+Field card() {
+  return {"a preset or a file", set_card, [](const Scenario& scenario) { return scenario.cluster.card.name; }};
+}
+
+Default default_card() {
+  return {kDefaultCard, [](Scenario& scenario) { scenario.cluster.card = load_card(kDefaultCard); }};
+}
+
+Field hbm() {
+  const auto set = [](Scenario& scenario, const Setting& setting) {
+    const int64_t bytes = setting.bytes();
+    if (bytes < kKiB || bytes > 1024 * kKiB * kGiB) setting.reject("expected a size from 1 KiB to 1048576 GiB");
+    scenario.cluster.card.usable_hbm_bytes = bytes;
+  };
+  return {"a size, such as 32 GiB", set,
+          [](const Scenario& scenario) { return format_bytes(scenario.cluster.card.usable_hbm_bytes); }};
+}
+
+Field network_per_node() {
+  const auto set = [](Scenario& scenario, const Setting& setting) {
+    if (setting.bytes_per_s() < 1e6 / 8) setting.reject("expected a rate of 1 Mb/s or more");
+    scenario.cluster.card.network_bytes_per_s = setting.bytes_per_s() / scenario.cluster.cards_per_node;
+  };
+  const auto shown = [](const Scenario& scenario) {
+    const Cluster& cluster = scenario.cluster;
+    if (cluster.cards <= cluster.cards_per_node) return std::string();
+    return fmt::format("{:g} Gb/s", cluster.card.network_bytes_per_s * cluster.cards_per_node * 8 / 1e9);
+  };
+  return {"a rate, such as 1600 Gb/s", set, shown};
+}
+
+Field loss_scale() {
+  return {"dynamic, a number, or a map of the keys below", set_loss_scale, [](const Scenario& scenario) {
+            const LossScale& scale = scenario.precision.loss_scale;
+            return scale.rule == ScalerRule::fixed ? show(scale.initial) : "dynamic";
+          }};
+}
+
+// From PyTorch's amp/grad_scaler.py, DeepSpeed's fp16/loss_scaler.py and Megatron-LM's optimizer/grad_scaler.py.
+LossScale defaults_of(ScalerRule rule) {
+  constexpr double kNoCeiling = std::numeric_limits<double>::infinity();
+  switch (rule) {
+    case ScalerRule::pytorch: return {.rule = rule, .initial = 0x1p16, .min = 0, .max = kNoCeiling};
+    case ScalerRule::deepspeed:
+      return {.rule = rule, .initial = 0x1p16, .window = 1000, .hysteresis = 2, .max = kNoCeiling};
+    case ScalerRule::megatron:
+      return {.rule = rule, .initial = 0x1p32, .window = 1000, .hysteresis = 2, .max = kNoCeiling};
+    default: return {.rule = rule, .initial = 0x1p16};
+  }
+}
+
+Field betas() {
+  return {"two numbers from 0 to 0.999999", set_betas,
+          [](const Scenario& scenario) { return fmt::format("[{}, {}]", scenario.train.beta1, scenario.train.beta2); },
+          false};
+}
+
+Field data() {
+  return {"a file", set_data, [](const Scenario& scenario) {
+            return scenario.train.data.empty() ? "the built-in language" : scenario.train.data.string();
+          }};
+}
+
+Field miniature() {
+  const auto set = [](Scenario& scenario, const Setting& setting) {
+    // A tool that rewrites YAML turns `off` into `false`.
+    scenario.train.allow_miniature = !boost::iequals(setting.scalar, "false") && setting.choice({"auto", "off"}) == 0;
+  };
+  return {"auto, off", set, [](const Scenario& scenario) { return scenario.train.allow_miniature ? "auto" : "off"; }};
+}
+
+}  // namespace shardlab::fields

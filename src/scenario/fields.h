@@ -1,0 +1,104 @@
+// Makes the Field of a key from a pointer to the member that holds it, such as &Plan::zero.
+#pragma once
+
+#include <boost/algorithm/string/join.hpp>
+#include <type_traits>
+
+#include "core/errors.h"
+#include "scenario/keys.h"
+
+namespace shardlab::fields {
+
+template <typename Part, typename AnyScenario>
+auto& part_of(AnyScenario& scenario) {
+  if constexpr (std::is_same_v<Part, ModelShape>) return scenario.model;
+  if constexpr (std::is_same_v<Part, Cluster>) return scenario.cluster;
+  if constexpr (std::is_same_v<Part, Plan>) return scenario.plan;
+  if constexpr (std::is_same_v<Part, Precision>) return scenario.precision;
+  if constexpr (std::is_same_v<Part, LossScale>) return scenario.precision.loss_scale;
+  if constexpr (std::is_same_v<Part, Train>) return scenario.train;
+  if constexpr (std::is_same_v<Part, RopeScaling>) return scenario.model.rope_scaling;
+}
+
+template <typename T>
+std::string show(const T& value) {
+  return fmt::format("{}", value);
+}
+
+template <typename T>
+std::string show(const std::optional<T>& value) {
+  return value ? show(*value) : "";
+}
+
+/// `read` turns a setting into the member's value. An optional part comes into being when one of its keys is set.
+template <typename Part, typename T, typename Read>
+Field member_field(T Part::*member, std::string values, Read read) {
+  const auto set = [=](Scenario& scenario, const Setting& setting) {
+    auto& part = part_of<Part>(scenario);
+    if constexpr (std::is_same_v<decltype(part), Part&>) {
+      part.*member = static_cast<T>(read(setting));
+    } else {
+      (part ? *part : part.emplace()).*member = static_cast<T>(read(setting));
+    }
+  };
+  const auto shown = [=](const Scenario& scenario) {
+    const std::optional<Part> part = part_of<Part>(scenario);
+    return part ? show((*part).*member) : "";
+  };
+  return {std::move(values), set, shown, !std::is_same_v<Part, LossScale> && !std::is_same_v<T, std::uint64_t>};
+}
+
+template <typename Part, typename T>
+Field integer(T Part::*member, int64_t min, int64_t max) {
+  return member_field(member, fmt::format("{} to {}", min, max),
+                      [=](const Value& value) { return value.integer(min, max); });
+}
+
+template <typename Part>
+Field number(double Part::*member, double min, double max) {
+  return member_field(member, fmt::format("{:g} to {:g}", min, max),
+                      [=](const Value& value) { return value.number(min, max); });
+}
+
+template <typename Part>
+Field flag(bool Part::*member) {
+  return member_field(member, "true, false", [](const Value& value) { return value.flag(); });
+}
+
+template <typename Part, typename T>
+Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type_identity_t<T>>>& options) {
+  Names names;
+  for (const auto& option : options) names.push_back(option.first);
+  const auto set = [=](Scenario& scenario, const Setting& setting) {
+    part_of<Part>(scenario).*member = options[setting.choice(names)].second;
+  };
+  const auto shown = [=](const Scenario& scenario) {
+    for (const auto& [name, option] : options) {
+      if (option == part_of<Part>(scenario).*member) return name;
+    }
+    return std::string();
+  };
+  return {boost::join(names, ", "), set, shown};
+}
+
+/// A default that `derive` works out from the keys before it.
+template <typename Part, typename T, typename Derive>
+Default derived(T Part::*member, std::string text, Derive derive) {
+  return {std::move(text), [=](Scenario& scenario) { part_of<Part>(scenario).*member = derive(scenario); }};
+}
+
+// The keys that one member does not describe.
+Field model_source();
+Field card();
+Field hbm();
+Field network_per_node();
+Field loss_scale();
+Field betas();
+Field data();
+Field miniature();
+
+Default default_card();
+/// The scaler rule's own settings, which later rows may replace.
+LossScale defaults_of(ScalerRule rule);
+
+}  // namespace shardlab::fields

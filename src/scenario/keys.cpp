@@ -1,0 +1,251 @@
+#include "scenario/keys.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/units.h"
+#include "scenario/fields.h"
+
+namespace shardlab {
+namespace {
+
+using fields::choice;
+using fields::derived;
+using fields::flag;
+using fields::integer;
+using fields::number;
+
+constexpr int64_t kMaxLayers = 4096;
+constexpr int64_t kMaxHeads = 4096;
+constexpr int64_t kMaxVocab = 1 << 22;
+constexpr int64_t kMaxSeq = 1 << 24;
+constexpr int64_t kMaxCards = 1 << 20;
+constexpr int64_t kMaxSteps = 1'000'000'000;
+constexpr double kMaxScale = 1e38;
+
+bool is_gpt(const Scenario& s) { return s.model.arch == Arch::gpt; }
+bool is_llama(const Scenario& s) { return s.model.arch == Arch::llama; }
+bool is_fp16(const Scenario& s) { return s.precision.dtype == DType::fp16; }
+ScalerRule rule_of(const Scenario& s) { return s.precision.loss_scale.rule; }
+LossScale rule_defaults(const Scenario& s) { return fields::defaults_of(rule_of(s)); }
+
+std::vector<Key> model_keys() {
+  using M = ModelShape;
+  const Default required{"required"};
+  const Condition llama{"model.arch: llama", is_llama};
+  return {
+      {"model.from",
+       fields::model_source(),
+       "Where the other model keys come from; `model: NAME` means this",
+       {"none"}},
+      {"model.arch", choice(&M::arch, {{"llama", Arch::llama}, {"gpt", Arch::gpt}}),
+       "llama is RMSNorm, SwiGLU and RoPE; gpt is LayerNorm, tanh GELU, biases and learned positions"},
+      {"model.layers", integer(&M::layers, 1, kMaxLayers), "Transformer layers", required},
+      {"model.hidden", integer(&M::hidden, 1, 1 << 18), "Width of the residual stream", required},
+      {"model.heads", integer(&M::heads, 1, kMaxHeads), "Query heads", required},
+      {"model.kv_heads", integer(&M::kv_heads, 1, kMaxHeads), "Key and value heads",
+       derived(&M::kv_heads, "heads", [](const Scenario& s) { return s.model.heads; })},
+      {"model.head_dim", integer(&M::head_dim, 1, 1 << 18), "Width of a head",
+       derived(
+           &M::head_dim, "hidden / heads",
+           [](const Scenario& s) { return s.model.hidden % s.model.heads == 0 ? s.model.hidden / s.model.heads : 0; })},
+      {"model.ffn", integer(&M::ffn, 1, 1 << 20), "Width of the MLP",
+       derived(
+           &M::ffn, "gpt: 4 x hidden; llama: 8/3 x hidden, up to a multiple of 256",
+           [](const Scenario& s) { return is_gpt(s) ? 4 * s.model.hidden : round_up(8 * s.model.hidden / 3, 256); })},
+      {"model.vocab", integer(&M::vocab, 2, kMaxVocab), "Token ids",
+       derived(&M::vocab, "gpt: 50257; llama: 32000", [](const Scenario& s) { return is_gpt(s) ? 50257 : 32000; })},
+      {"model.tied", flag(&M::tied), "The head shares the embedding's weights",
+       derived(&M::tied, "true under gpt", is_gpt)},
+      {"model.qkv_bias", flag(&M::qkv_bias), "Biases on the query, key and value projections",
+       derived(&M::qkv_bias, "true under gpt", is_gpt)},
+      {"model.attention_out_bias", flag(&M::attention_out_bias), "A bias on attention's output projection",
+       derived(&M::attention_out_bias, "true under gpt", is_gpt)},
+      {"model.mlp_bias", flag(&M::mlp_bias), "Biases in the MLP", derived(&M::mlp_bias, "true under gpt", is_gpt)},
+      {"model.qk_norm", flag(&M::qk_norm), "RMSNorm on each query and key head", {}, llama},
+      {"model.window", integer(&M::window, 0, kMaxSeq), "Keys that a query sees, its own included; 0 is all"},
+      {"model.norm_eps", number(&M::norm_eps, 1e-30, 1), "Added to the variance in a norm"},
+      {"model.init_std", number(&M::init_std, 0, 1000), "Standard deviation of seeded weights"},
+      {"model.rope_theta", number(&M::rope_theta, 1, 1e15), "Base of the rotary frequencies", {}, llama},
+      {"model.rope_scaling.factor",
+       number(&RopeScaling::factor, 1, 1e6),
+       "Llama 3.1's stretch of the low rotary frequencies; needs the next three",
+       {},
+       llama},
+      {"model.rope_scaling.low_freq_factor",
+       number(&RopeScaling::low_freq_factor, 1e-6, 1e6),
+       "Wavelengths over original_positions / this are stretched in full",
+       {},
+       llama},
+      {"model.rope_scaling.high_freq_factor",
+       number(&RopeScaling::high_freq_factor, 1e-6, 1e6),
+       "Wavelengths under original_positions / this are kept",
+       {},
+       llama},
+      {"model.rope_scaling.original_positions",
+       integer(&RopeScaling::original_positions, 1, kMaxSeq),
+       "The context length before stretching",
+       {},
+       llama},
+  };
+}
+
+std::vector<Key> cluster_keys() {
+  return {
+      {"cluster.card", fields::card(), "The card, which brings its node's links", fields::default_card()},
+      {"cluster.cards", integer(&Cluster::cards, 1, kMaxCards), "Cards in the job"},
+      {"cluster.cards_per_node", integer(&Cluster::cards_per_node, 1, 4096), "Cards used in each node",
+       derived(&Cluster::cards_per_node, "the card's",
+               [](const Scenario& s) { return s.cluster.card.cards_per_node; })},
+      {"cluster.hbm", fields::hbm(), "Memory that the framework can use on a card", {"the card's"}},
+      {"cluster.network_per_node",
+       fields::network_per_node(),
+       "Network rate, shared evenly by a node's cards in use",
+       {"the card's"}},
+      {"cluster.allocator",
+       choice(&Cluster::allocator, {{"caching", AllocatorKind::caching}, {"expandable", AllocatorKind::expandable}}),
+       "The HBM allocator"},
+  };
+}
+
+std::vector<Key> plan_keys() {
+  const Condition full{"plan.recompute: full", [](const Scenario& s) { return s.plan.recompute == Recompute::full; }};
+  return {
+      {"plan.micro_batch", integer(&Plan::micro_batch, 1, 1 << 16), "Sequences in a card's forward and backward pass"},
+      {"plan.zero", integer(&Plan::zero, 0, 3), "1 shards optimizer state, 2 gradients too, 3 weights too"},
+      {"plan.bucket_elements", integer(&Plan::bucket_elements, 1, 1'000'000'000'000),
+       "A block's parameters travel in buckets of at most this many elements, or of one parameter"},
+      {"plan.prefetch", integer(&Plan::prefetch, 0, kMaxLayers), "Blocks whose weights ZeRO-3 gathers ahead"},
+      {"plan.recompute",
+       choice(&Plan::recompute,
+              {{"none", Recompute::none}, {"selective", Recompute::selective}, {"full", Recompute::full}}),
+       "Activation checkpointing; selective recomputes the attention core"},
+      {"plan.recompute_layers",
+       integer(&Plan::recompute_layers, 0, kMaxLayers),
+       "Recompute only this many layers",
+       {"all"},
+       full},
+      {"plan.recompute_interval",
+       integer(&Plan::recompute_interval, 1, kMaxLayers),
+       "Keep one input for this many layers",
+       {},
+       full},
+      {"plan.flash", flag(&Plan::flash), "Attention keeps no matrix of scores"},
+      {"plan.fuse", flag(&Plan::fuse), "Fused norms, activations and GEMM epilogues"},
+      {"plan.fuse_loss", flag(&Plan::fuse_loss), "No fp32 copy of the logits"},
+      {"plan.overlap_dp", flag(&Plan::overlap_dp), "Data-parallel collectives run beside compute"},
+  };
+}
+
+std::vector<Key> precision_keys() {
+  using L = LossScale;
+  using Rule = ScalerRule;
+  const std::vector<std::pair<std::string, DType>> dtypes = {
+      {"fp32", DType::fp32}, {"bf16", DType::bf16}, {"fp16", DType::fp16}};
+  const Condition dynamic{"a dynamic scale under precision.dtype: fp16",
+                          [](const Scenario& s) { return is_fp16(s) && rule_of(s) != Rule::fixed; }};
+  const Condition deepspeed{"the rule deepspeed", [](const Scenario& s) { return rule_of(s) == Rule::deepspeed; }};
+  const Condition counting{"the rule deepspeed or megatron", [](const Scenario& s) {
+                             return rule_of(s) == Rule::deepspeed || rule_of(s) == Rule::megatron;
+                           }};
+  return {
+      {"precision.dtype", choice(&Precision::dtype, dtypes), "Of weights and activations",
+       derived(&Precision::dtype, "bf16, or fp16 on a card without it",
+               [](const Scenario& s) { return s.cluster.card.has_bf16 ? DType::bf16 : DType::fp16; })},
+      {"precision.grad_dtype", choice(&Precision::grad_dtype, dtypes), "Gradients are accumulated and reduced in this"},
+      {"precision.loss_scale",
+       fields::loss_scale(),
+       "A number is a fixed scale",
+       {},
+       {"precision.dtype: fp16", is_fp16}},
+      {"precision.loss_scale.rule",
+       choice(&L::rule, {{"standard", Rule::standard},
+                         {"pytorch", Rule::pytorch},
+                         {"deepspeed", Rule::deepspeed},
+                         {"megatron", Rule::megatron}}),
+       "Whose scaler to follow", derived(&L::rule, "standard", [](const Scenario&) { return Rule::standard; }),
+       dynamic},
+      {"precision.loss_scale.initial", number(&L::initial, 1e-30, kMaxScale), "The first scale",
+       derived(&L::initial, "the rule's", [](const Scenario& s) { return rule_defaults(s).initial; }), dynamic},
+      {"precision.loss_scale.window", integer(&L::window, 1, kMaxSteps), "Clean steps before the scale doubles",
+       derived(&L::window, "the rule's", [](const Scenario& s) { return rule_defaults(s).window; }), dynamic},
+      {"precision.loss_scale.hysteresis", integer(&L::hysteresis, 1, kMaxSteps), "Overflows before the scale halves",
+       derived(&L::hysteresis, "the rule's", [](const Scenario& s) { return rule_defaults(s).hysteresis; }), counting},
+      {"precision.loss_scale.consecutive_hysteresis",
+       flag(&L::consecutive_hysteresis),
+       "Every clean step restarts the count of overflows",
+       {},
+       deepspeed},
+      {"precision.loss_scale.min", number(&L::min, 0, kMaxScale), "The lowest scale",
+       derived(&L::min, "the rule's, or initial if lower",
+               [](const Scenario& s) { return std::min(rule_defaults(s).min, s.precision.loss_scale.initial); }),
+       dynamic},
+      {"precision.loss_scale.max", number(&L::max, 1e-30, kMaxScale), "The highest scale",
+       derived(&L::max, "the rule's, or initial if higher",
+               [](const Scenario& s) { return std::max(rule_defaults(s).max, s.precision.loss_scale.initial); }),
+       dynamic},
+  };
+}
+
+std::vector<Key> train_keys() {
+  return {
+      {"train.steps", integer(&Train::steps, 1, kMaxSteps), "Optimizer steps"},
+      {"train.global_batch", integer(&Train::global_batch, 1, 1 << 24), "Sequences in an optimizer step",
+       derived(&Train::global_batch, "8 x cards", [](const Scenario& s) { return int64_t{8} * s.cluster.cards; })},
+      {"train.lr", number(&Train::lr, 0, 1e30), "Peak learning rate"},
+      {"train.warmup_steps", integer(&Train::warmup_steps, 0, kMaxSteps), "Steps over which the learning rate rises"},
+      {"train.lr_schedule",
+       choice(&Train::lr_schedule,
+              {{"constant", LrSchedule::constant}, {"linear", LrSchedule::linear}, {"cosine", LrSchedule::cosine}}),
+       "Decay after the warm-up"},
+      {"train.betas", fields::betas(), "AdamW's decay rates for the two moments"},
+      {"train.eps", number(&Train::eps, 1e-30, 1000), "AdamW's epsilon"},
+      {"train.weight_decay", number(&Train::weight_decay, 0, 1000), "On matrices and embeddings only"},
+      {"train.clip", number(&Train::clip, 0, 1e30), "Limit on the global gradient norm; 0 is off"},
+      {"train.seed", integer(&Train::seed, 0, std::numeric_limits<int64_t>::max()),
+       "Of the weights and the built-in language"},
+      {"train.data", fields::data(), "Text, read as bytes, or .npy token ids"},
+      {"train.miniature", fields::miniature(), "auto trains a miniature of a model that is too large for the host"},
+  };
+}
+
+/// Each of these is the other's default, so they come after the rest of the model.
+std::vector<Key> length_keys() {
+  return {
+      {"model.positions",
+       integer(&ModelShape::positions, 0, kMaxSeq),
+       "Rows of the learned position table",
+       {"train.seq"},
+       {"model.arch: gpt", is_gpt}},
+      {"train.seq", integer(&Train::seq, 1, kMaxSeq), "Tokens in a sequence",
+       derived(&Train::seq, "4096, or model.positions if fewer",
+               [](const Scenario& s) {
+                 return s.model.positions > 0 ? std::min(s.train.seq, s.model.positions) : s.train.seq;
+               })},
+  };
+}
+
+}  // namespace
+
+void Key::set(Scenario& scenario, const Setting& setting) const {
+  const bool applies = applies_to(scenario);
+  field.set(scenario, setting);
+  if (!applies && field.show(scenario) != field.show(Scenario{})) {
+    setting.reject(
+        fmt::format("applies only with {}; choose that, or remove this key (--set {}=null)", only_with.text, path));
+  }
+}
+
+const std::vector<Key>& scenario_keys() {
+  static const std::vector<Key> keys = [] {
+    std::vector<Key> all;
+    for (const auto& part :
+         {model_keys(), length_keys(), cluster_keys(), plan_keys(), precision_keys(), train_keys()}) {
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    return all;
+  }();
+  return keys;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,47 @@
+// The table of scenario keys. It drives the parser, --set and the reference in docs/scenario.md.
+#pragma once
+
+#include <functional>
+
+#include "scenario/scenario.h"
+#include "scenario/settings.h"
+
+namespace shardlab {
+
+/// How a key's value gets into a scenario and out again.
+struct Field {
+  std::string values;  ///< what is valid, for the manual
+  std::function<void(Scenario&, const Setting&)> set;
+  std::function<std::string(const Scenario&)> show;  ///< empty where the key has no value
+  bool round_trips = false;                          ///< `set` accepts what `show` gives for any valid scenario
+};
+
+/// A default that is not simply the struct's own.
+struct Default {
+  std::string text;
+  std::function<void(Scenario&)> fill;  ///< may read the keys of earlier rows
+};
+
+/// When a key has a meaning. At other times it takes only the struct's own value.
+struct Condition {
+  std::string text;
+  std::function<bool(const Scenario&)> holds;  ///< may read the keys of earlier rows
+};
+
+struct Key {
+  std::string path;
+  Field field;
+  std::string help;
+  Default fallback;
+  Condition only_with;
+
+  [[nodiscard]] bool applies_to(const Scenario& scenario) const {
+    return !only_with.holds || only_with.holds(scenario);
+  }
+  void set(Scenario& scenario, const Setting& setting) const;
+};
+
+/// In the order in which they are applied.
+const std::vector<Key>& scenario_keys();
+
+}  // namespace shardlab

@@ -1,0 +1,30 @@
+#include "scenario/mapped_file.h"
+
+#include <bit>
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
+
+#include "core/errors.h"
+#include "scenario/document.h"
+
+namespace shardlab {
+
+static_assert(std::endian::native == std::endian::little);
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  namespace ipc = boost::interprocess;
+  std::error_code error;
+  const auto size = std::filesystem::file_size(path, error);
+  if (error) refuse("{}: cannot be read: {}", printable(path.string()), error.message());
+  if (size == 0) refuse("{}: the file is empty", printable(path.string()));
+  try {
+    const auto region =
+        std::make_shared<ipc::mapped_region>(ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only);
+    bytes_ = {static_cast<const char*>(region->get_address()), region->get_size()};
+    mapping_ = region;
+  } catch (const ipc::interprocess_exception& failure) {
+    refuse("{}: cannot be read: {}", printable(path.string()), failure.what());
+  }
+}
+
+}  // namespace shardlab

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "scenario/scenario.h"
+#include "scenario/settings.h"
+
+namespace shardlab {
+
+/// Refuses a scenario whose keys contradict each other, naming the place in `written` that is to blame.
+void check_rules(const Scenario& scenario, const Settings& written);
+
+}  // namespace shardlab

@@ -1,0 +1,38 @@
+// What the user wrote, flattened to one value for each key of the table.
+#pragma once
+
+#include <map>
+
+#include "scenario/document.h"
+
+namespace shardlab {
+
+/// Later layers win.
+enum class Layer { model_file, scenario_file, command_line };
+
+struct Setting : Value {
+  Layer layer = Layer::command_line;
+  std::filesystem::path folder;  ///< that a relative path in the value starts from
+
+  [[nodiscard]] std::filesystem::path file() const { return (folder / text()).lexically_normal(); }
+};
+
+class Settings {
+ public:
+  /// Takes the value of the key or section `key`, or a whole scenario if that is empty. Refuses unknown keys.
+  void add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder = {});
+  /// Takes "key=value".
+  void add_override(const std::string& assignment);
+  /// Takes those of `lower` that are not set here.
+  void fall_back_on(const Settings& lower);
+
+  [[nodiscard]] const Setting* find(const std::string& key) const;
+
+ private:
+  void add_section(const std::string& section, const Value& value, Layer layer, const std::filesystem::path& folder);
+  void erase_within(const std::string& section, Layer up_to);
+
+  std::map<std::string, Setting> values_;
+};
+
+}  // namespace shardlab
