@@ -1,0 +1,104 @@
+// Everything that each card does in one optimizer step, as data.
+//
+// A stage's schedule is a list of actions; an action runs a routine on a micro-batch; a routine calls blocks on layers;
+// and a block is a straight list of ops. Nothing is unrolled: all layers share their blocks, and all micro-batches
+// their routines.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "program/op.h"
+#include "program/state.h"
+
+namespace shardlab {
+
+struct Block {
+  std::string name;
+  std::vector<Op> ops;
+};
+
+inline constexpr int kNoLayer = -1;
+
+struct Call {
+  int block = 0;
+  int layer = kNoLayer;  ///< an index into the stage's `layers`
+};
+
+using Routine = std::vector<Call>;
+
+enum class ActionKind : std::uint8_t { set_up, forward, backward, weight_gradient, send, receive, reduce, update };
+
+/// When an action runs.
+enum class Guard : std::uint8_t {
+  always,
+  applied,        ///< unless the step is skipped
+  first_applied,  ///< only in the first step that is not
+};
+
+struct Action {
+  ActionKind kind = ActionKind::forward;
+  int routine = 0;
+  int micro_batch = 0;
+  Guard guard = Guard::always;
+};
+
+/// What is known of a step when its guards are read.
+struct StepOutcome {
+  bool applied = true;
+  bool first_applied = false;
+
+  [[nodiscard]] bool admits(Guard guard) const {
+    return guard == Guard::always || (applied && (guard == Guard::applied || first_applied));
+  }
+};
+
+struct Stage {
+  std::vector<int> layers;    ///< the model's layers that it holds
+  std::vector<int> buckets;   ///< that it holds
+  std::vector<Action> setup;  ///< before the first step
+  std::vector<Action> step;
+};
+
+struct Program {
+  Mesh mesh;
+  std::vector<Tensor> tensors;
+  std::vector<Parameter> parameters;
+  std::vector<Bucket> buckets;
+  std::vector<Block> blocks;
+  std::vector<Routine> routines;
+  std::vector<Stage> stages;
+
+  Bindings typical;  ///< what an estimate assumes
+  int64_t samples_per_micro_batch = 1;
+  int64_t head_dim = 0;
+  int64_t window = 0;  ///< keys that a query sees at most; 0 is no limit
+
+  int64_t model_parameters = 0;     ///< with no padding, and tied weights once
+  double model_flops_per_step = 0;  ///< what MFU counts
+
+  /// The tensor that owns the memory.
+  [[nodiscard]] TensorId root_of(TensorId id) const {
+    const std::optional<View>& view = tensors[id].view;
+    return view ? view->base : id;
+  }
+  [[nodiscard]] const Stage& stage_of(int card) const { return stages[mesh.coordinate(Axis::pipeline, card)]; }
+};
+
+/// Calls visit(op, times) for the ops of an applied step, where `times` says how often a step runs that op.
+template <typename Visit>
+void for_each_op(const Program& program, const Stage& stage, Visit visit) {
+  std::vector<int64_t> routine_runs(program.routines.size());
+  for (const Action& action : stage.step) routine_runs[action.routine] += StepOutcome{}.admits(action.guard) ? 1 : 0;
+  std::vector<int64_t> block_runs(program.blocks.size());
+  for (std::size_t routine = 0; routine < routine_runs.size(); ++routine) {
+    if (routine_runs[routine] == 0) continue;
+    for (const Call& call : program.routines[routine]) block_runs[call.block] += routine_runs[routine];
+  }
+  for (std::size_t block = 0; block < block_runs.size(); ++block) {
+    if (block_runs[block] == 0) continue;
+    for (const Op& op : program.blocks[block].ops) visit(op, block_runs[block]);
+  }
+}
+
+}  // namespace shardlab

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/dtype.h"
+#include "program/mesh.h"
+
+namespace shardlab {
+
+using TensorId = std::int32_t;
+inline constexpr TensorId kNoTensor = -1;
+
+enum class Owner : std::uint8_t { weights, gradients, optimizer, activations, buffers };
+inline constexpr std::size_t kOwners = 5;
+
+constexpr std::string_view name_of(Owner owner) {
+  constexpr std::array<std::string_view, kOwners> kNames = {"weights", "gradients", "optimizer", "activations",
+                                                            "buffers"};
+  return kNames[static_cast<int>(owner)];
+}
+
+/// The counts that are known only when a block runs.
+struct Bindings {
+  int64_t seq = 0;     ///< tokens in a whole sample
+  int64_t routed = 0;  ///< rows that reach this card's experts
+};
+
+enum class Symbol : std::uint8_t { one, seq, routed };
+
+/// factor * symbol / divisor
+struct Extent {
+  int64_t factor = 1;
+  Symbol symbol = Symbol::one;
+  int64_t divisor = 1;
+
+  [[nodiscard]] int64_t value(const Bindings& bindings) const {
+    if (symbol == Symbol::one) return factor / divisor;
+    return factor * (symbol == Symbol::seq ? bindings.seq : bindings.routed) / divisor;
+  }
+  [[nodiscard]] Extent times(int64_t multiple) const { return {factor * multiple, symbol, divisor}; }
+  [[nodiscard]] Extent over(int64_t parts) const { return {factor, symbol, divisor * parts}; }
+};
+
+/// Part of another tensor's memory. It starts at offset + the card's rank in `group` * the view's own size.
+struct View {
+  TensorId base = kNoTensor;
+  int64_t offset = 0;
+  Group group = Group::self;
+};
+
+/// A matrix on one card. One entry stands for its copies in every layer and micro-batch.
+struct Tensor {
+  std::string name;
+  Extent rows;
+  Extent cols;
+  DType dtype = DType::fp32;
+  Owner owner = Owner::activations;
+  bool per_layer = false;
+  bool per_micro_batch = false;  ///< and so freed after its last use; any other tensor stays until an op releases it
+  bool on_host = false;
+  std::optional<View> view;
+
+  [[nodiscard]] int64_t elements(const Bindings& bindings) const { return rows.value(bindings) * cols.value(bindings); }
+  [[nodiscard]] int64_t bytes(const Bindings& bindings) const { return elements(bindings) * element_bytes(dtype); }
+};
+
+}  // namespace shardlab

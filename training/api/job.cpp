@@ -1,0 +1,28 @@
+#include "shardlab/job.h"
+
+#include "collectives/processes.h"
+#include "scenario/load.h"
+#include "training/compile/compile.h"
+#include "training/predict/estimate.h"
+#include "training/predict/remedies.h"
+#include "training/resilience/step_loop.h"
+
+namespace shardlab {
+
+Job Job::load(const std::string& source, const std::vector<std::string>& overrides) {
+  return Job(std::make_shared<const Scenario>(load_scenario(source, overrides)));
+}
+
+Estimate Job::estimate() const {
+  const Program program = compile(*scenario_);
+  Estimate estimate = estimate_program(*scenario_, program, Links(program, scenario_->cluster));
+  if (estimate.out_of_memory) estimate.out_of_memory->remedies = find_remedies(*scenario_);
+  return estimate;
+}
+
+RunResult Job::run(const RunOptions& options) const {
+  if (options.processes != nullptr) return run_steps(*scenario_, *options.processes, options);
+  return run_steps(*scenario_, *single_process(), options);
+}
+
+}  // namespace shardlab

@@ -1,0 +1,60 @@
+#include "training/compile/compile.h"
+
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+Mesh mesh_for(const Scenario& scenario) { return Mesh({.data = scenario.replicas(), .shard = scenario.replicas()}); }
+
+/// Forward FLOPs of the GEMMs and of causal attention, which counts at half.
+double forward_flops(const Program& program, const Ops& ops) {
+  const auto elements = [&](TensorId id) { return static_cast<double>(program.tensors[id].elements(program.typical)); };
+  double flops = 0;
+  for (const Op& op : ops) {
+    if (op.kind == OpKind::linear) {
+      flops += 2 * elements(op.outputs[0]) * static_cast<double>(program.tensors[op.inputs[0]].cols.factor);
+    } else if (op.kind == OpKind::softmax) {
+      flops += 2 * elements(op.inputs[0]) * static_cast<double>(program.head_dim);
+    }
+  }
+  return flops;
+}
+
+/// Reads the model before any pass has split, padded or copied it.
+void count_model(Draft& draft) {
+  Program& program = draft.program;
+  const Scenario& scenario = draft.scenario;
+  const auto micro_batches = static_cast<double>(scenario.train.global_batch) / scenario.plan.micro_batch;
+  for (const Unit* unit : draft.units()) {
+    const int64_t copies = unit->per_layer ? scenario.model.layers : 1;
+    for (const int index : unit->parameters) {
+      program.model_parameters += copies * program.parameters[index].rows * program.parameters[index].cols;
+    }
+    program.model_flops_per_step +=
+        3 * forward_flops(program, unit->forward) * static_cast<double>(copies) * micro_batches;
+  }
+}
+
+}  // namespace
+
+Program compile(const Scenario& scenario) {
+  Draft draft(scenario);
+  draft.program.mesh = mesh_for(scenario);
+  draft.program.typical.seq = scenario.train.seq;
+  draft.program.samples_per_micro_batch = scenario.plan.micro_batch;
+  draft.program.head_dim = scenario.model.head_dim;
+  draft.program.window = scenario.model.window;
+
+  write_model(draft);
+  count_model(draft);
+  fuse(draft);
+  differentiate(draft);
+  recompute(draft);
+  shard(draft);
+  assign_lifetimes(draft);
+  schedule(draft);
+  return std::move(draft.program);
+}
+
+}  // namespace shardlab

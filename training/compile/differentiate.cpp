@@ -1,0 +1,186 @@
+// Reverse-mode differentiation. An input's gradient and a weight's are always separate ops, so that a schedule can
+// defer the second.
+#include <map>
+#include <ranges>
+
+#include "core/errors.h"
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+class BackwardWriter {
+ public:
+  BackwardWriter(Draft& draft, Unit& unit) : draft_(draft), unit_(unit) {}
+
+  void write() {
+    for (const Op& op : std::views::reverse(unit_.forward)) apply_rule(op);
+  }
+
+ private:
+  void apply_rule(const Op& op) {
+    switch (op.kind) {
+      case OpKind::load_tokens:
+      case OpKind::load_targets: return;
+      case OpKind::move: return move(op);
+      case OpKind::cast: return flow_to(op.inputs[0], {OpKind::cast, {gradient(op)}});
+      case OpKind::add: return add(op);
+      case OpKind::multiply: return multiply(op);
+      case OpKind::add_row: return add_row(op);
+      case OpKind::multiply_row: return multiply_row(op);
+      case OpKind::activation: return activation(op, op.inputs[0]);
+      case OpKind::swiglu:
+        return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
+      case OpKind::rope:
+        return flow_to(op.inputs[0], {.kind = OpKind::rope, .inputs = {gradient(op)}, .inverse = true});
+      case OpKind::norm: return norm(op);
+      case OpKind::linear: return linear(op);
+      case OpKind::embed: return learn({OpKind::embed_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
+      case OpKind::add_positions: return add_positions(op);
+      case OpKind::head_scores: return head_scores(op);
+      case OpKind::softmax: return flow_to(op.inputs[0], {OpKind::softmax_backward, {gradient(op), op.outputs[0]}});
+      case OpKind::head_mix: return head_mix(op);
+      case OpKind::attention: return attention(op);
+      case OpKind::cross_entropy: lse_ = op.outputs[0]; return;
+      case OpKind::logit_stats:
+        return flow_to(op.inputs[0], {OpKind::cross_entropy_backward, {op.inputs[0], op.inputs[1], lse_}});
+      default: fail("no backward rule for {}", name_of(op.kind));
+    }
+  }
+
+  void move(const Op& op) {
+    if (op.outputs[0] == draft_.stream) {
+      flow_to(op.inputs[0], {OpKind::move, {draft_.stream_gradient}});
+    } else {
+      emit({OpKind::move, {gradient(op)}, {draft_.stream_gradient}});
+    }
+  }
+
+  void add(const Op& op) {
+    for (const TensorId input : op.inputs) contribute(input, gradient(op));
+  }
+
+  void multiply(const Op& op) {
+    flow_to(op.inputs[0], {OpKind::multiply, {gradient(op), op.inputs[1]}});
+    flow_to(op.inputs[1], {OpKind::multiply, {gradient(op), op.inputs[0]}});
+  }
+
+  void add_row(const Op& op) {
+    learn({OpKind::row_gradient, {gradient(op), kNoTensor}}, {op.inputs[1]});
+    contribute(op.inputs[0], gradient(op));
+  }
+
+  void multiply_row(const Op& op) {
+    learn({OpKind::row_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
+    flow_to(op.inputs[0], {OpKind::multiply_row, {gradient(op), op.inputs[1]}});
+  }
+
+  void activation(const Op& op, TensorId x) {
+    flow_to(x, {.kind = OpKind::activation_backward, .inputs = {gradient(op), x}, .nonlinearity = op.nonlinearity});
+  }
+
+  void norm(const Op& op) {
+    const TensorId x = op.inputs[0];
+    const TensorId gain = op.inputs[1];
+    if (gain != kNoTensor) {
+      learn({OpKind::norm_weight_gradient, {gradient(op), x, op.outputs[1]}}, {gain, op.inputs[2]});
+    }
+    flow_to(x, {OpKind::norm_backward, {gradient(op), x, op.outputs[1], gain}});
+  }
+
+  void linear(const Op& op) {
+    std::vector<TensorId> products = op.outputs;
+    if (op.nonlinearity != Nonlinearity::none) {
+      activation(op, op.outputs[1]);
+      products = {op.outputs[1]};
+    }
+    Op to_input{OpKind::linear_input_gradient};
+    Op to_weights{OpKind::linear_weight_gradient, {op.inputs[0]}};
+    std::vector<TensorId> weights;
+    for (std::size_t i = 0; i < products.size(); ++i) {
+      const TensorId dy = gradients_.at(products[i]);
+      const TensorId weight = op.inputs[1 + 2 * i];
+      const TensorId bias = op.inputs[2 + 2 * i];
+      if (bias != kNoTensor) learn({OpKind::row_gradient, {dy, kNoTensor}}, {bias});
+      to_input.inputs.insert(to_input.inputs.end(), {dy, weight});
+      to_weights.inputs.push_back(dy);
+      weights.push_back(weight);
+    }
+    flow_to(op.inputs[0], std::move(to_input));
+    learn(std::move(to_weights), weights);
+  }
+
+  void add_positions(const Op& op) {
+    learn({OpKind::positions_gradient, {gradient(op)}}, {op.inputs[1]});
+    contribute(op.inputs[0], gradient(op));
+  }
+
+  void head_scores(const Op& op) {
+    flow_to(op.inputs[0], {.kind = OpKind::head_mix, .inputs = {gradient(op), op.inputs[1]}, .scaled = true});
+    flow_to(op.inputs[1],
+            {.kind = OpKind::head_mix_transposed, .inputs = {gradient(op), op.inputs[0]}, .scaled = true});
+  }
+
+  void head_mix(const Op& op) {
+    flow_to(op.inputs[1], {OpKind::head_mix_transposed, {op.inputs[0], gradient(op)}});
+    flow_to(op.inputs[0], {OpKind::head_scores, {gradient(op), op.inputs[1]}});
+  }
+
+  void attention(const Op& op) {
+    Op backward{OpKind::attention_backward, op.inputs};
+    backward.inputs.insert(backward.inputs.end(), {op.outputs[0], op.outputs[1], gradient(op)});
+    flow_to(op.inputs, std::move(backward));
+  }
+
+  /// Of the op's first output.
+  [[nodiscard]] TensorId gradient(const Op& op) const { return gradients_.at(op.outputs[0]); }
+
+  void emit(Op op, Phase phase = Phase::input_gradient) {
+    op.phase = phase;
+    unit_.backward.push_back(std::move(op));
+  }
+
+  /// Emits an op whose outputs are parts of the gradients of `inputs`.
+  void flow_to(const std::vector<TensorId>& inputs, Op op) {
+    for (const TensorId input : inputs) op.outputs.push_back(draft_.add_like(input, " gradient"));
+    const std::vector<TensorId> parts = op.outputs;
+    emit(std::move(op));
+    for (std::size_t i = 0; i < inputs.size(); ++i) contribute(inputs[i], parts[i]);
+  }
+  void flow_to(TensorId input, Op op) { flow_to(std::vector{input}, std::move(op)); }
+
+  void contribute(TensorId input, TensorId part) {
+    const auto [known, first] = gradients_.try_emplace(input, part);
+    if (first) return;
+    const TensorId sum = draft_.add_like(input, " gradient");
+    emit({OpKind::add, {part, known->second}, {sum}});
+    known->second = sum;
+  }
+
+  /// Emits an op that adds to the gradients of `weights`.
+  void learn(Op op, const std::vector<TensorId>& weights) {
+    for (const TensorId weight : weights) {
+      op.updates.push_back(weight == kNoTensor ? kNoTensor : draft_.parameter_of(weight)->gradient);
+    }
+    emit(std::move(op), Phase::weight_gradient);
+  }
+
+  Draft& draft_;
+  Unit& unit_;
+  std::map<TensorId, TensorId> gradients_;
+  TensorId lse_ = kNoTensor;
+};
+
+}  // namespace
+
+void differentiate(Draft& draft) {
+  draft.stream_gradient = draft.add_like(draft.stream, " gradient");
+  for (Parameter& parameter : draft.program.parameters) {
+    parameter.gradient = draft.add_like(parameter.weight, " gradient");
+    draft.tensor(parameter.gradient).dtype = draft.scenario.precision.grad_dtype;
+    draft.tensor(parameter.gradient).owner = Owner::gradients;
+  }
+  for (Unit* unit : draft.units()) BackwardWriter(draft, *unit).write();
+}
+
+}  // namespace shardlab

@@ -1,0 +1,115 @@
+// What the passes work on: the program so far, and the model's three units as lists of ops.
+#pragma once
+
+#include <set>
+
+#include "program/program.h"
+#include "scenario/scenario.h"
+
+namespace shardlab {
+
+using Ops = std::vector<Op>;
+
+/// The blocks that run a unit on a micro-batch, by index in the program. -1 is none.
+struct ComputeBlocks {
+  int forward = -1;
+  int backward = -1;
+  int weight_gradient = -1;  ///< where the schedule defers it
+
+  // Full recompute works on segments of layers.
+  int forward_keeping_input = -1;
+  int forward_keeping_nothing = -1;
+  std::array<std::array<int, 2>, 2> replay = {{{-1, -1}, {-1, -1}}};  ///< [opens its segment][closes it]
+};
+
+/// The blocks that handle a unit's training state. -1 is none.
+struct StateBlocks {
+  int create = -1;
+  int gather = -1;  ///< starts to make the whole weights
+  int await_weights = -1;
+  int release_weights = -1;
+  int open_gradients = -1;  ///< makes room for one micro-batch's whole gradients
+  int scatter_gradients = -1;
+  int close_gradients = -1;
+  int start_reduce = -1;  ///< once a step, when its gradients are complete
+  int finish_reduce = -1;
+  int create_moments = -1;
+  int update = -1;
+  int finish_update = -1;
+  int clear_gradients = -1;
+  int refresh = -1;  ///< starts to gather the slices that the update changed
+  int await_refresh = -1;
+};
+
+/// The embedding, a layer or the head.
+struct Unit {
+  std::string name;
+  bool per_layer = false;
+  Ops forward;
+  Ops backward;
+  Ops weight_gradient;
+  std::vector<int> parameters;  ///< its own
+  std::vector<int> buckets;     ///< its own
+  ComputeBlocks compute;
+  StateBlocks state;
+};
+
+struct Draft {
+  explicit Draft(const Scenario& job) : scenario(job) {}
+
+  const Scenario& scenario;
+  Program program;
+  Unit embedding{"embedding"};
+  Unit layer{"layer", true};
+  Unit head{"head"};
+
+  TensorId stream = kNoTensor;  ///< the hidden state between units
+  TensorId stream_gradient = kNoTensor;
+  TensorId totals = kNoTensor;
+  std::set<TensorId> recomputed;  ///< made again by the backward pass instead of kept
+
+  std::array<Unit*, 3> units() { return {&embedding, &layer, &head}; }
+  Tensor& tensor(TensorId id) { return program.tensors[id]; }
+
+  TensorId add_tensor(Tensor tensor) {
+    program.tensors.push_back(std::move(tensor));
+    return static_cast<TensorId>(program.tensors.size()) - 1;
+  }
+
+  /// A new tensor of the same shape and lifetime.
+  TensorId add_like(TensorId id, std::string_view suffix) {
+    Tensor copy = tensor(id);
+    copy.name += suffix;
+    return add_tensor(std::move(copy));
+  }
+
+  /// -1 if there are no ops.
+  int add_block(std::string name, Ops ops) {
+    if (ops.empty()) return -1;
+    program.blocks.push_back({std::move(name), std::move(ops)});
+    return static_cast<int>(program.blocks.size()) - 1;
+  }
+
+  /// Null unless the tensor is a weight.
+  Parameter* parameter_of(TensorId weight) {
+    for (Parameter& parameter : program.parameters) {
+      if (parameter.weight == weight) return &parameter;
+    }
+    return nullptr;
+  }
+};
+
+inline Op collective(OpKind kind, Group group, TensorId input, TensorId output) {
+  return {.kind = kind, .inputs = {input}, .outputs = {output}, .group = group, .stream = Stream::communication};
+}
+
+inline Op collective_in_place(OpKind kind, Group group, TensorId buffer) {
+  return {.kind = kind, .updates = {buffer}, .group = group, .stream = Stream::communication};
+}
+
+inline Ops in_phase(Phase phase, Ops ops) {
+  for (Op& op : ops) op.phase = phase;
+  return ops;
+}
+
+}  // namespace shardlab

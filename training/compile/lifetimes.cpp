@@ -1,0 +1,131 @@
+// Liveness of the tensors that belong to a micro-batch. A unit's blocks run in a known order, so what is live after one
+// is what the next needs. That is all there is to "saved for backward".
+#include <algorithm>
+#include <ranges>
+
+#include "core/errors.h"
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+using Live = std::set<TensorId>;
+
+/// Kernels that may write their first output over their first input.
+bool works_in_place(OpKind kind) {
+  switch (kind) {
+    case OpKind::move:
+    case OpKind::add:
+    case OpKind::multiply:
+    case OpKind::add_row:
+    case OpKind::multiply_row:
+    case OpKind::activation_backward:
+    case OpKind::rope:
+    case OpKind::norm_backward:
+    case OpKind::softmax:
+    case OpKind::softmax_backward:
+    case OpKind::cross_entropy_backward:
+    case OpKind::all_reduce: return true;
+    default: return false;
+  }
+}
+
+/// Whether `later` touches what `earlier` writes, or writes what it reads.
+bool conflicts(const Program& program, const Op& earlier, const Op& later) {
+  bool found = false;
+  const auto against = [&](TensorId written) {
+    return [&, written](TensorId used) { found = found || program.root_of(used) == program.root_of(written); };
+  };
+  for_each_write(earlier, [&](TensorId written) { for_each_use(later, against(written)); });
+  for_each_write(later, [&](TensorId written) { for_each_use(earlier, against(written)); });
+  return found;
+}
+
+/// The wait names every operand, which keeps them all alive while another stream works on them.
+Op wait_for(const Op& op) {
+  Op wait{.kind = OpKind::wait, .phase = op.phase};
+  for_each_write(op, [&](TensorId id) { wait.inputs.push_back(id); });
+  wait.inputs.insert(wait.inputs.end(), op.inputs.begin(), op.inputs.end());
+  return wait;
+}
+
+/// Waits as late as possible, so that overlap falls out of the order of the ops.
+Ops with_waits(const Program& program, Ops ops) {
+  Ops result;
+  Ops in_flight;
+  for (Op& op : ops) {
+    std::erase_if(in_flight, [&](const Op& pending) {
+      if (!conflicts(program, pending, op)) return false;
+      result.push_back(wait_for(pending));
+      return true;
+    });
+    if (op.stream != Stream::compute) in_flight.push_back(op);
+    result.push_back(std::move(op));
+  }
+  for (const Op& pending : in_flight) result.push_back(wait_for(pending));
+  return result;
+}
+
+/// An op that works in place consumes its input, so the wait for it cannot name that input.
+void reuse_input_of_collectives(Ops& ops) {
+  for (auto op = ops.begin(); op != ops.end(); ++op) {
+    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(op->kind)) continue;
+    const auto wait = std::find_if(
+        op, ops.end(), [&](const Op& each) { return each.kind == OpKind::wait && each.inputs[0] == op->outputs[0]; });
+    std::erase(wait->inputs, op->inputs[0]);
+  }
+}
+
+void free_after_last_use(const Program& program, Op& op, Live& live) {
+  const auto is_managed = [&](TensorId id) { return program.tensors[id].per_micro_batch; };
+  for (const TensorId output : op.outputs) {
+    if (is_managed(output) && live.erase(output) == 0) op.frees.push_back(output);
+  }
+  for_each_use(op, [&](TensorId id) {
+    const TensorId root = program.root_of(id);
+    if (is_managed(root) && live.insert(root).second) op.frees.push_back(root);
+  });
+  op.reuses_input = works_in_place(op.kind) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
+  ensure(op.kind != OpKind::move || op.reuses_input, "{} is used after it is passed on",
+         op.kind == OpKind::move ? program.tensors[op.inputs[0]].name : "");
+}
+
+/// Takes what is live after the block, and returns what must be live before it.
+Live assign(Draft& draft, int block, Live live) {
+  if (block < 0) return live;
+  Ops& ops = draft.program.blocks[block].ops;
+  ops = with_waits(draft.program, std::move(ops));
+  reuse_input_of_collectives(ops);
+  for (const Op& op : ops) {
+    if (op.kind == OpKind::move && (op.outputs[0] == draft.stream || op.outputs[0] == draft.stream_gradient)) {
+      live.insert(op.outputs[0]);
+    }
+  }
+  for (Op& op : std::views::reverse(ops)) free_after_last_use(draft.program, op, live);
+  live.erase(draft.stream);
+  live.erase(draft.stream_gradient);
+  return live;
+}
+
+}  // namespace
+
+void assign_lifetimes(Draft& draft) {
+  for (const Unit* unit : draft.units()) {
+    const ComputeBlocks& blocks = unit->compute;
+    const Live saved = assign(draft, blocks.backward, assign(draft, blocks.weight_gradient, {}));
+    ensure(assign(draft, blocks.forward, saved).empty(), "the {} reads a tensor that nothing writes", unit->name);
+    Live checkpoint;
+    for (const int opens : {0, 1}) {
+      for (const int replay : blocks.replay[opens]) checkpoint = assign(draft, replay, saved);
+    }
+    assign(draft, blocks.forward_keeping_input, checkpoint);
+    assign(draft, blocks.forward_keeping_nothing, {});
+  }
+  for (Block& block : draft.program.blocks) {
+    for (Op& op : block.ops) {
+      if (op.kind == OpKind::release) op.frees = op.inputs;
+    }
+  }
+}
+
+}  // namespace shardlab

@@ -1,0 +1,78 @@
+// Activation checkpointing. Nothing here frees anything: a tensor that the backward pass makes again is not live after
+// the forward pass, and the lifetimes pass does the rest.
+#include <algorithm>
+
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+void mark_attention_core(Draft& draft) {
+  for (const Op& op : draft.layer.forward) {
+    if (op.kind == OpKind::attention) draft.recomputed.insert(op.outputs[1]);
+    if (op.kind == OpKind::head_scores || op.kind == OpKind::softmax) draft.recomputed.insert(op.outputs[0]);
+  }
+}
+
+/// Copies a backward pass, repeating the forward op behind each recomputed tensor just before its first use.
+class Replayer {
+ public:
+  Replayer(Draft& draft, const Unit& unit) : draft_(draft), unit_(unit), missing_(draft.recomputed) {}
+
+  Ops expand(const Ops& backward) && {
+    for (const Op& op : backward) append(op);
+    return std::move(ops_);
+  }
+
+ private:
+  void append(Op op) {
+    for (const TensorId input : op.inputs) {
+      if (missing_.contains(input)) append(producer_of(input));
+    }
+    ops_.push_back(std::move(op));
+  }
+
+  Op producer_of(TensorId tensor) {
+    Op op =
+        *std::ranges::find_if(unit_.forward, [&](const Op& each) { return std::ranges::count(each.outputs, tensor); });
+    op.phase = Phase::recompute;
+    for (TensorId& output : op.outputs) {
+      if (missing_.erase(output) == 0) output = draft_.add_like(output, " recomputed");
+    }
+    return op;
+  }
+
+  Draft& draft_;
+  const Unit& unit_;
+  std::set<TensorId> missing_;
+  Ops ops_;
+};
+
+/// The first layer of a segment starts from the input that it kept, and the last passes nothing on.
+void add_segment_blocks(Draft& draft) {
+  Unit& layer = draft.layer;
+  layer.compute.forward_keeping_input = draft.add_block("layer forward", layer.forward);
+  layer.compute.forward_keeping_nothing = draft.add_block("layer forward", layer.forward);
+  for (const int opens : {0, 1}) {
+    for (const int closes : {0, 1}) {
+      Ops replay(layer.forward.begin() + opens, layer.forward.end() - closes);
+      layer.compute.replay[opens][closes] = draft.add_block("layer recompute", in_phase(Phase::recompute, replay));
+    }
+  }
+}
+
+}  // namespace
+
+void recompute(Draft& draft) {
+  const Recompute mode = draft.scenario.plan.recompute;
+  if (mode == Recompute::selective) mark_attention_core(draft);
+  if (mode == Recompute::full) add_segment_blocks(draft);
+  for (Unit* unit : draft.units()) {
+    unit->compute.forward = draft.add_block(unit->name + " forward", unit->forward);
+    unit->compute.backward = draft.add_block(unit->name + " backward", Replayer(draft, *unit).expand(unit->backward));
+    unit->compute.weight_gradient =
+        draft.add_block(unit->name + " weight gradients", Replayer(draft, *unit).expand(unit->weight_gradient));
+  }
+}
+
+}  // namespace shardlab

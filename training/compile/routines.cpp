@@ -1,0 +1,126 @@
+// The order of gathers, computation and reductions within a pass over a chunk, which decides what overlaps.
+#include "training/compile/routines.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace shardlab {
+namespace {
+
+/// A unit's turn in a routine.
+struct Visit {
+  const Placed* placed = nullptr;
+  std::vector<int> blocks;
+  bool reads_weights = true;
+  bool writes_gradients = false;
+};
+
+void call(const Placed& placed, int block, Routine& routine) {
+  if (block >= 0) routine.push_back({block, placed.layer});
+}
+
+class RoutineWriter {
+ public:
+  RoutineWriter(const Plan& plan, std::vector<Visit> visits, bool reduces)
+      : visits_(std::move(visits)),
+        overlaps_(plan.overlap_dp),
+        prefetch_(plan.overlap_dp ? plan.prefetch : 0),
+        reduces_(reduces) {}
+
+  Routine write() && {
+    for (std::size_t turn = 0; turn < visits_.size(); ++turn) take_turn(turn);
+    close_gradients();
+    return std::move(routine_);
+  }
+
+ private:
+  void take_turn(std::size_t turn) {
+    const Visit& visit = visits_[turn];
+    const Placed& placed = *visit.placed;
+    const StateBlocks& state = placed.unit->state;
+    if (visit.reads_weights) {
+      gather_up_to(turn);
+      call(placed, state.await_weights, routine_);
+    }
+    if (visit.writes_gradients) call(placed, state.open_gradients, routine_);
+    for (const int block : visit.blocks) call(placed, block, routine_);
+    if (visit.reads_weights) call(placed, state.release_weights, routine_);
+    if (!visit.writes_gradients) return;
+    close_gradients();
+    call(placed, state.scatter_gradients, routine_);
+    scattering_ = &placed;
+    // With nothing to scatter, the reduction need not wait for the next unit.
+    if (!overlaps_ || state.scatter_gradients < 0) close_gradients();
+  }
+
+  void gather_up_to(std::size_t turn) {
+    for (; next_gather_ < visits_.size() && next_gather_ <= turn + prefetch_; ++next_gather_) {
+      const Placed& next = *visits_[next_gather_].placed;
+      // A recomputed layer comes round twice, and a tied table serves two units: neither can be gathered while held.
+      const bool held =
+          std::any_of(visits_.begin() + static_cast<int>(turn), visits_.begin() + static_cast<int>(next_gather_),
+                      [&](const Visit& earlier) { return earlier.placed->layer == next.layer; });
+      if (held) return;
+      call(next, next.unit->state.gather, routine_);
+    }
+  }
+
+  void close_gradients() {
+    if (scattering_ == nullptr) return;
+    call(*scattering_, scattering_->unit->state.close_gradients, routine_);
+    if (reduces_) call(*scattering_, scattering_->unit->state.start_reduce, routine_);
+    scattering_ = nullptr;
+  }
+
+  std::vector<Visit> visits_;
+  bool overlaps_;
+  std::size_t prefetch_;
+  bool reduces_;
+  std::size_t next_gather_ = 0;
+  const Placed* scattering_ = nullptr;
+  Routine routine_;
+};
+
+int forward_block(const Placed& placed) {
+  const ComputeBlocks& blocks = placed.unit->compute;
+  if (!placed.recomputed) return blocks.forward;
+  return placed.opens_segment ? blocks.forward_keeping_input : blocks.forward_keeping_nothing;
+}
+
+int replay_block(const Placed& placed) {
+  return placed.unit->compute.replay[placed.opens_segment ? 1 : 0][placed.closes_segment ? 1 : 0];
+}
+
+}  // namespace
+
+void call_each(const Chunk& chunk, int StateBlocks::*block, Routine& routine) {
+  for (const Placed& placed : chunk) call(placed, placed.unit->state.*block, routine);
+}
+
+Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
+  Routine routine;
+  if (refreshes) call_each(chunk, &StateBlocks::refresh, routine);
+  std::vector<Visit> visits;
+  for (const Placed& placed : chunk) {
+    visits.push_back({&placed, {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed)}});
+  }
+  std::ranges::copy(RoutineWriter(plan, std::move(visits), false).write(), std::back_inserter(routine));
+  return routine;
+}
+
+Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
+  std::vector<Visit> visits;
+  for (const Placed& placed : std::views::reverse(chunk)) {
+    Visit visit{&placed, {placed.unit->compute.backward}, true, placed.unit->compute.weight_gradient < 0};
+    if (placed.closes_segment) {
+      const Placed* earlier = &placed;
+      while (!earlier->opens_segment) --earlier;
+      for (; earlier != &placed; ++earlier) visits.push_back({earlier, {replay_block(*earlier)}});
+      visit.blocks.insert(visit.blocks.begin(), replay_block(placed));
+    }
+    visits.push_back(std::move(visit));
+  }
+  return RoutineWriter(plan, std::move(visits), reduces).write();
+}
+
+}  // namespace shardlab

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "training/compile/draft.h"
+
+namespace shardlab {
+
+/// A unit at its place in the model.
+struct Placed {
+  const Unit* unit = nullptr;
+  int layer = kNoLayer;
+  bool recomputed = false;  ///< it belongs to a segment, which keeps only its input
+  bool opens_segment = false;
+  bool closes_segment = false;
+};
+
+/// Consecutive units that a stage runs on a micro-batch in one go.
+using Chunk = std::vector<Placed>;
+
+/// `refreshes`: it also gathers the weights that the last update changed, each just in time.
+Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes);
+
+/// `reduces`: it also starts each unit's reduction as soon as its gradients are complete.
+Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces);
+
+/// One kind of state block for each unit, appended to `routine`.
+void call_each(const Chunk& chunk, int StateBlocks::*block, Routine& routine);
+
+}  // namespace shardlab

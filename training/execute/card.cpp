@@ -1,0 +1,87 @@
+#include "training/execute/card.h"
+
+namespace shardlab {
+
+Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHook& after_op)
+    : workload_(workload),
+      program_(workload.program),
+      index_(index),
+      after_op_(after_op),
+      ledger_(program_, workload.scenario.cluster, program_.mesh.coordinate(Axis::pipeline, index), limit),
+      tensors_(program_, index),
+      messenger_(workload, index, transport),
+      control_(workload.scenario),
+      positions_(program_) {}
+
+void Card::begin(int step) {
+  const Stage& stage = program_.stage_of(index_);
+  step_ = step;
+  actions_ = step == 0 ? &stage.setup : &stage.step;
+  action_ = call_ = op_ = 0;
+}
+
+CardProgress Card::resume() {
+  while (!exhaustion_ && seek()) {
+    const OpContext now = context();
+    if (!op_started_ && !start(now)) break;
+    op_started_ = now.op.stream == Stream::communication && !messenger_.advance();
+    if (op_started_) return CardProgress::waiting;
+    if (after_op_) after_op_(now);
+    ledger_.leave(now.op, now.site);
+    tensors_.leave(now.op, now.site);
+    ++op_;
+  }
+  if (!exhaustion_) ledger_.end_step();
+  return CardProgress::finished;
+}
+
+bool Card::seek() {
+  for (; action_ < actions_->size(); ++action_, call_ = 0) {
+    const Action& action = (*actions_)[action_];
+    if (!control_.outcome().admits(action.guard)) continue;
+    for (; call_ < program_.routines[action.routine].size(); ++call_, op_ = 0) {
+      if (op_ < program_.blocks[call().block].ops.size()) return true;
+    }
+  }
+  return false;
+}
+
+OpContext Card::context() {
+  const Site site{call().layer, (*actions_)[action_].micro_batch};
+  return {workload_, index_, step_, site, program_.blocks[call().block].ops[op_], operands_, positions_, control_};
+}
+
+/// False if its outputs do not fit.
+bool Card::start(const OpContext& context) {
+  const Bindings& bindings = program_.typical;
+  if (std::optional<Exhaustion> failure = ledger_.enter(context.op, context.site, bindings)) {
+    failure->card = index_;
+    failure->step = step_;
+    failure->call = call();
+    exhaustion_ = failure;
+    return false;
+  }
+  tensors_.enter(context.op, context.site, bindings, operands_);
+  if (context.op.stream == Stream::communication) {
+    messenger_.start(context.op, operands_, bindings);
+  } else {
+    run_local_op(context);
+  }
+  return true;
+}
+
+std::uint64_t Card::digest_part() {
+  const Stage& stage = program_.stage_of(index_);
+  std::uint64_t digest = 0;
+  for (const int index : stage.buckets) {
+    const Bucket& bucket = program_.buckets[index];
+    if (!counts_slice(program_, bucket, index_)) continue;
+    const auto copies = bucket.per_layer ? static_cast<int>(stage.layers.size()) : 1;
+    for (int layer = 0; layer < copies; ++layer) {
+      digest += digest_of_slice(program_, {index_, index, layer}, floats_of(tensors_.find(bucket.master, {layer})));
+    }
+  }
+  return digest;
+}
+
+}  // namespace shardlab

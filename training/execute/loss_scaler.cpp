@@ -1,0 +1,44 @@
+#include "training/execute/loss_scaler.h"
+
+#include <algorithm>
+
+namespace shardlab {
+
+LossScaler::LossScaler(const LossScale& settings, int zero_stage)
+    : settings_(settings),
+      raises_at_floor_(settings.rule == ScalerRule::deepspeed && zero_stage > 0),
+      scale_(settings.rule == ScalerRule::none ? 1 : settings.initial) {
+  if (settings.rule == ScalerRule::deepspeed && zero_stage == 0) settings_.hysteresis = 1;
+  tolerance_ = settings_.hysteresis;
+}
+
+void LossScaler::record_step(bool overflowed) {
+  if (settings_.rule == ScalerRule::none || settings_.rule == ScalerRule::fixed) return;
+  if (overflowed) {
+    record_overflow();
+  } else {
+    record_clean_step();
+  }
+}
+
+void LossScaler::record_overflow() {
+  clean_steps_ = 0;
+  if (tolerance_ > 1) {
+    --tolerance_;
+    return;
+  }
+  gave_up_ = raises_at_floor_ && scale_ <= settings_.min;
+  scale_ = std::max(scale_ / 2, settings_.min);
+}
+
+void LossScaler::record_clean_step() {
+  ++clean_steps_;
+  if (settings_.consecutive_hysteresis) tolerance_ = settings_.hysteresis;
+  // DeepSpeed counts its first window one step late.
+  const int64_t counted = clean_steps_ - (settings_.rule == ScalerRule::deepspeed ? 1 : 0);
+  if (counted == 0 || counted % settings_.window != 0) return;
+  scale_ = std::min(scale_ * 2, settings_.max);
+  tolerance_ = settings_.hysteresis;
+}
+
+}  // namespace shardlab

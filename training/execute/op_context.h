@@ -1,0 +1,48 @@
+#pragma once
+
+#include "scenario/token_source.h"
+#include "training/execute/positions.h"
+#include "training/execute/step_control.h"
+#include "training/execute/tensor_store.h"
+#include "training/execute/weights.h"
+#include "training/predict/links.h"
+
+namespace shardlab {
+
+/// What all the cards of a process read and none changes.
+struct Workload {
+  const Scenario& scenario;
+  const Program& program;
+  const Links& links;
+  const TokenSource& tokens;
+  InitialWeights initial_weights{scenario};
+  std::vector<float> rotations = rotation_table(scenario.model, scenario.train.seq);
+};
+
+/// An op about to run on a card.
+struct OpContext {
+  const Workload& workload;
+  int card;
+  int step;
+  Site site;
+  const Op& op;
+  const Operands& operands;
+  const TokenPositions& positions;
+  StepControl& control;
+
+  [[nodiscard]] const Program& program() const { return workload.program; }
+  [[nodiscard]] kernels::Matrix in(std::size_t index) const { return operands.inputs[index]; }
+  [[nodiscard]] kernels::Matrix out(std::size_t index) const { return operands.outputs[index]; }
+  [[nodiscard]] kernels::Matrix updated(std::size_t index) const { return operands.updates[index]; }
+};
+
+/// Runs any op that involves no other card.
+void run_local_op(const OpContext& context);
+
+// Its families, a file each
+void run_linear_op(const OpContext& context);
+void run_attention_op(const OpContext& context);
+void run_token_op(const OpContext& context);
+void run_state_op(const OpContext& context);
+
+}  // namespace shardlab

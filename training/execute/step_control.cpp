@@ -1,0 +1,58 @@
+#include "training/execute/step_control.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+namespace shardlab {
+namespace {
+
+/// As in torch.nn.utils.clip_grad_norm_.
+double clip_factor(double threshold, double norm) {
+  return threshold > 0 ? std::min(1.0, threshold / (norm + 1e-6)) : 1;
+}
+
+}  // namespace
+
+double learning_rate(const Train& train, int64_t update) {
+  if (update <= train.warmup_steps) return train.lr * static_cast<double>(update) / train.warmup_steps;
+  const double progress = static_cast<double>(update - 1 - train.warmup_steps) / (train.steps - train.warmup_steps);
+  switch (train.lr_schedule) {
+    case LrSchedule::linear: return train.lr * (1 - progress);
+    case LrSchedule::cosine: return train.lr * (1 + std::cos(std::numbers::pi * progress)) / 2;
+    case LrSchedule::constant: break;
+  }
+  return train.lr;
+}
+
+StepControl::StepControl(const Scenario& scenario)
+    : train_(scenario.train),
+      scaler_(scenario.precision.loss_scale, scenario.plan.zero),
+      adamw_{.beta1 = train_.beta1, .beta2 = train_.beta2, .eps = train_.eps, .weight_decay = train_.weight_decay} {}
+
+void StepControl::decide(std::span<const float> totals) {
+  const bool overflowed = totals[kOverflowTotal] > 0 || !std::isfinite(totals[kSquaredNormTotal]);
+  const double norm =
+      overflowed ? std::numeric_limits<double>::infinity() : std::sqrt(double{totals[kSquaredNormTotal]});
+  adamw_.lr = learning_rate(train_, adamw_.count + 1);
+  adamw_.gradient_factor = clip_factor(train_.clip, norm) / scaler_.scale();
+  scaler_.record_step(overflowed);
+
+  if (!overflowed) {
+    verdict_ = Verdict::applied;
+    ++adamw_.count;
+  } else if (!scaler_.skips_overflows()) {
+    verdict_ = Verdict::non_finite;
+  } else {
+    verdict_ = scaler_.gave_up() ? Verdict::scale_exhausted : Verdict::skipped;
+  }
+  record_ = {.step = record_.step + 1,
+             .loss = totals[kLossTotal] / tokens_per_step(),
+             .grad_norm = norm,
+             .lr = adamw_.lr,
+             .loss_scale = scaler_.scale(),
+             .skipped = overflowed};
+}
+
+}  // namespace shardlab

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "kernels/matrix.h"
+#include "program/tensor_table.h"
+
+namespace shardlab {
+
+/// An op's tensors in memory, in the op's order. An absent one is an empty matrix.
+struct Operands {
+  std::vector<kernels::Matrix> inputs;
+  std::vector<kernels::Matrix> outputs;
+  std::vector<kernels::Matrix> updates;
+};
+
+/// The real tensors of one card. It holds the program to its own rules: an op that reads a freed tensor, or touches one
+/// that another stream is not known to be done with, is our fault.
+class TensorStore {
+ public:
+  TensorStore(const Program& program, int card);
+
+  /// Allocates the op's outputs, and finds all its operands.
+  void enter(const Op& op, Site site, const Bindings& bindings, Operands& operands);
+  /// Frees what the op was the last to use.
+  void leave(const Op& op, Site site);
+
+  [[nodiscard]] kernels::Matrix find(TensorId id, Site site);
+
+ private:
+  /// What a stream other than the compute stream may still be doing to a tensor.
+  enum class Claim : std::uint8_t { none, reading, writing };
+
+  struct Slot {
+    std::unique_ptr<std::byte[]> memory;
+    int64_t rows = 0;
+    int64_t cols = 0;
+    Claim claim = Claim::none;
+  };
+
+  Slot& slot_of(TensorId id, Site site) { return slots_.at(program_.root_of(id), site); }
+  void check_claims(const Op& op, Site site);
+
+  const Program& program_;
+  int card_;
+  TensorTable<Slot> slots_;
+  std::map<int, int> live_by_micro_batch_;
+};
+
+inline std::span<float> floats_of(kernels::Matrix matrix) {
+  return {reinterpret_cast<float*>(matrix.data), static_cast<std::size_t>(matrix.elements())};
+}
+
+inline std::span<std::int32_t> ids_of(kernels::Matrix matrix) {
+  return {reinterpret_cast<std::int32_t*>(matrix.data), static_cast<std::size_t>(matrix.elements())};
+}
+
+inline std::size_t bytes_of(kernels::ConstMatrix matrix) { return matrix.elements() * element_bytes(matrix.dtype); }
+
+}  // namespace shardlab

@@ -1,0 +1,61 @@
+// The ops at the two ends of the model, which know of token ids and positions.
+#include "kernels/elementwise.h"
+#include "kernels/embedding.h"
+#include "kernels/loss.h"
+#include "training/execute/op_context.h"
+#include "training/execute/scratch.h"
+
+namespace shardlab {
+namespace {
+
+/// A replica takes a run of the step's samples, and works through it in micro-batches.
+void load(const OpContext& c, int64_t ahead) {
+  const Train& train = c.workload.scenario.train;
+  const Mesh& mesh = c.program().mesh;
+  const int64_t samples = c.program().samples_per_micro_batch;
+  const int64_t first_sample = (c.step - 1) * train.global_batch +
+                               mesh.coordinate(Axis::data, c.card) * (train.global_batch / mesh.size(Axis::data)) +
+                               c.site.micro_batch * samples;
+  std::vector<std::int32_t> whole(train.seq);
+  auto next = ids_of(c.out(0)).begin();
+  for (int64_t sample = first_sample; sample < first_sample + samples; ++sample) {
+    c.workload.tokens.read(sample * train.seq + ahead, whole);
+    for (const std::int32_t position : c.positions.in_sample) *next++ = whole[position];
+  }
+}
+
+void add_positions(const OpContext& c) {
+  const kernels::Matrix rows = accumulator_like(c.in(0));
+  kernels::gather_rows(c.in(1), c.positions.by_row, 0, rows);
+  kernels::add(c.in(0), rows, c.out(0));
+}
+
+void add_to_loss(const OpContext& c) {
+  floats_of(c.updated(0))[kLossTotal] += static_cast<float>(kernels::cross_entropy(c.in(0), c.out(0)));
+}
+
+kernels::VocabSlice vocab_slice(const OpContext& c) { return {0, c.in(0).cols}; }
+
+/// The mean over the whole step's tokens is taken here, so gradients are only ever summed afterwards.
+void loss_gradient(const OpContext& c) {
+  const auto scale = static_cast<float>(c.control.loss_scale() / c.control.tokens_per_step());
+  kernels::cross_entropy_backward(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.in(2), scale, c.out(0));
+}
+
+}  // namespace
+
+void run_token_op(const OpContext& c) {
+  switch (c.op.kind) {
+    case OpKind::load_tokens: return load(c, 0);
+    case OpKind::load_targets: return load(c, 1);
+    case OpKind::embed: return kernels::gather_rows(c.in(1), ids_of(c.in(0)), 0, c.out(0));
+    case OpKind::embed_gradient: return kernels::scatter_add_rows(c.in(0), ids_of(c.in(1)), 0, c.updated(0));
+    case OpKind::add_positions: return add_positions(c);
+    case OpKind::positions_gradient: return kernels::scatter_add_rows(c.in(0), c.positions.by_row, 0, c.updated(0));
+    case OpKind::logit_stats: return kernels::logit_stats(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.out(0));
+    case OpKind::cross_entropy: return add_to_loss(c);
+    default: return loss_gradient(c);
+  }
+}
+
+}  // namespace shardlab

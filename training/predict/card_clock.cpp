@@ -1,0 +1,93 @@
+#include "training/predict/card_clock.h"
+
+namespace shardlab {
+namespace {
+
+constexpr std::array kParts = {&StepParts::compute_s, &StepParts::recompute_s, &StepParts::exposed_comm_s,
+                               &StepParts::bubble_s,  &StepParts::host_s,      &StepParts::update_s};
+
+/// One for each group, and then one for each other kind of stream.
+constexpr int kSideStreams = kGroups + static_cast<int>(Stream::host) + 1;
+
+int side_stream_of(const Op& op) {
+  return op.stream == Stream::communication ? static_cast<int>(op.group)
+                                            : static_cast<int>(kGroups) + static_cast<int>(op.stream);
+}
+
+double StepParts::*part_of(Phase phase) {
+  if (phase == Phase::recompute) return &StepParts::recompute_s;
+  return phase == Phase::update ? &StepParts::update_s : &StepParts::compute_s;
+}
+
+}  // namespace
+
+double total_seconds(const StepParts& parts) {
+  double total = 0;
+  for (const auto part : kParts) total += parts.*part;
+  return total;
+}
+
+CardClock::CardClock(const Program& program, OpCosts& costs)
+    : program_(program), costs_(costs), streams_(kSideStreams) {}
+
+void CardClock::idle_until(double time_s, double StepParts::*part) {
+  if (time_s <= now_s_) return;
+  parts_.*part += time_s - now_s_;
+  now_s_ = time_s;
+}
+
+void CardClock::run(int routine) {
+  // The host starts each routine level with the card, so one that finds and leaves the other streams idle always takes
+  // the same time.
+  const bool starts_idle = streams_.idle();
+  if (const auto known = known_routines_.find(routine); starts_idle && known != known_routines_.end()) {
+    for (const auto part : kParts) idle_until(now_s_ + known->second.*part, part);
+    return;
+  }
+  const StepParts before = parts_;
+  host_s_ = now_s_;
+  for (const Call& call : program_.routines[routine]) {
+    const std::vector<Op>& ops = program_.blocks[call.block].ops;
+    const std::vector<OpCost>& costs = costs_.of_block(call.block);
+    for (std::size_t i = 0; i < ops.size(); ++i) run(ops[i], costs[i], call.layer);
+  }
+  if (!starts_idle || !streams_.idle()) return;
+  StepParts& taken = known_routines_[routine];
+  for (const auto part : kParts) taken.*part = parts_.*part - before.*part;
+}
+
+void CardClock::run(const Op& op, const OpCost& cost, int layer) {
+  if (op.kind == OpKind::wait) return wait(op, layer);
+  if (op.kind == OpKind::decide) host_s_ = std::max(host_s_, now_s_);
+  host_s_ += cost.launch_s;
+  idle_until(host_s_, &StepParts::host_s);
+  if (op.stream != Stream::compute) return launch_aside(op, cost, layer);
+  idle_until(now_s_ + cost.work.seconds, part_of(op.phase));
+}
+
+void CardClock::launch_aside(const Op& op, const OpCost& cost, int layer) {
+  std::vector<SideStreams::Ticket> after;
+  for_each_use(op, [&](TensorId tensor) {
+    if (const auto earlier = pending_.find(key_of(tensor, layer)); earlier != pending_.end()) {
+      after.push_back(earlier->second.ticket);
+    }
+  });
+  const Pending launched{streams_.launch(side_stream_of(op), now_s_, cost.work, std::move(after)), op.stream};
+  for_each_write(op, [&](TensorId tensor) { pending_[key_of(tensor, layer)] = launched; });
+}
+
+void CardClock::wait(const Op& op, int layer) {
+  for (const TensorId tensor : op.inputs) {
+    const auto awaited = pending_.extract(key_of(tensor, layer));
+    if (!awaited) continue;
+    idle_until(streams_.finish(awaited.mapped().ticket),
+               awaited.mapped().stream == Stream::communication ? &StepParts::exposed_comm_s : &StepParts::host_s);
+  }
+}
+
+CardClock::Key CardClock::key_of(TensorId tensor, int layer) const {
+  const TensorId root = program_.root_of(tensor);
+  return {root, program_.tensors[root].per_layer ? layer : kNoLayer};
+}
+
+}  // namespace shardlab

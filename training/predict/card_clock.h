@@ -1,0 +1,48 @@
+// Times one card's routines. The host launches ops one after another, the compute stream runs them in order, and an op
+// of another stream starts once the compute stream has reached it and holds nothing up until it is waited for.
+#pragma once
+
+#include <map>
+
+#include "training/predict/op_cost.h"
+#include "training/predict/side_streams.h"
+
+namespace shardlab {
+
+class CardClock {
+ public:
+  CardClock(const Program& program, OpCosts& costs);
+
+  void run(int routine);
+  /// Holds the compute stream until then, and books the wait under `part`.
+  void idle_until(double time_s, double StepParts::*part);
+
+  [[nodiscard]] double now_s() const { return now_s_; }
+  [[nodiscard]] const StepParts& parts() const { return parts_; }
+
+ private:
+  /// The last op of another stream to touch a tensor.
+  struct Pending {
+    SideStreams::Ticket ticket = 0;
+    Stream stream = Stream::communication;
+  };
+  using Key = std::pair<TensorId, int>;
+
+  void run(const Op& op, const OpCost& cost, int layer);
+  void launch_aside(const Op& op, const OpCost& cost, int layer);
+  void wait(const Op& op, int layer);
+  [[nodiscard]] Key key_of(TensorId tensor, int layer) const;
+
+  const Program& program_;
+  OpCosts& costs_;
+  SideStreams streams_;
+  std::map<Key, Pending> pending_;
+  std::map<int, StepParts> known_routines_;
+  double now_s_ = 0;
+  double host_s_ = 0;
+  StepParts parts_;
+};
+
+double total_seconds(const StepParts& parts);
+
+}  // namespace shardlab

@@ -1,0 +1,34 @@
+#include "training/predict/estimate.h"
+
+#include "training/predict/memory_replay.h"
+#include "training/predict/timeline.h"
+
+namespace shardlab {
+
+Estimate estimate_program(const Scenario& scenario, const Program& program, const Links& links) {
+  const Cluster& cluster = scenario.cluster;
+  const StepTime time = time_step(program, links);
+  const double card_seconds = time.step_s * cluster.cards;
+  Estimate estimate{
+      .parameters = program.model_parameters,
+      .fits = true,
+      .step_s = time.step_s,
+      .tokens_per_s_per_card = static_cast<double>(scenario.train.global_batch * scenario.train.seq) / card_seconds,
+      .mfu = program.model_flops_per_step / card_seconds / cluster.card.matrix_peak_flops(scenario.precision.dtype),
+      .time = time.parts,
+      .sent = count_sent_bytes(program, links)};
+
+  MemoryReplay replay(program, cluster);
+  const std::optional<Exhaustion> failure = replay.reach_steady_state();
+  estimate.memory = replay.summary();
+  if (failure) {
+    estimate.fits = false;
+    estimate.out_of_memory = describe(program, *failure);
+    MemoryReplay unlimited(program, cluster, Ledger::Limit::none);
+    unlimited.reach_steady_state();
+    estimate.memory = unlimited.summary();
+  }
+  return estimate;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,157 @@
+#include "training/predict/ledger.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/random.h"
+#include "training/predict/links.h"
+
+namespace shardlab {
+namespace {
+
+constexpr int64_t kUnlimitedBytes = int64_t{1} << 58;
+
+}  // namespace
+
+Ledger::Ledger(const Program& program, const Cluster& cluster, int stage, Limit limit)
+    : program_(program),
+      communicator_bytes_(communicator_bytes(program, cluster.card, stage)),
+      budget_bytes_(std::max<int64_t>(0, cluster.card.usable_hbm_bytes - communicator_bytes_)),
+      allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
+      slots_(program, program.stages[stage]) {}
+
+std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings& bindings) {
+  for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+    const TensorId id = op.outputs[i];
+    const Tensor& tensor = program_.tensors[id];
+    if (tensor.on_host) continue;
+    if (i == 0 && op.reuses_input) {
+      const Slot input = take(op.inputs[0], site);
+      put({id, input.handle, input.bytes}, site);
+      continue;
+    }
+    const int64_t bytes = tensor.bytes(bindings);
+    const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes);
+    if (!handle) return exhaustion(op, id, bytes);
+    put({id, *handle, bytes}, site);
+    if (allocator_.allocated_bytes() > peak_bytes_) {
+      peak_bytes_ = allocator_.allocated_bytes();
+      owned_at_peak_ = owned_bytes_;
+    }
+  }
+  return std::nullopt;
+}
+
+void Ledger::leave(const Op& op, Site site) {
+  for (const TensorId id : op.frees) {
+    if (program_.tensors[id].on_host) continue;
+    allocator_.free(take(id, site).handle);
+    const auto counted = tallies_.find(site.micro_batch);
+    if (counted != tallies_.end() && counted->second.count == 0) {
+      tallies_.erase(counted);
+      slots_.retire(site.micro_batch);
+    }
+  }
+}
+
+void Ledger::put(Slot slot, Site site) {
+  Slot& place = slots_.at(slot.tensor, site);
+  ensure(place.tensor == kNoTensor, "{} is allocated twice", program_.tensors[slot.tensor].name);
+  place = slot;
+  tally(slot, site, 1);
+}
+
+Ledger::Slot Ledger::take(TensorId tensor, Site site) {
+  const Slot slot = std::exchange(slots_.at(tensor, site), {});
+  ensure(slot.tensor != kNoTensor, "{} is freed while it is not allocated", program_.tensors[tensor].name);
+  tally(slot, site, -1);
+  return slot;
+}
+
+void Ledger::tally(const Slot& slot, Site site, int sign) {
+  const Tensor& tensor = program_.tensors[slot.tensor];
+  owned_bytes_[static_cast<int>(tensor.owner)] += sign * slot.bytes;
+  const std::uint64_t hash =
+      mix_bits(mix_bits(slots_.index_of(slot.tensor, site)) + allocator_.address_of(slot.handle));
+  if (tensor.per_micro_batch) {
+    Tally& counted = tallies_[site.micro_batch];
+    counted.count += sign;
+    counted.hash ^= hash;
+  } else {
+    lasting_hash_ ^= hash;
+  }
+}
+
+std::uint64_t Ledger::state_hash(int micro_batch) const {
+  std::uint64_t hash = mix_bits(allocator_.layout_hash()) + lasting_hash_;
+  for (const auto& [number, counted] : tallies_) hash += mix_bits(counted.hash + mix_bits(number - micro_batch));
+  return hash;
+}
+
+void Ledger::renumber(int shift) {
+  slots_.renumber(shift);
+  std::map<int, Tally> shifted;
+  for (const auto& [number, counted] : tallies_) shifted[number + shift] = counted;
+  tallies_ = std::move(shifted);
+}
+
+MemoryBytes Ledger::summary() const {
+  const auto at_peak = [&](Owner owner) { return owned_at_peak_[static_cast<int>(owner)]; };
+  const auto lasting = [&](Owner owner) { return owned_bytes_[static_cast<int>(owner)]; };
+  const int64_t state_at_peak = at_peak(Owner::weights) + at_peak(Owner::gradients) + at_peak(Owner::optimizer);
+  return {.budget = budget_bytes_,
+          .weights = lasting(Owner::weights),
+          .gradients = lasting(Owner::gradients),
+          .optimizer = lasting(Owner::optimizer),
+          .activations = at_peak(Owner::activations),
+          .buffers = peak_bytes_ - state_at_peak - at_peak(Owner::activations),  // with the allocator's rounding
+          .resident = resident_bytes_,
+          .peak_allocated = peak_bytes_,
+          .peak_reserved = allocator_.peak_reserved_bytes(),
+          .communicators = communicator_bytes_};
+}
+
+Exhaustion Ledger::exhaustion(const Op& op, TensorId tensor, int64_t bytes) const {
+  std::vector<Holding> holdings(program_.tensors.size());
+  slots_.for_each_slot([&](const Slot& slot) {
+    if (slot.tensor == kNoTensor) return;
+    Holding& holding = holdings[slot.tensor];
+    holding = {slot.tensor, holding.count + 1, holding.bytes + slot.bytes};
+  });
+  std::ranges::stable_sort(holdings, std::greater{}, &Holding::bytes);
+  Exhaustion found{.op = op.kind,
+                   .tensor = tensor,
+                   .requested_bytes = bytes,
+                   .allocated_bytes = allocator_.allocated_bytes(),
+                   .reserved_bytes = allocator_.reserved_bytes(),
+                   .capacity_bytes = budget_bytes_};
+  std::copy_n(holdings.begin(), std::min(holdings.size(), found.holdings.size()), found.holdings.begin());
+  return found;
+}
+
+OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
+  std::string op = fmt::format("{} in the {}", name_of(exhaustion.op), program.blocks[exhaustion.call.block].name);
+  if (exhaustion.call.layer != kNoLayer) {
+    op += fmt::format(" (layer {})", program.stage_of(exhaustion.card).layers[exhaustion.call.layer]);
+  }
+  OutOfMemory report{exhaustion.card,
+                     exhaustion.step,
+                     op,
+                     program.tensors[exhaustion.tensor].name,
+                     exhaustion.requested_bytes,
+                     exhaustion.allocated_bytes,
+                     exhaustion.reserved_bytes,
+                     exhaustion.capacity_bytes};
+  for (const Holding& holding : exhaustion.holdings) {
+    if (holding.tensor == kNoTensor) continue;
+    const Tensor& tensor = program.tensors[holding.tensor];
+    report.holders.push_back({tensor.name, std::string(name_of(tensor.owner)), holding.count, holding.bytes});
+  }
+  return report;
+}
+
+const MemoryBytes& fuller(const MemoryBytes& first, const MemoryBytes& second) {
+  return second.peak_allocated > first.peak_allocated ? second : first;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,88 @@
+// A card's HBM as a program fills it. The memory replay and the executor each drive one, op by op.
+#pragma once
+
+#include <map>
+
+#include "hardware/cluster.h"
+#include "program/tensor_table.h"
+#include "shardlab/results.h"
+
+namespace shardlab {
+
+/// The live copies of one tensor.
+struct Holding {
+  TensorId tensor = kNoTensor;
+  int64_t count = 0;
+  int64_t bytes = 0;
+};
+
+/// A request that did not fit. Plain bytes, so that it can pass between processes.
+struct Exhaustion {
+  int card = 0;
+  int step = 0;
+  Call call;
+  OpKind op = OpKind::move;
+  TensorId tensor = kNoTensor;
+  int64_t requested_bytes = 0;
+  int64_t allocated_bytes = 0;
+  int64_t reserved_bytes = 0;
+  int64_t capacity_bytes = 0;
+  std::array<Holding, 12> holdings{};  ///< the largest
+};
+
+OutOfMemory describe(const Program& program, const Exhaustion& exhaustion);
+
+class Ledger {
+ public:
+  enum class Limit { budget, none };
+
+  Ledger(const Program& program, const Cluster& cluster, int stage, Limit limit = Limit::budget);
+
+  /// Allocates the op's outputs. The caller fills in where a failure happened.
+  std::optional<Exhaustion> enter(const Op& op, Site site, const Bindings& bindings);
+  /// Frees what the op was the last to use.
+  void leave(const Op& op, Site site);
+
+  /// Marks the end of a step, when only the resident tensors are left.
+  void end_step() { resident_bytes_ = allocator_.allocated_bytes(); }
+  [[nodiscard]] MemoryBytes summary() const;
+
+  /// Equal for two states that differ only in how micro-batches are numbered, taken from `micro_batch`.
+  [[nodiscard]] std::uint64_t state_hash(int micro_batch) const;
+  void renumber(int shift);
+
+ private:
+  struct Slot {
+    TensorId tensor = kNoTensor;
+    Allocator::Handle handle = 0;
+    int64_t bytes = 0;
+  };
+
+  /// Of one micro-batch's tensors.
+  struct Tally {
+    int count = 0;
+    std::uint64_t hash = 0;
+  };
+
+  void put(Slot slot, Site site);
+  Slot take(TensorId tensor, Site site);
+  void tally(const Slot& slot, Site site, int sign);
+  [[nodiscard]] Exhaustion exhaustion(const Op& op, TensorId tensor, int64_t bytes) const;
+
+  const Program& program_;
+  int64_t communicator_bytes_;
+  int64_t budget_bytes_;
+  Allocator allocator_;
+  TensorTable<Slot> slots_;
+  std::map<int, Tally> tallies_;
+  std::uint64_t lasting_hash_ = 0;
+  std::array<int64_t, kOwners> owned_bytes_{};
+  std::array<int64_t, kOwners> owned_at_peak_{};
+  int64_t peak_bytes_ = 0;
+  int64_t resident_bytes_ = 0;
+};
+
+/// The fuller of two cards.
+const MemoryBytes& fuller(const MemoryBytes& first, const MemoryBytes& second);
+
+}  // namespace shardlab

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "collectives/communicator.h"
+#include "program/program.h"
+#include "shardlab/results.h"
+
+namespace shardlab {
+
+/// A program's groups on a cluster's links. The estimate prices, and the executor carries out, the rounds given here.
+class Links {
+ public:
+  Links(const Program& program, const Cluster& cluster);
+  Links(const Links&) = delete;
+  Links& operator=(const Links&) = delete;
+
+  [[nodiscard]] const Topology& topology() const { return topology_; }
+  [[nodiscard]] const Communicator& communicator(Group group) const { return *communicators_[static_cast<int>(group)]; }
+
+ private:
+  Topology topology_;
+  std::array<std::unique_ptr<Communicator>, kGroups> communicators_;
+};
+
+/// The tensor that holds a collective op's full buffer.
+TensorId full_buffer_of(const Op& op);
+
+Collective collective_of(const Program& program, const Op& op, const Bindings& bindings);
+
+/// What the communicators of a stage's card hold outside its allocator.
+int64_t communicator_bytes(const Program& program, const CardSpec& card, int stage);
+
+/// In an applied step, the most that any card sends on each kind of link.
+SentBytes count_sent_bytes(const Program& program, const Links& links);
+
+/// Raises each figure of `most` to the card's, where that is higher.
+void keep_most(SentBytes& most, const PerLinkClass<int64_t>& card);
+
+}  // namespace shardlab

@@ -1,0 +1,91 @@
+#include "training/predict/memory_replay.h"
+
+#include <unordered_map>
+
+namespace shardlab {
+namespace {
+
+/// How many whole times the actions from `earlier` to `now` recur from `now` on, on later micro-batches.
+int recurrences(const std::vector<Action>& actions, std::size_t earlier, std::size_t now) {
+  const std::size_t period = now - earlier;
+  const int shift = actions[now].micro_batch - actions[earlier].micro_batch;
+  std::size_t next = now;
+  while (next < actions.size() && actions[next].routine == actions[next - period].routine &&
+         actions[next].micro_batch == actions[next - period].micro_batch + shift) {
+    ++next;
+  }
+  return static_cast<int>((next - now) / period);
+}
+
+}  // namespace
+
+MemoryReplay::MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit, Skipping skipping)
+    : program_(program), skipping_(skipping) {
+  for (int stage = 0; stage < std::ssize(program.stages); ++stage) {
+    ledgers_.push_back(std::make_unique<Ledger>(program, cluster, stage, limit));
+  }
+}
+
+std::optional<Exhaustion> MemoryReplay::set_up() { return run_stages(&Stage::setup, 0, {}); }
+
+std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome) {
+  return run_stages(&Stage::step, step, outcome);
+}
+
+std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
+  if (auto failure = set_up()) return failure;
+  if (auto failure = run_step(1, {.first_applied = true})) return failure;
+  return run_step(2, {});
+}
+
+MemoryBytes MemoryReplay::summary() const {
+  MemoryBytes fullest = ledgers_.front()->summary();
+  for (const auto& ledger : ledgers_) fullest = fuller(fullest, ledger->summary());
+  return fullest;
+}
+
+std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome) {
+  for (int stage = 0; stage < std::ssize(ledgers_); ++stage) {
+    if (auto failure = run(program_.stages[stage].*actions, outcome, *ledgers_[stage])) {
+      failure->card = program_.mesh.moved(0, Axis::pipeline, stage);
+      failure->step = step;
+      return failure;
+    }
+    ledgers_[stage]->end_step();
+  }
+  return std::nullopt;
+}
+
+std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, StepOutcome outcome,
+                                            Ledger& ledger) const {
+  std::unordered_map<std::uint64_t, std::size_t> seen;
+  for (std::size_t now = 0; now < actions.size(); ++now) {
+    if (skipping_ == Skipping::when_state_repeats && actions[now].kind == ActionKind::forward) {
+      const auto [entry, is_new] = seen.try_emplace(ledger.state_hash(actions[now].micro_batch), now);
+      const std::size_t earlier = std::exchange(entry->second, now);
+      if (const int times = is_new ? 0 : recurrences(actions, earlier, now); times > 0) {
+        ledger.renumber(times * (actions[now].micro_batch - actions[earlier].micro_batch));
+        now += times * (now - earlier);
+      }
+    }
+    if (!outcome.admits(actions[now].guard)) continue;
+    if (auto failure = run(actions[now], ledger)) return failure;
+  }
+  return std::nullopt;
+}
+
+std::optional<Exhaustion> MemoryReplay::run(const Action& action, Ledger& ledger) const {
+  for (const Call& call : program_.routines[action.routine]) {
+    const Site site{call.layer, action.micro_batch};
+    for (const Op& op : program_.blocks[call.block].ops) {
+      if (auto failure = ledger.enter(op, site, program_.typical)) {
+        failure->call = call;
+        return failure;
+      }
+      ledger.leave(op, site);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,117 @@
+#include "training/predict/op_cost.h"
+
+#include <algorithm>
+
+#include "hardware/kernel_cost.h"
+
+namespace shardlab {
+namespace {
+
+/// Turns a compute op into the work that the card's cost model knows.
+class KernelTimer {
+ public:
+  KernelTimer(const Program& program, const CardSpec& card, const Op& op) : program_(program), card_(card), op_(op) {}
+
+  [[nodiscard]] double seconds() const {
+    const std::vector<TensorId>& in = op_.inputs;
+    const std::vector<TensorId>& out = op_.outputs;
+    switch (op_.kind) {
+      case OpKind::linear: return gemm(rows(in[0]), sum_of_rows(in, 1, 2), cols(in[0]));
+      case OpKind::linear_input_gradient: return gemm(rows(out[0]), cols(out[0]), sum_of_rows(in, 1, 2));
+      case OpKind::linear_weight_gradient: return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), rows(in[0]));
+      case OpKind::head_scores: return gemm(cols(out[0]), cols(out[0]), program_.head_dim, rows(out[0]) / cols(out[0]));
+      case OpKind::head_mix:
+      case OpKind::head_mix_transposed:
+        return gemm(cols(in[0]), program_.head_dim, cols(in[0]), rows(in[0]) / cols(in[0]));
+      case OpKind::attention:
+      case OpKind::attention_backward: return attention();
+      // A lookup touches only the rows that it needs.
+      case OpKind::embed: return vector(out[0], 2 * bytes(out[0]));
+      case OpKind::add_positions: return vector(out[0], 3 * bytes(out[0]));
+      case OpKind::embed_gradient:
+      case OpKind::positions_gradient:
+        return vector(in[0], bytes(in[0]) + 2 * elements(in[0]) * element_bytes(tensor(op_.updates[0]).dtype));
+      case OpKind::clear: return vector(op_.updates[0], bytes(op_.updates[0]));
+      default: return vector(in.empty() ? out[0] : in[0], traffic_bytes());
+    }
+  }
+
+ private:
+  [[nodiscard]] const Tensor& tensor(TensorId id) const { return program_.tensors[id]; }
+  [[nodiscard]] int64_t rows(TensorId id) const { return tensor(id).rows.value(program_.typical); }
+  [[nodiscard]] int64_t cols(TensorId id) const { return tensor(id).cols.value(program_.typical); }
+  [[nodiscard]] int64_t elements(TensorId id) const { return tensor(id).elements(program_.typical); }
+  [[nodiscard]] int64_t bytes(TensorId id) const { return tensor(id).bytes(program_.typical); }
+
+  [[nodiscard]] int64_t sum_of_rows(const std::vector<TensorId>& ids, std::size_t first, std::size_t step) const {
+    int64_t sum = 0;
+    for (std::size_t i = first; i < ids.size(); i += step) sum += rows(ids[i]);
+    return sum;
+  }
+
+  /// A tensor that is changed in place is both read and written.
+  [[nodiscard]] int64_t traffic_bytes() const {
+    int64_t sum = 0;
+    for_each_use(op_, [&](TensorId id) { sum += bytes(id); });
+    for_each_write(op_, [&](TensorId id) { sum += bytes(id); });
+    return sum;
+  }
+
+  [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
+    return kernel_seconds(card_, GemmWork{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()});
+  }
+
+  [[nodiscard]] double attention() const {
+    const TensorId q = op_.inputs[0];
+    const int64_t samples = program_.samples_per_micro_batch;
+    const int64_t seq = rows(q) / samples;
+    // Past a window's length, every query sees the same number of keys.
+    const double reach =
+        program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / static_cast<double>(seq));
+    return kernel_seconds(card_, AttentionWork{.heads = samples * cols(q) / program_.head_dim,
+                                               .queries = seq,
+                                               .keys = seq,
+                                               .head_dim = program_.head_dim,
+                                               .visible_share = reach - reach * reach / 2,
+                                               .backward = op_.kind == OpKind::attention_backward,
+                                               .dtype = tensor(q).dtype,
+                                               .hbm_bytes = traffic_bytes()});
+  }
+
+  [[nodiscard]] double vector(TensorId main, int64_t hbm_bytes) const {
+    return kernel_seconds(card_, VectorWork{.elements = elements(main), .hbm_bytes = hbm_bytes});
+  }
+
+  const Program& program_;
+  const CardSpec& card_;
+  const Op& op_;
+};
+
+bool is_free(OpKind kind) {
+  return kind == OpKind::move || kind == OpKind::release || kind == OpKind::wait || kind == OpKind::decide;
+}
+
+}  // namespace
+
+OpCosts::OpCosts(const Program& program, const Links& links)
+    : program_(program), links_(links), blocks_(program.blocks.size()) {}
+
+const std::vector<OpCost>& OpCosts::of_block(int block) {
+  std::vector<OpCost>& costs = blocks_[block];
+  if (costs.empty()) {
+    for (const Op& op : program_.blocks[block].ops) costs.push_back(cost_of(op));
+  }
+  return costs;
+}
+
+OpCost OpCosts::cost_of(const Op& op) {
+  if (is_free(op.kind)) return {};
+  const CardSpec& card = links_.topology().cluster().card;
+  if (!is_collective(op.kind)) return {{KernelTimer(program_, card, op).seconds()}, card.host_launch_s};
+  const Collective call = collective_of(program_, op, program_.typical);
+  const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
+  if (is_new) known->second = links_.communicator(op.group).cost(call);
+  return {known->second, card.host_launch_s};
+}
+
+}  // namespace shardlab

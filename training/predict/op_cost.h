@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "training/predict/links.h"
+
+namespace shardlab {
+
+struct OpCost {
+  TransferCost work;    ///< on its own stream; only transfers occupy links
+  double launch_s = 0;  ///< on the host
+};
+
+/// What each op of a program costs when nothing else runs. A block is costed once, when it is first asked for.
+class OpCosts {
+ public:
+  OpCosts(const Program& program, const Links& links);
+
+  const std::vector<OpCost>& of_block(int block);
+
+ private:
+  OpCost cost_of(const Op& op);
+
+  const Program& program_;
+  const Links& links_;
+  std::vector<std::vector<OpCost>> blocks_;
+  std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, TransferCost> collectives_;
+};
+
+}  // namespace shardlab
