@@ -1,1 +1,2 @@
+add_room_tests(collectives USES shardlab_scenario)
 add_subdirectory(transport)

@@ -1,0 +1,49 @@
+"""Starts the shardlab binary as a user would."""
+
+import json
+import os
+import subprocess
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARDLAB = os.environ.get("SHARDLAB", str(ROOT / "build/shardlab"))
+MPIRUN = [os.environ.get("MPIRUN", "mpirun"), "--oversubscribe", "--allow-run-as-root"]
+
+# Small enough to train at full size in a moment.
+TINY = ["tiny-llama", "--seq", "16", "--steps", "3", "--set", "train.warmup_steps=0", "--set", "model.layers=2"]
+
+MEMORY_FIELDS = {"budget", "weights", "gradients", "optimizer", "activations", "buffers", "resident"}
+MEMORY_FIELDS |= {"peak_allocated", "peak_reserved"}
+
+
+def start(command, **options):
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    return subprocess.run(command, text=True, timeout=300, check=False, **options)
+
+
+def command_line(*words, ranks=0):
+    return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), SHARDLAB, *words]
+
+
+def shardlab(*words, ranks=0, **options):
+    return start(command_line(*words, ranks=ranks), **options)
+
+
+class BinaryTest(unittest.TestCase):
+    def output(self, *words, status=0, **options):
+        done = shardlab(*words, **options)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done.stdout
+
+    def document(self, *words, **options):
+        document = json.loads(self.output(*words, "--json", **options), parse_constant=self.fail)
+        self.assertEqual(document["schema"], 1)
+        return document
+
+    def assert_one_error(self, done, *fragments, status=2):
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertFalse(done.stdout)
+        self.assertEqual(done.stderr.count("shardlab: error:"), 1, done.stderr)
+        for fragment in fragments:
+            self.assertIn(fragment, done.stderr)

@@ -1,0 +1,73 @@
+import os
+import pty
+import re
+
+from binary import MEMORY_FIELDS, TINY, BinaryTest, command_line, shardlab, start
+
+
+def on_terminal(command):
+    """What the command writes to a terminal; little enough for the terminal's buffer."""
+    screen, device = pty.openpty()
+    start(command, stdout=device, stderr=device)
+    os.write(device, b"END")
+    shown = b""
+    while not shown.endswith(b"END"):
+        shown += os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(device)
+    return shown.decode()
+
+
+class Run(BinaryTest):
+    def test_has_the_documented_fields(self):
+        run = self.document("run", *TINY)
+        self.assertEqual(run["status"], "completed")
+        self.assertEqual([step["step"] for step in run["steps"]], [1, 2, 3])
+        self.assertEqual(set(run["steps"][0]), {"step", "loss", "grad_norm", "lr", "loss_scale", "skipped", "step_s"})
+        self.assertEqual(run["events"], [])
+        self.assertIsNone(run["miniature"])
+        self.assertLessEqual(MEMORY_FIELDS, set(run["memory_bytes"]))
+        estimate = self.document("estimate", *TINY)
+        self.assertEqual(run["memory_bytes"]["peak_allocated"], estimate["memory_bytes"]["peak_allocated"])
+        self.assertEqual(run["sent_bytes"], estimate["sent_bytes"])
+
+    def test_is_the_same_however_the_cards_are_dealt(self):
+        for plan in (["--zero", "3"], ["--zero", "1", "--dtype", "fp16"]):
+            alone = self.document("run", *TINY, *plan)
+            self.assertTrue(alone["weights_digest"])
+            for ranks in (1, 2, 3, 8):
+                with self.subTest(plan=plan, ranks=ranks):
+                    self.assertEqual(self.document("run", *TINY, *plan, ranks=ranks), alone)
+
+    def test_digest_follows_the_seed_and_not_recompute(self):
+        def digest(*words):
+            return self.document("run", *TINY, *words)["weights_digest"]
+
+        self.assertEqual(digest("--recompute", "full"), digest())
+        self.assertNotEqual(digest("--seed", "1"), digest())
+
+    def test_main_job_learns_and_prints_each_step_once(self):
+        text = self.output("run", "llama2-7b-zero3", "--steps", "10", ranks=8)
+        steps = re.findall(r"^ +(\d+) +(\d+\.\d+) .*\|.* s .*GiB .*GiB$", text, re.MULTILINE)
+        self.assertEqual([int(step) for step, _ in steps], list(range(1, 11)))
+        self.assertLess(float(steps[-1][1]), float(steps[0][1]))
+        self.assertEqual(text.count("Really trained on this host: a miniature"), 1)
+
+    def test_main_job_runs_out_of_memory_without_sharding(self):
+        words = ["run", "llama2-7b-zero3", "--set", "plan.zero=0"]
+        run = self.document(*words, status=3)
+        failure = run["out_of_memory"]
+        self.assertEqual(run["status"], "out_of_memory")
+        self.assertLessEqual(failure["allocated_bytes"], failure["reserved_bytes"])
+        self.assertLessEqual(failure["reserved_bytes"], failure["capacity_bytes"])
+        text = self.output(*words, ranks=8, status=3)
+        self.assertEqual(text.count("Out of emulated HBM on card"), 1)
+        for fragment in (failure["op"], failure["tensor"], f"--set {failure['remedies'][0]['settings'][0]}"):
+            self.assertIn(fragment, text)
+
+    def test_progress_bar_is_only_for_a_terminal(self):
+        for ranks in (0, 2):
+            with self.subTest(ranks=ranks):
+                self.assertIn("] 2/3 steps", on_terminal(command_line("run", *TINY, ranks=ranks)))
+                piped = shardlab("run", *TINY, ranks=ranks)
+                self.assertNotIn("/3 steps", piped.stdout + piped.stderr)
