@@ -16,7 +16,7 @@
 namespace shardlab {
 namespace {
 
-constexpr std::size_t kMaxTextBytes = 4 * kMiB;
+constexpr std::size_t kMaxTextBytes = kMiB;
 constexpr std::size_t kMaxValues = 100'000;
 constexpr std::size_t kMaxDepth = 32;
 constexpr std::size_t kMaxKeyBytes = 256;
@@ -45,7 +45,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto target = anchors_.find(anchor);
     if (target == anchors_.end()) throw YAML::ParserException(mark, "an alias refers to the value that holds it");
-    for (const Value& child : target->second.children) charge_copy(child, open_.size() + 1, mark);
+    charge_copy(target->second, open_.size());
     add(target->second, YAML::NullAnchor);
   }
 
@@ -68,27 +68,27 @@ class TreeBuilder final : public YAML::EventHandler {
     std::map<std::string, int> key_lines;
   };
 
-  static void check_depth(std::size_t depth, const YAML::Mark& mark) {
-    if (depth > kMaxDepth) throw YAML::ParserException(mark, fmt::format("nested more than {} deep", kMaxDepth));
+  static void check_depth(const Value& value, std::size_t depth) {
+    if (depth > kMaxDepth) refuse("{}: the document is nested past the limit of {} levels", value.place(), kMaxDepth);
   }
 
   void charge(const Value& value) {
-    text_bytes_ += value.scalar.size();
-    if (++values_ > kMaxValues || text_bytes_ > kMaxTextBytes) {
+    text_bytes_ += value.scalar.size() + value.key.size();
+    if (++values_ > kMaxValues || text_bytes_ > 4 * kMaxTextBytes) {
       refuse("{}: the document grows past the limit of {} values or {}", value.place(), kMaxValues,
-             format_bytes(kMaxTextBytes));
+             format_bytes(4 * kMaxTextBytes));
     }
   }
 
-  void charge_copy(const Value& value, std::size_t depth, const YAML::Mark& mark) {
-    check_depth(depth, mark);
+  void charge_copy(const Value& value, std::size_t depth) {
+    check_depth(value, depth);
     charge(value);
-    for (const Value& child : value.children) charge_copy(child, depth + 1, mark);
+    for (const Value& child : value.children) charge_copy(child, depth + 1);
   }
 
   void open(Value::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
     open_.push_back({make(kind, mark), anchor});
-    check_depth(open_.size(), mark);
+    check_depth(open_.back().value, open_.size());
   }
 
   void close() {
@@ -109,7 +109,10 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void add(Value value, YAML::anchor_t anchor) {
     charge(value);
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = value;
+    if (anchor != YAML::NullAnchor) {
+      charge_copy(value, open_.size());
+      anchors_[anchor] = value;
+    }
     if (open_.empty()) {
       if (!root_) {
         root_ = std::move(value);

@@ -1,5 +1,6 @@
 #include "scenario/fields.h"
 
+#include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
@@ -46,6 +47,11 @@ void set_data(Scenario& scenario, const Setting& setting) {
                                printable(std::filesystem::absolute(setting.file()).string())));
   }
   scenario.train.data = setting.file();
+  const Names containers = {".npz", ".bin", ".idx", ".pt", ".parquet", ".arrow", ".gz", ".zst", ".zip"};
+  if (std::count(containers.begin(), containers.end(), boost::to_lower_copy(setting.file().extension().string())) > 0) {
+    scenario.notes.push_back(
+        fmt::format("{} is read byte by byte, as text is; token ids are read only from .npy", setting.shown()));
+  }
 }
 
 }  // namespace
@@ -108,8 +114,7 @@ LossScale defaults_of(ScalerRule rule) {
 
 Field betas() {
   return {"two numbers from 0 to 0.999999", set_betas,
-          [](const Scenario& scenario) { return fmt::format("[{}, {}]", scenario.train.beta1, scenario.train.beta2); },
-          false};
+          [](const Scenario& scenario) { return fmt::format("[{}, {}]", scenario.train.beta1, scenario.train.beta2); }};
 }
 
 Field data() {

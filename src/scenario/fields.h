@@ -38,7 +38,8 @@ Field member_field(T Part::*member, std::string values, Read read) {
     if constexpr (std::is_same_v<decltype(part), Part&>) {
       part.*member = static_cast<T>(read(setting));
     } else {
-      (part ? *part : part.emplace()).*member = static_cast<T>(read(setting));
+      if (!part) part.emplace();
+      (*part).*member = static_cast<T>(read(setting));
     }
   };
   const auto shown = [=](const Scenario& scenario) {

@@ -209,7 +209,7 @@ std::vector<Key> train_keys() {
   };
 }
 
-/// Each of these is the other's default, so they come after the rest of the model.
+/// Each of these is the other's default. The loader gives a table that is left unset its rows.
 std::vector<Key> length_keys() {
   return {
       {"model.positions",

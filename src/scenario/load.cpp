@@ -6,6 +6,7 @@
 #include "core/shipped.h"
 #include "scenario/keys.h"
 #include "scenario/model_source.h"
+#include "scenario/planned_keys.h"
 #include "scenario/rules.h"
 
 namespace shardlab {
@@ -74,13 +75,14 @@ Scenario resolve(const Value& document, const fs::path& folder, const std::strin
   const Setting* from = settings.find("model.from");
   const ModelSource source = from == nullptr ? ModelSource{.name = "custom"} : read_model_source(*from);
   settings.fall_back_on(source.settings);
+  refuse_planned_keys(settings);
 
   Scenario scenario = apply_keys(settings, document);
   const bool changed = from != nullptr && check_model_changes(scenario, settings, source, document);
   scenario.model.name = source.name + (changed ? " (changed)" : "");
   scenario.model.weights_folder = source.weights_folder;
   scenario.name = name.empty() ? scenario.model.name : name;
-  scenario.notes = source.notes;
+  scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
   scenario.defaults = defaults_relied_on(scenario, settings);
   check_rules(scenario, settings);
   return scenario;

@@ -17,7 +17,7 @@ ModelSource from_model_file(const Value& document, const fs::path& path) {
   return source;
 }
 
-std::string folder_name(const fs::path& folder) { return fs::weakly_canonical(folder / ".").filename(); }
+std::string folder_name(const fs::path& folder) { return fs::canonical(folder).filename(); }
 
 ModelSource from_folder(const Setting& from) {
   const fs::path folder = from.file();

@@ -31,15 +31,14 @@ const std::vector<PlannedKey>& planned_keys() {
   return keys;
 }
 
-bool check_if_planned(const std::string& key, const Value& value) {
+void refuse_planned_keys(const Settings& settings) {
   for (const PlannedKey& planned : planned_keys()) {
-    if (key != planned.path && !key.starts_with(planned.path + ".")) continue;
-    if (value.kind == Value::Kind::null) return true;
-    if (planned.neutral == "false" ? !value.flag() : boost::iequals(value.shown(), planned.neutral)) return true;
-    value.reject(fmt::format("{} is not available in this version; remove {}{}", planned.feature, planned.path,
-                             planned.neutral.empty() ? "" : " or set it to " + planned.neutral));
+    const Setting* value = settings.find(planned.path);
+    if (value == nullptr) continue;
+    if (planned.neutral == "false" ? !value->flag() : boost::iequals(value->shown(), planned.neutral)) continue;
+    value->reject(fmt::format("{} is not available in this version; remove {}{}", planned.feature, planned.path,
+                              planned.neutral.empty() ? "" : " or set it to " + planned.neutral));
   }
-  return false;
 }
 
 }  // namespace shardlab

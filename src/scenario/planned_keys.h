@@ -1,7 +1,7 @@
 // Keys of the scenario format whose features this version lacks. They are refused, never ignored.
 #pragma once
 
-#include "scenario/document.h"
+#include "scenario/settings.h"
 
 namespace shardlab {
 
@@ -13,7 +13,7 @@ struct PlannedKey {
 
 const std::vector<PlannedKey>& planned_keys();
 
-/// False for any other key. True for a planned key, or one inside it, that asks for nothing; otherwise refuses.
-bool check_if_planned(const std::string& key, const Value& value);
+/// Refuses the first planned key that asks for something.
+void refuse_planned_keys(const Settings& settings);
 
 }  // namespace shardlab

@@ -100,6 +100,11 @@ StoredTensors open_parameters(const ModelShape& model) {
       refuse("{}: holds {} twice, with and without its prefix", tensor.file_name, printable(name));
     }
   }
+  // Of two tied tensors, a file may keep either.
+  const std::string embedding = model.arch == Arch::gpt ? "wte.weight" : "embed_tokens.weight";
+  if (const auto head = parameters.find("lm_head.weight"); model.tied && head != parameters.end()) {
+    parameters.emplace(embedding, head->second);
+  }
   return parameters;
 }
 

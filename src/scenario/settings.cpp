@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <cstdlib>
 
 #include "core/errors.h"
 #include "scenario/keys.h"
@@ -58,9 +59,21 @@ bool is_section(const std::string& path) { return !names_in(path, key_paths()).e
 
 }  // namespace
 
+std::filesystem::path Setting::file() const {
+  // No shell expands the ~ in a file, or in `--set train.data=~/corpus.txt`.
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && text().starts_with("~/")) return std::filesystem::path(home) / text().substr(2);
+  return folder / text();
+}
+
 void Settings::add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder) {
-  if (check_if_planned(key, value)) return;
   const bool is_null = value.kind == Value::Kind::null;
+  for (const PlannedKey& planned : planned_keys()) {
+    if (key != planned.path && !key.starts_with(planned.path + ".")) continue;
+    values_.erase(planned.path);
+    if (!is_null) values_.emplace(planned.path, Setting{value, layer, folder});
+    return;
+  }
   if (is_section(key)) {
     if (value.kind == Value::Kind::map) return add_section(key, value, layer, folder);
     // A plain value stands for the whole section. --model keeps a --set model.layers on either side of it.

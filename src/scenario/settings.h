@@ -14,7 +14,7 @@ struct Setting : Value {
   Layer layer = Layer::command_line;
   std::filesystem::path folder;  ///< that a relative path in the value starts from
 
-  [[nodiscard]] std::filesystem::path file() const { return (folder / text()).lexically_normal(); }
+  [[nodiscard]] std::filesystem::path file() const;
 };
 
 class Settings {

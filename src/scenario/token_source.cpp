@@ -15,30 +15,43 @@ namespace {
 class TokenFile final : public TokenSource {
  public:
   TokenFile(const Train& train, int64_t vocab, int64_t trained_vocab)
-      : file_(train.data), ids_{file_.bytes()}, trained_vocab_(trained_vocab) {
-    const bool is_npy = boost::iequals(train.data.extension().string(), ".npy") || file_.bytes().starts_with(kNpyMagic);
-    if (is_npy) ids_ = parse_npy(file_.bytes(), train.data);
-    if (!is_npy && vocab >= 256) return;
-    // Only what the run will read is checked, so that a corpus of many gigabytes opens at once.
-    const int64_t used = std::min(ids_.size(), train.steps * train.global_batch * train.seq + 1);
-    for (int64_t index = 0; index < used; ++index) {
-      if (ids_[index] >= 0 && ids_[index] < vocab) continue;
-      refuse(
-          "{}: token {} (from 0) is {}, but the model's vocabulary is 0 to {}; {}", printable(train.data.string()),
-          index, ids_[index], vocab - 1,
-          is_npy ? "tokenize with the model's own tokenizer" : "text is read as bytes and needs a model.vocab of 256");
-    }
+      : name_(train.data),
+        file_(train.data),
+        is_npy_(boost::iequals(train.data.extension().string(), ".npy") || file_.bytes().starts_with(kNpyMagic)),
+        ids_(is_npy_ ? parse_npy(file_.bytes(), name_) : IntegerArray{file_.bytes()}),
+        vocab_(vocab),
+        trained_vocab_(trained_vocab) {
+    if (!is_npy_ && vocab >= 256) return;
+    // A corpus of many gigabytes opens at once: past its start, only what the run will read is checked ahead.
+    const int64_t ahead = std::max<int64_t>(1 << 24, train.steps * train.global_batch * train.seq + 1);
+    for (int64_t index = 0; index < std::min(ids_.size(), ahead); ++index) check(index, ids_[index]);
   }
 
   void read(int64_t offset, std::span<std::int32_t> tokens) const override {
-    for (std::int32_t& token : tokens) token = static_cast<std::int32_t>(ids_[offset++ % ids_.size()] % trained_vocab_);
+    for (std::int32_t& token : tokens) {
+      const int64_t index = offset++ % ids_.size();
+      const int64_t id = ids_[index];
+      check(index, id);
+      token = static_cast<std::int32_t>(id % trained_vocab_);
+    }
   }
 
   [[nodiscard]] std::optional<double> entropy_nats() const override { return std::nullopt; }
 
  private:
+  void check(int64_t index, int64_t id) const {
+    if (id >= 0 && id < vocab_) return;
+    refuse(
+        "{}: token {} (from 0) is {}, but the model's vocabulary is 0 to {}; {}", printable(name_), index, id,
+        vocab_ - 1,
+        is_npy_ ? "tokenize with the model's own tokenizer" : "text is read as bytes and needs a model.vocab of 256");
+  }
+
+  std::string name_;
   MappedFile file_;
+  bool is_npy_;
   IntegerArray ids_;
+  int64_t vocab_;
   int64_t trained_vocab_;
 };
 

@@ -1,0 +1,99 @@
+#include "scenario/load.h"
+#include "support.h"
+
+namespace shardlab::test {
+namespace {
+
+Scenario from_config(const std::string& family, const std::string& more = "") {
+  ScratchFolder folder;
+  const std::string config = fmt::format(
+      R"({{"model_type": "{}", "hidden_size": 512, "intermediate_size": 96, "num_hidden_layers": 4,
+           "num_attention_heads": 32, "vocab_size": 100{}{}}})",
+      family, more.empty() ? "" : ",\n", more);
+  return load_scenario("", {"model=" + folder.write("config.json", config)});
+}
+
+TEST(HuggingFace, AbsentKeysMeanWhatTheyMeanToTransformers) {
+  const ModelShape llama = from_config("llama").model;
+  EXPECT_EQ(std::tuple(llama.kv_heads, llama.head_dim, llama.tied, llama.norm_eps), std::tuple(32, 16, false, 1e-6));
+  const ModelShape mistral = from_config("mistral").model;
+  EXPECT_EQ(std::tuple(mistral.kv_heads, mistral.window), std::tuple(8, 4096));
+  const ModelShape qwen2 = from_config("qwen2").model;
+  EXPECT_EQ(std::tuple(qwen2.qkv_bias, qwen2.attention_out_bias, qwen2.qk_norm), std::tuple(true, false, false));
+  const ModelShape qwen3 = from_config("qwen3").model;
+  EXPECT_EQ(std::tuple(qwen3.qkv_bias, qwen3.qk_norm, qwen3.head_dim), std::tuple(false, true, 128));
+  const ModelShape gpt2 = from_config("gpt2", R"("n_inner": null)").model;
+  EXPECT_EQ(std::tuple(gpt2.arch, gpt2.ffn, gpt2.tied, gpt2.positions), std::tuple(Arch::gpt, 2048, true, 1024));
+}
+
+TEST(HuggingFace, AttentionBiasCoversTheOutputProjection) {
+  const ModelShape model = from_config("llama", R"("attention_bias": true)").model;
+  EXPECT_EQ(std::tuple(model.qkv_bias, model.attention_out_bias, model.mlp_bias), std::tuple(true, true, false));
+}
+
+TEST(HuggingFace, ReadsBothSpellingsOfRope) {
+  const std::string scaling =
+      R"("factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 8192})";
+  for (const std::string start : {R"("rope_theta": 5e5, "rope_scaling": {"type": "llama3", )",
+                                  R"("rope_parameters": {"rope_theta": 5e5, "rope_type": "llama3", )"}) {
+    const ModelShape model = from_config("llama", start + scaling).model;
+    const RopeScaling rope = model.rope_scaling.value_or(RopeScaling{});
+    EXPECT_EQ(
+        std::tuple(model.rope_theta, rope.factor, rope.low_freq_factor, rope.high_freq_factor, rope.original_positions),
+        std::tuple(5e5, 8, 1, 4, 8192));
+  }
+  EXPECT_FALSE(from_config("llama", R"("rope_scaling": null)").model.rope_scaling);
+}
+
+TEST(HuggingFace, TakesAWindowOnlyWhereItIsInUse) {
+  EXPECT_EQ(from_config("mistral", R"("sliding_window": null)").model.window, 0);
+  EXPECT_EQ(from_config("llama", R"("sliding_window": 64)").model.window, 0);
+  EXPECT_EQ(from_config("qwen2", R"("sliding_window": 64, "use_sliding_window": false)").model.window, 0);
+  const std::string used = R"("sliding_window": 64, "use_sliding_window": true, )";
+  EXPECT_EQ(from_config("qwen2", used + R"("max_window_layers": 4)").model.window, 0);
+  EXPECT_EQ(from_config("qwen2", used + R"("max_window_layers": 0)").model.window, 64);
+  EXPECT_THAT(refusal_of([&] { from_config("qwen2", used + R"("max_window_layers": 2)"); }),
+              HasSubstr("max_window_layers"));
+  EXPECT_THAT(
+      refusal_of([&] { from_config("qwen3", used + R"("layer_types": ["full_attention", "sliding_attention"])"); }),
+      HasSubstr("layer_types[1]"));
+}
+
+TEST(HuggingFace, RefusesOtherArithmeticByName) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"mixtral", "", "config.json:1: model_type = mixtral"},
+      {"llama", R"("hidden_act": "gelu")", "config.json:3: hidden_act = gelu"},
+      {"llama", R"("rope_scaling": {"rope_type": "yarn", "factor": 4})", "yarn"},
+      {"llama", R"("rope_scaling": {"factor": 4})", "rope_scaling.factor"},
+      {"llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
+      {"llama", R"("quantization_config": {"bits": 4})", "quantization_config"},
+      {"llama", R"("architectures": ["LlamaForSequenceClassification"])", "LlamaForSequenceClassification"},
+      {"llama", R"("num_key_value_heads": 5)", "config.json:3: num_key_value_heads = 5"},
+      {"gpt2", R"("activation_function": "gelu")", "activation_function"},
+      {"gpt2", R"("scale_attn_by_inverse_layer_idx": true)", "scale_attn_by_inverse_layer_idx"},
+  };
+  for (const auto& row : cases) EXPECT_THAT(refusal_of([&] { from_config(row[0], row[1]); }), HasSubstr(row[2]));
+}
+
+TEST(HuggingFace, DropoutBecomesANote) {
+  EXPECT_THAT(from_config("gpt2", R"("attn_pdrop": 0.1)").notes, testing::ElementsAre(HasSubstr("attn_pdrop 0.1")));
+  EXPECT_THAT(from_config("llama", R"("attention_dropout": 0.0)").notes, testing::IsEmpty());
+}
+
+TEST(HuggingFace, OnlyAFolderBringsWeightsAndTheyKeepTheirShape) {
+  const std::string folder = in_source("tests/reference/llama");
+  EXPECT_EQ(load_scenario("", {"model=" + folder + "/"}).model.name, "llama");
+  EXPECT_EQ(load_scenario("", {"model=" + folder, "model.layers=4", "model.window=8"}).model.weights_folder, folder);
+  EXPECT_THAT(refusal_of([&] {
+                load_scenario("", {"model=" + folder, "model.layers=2"});
+              }),
+              HasSubstr("model.layers = 2: the pretrained weights were made with 4"));
+  EXPECT_TRUE(load_scenario("", {"model=" + folder + "/config.json", "model.layers=2"}).model.weights_folder.empty());
+
+  ScratchFolder bare;
+  bare.write("config.json", contents_of(folder + "/config.json"));
+  EXPECT_THAT(load_scenario("", {"model=" + bare.path().string()}).notes, testing::ElementsAre(HasSubstr("seeded")));
+}
+
+}  // namespace
+}  // namespace shardlab::test

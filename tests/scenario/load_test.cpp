@@ -1,0 +1,194 @@
+#include "scenario/load.h"
+
+#include <cmath>
+
+#include "core/units.h"
+#include "scenario/keys.h"
+#include "scenario/planned_keys.h"
+#include "support.h"
+
+namespace shardlab::test {
+namespace {
+
+Scenario llama(const Names& overrides) { return parse_scenario("model: llama-2-7b\n", overrides); }
+
+Names all_values(const Scenario& scenario) {
+  Names values;
+  for (const Key& key : scenario_keys()) values.push_back(key.path + "=" + key.field.show(scenario));
+  return values;
+}
+
+Names defaults_of(const Scenario& scenario) {
+  Names values;
+  for (const auto& [key, value] : scenario.defaults) values.push_back(fmt::format("{}={}", key, value));
+  return values;
+}
+
+TEST(Load, FillsAndNamesTheDefaults) {
+  const Scenario scenario = llama({"cluster.cards=4", "plan.zero=0"});
+  EXPECT_EQ(scenario.train.global_batch, 32);
+  EXPECT_EQ(scenario.micro_batches(), 8);
+  EXPECT_EQ(scenario.precision.loss_scale.rule, ScalerRule::none);
+  EXPECT_THAT(defaults_of(scenario), testing::IsSupersetOf({"cluster.card=ascend-910b3", "train.seq=4096",
+                                                            "train.global_batch=32", "precision.dtype=bf16"}));
+  for (const char* irrelevant : {"plan.zero", "loss_scale", "recompute_interval", "model."}) {
+    EXPECT_THAT(defaults_of(scenario), testing::Each(testing::Not(HasSubstr(irrelevant))));
+  }
+}
+
+TEST(Load, CompletesAnInlineModel) {
+  const ModelShape seven_b = parse_scenario("model: {layers: 32, hidden: 4096, heads: 32}").model;
+  EXPECT_EQ(parameter_count(seven_b), parameter_count(llama({}).model));
+  const Scenario gpt = parse_scenario("model: {arch: gpt, layers: 12, hidden: 768, heads: 12}\ntrain: {seq: 1024}");
+  EXPECT_EQ(parameter_count(gpt.model), 124'439'808);
+  EXPECT_EQ(parse_scenario("model: gpt2").train.seq, 1024);
+}
+
+TEST(Load, FilesAsPeopleSaveThemGiveTheCleanResult) {
+  const Names clean = all_values(
+      parse_scenario("model: llama-3-8b\ncluster: {card: ascend-910b2, hbm: 32 GiB}\nprecision: {dtype: fp16}\n"
+                     "plan: {zero: 2, flash: false}\ntrain: {lr: 0.0002, miniature: off}\n"));
+  ScratchFolder folder;
+  for (const char* text :
+       {"\xef\xbb\xbf# 中文注释\r\nModel: Llama-3-8B\r\ncluster:\r\n  card: Ascend-910B2  # 昇腾\r\n  HBM: 32GiB\r\n"
+        "precision:\r\n  dtype: FP16\r\nplan:\r\n  zero: \"2\"\r\n  flash: off\r\ntrain:\r\n  lr: 2e-4\r\n"
+        "  miniature: false\r\n",
+        "{\n\t\"model\":{\"from\":\"llama-3-8b\"},\n\t\"cluster\":{\"card\":\"ascend-910b2\",\"hbm\":34359738368},\n"
+        "\t\"precision.dtype\":\"fp16\",\"plan\":{\"zero\":2.0,\"flash\":false},\n"
+        "\t\"train\":{\"lr\":2E-4,\"miniature\":\"off\"}\n}"}) {
+    EXPECT_EQ(all_values(load_scenario(folder.write("job.yaml", text))), clean);
+  }
+}
+
+TEST(Load, LaterOverridesWin) {
+  EXPECT_EQ(load_scenario("llama2-7b-zero3", {"plan.zero=1", "Plan.Zero = 2"}).plan.zero, 2);
+  EXPECT_EQ(load_scenario("llama2-7b-zero3", {"plan.zero=null"}).plan.zero, 0);
+  EXPECT_EQ(load_scenario("llama2-7b-zero3", {"plan={micro_batch: 2}"}).plan.zero, 3);
+  EXPECT_EQ(llama({"train.betas=[0.8, 0.99]"}).train.beta2, 0.99);
+  EXPECT_NO_THROW(parse_scenario("model: gpt2\nplan: {tp: 2}", {"plan.tp=1"}));
+}
+
+TEST(Load, OverridesChangeOrReplaceTheModel) {
+  const ModelShape shallow = llama({"model.layers=2"}).model;
+  EXPECT_EQ(shallow.layers, 2);
+  EXPECT_EQ(shallow.ffn, 11008);
+  EXPECT_EQ(shallow.name, "llama-2-7b (changed)");
+  EXPECT_EQ(llama({"model.layers=32"}).model.name, "llama-2-7b");
+  EXPECT_EQ(parameter_count(load_scenario("tiny-llama", {"model=gpt2"}).model), 124'439'808);
+  EXPECT_EQ(llama({"model.layers=2", "model=gpt2"}).model.layers, 2);
+}
+
+TEST(Load, PathsAreRelativeToWhereTheyAreWritten) {
+  ScratchFolder folder;
+  const std::string corpus = folder.write("jobs/corpus #1.txt", "text");
+  folder.write("jobs/shape.yaml", "layers: 3\nhidden: 64\nheads: 4\n");
+  const std::string job = folder.write("jobs/job.yaml", "model: shape.yaml\ntrain: {data: 'corpus #1.txt'}\n");
+  EXPECT_EQ(load_scenario(job).train.data, corpus);
+  EXPECT_EQ(load_scenario(job).model.layers, 3);
+  EXPECT_THAT(refusal_of([&] { load_scenario(job, {"train.data=corpus #1.txt"}); }), HasSubstr("is not a file"));
+  const std::string from_here = std::filesystem::relative(corpus);
+  EXPECT_EQ(load_scenario(job, {"train.data=" + from_here}).train.data, from_here);
+}
+
+TEST(Load, AppliesTheClusterToItsCard) {
+  const CardSpec card = llama({"cluster.hbm=32 GiB", "cluster.network_per_node=800 Gb/s"}).cluster.card;
+  EXPECT_EQ(card.usable_hbm_bytes, 32 * kGiB);
+  EXPECT_EQ(card.network_bytes_per_s, 800e9 / 8 / 8);
+}
+
+TEST(Load, FillsEachScalerRule) {
+  const auto scale = [](const std::string& text) {
+    const LossScale s = llama({"precision.dtype=fp16", "precision.loss_scale=" + text}).precision.loss_scale;
+    return std::tuple(s.rule, s.initial, s.window, s.hysteresis, s.min, s.max);
+  };
+  EXPECT_EQ(scale("dynamic"), std::tuple(ScalerRule::standard, 65536, 2000, 1, 1, 0x1p24));
+  EXPECT_EQ(scale("{window: 5}"), std::tuple(ScalerRule::standard, 65536, 5, 1, 1, 0x1p24));
+  EXPECT_EQ(scale("{initial: 4294967296}"), std::tuple(ScalerRule::standard, 0x1p32, 2000, 1, 1, 0x1p32));
+  EXPECT_EQ(scale("{rule: pytorch}"), std::tuple(ScalerRule::pytorch, 65536, 2000, 1, 0, INFINITY));
+  EXPECT_EQ(scale("{rule: deepspeed}"), std::tuple(ScalerRule::deepspeed, 65536, 1000, 2, 1, INFINITY));
+  EXPECT_EQ(scale("{rule: megatron}"), std::tuple(ScalerRule::megatron, 0x1p32, 1000, 2, 1, INFINITY));
+  const LossScale fixed = load_scenario("gpt2-fp16", {"precision.loss_scale=128"}).precision.loss_scale;
+  EXPECT_EQ(fixed.rule, ScalerRule::fixed);
+  EXPECT_EQ(fixed.initial, 128);
+  EXPECT_EQ(llama({"precision.loss_scale=dynamic"}).precision.loss_scale.rule, ScalerRule::none);
+}
+
+TEST(Load, RefusesPlannedKeysUnlessTheyAskForNothing) {
+  for (const PlannedKey& key : planned_keys()) {
+    if (!key.neutral.empty()) {
+      EXPECT_EQ(all_values(llama({key.path + "=" + key.neutral})), all_values(llama({})));
+    }
+    EXPECT_THAT(refusal_of([&] { llama({key.path + (key.neutral == "false" ? "=true" : "=2")}); }),
+                HasSubstr("not available in this version"));
+  }
+}
+
+TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"plan:\n  zero: 4", "scenario:3: plan.zero = 4: expected a whole number from 0 to 3"},
+      {"plan:\n  zreo: 1", "scenario:3: plan.zreo = 1: unknown key; did you mean zero?"},
+      {"zero: 1", "did you mean plan.zero?"},
+      {"plan:\n  zero:\n", "scenario:3: plan.zero = nothing: give the key a value"},
+      {"plan: {zero: 1}\nplan.zero: 2", "written twice"},
+      {"plan: 3", "expected keys and values"},
+      {"checkpoint: {dir: ckpt}", "not available in this version"},
+      {"cluster: {card: ascend910b3}", "did you mean ascend-910b3?"},
+      {"cluster: {cards_per_node: 16}", "set cluster.cards_per_node to 8 or less"},
+      {"train: {global_batch: 60}", "scenario:2: train.global_batch = 60: a global batch of 60"},
+      {"train: {global_batch: 60}", "set train.global_batch to 56 or 64"},
+      {"plan: {micro_batch: 3}", "plan.micro_batch to 2 or 4"},
+      {"train: {seq: 2048}", "set train.seq to 1024 or less"},
+      {"train: {lr: .nan}", "expected a number"},
+      {"train: {betas: [0.9]}", "two numbers"},
+      {"model.kv_heads: 5", "set model.kv_heads to 4 or 6"},
+      {"model.heads: 7", "set model.heads to 6 or 8"},
+      {"model.rope_theta: 5e5", "applies only with model.arch: llama"},
+      {"model.mlp_bias: false", "gpt always has biases"},
+      {"model.hidden: 262140\nmodel.layers: 4096", "past the limit"},
+      {"plan: {recompute_layers: 2}", "applies only with plan.recompute: full"},
+      {"plan: {recompute: full, recompute_interval: 13}", "set plan.recompute_interval to 12 or less"},
+      {"precision: {loss_scale: 128}", "applies only with precision.dtype: fp16"},
+      {"precision: {loss_scale: {rule: megatron}}", "under precision.dtype: fp16"},
+      {"precision: {dtype: fp16, loss_scale: 0}", "expected dynamic, a fixed scale"},
+      {"precision: {dtype: fp16, loss_scale: {hysteresis: 2}}", "the rule deepspeed or megatron"},
+      {"precision: {dtype: fp16, loss_scale: {max: 1024}}", "the initial scale, 65536, is outside 1 to 1024"},
+      {"precision: {dtype: fp32, grad_dtype: bf16}", "set precision.grad_dtype to fp32"},
+  };
+  for (const auto& [text, message] : cases) {
+    const std::string scenario = "model: gpt2\n" + text;
+    EXPECT_THAT(refusal_of([&] { parse_scenario(scenario); }), HasSubstr(message)) << text;
+  }
+}
+
+TEST(Load, BlamesAnOverrideBeforeTheFile) {
+  EXPECT_THAT(refusal_of([] { load_scenario("llama2-7b-zero3", {"cluster.cards=6"}); }),
+              testing::StartsWith("--set: cluster.cards = 6: "));
+}
+
+TEST(Load, RefusesWhatNamesNothing) {
+  EXPECT_THAT(refusal_of([] { load_scenario(""); }), HasSubstr("name a model"));
+  EXPECT_THAT(refusal_of([] { load_scenario("llama2-7b-zero"); }), HasSubstr("did you mean llama2-7b-zero3?"));
+  EXPECT_THAT(refusal_of([] { load_scenario("gpt2"); }), HasSubstr("--model gpt2"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: llama2-7b"); }), HasSubstr("did you mean llama-2-7b?"));
+  EXPECT_THAT(refusal_of([] { llama({"plan.zero"}); }), HasSubstr("expected key=value"));
+  ScratchFolder folder;
+  const std::string loop = folder.write("loop.yaml", "from: loop.yaml\n");
+  EXPECT_THAT(refusal_of([&] { llama({"model=" + loop}); }), HasSubstr("cannot name another"));
+}
+
+TEST(Validate, ChecksWhatCodeHasChanged) {
+  const auto refusal_after = [](auto change) {
+    Scenario scenario = llama({});
+    change(scenario);
+    return refusal_of([&] { validate(scenario); });
+  };
+  EXPECT_EQ(refusal_after([](Scenario& s) { s.plan.micro_batch = 2; }), "accepted");
+  EXPECT_THAT(refusal_after([](Scenario& s) { s.plan.micro_batch = 0; }), HasSubstr("plan.micro_batch = 0"));
+  EXPECT_THAT(refusal_after([](Scenario& s) { s.cluster.cards = 7; }), HasSubstr("63 or 70"));
+  EXPECT_THAT(refusal_after([](Scenario& s) { s.plan.recompute_layers = 2; }), HasSubstr("applies only with"));
+  EXPECT_THAT(refusal_after([](Scenario& s) { s.cluster.card.has_bf16 = false; }), HasSubstr("has no bf16"));
+  EXPECT_THAT(refusal_after([](Scenario& s) { s.precision.dtype = DType::fp16; }), HasSubstr("needs a loss scale"));
+}
+
+}  // namespace
+}  // namespace shardlab::test

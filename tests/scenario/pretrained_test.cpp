@@ -1,0 +1,180 @@
+#include "scenario/pretrained.h"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <cmath>
+#include <numeric>
+
+#include "scenario/load.h"
+#include "support.h"
+
+namespace shardlab::test {
+namespace {
+
+using testing::ElementsAre;
+
+template <typename T>
+std::string bytes_of(const std::vector<T>& values) {
+  std::string bytes(values.size() * sizeof(T), '\0');
+  std::memcpy(bytes.data(), values.data(), bytes.size());
+  return bytes;
+}
+
+struct Tensor {
+  std::string shape;
+  std::string bytes;
+  std::string dtype = "F32";
+};
+using Tensors = std::map<std::string, Tensor>;
+
+/// 0, 1, 2, ... in storage order.
+Tensor counting(int64_t rows, int64_t cols = 0) {
+  std::vector<float> values(rows * std::max<int64_t>(cols, 1));
+  std::iota(values.begin(), values.end(), 0.0F);
+  return {cols == 0 ? fmt::format("[{}]", rows) : fmt::format("[{},{}]", rows, cols), bytes_of(values)};
+}
+
+std::string with_length(const std::string& header) { return bytes_of<std::uint64_t>({header.size()}) + header; }
+
+std::string serialize(const Tensors& tensors) {
+  std::string header = R"({"__metadata__":{"format":"pt"})";
+  std::string data;
+  for (const auto& [name, tensor] : tensors) {
+    header += fmt::format(R"(,"{}":{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})", name, tensor.dtype,
+                          tensor.shape, data.size(), data.size() + tensor.bytes.size());
+    data += tensor.bytes;
+  }
+  return with_length(header + "}") + data;
+}
+
+class Gpt2Folder : public testing::Test {
+ protected:
+  Gpt2Folder() {
+    model_.weights_folder = folder_.path();
+    for (const auto& [name, in, out] : {std::tuple<std::string, int, int>{"h.0.attn.c_attn", 4, 12},
+                                        {"h.0.attn.c_proj", 4, 4},
+                                        {"h.0.mlp.c_fc", 4, 16},
+                                        {"h.0.mlp.c_proj", 16, 4}}) {
+      tensors_[name + ".weight"] = counting(in, out);
+      tensors_[name + ".bias"] = counting(out);
+    }
+    for (const std::string name : {"h.0.ln_1", "h.0.ln_2", "ln_f"}) {
+      tensors_[name + ".weight"] = tensors_[name + ".bias"] = counting(4);
+    }
+  }
+
+  PretrainedWeights open(const std::string& file) {
+    folder_.write("model.safetensors", file);
+    return PretrainedWeights(model_);
+  }
+
+  std::string refusal_for(const std::string& file) {
+    return refusal_of([&] { open(file); });
+  }
+
+  std::string refusal_with(const std::string& name, const Tensor& tensor) {
+    Tensors changed = tensors_;
+    changed[name] = tensor;
+    return refusal_for(serialize(changed));
+  }
+
+  PretrainedWeights open_index(const std::string& embedding_file) {
+    folder_.write(
+        "model.safetensors.index.json",
+        fmt::format(R"({{"weight_map": {{"wte.weight": "{}", "wpe.weight": "2.safetensors"}}}})", embedding_file));
+    return PretrainedWeights(model_);
+  }
+
+  ScratchFolder folder_;
+  ModelShape model_ =
+      parse_scenario("model: {arch: gpt, layers: 1, hidden: 4, heads: 2, vocab: 5, positions: 3}").model;
+  Tensors tensors_ = {{"wte.weight", counting(5, 4)}, {"wpe.weight", counting(3, 4)}};
+};
+
+TEST_F(Gpt2Folder, SplitsAndTransposesConv1d) {
+  tensors_["h.0.attn.bias"] = {"[1,1,3,3]", std::string(9, '\1'), "BOOL"};
+  for (const std::string prefix : {"", "transformer."}) {
+    Tensors named;
+    for (const auto& [name, tensor] : tensors_) named[prefix + name] = tensor;
+    const PretrainedWeights weights = open(serialize(named));
+    // k[out, in] is c_attn[in, 4 + out], whose value is 12 in + 4 + out.
+    EXPECT_THAT(weights.read("layers.0.k.weight", {1, 2, 2, 2}), ElementsAre(29, 41, 30, 42));
+    EXPECT_THAT(weights.read("layers.0.v.bias", {1, 3, 0, 1}), ElementsAre(9, 10, 11));
+    EXPECT_THAT(weights.read("layers.0.down.weight", {3, 1, 14, 2}), ElementsAre(59, 63));
+    EXPECT_THAT(weights.read("embed.weight", {4, 1, 1, 2}), ElementsAre(17, 18));
+    EXPECT_THROW(std::ignore = weights.read("layers.0.k.weight", {3, 2, 0, 4}), std::logic_error);
+    EXPECT_THROW(std::ignore = weights.read("layers.0.gate.weight", {}), std::logic_error);
+  }
+}
+
+TEST_F(Gpt2Folder, WidensHalfPrecisionExactly) {
+  tensors_["ln_f.weight"] = {"[4]", bytes_of<std::uint16_t>({0x3c00, 0xfbff, 0x0001, 0x7c00}), "F16"};
+  tensors_["ln_f.bias"] = {"[4]", bytes_of<std::uint16_t>({0x3f80, 0xc020, 0x0080, 0}), "BF16"};
+  const PretrainedWeights weights = open(serialize(tensors_));
+  EXPECT_THAT(weights.read("final_norm.weight", {0, 4, 0, 1}), ElementsAre(1, -65504, 0x1p-24F, INFINITY));
+  EXPECT_THAT(weights.read("final_norm.bias", {0, 4, 0, 1}), ElementsAre(1, -2.5F, 0x1p-126F, 0));
+}
+
+TEST_F(Gpt2Folder, ATiedHeadMayBeStoredBesideTheEmbeddingOrInItsPlace) {
+  EXPECT_EQ(refusal_with("lm_head.weight", counting(5, 4)), "accepted");
+  EXPECT_THAT(refusal_with("lm_head.weight", {"[5,4]", std::string(80, '\0')}), HasSubstr("tie_word_embeddings"));
+  tensors_.erase("wte.weight");
+  EXPECT_EQ(refusal_with("lm_head.weight", counting(5, 4)), "accepted");
+}
+
+TEST_F(Gpt2Folder, RefusesTensorsOfAnotherModel) {
+  EXPECT_THAT(refusal_with("wpe.weight", counting(4, 3)), HasSubstr("[4, 3], but config.json calls for [3, 4]"));
+  EXPECT_THAT(refusal_with("h.1.ln_1.weight", counting(4)), HasSubstr("h.1.ln_1.weight, which is no part"));
+  EXPECT_THAT(refusal_with("ln_f.bias", {"[4]", "abcd", "I8"}), HasSubstr("expected F32, F16 or BF16"));
+  tensors_.erase("ln_f.bias");
+  EXPECT_THAT(refusal_for(serialize(tensors_)), HasSubstr("lack ln_f.bias"));
+}
+
+TEST_F(Gpt2Folder, RefusesEveryTruncation) {
+  const std::string file = serialize(tensors_);
+  for (std::size_t size = 1; size < file.size(); size += 7) {
+    EXPECT_THAT(refusal_for(file.substr(0, size)), HasSubstr("truncated")) << size;
+  }
+}
+
+TEST_F(Gpt2Folder, RefusesHeadersThatLie) {
+  EXPECT_THAT(refusal_with("ln_f.bias", {"[4]", "abcd"}), HasSubstr("has 4 bytes, but its shape and dtype need 16"));
+  EXPECT_THAT(refusal_with("ln_f.bias", {"[4294967296,4294967296]", ""}), HasSubstr("has 0 bytes"));
+  EXPECT_THAT(refusal_with("ln_f.bias", {"[-4]", ""}), HasSubstr("a list of sizes"));
+  EXPECT_THAT(refusal_for(boost::replace_first_copy(serialize(tensors_), "[0,48]", "[4,52]")), HasSubstr("overlap"));
+  EXPECT_THAT(refusal_for(serialize(tensors_) + "more"), HasSubstr("gap"));
+  EXPECT_THAT(refusal_for(std::string(64, '\xff')), HasSubstr("header runs past"));
+  EXPECT_THAT(refusal_for(with_length("[1]")), HasSubstr("not a safetensors header"));
+  EXPECT_THAT(refusal_for(with_length(std::string(100'000, '['))), HasSubstr("nested"));
+  EXPECT_THAT(refusal_for("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
+}
+
+TEST_F(Gpt2Folder, FollowsAnIndexOnlyWithinTheFolder) {
+  const std::string first = folder_.write("1.safetensors", serialize({{"wte.weight", counting(5, 4)}}));
+  tensors_.erase("wte.weight");
+  folder_.write("2.safetensors", serialize(tensors_));
+  EXPECT_THAT(refusal_of([&] { return PretrainedWeights(model_); }),
+              HasSubstr("several with model.safetensors.index.json"));
+  EXPECT_THAT(open_index("1.safetensors").read("embed.weight", {1, 1, 0, 2}), ElementsAre(4, 5));
+  EXPECT_THAT(refusal_of([&] { open_index(first); }), HasSubstr("outside the folder"));
+  EXPECT_THAT(refusal_of([&] { open_index("a/../../1.safetensors"); }), HasSubstr("outside the folder"));
+  EXPECT_THAT(refusal_of([&] { open_index("3.safetensors"); }), HasSubstr("3.safetensors: cannot be read"));
+  EXPECT_THAT(refusal_of([&] { open_index("2.safetensors"); }), HasSubstr("does not hold"));
+}
+
+TEST(Pretrained, ReferenceFoldersHoldExactlyTheirConfigsParameters) {
+  for (const char* name : {"tests/reference/llama", "tests/reference/gpt2"}) {
+    const ModelShape model = load_scenario("", {"model=" + in_source(name).string()}).model;
+    int64_t stored = 0;
+    for (const auto& [key, tensor] : open_safetensors(model.weights_folder)) {
+      stored += std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+    }
+    EXPECT_EQ(stored, parameter_count(model));
+    const PretrainedWeights weights(model);
+    const std::vector<float> whole = weights.read("layers.3.up.weight", {0, model.ffn, 0, model.hidden});
+    EXPECT_THAT(weights.read("layers.3.up.weight", {7, 2, 5, 1}),
+                ElementsAre(whole[7 * model.hidden + 5], whole[8 * model.hidden + 5]));
+  }
+}
+
+}  // namespace
+}  // namespace shardlab::test

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+
+#include "core/errors.h"
+#include "scenario/model_shape.h"
+
+namespace shardlab::test {
+
+using testing::HasSubstr;
+
+/// The message with which the action is refused.
+template <typename Action>
+std::string refusal_of(Action action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+inline std::filesystem::path in_source(const std::string& path) {
+  return std::filesystem::path(SHARDLAB_SOURCE_DIR) / path;
+}
+
+inline std::string contents_of(const std::filesystem::path& file) {
+  std::ostringstream text;
+  text << std::ifstream(file, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = testing::TempDir() + "shardlab 模型 XXXXXX";
+    ensure(mkdtemp(name.data()) != nullptr, "cannot create {}", name);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  std::string write(const std::string& name, const std::string& bytes) {
+    std::filesystem::create_directories((path_ / name).parent_path());
+    std::ofstream(path_ / name, std::ios::binary) << bytes;
+    return path_ / name;
+  }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// The textbook count, independent of the compiler's.
+inline int64_t parameter_count(const ModelShape& model) {
+  const bool gpt = model.arch == Arch::gpt;
+  const int64_t norm = model.hidden * (gpt ? 2 : 1);
+  const int64_t qkv_width = (model.heads + 2 * model.kv_heads) * model.head_dim;
+  const int64_t mlp_width = model.ffn * (gpt ? 1 : 2);
+  const int64_t matrices = model.hidden * (qkv_width + model.heads * model.head_dim + mlp_width + model.ffn);
+  const int64_t biases = (model.qkv_bias ? qkv_width : 0) + (model.attention_out_bias ? model.hidden : 0) +
+                         (model.mlp_bias ? mlp_width + model.hidden : 0);
+  const int64_t layer = matrices + biases + 2 * norm + (model.qk_norm ? 2 * model.head_dim : 0);
+  return model.layers * layer + norm + (model.vocab * (model.tied ? 1 : 2) + model.positions) * model.hidden;
+}
+
+}  // namespace shardlab::test
