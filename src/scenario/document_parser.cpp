@@ -3,6 +3,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <fstream>
 #include <map>
@@ -149,15 +150,35 @@ void assign_paths(Value& value, const std::string& path) {
   }
 }
 
+/// Names a character near the fault that looks right in an editor and is not, since the parser does not.
+std::string lookalike_hint(const std::string& text, int fault_line) {
+  const std::vector<std::pair<std::string, std::string>> lookalikes = {
+      {"\u00a0", "a no-break space; type a plain one"}, {"\u3000", "a full-width space; type a plain one"},
+      {"：", "a full-width colon; type a plain one"},   {"```", "a Markdown fence; remove it"},
+      {"// ", "a // comment; start comments with #"},   {"\t", "a tab; indent with spaces"}};
+  Names lines;
+  boost::split(lines, text, boost::is_any_of("\n"));
+  for (int line = std::min(fault_line, static_cast<int>(lines.size())); line > 0 && line >= fault_line - 2; --line) {
+    const std::string code = lines[line - 1].substr(0, lines[line - 1].find('#'));
+    for (const auto& [mark, advice] : lookalikes) {
+      if (code.find(mark) != std::string::npos) return fmt::format("; line {} has {}", line, advice);
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 Value parse_document(std::string_view text, const std::string& origin, const std::string& path) {
   if (text.size() > kMaxTextBytes) {
     refuse("{}: is over {}, the limit for a YAML or JSON file", printable(origin), format_bytes(kMaxTextBytes));
   }
+  // yaml-cpp does not end a line at a lone carriage return, so a leading comment would swallow such a file.
+  std::string lines(text);
+  if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
   TreeBuilder builder(origin, path.empty());
   try {
-    std::istringstream stream{std::string(text)};
+    std::istringstream stream(lines);
     YAML::Parser parser(stream);
     // Text that the parser cannot consume, such as a stray comma, comes back as empty documents without end.
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
@@ -166,7 +187,8 @@ Value parse_document(std::string_view text, const std::string& origin, const std
   } catch (const YAML::Exception& error) {
     Value culprit = builder.make(Value::Kind::null, error.mark);
     culprit.path = path;
-    refuse("{}: not valid YAML or JSON: {}", culprit.place(), printable(error.msg));
+    refuse("{}: not valid YAML or JSON: {}{}", culprit.place(), printable(error.msg),
+           lookalike_hint(lines, culprit.line));
   }
   Value root = builder.take_root();
   assign_paths(root, path);

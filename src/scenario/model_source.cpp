@@ -1,5 +1,7 @@
 #include "scenario/model_source.h"
 
+#include <tuple>
+
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "scenario/hugging_face.h"
@@ -12,12 +14,18 @@ namespace fs = std::filesystem;
 
 ModelSource from_model_file(const Value& document, const fs::path& path) {
   if (const Value* from = document.find("from")) from->reject("a model file cannot name another; write its keys out");
+  for (const char* key : {"layers", "hidden", "heads"}) std::ignore = document.at(key);
   ModelSource source{.name = path.stem()};
   source.settings.add("model", document, Layer::model_file);
   return source;
 }
 
-std::string folder_name(const fs::path& folder) { return fs::canonical(folder).filename(); }
+/// The Hugging Face cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
+std::string folder_name(const fs::path& folder) {
+  const fs::path path = fs::canonical(folder);
+  const std::string cached = path.parent_path().parent_path().filename();
+  return cached.starts_with("models--") ? cached.substr(cached.rfind("--") + 2) : path.filename().string();
+}
 
 ModelSource from_folder(const Setting& from) {
   const fs::path folder = from.file();

@@ -80,6 +80,12 @@ TEST(Document, RefusesAmbiguousOrBrokenText) {
   EXPECT_THAT(parse_refusal("a: &self [*self]"), HasSubstr("alias"));
 }
 
+TEST(Document, NamesCharactersThatOnlyLookRight) {
+  EXPECT_THAT(parse_refusal("a:\n\tb: 1\n\tc: 2\n"), HasSubstr("has a tab"));
+  EXPECT_THAT(parse_refusal("a：1\nb: 2\n"), HasSubstr("line 1 has a full-width colon"));
+  EXPECT_EQ(parse_document("# comment\ra: 1\r", "file.yaml").at("a").line, 2);
+}
+
 TEST(Document, RefusesTextThatWouldExhaustMemory) {
   std::string bomb = "k0: &k0 [x, x]\n";
   for (int level = 1; level < 25; ++level) bomb += fmt::format("k{0}: &k{0} [*k{1}, *k{1}, *k{1}]\n", level, level - 1);

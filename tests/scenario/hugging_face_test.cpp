@@ -91,8 +91,11 @@ TEST(HuggingFace, OnlyAFolderBringsWeightsAndTheyKeepTheirShape) {
   EXPECT_TRUE(load_scenario("", {"model=" + folder + "/config.json", "model.layers=2"}).model.weights_folder.empty());
 
   ScratchFolder bare;
-  bare.write("config.json", contents_of(folder + "/config.json"));
-  EXPECT_THAT(load_scenario("", {"model=" + bare.path().string()}).notes, testing::ElementsAre(HasSubstr("seeded")));
+  const std::filesystem::path config =
+      bare.write("models--owner--tiny/snapshots/607a/config.json", contents_of(folder + "/config.json"));
+  const Scenario cached = load_scenario("", {"model=" + config.parent_path().string()});
+  EXPECT_THAT(cached.notes, testing::ElementsAre(HasSubstr("seeded")));
+  EXPECT_EQ(cached.model.name, "tiny");
 }
 
 }  // namespace
