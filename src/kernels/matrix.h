@@ -52,7 +52,9 @@ inline ConstMatrix matrix_of(const float* values, int64_t rows, int64_t cols) {
 }
 
 /// A row of an fp32 matrix.
-inline float* floats_of(Matrix x, int64_t row = 0) { return reinterpret_cast<float*>(x.at(row)); }
-inline const float* floats_of(ConstMatrix x, int64_t row = 0) { return reinterpret_cast<const float*>(x.at(row)); }
+inline float* floats_of(Matrix x, int64_t row = 0) { return reinterpret_cast<float*>(x.data) + row * x.stride; }
+inline const float* floats_of(ConstMatrix x, int64_t row = 0) {
+  return reinterpret_cast<const float*>(x.data) + row * x.stride;
+}
 
 }  // namespace shardlab::kernels

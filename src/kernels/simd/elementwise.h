@@ -8,14 +8,30 @@
 
 namespace shardlab::kernels::SHARDLAB_ISA {
 
+template <typename Body>
+void for_each_row_vector(const Matrix& x, Body body) {
+  for (int64_t row = 0; row < x.rows; ++row) {
+    for_each_vector(x.cols, [&](int64_t col, int64_t count) { body(row, col, count); });
+  }
+}
+
 /// y = function(inputs...), a vector at a time.
 template <typename Function, typename... Inputs>
 void map_elements(Matrix y, Function function, Inputs... inputs) {
-  for (int64_t row = 0; row < y.rows; ++row) {
-    for_each_vector(y.cols, [&](int64_t col, int64_t count) {
+  with_fixed_dtype(std::tie(y, inputs...), [&] {
+    for_each_row_vector(y, [&](int64_t row, int64_t col, int64_t count) {
       store(y, row, col, count, function(load(inputs, row, col, count)...));
     });
-  }
+  });
+}
+
+/// y = function(x), for kernels whose two dtypes usually differ.
+template <typename Function>
+void map_between(ConstMatrix x, Matrix y, Function function) {
+  const auto map = [&](int64_t row, int64_t col, int64_t count) {
+    store(y, row, col, count, function(load(x, row, col, count)));
+  };
+  with_fixed_dtype(std::tie(x), [&] { with_fixed_dtype(std::tie(y), [&] { for_each_row_vector(y, map); }); });
 }
 
 /// The sum over a row of term(col, count), which must be zero in the lanes past `count`.
@@ -44,9 +60,8 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
   }
 }
 
-[[gnu::flatten]] inline void convert(ConstMatrix x, Matrix y) {
-  map_elements(
-      y, [](Vec value) { return value; }, x);
+[[gnu::flatten, gnu::noinline]] inline void convert(ConstMatrix x, Matrix y) {
+  map_between(x, y, [](Vec value) { return value; });
 }
 
 [[gnu::flatten]] inline void add(ConstMatrix a, ConstMatrix b, Matrix sum) {
@@ -60,11 +75,9 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
 }
 
 [[gnu::flatten]] inline void scale_rows(ConstMatrix x, const float* factors, Matrix y) {
-  for (int64_t row = 0; row < y.rows; ++row) {
-    const float factor = factors[row];
-    map_elements(
-        y.row_range(row, 1), [&](Vec value) { return value * factor; }, x.row_range(row, 1));
-  }
+  for_each_row_vector(y, [&](int64_t row, int64_t col, int64_t count) {
+    store(y, row, col, count, load(x, row, col, count) * factors[row]);
+  });
 }
 
 [[gnu::flatten]] inline void dot_rows(ConstMatrix a, ConstMatrix b, float* dots) {
@@ -75,13 +88,15 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
 }
 
 [[gnu::flatten]] inline void accumulate_rows(ConstMatrix a, ConstMatrix b, Matrix total) {
-  accumulate_columns(a.rows, total, [&](int64_t row, int64_t col, int64_t count) {
-    const Vec value = load(a, row, col, count);
-    return b.present() ? value * load(b, row, col, count) : value;
+  with_fixed_dtype(std::tie(a, b), [&] {
+    accumulate_columns(a.rows, total, [&](int64_t row, int64_t col, int64_t count) {
+      const Vec value = load(a, row, col, count);
+      return b.present() ? value * load(b, row, col, count) : value;
+    });
   });
 }
 
-[[gnu::flatten]] inline void activate(Activation activation, ConstMatrix x, Matrix y) {
+[[gnu::flatten, gnu::noinline]] inline void activate(Activation activation, ConstMatrix x, Matrix y) {
   map_elements(
       y, [&](Vec value) { return evaluate(activation, value).value; }, x);
 }
@@ -98,14 +113,14 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
 
 [[gnu::flatten]] inline void swiglu_backward(ConstMatrix dy, ConstMatrix gate, ConstMatrix up, Matrix dgate,
                                              Matrix dup) {
-  for (int64_t row = 0; row < dy.rows; ++row) {
-    for_each_vector(dy.cols, [&](int64_t col, int64_t count) {
+  with_fixed_dtype(std::tie(dy, gate, up, dgate, dup), [&] {
+    for_each_row_vector(dup, [&](int64_t row, int64_t col, int64_t count) {
       const Vec gradient = load(dy, row, col, count);
       const ValueAndSlope gated = silu(load(gate, row, col, count));
       store(dgate, row, col, count, gradient * load(up, row, col, count) * gated.slope);
       store(dup, row, col, count, gradient * gated.value);
     });
-  }
+  });
 }
 
 }  // namespace shardlab::kernels::SHARDLAB_ISA

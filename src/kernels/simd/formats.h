@@ -2,6 +2,8 @@
 // a NaN quiet, to the same bits on every instruction set.
 #pragma once
 
+#include <tuple>
+
 #include "kernels/simd/vector.h"
 
 namespace shardlab::kernels::SHARDLAB_ISA {
@@ -99,8 +101,7 @@ void write_first(std::byte* address, int64_t bytes, Vector value) {
 #endif
 }
 
-/// `count` elements of a row, from `col` on, and then zeros. The branch on the dtype is always predicted, and saves
-/// compiling each kernel for every mix of dtypes.
+/// `count` elements of a row, from `col` on, and then zeros.
 template <typename Byte>
 Vec load(const BasicMatrix<Byte>& x, int64_t row, int64_t col, int64_t count) {
   const int64_t index = row * x.stride + col;
@@ -113,6 +114,20 @@ inline void store(const Matrix& y, int64_t row, int64_t col, int64_t count, Vec 
   const int64_t index = row * y.stride + col;
   if (y.dtype == DType::fp32) return write_first(y.data + 4 * index, 4 * count, value);
   write_first(y.data + 2 * index, 2 * count, y.dtype == DType::bf16 ? to_bf16(value) : to_fp16(value));
+}
+
+/// Runs `body`, which uses the tied matrices. If they are all bf16 or all fp32, it runs a copy in which the compiler
+/// knows so and has dropped the branches of `load` and `store`. The calling kernel must be flattened.
+template <typename... Matrices, typename Body>
+void with_fixed_dtype(std::tuple<Matrices&...> matrices, Body body) {
+  const auto fix = [&](DType dtype) {
+    const auto agree = [&](const auto&... x) { return ((x.dtype == dtype || !x.present()) && ...); };
+    if (!std::apply(agree, matrices)) return false;
+    std::apply([&](auto&... x) { ((x.dtype = dtype), ...); }, matrices);
+    body();
+    return true;
+  };
+  if (!fix(DType::bf16) && !fix(DType::fp32)) body();
 }
 
 }  // namespace shardlab::kernels::SHARDLAB_ISA

@@ -26,17 +26,15 @@ inline Vec exponential(Vec x) {
   constexpr float kLn2High = 0.693359375F;  // so short that n times it is exact
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
   // The bounds give zero and infinity, and a NaN passes both.
-  x = larger(splat(-104), x);
-  x = splat(89) < x ? splat(89) : x;
+  x = smaller(splat(89), larger(splat(-104), x));
   const Vec n = multiply_add(x, splat(std::numbers::log2e_v<float>), splat(kRounder)) - kRounder;
   const Vec r = multiply_add(n, splat(-kLn2Low), multiply_add(n, splat(-kLn2High), x));
-  Vec series = multiply_add(splat(1.0F / 5040), r, splat(1.0F / 720));
-  series = multiply_add(series, r, splat(1.0F / 120));
-  series = multiply_add(series, r, splat(1.0F / 24));
-  series = multiply_add(series, r, splat(1.0F / 6));
-  series = multiply_add(series, r, splat(0.5F));
-  series = multiply_add(series, r, splat(1));
-  return times_power_of_two(multiply_add(series, r, splat(1)), n);
+  // In pairs of terms, which keeps the chain of dependent steps short.
+  const Vec square = r * r;
+  Vec tail = multiply_add(splat(1.0F / 5040), r, splat(1.0F / 720));
+  tail = multiply_add(tail, square, multiply_add(splat(1.0F / 120), r, splat(1.0F / 24)));
+  tail = multiply_add(tail, square, multiply_add(splat(1.0F / 6), r, splat(0.5F)));
+  return times_power_of_two(multiply_add(tail, square, r) + 1.0F, n);
 }
 
 struct ValueAndSlope {

@@ -1,13 +1,15 @@
+// Takes a tile of fp32 sums through the epilogue and into c. Its corner is (top, left). Both routes give the same bits.
 #pragma once
 
+#include <array>
+
 #include "kernels/gemm_block.h"
-#include "kernels/simd/formats.h"
-#include "kernels/simd/functions.h"
+#include "kernels/simd/elementwise.h"
 
 namespace shardlab::kernels::SHARDLAB_ISA {
 
-/// Takes the fp32 `sums` of the tile whose corner is (top, left) through the epilogue and into c.
-[[gnu::flatten, gnu::noinline]] inline void finish_tile(ConstMatrix sums, const BlockOutput& output, int64_t top,
+/// For any tile and any epilogue.
+[[gnu::flatten, gnu::noinline]] inline void finish_tile(const ConstMatrix& sums, const BlockOutput& output, int64_t top,
                                                         int64_t left) {
   // Copies, so that no store can be thought to change them.
   const Matrix c = output.c;
@@ -26,6 +28,73 @@ namespace shardlab::kernels::SHARDLAB_ISA {
       store(c, row, col, count, evaluate(steps.activation, value).value);
     });
   }
+}
+
+/// Calls body(sum, row of x, col) for each vector of a tile, unrolled, and with the dtype known when compiling.
+template <int64_t Vectors, std::size_t Count, typename Byte, typename Body>
+void for_each_in_tile(std::array<Vec, Count>& sums, const BasicMatrix<Byte>& x, int64_t top, int64_t left, Body body) {
+  const auto with = [&](DType dtype) {
+    BasicMatrix<Byte> row = {x.data, dtype, 1, x.cols, x.stride};
+    row.data = row.at(top, left);
+#pragma GCC unroll 24
+    for (std::size_t index = 0; index < Count; ++index) {
+      body(sums[index], row, index % Vectors * kLanes);
+      if (index % Vectors == Vectors - 1 && index + 1 < Count) row.data = row.at(1);
+    }
+  };
+  if (x.dtype == DType::fp32) return with(DType::fp32);
+  if (x.dtype == DType::bf16) return with(DType::bf16);
+  with(DType::fp16);
+}
+
+/// A tile copied from the registers to memory.
+template <int64_t Vectors, std::size_t Count>
+class SpilledTile {
+ public:
+  explicit SpilledTile(const std::array<Vec, Count>& sums) {
+#pragma GCC unroll 24
+    for (std::size_t index = 0; index < Count; ++index) write(values_.data() + index * kLanes, sums[index]);
+  }
+
+  [[nodiscard]] ConstMatrix view() const { return matrix_of(values_.data(), Count / Vectors, Vectors * kLanes); }
+
+ private:
+  alignas(kVectorBytes) std::array<float, Count * kLanes> values_;
+};
+
+[[gnu::noinline]] inline void activate_tile(const ConstMatrix& tile, const BlockOutput& output, int64_t top,
+                                            int64_t left) {
+  const Epilogue& steps = output.epilogue;
+  if (steps.pre_activation.present())
+    SHARDLAB_ISA::convert(tile, steps.pre_activation.block(top, left, tile.rows, tile.cols));
+  SHARDLAB_ISA::activate(steps.activation, tile, output.c.block(top, left, tile.rows, tile.cols));
+}
+
+/// For a tile of whole vectors, which leaves the registers only for an activation.
+template <int64_t Vectors, std::size_t Count>
+void finish_in_registers(std::array<Vec, Count>& sums, const BlockOutput& output, int64_t top, int64_t left) {
+  const auto add = [](Vec& sum, const auto& row, int64_t col) { sum += load(row, 0, col, kLanes); };
+  const Epilogue& steps = output.epilogue;
+  if (output.earlier_sums.present()) {
+    ConstMatrix earlier = output.earlier_sums;
+    earlier.dtype = DType::fp32;  // it is already; saying so drops the code for the others
+    for_each_in_tile<Vectors>(sums, earlier, top, left, add);
+  }
+  if (steps.scale != 1) {
+#pragma GCC unroll 24
+    for (std::size_t index = 0; index < Count; ++index) sums[index] *= steps.scale;
+  }
+  if (steps.bias.present()) {
+    ConstMatrix every_row = steps.bias;
+    every_row.stride = 0;
+    for_each_in_tile<Vectors>(sums, every_row, top, left, add);
+  }
+  if (steps.accumulate) for_each_in_tile<Vectors>(sums, output.c, top, left, add);
+  if (steps.activation != Activation::none || steps.pre_activation.present()) {
+    return activate_tile(SpilledTile<Vectors, Count>(sums).view(), output, top, left);
+  }
+  for_each_in_tile<Vectors>(sums, output.c, top, left,
+                            [](Vec sum, const Matrix& row, int64_t col) { store(row, 0, col, kLanes, sum); });
 }
 
 }  // namespace shardlab::kernels::SHARDLAB_ISA

@@ -8,7 +8,7 @@ namespace shardlab::kernels::SHARDLAB_ISA {
 /// What to subtract before exponentiating. With nothing finite so far, subtracting the maximum would give NaN.
 inline Vec shift_for(Vec maximum) { return maximum == -kInfinity ? Vec{} : maximum; }
 
-[[gnu::flatten]] inline ExpSum sum_exp(ConstMatrix row) {
+inline ExpSum shifted_exp_sum(ConstMatrix row) {
   Vec maximum = splat(-kInfinity);
   for_each_vector(row.cols, [&](int64_t col, int64_t count) {
     maximum = larger(keep_first(count, load(row, 0, col, count), -kInfinity), maximum);
@@ -21,13 +21,21 @@ inline Vec shift_for(Vec maximum) { return maximum == -kInfinity ? Vec{} : maxim
   return {shift[0], sum.total()};
 }
 
+[[gnu::flatten]] inline ExpSum sum_exp(ConstMatrix row) {
+  ExpSum result;
+  with_fixed_dtype(std::tie(row), [&] { result = shifted_exp_sum(row); });
+  return result;
+}
+
 [[gnu::flatten]] inline void scaled_exp(ConstMatrix row, float shift, float scale, int64_t hot, Matrix y) {
-  for_each_vector(row.cols, [&](int64_t col, int64_t count) {
-    Vec value = exponential(load(row, 0, col, count) - shift);
-    if (hot >= col && hot < col + count) {
-      value = lane_numbers() == static_cast<std::int32_t>(hot - col) ? value - 1.0F : value;
-    }
-    store(y, 0, col, count, value * scale);
+  with_fixed_dtype(std::tie(row, y), [&] {
+    for_each_vector(row.cols, [&](int64_t col, int64_t count) {
+      Vec value = exponential(load(row, 0, col, count) - shift);
+      if (hot >= col && hot < col + count) {
+        value = lane_numbers() == static_cast<std::int32_t>(hot - col) ? value - 1.0F : value;
+      }
+      store(y, 0, col, count, value * scale);
+    });
   });
 }
 

@@ -2,7 +2,6 @@
 // SHARDLAB_ISA. They use the vector extensions of GCC and Clang, and intrinsics where those have no word for something.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -94,7 +93,26 @@ inline Vec square_root(Vec x) {
 }
 
 /// b if either is NaN.
-inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec larger(Vec a, Vec b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_max_ps(kAllLanes, a, b);
+#elif defined(__AVX2__)
+  return _mm256_max_ps(a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
+
+/// b if either is NaN.
+inline Vec smaller(Vec a, Vec b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_min_ps(kAllLanes, a, b);
+#elif defined(__AVX2__)
+  return _mm256_min_ps(a, b);
+#else
+  return a < b ? a : b;
+#endif
+}
 
 /// Lane i of the result is lane Pick(i) of a followed by b.
 template <auto Pick>

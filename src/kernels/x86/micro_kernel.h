@@ -17,8 +17,38 @@ inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
 inline constexpr int64_t kTileCols = kTileVectors * kLanes;
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 /// sum + a * b, lane by lane, for vectors of words.
 using WordProduct = Vec (*)(Vec a, Vec b, Vec sum);
+
+template <WordProduct Product, int64_t Rows, int64_t Vectors>
+void add_outer_product(const std::byte* a, int64_t a_row_bytes, const std::byte* b,
+                       std::array<Vec, Rows * Vectors>& sums) {
+#pragma GCC unroll 6
+  for (int64_t row = 0; row < Rows; ++row) {
+    const Vec word = splat(read<float>(a + row * a_row_bytes));
+#pragma GCC unroll 4
+    for (int64_t vector = 0; vector < Vectors; ++vector) {
+      Vec& sum = sums[row * Vectors + vector];
+      sum = Product(word, read(b + vector * kVectorBytes), sum);
+    }
+  }
+}
+
+inline void prefetch_rows(const std::byte* first, int64_t row_bytes) {
+#pragma GCC unroll 6
+  for (int64_t row = 0; row < kTileRows; ++row) __builtin_prefetch(first + row * row_bytes);
+}
+
+template <int64_t Rows, int64_t Vectors>
+void finish(std::array<Vec, Rows * Vectors>& sums, const BlockOutput& output, int64_t top, int64_t left) {
+  const int64_t cols = std::min(Vectors * kLanes, output.c.cols - left);
+  if constexpr (Rows == kTileRows) {
+    if (cols == Vectors * kLanes) return finish_in_registers<Vectors>(sums, output, top, left);
+  }
+  finish_tile(SpilledTile<Vectors, Rows * Vectors>(sums).view().col_range(0, cols), output, top, left);
+}
 
 template <WordProduct Product, int64_t Rows, int64_t Vectors>
 [[gnu::flatten]] void multiply_tile(const BlockOperands& operands, const BlockOutput& output, int64_t top,
@@ -26,24 +56,25 @@ template <WordProduct Product, int64_t Rows, int64_t Vectors>
   const std::byte* a = operands.a + top * operands.a_row_bytes;
   const std::byte* b = operands.b + left / kTileCols * operands.b_panel_bytes;
   std::array<Vec, Rows * Vectors> sums{};
-  for (int64_t step = operands.depth; step > 0; --step) {
-#pragma GCC unroll 6
-    for (int64_t row = 0; row < Rows; ++row) {
-      const Vec word = splat(read<float>(a + row * operands.a_row_bytes));
-#pragma GCC unroll 4
-      for (int64_t vector = 0; vector < Vectors; ++vector) {
-        Vec& sum = sums[row * Vectors + vector];
-        sum = Product(word, read(b + vector * kVectorBytes), sum);
-      }
+  const auto advance = [&](int64_t words) {
+    for (; words > 0; --words, a += operands.a_depth_bytes, b += operands.b_depth_bytes) {
+      add_outer_product<Product, Rows, Vectors>(a, operands.a_row_bytes, b, sums);
     }
-    a += operands.a_depth_bytes;
-    b += operands.b_depth_bytes;
+  };
+  int64_t remaining = operands.depth;
+  if constexpr (Rows == kTileRows && Vectors == kTileVectors) {
+    // Meanwhile fetch this tile of c and, under the last panel, the next strip of a.
+    const int64_t c_bytes = element_bytes(output.c.dtype);
+    const bool last_panel = left + kTileCols >= output.c.cols;
+    constexpr int64_t kLineWords = kCacheLineBytes / kWordBytes;
+    for (int64_t line = 0; remaining >= kLineWords; remaining -= kLineWords, line += kCacheLineBytes) {
+      if (line < kTileCols * c_bytes) prefetch_rows(output.c.at(top, left) + line, output.c.stride * c_bytes);
+      if (last_panel) prefetch_rows(a + Rows * operands.a_row_bytes, operands.a_row_bytes);
+      advance(kLineWords);
+    }
   }
-  alignas(kVectorBytes) std::array<float, Rows * Vectors * kLanes> tile;
-#pragma GCC unroll 24
-  for (int64_t index = 0; index < Rows * Vectors; ++index) write(tile.data() + index * kLanes, sums[index]);
-  const int64_t cols = std::min(Vectors * kLanes, output.c.cols - left);
-  finish_tile(matrix_of(tile.data(), Rows, Vectors * kLanes).col_range(0, cols), output, top, left);
+  advance(remaining);
+  finish<Rows, Vectors>(sums, output, top, left);
 }
 
 /// The two loops round the micro-kernel. A strip of a meets every panel of b before the next is read.
