@@ -78,7 +78,7 @@ std::uint64_t Card::digest_part() {
     if (!counts_slice(program_, bucket, index_)) continue;
     const auto copies = bucket.per_layer ? static_cast<int>(stage.layers.size()) : 1;
     for (int layer = 0; layer < copies; ++layer) {
-      digest += digest_of_slice(program_, {index_, index, layer}, floats_of(tensors_.find(bucket.master, {layer})));
+      digest += digest_of_slice(program_, {index_, index, layer}, values_of(tensors_.find(bucket.master, {layer})));
     }
   }
   return digest;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "collectives/exchange.h"
 #include "training/execute/op_context.h"

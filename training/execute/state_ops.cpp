@@ -20,7 +20,7 @@ void initialise(const OpContext& c) {
 
 /// Every card reports an overflow, but only one of those that hold a slice adds it to the norm.
 void add_to_norm(const OpContext& c) {
-  const std::span<float> totals = floats_of(c.updated(0));
+  const std::span<float> totals = values_of(c.updated(0));
   const double squares = kernels::sum_of_squares(c.in(0)) / (c.control.loss_scale() * c.control.loss_scale());
   if (!std::isfinite(squares)) {
     totals[kOverflowTotal] = 1;
@@ -52,7 +52,7 @@ void run_state_op(const OpContext& context) {
   switch (context.op.kind) {
     case OpKind::initialise: return initialise(context);
     case OpKind::square_sum: return add_to_norm(context);
-    case OpKind::decide: return context.control.decide(floats_of(context.in(0)));
+    case OpKind::decide: return context.control.decide(values_of(context.in(0)));
     default: return adamw(context);
   }
 }

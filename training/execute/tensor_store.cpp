@@ -1,5 +1,7 @@
 #include "training/execute/tensor_store.h"
 
+#include <utility>
+
 #include "core/errors.h"
 
 namespace shardlab {

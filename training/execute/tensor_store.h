@@ -48,7 +48,7 @@ class TensorStore {
   std::map<int, int> live_by_micro_batch_;
 };
 
-inline std::span<float> floats_of(kernels::Matrix matrix) {
+inline std::span<float> values_of(kernels::Matrix matrix) {
   return {reinterpret_cast<float*>(matrix.data), static_cast<std::size_t>(matrix.elements())};
 }
 

@@ -31,7 +31,7 @@ void add_positions(const OpContext& c) {
 }
 
 void add_to_loss(const OpContext& c) {
-  floats_of(c.updated(0))[kLossTotal] += static_cast<float>(kernels::cross_entropy(c.in(0), c.out(0)));
+  values_of(c.updated(0))[kLossTotal] += static_cast<float>(kernels::cross_entropy(c.in(0), c.out(0)));
 }
 
 kernels::VocabSlice vocab_slice(const OpContext& c) { return {0, c.in(0).cols}; }

@@ -1,6 +1,7 @@
 #include "training/predict/ledger.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/errors.h"
 #include "core/random.h"

@@ -1,6 +1,7 @@
 #include "training/predict/memory_replay.h"
 
 #include <unordered_map>
+#include <utility>
 
 namespace shardlab {
 namespace {
