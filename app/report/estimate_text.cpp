@@ -58,7 +58,7 @@ std::string traffic_lines(const SentBytes& sent) {
 }
 
 std::string estimate_text(const Scenario& scenario, const Estimate& estimate) {
-  std::string text = scenario_text(scenario, estimate.parameters);
+  std::string text = scenario_text(scenario, estimate.parameters) + defaults_text(defaults_behind_estimate(scenario));
   text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
   text += speed_lines(estimate) + memory_lines(estimate.memory) + traffic_lines(estimate.sent);
   if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);

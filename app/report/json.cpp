@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/report/scenario_text.h"
 #include "app/report/status.h"
 
 namespace shardlab {
@@ -105,10 +106,10 @@ namespace {
 
 Json new_document() { return {{"schema", 1}}; }
 
-void add_assumptions(Json& json, const Scenario& scenario) {
+void add_assumptions(Json& json, const std::vector<AssumedDefault>& defaults, const std::vector<std::string>& notes) {
   json["defaults"] = Json::object();
-  for (const AssumedDefault& assumed : scenario.defaults) json["defaults"][assumed.key] = assumed.value;
-  json["notes"] = scenario.notes;
+  for (const AssumedDefault& assumed : defaults) json["defaults"][assumed.key] = assumed.value;
+  json["notes"] = notes;
 }
 
 /// A file's name need not be UTF-8, which JSON must be.
@@ -127,7 +128,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate) {
   json["memory_bytes"] = estimate.memory;
   json["sent_bytes"] = estimate.sent;
   json["out_of_memory"] = or_null(estimate.out_of_memory);
-  add_assumptions(json, scenario);
+  add_assumptions(json, defaults_behind_estimate(scenario), scenario.notes);
   return written(json);
 }
 
@@ -142,7 +143,7 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["sent_bytes"] = result.sent;
   json["out_of_memory"] = or_null(result.out_of_memory);
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
-  add_assumptions(json, scenario);
+  add_assumptions(json, scenario.defaults, scenario.notes);
   return written(json);
 }
 

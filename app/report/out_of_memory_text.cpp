@@ -54,7 +54,7 @@ std::string remedies_text(const std::vector<Remedy>& remedies) {
 std::string out_of_memory_text(const OutOfMemory& failure) {
   const std::string when =
       failure.step == 0 ? "while the training state is set up" : fmt::format("in step {}", failure.step);
-  return fmt::format("Out of emulated HBM on card {} {}: op {} cannot allocate tensor {}\n", failure.card, when,
+  return fmt::format("Out of emulated HBM on card {} {}:\n  op         {}\n  tensor     {}\n", failure.card, when,
                      failure.op, failure.tensor) +
          table({{"requested", format_bytes(failure.requested_bytes)},
                 {"allocated", format_bytes(failure.allocated_bytes), "in live tensors"},

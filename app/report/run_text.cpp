@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "app/report/estimate_text.h"
 #include "app/report/layout.h"
@@ -43,8 +44,10 @@ std::string outcome(const RunResult& result) {
 }
 
 std::string event_lines(const RunResult& result) {
-  std::string text;
-  for (const Event& event : result.events) {
+  constexpr int64_t kShown = 5;
+  const int64_t earlier = std::max<int64_t>(std::ssize(result.events) - kShown, 0);
+  std::string text = earlier > 0 ? labelled("events", {fmt::format("{} earlier, which --json lists", earlier)}) : "";
+  for (const Event& event : std::span(result.events).subspan(earlier)) {
     const std::string card = event.card ? fmt::format(", card {}", *event.card) : "";
     text += labelled("event", {fmt::format("step {}{}: {}", event.step, card, event.message)});
   }
@@ -61,7 +64,8 @@ std::string RunText::header() const {
   text += miniature_ ? "Really trained on this host: a miniature of it\n" + miniature_lines(*miniature_)
                      : "Really trained on this host: that same model\n";
   const std::filesystem::path& data = scenario_->train.data;
-  return text + labelled("data", {data.empty() ? "the built-in language" : printable(data.string())});
+  return text + labelled("data", {data.empty() ? "the built-in language" : printable(data.string())}) +
+         defaults_text(scenario_->defaults);
 }
 
 std::string RunText::column_titles() const {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "app/report/layout.h"
 #include "core/units.h"
 #include "scenario/document.h"
@@ -40,11 +42,27 @@ std::string scenario_text(const Scenario& scenario, int64_t parameters) {
       {fmt::format("{} of {}", counted(scenario.train.global_batch, "sequence"), counted(scenario.train.seq, "token")),
        fmt::format("as {} of {} on each replica", counted(scenario.micro_batches(), "micro-batch", "micro-batches"),
                    plan.micro_batch)});
-  std::vector<std::string> defaults;
-  defaults.reserve(scenario.defaults.size());
-  for (const AssumedDefault& assumed : scenario.defaults) defaults.push_back(assumed.key + "=" + assumed.value);
-  if (!defaults.empty()) text += labelled("defaults", defaults);
   for (const std::string& note : scenario.notes) text += labelled("note", {note});
+  return text;
+}
+
+std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario) {
+  std::vector<AssumedDefault> defaults = scenario.defaults;
+  std::erase_if(defaults, [](const AssumedDefault& assumed) {
+    const std::string& key = assumed.key;
+    return key.starts_with("train.") && key != "train.seq" && key != "train.global_batch" && key != "train.clip";
+  });
+  return defaults;
+}
+
+std::string defaults_text(const std::vector<AssumedDefault>& defaults) {
+  std::map<std::string, std::vector<std::string>> sections;
+  for (const auto& [key, value] : defaults) {
+    const std::size_t dot = key.find('.');
+    sections[key.substr(0, dot)].push_back(key.substr(dot + 1) + "=" + value);
+  }
+  std::string text = defaults.empty() ? "" : "Defaults relied on:\n";
+  for (const auto& [section, settings] : sections) text += labelled(section, settings);
   return text;
 }
 

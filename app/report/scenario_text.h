@@ -6,7 +6,13 @@
 
 namespace shardlab::report {
 
-/// What was asked for: the model, the cards, the plan, and the defaults and notes that the answer rests on.
+/// What was asked for: the model, the cards, the plan and the batch, with the scenario's notes.
 std::string scenario_text(const Scenario& scenario, int64_t parameters);
+
+/// Leaves out those, such as the learning rate, that change neither time nor memory.
+std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario);
+
+/// Grouped by the scenario's sections.
+std::string defaults_text(const std::vector<AssumedDefault>& defaults);
 
 }  // namespace shardlab::report

@@ -16,7 +16,7 @@ inline Scenario example_scenario() {
   scenario.cluster.cards = 16;
   scenario.plan.zero = 3;
   scenario.plan.micro_batch = 2;
-  scenario.defaults = {{"train.seq", "4096"}};
+  scenario.defaults = {{"train.seq", "4096"}, {"train.lr", "0.0003"}, {"plan.flash", "true"}};
   scenario.notes = {"dropout is off"};
   return scenario;
 }

@@ -27,7 +27,8 @@ TEST(Json, EstimateHasEveryField) {
     "memory_bytes": {"budget": 1, "weights": 2, "gradients": 3, "optimizer": 4, "activations": 5, "buffers": 6,
                      "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10},
     "sent_bytes": {"card_link": 11, "pcie": 12, "network": 13},
-    "out_of_memory": null, "defaults": {"train.seq": "4096"}, "notes": ["dropout is off"]})");
+    "out_of_memory": null, "defaults": {"train.seq": "4096", "plan.flash": "true"},
+    "notes": ["dropout is off"]})");
 }
 
 TEST(Json, RunWritesWhatIsNotFiniteAsNull) {
@@ -35,6 +36,7 @@ TEST(Json, RunWritesWhatIsNotFiniteAsNull) {
   result.steps[1].loss = std::numeric_limits<double>::quiet_NaN();
   expect_fields(run_json(example_scenario(), result), R"({
     "schema": 1, "status": "completed", "weights_digest": "abc123", "data_entropy_nats": 1.75,
+    "defaults": {"train.seq": "4096", "train.lr": "0.0003", "plan.flash": "true"},
     "steps": [
       {"step": 1, "loss": 5.5, "grad_norm": null, "lr": 3e-4, "loss_scale": 32768.0, "skipped": true, "step_s": 20.0},
       {"step": 2, "loss": null, "grad_norm": 1.5, "lr": 2e-4, "loss_scale": 32768.0, "skipped": false, "step_s": 21.0}],

@@ -16,8 +16,10 @@ TEST(Text, EstimateShowsEveryFigureUnderItsName) {
             R"(seven (7.00B parameters) on 16 x some-card, 2 nodes
   plan        16 replicas, ZeRO-3, no recompute, bf16 with fp32 gradients
   batch       64 sequences of 4096 tokens, as 2 micro-batches of 2 on each replica
-  defaults    train.seq=4096
   note        dropout is off
+Defaults relied on:
+  plan        flash=true
+  train       seq=4096
 
 Fits. Emulated figures:
   step time   21.00 s, 780 tokens/s a card, MFU 25.0%
@@ -32,7 +34,9 @@ Fits. Emulated figures:
 
 TEST(Text, OutOfMemorySaysWhereWhatAndWhatToDo) {
   EXPECT_EQ(out_of_memory_text(example_out_of_memory()),
-            R"(Out of emulated HBM on card 3 in step 1: op mlp.up cannot allocate tensor up
+            R"(Out of emulated HBM on card 3 in step 1:
+  op         mlp.up
+  tensor     up
   requested   2.00 GiB
   allocated  50.00 GiB  in live tensors
   reserved   59.00 GiB  by the allocator, those included
@@ -87,6 +91,14 @@ TEST(Text, RunThatFailsSaysHow) {
   const RunResult result{.status = RunStatus::hung, .events = {{1, "hang", 4, "waits for card 5"}}};
   EXPECT_THAT(RunText(scenario, {}, std::nullopt).summary(result, {}),
               HasSubstr("failed after 0 steps: hung.\n  event       step 1, card 4: waits for card 5"));
+}
+
+TEST(Text, SummaryShowsOnlyTheLatestEvents) {
+  const Scenario scenario = example_scenario();
+  RunResult result;
+  for (int step = 1; step <= 7; ++step) result.events.push_back({step, "overflow", std::nullopt, "skipped"});
+  EXPECT_THAT(RunText(scenario, {}, std::nullopt).summary(result, {}),
+              HasSubstr("2 earlier, which --json lists\n  event       step 3: skipped"));
 }
 
 TEST(Text, ProgressBarExtrapolatesTheHostsPace) {
