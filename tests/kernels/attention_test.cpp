@@ -119,7 +119,7 @@ TEST_P(Attention, BackwardOverPartsOfTheKeysAddsUpToTheWhole) {
   Tensor dq(DType::fp32, 50, 16);
   Tensor dq_part(dq);
   Tensor dk(dtype, 50, 8);
-  Tensor dv(dk);
+  Tensor dv(dtype, 50, 8);
   fill_zero(dq);
   for (const int first : {0, 25}) {
     const std::vector<KeyRange> visible = sliding_mask(50, 25, -first, 50);

@@ -25,7 +25,9 @@ inline Shorts to_bf16(Vec x) {
   // The instruction flushes subnormals, so it serves only vectors without one.
   constexpr int kSubnormalClass = 0x20;
   if (_mm512_fpclass_ps_mask(x, kSubnormalClass) == 0) [[likely]] {
-    return bits_as<Shorts>(_mm512_cvtneps_pbh(x));
+    Shorts narrow;
+    asm("vcvtneps2bf16 %1, %0" : "=v"(narrow) : "v"(x));  // Clang 16 crashes on the intrinsic's bf16 vector
+    return narrow;
   }
 #endif
   const auto bits = bits_as<Words>(x);

@@ -6,7 +6,8 @@ namespace avx512_bf16 {
 namespace {
 
 Vec multiply_add_pairs(Vec a, Vec b, Vec sum) {
-  return _mm512_dpbf16_ps(sum, bits_as<__m512bh>(a), bits_as<__m512bh>(b));
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));  // Clang 16 crashes on the intrinsic's bf16 vectors
+  return sum;
 }
 
 constexpr GemmKernels kPairGemm = {.sizes = kTileSizes,
