@@ -20,6 +20,7 @@ struct MemoryBytes {
   std::int64_t peak_allocated = 0;
   std::int64_t peak_reserved = 0;
   std::int64_t communicators = 0;  ///< held outside the budget
+  bool operator==(const MemoryBytes&) const = default;
 };
 
 /// In one step, the most that any card sends on each kind of link.

@@ -1,0 +1,99 @@
+// Checks the backward rules against the slope of the loss, for each parameter along its own gradient and along a random
+// direction. A layer lies between the first parameters and the loss, so every input gradient is on the path of some.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "core/random.h"
+#include "tests/support/runs.h"
+#include "training/execute/executor.h"
+
+namespace shardlab::testing {
+namespace {
+
+using Values = std::vector<float>;
+
+/// One step on one card, with a parameter of the first layer or of either end moved beforehand.
+class Probe {
+ public:
+  explicit Probe(const Settings& settings)
+      : scenario_(tiny_job(Settings{"cluster.cards=1", "train.global_batch=2", "plan.micro_batch=2", "model.layers=2"} +
+                           settings)),
+        program_(compile(scenario_)),
+        links_(program_, scenario_.cluster),
+        tokens_(open_tokens(scenario_.train, scenario_.model.vocab, scenario_.model.vocab)) {}
+
+  [[nodiscard]] const Program& program() const { return program_; }
+
+  double loss(const Parameter& parameter, const Values& direction, float distance, Values* gradient = nullptr) const {
+    const OpHook hook = [&](const OpContext& c) {
+      if (c.op.bucket < 0 || c.site.layer > 0 || !holds(c.op.bucket, parameter)) return;
+      const auto elements = static_cast<std::size_t>(program_.tensors[parameter.weight].elements({}));
+      if (c.op.kind == OpKind::initialise) {
+        const auto weights = values_of(c.out(0)).subspan(parameter.offset, elements);
+        for (std::size_t i = 0; i < direction.size(); ++i) weights[i] += distance * direction[i];
+      } else if (c.op.kind == OpKind::square_sum && gradient != nullptr) {
+        const auto values = values_of(c.in(0)).subspan(parameter.offset, elements);
+        gradient->assign(values.begin(), values.end());
+      }
+    };
+    const Workload workload{scenario_, program_, links_, *tokens_};
+    const auto processes = single_process();
+    Executor executor(workload, *processes, Ledger::Limit::none, hook);
+    executor.run_step(0);
+    return executor.run_step(1).record.loss;
+  }
+
+ private:
+  [[nodiscard]] bool holds(int bucket, const Parameter& parameter) const {
+    return std::ranges::count(program_.buckets[bucket].parameters, &parameter - program_.parameters.data()) > 0;
+  }
+
+  Scenario scenario_;
+  Program program_;
+  Links links_;
+  std::unique_ptr<TokenSource> tokens_;
+};
+
+double dot(const Values& a, const Values& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+
+void expect_slope(const Probe& probe, const Parameter& parameter, const Values& gradient, Values direction) {
+  const auto length = static_cast<float>(std::sqrt(dot(direction, direction)));
+  for (float& value : direction) value /= length;
+  constexpr float kDistance = 0.01F;
+  const double slope =
+      (probe.loss(parameter, direction, kDistance) - probe.loss(parameter, direction, -kDistance)) / (2 * kDistance);
+  // The loss is an fp32 number near 5, whose rounding moves the slope by up to 5e-5.
+  EXPECT_NEAR(slope, dot(gradient, direction), 1e-4 + 2e-3 * std::abs(slope)) << parameter.name;
+}
+
+TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
+  const Settings gpt = {"model.arch=gpt", "model.kv_heads=4", "model.tied=true"};
+  const Settings llama = {"model.qkv_bias=true", "model.qk_norm=true", "model.window=7"};
+  const Settings unfused = {"plan.fuse=false", "plan.flash=false"};
+  std::set<OpKind> covered;
+  for (const Settings& job : {gpt, llama, gpt + unfused, llama + unfused}) {
+    SCOPED_TRACE(describe(job));
+    const Probe probe(job);
+    for (const Parameter& parameter : probe.program().parameters) {
+      Values gradient;
+      probe.loss(parameter, {}, 0, &gradient);
+      Values random(gradient.size());
+      for (std::size_t i = 0; i < random.size(); ++i) random[i] = static_cast<float>(RandomStream(1, "").normal(i));
+      expect_slope(probe, parameter, gradient, random);
+      expect_slope(probe, parameter, gradient, gradient);
+    }
+    for_each_op(probe.program(), probe.program().stages[0], [&](const Op& op, int64_t) { covered.insert(op.kind); });
+  }
+  // A cast occurs only in 16 bits, where the reference runs cover it.
+  for (int kind = static_cast<int>(OpKind::add); kind <= static_cast<int>(OpKind::cross_entropy_backward); ++kind) {
+    if (static_cast<OpKind>(kind) == OpKind::accumulate) continue;
+    EXPECT_TRUE(covered.contains(static_cast<OpKind>(kind))) << name_of(static_cast<OpKind>(kind));
+  }
+}
+
+}  // namespace
+}  // namespace shardlab::testing

@@ -1,0 +1,119 @@
+// What follows from running and estimating the same program.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "tests/support/runs.h"
+#include "training/execute/executor.h"
+
+namespace shardlab::testing {
+namespace {
+
+TEST(Plans, AnyCardCountAndStageTrainsAsOneCardDoes) {
+  const Settings job = {"train.global_batch=105", "model.tied=true", "train.clip=0.5"};
+  const RunResult alone = run(tiny_job(job + Settings{"cluster.cards=1"}));
+  for (const int cards : {3, 5, 7, 15, 21}) {
+    for (int stage = 0; stage <= 3; ++stage) {
+      const Settings plan = {fmt::format("cluster.cards={}", cards), fmt::format("plan.zero={}", stage)};
+      const RunResult spread = run(tiny_job(job + plan));
+      EXPECT_NEAR(spread.steps.back().loss / alone.steps.back().loss, 1, 2e-5) << describe(plan);
+      EXPECT_NEAR(spread.steps.back().grad_norm / alone.steps.back().grad_norm, 1, 3e-4) << describe(plan);
+      if (stage == 3) {
+        EXPECT_NEAR(static_cast<double>(spread.memory.weights * cards) / static_cast<double>(alone.memory.weights), 1,
+                    0.01);
+      }
+    }
+  }
+}
+
+TEST(Digest, IsTheSameWithAnyRecompute) {
+  for (const Settings& job : std::vector<Settings>{{"precision.dtype=bf16", "plan.zero=3"},
+                                                   {"precision.dtype=fp16", "plan.flash=false", "plan.fuse=false"}}) {
+    const RunResult plain = run(tiny_job(job));
+    for (const Settings& recompute : std::vector<Settings>{{"plan.recompute=selective"},
+                                                           {"plan.recompute=full"},
+                                                           {"plan.recompute=full", "plan.recompute_layers=2"},
+                                                           {"plan.recompute=full", "plan.recompute_interval=2"}}) {
+      const RunResult recomputed = run(tiny_job(job + recompute));
+      EXPECT_EQ(recomputed.weights_digest, plain.weights_digest) << describe(job + recompute);
+      EXPECT_LT(recomputed.memory.activations, plain.memory.activations) << describe(job + recompute);
+    }
+  }
+}
+
+TEST(Digest, NamesTheWeightsAndNotTheirSharding) {
+  const Settings untrained = {"train.steps=1", "train.lr=0", "train.global_batch=24"};
+  const std::string digest = run(tiny_job(untrained + Settings{"cluster.cards=1"})).weights_digest;
+  EXPECT_EQ(
+      run(tiny_job(untrained + Settings{"cluster.cards=3", "plan.zero=3", "precision.dtype=bf16"})).weights_digest,
+      digest);
+  EXPECT_EQ(run(tiny_job(untrained + Settings{"plan.zero=1", "plan.bucket_elements=100"})).weights_digest, digest);
+  EXPECT_NE(run(tiny_job(untrained + Settings{"train.seed=1"})).weights_digest, digest);
+}
+
+TEST(Counting, TheExecutorAllocatesAndSendsWhatTheEstimateSays) {
+  for (int stage = 0; stage <= 3; ++stage) {
+    for (const Settings& variant : std::vector<Settings>{
+             {"precision.dtype=bf16"},
+             {"cluster.cards=12", "plan.recompute=full", "plan.overlap_dp=false", "model.tied=true"},
+             {"cluster.cards=16", "cluster.card=a100-80g", "plan.flash=false", "cluster.allocator=expandable"}}) {
+      const Settings job =
+          variant + Settings{"train.steps=2", "train.global_batch=96", fmt::format("plan.zero={}", stage)};
+      const RunResult counted = run(tiny_job(job));
+      const Estimate estimated = estimate(tiny_job(job));
+      EXPECT_EQ(counted.memory, estimated.memory) << describe(job);
+      EXPECT_EQ(counted.sent, estimated.sent) << describe(job);
+      EXPECT_EQ(counted.steps[1].step_s, estimated.step_s);
+    }
+  }
+}
+
+TEST(OutOfMemory, StrikesARealRunAndAMiniatureWhereTheEstimateSays) {
+  for (const Scenario& scenario :
+       {tiny_job({"cluster.cards=1", "cluster.hbm=30 MiB", "plan.micro_batch=16", "train.seq=256", "plan.flash=false"}),
+        llama_7b_job({"plan.zero=3", "cluster.hbm=30 GiB"}), llama_7b_job()}) {
+    const RunResult result = run(scenario);
+    const OutOfMemory struck = result.out_of_memory.value_or(OutOfMemory{});
+    const OutOfMemory expected = estimate(scenario).out_of_memory.value_or(OutOfMemory{});
+    EXPECT_EQ(result.status, RunStatus::out_of_memory);
+    EXPECT_EQ(std::tie(struck.step, struck.op, struck.tensor, struck.allocated_bytes),
+              std::tie(expected.step, expected.op, expected.tensor, expected.allocated_bytes));
+    EXPECT_EQ(std::ssize(result.steps), std::max(0, struck.step - 1));
+    EXPECT_FALSE(struck.remedies.empty());
+  }
+}
+
+TEST(Miniature, LearnsBesideTheFullModelsFigures) {
+  const Scenario scenario = load_scenario("llama2-7b-zero3", {"train.steps=12"});
+  const RunResult result = run(scenario);
+  const Estimate full = estimate(scenario);
+  EXPECT_LT(result.miniature.value_or(Miniature{}).parameters, 2'000'000);
+  EXPECT_LT(result.steps.back().loss, result.steps.front().loss - 0.5);
+  EXPECT_EQ(result.steps.back().step_s, full.step_s);
+  EXPECT_EQ(result.memory.peak_allocated, full.memory.peak_allocated);
+}
+
+TEST(Executor, CatchesAProgramThatDoesNotWaitOrFreesEarly) {
+  const Scenario scenario = tiny_job({"plan.zero=3"});
+  const auto run_with = [&](const std::function<void(Op&)>& damage) {
+    Program program = compile(scenario);
+    for (Block& block : program.blocks) std::ranges::for_each(block.ops, damage);
+    const Links links(program, scenario.cluster);
+    const auto tokens = open_tokens(scenario.train, scenario.model.vocab, scenario.model.vocab);
+    const Workload workload{scenario, program, links, *tokens};
+    const auto processes = single_process();
+    Executor executor(workload, *processes, Ledger::Limit::none);
+    executor.run_step(0);
+    executor.run_step(1);
+  };
+  EXPECT_NO_THROW(run_with([](Op&) {}));
+  EXPECT_THROW(run_with([](Op& op) { op.inputs.resize(op.kind == OpKind::wait ? 0 : op.inputs.size()); }),
+               std::logic_error);
+  EXPECT_THROW(run_with([](Op& op) {
+                 if (op.kind == OpKind::swiglu) op.frees = op.inputs;
+               }),
+               std::logic_error);
+}
+
+}  // namespace
+}  // namespace shardlab::testing

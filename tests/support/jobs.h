@@ -1,0 +1,37 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "scenario/load.h"
+
+namespace shardlab::testing {
+
+using Settings = std::vector<std::string>;
+
+inline Settings operator+(Settings first, const Settings& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+inline std::string describe(const Settings& settings) {
+  std::string text;
+  for (const std::string& setting : settings) text += " --set " + setting;
+  return text;
+}
+
+/// Small enough to train in milliseconds, with sizes that few card counts divide.
+inline Scenario tiny_job(const Settings& settings = {}) {
+  return parse_scenario(R"(
+model: {arch: llama, layers: 3, hidden: 24, ffn: 44, heads: 4, kv_heads: 2, head_dim: 6, vocab: 67, init_std: 0.2}
+precision: {dtype: fp32}
+train: {steps: 3, seq: 12, global_batch: 16, lr: 0.01}
+)",
+                        settings);
+}
+
+inline Scenario llama_7b_job(const Settings& settings = {}) { return parse_scenario("model: llama-2-7b", settings); }
+
+}  // namespace shardlab::testing
