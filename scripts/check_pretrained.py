@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Hold a real pretrained model to transformers: its loss on real text, and a few steps of fine-tuning under ZeRO-3.
+"""Hold a pretrained model in fp32 to transformers in float64.
+
+Its loss on real text must agree to 1e-4. Training amplifies rounding, so while it fine-tunes under ZeRO-3 it must stay
+as close to float64 as PyTorch's own fp32 does.
 
 usage: check_pretrained.py TEXT_FILE [MODEL]      (needs torch, transformers and numpy; MODEL is a hub name or a folder)
 """
@@ -20,8 +23,8 @@ STEPS, SEQ, BATCH, LR = 5, 128, 4, 5e-5
 TOLERANCE = 1e-4
 
 
-def pytorch_losses(folder: str, tokens: list[int]) -> list[float]:
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()  # eval turns dropout off
+def pytorch_losses(folder: str, tokens: list[int], dtype: torch.dtype) -> list[float]:
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).eval()  # eval turns dropout off
     optimizer = torch.optim.AdamW(model.parameters(), lr=LR, betas=(0.9, 0.95), weight_decay=0)
     losses = []
     for step in range(STEPS):
@@ -60,11 +63,14 @@ def main(text_file: str, model: str = "openai-community/gpt2") -> int:
     text = Path(text_file).read_text(encoding="utf-8-sig")
     # One batch, seen again at every step, so that the loss must fall.
     tokens = AutoTokenizer.from_pretrained(folder)(text, truncation=True, max_length=SEQ * BATCH).input_ids
-    ours, theirs = shardlab_losses(folder, tokens), pytorch_losses(folder, tokens)
-    print("step  shardlab  transformers  difference")
-    for step, (mine, wanted) in enumerate(zip(ours, theirs, strict=True), start=1):
-        print(f"{step:4}  {mine:8.6f}  {wanted:12.6f}  {abs(mine - wanted):10.1e}")
-    agrees = all(abs(mine - wanted) <= TOLERANCE for mine, wanted in zip(ours, theirs, strict=True))
+    ours = np.array(shardlab_losses(folder, tokens))
+    exact = np.array(pytorch_losses(folder, tokens, torch.float64))
+    our_error = abs(ours - exact)
+    their_error = abs(np.array(pytorch_losses(folder, tokens, torch.float32)) - exact)
+    print("step  float64 loss  shardlab error  PyTorch fp32 error")
+    for step in range(STEPS):
+        print(f"{step + 1:4}  {exact[step]:12.6f}  {our_error[step]:14.1e}  {their_error[step]:18.1e}")
+    agrees = our_error[0] <= TOLERANCE and our_error.max() <= max(TOLERANCE, their_error.max())
     return 0 if agrees and ours[-1] < ours[0] else 1
 
 
