@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "collectives/groups.h"
@@ -28,6 +29,12 @@ class Communicator {
 
   /// What that card sends in those rounds.
   [[nodiscard]] PerLinkClass<int64_t> sent_bytes(const Collective& collective, int card) const;
+
+  /// What carries the collective out, such as "ring" or "hierarchical (mesh, nhr)".
+  [[nodiscard]] std::string algorithm_name(const Collective& collective) const;
+
+  /// The link that is busy for longest, such as "HCCS", "PCIe uplink" or "RoCE"; "latency" if waiting takes longer.
+  [[nodiscard]] std::string limiting_link(const Collective& collective) const;
 
  private:
   const Topology* topology_;

@@ -3,10 +3,23 @@
 #include <vector>
 
 #include "core/dtype.h"
+#include "hardware/algorithm.h"
 
 namespace shardlab {
 
-enum class CollectiveKind : std::uint8_t { all_reduce, reduce_scatter, all_gather };
+enum class CollectiveKind : std::uint8_t {
+  all_reduce,
+  reduce_scatter,
+  all_gather,
+  /// The buffer is twice `elements` long. Chunk j of its first half goes to rank j, and chunk j of its second half
+  /// comes from rank j. The caller copies the card's own chunk across.
+  all_to_all,
+  broadcast,  ///< from rank 0
+  shift,      ///< the whole buffer goes to the next rank, round the group, and is replaced by that of the one before
+};
+
+/// Whether the algorithm has a form for this kind of collective, and so can be forced on it.
+bool applies_to(Algorithm algorithm, CollectiveKind kind);
 
 /// A collective works in place on the full buffer of `elements`. Of p ranks, rank r owns chunk r: where reduce-scatter
 /// leaves its sum (the rest is then scratch), and where all-gather finds its part. For those two, p divides `elements`.

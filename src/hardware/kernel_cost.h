@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/card.h"
+#include "hardware/cluster.h"
 
 namespace shardlab {
 
@@ -36,5 +36,8 @@ struct VectorWork {
 double kernel_seconds(const CardSpec& card, const GemmWork& work);
 double kernel_seconds(const CardSpec& card, const AttentionWork& work);
 double kernel_seconds(const CardSpec& card, const VectorWork& work);
+
+/// Time for the host's processors to read and write this much memory, while they do the same for each card of the node.
+double host_seconds(const Cluster& cluster, int64_t traffic_bytes);
 
 }  // namespace shardlab

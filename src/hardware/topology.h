@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <vector>
 
 #include "hardware/cluster.h"
@@ -46,6 +47,10 @@ class Topology {
 
   /// The nearest card link that joins two cards, or null.
   [[nodiscard]] const CardLinkSpec* card_link(int from, int to) const;
+
+  /// The cell for two cards in the matrix of `npu-smi info -t topo` or `nvidia-smi topo -m`: X for a card itself, a
+  /// card link's label, PIX under one PCIe switch, PHB under one processor, SYS under two, and NET between nodes.
+  [[nodiscard]] std::string connection(int from, int to) const;
 
   [[nodiscard]] int node_of(int card) const { return card / cluster_.cards_per_node; }
   /// An island is a run of cards that card links join. This gives the first card of one.
