@@ -20,6 +20,7 @@ struct MemoryBytes {
   std::int64_t peak_allocated = 0;
   std::int64_t peak_reserved = 0;
   std::int64_t communicators = 0;  ///< held outside the budget
+  std::int64_t host = 0;           ///< the most that any card offloads to its host at one time
   bool operator==(const MemoryBytes&) const = default;
 };
 
@@ -95,6 +96,13 @@ struct Miniature {
   std::int64_t global_batch = 0;
   std::int64_t micro_batch = 0;
   int cards = 0;
+  int tp = 1;
+  int cp = 1;
+  int pp = 1;
+  int vpp = 1;
+  int ep = 1;
+  std::int64_t experts = 0;
+  std::int64_t top_k = 0;
 };
 
 struct StepRecord {
@@ -114,6 +122,12 @@ struct Event {
   std::string message;
 };
 
+/// Routed tokens of the busiest over the mean, averaged over every layer and micro-batch. 1 is balanced.
+struct RoutingImbalance {
+  double experts = 1;
+  double cards = 1;  ///< of an expert-parallel group; what `plan.expert_skew` stands for
+};
+
 enum class RunStatus { completed, out_of_memory, diverged, hung, lost_card, stopped };
 
 struct RunResult {
@@ -125,6 +139,7 @@ struct RunResult {
   MemoryBytes memory;  ///< counted by the executor, or the full-size program's where a miniature was trained
   SentBytes sent;      ///< likewise
   std::optional<OutOfMemory> out_of_memory;
+  std::optional<RoutingImbalance> routing;  ///< of the model that was really trained
   std::optional<double> data_entropy_nats;  ///< of the built-in language: the lowest loss that can be reached
 };
 

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace shardlab {
+#include "core/axis.h"
 
-enum class Axis : std::uint8_t { tensor, context, data, pipeline };
+namespace shardlab {
 
 enum class Group : std::uint8_t {
   self,
@@ -35,7 +35,7 @@ struct MeshShape {
   int expert = 1;
   int shard = 1;
   int kv_copies = 1;
-  std::array<Axis, 4> order = {Axis::tensor, Axis::context, Axis::data, Axis::pipeline};  ///< fastest first
+  AxisOrder order = kTensorFirst;
 };
 
 class Mesh {

@@ -33,6 +33,9 @@ struct ModelShape {
   int64_t vocab = 0;
   int64_t positions = 0;  ///< rows of the learned position table, under gpt
   int64_t window = 0;     ///< a query sees this many keys at most, its own included; 0 is no limit
+  int64_t experts = 0;    ///< each as wide as `ffn`; 0 is a dense MLP
+  int64_t top_k = 0;
+  bool normalize_top_k = true;  ///< the shares of a token's experts are scaled to sum to one
   bool tied = false;
   bool qkv_bias = false;  ///< true under gpt, as are the next two
   bool attention_out_bias = false;

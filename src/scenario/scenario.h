@@ -5,12 +5,22 @@
 #include <string>
 #include <vector>
 
+#include "core/axis.h"
 #include "hardware/cluster.h"
 #include "scenario/model_shape.h"
 
 namespace shardlab {
 
 enum class Recompute { none, selective, full };
+
+enum class ContextStyle { ring, ulysses };
+enum class PipelineSchedule { one_f_one_b, gpipe, zero_bubble };
+
+struct Offload {
+  bool optimizer = false;
+  bool weights = false;
+  bool activations = false;
+};
 
 struct Plan {
   int micro_batch = 1;
@@ -24,6 +34,21 @@ struct Plan {
   bool fuse = true;
   bool fuse_loss = false;
   bool overlap_dp = true;
+
+  std::optional<int> shard_group;
+  int tp = 1;
+  bool sp = false;
+  bool overlap_tp = false;
+  int cp = 1;
+  ContextStyle cp_style = ContextStyle::ring;
+  int ep = 1;
+  double expert_skew = 1;  ///< what an estimate assumes: the busiest card's routed tokens over the mean
+  int pp = 1;
+  int vpp = 1;
+  PipelineSchedule schedule = PipelineSchedule::one_f_one_b;
+  std::vector<int> stage_layers;  ///< empty for as even as can be
+  Offload offload;
+  AxisOrder order = kTensorFirst;
 };
 
 enum class ScalerRule {
@@ -87,7 +112,7 @@ struct Scenario {
   std::vector<AssumedDefault> defaults;
   std::vector<std::string> notes;  ///< what the user's files ask for and we do otherwise, such as dropout
 
-  [[nodiscard]] int replicas() const { return cluster.cards; }
+  [[nodiscard]] int replicas() const { return cluster.cards / (plan.tp * plan.cp * plan.pp); }
   [[nodiscard]] int64_t micro_batches() const { return train.global_batch / replicas() / plan.micro_batch; }
 };
 
