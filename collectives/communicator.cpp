@@ -2,9 +2,11 @@
 #include "collectives/communicator.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "collectives/choice.h"
+#include "collectives/tariff.h"
 
 namespace shardlab {
 namespace {
@@ -16,7 +18,8 @@ class Chunks {
 
   [[nodiscard]] int64_t offset(int rank) const { return rank * shortest_ + std::min<int64_t>(rank, longer_); }
   [[nodiscard]] int64_t elements(int rank) const { return shortest_ + (rank < longer_ ? 1 : 0); }
-  [[nodiscard]] bool equal() const { return longer_ == 0; }
+  [[nodiscard]] int64_t shortest() const { return shortest_; }
+  [[nodiscard]] int longer() const { return static_cast<int>(longer_); }
 
  private:
   int64_t shortest_;
@@ -48,11 +51,23 @@ std::vector<Transfer> transfers(const Groups& groups, int group, const Chunks& c
   return all;
 }
 
+bool carries(const Move& move, int chunk, int members) {
+  const int distance = wrap(move.stride > 0 ? chunk - move.first : move.first - chunk, members);
+  return distance % move.stride == 0 && distance / std::abs(move.stride) < move.count;
+}
+
 int64_t elements_moved(const Groups& groups, int group, const Chunks& chunks, const Step& step, const Move& move) {
-  if (chunks.equal()) return chunks.elements(0) * move.count * step.repeats;
-  int64_t elements = 0;
-  for (int repeat = 0; repeat < step.repeats; ++repeat) {
-    for_each_owner(groups, group, move, repeat * step.shift, [&](int rank) { elements += chunks.elements(rank); });
+  int64_t elements = chunks.shortest() * move.count * step.repeats;
+  for (int repeat = 0; chunks.longer() > 0 && repeat < step.repeats; ++repeat) {
+    const int shift = repeat * step.shift;
+    // Whichever are fewer are looked through: the move's chunks, or the longer ones.
+    if (move.count <= chunks.longer()) {
+      for_each_owner(groups, group, move, shift, [&](int rank) { elements += rank < chunks.longer() ? 1 : 0; });
+      continue;
+    }
+    for (int rank = 0; rank < chunks.longer(); ++rank) {
+      elements += carries(move, groups.index_of(group, rank) - shift, groups.size()) ? 1 : 0;
+    }
   }
   return elements;
 }
@@ -60,17 +75,30 @@ int64_t elements_moved(const Groups& groups, int group, const Chunks& chunks, co
 }  // namespace
 
 Communicator::Communicator(const Topology& topology, std::vector<std::vector<int>> groups)
-    : topology_(&topology), groups_(topology, std::move(groups)) {}
+    : topology_(&topology), groups_(topology, std::move(groups)), tariffs_(std::make_shared<Tariffs>()) {}
 
 Rounds Communicator::rounds(const Collective& collective, int card) const {
   const Member member = groups_.member_on(card);
+  if (!moves_data(groups_, collective)) return {};
   const Chunks chunks(collective.elements, groups_.size());
   Rounds rounds;
   for (const PlannedStep& step : choose_steps(*topology_, groups_, collective, member)) {
+    if (collective.kind == CollectiveKind::shift) {
+      const auto whole = [&](const Move& move) {
+        return Transfer{groups_.card_of({member.group, move.peer}), 0, collective.elements};
+      };
+      rounds.push_back({{whole(step.sends[0])}, {whole(step.receives[0])}});
+      continue;
+    }
     for (int repeat = 0; repeat < step.repeats; ++repeat) {
       const int shift = repeat * step.shift;
       rounds.push_back({transfers(groups_, member.group, chunks, step.sends, shift, false),
                         transfers(groups_, member.group, chunks, step.receives, shift, step.reduce)});
+    }
+  }
+  if (collective.kind == CollectiveKind::all_to_all) {
+    for (Round& round : rounds) {
+      for (Transfer& receive : round.receives) receive.offset += collective.elements;
     }
   }
   return rounds;
@@ -78,7 +106,8 @@ Rounds Communicator::rounds(const Collective& collective, int card) const {
 
 PerLinkClass<int64_t> Communicator::sent_bytes(const Collective& collective, int card) const {
   const Member member = groups_.member_on(card);
-  const Chunks chunks(collective.elements, groups_.size());
+  if (!moves_data(groups_, collective)) return {};
+  const Chunks chunks(collective.elements, chunk_count(groups_, collective.kind));
   PerLinkClass<int64_t> bytes{};
   for (const PlannedStep& step : choose_steps(*topology_, groups_, collective, member)) {
     for (const Move& move : step.sends) {

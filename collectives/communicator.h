@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct TransferCost {
   PerLinkClass<double> busy_s{};  ///< how long the busiest link of each class is occupied
 };
 
+class Tariffs;
+
 /// The groups of one kind, such as all data-parallel groups, which run their collectives at the same moment.
 class Communicator {
  public:
@@ -24,7 +27,8 @@ class Communicator {
   /// What one card does, by the algorithm that the vendor's library would pick.
   [[nodiscard]] Rounds rounds(const Collective& collective, int card) const;
 
-  /// The time of those same rounds in the slowest group, with every chunk taken to be as long as the longest.
+  /// The time of those same rounds in the slowest group, with every chunk taken to be as long as the longest. The
+  /// first call for a kind of collective works out the rounds, and later ones take about a microsecond.
   [[nodiscard]] TransferCost cost(const Collective& collective) const;
 
   /// What that card sends in those rounds.
@@ -39,6 +43,7 @@ class Communicator {
  private:
   const Topology* topology_;
   Groups groups_;
+  std::shared_ptr<Tariffs> tariffs_;
 };
 
 /// Every card of a node copies this much from or to its host at once.

@@ -1,98 +1,46 @@
-// Prices a collective's transfers on the link graph. The k-th rounds of all groups share the links. A group's round
-// lasts until its last transfer has arrived and been added, and rounds that repeat are priced once.
+// What a collective of a given size costs: its tariff on the links, and what the library adds.
 #include <algorithm>
-#include <limits>
 
 #include "collectives/choice.h"
 #include "collectives/communicator.h"
-#include "core/units.h"
+#include "collectives/tariff.h"
 #include "hardware/traffic.h"
 
 namespace shardlab {
 namespace {
 
-/// A member's way through its steps.
-struct Progress {
-  Member member;
-  std::vector<PlannedStep> steps;
-  std::size_t next = 0;
-
-  [[nodiscard]] bool finished() const { return next == steps.size(); }
-  [[nodiscard]] const PlannedStep& step() const { return steps[next]; }
-
-  void advance(int rounds) {
-    steps[next].repeats -= rounds;
-    if (steps[next].repeats == 0) ++next;
-  }
-};
-
-struct RoundTimes {
-  std::vector<double> group_s;
-  PerLinkClass<double> busy_s{};
-};
-
-double reduce_seconds(const CollectiveLibrarySpec& library, const PlannedStep& step, int64_t chunk_bytes) {
-  if (!step.reduce || library.reduce_bytes_per_s == 0) return 0;
-  int64_t bytes = 0;
-  for (const Move& move : step.receives) bytes += move.count * chunk_bytes;
-  return static_cast<double>(bytes) / library.reduce_bytes_per_s;
-}
-
-double startup_seconds(const CollectiveLibrarySpec& library, int64_t bytes) {
+double startup_seconds(const CollectiveLibrarySpec& library, const Collective& collective) {
+  const int64_t bytes = collective.elements * element_bytes(collective.dtype);
   return library.startup_s +
          library.ramp_s * static_cast<double>(bytes) / static_cast<double>(bytes + library.ramp_bytes);
-}
-
-RoundTimes time_round(const Topology& topology, const Groups& groups, const std::vector<Progress>& running,
-                      int64_t chunk_bytes) {
-  std::vector<Copy> copies;
-  for (const Progress& progress : running) {
-    for (const Move& move : progress.step().sends) {
-      copies.push_back({groups.card_of(progress.member), groups.card_of({progress.member.group, move.peer}),
-                        move.count * chunk_bytes});
-    }
-  }
-  const TrafficTimes traffic = time_traffic(
-      topology, copies, groups.cells_alike() ? TrafficScope::every_cell_alike : TrafficScope::whole_cluster);
-
-  RoundTimes times{std::vector<double>(groups.count()), traffic.busy_s};
-  std::size_t copy = 0;
-  for (const Progress& progress : running) {
-    // Every member of a group adds the same amount.
-    const double reduce_s = reduce_seconds(topology.cluster().card.collectives, progress.step(), chunk_bytes);
-    double& group_s = times.group_s[progress.member.group];
-    for (const std::size_t end = copy + progress.step().sends.size(); copy < end; ++copy) {
-      group_s = std::max(group_s, traffic.arrival_s[copy] + reduce_s);
-    }
-  }
-  return times;
 }
 
 }  // namespace
 
 TransferCost Communicator::cost(const Collective& collective) const {
-  if (groups_.size() == 1 || collective.elements == 0) return {};
-  const int64_t chunk_bytes = ceil_div(collective.elements, groups_.size()) * element_bytes(collective.dtype);
-  std::vector<Progress> running;
-  for (const Member member : groups_.representatives()) {
-    running.push_back({member, choose_steps(*topology_, groups_, collective, member)});
-  }
-
-  TransferCost cost;
-  std::vector<double> elapsed_s(groups_.count());
-  while (!running.empty()) {
-    int rounds = std::numeric_limits<int>::max();
-    for (const Progress& progress : running) rounds = std::min(rounds, progress.step().repeats);
-    const RoundTimes times = time_round(*topology_, groups_, running, chunk_bytes);
-    for (std::size_t kind = 0; kind < kLinkClasses; ++kind) cost.busy_s[kind] += rounds * times.busy_s[kind];
-    for (std::size_t group = 0; group < elapsed_s.size(); ++group) elapsed_s[group] += rounds * times.group_s[group];
-    for (Progress& progress : running) progress.advance(rounds);
-    std::erase_if(running, [](const Progress& progress) { return progress.finished(); });
-  }
-  cost.seconds =
-      *std::max_element(elapsed_s.begin(), elapsed_s.end()) +
-      startup_seconds(topology_->cluster().card.collectives, collective.elements * element_bytes(collective.dtype));
+  if (!moves_data(groups_, collective)) return {};
+  const Tariff& tariff = tariffs_->of(*topology_, groups_, collective);
+  const auto bytes = static_cast<double>(chunk_bytes(groups_, collective));
+  TransferCost cost{tariff.slowest(bytes).seconds + startup_seconds(topology_->cluster().card.collectives, collective)};
+  for (std::size_t kind = 0; kind < kLinkClasses; ++kind) cost.busy_s[kind] = tariff.busy_s_per_byte[kind] * bytes;
   return cost;
+}
+
+std::string Communicator::algorithm_name(const Collective& collective) const {
+  if (groups_.size() == 1) return "none";
+  const Tariff& tariff = tariffs_->of(*topology_, groups_, collective);
+  const int shape = tariff.slowest(static_cast<double>(chunk_bytes(groups_, collective))).shape;
+  return describe_choice(*topology_, groups_, collective, groups_.group_of_shape(shape));
+}
+
+std::string Communicator::limiting_link(const Collective& collective) const {
+  if (!moves_data(groups_, collective)) return "none";
+  const std::vector<double>& ports = tariffs_->of(*topology_, groups_, collective).port_s_per_byte;
+  const auto busiest = std::ranges::max_element(ports);
+  const TransferCost total = cost(collective);
+  const double busy_s = total.busy_s[0] + total.busy_s[1] + total.busy_s[2];
+  if (busy_s < total.seconds - busy_s) return "latency";
+  return topology_->link(static_cast<int>(busiest - ports.begin())).name;
 }
 
 TransferCost host_copy_cost(const Topology& topology, int64_t bytes, bool to_host) {

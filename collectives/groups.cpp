@@ -2,88 +2,113 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/errors.h"
+#include "core/random.h"
 
 namespace shardlab {
+namespace {
+
+/// Stands for a list of numbers. Two lists in one communicator are most unlikely to share 64 bits.
+struct Fingerprint {
+  std::uint64_t bits = 0;
+  void add(int first, int second) {
+    bits = mix_bits(bits + 1 + (static_cast<std::uint64_t>(first) << 32U) + static_cast<std::uint32_t>(second));
+  }
+};
+
+Runs runs_of(const Topology& topology, const std::vector<int>& cards) {
+  const auto longest_run = [&](int longest, auto part_of) {
+    for (int index = 1; index < std::ssize(cards) && longest > 1; ++index) {
+      if (part_of(cards[index - 1]) != part_of(cards[index])) longest = std::gcd(longest, index);
+    }
+    return longest;
+  };
+  Runs runs;
+  runs.supernode = longest_run(static_cast<int>(cards.size()), [&](int card) { return topology.supernode_of(card); });
+  runs.node = longest_run(runs.supernode, [&](int card) { return topology.node_of(card); });
+  runs.island = longest_run(runs.node, [&](int card) { return topology.island_of(card); });
+  return runs;
+}
+
+}  // namespace
 
 Groups::Groups(const Topology& topology, std::vector<std::vector<int>> cards_by_rank)
-    : cards_(std::move(cards_by_rank)), members_(topology.cluster().cards), ranks_(topology.cluster().cards) {
+    : cards_(std::move(cards_by_rank)), seats_(topology.cluster().cards) {
   ensure(!cards_.empty() && !cards_.front().empty(), "a communicator needs a group with a card in it");
   size_ = static_cast<int>(cards_.front().size());
-  for (int group = 0; group < count(); ++group) place(topology, group);
-
-  cells_alike_ = find_cells_alike(topology);
-  const int cell_begin = cards_[0][0] - cards_[0][0] % topology.cell_cards();
-  for (int group = 0; group < count(); ++group) {
-    const std::vector<int>& cards = cards_[group];
-    const auto first = cells_alike_ ? std::lower_bound(cards.begin(), cards.end(), cell_begin) : cards.begin();
-    const auto last =
-        cells_alike_ ? std::lower_bound(first, cards.end(), cell_begin + topology.cell_cards()) : cards.end();
-    for (auto card = first; card != last; ++card) representatives_.push_back(members_[*card]);
-  }
+  for (int group = 0; group < count(); ++group) seat(group);
+  find_shapes(topology);
+  find_representatives(topology);
 }
 
 Member Groups::member_on(int card) const {
-  ensure(card >= 0 && card < std::ssize(members_) && members_[card].group >= 0, "card {} is in none of the groups",
-         card);
-  return members_[card];
+  ensure(has(card), "card {} is in none of the groups", card);
+  return seats_[card].member;
 }
 
-void Groups::place(const Topology& topology, int group) {
+void Groups::seat(int group) {
   std::vector<int>& cards = cards_[group];
   ensure(std::ssize(cards) == size_, "groups of {} and {} cards cannot share a communicator", size_, cards.size());
   for (int rank = 0; rank < size_; ++rank) {
     const int card = cards[rank];
-    ensure(card >= 0 && card < std::ssize(members_), "there is no card {} among {}", card, members_.size());
-    ensure(members_[card].group < 0, "card {} is listed twice in a communicator", card);
-    members_[card].group = group;
-    ranks_[card] = rank;
+    ensure(card >= 0 && card < std::ssize(seats_), "there is no card {} among {}", card, seats_.size());
+    ensure(!has(card), "card {} is listed twice in a communicator", card);
+    seats_[card] = {{group, rank}, rank, rank};
   }
-  if (!std::is_sorted(cards.begin(), cards.end())) std::sort(cards.begin(), cards.end());
-
-  int columns = size_;
-  int island = topology.island_of(cards[0]);
-  for (int index = 1; index < size_; ++index) {
-    members_[cards[index]].index = index;
-    if (columns == 1) continue;
-    const int previous_island = std::exchange(island, topology.island_of(cards[index]));
-    if (island != previous_island) columns = std::gcd(columns, index);
+  if (std::ranges::is_sorted(cards)) return;
+  std::ranges::sort(cards);
+  for (int index = 0; index < size_; ++index) {
+    seats_[cards[index]].member.index = index;
+    seats_[cards[seats_[cards[index]].rank]].index_of_rank = index;
   }
-  columns_.push_back(columns);
 }
 
-// A slot is a card's place in its cell. Cells are alike if each group takes the same slots in all its cells, groups
-// that share a slot share all their slots, and every cell in use has the same slots in use. All algorithms look the
-// same from every row, so moving each group on by one cell then maps the traffic onto itself.
-bool Groups::find_cells_alike(const Topology& topology) const {
-  const int cell_cards = topology.cell_cards();
-  const int first_cell = cards_[0][0] / cell_cards;
-  const auto per_cell =
-      std::count_if(cards_[0].begin(), cards_[0].end(), [&](int card) { return card < (first_cell + 1) * cell_cards; });
-  if (size_ % per_cell != 0) return false;
-
-  std::vector<int> leading_slot(cell_cards, -1);
-  std::vector<int> cards_in_cell(members_.size() / cell_cards + 1);
-  for (const std::vector<int>& cards : cards_) {
-    const int leader = cards[0] % cell_cards;
-    int previous_cell = -1;
-    for (auto run = cards.begin(); run != cards.end(); run += per_cell) {
-      const int cell = *run / cell_cards;
-      if (cell == std::exchange(previous_cell, cell)) return false;
-      cards_in_cell[cell] += static_cast<int>(per_cell);
-      for (int index = 0; index < per_cell; ++index) {
-        const int slot = run[index] - cell * cell_cards;
-        if (slot >= cell_cards || slot - leader != cards[index] - cards[0]) return false;
-        if (leading_slot[slot] >= 0 && leading_slot[slot] != leader) return false;
-        leading_slot[slot] = leader;
-      }
+void Groups::find_shapes(const Topology& topology) {
+  std::unordered_map<std::uint64_t, int> known;
+  shape_of_.reserve(cards_.size());
+  for (int group = 0; group < count(); ++group) {
+    Fingerprint shape;
+    int pod = -1;
+    int supernode = -1;
+    for (const int card : cards_[group]) {
+      const int slot = card % topology.pod_cards();
+      const int own_supernode = topology.supernode_of(card);
+      const int new_pod = std::exchange(pod, card - slot) != card - slot ? 1 : 0;
+      const int new_supernode = std::exchange(supernode, own_supernode) != own_supernode ? 2 : 0;
+      shape.add(4 * slot + new_pod + new_supernode, seats_[card].rank);
     }
+    const auto [entry, added] = known.try_emplace(shape.bits, shapes());
+    if (added) shapes_.push_back({group, runs_of(topology, cards_[group])});
+    shape_of_.push_back(entry->second);
   }
-  const auto slots = std::count_if(leading_slot.begin(), leading_slot.end(), [](int leader) { return leader >= 0; });
-  return std::all_of(cards_in_cell.begin(), cards_in_cell.end(),
-                     [&](int cards) { return cards == 0 || cards == slots; });
+}
+
+// In the middle of a group every algorithm looks the same from each pod of one layout. The ends of a group or of its
+// part in a supernode, and ranks that are out of order, set a pod apart.
+void Groups::find_representatives(const Topology& topology) {
+  const bool has_supernodes = topology.supernode_of(topology.cluster().cards_per_node) == 0;
+  std::unordered_set<std::uint64_t> known;
+  for (int pod = 0; pod < std::ssize(seats_); pod += topology.pod_cards()) {
+    Fingerprint sort;
+    for (int card = pod; card < std::min<int64_t>(pod + topology.pod_cards(), std::ssize(seats_)); ++card) {
+      if (!has(card)) continue;
+      const auto [group, index] = seats_[card].member;
+      const auto beside = [&, own = group](int other) {
+        if (other < 0 || other == size_) return 0;
+        const int neighbour = cards_[own][other];
+        if (neighbour >= pod && neighbour < pod + topology.pod_cards()) return 3 + neighbour - pod;
+        return has_supernodes && topology.supernode_of(neighbour) == topology.supernode_of(card) ? 1 : 2;
+      };
+      sort.add(card - pod, shape_of_[group]);
+      sort.add(beside(index - 1), beside(index + 1));
+      if (seats_[card].rank != index) sort.add(-1, index);
+    }
+    if (sort.bits != 0 && known.insert(sort.bits).second) representative_pods_.push_back(pod);
+  }
 }
 
 }  // namespace shardlab

@@ -22,7 +22,8 @@ enum class CollectiveKind : std::uint8_t {
 bool applies_to(Algorithm algorithm, CollectiveKind kind);
 
 /// A collective works in place on the full buffer of `elements`. Of p ranks, rank r owns chunk r: where reduce-scatter
-/// leaves its sum (the rest is then scratch), and where all-gather finds its part. For those two, p divides `elements`.
+/// leaves its sum (the rest is then scratch), and where all-gather finds its part. For those two and all-to-all,
+/// p divides `elements`.
 struct Collective {
   CollectiveKind kind = CollectiveKind::all_reduce;
   int64_t elements = 0;

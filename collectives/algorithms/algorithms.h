@@ -1,11 +1,14 @@
 // Every algorithm is written once, as an all-gather among members 0 to p - 1, where member q starts with chunk q and
 // receives each other chunk exactly once. Played backwards, with receivers adding, it is a reduce-scatter. All-reduce
-// is the one and then the other, so each sum is made on one card and all cards end with the same bits.
+// is the one and then the other, so each sum is made on one card and all cards end with the same bits. Broadcast
+// is a scatter and then an all-gather. All-to-all has steps of its own.
 //
 // In the costs, a is a link's latency, b its seconds a byte, and n the bytes of the full buffer.
 #pragma once
 
 #include <vector>
+
+#include "hardware/algorithm.h"
 
 namespace shardlab {
 
@@ -28,22 +31,40 @@ struct Step {
 /// One member's part. All members have the same number of steps, with the same repeats.
 using Steps = std::vector<Step>;
 
-using FlatAlgorithm = Steps (*)(int members, int member);
-
 Steps mesh_steps(int members, int member);
 Steps ring_steps(int members, int member);
+Steps halving_doubling_steps(int members, int member);
+Steps nhr_steps(int members, int member);
 Steps bruck_steps(int members, int member);
+Steps pairwise_steps(int members, int member);
 
-/// Members in rows, each of which lies in one island. Member q is in row q / columns.
+/// Runs of neighbouring members, or of the level before's runs, that work together by one of the six above.
+struct Level {
+  int size = 1;
+  Algorithm algorithm = Algorithm::ring;
+};
+
+/// Nearest first. The sizes multiply to p.
+using Levels = std::vector<Level>;
+
+Steps hierarchical_steps(const Levels& levels, int member);
+/// Brings chunk q from the root to member q.
+Steps scatter_steps(const Levels& levels, int root, int member);
+
+/// Members in rows of neighbours. Member q is in row q / columns.
 struct Grid {
   int rows = 1;
   int columns = 1;
 };
 
-Steps hierarchical_steps(Grid grid, int member, FlatAlgorithm inside, FlatAlgorithm across);
 Steps pipeline_steps(Grid grid, int member);
+/// A move's chunk is numbered by its peer, on both sides.
+Steps all_to_all_steps(Grid grid, int member);
 
 /// Never negative.
-constexpr int wrap(int value, int modulus) { return (value % modulus + modulus) % modulus; }
+constexpr int wrap(int value, int modulus) {
+  const int rest = value % modulus;
+  return rest < 0 ? rest + modulus : rest;
+}
 
 }  // namespace shardlab

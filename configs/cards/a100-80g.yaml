@@ -19,6 +19,7 @@ memory:
   efficiency: 0.8                   # [spec]
 card_links:
   - name: NVLink
+    label: NV12                     # assumed
     wiring: switch                  # [spec]
     rate: 205 GB/s                  # [nccl]; 300 GB/s nominal [spec]
     latency: 1 us                   # [nccl]
@@ -28,16 +29,23 @@ pcie:
   cards_per_uplink: 2               # assumed
   uplink_width: 1                   # assumed
   latency: 10 us                    # assumed
+host:
+  sockets: 2                        # assumed
+  memory: 2048 GiB                  # assumed
+  update_rate: 200 GB/s             # assumed: half the peak of 16 channels of DDR4-3200
 network:
   name: InfiniBand
   rate: 200 Gb/s                    # [spec]
   efficiency: 0.9                   # assumed
   latency: 10 us                    # [spec]
+  nodes_per_leaf: 4                 # assumed
 collectives:
   buffer: 392 MiB                   # [spec]
   p2p_buffer: 40 MiB                # assumed
   startup: 7 us                     # [nccl]
   ramp: 45 us                       # [nccl]
   ramp_size: 4 MiB                  # [nccl]
+  across_nodes: [ring, bruck]       # assumed: Bruck's rounds stand for NCCL's trees
+  all_to_all: mesh                  # assumed: NCCL posts every send at once
   pipeline_from: 256 KiB            # assumed: from here the NVLink time that it hides outweighs a round's latency
   pipeline_all_reduce_from: 256 KiB # assumed

@@ -38,15 +38,22 @@ pcie:
   cards_per_uplink: 2               # [swift]: cards sit in pairs
   uplink_width: 1                   # assumed
   latency: 10 us                    # assumed
+host:
+  sockets: 4                        # [swift]: four ranges of CPU affinity
+  memory: 1536 GiB                  # assumed
+  update_rate: 200 GB/s             # assumed
 network:
   name: RoCE
   rate: 200 Gb/s                    # [sim]
   efficiency: 0.8                   # [source] plans with 20 GB/s
   latency: 7 us                     # [source]
+  nodes_per_leaf: 4                 # assumed
 collectives:
   buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
   p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE
   startup: 15.5 us                  # [trace]: a scalar all-reduce takes 16.5 us, two hops included
   reduce_rate: 550 GB/s             # [trace]: all-reduce reaches 18.0 GB/s where all-gather reaches 18.3
+  across_nodes: [ring, halving-doubling, nhr]   # [source]
+  all_to_all: pairwise              # [hccl]
   pipeline_from: 32 KiB             # [source]
   pipeline_all_reduce_from: 1 MiB   # [source]

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/dtype.h"
+#include "hardware/algorithm.h"
 
 namespace shardlab {
 
@@ -32,6 +33,7 @@ struct CardLinkSpec {
   int nodes = 1;  ///< or each run of this many whole nodes
   double bytes_per_s = 0;
   double latency_s = 0;
+  std::string label{};  ///< in the topology matrix, where that is not the name
 };
 
 /// Each card has a link to a PCIe switch, whose uplink to the host it shares with its neighbours.
@@ -47,6 +49,15 @@ struct NetworkSpec {
   std::string name;
   double efficiency = 1;  ///< the share of the nominal rate that transfers reach
   double latency_s = 0;
+  int cards_per_nic = 1;   ///< neighbours that pool their rates in one port
+  int nodes_per_leaf = 4;  ///< under one leaf switch, whose uplink matters once it is oversubscribed
+};
+
+/// The processors and memory of a node.
+struct HostSpec {
+  int sockets = 1;
+  int64_t memory_bytes = 0;
+  double memory_bytes_per_s = 0;  ///< what an optimizer reads and writes on all the cores together
 };
 
 /// What the vendor's collective library adds to the time on the links, and when it changes algorithm.
@@ -57,6 +68,9 @@ struct CollectiveLibrarySpec {
   double reduce_bytes_per_s = 0;  ///< zero where adding hides behind the transfer
   int64_t pipeline_bytes = 0;     ///< a rank's chunk from which work inside and across nodes overlaps
   int64_t pipeline_all_reduce_bytes = 0;
+  /// Between nodes, the first of these with the fewest rounds is used.
+  std::vector<Algorithm> across_nodes{Algorithm::ring, Algorithm::nhr};
+  bool pairwise_all_to_all = false;  ///< between nodes; otherwise a card sends to all the others at once
 };
 
 /// A card and the node that it comes in, as a card file describes them.
@@ -76,6 +90,7 @@ struct CardSpec {
   std::vector<CardLinkSpec> card_links;  ///< nearest first; two cards use the first that joins them
   PcieSpec pcie;
   NetworkSpec network;
+  HostSpec host;
   CollectiveLibrarySpec collectives;
 
   [[nodiscard]] double matrix_peak_flops(DType dtype) const {

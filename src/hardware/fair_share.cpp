@@ -27,7 +27,7 @@ void fill(std::vector<double> spare, const std::vector<Flow>& flows, std::vector
           std::vector<double>& rates) {
   std::vector<int> users(spare.size());
   for (const std::size_t flow : rising) {
-    for (const int link : flows[flow].route) ++users.at(link);
+    for (const int link : flows[flow].route) users.at(link) += flows[flow].copies;
   }
   while (!rising.empty()) {
     double level = kInfinity;
@@ -40,8 +40,8 @@ void fill(std::vector<double> spare, const std::vector<Flow>& flows, std::vector
     std::erase_if(rising, [&](std::size_t flow) {
       if (rates[flow] > level * kTie) return false;
       for (const int link : flows[flow].route) {
-        spare[link] -= rates[flow];
-        --users[link];
+        spare[link] -= rates[flow] * flows[flow].copies;
+        users[link] -= flows[flow].copies;
       }
       return true;
     });

@@ -1,6 +1,7 @@
 // Max-min fair sharing: no flow can go faster without slowing one that is no faster than itself.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <vector>
@@ -14,15 +15,18 @@ class Route {
 
   [[nodiscard]] const int* begin() const { return links_.data(); }
   [[nodiscard]] const int* end() const { return links_.data() + size_; }
+  bool operator==(const Route& other) const { return std::ranges::equal(*this, other); }
 
  private:
-  std::array<int, 6> links_{};
+  std::array<int, 4> links_{};
   std::size_t size_ = 0;
 };
 
 struct Flow {
   Route route;
   double bytes = 0;
+  int copies = 1;  ///< this many flows alike, of `bytes` each
+  bool operator==(const Flow&) const = default;
 };
 
 /// Each flow's rate while all of them run.

@@ -38,4 +38,9 @@ double kernel_seconds(const CardSpec& card, const VectorWork& work) {
   return roofline_seconds(card, flops / card.compute.vector_flops, work.hbm_bytes);
 }
 
+double host_seconds(const Cluster& cluster, int64_t traffic_bytes) {
+  const int sharing = std::min(cluster.cards, cluster.cards_per_node);
+  return static_cast<double>(traffic_bytes) * sharing / cluster.card.host.memory_bytes_per_s;
+}
+
 }  // namespace shardlab

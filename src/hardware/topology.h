@@ -22,6 +22,7 @@ inline constexpr int kHost = -1;
 struct Link {
   LinkClass link_class = LinkClass::card_link;
   double bytes_per_s = 0;
+  std::string name;  ///< such as "HCCS" or "PCIe uplink"
 };
 
 struct Path {
@@ -43,7 +44,9 @@ class Topology {
 
   /// By the nearest card link that joins the two; failing that by PCIe inside a node, and by the network between nodes.
   [[nodiscard]] Path path(int from, int to) const;
-  [[nodiscard]] const Link& link(int number) const { return ports_[number % ports_.size()]; }
+  [[nodiscard]] const Link& link(int number) const { return ports_[number % ports()]; }
+  /// A card's links are numbered from card * ports().
+  [[nodiscard]] int ports() const { return static_cast<int>(ports_.size()); }
 
   /// The nearest card link that joins two cards, or null.
   [[nodiscard]] const CardLinkSpec* card_link(int from, int to) const;
@@ -56,9 +59,15 @@ class Topology {
   /// An island is a run of cards that card links join. This gives the first card of one.
   [[nodiscard]] int island_of(int card) const;
 
-  /// The graph repeats after this many cards: a node, or a supernode where card links join nodes.
+  /// The first card of a supernode, which is a node unless card links join nodes.
+  [[nodiscard]] int supernode_of(int card) const { return card - card % supernode_cards_; }
+
+  /// A pod is a run of cards that shares no link with others: a node, or the nodes under an oversubscribed leaf switch.
+  [[nodiscard]] int pod_cards() const { return pod_cards_; }
+
+  /// The graph repeats after this many cards, which are whole pods and whole supernodes.
   [[nodiscard]] int cell_cards() const { return cell_cards_; }
-  [[nodiscard]] int cell_links() const { return cell_cards_ * static_cast<int>(ports_.size()); }
+  [[nodiscard]] int cell_links() const { return cell_cards_ * ports(); }
 
  private:
   /// The ports of one entry of the card's `card_links`.
@@ -67,15 +76,20 @@ class Topology {
     int first_port = 0;
   };
 
-  [[nodiscard]] int number(int card, int port) const { return card * static_cast<int>(ports_.size()) + port; }
+  [[nodiscard]] int number(int card, int port) const { return card * ports() + port; }
   [[nodiscard]] int run_start(int card, int run_cards) const;
   [[nodiscard]] int tier_joining(int from, int to) const;
   [[nodiscard]] Path pcie_path(int from, int to) const;
+  [[nodiscard]] Path network_path(int from, int to) const;
 
   Cluster cluster_;
   std::vector<Link> ports_;
   std::vector<Tier> tiers_;
   int island_cards_ = 1;
+  int nic_cards_ = 1;
+  int pcie_switch_cards_ = 1;
+  int supernode_cards_ = 1;
+  int pod_cards_ = 1;
   int cell_cards_ = 1;
 };
 

@@ -1,6 +1,9 @@
 #include "scenario/card_file.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
+#include <limits>
 #include <optional>
 
 #include "core/errors.h"
@@ -54,7 +57,8 @@ void inherit(Value& value, const Value& base) {
 
 Value with_bases(const Source& source, int chain) {
   Value document = source.document;
-  document.allow_only({"from", "cards_per_node", "compute", "memory", "card_links", "pcie", "network", "collectives"});
+  document.allow_only(
+      {"from", "cards_per_node", "compute", "memory", "card_links", "pcie", "host", "network", "collectives"});
   if (const Value* from = source.document.find("from")) {
     if (chain == kLongestChain) from->reject(fmt::format("these files form a circle, or a chain of over {}", chain));
     const std::optional<Source> base = find_source(from->text(), source.folder);
@@ -112,11 +116,12 @@ void read_memory(const Value& map, CardSpec& card) {
 }
 
 CardLinkSpec read_card_link(const Value& map) {
-  map.allow_only({"name", "wiring", "cards", "nodes", "rate", "latency"});
+  map.allow_only({"name", "label", "wiring", "cards", "nodes", "rate", "latency"});
   CardLinkSpec link{.name = map.at("name").text(),
                     .wiring = map.at("wiring").choice({"mesh", "switch"}) == 0 ? Wiring::mesh : Wiring::switched,
                     .bytes_per_s = rate(map.at("rate")),
                     .latency_s = map.at("latency").seconds()};
+  if (const Value* label = map.find("label")) link.label = label->text();
   if (const Value* cards = map.find("cards")) link.cards = count(*cards, 2, kMostCardsPerNode);
   if (const Value* nodes = map.find("nodes")) {
     if (link.cards > 0) nodes->reject("give either cards or nodes, not both");
@@ -153,15 +158,43 @@ PcieSpec read_pcie(const Value& map) {
           .latency_s = map.at("latency").seconds()};
 }
 
+HostSpec read_host(const Value& map) {
+  map.allow_only({"sockets", "memory", "update_rate"});
+  const HostSpec host{count(map.at("sockets"), 1, kMostCardsPerNode), map.at("memory").bytes(),
+                      rate(map.at("update_rate"))};
+  if (host.memory_bytes <= 0) map.at("memory").reject("a host needs some memory, such as 1024 GiB");
+  return host;
+}
+
 void read_network(const Value& map, CardSpec& card) {
-  map.allow_only({"name", "rate", "efficiency", "latency"});
+  map.allow_only({"name", "rate", "efficiency", "latency", "cards_per_nic", "nodes_per_leaf"});
   card.network_bytes_per_s = rate(map.at("rate"));
   card.network = {map.at("name").text(), share(map.at("efficiency")), map.at("latency").seconds()};
+  if (const Value* cards = map.find("cards_per_nic")) card.network.cards_per_nic = count(*cards, 1, kMostCardsPerNode);
+  if (const Value* nodes = map.find("nodes_per_leaf"))
+    card.network.nodes_per_leaf = count(*nodes, 1, kMostNodesPerSwitch);
+}
+
+std::vector<Algorithm> read_algorithms(const Value& list) {
+  constexpr std::array kChoices{Algorithm::ring, Algorithm::halving_doubling, Algorithm::nhr, Algorithm::bruck};
+  std::vector<Algorithm> algorithms;
+  for (const Value& item : list.items()) {
+    algorithms.push_back(kChoices.at(item.choice({"ring", "halving-doubling", "nhr", "bruck"})));
+  }
+  if (std::ranges::all_of(algorithms, [](Algorithm each) { return each == Algorithm::halving_doubling; })) {
+    list.reject("list one of ring, nhr or bruck, which suit any number of nodes");
+  }
+  return algorithms;
+}
+
+int64_t bytes_or_never(const Value& map, std::string_view key) {
+  const Value* value = map.find(key);
+  return value == nullptr ? std::numeric_limits<int64_t>::max() : value->bytes();
 }
 
 void read_collectives(const Value& map, CardSpec& card) {
   map.allow_only({"buffer", "p2p_buffer", "startup", "ramp", "ramp_size", "reduce_rate", "pipeline_from",
-                  "pipeline_all_reduce_from"});
+                  "pipeline_all_reduce_from", "across_nodes", "all_to_all"});
   card.communicator_bytes = map.at("buffer").bytes();
   card.p2p_communicator_bytes = map.at("p2p_buffer").bytes();
   CollectiveLibrarySpec& library = card.collectives;
@@ -171,8 +204,11 @@ void read_collectives(const Value& map, CardSpec& card) {
     library.ramp_bytes = map.at("ramp_size").bytes();
   }
   if (const Value* reduce_rate = map.find("reduce_rate")) library.reduce_bytes_per_s = rate(*reduce_rate);
-  library.pipeline_bytes = map.at("pipeline_from").bytes();
-  library.pipeline_all_reduce_bytes = map.at("pipeline_all_reduce_from").bytes();
+  library.pipeline_bytes = bytes_or_never(map, "pipeline_from");
+  library.pipeline_all_reduce_bytes = bytes_or_never(map, "pipeline_all_reduce_from");
+  if (const Value* across = map.find("across_nodes")) library.across_nodes = read_algorithms(*across);
+  if (const Value* style = map.find("all_to_all"))
+    library.pairwise_all_to_all = style->choice({"mesh", "pairwise"}) == 1;
 }
 
 }  // namespace
@@ -187,6 +223,7 @@ CardSpec load_card(const std::string& name_or_path) {
   read_memory(document.at("memory"), card);
   card.card_links = read_card_links(document.at("card_links"));
   card.pcie = read_pcie(document.at("pcie"));
+  card.host = read_host(document.at("host"));
   read_network(document.at("network"), card);
   read_collectives(document.at("collectives"), card);
   return card;

@@ -153,7 +153,7 @@ TEST(Cost, EqualsTheFullSimulationOfTheRounds) {
 TEST(Cost, OneNodeStandsForALargeRegularCluster) {
   const Topology topology(test_cluster(16384));
   for (const auto& [size, stride] : std::map<int, int>{{8, 1}, {16, 1024}, {512, 2}, {2048, 8}, {16384, 1}}) {
-    EXPECT_EQ(Groups(topology, strided_groups(16384, size, stride)).representatives().size(), 8U) << size;
+    EXPECT_LE(Groups(topology, strided_groups(16384, size, stride)).representative_pods().size(), 3U) << size;
   }
 }
 

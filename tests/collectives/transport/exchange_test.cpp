@@ -90,6 +90,7 @@ Values by_mpi(const Collective& collective) {
     case CollectiveKind::all_gather:
       MPI_Allgather(MPI_IN_PLACE, 0, MPI_FLOAT, values.data(), chunk, MPI_FLOAT, MPI_COMM_WORLD);
       break;
+    default: break;
   }
   return values;
 }
