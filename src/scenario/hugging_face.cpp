@@ -9,12 +9,14 @@
 namespace shardlab {
 namespace {
 
+constexpr int64_t kAny = 1 << 30;
+
 class Translator {
  public:
   explicit Translator(const Value& config) : config_(config) {}
 
   ModelSource translate() {
-    const Names families = {"llama", "mistral", "qwen2", "qwen3", "gpt2"};
+    const Names families = {"llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gpt2"};
     const Value& type = config_.at("model_type");
     const std::string family = boost::to_lower_copy(type.text());
     if (std::find(families.begin(), families.end(), family) == families.end()) {
@@ -28,6 +30,8 @@ class Translator {
     } else {
       read_llama(family);
     }
+    if (family == "mixtral") read_mixtral_experts();
+    if (family == "qwen3_moe") read_qwen_experts();
     return std::move(source_);
   }
 
@@ -91,6 +95,16 @@ class Translator {
     if (!dropouts.empty()) {
       source_.notes.push_back(fmt::format("dropout is off, though {} asks for {}", file, boost::join(dropouts, ", ")));
     }
+    // transformers adds the balance loss only where the router's logits are asked for.
+    const Value* balanced = config_.find("output_router_logits");
+    if (balanced != nullptr && balanced->flag()) {
+      source_.notes.push_back(
+          fmt::format("the router's balance loss is off, though {} sets output_router_logits", file));
+    }
+    const Value* jitter = config_.find("router_jitter_noise");
+    if (jitter != nullptr && jitter->number(0, 1) > 0) {
+      source_.notes.push_back(fmt::format("the router has no noise, though {} sets router_jitter_noise", file));
+    }
     if (config_.find("auto_map") != nullptr) {
       source_.notes.push_back(fmt::format("{} names its own code in auto_map; the stock architecture is used", file));
     }
@@ -111,30 +125,59 @@ class Translator {
 
   void read_llama(const std::string& family) {
     const bool is_qwen = family.starts_with("qwen");
+    const bool is_qwen3 = family.starts_with("qwen3");
+    const std::string qwen_kv_heads = family == "qwen3_moe" ? "4" : "32";
     require_name(config_.find("hidden_act"), {"silu", "swish"});
     put("layers", config_.at("num_hidden_layers"));
     put("hidden", config_.at("hidden_size"));
     put("heads", config_.at("num_attention_heads"));
-    put("ffn", config_.at("intermediate_size"));
+    put("ffn", config_.at(family == "qwen3_moe" ? "moe_intermediate_size" : "intermediate_size"));
     take("vocab", {"vocab_size"}, is_qwen ? "151936" : "32000");
     take("head_dim", {"head_dim"}, family == "qwen3" ? "128" : "");
-    take("norm_eps", {"rms_norm_eps"}, "1e-6");
+    take("norm_eps", {"rms_norm_eps"}, family == "mixtral" ? "1e-5" : "1e-6");
     take("tied", {"tie_word_embeddings"});
     if (family == "llama") {
       take("kv_heads", {"num_key_value_heads"});
       take("mlp_bias", {"mlp_bias"});
     } else {
-      take("kv_heads", {"num_key_value_heads"}, is_qwen ? "32" : "8");
+      take("kv_heads", {"num_key_value_heads"}, is_qwen ? qwen_kv_heads : "8");
     }
-    if (family == "llama" || family == "qwen3") {
+    if (family == "llama" || is_qwen3) {
       take("qkv_bias", {"attention_bias"});
       take("attention_out_bias", {"attention_bias"});
     }
     if (family == "qwen2") assume("qkv_bias", "true");
-    if (family == "qwen3") assume("qk_norm", "true");
-    if (family == "mistral") check_one_layer_type();
-    if (family == "mistral" || (is_qwen && qwen_slides())) take("window", {"sliding_window"}, "4096");
+    if (is_qwen3) assume("qk_norm", "true");
+    read_window(family);
     read_rope();
+  }
+
+  void read_mixtral_experts() {
+    take("experts", {"num_local_experts", "num_experts"}, "8");
+    take("top_k", {"num_experts_per_tok"}, "2");
+    if (source_.settings.find("model.rope_theta") == nullptr) assume("rope_theta", "1e6");
+  }
+
+  void read_qwen_experts() {
+    take("experts", {"num_experts", "num_local_experts"}, "128");
+    take("top_k", {"num_experts_per_tok"}, "8");
+    take("normalize_top_k", {"norm_topk_prob"}, "false");
+    constexpr std::string_view kMixed = "dense layers among layers of experts are not modelled";
+    const Value* step = config_.find("decoder_sparse_step");
+    if (step != nullptr && step->integer(1, kAny) != 1) step->reject(kMixed);
+    const Value* dense = config_.find("mlp_only_layers");
+    if (dense != nullptr && !dense->items().empty()) dense->reject(kMixed);
+    const Value* experts = source_.settings.find("model.experts");
+    if (experts == nullptr || experts->integer(0, kAny) == 0) {
+      config_.at("model_type").reject("num_experts must be 1 or more; a dense model's type is qwen3");
+    }
+  }
+
+  void read_window(const std::string& family) {
+    if (family == "llama") return;
+    if (family == "mixtral") return take("window", {"sliding_window"});
+    if (family == "mistral") check_one_layer_type();
+    if (family == "mistral" || qwen_slides(family)) take("window", {"sliding_window"}, "4096");
   }
 
   void check_one_layer_type() const {
@@ -146,15 +189,15 @@ class Translator {
     }
   }
 
-  /// Qwen's window covers the layers from max_window_layers on, and only if it is switched on.
-  [[nodiscard]] bool qwen_slides() const {
+  /// Qwen's window must be switched on. In a dense model it covers only the layers from max_window_layers on.
+  [[nodiscard]] bool qwen_slides(const std::string& family) const {
     const Value* used = config_.find("use_sliding_window");
     if (used == nullptr || !used->flag()) return false;
+    if (family == "qwen3_moe") return true;
     check_one_layer_type();
     if (const Value* types = config_.find("layer_types")) {
       return !types->items().empty() && types->items().front().text() == "sliding_attention";
     }
-    constexpr int64_t kAny = 1 << 30;
     const Value* first = config_.find("max_window_layers");
     const int64_t first_sliding = first == nullptr ? 28 : first->integer(0, kAny);
     if (first_sliding > 0 && first_sliding < config_.at("num_hidden_layers").integer(1, kAny)) {

@@ -5,6 +5,7 @@
 
 #include "core/units.h"
 #include "scenario/fields.h"
+#include "scenario/plan_fields.h"
 
 namespace shardlab {
 namespace {
@@ -15,7 +16,7 @@ using fields::flag;
 using fields::integer;
 using fields::number;
 
-constexpr int64_t kMaxLayers = 4096;
+constexpr int64_t kMaxExperts = 4096;
 constexpr int64_t kMaxHeads = 4096;
 constexpr int64_t kMaxVocab = 1 << 22;
 constexpr int64_t kMaxSeq = 1 << 24;
@@ -26,8 +27,22 @@ constexpr double kMaxScale = 1e38;
 bool is_gpt(const Scenario& s) { return s.model.arch == Arch::gpt; }
 bool is_llama(const Scenario& s) { return s.model.arch == Arch::llama; }
 bool is_fp16(const Scenario& s) { return s.precision.dtype == DType::fp16; }
+bool never(const Scenario&) { return false; }
+bool has_experts(const Scenario& s) { return s.model.experts > 0; }
+bool has_copies(const Scenario& s) { return s.replicas() * s.plan.cp > 1; }
+bool has_tp(const Scenario& s) { return s.plan.tp > 1; }
+bool has_pp(const Scenario& s) { return s.plan.pp > 1; }
+bool spans_nodes(const Scenario& s) { return s.cluster.cards > s.cluster.cards_per_node; }
+bool has_several_axes(const Scenario& s) {
+  return std::max({s.plan.tp, s.plan.cp, s.plan.pp, s.replicas()}) < s.cluster.cards;
+}
 ScalerRule rule_of(const Scenario& s) { return s.precision.loss_scale.rule; }
 LossScale rule_defaults(const Scenario& s) { return fields::defaults_of(rule_of(s)); }
+
+Key matters_if(bool (*matters)(const Scenario&), Key key) {
+  key.default_matters = matters;
+  return key;
+}
 
 std::vector<Key> model_keys() {
   using M = ModelShape;
@@ -49,10 +64,23 @@ std::vector<Key> model_keys() {
        derived(
            &M::head_dim, "hidden / heads",
            [](const Scenario& s) { return s.model.hidden % s.model.heads == 0 ? s.model.hidden / s.model.heads : 0; })},
-      {"model.ffn", integer(&M::ffn, 1, 1 << 20), "Width of the MLP",
+      {"model.ffn", integer(&M::ffn, 1, 1 << 20), "Width of the MLP, or of each expert",
        derived(
            &M::ffn, "gpt: 4 x hidden; llama: 8/3 x hidden, up to a multiple of 256",
            [](const Scenario& s) { return is_gpt(s) ? 4 * s.model.hidden : round_up(8 * s.model.hidden / 3, 256); })},
+      matters_if(never, {"model.experts",
+                         integer(&M::experts, 0, kMaxExperts),
+                         "Experts in each layer; 0 is a dense MLP",
+                         {},
+                         llama}),
+      matters_if(has_experts, {"model.top_k", integer(&M::top_k, 0, kMaxExperts), "Experts that each token goes to",
+                               derived(&M::top_k, "2, or experts if fewer",
+                                       [](const Scenario& s) { return std::min<int64_t>(2, s.model.experts); })}),
+      {"model.normalize_top_k",
+       flag(&M::normalize_top_k),
+       "The shares of a token's experts are scaled to sum to one",
+       {},
+       {"model.experts", has_experts}},
       {"model.vocab", integer(&M::vocab, 2, kMaxVocab), "Token ids",
        derived(&M::vocab, "gpt: 50257; llama: 32000", [](const Scenario& s) { return is_gpt(s) ? 50257 : 32000; })},
       {"model.tied", flag(&M::tied), "The head shares the embedding's weights",
@@ -105,6 +133,12 @@ std::vector<Key> cluster_keys() {
       {"cluster.allocator",
        choice(&Cluster::allocator, {{"caching", AllocatorKind::caching}, {"expandable", AllocatorKind::expandable}}),
        "The HBM allocator"},
+      matters_if(never, {"cluster.algorithm", fields::algorithm(),
+                         "Forced on the collectives that it can carry out; the rest choose their own"}),
+      matters_if(spans_nodes, {"cluster.oversubscription", number(&Cluster::oversubscription, 1, 1000),
+                               "What the cards under a leaf switch can send, over what the switch can pass up"}),
+      matters_if(never, {"cluster.card_links", flag(&Cluster::card_links),
+                         "false takes away HCCS, UB or NVLink, which leaves PCIe"}),
   };
 }
 
@@ -113,16 +147,23 @@ std::vector<Key> plan_keys() {
   return {
       {"plan.micro_batch", integer(&Plan::micro_batch, 1, 1 << 16), "Sequences in a card's forward and backward pass"},
       {"plan.zero", integer(&Plan::zero, 0, 3), "1 shards optimizer state, 2 gradients too, 3 weights too"},
-      {"plan.bucket_elements", integer(&Plan::bucket_elements, 1, 1'000'000'000'000),
-       "A block's parameters travel in buckets of at most this many elements, or of one parameter"},
-      {"plan.prefetch", integer(&Plan::prefetch, 0, kMaxLayers), "Blocks whose weights ZeRO-3 gathers ahead"},
+      matters_if(never, {"plan.shard_group",
+                         integer(&Plan::shard_group, 1, kMaxCards),
+                         "Shard within groups of this many cards, and replicate across them",
+                         {"dp x cp"}}),
+      matters_if(has_copies,
+                 {"plan.bucket_elements", integer(&Plan::bucket_elements, 1, 1'000'000'000'000),
+                  "A block's parameters travel in buckets of at most this many elements, or of one parameter"}),
+      matters_if(
+          [](const Scenario& s) { return s.plan.zero == 3; },
+          {"plan.prefetch", integer(&Plan::prefetch, 0, kMaxLayers), "Blocks whose weights ZeRO-3 gathers ahead"}),
       {"plan.recompute",
        choice(&Plan::recompute,
               {{"none", Recompute::none}, {"selective", Recompute::selective}, {"full", Recompute::full}}),
        "Activation checkpointing; selective recomputes the attention core"},
       {"plan.recompute_layers",
        integer(&Plan::recompute_layers, 0, kMaxLayers),
-       "Recompute only this many layers",
+       "Recompute only this many layers of each stage",
        {"all"},
        full},
       {"plan.recompute_interval",
@@ -130,10 +171,44 @@ std::vector<Key> plan_keys() {
        "Keep one input for this many layers",
        {},
        full},
+      matters_if(never, {"plan.offload", fields::offload(), "What is kept in host memory and crosses PCIe"}),
       {"plan.flash", flag(&Plan::flash), "Attention keeps no matrix of scores"},
       {"plan.fuse", flag(&Plan::fuse), "Fused norms, activations and GEMM epilogues"},
       {"plan.fuse_loss", flag(&Plan::fuse_loss), "No fp32 copy of the logits"},
-      {"plan.overlap_dp", flag(&Plan::overlap_dp), "Data-parallel collectives run beside compute"},
+      matters_if(has_copies,
+                 {"plan.overlap_dp", flag(&Plan::overlap_dp), "Data-parallel collectives run beside compute"}),
+  };
+}
+
+std::vector<Key> axis_keys() {
+  using S = PipelineSchedule;
+  return {
+      matters_if(never, {"plan.tp", integer(&Plan::tp, 1, kMaxHeads),
+                         "Cards that split each layer's heads and MLP, and the vocabulary"}),
+      matters_if(has_tp, {"plan.sp", flag(&Plan::sp), "The tp cards split the tokens of norms and residuals too"}),
+      matters_if(has_tp, {"plan.overlap_tp", flag(&Plan::overlap_tp),
+                          "A GEMM and its tp collective are cut into pieces that overlap"}),
+      matters_if(never, {"plan.cp", integer(&Plan::cp, 1, kMaxCards), "Cards that split each sequence"}),
+      matters_if(
+          [](const Scenario& s) { return s.plan.cp > 1; },
+          {"plan.cp_style", choice(&Plan::cp_style, {{"ring", ContextStyle::ring}, {"ulysses", ContextStyle::ulysses}}),
+           "ring passes keys and values on; ulysses trades tokens for heads"}),
+      matters_if(has_experts, {"plan.ep", integer(&Plan::ep, 1, kMaxExperts),
+                               "Cards that split the experts, out of the dp x cp cards"}),
+      matters_if([](const Scenario& s) { return s.plan.ep > 1; },
+                 {"plan.expert_skew", number(&Plan::expert_skew, 1, kMaxExperts),
+                  "What an estimate assumes: the busiest card's routed tokens over the mean"}),
+      matters_if(never, {"plan.pp", integer(&Plan::pp, 1, kMaxLayers), "Pipeline stages"}),
+      matters_if(has_pp, {"plan.vpp", integer(&Plan::vpp, 1, kMaxLayers),
+                          "Chunks of layers in a stage; above 1 the schedule interleaves"}),
+      matters_if(has_pp, {"plan.schedule",
+                          choice(&Plan::schedule,
+                                 {{"1f1b", S::one_f_one_b}, {"gpipe", S::gpipe}, {"zero-bubble", S::zero_bubble}}),
+                          "The order of a stage's passes; zero-bubble is ZB-H1"}),
+      {"plan.stage_layers", fields::stage_layers(), "Layers in each stage", {"as even as can be"}},
+      matters_if(has_several_axes,
+                 {"plan.order", fields::order(),
+                  "Neighbouring cards differ along the first axis; those left out follow in the default order"}),
   };
 }
 
@@ -240,7 +315,7 @@ const std::vector<Key>& scenario_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
     for (const auto& part :
-         {model_keys(), length_keys(), cluster_keys(), plan_keys(), precision_keys(), train_keys()}) {
+         {model_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(), precision_keys(), train_keys()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

@@ -8,6 +8,8 @@
 
 namespace shardlab {
 
+inline constexpr int64_t kMaxLayers = 4096;
+
 /// How a key's value gets into a scenario and out again.
 struct Field {
   std::string values;  ///< what is valid, for the manual
@@ -34,6 +36,8 @@ struct Key {
   std::string help;
   Default fallback;
   Condition only_with;
+  /// Whether the default is worth naming in a report; always, if empty. An axis that is off is no assumption.
+  std::function<bool(const Scenario&)> default_matters;
 
   [[nodiscard]] bool applies_to(const Scenario& scenario) const {
     return !only_with.holds || only_with.holds(scenario);

@@ -1,11 +1,13 @@
 #include "scenario/load.h"
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "scenario/keys.h"
 #include "scenario/model_source.h"
+#include "scenario/plan_rules.h"
 #include "scenario/planned_keys.h"
 #include "scenario/rules.h"
 
@@ -40,6 +42,7 @@ std::vector<AssumedDefault> defaults_relied_on(const Scenario& scenario, const S
     // What a model's file leaves out is part of that model, and no assumption of ours.
     if (is_model_key(key) && settings.find("model.from") != nullptr) continue;
     if (settings.find(key.path) != nullptr || !key.applies_to(scenario)) continue;
+    if (key.default_matters && !key.default_matters(scenario)) continue;
     if (std::string value = key.field.show(scenario); !value.empty()) defaults.push_back({key.path, std::move(value)});
   }
   return defaults;
@@ -54,8 +57,8 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, con
     const Setting* setting = settings.find(key.path);
     if (!is_model_key(key) || setting == nullptr || key.field.show(scenario) == key.field.show(original)) continue;
     changed = true;
-    const bool keeps_shapes =
-        key.path.starts_with("model.rope_") || key.path == "model.window" || key.path == "model.norm_eps";
+    const bool keeps_shapes = key.path.starts_with("model.rope_") || key.path == "model.window" ||
+                              key.path == "model.norm_eps" || key.path.ends_with("top_k");
     if (source.weights_folder.empty() || keeps_shapes) continue;
     setting->reject(fmt::format(
         "the pretrained weights were made with {}; remove this key, or set model.from to {} for seeded weights",
@@ -64,14 +67,43 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, con
   return changed;
 }
 
-Scenario resolve(const Value& document, const fs::path& folder, const std::string& name, const Names& overrides) {
-  if (const Value* type = document.find("model_type")) {
+/// A scenario as it is written.
+struct Source {
+  Value document;
+  fs::path folder;
+  std::string name;
+};
+
+Source read_source(const std::string& source) {
+  if (source.empty()) return {parse_document("", "scenario")};
+  const fs::path file(source);
+  std::error_code error;
+  const auto shipped = find_shipped("scenarios", source);
+  if (shipped && !fs::is_regular_file(file, error)) {
+    const fs::path path(shipped->path);
+    return {parse_document(shipped->text, path), {}, path.stem()};
+  }
+  if (fs::exists(file, error)) return {read_document(file), file.parent_path(), file.stem()};
+  if (find_shipped("models", source)) refuse("{0} is a model and not a scenario; pass --model {0}", source);
+  if (find_shipped("cards", source)) refuse("{0} is a card and not a scenario; pass --card {0}", source);
+  const Names names = shipped_names("scenarios");
+  refuse("{}: there is no such file or shipped scenario; {}expected a YAML or JSON file, {}", printable(source),
+         did_you_mean(source, names), one_of(names));
+}
+
+Settings settings_of(const Source& written, const Names& overrides) {
+  if (const Value* type = written.document.find("model_type")) {
     type->reject("this is a model's config and not a scenario; name it in one as `model: FILE`, or pass --model FILE");
   }
   Settings settings;
-  settings.add("", document, Layer::scenario_file, folder);
+  settings.add("", written.document, Layer::scenario_file, written.folder);
   for (const std::string& assignment : overrides) settings.add_override(assignment);
+  return settings;
+}
 
+Scenario resolve(const Source& written, const Names& overrides) {
+  const Value& document = written.document;
+  Settings settings = settings_of(written, overrides);
   const Setting* from = settings.find("model.from");
   const ModelSource source = from == nullptr ? ModelSource{.name = "custom"} : read_model_source(*from);
   settings.fall_back_on(source.settings);
@@ -81,33 +113,34 @@ Scenario resolve(const Value& document, const fs::path& folder, const std::strin
   const bool changed = from != nullptr && check_model_changes(scenario, settings, source, document);
   scenario.model.name = source.name + (changed ? " (changed)" : "");
   scenario.model.weights_folder = source.weights_folder;
-  scenario.name = name.empty() ? scenario.model.name : name;
+  scenario.name = written.name.empty() ? scenario.model.name : written.name;
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
-  scenario.defaults = defaults_relied_on(scenario, settings);
   check_rules(scenario, settings);
+  for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
+  scenario.defaults = defaults_relied_on(scenario, settings);
   return scenario;
 }
 
 }  // namespace
 
 Scenario load_scenario(const std::string& source, const std::vector<std::string>& overrides) {
-  if (source.empty()) return parse_scenario("", overrides);
-  const fs::path file(source);
-  std::error_code error;
-  const auto shipped = find_shipped("scenarios", source);
-  if (shipped && !fs::is_regular_file(file, error)) {
-    const fs::path path(shipped->path);
-    return resolve(parse_document(shipped->text, path), {}, path.stem(), overrides);
+  return resolve(read_source(source), overrides);
+}
+
+Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides) {
+  const Source written = read_source(source);
+  const Settings settings = settings_of(written, overrides);
+  for (const std::string& assignment : overrides) {
+    if (boost::istarts_with(boost::trim_copy(assignment), "cluster")) continue;
+    refuse("--set {}: only the keys of cluster have an effect here", printable(assignment));
   }
-  if (fs::exists(file, error)) return resolve(read_document(file), file.parent_path(), file.stem(), overrides);
-  if (find_shipped("models", source)) refuse("{0} is a model and not a scenario; pass --model {0}", source);
-  const Names names = shipped_names("scenarios");
-  refuse("{}: there is no such file or shipped scenario; {}expected a YAML or JSON file, {}", printable(source),
-         did_you_mean(source, names), one_of(names));
+  Cluster cluster = apply_keys(settings, written.document, "cluster.").cluster;
+  check_cluster(cluster, settings);
+  return cluster;
 }
 
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides) {
-  return resolve(parse_document(text, "scenario"), {}, "", overrides);
+  return resolve({parse_document(text, "scenario")}, overrides);
 }
 
 void validate(const Scenario& scenario) {

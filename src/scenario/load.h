@@ -14,6 +14,9 @@ Scenario load_scenario(const std::string& source, const std::vector<std::string>
 /// The same from text, with paths relative to the working directory.
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides = {});
 
+/// Only the cards and their links, for which no model is needed.
+Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides = {});
+
 /// Checks the rules between keys again, for a scenario that code has changed. Throws InputError.
 void validate(const Scenario& scenario);
 

@@ -8,7 +8,7 @@ namespace shardlab {
 struct PlannedKey {
   std::string path;
   std::string feature;
-  std::string neutral;  ///< the one value that asks for nothing, if there is one
+  std::string neutral;  ///< the one value that asks for nothing
 };
 
 const std::vector<PlannedKey>& planned_keys();

@@ -17,17 +17,30 @@ struct Expected {
   int64_t rows = 0;  ///< of one part
   int64_t cols = 0;  ///< 0 for a vector
   bool transposed = false;
+  int64_t experts = 0;  ///< the size of a leading dimension over which the parts are spread, if there is one
 
   [[nodiscard]] int64_t stacked_rows() const { return rows * std::ssize(parts); }
   [[nodiscard]] std::vector<int64_t> shape() const {
     if (cols == 0) return {stacked_rows()};
+    if (experts > 0) return {experts, stacked_rows() / experts, cols};
     return transposed ? std::vector{cols, stacked_rows()} : std::vector{stacked_rows(), cols};
   }
 };
 
+enum class ExpertSpelling {
+  mixtral,  ///< block_sparse_moe.experts.E.{w1,w3,w2}.weight
+  qwen,     ///< mlp.experts.E.{gate,up,down}_proj.weight
+  fused,    ///< mlp.experts.{gate_up,down}_proj, as transformers 5 holds them in memory
+};
+
+ExpertSpelling spelling_of(const StoredTensors& stored) {
+  if (stored.contains("layers.0.block_sparse_moe.gate.weight")) return ExpertSpelling::mixtral;
+  return stored.contains("layers.0.mlp.experts.gate_up_proj") ? ExpertSpelling::fused : ExpertSpelling::qwen;
+}
+
 class Layout {
  public:
-  explicit Layout(const ModelShape& model) : model_(model) {
+  Layout(const ModelShape& model, ExpertSpelling spelling) : model_(model), spelling_(spelling) {
     const bool gpt = model.arch == Arch::gpt;
     add(gpt ? "wte" : "embed_tokens", {"embed"}, model.vocab, model.hidden, false);
     if (gpt) add("wpe", {"positions"}, model.positions, model.hidden, false);
@@ -78,12 +91,40 @@ class Layout {
     }
     add("self_attn.o_proj", {"out"}, hidden, q_width, model_.attention_out_bias);
     add("post_attention_layernorm", {"mlp_norm"}, hidden, 0, false);
+    if (model_.experts > 0) return add_experts();
     add("mlp.gate_proj", {"gate"}, model_.ffn, hidden, model_.mlp_bias);
     add("mlp.up_proj", {"up"}, model_.ffn, hidden, model_.mlp_bias);
     add("mlp.down_proj", {"down"}, hidden, model_.ffn, model_.mlp_bias);
   }
 
+  void add_experts() {
+    const bool mixtral = spelling_ == ExpertSpelling::mixtral;
+    const std::string block = mixtral ? "block_sparse_moe" : "mlp";
+    add(block + ".gate", {"router"}, model_.experts, model_.hidden, false);
+    if (spelling_ == ExpertSpelling::fused) {
+      add_fused("gate_up_proj", {"gate", "up"}, model_.ffn, model_.hidden);
+      return add_fused("down_proj", {"down"}, model_.hidden, model_.ffn);
+    }
+    for (int64_t expert = 0; expert < model_.experts; ++expert) {
+      const std::string ours = fmt::format("experts.{}.", expert);
+      const std::string theirs = fmt::format("{}.{}", block, ours);
+      add(theirs + (mixtral ? "w1" : "gate_proj"), {ours + "gate"}, model_.ffn, model_.hidden, false);
+      add(theirs + (mixtral ? "w3" : "up_proj"), {ours + "up"}, model_.ffn, model_.hidden, false);
+      add(theirs + (mixtral ? "w2" : "down_proj"), {ours + "down"}, model_.hidden, model_.ffn, false);
+    }
+  }
+
+  void add_fused(const std::string& stored, const Names& parts, int64_t rows, int64_t cols) {
+    Names names;
+    for (int64_t expert = 0; expert < model_.experts; ++expert) {
+      for (const std::string& part : parts)
+        names.push_back(fmt::format("{}experts.{}.{}.weight", prefix_, expert, part));
+    }
+    tensors_.push_back({stored_prefix_ + "mlp.experts." + stored, names, rows, cols, false, model_.experts});
+  }
+
   const ModelShape& model_;
+  ExpertSpelling spelling_;
   std::string stored_prefix_;
   std::string prefix_;
   bool transposed_ = false;
@@ -129,7 +170,7 @@ StoredTensor take(StoredTensors& stored, const Expected& expected, const ModelSh
 
 PretrainedWeights::PretrainedWeights(const ModelShape& model) {
   StoredTensors stored = open_parameters(model);
-  const Layout layout(model);
+  const Layout layout(model, spelling_of(stored));
   for (const Expected& expected : layout.tensors()) {
     Parameter parameter{take(stored, expected, model), expected.rows, std::max<int64_t>(expected.cols, 1)};
     parameter.row_stride = expected.transposed ? 1 : parameter.cols;

@@ -19,7 +19,8 @@ struct Region {
 
 /// The safetensors of a Hugging Face folder, under our parameter names: `embed.weight`, `positions.weight`,
 /// `final_norm.{weight,bias}`, `head.weight` (unless tied), and `layers.N.{attn_norm,q,k,v,q_norm,k_norm,out,mlp_norm,
-/// gate,up,down}.{weight,bias}`.
+/// gate,up,down}.{weight,bias}`. With experts, the MLP is `layers.N.router.weight` and
+/// `layers.N.experts.E.{gate,up,down}.weight`.
 class PretrainedWeights {
  public:
   /// Throws InputError unless the files hold exactly the parameters of this shape.

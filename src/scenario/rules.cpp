@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "core/errors.h"
-#include "core/units.h"
+#include "scenario/nearest.h"
+#include "scenario/plan_rules.h"
 
 namespace shardlab {
 namespace {
@@ -17,20 +18,6 @@ namespace {
   }
   if (culprit != nullptr) culprit->reject(reason);
   refuse("{}: {}", keys.front(), reason);
-}
-
-std::string nearest_divisors(int64_t whole, int64_t near) {
-  int64_t below = std::min(near, whole);
-  while (whole % below != 0) --below;
-  if (near >= whole) return std::to_string(below);
-  int64_t above = near + 1;
-  while (whole % above != 0) ++above;
-  return fmt::format("{} or {}", below, above);
-}
-
-std::string nearest_multiples(int64_t unit, int64_t near) {
-  const int64_t above = round_up(near, unit);
-  return above > unit ? fmt::format("{} or {}", above - unit, above) : std::to_string(above);
 }
 
 void check_heads(const ModelShape& model, const Settings& written) {
@@ -74,32 +61,19 @@ void check_architecture(const Scenario& scenario, const Settings& written) {
   }
 }
 
-void check_batch(const Scenario& scenario, const Settings& written) {
-  const int64_t batch = scenario.train.global_batch;
-  const int64_t unit = int64_t{scenario.replicas()} * scenario.plan.micro_batch;
-  if (batch % unit == 0) return;
-  std::string reason = fmt::format(
-      "a global batch of {} does not divide into {} replicas x micro-batches of {}; set train.global_batch to {}",
-      batch, scenario.replicas(), scenario.plan.micro_batch, nearest_multiples(unit, batch));
-  if (batch % scenario.replicas() != 0) blame(written, {"train.global_batch", "cluster.cards"}, reason);
-  reason += ", or plan.micro_batch to " + nearest_divisors(batch / scenario.replicas(), scenario.plan.micro_batch);
-  blame(written, {"plan.micro_batch", "train.global_batch", "cluster.cards"}, reason);
-}
-
-void check_placement(const Scenario& scenario, const Settings& written) {
-  const Cluster& cluster = scenario.cluster;
-  if (cluster.cards_per_node > cluster.card.cards_per_node) {
-    blame(written, {"cluster.cards_per_node", "cluster.card"},
-          fmt::format("a node of {0} links {1} cards, not {2}; set cluster.cards_per_node to {1} or less",
-                      printable(cluster.card.name), cluster.card.cards_per_node, cluster.cards_per_node));
+void check_experts(const ModelShape& model, const Settings& written) {
+  if (model.experts == 0) {
+    if (model.top_k == 0) return;
+    blame(written, {"model.top_k", "model.experts"},
+          "a dense MLP routes nothing; set model.top_k to 0, or set model.experts");
   }
-  for (const auto& [key, layers] : {std::pair{"plan.recompute_layers", scenario.plan.recompute_layers.value_or(0)},
-                                    {"plan.recompute_interval", scenario.plan.recompute_interval}}) {
-    if (layers <= scenario.model.layers) continue;
-    blame(written, {key, "model.layers"},
-          fmt::format("the model has {0} layers, fewer than {1}; set {2} to {0} or less", scenario.model.layers, layers,
-                      key));
+  if (model.top_k < 1 || model.top_k > model.experts) {
+    blame(written, {"model.top_k", "model.experts"},
+          fmt::format("a token cannot go to {} of {} experts; set model.top_k to {}", model.top_k, model.experts,
+                      std::clamp<int64_t>(model.top_k, 1, model.experts)));
   }
+  if (model.mlp_bias)
+    blame(written, {"model.mlp_bias", "model.experts"}, "experts have no biases; set model.mlp_bias to false");
 }
 
 void check_precision(const Scenario& scenario, const Settings& written) {
@@ -128,15 +102,18 @@ void check_size(const Scenario& scenario, const Settings& written) {
   constexpr double kMaxElements = 1e15;
   const ModelShape& model = scenario.model;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const double width = real(model.hidden + model.ffn + model.heads * model.head_dim);
-  if (real(model.layers) * real(model.hidden) * width > kMaxElements) {
-    blame(written, {"model.hidden", "model.layers", "model.ffn", "model.head_dim", "model.heads"},
-          fmt::format("the model is past the limit of {:g} for layers x hidden x (hidden + ffn + heads x head_dim)",
-                      kMaxElements));
+  const auto width = [&](int64_t mlps) {
+    return real(model.hidden + std::max<int64_t>(mlps, 1) * model.ffn + model.heads * model.head_dim);
+  };
+  if (real(model.layers) * real(model.hidden) * width(model.experts) > kMaxElements) {
+    blame(written, {"model.hidden", "model.layers", "model.ffn", "model.head_dim", "model.heads", "model.experts"},
+          fmt::format(
+              "the model is past the limit of {:g} for layers x hidden x (hidden + experts x ffn + heads x head_dim)",
+              kMaxElements));
   }
   const double scores = scenario.plan.flash ? 0 : real(model.heads * scenario.train.seq);
   if (real(scenario.plan.micro_batch * scenario.train.seq) *
-          (real(model.layers) * (width + scores) + real(model.vocab)) >
+          (real(model.layers) * (width(model.top_k) + real(model.top_k * model.hidden) + scores) + real(model.vocab)) >
       kMaxElements) {
     blame(written, {"train.seq", "plan.micro_batch"},
           fmt::format(
@@ -151,11 +128,20 @@ void check_size(const Scenario& scenario, const Settings& written) {
 
 }  // namespace
 
+void check_cluster(const Cluster& cluster, const Settings& written) {
+  if (cluster.cards_per_node > cluster.card.cards_per_node) {
+    blame(written, {"cluster.cards_per_node", "cluster.card"},
+          fmt::format("a node of {0} links {1} cards, not {2}; set cluster.cards_per_node to {1} or less",
+                      printable(cluster.card.name), cluster.card.cards_per_node, cluster.cards_per_node));
+  }
+}
+
 void check_rules(const Scenario& scenario, const Settings& written) {
   check_heads(scenario.model, written);
   check_architecture(scenario, written);
-  check_batch(scenario, written);
-  check_placement(scenario, written);
+  check_experts(scenario.model, written);
+  if (const auto fault = plan_fault(scenario)) blame(written, fault->keys, fault->reason);
+  check_cluster(scenario.cluster, written);
   check_precision(scenario, written);
   check_size(scenario, written);
 }

@@ -8,4 +8,7 @@ namespace shardlab {
 /// Refuses a scenario whose keys contradict each other, naming the place in `written` that is to blame.
 void check_rules(const Scenario& scenario, const Settings& written);
 
+/// The part of that which needs no model.
+void check_cluster(const Cluster& cluster, const Settings& written);
+
 }  // namespace shardlab

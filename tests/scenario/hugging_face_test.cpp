@@ -26,6 +26,29 @@ TEST(HuggingFace, AbsentKeysMeanWhatTheyMeanToTransformers) {
   EXPECT_EQ(std::tuple(gpt2.arch, gpt2.ffn, gpt2.tied, gpt2.positions), std::tuple(Arch::gpt, 2048, true, 1024));
 }
 
+TEST(HuggingFace, ExpertModelsHaveDefaultsOfTheirOwn) {
+  const auto figures = [](const ModelShape& m) {
+    return std::tuple(m.experts, m.top_k, m.normalize_top_k, m.ffn, m.kv_heads, m.head_dim, m.window, m.norm_eps,
+                      m.rope_theta, m.qk_norm);
+  };
+  EXPECT_EQ(figures(from_config("mixtral").model), std::tuple(8, 2, true, 96, 8, 16, 0, 1e-5, 1e6, false));
+  EXPECT_EQ(figures(from_config("qwen3_moe", R"("moe_intermediate_size": 24)").model),
+            std::tuple(128, 8, false, 24, 4, 16, 0, 1e-6, 1e4, true));
+  for (const std::string count : {"num_experts", "num_local_experts"}) {
+    const std::string more =
+        R"("moe_intermediate_size": 24, "use_sliding_window": true, "sliding_window": 9, "norm_topk_prob": true, ")" +
+        count + R"(": 16)";
+    EXPECT_EQ(figures(from_config("qwen3_moe", more).model), std::tuple(16, 8, true, 24, 4, 16, 9, 1e-6, 1e4, true));
+  }
+}
+
+TEST(HuggingFace, TheRoutersBalanceLossAndNoiseBecomeNotes) {
+  EXPECT_THAT(from_config("mixtral", R"("output_router_logits": true, "router_jitter_noise": 0.1)").notes,
+              testing::ElementsAre(HasSubstr("balance loss is off"), HasSubstr("router_jitter_noise")));
+  EXPECT_THAT(from_config("mixtral", R"("output_router_logits": false, "router_aux_loss_coef": 0.02)").notes,
+              testing::IsEmpty());
+}
+
 TEST(HuggingFace, AttentionBiasCoversTheOutputProjection) {
   const ModelShape model = from_config("llama", R"("attention_bias": true)").model;
   EXPECT_EQ(std::tuple(model.qkv_bias, model.attention_out_bias, model.mlp_bias), std::tuple(true, true, false));
@@ -61,7 +84,10 @@ TEST(HuggingFace, TakesAWindowOnlyWhereItIsInUse) {
 
 TEST(HuggingFace, RefusesOtherArithmeticByName) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {"mixtral", "", "config.json:1: model_type = mixtral"},
+      {"deepseek_v3", "", "config.json:1: model_type = deepseek_v3"},
+      {"qwen3_moe", R"("moe_intermediate_size": 8, "mlp_only_layers": [0])", "mlp_only_layers = [0]: dense layers"},
+      {"qwen3_moe", R"("moe_intermediate_size": 8, "decoder_sparse_step": 2)", "decoder_sparse_step = 2"},
+      {"qwen3_moe", R"("moe_intermediate_size": 8, "num_experts": 0)", "num_experts must be 1 or more"},
       {"llama", R"("hidden_act": "gelu")", "config.json:3: hidden_act = gelu"},
       {"llama", R"("rope_scaling": {"rope_type": "yarn", "factor": 4})", "yarn"},
       {"llama", R"("rope_scaling": {"factor": 4})", "rope_scaling.factor"},

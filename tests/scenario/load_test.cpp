@@ -65,7 +65,7 @@ TEST(Load, LaterOverridesWin) {
   EXPECT_EQ(load_scenario("llama2-7b-zero3", {"plan.zero=null"}).plan.zero, 0);
   EXPECT_EQ(load_scenario("llama2-7b-zero3", {"plan={micro_batch: 2}"}).plan.zero, 3);
   EXPECT_EQ(llama({"train.betas=[0.8, 0.99]"}).train.beta2, 0.99);
-  EXPECT_NO_THROW(parse_scenario("model: gpt2\nplan: {tp: 2}", {"plan.tp=1"}));
+  EXPECT_NO_THROW(parse_scenario("model: gpt2\nplan: {tp: 5}", {"plan.tp=1"}));
 }
 
 TEST(Load, OverridesChangeOrReplaceTheModel) {
@@ -115,11 +115,8 @@ TEST(Load, FillsEachScalerRule) {
 
 TEST(Load, RefusesPlannedKeysUnlessTheyAskForNothing) {
   for (const PlannedKey& key : planned_keys()) {
-    if (!key.neutral.empty()) {
-      EXPECT_EQ(all_values(llama({key.path + "=" + key.neutral})), all_values(llama({})));
-    }
-    EXPECT_THAT(refusal_of([&] { llama({key.path + (key.neutral == "false" ? "=true" : "=2")}); }),
-                HasSubstr("not available in this version"));
+    EXPECT_EQ(all_values(llama({key.path + "=" + key.neutral})), all_values(llama({})));
+    EXPECT_THAT(refusal_of([&] { llama({key.path + "=2"}); }), HasSubstr("not available in this version"));
   }
 }
 

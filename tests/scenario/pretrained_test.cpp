@@ -176,5 +176,50 @@ TEST(Pretrained, ReferenceFoldersHoldExactlyTheirConfigsParameters) {
   }
 }
 
+ModelShape reference_model(const std::string& name) {
+  return load_scenario("", {"model=" + in_source("tests/reference/" + name).string()}).model;
+}
+
+std::vector<float> values_of(const StoredTensor& tensor) {
+  std::vector<float> values(tensor.shape[0] * tensor.shape[1]);
+  tensor.read(0, 1, values);
+  return values;
+}
+
+TEST(Pretrained, ReadsExpertsStoredOneByOne) {
+  for (const auto& [name, block, up] :
+       {std::array<std::string, 3>{"mixtral", "block_sparse_moe", "w3"}, {"qwen3_moe", "mlp", "up_proj"}}) {
+    const ModelShape model = reference_model(name);
+    const StoredTensors stored = open_safetensors(model.weights_folder);
+    const PretrainedWeights weights(model);
+    EXPECT_EQ(weights.read("layers.1.router.weight", {0, model.experts, 0, model.hidden}),
+              values_of(stored.at(fmt::format("model.layers.1.{}.gate.weight", block))));
+    EXPECT_EQ(weights.read("layers.1.experts.2.up.weight", {0, model.ffn, 0, model.hidden}),
+              values_of(stored.at(fmt::format("model.layers.1.{}.experts.2.{}.weight", block, up))));
+  }
+}
+
+TEST(Pretrained, ReadsFusedExperts) {
+  ModelShape model =
+      parse_scenario("model: {layers: 1, hidden: 2, heads: 1, ffn: 3, vocab: 2, experts: 2, tied: true}").model;
+  Tensors tensors = {{"embed_tokens.weight", counting(2, 2)},
+                     {"layers.0.mlp.gate.weight", counting(2, 2)},
+                     {"layers.0.mlp.experts.gate_up_proj", {"[2,6,2]", counting(24).bytes}},
+                     {"layers.0.mlp.experts.down_proj", {"[2,2,3]", counting(12).bytes}}};
+  for (const char part : {'q', 'k', 'v', 'o'})
+    tensors[fmt::format("layers.0.self_attn.{}_proj.weight", part)] = counting(2, 2);
+  for (const std::string norm : {"norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"}) {
+    tensors[norm + ".weight"] = counting(2);
+  }
+  ScratchFolder folder;
+  folder.write("model.safetensors", serialize(tensors));
+  model.weights_folder = folder.path();
+  const PretrainedWeights weights(model);
+  // An expert's gate rows come before its up rows.
+  EXPECT_THAT(weights.read("layers.0.experts.0.up.weight", {0, 1, 0, 2}), ElementsAre(6, 7));
+  EXPECT_THAT(weights.read("layers.0.experts.1.gate.weight", {2, 1, 0, 2}), ElementsAre(16, 17));
+  EXPECT_THAT(weights.read("layers.0.experts.1.down.weight", {1, 1, 1, 2}), ElementsAre(10, 11));
+}
+
 }  // namespace
 }  // namespace shardlab::test

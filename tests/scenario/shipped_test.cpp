@@ -13,16 +13,37 @@ int64_t count_of(const std::string& preset) { return parameter_count(load_scenar
 
 TEST(Presets, HaveThePublishedParameterCounts) {
   // The totals of the released checkpoints, with tied weights once.
-  const std::map<std::string, int64_t> exact = {
-      {"gpt2", 124'439'808},           {"gpt2-medium", 354'823'168},      {"gpt2-large", 774'030'080},
-      {"gpt2-xl", 1'557'611'200},      {"llama-2-7b", 6'738'415'616},     {"llama-2-13b", 13'015'864'320},
-      {"llama-2-70b", 68'976'648'192}, {"llama-3-8b", 8'030'261'248},     {"llama-3-70b", 70'553'706'496},
-      {"llama-3.1-8b", 8'030'261'248}, {"llama-3.1-70b", 70'553'706'496}, {"llama-3.1-405b", 405'853'388'800},
-      {"llama-3.2-1b", 1'235'814'400}, {"llama-3.2-3b", 3'212'749'824},   {"qwen2.5-0.5b", 494'032'768},
-      {"qwen2.5-1.5b", 1'543'714'304}, {"qwen2.5-3b", 3'085'938'688},     {"qwen2.5-7b", 7'615'616'512},
-      {"qwen2.5-14b", 14'770'033'664}, {"qwen2.5-32b", 32'763'876'352},   {"qwen2.5-72b", 72'706'203'648},
-      {"qwen3-0.6b", 596'049'920},     {"qwen3-1.7b", 1'720'574'976},     {"qwen3-4b", 4'022'468'096},
-      {"qwen3-8b", 8'190'735'360},     {"qwen3-14b", 14'768'307'200},     {"qwen3-32b", 32'762'123'264}};
+  const std::map<std::string, int64_t> exact = {{"gpt2", 124'439'808},
+                                                {"gpt2-medium", 354'823'168},
+                                                {"gpt2-large", 774'030'080},
+                                                {"gpt2-xl", 1'557'611'200},
+                                                {"llama-2-7b", 6'738'415'616},
+                                                {"llama-2-13b", 13'015'864'320},
+                                                {"llama-2-70b", 68'976'648'192},
+                                                {"llama-3-8b", 8'030'261'248},
+                                                {"llama-3-70b", 70'553'706'496},
+                                                {"llama-3.1-8b", 8'030'261'248},
+                                                {"llama-3.1-70b", 70'553'706'496},
+                                                {"llama-3.1-405b", 405'853'388'800},
+                                                {"llama-3.2-1b", 1'235'814'400},
+                                                {"llama-3.2-3b", 3'212'749'824},
+                                                {"qwen2.5-0.5b", 494'032'768},
+                                                {"qwen2.5-1.5b", 1'543'714'304},
+                                                {"qwen2.5-3b", 3'085'938'688},
+                                                {"qwen2.5-7b", 7'615'616'512},
+                                                {"qwen2.5-14b", 14'770'033'664},
+                                                {"qwen2.5-32b", 32'763'876'352},
+                                                {"qwen2.5-72b", 72'706'203'648},
+                                                {"qwen3-0.6b", 596'049'920},
+                                                {"qwen3-1.7b", 1'720'574'976},
+                                                {"qwen3-4b", 4'022'468'096},
+                                                {"qwen3-8b", 8'190'735'360},
+                                                {"qwen3-14b", 14'768'307'200},
+                                                {"qwen3-32b", 32'762'123'264},
+                                                {"mixtral-8x7b", 46'702'792'704},
+                                                {"mixtral-8x22b", 140'620'634'112},
+                                                {"qwen3-30b-a3b", 30'532'122'624},
+                                                {"qwen3-235b-a22b", 235'093'634'560}};
   // Brown et al. (2020), table 2.1, which rounds to two or three figures.
   const std::map<std::string, double> rounded = {{"gpt3-125m", 125e6}, {"gpt3-350m", 350e6}, {"gpt3-760m", 760e6},
                                                  {"gpt3-1.3b", 1.3e9}, {"gpt3-2.7b", 2.7e9}, {"gpt3-6.7b", 6.7e9},
@@ -59,8 +80,7 @@ TEST(Manual, HoldsTheKeyTables) {
   for (const Key& key : scenario_keys()) keys += reference_row(key);
   std::string planned = "| Key | Feature | Accepted value |\n|---|---|---|\n";
   for (const PlannedKey& key : planned_keys()) {
-    planned += fmt::format("| `{}` | {} | {} |\n", key.path, key.feature,
-                           key.neutral.empty() ? "none" : "`" + key.neutral + "`");
+    planned += fmt::format("| `{}` | {} | `{}` |\n", key.path, key.feature, key.neutral);
   }
   const std::string manual = contents_of(in_source("docs/scenario.md"));
   for (const std::string& table : {keys, planned}) {

@@ -68,7 +68,8 @@ inline int64_t parameter_count(const ModelShape& model) {
   const int64_t norm = model.hidden * (gpt ? 2 : 1);
   const int64_t qkv_width = (model.heads + 2 * model.kv_heads) * model.head_dim;
   const int64_t mlp_width = model.ffn * (gpt ? 1 : 2);
-  const int64_t matrices = model.hidden * (qkv_width + model.heads * model.head_dim + mlp_width + model.ffn);
+  const int64_t mlps = std::max<int64_t>(model.experts, 1) * (mlp_width + model.ffn) + model.experts;
+  const int64_t matrices = model.hidden * (qkv_width + model.heads * model.head_dim + mlps);
   const int64_t biases = (model.qkv_bias ? qkv_width : 0) + (model.attention_out_bias ? model.hidden : 0) +
                          (model.mlp_bias ? mlp_width + model.hidden : 0);
   const int64_t layer = matrices + biases + 2 * norm + (model.qk_norm ? 2 * model.head_dim : 0);
