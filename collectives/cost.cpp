@@ -21,8 +21,13 @@ TransferCost Communicator::cost(const Collective& collective) const {
   if (!moves_data(groups_, collective)) return {};
   const Tariff& tariff = tariffs_->of(*topology_, groups_, collective);
   const auto bytes = static_cast<double>(chunk_bytes(groups_, collective));
-  TransferCost cost{tariff.slowest(bytes).seconds + startup_seconds(topology_->cluster().card.collectives, collective)};
+  const CollectiveLibrarySpec& library = topology_->cluster().card.collectives;
+  TransferCost cost{tariff.slowest(bytes).seconds};
   for (std::size_t kind = 0; kind < kLinkClasses; ++kind) cost.busy_s[kind] = tariff.busy_s_per_byte[kind] * bytes;
+  if (library.overlapped_all_reduce && collective.kind == CollectiveKind::all_reduce) {
+    cost.seconds = std::min(cost.seconds, tariff.slowest(0).seconds + std::ranges::max(cost.busy_s));
+  }
+  cost.seconds += startup_seconds(library, collective);
   return cost;
 }
 
@@ -35,11 +40,12 @@ std::string Communicator::algorithm_name(const Collective& collective) const {
 
 std::string Communicator::limiting_link(const Collective& collective) const {
   if (!moves_data(groups_, collective)) return "none";
-  const std::vector<double>& ports = tariffs_->of(*topology_, groups_, collective).port_s_per_byte;
+  const Tariff& tariff = tariffs_->of(*topology_, groups_, collective);
+  const std::vector<double>& ports = tariff.port_s_per_byte;
   const auto busiest = std::ranges::max_element(ports);
-  const TransferCost total = cost(collective);
-  const double busy_s = total.busy_s[0] + total.busy_s[1] + total.busy_s[2];
-  if (busy_s < total.seconds - busy_s) return "latency";
+  const double waiting_s =
+      tariff.slowest(0).seconds + startup_seconds(topology_->cluster().card.collectives, collective);
+  if (*busiest * static_cast<double>(chunk_bytes(groups_, collective)) < waiting_s) return "latency";
   return topology_->link(static_cast<int>(busiest - ports.begin())).name;
 }
 

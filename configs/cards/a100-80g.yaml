@@ -3,6 +3,7 @@
 # [spec]  ai-dynamo/aiconfigurator@095f58a5: aic-core/src/aiconfigurator_core/systems/
 # [gemm]  the same, data/a100_sxm/gemm/
 # [nccl]  fitted to the same, data/a100_sxm/comm/nccl/2.27.3/, on 2, 4 and 8 cards
+# [nodes] all-reduces on 2 to 16 nodes in coreweave/nccl-tests and oracle-quickstart/oci-hpc-oke@1402938d
 cards_per_node: 8                   # [spec]
 compute:
   bf16: true                        # [spec]
@@ -47,5 +48,6 @@ collectives:
   ramp_size: 4 MiB                  # [nccl]
   across_nodes: [ring, bruck]       # assumed: Bruck's rounds stand for NCCL's trees
   all_to_all: mesh                  # assumed: NCCL posts every send at once
+  overlapped_all_reduce: true       # [nodes]
   pipeline_from: 256 KiB            # assumed: from here the NVLink time that it hides outweighs a round's latency
   pipeline_all_reduce_from: 256 KiB # assumed

@@ -10,6 +10,9 @@
 # [source] HCCL's source: device_capacity.cc, coll_alg_operator.cc and task_profiling.h
 # [swift]  modelscope/ms-swift@3602360a: docs/source_en/BestPractices/NPU-support.md
 # [dmi]    a user's ascend-dmi results on a 910B3, author unknown
+# [report] users' logs and product surveys, authors unknown
+# [hixl]   hicann/hixl@9ed283b2: benchmarks/performance.md
+# [aff]    Ascend/mind-cluster@22bb3d98: 03_ascend_ai_processor_based_affinity.md
 cards_per_node: 8                   # [swift]
 compute:
   bf16: true                        # [ini]

@@ -69,7 +69,9 @@ struct CollectiveLibrarySpec {
   int64_t pipeline_bytes = 0;     ///< a rank's chunk from which work inside and across nodes overlaps
   int64_t pipeline_all_reduce_bytes = 0;
   /// Between nodes, the first of these with the fewest rounds is used.
-  std::vector<Algorithm> across_nodes{Algorithm::ring, Algorithm::nhr};
+  std::vector<Algorithm> across_nodes = std::vector(1, Algorithm::nhr);
+  /// An all-reduce flows in small slices, so its rounds on different kinds of link run at the same time.
+  bool overlapped_all_reduce = false;
   bool pairwise_all_to_all = false;  ///< between nodes; otherwise a card sends to all the others at once
 };
 

@@ -194,7 +194,7 @@ int64_t bytes_or_never(const Value& map, std::string_view key) {
 
 void read_collectives(const Value& map, CardSpec& card) {
   map.allow_only({"buffer", "p2p_buffer", "startup", "ramp", "ramp_size", "reduce_rate", "pipeline_from",
-                  "pipeline_all_reduce_from", "across_nodes", "all_to_all"});
+                  "pipeline_all_reduce_from", "across_nodes", "all_to_all", "overlapped_all_reduce"});
   card.communicator_bytes = map.at("buffer").bytes();
   card.p2p_communicator_bytes = map.at("p2p_buffer").bytes();
   CollectiveLibrarySpec& library = card.collectives;
@@ -207,6 +207,7 @@ void read_collectives(const Value& map, CardSpec& card) {
   library.pipeline_bytes = bytes_or_never(map, "pipeline_from");
   library.pipeline_all_reduce_bytes = bytes_or_never(map, "pipeline_all_reduce_from");
   if (const Value* across = map.find("across_nodes")) library.across_nodes = read_algorithms(*across);
+  if (const Value* overlapped = map.find("overlapped_all_reduce")) library.overlapped_all_reduce = overlapped->flag();
   if (const Value* style = map.find("all_to_all"))
     library.pairwise_all_to_all = style->choice({"mesh", "pairwise"}) == 1;
 }

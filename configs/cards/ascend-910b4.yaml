@@ -1,0 +1,12 @@
+# Ascend 910B4: 32 GiB, 270 TFLOPS, in an Atlas A2 node of eight on an HCCS mesh
+#
+# The sources are listed in ascend-910b3.yaml.
+from: ascend-910b3
+compute:
+  matrix_tflops: 270.3              # [ini]: 20 cube cores x 8192, at the 1650 MHz seen in [trace]
+  matrix_fp32_tflops: 67.6          # [sim]: a quarter of that
+  vector_fp32_tflops: 8             # [sim]
+memory:
+  usable: 29.5 GiB                  # [report]: what PyTorch sees
+  rate: 800 GB/s                    # [sim]
+  efficiency: 0.78                  # [trace]: 590 to 660 GB/s in large elementwise and Adam kernels

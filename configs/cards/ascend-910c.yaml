@@ -1,0 +1,63 @@
+# Ascend 910C: one die of 64 GiB and 354 TFLOPS, in an Atlas A3 node of sixteen dies and a supernode of 768
+#
+# A package is two dies, and each die is a card and a rank [aff]. The sources are listed in ascend-910b3.yaml, and
+# [comm] Horacehxw/msModeling@39df672b: comm_alignment_report_20260312.md
+# [pto]  hicann/pto-isa@dd3cb0fb: kernels/manual/a2a3/gemm_performance/README.md
+# [cm]   www.besthub.dev, "Inside Huawei's CloudMatrix384", a press report
+cards_per_node: 16                  # [aff]
+compute:
+  bf16: true                        # [ini]
+  matrix_tflops: 353.9              # [ini]: 24 cube cores x 1800 MHz x 8192
+  matrix_fp32_tflops: 88.5          # [sim]: a quarter of that
+  vector_fp32_tflops: 11            # [sim]
+  gemm_efficiency: 0.85             # [pto]: 81% to 87%
+  attention_efficiency: 0.29        # assumed: as on A2
+  launch: 2 us                      # [sim]
+  host_launch: 15 us                # assumed: as on A2
+memory:
+  usable: 60.96 GiB                 # assumed: as on A2
+  rate: 1600 GB/s                   # [sim]
+  efficiency: 0.8                   # assumed: as on A2
+  padding: 32 B                     # [npu]
+  expandable_alignment: 16 KiB      # [npu]
+card_links:
+  - name: SIO
+    wiring: mesh
+    cards: 2                        # [aff]
+    rate: 204 GB/s                  # [source] plans with it; 224 GB/s nominal [sim]
+    latency: 0.2 us                 # [sim]
+  - name: HCCS
+    label: HCCS_SW
+    wiring: switch
+    rate: 196 GB/s                  # [sim]; a 16-die all-gather reaches 204 [comm], and a lone copy 159 [hixl]
+    latency: 0.5 us                 # [sim]
+  - name: UB
+    wiring: switch
+    nodes: 48                       # [cm]: 384 packages
+    rate: 104 GB/s                  # [hixl]: 90 for a write and 118 for a read
+    latency: 5.5 us                 # [sim]
+pcie:
+  to_card: 24.8 GB/s                # assumed: as on A2
+  from_card: 27.6 GB/s              # assumed
+  cards_per_uplink: 2               # assumed
+  uplink_width: 1                   # assumed
+  latency: 10 us                    # assumed
+host:
+  sockets: 4                        # assumed
+  memory: 2048 GiB                  # assumed
+  update_rate: 300 GB/s             # assumed
+network:
+  name: RoCE
+  rate: 200 Gb/s                    # [cm]
+  efficiency: 0.8                   # assumed: as HCCL plans on A2; a lone copy reaches 23.9 GB/s [hixl]
+  latency: 7 us                     # [source]
+  nodes_per_leaf: 48                # assumed: a supernode
+collectives:
+  buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
+  p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE
+  startup: 15.5 us                  # assumed: as on A2
+  ramp: 30 us                       # fitted to [comm]
+  ramp_size: 4 MiB                  # assumed
+  reduce_rate: 1500 GB/s            # fitted to [comm]: reduce-scatter reaches 183 GB/s where all-gather reaches 218
+  across_nodes: [ring, halving-doubling, nhr]   # [source]
+  all_to_all: pairwise              # [hccl]

@@ -1,0 +1,44 @@
+# Atlas 300I Pro (Ascend 310P3): 24 GB, 70 TFLOPS, no bf16, an inference card with PCIe and nothing else
+#
+# The sources are listed in ascend-910b3.yaml. The chip is inferred from the product's core count and memory.
+cards_per_node: 8                   # assumed
+compute:
+  bf16: false                       # [ini]
+  matrix_tflops: 69.5               # [ini]: 8 cores x 1060 MHz x 8192
+  matrix_fp32_tflops: 2             # assumed: the cube takes no fp32 [ini], so the vector units do it
+  vector_fp32_tflops: 2             # assumed: 15 vector units x 1060 MHz x 64 lanes x 2
+  gemm_efficiency: 0.7              # assumed
+  attention_efficiency: 0.2         # assumed
+  launch: 2 us                      # assumed: as on A2
+  host_launch: 15 us                # assumed: as on A2
+memory:
+  usable: 21534 MiB                 # [report]: what npu-smi shows
+  rate: 204.8 GB/s                  # [report]: LPDDR4X
+  efficiency: 0.8                   # assumed
+  padding: 32 B                     # [npu]
+  expandable_alignment: 16 KiB      # [npu]
+card_links: []                      # [source]
+pcie:
+  to_card: 13.6 GB/s                # [source] plans with it
+  from_card: 13.6 GB/s              # [source]
+  cards_per_uplink: 2               # assumed
+  uplink_width: 1                   # assumed
+  latency: 10 us                    # assumed
+host:
+  sockets: 2                        # assumed
+  memory: 512 GiB                   # assumed
+  update_rate: 100 GB/s             # assumed
+network:
+  name: RoCE
+  rate: 12.5 Gb/s                   # assumed: the host's one 100 Gb/s NIC
+  cards_per_nic: 8                  # assumed
+  efficiency: 0.8                   # assumed
+  latency: 20 us                    # assumed
+  nodes_per_leaf: 32                # assumed
+collectives:
+  buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
+  p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE
+  startup: 15.5 us                  # assumed: as on A2
+  reduce_rate: 70 GB/s              # assumed: a third of the memory's rate, as on A2
+  across_nodes: [ring]              # assumed
+  all_to_all: pairwise              # assumed

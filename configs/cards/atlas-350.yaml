@@ -1,0 +1,48 @@
+# Atlas 350 (Ascend 950PR): 112 GiB, 378 TFLOPS, in a node of two UB meshes of four
+#
+# The sources are listed in ascend-910b3.yaml. The chip is inferred from the product's core count and memory.
+cards_per_node: 8                   # assumed
+compute:
+  bf16: true                        # [ini]
+  matrix_tflops: 378.5              # [ini]: 28 cube cores x 1650 MHz x 8192; the headline 425 adds the vector units
+  matrix_fp32_tflops: 94.6          # assumed: a quarter of that, as on A2
+  vector_fp32_tflops: 23.5          # [sim]: half of 47 in fp16
+  gemm_efficiency: 0.85             # assumed: as on A2
+  attention_efficiency: 0.4         # assumed: it has twice A2's vector rate
+  launch: 2 us                      # [sim]
+  host_launch: 15 us                # assumed: as on A2
+memory:
+  usable: 108.9 GiB                 # assumed: 112 GiB [ini], less what A2's runtime takes
+  rate: 1400 GB/s                   # [sim]
+  efficiency: 0.8                   # assumed
+  expandable_alignment: 16 KiB      # [npu], which pads no request on this chip
+card_links:
+  - name: UB
+    wiring: mesh                    # [sim]
+    cards: 4                        # [sim]
+    rate: 37 GB/s                   # [sim]: 70% of 53 GB/s
+    latency: 1.5 us                 # [sim]
+pcie:
+  to_card: 44.8 GB/s                # [sim]: 70% of 64 GB/s
+  from_card: 44.8 GB/s              # [sim]
+  cards_per_uplink: 4               # [sim]
+  uplink_width: 2                   # [sim]
+  latency: 10 us                    # assumed
+host:
+  sockets: 2                        # assumed
+  memory: 1536 GiB                  # assumed
+  update_rate: 300 GB/s             # assumed
+network:
+  name: RoCE
+  rate: 100 Gb/s                    # assumed: a 400 Gb/s NIC for each four cards
+  cards_per_nic: 4                  # assumed
+  efficiency: 0.8                   # assumed
+  latency: 7 us                     # [source]
+  nodes_per_leaf: 16                # assumed
+collectives:
+  buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
+  p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE
+  startup: 15.5 us                  # assumed: as on A2
+  reduce_rate: 470 GB/s             # assumed: a third of the memory's rate, as on A2
+  across_nodes: [nhr]               # [hccl]
+  all_to_all: pairwise              # [hccl]

@@ -1,0 +1,31 @@
+# NVIDIA H100 SXM: 80 GiB, 989 TFLOPS, in a node of eight on NVSwitch
+#
+# The sources are listed in a100-80g.yaml; [gemm] and [nccl] are those under data/h100_sxm/.
+from: a100-80g
+compute:
+  matrix_tflops: 989                # [spec]
+  matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
+  vector_fp32_tflops: 67            # assumed
+  gemm_efficiency: 0.73             # [gemm]: large products reach about 725 TFLOPS
+  attention_efficiency: 0.35        # assumed: FlashAttention-2
+memory:
+  usable: 78.6 GiB                  # assumed: 80 GiB less the driver and the CUDA context
+  rate: 3350 GB/s                   # [spec]
+card_links:
+  - name: NVLink
+    label: NV18                     # assumed
+    wiring: switch                  # [spec]
+    rate: 325 GB/s                  # [nccl]; 450 GB/s nominal [spec]
+    latency: 0.8 us                 # [nccl]
+pcie:
+  to_card: 50 GB/s                  # assumed; 64 GB/s nominal [spec]
+  from_card: 50 GB/s                # assumed
+  cards_per_uplink: 1               # assumed
+host:
+  update_rate: 300 GB/s             # assumed: half the peak of 16 channels of DDR5-4800
+network:
+  rate: 400 Gb/s                    # [spec]
+collectives:
+  startup: 5 us                     # [nccl]
+  ramp: 35 us                       # [nccl]
+  ramp_size: 8 MiB                  # [nccl]

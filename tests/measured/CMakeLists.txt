@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(measured_tests ${sources})
+target_compile_options(measured_tests PRIVATE -O1)
+target_compile_definitions(measured_tests PRIVATE SHARDLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(measured_tests PRIVATE shardlab_collectives shardlab_scenario GTest::gmock_main)
+gtest_discover_tests(measured_tests TEST_PREFIX measured. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
