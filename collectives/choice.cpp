@@ -30,7 +30,7 @@ Algorithm with_fewest_rounds(const std::vector<Algorithm>& candidates, int membe
     if (algorithm == Algorithm::halving_doubling && !std::has_single_bit(count)) {
       return std::numeric_limits<unsigned>::max();
     }
-    return algorithm == Algorithm::ring ? count - 1 : std::bit_width(count - 1);
+    return algorithm == Algorithm::ring ? count - 1 : static_cast<unsigned>(std::bit_width(count - 1));
   });
 }
 
@@ -123,6 +123,11 @@ bool large_enough_to_pipeline(const Topology& topology, const Groups& groups, co
          (collective.kind == CollectiveKind::all_reduce ? library.pipeline_all_reduce_bytes : library.pipeline_bytes);
 }
 
+bool pods_of_a_sort_work_alike(const Topology& topology, const Groups& groups, CollectiveKind kind) {
+  return forced_on(topology, kind) != Algorithm::halving_doubling ||
+         std::has_single_bit(static_cast<unsigned>(groups.size()));
+}
+
 std::vector<PlannedStep> choose_steps(const Topology& topology, const Groups& groups, const Collective& collective,
                                       Member member) {
   const CollectiveKind kind = collective.kind;
@@ -133,7 +138,8 @@ std::vector<PlannedStep> choose_steps(const Topology& topology, const Groups& gr
   };
   if (kind == CollectiveKind::shift) return {{shift_step(groups, member)}};
   if (kind == CollectiveKind::all_to_all) {
-    append(all_to_all_steps(choose_all_to_all(topology, groups, member.group), member.index));
+    append(all_to_all_steps(choose_all_to_all(topology, groups, member.group), groups.runs(member.group).most_together,
+                            member.index));
     return steps;
   }
 

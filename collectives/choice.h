@@ -24,6 +24,9 @@ int64_t chunk_bytes(const Groups& groups, const Collective& collective);
 /// All that the choice of algorithm takes from a collective's size.
 bool large_enough_to_pipeline(const Topology& topology, const Groups& groups, const Collective& collective);
 
+/// False where halving-doubling is forced on groups with surplus members, whose parts depend on their numbers.
+bool pods_of_a_sort_work_alike(const Topology& topology, const Groups& groups, CollectiveKind kind);
+
 /// One member's steps, by the cluster's forced algorithm or the one that the vendor's library would pick.
 std::vector<PlannedStep> choose_steps(const Topology& topology, const Groups& groups, const Collective& collective,
                                       Member member);

@@ -35,11 +35,11 @@ void for_each_owner(const Groups& groups, int group, const Move& move, int shift
 }
 
 std::vector<Transfer> transfers(const Groups& groups, int group, const Chunks& chunks, const std::vector<Move>& moves,
-                                int shift, bool reduce) {
+                                int shift, int rotation, bool reduce) {
   std::vector<Transfer> all;
   for (const Move& move : moves) {
-    const int peer = groups.card_of({group, move.peer});
-    for_each_owner(groups, group, move, shift, [&](int rank) {
+    const int peer = groups.card_of({group, wrap(move.peer + rotation, groups.size())});
+    for_each_owner(groups, group, move, shift + rotation, [&](int rank) {
       if (chunks.elements(rank) == 0) return;
       if (!all.empty() && all.back().peer == peer && all.back().offset + all.back().elements == chunks.offset(rank)) {
         all.back().elements += chunks.elements(rank);
@@ -92,8 +92,9 @@ Rounds Communicator::rounds(const Collective& collective, int card) const {
     }
     for (int repeat = 0; repeat < step.repeats; ++repeat) {
       const int shift = repeat * step.shift;
-      rounds.push_back({transfers(groups_, member.group, chunks, step.sends, shift, false),
-                        transfers(groups_, member.group, chunks, step.receives, shift, step.reduce)});
+      const int rotation = repeat * step.rotation;
+      rounds.push_back({transfers(groups_, member.group, chunks, step.sends, shift, rotation, false),
+                        transfers(groups_, member.group, chunks, step.receives, shift, -rotation, step.reduce)});
     }
   }
   if (collective.kind == CollectiveKind::all_to_all) {

@@ -31,6 +31,13 @@ Runs runs_of(const Topology& topology, const std::vector<int>& cards) {
   runs.supernode = longest_run(static_cast<int>(cards.size()), [&](int card) { return topology.supernode_of(card); });
   runs.node = longest_run(runs.supernode, [&](int card) { return topology.node_of(card); });
   runs.island = longest_run(runs.node, [&](int card) { return topology.island_of(card); });
+  for (std::size_t first = 0, last = 0; last < cards.size(); ++last) {
+    while (cards[first] / topology.pod_cards() != cards[last] / topology.pod_cards() &&
+           topology.supernode_of(cards[first]) != topology.supernode_of(cards[last])) {
+      ++first;
+    }
+    runs.most_together = std::max(runs.most_together, static_cast<int>(last - first + 1));
+  }
   return runs;
 }
 

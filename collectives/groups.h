@@ -18,6 +18,7 @@ struct Runs {
   int island = 1;  ///< in one node, and joined by card links
   int node = 1;
   int supernode = 1;
+  int most_together = 1;  ///< members this many apart share neither a pod nor a supernode
 };
 
 /// Where a communicator's groups lie on the link graph.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "collectives/choice.h"
 
@@ -196,7 +197,13 @@ void add_rounds(const Topology& topology, int rounds, RoundTariff& round, Tariff
 
 Tariff make_tariff(const Topology& topology, const Groups& groups, const Collective& collective) {
   std::vector<Pod> pods;
-  for (const int first_card : groups.representative_pods()) pods.emplace_back(topology, groups, collective, first_card);
+  if (pods_of_a_sort_work_alike(topology, groups, collective.kind)) {
+    for (const int card : groups.representative_pods()) pods.emplace_back(topology, groups, collective, card);
+  } else {
+    for (int card = 0; card < topology.cluster().cards; card += topology.pod_cards()) {
+      pods.emplace_back(topology, groups, collective, card);
+    }
+  }
 
   Tariff tariff;
   tariff.stretches.resize(groups.shapes());

@@ -26,6 +26,9 @@ struct Step {
   std::vector<Move> receives;
   int repeats = 1;
   int shift = 0;
+  /// All-to-all only: in each round the sends go this many members further ahead, and the receives come from as many
+  /// further behind, over the same links of this member.
+  int rotation = 0;
 };
 
 /// One member's part. All members have the same number of steps, with the same repeats.
@@ -58,8 +61,8 @@ struct Grid {
 };
 
 Steps pipeline_steps(Grid grid, int member);
-/// A move's chunk is numbered by its peer, on both sides.
-Steps all_to_all_steps(Grid grid, int member);
+/// A move's chunk is numbered by its peer, on both sides. Members at least `far` apart are all reached alike.
+Steps all_to_all_steps(Grid grid, int far, int member);
 
 /// Never negative.
 constexpr int wrap(int value, int modulus) {

@@ -6,7 +6,7 @@
 
 namespace shardlab {
 
-Steps all_to_all_steps(Grid grid, int member) {
+Steps all_to_all_steps(Grid grid, int far, int member) {
   const auto add_row = [&](std::vector<Move>& moves, int row) {
     const int first = wrap(row, grid.rows) * grid.columns;
     moves.reserve(moves.size() + grid.columns);
@@ -15,11 +15,16 @@ Steps all_to_all_steps(Grid grid, int member) {
     }
   };
   const int row = member / grid.columns;
-  Steps steps(std::max(1, grid.rows - 1));
-  for (int distance = 0; distance < grid.rows; ++distance) {
-    Step& step = steps[std::max(0, distance - 1)];
+  const int far_rows = 1 + (far + grid.columns - 1) / grid.columns;
+  Steps steps(1);
+  for (int distance = 0; distance < grid.rows; distance += steps.back().repeats) {
+    Step& step = distance < 2 ? steps[0] : steps.emplace_back();
     add_row(step.sends, row + distance);
     add_row(step.receives, row - distance);
+    if (distance == far_rows) {
+      step.repeats = std::max(1, grid.rows - 2 * far_rows + 1);
+      step.rotation = grid.columns;
+    }
   }
   return steps;
 }

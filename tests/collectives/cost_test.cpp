@@ -1,11 +1,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "collectives/communicator.h"
-#include "hardware/traffic.h"
-#include "scenario/card_file.h"
 #include "tests/hardware/test_card.h"
 
 namespace shardlab {
@@ -82,100 +81,90 @@ TEST(Cost, HostCopiesShareUplinksAndHaveADirection) {
   expect_close(host_copy_cost(topology, 1'000'000, true).seconds, kPcieLatency + 1e6 / kPcieRate);
 }
 
-/// Prices every round of every card as rounds() gives it, on the whole graph.
-TransferCost simulate(const Topology& topology, const std::vector<std::vector<int>>& groups,
-                      const Collective& collective) {
-  const Communicator communicator(topology, groups);
-  std::map<int, Rounds> rounds;
-  std::map<int, std::size_t> group_of;
-  for (std::size_t group = 0; group < groups.size(); ++group) {
-    for (const int card : groups[group]) {
-      rounds[card] = communicator.rounds(collective, card);
-      group_of[card] = group;
-    }
-  }
-  TransferCost cost;
-  std::vector<double> elapsed_s(groups.size());
-  for (std::size_t round = 0;; ++round) {
-    std::vector<Copy> copies;
-    std::map<int, double> reduce_s;
-    for (const auto& [card, own] : rounds) {
-      if (round >= own.size()) continue;
-      for (const Transfer& receive : own[round].receives) {
-        if (copies.empty() || copies.back().from != receive.peer || copies.back().to != card) {
-          copies.push_back({receive.peer, card});
-        }
-        copies.back().bytes += 4 * receive.elements;
-        if (receive.reduce) reduce_s[card] += 4 * static_cast<double>(receive.elements) / kReduceRate;
-      }
-    }
-    if (copies.empty()) break;
-    const TrafficTimes times = time_traffic(topology, copies, TrafficScope::whole_cluster);
-    const std::vector<double> start_s = elapsed_s;
-    for (std::size_t copy = 0; copy < copies.size(); ++copy) {
-      const std::size_t group = group_of[copies[copy].to];
-      elapsed_s[group] = std::max(elapsed_s[group], start_s[group] + times.arrival_s[copy] + reduce_s[copies[copy].to]);
-    }
-    for (std::size_t kind = 0; kind < kLinkClasses; ++kind) cost.busy_s[kind] += times.busy_s[kind];
-  }
-  cost.seconds = *std::max_element(elapsed_s.begin(), elapsed_s.end());
-  return cost;
+Topology forcing(Algorithm algorithm, Cluster cluster) {
+  cluster.algorithm = algorithm;
+  return with_library(cluster);
 }
 
-void expect_cost_is_simulation(const Cluster& cluster, const std::vector<std::vector<int>>& groups) {
-  SCOPED_TRACE(testing::PrintToString(groups));
-  for (const int64_t pipeline_bytes : {int64_t{0}, kNeverPipeline}) {
-    const Topology topology = with_library(cluster, pipeline_bytes);
-    const Collective collective{CollectiveKind::all_reduce, std::ssize(groups[0]) * kChunkElements};
-    const TransferCost cost = Communicator(topology, groups).cost(collective);
-    const TransferCost simulated = simulate(topology, groups, collective);
-    expect_close(cost.seconds, simulated.seconds);
-    for (std::size_t kind = 0; kind < kLinkClasses; ++kind) expect_close(cost.busy_s[kind], simulated.busy_s[kind]);
+double seconds_among_all(const Topology& topology, CollectiveKind kind) {
+  const int cards = topology.cluster().cards;
+  return Communicator(topology, strided_groups(cards, cards)).cost({kind, cards * kChunkElements}).seconds;
+}
+
+TEST(Cost, ForcedAlgorithmsMatchTheirFormulas) {
+  for (int cards = 2; cards <= 17; ++cards) {
+    const Cluster nodes = test_cluster(cards, 1);
+    const double logarithmic_s =
+        std::ceil(std::log2(cards)) * kNetworkLatency + (cards - 1) * kChunkBytes / kNetworkRate;
+    expect_published_costs(forcing(Algorithm::mesh, test_cluster(cards, 17)), kInsideS);
+    expect_published_costs(forcing(Algorithm::ring, nodes), (cards - 1) * kAcrossS);
+    expect_published_costs(forcing(Algorithm::pairwise, nodes), (cards - 1) * kAcrossS);
+    expect_published_costs(forcing(Algorithm::nhr, nodes), logarithmic_s);
+    expect_published_costs(forcing(Algorithm::bruck, nodes), logarithmic_s);
+    if ((cards & (cards - 1)) == 0) expect_published_costs(forcing(Algorithm::halving_doubling, nodes), logarithmic_s);
   }
 }
 
-TEST(Cost, EqualsTheFullSimulationOfTheRounds) {
-  constexpr int kCards = 48;
-  for (const auto& links : test_wirings()) {
-    for (const int cards_per_node : {6, 8}) {
-      const Cluster cluster = test_cluster(kCards, cards_per_node, links);
-      for (const int size : {2, 3, 4, 6, 8, 12, 16, 20, 24, 48}) {
-        for (const int stride : {1, 2, 3, 4, 8, 16}) {
-          if (size * stride <= kCards) expect_cost_is_simulation(cluster, strided_groups(kCards, size, stride));
-        }
-      }
-      expect_cost_is_simulation(cluster, {{0, 2}, {9, 11}, {8, 10}});
-      expect_cost_is_simulation(cluster, {{8, 0}, {17, 1}, {9, 25}, {16, 24}});
-    }
+TEST(Cost, SurplusMembersCostHalvingDoublingTheWholeBufferAgain) {
+  // Of six, two hand in a chunk, four swap at most 2 and then 4 chunks, and the two get 5 back.
+  expect_close(seconds_among_all(forcing(Algorithm::halving_doubling, test_cluster(6, 1)), CollectiveKind::all_gather),
+               4 * kNetworkLatency + (1 + 2 + 4 + 5) * kChunkBytes / kNetworkRate);
+}
+
+TEST(Cost, AllToAllMatchesItsFormulas) {
+  constexpr CollectiveKind kKind = CollectiveKind::all_to_all;
+  expect_close(seconds_among_all(forcing(Algorithm::mesh, test_cluster(8)), kKind), kInsideS);
+  expect_close(seconds_among_all(forcing(Algorithm::pairwise, test_cluster(8)), kKind), 7 * kInsideS);
+  const double to_a_node_s = 8 * kChunkBytes / kNetworkRate;
+  expect_close(seconds_among_all(forcing(Algorithm::mesh, test_cluster(256)), kKind),
+               kNetworkLatency + 31 * to_a_node_s);
+  expect_close(seconds_among_all(forcing(Algorithm::hierarchical, test_cluster(256)), kKind),
+               31 * (kNetworkLatency + to_a_node_s));
+}
+
+TEST(Cost, BroadcastIsAScatterAndAnAllGather) {
+  constexpr CollectiveKind kKind = CollectiveKind::broadcast;
+  expect_close(seconds_among_all(with_library(test_cluster(8)), kKind), 2 * kInsideS);
+  const double one_way_s = 7 * kChunkBytes / kNetworkRate;
+  expect_close(seconds_among_all(forcing(Algorithm::nhr, test_cluster(8, 1)), kKind),
+               (1 + 3) * kNetworkLatency + 2 * one_way_s);
+  expect_close(seconds_among_all(with_library(test_cluster(16)), kKind),
+               2 * (kCardLinkLatency + 2 * kChunkBytes / kCardLinkRate + kAcrossS));
+}
+
+TEST(Cost, AShiftTakesAsLongAsItsSlowestHop) {
+  expect_close(seconds_among_all(with_library(test_cluster(16)), CollectiveKind::shift),
+               kNetworkLatency + 16 * kChunkBytes / kNetworkRate);
+}
+
+TEST(Cost, ConcurrentGroupsShareANic) {
+  Cluster cluster = test_cluster(16);
+  cluster.card.network.cards_per_nic = 2;
+  const Topology topology = with_library(cluster);
+  const Collective collective{CollectiveKind::all_gather, 2 * kChunkElements};
+  expect_close(Communicator(topology, {{0, 8}}).cost(collective).seconds,
+               kNetworkLatency + kChunkBytes / (2 * kNetworkRate));
+  expect_close(Communicator(topology, {{0, 8}, {1, 9}}).cost(collective).seconds, kAcrossS);
+}
+
+TEST(Cost, OffloadMeetsACollectiveOnlyWhereThatUsesPcie) {
+  constexpr auto kPcie = static_cast<std::size_t>(LinkClass::pcie);
+  for (const bool card_links : {true, false}) {
+    Cluster cluster = test_cluster(8);
+    cluster.card_links = card_links;
+    const Topology topology(cluster);
+    const TransferCost cost =
+        Communicator(topology, strided_groups(8, 8)).cost({CollectiveKind::all_gather, 8 * kChunkElements});
+    expect_close(cost.busy_s[kPcie], card_links ? 0 : 7 * kChunkBytes / kPcieRate);
+    expect_close(host_copy_cost(topology, 1'000'000, true).busy_s[kPcie], 2e6 / kPcieRate);
   }
 }
 
-TEST(Cost, OneNodeStandsForALargeRegularCluster) {
-  const Topology topology(test_cluster(16384));
-  for (const auto& [size, stride] : std::map<int, int>{{8, 1}, {16, 1024}, {512, 2}, {2048, 8}, {16384, 1}}) {
-    EXPECT_LE(Groups(topology, strided_groups(16384, size, stride)).representative_pods().size(), 3U) << size;
-  }
-}
-
-double a2_bytes_per_s(CollectiveKind kind, int cards) {
-  const Topology topology({.card = load_card("ascend-910b2")});
-  return 1e9 / Communicator(topology, strided_groups(8, cards)).cost({kind, 500'000'000, DType::bf16}).seconds;
-}
-
-TEST(Cost, AnA2PairIsNoFasterThanPcieAndEightAreAboutFourTimesFaster) {
-  const double pair = a2_bytes_per_s(CollectiveKind::all_reduce, 2);
-  EXPECT_LT(pair, load_card("ascend-910b2").pcie.to_card_bytes_per_s);
-  EXPECT_NEAR(a2_bytes_per_s(CollectiveKind::all_reduce, 8) / pair, 4, 0.5);
-}
-
-// Measured on 910B2 cards: gameofdimension/limulidae@27a8db0a, README.md.
-TEST(Cost, A2CollectivesComeWithinAFifthOfMeasurements) {
-  for (const auto& [cards, measured] : std::map<int, double>{{2, 18e9}, {4, 30e9}, {8, 72e9}}) {
-    EXPECT_NEAR(a2_bytes_per_s(CollectiveKind::all_reduce, cards), measured, 0.2 * measured);
-  }
-  for (const auto& [cards, measured] : std::map<int, double>{{2, 38e9}, {4, 64e9}, {8, 149e9}}) {
-    EXPECT_NEAR(a2_bytes_per_s(CollectiveKind::all_gather, cards), measured, 0.2 * measured);
-  }
+TEST(Cost, AnOverlappedAllReduceTakesItsLatenciesAndItsBusiestLink) {
+  Cluster cluster = test_cluster(16);
+  cluster.algorithm = Algorithm::hierarchical;
+  cluster.card.collectives.overlapped_all_reduce = true;
+  expect_close(seconds_among_all(Topology(cluster), CollectiveKind::all_reduce), 2 * (kCardLinkLatency + kAcrossS));
 }
 
 }  // namespace

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <deque>
-#include <limits>
 #include <map>
 #include <numeric>
 #include <random>
 
 #include "collectives/communicator.h"
 #include "core/random.h"
-#include "tests/hardware/test_card.h"
+#include "tests/collectives/every_algorithm.h"
 
 namespace shardlab {
 namespace {
@@ -75,6 +74,25 @@ void check_result(const Topology& topology, const std::vector<int>& group, const
   }
 }
 
+void check_movement(const Topology& topology, const std::vector<int>& group, const Collective& collective) {
+  const int64_t ranks = std::ssize(group);
+  const int64_t elements = collective.elements;
+  const bool all_to_all = collective.kind == CollectiveKind::all_to_all;
+  Buffers buffers = filled(group, all_to_all ? 2 * elements : elements, whole_number);
+  ASSERT_NO_FATAL_FAILURE(interpret(topology, Communicator(topology, {group}), collective, buffers));
+  for (int64_t rank = 0; rank < ranks; ++rank) {
+    const std::vector<float>& buffer = buffers[group[rank]];
+    for (int64_t index = 0; index < elements; ++index) {
+      if (!all_to_all) {
+        const int64_t source = collective.kind == CollectiveKind::shift ? (rank + ranks - 1) % ranks : 0;
+        ASSERT_EQ(buffer[index], whole_number(group[source], index));
+      } else if (const int64_t chunk = elements / ranks; index / chunk != rank) {
+        ASSERT_EQ(buffer[elements + index], whole_number(group[index / chunk], rank * chunk + index % chunk));
+      }
+    }
+  }
+}
+
 void check_same_bits(const Topology& topology, const std::vector<int>& group) {
   const Collective collective{CollectiveKind::all_reduce, 37};
   Buffers buffers = filled(group, collective.elements, fraction);
@@ -85,12 +103,15 @@ void check_same_bits(const Topology& topology, const std::vector<int>& group) {
 void check_group(Cluster cluster, const std::vector<int>& group) {
   SCOPED_TRACE(testing::PrintToString(group) + " in nodes of " + std::to_string(cluster.cards_per_node));
   const int64_t ranks = std::ssize(group);
-  for (const int64_t pipeline_bytes : {int64_t{0}, std::numeric_limits<int64_t>::max()}) {
-    cluster.card.collectives = {.pipeline_bytes = pipeline_bytes, .pipeline_all_reduce_bytes = pipeline_bytes};
-    const Topology topology(cluster);
+  for (const Topology& topology : with_every_algorithm(std::move(cluster))) {
     for (const int64_t elements : {int64_t{0}, int64_t{1}, ranks - 1, 2 * ranks, 3 * ranks + 2}) {
       check_result(topology, group, {CollectiveKind::all_reduce, elements});
     }
+    for (const int64_t elements : {int64_t{1}, 2 * ranks + 1}) {
+      check_movement(topology, group, {CollectiveKind::broadcast, elements});
+    }
+    check_movement(topology, group, {CollectiveKind::shift, 5});
+    check_movement(topology, group, {CollectiveKind::all_to_all, 2 * ranks});
     check_result(topology, group, {CollectiveKind::reduce_scatter, 3 * ranks});
     check_result(topology, group, {CollectiveKind::all_gather, 3 * ranks});
     check_same_bits(topology, group);

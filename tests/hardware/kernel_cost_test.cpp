@@ -39,5 +39,13 @@ TEST(KernelCost, VectorWorkIsBoundByMemoryOrByTheVectorUnits) {
   EXPECT_DOUBLE_EQ(kernel_seconds(round_card(), VectorWork{1'000'000, 100, 4'000'000}), kLaunch + 1e8 / 10e12);
 }
 
+TEST(HostCost, TheCardsOfANodeShareItsMemory) {
+  Cluster cluster{.cards = 64, .cards_per_node = 8};
+  cluster.card.host.memory_bytes_per_s = 200e9;
+  EXPECT_DOUBLE_EQ(host_seconds(cluster, 50'000'000'000), 2);
+  cluster.cards = 2;
+  EXPECT_DOUBLE_EQ(host_seconds(cluster, 50'000'000'000), 0.5);
+}
+
 }  // namespace
 }  // namespace shardlab

@@ -27,6 +27,12 @@ TEST(FairShare, FlowsSpeedUpAsOthersEnd) {
   EXPECT_THAT(finish_seconds({2}, flows), Pointwise(DoubleNear(1e-12), {1., 3., 0.}));
 }
 
+TEST(FairShare, CopiesOfAFlowTakeAShareEach) {
+  std::vector<Flow> flows{flow_over({0}), flow_over({0})};
+  flows[0].copies = 3;
+  EXPECT_THAT(fair_rates({8}, flows), Pointwise(DoubleNear(1e-12), {2., 2.}));
+}
+
 constexpr int64_t kBytes = 1'000'000'000;
 
 void expect_each_takes(const Cluster& cluster, const std::vector<std::pair<int, int>>& ends, double seconds) {
@@ -47,6 +53,35 @@ TEST(Topology, AMeshHasALinkToEachPeerAndASwitchOneForAll) {
 TEST(Topology, EachCardHasItsOwnNetworkPort) {
   expect_each_takes(test_cluster(24), {{0, 8}, {1, 9}, {8, 0}}, kNetworkLatency + kBytes / kNetworkRate);
   expect_each_takes(test_cluster(24), {{0, 8}, {16, 8}}, kNetworkLatency + 2 * kBytes / kNetworkRate);
+}
+
+TEST(Topology, NeighboursMayPoolTheirRatesInOneNic) {
+  Cluster cluster = test_cluster(16);
+  cluster.card.network.cards_per_nic = 4;
+  expect_each_takes(cluster, {{0, 8}, {4, 12}}, kNetworkLatency + kBytes / (4 * kNetworkRate));
+  expect_each_takes(cluster, {{0, 8}, {3, 12}}, kNetworkLatency + kBytes / (2 * kNetworkRate));
+}
+
+TEST(Topology, OversubscriptionSlowsOnlyWhatLeavesALeaf) {
+  Cluster cluster = test_cluster(8, 2);
+  cluster.card.network.nodes_per_leaf = 2;
+  cluster.oversubscription = 4;  // the four cards of a leaf share one card's rate
+  expect_each_takes(cluster, {{0, 2}, {1, 3}, {2, 4}}, kNetworkLatency + kBytes / kNetworkRate);
+  expect_each_takes(cluster, {{0, 4}, {1, 5}, {2, 6}}, kNetworkLatency + 3 * kBytes / kNetworkRate);
+}
+
+TEST(Topology, NamesConnectionsAsTheVendorsToolsDo) {
+  Cluster cluster = test_cluster(16);
+  cluster.card.host.sockets = 2;
+  EXPECT_EQ(Topology(cluster).connection(0, 7), "test");
+  cluster.card.card_links[0].label = "NV12";
+  EXPECT_EQ(Topology(cluster).connection(0, 7), "NV12");
+  cluster.card_links = false;
+  const Topology topology(cluster);
+  std::vector<std::string> row;
+  for (const int to : {0, 1, 3, 4, 8}) row.push_back(topology.connection(0, to));
+  EXPECT_THAT(row, testing::ElementsAre("X", "PIX", "PHB", "SYS", "NET"));
+  EXPECT_EQ(topology.link_class(0, 7), LinkClass::pcie);
 }
 
 TEST(Topology, NeighboursShareAPcieUplink) {

@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "core/units.h"
+#include "hardware/topology.h"
 
 namespace shardlab {
 namespace {
@@ -45,7 +46,10 @@ class CardFile : public testing::Test {
 };
 
 TEST_F(CardFile, EveryPresetLoadsAndGivesASourceForEachFigure) {
-  ASSERT_THAT(shipped_names("cards"), testing::IsSupersetOf({"ascend-910b2", "ascend-910b3", "a100-80g"}));
+  ASSERT_THAT(shipped_names("cards"),
+              testing::IsSupersetOf({"ascend-910a", "ascend-910b1", "ascend-910b2", "ascend-910b3", "ascend-910b4",
+                                     "ascend-910c", "atlas-350", "atlas-300i-pro", "atlas-300i-duo", "a100-40g",
+                                     "a100-80g", "h100-80g", "b200"}));
   for (const std::string& name : shipped_names("cards")) {
     EXPECT_EQ(load_card(name).name, name);
     std::istringstream text{std::string(find_shipped("cards", name)->text)};
@@ -68,6 +72,22 @@ TEST_F(CardFile, ReadsUnitsAndSharesAFamilysNode) {
   EXPECT_DOUBLE_EQ(card.network_bytes_per_s, 200e9 / 8);
   ASSERT_EQ(card.card_links.size(), 1U);
   EXPECT_EQ(card.card_links[0].wiring, Wiring::mesh);
+}
+
+TEST_F(CardFile, PresetsAreWiredAsTheirVendorsSay) {
+  const auto row = [](const std::string& name, std::initializer_list<int> peers) {
+    const CardSpec card = load_card(name);
+    const Topology topology({.card = card, .cards = 1024, .cards_per_node = card.cards_per_node});
+    std::string cells;
+    for (const int peer : peers) cells += topology.connection(0, peer) + " ";
+    return cells;
+  };
+  EXPECT_EQ(row("ascend-910b4", {1, 7, 8}), "HCCS HCCS NET ");
+  EXPECT_EQ(row("ascend-910a", {3, 4, 8}), "HCCS SYS NET ");
+  EXPECT_EQ(row("ascend-910c", {1, 2, 15, 16, 767, 768}), "SIO HCCS_SW HCCS_SW UB UB NET ");
+  EXPECT_EQ(row("atlas-350", {3, 4}), "UB SYS ");
+  EXPECT_EQ(row("atlas-300i-duo", {1, 2, 4, 8}), "PIX PHB SYS NET ");
+  EXPECT_EQ(row("h100-80g", {7, 8}), "NV18 NET ");
 }
 
 TEST_F(CardFile, AFileExtendsOneBesideItKeyByKey) {
@@ -93,6 +113,11 @@ TEST_F(CardFile, MistakesNameTheirPlaceAndCause) {
   EXPECT_THAT(refusal_of_change("pcie: {to_card: 0 GB/s}"), HasSubstr("pcie.to_card = 0 GB/s"));
   EXPECT_THAT(refusal_of_change("memory: {padding: 32 GiB}"), HasSubstr("at most 1 MiB"));
   EXPECT_THAT(refusal_of_change("collectives: {ramp: 5 us}"), HasSubstr("ramp_size is required"));
+  EXPECT_THAT(refusal_of_change("collectives: {across_nodes: [tree]}"), HasSubstr("nhr"));
+  EXPECT_THAT(refusal_of_change("collectives: {across_nodes: []}"), HasSubstr("any number of nodes"));
+  EXPECT_THAT(refusal_of_change("collectives: {across_nodes: [halving-doubling]}"), HasSubstr("any number of nodes"));
+  EXPECT_THAT(refusal_of_change("host: {memory: 0 GiB}"), HasSubstr("host.memory"));
+  EXPECT_THAT(refusal_of_change("network: {cards_per_nic: 0}"), HasSubstr("network.cards_per_nic"));
   EXPECT_THAT(refusal(write("bare.yaml", "cards_per_node: 8\n")), HasSubstr("compute is required"));
   EXPECT_THAT(refusal(write("loop.yaml", "from: loop.yaml\n")), HasSubstr("circle"));
 }

@@ -6,12 +6,13 @@ target_link_libraries(transport_tests PRIVATE shardlab_collectives shardlab_scen
 
 set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -np)
 set(program $<TARGET_FILE:transport_tests>)
-add_test(NAME transport.alone COMMAND ${program} --gtest_filter=-LastOfAll.*:MpiOracle.*)
+add_test(NAME transport.alone COMMAND ${program} --gtest_filter=-LastOfAll.*:EveryAlgorithm.*:MpiOracle.*)
 foreach(ranks 1 2 3 8)
-  add_test(NAME transport.ranks_${ranks} COMMAND ${mpirun} ${ranks} ${program} --gtest_filter=-LastOfAll.*)
+  add_test(NAME transport.ranks_${ranks} COMMAND ${mpirun} ${ranks} ${program} --gtest_filter=-LastOfAll.*:EveryAlgorithm.*)
 endforeach()
 add_test(NAME transport.tcp COMMAND ${mpirun} 3 --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo
-  ${program} --gtest_filter=-LastOfAll.*)
+  ${program} --gtest_filter=-LastOfAll.*:EveryAlgorithm.*)
+add_test(NAME transport.every_algorithm COMMAND ${mpirun} 17 ${program} --gtest_filter=EveryAlgorithm.*)
 add_test(NAME transport.failure COMMAND ${mpirun} 3 ${program} --gtest_filter=LastOfAll.*)
 
 get_directory_property(tests TESTS)
