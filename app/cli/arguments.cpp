@@ -1,6 +1,8 @@
 #include "app/cli/arguments.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <sstream>
@@ -16,16 +18,30 @@ namespace po = boost::program_options;
 
 constexpr unsigned kHelpWidth = 100;
 
+void describe_keys(Keys keys, po::options_description& options) {
+  for (const KeyFlag& flag : kKeyFlags) {
+    if (keys == Keys::cluster && !std::string_view(flag.key).starts_with("cluster.")) continue;
+    const std::string help = fmt::format("{} ({})", flag.help, flag.key);
+    if (flag.value_name == nullptr) {
+      options.add_options()(flag.names, help.c_str());
+    } else {
+      options.add_options()(flag.names, po::value<std::string>()->value_name(flag.value_name), help.c_str());
+    }
+  }
+  options.add_options()(
+      "set", po::value<std::string>()->value_name("KEY=VALUE"),
+      fmt::format("set any key of the {}; may repeat, and the last wins", keys == Keys::all ? "scenario" : "cluster")
+          .c_str());
+}
+
 po::options_description describe(const Command& command) {
   po::options_description options("Options", kHelpWidth);
-  if (command.takes_scenario) {
-    for (const KeyFlag& flag : kKeyFlags) {
-      options.add_options()(flag.name, po::value<std::string>()->value_name(flag.value_name),
-                            fmt::format("{} ({})", flag.help, flag.key).c_str());
-    }
-    options.add_options()("set", po::value<std::string>()->value_name("KEY=VALUE"),
-                          "set any key of the scenario; may repeat, and the last wins");
+  for (const Option& option : command.options) {
+    auto* const value = po::value<std::string>()->value_name(option.value_name);
+    options.add_options()(option.names, option.if_bare == nullptr ? value : value->implicit_value(option.if_bare, ""),
+                          option.help);
   }
+  if (command.keys != Keys::none) describe_keys(command.keys, options);
   for (const Switch& option : command.switches) options.add_options()(option.name, option.help);
   options.add_options()("json", "print one JSON document, and nothing else, on standard output");
   options.add_options()("help,h", "show this help");
@@ -35,6 +51,8 @@ po::options_description describe(const Command& command) {
 [[noreturn]] void refuse_unknown(const Command& command, const po::options_description& options,
                                  const std::string& typed) {
   if (command.name == "run" && typed == "--resume") refuse("run --resume is not built yet");
+  if (command.name == "collective" && typed.starts_with("-g"))
+    refuse("collective has no option -g; count the cards with --cards");
   Names names;
   for (const auto& option : options.options()) names.push_back("--" + option->long_name());
   refuse("{0} has no option {1}: {2}see `shardlab {0} --help`", command.name, printable(typed),
@@ -56,11 +74,23 @@ std::vector<po::option> tokenize(const Command& command, const std::vector<std::
 
 void take_operand(const Command& command, const std::string& word, Arguments& arguments) {
   if (arguments.operand) {
-    const bool is_setting = command.takes_scenario && word.find('=') != std::string::npos;
+    const bool is_setting = command.keys != Keys::none && word.find('=') != std::string::npos;
     refuse("{} takes one {}, and got both '{}' and '{}'{}", command.name, command.operand,
            printable(*arguments.operand), printable(word), is_setting ? "; each setting needs a --set of its own" : "");
   }
   arguments.operand = word;
+}
+
+std::string_view first_name(std::string_view names) { return names.substr(0, names.find(',')); }
+
+void take_value(const Command& command, const Option& option, const std::vector<std::string>& given,
+                Arguments& arguments) {
+  std::string& value = arguments.values[std::string(first_name(option.names))];
+  // In `--check all-reduce`, the word after the option is the operand.
+  const bool is_operand = option.if_bare != nullptr && !given.empty() && !arguments.operand &&
+                          !boost::all(given.front(), boost::is_digit());
+  if (is_operand) take_operand(command, given.front(), arguments);
+  value = given.empty() || is_operand ? option.if_bare : given.front();
 }
 
 }  // namespace
@@ -68,14 +98,19 @@ void take_operand(const Command& command, const std::string& word, Arguments& ar
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
   Arguments arguments;
   for (const po::option& option : tokenize(command, words)) {
-    const auto* const flag = std::ranges::find(kKeyFlags, option.string_key, &KeyFlag::name);
+    const auto is_named = [&](const auto& known) { return first_name(known.names) == option.string_key; };
+    const auto* const flag = std::ranges::find_if(kKeyFlags, is_named);
+    const auto own = std::ranges::find_if(command.options, is_named);
     if (option.position_key >= 0) {
       take_operand(command, option.value.front(), arguments);
+    } else if (own != command.options.end()) {
+      take_value(command, *own, option.value, arguments);
+    } else if (flag != kKeyFlags.end()) {
+      arguments.overrides.push_back(flag->setting(option.value.empty() ? "true" : option.value.front()));
     } else if (option.value.empty()) {
       arguments.switches.insert(option.string_key);
     } else {
-      arguments.overrides.push_back(flag == kKeyFlags.end() ? option.value.front()
-                                                            : flag->setting(option.value.front()));
+      arguments.overrides.push_back(option.value.front());
     }
   }
   return arguments;
@@ -85,6 +120,18 @@ std::string options_help(const Command& command) {
   std::ostringstream text;
   text << describe(command);
   return text.str();
+}
+
+void require_same_arguments(const Arguments& arguments, Processes& processes) {
+  std::string own = arguments.operand.value_or("");
+  for (const std::string& setting : arguments.overrides) own += " " + setting;
+  for (const auto& [option, value] : arguments.values) own += fmt::format(" --{} {}", option, value);
+  const std::vector<std::string> jobs = processes.share(own);
+  for (std::size_t rank = 1; rank < jobs.size(); ++rank) {
+    if (jobs[rank] == jobs[0]) continue;
+    refuse("rank 0 was given '{}' and rank {} '{}'; give every rank the same scenario and options", printable(jobs[0]),
+           rank, printable(jobs[rank]));
+  }
 }
 
 Job load_job(const Arguments& arguments) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -16,6 +17,7 @@ struct Arguments {
   std::optional<std::string> operand;
   std::vector<std::string> overrides;  ///< "key=value" from --set and the key flags, in the order given
   std::set<std::string> switches;
+  std::map<std::string, std::string> values;  ///< of the command's own options, by first name
 };
 
 struct Switch {
@@ -23,19 +25,36 @@ struct Switch {
   const char* help;
 };
 
+struct Option {
+  const char* names;  ///< "minbytes,b"
+  const char* value_name;
+  const char* help;
+  const char* if_bare = nullptr;  ///< for an option whose value is a count that may be left out
+};
+
+/// The keys of a scenario that a command takes, by --set and by flags.
+enum class Keys : std::uint8_t { none, cluster, all };
+
+inline constexpr const char* kScenarioHelp =
+    "SCENARIO is a YAML or JSON file, or a shipped scenario's name. Options win over it.";
+
 struct Command {
   std::string name;
   std::string summary;
   std::string operand;  ///< its name in the usage line
+  std::string operand_help;
   std::vector<std::string> examples;
   std::vector<Switch> switches;  ///< besides --json and --help
-  bool takes_scenario = false;
+  std::vector<Option> options;
+  Keys keys = Keys::none;
   bool spans_processes = false;  ///< otherwise it starts no MPI, and under mpirun only rank 0 runs it
   ExitStatus (*execute)(const Arguments& arguments, Processes& processes) = nullptr;
 };
 
+Command collective_command();
 Command estimate_command();
 Command list_command();
 Command run_command();
+Command smi_command();
 
 }  // namespace shardlab::cli

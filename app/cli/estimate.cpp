@@ -20,11 +20,13 @@ Command estimate_command() {
   return {.name = "estimate",
           .summary = "Predict fit, memory, step time and traffic, with no training",
           .operand = "SCENARIO",
+          .operand_help = kScenarioHelp,
           .examples = {"shardlab estimate --model llama-2-7b --cards 8 --zero 3",
                        "shardlab estimate llama2-7b-zero3 --card a100-80g --recompute full",
+                       "shardlab estimate --model llama-2-70b --cards 64 --tp 8 --sp --pp 4 --zero 1",
                        "shardlab estimate llama2-7b-zero3 --set cluster.hbm=48GiB --require-fit --json"},
           .switches = {{"require-fit", "exit with status 3 if the job does not fit"}},
-          .takes_scenario = true,
+          .keys = Keys::all,
           .execute = execute};
 }
 

@@ -36,9 +36,7 @@ Exit status:
 std::string command_help(const Command& command) {
   std::string text =
       fmt::format("Usage: shardlab {} [{}] [OPTIONS]\n\n{}.\n", command.name, command.operand, command.summary);
-  if (command.takes_scenario) {
-    text += "SCENARIO is a YAML or JSON file, or a shipped scenario's name. Options win over it.\n";
-  }
+  if (!command.operand_help.empty()) text += command.operand_help + "\n";
   text += "\n" + options_help(command) + "\nExamples:\n";
   for (const std::string& example : command.examples) text += "  " + example + "\n";
   return text;

@@ -13,7 +13,8 @@ namespace {
 using Words = std::vector<std::string>;
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all = {run_command(), estimate_command(), list_command()};
+  static const std::vector<Command> all = {run_command(), estimate_command(), collective_command(), smi_command(),
+                                           list_command()};
   return all;
 }
 
@@ -26,8 +27,7 @@ const Command& require_command(const std::string& name) {
   if (const Command* command = find_command(name)) return *command;
   Names names;
   for (const Command& command : commands()) names.push_back(command.name);
-  const std::set<std::string> not_built = {"plan",   "import", "calibrate", "collective",
-                                           "kernel", "drill",  "lesson",    "smi"};
+  const std::set<std::string> not_built = {"plan", "import", "calibrate", "kernel", "drill", "lesson"};
   if (not_built.contains(name)) refuse("the {} command is not built yet; choose {}", name, one_of(names));
   if (name.starts_with('-')) {
     refuse("{} is not a command: {}start with {}, and put options after it", printable(name),

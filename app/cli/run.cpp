@@ -4,9 +4,7 @@
 #include "app/cli/console.h"
 #include "app/cli/run_display.h"
 #include "app/report/json.h"
-#include "core/errors.h"
 #include "core/units.h"
-#include "scenario/document.h"
 
 namespace shardlab::cli {
 namespace {
@@ -16,18 +14,6 @@ namespace {
 void recycle_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 32 * kMiB);  // the most that it accepts
   mallopt(M_TRIM_THRESHOLD, 512 * kMiB);
-}
-
-/// Also keeps rank 0 from printing before every process has accepted its input.
-void require_one_job(const Arguments& arguments, Processes& processes) {
-  std::string own = arguments.operand.value_or("");
-  for (const std::string& setting : arguments.overrides) own += " " + setting;
-  const std::vector<std::string> jobs = processes.share(own);
-  for (std::size_t rank = 1; rank < jobs.size(); ++rank) {
-    if (jobs[rank] == jobs[0]) continue;
-    refuse("rank 0 was given '{}' and rank {} '{}'; give every rank the same scenario and options", printable(jobs[0]),
-           rank, printable(jobs[rank]));
-  }
 }
 
 RunResult run_and_show(const Job& job, Processes& processes, bool json) {
@@ -42,7 +28,7 @@ RunResult run_and_show(const Job& job, Processes& processes, bool json) {
 
 ExitStatus execute(const Arguments& arguments, Processes& processes) {
   const Job job = load_job(arguments);
-  require_one_job(arguments, processes);
+  require_same_arguments(arguments, processes);
   recycle_freed_memory();
   const RunResult result = processes.rank() == 0 ? run_and_show(job, processes, arguments.switches.contains("json"))
                                                  : job.run({.processes = &processes});
@@ -55,10 +41,11 @@ Command run_command() {
   return {.name = "run",
           .summary = "Train on emulated cards, in one process or under mpirun",
           .operand = "SCENARIO",
+          .operand_help = kScenarioHelp,
           .examples = {"shardlab run llama2-7b-zero3", "mpirun --oversubscribe -np 8 shardlab run llama2-7b-zero3",
                        "shardlab run llama2-7b-zero3 --set plan.zero=0     # runs out of HBM, and says why",
                        "shardlab run --model llama-2-7b --zero 3 --dtype fp16 --steps 20 --json"},
-          .takes_scenario = true,
+          .keys = Keys::all,
           .spans_processes = true,
           .execute = execute};
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "app/report/layout.h"
 #include "app/report/out_of_memory_text.h"
 #include "app/report/scenario_text.h"
@@ -49,6 +51,18 @@ std::string memory_lines(const MemoryBytes& memory) {
                                      format_bytes));
 }
 
+std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory) {
+  if (memory.host == 0) return "";
+  const int64_t node_bytes = memory.host * std::min(cluster.cards, cluster.cards_per_node);
+  std::vector<std::string> items = {format_bytes(memory.host) + " offloaded by the fullest card",
+                                    fmt::format("up to {} a node", format_bytes(node_bytes))};
+  if (const int64_t capacity = cluster.card.host.memory_bytes; capacity > 0) {
+    items.push_back(
+        fmt::format("{} its {}", node_bytes > capacity ? "which is MORE than" : "of", format_bytes(capacity)));
+  }
+  return labelled("host memory", items);
+}
+
 std::string traffic_lines(const SentBytes& sent) {
   std::vector<std::string> items =
       parts<int64_t>({{"card links", sent.card_link}, {"PCIe", sent.pcie}, {"network", sent.network}}, format_bytes);
@@ -60,7 +74,8 @@ std::string traffic_lines(const SentBytes& sent) {
 std::string estimate_text(const Scenario& scenario, const Estimate& estimate) {
   std::string text = scenario_text(scenario, estimate.parameters) + defaults_text(defaults_behind_estimate(scenario));
   text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
-  text += speed_lines(estimate) + memory_lines(estimate.memory) + traffic_lines(estimate.sent);
+  text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
+          traffic_lines(estimate.sent);
   if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
   return text;
 }

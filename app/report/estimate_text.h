@@ -13,6 +13,7 @@ std::string estimate_text(const Scenario& scenario, const Estimate& estimate);
 /// Its lines on each subject, which `run` prints too.
 std::string speed_lines(const Estimate& estimate);
 std::string memory_lines(const MemoryBytes& memory);
+std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory);
 std::string traffic_lines(const SentBytes& sent);
 
 }  // namespace shardlab::report

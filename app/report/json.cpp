@@ -4,6 +4,7 @@
 
 #include "app/report/scenario_text.h"
 #include "app/report/status.h"
+#include "scenario/keys.h"
 
 namespace shardlab {
 
@@ -27,6 +28,7 @@ static void to_json(Json& json, const MemoryBytes& memory) {
   json["peak_allocated"] = memory.peak_allocated;
   json["peak_reserved"] = memory.peak_reserved;
   json["communicators"] = memory.communicators;
+  json["host"] = memory.host;
 }
 
 static void to_json(Json& json, const SentBytes& sent) {
@@ -82,6 +84,18 @@ static void to_json(Json& json, const Miniature& miniature) {
   json["global_batch"] = miniature.global_batch;
   json["micro_batch"] = miniature.micro_batch;
   json["cards"] = miniature.cards;
+  json["tp"] = miniature.tp;
+  json["cp"] = miniature.cp;
+  json["pp"] = miniature.pp;
+  json["vpp"] = miniature.vpp;
+  json["ep"] = miniature.ep;
+  json["experts"] = miniature.experts;
+  json["top_k"] = miniature.top_k;
+}
+
+static void to_json(Json& json, const RoutingImbalance& routing) {
+  json["experts"] = routing.experts;
+  json["cards"] = routing.cards;
 }
 
 static void to_json(Json& json, const StepRecord& record) {
@@ -106,6 +120,32 @@ namespace {
 
 Json new_document() { return {{"schema", 1}}; }
 
+/// A number or a flag as itself, and any other word as a string.
+Json typed(const std::string& word) { return Json::accept(word) ? Json::parse(word) : Json(word); }
+
+/// The scenario's section, complete, which a scenario accepts as it is.
+Json plan_of(const Scenario& scenario) {
+  const std::string section = "plan.";
+  Json plan = Json::object();
+  for (const Key& key : scenario_keys()) {
+    if (!key.path.starts_with(section) || !key.applies_to(scenario)) continue;
+    const Value value = parse_document(key.field.show(scenario), key.path);
+    if (value.kind == Value::Kind::null) continue;
+    Json& field = plan[key.path.substr(section.size())] =
+        value.kind == Value::Kind::list ? Json::array() : typed(value.scalar);
+    for (const Value& item : value.children) field.push_back(typed(item.scalar));
+  }
+  return plan;
+}
+
+Json cluster_document(const Cluster& cluster) {
+  Json json = new_document();
+  json["card"] = cluster.card.name;
+  json["cards"] = cluster.cards;
+  json["cards_per_node"] = cluster.cards_per_node;
+  return json;
+}
+
 void add_assumptions(Json& json, const std::vector<AssumedDefault>& defaults, const std::vector<std::string>& notes) {
   json["defaults"] = Json::object();
   for (const AssumedDefault& assumed : defaults) json["defaults"][assumed.key] = assumed.value;
@@ -128,6 +168,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate) {
   json["memory_bytes"] = estimate.memory;
   json["sent_bytes"] = estimate.sent;
   json["out_of_memory"] = or_null(estimate.out_of_memory);
+  json["plan"] = plan_of(scenario);
   add_assumptions(json, defaults_behind_estimate(scenario), scenario.notes);
   return written(json);
 }
@@ -143,7 +184,39 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["sent_bytes"] = result.sent;
   json["out_of_memory"] = or_null(result.out_of_memory);
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
+  json["routing"] = or_null(result.routing);
+  json["plan"] = plan_of(scenario);
   add_assumptions(json, scenario.defaults, scenario.notes);
+  return written(json);
+}
+
+std::string collective_json(const Cluster& cluster, const CollectiveTable& sweep) {
+  Json json = cluster_document(cluster);
+  json["collective"] = sweep.collective;
+  json["dtype"] = name_of(sweep.dtype);
+  json["rows"] = Json::array();
+  for (const CollectiveRow& row : sweep.rows) {
+    json["rows"].push_back({{"bytes", row.bytes},
+                            {"elements", row.elements},
+                            {"time_s", row.time_s},
+                            {"algorithm_bytes_per_s", row.algorithm_bytes_per_s},
+                            {"bus_bytes_per_s", row.bus_bytes_per_s},
+                            {"algorithm", row.algorithm},
+                            {"limiting_link", row.limiting_link},
+                            {"wrong_elements", or_null(row.wrong_elements)}});
+  }
+  json["notes"] = sweep.notes;
+  return written(json);
+}
+
+std::string link_matrix_json(const Cluster& cluster, const LinkMatrix& matrix) {
+  Json json = cluster_document(cluster);
+  json["matrix"] = matrix.labels;
+  json["legend"] = Json::object();
+  for (const Connection& connection : matrix.legend) {
+    json["legend"][connection.label] = {
+        {"meaning", connection.meaning}, {"bytes_per_s", connection.bytes_per_s}, {"latency_s", connection.latency_s}};
+  }
   return written(json);
 }
 

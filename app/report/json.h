@@ -1,6 +1,8 @@
 // The documents of --json. Each ends with a newline, and writes a number that is not finite as null.
 #pragma once
 
+#include "app/report/collective_table.h"
+#include "app/report/link_matrix.h"
 #include "app/report/presets.h"
 #include "scenario/scenario.h"
 #include "shardlab/results.h"
@@ -9,6 +11,8 @@ namespace shardlab::report {
 
 std::string estimate_json(const Scenario& scenario, const Estimate& estimate);
 std::string run_json(const Scenario& scenario, const RunResult& result);
+std::string collective_json(const Cluster& cluster, const CollectiveTable& sweep);
+std::string link_matrix_json(const Cluster& cluster, const LinkMatrix& matrix);
 std::string presets_json(const std::vector<PresetGroup>& groups);
 
 }  // namespace shardlab::report

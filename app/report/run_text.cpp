@@ -18,13 +18,31 @@ namespace shardlab::report {
 namespace {
 
 std::string miniature_lines(const Miniature& miniature) {
-  return labelled("miniature", {format_count(miniature.parameters) + " parameters", counted(miniature.layers, "layer"),
-                                fmt::format("hidden {}", miniature.hidden), fmt::format("ffn {}", miniature.ffn),
-                                fmt::format("{} ({} KV)", counted(miniature.heads, "head"), miniature.kv_heads),
-                                fmt::format("vocab {}", miniature.vocab)}) +
-         labelled("", {fmt::format("{} of {} a step on {}", counted(miniature.global_batch, "sequence"),
-                                   counted(miniature.seq, "token"), counted(miniature.cards, "card")),
-                       "with the same kind of plan and precision"});
+  Names shape = {format_count(miniature.parameters) + " parameters",
+                 counted(miniature.layers, "layer"),
+                 fmt::format("hidden {}", miniature.hidden),
+                 fmt::format("ffn {}", miniature.ffn),
+                 fmt::format("{} ({} KV)", counted(miniature.heads, "head"), miniature.kv_heads),
+                 fmt::format("vocab {}", miniature.vocab)};
+  if (miniature.experts > 0)
+    shape.push_back(fmt::format("{} of {}", miniature.top_k, counted(miniature.experts, "expert")));
+  Names placement = {fmt::format("{} of {} a step on {}", counted(miniature.global_batch, "sequence"),
+                                 counted(miniature.seq, "token"), counted(miniature.cards, "card"))};
+  for (const auto& [axis, size] : {std::pair{"tp", miniature.tp},
+                                   {"cp", miniature.cp},
+                                   {"ep", miniature.ep},
+                                   {"pp", miniature.pp},
+                                   {"vpp", miniature.vpp}}) {
+    if (size > 1) placement.push_back(fmt::format("{} {}", axis, size));
+  }
+  placement.emplace_back("with the same kind of plan and precision");
+  return labelled("miniature", shape) + labelled("", placement);
+}
+
+std::string routing_lines(const RoutingImbalance& routing, bool spreads_experts) {
+  Names items = {fmt::format("the busiest expert got {:.2f} x the mean", routing.experts)};
+  if (spreads_experts) items.push_back(fmt::format("the busiest card {:.2f} x (plan.expert_skew)", routing.cards));
+  return labelled("routing", items);
 }
 
 std::string trained_columns(std::string_view step, std::string_view loss, std::string_view norm, std::string_view lr) {
@@ -102,12 +120,14 @@ std::string RunText::trained_lines(const RunResult& result) const {
   if (skipped > 0) loss.push_back(counted(skipped, "step") + " skipped");
   std::string text = miniature_ ? "Miniature, really trained:\n" : "Really trained:\n";
   text += labelled("loss", loss);
+  if (result.routing) text += routing_lines(*result.routing, scenario_->plan.ep > 1);
   if (!result.weights_digest.empty()) text += labelled("weights", {"digest " + result.weights_digest});
   return text;
 }
 
 std::string RunText::emulated_lines(const RunResult& result) const {
-  return "Full size, emulated:\n" + speed_lines(estimate_) + memory_lines(result.memory) + traffic_lines(result.sent);
+  return "Full size, emulated:\n" + speed_lines(estimate_) + memory_lines(result.memory) +
+         host_memory_lines(scenario_->cluster, result.memory) + traffic_lines(result.sent);
 }
 
 std::string progress_bar(int steps_done, int steps, double elapsed_s) {

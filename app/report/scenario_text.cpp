@@ -1,12 +1,14 @@
 #include "app/report/scenario_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "app/report/layout.h"
 #include "core/units.h"
 #include "scenario/document.h"
+#include "scenario/keys.h"
 
 namespace shardlab::report {
 namespace {
@@ -15,28 +17,70 @@ std::string recompute_text(const Plan& plan) {
   if (plan.recompute == Recompute::none) return "no recompute";
   if (plan.recompute == Recompute::selective) return "selective recompute";
   std::string text = "full recompute";
-  if (plan.recompute_layers) text += " of " + counted(*plan.recompute_layers, "layer");
+  if (plan.recompute_layers)
+    text += " of " + counted(*plan.recompute_layers, "layer") + (plan.pp > 1 ? " a stage" : "");
   if (plan.recompute_interval > 1) text += fmt::format(" in groups of {}", plan.recompute_interval);
   return text;
 }
 
-std::string title(const Scenario& scenario, int64_t parameters) {
-  const Cluster& cluster = scenario.cluster;
-  return fmt::format("{} ({} parameters) on {} x {}, {}\n",
-                     scenario.model.name.empty() ? "model" : printable(scenario.model.name), format_count(parameters),
-                     cluster.cards, printable(cluster.card.name),
-                     counted(ceil_div(cluster.cards, cluster.cards_per_node), "node"));
+/// As a scenario spells it.
+std::string value_of(const Scenario& scenario, const std::string& key) {
+  return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
+}
+
+Names plan_items(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  Names items = {counted(scenario.replicas(), "replica"), fmt::format("ZeRO-{}", plan.zero)};
+  if (plan.shard_group) items.back() += " in groups of " + counted(*plan.shard_group, "card");
+  items.push_back(recompute_text(plan));
+  if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
+    items.push_back("offload " + offload);
+  items.push_back(
+      fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype)));
+  return items;
+}
+
+Names axis_items(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  Names items;
+  if (plan.tp > 1) {
+    items.push_back(
+        fmt::format("tp {}{}{}", plan.tp, plan.sp ? " with sp" : "", plan.overlap_tp ? " (overlapped)" : ""));
+  }
+  if (plan.cp > 1) items.push_back(fmt::format("cp {} ({})", plan.cp, value_of(scenario, "plan.cp_style")));
+  if (plan.ep > 1) items.push_back(fmt::format("ep {}", plan.ep));
+  if (plan.expert_skew > 1) items.back() += fmt::format(" (skew {:g})", plan.expert_skew);
+  if (plan.pp > 1 || plan.schedule != PipelineSchedule::one_f_one_b) {
+    items.push_back(fmt::format("pp {}{} ({})", plan.pp, plan.vpp > 1 ? fmt::format(" x {} chunks", plan.vpp) : "",
+                                value_of(scenario, "plan.schedule")));
+  }
+  if (!plan.stage_layers.empty()) items.push_back("layers " + value_of(scenario, "plan.stage_layers"));
+  if (plan.order != kTensorFirst) items.push_back("order " + value_of(scenario, "plan.order"));
+  return items;
 }
 
 }  // namespace
 
+std::string cluster_text(const Cluster& cluster) {
+  Names links;
+  if (!cluster.card_links) links.emplace_back("PCIe only inside a node");
+  if (cluster.oversubscription > 1)
+    links.push_back(fmt::format("network oversubscribed {:g}:1", cluster.oversubscription));
+  if (cluster.algorithm) links.push_back(fmt::format("{} forced", name_of(*cluster.algorithm)));
+  return fmt::format("{} x {}, {}\n{}", cluster.cards, printable(cluster.card.name),
+                     counted(ceil_div(cluster.cards, cluster.cards_per_node), "node"),
+                     links.empty() ? "" : labelled("links", links));
+}
+
 std::string scenario_text(const Scenario& scenario, int64_t parameters) {
   const Plan& plan = scenario.plan;
-  std::string text = title(scenario, parameters);
-  text += labelled(
-      "plan",
-      {counted(scenario.replicas(), "replica"), fmt::format("ZeRO-{}", plan.zero), recompute_text(plan),
-       fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype))});
+  const ModelShape& model = scenario.model;
+  std::string text = fmt::format("{} ({} parameters) on {}", model.name.empty() ? "model" : printable(model.name),
+                                 format_count(parameters), cluster_text(scenario.cluster));
+  if (model.experts > 0)
+    text += labelled("experts", {fmt::format("{} of {} for each token", model.top_k, model.experts)});
+  text += labelled("plan", plan_items(scenario));
+  if (const Names axes = axis_items(scenario); !axes.empty()) text += labelled("axes", axes);
   text += labelled(
       "batch",
       {fmt::format("{} of {}", counted(scenario.train.global_batch, "sequence"), counted(scenario.train.seq, "token")),

@@ -9,6 +9,9 @@ namespace shardlab::report {
 /// What was asked for: the model, the cards, the plan and the batch, with the scenario's notes.
 std::string scenario_text(const Scenario& scenario, int64_t parameters);
 
+/// "8 x ascend-910b3, 1 node", and a line on links that the scenario has changed.
+std::string cluster_text(const Cluster& cluster);
+
 /// Leaves out those, such as the learning rate, that change neither time nor memory.
 std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario);
 

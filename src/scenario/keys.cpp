@@ -122,9 +122,10 @@ std::vector<Key> cluster_keys() {
   return {
       {"cluster.card", fields::card(), "The card, which brings its node's links", fields::default_card()},
       {"cluster.cards", integer(&Cluster::cards, 1, kMaxCards), "Cards in the job"},
-      {"cluster.cards_per_node", integer(&Cluster::cards_per_node, 1, 4096), "Cards used in each node",
-       derived(&Cluster::cards_per_node, "the card's",
-               [](const Scenario& s) { return s.cluster.card.cards_per_node; })},
+      matters_if(spans_nodes,
+                 {"cluster.cards_per_node", integer(&Cluster::cards_per_node, 1, 4096), "Cards used in each node",
+                  derived(&Cluster::cards_per_node, "the card's",
+                          [](const Scenario& s) { return s.cluster.card.cards_per_node; })}),
       {"cluster.hbm", fields::hbm(), "Memory that the framework can use on a card", {"the card's"}},
       {"cluster.network_per_node",
        fields::network_per_node(),

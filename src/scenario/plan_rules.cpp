@@ -257,7 +257,6 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
        {std::tuple{plan.sp && plan.tp == 1, "plan.sp", "plan.tp is 1"},
         {plan.overlap_tp && plan.tp == 1, "plan.overlap_tp", "plan.tp is 1"},
         {plan.cp_style != ContextStyle::ring && plan.cp == 1, "plan.cp_style", "plan.cp is 1"},
-        {plan.schedule != PipelineSchedule::one_f_one_b && plan.pp == 1, "plan.schedule", "plan.pp is 1"},
         {cluster.oversubscription > 1 && cluster.cards <= cluster.cards_per_node, "cluster.oversubscription",
          "the cards are in one node"}}) {
     if (is_idle) notes.push_back(fmt::format("{} has no effect while {}", key, cause));

@@ -1,3 +1,5 @@
+add_room_tests(sweep)
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 file(GLOB modules CONFIGURE_DEPENDS *_test.py)

@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import shutil
@@ -33,6 +34,37 @@ class Estimate(BinaryTest):
             self.document("estimate", "--set", "plan.zero=3", *flags.split()),
             self.document("estimate", "--zero", "3", *by_set),
         )
+
+    def test_axis_flags_set_their_keys_and_the_plan_can_be_given_back(self):
+        job = ["estimate", "--model", "mixtral-8x7b", "--cards", "64"]
+        flags = "--tp 2 --sp --overlap-tp --cp 4 --cp-style ulysses --ep 8 --pp 2 --vpp 3 --schedule gpipe --zero 1"
+        flags += " --stage-layers 15,17 --order tp,dp --shard-group 16 --offload optimizer,activations"
+        estimate = self.document(*job, *flags.split())
+        plan = {"tp": 2, "sp": True, "overlap_tp": True, "cp": 4, "cp_style": "ulysses", "ep": 8, "pp": 2, "vpp": 3}
+        plan |= {"schedule": "gpipe", "stage_layers": [15, 17], "order": ["tp", "dp", "cp", "pp"], "shard_group": 16}
+        plan |= {"offload": ["optimizer", "activations"]}
+        self.assertEqual({key: estimate["plan"][key] for key in plan}, plan)
+        again = self.document(*job, "--set", "plan=" + json.dumps(estimate["plan"]))
+        self.assertEqual((again["plan"], again["step_s"]), (estimate["plan"], estimate["step_s"]))
+
+    def test_every_shipped_scenario_fits(self):
+        for scenario in self.document("list", "scenarios")["scenarios"]:
+            with self.subTest(scenario["name"]):
+                self.output("estimate", scenario["name"], "--require-fit")
+
+    def test_shipped_pairs_show_their_trade_offs(self):
+        for faster, slower in [
+            ("tp-in-node", "tp-across-nodes"),
+            ("hccs", "pcie-only"),
+            ("hybrid-slow-network", "zero3-slow-network"),
+        ]:
+            with self.subTest(faster):
+                self.assertLess(*(self.document("estimate", name)["step_s"] for name in (faster, slower)))
+        offload, recompute = self.document("estimate", "offload"), self.document("estimate", "recompute")
+        self.assertEqual((offload["time_s"]["recompute"], recompute["memory_bytes"]["host"]), (0, 0))
+        self.assertGreater(offload["memory_bytes"]["host"], 0)
+        self.assertGreater(recompute["time_s"]["recompute"], 0)
+        self.assertIs(self.document("estimate", "offload", "--offload", "none")["fits"], False)
 
     def test_a_path_in_a_flag_stays_a_path(self):
         with tempfile.TemporaryDirectory() as folder:

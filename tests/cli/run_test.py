@@ -1,8 +1,10 @@
+import json
 import os
 import pty
 import re
+import tempfile
 
-from binary import MEMORY_FIELDS, TINY, BinaryTest, command_line, shardlab, start
+from binary import MEMORY_FIELDS, MPIRUN, SHARDLAB, TINY, BinaryTest, command_line, shardlab, start
 
 
 def on_terminal(command):
@@ -38,6 +40,28 @@ class Run(BinaryTest):
             for ranks in (1, 2, 3, 8):
                 with self.subTest(plan=plan, ranks=ranks):
                     self.assertEqual(self.document("run", *TINY, *plan, ranks=ranks), alone)
+
+    def test_is_the_same_on_every_axis_however_the_cards_are_dealt(self):
+        for plan in ("--tp 2 --sp --pp 2 --zero 1", "--set model.experts=4 --ep 4 --cp 2 --zero 2"):
+            alone = self.document("run", *TINY, *plan.split())
+            self.assertTrue(alone["weights_digest"])
+            for ranks in (3, 8):
+                with self.subTest(plan=plan, ranks=ranks):
+                    self.assertEqual(self.document("run", *TINY, *plan.split(), ranks=ranks), alone)
+
+    def test_reports_the_imbalance_of_real_routing(self):
+        routing = self.document("run", *TINY, "--set", "model.experts=4", "--ep", "2")["routing"]
+        # With 2 of 4 experts for each token, none can get more than twice the mean.
+        self.assertTrue(1 < routing["cards"] <= routing["experts"] <= 2, routing)
+
+    def test_runs_from_a_hostfile(self):
+        words = ["run", *TINY, "--tp", "2", "--pp", "2"]
+        with tempfile.NamedTemporaryFile("w") as hosts:
+            print("localhost slots=4", file=hosts, flush=True)
+            done = start([*MPIRUN, "--hostfile", hosts.name, SHARDLAB, *words, "--json"])
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("in 4 processes", done.stderr)
+        self.assertEqual(json.loads(done.stdout), self.document(*words))
 
     def test_digest_follows_the_seed_and_not_recompute(self):
         def digest(*words):

@@ -12,7 +12,7 @@ class Help(BinaryTest):
         self.assertEqual(self.output("--version"), f"shardlab {version}\n")
 
     def test_every_example_is_accepted(self):
-        for command in ("run", "estimate", "list"):
+        for command in ("run", "estimate", "collective", "smi", "list"):
             self.assertIn(f"  {command} ", self.output("--help"))
             examples = self.output(command, "--help").split("Examples:\n")[1].splitlines()
             self.assertTrue(examples)
@@ -60,6 +60,9 @@ class BadInput(BinaryTest):
             ("estimate tiny-llama --set plan.zero=1 plan.flash=false", "--set of its own"),
             ("estimate tiny-llama --set plan.zeor=1", "did you mean"),
             ("estimate absent.yaml --json", "absent.yaml"),
+            ("estimate tiny-llama --tp 3", "set cluster.cards to 6 or 9, or plan.tp to 2 or 4"),
+            ("smi", "--topo"),
+            ("smi --topo ascend-910a", "--card ascend-910a"),
             ("list card", "did you mean cards?"),
         ]:
             with self.subTest(line):

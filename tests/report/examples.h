@@ -56,4 +56,38 @@ inline RunResult example_run() {
           .data_entropy_nats = 1.75};
 }
 
+inline Scenario scenario_on_every_axis() {
+  Scenario scenario = example_scenario();
+  scenario.model.experts = 64;
+  scenario.model.top_k = 6;
+  scenario.cluster.cards = 512;
+  scenario.cluster.card.host.memory_bytes = 100 * kGiB;
+  scenario.cluster.algorithm = Algorithm::nhr;
+  scenario.cluster.oversubscription = 2.5;
+  scenario.cluster.card_links = false;
+  scenario.plan = {.zero = 1,
+                   .shard_group = 16,
+                   .tp = 8,
+                   .sp = true,
+                   .overlap_tp = true,
+                   .cp = 4,
+                   .cp_style = ContextStyle::ulysses,
+                   .ep = 32,
+                   .expert_skew = 1.5,
+                   .pp = 2,
+                   .vpp = 3,
+                   .stage_layers = {7, 9},
+                   .offload = {.optimizer = true, .activations = true},
+                   .order = {Axis::tensor, Axis::pipeline, Axis::context, Axis::data}};
+  return scenario;
+}
+
+inline RunResult run_on_every_axis() {
+  RunResult result = example_run();
+  result.miniature = Miniature{90'000, 20, 64, 160, 4, 1, 256, 32, 16, 3, 48, 2, 3, 4, 5, 6, 12, 7};
+  result.memory.host = 13 * kGiB;
+  result.routing = {1.75, 1.25};
+  return result;
+}
+
 }  // namespace shardlab::report

@@ -19,13 +19,13 @@ void expect_fields(const std::string& document, const std::string& fields) {
 
 TEST(Json, EstimateHasEveryField) {
   Estimate estimate = example_estimate();
-  estimate.memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  estimate.memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 14};
   estimate.sent = {11, 12, 13};
   expect_fields(estimate_json(example_scenario(), estimate), R"({
     "schema": 1, "parameters": 7000000000, "fits": true, "step_s": 21.0, "tokens_per_s_per_card": 780.0, "mfu": 0.25,
     "time_s": {"compute": 1.0, "recompute": 2.0, "exposed_comm": 3.0, "bubble": 4.0, "host": 5.0, "update": 6.0},
     "memory_bytes": {"budget": 1, "weights": 2, "gradients": 3, "optimizer": 4, "activations": 5, "buffers": 6,
-                     "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10},
+                     "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10, "host": 14},
     "sent_bytes": {"card_link": 11, "pcie": 12, "network": 13},
     "out_of_memory": null, "defaults": {"train.seq": "4096", "plan.flash": "true"},
     "notes": ["dropout is off"]})");
@@ -42,7 +42,19 @@ TEST(Json, RunWritesWhatIsNotFiniteAsNull) {
       {"step": 2, "loss": null, "grad_norm": 1.5, "lr": 2e-4, "loss_scale": 32768.0, "skipped": false, "step_s": 21.0}],
     "events": [{"step": 1, "kind": "overflow", "card": null, "message": "the scale was halved"}],
     "miniature": {"parameters": 90000, "layers": 2, "hidden": 64, "ffn": 160, "heads": 4, "kv_heads": 1, "vocab": 256,
-                  "seq": 32, "global_batch": 16, "micro_batch": 3, "cards": 8}})");
+                  "seq": 32, "global_batch": 16, "micro_batch": 3, "cards": 8, "tp": 1, "cp": 1, "pp": 1, "vpp": 1,
+                  "ep": 1, "experts": 0, "top_k": 0},
+    "routing": null})");
+}
+
+TEST(Json, RunOnEveryAxisHasThePlanAndTheRouting) {
+  const std::string document = run_json(scenario_on_every_axis(), run_on_every_axis());
+  expect_fields(document, R"({"routing": {"experts": 1.75, "cards": 1.25}})");
+  expect_fields(json::parse(document)["miniature"].dump(),
+                R"({"tp": 2, "cp": 3, "pp": 4, "vpp": 5, "ep": 6, "experts": 12, "top_k": 7})");
+  expect_fields(json::parse(document)["plan"].dump(), R"({
+    "tp": 8, "sp": true, "cp_style": "ulysses", "expert_skew": 1.5, "schedule": "1f1b", "stage_layers": [7, 9],
+    "offload": ["optimizer", "activations"], "order": ["tp", "pp", "cp", "dp"], "shard_group": 16})");
 }
 
 TEST(Json, RunThatNeverStartedHasEmptyListsAndTheWholeDiagnosis) {

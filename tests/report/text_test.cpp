@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "app/report/collective_table.h"
 #include "app/report/estimate_text.h"
 #include "app/report/out_of_memory_text.h"
 #include "app/report/run_text.h"
@@ -84,6 +85,40 @@ TEST(Text, RunOfTheRealModelInBf16MentionsNoMiniatureAndNoScale) {
   const RunText text(scenario, example_estimate(), std::nullopt);
   EXPECT_THAT(text.header() + text.column_titles() + text.summary(example_run(), {}), Not(HasSubstr("iniature")));
   EXPECT_THAT(text.column_titles(), Not(HasSubstr("scale")));
+}
+
+TEST(Text, RunShowsEveryAxisAtFullSizeAndInTheMiniature) {
+  const Scenario scenario = scenario_on_every_axis();
+  const RunResult result = run_on_every_axis();
+  const RunText text(scenario, example_estimate(), result.miniature);
+  EXPECT_THAT(text.header(), HasSubstr(R"(on 512 x some-card, 64 nodes
+  links       PCIe only inside a node, network oversubscribed 2.5:1, nhr forced
+  experts     6 of 64 for each token
+  plan        8 replicas, ZeRO-1 in groups of 16 cards, no recompute,
+              offload [optimizer, activations], bf16 with fp32 gradients
+  axes        tp 8 with sp (overlapped), cp 4 (ulysses), ep 32 (skew 1.5), pp 2 x 3 chunks (1f1b),
+              layers [7, 9], order [tp, pp, cp, dp]
+)"));
+  EXPECT_THAT(text.header(), HasSubstr("7 of 12 experts"));
+  EXPECT_THAT(text.header(), HasSubstr("on 48 cards, tp 2, cp 3, ep 6, pp 4, vpp 5"));
+  const std::string summary = text.summary(result, {});
+  EXPECT_THAT(summary, HasSubstr("busiest expert got 1.75 x the mean, the busiest card 1.25 x"));
+  EXPECT_THAT(summary,
+              testing::ContainsRegex("13.00 GiB offloaded.*104.00 GiB a node,[^w]+which is MORE than its 100.00 GiB"));
+}
+
+TEST(Text, CollectiveShowsAFailedCheck) {
+  const CollectiveTable sweep{
+      "all-reduce",
+      DType::bf16,
+      {{8, 4, 5e-6, 6e9, 7e9, "ring", "HCCS", 0}, {16, 8, 1e-5, 2e9, 3e9, "mesh", "latency", 9}}};
+  EXPECT_EQ(collective_text(example_scenario().cluster, sweep), R"(all-reduce of bf16 on 16 x some-card, 2 nodes
+
+Emulated times. The check really moved the data, on this host:
+  size (B)  count  time (us)  algbw (GB/s)  busbw (GB/s)  algorithm  limited by  check
+         8      4       5.00          6.00          7.00  ring       HCCS        success
+        16      8      10.00          2.00          3.00  mesh       latency     failed, 9 wrong
+)");
 }
 
 TEST(Text, RunThatFailsSaysHow) {
