@@ -2,7 +2,7 @@
 #
 # The sources are listed in ascend-910b3.yaml, and
 # [formers] the pool limit in MindFormers' configs
-# [a900]    www.hxnews.com/news/itkj/kjqy/201909/18/1806187_3.shtml, a press report
+# [press]   www.hxnews.com/news/itkj/kjqy/201909/18/1806187_3.shtml, a press report
 cards_per_node: 8                   # [aff]
 compute:
   bf16: false                       # [ini]
@@ -26,7 +26,7 @@ card_links:
     rate: 10 GB/s                   # [source] plans with it
     latency: 0.5 us                 # assumed: as on A2
 pcie:
-  to_card: 24.8 GB/s                # assumed: PCIe 4.0 [a900], as measured on A2
+  to_card: 24.8 GB/s                # assumed: PCIe 4.0 [press], as measured on A2
   from_card: 27.6 GB/s              # assumed
   cards_per_uplink: 2               # assumed
   uplink_width: 1                   # assumed
@@ -37,7 +37,7 @@ host:
   update_rate: 200 GB/s             # assumed
 network:
   name: RoCE
-  rate: 100 Gb/s                    # [a900]
+  rate: 100 Gb/s                    # [press]
   efficiency: 0.8                   # [source] plans with 10 GB/s
   latency: 7 us                     # [source]
   nodes_per_leaf: 4                 # assumed

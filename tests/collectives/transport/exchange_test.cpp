@@ -120,6 +120,8 @@ Values defined_part(const Collective& collective, int cards, int card, Values bu
 TEST(MpiOracle, OurCollectivesGiveWhatMpisOwnDo) {
   const int cards = world().count();
   const int rank = world().rank();
+  MPI_Comm group = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &group);  // apart from the courier's messages
   // A mesh, a switch, nodes of several cards and nodes of one each call for another algorithm.
   for (const auto& [card, cards_per_node] :
        {std::pair{"ascend-910b3", 8}, {"a100-80g", 8}, {"ascend-910b3", 4}, {"ascend-910b3", 1}}) {
@@ -127,7 +129,7 @@ TEST(MpiOracle, OurCollectivesGiveWhatMpisOwnDo) {
     const Topology topology = topology_of(card, cards, cards_per_node);
     const auto expect_same = [&](const Collective& collective) {
       const Values ours = carry_out(world(), topology, cards, collective, small_integers).at(rank);
-      EXPECT_TRUE(defined_part(collective, cards, rank, ours) == by_mpi(collective, cards, MPI_COMM_WORLD))
+      EXPECT_TRUE(defined_part(collective, cards, rank, ours) == by_mpi(collective, cards, group))
           << "kind " << static_cast<int>(collective.kind) << " of " << collective.elements << " "
           << name_of(collective.dtype);
     };
@@ -138,6 +140,7 @@ TEST(MpiOracle, OurCollectivesGiveWhatMpisOwnDo) {
       for (const int64_t uneven : {1, 1009}) expect_same({CollectiveKind::all_reduce, uneven, dtype});
     }
   }
+  MPI_Comm_free(&group);
 }
 
 // The first p ranks make MPI's result for p cards. Rank 0 gathers it, and runs each algorithm on cards of its own,
