@@ -31,6 +31,15 @@ void attend(const AttentionInputs& inputs, Matrix out, Matrix lse);
 void attend_backward(const AttentionInputs& inputs, ConstMatrix dout, ConstMatrix out, ConstMatrix lse, Matrix dq,
                      Matrix dk, Matrix dv);
 
+/// Attention over some of the keys.
+struct AttentionPart {
+  ConstMatrix out;
+  ConstMatrix lse;
+};
+
+/// Attention over the keys of both. Each query must have seen a key in the first.
+void merge_attention(AttentionPart first, AttentionPart second, Matrix out, Matrix lse);
+
 /// The softmax of unfused attention, over [heads * queries, keys]. Hidden keys get zero. y may be x.
 void masked_softmax(ConstMatrix x, std::span<const KeyRange> visible, Matrix y);
 

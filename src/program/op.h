@@ -12,7 +12,9 @@ enum class OpKind : std::uint8_t {
   move,          ///< x -> the same memory under another name
   release,       ///< frees its inputs
   wait,          ///< holds the compute stream until the ops of other streams are done with its inputs
+  reserve,       ///< -> y, whose values a later op writes
   zeros,         ///< -> y
+  copy,          ///< x -> y or x [y], between a card and its host
   clear,         ///< [x]
   load_tokens,   ///< -> ids
   load_targets,  ///< -> ids
@@ -35,7 +37,7 @@ enum class OpKind : std::uint8_t {
   norm_backward,         ///< dy, x, stats, gain? -> dx
   norm_weight_gradient,  ///< dy, x, stats [dgain, dbias?]
 
-  // One GEMM may serve several weights that read the same input.
+  // One GEMM may serve several weights that read the same input. With `counts`, each expert takes its own rows.
   linear,                  ///< x, (weight, bias?)... -> y..., and the pre-activation under an epilogue
   linear_input_gradient,   ///< (dy, weight)... -> dx
   linear_weight_gradient,  ///< x, dy... [dweight...]
@@ -54,14 +56,31 @@ enum class OpKind : std::uint8_t {
   attention,            ///< q, k, v -> out, lse
   attention_backward,   ///< q, k, v, out, lse, dout -> dq, dk, dv
 
+  route,             ///< logits -> shares, experts, slots, counts; a slot is a row of what dispatch makes
+  route_backward,    ///< dshares, logits, experts -> dlogits
+  read_counts,       ///< the host waits for `counts`, since they size the next kernels
+  dispatch,          ///< x, slots -> a copy of each token for each of its experts, sorted by expert
+  combine,           ///< sorted, shares?, slots -> y
+  combine_backward,  ///< dy, sorted, shares, slots -> dsorted, dshares
+
   logit_stats,             ///< logits, targets -> stats
   cross_entropy,           ///< stats -> lse [totals]
   cross_entropy_backward,  ///< logits, targets, lse -> dlogits
+
+  transpose,        ///< x, seen as [outer, inner, rest] -> [inner, outer, rest]
+  repeat_heads,     ///< x -> each head several times over; the inverse sums them
+  merge_attention,  ///< out, lse over some keys, out, lse over others -> out, lse over both
 
   // Collectives take x -> y, or work in place on [the full buffer].
   all_reduce,
   reduce_scatter,
   all_gather,
+  all_to_all,  ///< in equal parts, or with `counts` to the cards of the experts; the inverse returns from them
+  shift,       ///< to the next card round the group
+
+  // To the next pipeline stage and from the one before; the inverse goes the other way. A send never waits.
+  send,     ///< x
+  receive,  ///< -> y
 
   initialise,  ///< -> weights, master?
   square_sum,  ///< gradient [totals]
@@ -79,6 +98,20 @@ enum class Nonlinearity : std::uint8_t { none, silu, gelu };
 /// The columns of the `totals` tensor, which is summed over all cards once a step.
 enum TotalsColumn : std::uint8_t { kLossTotal, kSquaredNormTotal, kOverflowTotal, kTotalsColumns };
 
+/// The rows that one of several ops covers, where they do one op's work between them. The rows are `segments` equal
+/// runs, and it takes the same part of each. The first of the ops allocates the outputs.
+struct Piece {
+  int index = 0;
+  int count = 1;
+  int segments = 1;
+
+  [[nodiscard]] int64_t first_row(int64_t segment_rows) const { return segment_rows * index / count; }
+  [[nodiscard]] int64_t rows_of(int64_t segment_rows) const {
+    return segment_rows * (index + 1) / count - first_row(segment_rows);
+  }
+  [[nodiscard]] unsigned mask() const { return count == 1 ? ~0U : 1U << index; }
+};
+
 struct Op {
   OpKind kind = OpKind::move;
   std::vector<TensorId> inputs;
@@ -89,9 +122,14 @@ struct Op {
   Stream stream = Stream::compute;
   Phase phase = Phase::forward;
   Nonlinearity nonlinearity = Nonlinearity::none;
-  bool inverse = false;  ///< rope turns backwards
-  bool scaled = false;   ///< a head product is divided by sqrt(head_dim)
-  int bucket = -1;       ///< whose state the op handles
+  bool inverse = false;         ///< it undoes what its kind does
+  bool scaled = false;          ///< a head product is divided by sqrt(head_dim)
+  int bucket = -1;              ///< whose state the op handles
+  TensorId counts = kNoTensor;  ///< [expert-parallel ranks, experts]: the tokens that each rank routes to each expert
+  Piece piece;
+  int ring_step = 0;  ///< the keys are those of the context rank this many places back
+  int outer = 0;      ///< of a transpose; 0 is the input's rows
+  int inner = 0;      ///< of a transpose; 0 is the output's rows
 
   // Set by the lifetimes pass
   bool reuses_input = false;    ///< the first output takes over the memory of the first input
@@ -100,9 +138,9 @@ struct Op {
 
 std::string_view name_of(OpKind kind);
 
-constexpr bool is_collective(OpKind kind) {
-  return kind == OpKind::all_reduce || kind == OpKind::reduce_scatter || kind == OpKind::all_gather;
-}
+constexpr bool is_collective(OpKind kind) { return kind >= OpKind::all_reduce && kind <= OpKind::shift; }
+
+constexpr bool involves_other_cards(OpKind kind) { return kind >= OpKind::all_reduce && kind <= OpKind::receive; }
 
 /// Calls visit(id) for each tensor that must exist before the op.
 template <typename Visit>
@@ -112,6 +150,9 @@ void for_each_use(const Op& op, Visit visit) {
       if (id != kNoTensor) visit(id);
     }
   }
+  if (op.counts != kNoTensor) visit(op.counts);
+  if (op.piece.index == 0) return;
+  for (const TensorId id : op.outputs) visit(id);
 }
 
 /// Calls visit(id) for each tensor that the op writes.

@@ -43,6 +43,12 @@ struct Action {
   Guard guard = Guard::always;
 };
 
+/// The stage that a send goes to, or a receive comes from. Interleaved chunks wrap round.
+inline int peer_stage(const Op& op, int stage, int stages) {
+  const bool next = (op.kind == OpKind::send) != op.inverse;
+  return (stage + (next ? 1 : stages - 1)) % stages;
+}
+
 /// What is known of a step when its guards are read.
 struct StepOutcome {
   bool applied = true;
@@ -73,6 +79,8 @@ struct Program {
   int64_t samples_per_micro_batch = 1;
   int64_t head_dim = 0;
   int64_t window = 0;  ///< keys that a query sees at most; 0 is no limit
+  int64_t local_experts = 0;
+  bool rings_attention = false;  ///< keys travel round the context group, whose ranks each hold two runs of a sample
 
   int64_t model_parameters = 0;     ///< with no padding, and tied weights once
   double model_flops_per_step = 0;  ///< what MFU counts
@@ -81,6 +89,10 @@ struct Program {
   [[nodiscard]] TensorId root_of(TensorId id) const {
     const std::optional<View>& view = tensors[id].view;
     return view ? view->base : id;
+  }
+  /// The one op of a send or receive action.
+  [[nodiscard]] const Op& message_of(const Action& action) const {
+    return blocks[routines[action.routine].front().block].ops.front();
   }
   [[nodiscard]] const Stage& stage_of(int card) const { return stages[mesh.coordinate(Axis::pipeline, card)]; }
 };

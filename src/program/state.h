@@ -8,12 +8,30 @@
 
 namespace shardlab {
 
+/// The side along which tensor parallelism cuts a parameter.
+enum class Split : std::uint8_t { none, rows, cols };
+
+/// How the copies of a parameter on other cards relate, apart from data parallelism.
+struct Sharing {
+  bool is_expert = false;
+  std::vector<Group> summed_over;  ///< each rank of these has only a part of the gradient
+  std::vector<Group> copied_over;  ///< ranks of these hold the same values
+
+  bool operator==(const Sharing&) const = default;
+};
+
 struct Parameter {
-  std::string name;  ///< a layer's own lack the "layers.N." prefix
+  std::string name;  ///< a layer's own lack the "layers.N." prefix, and an expert's "experts.E." too
   int64_t rows = 0;  ///< of the whole parameter; a vector is [n, 1]
   int64_t cols = 0;
   double initial_mean = 0;
   double initial_deviation = 0;
+  Split split = Split::none;
+  int64_t head_rows = 0;     ///< where a cut must keep heads whole
+  int64_t experts = 0;       ///< one matrix for each; a card stacks those that it holds
+  int slices = 1;            ///< fewer than the tensor ranks where neighbours hold the same one
+  int64_t slice_extent = 0;  ///< along the split side, with padding
+  Sharing sharing;
   TensorId weight = kNoTensor;  ///< the card's part, a view into its bucket, as is the gradient
   TensorId gradient = kNoTensor;
   int64_t offset = 0;  ///< in the bucket

@@ -74,8 +74,10 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
   const Settings gpt = {"model.arch=gpt", "model.kv_heads=4", "model.tied=true"};
   const Settings llama = {"model.qkv_bias=true", "model.qk_norm=true", "model.window=7"};
   const Settings unfused = {"plan.fuse=false", "plan.flash=false"};
+  // Every token takes every expert, since the loss jumps where a choice flips.
+  const Settings experts = {"model.experts=3", "model.top_k=3"};
   std::set<OpKind> covered;
-  for (const Settings& job : {gpt, llama, gpt + unfused, llama + unfused}) {
+  for (const Settings& job : {gpt, llama, gpt + unfused, llama + unfused, experts}) {
     SCOPED_TRACE(describe(job));
     const Probe probe(job);
     for (const Parameter& parameter : probe.program().parameters) {

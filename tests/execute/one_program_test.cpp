@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "tests/support/runs.h"
 #include "training/execute/executor.h"
@@ -91,6 +92,43 @@ TEST(Miniature, LearnsBesideTheFullModelsFigures) {
   EXPECT_LT(result.steps.back().loss, result.steps.front().loss - 0.5);
   EXPECT_EQ(result.steps.back().step_s, full.step_s);
   EXPECT_EQ(result.memory.peak_allocated, full.memory.peak_allocated);
+}
+
+TEST(Miniature, KeepsEveryAxisOfALargePlan) {
+  const RunResult result = run(llama_7b_job({"cluster.cards=1024", "model.experts=64", "model.top_k=4", "plan.tp=2",
+                                             "plan.sp=true", "plan.cp=4", "plan.pp=8", "plan.vpp=4", "plan.ep=64",
+                                             "plan.zero=1", "train.global_batch=128", "train.steps=1"}));
+  const Miniature small = result.miniature.value_or(Miniature{});
+  EXPECT_EQ(std::tie(small.cards, small.tp, small.cp, small.pp, small.vpp, small.ep), std::tuple(64, 2, 2, 4, 2, 8));
+  EXPECT_EQ(result.status, RunStatus::completed);
+}
+
+TEST(Routing, ReportsTheImbalanceThatItSaw) {
+  const auto imbalance = [](const char* top_k) {
+    return run(tiny_job({"model.experts=4", "plan.ep=2", top_k})).routing.value_or(RoutingImbalance{0, 0});
+  };
+  EXPECT_EQ(imbalance("model.top_k=4").experts, 1);
+  const RoutingImbalance uneven = imbalance("model.top_k=1");
+  EXPECT_GT(uneven.cards, 1);
+  EXPECT_GT(uneven.experts, uneven.cards);
+}
+
+TEST(Overflow, OnOneCardSkipsTheStepOnAll) {
+  const Scenario scenario = tiny_job({"precision.dtype=fp16", "precision.loss_scale=8", "plan.tp=2", "plan.pp=2",
+                                      "plan.zero=2", "plan.offload=[optimizer]"});
+  const Program program = compile(scenario);
+  const Links links(program, scenario.cluster);
+  const auto tokens = open_tokens(scenario.train, scenario.model.vocab, scenario.model.vocab);
+  const Workload workload{scenario, program, links, *tokens};
+  const auto processes = single_process();
+  Executor executor(workload, *processes, Ledger::Limit::none, [](const OpContext& c) {
+    if (c.step == 1 && c.card == 7 && c.op.kind == OpKind::accumulate) values_of(c.updated(0))[0] = INFINITY;
+  });
+  executor.run_step(0);
+  const std::string before = executor.weights_digest();
+  EXPECT_TRUE(executor.run_step(1).record.skipped);
+  EXPECT_EQ(executor.weights_digest(), before);
+  EXPECT_FALSE(executor.run_step(2).record.skipped);
 }
 
 TEST(Executor, CatchesAProgramThatDoesNotWaitOrFreesEarly) {

@@ -60,6 +60,18 @@ TEST_P(Reference, MixedPrecisionStaysCloseToPyTorch) {
   expect_pytorch_result(GetParam(), {"plan.zero=2", "precision.dtype=fp16", "precision.loss_scale=1024"});
 }
 
+TEST_P(Reference, ModelAxesMatchPyTorch) {
+  expect_pytorch_result(GetParam(), {"plan.tp=2", "plan.sp=true", "plan.cp=2", "plan.pp=2", "plan.zero=1"});
+  expect_pytorch_result(GetParam(), {"plan.tp=4", "plan.overlap_tp=true", "precision.dtype=bf16"});
+}
+
+TEST(ExpertReference, MatchesPyTorchWithRealRouting) {
+  for (const char* model : {"mixtral", "qwen3_moe"}) {
+    expect_pytorch_result(model, {"cluster.cards=1", "plan.micro_batch=16"});
+    expect_pytorch_result(model, {"plan.ep=2", "plan.tp=2", "plan.sp=true", "plan.zero=3", "plan.micro_batch=4"});
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Models, Reference, ::testing::Values("llama", "gpt2", "qwen2", "qwen3", "mistral", "llama3"));
 
 }  // namespace

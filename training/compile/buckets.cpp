@@ -19,9 +19,10 @@ void pack(Draft& draft, Unit& unit) {
     const int64_t elements = draft.tensor(parameter.weight).elements({});
     const auto has_room = [&](int candidate) {
       const Bucket& bucket = program.buckets[candidate];
+      const Parameter& first = program.parameters[bucket.parameters[0]];
       // A tied table travels apart from the position table, which the head has no use for.
-      return bucket.elements + elements <= draft.scenario.plan.bucket_elements &&
-             head_reads(draft, program.parameters[bucket.parameters[0]]) == head_reads(draft, parameter);
+      return bucket.elements + elements <= draft.scenario.plan.bucket_elements && first.sharing == parameter.sharing &&
+             head_reads(draft, first) == head_reads(draft, parameter);
     };
     auto found = std::ranges::find_if(unit.buckets, has_room);
     if (found == unit.buckets.end()) {
@@ -35,61 +36,105 @@ void pack(Draft& draft, Unit& unit) {
   }
 }
 
-BucketTensors make_tensors(Draft& draft, const Unit& unit, int index) {
-  const int zero = draft.scenario.plan.zero;
-  const Precision& precision = draft.scenario.precision;
-  Bucket& bucket = draft.program.buckets[index];
-  BucketTensors made{.index = index, .shard = Group::shard, .replica = Group::replica};
-  made.is_spread = zero >= 1 && draft.program.mesh.size(made.shard) > 1;
-  made.gradients_are_transient = made.is_spread && zero >= 2;
-  made.weights_are_transient = made.is_spread && zero == 3;
+class TensorMaker {
+ public:
+  TensorMaker(Draft& draft, const Unit& unit, int index)
+      : draft_(draft),
+        unit_(unit),
+        plan_(draft.scenario.plan),
+        precision_(draft.scenario.precision),
+        bucket_(draft.program.buckets[index]),
+        made_{.index = index} {}
 
-  bucket.spread_over = made.is_spread ? made.shard : Group::self;
-  bucket.copied_over.push_back(made.replica);
-  if (!made.is_spread) bucket.copied_over.push_back(made.shard);
-  const int slices = draft.program.mesh.size(bucket.spread_over);
-  bucket.elements = round_up(bucket.elements, slices);
+  BucketTensors make() && {
+    choose_groups();
+    add_weights();
+    add_gradients();
+    add_optimizer_state();
+    for (const int each : bucket_.parameters) {
+      const Parameter& parameter = draft_.program.parameters[each];
+      draft_.tensor(parameter.weight).view = View{made_.whole_weights, parameter.offset};
+      draft_.tensor(parameter.gradient).view = View{made_.whole_gradients, parameter.offset};
+    }
+    return std::move(made_);
+  }
 
-  const auto flat = [&](const char* name, int parts, DType dtype, Owner owner) {
-    return draft.add_tensor({.name = unit.name + " " + name,
-                             .cols = {bucket.elements / parts},
-                             .dtype = dtype,
-                             .owner = owner,
-                             .per_layer = unit.per_layer});
-  };
-  const auto slice_of = [&](TensorId whole) {
-    const TensorId slice = draft.add_like(whole, " slice");
-    draft.tensor(slice).cols = {bucket.elements / slices};
-    draft.tensor(slice).view = View{whole, 0, bucket.spread_over};
+ private:
+  void choose_groups() {
+    const Sharing& sharing = draft_.program.parameters[bucket_.parameters[0]].sharing;
+    made_.shard = sharing.is_expert ? Group::expert_shard : Group::shard;
+    made_.replica = sharing.is_expert ? Group::expert_replica : Group::replica;
+    made_.summed_over = sharing.summed_over;
+    made_.is_spread = plan_.zero >= 1 && draft_.program.mesh.size(made_.shard) > 1;
+    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2;
+    made_.weights_are_transient = (made_.is_spread && plan_.zero == 3) || plan_.offload.weights;
+
+    bucket_.spread_over = made_.is_spread ? made_.shard : Group::self;
+    bucket_.copied_over = sharing.copied_over;
+    bucket_.copied_over.push_back(made_.replica);
+    if (!made_.is_spread) bucket_.copied_over.push_back(made_.shard);
+    slices_ = draft_.program.mesh.size(bucket_.spread_over);
+    bucket_.elements = round_up(bucket_.elements, slices_);
+  }
+
+  void add_weights() {
+    if (!made_.weights_are_transient) {
+      made_.whole_weights = flat("weights", 1, precision_.dtype, Owner::weights);
+      made_.weight_slice = slice_of(made_.whole_weights);
+      return;
+    }
+    made_.whole_weights = flat("gathered weights", 1, precision_.dtype, Owner::buffers);
+    made_.weight_slice = flat("weights", slices_, precision_.dtype, Owner::weights, plan_.offload.weights);
+    if (plan_.offload.weights) made_.gathered_slice = slice_of(made_.whole_weights);
+  }
+
+  void add_gradients() {
+    const DType dtype = precision_.grad_dtype;
+    made_.whole_gradients = made_.gradients_are_transient ? flat("unreduced gradients", 1, dtype, Owner::buffers)
+                                                          : flat("gradients", 1, dtype, Owner::gradients);
+    made_.reduced_slice = slice_of(made_.whole_gradients);
+    made_.gradient_slice =
+        made_.gradients_are_transient ? flat("gradients", slices_, dtype, Owner::gradients) : made_.reduced_slice;
+  }
+
+  void add_optimizer_state() {
+    const bool on_host = plan_.offload.optimizer;
+    const bool beside_weights = on_host == plan_.offload.weights;
+    made_.master = precision_.dtype == DType::fp32 && beside_weights
+                       ? made_.weight_slice
+                       : flat("master weights", slices_, DType::fp32, Owner::optimizer, on_host);
+    made_.mean = flat("Adam means", slices_, DType::fp32, Owner::optimizer, on_host);
+    made_.variance = flat("Adam variances", slices_, DType::fp32, Owner::optimizer, on_host);
+    if (on_host) made_.host_gradients = flat("host gradients", slices_, precision_.grad_dtype, Owner::buffers, true);
+    if (!beside_weights) {
+      made_.rounded_weights = flat("updated weights", slices_, precision_.dtype, Owner::buffers, on_host);
+    }
+    bucket_.master = made_.master;
+  }
+
+  TensorId flat(const char* name, int parts, DType dtype, Owner owner, bool on_host = false) {
+    return draft_.add_tensor({.name = unit_.name + " " + name,
+                              .cols = {bucket_.elements / parts},
+                              .dtype = dtype,
+                              .owner = owner,
+                              .per_layer = unit_.per_layer,
+                              .on_host = on_host});
+  }
+
+  TensorId slice_of(TensorId whole) {
+    const TensorId slice = draft_.add_reshaped(whole, " slice", {1}, {bucket_.elements / slices_});
+    draft_.tensor(slice).view = View{whole, 0, bucket_.spread_over};
     return slice;
-  };
-
-  if (made.weights_are_transient) {
-    made.whole_weights = flat("gathered weights", 1, precision.dtype, Owner::buffers);
-    made.weight_slice = flat("weights", slices, precision.dtype, Owner::weights);
-  } else {
-    made.whole_weights = flat("weights", 1, precision.dtype, Owner::weights);
-    made.weight_slice = slice_of(made.whole_weights);
   }
-  made.whole_gradients = made.gradients_are_transient
-                             ? flat("unreduced gradients", 1, precision.grad_dtype, Owner::buffers)
-                             : flat("gradients", 1, precision.grad_dtype, Owner::gradients);
-  made.reduced_slice = slice_of(made.whole_gradients);
-  made.gradient_slice = made.gradients_are_transient ? flat("gradients", slices, precision.grad_dtype, Owner::gradients)
-                                                     : made.reduced_slice;
-  made.master = precision.dtype == DType::fp32 ? made.weight_slice
-                                               : flat("master weights", slices, DType::fp32, Owner::optimizer);
-  made.mean = flat("Adam means", slices, DType::fp32, Owner::optimizer);
-  made.variance = flat("Adam variances", slices, DType::fp32, Owner::optimizer);
-  bucket.master = made.master;
 
-  for (const int each : bucket.parameters) {
-    const Parameter& parameter = draft.program.parameters[each];
-    draft.tensor(parameter.weight).view = View{made.whole_weights, parameter.offset};
-    draft.tensor(parameter.gradient).view = View{made.whole_gradients, parameter.offset};
-  }
-  return made;
-}
+  Draft& draft_;
+  const Unit& unit_;
+  const Plan& plan_;
+  const Precision& precision_;
+  Bucket& bucket_;
+  BucketTensors made_;
+  int slices_ = 1;
+};
 
 }  // namespace
 
@@ -97,7 +142,7 @@ std::vector<BucketTensors> lay_out_buckets(Draft& draft) {
   std::vector<BucketTensors> tensors;
   for (Unit* unit : draft.units()) {
     pack(draft, *unit);
-    for (const int index : unit->buckets) tensors.push_back(make_tensors(draft, *unit, index));
+    for (const int index : unit->buckets) tensors.push_back(TensorMaker(draft, *unit, index).make());
   }
   return tensors;
 }

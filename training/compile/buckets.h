@@ -12,6 +12,7 @@ struct BucketTensors {
   bool is_spread = false;       ///< the slice is smaller than the whole
   bool weights_are_transient = false;
   bool gradients_are_transient = false;
+  std::vector<Group> summed_over;  ///< after data parallelism has done its part
 
   TensorId whole_weights = kNoTensor;
   TensorId weight_slice = kNoTensor;
@@ -21,6 +22,9 @@ struct BucketTensors {
   TensorId master = kNoTensor;  ///< the weight slice itself in fp32
   TensorId mean = kNoTensor;
   TensorId variance = kNoTensor;
+  TensorId host_gradients = kNoTensor;   ///< where the host runs the update
+  TensorId rounded_weights = kNoTensor;  ///< the update's result, where it must cross PCIe to reach the weight slice
+  TensorId gathered_slice = kNoTensor;   ///< where the host's weight slice lands in the whole weights
 };
 
 /// Packs each unit's parameters into buckets and makes their tensors, by bucket index.

@@ -1,11 +1,23 @@
 #include "training/compile/compile.h"
 
+#include <algorithm>
+
 #include "training/compile/passes.h"
 
 namespace shardlab {
 namespace {
 
-Mesh mesh_for(const Scenario& scenario) { return Mesh({.data = scenario.replicas(), .shard = scenario.replicas()}); }
+Mesh mesh_for(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  return Mesh({.tensor = plan.tp,
+               .context = plan.cp,
+               .data = scenario.replicas(),
+               .pipeline = plan.pp,
+               .expert = plan.ep,
+               .shard = plan.shard_group.value_or(scenario.replicas() * plan.cp),
+               .kv_copies = static_cast<int>(std::max<int64_t>(1, plan.tp / scenario.model.kv_heads)),
+               .order = plan.order});
+}
 
 /// Forward FLOPs of the GEMMs and of causal attention, which counts at half.
 double forward_flops(const Program& program, const Ops& ops) {
@@ -29,7 +41,8 @@ void count_model(Draft& draft) {
   for (const Unit* unit : draft.units()) {
     const int64_t copies = unit->per_layer ? scenario.model.layers : 1;
     for (const int index : unit->parameters) {
-      program.model_parameters += copies * program.parameters[index].rows * program.parameters[index].cols;
+      const Parameter& parameter = program.parameters[index];
+      program.model_parameters += copies * std::max<int64_t>(1, parameter.experts) * parameter.rows * parameter.cols;
     }
     program.model_flops_per_step +=
         3 * forward_flops(program, unit->forward) * static_cast<double>(copies) * micro_batches;
@@ -48,11 +61,17 @@ Program compile(const Scenario& scenario) {
 
   write_model(draft);
   count_model(draft);
+  place_tensors(draft);
+  place_context(draft);
+  place_experts(draft);
   fuse(draft);
   differentiate(draft);
   recompute(draft);
+  unroll_ring(draft);
+  overlap_pieces(draft);
   shard(draft);
   assign_lifetimes(draft);
+  offload_activations(draft);
   schedule(draft);
   return std::move(draft.program);
 }

@@ -1,5 +1,6 @@
 // Reverse-mode differentiation. An input's gradient and a weight's are always separate ops, so that a schedule can
 // defer the second.
+#include <algorithm>
 #include <map>
 #include <ranges>
 
@@ -21,7 +22,20 @@ class BackwardWriter {
   void apply_rule(const Op& op) {
     switch (op.kind) {
       case OpKind::load_tokens:
-      case OpKind::load_targets: return;
+      case OpKind::load_targets:
+      case OpKind::read_counts: return;
+      case OpKind::all_reduce: return contribute(op.inputs[0], gradient(op));
+      case OpKind::all_gather: return exchange(op, OpKind::reduce_scatter);
+      case OpKind::reduce_scatter: return exchange(op, OpKind::all_gather);
+      case OpKind::all_to_all: return exchange(op, OpKind::all_to_all);
+      case OpKind::transpose:
+        return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .outer = op.inner, .inner = op.outer});
+      case OpKind::route:
+        return flow_to(op.inputs[0], {OpKind::route_backward, {gradient(op), op.inputs[0], op.outputs[1]}});
+      case OpKind::dispatch: return flow_to(op.inputs[0], {OpKind::combine, {gradient(op), kNoTensor, op.inputs[1]}});
+      case OpKind::combine:
+        return flow_to({op.inputs[0], op.inputs[1]},
+                       {OpKind::combine_backward, {gradient(op), op.inputs[0], op.inputs[1], op.inputs[2]}});
       case OpKind::move: return move(op);
       case OpKind::cast: return flow_to(op.inputs[0], {OpKind::cast, {gradient(op)}});
       case OpKind::add: return add(op);
@@ -32,7 +46,8 @@ class BackwardWriter {
       case OpKind::swiglu:
         return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
       case OpKind::rope:
-        return flow_to(op.inputs[0], {.kind = OpKind::rope, .inputs = {gradient(op)}, .inverse = true});
+      case OpKind::repeat_heads:
+        return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = true});
       case OpKind::norm: return norm(op);
       case OpKind::linear: return linear(op);
       case OpKind::embed: return learn({OpKind::embed_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
@@ -48,8 +63,24 @@ class BackwardWriter {
     }
   }
 
+  /// It starts ahead of the weight gradients before it, so that they hide it.
+  void exchange(const Op& op, OpKind kind) {
+    if (!gradients_.contains(op.outputs[0])) return;
+    const TensorId part = draft_.add_like(op.inputs[0], " gradient");
+    Op backward = collective(kind, op.group, gradient(op), part);
+    backward.phase = Phase::input_gradient;
+    backward.inverse = !op.inverse;
+    backward.counts = op.counts;
+    auto place = unit_.backward.end();
+    while (std::prev(place)->phase == Phase::weight_gradient) --place;
+    unit_.backward.insert(place, std::move(backward));
+    contribute(op.inputs[0], part);
+  }
+
   void move(const Op& op) {
-    if (op.outputs[0] == draft_.stream) {
+    if (op.group == Group::tensor) {
+      exchange(op, OpKind::all_reduce);
+    } else if (op.outputs[0] == draft_.stream) {
       flow_to(op.inputs[0], {OpKind::move, {draft_.stream_gradient}});
     } else {
       emit({OpKind::move, {gradient(op)}, {draft_.stream_gradient}});
@@ -94,8 +125,8 @@ class BackwardWriter {
       activation(op, op.outputs[1]);
       products = {op.outputs[1]};
     }
-    Op to_input{OpKind::linear_input_gradient};
-    Op to_weights{OpKind::linear_weight_gradient, {op.inputs[0]}};
+    Op to_input{.kind = OpKind::linear_input_gradient, .counts = op.counts};
+    Op to_weights{.kind = OpKind::linear_weight_gradient, .inputs = {op.inputs[0]}, .counts = op.counts};
     std::vector<TensorId> weights;
     for (std::size_t i = 0; i < products.size(); ++i) {
       const TensorId dy = gradients_.at(products[i]);
@@ -171,6 +202,17 @@ class BackwardWriter {
   TensorId lse_ = kNoTensor;
 };
 
+/// The small ones stay behind, unless ZeRO needs all of a unit's gradients at one time.
+void defer_weight_gradients(const Plan& plan, Unit& unit) {
+  const auto stays = [&](const Op& op) {
+    const bool large = op.kind == OpKind::linear_weight_gradient || op.kind == OpKind::embed_gradient;
+    return op.phase != Phase::weight_gradient || (!large && plan.zero < 2);
+  };
+  const auto deferred = std::ranges::stable_partition(unit.backward, stays);
+  unit.weight_gradient.assign(deferred.begin(), deferred.end());
+  unit.backward.erase(deferred.begin(), deferred.end());
+}
+
 }  // namespace
 
 void differentiate(Draft& draft) {
@@ -180,7 +222,11 @@ void differentiate(Draft& draft) {
     draft.tensor(parameter.gradient).dtype = draft.scenario.precision.grad_dtype;
     draft.tensor(parameter.gradient).owner = Owner::gradients;
   }
-  for (Unit* unit : draft.units()) BackwardWriter(draft, *unit).write();
+  const Plan& plan = draft.scenario.plan;
+  for (Unit* unit : draft.units()) {
+    BackwardWriter(draft, *unit).write();
+    if (plan.schedule == PipelineSchedule::zero_bubble) defer_weight_gradients(plan, *unit);
+  }
 }
 
 }  // namespace shardlab

@@ -41,6 +41,14 @@ struct StateBlocks {
   int await_refresh = -1;
 };
 
+/// The blocks that park a set of activations on the host between the two passes. -1 is none.
+struct StashBlocks {
+  int start = -1;
+  int finish = -1;
+  int fetch = -1;
+  int await = -1;
+};
+
 /// The embedding, a layer or the head.
 struct Unit {
   std::string name;
@@ -52,6 +60,10 @@ struct Unit {
   std::vector<int> buckets;     ///< its own
   ComputeBlocks compute;
   StateBlocks state;
+  std::set<TensorId> saved;       ///< what its forward pass leaves for the backward pass
+  std::set<TensorId> checkpoint;  ///< what the first layer of a recomputed segment leaves
+  StashBlocks stash_saved;
+  StashBlocks stash_checkpoint;
 };
 
 struct Draft {
@@ -81,6 +93,13 @@ struct Draft {
     Tensor copy = tensor(id);
     copy.name += suffix;
     return add_tensor(std::move(copy));
+  }
+
+  TensorId add_reshaped(TensorId id, std::string_view suffix, Extent rows, Extent cols) {
+    const TensorId made = add_like(id, suffix);
+    tensor(made).rows = rows;
+    tensor(made).cols = cols;
+    return made;
   }
 
   /// -1 if there are no ops.

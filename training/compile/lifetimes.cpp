@@ -12,8 +12,9 @@ namespace {
 using Live = std::set<TensorId>;
 
 /// Kernels that may write their first output over their first input.
-bool works_in_place(OpKind kind) {
-  switch (kind) {
+bool works_in_place(const Op& op) {
+  if (op.piece.count > 1) return false;
+  switch (op.kind) {
     case OpKind::move:
     case OpKind::add:
     case OpKind::multiply:
@@ -32,6 +33,7 @@ bool works_in_place(OpKind kind) {
 
 /// Whether `later` touches what `earlier` writes, or writes what it reads.
 bool conflicts(const Program& program, const Op& earlier, const Op& later) {
+  if ((earlier.piece.mask() & later.piece.mask()) == 0) return false;
   bool found = false;
   const auto against = [&](TensorId written) {
     return [&, written](TensorId used) { found = found || program.root_of(used) == program.root_of(written); };
@@ -43,9 +45,10 @@ bool conflicts(const Program& program, const Op& earlier, const Op& later) {
 
 /// The wait names every operand, which keeps them all alive while another stream works on them.
 Op wait_for(const Op& op) {
-  Op wait{.kind = OpKind::wait, .phase = op.phase};
+  Op wait{.kind = OpKind::wait, .phase = op.phase, .piece = op.piece};
   for_each_write(op, [&](TensorId id) { wait.inputs.push_back(id); });
   wait.inputs.insert(wait.inputs.end(), op.inputs.begin(), op.inputs.end());
+  if (op.counts != kNoTensor) wait.inputs.push_back(op.counts);
   return wait;
 }
 
@@ -69,7 +72,7 @@ Ops with_waits(const Program& program, Ops ops) {
 /// An op that works in place consumes its input, so the wait for it cannot name that input.
 void reuse_input_of_collectives(Ops& ops) {
   for (auto op = ops.begin(); op != ops.end(); ++op) {
-    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(op->kind)) continue;
+    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(*op)) continue;
     const auto wait = std::find_if(
         op, ops.end(), [&](const Op& each) { return each.kind == OpKind::wait && each.inputs[0] == op->outputs[0]; });
     std::erase(wait->inputs, op->inputs[0]);
@@ -79,13 +82,13 @@ void reuse_input_of_collectives(Ops& ops) {
 void free_after_last_use(const Program& program, Op& op, Live& live) {
   const auto is_managed = [&](TensorId id) { return program.tensors[id].per_micro_batch; };
   for (const TensorId output : op.outputs) {
-    if (is_managed(output) && live.erase(output) == 0) op.frees.push_back(output);
+    if (op.piece.index == 0 && is_managed(output) && live.erase(output) == 0) op.frees.push_back(output);
   }
   for_each_use(op, [&](TensorId id) {
     const TensorId root = program.root_of(id);
     if (is_managed(root) && live.insert(root).second) op.frees.push_back(root);
   });
-  op.reuses_input = works_in_place(op.kind) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
+  op.reuses_input = works_in_place(op) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
   ensure(op.kind != OpKind::move || op.reuses_input, "{} is used after it is passed on",
          op.kind == OpKind::move ? program.tensors[op.inputs[0]].name : "");
 }
@@ -110,7 +113,7 @@ Live assign(Draft& draft, int block, Live live) {
 }  // namespace
 
 void assign_lifetimes(Draft& draft) {
-  for (const Unit* unit : draft.units()) {
+  for (Unit* unit : draft.units()) {
     const ComputeBlocks& blocks = unit->compute;
     const Live saved = assign(draft, blocks.backward, assign(draft, blocks.weight_gradient, {}));
     ensure(assign(draft, blocks.forward, saved).empty(), "the {} reads a tensor that nothing writes", unit->name);
@@ -120,6 +123,8 @@ void assign_lifetimes(Draft& draft) {
     }
     assign(draft, blocks.forward_keeping_input, checkpoint);
     assign(draft, blocks.forward_keeping_nothing, {});
+    unit->saved = saved;
+    unit->checkpoint = checkpoint;
   }
   for (Block& block : draft.program.blocks) {
     for (Op& op : block.ops) {

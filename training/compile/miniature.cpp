@@ -18,7 +18,35 @@ constexpr int64_t kHeadDim = 16;
 constexpr int64_t kVocab = 256;
 constexpr int64_t kSeq = 64;
 constexpr int64_t kGlobalBatch = 32;
+constexpr int64_t kExperts = 8;
+constexpr int64_t kTopK = 2;
 constexpr int kReplicas = 8;
+constexpr int kStages = 4;
+constexpr int kCards = 64;
+
+int largest_divisor(int64_t of, int at_most) {
+  while (at_most > 1 && of % at_most != 0) --at_most;
+  return std::max(1, at_most);
+}
+
+/// Every axis that is in use stays in use.
+void shrink_model_axes(Plan& plan) {
+  plan.cp = std::min(plan.cp, 2);
+  plan.tp = largest_divisor(plan.cp_style == ContextStyle::ulysses ? kHeads / plan.cp : kHeads, plan.tp);
+  plan.pp = std::min(plan.pp, kStages);
+  plan.vpp = std::min(plan.vpp, 2);
+  plan.stage_layers.clear();
+}
+
+void shrink_state_groups(const Scenario& full, Scenario& small) {
+  const int copies = small.replicas() * small.plan.cp;
+  small.plan.ep = largest_divisor(std::gcd(small.model.experts, copies), full.plan.ep);
+  small.plan.expert_skew = 1;
+  small.plan.shard_group.reset();
+  if (full.plan.shard_group && *full.plan.shard_group < full.replicas() * full.plan.cp) {
+    small.plan.shard_group = largest_divisor(copies, std::min(*full.plan.shard_group, copies / 2));
+  }
+}
 
 ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
   const int64_t hidden = kHeads * kHeadDim;
@@ -33,6 +61,10 @@ ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
   model.vocab = std::min(model.vocab, kVocab);
   if (model.arch == Arch::gpt) model.positions = small_seq;
   model.window = model.window < seq ? ceil_div(model.window * small_seq, seq) : 0;
+  if (model.experts > kExperts) {
+    model.experts = kExperts;
+    model.top_k = std::min(model.top_k, kTopK);
+  }
   model.weights_folder.clear();
   return model;
 }
@@ -46,15 +78,25 @@ bool needs_miniature(const Scenario& scenario, const Program& program) {
 
 Scenario miniature_of(const Scenario& scenario) {
   Scenario small = scenario;
-  small.train.seq = std::min(scenario.train.seq, kSeq);
+  Plan& plan = small.plan;
+  shrink_model_axes(plan);
+  const int token_parts = (plan.cp > 1 ? 2 * plan.cp : 1) * (plan.sp ? plan.tp : 1);
+  small.train.seq = round_up(std::min(scenario.train.seq, kSeq), token_parts);
   small.model = shrink(scenario.model, scenario.train.seq, small.train.seq);
+  small.model.layers = std::max<int64_t>(small.model.layers, int64_t{plan.pp} * plan.vpp);
 
-  const int replicas = std::min(scenario.replicas(), kReplicas);
-  small.cluster.cards = replicas;
-  small.train.global_batch = round_up(kGlobalBatch, replicas);
-  small.plan.micro_batch = static_cast<int>(std::gcd(scenario.plan.micro_batch, small.train.global_batch / replicas));
+  const int model_cards = plan.tp * plan.cp * plan.pp;
+  const int replicas = std::min(scenario.replicas(), std::clamp(kCards / model_cards, 2, kReplicas));
+  small.cluster.cards = replicas * model_cards;
+  shrink_state_groups(scenario, small);
+
+  // An interleaved schedule takes micro-batches in groups of one for each stage.
+  const int batch_parts = replicas * (plan.vpp > 1 ? plan.pp : 1);
+  small.train.global_batch = round_up(kGlobalBatch, batch_parts);
+  plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, small.train.global_batch / batch_parts));
   if (const std::optional<int>& layers = scenario.plan.recompute_layers) {
-    small.plan.recompute_layers = static_cast<int>(ceil_div(*layers * small.model.layers, scenario.model.layers));
+    plan.recompute_layers = static_cast<int>(
+        ceil_div(int64_t{*layers} * scenario.plan.pp * small.model.layers, scenario.model.layers * plan.pp));
   }
   return small;
 }

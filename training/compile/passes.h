@@ -8,6 +8,15 @@ namespace shardlab {
 /// Writes the forward pass of the whole model on one card, from unfused ops.
 void write_model(Draft& draft);
 
+/// Cuts the weights over the tensor ranks, and the tokens too under sequence parallelism.
+void place_tensors(Draft& draft);
+
+/// Cuts each sample's tokens over the context ranks. Under Ulysses, attention trades them for heads.
+void place_context(Draft& draft);
+
+/// Deals the experts over their group, and sends each token to its experts' cards and back.
+void place_experts(Draft& draft);
+
 /// Merges ops into the kernels that the plan asks for. It comes before differentiation as it changes what is saved.
 void fuse(Draft& draft);
 
@@ -17,11 +26,20 @@ void differentiate(Draft& draft);
 /// Makes the blocks that run each unit, with what the plan recomputes.
 void recompute(Draft& draft);
 
+/// Turns each attention into steps round the context group.
+void unroll_ring(Draft& draft);
+
+/// Cuts a tensor-parallel collective and the GEMM beside it into pieces that overlap.
+void overlap_pieces(Draft& draft);
+
 /// Lays the parameters out in buckets, and makes the blocks that gather, reduce and update them.
 void shard(Draft& draft);
 
 /// Places the waits for other streams, and frees each tensor after its last use.
 void assign_lifetimes(Draft& draft);
+
+/// Makes the blocks that park on the host what the lifetimes pass found a layer to save.
+void offload_activations(Draft& draft);
 
 /// Strings the blocks into routines, and those into each stage's actions.
 void schedule(Draft& draft);

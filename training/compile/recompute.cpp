@@ -29,7 +29,17 @@ class Replayer {
     for (const TensorId input : op.inputs) {
       if (missing_.contains(input)) append(producer_of(input));
     }
-    ops_.push_back(std::move(op));
+    const auto place = place_for(op);
+    ops_.insert(place, std::move(op));
+  }
+
+  /// A repeated gather starts ahead of the GEMM before it, which hides it.
+  Ops::iterator place_for(const Op& op) {
+    if (op.phase != Phase::recompute || op.stream == Stream::compute) return ops_.end();
+    const auto gemm = std::find_if(ops_.rbegin(), ops_.rend(), [](const Op& each) {
+      return each.kind == OpKind::linear_input_gradient || each.kind == OpKind::linear_weight_gradient;
+    });
+    return gemm == ops_.rend() ? ops_.end() : std::prev(gemm.base());
   }
 
   Op producer_of(TensorId tensor) {

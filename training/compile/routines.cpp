@@ -13,6 +13,8 @@ struct Visit {
   std::vector<int> blocks;
   bool reads_weights = true;
   bool writes_gradients = false;
+  StashBlocks stashes;  ///< what it leaves on the host
+  StashBlocks fetches;  ///< what it needs from there
 };
 
 void call(const Placed& placed, int block, Routine& routine) {
@@ -30,6 +32,7 @@ class RoutineWriter {
   Routine write() && {
     for (std::size_t turn = 0; turn < visits_.size(); ++turn) take_turn(turn);
     close_gradients();
+    finish_stash(visits_.size() - 1);
     return std::move(routine_);
   }
 
@@ -38,13 +41,18 @@ class RoutineWriter {
     const Visit& visit = visits_[turn];
     const Placed& placed = *visit.placed;
     const StateBlocks& state = placed.unit->state;
+    fetch_up_to(turn);
     if (visit.reads_weights) {
       gather_up_to(turn);
       call(placed, state.await_weights, routine_);
     }
+    call(placed, visit.fetches.await, routine_);
+    fetch_up_to(turn + 1);
     if (visit.writes_gradients) call(placed, state.open_gradients, routine_);
     for (const int block : visit.blocks) call(placed, block, routine_);
     if (visit.reads_weights) call(placed, state.release_weights, routine_);
+    if (turn > 0) finish_stash(turn - 1);
+    call(placed, visit.stashes.start, routine_);
     if (!visit.writes_gradients) return;
     close_gradients();
     call(placed, state.scatter_gradients, routine_);
@@ -65,6 +73,14 @@ class RoutineWriter {
     }
   }
 
+  void fetch_up_to(std::size_t turn) {
+    for (; next_fetch_ < visits_.size() && next_fetch_ <= turn; ++next_fetch_) {
+      call(*visits_[next_fetch_].placed, visits_[next_fetch_].fetches.fetch, routine_);
+    }
+  }
+
+  void finish_stash(std::size_t turn) { call(*visits_[turn].placed, visits_[turn].stashes.finish, routine_); }
+
   void close_gradients() {
     if (scattering_ == nullptr) return;
     call(*scattering_, scattering_->unit->state.close_gradients, routine_);
@@ -77,6 +93,7 @@ class RoutineWriter {
   std::size_t prefetch_;
   bool reduces_;
   std::size_t next_gather_ = 0;
+  std::size_t next_fetch_ = 0;
   const Placed* scattering_ = nullptr;
   Routine routine_;
 };
@@ -85,6 +102,11 @@ int forward_block(const Placed& placed) {
   const ComputeBlocks& blocks = placed.unit->compute;
   if (!placed.recomputed) return blocks.forward;
   return placed.opens_segment ? blocks.forward_keeping_input : blocks.forward_keeping_nothing;
+}
+
+StashBlocks stash_of(const Placed& placed) {
+  if (!placed.recomputed) return placed.unit->stash_saved;
+  return placed.opens_segment ? placed.unit->stash_checkpoint : StashBlocks{};
 }
 
 int replay_block(const Placed& placed) {
@@ -102,7 +124,9 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
   if (refreshes) call_each(chunk, &StateBlocks::refresh, routine);
   std::vector<Visit> visits;
   for (const Placed& placed : chunk) {
-    visits.push_back({&placed, {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed)}});
+    visits.push_back({.placed = &placed,
+                      .blocks = {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed)},
+                      .stashes = stash_of(placed)});
   }
   std::ranges::copy(RoutineWriter(plan, std::move(visits), false).write(), std::back_inserter(routine));
   return routine;
@@ -112,13 +136,24 @@ Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
   for (const Placed& placed : std::views::reverse(chunk)) {
     Visit visit{&placed, {placed.unit->compute.backward}, true, placed.unit->compute.weight_gradient < 0};
+    if (!placed.recomputed || placed.closes_segment) visit.fetches = stash_of(placed);
     if (placed.closes_segment) {
       const Placed* earlier = &placed;
       while (!earlier->opens_segment) --earlier;
-      for (; earlier != &placed; ++earlier) visits.push_back({earlier, {replay_block(*earlier)}});
+      for (; earlier != &placed; ++earlier) {
+        visits.push_back({.placed = earlier, .blocks = {replay_block(*earlier)}, .fetches = stash_of(*earlier)});
+      }
       visit.blocks.insert(visit.blocks.begin(), replay_block(placed));
     }
     visits.push_back(std::move(visit));
+  }
+  return RoutineWriter(plan, std::move(visits), reduces).write();
+}
+
+Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
+  std::vector<Visit> visits;
+  for (const Placed& placed : std::views::reverse(chunk)) {
+    visits.push_back({&placed, {placed.unit->compute.weight_gradient}, false, true});
   }
   return RoutineWriter(plan, std::move(visits), reduces).write();
 }

@@ -22,6 +22,9 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes);
 /// `reduces`: it also starts each unit's reduction as soon as its gradients are complete.
 Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces);
 
+/// The deferred part of a backward pass.
+Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces);
+
 /// One kind of state block for each unit, appended to `routine`.
 void call_each(const Chunk& chunk, int StateBlocks::*block, Routine& routine);
 

@@ -1,28 +1,39 @@
 #include <algorithm>
 
 #include "training/compile/passes.h"
-#include "training/compile/routines.h"
+#include "training/compile/pipeline_order.h"
+#include "training/compile/stage_layout.h"
 
 namespace shardlab {
 namespace {
 
-/// Cuts the first `count` layers of the chunk into segments.
-void mark_segments(Chunk& chunk, int count, int interval) {
-  int marked = 0;
-  Placed* last = nullptr;
-  for (Placed& placed : chunk) {
-    if (placed.layer == kNoLayer || marked == count) continue;
-    placed.recomputed = true;
-    placed.opens_segment = marked % interval == 0;
-    placed.closes_segment = ++marked % interval == 0;
-    last = &placed;
+/// The routines that move the hidden state and its gradient between stages, by [is the gradient].
+struct Messages {
+  std::array<int, 2> send{};
+  std::array<int, 2> receive{};
+};
+
+int add_routine(Draft& draft, Routine routine) {
+  draft.program.routines.push_back(std::move(routine));
+  return static_cast<int>(draft.program.routines.size()) - 1;
+}
+
+Messages add_messages(Draft& draft) {
+  Messages messages;
+  for (const bool inverse : {false, true}) {
+    const TensorId tensor = inverse ? draft.stream_gradient : draft.stream;
+    const Op send{.kind = OpKind::send, .inputs = {tensor}, .inverse = inverse, .frees = {tensor}};
+    const Op receive{.kind = OpKind::receive, .outputs = {tensor}, .inverse = inverse};
+    messages.send[inverse ? 1 : 0] = add_routine(draft, {{draft.add_block("pipeline send", {send})}});
+    messages.receive[inverse ? 1 : 0] = add_routine(draft, {{draft.add_block("pipeline receive", {receive})}});
   }
-  if (last != nullptr) last->closes_segment = true;
+  return messages;
 }
 
 class StageWriter {
  public:
-  explicit StageWriter(Draft& draft) : draft_(draft), plan_(draft.scenario.plan) {}
+  StageWriter(Draft& draft, int stage, const Messages& messages)
+      : draft_(draft), plan_(draft.scenario.plan), index_(stage), messages_(messages) {}
 
   Stage write() && {
     place_units();
@@ -33,18 +44,22 @@ class StageWriter {
   }
 
  private:
+  /// A chunk's routines, by [it is the micro-batch that also refreshes or reduces].
+  struct ChunkRoutines {
+    std::array<int, 2> forward{};
+    std::array<int, 2> backward{};
+    std::array<int, 2> weight_gradient{};
+  };
+
   void place_units() {
-    const auto layers = static_cast<int>(draft_.scenario.model.layers);
-    units_.push_back({&draft_.embedding});
-    for (int layer = 0; layer < layers; ++layer) {
-      units_.push_back({&draft_.layer, layer});
-      stage_.layers.push_back(layer);
+    StageLayout layout = lay_out_stage(draft_, index_);
+    stage_.layers = std::move(layout.layers);
+    chunks_ = std::move(layout.chunks);
+    for (const Chunk& chunk : chunks_) units_.insert(units_.end(), chunk.begin(), chunk.end());
+    for (const Unit* unit : draft_.units()) {
+      if (std::ranges::count(units_, unit, &Placed::unit) == 0) continue;
+      std::ranges::copy(unit->buckets, std::back_inserter(stage_.buckets));
     }
-    units_.push_back({&draft_.head});
-    if (plan_.recompute == Recompute::full) {
-      mark_segments(units_, plan_.recompute_layers.value_or(layers), plan_.recompute_interval);
-    }
-    for (const Unit* unit : draft_.units()) std::ranges::copy(unit->buckets, std::back_inserter(stage_.buckets));
   }
 
   void add_setup() {
@@ -53,16 +68,45 @@ class StageWriter {
     stage_.setup.push_back({ActionKind::set_up, add(std::move(routine))});
   }
 
+  ChunkRoutines add_routines(const Chunk& chunk) {
+    ChunkRoutines made;
+    for (const int edge : {0, 1}) {
+      const bool overlaps = edge == 1 && plan_.overlap_dp;
+      made.forward[edge] = add(forward_routine(plan_, chunk, overlaps));
+      made.backward[edge] = add(backward_routine(plan_, chunk, overlaps));
+      if (plan_.schedule != PipelineSchedule::zero_bubble) continue;
+      made.weight_gradient[edge] = add(weight_gradient_routine(plan_, chunk, overlaps));
+    }
+    return made;
+  }
+
   void add_micro_batches() {
     const auto count = static_cast<int>(draft_.scenario.micro_batches());
-    const int first_forward = add(forward_routine(plan_, units_, plan_.overlap_dp));
-    const int forward = add(forward_routine(plan_, units_, false));
-    const int backward = add(backward_routine(plan_, units_, false));
-    const int last_backward = add(backward_routine(plan_, units_, plan_.overlap_dp));
-    for (int micro_batch = 0; micro_batch < count; ++micro_batch) {
-      stage_.step.push_back({ActionKind::forward, micro_batch == 0 ? first_forward : forward, micro_batch});
-      stage_.step.push_back({ActionKind::backward, micro_batch == count - 1 ? last_backward : backward, micro_batch});
+    std::vector<ChunkRoutines> routines;
+    routines.reserve(chunks_.size());
+    for (const Chunk& chunk : chunks_) routines.push_back(add_routines(chunk));
+    for (const Turn& turn : pipeline_order(plan_, index_, count)) {
+      const ChunkRoutines& own = routines[turn.chunk];
+      const int last = turn.micro_batch == count - 1 ? 1 : 0;
+      if (turn.kind == ActionKind::forward) {
+        add_pass(turn, own.forward[turn.micro_batch == 0 ? 1 : 0]);
+      } else if (turn.kind == ActionKind::backward) {
+        add_pass(turn, own.backward[last]);
+      } else {
+        stage_.step.push_back({turn.kind, own.weight_gradient[last], turn.micro_batch});
+      }
     }
+  }
+
+  void add_pass(const Turn& turn, int routine) {
+    const Chunk& chunk = chunks_[turn.chunk];
+    const int backward = turn.kind == ActionKind::backward ? 1 : 0;
+    // By [is the far end]: whether another stage continues the model there.
+    const std::array continues = {chunk.front().layer != kNoLayer, chunk.back().layer != kNoLayer};
+    if (continues[backward])
+      stage_.step.push_back({ActionKind::receive, messages_.receive[backward], turn.micro_batch});
+    stage_.step.push_back({turn.kind, routine, turn.micro_batch});
+    if (continues[1 - backward]) stage_.step.push_back({ActionKind::send, messages_.send[backward], turn.micro_batch});
   }
 
   void add_update() {
@@ -104,19 +148,24 @@ class StageWriter {
     return routine;
   }
 
-  int add(Routine routine) {
-    draft_.program.routines.push_back(std::move(routine));
-    return static_cast<int>(draft_.program.routines.size()) - 1;
-  }
+  int add(Routine routine) { return add_routine(draft_, std::move(routine)); }
 
   Draft& draft_;
   const Plan& plan_;
-  Chunk units_;
+  int index_;
+  const Messages& messages_;
+  std::vector<Chunk> chunks_;
+  Chunk units_;  ///< of all the chunks
   Stage stage_;
 };
 
 }  // namespace
 
-void schedule(Draft& draft) { draft.program.stages.push_back(StageWriter(draft).write()); }
+void schedule(Draft& draft) {
+  const Messages messages = add_messages(draft);
+  for (int stage = 0; stage < draft.scenario.plan.pp; ++stage) {
+    draft.program.stages.push_back(StageWriter(draft, stage, messages).write());
+  }
+}
 
 }  // namespace shardlab

@@ -5,6 +5,8 @@
 //   1      whole; gathered once a step   whole; reduce-scattered once a step
 //   2      as 1                          a slice; each micro-batch's whole gradients are reduce-scattered into it
 //   3      a slice; gathered for use     as 2
+//
+// Slices are spread over the shard group and repeated over the replica group, which is how hybrid sharding arises.
 #include <algorithm>
 
 #include "training/compile/buckets.h"
@@ -29,7 +31,13 @@ class BucketWriter {
 
   void gather() {
     if (!bucket_.weights_are_transient) return;
-    ops_.push_back(collective(OpKind::all_gather, bucket_.shard, bucket_.weight_slice, bucket_.whole_weights));
+    if (bucket_.gathered_slice == kNoTensor) {
+      ops_.push_back(collective(OpKind::all_gather, bucket_.shard, bucket_.weight_slice, bucket_.whole_weights));
+      return;
+    }
+    ops_.push_back({OpKind::reserve, {}, {bucket_.whole_weights}});
+    copy(bucket_.weight_slice, bucket_.gathered_slice);
+    run_over(bucket_.shard, OpKind::all_gather, bucket_.whole_weights);
   }
 
   void await_weights() {
@@ -45,7 +53,7 @@ class BucketWriter {
   }
 
   void scatter_gradients() {
-    if (bucket_.gradients_are_transient) sum_over(bucket_.shard, OpKind::reduce_scatter, bucket_.whole_gradients);
+    if (bucket_.gradients_are_transient) run_over(bucket_.shard, OpKind::reduce_scatter, bucket_.whole_gradients);
   }
 
   void close_gradients() {
@@ -57,12 +65,19 @@ class BucketWriter {
 
   void start_reduce() {
     if (!bucket_.gradients_are_transient) {
-      sum_over(bucket_.shard, bucket_.is_spread ? OpKind::reduce_scatter : OpKind::all_reduce, bucket_.whole_gradients);
+      run_over(bucket_.shard, bucket_.is_spread ? OpKind::reduce_scatter : OpKind::all_reduce, bucket_.whole_gradients);
     }
-    sum_over(bucket_.replica, OpKind::all_reduce, bucket_.gradient_slice);
+    run_over(bucket_.replica, OpKind::all_reduce, bucket_.gradient_slice);
+    for (const Group group : bucket_.summed_over) {
+      if (group != Group::embedding) run_over(group, OpKind::all_reduce, bucket_.gradient_slice);
+    }
   }
 
   void finish_reduce() {
+    // The other end of the pipeline gets here only once this stage has passed on all its gradients.
+    if (std::ranges::count(bucket_.summed_over, Group::embedding) > 0) {
+      run_over(Group::embedding, OpKind::all_reduce, bucket_.gradient_slice);
+    }
     ops_.push_back({OpKind::wait, {bucket_.gradient_slice}});
     ops_.push_back({.kind = OpKind::square_sum,
                     .inputs = {bucket_.gradient_slice},
@@ -75,11 +90,34 @@ class BucketWriter {
   }
 
   void update() {
-    ops_.push_back(
-        {.kind = OpKind::adamw,
-         .inputs = {bucket_.gradient_slice},
-         .updates = {bucket_.master, bucket_.mean, bucket_.variance, has_master() ? bucket_.weight_slice : kNoTensor},
-         .bucket = bucket_.index});
+    Op adamw{
+        .kind = OpKind::adamw,
+        .inputs = {bucket_.gradient_slice},
+        .updates = {bucket_.master, bucket_.mean, bucket_.variance, has_master() ? bucket_.weight_slice : kNoTensor},
+        .bucket = bucket_.index};
+    if (updates_on_host()) {
+      ops_.push_back({OpKind::reserve, {}, {bucket_.host_gradients}});
+      copy(bucket_.gradient_slice, bucket_.host_gradients);
+      adamw.inputs = {bucket_.host_gradients};
+      adamw.stream = Stream::host;
+    }
+    if (bucket_.rounded_weights == kNoTensor) return ops_.push_back(std::move(adamw));
+    ops_.push_back({OpKind::reserve, {}, {bucket_.rounded_weights}});
+    adamw.updates[3] = bucket_.rounded_weights;
+    ops_.push_back(std::move(adamw));
+    copy(bucket_.rounded_weights, bucket_.weight_slice);
+    // On the card, one bucket's copy is held at a time.
+    if (!updates_on_host()) await_rounded_weights();
+  }
+
+  /// Apart from update(), so that one bucket's copies overlap the host's work on another.
+  void finish_update() {
+    if (!updates_on_host()) return;
+    ops_.push_back({OpKind::wait,
+                    {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
+                     bucket_.weight_slice}});
+    ops_.push_back({OpKind::release, {bucket_.host_gradients}});
+    if (bucket_.rounded_weights != kNoTensor) await_rounded_weights();
   }
 
   void clear_gradients() { ops_.push_back({OpKind::clear, {}, {}, {lasting_gradients()}}); }
@@ -97,7 +135,19 @@ class BucketWriter {
   [[nodiscard]] bool needs_refresh() const { return bucket_.is_spread && !bucket_.weights_are_transient; }
   [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
 
-  void sum_over(Group group, OpKind kind, TensorId buffer) {
+  [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
+
+  void copy(TensorId from, TensorId to) {
+    const Stream stream = draft_.program.tensors[to].on_host ? Stream::to_host : Stream::to_card;
+    ops_.push_back({.kind = OpKind::copy, .inputs = {from}, .updates = {to}, .stream = stream});
+  }
+
+  void await_rounded_weights() {
+    ops_.push_back({OpKind::wait, {bucket_.rounded_weights, bucket_.weight_slice}});
+    ops_.push_back({OpKind::release, {bucket_.rounded_weights}});
+  }
+
+  void run_over(Group group, OpKind kind, TensorId buffer) {
     if (draft_.program.mesh.size(group) > 1) ops_.push_back(collective_in_place(kind, group, buffer));
   }
 
@@ -130,6 +180,7 @@ constexpr std::array kOnceAStep = {
     BlockRecipe{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
     BlockRecipe{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update},
     BlockRecipe{&StateBlocks::update, &BucketWriter::update, "update", Phase::update},
+    BlockRecipe{&StateBlocks::finish_update, &BucketWriter::finish_update, "update", Phase::update},
     BlockRecipe{&StateBlocks::clear_gradients, &BucketWriter::clear_gradients, "update", Phase::update},
     BlockRecipe{&StateBlocks::refresh, &BucketWriter::refresh, "weight refresh", Phase::update},
     BlockRecipe{&StateBlocks::await_refresh, &BucketWriter::await_refresh, "weight refresh", Phase::update},

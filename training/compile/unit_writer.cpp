@@ -36,8 +36,17 @@ TensorId UnitWriter::take_input() {
 
 void UnitWriter::pass_on(TensorId x) { append({OpKind::move, {x}, {draft_.stream}}); }
 
-TensorId UnitWriter::matrix(const std::string& name, int64_t rows, int64_t cols, double deviation) {
-  return parameter({.name = name + ".weight", .rows = rows, .cols = cols, .initial_deviation = deviation});
+TensorId UnitWriter::part_ways(TensorId x) {
+  return append({.kind = OpKind::move, .inputs = {x}, .outputs = {draft_.add_like(x, "")}, .group = Group::tensor});
+}
+
+TensorId UnitWriter::sum_parts(TensorId x) {
+  return append(collective(OpKind::all_reduce, Group::tensor, x, draft_.add_like(x, "")));
+}
+
+TensorId UnitWriter::matrix(Parameter whole) {
+  whole.name += ".weight";
+  return parameter(std::move(whole));
 }
 
 TensorId UnitWriter::embed(TensorId table) {
@@ -58,11 +67,12 @@ TensorId UnitWriter::norm(const std::string& name, TensorId x, int64_t width) {
   return draft_.scenario.model.arch == Arch::gpt ? add_bias(name, y) : y;
 }
 
-TensorId UnitWriter::linear(const std::string& name, TensorId x, TensorId weight) {
+TensorId UnitWriter::linear(const std::string& name, TensorId x, TensorId weight, TensorId counts) {
   const Tensor& input = draft_.tensor(x);
-  return append({OpKind::linear,
-                 {x, weight, kNoTensor},
-                 {activation(name, input.rows, draft_.tensor(weight).rows, input.dtype)}});
+  return append({.kind = OpKind::linear,
+                 .inputs = {x, weight, kNoTensor},
+                 .outputs = {activation(name, input.rows, draft_.tensor(weight).rows, input.dtype)},
+                 .counts = counts});
 }
 
 TensorId UnitWriter::add_bias(const std::string& name, TensorId x) {
@@ -93,6 +103,28 @@ TensorId UnitWriter::add(const std::string& name, TensorId a, TensorId b) {
 
 TensorId UnitWriter::multiply(const std::string& name, TensorId a, TensorId b) {
   return append({OpKind::multiply, {a, b}, {activation_like(name, a)}});
+}
+
+Routing UnitWriter::route(TensorId logits) {
+  const Extent choices{draft_.scenario.model.top_k};
+  const Routing routing{activation("expert shares", tokens(), choices, DType::fp32),
+                        activation("expert slots", tokens(), choices, DType::int32),
+                        activation("expert counts", {1}, {width_of(logits)}, DType::int32)};
+  const TensorId experts = activation("chosen experts", tokens(), choices, DType::int32);
+  append({OpKind::route, {logits}, {routing.shares, experts, routing.slots, routing.counts}});
+  unit_.forward.push_back({.kind = OpKind::read_counts, .counts = routing.counts});
+  return routing;
+}
+
+TensorId UnitWriter::dispatch(TensorId x, const Routing& routing) {
+  const Extent rows = tokens().times(width_of(routing.slots));
+  const TensorId sorted = activation("tokens by expert", rows, {width_of(x)}, draft_.tensor(x).dtype);
+  return append({OpKind::dispatch, {x, routing.slots}, {sorted}});
+}
+
+TensorId UnitWriter::combine(TensorId sorted, const Routing& routing) {
+  const TensorId y = activation("combined experts", tokens(), {width_of(sorted)}, draft_.tensor(sorted).dtype);
+  return append({OpKind::combine, {sorted, routing.shares, routing.slots}, {y}});
 }
 
 void UnitWriter::loss(TensorId logits) {

@@ -21,7 +21,7 @@ class SampleOp {
       case OpKind::head_scores: return scores();
       case OpKind::head_mix: return mix();
       case OpKind::head_mix_transposed: return mix_transposed();
-      case OpKind::softmax: return kernels::masked_softmax(in(0), c_.positions.visible, out(0));
+      case OpKind::softmax: return kernels::masked_softmax(in(0), c_.positions.visible[0], out(0));
       case OpKind::softmax_backward: return kernels::softmax_backward(in(0), in(1), out(0));
       case OpKind::attention: return kernels::attend(flash_inputs(), out(0), out(1));
       default: return kernels::attend_backward(flash_inputs(), in(5), in(3), in(4), out(0), out(1), out(2));
@@ -45,7 +45,7 @@ class SampleOp {
   [[nodiscard]] float scale() const { return c_.op.scaled ? 1 / std::sqrt(static_cast<float>(head_dim_)) : 1; }
 
   [[nodiscard]] kernels::AttentionInputs flash_inputs() const {
-    return {in(0), in(1), in(2), head_dim_, c_.positions.visible};
+    return {in(0), in(1), in(2), head_dim_, c_.positions.visible[c_.op.ring_step]};
   }
 
   void scores() const {

@@ -11,7 +11,7 @@ Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Li
       tensors_(program_, index),
       messenger_(workload, index, transport),
       control_(workload.scenario),
-      positions_(program_) {}
+      positions_(program_, index) {}
 
 void Card::begin(int step) {
   const Stage& stage = program_.stage_of(index_);
@@ -24,7 +24,7 @@ CardProgress Card::resume() {
   while (!exhaustion_ && seek()) {
     const OpContext now = context();
     if (!op_started_ && !start(now)) break;
-    op_started_ = now.op.stream == Stream::communication && !messenger_.advance();
+    op_started_ = involves_other_cards(now.op.kind) && !messenger_.advance();
     if (op_started_) return CardProgress::waiting;
     if (after_op_) after_op_(now);
     ledger_.leave(now.op, now.site);
@@ -48,12 +48,25 @@ bool Card::seek() {
 
 OpContext Card::context() {
   const Site site{call().layer, (*actions_)[action_].micro_batch};
-  return {workload_, index_, step_, site, program_.blocks[call().block].ops[op_], operands_, positions_, control_};
+  return {workload_, index_,     step_,    site,    program_.blocks[call().block].ops[op_],
+          operands_, positions_, control_, routing_};
+}
+
+/// The rows that reach this card's experts are counted once, and pass from tensor to tensor after that.
+Bindings Card::bindings_for(const Op& op, Site site) {
+  Bindings bindings = program_.typical;
+  if (op.counts != kNoTensor) {
+    const ExpertCounts counts(program_, index_, tensors_.find(op.counts, site));
+    bindings.routed = counts.rows_of_rank(counts.rank());
+  } else if (!op.inputs.empty() && program_.tensors[op.inputs[0]].rows.symbol == Symbol::routed) {
+    bindings.routed = tensors_.find(op.inputs[0], site).rows;
+  }
+  return bindings;
 }
 
 /// False if its outputs do not fit.
 bool Card::start(const OpContext& context) {
-  const Bindings& bindings = program_.typical;
+  const Bindings bindings = bindings_for(context.op, context.site);
   if (std::optional<Exhaustion> failure = ledger_.enter(context.op, context.site, bindings)) {
     failure->card = index_;
     failure->step = step_;
@@ -62,8 +75,10 @@ bool Card::start(const OpContext& context) {
     return false;
   }
   tensors_.enter(context.op, context.site, bindings, operands_);
-  if (context.op.stream == Stream::communication) {
-    messenger_.start(context.op, operands_, bindings);
+  if (context.op.stream == Stream::to_host)
+    messenger_.count_copy_to_host(static_cast<int64_t>(bytes_of(context.in(0))));
+  if (involves_other_cards(context.op.kind)) {
+    messenger_.start(context, bindings);
   } else {
     run_local_op(context);
   }

@@ -25,6 +25,7 @@ class Card {
   [[nodiscard]] const StepControl& control() const { return control_; }
   [[nodiscard]] const std::optional<Exhaustion>& exhaustion() const { return exhaustion_; }
   [[nodiscard]] MemoryBytes memory() const { return ledger_.summary(); }
+  [[nodiscard]] const RoutingTally& routing() const { return routing_; }
   PerLinkClass<int64_t> take_sent_bytes() { return messenger_.take_sent_bytes(); }
 
   /// This card's part of the sum that is the weights' digest.
@@ -35,6 +36,7 @@ class Card {
   bool seek();
   [[nodiscard]] const Call& call() const { return program_.routines[(*actions_)[action_].routine][call_]; }
   [[nodiscard]] OpContext context();
+  [[nodiscard]] Bindings bindings_for(const Op& op, Site site);
   bool start(const OpContext& context);
 
   const Workload& workload_;
@@ -46,6 +48,7 @@ class Card {
   Messenger messenger_;
   StepControl control_;
   TokenPositions positions_;
+  RoutingTally routing_;
   Operands operands_;
   std::optional<Exhaustion> exhaustion_;
 

@@ -44,15 +44,20 @@ StepReport Executor::run_step(int step) {
   std::vector<CardReport> reports;
   for (auto& [index, card] : cards_) {
     const StepControl& control = card.control();
-    reports.push_back({index,
-                       {control.verdict(), control.outcome(), control.record(), card.memory(), {}, card.exhaustion()},
-                       card.take_sent_bytes()});
+    reports.push_back(
+        {index,
+         {control.verdict(), control.outcome(), control.record(), card.memory(), {}, card.routing(), card.exhaustion()},
+         card.take_sent_bytes()});
   }
   reports = share(processes_, reports);
   std::ranges::sort(reports, {}, &CardReport::card);
 
   StepReport all = reports.front().step;
+  all.routing = {};
   for (const CardReport& report : reports) {
+    all.routing.experts += report.step.routing.experts;
+    all.routing.cards += report.step.routing.cards;
+    all.routing.routings += report.step.routing.routings;
     all.memory = fuller(all.memory, report.step.memory);
     keep_most(all.sent, report.sent_bytes);
     if (!all.exhaustion) all.exhaustion = report.step.exhaustion;

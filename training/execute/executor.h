@@ -11,6 +11,7 @@ struct StepReport {
   StepRecord record;  ///< with no time: that comes from the timeline
   MemoryBytes memory;
   SentBytes sent;
+  RoutingTally routing;                  ///< of every step so far
   std::optional<Exhaustion> exhaustion;  ///< of the lowest card that ran out; no further step can run
 };
 

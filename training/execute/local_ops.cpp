@@ -52,7 +52,9 @@ void run_local_op(const OpContext& c) {
   switch (c.op.kind) {
     case OpKind::move:
     case OpKind::release:
+    case OpKind::reserve:
     case OpKind::wait: return;
+    case OpKind::copy: return kernels::convert(c.in(0), c.op.outputs.empty() ? c.updated(0) : c.out(0));
     case OpKind::zeros: return fill_with_zeros(c.out(0));
     case OpKind::clear: return fill_with_zeros(c.updated(0));
     case OpKind::cast: return kernels::convert(c.in(0), c.out(0));
@@ -81,6 +83,16 @@ void run_local_op(const OpContext& c) {
     case OpKind::softmax_backward:
     case OpKind::attention:
     case OpKind::attention_backward: return run_attention_op(c);
+    case OpKind::merge_attention:
+      return kernels::merge_attention({c.in(0), c.in(1)}, {c.in(2), c.in(3)}, c.out(0), c.out(1));
+    case OpKind::transpose:
+    case OpKind::repeat_heads: return run_layout_op(c);
+    case OpKind::route:
+    case OpKind::route_backward:
+    case OpKind::read_counts:
+    case OpKind::dispatch:
+    case OpKind::combine:
+    case OpKind::combine_backward: return run_expert_op(c);
     case OpKind::load_tokens:
     case OpKind::load_targets:
     case OpKind::embed:

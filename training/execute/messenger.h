@@ -14,24 +14,37 @@ class Messenger {
  public:
   Messenger(const Workload& workload, int card, Transport& transport);
 
-  void start(const Op& op, const Operands& operands, const Bindings& bindings);
+  void start(const OpContext& context, const Bindings& bindings);
   /// True once the op is complete.
   bool advance();
 
   [[nodiscard]] int awaited_card() const { return exchange_ ? exchange_->awaited_card() : endpoint_.card; }
+  void count_copy_to_host(int64_t bytes) { endpoint_.sent_bytes[static_cast<int>(LinkClass::pcie)] += bytes; }
   /// Since the last call.
   PerLinkClass<int64_t> take_sent_bytes() { return std::exchange(endpoint_.sent_bytes, {}); }
 
  private:
+  /// Bytes of the staging buffer that go to an output once the exchange is over.
+  struct Result {
+    int64_t offset = 0;
+    std::span<std::byte> destination;
+  };
+
   const Rounds& rounds_of(Group group, const Collective& call);
+  /// Puts the input where the collective expects it, and returns the buffer.
+  std::byte* fill_buffer(const OpContext& context, const Collective& call);
+  void start_routed(const OpContext& context);
+  void copy_own_transfers(Round& round, int64_t element_size);
+  void start_pipeline_message(const OpContext& context);
 
   const Workload& workload_;
+  const Mesh& mesh_;
   Endpoint endpoint_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, Rounds> known_rounds_;
   std::optional<Exchange> exchange_;
   std::vector<std::byte> staging_;  ///< stands for the communicator's own buffer
-  std::span<const std::byte> result_;
-  std::byte* destination_ = nullptr;  ///< of the result, where the exchange does not leave it in place
+  std::vector<Result> results_;
+  Rounds own_rounds_;  ///< of a message that no algorithm plans
 };
 
 }  // namespace shardlab

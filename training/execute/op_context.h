@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scenario/token_source.h"
+#include "training/execute/expert_counts.h"
 #include "training/execute/positions.h"
 #include "training/execute/step_control.h"
 #include "training/execute/tensor_store.h"
@@ -29,11 +30,13 @@ struct OpContext {
   const Operands& operands;
   const TokenPositions& positions;
   StepControl& control;
+  RoutingTally& routing;
 
   [[nodiscard]] const Program& program() const { return workload.program; }
   [[nodiscard]] kernels::Matrix in(std::size_t index) const { return operands.inputs[index]; }
   [[nodiscard]] kernels::Matrix out(std::size_t index) const { return operands.outputs[index]; }
   [[nodiscard]] kernels::Matrix updated(std::size_t index) const { return operands.updates[index]; }
+  [[nodiscard]] ExpertCounts expert_counts() const { return {program(), card, operands.counts}; }
 };
 
 /// Runs any op that involves no other card.
@@ -42,6 +45,8 @@ void run_local_op(const OpContext& context);
 // Its families, a file each
 void run_linear_op(const OpContext& context);
 void run_attention_op(const OpContext& context);
+void run_expert_op(const OpContext& context);
+void run_layout_op(const OpContext& context);
 void run_token_op(const OpContext& context);
 void run_state_op(const OpContext& context);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 namespace shardlab {
 namespace {
@@ -28,14 +27,37 @@ std::vector<kernels::KeyRange> causal_ranges(const std::vector<std::int32_t>& qu
   return ranges;
 }
 
+void append_run(int64_t index, int64_t length, std::vector<std::int32_t>& positions) {
+  for (int64_t i = 0; i < length; ++i) positions.push_back(static_cast<std::int32_t>(index * length + i));
+}
+
+/// On a ring, a rank takes one run from the front and its mirror from the back, so that all have equal causal work.
+std::vector<std::int32_t> positions_of_rank(const Program& program, int rank) {
+  const int runs = program.mesh.size(Group::context) * (program.rings_attention ? 2 : 1);
+  std::vector<std::int32_t> positions;
+  append_run(rank, program.typical.seq / runs, positions);
+  if (program.rings_attention) append_run(runs - 1 - rank, program.typical.seq / runs, positions);
+  return positions;
+}
+
 }  // namespace
 
-TokenPositions::TokenPositions(const Program& program) : in_sample(program.typical.seq) {
-  std::iota(in_sample.begin(), in_sample.end(), 0);
+TokenPositions::TokenPositions(const Program& program, int card)
+    : in_sample(positions_of_rank(program, program.mesh.rank(Group::context, card))) {
   for (int64_t sample = 0; sample < program.samples_per_micro_batch; ++sample) {
     by_row.insert(by_row.end(), in_sample.begin(), in_sample.end());
   }
-  visible = causal_ranges(in_sample, in_sample, program.window);
+  if (!program.rings_attention) {
+    std::vector<std::int32_t> all;
+    append_run(0, program.typical.seq, all);
+    visible.push_back(causal_ranges(all, all, program.window));
+    return;
+  }
+  const int ranks = program.mesh.size(Group::context);
+  for (int step = 0; step < ranks; ++step) {
+    const int holder = (program.mesh.rank(Group::context, card) + ranks - step) % ranks;
+    visible.push_back(causal_ranges(in_sample, positions_of_rank(program, holder), program.window));
+  }
 }
 
 std::vector<float> rotation_table(const ModelShape& model, int64_t seq) {

@@ -10,11 +10,12 @@ namespace shardlab {
 
 /// Where a card's tokens stand in their samples.
 struct TokenPositions {
-  explicit TokenPositions(const Program& program);
+  TokenPositions(const Program& program, int card);
 
-  std::vector<std::int32_t> in_sample;     ///< of one sample's tokens, ascending
-  std::vector<std::int32_t> by_row;        ///< of each row of a micro-batch
-  std::vector<kernels::KeyRange> visible;  ///< the keys that each of a sample's queries sees
+  std::vector<std::int32_t> in_sample;  ///< of one sample's tokens, ascending
+  std::vector<std::int32_t> by_row;     ///< of each row of a micro-batch
+  /// The keys that each of a sample's queries sees, at each step of ring attention.
+  std::vector<std::vector<kernels::KeyRange>> visible;
 };
 
 /// [seq, head_dim]: each position's cosines and then its sines.

@@ -27,8 +27,8 @@ void TensorStore::enter(const Op& op, Site site, const Bindings& bindings, Opera
   };
   find_all(op.inputs, operands.inputs);
   find_all(op.updates, operands.updates);
-  check_claims(op, site);
-  for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+  operands.counts = find(op.counts, site);
+  for (std::size_t i = 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
     const Tensor& tensor = program_.tensors[op.outputs[i]];
     Slot made;
     if (i == 0 && op.reuses_input) {
@@ -38,36 +38,36 @@ void TensorStore::enter(const Op& op, Site site, const Bindings& bindings, Opera
               tensor.cols.value(bindings)};
       if (tensor.per_micro_batch) ++live_by_micro_batch_[site.micro_batch];
     }
-    made.claim = op.stream == Stream::compute ? Claim::none : Claim::writing;
     slot_of(op.outputs[i], site) = std::move(made);
   }
   find_all(op.outputs, operands.outputs);
+  check_claims(op, site);
 }
 
 void TensorStore::check_claims(const Op& op, Site site) {
-  const auto visit = [&](const std::vector<TensorId>& ids, Claim access) {
-    for (const TensorId id : ids) {
-      if (id == kNoTensor) continue;
-      Claim& claim = slot_of(id, site).claim;
-      if (op.kind == OpKind::wait) {
-        claim = Claim::none;
-      } else if (op.stream != Stream::compute) {
-        claim = std::max(claim, access);
-      } else {
-        ensure(claim == Claim::none || (claim == Claim::reading && access == Claim::reading),
-               "{} touches {} without waiting for another stream", name_of(op.kind), program_.tensors[id].name);
-      }
+  const unsigned mask = op.piece.mask();
+  const auto visit = [&](TensorId id, bool writes) {
+    Claim& claim = slot_of(id, site).claim;
+    if (op.kind == OpKind::wait) {
+      claim = {claim.reading & ~mask, claim.writing & ~mask};
+    } else if (op.stream != Stream::compute) {
+      (writes ? claim.writing : claim.reading) |= mask;
+    } else {
+      ensure(((claim.writing | (writes ? claim.reading : 0)) & mask) == 0,
+             "{} touches {} without waiting for another stream", name_of(op.kind), program_.tensors[id].name);
     }
   };
-  visit(op.inputs, Claim::reading);
-  visit(op.updates, Claim::writing);
+  for_each_use(op, [&](TensorId id) {
+    if (!op.reuses_input || id != op.inputs[0]) visit(id, false);
+  });
+  for_each_write(op, [&](TensorId id) { visit(id, true); });
 }
 
 void TensorStore::leave(const Op& op, Site site) {
   for (const TensorId id : op.frees) {
     const Tensor& tensor = program_.tensors[id];
-    ensure(std::exchange(slot_of(id, site), {}).claim == Claim::none, "{} is freed while another stream uses it",
-           tensor.name);
+    const Claim claim = std::exchange(slot_of(id, site), {}).claim;
+    ensure((claim.reading | claim.writing) == 0, "{} is freed while another stream uses it", tensor.name);
     if (tensor.per_micro_batch && --live_by_micro_batch_[site.micro_batch] == 0) {
       live_by_micro_batch_.erase(site.micro_batch);
       slots_.retire(site.micro_batch);

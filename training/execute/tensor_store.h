@@ -13,6 +13,7 @@ struct Operands {
   std::vector<kernels::Matrix> inputs;
   std::vector<kernels::Matrix> outputs;
   std::vector<kernels::Matrix> updates;
+  kernels::Matrix counts;
 };
 
 /// The real tensors of one card. It holds the program to its own rules: an op that reads a freed tensor, or touches one
@@ -29,14 +30,17 @@ class TensorStore {
   [[nodiscard]] kernels::Matrix find(TensorId id, Site site);
 
  private:
-  /// What a stream other than the compute stream may still be doing to a tensor.
-  enum class Claim : std::uint8_t { none, reading, writing };
+  /// The pieces of a tensor that a stream other than the compute stream may still be working on.
+  struct Claim {
+    unsigned reading = 0;
+    unsigned writing = 0;
+  };
 
   struct Slot {
     std::unique_ptr<std::byte[]> memory;
     int64_t rows = 0;
     int64_t cols = 0;
-    Claim claim = Claim::none;
+    Claim claim;
   };
 
   Slot& slot_of(TensorId id, Site site) { return slots_.at(program_.root_of(id), site); }

@@ -1,4 +1,6 @@
 // The ops at the two ends of the model, which know of token ids and positions.
+#include <algorithm>
+
 #include "kernels/elementwise.h"
 #include "kernels/embedding.h"
 #include "kernels/loss.h"
@@ -24,17 +26,31 @@ void load(const OpContext& c, int64_t ahead) {
   }
 }
 
+int tensor_rank(const OpContext& c) { return c.program().mesh.rank(Group::tensor, c.card); }
+
+/// Under sequence parallelism a rank has a run of the rows.
+std::span<const std::int32_t> positions_of_input(const OpContext& c) {
+  const std::span<const std::int32_t> all = c.positions.by_row;
+  const int64_t rows = c.in(0).rows;
+  return rows == std::ssize(all) ? all : all.subspan(tensor_rank(c) * rows, rows);
+}
+
 void add_positions(const OpContext& c) {
   const kernels::Matrix rows = accumulator_like(c.in(0));
-  kernels::gather_rows(c.in(1), c.positions.by_row, 0, rows);
+  kernels::gather_rows(c.in(1), positions_of_input(c), 0, rows);
   kernels::add(c.in(0), rows, c.out(0));
 }
 
+/// Every tensor rank finds the same loss.
 void add_to_loss(const OpContext& c) {
-  values_of(c.updated(0))[kLossTotal] += static_cast<float>(kernels::cross_entropy(c.in(0), c.out(0)));
+  const double loss = kernels::cross_entropy(c.in(0), c.out(0));
+  if (tensor_rank(c) == 0) values_of(c.updated(0))[kLossTotal] += static_cast<float>(loss);
 }
 
-kernels::VocabSlice vocab_slice(const OpContext& c) { return {0, c.in(0).cols}; }
+kernels::VocabSlice vocab_slice(const OpContext& c) {
+  const int64_t first = tensor_rank(c) * c.in(0).cols;
+  return {first, std::clamp<int64_t>(c.workload.scenario.model.vocab - first, 0, c.in(0).cols)};
+}
 
 /// The mean over the whole step's tokens is taken here, so gradients are only ever summed afterwards.
 void loss_gradient(const OpContext& c) {
@@ -48,10 +64,11 @@ void run_token_op(const OpContext& c) {
   switch (c.op.kind) {
     case OpKind::load_tokens: return load(c, 0);
     case OpKind::load_targets: return load(c, 1);
-    case OpKind::embed: return kernels::gather_rows(c.in(1), ids_of(c.in(0)), 0, c.out(0));
-    case OpKind::embed_gradient: return kernels::scatter_add_rows(c.in(0), ids_of(c.in(1)), 0, c.updated(0));
+    case OpKind::embed: return kernels::gather_rows(c.in(1), ids_of(c.in(0)), tensor_rank(c) * c.in(1).rows, c.out(0));
+    case OpKind::embed_gradient:
+      return kernels::scatter_add_rows(c.in(0), ids_of(c.in(1)), tensor_rank(c) * c.updated(0).rows, c.updated(0));
     case OpKind::add_positions: return add_positions(c);
-    case OpKind::positions_gradient: return kernels::scatter_add_rows(c.in(0), c.positions.by_row, 0, c.updated(0));
+    case OpKind::positions_gradient: return kernels::scatter_add_rows(c.in(0), positions_of_input(c), 0, c.updated(0));
     case OpKind::logit_stats: return kernels::logit_stats(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.out(0));
     case OpKind::cross_entropy: return add_to_loss(c);
     default: return loss_gradient(c);

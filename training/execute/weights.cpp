@@ -10,28 +10,44 @@
 namespace shardlab {
 namespace {
 
-/// The elements of a piece that lie in a range of its bucket, counted from the piece's start.
+/// The elements of a patch that lie in a range of its bucket, counted from the patch's start.
 struct Overlap {
   int64_t begin = 0;
   int64_t end = 0;
 };
 
-Overlap overlap(const Piece& piece, int64_t first, int64_t count) {
-  return {std::max<int64_t>(0, first - piece.offset), std::min(piece.elements(), first + count - piece.offset)};
+Overlap overlap(const Patch& patch, int64_t first, int64_t count) {
+  return {std::max<int64_t>(0, first - patch.offset), std::min(patch.elements(), first + count - patch.offset)};
 }
 
 }  // namespace
 
-std::vector<Piece> pieces_of(const Program& program, const BucketPlace& place) {
+Region region_of(const Program& program, const Parameter& parameter, int card) {
+  const int slice = program.mesh.rank(Group::tensor, card) / (program.mesh.size(Group::tensor) / parameter.slices);
+  const int64_t first = slice * parameter.slice_extent;
+  if (parameter.split == Split::cols) return {0, parameter.rows, first, parameter.slice_extent};
+  return {first, std::clamp<int64_t>(parameter.rows - first, 0, parameter.slice_extent), 0, parameter.cols};
+}
+
+std::vector<Patch> patches_of(const Program& program, const BucketPlace& place) {
   const Bucket& bucket = program.buckets[place.bucket];
   const std::string prefix =
       bucket.per_layer ? fmt::format("layers.{}.", program.stage_of(place.card).layers[place.layer]) : "";
-  std::vector<Piece> pieces;
+  std::vector<Patch> patches;
   for (const int index : bucket.parameters) {
     const Parameter& parameter = program.parameters[index];
-    pieces.push_back({&parameter, prefix + parameter.name, {0, parameter.rows, 0, parameter.cols}, parameter.offset});
+    const Region region = region_of(program, parameter, place.card);
+    if (parameter.experts == 0) {
+      patches.push_back({&parameter, prefix + parameter.name, region, parameter.offset});
+      continue;
+    }
+    const int64_t first_expert = program.mesh.rank(Group::expert, place.card) * program.local_experts;
+    for (int64_t i = 0; i < program.local_experts; ++i) {
+      patches.push_back({&parameter, fmt::format("{}experts.{}.{}", prefix, first_expert + i, parameter.name), region,
+                         parameter.offset + i * region.rows * region.cols});
+    }
   }
-  return pieces;
+  return patches;
 }
 
 int64_t slice_start(const Program& program, const Bucket& bucket, int card) {
@@ -49,22 +65,22 @@ InitialWeights::InitialWeights(const Scenario& scenario) : seed_(scenario.train.
 std::vector<float> InitialWeights::read(const Program& program, const BucketPlace& place, int64_t first,
                                         int64_t count) const {
   std::vector<float> values(count);
-  for (const Piece& piece : pieces_of(program, place)) {
-    const auto [begin, end] = overlap(piece, first, count);
+  for (const Patch& patch : patches_of(program, place)) {
+    const auto [begin, end] = overlap(patch, first, count);
     if (begin >= end) continue;
-    const auto out = values.begin() + (piece.offset + begin - first);
+    const auto out = values.begin() + (patch.offset + begin - first);
     if (pretrained_) {
-      Region rows = piece.region;
+      Region rows = patch.region;
       rows.first_row += begin / rows.cols;
       rows.rows = (end - 1) / rows.cols - begin / rows.cols + 1;
-      std::copy_n(pretrained_->read(piece.name, rows).begin() + begin % rows.cols, end - begin, out);
+      std::copy_n(pretrained_->read(patch.name, rows).begin() + begin % rows.cols, end - begin, out);
       continue;
     }
-    const RandomStream random(seed_, piece.name);
-    const Parameter& parameter = *piece.parameter;
+    const RandomStream random(seed_, patch.name);
+    const Parameter& parameter = *patch.parameter;
     for (int64_t i = begin; i < end; ++i) {
       out[i - begin] = static_cast<float>(parameter.initial_mean +
-                                          parameter.initial_deviation * random.normal(piece.global_offset(i)));
+                                          parameter.initial_deviation * random.normal(patch.global_offset(i)));
     }
   }
   return values;
@@ -73,13 +89,13 @@ std::vector<float> InitialWeights::read(const Program& program, const BucketPlac
 std::uint64_t digest_of_slice(const Program& program, const BucketPlace& place, std::span<const float> slice) {
   const int64_t first = slice_start(program, program.buckets[place.bucket], place.card);
   std::uint64_t digest = 0;
-  for (const Piece& piece : pieces_of(program, place)) {
-    const RandomStream keys(0, piece.name);
-    const auto [begin, end] = overlap(piece, first, std::ssize(slice));
+  for (const Patch& patch : patches_of(program, place)) {
+    const RandomStream keys(0, patch.name);
+    const auto [begin, end] = overlap(patch, first, std::ssize(slice));
     for (int64_t i = begin; i < end; ++i) {
       // Adding zero makes the two zeros one.
-      const auto bits = std::bit_cast<std::uint32_t>(slice[piece.offset + i - first] + 0.0F);
-      digest += mix_bits(keys.bits(piece.global_offset(i)) + bits);
+      const auto bits = std::bit_cast<std::uint32_t>(slice[patch.offset + i - first] + 0.0F);
+      digest += mix_bits(keys.bits(patch.global_offset(i)) + bits);
     }
   }
   return digest;

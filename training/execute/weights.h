@@ -11,7 +11,7 @@
 namespace shardlab {
 
 /// A rectangle of a whole parameter that lies, row after row, in a card's bucket.
-struct Piece {
+struct Patch {
   const Parameter* parameter = nullptr;
   std::string name;  ///< such as "layers.3.q.weight"
   Region region;
@@ -31,8 +31,11 @@ struct BucketPlace {
   int layer = kNoLayer;
 };
 
+/// The part of a parameter that tensor parallelism gives to a card, apart from padding.
+Region region_of(const Program& program, const Parameter& parameter, int card);
+
 /// What the bucket holds, apart from padding.
-std::vector<Piece> pieces_of(const Program& program, const BucketPlace& place);
+std::vector<Patch> patches_of(const Program& program, const BucketPlace& place);
 
 /// Where the card's slice starts in the bucket.
 int64_t slice_start(const Program& program, const Bucket& bucket, int card);

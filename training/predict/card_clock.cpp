@@ -58,7 +58,7 @@ void CardClock::run(int routine) {
 
 void CardClock::run(const Op& op, const OpCost& cost, int layer) {
   if (op.kind == OpKind::wait) return wait(op, layer);
-  if (op.kind == OpKind::decide) host_s_ = std::max(host_s_, now_s_);
+  if (op.kind == OpKind::decide || op.kind == OpKind::read_counts) host_s_ = std::max(host_s_, now_s_);
   host_s_ += cost.launch_s;
   idle_until(host_s_, &StepParts::host_s);
   if (op.stream != Stream::compute) return launch_aside(op, cost, layer);
@@ -68,26 +68,26 @@ void CardClock::run(const Op& op, const OpCost& cost, int layer) {
 void CardClock::launch_aside(const Op& op, const OpCost& cost, int layer) {
   std::vector<SideStreams::Ticket> after;
   for_each_use(op, [&](TensorId tensor) {
-    if (const auto earlier = pending_.find(key_of(tensor, layer)); earlier != pending_.end()) {
+    if (const auto earlier = pending_.find(key_of(op, tensor, layer)); earlier != pending_.end()) {
       after.push_back(earlier->second.ticket);
     }
   });
   const Pending launched{streams_.launch(side_stream_of(op), now_s_, cost.work, std::move(after)), op.stream};
-  for_each_write(op, [&](TensorId tensor) { pending_[key_of(tensor, layer)] = launched; });
+  for_each_write(op, [&](TensorId tensor) { pending_[key_of(op, tensor, layer)] = launched; });
 }
 
 void CardClock::wait(const Op& op, int layer) {
   for (const TensorId tensor : op.inputs) {
-    const auto awaited = pending_.extract(key_of(tensor, layer));
+    const auto awaited = pending_.extract(key_of(op, tensor, layer));
     if (!awaited) continue;
     idle_until(streams_.finish(awaited.mapped().ticket),
                awaited.mapped().stream == Stream::communication ? &StepParts::exposed_comm_s : &StepParts::host_s);
   }
 }
 
-CardClock::Key CardClock::key_of(TensorId tensor, int layer) const {
+CardClock::Key CardClock::key_of(const Op& op, TensorId tensor, int layer) const {
   const TensorId root = program_.root_of(tensor);
-  return {root, program_.tensors[root].per_layer ? layer : kNoLayer};
+  return {root, program_.tensors[root].per_layer ? layer : kNoLayer, op.piece.index};
 }
 
 }  // namespace shardlab

@@ -26,12 +26,12 @@ class CardClock {
     SideStreams::Ticket ticket = 0;
     Stream stream = Stream::communication;
   };
-  using Key = std::pair<TensorId, int>;
+  using Key = std::tuple<TensorId, int, int>;  ///< the tensor, its layer and the piece
 
   void run(const Op& op, const OpCost& cost, int layer);
   void launch_aside(const Op& op, const OpCost& cost, int layer);
   void wait(const Op& op, int layer);
-  [[nodiscard]] Key key_of(TensorId tensor, int layer) const;
+  [[nodiscard]] Key key_of(const Op& op, TensorId tensor, int layer) const;
 
   const Program& program_;
   OpCosts& costs_;

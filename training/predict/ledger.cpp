@@ -22,10 +22,14 @@ Ledger::Ledger(const Program& program, const Cluster& cluster, int stage, Limit 
       slots_(program, program.stages[stage]) {}
 
 std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings& bindings) {
-  for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+  for (std::size_t i = 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
     const TensorId id = op.outputs[i];
     const Tensor& tensor = program_.tensors[id];
-    if (tensor.on_host) continue;
+    if (tensor.on_host) {
+      put({id, 0, tensor.bytes(bindings)}, site);
+      peak_host_bytes_ = std::max(peak_host_bytes_, host_bytes_);
+      continue;
+    }
     if (i == 0 && op.reuses_input) {
       const Slot input = take(op.inputs[0], site);
       put({id, input.handle, input.bytes}, site);
@@ -45,8 +49,8 @@ std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings&
 
 void Ledger::leave(const Op& op, Site site) {
   for (const TensorId id : op.frees) {
-    if (program_.tensors[id].on_host) continue;
-    allocator_.free(take(id, site).handle);
+    const Slot slot = take(id, site);
+    if (!program_.tensors[id].on_host) allocator_.free(slot.handle);
     const auto counted = tallies_.find(site.micro_batch);
     if (counted != tallies_.end() && counted->second.count == 0) {
       tallies_.erase(counted);
@@ -71,9 +75,9 @@ Ledger::Slot Ledger::take(TensorId tensor, Site site) {
 
 void Ledger::tally(const Slot& slot, Site site, int sign) {
   const Tensor& tensor = program_.tensors[slot.tensor];
-  owned_bytes_[static_cast<int>(tensor.owner)] += sign * slot.bytes;
-  const std::uint64_t hash =
-      mix_bits(mix_bits(slots_.index_of(slot.tensor, site)) + allocator_.address_of(slot.handle));
+  (tensor.on_host ? host_bytes_ : owned_bytes_[static_cast<int>(tensor.owner)]) += sign * slot.bytes;
+  const int64_t address = tensor.on_host ? 0 : allocator_.address_of(slot.handle);
+  const std::uint64_t hash = mix_bits(mix_bits(slots_.index_of(slot.tensor, site)) + address);
   if (tensor.per_micro_batch) {
     Tally& counted = tallies_[site.micro_batch];
     counted.count += sign;
@@ -109,13 +113,14 @@ MemoryBytes Ledger::summary() const {
           .resident = resident_bytes_,
           .peak_allocated = peak_bytes_,
           .peak_reserved = allocator_.peak_reserved_bytes(),
-          .communicators = communicator_bytes_};
+          .communicators = communicator_bytes_,
+          .host = peak_host_bytes_};
 }
 
 Exhaustion Ledger::exhaustion(const Op& op, TensorId tensor, int64_t bytes) const {
   std::vector<Holding> holdings(program_.tensors.size());
   slots_.for_each_slot([&](const Slot& slot) {
-    if (slot.tensor == kNoTensor) return;
+    if (slot.tensor == kNoTensor || program_.tensors[slot.tensor].on_host) return;
     Holding& holding = holdings[slot.tensor];
     holding = {slot.tensor, holding.count + 1, holding.bytes + slot.bytes};
   });
@@ -151,8 +156,10 @@ OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
   return report;
 }
 
-const MemoryBytes& fuller(const MemoryBytes& first, const MemoryBytes& second) {
-  return second.peak_allocated > first.peak_allocated ? second : first;
+MemoryBytes fuller(const MemoryBytes& first, const MemoryBytes& second) {
+  MemoryBytes fullest = second.peak_allocated > first.peak_allocated ? second : first;
+  fullest.host = std::max(first.host, second.host);
+  return fullest;
 }
 
 }  // namespace shardlab

@@ -80,9 +80,11 @@ class Ledger {
   std::array<int64_t, kOwners> owned_at_peak_{};
   int64_t peak_bytes_ = 0;
   int64_t resident_bytes_ = 0;
+  int64_t host_bytes_ = 0;
+  int64_t peak_host_bytes_ = 0;
 };
 
-/// The fuller of two cards.
-const MemoryBytes& fuller(const MemoryBytes& first, const MemoryBytes& second);
+/// The fuller of two cards, with the larger use of the host.
+MemoryBytes fuller(const MemoryBytes& first, const MemoryBytes& second);
 
 }  // namespace shardlab

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "core/errors.h"
+#include "core/units.h"
+#include "hardware/traffic.h"
 
 namespace shardlab {
 namespace {
@@ -18,6 +20,8 @@ CollectiveKind collective_kind(OpKind kind) {
     case OpKind::all_reduce: return CollectiveKind::all_reduce;
     case OpKind::reduce_scatter: return CollectiveKind::reduce_scatter;
     case OpKind::all_gather: return CollectiveKind::all_gather;
+    case OpKind::all_to_all: return CollectiveKind::all_to_all;
+    case OpKind::shift: return CollectiveKind::shift;
     default: fail("{} is not a collective", name_of(kind));
   }
 }
@@ -30,6 +34,54 @@ std::vector<int> counted_cards(const Mesh& mesh, int stage) {
   }
   return cards;
 }
+
+TensorId full_buffer_of(const Op& op) {
+  if (!op.updates.empty()) return op.updates[0];
+  const bool returns_from_experts = op.kind == OpKind::all_to_all && op.inverse;
+  return op.kind == OpKind::reduce_scatter || returns_from_experts ? op.inputs[0] : op.outputs[0];
+}
+
+int peer_card(const Mesh& mesh, const Op& op, int card) {
+  return mesh.moved(card, Axis::pipeline,
+                    peer_stage(op, mesh.coordinate(Axis::pipeline, card), mesh.size(Axis::pipeline)));
+}
+
+/// What a card of one stage sends in a step, before the links are known.
+class StageTraffic {
+ public:
+  StageTraffic(const Program& program, int stage) : mesh_(program.mesh) {
+    for_each_op(program, program.stages[stage], [&](const Op& op, int64_t times) {
+      if (is_collective(op.kind)) {
+        const Collective call = collective_of(program, op, program.typical);
+        calls_[{op.group, call.kind, call.elements, call.dtype}] += times;
+      } else if (op.kind == OpKind::send) {
+        send_bytes_.emplace_back(&op, times * program.tensors[op.inputs[0]].bytes(program.typical));
+      } else if (op.stream == Stream::to_host) {
+        host_bytes_ += times * program.tensors[op.inputs[0]].bytes(program.typical);
+      }
+    });
+  }
+
+  [[nodiscard]] PerLinkClass<int64_t> sent_by(int card, const Links& links) const {
+    PerLinkClass<int64_t> sent{};
+    sent[static_cast<int>(LinkClass::pcie)] = host_bytes_;
+    for (const auto& [op, bytes] : send_bytes_) {
+      sent[static_cast<int>(links.topology().link_class(card, peer_card(mesh_, *op, card)))] += bytes;
+    }
+    for (const auto& [call, times] : calls_) {
+      const auto& [group, kind, elements, dtype] = call;
+      const PerLinkClass<int64_t> once = links.communicator(group).sent_bytes({kind, elements, dtype}, card);
+      for (std::size_t link = 0; link < kLinkClasses; ++link) sent[link] += times * once[link];
+    }
+    return sent;
+  }
+
+ private:
+  const Mesh& mesh_;
+  std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, int64_t> calls_;
+  std::vector<std::pair<const Op*, int64_t>> send_bytes_;
+  int64_t host_bytes_ = 0;
+};
 
 }  // namespace
 
@@ -44,14 +96,22 @@ Links::Links(const Program& program, const Cluster& cluster) : topology_(cluster
   }
 }
 
-TensorId full_buffer_of(const Op& op) {
-  if (!op.updates.empty()) return op.updates[0];
-  return op.kind == OpKind::reduce_scatter ? op.inputs[0] : op.outputs[0];
+double time_send(const Program& program, const Topology& topology, const Op& send, int stage) {
+  const int64_t bytes = program.tensors[send.inputs[0]].bytes(program.typical);
+  std::vector<Copy> copies;
+  for (const int card : counted_cards(program.mesh, stage)) {
+    copies.push_back({card, peer_card(program.mesh, send, card), bytes});
+  }
+  return std::ranges::max(time_traffic(topology, copies, TrafficScope::whole_cluster).arrival_s);
 }
 
 Collective collective_of(const Program& program, const Op& op, const Bindings& bindings) {
   const Tensor& buffer = program.tensors[full_buffer_of(op)];
-  return {collective_kind(op.kind), buffer.elements(bindings), buffer.dtype};
+  const int64_t rows = op.piece.segments * op.piece.rows_of(buffer.rows.value(bindings) / op.piece.segments);
+  const int64_t elements = rows * buffer.cols.value(bindings);
+  // Routed tokens are taken to go to all ranks alike.
+  const int parts = op.kind == OpKind::all_to_all ? program.mesh.size(op.group) : 1;
+  return {collective_kind(op.kind), round_up(elements, parts), buffer.dtype};
 }
 
 int64_t communicator_bytes(const Program& program, const CardSpec& card, int stage) {
@@ -64,7 +124,8 @@ int64_t communicator_bytes(const Program& program, const CardSpec& card, int sta
     const int size = mesh.size(op.group);
     distinct.insert({size, mesh.member(op.group, first, 1), mesh.member(op.group, first, size - 1)});
   });
-  return static_cast<int64_t>(distinct.size()) * card.communicator_bytes;
+  const int64_t pipelines = program.stages.size() > 1 ? 1 : 0;
+  return (std::ssize(distinct) + pipelines) * card.communicator_bytes;
 }
 
 void keep_most(SentBytes& most, const PerLinkClass<int64_t>& card) {
@@ -76,21 +137,8 @@ void keep_most(SentBytes& most, const PerLinkClass<int64_t>& card) {
 SentBytes count_sent_bytes(const Program& program, const Links& links) {
   SentBytes most;
   for (int stage = 0; stage < std::ssize(program.stages); ++stage) {
-    std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, int64_t> calls;
-    for_each_op(program, program.stages[stage], [&](const Op& op, int64_t times) {
-      if (!is_collective(op.kind)) return;
-      const Collective call = collective_of(program, op, program.typical);
-      calls[{op.group, call.kind, call.elements, call.dtype}] += times;
-    });
-    for (const int card : counted_cards(program.mesh, stage)) {
-      PerLinkClass<int64_t> sent{};
-      for (const auto& [call, times] : calls) {
-        const auto& [group, kind, elements, dtype] = call;
-        const PerLinkClass<int64_t> once = links.communicator(group).sent_bytes({kind, elements, dtype}, card);
-        for (std::size_t link = 0; link < kLinkClasses; ++link) sent[link] += times * once[link];
-      }
-      keep_most(most, sent);
-    }
+    const StageTraffic traffic(program, stage);
+    for (const int card : counted_cards(program.mesh, stage)) keep_most(most, traffic.sent_by(card, links));
   }
   return most;
 }

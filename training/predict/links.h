@@ -23,8 +23,8 @@ class Links {
   std::array<std::unique_ptr<Communicator>, kGroups> communicators_;
 };
 
-/// The tensor that holds a collective op's full buffer.
-TensorId full_buffer_of(const Op& op);
+/// The time for a stage's cards all to carry out a send at once.
+double time_send(const Program& program, const Topology& topology, const Op& send, int stage);
 
 Collective collective_of(const Program& program, const Op& op, const Bindings& bindings);
 

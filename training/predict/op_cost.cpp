@@ -2,10 +2,24 @@
 
 #include <algorithm>
 
+#include "core/units.h"
 #include "hardware/kernel_cost.h"
 
 namespace shardlab {
 namespace {
+
+/// A tensor that is changed in place is both read and written. Each piece of an op reads all the weights.
+int64_t traffic_bytes_of(const Program& program, const Op& op) {
+  int64_t sum = 0;
+  for (const auto* list : {&op.inputs, &op.updates, &op.updates, &op.outputs}) {
+    for (const TensorId id : *list) {
+      if (id == kNoTensor) continue;
+      const Tensor& tensor = program.tensors[id];
+      sum += tensor.bytes(program.typical) / (tensor.per_micro_batch ? op.piece.count : 1);
+    }
+  }
+  return sum;
+}
 
 /// Turns a compute op into the work that the card's cost model knows.
 class KernelTimer {
@@ -16,9 +30,10 @@ class KernelTimer {
     const std::vector<TensorId>& in = op_.inputs;
     const std::vector<TensorId>& out = op_.outputs;
     switch (op_.kind) {
-      case OpKind::linear: return gemm(rows(in[0]), sum_of_rows(in, 1, 2), cols(in[0]));
-      case OpKind::linear_input_gradient: return gemm(rows(out[0]), cols(out[0]), sum_of_rows(in, 1, 2));
-      case OpKind::linear_weight_gradient: return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), rows(in[0]));
+      case OpKind::linear: return gemm(tokens(), sum_of_rows(in, 1, 2), cols(in[0]), matrices());
+      case OpKind::linear_input_gradient: return gemm(tokens(), cols(out[0]), sum_of_rows(in, 1, 2), matrices());
+      case OpKind::linear_weight_gradient:
+        return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), tokens(), matrices());
       case OpKind::head_scores: return gemm(cols(out[0]), cols(out[0]), program_.head_dim, rows(out[0]) / cols(out[0]));
       case OpKind::head_mix:
       case OpKind::head_mix_transposed:
@@ -46,16 +61,14 @@ class KernelTimer {
   [[nodiscard]] int64_t sum_of_rows(const std::vector<TensorId>& ids, std::size_t first, std::size_t step) const {
     int64_t sum = 0;
     for (std::size_t i = first; i < ids.size(); i += step) sum += rows(ids[i]);
-    return sum;
+    return sum / matrices();
   }
 
-  /// A tensor that is changed in place is both read and written.
-  [[nodiscard]] int64_t traffic_bytes() const {
-    int64_t sum = 0;
-    for_each_use(op_, [&](TensorId id) { sum += bytes(id); });
-    for_each_write(op_, [&](TensorId id) { sum += bytes(id); });
-    return sum;
-  }
+  /// Of a linear op: how many matrices each weight stacks, and the tokens that each takes.
+  [[nodiscard]] int64_t matrices() const { return op_.counts == kNoTensor ? 1 : program_.local_experts; }
+  [[nodiscard]] int64_t tokens() const { return ceil_div(rows(op_.inputs[0]), matrices() * op_.piece.count); }
+
+  [[nodiscard]] int64_t traffic_bytes() const { return traffic_bytes_of(program_, op_); }
 
   [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
     return kernel_seconds(card_, GemmWork{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()});
@@ -66,8 +79,9 @@ class KernelTimer {
     const int64_t samples = program_.samples_per_micro_batch;
     const int64_t seq = rows(q) / samples;
     // Past a window's length, every query sees the same number of keys.
-    const double reach =
-        program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / static_cast<double>(seq));
+    // Every step round a ring has the same share of the work.
+    const auto whole_seq = static_cast<double>(program_.typical.seq);
+    const double reach = program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / whole_seq);
     return kernel_seconds(card_, AttentionWork{.heads = samples * cols(q) / program_.head_dim,
                                                .queries = seq,
                                                .keys = seq,
@@ -88,7 +102,8 @@ class KernelTimer {
 };
 
 bool is_free(OpKind kind) {
-  return kind == OpKind::move || kind == OpKind::release || kind == OpKind::wait || kind == OpKind::decide;
+  return kind == OpKind::move || kind == OpKind::release || kind == OpKind::wait || kind == OpKind::decide ||
+         kind == OpKind::reserve || kind == OpKind::read_counts;
 }
 
 }  // namespace
@@ -104,9 +119,23 @@ const std::vector<OpCost>& OpCosts::of_block(int block) {
   return costs;
 }
 
+double OpCosts::send_seconds(const Op& send, int stage) {
+  const auto [known, is_new] = sends_.try_emplace({stage, send.inverse});
+  if (is_new) known->second = time_send(program_, links_.topology(), send, stage);
+  return known->second;
+}
+
 OpCost OpCosts::cost_of(const Op& op) {
   if (is_free(op.kind)) return {};
-  const CardSpec& card = links_.topology().cluster().card;
+  const Cluster& cluster = links_.topology().cluster();
+  const CardSpec& card = cluster.card;
+  if (op.kind == OpKind::copy) {
+    const int64_t bytes = program_.tensors[op.inputs[0]].bytes(program_.typical);
+    return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), card.host_launch_s};
+  }
+  const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op));
+  if (op.stream == Stream::host) return {{host_s}};
+  if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
   if (!is_collective(op.kind)) return {{KernelTimer(program_, card, op).seconds()}, card.host_launch_s};
   const Collective call = collective_of(program_, op, program_.typical);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});

@@ -17,6 +17,7 @@ class OpCosts {
   OpCosts(const Program& program, const Links& links);
 
   const std::vector<OpCost>& of_block(int block);
+  double send_seconds(const Op& send, int stage);
 
  private:
   OpCost cost_of(const Op& op);
@@ -25,6 +26,7 @@ class OpCosts {
   const Links& links_;
   std::vector<std::vector<OpCost>> blocks_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, TransferCost> collectives_;
+  std::map<std::pair<int, bool>, double> sends_;
 };
 
 }  // namespace shardlab

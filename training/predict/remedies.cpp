@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/errors.h"
+#include "core/units.h"
 #include "scenario/load.h"
 #include "training/compile/compile.h"
 #include "training/predict/memory_replay.h"
@@ -32,6 +33,12 @@ Lever zero_lever(const Plan& plan) {
   return lever;
 }
 
+int most_stage_layers(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  return plan.stage_layers.empty() ? static_cast<int>(ceil_div(scenario.model.layers, plan.pp))
+                                   : std::ranges::max(plan.stage_layers);
+}
+
 Lever recompute_lever(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Lever lever;
@@ -41,7 +48,7 @@ Lever recompute_lever(const Scenario& scenario) {
   if (plan.recompute != Recompute::full) {
     lever.push_back({"plan.recompute=full", [](Scenario& job) { job.plan.recompute = Recompute::full; }});
   }
-  if (const auto all = static_cast<int>(scenario.model.layers); plan.recompute_layers.value_or(all) < all) {
+  if (const auto all = most_stage_layers(scenario); plan.recompute_layers.value_or(all) < all) {
     lever.push_back(
         {fmt::format("plan.recompute_layers={}", all), [=](Scenario& job) { job.plan.recompute_layers = all; }});
   }
@@ -66,6 +73,13 @@ std::vector<Lever> levers_for(const Scenario& scenario) {
   offer(!plan.flash, {"plan.flash=true", [](Scenario& job) { job.plan.flash = true; }});
   offer(!plan.fuse, {"plan.fuse=true", [](Scenario& job) { job.plan.fuse = true; }});
   offer(!plan.fuse_loss, {"plan.fuse_loss=true", [](Scenario& job) { job.plan.fuse_loss = true; }});
+  offer(plan.tp > 1 && !plan.sp && scenario.train.seq / plan.cp % plan.tp == 0,
+        {"plan.sp=true", [](Scenario& job) { job.plan.sp = true; }});
+  offer(plan.schedule == PipelineSchedule::gpipe,
+        {"plan.schedule=1f1b", [](Scenario& job) { job.plan.schedule = PipelineSchedule::one_f_one_b; }});
+  const int copies = scenario.replicas() * plan.cp;
+  offer(plan.shard_group.value_or(copies) < copies,
+        {fmt::format("plan.shard_group={}", copies), [=](Scenario& job) { job.plan.shard_group = copies; }});
   offer(plan.recompute_interval > 1,
         {"plan.recompute_interval=1", [](Scenario& job) { job.plan.recompute_interval = 1; }});
   offer(scenario.cluster.allocator == AllocatorKind::caching,
@@ -133,6 +147,13 @@ std::vector<Remedy> find_remedies(const Scenario& scenario) {
   const std::vector<Lever> levers = levers_for(scenario);
   if (fits_at_best(scenario, levers, {})) return smallest_remedies(scenario, levers, {});
 
+  if (Offload offload = scenario.plan.offload; !offload.optimizer) {
+    offload.optimizer = true;
+    const Change to_host{fmt::format("plan.offload=[optimizer{}{}]", offload.weights ? ",weights" : "",
+                                     offload.activations ? ",activations" : ""),
+                         [=](Scenario& job) { job.plan.offload = offload; }};
+    if (fits_at_best(scenario, levers, {&to_host})) return smallest_remedies(scenario, levers, {&to_host});
+  }
   for (int doublings = 1; doublings <= kMostCardDoublings; ++doublings) {
     const int cards = scenario.cluster.cards << doublings;
     // The default batch grows with the cards, so it is stated. It grows only where a card would have no sample.

@@ -1,16 +1,108 @@
 #include "training/predict/timeline.h"
 
+#include <algorithm>
+#include <deque>
+
+#include "core/errors.h"
 #include "training/predict/card_clock.h"
 
 namespace shardlab {
+namespace {
+
+struct Message {
+  double sent_s = 0;
+  double arrival_s = 0;
+};
+
+/// The messages of one direction into a stage. They cross one after another.
+struct Inbox {
+  std::deque<Message> messages;
+  double free_s = 0;
+};
+
+class Timeline {
+ public:
+  Timeline(const Program& program, const Links& links, StepOutcome outcome)
+      : program_(program), costs_(program, links), outcome_(outcome), cursors_(program.stages.size()) {
+    for (std::size_t stage = 0; stage < cursors_.size(); ++stage) clocks_.emplace_back(program, costs_);
+  }
+
+  StepTime run() && {
+    run_passes();
+    // The update opens with a sum over all cards, and the next step cannot end before the last stage has updated.
+    level();
+    for (int stage = 0; stage < stages(); ++stage) {
+      const std::vector<Action>& actions = program_.stages[stage].step;
+      for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
+        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i].routine);
+      }
+    }
+    level();
+    const auto work_s = [](const CardClock& clock) { return clock.parts().compute_s + clock.parts().recompute_s; };
+    const StepParts& parts = std::ranges::max_element(clocks_, {}, work_s)->parts();
+    return {total_seconds(parts), parts};
+  }
+
+ private:
+  struct Cursor {
+    std::size_t action = 0;
+    std::array<Inbox, 2> inboxes;  ///< by [carries gradients]
+  };
+
+  [[nodiscard]] int stages() const { return static_cast<int>(cursors_.size()); }
+
+  void run_passes() {
+    for (int waiting = stages(); waiting > 0;) {
+      bool moved = false;
+      waiting = 0;
+      for (int stage = 0; stage < stages(); ++stage) {
+        const std::vector<Action>& actions = program_.stages[stage].step;
+        std::size_t& next = cursors_[stage].action;
+        for (; actions[next].kind != ActionKind::update && try_action(stage, actions[next]); ++next) moved = true;
+        waiting += actions[next].kind == ActionKind::update ? 0 : 1;
+      }
+      ensure(moved, "the pipeline's stages wait for each other");
+    }
+  }
+
+  /// False if it needs a message that has not been sent.
+  bool try_action(int stage, const Action& action) {
+    CardClock& clock = clocks_[stage];
+    if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
+      clock.run(action.routine);
+      return true;
+    }
+    const Op& op = program_.message_of(action);
+    if (action.kind == ActionKind::send) {
+      Inbox& inbox = cursors_[peer_stage(op, stage, stages())].inboxes[op.inverse ? 1 : 0];
+      inbox.free_s = std::max(inbox.free_s, clock.now_s()) + costs_.send_seconds(op, stage);
+      inbox.messages.push_back({clock.now_s(), inbox.free_s});
+      return true;
+    }
+    std::deque<Message>& messages = cursors_[stage].inboxes[op.inverse ? 1 : 0].messages;
+    if (messages.empty()) return false;
+    clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
+    clock.idle_until(messages.front().arrival_s, &StepParts::exposed_comm_s);
+    messages.pop_front();
+    return true;
+  }
+
+  void level() {
+    const double latest_s = std::ranges::max_element(clocks_, {}, &CardClock::now_s)->now_s();
+    for (CardClock& clock : clocks_) clock.idle_until(latest_s, &StepParts::bubble_s);
+  }
+
+  const Program& program_;
+  OpCosts costs_;
+  StepOutcome outcome_;
+  std::vector<Cursor> cursors_;
+  std::deque<CardClock> clocks_;
+};
+
+}  // namespace
 
 StepTime time_step(const Program& program, const Links& links, StepOutcome outcome) {
-  OpCosts costs(program, links);
-  CardClock clock(program, costs);
-  for (const Action& action : program.stages.front().step) {
-    if (outcome.admits(action.guard)) clock.run(action.routine);
-  }
-  return {total_seconds(clock.parts()), clock.parts()};
+  return Timeline(program, links, outcome).run();
 }
 
 }  // namespace shardlab

@@ -24,6 +24,7 @@ struct Compiled {
 
 Miniature describe_miniature(const Compiled& small) {
   const ModelShape& model = small.scenario.model;
+  const Plan& plan = small.scenario.plan;
   return {.parameters = small.program.model_parameters,
           .layers = model.layers,
           .hidden = model.hidden,
@@ -34,7 +35,14 @@ Miniature describe_miniature(const Compiled& small) {
           .seq = small.scenario.train.seq,
           .global_batch = small.scenario.train.global_batch,
           .micro_batch = small.scenario.plan.micro_batch,
-          .cards = small.scenario.cluster.cards};
+          .cards = small.scenario.cluster.cards,
+          .tp = plan.tp,
+          .cp = plan.cp,
+          .pp = plan.pp,
+          .vpp = plan.vpp,
+          .ep = plan.ep,
+          .experts = model.experts,
+          .top_k = model.top_k};
 }
 
 /// The full-size program always gives the clock. Where a miniature gives the numbers, the full-size allocations are
@@ -93,6 +101,9 @@ class StepLoop {
   void record(const StepReport& report) {
     StepRecord& step = result_.steps.emplace_back(report.record);
     step.step_s = step_seconds(report.outcome);
+    if (const auto routings = static_cast<double>(report.routing.routings); routings > 0) {
+      result_.routing = {report.routing.experts / routings, report.routing.cards / routings};
+    }
     if (options_.on_step) options_.on_step(step);
     switch (report.verdict) {
       case Verdict::applied: return;

@@ -1,0 +1,141 @@
+// Draws shapes and valid plans from a seed, and holds each to one card and to its own estimate.
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "core/random.h"
+#include "shardlab/errors.h"
+#include "tests/support/runs.h"
+
+namespace shardlab::testing {
+namespace {
+
+class Draw {
+ public:
+  explicit Draw(int seed) : random_(seed, "plans") {}
+
+  Settings shape() {
+    Settings job = {"train.steps=2",
+                    "train.global_batch=24",
+                    "train.seq=24",
+                    "train.clip=0.5",
+                    "model.heads=12",
+                    "model.head_dim=4",
+                    "model.ffn=36",
+                    set("model.layers", {2, 4, 5, 7}),
+                    set("model.vocab", {5, 67}),
+                    flag("model.tied")};
+    if (pick({0, 1, 2}) == 0) return job + Settings{"model.arch=gpt", "model.kv_heads=12"};
+    job = job + Settings{set("model.kv_heads", {1, 2, 6, 12}), flag("model.qkv_bias"), flag("model.qk_norm")};
+    if (pick({0, 1, 2}) == 0) job.emplace_back("model.window=7");
+    if (pick({0, 1}) == 0) return job;
+    return job + Settings{"model.experts=6", set("model.top_k", {1, 2, 3}), "model.normalize_top_k=false"};
+  }
+
+  /// It may be invalid.
+  Settings plan(bool has_experts) {
+    const int tp = pick({1, 1, 2, 3, 4});
+    const int cp = pick({1, 1, 2, 3});
+    const int pp = pick({1, 1, 2, 3});
+    const int dp = pick({1, 2, 3, 4});
+    const int zero = pick({0, 1, 2, 3});
+    Settings plan = {set("cluster.cards", {tp * cp * pp * dp}),
+                     set("plan.tp", {tp}),
+                     set("plan.cp", {cp}),
+                     set("plan.pp", {pp}),
+                     set("plan.zero", {zero}),
+                     set("plan.micro_batch", {1, 2, 3}),
+                     flag("plan.flash"),
+                     flag("plan.fuse"),
+                     flag("plan.fuse_loss"),
+                     flag("plan.overlap_dp"),
+                     word("cluster.card", {"ascend-910b3", "a100-80g"}),
+                     word("plan.order", {"[tp, cp, dp, pp]", "[tp, pp, cp, dp]", "[dp, cp, pp, tp]"}),
+                     word("plan.offload", {"[]", "[]", "[optimizer]", "[activations]", "[weights]",
+                                           "[optimizer, weights, activations]"})};
+    if (tp > 1) plan = plan + Settings{flag("plan.sp"), flag("plan.overlap_tp")};
+    if (cp > 1) plan.push_back(word("plan.cp_style", {"ring", "ulysses"}));
+    if (pp > 1)
+      plan = plan + Settings{word("plan.schedule", {"1f1b", "gpipe", "zero-bubble"}), set("plan.vpp", {1, 2})};
+    if (zero > 0 && pick({0, 1}) == 0) plan.push_back(set("plan.shard_group", {1, 2, 3}));
+    if (has_experts) plan.push_back(set("plan.ep", {1, 2, 3, 6}));
+    return plan + recompute();
+  }
+
+ private:
+  Settings recompute() {
+    if (pick({0, 1}) == 0) return {word("plan.recompute", {"none", "selective"})};
+    Settings full = {"plan.recompute=full", set("plan.recompute_interval", {1, 2})};
+    if (pick({0, 1}) == 0) full.push_back(set("plan.recompute_layers", {1, 2}));
+    return full;
+  }
+
+  template <typename Value>
+  Value pick(std::initializer_list<Value> values) {
+    return std::data(values)[random_.bits(next_++) % values.size()];
+  }
+  std::string set(const char* key, std::initializer_list<int> values) {
+    return fmt::format("{}={}", key, pick(values));
+  }
+  std::string word(const char* key, std::initializer_list<const char*> words) {
+    return fmt::format("{}={}", key, pick(words));
+  }
+  std::string flag(const char* key) { return word(key, {"true", "false"}); }
+
+  RandomStream random_;
+  std::uint64_t next_ = 0;
+};
+
+Settings valid_plan(Draw& draw, const Settings& shape, bool has_experts) {
+  while (true) {
+    Settings job = shape + draw.plan(has_experts);
+    try {
+      if (tiny_job(job).cluster.cards <= 36) return job;
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+}
+
+void expect_one_card_result(const Scenario& scenario, const RunResult& alone) {
+  const RunResult spread = run(scenario);
+  ASSERT_EQ(spread.steps.size(), alone.steps.size());
+  for (std::size_t step = 0; step < alone.steps.size(); ++step) {
+    EXPECT_NEAR(spread.steps[step].loss / alone.steps[step].loss, 1, 2e-5);
+    EXPECT_NEAR(spread.steps[step].grad_norm / alone.steps[step].grad_norm, 1, 3e-4);
+  }
+  if (scenario.plan.ep > 1) return;
+  const Estimate estimated = estimate(scenario);
+  EXPECT_EQ(spread.memory, estimated.memory);
+  EXPECT_EQ(spread.sent, estimated.sent);
+}
+
+class RandomPlans : public ::testing::TestWithParam<int> {};
+
+TEST_P(RandomPlans, TrainAsOneCardDoesAndCountWhatTheEstimateSays) {
+  Draw draw(GetParam());
+  const Settings shape = draw.shape();
+  const Scenario one_card = tiny_job(shape + Settings{"cluster.cards=1"});
+  const RunResult alone = run(one_card);
+  for (int trial = 0; trial < 12; ++trial) {
+    const Settings job = valid_plan(draw, shape, one_card.model.experts > 0);
+    SCOPED_TRACE(describe(job));
+    EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
+  }
+}
+
+TEST_P(RandomPlans, StartFromTheSameWeightsAndCountEachOnce) {
+  Draw draw(GetParam());
+  const Settings shape = draw.shape() + Settings{"train.lr=0", "train.steps=1", "precision.dtype=bf16"};
+  const Scenario one_card = tiny_job(shape + Settings{"cluster.cards=1"});
+  const std::string digest = run(one_card).weights_digest;
+  for (int trial = 0; trial < 3; ++trial) {
+    const Settings job = valid_plan(draw, shape, one_card.model.experts > 0);
+    EXPECT_EQ(run(tiny_job(job)).weights_digest, digest) << describe(job);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomPlans, ::testing::Range(0, 16));
+
+}  // namespace
+}  // namespace shardlab::testing

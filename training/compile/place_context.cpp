@@ -1,0 +1,84 @@
+// Context parallelism. Only attention looks across tokens, so only it needs the other ranks. Ulysses (Jacobs et al.,
+// 2023) trades a share of the tokens for a share of the heads around it. The ring is in unroll_ring.cpp.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+class UlyssesWriter {
+ public:
+  explicit UlyssesWriter(Draft& draft)
+      : draft_(draft), ranks_(draft.scenario.plan.cp), samples_(draft.scenario.plan.micro_batch) {}
+
+  void rewrite() {
+    Ops ops = std::exchange(placed(), {});
+    Op& mix = *std::ranges::find(ops, OpKind::head_mix, &Op::kind);
+    for (Op& op : ops) {
+      if (op.kind == OpKind::head_scores) {
+        for (TensorId& input : op.inputs) input = to_heads(input);
+        mix.inputs[1] = to_heads(mix.inputs[1]);
+      }
+      placed().push_back(op);
+      if (op.kind == OpKind::head_mix) to_tokens(op.outputs[0]);
+    }
+  }
+
+ private:
+  Ops& placed() { return draft_.layer.forward; }
+
+  TensorId like_by_heads(TensorId x) {
+    const Tensor shape = draft_.tensor(x);
+    return draft_.add_reshaped(x, " by heads", shape.rows.times(ranks_), {shape.cols.factor / ranks_});
+  }
+
+  TensorId transpose(TensorId x, int outer, int inner, TensorId y) {
+    placed().push_back({.kind = OpKind::transpose, .inputs = {x}, .outputs = {y}, .outer = outer, .inner = inner});
+    return y;
+  }
+
+  TensorId exchange(TensorId x) {
+    return placed().emplace_back(collective(OpKind::all_to_all, Group::context, x, draft_.add_like(x, ""))).outputs[0];
+  }
+
+  TensorId to_heads(TensorId x) {
+    const Tensor shape = draft_.tensor(x);
+    const int64_t repeats = ranks_ / std::gcd(shape.cols.factor / draft_.program.head_dim, ranks_);
+    if (repeats > 1) {
+      const TensorId repeated = draft_.add_reshaped(x, " repeated", shape.rows, shape.cols.times(repeats));
+      placed().push_back({OpKind::repeat_heads, {x}, {repeated}});
+      x = repeated;
+    }
+    const TensorId by_rank = exchange(transpose(x, 0, ranks_, like_by_heads(x)));
+    return samples_ == 1 ? by_rank : transpose(by_rank, ranks_, samples_, draft_.add_like(by_rank, ""));
+  }
+
+  /// Has the last op write by heads, and brings that back to `result`.
+  void to_tokens(TensorId result) {
+    TensorId x = like_by_heads(result);
+    placed().back().outputs[0] = x;
+    if (samples_ > 1) x = transpose(x, samples_, ranks_, draft_.add_like(x, ""));
+    transpose(exchange(x), ranks_, 0, result);
+  }
+
+  Draft& draft_;
+  int ranks_;
+  int samples_;
+};
+
+}  // namespace
+
+void place_context(Draft& draft) {
+  const Plan& plan = draft.scenario.plan;
+  if (plan.cp == 1) return;
+  for (Tensor& tensor : draft.program.tensors) {
+    if (tensor.rows.symbol == Symbol::seq) tensor.rows = tensor.rows.over(plan.cp);
+  }
+  draft.program.rings_attention = plan.cp_style == ContextStyle::ring;
+  if (!draft.program.rings_attention) UlyssesWriter(draft).rewrite();
+}
+
+}  // namespace shardlab

@@ -1,0 +1,159 @@
+// Tensor parallelism (Shoeybi et al., 2019) and sequence parallelism (Korthikanti et al., 2022).
+//
+// The model marks where tensor ranks part ways and where they sum their parts. Between the marks a rank has all the
+// tokens and some of the columns. Outside them it has all the columns, and under sequence parallelism some of the
+// tokens.
+//
+//              forward           backward          with sequence parallelism
+//   part ways  nothing           all-reduce        all-gather; reduce-scatter, and the gather is repeated
+//   sum parts  all-reduce        nothing           reduce-scatter; all-gather
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/units.h"
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+/// The two ends of a pipeline each hold a tied table, and sum its gradients once a step.
+void untie_across_stages(Draft& draft) {
+  if (!draft.scenario.model.tied || draft.scenario.plan.pp == 1) return;
+  TensorId& weight = std::ranges::find(draft.head.forward, OpKind::linear, &Op::kind)->inputs[1];
+  Parameter& table = *draft.parameter_of(weight);
+  table.sharing = {.summed_over = {Group::embedding}, .copied_over = {Group::embedding}};
+  Parameter copy = table;
+  weight = copy.weight = draft.add_like(weight, "");
+  draft.head.parameters.push_back(static_cast<int>(draft.program.parameters.size()));
+  draft.program.parameters.push_back(std::move(copy));
+}
+
+class TensorPlacer {
+ public:
+  explicit TensorPlacer(Draft& draft)
+      : draft_(draft),
+        ranks_(draft.scenario.plan.tp),
+        splits_tokens_(draft.scenario.plan.sp && ranks_ > 1),
+        whole_(draft.program.tensors) {}
+
+  void place() {
+    split_tokens(draft_.stream);
+    for (Unit* unit : draft_.units()) {
+      for (Op& op : std::exchange(unit->forward, {})) place(std::move(op), unit->forward);
+    }
+  }
+
+ private:
+  void place(Op op, Ops& placed) {
+    for (TensorId& input : op.inputs) {
+      if (const auto same = aliases_.find(input); same != aliases_.end()) input = same->second;
+    }
+    if (op.group == Group::tensor) return place_mark(std::move(op), placed);
+    const bool apart = op.inputs.empty() || apart_.contains(op.inputs[0]);
+    for (const TensorId input : op.inputs) {
+      Parameter* parameter = input == kNoTensor ? nullptr : draft_.parameter_of(input);
+      if (parameter != nullptr && parameter->slice_extent == 0) split_parameter(*parameter, op, apart);
+    }
+    for (const TensorId output : op.outputs) {
+      if (apart) {
+        apart_.insert(output);
+        split_columns(op, output);
+      } else if (output != draft_.stream) {
+        split_tokens(output);
+      }
+    }
+    if (op.kind == OpKind::cross_entropy && ranks_ > 1) op.inputs[0] = gather_stats(op.inputs[0], placed);
+    placed.push_back(std::move(op));
+  }
+
+  void place_mark(Op op, Ops& placed) {
+    const bool parts = op.kind == OpKind::move;
+    const TensorId output = op.outputs[0];
+    if (parts) apart_.insert(ranks_ == 1 ? op.inputs[0] : output);
+    if (ranks_ == 1) {
+      aliases_[output] = op.inputs[0];
+    } else if (!splits_tokens_) {
+      placed.push_back(std::move(op));
+    } else if (parts) {
+      placed.push_back(collective(OpKind::all_gather, Group::tensor, op.inputs[0], output));
+      draft_.recomputed.insert(output);
+    } else {
+      placed.push_back(collective(OpKind::reduce_scatter, Group::tensor, op.inputs[0], output));
+      split_tokens(output);
+    }
+  }
+
+  TensorId gather_stats(TensorId stats, Ops& placed) {
+    const Tensor own = draft_.tensor(stats);
+    const TensorId all = draft_.add_reshaped(stats, " of all ranks", own.rows.times(ranks_), own.cols);
+    placed.push_back(collective(OpKind::all_gather, Group::tensor, stats, all));
+    return all;
+  }
+
+  void split_tokens(TensorId id) {
+    if (splits_tokens_) draft_.tensor(id).rows = draft_.tensor(id).rows.over(ranks_);
+  }
+
+  void split_columns(const Op& op, TensorId id) {
+    Tensor& output = draft_.tensor(id);
+    switch (op.kind) {
+      case OpKind::load_tokens:
+      case OpKind::load_targets:
+      case OpKind::logit_stats: return;
+      case OpKind::head_scores:
+      case OpKind::softmax: output.rows = output.rows.over(ranks_); return;
+      case OpKind::head_mix: output.cols = {output.cols.factor / ranks_}; return;
+      case OpKind::linear: output.cols = {local_rows(*draft_.parameter_of(op.inputs[1]))}; return;
+      default: output.cols = {output.cols.factor * width(op.inputs[0]) / whole_[op.inputs[0]].cols.factor};
+    }
+  }
+
+  void split_parameter(Parameter& parameter, const Op& user, bool apart) {
+    const TensorId x = user.inputs[0];
+    const bool is_split_bias = user.kind == OpKind::add_row && parameter.rows == whole_[x].cols.factor;
+    if (apart && is_split_bias) {
+      parameter.split = Split::rows;
+      parameter.slices = static_cast<int>(parameter.rows / width(x));
+    } else if (parameter.split != Split::none) {
+      const int64_t heads = parameter.head_rows > 0 ? parameter.rows / parameter.head_rows : ranks_;
+      parameter.slices = static_cast<int>(std::min<int64_t>(ranks_, heads));
+    }
+    parameter.slice_extent =
+        ceil_div(parameter.split == Split::cols ? parameter.cols : parameter.rows, parameter.slices);
+
+    Tensor& weight = draft_.tensor(parameter.weight);
+    if (parameter.cols == 1) {
+      weight.cols = {parameter.slice_extent};
+    } else {
+      weight.rows = {local_rows(parameter) * std::max<int64_t>(1, parameter.experts)};
+      if (parameter.split == Split::cols) weight.cols = {parameter.slice_extent};
+    }
+
+    if (parameter.slices == ranks_) return;
+    const Group holders = parameter.slices == 1 ? Group::tensor : Group::kv_copies;
+    parameter.sharing.copied_over.push_back(holders);
+    if (apart || splits_tokens_) parameter.sharing.summed_over.push_back(holders);
+  }
+
+  [[nodiscard]] static int64_t local_rows(const Parameter& parameter) {
+    return parameter.split == Split::cols ? parameter.rows : parameter.slice_extent;
+  }
+  [[nodiscard]] int64_t width(TensorId id) const { return draft_.tensor(id).cols.factor; }
+
+  Draft& draft_;
+  int ranks_;
+  bool splits_tokens_;
+  std::vector<Tensor> whole_;  ///< the shapes on one card
+  std::set<TensorId> apart_;
+  std::map<TensorId, TensorId> aliases_;
+};
+
+}  // namespace
+
+void place_tensors(Draft& draft) {
+  untie_across_stages(draft);
+  TensorPlacer(draft).place();
+}
+
+}  // namespace shardlab

@@ -1,0 +1,69 @@
+#include "training/compile/stage_layout.h"
+
+#include <algorithm>
+
+#include "core/units.h"
+
+namespace shardlab {
+namespace {
+
+/// Spare layers go to the middle stages first, since the ends also hold the embedding and the head.
+int stage_layers(const Scenario& scenario, int stage) {
+  const Plan& plan = scenario.plan;
+  if (!plan.stage_layers.empty()) return plan.stage_layers[stage];
+  const auto layers = static_cast<int>(scenario.model.layers);
+  const int last = plan.pp - 1;
+  const int place_in_line = stage == last ? last : (stage + last - 1) % last;
+  return layers / plan.pp + (place_in_line < layers % plan.pp ? 1 : 0);
+}
+
+int chunk_layers(const Scenario& scenario, int stage, int chunk) {
+  return (stage_layers(scenario, stage) + scenario.plan.vpp - 1 - chunk) / scenario.plan.vpp;
+}
+
+/// Cuts the first `count` layers of the chunk into segments, and returns how many it had.
+int mark_segments(Chunk& chunk, int count, int interval) {
+  int marked = 0;
+  Placed* last = nullptr;
+  for (Placed& placed : chunk) {
+    if (placed.layer == kNoLayer || marked == count) continue;
+    placed.recomputed = true;
+    placed.opens_segment = marked % interval == 0;
+    placed.closes_segment = ++marked % interval == 0;
+    last = &placed;
+  }
+  if (last != nullptr) last->closes_segment = true;
+  return marked;
+}
+
+void mark_recomputed(const Plan& plan, StageLayout& layout) {
+  int left = plan.recompute_layers.value_or(static_cast<int>(layout.layers.size()));
+  for (int chunk = 0; chunk < plan.vpp; ++chunk) {
+    const auto share = static_cast<int>(ceil_div(left, plan.vpp - chunk));
+    left -= mark_segments(layout.chunks[chunk], share, plan.recompute_interval);
+  }
+}
+
+}  // namespace
+
+StageLayout lay_out_stage(const Draft& draft, int stage) {
+  const Plan& plan = draft.scenario.plan;
+  StageLayout layout{.chunks = std::vector<Chunk>(plan.vpp)};
+  if (stage == 0) layout.chunks.front().push_back({&draft.embedding});
+  int first = 0;
+  for (int chunk = 0; chunk < plan.vpp; ++chunk) {
+    for (int holder = 0; holder < plan.pp; ++holder) {
+      const int count = chunk_layers(draft.scenario, holder, chunk);
+      for (int layer = first; holder == stage && layer < first + count; ++layer) {
+        layout.chunks[chunk].push_back({&draft.layer, static_cast<int>(layout.layers.size())});
+        layout.layers.push_back(layer);
+      }
+      first += count;
+    }
+  }
+  if (stage == plan.pp - 1) layout.chunks.back().push_back({&draft.head});
+  if (plan.recompute == Recompute::full) mark_recomputed(plan, layout);
+  return layout;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,94 @@
+// Ring attention (Liu et al., 2023). Queries stay put while keys and values go round the context group, each hop
+// hidden behind the attention to the block before. In the backward pass a block's gradients follow it round, and come
+// home after a full turn.
+#include <utility>
+
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+class RingWriter {
+ public:
+  RingWriter(Draft& draft, const Op& whole, Ops& ops)
+      : draft_(draft), whole_(whole), ops_(ops), steps_(draft.scenario.plan.cp), inputs_(whole.inputs) {}
+
+  void forward() {
+    std::vector<TensorId> merged = attend(0);
+    for (int step = 1; step < steps_; ++step) {
+      const std::vector<TensorId> part = attend(step);
+      const std::vector<TensorId> next = step == steps_ - 1 ? whole_.outputs : like_outputs();
+      if (step < steps_ - 1) draft_.tensor(next[0]).dtype = DType::fp32;
+      append({OpKind::merge_attention, {merged[0], merged[1], part[0], part[1]}, next});
+      merged = next;
+    }
+  }
+
+  void backward() {
+    std::vector<TensorId> sums;
+    for (int step = 0; step < steps_; ++step) {
+      const bool last = step == steps_ - 1;
+      const std::vector<TensorId> part = attend(step);
+      if (step == 0) sums = part;
+      for (std::size_t i = 0; i < sums.size(); ++i) {
+        const bool travels = i > 0;
+        if (step > 0) {
+          const TensorId sum = last && !travels ? whole_.outputs[i] : draft_.add_like(part[i], "");
+          append({OpKind::add, {part[i], std::exchange(sums[i], sum)}, {sum}});
+        }
+        if (travels) sums[i] = shift(sums[i], last ? whole_.outputs[i] : draft_.add_like(sums[i], ""));
+      }
+    }
+  }
+
+ private:
+  /// Starts the next hop, and attends to the block at hand.
+  std::vector<TensorId> attend(int step) {
+    Op op{.kind = whole_.kind, .inputs = inputs_, .outputs = like_outputs(), .ring_step = step};
+    if (step < steps_ - 1) {
+      for (const int i : {1, 2}) inputs_[i] = shift(inputs_[i], draft_.add_like(whole_.inputs[i], " from the ring"));
+    }
+    return append(std::move(op)).outputs;
+  }
+
+  std::vector<TensorId> like_outputs() {
+    std::vector<TensorId> parts;
+    parts.reserve(whole_.outputs.size());
+    for (const TensorId output : whole_.outputs) parts.push_back(draft_.add_like(output, " part"));
+    return parts;
+  }
+
+  TensorId shift(TensorId from, TensorId to) {
+    return append(collective(OpKind::shift, Group::context, from, to)).outputs[0];
+  }
+
+  const Op& append(Op op) {
+    op.phase = whole_.phase;
+    return ops_.emplace_back(std::move(op));
+  }
+
+  Draft& draft_;
+  const Op& whole_;
+  Ops& ops_;
+  int steps_;
+  std::vector<TensorId> inputs_;
+};
+
+}  // namespace
+
+void unroll_ring(Draft& draft) {
+  if (!draft.program.rings_attention) return;
+  for (Block& block : draft.program.blocks) {
+    for (Op& op : std::exchange(block.ops, {})) {
+      if (op.kind == OpKind::attention) {
+        RingWriter(draft, op, block.ops).forward();
+      } else if (op.kind == OpKind::attention_backward) {
+        RingWriter(draft, op, block.ops).backward();
+      } else {
+        block.ops.push_back(std::move(op));
+      }
+    }
+  }
+}
+
+}  // namespace shardlab
