@@ -38,7 +38,8 @@ class Collective(BinaryTest):
         self.assertIn("PCIe", self.rows("-b 1G --set cluster.card_links=false")[0]["limiting_link"])
 
     def test_takes_a_line_written_for_hccl_test(self):
-        text = self.output("collective", *"all_reduce_test -b 8K -e 32K -f 2 -d fp32 -o sum -p 4 -n 20 -c 1".split())
+        line = "all_reduce_test -b 8K -e 32K -f 2 -d fp32 -o sum -p 4 -n 20 -c 1"
+        text = self.output("collective", *line.split())
         self.assertIn("8 x ascend-910b3, 2 nodes", text)
         self.assertIn("--iters 20 has no effect", text)
         self.assertEqual(re.findall(r"^ +(\d+) .*success$", text, re.MULTILINE), ["8192", "16384", "32768"])
