@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "core/errors.h"
@@ -152,8 +153,8 @@ std::vector<PlannedStep> choose_steps(const Topology& topology, const Groups& gr
     append(scatter_steps(choice.levels, root, member.index));
     spare_root(gather, root, member.index);
   } else if (kind != CollectiveKind::all_gather) {
-    for (auto step = gather.rbegin(); step != gather.rend(); ++step) {
-      steps.push_back(played_backwards(*step, groups.size()));
+    for (const Step& step : std::views::reverse(gather)) {
+      steps.push_back(played_backwards(step, groups.size()));
     }
   }
   if (kind != CollectiveKind::reduce_scatter) append(std::move(gather));

@@ -1,5 +1,7 @@
 // The farthest level gathers first, and then each nearer one shares what its members have gathered. So reductions go
 // inside first, and each card's slow link carries only its own share of the buffer. The cost is the levels' sum.
+#include <ranges>
+
 #include "collectives/algorithms/algorithms.h"
 #include "core/errors.h"
 
@@ -49,14 +51,14 @@ Steps hierarchical_steps(const Levels& levels, int member) {
 
   Steps steps;
   int runs = 1;
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    const int spacing = span / level->size;
+  for (const Level& level : std::views::reverse(levels)) {
+    const int spacing = span / level.size;
     const Placement placement{member - member % span + member % spacing, spacing, span, runs};
-    for (const Step& step : flat_steps(*level, member % span / spacing)) {
+    for (const Step& step : flat_steps(level, member % span / spacing)) {
       steps.push_back(
           {placement.place(step.sends), placement.place(step.receives), step.repeats, step.shift * spacing});
     }
-    runs *= level->size;
+    runs *= level.size;
     span = spacing;
   }
   return steps;
