@@ -119,13 +119,14 @@ int64_t communicator_bytes(const Program& program, const CardSpec& card, int sta
   const int first = mesh.moved(0, Axis::pipeline, stage);
   // Two kinds of group with the same members share a communicator.
   std::set<std::array<int, 3>> distinct;
+  std::set<int> neighbours;
   for_each_op(program, program.stages[stage], [&](const Op& op, int64_t /*times*/) {
+    if (op.kind == OpKind::send) neighbours.insert(peer_card(mesh, op, first));
     if (!is_collective(op.kind)) return;
     const int size = mesh.size(op.group);
     distinct.insert({size, mesh.member(op.group, first, 1), mesh.member(op.group, first, size - 1)});
   });
-  const int64_t pipelines = program.stages.size() > 1 ? 1 : 0;
-  return (std::ssize(distinct) + pipelines) * card.communicator_bytes;
+  return std::ssize(distinct) * card.communicator_bytes + std::ssize(neighbours) * card.p2p_communicator_bytes;
 }
 
 void keep_most(SentBytes& most, const PerLinkClass<int64_t>& card) {
