@@ -7,6 +7,7 @@
 
 #include "core/axis.h"
 #include "hardware/cluster.h"
+#include "scenario/framework.h"
 #include "scenario/model_shape.h"
 
 namespace shardlab {
@@ -107,6 +108,7 @@ struct Scenario {
   ModelShape model;
   Cluster cluster;
   Plan plan;
+  Framework framework;
   Precision precision;
   Train train;
   std::vector<AssumedDefault> defaults;

@@ -1,0 +1,52 @@
+// What a training framework adds to the ideal step. It changes time and memory, and never the arithmetic.
+// docs/frameworks.md describes the figures; the defaults are those of `generic`, which has no quirks.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace shardlab {
+
+/// When a framework holds a tensor.
+enum class Held { never, in_update, always };
+
+struct FrameworkMemory {
+  int64_t vocab_multiple = 1;         ///< each tensor rank's share of the vocabulary is rounded up to this
+  bool fp32_shards = false;           ///< state is fp32 alone, and 16-bit weights exist only while gathered
+  Held fp32_gradients = Held::never;  ///< a copy of a 16-bit gradient slice, for the optimizer
+  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, beside the main one
+  int optimizer_temporaries = 0;      ///< fp32 tensors as large as the card's slice, during the update
+  bool moments_at_set_up = false;     ///< otherwise they appear in the first step that is not skipped
+  int reduce_buffers = 0;             ///< of plan.bucket_elements gradients each, during a backward pass
+  int loss_temporaries = 0;           ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
+  bool keeps_logits = false;          ///< the 16-bit logits stay until the backward pass
+  bool attention_dropout = false;     ///< unfused attention saves a mask and the dropped probabilities
+  bool hidden_dropout = false;        ///< a gpt layer saves two masks of the hidden state
+  bool fused_swiglu = true;           ///< whether plan.fuse covers it
+  bool regathers_inputs = true;       ///< sequence parallelism gathers a GEMM's input again, in place of saving it
+  int64_t workspace_bytes = 0;        ///< that kernel libraries keep in the allocator
+  int64_t outside_bytes = 0;          ///< that they keep outside it
+};
+
+/// A speed is a ratio to the card's own figure.
+struct FrameworkTime {
+  double gemm_speed = 1;
+  double attention_speed = 1;
+  double vector_speed = 1;  ///< below 1 where it makes more passes over the activations than the ops need
+  double update_speed = 1;
+  double collective_speed = 1;
+  double launch_scale = 1;        ///< host time for an op, over the card's host_launch; 0 for a compiled graph
+  double overlap_slowdown = 0;    ///< compute time lost for each second of communication that it hides
+  double micro_batch_host_s = 0;  ///< the card waits this long for the host before each micro-batch
+  double step_host_s = 0;         ///< and this long once a step
+  bool blocking_sends = false;    ///< without interleaving, a stage waits for its own sends
+  bool scatters_sends = false;    ///< tensor ranks each send a part of the hidden state, and gather it on arrival
+};
+
+struct Framework {
+  std::string name = "generic";
+  FrameworkMemory memory;
+  FrameworkTime time;
+};
+
+}  // namespace shardlab
