@@ -1,6 +1,7 @@
 #include "scenario/fields.h"
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
@@ -61,6 +62,12 @@ Field model_source() {
   return {"a preset, a file or a folder", [](Scenario&, const Setting&) {}, [](const Scenario&) { return ""; }};
 }
 
+// So is the profile.
+Field framework() {
+  return {"a profile's name, or a file", [](Scenario&, const Setting&) {},
+          [](const Scenario& scenario) { return scenario.framework.name; }};
+}
+
 Field card() {
   return {"a preset or a file", set_card, [](const Scenario& scenario) { return scenario.cluster.card.name; }};
 }
@@ -90,6 +97,15 @@ Field network_per_node() {
     return fmt::format("{:g} Gb/s", cluster.card.network_bytes_per_s * cluster.cards_per_node * 8 / 1e9);
   };
   return {"a rate, such as 1600 Gb/s", set, shown};
+}
+
+Field grad_dtype() {
+  const auto set = [](Scenario& scenario, const Setting& setting) {
+    const std::array dtypes = {DType::fp32, DType::bf16, DType::fp16, scenario.precision.dtype};
+    scenario.precision.grad_dtype = dtypes.at(setting.choice({"fp32", "bf16", "fp16", "same"}));
+  };
+  return {"fp32, bf16, fp16, same", set,
+          [](const Scenario& scenario) { return std::string(name_of(scenario.precision.grad_dtype)); }};
 }
 
 Field loss_scale() {

@@ -16,6 +16,8 @@ auto& part_of(AnyScenario& scenario) {
   if constexpr (std::is_same_v<Part, Plan>) return scenario.plan;
   if constexpr (std::is_same_v<Part, Precision>) return scenario.precision;
   if constexpr (std::is_same_v<Part, LossScale>) return scenario.precision.loss_scale;
+  if constexpr (std::is_same_v<Part, FrameworkMemory>) return scenario.framework.memory;
+  if constexpr (std::is_same_v<Part, FrameworkTime>) return scenario.framework.time;
   if constexpr (std::is_same_v<Part, Train>) return scenario.train;
   if constexpr (std::is_same_v<Part, RopeScaling>) return scenario.model.rope_scaling;
 }
@@ -90,9 +92,11 @@ Default derived(T Part::*member, std::string text, Derive derive) {
 
 // The keys that one member does not describe.
 Field model_source();
+Field framework();
 Field card();
 Field hbm();
 Field network_per_node();
+Field grad_dtype();
 Field loss_scale();
 Field betas();
 Field data();

@@ -1,9 +1,11 @@
-// What a training framework adds to the ideal step. It changes time and memory, and never the arithmetic.
+// What a training framework adds to the ideal step. It changes time and memory, and not what is computed.
 // docs/frameworks.md describes the figures; the defaults are those of `generic`, which has no quirks.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace shardlab {
 
@@ -14,7 +16,14 @@ struct FrameworkMemory {
   int64_t vocab_multiple = 1;         ///< each tensor rank's share of the vocabulary is rounded up to this
   bool fp32_shards = false;           ///< state is fp32 alone, and 16-bit weights exist only while gathered
   Held fp32_gradients = Held::never;  ///< a copy of a 16-bit gradient slice, for the optimizer
-  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, beside the main one
+  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, where there are replicas
+  int zero_copies = 0;                ///< more of those under ZeRO
+  int zero_slice_copies = 0;          ///< and copies of the card's slice
+  int gather_buffers = 0;             ///< copies of the gathered hidden state that sequence parallelism keeps for reuse
+  int hidden_copies = 0;              ///< of the hidden state, that a layer saves after each residual sum
+  int attention_copies = 0;           ///< of the attention's output, that a layer saves
+  int loss_passes = 0;                ///< times that an unfused loss rewrites the fp32 logits
+  bool in_place = true;               ///< elementwise kernels write over an input that is no longer needed
   int optimizer_temporaries = 0;      ///< fp32 tensors as large as the card's slice, during the update
   bool moments_at_set_up = false;     ///< otherwise they appear in the first step that is not skipped
   int reduce_buffers = 0;             ///< of plan.bucket_elements gradients each, during a backward pass
@@ -43,10 +52,19 @@ struct FrameworkTime {
   bool scatters_sends = false;    ///< tensor ranks each send a part of the hidden state, and gather it on arrival
 };
 
+/// Of the features of plans that launches.cpp lists.
+using FeatureSet = std::bitset<64>;
+
+struct Launches {
+  FeatureSet lacks;
+  std::vector<FeatureSet> refuses;  ///< combinations of features that it has singly
+};
+
 struct Framework {
   std::string name = "generic";
   FrameworkMemory memory;
   FrameworkTime time;
+  Launches launches;
 };
 
 }  // namespace shardlab

@@ -6,6 +6,7 @@
 #include "core/units.h"
 #include "scenario/fields.h"
 #include "scenario/plan_fields.h"
+#include "scenario/profile_keys.h"
 
 namespace shardlab {
 namespace {
@@ -146,6 +147,7 @@ std::vector<Key> cluster_keys() {
 std::vector<Key> plan_keys() {
   const Condition full{"plan.recompute: full", [](const Scenario& s) { return s.plan.recompute == Recompute::full; }};
   return {
+      {"plan.framework", fields::framework(), "Whose buffers, speeds and defaults to take; see docs/frameworks.md"},
       {"plan.micro_batch", integer(&Plan::micro_batch, 1, 1 << 16), "Sequences in a card's forward and backward pass"},
       {"plan.zero", integer(&Plan::zero, 0, 3), "1 shards optimizer state, 2 gradients too, 3 weights too"},
       matters_if(never, {"plan.shard_group",
@@ -228,7 +230,8 @@ std::vector<Key> precision_keys() {
       {"precision.dtype", choice(&Precision::dtype, dtypes), "Of weights and activations",
        derived(&Precision::dtype, "bf16, or fp16 on a card without it",
                [](const Scenario& s) { return s.cluster.card.has_bf16 ? DType::bf16 : DType::fp16; })},
-      {"precision.grad_dtype", choice(&Precision::grad_dtype, dtypes), "Gradients are accumulated and reduced in this"},
+      {"precision.grad_dtype", fields::grad_dtype(),
+       "Gradients are accumulated and reduced in this; same follows precision.dtype"},
       {"precision.loss_scale",
        fields::loss_scale(),
        "A number is a fixed scale",
@@ -315,8 +318,8 @@ void Key::set(Scenario& scenario, const Setting& setting) const {
 const std::vector<Key>& scenario_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
-    for (const auto& part :
-         {model_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(), precision_keys(), train_keys()}) {
+    for (const auto& part : {model_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(), precision_keys(),
+                             train_keys(), profile_keys()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

@@ -6,9 +6,11 @@
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "scenario/keys.h"
+#include "scenario/launches.h"
 #include "scenario/model_source.h"
 #include "scenario/plan_rules.h"
 #include "scenario/planned_keys.h"
+#include "scenario/profile_file.h"
 #include "scenario/rules.h"
 
 namespace shardlab {
@@ -17,13 +19,15 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_model_key(const Key& key) { return key.path.starts_with("model."); }
+bool is_profiles(const Setting& setting) { return setting.layer == Layer::profile_file; }
 
 /// Applies the rows of the table that start with `prefix`.
 Scenario apply_keys(const Settings& settings, const Value& document, std::string_view prefix = "") {
   Scenario scenario;
   for (const Key& key : scenario_keys()) {
     if (!key.path.starts_with(prefix)) continue;
-    if (const Setting* setting = settings.find(key.path)) {
+    const Setting* setting = settings.find(key.path);
+    if (setting != nullptr && (!is_profiles(*setting) || default_applies(key, *setting, scenario, settings))) {
       key.set(scenario, *setting);
     } else if (key.fallback.text == "required") {
       refuse("{}: {} is not set; name a model, as in `model: llama-2-7b`, or give its layers, hidden and heads",
@@ -41,7 +45,8 @@ std::vector<AssumedDefault> defaults_relied_on(const Scenario& scenario, const S
   for (const Key& key : scenario_keys()) {
     // What a model's file leaves out is part of that model, and no assumption of ours.
     if (is_model_key(key) && settings.find("model.from") != nullptr) continue;
-    if (settings.find(key.path) != nullptr || !key.applies_to(scenario)) continue;
+    const Setting* setting = settings.find(key.path);
+    if ((setting != nullptr && !is_profiles(*setting)) || !key.applies_to(scenario)) continue;
     if (key.default_matters && !key.default_matters(scenario)) continue;
     if (std::string value = key.field.show(scenario); !value.empty()) defaults.push_back({key.path, std::move(value)});
   }
@@ -108,8 +113,12 @@ Scenario resolve(const Source& written, const Names& overrides) {
   const ModelSource source = from == nullptr ? ModelSource{.name = "custom"} : read_model_source(*from);
   settings.fall_back_on(source.settings);
   refuse_planned_keys(settings);
+  const Profile profile = read_profile(settings);
+  settings.fall_back_on(profile.settings);
 
   Scenario scenario = apply_keys(settings, document);
+  scenario.framework.name = profile.name;
+  scenario.framework.launches = profile.launches;
   const bool changed = from != nullptr && check_model_changes(scenario, settings, source, document);
   scenario.model.name = source.name + (changed ? " (changed)" : "");
   scenario.model.weights_folder = source.weights_folder;
@@ -117,6 +126,8 @@ Scenario resolve(const Source& written, const Names& overrides) {
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
   check_rules(scenario, settings);
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
+  if (const auto fault = launch_fault(scenario))
+    scenario.notes.push_back(*fault + "; this is what it would do if it could");
   scenario.defaults = defaults_relied_on(scenario, settings);
   return scenario;
 }

@@ -8,7 +8,6 @@ namespace shardlab {
 
 const std::vector<PlannedKey>& planned_keys() {
   static const std::vector<PlannedKey> keys = {
-      {"plan.framework", "a framework profile", "generic"},
       {"checkpoint", "saving checkpoints", "{}"},
       {"faults", "fault injection", "[]"},
       {"recovery", "recovery from faults", "{}"},

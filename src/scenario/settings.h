@@ -8,7 +8,7 @@
 namespace shardlab {
 
 /// Later layers win.
-enum class Layer { model_file, scenario_file, command_line };
+enum class Layer { profile_file, model_file, scenario_file, command_line };
 
 struct Setting : Value {
   Layer layer = Layer::command_line;

@@ -1,0 +1,141 @@
+#include "scenario/profile_file.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+#include "scenario/fields.h"
+#include "scenario/launches.h"
+#include "scenario/planned_keys.h"
+
+namespace shardlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLongestChain = 8;
+
+struct File {
+  Value document;
+  std::string name;
+  fs::path folder;
+  bool is_preset = false;
+};
+
+/// `kind` is the folder of the presets, such as "frameworks".
+File open_named(const Setting& name, const std::string& kind) {
+  if (const auto preset = find_shipped(kind, name.text())) {
+    const fs::path path(preset->path);
+    return {parse_document(preset->text, path), path.stem(), {}, true};
+  }
+  std::error_code error;
+  if (!fs::is_regular_file(name.file(), error)) {
+    const Names presets = shipped_names(kind);
+    name.reject(fmt::format("there is no such preset or file; {}expected a file, {}",
+                            did_you_mean(name.text(), presets), one_of(presets)));
+  }
+  return {read_document(name.file()), name.file().stem(), name.file().parent_path()};
+}
+
+/// The named file, then the one that it is `from`, and so on.
+std::vector<File> open_chain(const Setting& name, const std::string& kind) {
+  std::vector<File> chain = {open_named(name, kind)};
+  while (const Value* from = chain.back().document.find("from")) {
+    if (chain.size() == kLongestChain) {
+      from->reject(fmt::format("`from` leads in a circle, or through more than {} files", kLongestChain));
+    }
+    chain.push_back(open_named({*from, Layer::profile_file, chain.back().folder}, kind));
+  }
+  return chain;
+}
+
+/// What `cards` may call the card, the closest name first: a user's card file also goes by the preset that it is from.
+Names card_names(const Setting* card) {
+  if (card == nullptr) return {fields::default_card().text};
+  Names names;
+  for (const File& file : open_chain(*card, "cards")) {
+    names.push_back(file.name);
+    if (file.is_preset) break;
+  }
+  return names;
+}
+
+/// Every value is checked here, since one that is overridden or meant for another card is never read again.
+Settings checked(const std::string& section, const Value* values, const File& file) {
+  Settings settings;
+  if (values == nullptr) return settings;
+  settings.add(section, *values, Layer::profile_file, file.folder);
+  refuse_planned_keys(settings);
+  Scenario scratch;
+  for (const Key& key : scenario_keys()) {
+    const Setting* setting = settings.find(key.path);
+    if (setting == nullptr) continue;
+    if (key.path.starts_with("model.") || key.path == "plan.framework" || key.path == "cluster.card") {
+      setting->reject("a profile cannot choose the model, the card or the framework; set this in the scenario");
+    }
+    if (section.empty() && key.path.starts_with("profile.")) setting->reject("write this under `memory` or `time`");
+    key.field.set(scratch, *setting);
+  }
+  return settings;
+}
+
+Settings card_figures(const File& file, const Names& names) {
+  Settings figures;
+  const Value* cards = file.document.find("cards");
+  if (cards == nullptr) return figures;
+  for (const Value& card : cards->entries()) {
+    card.allow_only({"time"});
+    checked("profile.time", card.find("time"), file);
+  }
+  for (const std::string& name : names) {
+    if (const Value* card = cards->find(name)) figures.fall_back_on(checked("profile.time", card->find("time"), file));
+  }
+  return figures;
+}
+
+}  // namespace
+
+Profile read_profile(const Settings& written) {
+  const Setting* named = written.find("plan.framework");
+  const Setting generic{{.kind = Value::Kind::scalar, .scalar = Framework().name}};
+  const std::vector<File> chain = open_chain(named == nullptr ? generic : *named, "frameworks");
+  const bool depends_on_card =
+      std::any_of(chain.begin(), chain.end(), [](const File& file) { return file.document.find("cards") != nullptr; });
+  const Names card = depends_on_card ? card_names(written.find("cluster.card")) : Names();
+
+  Profile profile{.name = chain.front().name};
+  for (const File& file : chain) {
+    const Value& document = file.document;
+    document.allow_only({"from", "memory", "time", "cards", "defaults", "launches"});
+    profile.settings.fall_back_on(card_figures(file, card));
+    profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
+    profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
+    profile.settings.fall_back_on(checked("", document.find("defaults"), file));
+  }
+  for (std::size_t index = chain.size(); index-- > 0;) {
+    const Value* launches = chain[index].document.find("launches");
+    if (launches != nullptr) profile.launches = read_launches(*launches, profile.launches);
+  }
+  return profile;
+}
+
+bool default_applies(const Key& key, const Setting& setting, const Scenario& scenario, const Settings& written) {
+  const auto asks_for = [&](DType dtype) { return boost::iequals(setting.scalar, name_of(dtype)); };
+  const auto is_users = [&](const Key& other) {
+    const Setting* value = written.find(other.path);
+    return other.path.starts_with("precision.loss_scale.") && value != nullptr && value->layer > Layer::profile_file;
+  };
+  if (!key.applies_to(scenario)) return false;
+  if (key.path == "precision.dtype") return scenario.cluster.card.has_bf16 || !asks_for(DType::bf16);
+  if (key.path == "precision.grad_dtype") {
+    return asks_for(scenario.precision.dtype) || !(asks_for(DType::bf16) || asks_for(DType::fp16));
+  }
+  if (key.path == "precision.loss_scale") return std::none_of(scenario_keys().begin(), scenario_keys().end(), is_users);
+  for (const char* option : {"sp", "overlap_tp", "cp_style", "ep", "expert_skew", "vpp", "schedule"}) {
+    if (key.path == std::string("plan.") + option) return key.default_matters(scenario);
+  }
+  return true;
+}
+
+}  // namespace shardlab
