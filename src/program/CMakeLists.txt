@@ -1,1 +1,1 @@
-add_room(program ROOMS core)
+add_room(program ROOMS core scenario)

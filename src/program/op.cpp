@@ -46,6 +46,7 @@ std::string_view name_of(OpKind kind) {
     case OpKind::all_reduce: return "all_reduce";
     case OpKind::reduce_scatter: return "reduce_scatter";
     case OpKind::all_gather: return "all_gather";
+    case OpKind::overhead: return "framework overhead";
     case OpKind::reserve: return "reserve";
     case OpKind::copy: return "copy";
     case OpKind::route: return "route";

@@ -13,8 +13,9 @@ enum class OpKind : std::uint8_t {
   release,       ///< frees its inputs
   wait,          ///< holds the compute stream until the ops of other streams are done with its inputs
   reserve,       ///< -> y, whose values a later op writes
+  overhead,      ///< x... -> y... [z...]: a framework's extra work, which reads and writes but changes no value
   zeros,         ///< -> y
-  copy,          ///< x -> y or x [y], between a card and its host
+  copy,          ///< x -> y or x [y], between a card and its host, or into another dtype
   clear,         ///< [x]
   load_tokens,   ///< -> ids
   load_targets,  ///< -> ids
@@ -79,6 +80,7 @@ enum class OpKind : std::uint8_t {
   shift,       ///< to the next card round the group
 
   // To the next pipeline stage and from the one before; the inverse goes the other way. A send never waits.
+  // With the tensor group, each rank moves only its own part.
   send,     ///< x
   receive,  ///< -> y
 

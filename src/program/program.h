@@ -10,6 +10,7 @@
 
 #include "program/op.h"
 #include "program/state.h"
+#include "scenario/framework.h"
 
 namespace shardlab {
 
@@ -75,8 +76,10 @@ struct Program {
   std::vector<Routine> routines;
   std::vector<Stage> stages;
 
-  Bindings typical;  ///< what an estimate assumes
+  Framework framework;  ///< the passes have applied its memory figures; the timeline reads its time figures
+  Bindings typical;     ///< what an estimate assumes
   int64_t samples_per_micro_batch = 1;
+  int chunks_per_stage = 1;
   int64_t head_dim = 0;
   int64_t window = 0;  ///< keys that a query sees at most; 0 is no limit
   int64_t local_experts = 0;
@@ -90,7 +93,7 @@ struct Program {
     const std::optional<View>& view = tensors[id].view;
     return view ? view->base : id;
   }
-  /// The one op of a send or receive action.
+  /// The first op of a send or receive action.
   [[nodiscard]] const Op& message_of(const Action& action) const {
     return blocks[routines[action.routine].front().block].ops.front();
   }

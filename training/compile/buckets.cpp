@@ -43,6 +43,7 @@ class TensorMaker {
         unit_(unit),
         plan_(draft.scenario.plan),
         precision_(draft.scenario.precision),
+        quirks_(draft.scenario.framework.memory),
         bucket_(draft.program.buckets[index]),
         made_{.index = index} {}
 
@@ -51,6 +52,7 @@ class TensorMaker {
     add_weights();
     add_gradients();
     add_optimizer_state();
+    add_framework_copies();
     for (const int each : bucket_.parameters) {
       const Parameter& parameter = draft_.program.parameters[each];
       draft_.tensor(parameter.weight).view = View{made_.whole_weights, parameter.offset};
@@ -84,8 +86,9 @@ class TensorMaker {
       return;
     }
     made_.whole_weights = flat("gathered weights", 1, precision_.dtype, Owner::buffers);
-    made_.weight_slice = flat("weights", slices_, precision_.dtype, Owner::weights, plan_.offload.weights);
-    if (plan_.offload.weights) made_.gathered_slice = slice_of(made_.whole_weights);
+    const DType dtype = quirks_.fp32_shards ? DType::fp32 : precision_.dtype;
+    made_.weight_slice = flat("weights", slices_, dtype, Owner::weights, plan_.offload.weights);
+    if (plan_.offload.weights || dtype != precision_.dtype) made_.gathered_slice = slice_of(made_.whole_weights);
   }
 
   void add_gradients() {
@@ -93,23 +96,48 @@ class TensorMaker {
     made_.whole_gradients = made_.gradients_are_transient ? flat("unreduced gradients", 1, dtype, Owner::buffers)
                                                           : flat("gradients", 1, dtype, Owner::gradients);
     made_.reduced_slice = slice_of(made_.whole_gradients);
-    made_.gradient_slice =
-        made_.gradients_are_transient ? flat("gradients", slices_, dtype, Owner::gradients) : made_.reduced_slice;
+    made_.gradient_slice = made_.gradients_are_transient
+                               ? flat("gradients", slices_, quirks_.fp32_shards ? DType::fp32 : dtype, Owner::gradients)
+                               : made_.reduced_slice;
   }
 
   void add_optimizer_state() {
     const bool on_host = plan_.offload.optimizer;
     const bool beside_weights = on_host == plan_.offload.weights;
-    made_.master = precision_.dtype == DType::fp32 && beside_weights
+    const DType weight_dtype = draft_.tensor(made_.weight_slice).dtype;
+    const DType gradient_dtype = draft_.tensor(made_.gradient_slice).dtype;
+    made_.master = weight_dtype == DType::fp32 && beside_weights
                        ? made_.weight_slice
                        : flat("master weights", slices_, DType::fp32, Owner::optimizer, on_host);
     made_.mean = flat("Adam means", slices_, DType::fp32, Owner::optimizer, on_host);
     made_.variance = flat("Adam variances", slices_, DType::fp32, Owner::optimizer, on_host);
-    if (on_host) made_.host_gradients = flat("host gradients", slices_, precision_.grad_dtype, Owner::buffers, true);
+    if (on_host) made_.host_gradients = flat("host gradients", slices_, gradient_dtype, Owner::buffers, true);
     if (!beside_weights) {
-      made_.rounded_weights = flat("updated weights", slices_, precision_.dtype, Owner::buffers, on_host);
+      made_.rounded_weights = flat("updated weights", slices_, weight_dtype, Owner::buffers, on_host);
     }
     bucket_.master = made_.master;
+  }
+
+  void add_framework_copies() {
+    const auto keep = [&](int count, int parts) {
+      for (int i = 0; i < count; ++i) {
+        made_.kept_copies.push_back(flat("gradient copies", parts, precision_.dtype, Owner::gradients));
+      }
+    };
+    if (draft_.scenario.replicas() * plan_.cp > 1) keep(quirks_.gradient_copies, 1);
+    if (made_.is_spread) {
+      keep(quirks_.zero_copies, 1);
+      keep(quirks_.zero_slice_copies, slices_);
+    }
+    if (plan_.offload.optimizer) return;
+    if (quirks_.fp32_gradients != Held::never && draft_.tensor(made_.gradient_slice).dtype != DType::fp32) {
+      const bool always = quirks_.fp32_gradients == Held::always;
+      made_.fp32_gradients = flat("fp32 gradients", slices_, DType::fp32, always ? Owner::gradients : Owner::buffers);
+      (always ? made_.kept_copies : made_.update_temporaries).push_back(made_.fp32_gradients);
+    }
+    for (int i = 0; i < quirks_.optimizer_temporaries; ++i) {
+      made_.update_temporaries.push_back(flat("Adam temporaries", slices_, DType::fp32, Owner::buffers));
+    }
   }
 
   TensorId flat(const char* name, int parts, DType dtype, Owner owner, bool on_host = false) {
@@ -131,6 +159,7 @@ class TensorMaker {
   const Unit& unit_;
   const Plan& plan_;
   const Precision& precision_;
+  const FrameworkMemory& quirks_;
   Bucket& bucket_;
   BucketTensors made_;
   int slices_ = 1;

@@ -24,7 +24,12 @@ struct BucketTensors {
   TensorId variance = kNoTensor;
   TensorId host_gradients = kNoTensor;   ///< where the host runs the update
   TensorId rounded_weights = kNoTensor;  ///< the update's result, where it must cross PCIe to reach the weight slice
-  TensorId gathered_slice = kNoTensor;   ///< where the host's weight slice lands in the whole weights
+  TensorId gathered_slice = kNoTensor;   ///< where a slice that is on the host, or in fp32, lands in the whole weights
+
+  // What the framework adds
+  TensorId fp32_gradients = kNoTensor;
+  std::vector<TensorId> kept_copies;
+  std::vector<TensorId> update_temporaries;
 };
 
 /// Packs each unit's parameters into buckets and makes their tensors, by bucket index.

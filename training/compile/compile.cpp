@@ -54,8 +54,10 @@ void count_model(Draft& draft) {
 Program compile(const Scenario& scenario) {
   Draft draft(scenario);
   draft.program.mesh = mesh_for(scenario);
+  draft.program.framework = scenario.framework;
   draft.program.typical.seq = scenario.train.seq;
   draft.program.samples_per_micro_batch = scenario.plan.micro_batch;
+  draft.program.chunks_per_stage = scenario.plan.vpp;
   draft.program.head_dim = scenario.model.head_dim;
   draft.program.window = scenario.model.window;
 
@@ -65,6 +67,7 @@ Program compile(const Scenario& scenario) {
   place_context(draft);
   place_experts(draft);
   fuse(draft);
+  add_overheads(draft);
   differentiate(draft);
   recompute(draft);
   unroll_ring(draft);

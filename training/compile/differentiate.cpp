@@ -36,6 +36,8 @@ class BackwardWriter {
       case OpKind::combine:
         return flow_to({op.inputs[0], op.inputs[1]},
                        {OpKind::combine_backward, {gradient(op), op.inputs[0], op.inputs[1], op.inputs[2]}});
+      case OpKind::wait: return emit(op);
+      case OpKind::overhead: return overhead(op);
       case OpKind::move: return move(op);
       case OpKind::cast: return flow_to(op.inputs[0], {OpKind::cast, {gradient(op)}});
       case OpKind::add: return add(op);
@@ -85,6 +87,14 @@ class BackwardWriter {
     } else {
       emit({OpKind::move, {gradient(op)}, {draft_.stream_gradient}});
     }
+  }
+
+  /// What the framework saved, it reads again beside the gradient.
+  void overhead(const Op& op) {
+    if (op.outputs.empty() || draft_.tensor(op.outputs[0]).owner != Owner::activations) return;
+    Op backward{OpKind::overhead, op.outputs, {draft_.add_like(op.inputs[0], " gradient copy")}};
+    backward.inputs.push_back(gradients_.at(op.inputs[0]));
+    emit(std::move(backward));
   }
 
   void add(const Op& op) {

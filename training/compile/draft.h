@@ -34,6 +34,7 @@ struct StateBlocks {
   int start_reduce = -1;  ///< once a step, when its gradients are complete
   int finish_reduce = -1;
   int create_moments = -1;
+  int open_update = -1;
   int update = -1;
   int finish_update = -1;
   int clear_gradients = -1;
@@ -107,6 +108,11 @@ struct Draft {
     if (ops.empty()) return -1;
     program.blocks.push_back({std::move(name), std::move(ops)});
     return static_cast<int>(program.blocks.size()) - 1;
+  }
+
+  int add_routine(Routine routine) {
+    program.routines.push_back(std::move(routine));
+    return static_cast<int>(program.routines.size()) - 1;
   }
 
   /// Null unless the tensor is a weight.

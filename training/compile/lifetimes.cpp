@@ -12,10 +12,9 @@ namespace {
 using Live = std::set<TensorId>;
 
 /// Kernels that may write their first output over their first input.
-bool works_in_place(const Op& op) {
+bool works_in_place(const Program& program, const Op& op) {
   if (op.piece.count > 1) return false;
   switch (op.kind) {
-    case OpKind::move:
     case OpKind::add:
     case OpKind::multiply:
     case OpKind::add_row:
@@ -24,7 +23,8 @@ bool works_in_place(const Op& op) {
     case OpKind::rope:
     case OpKind::norm_backward:
     case OpKind::softmax:
-    case OpKind::softmax_backward:
+    case OpKind::softmax_backward: return program.framework.memory.in_place;
+    case OpKind::move:
     case OpKind::cross_entropy_backward:
     case OpKind::all_reduce: return true;
     default: return false;
@@ -70,9 +70,9 @@ Ops with_waits(const Program& program, Ops ops) {
 }
 
 /// An op that works in place consumes its input, so the wait for it cannot name that input.
-void reuse_input_of_collectives(Ops& ops) {
+void reuse_input_of_collectives(const Program& program, Ops& ops) {
   for (auto op = ops.begin(); op != ops.end(); ++op) {
-    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(*op)) continue;
+    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(program, *op)) continue;
     const auto wait = std::find_if(
         op, ops.end(), [&](const Op& each) { return each.kind == OpKind::wait && each.inputs[0] == op->outputs[0]; });
     std::erase(wait->inputs, op->inputs[0]);
@@ -88,7 +88,7 @@ void free_after_last_use(const Program& program, Op& op, Live& live) {
     const TensorId root = program.root_of(id);
     if (is_managed(root) && live.insert(root).second) op.frees.push_back(root);
   });
-  op.reuses_input = works_in_place(op) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
+  op.reuses_input = works_in_place(program, op) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
   ensure(op.kind != OpKind::move || op.reuses_input, "{} is used after it is passed on",
          op.kind == OpKind::move ? program.tensors[op.inputs[0]].name : "");
 }
@@ -98,7 +98,7 @@ Live assign(Draft& draft, int block, Live live) {
   if (block < 0) return live;
   Ops& ops = draft.program.blocks[block].ops;
   ops = with_waits(draft.program, std::move(ops));
-  reuse_input_of_collectives(ops);
+  reuse_input_of_collectives(draft.program, ops);
   for (const Op& op : ops) {
     if (op.kind == OpKind::move && (op.outputs[0] == draft.stream || op.outputs[0] == draft.stream_gradient)) {
       live.insert(op.outputs[0]);

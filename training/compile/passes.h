@@ -20,6 +20,9 @@ void place_experts(Draft& draft);
 /// Merges ops into the kernels that the plan asks for. It comes before differentiation as it changes what is saved.
 void fuse(Draft& draft);
 
+/// Adds what the framework's forward pass saves and rereads beyond the arithmetic.
+void add_overheads(Draft& draft);
+
 /// Writes each unit's backward pass, by one rule for each kind of op.
 void differentiate(Draft& draft);
 

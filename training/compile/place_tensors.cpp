@@ -77,7 +77,7 @@ class TensorPlacer {
       placed.push_back(std::move(op));
     } else if (parts) {
       placed.push_back(collective(OpKind::all_gather, Group::tensor, op.inputs[0], output));
-      draft_.recomputed.insert(output);
+      if (draft_.scenario.framework.memory.regathers_inputs) draft_.recomputed.insert(output);
     } else {
       placed.push_back(collective(OpKind::reduce_scatter, Group::tensor, op.inputs[0], output));
       split_tokens(output);
@@ -121,6 +121,9 @@ class TensorPlacer {
     }
     parameter.slice_extent =
         ceil_div(parameter.split == Split::cols ? parameter.cols : parameter.rows, parameter.slices);
+    if (parameter.split == Split::rows && user.kind != OpKind::add_row && !draft_.tensor(parameter.weight).per_layer) {
+      parameter.slice_extent = round_up(parameter.slice_extent, draft_.scenario.framework.memory.vocab_multiple);
+    }
 
     Tensor& weight = draft_.tensor(parameter.weight);
     if (parameter.cols == 1) {

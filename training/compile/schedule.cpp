@@ -2,38 +2,16 @@
 
 #include "training/compile/passes.h"
 #include "training/compile/pipeline_order.h"
+#include "training/compile/shared_blocks.h"
 #include "training/compile/stage_layout.h"
 
 namespace shardlab {
 namespace {
 
-/// The routines that move the hidden state and its gradient between stages, by [is the gradient].
-struct Messages {
-  std::array<int, 2> send{};
-  std::array<int, 2> receive{};
-};
-
-int add_routine(Draft& draft, Routine routine) {
-  draft.program.routines.push_back(std::move(routine));
-  return static_cast<int>(draft.program.routines.size()) - 1;
-}
-
-Messages add_messages(Draft& draft) {
-  Messages messages;
-  for (const bool inverse : {false, true}) {
-    const TensorId tensor = inverse ? draft.stream_gradient : draft.stream;
-    const Op send{.kind = OpKind::send, .inputs = {tensor}, .inverse = inverse, .frees = {tensor}};
-    const Op receive{.kind = OpKind::receive, .outputs = {tensor}, .inverse = inverse};
-    messages.send[inverse ? 1 : 0] = add_routine(draft, {{draft.add_block("pipeline send", {send})}});
-    messages.receive[inverse ? 1 : 0] = add_routine(draft, {{draft.add_block("pipeline receive", {receive})}});
-  }
-  return messages;
-}
-
 class StageWriter {
  public:
-  StageWriter(Draft& draft, int stage, const Messages& messages)
-      : draft_(draft), plan_(draft.scenario.plan), index_(stage), messages_(messages) {}
+  StageWriter(Draft& draft, int stage, const Shared& shared)
+      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared) {}
 
   Stage write() && {
     place_units();
@@ -64,7 +42,8 @@ class StageWriter {
 
   void add_setup() {
     Routine routine = for_each_unit({&StateBlocks::create});
-    routine.push_back({draft_.add_block("set-up", {{OpKind::zeros, {}, {draft_.totals}}})});
+    if (moments_at_set_up()) call_each(units_, &StateBlocks::create_moments, routine);
+    routine.push_back({shared_.set_up});
     stage_.setup.push_back({ActionKind::set_up, add(std::move(routine))});
   }
 
@@ -73,12 +52,21 @@ class StageWriter {
     for (const int edge : {0, 1}) {
       const bool overlaps = edge == 1 && plan_.overlap_dp;
       made.forward[edge] = add(forward_routine(plan_, chunk, overlaps));
-      made.backward[edge] = add(backward_routine(plan_, chunk, overlaps));
+      made.backward[edge] = add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps)));
       if (plan_.schedule != PipelineSchedule::zero_bubble) continue;
       made.weight_gradient[edge] = add(weight_gradient_routine(plan_, chunk, overlaps));
     }
     return made;
   }
+
+  [[nodiscard]] Routine with_reduce_buffers(Routine backward) const {
+    if (shared_.open_backward < 0) return backward;
+    backward.insert(backward.begin(), {shared_.open_backward});
+    backward.push_back({shared_.close_backward});
+    return backward;
+  }
+
+  [[nodiscard]] bool moments_at_set_up() const { return draft_.scenario.framework.memory.moments_at_set_up; }
 
   void add_micro_batches() {
     const auto count = static_cast<int>(draft_.scenario.micro_batches());
@@ -104,9 +92,10 @@ class StageWriter {
     // By [is the far end]: whether another stage continues the model there.
     const std::array continues = {chunk.front().layer != kNoLayer, chunk.back().layer != kNoLayer};
     if (continues[backward])
-      stage_.step.push_back({ActionKind::receive, messages_.receive[backward], turn.micro_batch});
+      stage_.step.push_back({ActionKind::receive, shared_.messages.receive[backward], turn.micro_batch});
     stage_.step.push_back({turn.kind, routine, turn.micro_batch});
-    if (continues[1 - backward]) stage_.step.push_back({ActionKind::send, messages_.send[backward], turn.micro_batch});
+    if (continues[1 - backward])
+      stage_.step.push_back({ActionKind::send, shared_.messages.send[backward], turn.micro_batch});
   }
 
   void add_update() {
@@ -115,13 +104,13 @@ class StageWriter {
     call_each(Chunk(units_.rbegin(), units_.rend()), &StateBlocks::finish_reduce, reduce);
     stage_.step.push_back({ActionKind::reduce, add(std::move(reduce))});
 
-    Routine update = for_each_unit({&StateBlocks::update, &StateBlocks::finish_update});
+    Routine update = for_each_unit({&StateBlocks::open_update, &StateBlocks::update, &StateBlocks::finish_update});
     if (!plan_.overlap_dp) {
       std::ranges::copy(for_each_unit({&StateBlocks::refresh, &StateBlocks::await_refresh}),
                         std::back_inserter(update));
     }
     add_update_action({{decision_block()}}, Guard::always);
-    add_update_action(for_each_unit({&StateBlocks::create_moments}), Guard::first_applied);
+    if (!moments_at_set_up()) add_update_action(for_each_unit({&StateBlocks::create_moments}), Guard::first_applied);
     add_update_action(std::move(update), Guard::applied);
     add_update_action(for_each_unit({&StateBlocks::clear_gradients}), Guard::always);
   }
@@ -148,12 +137,12 @@ class StageWriter {
     return routine;
   }
 
-  int add(Routine routine) { return add_routine(draft_, std::move(routine)); }
+  int add(Routine routine) { return draft_.add_routine(std::move(routine)); }
 
   Draft& draft_;
   const Plan& plan_;
   int index_;
-  const Messages& messages_;
+  const Shared& shared_;
   std::vector<Chunk> chunks_;
   Chunk units_;  ///< of all the chunks
   Stage stage_;
@@ -162,9 +151,9 @@ class StageWriter {
 }  // namespace
 
 void schedule(Draft& draft) {
-  const Messages messages = add_messages(draft);
+  const Shared shared = add_shared(draft);
   for (int stage = 0; stage < draft.scenario.plan.pp; ++stage) {
-    draft.program.stages.push_back(StageWriter(draft, stage, messages).write());
+    draft.program.stages.push_back(StageWriter(draft, stage, shared).write());
   }
 }
 

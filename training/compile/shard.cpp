@@ -27,6 +27,7 @@ class BucketWriter {
     if (has_master()) initialise.outputs.push_back(bucket_.master);
     ops_.push_back(std::move(initialise));
     ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
+    if (!bucket_.kept_copies.empty()) ops_.push_back({OpKind::reserve, {}, bucket_.kept_copies});
   }
 
   void gather() {
@@ -89,6 +90,13 @@ class BucketWriter {
     for (const TensorId moment : {bucket_.mean, bucket_.variance}) ops_.push_back({OpKind::zeros, {}, {moment}});
   }
 
+  /// Apart from update(), as frameworks make these for all their parameters at once.
+  void open_update() {
+    for (const TensorId temporary : bucket_.update_temporaries) ops_.push_back({OpKind::reserve, {}, {temporary}});
+    if (bucket_.fp32_gradients == kNoTensor) return;
+    ops_.push_back({OpKind::overhead, {bucket_.gradient_slice}, {}, {bucket_.fp32_gradients}});
+  }
+
   void update() {
     Op adamw{
         .kind = OpKind::adamw,
@@ -112,6 +120,7 @@ class BucketWriter {
 
   /// Apart from update(), so that one bucket's copies overlap the host's work on another.
   void finish_update() {
+    if (!bucket_.update_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.update_temporaries});
     if (!updates_on_host()) return;
     ops_.push_back({OpKind::wait,
                     {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
@@ -138,7 +147,8 @@ class BucketWriter {
   [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
 
   void copy(TensorId from, TensorId to) {
-    const Stream stream = draft_.program.tensors[to].on_host ? Stream::to_host : Stream::to_card;
+    Stream stream = draft_.program.tensors[from].on_host ? Stream::to_card : Stream::compute;
+    if (draft_.program.tensors[to].on_host) stream = Stream::to_host;
     ops_.push_back({.kind = OpKind::copy, .inputs = {from}, .updates = {to}, .stream = stream});
   }
 
@@ -179,6 +189,7 @@ constexpr std::array kOnceAStep = {
     BlockRecipe{&StateBlocks::start_reduce, &BucketWriter::start_reduce, "reduce", Phase::update},
     BlockRecipe{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
     BlockRecipe{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update},
+    BlockRecipe{&StateBlocks::open_update, &BucketWriter::open_update, "update", Phase::update},
     BlockRecipe{&StateBlocks::update, &BucketWriter::update, "update", Phase::update},
     BlockRecipe{&StateBlocks::finish_update, &BucketWriter::finish_update, "update", Phase::update},
     BlockRecipe{&StateBlocks::clear_gradients, &BucketWriter::clear_gradients, "update", Phase::update},

@@ -12,6 +12,11 @@ namespace {
 
 void fill_with_zeros(kernels::Matrix matrix) { std::memset(matrix.data, 0, bytes_of(matrix)); }
 
+void copy(kernels::Matrix from, kernels::Matrix to) {
+  if (from.dtype != to.dtype) return kernels::convert(from, to);
+  std::memcpy(to.data, from.data, bytes_of(from));
+}
+
 kernels::NormKind norm_kind(const OpContext& c) {
   return c.workload.scenario.model.arch == Arch::gpt ? kernels::NormKind::layer : kernels::NormKind::rms;
 }
@@ -53,8 +58,9 @@ void run_local_op(const OpContext& c) {
     case OpKind::move:
     case OpKind::release:
     case OpKind::reserve:
+    case OpKind::overhead:
     case OpKind::wait: return;
-    case OpKind::copy: return kernels::convert(c.in(0), c.op.outputs.empty() ? c.updated(0) : c.out(0));
+    case OpKind::copy: return copy(c.in(0), c.op.outputs.empty() ? c.updated(0) : c.out(0));
     case OpKind::zeros: return fill_with_zeros(c.out(0));
     case OpKind::clear: return fill_with_zeros(c.updated(0));
     case OpKind::cast: return kernels::convert(c.in(0), c.out(0));

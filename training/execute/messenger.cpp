@@ -116,7 +116,9 @@ void Messenger::start_pipeline_message(const OpContext& c) {
   const bool sends = c.op.kind == OpKind::send;
   const Matrix tensor = sends ? c.in(0) : c.out(0);
   const int stage = peer_stage(c.op, mesh_.coordinate(Axis::pipeline, c.card), mesh_.size(Axis::pipeline));
-  const Transfer transfer{mesh_.moved(c.card, Axis::pipeline, stage), 0, tensor.elements()};
+  const int64_t elements = tensor.elements() / mesh_.size(c.op.group);
+  const Transfer transfer{mesh_.moved(c.card, Axis::pipeline, stage), mesh_.rank(c.op.group, c.card) * elements,
+                          elements};
   own_rounds_ = {sends ? Round{.sends = {transfer}} : Round{.receives = {transfer}}};
   const int tag = static_cast<int>(kGroups) + (c.op.inverse ? 1 : 0);
   exchange_.emplace(endpoint_, own_rounds_, tag, tensor.data, tensor.dtype);

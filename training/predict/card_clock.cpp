@@ -1,5 +1,7 @@
 #include "training/predict/card_clock.h"
 
+#include <algorithm>
+
 namespace shardlab {
 namespace {
 
@@ -51,6 +53,7 @@ void CardClock::run(int routine) {
     const std::vector<OpCost>& costs = costs_.of_block(call.block);
     for (std::size_t i = 0; i < ops.size(); ++i) run(ops[i], costs[i], call.layer);
   }
+  if (streams_.idle()) communicating_until_s_ = now_s_;
   if (!starts_idle || !streams_.idle()) return;
   StepParts& taken = known_routines_[routine];
   for (const auto part : kParts) taken.*part = parts_.*part - before.*part;
@@ -62,10 +65,16 @@ void CardClock::run(const Op& op, const OpCost& cost, int layer) {
   host_s_ += cost.launch_s;
   idle_until(host_s_, &StepParts::host_s);
   if (op.stream != Stream::compute) return launch_aside(op, cost, layer);
+  // A collective takes cores and HBM bandwidth from the kernels that hide it.
+  const double hidden_s = std::clamp(communicating_until_s_ - now_s_, 0.0, cost.work.seconds);
   idle_until(now_s_ + cost.work.seconds, part_of(op.phase));
+  idle_until(now_s_ + hidden_s * program_.framework.time.overlap_slowdown, &StepParts::exposed_comm_s);
 }
 
 void CardClock::launch_aside(const Op& op, const OpCost& cost, int layer) {
+  if (op.stream == Stream::communication) {
+    communicating_until_s_ = std::max(communicating_until_s_, now_s_) + cost.work.seconds;
+  }
   std::vector<SideStreams::Ticket> after;
   for_each_use(op, [&](TensorId tensor) {
     if (const auto earlier = pending_.find(key_of(op, tensor, layer)); earlier != pending_.end()) {

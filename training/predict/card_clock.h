@@ -40,6 +40,7 @@ class CardClock {
   std::map<int, StepParts> known_routines_;
   double now_s_ = 0;
   double host_s_ = 0;
+  double communicating_until_s_ = 0;  ///< if each collective so far ran alone, one after another
   StepParts parts_;
 };
 

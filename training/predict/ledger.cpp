@@ -17,7 +17,8 @@ constexpr int64_t kUnlimitedBytes = int64_t{1} << 58;
 Ledger::Ledger(const Program& program, const Cluster& cluster, int stage, Limit limit)
     : program_(program),
       communicator_bytes_(communicator_bytes(program, cluster.card, stage)),
-      budget_bytes_(std::max<int64_t>(0, cluster.card.usable_hbm_bytes - communicator_bytes_)),
+      budget_bytes_(std::max<int64_t>(
+          0, cluster.card.usable_hbm_bytes - communicator_bytes_ - program.framework.memory.outside_bytes)),
       allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
       slots_(program, program.stages[stage]) {}
 

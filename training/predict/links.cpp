@@ -46,6 +46,10 @@ int peer_card(const Mesh& mesh, const Op& op, int card) {
                     peer_stage(op, mesh.coordinate(Axis::pipeline, card), mesh.size(Axis::pipeline)));
 }
 
+int64_t bytes_sent(const Program& program, const Op& send) {
+  return program.tensors[send.inputs[0]].bytes(program.typical) / program.mesh.size(send.group);
+}
+
 /// What a card of one stage sends in a step, before the links are known.
 class StageTraffic {
  public:
@@ -55,7 +59,7 @@ class StageTraffic {
         const Collective call = collective_of(program, op, program.typical);
         calls_[{op.group, call.kind, call.elements, call.dtype}] += times;
       } else if (op.kind == OpKind::send) {
-        send_bytes_.emplace_back(&op, times * program.tensors[op.inputs[0]].bytes(program.typical));
+        send_bytes_.emplace_back(&op, times * bytes_sent(program, op));
       } else if (op.stream == Stream::to_host) {
         host_bytes_ += times * program.tensors[op.inputs[0]].bytes(program.typical);
       }
@@ -97,7 +101,7 @@ Links::Links(const Program& program, const Cluster& cluster) : topology_(cluster
 }
 
 double time_send(const Program& program, const Topology& topology, const Op& send, int stage) {
-  const int64_t bytes = program.tensors[send.inputs[0]].bytes(program.typical);
+  const int64_t bytes = bytes_sent(program, send);
   std::vector<Copy> copies;
   for (const int card : counted_cards(program.mesh, stage)) {
     copies.push_back({card, peer_card(program.mesh, send, card), bytes});

@@ -47,7 +47,7 @@ class KernelTimer {
       case OpKind::positions_gradient:
         return vector(in[0], bytes(in[0]) + 2 * elements(in[0]) * element_bytes(tensor(op_.updates[0]).dtype));
       case OpKind::clear: return vector(op_.updates[0], bytes(op_.updates[0]));
-      default: return vector(in.empty() ? out[0] : in[0], traffic_bytes());
+      default: return vector(first_operand(), traffic_bytes());
     }
   }
 
@@ -57,6 +57,11 @@ class KernelTimer {
   [[nodiscard]] int64_t cols(TensorId id) const { return tensor(id).cols.value(program_.typical); }
   [[nodiscard]] int64_t elements(TensorId id) const { return tensor(id).elements(program_.typical); }
   [[nodiscard]] int64_t bytes(TensorId id) const { return tensor(id).bytes(program_.typical); }
+
+  [[nodiscard]] TensorId first_operand() const {
+    if (!op_.inputs.empty()) return op_.inputs[0];
+    return op_.outputs.empty() ? op_.updates[0] : op_.outputs[0];
+  }
 
   [[nodiscard]] int64_t sum_of_rows(const std::vector<TensorId>& ids, std::size_t first, std::size_t step) const {
     int64_t sum = 0;
@@ -103,7 +108,28 @@ class KernelTimer {
 
 bool is_free(OpKind kind) {
   return kind == OpKind::move || kind == OpKind::release || kind == OpKind::wait || kind == OpKind::decide ||
-         kind == OpKind::reserve || kind == OpKind::read_counts;
+         kind == OpKind::reserve || kind == OpKind::receive || kind == OpKind::read_counts;
+}
+
+double speed_of(const FrameworkTime& framework, const Op& op) {
+  if (op.phase == Phase::update) return framework.update_speed;
+  switch (op.kind) {
+    case OpKind::linear:
+    case OpKind::linear_input_gradient:
+    case OpKind::linear_weight_gradient:
+    case OpKind::head_scores:
+    case OpKind::head_mix:
+    case OpKind::head_mix_transposed: return framework.gemm_speed;
+    case OpKind::attention:
+    case OpKind::attention_backward: return framework.attention_speed;
+    default: return framework.vector_speed;
+  }
+}
+
+TransferCost at_speed(TransferCost cost, double speed) {
+  cost.seconds /= speed;
+  for (double& busy_s : cost.busy_s) busy_s /= speed;
+  return cost;
 }
 
 }  // namespace
@@ -122,25 +148,28 @@ const std::vector<OpCost>& OpCosts::of_block(int block) {
 double OpCosts::send_seconds(const Op& send, int stage) {
   const auto [known, is_new] = sends_.try_emplace({stage, send.inverse});
   if (is_new) known->second = time_send(program_, links_.topology(), send, stage);
-  return known->second;
+  return known->second / program_.framework.time.collective_speed;
 }
 
 OpCost OpCosts::cost_of(const Op& op) {
   if (is_free(op.kind)) return {};
   const Cluster& cluster = links_.topology().cluster();
   const CardSpec& card = cluster.card;
-  if (op.kind == OpKind::copy) {
+  const FrameworkTime& framework = program_.framework.time;
+  // The pieces of an op are one launch.
+  const double launch_s = op.piece.index == 0 ? card.host_launch_s * framework.launch_scale : 0;
+  if (op.stream == Stream::to_host || op.stream == Stream::to_card) {
     const int64_t bytes = program_.tensors[op.inputs[0]].bytes(program_.typical);
-    return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), card.host_launch_s};
+    return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), launch_s};
   }
   const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op));
   if (op.stream == Stream::host) return {{host_s}};
   if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
-  if (!is_collective(op.kind)) return {{KernelTimer(program_, card, op).seconds()}, card.host_launch_s};
+  if (!is_collective(op.kind)) return {{KernelTimer(program_, card, op).seconds() / speed_of(framework, op)}, launch_s};
   const Collective call = collective_of(program_, op, program_.typical);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);
-  return {known->second, card.host_launch_s};
+  return {at_speed(known->second, framework.collective_speed), launch_s};
 }
 
 }  // namespace shardlab

@@ -23,7 +23,11 @@ struct Inbox {
 class Timeline {
  public:
   Timeline(const Program& program, const Links& links, StepOutcome outcome)
-      : program_(program), costs_(program, links), outcome_(outcome), cursors_(program.stages.size()) {
+      : program_(program),
+        framework_(program.framework.time),
+        costs_(program, links),
+        outcome_(outcome),
+        cursors_(program.stages.size()) {
     for (std::size_t stage = 0; stage < cursors_.size(); ++stage) clocks_.emplace_back(program, costs_);
   }
 
@@ -36,6 +40,7 @@ class Timeline {
       for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
         if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i].routine);
       }
+      wait_for_host(clocks_[stage], framework_.step_host_s);
     }
     level();
     const auto work_s = [](const CardClock& clock) { return clock.parts().compute_s + clock.parts().recompute_s; };
@@ -69,6 +74,8 @@ class Timeline {
   bool try_action(int stage, const Action& action) {
     CardClock& clock = clocks_[stage];
     if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
+      if (action.kind == ActionKind::forward)
+        wait_for_host(clock, framework_.micro_batch_host_s / program_.chunks_per_stage);
       clock.run(action.routine);
       return true;
     }
@@ -77,6 +84,9 @@ class Timeline {
       Inbox& inbox = cursors_[peer_stage(op, stage, stages())].inboxes[op.inverse ? 1 : 0];
       inbox.free_s = std::max(inbox.free_s, clock.now_s()) + costs_.send_seconds(op, stage);
       inbox.messages.push_back({clock.now_s(), inbox.free_s});
+      if (framework_.blocking_sends && program_.chunks_per_stage == 1) {
+        clock.idle_until(inbox.free_s, &StepParts::exposed_comm_s);
+      }
       return true;
     }
     std::deque<Message>& messages = cursors_[stage].inboxes[op.inverse ? 1 : 0].messages;
@@ -84,7 +94,12 @@ class Timeline {
     clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
     clock.idle_until(messages.front().arrival_s, &StepParts::exposed_comm_s);
     messages.pop_front();
+    clock.run(action.routine);
     return true;
+  }
+
+  static void wait_for_host(CardClock& clock, double seconds) {
+    clock.idle_until(clock.now_s() + seconds, &StepParts::host_s);
   }
 
   void level() {
@@ -93,6 +108,7 @@ class Timeline {
   }
 
   const Program& program_;
+  const FrameworkTime& framework_;
   OpCosts costs_;
   StepOutcome outcome_;
   std::vector<Cursor> cursors_;
