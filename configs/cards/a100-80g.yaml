@@ -10,10 +10,28 @@ compute:
   matrix_tflops: 312                # [spec]
   matrix_fp32_tflops: 19.5          # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 19.5          # assumed
-  gemm_efficiency: 0.8              # [gemm]: large products reach about 250 TFLOPS
-  attention_efficiency: 0.6         # assumed
+  gemm_efficiency: 0.82             # fitted to tests/measured/gemm.csv
+  attention_efficiency: 0.88        # assumed: FlashAttention-2
   launch: 3 us                      # [spec]
   host_launch: 10 us                # assumed
+  sustained_clock: 1                # assumed
+cores:
+  count: 108                        # assumed: the datasheet's figure, not checked
+  l2: 40 MiB                        # assumed: the datasheet's figure, not checked
+  l1: 164 KiB                       # assumed: shared memory
+  l0_input: 32 KiB                  # assumed: registers that hold operands
+  l0_output: 128 KiB                # assumed: half the registers hold sums
+  vector_buffer: 64 KiB             # assumed: the remaining registers
+  l2_rate: 67 GB/s                  # assumed: 5120 B a cycle in all, at 1410 MHz
+  l1_rate: 180 GB/s                 # assumed: 128 B a cycle
+  l2_sharing: 1                     # [gemm]: a k of 51200 is no slower
+  line: 32 B                        # assumed: a sector
+  aligned: 16 B                     # assumed: the widest load
+  copy_latency: 0.5 us              # assumed
+  tile_start: 1.5 us                # fitted to [gemm]
+  early_copy_out: false             # assumed
+  handoff: 0.05 us                  # assumed: scores stay in registers
+  softmax_ops: 4                    # assumed: scale and subtract are one instruction
 memory:
   usable: 78.6 GiB                  # assumed: 80 GiB less the driver and the CUDA context
   rate: 2039 GB/s                   # [spec]

@@ -6,3 +6,6 @@ compute:
   matrix_tflops: 363.7              # [ini]: 24 cube cores x 1850 MHz x 8192
   matrix_fp32_tflops: 90.9          # [sim]: a quarter of that
   vector_fp32_tflops: 11.3          # assumed: the 910B2's, at this clock
+cores:
+  count: 24                         # [ini]
+  vector_count: 48                  # [ini]

@@ -19,10 +19,28 @@ compute:
   matrix_tflops: 294.9              # [ini]: 20 cube cores x 1800 MHz x 8192; the headline 313 adds the vector units
   matrix_fp32_tflops: 73.7          # [sim]: a quarter of that
   vector_fp32_tflops: 9             # [sim]
-  gemm_efficiency: 0.85             # [gemm]: 83% to 87%
-  attention_efficiency: 0.29        # [trace]: 78 of 270 TFLOPS, causal, at 4096 tokens
+  gemm_efficiency: 0.86             # fitted to tests/measured/gemm.csv
+  attention_efficiency: 0.86        # fitted to [trace] and to one head on a 910B2; see docs/kernels.md
   launch: 2 us                      # [sim]
   host_launch: 15 us                # [trace]: 13 to 17 us for an aclnn call
+  sustained_clock: 1                # assumed
+cores:
+  count: 20                         # [ini]
+  vector_count: 40                  # [ini]
+  l2: 192 MiB                       # [ini]
+  l1: 512 KiB                       # [ini]
+  l0_input: 64 KiB                  # [ini]
+  l0_output: 128 KiB                # [ini]
+  vector_buffer: 192 KiB            # [ini]
+  l2_rate: 198 GB/s                 # assumed: 110 B a cycle
+  l1_rate: 461 GB/s                 # assumed: 256 B a cycle
+  l2_sharing: 0.11                  # fitted to one product in [trace], whose k is 151936
+  line: 512 B                       # assumed
+  aligned: 32 B                     # [ini]
+  copy_latency: 0.5 us              # assumed
+  early_copy_out: true              # [gemm]: a k of 1536 is as fast as one of 12288
+  handoff: 1 us                     # assumed: cube and vector cores are apart
+  softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 60.96 GiB                 # what PyTorch sees: github.com/sgl-project/sglang/issues/15453
   rate: 1600 GB/s                   # [sim]

@@ -10,10 +10,28 @@ compute:
   matrix_tflops: 353.9              # [ini]: 24 cube cores x 1800 MHz x 8192
   matrix_fp32_tflops: 88.5          # [sim]: a quarter of that
   vector_fp32_tflops: 11            # [sim]
-  gemm_efficiency: 0.85             # [pto]: 81% to 87%
-  attention_efficiency: 0.29        # assumed: as on A2
+  gemm_efficiency: 0.83             # fitted to tests/measured/gemm.csv
+  attention_efficiency: 0.86        # assumed: as on A2
   launch: 2 us                      # [sim]
   host_launch: 15 us                # assumed: as on A2
+  sustained_clock: 1                # assumed
+cores:
+  count: 24                         # [ini]
+  vector_count: 48                  # [ini]
+  l2: 192 MiB                       # [ini]
+  l1: 512 KiB                       # [ini]
+  l0_input: 64 KiB                  # [ini]
+  l0_output: 128 KiB                # [ini]
+  vector_buffer: 192 KiB            # [ini]
+  l2_rate: 198 GB/s                 # assumed: 110 B a cycle
+  l1_rate: 461 GB/s                 # assumed: 256 B a cycle
+  l2_sharing: 0.11                  # assumed: as on A2
+  line: 512 B                       # assumed
+  aligned: 32 B                     # assumed: as on A2
+  copy_latency: 0.5 us              # assumed
+  early_copy_out: true              # assumed: as on A2
+  handoff: 1 us                     # assumed: cube and vector cores are apart
+  softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 60.96 GiB                 # assumed: as on A2
   rate: 1600 GB/s                   # [sim]

@@ -7,10 +7,28 @@ compute:
   matrix_tflops: 69.5               # [ini]: 8 cores x 1060 MHz x 8192
   matrix_fp32_tflops: 2             # assumed: the cube takes no fp32 [ini], so the vector units do it
   vector_fp32_tflops: 2             # assumed: 15 vector units x 1060 MHz x 64 lanes x 2
-  gemm_efficiency: 0.7              # assumed
-  attention_efficiency: 0.2         # assumed
+  gemm_efficiency: 0.8              # assumed
+  attention_efficiency: 0.7         # assumed
   launch: 2 us                      # assumed: as on A2
   host_launch: 15 us                # assumed: as on A2
+  sustained_clock: 1                # assumed
+cores:
+  count: 8                          # [ini]
+  vector_count: 15                  # [ini]
+  l2: 16 MiB                        # [ini]
+  l1: 1024 KiB                      # [ini]
+  l0_input: 64 KiB                  # [ini]
+  l0_output: 256 KiB                # [ini]
+  vector_buffer: 256 KiB            # [ini]
+  l2_rate: 117 GB/s                 # assumed: 110 B a cycle
+  l1_rate: 271 GB/s                 # assumed: 256 B a cycle
+  l2_sharing: 0.11                  # assumed: as on A2
+  line: 512 B                       # assumed
+  aligned: 32 B                     # assumed: as on A2
+  copy_latency: 0.5 us              # assumed
+  early_copy_out: false             # assumed
+  handoff: 0.2 us                   # assumed: one core has both units
+  softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 21534 MiB                 # [report]: what npu-smi shows
   rate: 204.8 GB/s                  # [report]: LPDDR4X

@@ -7,10 +7,28 @@ compute:
   matrix_tflops: 378.5              # [ini]: 28 cube cores x 1650 MHz x 8192; the headline 425 adds the vector units
   matrix_fp32_tflops: 94.6          # assumed: a quarter of that, as on A2
   vector_fp32_tflops: 23.5          # [sim]: half of 47 in fp16
-  gemm_efficiency: 0.85             # assumed: as on A2
-  attention_efficiency: 0.4         # assumed: it has twice A2's vector rate
+  gemm_efficiency: 0.86             # assumed: as on A2
+  attention_efficiency: 0.86        # assumed: as on A2
   launch: 2 us                      # [sim]
   host_launch: 15 us                # assumed: as on A2
+  sustained_clock: 1                # assumed
+cores:
+  count: 28                         # [ini]
+  vector_count: 56                  # [ini]
+  l2: 112 MiB                       # [ini]
+  l1: 512 KiB                       # [ini]
+  l0_input: 64 KiB                  # [ini]
+  l0_output: 256 KiB                # [ini]
+  vector_buffer: 248 KiB            # [ini]
+  l2_rate: 182 GB/s                 # assumed: 110 B a cycle
+  l1_rate: 422 GB/s                 # assumed: 256 B a cycle
+  l2_sharing: 0.11                  # assumed: as on A2
+  line: 512 B                       # assumed
+  aligned: 32 B                     # assumed: as on A2
+  copy_latency: 0.5 us              # assumed
+  early_copy_out: true              # assumed: as on A2
+  handoff: 1 us                     # assumed: cube and vector cores are apart
+  softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 108.9 GiB                 # assumed: 112 GiB [ini], less what A2's runtime takes
   rate: 1400 GB/s                   # [sim]

@@ -6,8 +6,14 @@ compute:
   matrix_tflops: 2250               # [spec]
   matrix_fp32_tflops: 75            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 75            # assumed
-  gemm_efficiency: 0.7              # assumed
-  attention_efficiency: 0.45        # assumed
+  gemm_efficiency: 0.75             # assumed
+  attention_efficiency: 0.7         # assumed
+cores:
+  count: 148                        # assumed: the datasheet's figure, not checked
+  l2: 126 MiB                       # assumed: the datasheet's figure, not checked
+  l0_output: 256 KiB                # assumed: tensor memory
+  l2_rate: 180 GB/s                 # assumed: pairs of cores share their copies
+  l1_rate: 360 GB/s                 # assumed: likewise
 memory:
   usable: 177.7 GiB                 # assumed: 180 GiB [spec] less the driver and the CUDA context
   rate: 7700 GB/s                   # [spec]

@@ -6,8 +6,15 @@ compute:
   matrix_tflops: 989                # [spec]
   matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 67            # assumed
-  gemm_efficiency: 0.73             # [gemm]: large products reach about 725 TFLOPS
-  attention_efficiency: 0.35        # assumed: FlashAttention-2
+  gemm_efficiency: 0.79             # fitted to tests/measured/gemm.csv
+  attention_efficiency: 0.45        # assumed: FlashAttention-2, which lacks this card's widest instructions
+cores:
+  count: 132                        # assumed: the datasheet's figure, not checked
+  l2: 50 MiB                        # assumed: the datasheet's figure, not checked
+  l1: 228 KiB                       # assumed: shared memory
+  l2_rate: 117 GB/s                 # assumed: 64 B a cycle, at 1830 MHz
+  l1_rate: 234 GB/s                 # assumed: 128 B a cycle
+  tile_start: 0.5 us                # fitted to [gemm]
 memory:
   usable: 78.6 GiB                  # assumed: 80 GiB less the driver and the CUDA context
   rate: 3350 GB/s                   # [spec]

@@ -9,15 +9,38 @@
 
 namespace shardlab {
 
+/// The AI Cores, or multiprocessors, and the memories between them and HBM. The defaults are like a 910B3's.
+struct CoreSpec {
+  int count = 20;                           ///< of cube cores
+  int vector_count = 40;                    ///< of vector cores
+  int64_t l2_bytes = 192 << 20;             ///< shared by all
+  int64_t l1_bytes = 512 << 10;             ///< where a core stages operands
+  int64_t l0_input_bytes = 64 << 10;        ///< each of L0A and L0B, which feed the cube
+  int64_t l0_output_bytes = 128 << 10;      ///< L0C, the accumulators
+  int64_t vector_buffer_bytes = 192 << 10;  ///< the Unified Buffer of one vector core
+  double l2_bytes_per_s = 198e9;            ///< between L2 and one core
+  double l1_bytes_per_s = 460e9;            ///< from a core's L1 to its L0
+  double l2_sharing = 1;           ///< of the reads that a wave's cores have in common, those that hit an overfull L2
+  int64_t line_bytes = 512;        ///< copies move whole lines
+  int64_t aligned_bytes = 32;      ///< rows that are no multiple of this are copied in narrow pieces
+  double copy_latency_s = 0.5e-6;  ///< until the first byte of a copy arrives
+  double handoff_s = 1e-6;         ///< to pass a block from the cube to the vector unit and back
+  double softmax_ops = 8;          ///< vector instructions for each attention score
+  double tile_start_s = 0;         ///< to start a GEMM's next tile, where cores do not fetch ahead across tiles
+  bool early_copy_out = true;      ///< finished blocks leave L0C while the cube works on, so one accumulator is enough
+};
+
 struct ComputeSpec {
-  double matrix_16bit_flops = 0;  ///< peak
-  double matrix_fp32_flops = 0;   ///< peak
-  double vector_flops = 0;        ///< peak, in fp32
-  double gemm_efficiency = 1;     ///< the share of the matrix peak that a large GEMM reaches
-  double attention_efficiency = 1;
-  double hbm_bytes_per_s = 0;  ///< nominal
+  double matrix_16bit_flops = 0;    ///< peak
+  double matrix_fp32_flops = 0;     ///< peak
+  double vector_flops = 0;          ///< peak, in fp32
+  double gemm_efficiency = 1;       ///< the share of the cube's rate that a GEMM's inner loop reaches
+  double attention_efficiency = 1;  ///< the same for the products inside flash attention
+  double hbm_bytes_per_s = 0;       ///< nominal
   double hbm_efficiency = 1;
-  double launch_s = 0;  ///< what each kernel costs on the card, however small
+  double launch_s = 0;         ///< what each kernel costs on the card, however small
+  double sustained_clock = 1;  ///< the share of the nominal clock that the card holds in a long run
+  CoreSpec cores{};
 };
 
 enum class Wiring : std::uint8_t {

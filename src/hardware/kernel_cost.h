@@ -4,6 +4,13 @@
 
 namespace shardlab {
 
+/// How a GEMM's operands lie in memory, named for the product of a linear layer that has them so.
+enum class GemmLayout : std::uint8_t {
+  forward,         ///< [m, k] and [n, k]
+  input_gradient,  ///< [m, k] and [k, n]
+  weight_gradient  ///< [k, m] and [k, n]
+};
+
 /// `batch` products of [m, k] by [k, n].
 struct GemmWork {
   int64_t m = 0;
@@ -12,6 +19,8 @@ struct GemmWork {
   int64_t batch = 1;
   DType dtype = DType::bf16;
   int64_t hbm_bytes = 0;  ///< every operand read or written once
+  GemmLayout layout = GemmLayout::forward;
+  double epilogue_flops = 0;  ///< fused vector work on each output, such as a bias and an activation
 };
 
 /// Flash attention over `heads` heads, counted over all samples.
@@ -32,7 +41,8 @@ struct VectorWork {
   int64_t hbm_bytes = 0;
 };
 
-/// Time on the card, its launch cost there included and the host's excluded.
+/// Time on the card with the best tiling at the sustained clock, its launch cost there included and the host's
+/// excluded.
 double kernel_seconds(const CardSpec& card, const GemmWork& work);
 double kernel_seconds(const CardSpec& card, const AttentionWork& work);
 double kernel_seconds(const CardSpec& card, const VectorWork& work);

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <limits>
 #include <optional>
 
 #include "core/errors.h"
 #include "core/shipped.h"
+#include "core/units.h"
 #include "scenario/document.h"
 
 namespace shardlab {
@@ -58,7 +60,7 @@ void inherit(Value& value, const Value& base) {
 Value with_bases(const Source& source, int chain) {
   Value document = source.document;
   document.allow_only(
-      {"from", "cards_per_node", "compute", "memory", "card_links", "pcie", "host", "network", "collectives"});
+      {"from", "cards_per_node", "compute", "cores", "memory", "card_links", "pcie", "host", "network", "collectives"});
   if (const Value* from = source.document.find("from")) {
     if (chain == kLongestChain) from->reject(fmt::format("these files form a circle, or a chain of over {}", chain));
     const std::optional<Source> base = find_source(from->text(), source.folder);
@@ -94,15 +96,60 @@ int64_t block_overhead(const Value& map, std::string_view key, int64_t multiple)
 
 void read_compute(const Value& map, CardSpec& card) {
   map.allow_only({"bf16", "matrix_tflops", "matrix_fp32_tflops", "vector_fp32_tflops", "gemm_efficiency",
-                  "attention_efficiency", "launch", "host_launch"});
+                  "attention_efficiency", "sustained_clock", "launch", "host_launch"});
   card.has_bf16 = map.at("bf16").flag();
   card.compute.matrix_16bit_flops = flops(map.at("matrix_tflops"));
   card.compute.matrix_fp32_flops = flops(map.at("matrix_fp32_tflops"));
   card.compute.vector_flops = flops(map.at("vector_fp32_tflops"));
   card.compute.gemm_efficiency = share(map.at("gemm_efficiency"));
   card.compute.attention_efficiency = share(map.at("attention_efficiency"));
+  if (const Value* clock = map.find("sustained_clock")) card.compute.sustained_clock = share(*clock);
   card.compute.launch_s = map.at("launch").seconds();
   card.host_launch_s = map.at("host_launch").seconds();
+}
+
+/// Cores like an Ascend 910B3's, as many as give the card's matrix peak.
+CoreSpec default_cores(const ComputeSpec& compute) {
+  constexpr double kCubeFlops = 1800e6 * 8192;
+  CoreSpec cores;
+  cores.count = static_cast<int>(std::ceil(compute.matrix_16bit_flops / kCubeFlops - 0.01));
+  cores.count = std::max(cores.count, 1);
+  cores.vector_count = 2 * cores.count;
+  return cores;
+}
+
+void read_cores(const Value& map, CoreSpec& cores) {
+  constexpr int kMostCores = 1 << 20;
+  // The smallest tile of every kernel fits in buffers of this size.
+  constexpr int64_t kLeastBufferBytes = 16 * kKiB;
+  map.allow_only({"count", "vector_count", "l2", "l1", "l0_input", "l0_output", "vector_buffer", "l2_rate", "l1_rate",
+                  "l2_sharing", "line", "aligned", "copy_latency", "handoff", "softmax_ops", "tile_start",
+                  "early_copy_out"});
+  const auto size = [&](std::string_view key, int64_t least, int64_t most, int64_t& bytes) {
+    const Value* value = map.find(key);
+    if (value == nullptr) return;
+    bytes = value->bytes();
+    if (bytes < least || bytes > most) {
+      value->reject(fmt::format("it must be from {} to {}", format_bytes(least), format_bytes(most)));
+    }
+  };
+  if (const Value* value = map.find("count")) cores.vector_count = cores.count = count(*value, 1, kMostCores);
+  if (const Value* value = map.find("vector_count")) cores.vector_count = count(*value, 1, kMostCores);
+  size("l2", kLeastBufferBytes, 1024 * kGiB, cores.l2_bytes);
+  size("l1", kLeastBufferBytes, kGiB, cores.l1_bytes);
+  size("l0_input", kLeastBufferBytes, kGiB, cores.l0_input_bytes);
+  size("l0_output", kLeastBufferBytes, kGiB, cores.l0_output_bytes);
+  size("vector_buffer", kLeastBufferBytes, kGiB, cores.vector_buffer_bytes);
+  size("line", 1, 4 * kKiB, cores.line_bytes);
+  size("aligned", 1, 4 * kKiB, cores.aligned_bytes);
+  if (const Value* value = map.find("l2_rate")) cores.l2_bytes_per_s = rate(*value);
+  if (const Value* value = map.find("l1_rate")) cores.l1_bytes_per_s = rate(*value);
+  if (const Value* value = map.find("l2_sharing")) cores.l2_sharing = value->number(0, 1);
+  if (const Value* value = map.find("copy_latency")) cores.copy_latency_s = value->seconds();
+  if (const Value* value = map.find("handoff")) cores.handoff_s = value->seconds();
+  if (const Value* value = map.find("softmax_ops")) cores.softmax_ops = value->number(0, 1000);
+  if (const Value* value = map.find("tile_start")) cores.tile_start_s = value->seconds();
+  if (const Value* value = map.find("early_copy_out")) cores.early_copy_out = value->flag();
 }
 
 void read_memory(const Value& map, CardSpec& card) {
@@ -221,6 +268,8 @@ CardSpec load_card(const std::string& name_or_path) {
 
   CardSpec card{.name = source->name, .cards_per_node = count(document.at("cards_per_node"), 1, kMostCardsPerNode)};
   read_compute(document.at("compute"), card);
+  card.compute.cores = default_cores(card.compute);
+  if (const Value* cores = document.find("cores")) read_cores(*cores, card.compute.cores);
   read_memory(document.at("memory"), card);
   card.card_links = read_card_links(document.at("card_links"));
   card.pcie = read_pcie(document.at("pcie"));
