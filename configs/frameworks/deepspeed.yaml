@@ -1,11 +1,15 @@
 # DeepSpeed under the Hugging Face Trainer
+#
+# Paths are under deepspeed/runtime/ in deepspeedai/DeepSpeed, or in huggingface/transformers.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  fp32_gradients: in_update
-  optimizer_temporaries: 1
-  reduce_buffers: 1
-  loss_temporaries: 1
-  keeps_logits: true
-  fused_swiglu: false
+  fp32_gradients: in_update         # zero/stage_1_and_2.py
+  optimizer_temporaries: 2          # assumed: PyTorch's unfused AdamW on the flat slice; 0 with a fused one
+  reduce_buffers: 1                 # zero/stage_1_and_2.py; 2 with overlap_comm
+  loss_temporaries: 2               # loss/loss_utils.py: the log-softmax and two gradients are live at once
+  keeps_logits: false               # assumed: the Trainer drops the outputs before the backward pass
+  fused_swiglu: false               # models/llama/modeling_llama.py
+  hidden_copies: 2                  # likewise: RMSNorm saves its input in fp32, and the normed state
 time:
   gemm_speed: 1
   attention_speed: 1

@@ -1,9 +1,13 @@
 # PyTorch FSDP, as Composer and LLM Foundry use it
+#
+# Paths are in pytorch/pytorch, mosaicml/composer and mosaicml/llm-foundry.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  fp32_shards: true
-  loss_temporaries: 1
-  keeps_logits: true
-  fused_swiglu: false
+  fp32_shards: true                 # torch/distributed/fsdp/api.py
+  loss_temporaries: 1               # assumed
+  keeps_logits: true                # assumed: kept for Composer's metrics
+  fused_swiglu: false               # assumed
+  optimizer_temporaries: 0          # composer/optim/decoupled_weight_decay.py takes one block at a time
 time:
   gemm_speed: 1
   attention_speed: 1

@@ -1,12 +1,17 @@
 # Megatron-LM of 2021 to 2023, and Megatron-DeepSpeed
+#
+# Paths are under megatron/ in NVIDIA/Megatron-LM and microsoft/Megatron-DeepSpeed.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  vocab_multiple: 128
-  fp32_gradients: always
-  loss_temporaries: 1
-  keeps_logits: true
-  attention_dropout: true
-  hidden_dropout: true
-  fused_swiglu: false
+  vocab_multiple: 128               # --make-vocab-size-divisible-by
+  fp32_gradients: always            # assumed: as in Megatron-Core
+  loss_temporaries: 1               # assumed for 2023; mpu/cross_entropy.py of 2022 subtracts in place
+  keeps_logits: false               # mpu/cross_entropy.py saves only the softmax
+  attention_dropout: true           # arXiv 2205.05198, section 4.1
+  hidden_dropout: true              # likewise
+  fused_swiglu: false               # assumed
+  loss_passes: 2                    # mpu/cross_entropy.py
+  gather_buffers: 1                 # the global buffer
 time:
   gemm_speed: 1
   attention_speed: 1
@@ -17,8 +22,8 @@ time:
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
-  blocking_sends: true
-  scatters_sends: true
+  blocking_sends: true              # assumed
+  scatters_sends: true              # arXiv 2104.04473, section 4.1
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

@@ -1,11 +1,17 @@
 # Megatron-Core with Transformer Engine, and NeMo
+#
+# Paths are under megatron/ in NVIDIA/Megatron-LM.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  vocab_multiple: 128
-  fp32_gradients: always
-  loss_temporaries: 0
-  keeps_logits: false
-  attention_dropout: true
-  hidden_dropout: true
+  vocab_multiple: 128               # training/vocab_utils.py
+  fp32_gradients: always            # core/optimizer: made in the update, and kept between steps
+  loss_temporaries: 0               # core/tensor_parallel/cross_entropy.py works in place after its cast
+  keeps_logits: false               # assumed
+  attention_dropout: true           # assumed: the default dropout of 0.1 is left on
+  hidden_dropout: true              # assumed, likewise
+  loss_passes: 2                    # cross_entropy.py subtracts, exponentiates and divides; one is counted already
+  gather_buffers: 1                 # core/tensor_parallel/layers.py: the global buffer
+  workspace_bytes: 96 MiB           # Transformer Engine's 32 MiB for cuBLAS; two of PyTorch's assumed
 time:
   gemm_speed: 1
   attention_speed: 1
@@ -16,7 +22,7 @@ time:
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
-  blocking_sends: true
+  blocking_sends: true              # assumed
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

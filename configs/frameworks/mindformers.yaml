@@ -1,7 +1,11 @@
 # MindFormers: a compiled MindSpore graph on Ascend
+#
+# Paths are in mindspore-lab/mindformers.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  fp32_shards: false
-  moments_at_set_up: true
+  fp32_shards: false                # configs/llama2: parameters are 16-bit
+  moments_at_set_up: true           # mindformers/core/optim/adamw.py
+  loss_temporaries: 2               # assumed: a softmax, and the labels one-hot
 time:
   gemm_speed: 1
   attention_speed: 1
@@ -12,5 +16,8 @@ time:
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
+defaults:
+  cluster.allocator: expandable     # assumed: the nearest to a graph's planned memory
+  precision.grad_dtype: same        # gradients have their parameter's type
 launches:
   schedules: [1f1b, interleaved, gpipe]

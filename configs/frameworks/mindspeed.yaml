@@ -1,8 +1,14 @@
 # MindSpeed-LLM (ModelLink): Megatron-Core on Ascend
+#
+# Paths are under mindspeed/ in Ascend/MindSpeed. The state is Megatron's, without --reuse-fp32-param.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  vocab_multiple: 1
-  fp32_gradients: always
-  loss_temporaries: 0
+  vocab_multiple: 1                 # each model's script sets its own
+  fp32_gradients: always            # as in Megatron-Core
+  loss_temporaries: 0               # core/tensor_parallel/cross_entropy.py works in place
+  loss_passes: 2                    # likewise
+  gather_buffers: 1                 # Megatron's global buffer
+  optimizer_temporaries: 0          # optimizer/adamw.py: one kernel a parameter, in place
 time:
   gemm_speed: 1
   attention_speed: 1
@@ -13,7 +19,7 @@ time:
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
-  blocking_sends: true
+  blocking_sends: true              # assumed
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

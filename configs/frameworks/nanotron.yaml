@@ -1,8 +1,15 @@
 # nanotron of December 2024
+#
+# Paths are under src/nanotron/ in huggingface/nanotron.
+# Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
-  gradient_copies: 1
-  loss_temporaries: 1
-  fused_swiglu: false
+  gradient_copies: 1                # the buckets of PyTorch's DDP
+  loss_temporaries: 1               # parallel/tensor_parallel/functional.py subtracts out of place
+  fused_swiglu: false               # models/llama.py
+  loss_passes: 2                    # functional.py exponentiates and divides in place
+  gather_buffers: 2                 # functional.py: one for inputs, one for gradients
+  attention_copies: 2               # models/llama.py: a transposed output; assumed: stacked keys and values
+  workspace_bytes: 64 MiB           # assumed: PyTorch's two for cuBLAS
 time:
   gemm_speed: 1
   attention_speed: 1
@@ -13,6 +20,7 @@ time:
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
+  blocking_sends: true              # assumed
 launches:
   zero: [0, 1]
   axes: [tp, pp]
