@@ -26,6 +26,7 @@ inline constexpr auto kKeyFlags = std::to_array<KeyFlag>({
     {"cards", "N", "cluster.cards", "how many cards"},
     {"cards-per-node,npus,p", "N", "cluster.cards_per_node", "cards used in each node"},
     {"algorithm", "NAME", "cluster.algorithm", "force this on the collectives, such as ring or nhr"},
+    {"framework", "NAME", "plan.framework", "a profile such as megatron or deepspeed, or a profile file", true},
     {"tp", "N", "plan.tp", "tensor parallelism"},
     {"sp", nullptr, "plan.sp", "sequence parallelism"},
     {"overlap-tp", nullptr, "plan.overlap_tp", "overlap tp's collectives with their GEMMs"},

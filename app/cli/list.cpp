@@ -8,7 +8,7 @@ namespace shardlab::cli {
 namespace {
 
 ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
-  const Names kinds = {"cards", "models", "scenarios"};
+  const Names kinds = {"cards", "frameworks", "models", "scenarios"};
   std::vector<report::PresetGroup> groups;
   for (const std::string& kind : kinds) {
     if (arguments.operand.value_or(kind) == kind) groups.push_back(report::shipped_presets(kind));
@@ -25,7 +25,7 @@ ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
 
 Command list_command() {
   return {.name = "list",
-          .summary = "Show the shipped cards, models and scenarios",
+          .summary = "Show the shipped cards, frameworks, models and scenarios",
           .operand = "KIND",
           .examples = {"shardlab list", "shardlab list cards", "shardlab list models --json"},
           .execute = execute};

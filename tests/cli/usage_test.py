@@ -31,7 +31,7 @@ class Help(BinaryTest):
 class List(BinaryTest):
     def test_shows_every_shipped_file(self):
         document, text = self.document("list"), self.output("list")
-        for kind in ("cards", "models", "scenarios"):
+        for kind in ("cards", "frameworks", "models", "scenarios"):
             files = {file.stem: file.read_text().splitlines()[0] for file in (ROOT / "configs" / kind).glob("*.yaml")}
             self.assertEqual({preset["name"]: f"# {preset['description']}" for preset in document[kind]}, files)
             for name in files:
