@@ -10,6 +10,8 @@ memory:
   keeps_logits: false               # assumed: the Trainer drops the outputs before the backward pass
   fused_swiglu: false               # models/llama/modeling_llama.py
   hidden_copies: 2                  # likewise: RMSNorm saves its input in fp32, and the normed state
+  weight_gradients: per_op          # zero/stage_1_and_2.py copies each into its bucket
+  in_place: false                   # autograd makes a new tensor for each result
 time:
   gemm_speed: 1
   attention_speed: 1

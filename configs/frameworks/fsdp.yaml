@@ -8,6 +8,8 @@ memory:
   keeps_logits: true                # assumed: kept for Composer's metrics
   fused_swiglu: false               # assumed
   optimizer_temporaries: 0          # composer/optim/decoupled_weight_decay.py takes one block at a time
+  weight_gradients: per_op          # autograd's gradients are joined into the flat one
+  in_place: false                   # autograd makes a new tensor for each result
 time:
   gemm_speed: 1
   attention_speed: 1

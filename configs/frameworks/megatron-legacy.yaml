@@ -4,7 +4,7 @@
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
   vocab_multiple: 128               # --make-vocab-size-divisible-by
-  fp32_gradients: always            # assumed: as in Megatron-Core
+  fp32_gradients: between_steps     # assumed: as in Megatron-Core
   loss_temporaries: 1               # assumed for 2023; mpu/cross_entropy.py of 2022 subtracts in place
   keeps_logits: false               # mpu/cross_entropy.py saves only the softmax
   attention_dropout: true           # arXiv 2205.05198, section 4.1
@@ -12,6 +12,8 @@ memory:
   fused_swiglu: false               # assumed
   loss_passes: 2                    # mpu/cross_entropy.py
   gather_buffers: 1                 # the global buffer
+  weight_gradients: per_op          # assumed: the fused sum came in May 2022
+  in_place: false                   # autograd makes a new tensor for each result
 time:
   gemm_speed: 1
   attention_speed: 1

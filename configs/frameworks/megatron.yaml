@@ -4,7 +4,7 @@
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
   vocab_multiple: 128               # training/vocab_utils.py
-  fp32_gradients: always            # core/optimizer: made in the update, and kept between steps
+  fp32_gradients: between_steps     # core/optimizer: made in the update, and kept between steps
   loss_temporaries: 0               # core/tensor_parallel/cross_entropy.py works in place after its cast
   keeps_logits: false               # assumed
   attention_dropout: true           # assumed: the default dropout of 0.1 is left on
@@ -12,6 +12,8 @@ memory:
   loss_passes: 2                    # cross_entropy.py subtracts, exponentiates and divides; one is counted already
   gather_buffers: 1                 # core/tensor_parallel/layers.py: the global buffer
   workspace_bytes: 96 MiB           # Transformer Engine's 32 MiB for cuBLAS; two of PyTorch's assumed
+  weight_gradients: placeholders    # Transformer Engine's get_dummy_wgrad
+  in_place: false                   # autograd makes a new tensor for each result
 time:
   gemm_speed: 1
   attention_speed: 1

@@ -6,6 +6,7 @@ memory:
   fp32_shards: false                # configs/llama2: parameters are 16-bit
   moments_at_set_up: true           # mindformers/core/optim/adamw.py
   loss_temporaries: 2               # assumed: a softmax, and the labels one-hot
+  keeps_gathered: true              # configs/llama2: parallel_optimizer_comm_recompute is off
 time:
   gemm_speed: 1
   attention_speed: 1

@@ -4,11 +4,13 @@
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
   vocab_multiple: 1                 # each model's script sets its own
-  fp32_gradients: always            # as in Megatron-Core
+  fp32_gradients: between_steps     # as in Megatron-Core
   loss_temporaries: 0               # core/tensor_parallel/cross_entropy.py works in place
   loss_passes: 2                    # likewise
   gather_buffers: 1                 # Megatron's global buffer
   optimizer_temporaries: 0          # optimizer/adamw.py: one kernel a parameter, in place
+  weight_gradients: per_op          # assumed: most scripts pass --no-gradient-accumulation-fusion
+  in_place: false                   # autograd makes a new tensor for each result
 time:
   gemm_speed: 1
   attention_speed: 1

@@ -10,31 +10,42 @@
 namespace shardlab {
 
 /// When a framework holds a tensor.
-enum class Held { never, in_update, always };
+enum class Held { never, in_update, between_steps, always };
+
+/// How a micro-batch's weight gradients reach the lasting ones.
+enum class WeightGradients {
+  fused,         ///< the GEMM adds to them
+  placeholders,  ///< likewise, but autograd is handed an empty tensor of each weight's shape
+  per_op,        ///< the GEMM writes a new tensor, which is added and freed
+  per_pass,      ///< likewise, but all are added and freed when the backward pass ends
+};
 
 struct FrameworkMemory {
   int64_t vocab_multiple = 1;         ///< each tensor rank's share of the vocabulary is rounded up to this
   bool fp32_shards = false;           ///< state is fp32 alone, and 16-bit weights exist only while gathered
   Held fp32_gradients = Held::never;  ///< a copy of a 16-bit gradient slice, for the optimizer
-  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, where there are replicas
-  int zero_copies = 0;                ///< more of those under ZeRO
+  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, for replicas without ZeRO
+  int zero_copies = 0;                ///< such copies under ZeRO, from the reduction to the next step
   int zero_slice_copies = 0;          ///< and copies of the card's slice
   int gather_buffers = 0;             ///< copies of the gathered hidden state that sequence parallelism keeps for reuse
   int hidden_copies = 0;              ///< of the hidden state, that a layer saves after each residual sum
   int attention_copies = 0;           ///< of the attention's output, that a layer saves
   int loss_passes = 0;                ///< times that an unfused loss rewrites the fp32 logits
-  bool in_place = true;               ///< elementwise kernels write over an input that is no longer needed
-  int optimizer_temporaries = 0;      ///< fp32 tensors as large as the card's slice, during the update
-  bool moments_at_set_up = false;     ///< otherwise they appear in the first step that is not skipped
-  int reduce_buffers = 0;             ///< of plan.bucket_elements gradients each, during a backward pass
-  int loss_temporaries = 0;           ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
-  bool keeps_logits = false;          ///< the 16-bit logits stay until the backward pass
-  bool attention_dropout = false;     ///< unfused attention saves a mask and the dropped probabilities
-  bool hidden_dropout = false;        ///< a gpt layer saves two masks of the hidden state
-  bool fused_swiglu = true;           ///< whether plan.fuse covers it
-  bool regathers_inputs = true;       ///< sequence parallelism gathers a GEMM's input again, in place of saving it
-  int64_t workspace_bytes = 0;        ///< that kernel libraries keep in the allocator
-  int64_t outside_bytes = 0;          ///< that they keep outside it
+  WeightGradients weight_gradients = WeightGradients::fused;
+  bool overlaps_zero = true;       ///< whether plan.overlap_dp has any effect under ZeRO
+  bool keeps_gathered = false;     ///< under ZeRO-2 and -3 it still gathers and reduces once a step, as ZeRO-1 does
+  bool in_place = true;            ///< elementwise kernels write over an input that is no longer needed
+  int optimizer_temporaries = 0;   ///< fp32 tensors as large as the card's slice, during the update
+  bool moments_at_set_up = false;  ///< otherwise they appear in the first step that is not skipped
+  int reduce_buffers = 0;          ///< of plan.bucket_elements gradients each, during a backward pass
+  int loss_temporaries = 0;        ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
+  bool keeps_logits = false;       ///< the 16-bit logits stay until the backward pass
+  bool attention_dropout = false;  ///< unfused attention saves a mask and the dropped probabilities
+  bool hidden_dropout = false;     ///< a gpt layer saves two masks of the hidden state
+  bool fused_swiglu = true;        ///< whether plan.fuse covers it
+  bool regathers_inputs = true;    ///< sequence parallelism gathers a GEMM's input again, in place of saving it
+  int64_t workspace_bytes = 0;     ///< that kernel libraries keep in the allocator
+  int64_t outside_bytes = 0;       ///< that they keep outside it
 };
 
 /// A speed is a ratio to the card's own figure.

@@ -38,7 +38,10 @@ Field duration(double T::*member) {
 Field speed(double T::*member) { return number(member, 0.01, 100); }
 
 Field held(Held M::*member) {
-  return fields::choice(member, {{"never", Held::never}, {"in_update", Held::in_update}, {"always", Held::always}});
+  return fields::choice(member, {{"never", Held::never},
+                                 {"in_update", Held::in_update},
+                                 {"between_steps", Held::between_steps},
+                                 {"always", Held::always}});
 }
 
 std::vector<Key> memory_keys() {
@@ -46,8 +49,10 @@ std::vector<Key> memory_keys() {
       {"vocab_multiple", integer(&M::vocab_multiple, 1, 4096), "A tp card's share of the vocabulary is padded to this"},
       {"fp32_shards", flag(&M::fp32_shards), "State is fp32 alone; 16-bit weights exist only while gathered"},
       {"fp32_gradients", held(&M::fp32_gradients), "When the optimizer has an fp32 copy of its 16-bit gradients"},
-      {"gradient_copies", integer(&M::gradient_copies, 0, kMostCopies), "Extra whole gradients in the model's dtype"},
-      {"zero_copies", integer(&M::zero_copies, 0, kMostCopies), "More of those under ZeRO"},
+      {"gradient_copies", integer(&M::gradient_copies, 0, kMostCopies),
+       "Extra whole gradients in the model's dtype, without ZeRO"},
+      {"zero_copies", integer(&M::zero_copies, 0, kMostCopies),
+       "Such copies under ZeRO, from the reduction to the next step"},
       {"zero_slice_copies", integer(&M::zero_slice_copies, 0, kMostCopies), "And copies of the card's slice"},
       {"gather_buffers", integer(&M::gather_buffers, 0, kMostCopies),
        "Gathered hidden states that plan.sp keeps for reuse"},
@@ -55,6 +60,14 @@ std::vector<Key> memory_keys() {
        "Extra hidden states saved after each residual sum"},
       {"attention_copies", integer(&M::attention_copies, 0, kMostCopies), "Extra attention outputs that a layer saves"},
       {"loss_passes", integer(&M::loss_passes, 0, kMostCopies), "Times that an unfused loss rewrites the fp32 logits"},
+      {"weight_gradients",
+       fields::choice(&M::weight_gradients, {{"fused", WeightGradients::fused},
+                                             {"placeholders", WeightGradients::placeholders},
+                                             {"per_op", WeightGradients::per_op},
+                                             {"per_pass", WeightGradients::per_pass}}),
+       "How a micro-batch's weight gradients reach the lasting ones"},
+      {"overlaps_zero", flag(&M::overlaps_zero), "plan.overlap_dp has an effect under ZeRO"},
+      {"keeps_gathered", flag(&M::keeps_gathered), "ZeRO-2 and -3 gather and reduce once a step, as ZeRO-1 does"},
       {"in_place", flag(&M::in_place), "Elementwise kernels write over an input that is no longer needed"},
       {"optimizer_temporaries", integer(&M::optimizer_temporaries, 0, kMostCopies),
        "fp32 tensors as large as the card's slice, during the update"},

@@ -68,8 +68,8 @@ class TensorMaker {
     made_.replica = sharing.is_expert ? Group::expert_replica : Group::replica;
     made_.summed_over = sharing.summed_over;
     made_.is_spread = plan_.zero >= 1 && draft_.program.mesh.size(made_.shard) > 1;
-    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2;
-    made_.weights_are_transient = (made_.is_spread && plan_.zero == 3) || plan_.offload.weights;
+    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2 && !quirks_.keeps_gathered;
+    made_.weights_are_transient = (made_.gradients_are_transient && plan_.zero == 3) || plan_.offload.weights;
 
     bucket_.spread_over = made_.is_spread ? made_.shard : Group::self;
     bucket_.copied_over = sharing.copied_over;
@@ -119,25 +119,22 @@ class TensorMaker {
   }
 
   void add_framework_copies() {
-    const auto keep = [&](int count, int parts) {
-      for (int i = 0; i < count; ++i) {
-        made_.kept_copies.push_back(flat("gradient copies", parts, precision_.dtype, Owner::gradients));
-      }
+    const auto add = [&](Held held, int count, const char* name, int parts, DType dtype) {
+      const Owner owner = held == Held::always ? Owner::gradients : Owner::buffers;
+      for (int i = 0; i < count; ++i) made_.copies[held].push_back(flat(name, parts, dtype, owner));
     };
-    if (draft_.scenario.replicas() * plan_.cp > 1) keep(quirks_.gradient_copies, 1);
     if (made_.is_spread) {
-      keep(quirks_.zero_copies, 1);
-      keep(quirks_.zero_slice_copies, slices_);
+      add(Held::between_steps, quirks_.zero_copies, "gradient copies", 1, precision_.dtype);
+      add(Held::between_steps, quirks_.zero_slice_copies, "gradient copies", slices_, precision_.dtype);
+    } else if (draft_.scenario.replicas() * plan_.cp > 1) {
+      add(Held::always, quirks_.gradient_copies, "gradient copies", 1, precision_.dtype);
     }
     if (plan_.offload.optimizer) return;
     if (quirks_.fp32_gradients != Held::never && draft_.tensor(made_.gradient_slice).dtype != DType::fp32) {
-      const bool always = quirks_.fp32_gradients == Held::always;
-      made_.fp32_gradients = flat("fp32 gradients", slices_, DType::fp32, always ? Owner::gradients : Owner::buffers);
-      (always ? made_.kept_copies : made_.update_temporaries).push_back(made_.fp32_gradients);
+      add(quirks_.fp32_gradients, 1, "fp32 gradients", slices_, DType::fp32);
+      made_.fp32_gradients = made_.copies[quirks_.fp32_gradients].back();
     }
-    for (int i = 0; i < quirks_.optimizer_temporaries; ++i) {
-      made_.update_temporaries.push_back(flat("Adam temporaries", slices_, DType::fp32, Owner::buffers));
-    }
+    add(Held::in_update, quirks_.optimizer_temporaries, "Adam temporaries", slices_, DType::fp32);
   }
 
   TensorId flat(const char* name, int parts, DType dtype, Owner owner, bool on_host = false) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "training/compile/draft.h"
 
 namespace shardlab {
@@ -28,8 +30,7 @@ struct BucketTensors {
 
   // What the framework adds
   TensorId fp32_gradients = kNoTensor;
-  std::vector<TensorId> kept_copies;
-  std::vector<TensorId> update_temporaries;
+  std::map<Held, std::vector<TensorId>> copies;
 };
 
 /// Packs each unit's parameters into buckets and makes their tensors, by bucket index.

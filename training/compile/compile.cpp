@@ -69,6 +69,7 @@ Program compile(const Scenario& scenario) {
   fuse(draft);
   add_overheads(draft);
   differentiate(draft);
+  add_gradient_overheads(draft);
   recompute(draft);
   unroll_ring(draft);
   overlap_pieces(draft);

@@ -15,6 +15,7 @@ struct ComputeBlocks {
   int forward = -1;
   int backward = -1;
   int weight_gradient = -1;  ///< where the schedule defers it
+  int end_of_pass = -1;      ///< frees what the framework holds until all units have their weight gradients
 
   // Full recompute works on segments of layers.
   int forward_keeping_input = -1;
@@ -25,6 +26,8 @@ struct ComputeBlocks {
 /// The blocks that handle a unit's training state. -1 is none.
 struct StateBlocks {
   int create = -1;
+  int begin_step = -1;  ///< frees what the framework holds between steps
+  int end_step = -1;
   int gather = -1;  ///< starts to make the whole weights
   int await_weights = -1;
   int release_weights = -1;

@@ -26,6 +26,9 @@ void add_overheads(Draft& draft);
 /// Writes each unit's backward pass, by one rule for each kind of op.
 void differentiate(Draft& draft);
 
+/// Adds the tensors through which the framework's weight gradients pass.
+void add_gradient_overheads(Draft& draft);
+
 /// Makes the blocks that run each unit, with what the plan recomputes.
 void recompute(Draft& draft);
 

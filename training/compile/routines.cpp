@@ -33,6 +33,9 @@ class RoutineWriter {
     for (std::size_t turn = 0; turn < visits_.size(); ++turn) take_turn(turn);
     close_gradients();
     finish_stash(visits_.size() - 1);
+    for (const Visit& visit : visits_) {
+      if (visit.writes_gradients) call(*visit.placed, visit.placed->unit->compute.end_of_pass, routine_);
+    }
     return std::move(routine_);
   }
 

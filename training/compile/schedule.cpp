@@ -11,11 +11,16 @@ namespace {
 class StageWriter {
  public:
   StageWriter(Draft& draft, int stage, const Shared& shared)
-      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared) {}
+      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared) {
+    if (plan_.zero > 0 && !draft.scenario.framework.memory.overlaps_zero) plan_.overlap_dp = false;
+  }
 
   Stage write() && {
     place_units();
     add_setup();
+    if (Routine begin = for_each_unit({&StateBlocks::begin_step}); !begin.empty()) {
+      stage_.step.push_back({ActionKind::set_up, add(std::move(begin))});
+    }
     add_micro_batches();
     add_update();
     return std::move(stage_);
@@ -102,6 +107,7 @@ class StageWriter {
     Routine reduce;
     if (!plan_.overlap_dp) call_each(units_, &StateBlocks::start_reduce, reduce);
     call_each(Chunk(units_.rbegin(), units_.rend()), &StateBlocks::finish_reduce, reduce);
+    call_each(units_, &StateBlocks::end_step, reduce);
     stage_.step.push_back({ActionKind::reduce, add(std::move(reduce))});
 
     Routine update = for_each_unit({&StateBlocks::open_update, &StateBlocks::update, &StateBlocks::finish_update});
@@ -140,7 +146,7 @@ class StageWriter {
   int add(Routine routine) { return draft_.add_routine(std::move(routine)); }
 
   Draft& draft_;
-  const Plan& plan_;
+  Plan plan_;
   int index_;
   const Shared& shared_;
   std::vector<Chunk> chunks_;

@@ -27,8 +27,12 @@ class BucketWriter {
     if (has_master()) initialise.outputs.push_back(bucket_.master);
     ops_.push_back(std::move(initialise));
     ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
-    if (!bucket_.kept_copies.empty()) ops_.push_back({OpKind::reserve, {}, bucket_.kept_copies});
+    reserve(Held::always);
+    end_step();
   }
+
+  void begin_step() { release(Held::between_steps); }
+  void end_step() { reserve(Held::between_steps); }
 
   void gather() {
     if (!bucket_.weights_are_transient) return;
@@ -92,7 +96,7 @@ class BucketWriter {
 
   /// Apart from update(), as frameworks make these for all their parameters at once.
   void open_update() {
-    for (const TensorId temporary : bucket_.update_temporaries) ops_.push_back({OpKind::reserve, {}, {temporary}});
+    reserve(Held::in_update);
     if (bucket_.fp32_gradients == kNoTensor) return;
     ops_.push_back({OpKind::overhead, {bucket_.gradient_slice}, {}, {bucket_.fp32_gradients}});
   }
@@ -120,7 +124,7 @@ class BucketWriter {
 
   /// Apart from update(), so that one bucket's copies overlap the host's work on another.
   void finish_update() {
-    if (!bucket_.update_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.update_temporaries});
+    release(Held::in_update);
     if (!updates_on_host()) return;
     ops_.push_back({OpKind::wait,
                     {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
@@ -145,6 +149,14 @@ class BucketWriter {
   [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
 
   [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
+
+  void reserve(Held held) {
+    if (bucket_.copies.contains(held)) ops_.push_back({OpKind::reserve, {}, bucket_.copies.at(held)});
+  }
+
+  void release(Held held) {
+    if (bucket_.copies.contains(held)) ops_.push_back({OpKind::release, bucket_.copies.at(held)});
+  }
 
   void copy(TensorId from, TensorId to) {
     Stream stream = draft_.program.tensors[from].on_host ? Stream::to_card : Stream::compute;
@@ -186,6 +198,8 @@ constexpr std::array kWhileRunning = {
 /// For its own buckets.
 constexpr std::array kOnceAStep = {
     BlockRecipe{&StateBlocks::create, &BucketWriter::create, "set-up", Phase::update},
+    BlockRecipe{&StateBlocks::begin_step, &BucketWriter::begin_step, "update", Phase::update},
+    BlockRecipe{&StateBlocks::end_step, &BucketWriter::end_step, "update", Phase::update},
     BlockRecipe{&StateBlocks::start_reduce, &BucketWriter::start_reduce, "reduce", Phase::update},
     BlockRecipe{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
     BlockRecipe{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update},

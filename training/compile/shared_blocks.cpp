@@ -32,6 +32,14 @@ std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
   };
   std::array<std::vector<TensorId>, 2> buffers;
   if (quirks.workspace_bytes > 0) buffers[0].push_back(buffer("kernel workspace", quirks.workspace_bytes));
+  if (quirks.weight_gradients == WeightGradients::placeholders) {
+    int64_t bytes = 0;
+    for (const int index : draft.layer.parameters) {
+      const Parameter& parameter = draft.program.parameters[index];
+      bytes += draft.tensor(parameter.weight).bytes({}) / (parameter.experts > 0 ? draft.program.local_experts : 1);
+    }
+    buffers[0].push_back(buffer("gradient placeholders", bytes));
+  }
   const int64_t gathered_bytes = draft.tensor(draft.stream).bytes(draft.program.typical) * scenario.plan.tp;
   for (int i = 0; scenario.plan.sp && scenario.plan.tp > 1 && i < quirks.gather_buffers; ++i) {
     buffers[0].push_back(buffer("gather buffer", gathered_bytes));
