@@ -109,6 +109,9 @@ Launches read_launches(const Value& section, Launches inherited) {
   Names keys = lists;
   keys.emplace_back("refuses");
   section.allow_only(keys);
+  for (const Value& list : section.entries()) {
+    if (list.kind == Value::Kind::null) list.reject("write [] for none, or remove the key");
+  }
 
   for (const std::string& name : lists) {
     const Value* list = section.find(name);

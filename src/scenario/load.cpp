@@ -124,6 +124,7 @@ Scenario resolve(const Source& written, const Names& overrides) {
   scenario.model.weights_folder = source.weights_folder;
   scenario.name = written.name.empty() ? scenario.model.name : written.name;
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
+  scenario.notes.insert(scenario.notes.end(), profile.notes.begin(), profile.notes.end());
   check_rules(scenario, settings);
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
   if (const auto fault = launch_fault(scenario))

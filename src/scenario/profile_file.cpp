@@ -80,13 +80,18 @@ Settings checked(const std::string& section, const Value* values, const File& fi
   return settings;
 }
 
-Settings card_figures(const File& file, const Names& names) {
+Settings card_figures(const File& file, const Names& names, Names& notes) {
   Settings figures;
   const Value* cards = file.document.find("cards");
   if (cards == nullptr) return figures;
   for (const Value& card : cards->entries()) {
     card.allow_only({"time"});
     checked("profile.time", card.find("time"), file);
+    // Not a refusal, since it may be a card file that another scenario names.
+    const auto is_named = [&](const std::string& name) { return boost::iequals(name, card.key); };
+    if (find_shipped("cards", card.key) || std::any_of(names.begin(), names.end(), is_named)) continue;
+    notes.push_back(fmt::format("{} is neither a preset nor this scenario's card; {}its figures are not used",
+                                card.place(), did_you_mean(card.key, shipped_names("cards"))));
   }
   for (const std::string& name : names) {
     if (const Value* card = cards->find(name)) figures.fall_back_on(checked("profile.time", card->find("time"), file));
@@ -108,7 +113,7 @@ Profile read_profile(const Settings& written) {
   for (const File& file : chain) {
     const Value& document = file.document;
     document.allow_only({"from", "memory", "time", "cards", "defaults", "launches"});
-    profile.settings.fall_back_on(card_figures(file, card));
+    profile.settings.fall_back_on(card_figures(file, card, profile.notes));
     profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
     profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
     profile.settings.fall_back_on(checked("", document.find("defaults"), file));
@@ -127,6 +132,7 @@ bool default_applies(const Key& key, const Setting& setting, const Scenario& sce
     return other.path.starts_with("precision.loss_scale.") && value != nullptr && value->layer > Layer::profile_file;
   };
   if (!key.applies_to(scenario)) return false;
+  if (key.path == "plan.shard_group") return scenario.plan.zero > 0;
   if (key.path == "precision.dtype") return scenario.cluster.card.has_bf16 || !asks_for(DType::bf16);
   if (key.path == "precision.grad_dtype") {
     return asks_for(scenario.precision.dtype) || !(asks_for(DType::bf16) || asks_for(DType::fp16));

@@ -9,6 +9,7 @@ struct Profile {
   std::string name;
   Settings settings;
   Launches launches;
+  Names notes;
 };
 
 /// The profile that `plan.framework` names in `written`, with its figures for the scenario's card.
