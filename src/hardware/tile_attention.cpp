@@ -59,7 +59,9 @@ KernelCost tiled_cost(const CardSpec& card, const AttentionWork& work, const Til
   const double cube_s = products * 2 * scores * real(tile.k) / (rates.cube_flops * compute.attention_efficiency);
   // The vector peak counts a multiply-add as two, and few of these instructions are one.
   const double vector_ops = scores * cores.softmax_ops * (work.backward ? kBackwardVectorWork : 1);
-  const double vector_s = 2 * vector_ops / rates.vector_flops + cores.handoff_s / options.clock;
+  // Backward hands over the scores and their gradient.
+  const double handoffs_s = cores.handoff_s * (work.backward ? 2 : 1) / options.clock;
+  const double vector_s = 2 * vector_ops / rates.vector_flops + handoffs_s;
   // Backward adds each block's part of the queries' gradient to a sum in fp32.
   const double out_s = work.backward ? real(tile.n * tile.k * kAccumulatorBytes) / rates.l2_bytes_per_s : 0;
   const double block_s = options.double_buffer ? std::max({in_s + out_s, feed_s, cube_s + vector_s})
