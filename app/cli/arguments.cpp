@@ -73,6 +73,7 @@ std::vector<po::option> tokenize(const Command& command, const std::vector<std::
 }
 
 void take_operand(const Command& command, const std::string& word, Arguments& arguments) {
+  if (command.operand.ends_with("...")) return arguments.operands.push_back(word);
   if (arguments.operand) {
     const bool is_setting = command.keys != Keys::none && word.find('=') != std::string::npos;
     refuse("{} takes one {}, and got both '{}' and '{}'{}", command.name, command.operand,

@@ -15,6 +15,7 @@ enum class ExitStatus : std::uint8_t { answered = 0, our_fault = 1, bad_input = 
 
 struct Arguments {
   std::optional<std::string> operand;
+  std::vector<std::string> operands;   ///< in its place, where the usage line has "FILE..."
   std::vector<std::string> overrides;  ///< "key=value" from --set and the key flags, in the order given
   std::set<std::string> switches;
   std::map<std::string, std::string> values;  ///< of the command's own options, by first name
@@ -51,8 +52,10 @@ struct Command {
   ExitStatus (*execute)(const Arguments& arguments, Processes& processes) = nullptr;
 };
 
+Command calibrate_command();
 Command collective_command();
 Command estimate_command();
+Command kernel_command();
 Command list_command();
 Command run_command();
 Command smi_command();

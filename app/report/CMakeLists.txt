@@ -1,1 +1,1 @@
-add_room(report ROOMS api USES nlohmann_json::nlohmann_json)
+add_room(report ROOMS api calibrate USES nlohmann_json::nlohmann_json)

@@ -25,6 +25,18 @@ std::string tflops(double flops_per_s) { return fmt::format("{:.4g}", flops_per_
 /// Kernels are compared to the microsecond, where steps are not.
 std::string microseconds(double seconds) { return fmt::format("{:.1f} us", seconds * 1e6); }
 
+/// The busiest unit, and any other that would take its place at once if it were relieved.
+std::vector<std::string> limits_of(const KernelCost& cost) {
+  constexpr double kLevel = 0.98;
+  const std::size_t busiest = limit_of(cost);
+  std::vector<std::string> labels = {kUnitLabels.at(busiest)};
+  for (std::size_t unit = 0; unit < cost.busy_s.size(); ++unit) {
+    if (unit == busiest || cost.busy_s.at(unit) < kLevel * cost.busy_s.at(busiest)) continue;
+    labels.push_back(fmt::format("level with {}", kUnitLabels.at(unit)));
+  }
+  return labels;
+}
+
 struct Roofline {
   Roofline(const CardSpec& card, const KernelStage& stage)
       : flops_per_byte(stage.cost.flops / stage.cost.hbm_bytes),
@@ -46,7 +58,7 @@ std::string stage_text(const CardSpec& card, const KernelStage& stage) {
   std::string text = fmt::format("\n{} (emulated)\n", stage.name);
   text += labelled("time", {microseconds(cost.seconds), tflops(roofline.reached_flops) + " TFLOPS",
                             fmt::format("{:.0f} GB/s of HBM", cost.hbm_bytes / cost.seconds / 1e9)});
-  text += labelled("limited by", {kUnitLabels.at(limit_of(cost))});
+  text += labelled("limited by", limits_of(cost));
   text += labelled("tile", {tile_text(cost.tile, stage.tile_dimensions),
                             counted(static_cast<long long>(cost.tiles), "tile") + " in " +
                                 counted(static_cast<long long>(cost.waves), "wave")});

@@ -1,0 +1,91 @@
+#include "app/cli/command.h"
+#include "app/cli/console.h"
+#include "app/report/calibration.h"
+#include "core/errors.h"
+#include "training/calibrate/inputs.h"
+#include "training/calibrate/text_file.h"
+#include "training/calibrate/write_files.h"
+
+namespace shardlab::cli {
+namespace {
+
+constexpr int kDefaultFolds = 5;
+
+bool has(const Arguments& arguments, const std::string& option) {
+  return arguments.switches.contains(option) || arguments.values.contains(option);
+}
+
+std::string value_of(const Arguments& arguments, const std::string& option) {
+  return has(arguments, option) ? arguments.values.at(option) : "";
+}
+
+Names list_of(const Arguments& arguments, const std::string& option) {
+  Names names = calibrate::split(value_of(arguments, option), ", ");
+  std::erase(names, "");
+  return names;
+}
+
+calibrate::Options read_options(const Arguments& arguments) {
+  for (const auto& [option, value] : arguments.values) {
+    if (value.empty()) refuse("--{} needs a value", option);
+  }
+  for (const char* option : {"fit", "hold", "from-neutral", "cross-validate", "out", "update"}) {
+    if (has(arguments, "score-only") && has(arguments, option)) refuse("--score-only fits nothing; drop --{}", option);
+  }
+  if (has(arguments, "out") && has(arguments, "update")) refuse("give --out or --update, not both");
+  calibrate::Options options{.choice = {list_of(arguments, "fit"), list_of(arguments, "hold"),
+                                        has(arguments, "from-neutral") || has(arguments, "update")},
+                             .score_only = has(arguments, "score-only"),
+                             .folds = has(arguments, "cross-validate") ? kDefaultFolds : 0};
+  if (has(arguments, "folds")) {
+    const Value folds{.kind = Value::Kind::scalar, .scalar = value_of(arguments, "folds"), .origin = "--folds"};
+    if (options.folds == 0) folds.reject("it has an effect only with --cross-validate");
+    options.folds = static_cast<int>(folds.integer(2, 1000));
+  }
+  return options;
+}
+
+ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+  if (arguments.operands.empty()) refuse("name a file of measurements; see `shardlab calibrate --help`");
+  const calibrate::Options options = read_options(arguments);
+  const calibrate::InputOptions inputs{arguments.overrides, value_of(arguments, "collective"),
+                                       has(arguments, "skip-refused")};
+  const calibrate::Calibration calibration =
+      calibrate::calibrate(calibrate::read_measurements(arguments.operands, inputs), options);
+  Names written;
+  if (has(arguments, "out")) written = calibrate::write_derived_files(calibration, value_of(arguments, "out"));
+  if (has(arguments, "update")) written = calibrate::update_presets(calibration, value_of(arguments, "update"));
+  const auto describe = has(arguments, "json") ? report::calibration_json : report::calibration_text;
+  print(describe(calibration, written, has(arguments, "rows")));
+  return ExitStatus::answered;
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  return {.name = "calibrate",
+          .summary = "Fit a card's and a framework's figures to measurements from real cards",
+          .operand = "FILE...",
+          .operand_help =
+              "FILE is runs as JSON lines, a Megatron or MindSpeed log and its scenario, the output of "
+              "hccl_test or\nnccl-tests, or a CSV of GEMMs or collectives.",
+          .examples = {"shardlab calibrate train.log job.yaml --out fitted",
+                       "shardlab calibrate hccl.txt --collective all-reduce --card ascend-910b3 --cards 8",
+                       "shardlab calibrate runs.jsonl --fit gemm_speed,attention_speed --cross-validate",
+                       "shardlab calibrate runs.jsonl --score-only --rows"},
+          .switches = {{"score-only", "print the errors, and fit nothing"},
+                       {"rows", "list each row's emulated and measured figures"},
+                       {"cross-validate", "also predict each run from a fit that left its model out"},
+                       {"from-neutral", "start from what the files said before any fit"},
+                       {"skip-refused", "leave out, with a note, rows that cannot be estimated"}},
+          .options = {{"out", "DIR", "write the fitted cards and profiles there"},
+                      {"update", "DIR", "rewrite the presets in DIR/cards and DIR/frameworks; implies --from-neutral"},
+                      {"fit", "LIST", "fit only these: figures, owners or owner:figure, with commas"},
+                      {"hold", "LIST", "leave these as they are"},
+                      {"folds", "N", "of the cross-validation; 5 by default"},
+                      {"collective", "KIND", "what hccl_test or nccl-tests ran, where its output does not say"}},
+          .keys = Keys::cluster,
+          .execute = execute};
+}
+
+}  // namespace shardlab::cli

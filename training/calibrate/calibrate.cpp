@@ -1,0 +1,164 @@
+#include "training/calibrate/calibrate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <set>
+
+#include "core/errors.h"
+#include "training/calibrate/least_squares.h"
+#include "training/calibrate/parallel.h"
+#include "training/calibrate/predictor.h"
+
+namespace shardlab::calibrate {
+namespace {
+
+// The runs of a suite share their software and their quirks, so a long sweep is worth no more than this many.
+constexpr double kMostRowsPerSuite = 20;
+
+using Values = std::vector<double>;
+
+Values values_of(const std::vector<Figure>& figures, double Figure::*which) {
+  Values values;
+  for (const Figure& figure : figures) values.push_back(figure.*which);
+  return values;
+}
+
+double moved(const Figure& figure, double widths) {
+  const double distance = widths * figure.kind->prior_width;
+  return figure.kind->moves_by_factors() ? figure.start * std::exp(distance) : std::max(figure.start + distance, 0.0);
+}
+
+Range range_of(const Figure& figure) {
+  const FigureKind& kind = *figure.kind;
+  const auto widths_to = [&](double value) {
+    return (kind.moves_by_factors() ? std::log(value / figure.start) : value - figure.start) / kind.prior_width;
+  };
+  return {std::min(widths_to(kind.lower), 0.0), std::max(widths_to(kind.upper), 0.0)};
+}
+
+/// Each model's fold. Models are dealt suite by suite, so that a fold takes as few as it can of any suite.
+std::map<std::string, int> deal_models(const std::vector<Measurement>& rows, int folds) {
+  std::set<std::pair<std::string, std::string>> timed;
+  for (const Measurement& row : rows) {
+    if (row.run() != nullptr && row.seconds) timed.emplace(row.suite, row.model);
+  }
+  std::map<std::string, int> dealt;
+  for (const auto& [suite, model] : timed) dealt.emplace(model, static_cast<int>(dealt.size()) % folds);
+  if (dealt.size() < 2)
+    refuse("--cross-validate leaves whole models out, so it needs step times of two or more models");
+  return dealt;
+}
+
+class Study {
+ public:
+  Study(const std::vector<Measurement>& rows, const std::vector<Figure>& figures)
+      : rows_(rows), predictors_(rows.size()), memory_(rows.size()) {
+    for_each_index(rows.size(), [&](std::size_t row) {
+      predictors_[row] = std::make_unique<Predictor>(rows[row], static_cast<int>(row), figures);
+      if (rows[row].run() == nullptr) return;
+      const Estimate estimate = predictors_[row]->estimate();
+      const MemoryBytes& bytes = estimate.memory;
+      memory_[row] = {.fits = estimate.fits,
+                      .memory_bytes = {static_cast<double>(bytes.resident), static_cast<double>(bytes.peak_allocated),
+                                       static_cast<double>(bytes.peak_reserved)}};
+    });
+  }
+
+  /// A figure that one kind of evidence has determined is held for the later kinds.
+  std::vector<Figure> fit(std::vector<Figure> figures, const std::set<std::string>& models_left_out = {}) {
+    for (const Evidence evidence : {Evidence::gemm, Evidence::collective, Evidence::run}) {
+      std::vector<int> rows;
+      for (int row = 0; row < std::ssize(rows_); ++row) {
+        if (rows_[row].evidence() != evidence || !rows_[row].seconds) continue;
+        if (!models_left_out.contains(rows_[row].model)) rows.push_back(row);
+      }
+      fit_to(rows, evidence, figures);
+    }
+    return figures;
+  }
+
+  Trial predict(const std::function<const Values&(const Measurement&)>& values_for) {
+    Trial trial{memory_};
+    for_each_index(rows_.size(), [&](std::size_t row) {
+      const StepTime time = predictors_[row]->time(values_for(rows_[row]));
+      trial.predictions[row].seconds = time.step_s;
+      trial.predictions[row].parts = time.parts;
+    });
+    trial.scores = score(rows_, trial.predictions);
+    return trial;
+  }
+
+  Trial predict(const Values& values) {
+    return predict([&](const Measurement&) -> const Values& { return values; });
+  }
+
+ private:
+  void fit_to(const std::vector<int>& rows, Evidence evidence, std::vector<Figure>& figures) {
+    std::vector<int> open;
+    std::vector<Range> ranges;
+    for (int index = 0; index < std::ssize(figures); ++index) {
+      const Figure& figure = figures[index];
+      if (figure.held || figure.determined || std::ranges::count(figure.kind->fitted_to, evidence) == 0) continue;
+      open.push_back(index);
+      ranges.push_back(range_of(figure));
+    }
+    std::map<std::string, double> suite_rows;
+    for (const int row : rows) ++suite_rows[rows_[row].suite];
+    std::vector<Observation> observations;
+    for (const int row : rows) {
+      const double mean_rows = static_cast<double>(rows.size()) / static_cast<double>(suite_rows.size());
+      Observation observation{std::min(mean_rows, kMostRowsPerSuite) / suite_rows[rows_[row].suite]};
+      for (int unknown = 0; unknown < std::ssize(open); ++unknown) {
+        if (std::ranges::count(figures[open[unknown]].rows, row) > 0) observation.unknowns.push_back(unknown);
+      }
+      observation.residual = [&, row](const Values& x) {
+        Values values = values_of(figures, &Figure::after);
+        for (std::size_t i = 0; i < open.size(); ++i) values[open[i]] = moved(figures[open[i]], x[i]);
+        return std::log(predictors_[row]->time(values).step_s / *rows_[row].seconds);
+      };
+      observations.push_back(std::move(observation));
+    }
+    const Solution solution = solve(observations, ranges);
+    for (std::size_t unknown = 0; unknown < open.size(); ++unknown) {
+      Figure& figure = figures[open[unknown]];
+      figure.determined = solution.determined[unknown];
+      // Rounded as a file will state it, so that the errors printed are those of the files written.
+      if (figure.determined)
+        figure.after = figure.kind->parse(figure.kind->format(moved(figure, solution.x[unknown])), "");
+    }
+  }
+
+  const std::vector<Measurement>& rows_;
+  std::vector<std::unique_ptr<Predictor>> predictors_;
+  std::vector<Prediction> memory_;
+};
+
+}  // namespace
+
+Calibration calibrate(Measurements measurements, const Options& options) {
+  Calibration result{std::move(measurements)};
+  const std::vector<Measurement>& rows = result.measurements.rows;
+  const std::map<std::string, int> fold_of =
+      options.folds > 0 ? deal_models(rows, options.folds) : std::map<std::string, int>();
+  const std::vector<Figure> figures = options.score_only ? std::vector<Figure>() : find_figures(rows, options.choice);
+  Study study(rows, figures);
+  result.before = study.predict(values_of(figures, &Figure::before));
+  if (options.score_only) return result;
+
+  result.figures = study.fit(figures);
+  const Values fitted = values_of(result.figures, &Figure::after);
+  result.after = study.predict(fitted);
+  if (fold_of.empty()) return result;
+
+  std::map<int, std::set<std::string>> folds;
+  for (const auto& [model, fold] : fold_of) folds[fold].insert(model);
+  std::map<int, Values> fitted_without;
+  for (const auto& [fold, models] : folds) fitted_without[fold] = values_of(study.fit(figures, models), &Figure::after);
+  result.held_out = study.predict([&](const Measurement& row) -> const Values& {
+    return fold_of.contains(row.model) ? fitted_without.at(fold_of.at(row.model)) : fitted;
+  });
+  return result;
+}
+
+}  // namespace shardlab::calibrate

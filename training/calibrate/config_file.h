@@ -1,0 +1,34 @@
+// A card or profile file as text, so that a figure can be traced to its line and rewritten there.
+#pragma once
+
+#include <optional>
+
+#include "scenario/document.h"
+
+namespace shardlab::calibrate {
+
+struct ConfigFile {
+  std::string folder;  ///< "cards" or "frameworks"
+  std::string source;  ///< a preset's name, or a file's absolute path
+  std::string text;
+
+  [[nodiscard]] bool is_preset() const { return !std::filesystem::path(source).is_absolute(); }
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] Value document() const;
+
+  /// A key is a path with dots, such as "card_links.0.rate".
+  [[nodiscard]] bool states(const std::string& key) const;
+  /// What its line said before any fit. Nothing if the file does not state the key.
+  [[nodiscard]] std::optional<std::string> unfitted(const std::string& key) const;
+  /// Keeps the line's comment. Where `fitted_from` is given, the comment records it.
+  void set(const std::string& key, const std::string& value, const std::optional<std::string>& fitted_from);
+};
+
+/// The file, then the one that it is `from`, and so on. The scenario's loader must have accepted it.
+std::vector<ConfigFile> with_bases(const std::string& folder, const std::string& source);
+
+/// A preset's name as it is shipped, or else the absolute path of a file in `directory`.
+std::string source_of(const std::string& folder, const std::string& name_or_path,
+                      const std::filesystem::path& directory);
+
+}  // namespace shardlab::calibrate

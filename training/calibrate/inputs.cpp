@@ -1,0 +1,108 @@
+#include "training/calibrate/inputs.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <set>
+
+#include "core/errors.h"
+#include "training/calibrate/readers.h"
+
+namespace shardlab::calibrate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array kScenarioExtensions{".yaml", ".yml", ".json"};
+
+bool holds_runs(const TextFile& file) {
+  const auto first = std::ranges::find_if(file.lines, [](const std::string& line) { return !words_of(line).empty(); });
+  return boost::iequals(file.path.extension().string(), ".jsonl") ||
+         (first != file.lines.end() && words_of(*first)[0].starts_with('{') && boost::contains(*first, "\"measured\""));
+}
+
+bool is_scenario(const TextFile& file) {
+  const std::string extension = boost::to_lower_copy(file.path.extension().string());
+  return std::ranges::count(kScenarioExtensions, extension) > 0 && !holds_runs(file);
+}
+
+/// The one named that has the log's name, or the only one named, or the one beside the log.
+fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named) {
+  std::vector<fs::path> beside;
+  for (const char* extension : kScenarioExtensions) {
+    const fs::path path = fs::path(log).replace_extension(extension);
+    std::error_code error;
+    if (std::ranges::count(named, path) > 0) return path;
+    if (fs::exists(path, error)) beside.push_back(path);
+  }
+  if (named.size() == 1) return named.front();
+  if (beside.size() == 1) return beside.front();
+  if (!beside.empty()) refuse("{}: several scenarios have its name; name the right one too", printable(log.string()));
+  refuse("{}: a log needs the scenario of its job; name that file too, or save it as {}", printable(log.string()),
+         printable(fs::path(log).replace_extension(".yaml").string()));
+}
+
+Reading start_reading(const InputOptions& options) {
+  Reading reading{.options = options};
+  for (const std::string& setting : options.overrides) {
+    const bool counts = setting.starts_with("cluster.cards=") || setting.starts_with("cluster.cards_per_node=");
+    (counts ? reading.card_counts : reading.overrides).push_back(setting);
+  }
+  return reading;
+}
+
+}  // namespace
+
+Measurements read_measurements(const Names& paths, const InputOptions& options) {
+  std::vector<TextFile> files;
+  std::vector<fs::path> scenarios;
+  for (const std::string& path : paths) {
+    if (std::ranges::count(paths, path) > 1) refuse("{} is named twice", printable(path));
+    files.push_back(read_text(path));
+    if (is_scenario(files.back())) scenarios.emplace_back(path);
+  }
+  std::erase_if(files, is_scenario);
+
+  Reading reading = start_reading(options);
+  const Measurements& read = reading.measurements;
+  std::set<fs::path> unused(scenarios.begin(), scenarios.end());
+  bool has_benchmark = false;
+  for (const TextFile& file : files) {
+    const std::size_t rows = read.rows.size();
+    const std::size_t notes = read.notes.size();
+    if (holds_runs(file)) {
+      read_runs(file, reading);
+    } else if (is_training_log(file)) {
+      const fs::path scenario = scenario_of(file.path, scenarios);
+      unused.erase(scenario);
+      read_training_log(file, scenario, reading);
+    } else if (is_benchmark_output(file)) {
+      has_benchmark = true;
+      read_benchmark_output(file, reading);
+    } else if (boost::iequals(file.path.extension().string(), ".csv") || boost::contains(file.lines[0], "card,")) {
+      read_table(file, reading);
+    } else {
+      refuse(
+          "{}: expected runs as JSON lines, a Megatron or MindSpeed log with iteration lines, the table that "
+          "hccl_test or nccl-tests prints, or a CSV of GEMMs or collectives",
+          printable(file.path.string()));
+    }
+    if (read.rows.size() > rows) continue;
+    refuse("{}: has no measurement to use{}", printable(file.path.string()),
+           read.notes.size() > notes ? "; " + read.notes[notes] : "");
+  }
+  if (!unused.empty()) {
+    refuse(
+        "{}: is taken for a scenario, and no log goes with it; name its log too, or give runs one a line in a .jsonl",
+        printable(unused.begin()->string()));
+  }
+  if (!has_benchmark && (!reading.card_counts.empty() || !options.collective.empty())) {
+    refuse("--cards, --cards-per-node and --collective describe hccl_test or nccl-tests output, and no file is that");
+  }
+  const auto not_of_cluster = [](const std::string& setting) { return !boost::istarts_with(setting, "cluster"); };
+  if (std::ranges::none_of(read.rows, &Measurement::run) && std::ranges::any_of(options.overrides, not_of_cluster)) {
+    refuse("--set: no file holds a training run, so only the keys of cluster have an effect");
+  }
+  return std::move(reading.measurements);
+}
+
+}  // namespace shardlab::calibrate

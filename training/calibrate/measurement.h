@@ -1,0 +1,51 @@
+// What was measured on real cards, whichever kind of file it came from.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <variant>
+
+#include "collectives/rounds.h"
+#include "hardware/kernel_cost.h"
+#include "scenario/scenario.h"
+
+namespace shardlab::calibrate {
+
+/// Everything that holds a figure which can be fitted.
+struct Machine {
+  Cluster cluster;
+  Framework framework;
+};
+
+inline constexpr std::array kMemoryMeasures{"resident", "peak_allocated", "peak_reserved"};
+
+struct TrainingRun {
+  Scenario scenario;
+  bool out_of_memory = false;
+  std::array<std::optional<double>, kMemoryMeasures.size()> memory_bytes;
+};
+
+/// In the order that they are fitted: a run's time rests on those of its GEMMs and collectives.
+enum class Evidence : std::uint8_t { gemm, collective, run };
+
+struct Measurement {
+  std::string id;
+  std::string suite;
+  std::string model;                     ///< cross-validation leaves out all runs of a model together
+  std::string card_source;               ///< a preset's name, or a file's absolute path
+  std::string profile_source;            ///< likewise; empty unless it is a run
+  std::vector<std::string> own_figures;  ///< keys of the profile that its scenario overrides
+  Machine machine;
+  std::variant<GemmWork, Collective, TrainingRun> work;  ///< in the order of Evidence
+  std::optional<double> seconds;
+
+  [[nodiscard]] Evidence evidence() const { return static_cast<Evidence>(work.index()); }
+  [[nodiscard]] const TrainingRun* run() const { return std::get_if<TrainingRun>(&work); }
+};
+
+struct Measurements {
+  std::vector<Measurement> rows;
+  std::vector<std::string> notes;  ///< what was set aside, and why
+};
+
+}  // namespace shardlab::calibrate

@@ -1,0 +1,52 @@
+#include "training/calibrate/predictor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "training/compile/compile.h"
+#include "training/predict/estimate.h"
+
+namespace shardlab::calibrate {
+
+Predictor::Predictor(const Measurement& measurement, int row, const std::vector<Figure>& figures)
+    : measurement_(measurement) {
+  for (int index = 0; index < std::ssize(figures); ++index) {
+    if (std::ranges::count(figures[index].rows, row) > 0) figures_.emplace_back(index, figures[index].kind);
+  }
+  if (const TrainingRun* run = measurement.run()) program_ = compile(run->scenario);
+}
+
+StepTime Predictor::time(const std::vector<double>& values) {
+  Machine machine = measurement_.machine;
+  std::vector<double> own;
+  for (const auto& [index, kind] : figures_) own.push_back(*kind->field(machine) = values[index]);
+  const auto known = known_.find(own);
+  return known != known_.end() ? known->second : known_[own] = time_on(machine);
+}
+
+StepTime Predictor::time_on(const Machine& machine) {
+  const Cluster& cluster = machine.cluster;
+  if (const auto* gemm = std::get_if<GemmWork>(&measurement_.work)) {
+    // A benchmark's burst ends before the clock drops.
+    CardSpec card = cluster.card;
+    card.compute.sustained_clock = 1;
+    return {kernel_seconds(card, *gemm)};
+  }
+  if (const auto* collective = std::get_if<Collective>(&measurement_.work)) {
+    const Topology topology(cluster);
+    std::vector<int> cards(cluster.cards);
+    std::iota(cards.begin(), cards.end(), 0);
+    return {Communicator(topology, {cards}).cost(*collective).seconds};
+  }
+  program_.framework = machine.framework;
+  const StepTime time = time_step(program_, Links(program_, cluster));
+  program_.framework = measurement_.machine.framework;
+  return time;
+}
+
+Estimate Predictor::estimate() const {
+  const Scenario& scenario = measurement_.run()->scenario;
+  return estimate_program(scenario, program_, Links(program_, scenario.cluster));
+}
+
+}  // namespace shardlab::calibrate

@@ -1,0 +1,106 @@
+#include "training/calibrate/readers.h"
+
+#include <boost/algorithm/string.hpp>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "core/errors.h"
+#include "core/units.h"
+#include "scenario/load.h"
+#include "scenario/settings.h"
+#include "training/calibrate/config_file.h"
+#include "training/calibrate/figures.h"
+
+namespace shardlab::calibrate {
+namespace {
+
+std::string as_json(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string as_text(const Value& value) {
+  if (value.kind == Value::Kind::null) return "null";
+  if (value.kind == Value::Kind::scalar) return as_json(value.scalar);
+  const bool is_map = value.kind == Value::Kind::map;
+  Names items;
+  for (const Value& child : value.children) items.push_back((is_map ? as_json(child.key) + ": " : "") + as_text(child));
+  return (is_map ? "{" : "[") + boost::join(items, ", ") + (is_map ? "}" : "]");
+}
+
+std::string source_in(const Settings& settings, const std::string& key, const std::string& folder,
+                      const std::string& fallback) {
+  const Setting* setting = settings.find(key);
+  return setting == nullptr ? fallback : source_of(folder, setting->text(), setting->folder);
+}
+
+}  // namespace
+
+void Reading::add(const std::string& place, const std::function<Measurement()>& make) {
+  try {
+    measurements.rows.push_back(make());
+  } catch (const InputError& error) {
+    const std::string reason = error.what();
+    const std::string message = reason.starts_with(place) ? reason : place + ": " + reason;
+    if (!options.skip_refused) refuse("{}; --skip-refused leaves such rows out", message);
+    measurements.notes.push_back("left out " + message);
+  }
+}
+
+std::string setting_of(const std::string& key, const std::string& value) { return key + "=" + as_json(value); }
+
+Measurement run_of(const Value& scenario, const std::filesystem::path& folder, const Names& overrides) {
+  Settings settings;
+  settings.add("", scenario, Layer::scenario_file, folder);
+  for (const std::string& assignment : overrides) settings.add_override(assignment);
+  // parse_scenario() starts paths from the working directory, so those beside the file are spelled out.
+  Names all = overrides;
+  for (const auto& [key, presets] : {std::pair{"cluster.card", "cards"},
+                                     {"plan.framework", "frameworks"},
+                                     {"model.from", "models"},
+                                     {"train.data", ""}}) {
+    std::error_code error;
+    const std::filesystem::path source = source_in(settings, key, presets, "");
+    if (source.is_absolute() && std::filesystem::exists(source, error)) all.push_back(setting_of(key, source));
+  }
+  const Scenario loaded = parse_scenario(as_text(scenario), all);
+  Names own_figures;
+  for (const FigureKind& kind : figure_kinds()) {
+    if (settings.find(std::string("profile.") + kind.key) != nullptr) own_figures.emplace_back(kind.key);
+  }
+  const ModelShape& model = loaded.model;
+  return {.model = fmt::format("{} {}x{}", model.name, model.layers, model.hidden),
+          .card_source = source_in(settings, "cluster.card", "cards", loaded.cluster.card.name),
+          .profile_source = source_in(settings, "plan.framework", "frameworks", loaded.framework.name),
+          .own_figures = own_figures,
+          .machine = {loaded.cluster, loaded.framework},
+          .work = TrainingRun{loaded}};
+}
+
+Measurement benchmark_on(const Names& settings) {
+  Names of_cluster;
+  Settings parsed;
+  for (const std::string& assignment : settings) {
+    parsed.add_override(assignment);
+    if (boost::istarts_with(boost::trim_copy(assignment), "cluster")) of_cluster.push_back(assignment);
+  }
+  if (parsed.find("cluster.card") == nullptr) refuse("it does not say which card was measured; pass --card");
+  return {.card_source = source_in(parsed, "cluster.card", "cards", ""), .machine = {load_cluster("", of_cluster)}};
+}
+
+std::optional<CollectiveKind> collective_named(const std::string& word) {
+  std::string letters = boost::to_lower_copy(word);
+  for (const char* noise : {"_mpi", "_test", "_perf", "_", "-"}) boost::erase_all(letters, noise);
+  using enum CollectiveKind;
+  static const std::map<std::string, CollectiveKind> kinds = {
+      {"allreduce", all_reduce}, {"reducescatter", reduce_scatter}, {"allgather", all_gather},
+      {"alltoall", all_to_all},  {"broadcast", broadcast},          {"sendrecv", shift}};
+  const auto kind = kinds.find(letters);
+  return kind == kinds.end() ? std::nullopt : std::optional(kind->second);
+}
+
+Collective collective_of(CollectiveKind kind, int64_t bytes, int cards) {
+  if (cards < 2) refuse("one card sends nothing; measure two or more");
+  return {kind, round_up(ceil_div(bytes, element_bytes(DType::bf16)), cards), DType::bf16};
+}
+
+}  // namespace shardlab::calibrate

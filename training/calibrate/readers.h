@@ -1,0 +1,40 @@
+// A reader for each kind of file, and what they share.
+#pragma once
+
+#include <functional>
+
+#include "training/calibrate/inputs.h"
+#include "training/calibrate/text_file.h"
+
+namespace shardlab::calibrate {
+
+struct Reading {
+  Names overrides;    ///< for every row
+  Names card_counts;  ///< the overrides that only describe a benchmark
+  InputOptions options;
+  Measurements measurements;
+
+  /// Adds the row that `make` returns. If that refuses, so does this, unless refused rows are to be skipped.
+  void add(const std::string& place, const std::function<Measurement()>& make);
+};
+
+/// A run of this scenario, with its sources traced and nothing measured yet. Paths in it start from `folder`.
+Measurement run_of(const Value& scenario, const std::filesystem::path& folder, const Names& overrides);
+/// A benchmark on the cluster that these settings describe, likewise.
+Measurement benchmark_on(const Names& settings);
+/// "key=value", with the value kept as text whatever it holds.
+std::string setting_of(const std::string& key, const std::string& value);
+/// Takes the names that we, hccl_test and nccl-tests use, such as all-reduce, all_reduce_test and alltoall_perf.
+std::optional<CollectiveKind> collective_named(const std::string& word);
+Collective collective_of(CollectiveKind kind, int64_t bytes, int cards);
+
+void read_runs(const TextFile& file, Reading& reading);
+void read_table(const TextFile& file, Reading& reading);
+
+bool is_benchmark_output(const TextFile& file);
+void read_benchmark_output(const TextFile& file, Reading& reading);
+
+bool is_training_log(const TextFile& file);
+void read_training_log(const TextFile& file, const std::filesystem::path& scenario, Reading& reading);
+
+}  // namespace shardlab::calibrate

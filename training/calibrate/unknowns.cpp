@@ -1,0 +1,107 @@
+#include "training/calibrate/unknowns.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/errors.h"
+#include "training/calibrate/text_file.h"
+
+namespace shardlab::calibrate {
+namespace {
+
+/// Where a profile may state a figure for this card, closest first. A user's card also goes by the preset it is from.
+Names profile_keys(const FigureKind& kind, const Measurement& row) {
+  Names keys;
+  for (const ConfigFile& card : with_bases("cards", row.card_source)) {
+    keys.push_back(fmt::format("cards.{}.{}", card.name(), kind.key));
+    if (card.is_preset()) break;
+  }
+  keys.emplace_back(kind.key);
+  return keys;
+}
+
+/// The figure of this kind for a row's card and profile, with `start` as it was before any fit.
+Figure locate(const FigureKind& kind, const Measurement& row) {
+  Figure figure{.kind = &kind, .key = kind.key, .start = kind.neutral};
+  const bool of_profile = kind.owner == Owner::framework;
+  const std::vector<ConfigFile> files = with_bases(figure.folder(), of_profile ? row.profile_source : row.card_source);
+  const Names keys = of_profile ? profile_keys(kind, row) : Names{kind.key};
+  const ConfigFile* owner = &files.front();
+  for (const ConfigFile& file : files) {
+    const auto key = std::ranges::find_if(keys, [&](const std::string& each) { return file.states(each); });
+    if (key == keys.end()) continue;
+    figure.key = *key;
+    figure.start = kind.parse(*file.unfitted(*key), file.source);
+    if (!of_profile || *key != kind.key) owner = &file;
+    break;
+  }
+  figure.source = owner->source;
+  figure.owner = owner->name() + (figure.key == kind.key ? "" : "@" + split(figure.key, ".")[1]);
+  return figure;
+}
+
+Names names_of(const Figure& figure) {
+  return {figure.kind->name, figure.owner, figure.owner + ":" + figure.kind->name};
+}
+
+bool is_named(const Figure& figure, const Names& words) {
+  return std::ranges::find_first_of(words, names_of(figure)) != words.end();
+}
+
+void require_known(const std::vector<Figure>& figures, const Names& words, const char* option) {
+  std::set<std::string> kinds;
+  std::set<std::string> owners;
+  for (const Figure& figure : figures) {
+    kinds.insert(figure.kind->name);
+    owners.insert(figure.owner);
+  }
+  const Names names(kinds.begin(), kinds.end());
+  for (const std::string& word : words) {
+    if (std::ranges::any_of(figures, [&](const Figure& figure) { return is_named(figure, {word}); })) continue;
+    refuse("{} '{}': these measurements fit no such figure; {}name a figure ({}), an owner ({}), or owner:figure",
+           option, printable(word), did_you_mean(word, names), one_of(names), one_of({owners.begin(), owners.end()}));
+  }
+}
+
+}  // namespace
+
+std::vector<Figure> find_figures(const std::vector<Measurement>& rows, const Choice& choice) {
+  std::map<std::tuple<std::string, std::string, Names>, std::vector<int>> rows_by_sources;
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    rows_by_sources[{rows[row].card_source, rows[row].profile_source, rows[row].own_figures}].push_back(row);
+  }
+  std::vector<Figure> figures;
+  for (const auto& [sources, alike] : rows_by_sources) {
+    const Measurement& first = rows[alike.front()];
+    Machine machine = first.machine;
+    for (const FigureKind& kind : figure_kinds()) {
+      if (kind.field(machine) == nullptr || (kind.owner == Owner::framework && first.run() == nullptr)) continue;
+      if (std::ranges::count(first.own_figures, kind.key) > 0) continue;
+      const Figure located = locate(kind, first);
+      auto figure = std::ranges::find_if(figures, [&](const Figure& known) {
+        return known.kind == &kind && known.source == located.source && known.key == located.key;
+      });
+      if (figure == figures.end()) figure = figures.insert(figure, located);
+      figure->before = *kind.field(machine);
+      figure->rows.insert(figure->rows.end(), alike.begin(), alike.end());
+    }
+  }
+  std::erase_if(figures, [&](const Figure& figure) {
+    return std::ranges::none_of(figure.rows, [&](int row) {
+      return rows[row].seconds && std::ranges::count(figure.kind->fitted_to, rows[row].evidence()) > 0;
+    });
+  });
+  require_known(figures, choice.fit, "--fit");
+  require_known(figures, choice.hold, "--hold");
+  for (Figure& figure : figures) {
+    figure.held = is_named(figure, choice.hold) || (!choice.fit.empty() && !is_named(figure, choice.fit));
+    if (figure.held || !choice.from_neutral) figure.start = figure.before;
+    figure.held = figure.held || (figure.kind->moves_by_factors() && figure.start == 0);
+    figure.after = figure.start;
+  }
+  std::ranges::stable_sort(figures, {}, [](const Figure& f) { return std::tuple(f.folder(), f.owner, f.kind); });
+  return figures;
+}
+
+}  // namespace shardlab::calibrate

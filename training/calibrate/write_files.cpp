@@ -1,0 +1,136 @@
+#include "training/calibrate/write_files.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/join.hpp>
+#include <fstream>
+
+#include "core/errors.h"
+#include "training/calibrate/text_file.h"
+
+namespace shardlab::calibrate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kHeader = "# Fitted by shardlab calibrate.";
+
+Names write_all(const std::map<fs::path, std::string>& texts) {
+  Names paths;
+  for (const auto& [path, text] : texts) {
+    std::error_code error;
+    fs::create_directories(path.parent_path(), error);
+    const fs::path partial = path.string() + ".partial";
+    std::ofstream stream(partial, std::ios::binary);
+    if (!stream) refuse("{}: cannot be written: {}", printable(path.string()), std::generic_category().message(errno));
+    if (!(stream << text).flush()) throw std::system_error(errno, std::generic_category(), path.string());
+    fs::rename(partial, path);
+    paths.push_back(path);
+  }
+  return paths;
+}
+
+/// A list replaces its base's whole, so it is copied from the file that states it.
+void state(const YAML::Node& document, const Figure& figure) {
+  const YAML::Node owner = YAML::Load(with_bases(figure.folder(), figure.source).front().text);
+  YAML::Node node = document;
+  for (const std::string& part : split(figure.key, ".")) {
+    if (node.is(document) && !document[part] && owner[part] && owner[part].IsSequence()) node[part] = owner[part];
+    node.reset(node.IsSequence() ? node[std::stoul(part)] : node[part]);
+  }
+  node = figure.kind->format(figure.after);
+}
+
+/// A profile's own `time` wins over its base's figures for single cards, so those are stated again.
+void keep_card_figures(YAML::Node document, const std::vector<ConfigFile>& bases) {
+  for (const auto& figure : YAML::Node(document["time"])) {
+    const std::string& name = figure.first.Scalar();
+    for (const ConfigFile& base : bases) {
+      const Value stated = base.document();
+      const Value* cards = stated.find("cards");
+      for (const Value& card : cards == nullptr ? std::vector<Value>() : cards->entries()) {
+        if (!base.states(fmt::format("cards.{}.time.{}", card.key, name))) continue;
+        YAML::Node kept = document["cards"][card.key]["time"][name];
+        if (!kept) kept = card.at("time").at(name).scalar;
+      }
+      if (base.states("time." + name)) break;
+    }
+  }
+}
+
+void require_replaceable(const fs::path& path, const std::vector<ConfigFile>& bases) {
+  std::error_code error;
+  if (!fs::exists(path, error)) return;
+  const auto is_it = [&](const ConfigFile& base) { return !base.is_preset() && fs::equivalent(base.source, path); };
+  if (std::ranges::any_of(bases, is_it)) {
+    refuse("{}: the fit starts from this file, so it cannot be replaced; give --out another folder",
+           printable(path.string()));
+  }
+  if (!read_text(path).lines.front().starts_with(kHeader)) {
+    refuse("{}: exists and was not written by calibrate; move it, or give --out another folder",
+           printable(path.string()));
+  }
+}
+
+/// Whether a file that says nothing of this figure would inherit another's fitted value.
+bool would_inherit(const Figure& figure, const std::vector<Figure>& figures) {
+  const std::vector<ConfigFile> files = with_bases(figure.folder(), figure.source);
+  return std::ranges::any_of(figures, [&](const Figure& other) {
+    return other.determined && other.key == figure.key &&
+           std::ranges::count(files, other.source, &ConfigFile::source) > 0;
+  });
+}
+
+}  // namespace
+
+Names write_derived_files(const Calibration& calibration, const fs::path& directory) {
+  std::map<std::pair<std::string, std::string>, YAML::Node> documents;
+  for (const Figure& figure : calibration.figures) {
+    if (!figure.determined && figure.after == figure.before) continue;
+    for (const int index : figure.rows) {
+      const Measurement& row = calibration.measurements.rows[index];
+      const std::string& source = figure.kind->owner == Owner::framework ? row.profile_source : row.card_source;
+      YAML::Node& document = documents[{figure.folder(), source}];
+      document["from"] = source;
+      state(document, figure);
+    }
+  }
+  std::map<fs::path, std::string> texts;
+  for (const auto& [owner, document] : documents) {
+    const std::vector<ConfigFile> bases = with_bases(owner.first, owner.second);
+    const fs::path path = directory / (bases.front().name() + ".yaml");
+    require_replaceable(path, bases);
+    if (owner.first == "frameworks") keep_card_figures(document, bases);
+    if (!texts.emplace(path, fmt::format("{}\n{}\n", kHeader, YAML::Dump(document))).second) {
+      refuse("two of the cards and profiles are named {}; rename one", printable(bases.front().name()));
+    }
+  }
+  return write_all(texts);
+}
+
+Names update_presets(const Calibration& calibration, const fs::path& directory) {
+  std::map<fs::path, ConfigFile> files;
+  for (const Figure& figure : calibration.figures) {
+    if (figure.held) continue;
+    const ConfigFile shipped = with_bases(figure.folder(), figure.source).front();
+    if (!shipped.is_preset())
+      refuse("--update rewrites presets, and {} is not one; use --out", printable(figure.source));
+    const fs::path path = directory / figure.folder() / (figure.source + ".yaml");
+    if (boost::join(read_text(path).lines, "\n") != shipped.text) {
+      refuse("{}: differs from the copy in this binary, which made the predictions; build again, then update",
+             printable(path.string()));
+    }
+    const bool shields = !shipped.states(figure.key) && would_inherit(figure, calibration.figures);
+    if (!figure.determined && figure.after == figure.before && !shields) continue;
+    const FigureKind& kind = *figure.kind;
+    files.emplace(path, shipped)
+        .first->second.set(figure.key, kind.format(figure.after),
+                           figure.determined ? std::optional(kind.format(figure.start)) : std::nullopt);
+  }
+  std::map<fs::path, std::string> texts;
+  for (const auto& [path, file] : files) texts[path] = file.text;
+  return write_all(texts);
+}
+
+}  // namespace shardlab::calibrate
