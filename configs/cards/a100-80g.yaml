@@ -2,6 +2,7 @@
 #
 # [spec]  ai-dynamo/aiconfigurator@095f58a5: aic-core/src/aiconfigurator_core/systems/
 # [gemm]  the same, data/a100_sxm/gemm/
+# [rates] the measured products in tests/measured/gemm.csv
 # [nccl]  fitted to the same, data/a100_sxm/comm/nccl/2.27.3/, on 2, 4 and 8 cards
 # [nodes] all-reduces on 2 to 16 nodes in coreweave/nccl-tests and oracle-quickstart/oci-hpc-oke@1402938d
 cards_per_node: 8                   # [spec]
@@ -10,7 +11,7 @@ compute:
   matrix_tflops: 312                # [spec]
   matrix_fp32_tflops: 19.5          # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 19.5          # assumed
-  gemm_efficiency: 0.82             # fitted to tests/measured/gemm.csv
+  gemm_efficiency: 0.82             # fitted to [rates]
   attention_efficiency: 0.88        # assumed: FlashAttention-2
   launch: 3 us                      # [spec]
   host_launch: 10 us                # assumed

@@ -3,6 +3,7 @@
 # [ini]    hicann/runtime@681ef761: src/platform/platform_config/
 # [sim]    Ascend/msmodeling@84fec853: tensor_cast/device.py
 # [trace]  Ascend/msinsight@4e16fca1: test/st/level2/, a profile of four 910B4 cards
+# [rates]  the measured products in tests/measured/gemm.csv
 # [gemm]   Ascend/msprof-analyze@8399c1cd: kernel_details.csv, a profile of a 910B1
 # [limu]   gameofdimension/limulidae@27a8db0a: README.md
 # [npu]    Ascend/pytorch@9e73e708: NPUCachingAllocator.cpp and docs/zh/api/environment_variable/
@@ -19,7 +20,7 @@ compute:
   matrix_tflops: 294.9              # [ini]: 20 cube cores x 1800 MHz x 8192; the headline 313 adds the vector units
   matrix_fp32_tflops: 73.7          # [sim]: a quarter of that
   vector_fp32_tflops: 9             # [sim]
-  gemm_efficiency: 0.86             # fitted to tests/measured/gemm.csv
+  gemm_efficiency: 0.86             # fitted to [rates]
   attention_efficiency: 0.86        # fitted to [trace] and to one head on a 910B2; see docs/kernels.md
   launch: 2 us                      # [sim]
   host_launch: 15 us                # [trace]: 13 to 17 us for an aclnn call

@@ -6,7 +6,7 @@ compute:
   matrix_tflops: 989                # [spec]
   matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 67            # assumed
-  gemm_efficiency: 0.79             # fitted to tests/measured/gemm.csv
+  gemm_efficiency: 0.79             # fitted to [rates]
   attention_efficiency: 0.45        # assumed: FlashAttention-2, which lacks this card's widest instructions
 cores:
   count: 132                        # assumed: the datasheet's figure, not checked

@@ -25,7 +25,7 @@ class Kernel(BinaryTest):
 
     def test_names_the_limit_and_the_side_of_the_roofline(self):
         for line, limit, side in [
-            ("gemm -m 8192 -n 8192 -k 8192", "cube", "compute"),
+            ("gemm -m 8192 -n 8192 -k 8192 --tile 128x256x64", "cube", "compute"),
             ("gemm -m 16 -n 8192 -k 8192", "hbm", "memory"),
             ("gemm --tile 32x32x64", "copy_in", "compute"),
             ("add", "hbm", "memory"),

@@ -122,6 +122,23 @@ TEST_F(CardFile, MistakesNameTheirPlaceAndCause) {
   EXPECT_THAT(refusal(write("loop.yaml", "from: loop.yaml\n")), HasSubstr("circle"));
 }
 
+TEST_F(CardFile, CoresAreReadOrDerivedFromThePeak) {
+  const CoreSpec given =
+      load_card(write("given.yaml", "from: ascend-910b3\ncores: {l1: 1 MiB, l2_rate: 9 GB/s}\n")).compute.cores;
+  EXPECT_EQ(given.l1_bytes, kMiB);
+  EXPECT_EQ(given.l2_bytes_per_s, 9e9);
+  EXPECT_EQ(given.count, 20);
+  EXPECT_THAT(refusal_of_change("cores: {l1: 512 B}"), AllOf(HasSubstr("cores.l1"), HasSubstr("it must be from")));
+  EXPECT_THAT(refusal_of_change("compute: {sustained_clock: 1.2}"), HasSubstr("compute.sustained_clock"));
+
+  std::string text(find_shipped("cards", "ascend-910c").value_or(ShippedFile{}).text);
+  const std::size_t cores = text.find("\ncores:");
+  text.erase(cores, text.find("\nmemory:") - cores);
+  const CoreSpec derived = load_card(write("derived.yaml", text)).compute.cores;
+  EXPECT_EQ(derived.count, 24);
+  EXPECT_EQ(derived.vector_count, 48);
+}
+
 TEST_F(CardFile, CardLinksMustNest) {
   const std::string link = "- {name: x, rate: 1 GB/s, latency: 1 us, ";
   const std::string pairs = link + "wiring: mesh, cards: 2}\n";
