@@ -22,6 +22,7 @@ time:
   step_host_s: 0 ms
 defaults:
   plan.zero: 3
+  plan.fuse_loss: true              # assumed: LLM Foundry uses FlashAttention's cross entropy
   plan.bucket_elements: 1e12        # a block travels whole
   precision.grad_dtype: same
   precision.loss_scale.rule: pytorch

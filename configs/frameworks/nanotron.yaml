@@ -4,7 +4,9 @@
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
 memory:
   gradient_copies: 1                # the buckets of PyTorch's DDP
-  loss_temporaries: 1               # parallel/tensor_parallel/functional.py subtracts out of place
+  loss_temporaries: 2               # parallel/tensor_parallel/functional.py subtracts out of place; the second is
+                                    # read off the measured runs' reserved memory
+  regathers_inputs: false           # likewise; the source lets a run choose
   fused_swiglu: false               # models/llama.py
   loss_passes: 2                    # functional.py exponentiates and divides in place
   gather_buffers: 2                 # functional.py: one for inputs, one for gradients
