@@ -158,8 +158,8 @@ bool is_empty(const GemmWork& work) { return std::min({work.m, work.n, work.k, w
 
 }  // namespace
 
-KernelCost tiled_cost(const CardSpec& card, const GemmWork& work, const Tile& tile, const KernelOptions& options) {
-  return is_empty(work) ? empty_kernel(card, work.hbm_bytes) : GemmModel(card, work, options).cost(tile);
+KernelCost tiled_cost(const CardSpec& card, const GemmWork& work, const Tile& wanted, const KernelOptions& options) {
+  return is_empty(work) ? empty_kernel(card, work.hbm_bytes) : GemmModel(card, work, options).cost(wanted);
 }
 
 KernelCost best_cost(const CardSpec& card, const GemmWork& work, const KernelOptions& options,

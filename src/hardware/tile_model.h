@@ -53,9 +53,10 @@ struct KernelCost {
 };
 
 /// The cost with this tile, whether or not it fits. A tile larger than the problem is cut down to it.
-KernelCost tiled_cost(const CardSpec& card, const GemmWork& work, const Tile& tile, const KernelOptions& options);
-KernelCost tiled_cost(const CardSpec& card, const AttentionWork& work, const Tile& tile, const KernelOptions& options);
-KernelCost tiled_cost(const CardSpec& card, const VectorWork& work, const Tile& tile, const KernelOptions& options);
+KernelCost tiled_cost(const CardSpec& card, const GemmWork& work, const Tile& wanted, const KernelOptions& options);
+KernelCost tiled_cost(const CardSpec& card, const AttentionWork& work, const Tile& wanted,
+                      const KernelOptions& options);
+KernelCost tiled_cost(const CardSpec& card, const VectorWork& work, const Tile& wanted, const KernelOptions& options);
 
 /// The fastest of the tilings that a library would offer. All of them that fit are appended to `tried`, if given.
 KernelCost best_cost(const CardSpec& card, const GemmWork& work, const KernelOptions& options,
