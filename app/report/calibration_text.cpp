@@ -11,6 +11,8 @@ namespace {
 
 using namespace calibrate;
 
+constexpr std::size_t kNamesPerLine = 4;
+
 std::string percent(const Errors& errors, const char* measure) {
   return errors.contains(measure) ? fmt::format("{:.1f}", 100 * errors.at(measure)) : "-";
 }
@@ -59,9 +61,14 @@ std::string figures_text(const std::vector<Figure>& figures) {
   std::string text = rows.size() > 1 ? "Fitted:\n" + table(rows, "llrrl") : "These measurements determine no figure.\n";
   for (const auto& [title, names] : {std::pair{"Not determined", undetermined}, {"Held", held}}) {
     if (!names.empty()) text += fmt::format("\n{}:\n", title);
+    std::vector<Row> lines;
     for (const auto& [owner, items] : names) {
-      text += labelled(owner + " ", items);
+      for (std::size_t item = 0; item < items.size(); ++item) {
+        if (item % kNamesPerLine == 0) lines.push_back({item == 0 ? owner : "", ""});
+        lines.back()[1] += items[item] + (item + 1 < items.size() ? ", " : "");
+      }
     }
+    text += table(lines, "ll");
   }
   return text;
 }

@@ -8,6 +8,7 @@
 #include "app/report/out_of_memory_text.h"
 #include "app/report/scenario_text.h"
 #include "core/units.h"
+#include "scenario/document.h"
 
 namespace shardlab::report {
 namespace {
@@ -21,6 +22,24 @@ std::vector<std::string> parts(std::initializer_list<std::pair<std::string_view,
     if (amount != 0) items.push_back(fmt::format("{} {}", name, format(amount)));
   }
   return items;
+}
+
+std::string likely_error_lines(const Scenario& scenario, const std::optional<LikelyError>& error) {
+  const std::string setting =
+      fmt::format("{} on {}", printable(scenario.framework.name), printable(scenario.cluster.card.name));
+  if (!error) return labelled("accuracy", {"unknown: there are no measured runs of " + setting});
+  return labelled("accuracy", {fmt::format("the step time is likely off by {:.0f}%", 100 * error->step_mean),
+                               fmt::format("and by at most {:.0f}% nine times in ten", 100 * error->step_nine_in_ten),
+                               fmt::format("going by {} of {}", counted(error->timed_runs, "measured run"), setting),
+                               fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs)});
+}
+
+std::string training_line(const Estimate& estimate, int64_t tokens) {
+  const double days = estimate.days_to_train(static_cast<double>(tokens));
+  const std::string count = days < 10 ? fmt::format("{:.2g}", days) : fmt::format("{:.0f}", days);
+  return labelled("training",
+                  {fmt::format("{} {} for {} tokens", count, count == "1" ? "day" : "days", format_count(tokens)),
+                   "if nothing fails"});
 }
 
 }  // namespace
@@ -71,11 +90,13 @@ std::string traffic_lines(const SentBytes& sent) {
   return labelled("sent", items);
 }
 
-std::string estimate_text(const Scenario& scenario, const Estimate& estimate) {
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
   std::string text = scenario_text(scenario, estimate.parameters) + defaults_text(defaults_behind_estimate(scenario));
   text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
   text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
           traffic_lines(estimate.sent);
+  text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +
+          likely_error_lines(scenario, estimate.likely_error);
   if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
   return text;
 }

@@ -7,8 +7,10 @@
 
 namespace shardlab::report {
 
-/// All that `estimate` prints.
-std::string estimate_text(const Scenario& scenario, const Estimate& estimate);
+inline constexpr int64_t kDefaultTrainingTokens = 1'000'000'000'000;
+
+/// All that `estimate` prints, with the days to train on `tokens`.
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens = kDefaultTrainingTokens);
 
 /// Its lines on each subject, which `run` prints too.
 std::string speed_lines(const Estimate& estimate);

@@ -72,6 +72,14 @@ static void to_json(Json& json, const OutOfMemory& failure) {
   json["remedies"] = failure.remedies;
 }
 
+static void to_json(Json& json, const LikelyError& error) {
+  json["timed_runs"] = error.timed_runs;
+  json["step_mean"] = error.step_mean;
+  json["step_nine_in_ten"] = error.step_nine_in_ten;
+  json["runs"] = error.runs;
+  json["wrong_verdicts"] = error.wrong_verdicts;
+}
+
 static void to_json(Json& json, const Miniature& miniature) {
   json["parameters"] = miniature.parameters;
   json["layers"] = miniature.layers;
@@ -157,7 +165,7 @@ std::string written(const Json& json) { return json.dump(2, ' ', false, Json::er
 
 }  // namespace
 
-std::string estimate_json(const Scenario& scenario, const Estimate& estimate) {
+std::string estimate_json(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
   Json json = new_document();
   json["parameters"] = estimate.parameters;
   json["fits"] = estimate.fits;
@@ -167,6 +175,9 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate) {
   json["time_s"] = estimate.time;
   json["memory_bytes"] = estimate.memory;
   json["sent_bytes"] = estimate.sent;
+  json["bottleneck"] = estimate.bottleneck;
+  json["training"] = {{"tokens", tokens}, {"days", estimate.days_to_train(static_cast<double>(tokens))}};
+  json["likely_error"] = or_null(estimate.likely_error);
   json["out_of_memory"] = or_null(estimate.out_of_memory);
   json["plan"] = plan_of(scenario);
   add_assumptions(json, defaults_behind_estimate(scenario), scenario.notes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/report/collective_table.h"
+#include "app/report/estimate_text.h"
 #include "app/report/link_matrix.h"
 #include "app/report/presets.h"
 #include "scenario/scenario.h"
@@ -9,7 +10,7 @@
 
 namespace shardlab::report {
 
-std::string estimate_json(const Scenario& scenario, const Estimate& estimate);
+std::string estimate_json(const Scenario& scenario, const Estimate& estimate, int64_t tokens = kDefaultTrainingTokens);
 std::string run_json(const Scenario& scenario, const RunResult& result);
 std::string collective_json(const Cluster& cluster, const CollectiveTable& sweep);
 std::string link_matrix_json(const Cluster& cluster, const LinkMatrix& matrix);

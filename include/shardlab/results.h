@@ -1,6 +1,7 @@
 // What an estimate and a run return. Times and card memory are emulated, never measured on the host.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -70,6 +71,16 @@ struct OutOfMemory {
   std::vector<Remedy> remedies;       ///< fastest first; empty if none of the changes tried fits
 };
 
+/// How far off the estimates of published runs were, for one framework on one card. Each run's step time was predicted
+/// by figures fitted without its model. An error is |emulated / measured - 1|.
+struct LikelyError {
+  int timed_runs = 0;
+  double step_mean = 0;
+  double step_nine_in_ten = 0;  ///< nine runs in ten erred by no more
+  int runs = 0;                 ///< with those that have no step time, such as those that ran out of memory
+  int wrong_verdicts = 0;       ///< on whether they fit
+};
+
 /// A step in the steady state.
 struct Estimate {
   std::int64_t parameters = 0;
@@ -81,6 +92,15 @@ struct Estimate {
   MemoryBytes memory;  ///< where it does not fit, what it would take on a card with no limit
   SentBytes sent;
   std::optional<OutOfMemory> out_of_memory;
+  std::int64_t tokens_per_step = 0;
+  std::string bottleneck;                   ///< a sentence; only Job::estimate() gives it and the likely error
+  std::optional<LikelyError> likely_error;  ///< none where that framework has no measured runs on that card
+
+  /// In whole steps, with no failure and no checkpoint.
+  [[nodiscard]] double days_to_train(double tokens) const {
+    constexpr double kSecondsPerDay = 86'400;
+    return std::ceil(tokens / static_cast<double>(tokens_per_step)) * step_s / kSecondsPerDay;
+  }
 };
 
 /// The small model that was trained in place of one too large for the host.

@@ -27,6 +27,8 @@ TEST(Json, EstimateHasEveryField) {
     "memory_bytes": {"budget": 1, "weights": 2, "gradients": 3, "optimizer": 4, "activations": 5, "buffers": 6,
                      "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10, "host": 14},
     "sent_bytes": {"card_link": 11, "pcie": 12, "network": 13},
+    "bottleneck": "The update is slow.",
+    "likely_error": {"timed_runs": 20, "step_mean": 0.06, "step_nine_in_ten": 0.125, "runs": 30, "wrong_verdicts": 2},
     "out_of_memory": null, "defaults": {"train.seq": "4096", "plan.flash": "true"},
     "notes": ["dropout is off"]})");
 }

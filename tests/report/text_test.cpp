@@ -30,6 +30,10 @@ Fits. Emulated figures:
               weights 1.00 GiB, gradients 2.00 GiB, optimizer 3.00 GiB, activations 4.00 GiB,
               buffers 5.00 GiB
   sent        card links 7.00 GiB, network 11.00 GiB (a step, by the card that sends most)
+  bottleneck  The update is slow.
+  training    972 days for 1.00T tokens, if nothing fails
+  accuracy    the step time is likely off by 6%, and by at most 12% nine times in ten,
+              going by 20 measured runs of generic on some-card, with 2 of 30 fit verdicts wrong
 )");
 }
 

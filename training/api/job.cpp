@@ -2,6 +2,8 @@
 
 #include "collectives/processes.h"
 #include "scenario/load.h"
+#include "training/api/bottleneck.h"
+#include "training/api/likely_error.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/predict/remedies.h"
@@ -17,6 +19,8 @@ Estimate Job::estimate() const {
   const Program program = compile(*scenario_);
   Estimate estimate = estimate_program(*scenario_, program, Links(program, scenario_->cluster));
   if (estimate.out_of_memory) estimate.out_of_memory->remedies = find_remedies(*scenario_);
+  estimate.bottleneck = describe_bottleneck(program, scenario_->cluster, estimate);
+  estimate.likely_error = likely_error(scenario_->cluster.card.name, scenario_->framework.name);
   return estimate;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/errors.h"
+#include "core/shipped.h"
 #include "core/units.h"
 #include "training/calibrate/config_file.h"
 #include "training/calibrate/readers.h"
@@ -38,7 +39,10 @@ struct TableRow {
     if (const std::string card = (*this)["card"].scalar; !card.empty()) {
       std::error_code error;
       const std::string source = source_of("cards", card, file.path.parent_path());
-      settings.push_back(setting_of("cluster.card", std::filesystem::exists(source, error) ? source : card));
+      if (!find_shipped("cards", source) && !std::filesystem::exists(source, error)) {
+        (*this)["card"].reject("there is no such file, nor a preset in `shardlab list cards`");
+      }
+      settings.push_back(setting_of("cluster.card", source));
     }
     settings.insert(settings.end(), overrides.begin(), overrides.end());
     Measurement row = benchmark_on(settings);

@@ -16,7 +16,8 @@ Estimate estimate_program(const Scenario& scenario, const Program& program, cons
       .tokens_per_s_per_card = static_cast<double>(scenario.train.global_batch * scenario.train.seq) / card_seconds,
       .mfu = program.model_flops_per_step / card_seconds / cluster.card.matrix_peak_flops(scenario.precision.dtype),
       .time = time.parts,
-      .sent = count_sent_bytes(program, links)};
+      .sent = count_sent_bytes(program, links),
+      .tokens_per_step = scenario.train.global_batch * scenario.train.seq};
 
   MemoryReplay replay(program, cluster);
   const std::optional<Exhaustion> failure = replay.reach_steady_state();

@@ -1,0 +1,38 @@
+#include "training/api/likely_error.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+#include "scenario/document.h"
+
+namespace shardlab {
+namespace {
+
+constexpr const char* kRecord = "accuracy.json";
+
+}  // namespace
+
+std::optional<LikelyError> likely_error(std::string_view record, const std::string& card,
+                                        const std::string& framework) {
+  const Value document = parse_document(record, kRecord);
+  for (const Value& entry : document.at("likely_error").items()) {
+    if (entry.at("card").text() != card || entry.at("framework").text() != framework) continue;
+    const auto count = [&](const char* key) {
+      return static_cast<int>(entry.at(key).integer(0, std::numeric_limits<int>::max()));
+    };
+    const auto error = [&](const char* key) { return entry.at(key).number(0, std::numeric_limits<double>::max()); };
+    return LikelyError{count("timed_runs"), error("step_mean"), error("step_nine_in_ten"), count("runs"),
+                       count("wrong_verdicts")};
+  }
+  return std::nullopt;
+}
+
+std::optional<LikelyError> likely_error(const std::string& card, const std::string& framework) {
+  const auto record = std::ranges::find(shipped_files(), kRecord, &ShippedFile::path);
+  ensure(record != shipped_files().end(), "configs/{} was not built in", kRecord);
+  return likely_error(record->text, card, framework);
+}
+
+}  // namespace shardlab
