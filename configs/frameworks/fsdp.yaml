@@ -20,6 +20,10 @@ time:
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
+cards:                              # its Triton attention was tuned for the A100
+  h100-80g:
+    time:
+      attention_speed: 1
 defaults:
   plan.zero: 3
   plan.fuse_loss: true              # assumed: LLM Foundry uses FlashAttention's cross entropy

@@ -25,6 +25,13 @@ time:
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
   blocking_sends: true              # assumed
+cards:                              # Transformer Engine takes cuDNN's attention on these, not FlashAttention
+  h100-80g:
+    time:
+      attention_speed: 1
+  b200:
+    time:
+      attention_speed: 1
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

@@ -14,7 +14,7 @@ memory:
   workspace_bytes: 64 MiB           # assumed: PyTorch's two for cuBLAS
   weight_gradients: per_pass        # optim/gradient_accumulator.py
   overlaps_zero: false              # trainer.py uses DDP only without ZeRO
-  zero_copies: 2                    # read off the measured runs' resident memory
+  zero_copies: 1                    # read off the measured runs' resident memory
   zero_slice_copies: 1              # likewise
   in_place: false                   # autograd makes a new tensor for each result
 time:

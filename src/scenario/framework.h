@@ -24,8 +24,8 @@ struct FrameworkMemory {
   int64_t vocab_multiple = 1;         ///< each tensor rank's share of the vocabulary is rounded up to this
   bool fp32_shards = false;           ///< state is fp32 alone, and 16-bit weights exist only while gathered
   Held fp32_gradients = Held::never;  ///< a copy of a 16-bit gradient slice, for the optimizer
-  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, for replicas without ZeRO
-  int zero_copies = 0;                ///< such copies under ZeRO, from the reduction to the next step
+  int gradient_copies = 0;            ///< whole copies of the gradients in the model's dtype, where there are replicas
+  int zero_copies = 0;                ///< more of those under ZeRO, from the reduction to the next step
   int zero_slice_copies = 0;          ///< and copies of the card's slice
   int gather_buffers = 0;             ///< copies of the gathered hidden state that sequence parallelism keeps for reuse
   int hidden_copies = 0;              ///< of the hidden state, that a layer saves after each residual sum
@@ -33,7 +33,7 @@ struct FrameworkMemory {
   int loss_passes = 0;                ///< times that an unfused loss rewrites the fp32 logits
   WeightGradients weight_gradients = WeightGradients::fused;
   bool overlaps_zero = true;       ///< whether plan.overlap_dp has any effect under ZeRO
-  bool keeps_gathered = false;     ///< under ZeRO-2 and -3 it still gathers and reduces once a step, as ZeRO-1 does
+  bool keeps_gathered = false;     ///< ZeRO-3 gathers its weights once a step, as ZeRO-2 does
   bool in_place = true;            ///< elementwise kernels write over an input that is no longer needed
   int optimizer_temporaries = 0;   ///< fp32 tensors as large as the card's slice, during the update
   bool moments_at_set_up = false;  ///< otherwise they appear in the first step that is not skipped

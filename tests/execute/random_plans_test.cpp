@@ -19,6 +19,8 @@ class Draw {
                     "train.global_batch=24",
                     "train.seq=24",
                     "train.clip=0.5",
+                    "precision.grad_dtype=fp32",
+                    "plan.bucket_elements=3000",
                     "model.heads=12",
                     "model.head_dim=4",
                     "model.ffn=36",
@@ -53,6 +55,8 @@ class Draw {
                      word("plan.order", {"[tp, cp, dp, pp]", "[tp, pp, cp, dp]", "[dp, cp, pp, tp]"}),
                      word("plan.offload", {"[]", "[]", "[optimizer]", "[activations]", "[weights]",
                                            "[optimizer, weights, activations]"})};
+    plan.push_back(word("plan.framework", {"generic", "megatron", "megatron-legacy", "mindspeed", "mindformers",
+                                           "deepspeed", "fsdp", "nanotron"}));
     if (tp > 1) plan = plan + Settings{flag("plan.sp"), flag("plan.overlap_tp")};
     if (cp > 1) plan.push_back(word("plan.cp_style", {"ring", "ulysses"}));
     if (pp > 1)

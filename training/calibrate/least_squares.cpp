@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "training/calibrate/parallel.h"
@@ -17,6 +18,7 @@ constexpr double kKnee = 0.01;   // the loss is quadratic in errors below this
 // A whole prior width shows an unknown that matters only once it has moved, such as a host that still keeps up.
 constexpr double kWideProbe = 1;
 constexpr double kNarrowProbe = 0.1;
+constexpr std::array kFarProbes = {2.0, 2.5, 3.0};
 constexpr int kRoundsThatChoose = 2;
 constexpr int kMostRounds = 5;
 constexpr int kStepsPerRound = 5;
@@ -37,6 +39,7 @@ class Solver {
   }
 
   Solution run() && {
+    for (int unknown = 0; unknown < unknowns(); ++unknown) leave_plateau(unknown);
     for (int round = 0; round < kMostRounds; ++round) {
       const bool chooses = round < kRoundsThatChoose;
       measure_slopes(chooses);
@@ -63,6 +66,28 @@ class Solver {
     for (int row = 0; row < residuals.size(); ++row)
       total += weights_[row] * std::hypot(residuals[row], kKnee) / kNoise;
     return total;
+  }
+
+  /// An unknown that changes nothing nearby has no slope to follow, so it is tried further out.
+  void leave_plateau(int unknown) {
+    std::vector<double> x = x_;
+    const auto residuals_with = [&](double widths) {
+      x[unknown] = std::min(widths, ranges_[unknown].upper);
+      VectorXd residuals = residuals_;
+      for_each_index(observations_.size(), [&](std::size_t row) {
+        if (std::ranges::count(observations_[row].unknowns, unknown) > 0)
+          residuals[row] = observations_[row].residual(x);
+      });
+      return residuals;
+    };
+    if ((residuals_with(kNarrowProbe) - residuals_).lpNorm<Eigen::Infinity>() > kKnee / 2) return;
+    for (const double widths : kFarProbes) {
+      const VectorXd residuals = residuals_with(widths);
+      if (cost(x, residuals) >= cost(x_, residuals_)) continue;
+      x_ = x;
+      residuals_ = residuals;
+      free_[unknown] = true;
+    }
   }
 
   void measure_slopes(bool of_all) {

@@ -68,8 +68,9 @@ class TensorMaker {
     made_.replica = sharing.is_expert ? Group::expert_replica : Group::replica;
     made_.summed_over = sharing.summed_over;
     made_.is_spread = plan_.zero >= 1 && draft_.program.mesh.size(made_.shard) > 1;
-    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2 && !quirks_.keeps_gathered;
-    made_.weights_are_transient = (made_.gradients_are_transient && plan_.zero == 3) || plan_.offload.weights;
+    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2;
+    made_.weights_are_transient =
+        (made_.is_spread && plan_.zero == 3 && !quirks_.keeps_gathered) || plan_.offload.weights;
 
     bucket_.spread_over = made_.is_spread ? made_.shard : Group::self;
     bucket_.copied_over = sharing.copied_over;
@@ -126,7 +127,8 @@ class TensorMaker {
     if (made_.is_spread) {
       add(Held::between_steps, quirks_.zero_copies, "gradient copies", 1, precision_.dtype);
       add(Held::between_steps, quirks_.zero_slice_copies, "gradient copies", slices_, precision_.dtype);
-    } else if (draft_.scenario.replicas() * plan_.cp > 1) {
+    }
+    if (draft_.scenario.replicas() * plan_.cp > 1) {
       add(Held::always, quirks_.gradient_copies, "gradient copies", 1, precision_.dtype);
     }
     if (plan_.offload.optimizer) return;
@@ -134,7 +136,9 @@ class TensorMaker {
       add(quirks_.fp32_gradients, 1, "fp32 gradients", slices_, DType::fp32);
       made_.fp32_gradients = made_.copies[quirks_.fp32_gradients].back();
     }
-    add(Held::in_update, quirks_.optimizer_temporaries, "Adam temporaries", slices_, DType::fp32);
+    for (int i = 0; i < quirks_.optimizer_temporaries; ++i) {
+      made_.optimizer_temporaries.push_back(flat("Adam temporaries", slices_, DType::fp32, Owner::buffers));
+    }
   }
 
   TensorId flat(const char* name, int parts, DType dtype, Owner owner, bool on_host = false) {

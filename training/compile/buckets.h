@@ -31,6 +31,7 @@ struct BucketTensors {
   // What the framework adds
   TensorId fp32_gradients = kNoTensor;
   std::map<Held, std::vector<TensorId>> copies;
+  std::vector<TensorId> optimizer_temporaries;
 };
 
 /// Packs each unit's parameters into buckets and makes their tensors, by bucket index.

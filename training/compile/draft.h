@@ -38,6 +38,7 @@ struct StateBlocks {
   int finish_reduce = -1;
   int create_moments = -1;
   int open_update = -1;
+  int open_temporaries = -1;
   int update = -1;
   int finish_update = -1;
   int clear_gradients = -1;

@@ -110,7 +110,8 @@ class StageWriter {
     call_each(units_, &StateBlocks::end_step, reduce);
     stage_.step.push_back({ActionKind::reduce, add(std::move(reduce))});
 
-    Routine update = for_each_unit({&StateBlocks::open_update, &StateBlocks::update, &StateBlocks::finish_update});
+    Routine update = for_each_unit(
+        {&StateBlocks::open_update, &StateBlocks::open_temporaries, &StateBlocks::update, &StateBlocks::finish_update});
     if (!plan_.overlap_dp) {
       std::ranges::copy(for_each_unit({&StateBlocks::refresh, &StateBlocks::await_refresh}),
                         std::back_inserter(update));

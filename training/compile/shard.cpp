@@ -94,11 +94,15 @@ class BucketWriter {
     for (const TensorId moment : {bucket_.mean, bucket_.variance}) ops_.push_back({OpKind::zeros, {}, {moment}});
   }
 
-  /// Apart from update(), as frameworks make these for all their parameters at once.
+  /// These two are apart from update(), as frameworks make each kind of tensor for all their parameters at once.
   void open_update() {
     reserve(Held::in_update);
     if (bucket_.fp32_gradients == kNoTensor) return;
     ops_.push_back({OpKind::overhead, {bucket_.gradient_slice}, {}, {bucket_.fp32_gradients}});
+  }
+
+  void open_temporaries() {
+    if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::reserve, {}, bucket_.optimizer_temporaries});
   }
 
   void update() {
@@ -125,6 +129,7 @@ class BucketWriter {
   /// Apart from update(), so that one bucket's copies overlap the host's work on another.
   void finish_update() {
     release(Held::in_update);
+    if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.optimizer_temporaries});
     if (!updates_on_host()) return;
     ops_.push_back({OpKind::wait,
                     {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
@@ -204,6 +209,7 @@ constexpr std::array kOnceAStep = {
     BlockRecipe{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
     BlockRecipe{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update},
     BlockRecipe{&StateBlocks::open_update, &BucketWriter::open_update, "update", Phase::update},
+    BlockRecipe{&StateBlocks::open_temporaries, &BucketWriter::open_temporaries, "update", Phase::update},
     BlockRecipe{&StateBlocks::update, &BucketWriter::update, "update", Phase::update},
     BlockRecipe{&StateBlocks::finish_update, &BucketWriter::finish_update, "update", Phase::update},
     BlockRecipe{&StateBlocks::clear_gradients, &BucketWriter::clear_gradients, "update", Phase::update},

@@ -76,7 +76,13 @@ class KernelTimer {
   [[nodiscard]] int64_t traffic_bytes() const { return traffic_bytes_of(program_, op_); }
 
   [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
-    return kernel_seconds(card_, GemmWork{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()});
+    GemmWork work{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()};
+    using Layout = decltype(work.layout);
+    if (op_.kind == OpKind::linear_input_gradient || op_.kind == OpKind::head_mix) work.layout = Layout::input_gradient;
+    if (op_.kind == OpKind::linear_weight_gradient || op_.kind == OpKind::head_mix_transposed) {
+      work.layout = Layout::weight_gradient;
+    }
+    return kernel_seconds(card_, work);
   }
 
   [[nodiscard]] double attention() const {
