@@ -8,8 +8,9 @@ source scripts/common.sh
 [[ -n ${PYTHON:-} ]] || install_packages python3-matplotlib
 build shardlab
 say "Fitting, and fitting again with models left out"
+# The runs cannot tell a card's attention from a framework's, or a network from its other tenants.
 # Ascend's link figures are the vendor's or a trace's, and the 910C's small collectives were timed without their start-up.
-held=attention_efficiency,ascend-910b3:link_rate,ascend-910b3:startup,ascend-910c:link_rate,ascend-910c:outer_link_rate,ascend-910c:startup
+held=attention_efficiency,network_efficiency,ascend-910b3:link_rate,ascend-910b3:startup,ascend-910c:link_rate,ascend-910c:outer_link_rate,ascend-910c:startup
 # gemm.csv has a card with no preset, whose row is refused.
 build/shardlab calibrate tests/measured/{gemm.csv,collectives.csv,runs.jsonl} --skip-refused --hold "$held" \
   --update configs --cross-validate --rows --json >build/calibration.json

@@ -56,7 +56,7 @@ host:
 network:
   name: InfiniBand
   rate: 200 Gb/s                    # [spec]
-  efficiency: 0.634                 # fitted from 0.9 (assumed)
+  efficiency: 0.9                   # assumed
   latency: 10 us                    # [spec]
   nodes_per_leaf: 4                 # assumed
 collectives:

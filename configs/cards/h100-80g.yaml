@@ -8,7 +8,7 @@ compute:
   vector_fp32_tflops: 67            # assumed
   gemm_efficiency: 0.792            # fitted from 0.79 (fitted to [rates])
   attention_efficiency: 0.45        # assumed: FlashAttention-2, which lacks this card's widest instructions
-  sustained_clock: 0.965            # fitted from 1 (assumed)
+  sustained_clock: 0.959            # fitted from 1 (assumed)
 cores:
   count: 132                        # assumed: the datasheet's figure, not checked
   l2: 50 MiB                        # assumed: the datasheet's figure, not checked

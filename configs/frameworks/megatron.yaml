@@ -15,15 +15,15 @@ memory:
   weight_gradients: placeholders    # Transformer Engine's get_dummy_wgrad
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.982                 # fitted from 1
-  attention_speed: 0.394            # fitted from 1
-  vector_speed: 0.398               # fitted from 1
+  gemm_speed: 0.968                 # fitted from 1
+  attention_speed: 0.397            # fitted from 1
+  vector_speed: 0.425               # fitted from 1
   update_speed: 1
-  collective_speed: 1.3             # fitted from 1
-  launch_scale: 11.6                # fitted from 1
+  collective_speed: 1.22            # fitted from 1
+  launch_scale: 11.5                # fitted from 1
   overlap_slowdown: 0               # fitted from 0
-  micro_batch_host_s: 4.883 ms      # fitted from 0 ms
-  step_host_s: 6.95 ms              # fitted from 0 ms
+  micro_batch_host_s: 5.275 ms      # fitted from 0 ms
+  step_host_s: 6.289 ms             # fitted from 0 ms
   blocking_sends: true              # assumed
 cards:                              # Transformer Engine takes cuDNN's attention on these, not FlashAttention
   h100-80g:
@@ -31,7 +31,7 @@ cards:                              # Transformer Engine takes cuDNN's attention
       attention_speed: 2            # fitted from 1
   b200:
     time:
-      attention_speed: 1.19         # fitted from 1
+      attention_speed: 1.17         # fitted from 1
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

@@ -12,15 +12,15 @@ memory:
   weight_gradients: per_op          # assumed: most scripts pass --no-gradient-accumulation-fusion
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.89                  # fitted from 1
+  gemm_speed: 0.891                 # fitted from 1
   attention_speed: 1.39             # fitted from 1
-  vector_speed: 0.459               # fitted from 1
+  vector_speed: 0.458               # fitted from 1
   update_speed: 1
-  collective_speed: 0.789           # fitted from 1
+  collective_speed: 0.788           # fitted from 1
   launch_scale: 1
   overlap_slowdown: 0               # fitted from 0
-  micro_batch_host_s: 3.771 ms      # fitted from 0 ms
-  step_host_s: 15.53 ms             # fitted from 0 ms
+  micro_batch_host_s: 3.772 ms      # fitted from 0 ms
+  step_host_s: 15.64 ms             # fitted from 0 ms
   blocking_sends: true              # assumed
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32

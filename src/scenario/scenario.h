@@ -37,6 +37,8 @@ struct Plan {
   bool overlap_dp = true;
 
   std::optional<int> shard_group;
+  std::optional<int>
+      regather_group;  ///< ZeRO-3 keeps a second slice, so that the backward pass gathers within this many
   int tp = 1;
   bool sp = false;
   bool overlap_tp = false;

@@ -19,6 +19,7 @@ constexpr double kKnee = 0.01;   // the loss is quadratic in errors below this
 constexpr double kWideProbe = 1;
 constexpr double kNarrowProbe = 0.1;
 constexpr std::array kFarProbes = {2.0, 2.5, 3.0};
+constexpr int kFewestToLeavePlateau = 8;  // fewer runs could as well be explained by a figure that has a slope
 constexpr int kRoundsThatChoose = 2;
 constexpr int kMostRounds = 5;
 constexpr int kStepsPerRound = 5;
@@ -70,13 +71,14 @@ class Solver {
 
   /// An unknown that changes nothing nearby has no slope to follow, so it is tried further out.
   void leave_plateau(int unknown) {
+    const auto touches = [&](const Observation& each) { return std::ranges::count(each.unknowns, unknown) > 0; };
+    if (std::ranges::count_if(observations_, touches) < kFewestToLeavePlateau) return;
     std::vector<double> x = x_;
     const auto residuals_with = [&](double widths) {
       x[unknown] = std::min(widths, ranges_[unknown].upper);
       VectorXd residuals = residuals_;
       for_each_index(observations_.size(), [&](std::size_t row) {
-        if (std::ranges::count(observations_[row].unknowns, unknown) > 0)
-          residuals[row] = observations_[row].residual(x);
+        if (touches(observations_[row])) residuals[row] = observations_[row].residual(x);
       });
       return residuals;
     };
