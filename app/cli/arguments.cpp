@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
@@ -124,7 +125,7 @@ std::string options_help(const Command& command) {
 }
 
 void require_same_arguments(const Arguments& arguments, Processes& processes) {
-  std::string own = arguments.operand.value_or("");
+  std::string own = boost::join(sources_of(arguments), " ");
   for (const std::string& setting : arguments.overrides) own += " " + setting;
   for (const auto& [option, value] : arguments.values) own += fmt::format(" --{} {}", option, value);
   const std::vector<std::string> jobs = processes.share(own);
@@ -135,11 +136,15 @@ void require_same_arguments(const Arguments& arguments, Processes& processes) {
   }
 }
 
+std::vector<std::string> sources_of(const Arguments& arguments) {
+  return arguments.operand ? std::vector{*arguments.operand} : arguments.operands;
+}
+
 Job load_job(const Arguments& arguments) {
-  if (!arguments.operand && arguments.overrides.empty()) {
+  if (sources_of(arguments).empty() && arguments.overrides.empty()) {
     refuse("name a scenario file, a shipped scenario or a --model; `shardlab list` shows what is shipped");
   }
-  return Job::load(arguments.operand.value_or(""), arguments.overrides);
+  return Job::load(sources_of(arguments), arguments.overrides);
 }
 
 }  // namespace shardlab::cli

@@ -5,6 +5,11 @@
 
 namespace shardlab::cli {
 
+/// For a command whose operand is "SCENARIO...".
+inline constexpr const char* kSourcesHelp =
+    "SCENARIO is a YAML or JSON file, a shipped scenario's name, or any mix of the files that `shardlab import`\n"
+    "reads. Options win over them.";
+
 /// `words` follow the command's name. Throws InputError.
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words);
 
@@ -13,6 +18,9 @@ std::string options_help(const Command& command);
 
 /// All processes call it together. It also keeps rank 0 from printing before every process has accepted its input.
 void require_same_arguments(const Arguments& arguments, Processes& processes);
+
+/// The command's one operand, or all of them.
+std::vector<std::string> sources_of(const Arguments& arguments);
 
 Job load_job(const Arguments& arguments);
 

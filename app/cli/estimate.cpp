@@ -42,8 +42,8 @@ ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
 Command estimate_command() {
   return {.name = "estimate",
           .summary = "Predict fit, memory, step time and traffic, with no training",
-          .operand = "SCENARIO",
-          .operand_help = kScenarioHelp,
+          .operand = "SCENARIO...",
+          .operand_help = kSourcesHelp,
           .examples = {"shardlab estimate --model llama-2-7b --cards 8 --zero 3",
                        "shardlab estimate llama2-7b-zero3 --card a100-80g --recompute full",
                        "shardlab estimate --model llama-2-70b --cards 64 --tp 8 --sp --pp 4 --zero 1 --tokens 2T",

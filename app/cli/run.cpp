@@ -40,8 +40,8 @@ ExitStatus execute(const Arguments& arguments, Processes& processes) {
 Command run_command() {
   return {.name = "run",
           .summary = "Train on emulated cards, in one process or under mpirun",
-          .operand = "SCENARIO",
-          .operand_help = kScenarioHelp,
+          .operand = "SCENARIO...",
+          .operand_help = kSourcesHelp,
           .examples = {"shardlab run llama2-7b-zero3", "mpirun --oversubscribe -np 8 shardlab run llama2-7b-zero3",
                        "shardlab run llama2-7b-zero3 --set plan.zero=0     # runs out of HBM, and says why",
                        "shardlab run --model llama-2-7b --zero 3 --dtype fp16 --steps 20 --json"},

@@ -27,6 +27,8 @@ class Job {
  public:
   /// `source` is a file, a shipped scenario's name, or empty. Each override is "key=value". Throws InputError.
   static Job load(const std::string& source, const std::vector<std::string>& overrides = {});
+  /// Merges any mix of scenarios, Hugging Face configs, DeepSpeed configs, launch scripts and Megatron logs.
+  static Job load(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {});
 
   [[nodiscard]] Estimate estimate() const;
   [[nodiscard]] RunResult run(const RunOptions& options = {}) const;

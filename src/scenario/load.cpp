@@ -130,6 +130,10 @@ Scenario resolve(const Source& written, const Names& overrides) {
   if (const auto fault = launch_fault(scenario))
     scenario.notes.push_back(*fault + "; this is what it would do if it could");
   scenario.defaults = defaults_relied_on(scenario, settings);
+  for (const Key& key : scenario_keys()) {
+    const Setting* setting = settings.find(key.path);
+    if (setting != nullptr && setting->layer >= Layer::scenario_file) scenario.stated.insert(key.path);
+  }
   return scenario;
 }
 
@@ -137,6 +141,11 @@ Scenario resolve(const Source& written, const Names& overrides) {
 
 Scenario load_scenario(const std::string& source, const std::vector<std::string>& overrides) {
   return resolve(read_source(source), overrides);
+}
+
+Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
+  if (sources.size() > 1) refuse("merging several files is not built yet");
+  return load_scenario(sources.empty() ? "" : sources.front(), overrides);
 }
 
 Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides) {

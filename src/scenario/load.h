@@ -11,6 +11,10 @@ namespace shardlab {
 /// file and over earlier overrides. Throws InputError.
 Scenario load_scenario(const std::string& source, const std::vector<std::string>& overrides = {});
 
+/// The same from any mix of scenarios, Hugging Face configs or folders, DeepSpeed configs, launch scripts and Megatron
+/// logs. Files that contradict each other are refused.
+Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {});
+
 /// The same from text, with paths relative to the working directory.
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides = {});
 

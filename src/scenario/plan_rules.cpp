@@ -159,6 +159,20 @@ Fault check_sharding(const Scenario& s) {
                *plan.shard_group, nearest_divisors(copies_of(s), *plan.shard_group));
 }
 
+Fault check_regathering(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (!plan.regather_group) return {};
+  if (plan.zero != 3) {
+    return fault({"plan.regather_group", "plan.zero"},
+                 "only ZeRO-3 gathers weights again; set plan.zero to 3, or plan.regather_group to null");
+  }
+  const int sharers = plan.shard_group.value_or(copies_of(s));
+  if (sharers % *plan.regather_group == 0) return {};
+  return fault({"plan.regather_group", "plan.shard_group", "cluster.cards", "plan.tp", "plan.pp"},
+               "the {} cards that shard the weights do not divide into groups of {}; set plan.regather_group to {}",
+               sharers, *plan.regather_group, nearest_divisors(sharers, *plan.regather_group));
+}
+
 Fault check_chunks(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t layers = s.model.layers;
@@ -243,7 +257,7 @@ Fault check_batch(const Scenario& s) {
 
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
   for (const auto check : {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding,
-                           check_chunks, check_stage_layers, check_recompute, check_batch}) {
+                           check_regathering, check_chunks, check_stage_layers, check_recompute, check_batch}) {
     if (Fault found = check(scenario)) return found;
   }
   return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -105,6 +106,13 @@ struct AssumedDefault {
   std::string value;
 };
 
+/// A key as the user's files or options gave it.
+struct WrittenKey {
+  std::string key;
+  std::string json;   ///< the value, with a path made absolute
+  std::string place;  ///< where an imported value came from
+};
+
 struct Scenario {
   std::string name;
   ModelShape model;
@@ -115,6 +123,9 @@ struct Scenario {
   Train train;
   std::vector<AssumedDefault> defaults;
   std::vector<std::string> notes;  ///< what the user's files ask for and we do otherwise, such as dropout
+  std::set<std::string> stated;    ///< the keys set in a scenario file, by a flag or by --set: constraints
+  std::set<std::string> imported;  ///< the keys that come from another tool's files: a baseline. None is in both
+  std::vector<WrittenKey> written;  ///< both of those as they were loaded, in the order of the key table
 
   [[nodiscard]] int replicas() const { return cluster.cards / (plan.tp * plan.cp * plan.pp); }
   [[nodiscard]] int64_t micro_batches() const { return train.global_batch / replicas() / plan.micro_batch; }

@@ -15,6 +15,10 @@ Job Job::load(const std::string& source, const std::vector<std::string>& overrid
   return Job(std::make_shared<const Scenario>(load_scenario(source, overrides)));
 }
 
+Job Job::load(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
+  return Job(std::make_shared<const Scenario>(load_scenario(sources, overrides)));
+}
+
 Estimate Job::estimate() const {
   const Program program = compile(*scenario_);
   Estimate estimate = estimate_program(*scenario_, program, Links(program, scenario_->cluster));
