@@ -16,7 +16,7 @@ def plot(points: dict[str, list[tuple[float, float]]], path: Path) -> None:
     matplotlib.rcParams.update({"svg.hashsalt": "shardlab", "svg.fonttype": "none", "font.size": 9})
     figure = Figure(figsize=(10, 4.8), layout="constrained")
     times, errors = figure.subplots(1, 2)
-    for (suite, pairs), marker in zip(points.items(), cycle("os^Dv")):
+    for (suite, pairs), marker in zip(points.items(), cycle("os^DvP")):
         measured, emulated = zip(*pairs, strict=True)
         style = {"marker": marker, "markersize": 4, "linestyle": "", "alpha": 0.75, "markeredgewidth": 0}
         times.plot(measured, emulated, label=suite, **style)
@@ -34,5 +34,5 @@ def plot(points: dict[str, list[tuple[float, float]]], path: Path) -> None:
         axes.set(xscale="log", xlim=ends, xlabel="measured step, s")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     times.legend(loc="upper left", frameon=False, markerscale=1.5)
-    errors.legend(loc="upper right", frameon=False)
+    errors.legend(loc="upper left", frameon=False)
     figure.savefig(path, metadata={"Date": None})

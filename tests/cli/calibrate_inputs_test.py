@@ -113,7 +113,8 @@ class Benchmarks(CalibrateTest):
 
     def test_gemms_are_taken_at_the_nominal_clock(self):
         self.save("slow.yaml", "from: a100-80g\ncompute: {sustained_clock: 0.7}")
-        table = 'Card, dtype,m,n,k,tflops,source\r\n{0},bf16,8192,8192,8192,200,"a, b"\r\n{0},bf16,8,8,8,0.01,\r\n,,,,,,\r\n'
+        table = 'Card, dtype,m,n,k,tflops,source\r\n{0},bf16,8192,8192,8192,200,"a, b"\r\n'
+        table += "{0},bf16,8,8,8,0.01,\r\n,,,,,,\r\n"
         tables = [self.save(f"{i}.csv", table.format(card)) for i, card in enumerate(["a100-80g", "slow.yaml"])]
         plain, slow = (self.document("calibrate", each) for each in tables)
         self.assertEqual(fitted(plain), fitted(slow))

@@ -29,7 +29,7 @@ bool is_scenario(const TextFile& file) {
 fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named) {
   std::vector<fs::path> beside;
   for (const char* extension : kScenarioExtensions) {
-    const fs::path path = fs::path(log).replace_extension(extension);
+    fs::path path = fs::path(log).replace_extension(extension);
     std::error_code error;
     if (std::ranges::count(named, path) > 0) return path;
     if (fs::exists(path, error)) beside.push_back(path);

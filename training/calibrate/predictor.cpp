@@ -19,6 +19,7 @@ Predictor::Predictor(const Measurement& measurement, int row, const std::vector<
 StepTime Predictor::time(const std::vector<double>& values) {
   Machine machine = measurement_.machine;
   std::vector<double> own;
+  own.reserve(figures_.size());
   for (const auto& [index, kind] : figures_) own.push_back(*kind->field(machine) = values[index]);
   const auto known = known_.find(own);
   return known != known_.end() ? known->second : known_[own] = time_on(machine);

@@ -124,9 +124,13 @@ Names update_presets(const Calibration& calibration, const fs::path& directory) 
     const bool shields = !shipped.states(figure.key) && would_inherit(figure, calibration.figures);
     if (!figure.determined && figure.after == figure.before && !shields) continue;
     const FigureKind& kind = *figure.kind;
-    files.emplace(path, shipped)
-        .first->second.set(figure.key, kind.format(figure.after),
-                           figure.determined ? std::optional(kind.format(figure.start)) : std::nullopt);
+    const std::string start = shipped.unfitted(figure.key).value_or(kind.format(figure.start));
+    ConfigFile& file = files.emplace(path, shipped).first->second;
+    if (figure.determined) {
+      file.set(figure.key, kind.format(figure.after), start);
+    } else {
+      file.set(figure.key, start, std::nullopt);
+    }
   }
   std::map<fs::path, std::string> texts;
   for (const auto& [path, file] : files) texts[path] = file.text;
