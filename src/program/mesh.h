@@ -16,6 +16,7 @@ enum class Group : std::uint8_t {
   kv_copies,       ///< tensor ranks that hold the same KV head
   context,         ///< share the tokens of each sample
   shard,           ///< data and context ranks over which one copy of the state is spread
+  regather,        ///< the part of a shard group that gathers weights for the backward pass
   replica,         ///< hold the same shard
   expert,          ///< hold one copy of the experts between them
   expert_shard,    ///< as shard, for an expert's state
@@ -23,7 +24,7 @@ enum class Group : std::uint8_t {
   embedding,       ///< the first and last stage, which share a tied embedding
   world,
 };
-inline constexpr std::size_t kGroups = 11;
+inline constexpr std::size_t kGroups = 12;
 
 std::string_view name_of(Group group);
 
@@ -34,6 +35,7 @@ struct MeshShape {
   int pipeline = 1;
   int expert = 1;
   int shard = 1;
+  int regather = 1;
   int kv_copies = 1;
   AxisOrder order = kTensorFirst;
 };

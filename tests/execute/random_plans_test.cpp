@@ -38,7 +38,7 @@ class Draw {
   Settings plan(bool has_experts) {
     const int tp = pick({1, 1, 2, 3, 4});
     const int cp = pick({1, 1, 2, 3});
-    const int pp = pick({1, 1, 2, 3});
+    const int pp = pick({1, 1, 2, 3, 5});
     const int dp = pick({1, 2, 3, 4});
     const int zero = pick({0, 1, 2, 3});
     Settings plan = {set("cluster.cards", {tp * cp * pp * dp}),
@@ -62,6 +62,7 @@ class Draw {
     if (pp > 1)
       plan = plan + Settings{word("plan.schedule", {"1f1b", "gpipe", "zero-bubble"}), set("plan.vpp", {1, 2})};
     if (zero > 0 && pick({0, 1}) == 0) plan.push_back(set("plan.shard_group", {1, 2, 3}));
+    if (zero == 3 && pick({0, 1}) == 0) plan.push_back(set("plan.regather_group", {2, 3}));
     if (has_experts) plan.push_back(set("plan.ep", {1, 2, 3, 6}));
     return plan + recompute();
   }

@@ -62,6 +62,14 @@ TEST(Experts, AreDealtOverTheGroupAndSkewSlowsTheBusiestCard) {
   EXPECT_GT(skewed.memory.activations, balanced.memory.activations);
 }
 
+TEST(RegatherGroup, KeepsOneOfTheThreeCollectivesOffTheNetwork) {
+  const Settings job = {"cluster.cards=32", "plan.zero=3", "precision.grad_dtype=bf16"};
+  const Estimate plain = estimate(llama_7b_job(job));
+  const Estimate kept = estimate(llama_7b_job(job + Settings{"plan.regather_group=8"}));
+  EXPECT_NEAR(ratio(kept.sent.network, plain.sent.network), 2.0 / 3, 0.001);
+  EXPECT_NEAR(ratio(kept.memory.weights, plain.memory.weights), 1 + 32 / 8, 0.001);
+}
+
 TEST(Offload, MovesTheOptimizerToTheHostAndTheGradientsOverPcie) {
   const Estimate plain = estimate(llama_7b_job({"plan.zero=3"}));
   const Estimate offloaded = estimate(llama_7b_job({"plan.zero=3", "plan.offload=[optimizer]"}));

@@ -5,6 +5,7 @@
 
 #include "tests/support/runs.h"
 #include "training/predict/card_clock.h"
+#include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 
 namespace shardlab::testing {
@@ -91,15 +92,19 @@ TEST(Stages, SpareLayersGoToTheMiddleUnlessTheyAreListed) {
   EXPECT_EQ(compile(even_pipeline({"model.layers=16", "plan.vpp=2"})).stages[1].layers, (std::vector{2, 3, 10, 11}));
 }
 
-TEST(MemoryReplay, SkipsAheadToTheSameAnswerUnderEverySchedule) {
+TEST(MemoryReplay, SkipsStagesAndMicroBatchesAndGivesTheSameAnswerUnderEverySchedule) {
   for (const char* schedule : {"plan.schedule=1f1b", "plan.schedule=zero-bubble", "plan.vpp=2"}) {
-    const Scenario scenario = even_pipeline({schedule, "model.layers=8", "train.global_batch=64"});
+    const Scenario scenario =
+        even_pipeline({schedule, "model.layers=26", "cluster.cards=8", "plan.pp=8", "train.global_batch=64"});
     const Program program = compile(scenario);
     MemoryReplay skipping(program, scenario.cluster, Ledger::Limit::none);
     MemoryReplay full(program, scenario.cluster, Ledger::Limit::none, MemoryReplay::Skipping::never);
     skipping.reach_steady_state();
     full.reach_steady_state();
     EXPECT_EQ(skipping.summary(), full.summary()) << schedule;
+    const int64_t least_bytes = std::max(least_peak_bytes(program, 0), least_peak_bytes(program, 1));
+    EXPECT_LE(least_bytes, full.summary().peak_allocated);
+    EXPECT_GT(least_bytes, full.summary().peak_allocated * 99 / 100);
   }
 }
 

@@ -90,6 +90,10 @@ class TensorMaker {
     const DType dtype = quirks_.fp32_shards ? DType::fp32 : precision_.dtype;
     made_.weight_slice = flat("weights", slices_, dtype, Owner::weights, plan_.offload.weights);
     if (plan_.offload.weights || dtype != precision_.dtype) made_.gathered_slice = slice_of(made_.whole_weights);
+    if (plan_.regather_group.value_or(1) == 1 || made_.shard != Group::shard) return;
+    made_.second_slice = flat("second weight slices", *plan_.regather_group, precision_.dtype, Owner::weights);
+    made_.second_slice_source = draft_.add_like(made_.second_slice, " source");
+    draft_.tensor(made_.second_slice_source).view = View{made_.whole_weights, 0, Group::regather};
   }
 
   void add_gradients() {

@@ -27,6 +27,8 @@ struct BucketTensors {
   TensorId host_gradients = kNoTensor;   ///< where the host runs the update
   TensorId rounded_weights = kNoTensor;  ///< the update's result, where it must cross PCIe to reach the weight slice
   TensorId gathered_slice = kNoTensor;   ///< where a slice that is on the host, or in fp32, lands in the whole weights
+  TensorId second_slice = kNoTensor;     ///< kept for a gather within the regather group
+  TensorId second_slice_source = kNoTensor;
 
   // What the framework adds
   TensorId fp32_gradients = kNoTensor;

@@ -15,6 +15,7 @@ Mesh mesh_for(const Scenario& scenario) {
                .pipeline = plan.pp,
                .expert = plan.ep,
                .shard = plan.shard_group.value_or(scenario.replicas() * plan.cp),
+               .regather = plan.regather_group.value_or(1),
                .kv_copies = static_cast<int>(std::max<int64_t>(1, plan.tp / scenario.model.kv_heads)),
                .order = plan.order});
 }

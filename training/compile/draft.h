@@ -29,6 +29,8 @@ struct StateBlocks {
   int begin_step = -1;  ///< frees what the framework holds between steps
   int end_step = -1;
   int gather = -1;  ///< starts to make the whole weights
+  int keep_second_slice = -1;
+  int regather = -1;  ///< as gather, for the backward pass
   int await_weights = -1;
   int release_weights = -1;
   int open_gradients = -1;  ///< makes room for one micro-batch's whole gradients

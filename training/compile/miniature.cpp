@@ -46,6 +46,10 @@ void shrink_state_groups(const Scenario& full, Scenario& small) {
   if (full.plan.shard_group && *full.plan.shard_group < full.replicas() * full.plan.cp) {
     small.plan.shard_group = largest_divisor(copies, std::min(*full.plan.shard_group, copies / 2));
   }
+  if (full.plan.regather_group) {
+    const int shard = small.plan.shard_group.value_or(copies);
+    small.plan.regather_group = largest_divisor(shard, std::min(*full.plan.regather_group, shard / 2));
+  }
 }
 
 ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {

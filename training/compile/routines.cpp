@@ -23,11 +23,13 @@ void call(const Placed& placed, int block, Routine& routine) {
 
 class RoutineWriter {
  public:
-  RoutineWriter(const Plan& plan, std::vector<Visit> visits, bool reduces)
+  RoutineWriter(const Plan& plan, std::vector<Visit> visits, bool reduces,
+                int StateBlocks::*gather = &StateBlocks::regather)
       : visits_(std::move(visits)),
         overlaps_(plan.overlap_dp),
         prefetch_(plan.overlap_dp ? plan.prefetch : 0),
-        reduces_(reduces) {}
+        reduces_(reduces),
+        gather_(gather) {}
 
   Routine write() && {
     for (std::size_t turn = 0; turn < visits_.size(); ++turn) take_turn(turn);
@@ -72,7 +74,7 @@ class RoutineWriter {
           std::any_of(visits_.begin() + static_cast<int>(turn), visits_.begin() + static_cast<int>(next_gather_),
                       [&](const Visit& earlier) { return earlier.placed->layer == next.layer; });
       if (held) return;
-      call(next, next.unit->state.gather, routine_);
+      call(next, next.unit->state.*gather_, routine_);
     }
   }
 
@@ -95,6 +97,7 @@ class RoutineWriter {
   bool overlaps_;
   std::size_t prefetch_;
   bool reduces_;
+  int StateBlocks::*gather_;
   std::size_t next_gather_ = 0;
   std::size_t next_fetch_ = 0;
   const Placed* scattering_ = nullptr;
@@ -128,10 +131,12 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
   std::vector<Visit> visits;
   for (const Placed& placed : chunk) {
     visits.push_back({.placed = &placed,
-                      .blocks = {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed)},
+                      .blocks = {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed),
+                                 placed.unit->state.keep_second_slice},
                       .stashes = stash_of(placed)});
   }
-  std::ranges::copy(RoutineWriter(plan, std::move(visits), false).write(), std::back_inserter(routine));
+  std::ranges::copy(RoutineWriter(plan, std::move(visits), false, &StateBlocks::gather).write(),
+                    std::back_inserter(routine));
   return routine;
 }
 

@@ -7,6 +7,7 @@
 //   3      a slice; gathered for use     as 2
 //
 // Slices are spread over the shard group and repeated over the replica group, which is how hybrid sharding arises.
+// With a regather group, a second, larger slice serves the backward pass, as in ZeRO++'s hpZ (Wang et al., 2023).
 #include <algorithm>
 
 #include "training/compile/buckets.h"
@@ -27,6 +28,7 @@ class BucketWriter {
     if (has_master()) initialise.outputs.push_back(bucket_.master);
     ops_.push_back(std::move(initialise));
     ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
+    if (has_second_slice()) ops_.push_back({OpKind::reserve, {}, {bucket_.second_slice}});
     reserve(Held::always);
     end_step();
   }
@@ -45,8 +47,19 @@ class BucketWriter {
     run_over(bucket_.shard, OpKind::all_gather, bucket_.whole_weights);
   }
 
+  void keep_second_slice() {
+    if (has_second_slice()) copy(bucket_.second_slice_source, bucket_.second_slice);
+  }
+
+  void regather() {
+    if (!has_second_slice()) return gather();
+    ops_.push_back(collective(OpKind::all_gather, Group::regather, bucket_.second_slice, bucket_.whole_weights));
+  }
+
   void await_weights() {
-    if (bucket_.weights_are_transient) ops_.push_back({OpKind::wait, {bucket_.whole_weights, bucket_.weight_slice}});
+    if (!bucket_.weights_are_transient) return;
+    ops_.push_back({OpKind::wait, {bucket_.whole_weights, bucket_.weight_slice}});
+    if (has_second_slice()) ops_.back().inputs.push_back(bucket_.second_slice);
   }
 
   void release_weights() {
@@ -150,6 +163,7 @@ class BucketWriter {
 
  private:
   [[nodiscard]] bool has_master() const { return bucket_.master != bucket_.weight_slice; }
+  [[nodiscard]] bool has_second_slice() const { return bucket_.second_slice != kNoTensor; }
   [[nodiscard]] bool needs_refresh() const { return bucket_.is_spread && !bucket_.weights_are_transient; }
   [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
 
@@ -193,6 +207,8 @@ struct BlockRecipe {
 /// For every bucket that a unit reads, a tied table included.
 constexpr std::array kWhileRunning = {
     BlockRecipe{&StateBlocks::gather, &BucketWriter::gather, "weight gather", Phase::forward},
+    BlockRecipe{&StateBlocks::keep_second_slice, &BucketWriter::keep_second_slice, "weight gather", Phase::forward},
+    BlockRecipe{&StateBlocks::regather, &BucketWriter::regather, "weight gather", Phase::forward},
     BlockRecipe{&StateBlocks::await_weights, &BucketWriter::await_weights, "weight gather", Phase::forward},
     BlockRecipe{&StateBlocks::release_weights, &BucketWriter::release_weights, "weight release", Phase::forward},
     BlockRecipe{&StateBlocks::open_gradients, &BucketWriter::open_gradients, "backward", Phase::weight_gradient},

@@ -1,6 +1,7 @@
 #include "training/predict/ledger.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/errors.h"
@@ -14,11 +15,27 @@ constexpr int64_t kUnlimitedBytes = int64_t{1} << 58;
 
 }  // namespace
 
+int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage) {
+  const int64_t outside_bytes =
+      communicator_bytes(program, cluster.card, stage) + program.framework.memory.outside_bytes;
+  return std::max<int64_t>(0, cluster.card.usable_hbm_bytes - outside_bytes);
+}
+
+std::vector<int> stages_to_replay(const Program& program) {
+  const int last = static_cast<int>(program.stages.size()) - 1;
+  std::vector<int> stages;
+  std::set<std::size_t> middle_sizes;
+  for (int stage = 0; stage <= last; ++stage) {
+    const bool at_an_end = stage == 0 || stage == last;
+    if (at_an_end || middle_sizes.insert(program.stages[stage].layers.size()).second) stages.push_back(stage);
+  }
+  return stages;
+}
+
 Ledger::Ledger(const Program& program, const Cluster& cluster, int stage, Limit limit)
     : program_(program),
       communicator_bytes_(communicator_bytes(program, cluster.card, stage)),
-      budget_bytes_(std::max<int64_t>(
-          0, cluster.card.usable_hbm_bytes - communicator_bytes_ - program.framework.memory.outside_bytes)),
+      budget_bytes_(budget_bytes(program, cluster, stage)),
       allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
       slots_(program, program.stages[stage]) {}
 

@@ -32,6 +32,12 @@ struct Exhaustion {
 
 OutOfMemory describe(const Program& program, const Exhaustion& exhaustion);
 
+/// What the allocator of a stage's card may reserve.
+int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage);
+
+/// Of the middle stages that hold equally many layers, only the first: no later one has more micro-batches in flight.
+std::vector<int> stages_to_replay(const Program& program);
+
 class Ledger {
  public:
   enum class Limit { budget, none };

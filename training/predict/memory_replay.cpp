@@ -22,8 +22,9 @@ int recurrences(const std::vector<Action>& actions, std::size_t earlier, std::si
 
 MemoryReplay::MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit, Skipping skipping)
     : program_(program), skipping_(skipping) {
-  for (int stage = 0; stage < std::ssize(program.stages); ++stage) {
-    ledgers_.push_back(std::make_unique<Ledger>(program, cluster, stage, limit));
+  for (const int stage : stages_to_replay(program)) ledgers_.try_emplace(stage, program, cluster, stage, limit);
+  for (int stage = 0; skipping == Skipping::never && stage < std::ssize(program.stages); ++stage) {
+    ledgers_.try_emplace(stage, program, cluster, stage, limit);
   }
 }
 
@@ -40,19 +41,19 @@ std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
 }
 
 MemoryBytes MemoryReplay::summary() const {
-  MemoryBytes fullest = ledgers_.front()->summary();
-  for (const auto& ledger : ledgers_) fullest = fuller(fullest, ledger->summary());
+  MemoryBytes fullest = ledgers_.at(0).summary();
+  for (const auto& [stage, ledger] : ledgers_) fullest = fuller(fullest, ledger.summary());
   return fullest;
 }
 
 std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome) {
-  for (int stage = 0; stage < std::ssize(ledgers_); ++stage) {
-    if (auto failure = run(program_.stages[stage].*actions, outcome, *ledgers_[stage])) {
+  for (auto& [stage, ledger] : ledgers_) {
+    if (auto failure = run(program_.stages[stage].*actions, outcome, ledger)) {
       failure->card = program_.mesh.moved(0, Axis::pipeline, stage);
       failure->step = step;
       return failure;
     }
-    ledgers_[stage]->end_step();
+    ledger.end_step();
   }
   return std::nullopt;
 }

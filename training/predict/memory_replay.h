@@ -1,15 +1,15 @@
 #pragma once
 
-#include <memory>
+#include <map>
 
 #include "training/predict/ledger.h"
 
 namespace shardlab {
 
-/// Runs a program's allocations and frees, with no tensors, on one card of each stage.
+/// Runs a program's allocations and frees, with no tensors, on one card of each stage that can be the fullest.
 class MemoryReplay {
  public:
-  enum class Skipping { when_state_repeats, never };
+  enum class Skipping { when_state_repeats, never };  ///< never also replays every stage
 
   MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit = Ledger::Limit::budget,
                Skipping skipping = Skipping::when_state_repeats);
@@ -30,7 +30,7 @@ class MemoryReplay {
 
   const Program& program_;
   Skipping skipping_;
-  std::vector<std::unique_ptr<Ledger>> ledgers_;
+  std::map<int, Ledger> ledgers_;  ///< by stage
 };
 
 }  // namespace shardlab

@@ -8,6 +8,7 @@
 #include "core/units.h"
 #include "scenario/load.h"
 #include "training/compile/compile.h"
+#include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 #include "training/predict/timeline.h"
 
@@ -90,8 +91,14 @@ std::vector<Lever> levers_for(const Scenario& scenario) {
 
 using Changes = std::vector<const Change*>;
 
-/// Nothing if the changed scenario is invalid or does not fit.
-std::optional<Remedy> check(Scenario scenario, const Changes& changes) {
+/// A changed scenario whose tensors fit. Whether the allocator can place them is not yet known.
+struct Candidate {
+  Remedy remedy;
+  Cluster cluster;
+  Program program;
+};
+
+std::optional<Candidate> consider(Scenario scenario, const Changes& changes) {
   Remedy remedy;
   for (const Change* change : changes) {
     change->apply(scenario);
@@ -102,19 +109,16 @@ std::optional<Remedy> check(Scenario scenario, const Changes& changes) {
   } catch (const InputError&) {
     return std::nullopt;
   }
-  const Program program = compile(scenario);
-  MemoryReplay replay(program, scenario.cluster);
-  if (replay.reach_steady_state()) return std::nullopt;
-  remedy.peak_reserved_bytes = replay.summary().peak_reserved;
-  remedy.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
-  return remedy;
+  Program program = compile(scenario);
+  if (!may_fit(program, scenario.cluster)) return std::nullopt;
+  return Candidate{std::move(remedy), scenario.cluster, std::move(program)};
 }
 
 /// Tries every way to add `more` changes from the levers at `first` and after.
 void try_combinations(const Scenario& scenario, const std::vector<Lever>& levers, std::size_t first, std::size_t more,
-                      Changes& chosen, std::vector<Remedy>& found) {
+                      Changes& chosen, std::vector<Candidate>& found) {
   if (more == 0) {
-    if (auto remedy = check(scenario, chosen)) found.push_back(std::move(*remedy));
+    if (auto candidate = consider(scenario, chosen)) found.push_back(std::move(*candidate));
     return;
   }
   for (std::size_t lever = first; lever < levers.size(); ++lever) {
@@ -126,18 +130,33 @@ void try_combinations(const Scenario& scenario, const std::vector<Lever>& levers
   }
 }
 
-bool fits_at_best(const Scenario& scenario, const std::vector<Lever>& levers, Changes chosen) {
-  for (const Lever& lever : levers) chosen.push_back(&lever.back());
-  return check(scenario, chosen).has_value();
+std::vector<Remedy> fastest_that_fit(std::vector<Candidate> candidates) {
+  for (Candidate& each : candidates) {
+    each.remedy.step_s = time_step(each.program, Links(each.program, each.cluster)).step_s;
+  }
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& each) { return each.remedy.step_s; });
+  std::vector<Remedy> found;
+  for (Candidate& each : candidates) {
+    if (found.size() == kRemediesShown) break;
+    MemoryReplay replay(each.program, each.cluster);
+    if (replay.reach_steady_state()) continue;
+    each.remedy.peak_reserved_bytes = replay.summary().peak_reserved;
+    found.push_back(std::move(each.remedy));
+  }
+  return found;
 }
 
+/// The remedies that add the fewest changes to `chosen`.
 std::vector<Remedy> smallest_remedies(const Scenario& scenario, const std::vector<Lever>& levers, Changes chosen) {
+  Changes utmost = chosen;
+  for (const Lever& lever : levers) utmost.push_back(&lever.back());
+  if (!consider(scenario, utmost)) return {};
   std::vector<Remedy> found;
   for (std::size_t more = chosen.empty() ? 1 : 0; found.empty() && more <= levers.size(); ++more) {
-    try_combinations(scenario, levers, 0, more, chosen, found);
+    std::vector<Candidate> candidates;
+    try_combinations(scenario, levers, 0, more, chosen, candidates);
+    found = fastest_that_fit(std::move(candidates));
   }
-  std::ranges::stable_sort(found, {}, &Remedy::step_s);
-  found.resize(std::min(found.size(), kRemediesShown));
   return found;
 }
 
@@ -145,14 +164,14 @@ std::vector<Remedy> smallest_remedies(const Scenario& scenario, const std::vecto
 
 std::vector<Remedy> find_remedies(const Scenario& scenario) {
   const std::vector<Lever> levers = levers_for(scenario);
-  if (fits_at_best(scenario, levers, {})) return smallest_remedies(scenario, levers, {});
+  if (auto found = smallest_remedies(scenario, levers, {}); !found.empty()) return found;
 
   if (Offload offload = scenario.plan.offload; !offload.optimizer) {
     offload.optimizer = true;
     const Change to_host{fmt::format("plan.offload=[optimizer{}{}]", offload.weights ? ",weights" : "",
                                      offload.activations ? ",activations" : ""),
                          [=](Scenario& job) { job.plan.offload = offload; }};
-    if (fits_at_best(scenario, levers, {&to_host})) return smallest_remedies(scenario, levers, {&to_host});
+    if (auto found = smallest_remedies(scenario, levers, {&to_host}); !found.empty()) return found;
   }
   for (int doublings = 1; doublings <= kMostCardDoublings; ++doublings) {
     const int cards = scenario.cluster.cards << doublings;
@@ -162,7 +181,7 @@ std::vector<Remedy> find_remedies(const Scenario& scenario) {
     const Change stated_batch{fmt::format("train.global_batch={}", batch),
                               [=](Scenario& job) { job.train.global_batch = batch; }};
     const Changes chosen = {&more_cards, &stated_batch};
-    if (fits_at_best(scenario, levers, chosen)) return smallest_remedies(scenario, levers, chosen);
+    if (auto found = smallest_remedies(scenario, levers, chosen); !found.empty()) return found;
   }
   return {};
 }
