@@ -1,0 +1,1 @@
+add_room(search ROOMS predict)

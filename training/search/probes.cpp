@@ -1,0 +1,162 @@
+#include "training/search/probes.h"
+
+#include <algorithm>
+
+#include "training/compile/compile.h"
+#include "training/predict/card_clock.h"
+#include "training/search/footprint.h"
+
+namespace shardlab::search {
+namespace {
+
+/// A probe's host is this much quicker, so that it never holds the card up and its time can still be read.
+constexpr double kHostSpeedUp = 0x1p40;
+
+std::vector<int> blocks_named(const Program& program, std::string_view name) {
+  std::vector<int> found;
+  for (int block = 0; block < std::ssize(program.blocks); ++block) {
+    if (program.blocks[block].name == name) found.push_back(block);
+  }
+  return found;
+}
+
+PassCosts read_passes(Program& program, const Links& links, int interval) {
+  const auto first_routine = static_cast<int>(program.routines.size());
+  for (int block = 0; block < std::ssize(program.blocks); ++block) program.routines.push_back({{block, 0}});
+  OpCosts costs(program, links);
+  const auto time = [&](const std::string& name) {
+    const std::vector<int> blocks = blocks_named(program, name);
+    if (blocks.empty()) return BlockTime{};
+    CardClock clock(program, costs);
+    clock.run(first_routine + blocks.back());
+    BlockTime taken{clock.now_s()};
+    for (const OpCost& cost : costs.of_block(blocks.back())) taken.host_s += cost.launch_s * kHostSpeedUp;
+    return taken;
+  };
+  const auto unit = [&](const std::string& name) {
+    return UnitTimes{time(name + " forward"), time(name + " backward"), time(name + " weight gradients")};
+  };
+  const auto saved = [&](int block, int layers) {
+    const int64_t bytes = footprint_of(program, program.blocks[block]).net_bytes;
+    return Saved{static_cast<double>(bytes) / layers, host_copy_cost(links.topology(), bytes, true).seconds / layers,
+                 host_copy_cost(links.topology(), bytes, false).seconds / layers};
+  };
+  // The first keeps only its input, under full recompute, and the last is the plain one.
+  const std::vector<int> forwards = blocks_named(program, "layer forward");
+  return {unit("embedding"),       unit("layer"),             unit("head"),
+          time("layer recompute"), saved(forwards.back(), 1), saved(forwards.front(), interval)};
+}
+
+int64_t state_bytes(const Program& program, const std::string& unit) {
+  int64_t bytes = 0;
+  for (const Block& block : program.blocks) {
+    if (block.name != unit + " set-up" && block.name != unit + " first update") continue;
+    for (const Op& op : block.ops) {
+      for (const TensorId id : op.outputs) {
+        const Tensor& tensor = program.tensors[id];
+        if (!tensor.on_host && tensor.owner != Owner::buffers) bytes += tensor.bytes(program.typical);
+      }
+    }
+  }
+  return bytes;
+}
+
+StateCosts read_state(const Program& program, const Links& links) {
+  OpCosts costs(program, links);
+  using Busy = std::map<std::pair<Stream, Group>, double>;
+  const auto busy = [&](std::initializer_list<std::string_view> names) {
+    Busy seconds;
+    for (const std::string_view name : names) {
+      for (const int block : blocks_named(program, name)) {
+        const std::vector<Op>& ops = program.blocks[block].ops;
+        for (std::size_t i = 0; i < ops.size(); ++i) {
+          seconds[{ops[i].stream, ops[i].group}] += costs.of_block(block)[i].work.seconds;
+        }
+      }
+    }
+    return seconds;
+  };
+  const auto longest = [](const Busy& seconds, bool with_compute = false) {
+    double most_s = 0;
+    for (const auto& [stream, busy_s] : seconds) {
+      if (with_compute || stream.first != Stream::compute) most_s = std::max(most_s, busy_s);
+    }
+    return most_s;
+  };
+  Busy scatter = busy({"layer scatter"});
+  return {.gather_s = longest(busy({"layer weight gather"})),
+          .scatter_s = longest(scatter),
+          .gather_and_scatter_s = longest(busy({"layer weight gather", "layer scatter"})),
+          .accumulate_s = scatter[{Stream::compute, Group::self}],
+          .reduce_s = longest(busy({"layer reduce"})),
+          .refresh_s = longest(busy({"layer weight refresh"})),
+          .update_s = longest(busy({"layer update"}), true),
+          .embedding_bytes = state_bytes(program, "embedding"),
+          .layer_bytes = state_bytes(program, "layer"),
+          .head_bytes = state_bytes(program, "head")};
+}
+
+int bits(std::initializer_list<bool> flags) {
+  int packed = 0;
+  for (const bool flag : flags) packed = 2 * packed + (flag ? 1 : 0);
+  return packed;
+}
+
+}  // namespace
+
+Program Probes::compile_probe(Plan plan) const {
+  plan.vpp = 1;
+  plan.stage_layers.clear();
+  plan.recompute_layers.reset();
+  Scenario probe = scenario_;
+  probe.plan = std::move(plan);
+  probe.model.layers = probe.plan.pp;
+  probe.train.global_batch = int64_t{probe.replicas()} * probe.plan.micro_batch;
+  probe.framework.time.launch_scale /= kHostSpeedUp;
+  probe.framework.time.overlap_slowdown = 0;
+  return compile(probe);
+}
+
+Probes::SharedLinks& Probes::links_for(const Plan& plan, const Program& program) {
+  return *links_.get({plan.tp, plan.cp, plan.pp, plan.ep, plan.shard_group.value_or(0)},
+                     [&] { return std::make_unique<SharedLinks>(program, scenario_.cluster); });
+}
+
+const PassCosts& Probes::passes(const Plan& plan) {
+  // In the default order, the pipeline does not change which cards share a layer.
+  const int pp = plan.order == kTensorFirst ? 1 : plan.pp;
+  const bool selective = plan.recompute == Recompute::selective;
+  const int flags = bits({plan.sp, plan.cp_style == ContextStyle::ring, selective,
+                          plan.schedule == PipelineSchedule::zero_bubble});
+  return passes_.get({plan.tp, plan.cp, pp, plan.ep, plan.micro_batch, flags}, [&] {
+    Plan probe = plan;
+    probe.pp = pp;
+    probe.zero = 0;
+    probe.shard_group = probe.regather_group = std::nullopt;
+    probe.offload = {};
+    probe.recompute = selective ? Recompute::selective : Recompute::full;
+    Program program = compile_probe(probe);
+    SharedLinks& shared = links_for(probe, program);
+    const std::scoped_lock lock(shared.mutex);
+    return read_passes(program, shared.links, plan.recompute_interval);
+  });
+}
+
+const StateCosts& Probes::state(const Plan& plan) {
+  // In the default order, state is spread over the same cards however they are divided between context and data.
+  const int cp = plan.order == kTensorFirst ? 1 : plan.cp;
+  const int flags = bits({plan.sp, plan.offload.optimizer, plan.offload.weights});
+  return states_.get({plan.tp, cp, plan.pp, plan.ep, plan.zero, plan.shard_group.value_or(0), flags}, [&] {
+    Plan probe = plan;
+    probe.cp = cp;
+    probe.micro_batch = 1;
+    probe.schedule = PipelineSchedule::one_f_one_b;
+    probe.recompute = Recompute::none;
+    const Program program = compile_probe(probe);
+    SharedLinks& shared = links_for(probe, program);
+    const std::scoped_lock lock(shared.mutex);
+    return read_state(program, shared.links);
+  });
+}
+
+}  // namespace shardlab::search
