@@ -98,7 +98,10 @@ enum class Phase : std::uint8_t { forward, recompute, input_gradient, weight_gra
 enum class Nonlinearity : std::uint8_t { none, silu, gelu };
 
 /// The columns of the `totals` tensor, which is summed over all cards once a step.
-enum TotalsColumn : std::uint8_t { kLossTotal, kSquaredNormTotal, kOverflowTotal, kTotalsColumns };
+inline constexpr int kLossTotal = 0;
+inline constexpr int kSquaredNormTotal = 1;
+inline constexpr int kOverflowTotal = 2;
+inline constexpr int kTotalsColumns = 3;
 
 /// The rows that one of several ops covers, where they do one op's work between them. The rows are `segments` equal
 /// runs, and it takes the same part of each. The first of the ops allocates the outputs.

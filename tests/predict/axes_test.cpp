@@ -67,7 +67,7 @@ TEST(RegatherGroup, KeepsOneOfTheThreeCollectivesOffTheNetwork) {
   const Estimate plain = estimate(llama_7b_job(job));
   const Estimate kept = estimate(llama_7b_job(job + Settings{"plan.regather_group=8"}));
   EXPECT_NEAR(ratio(kept.sent.network, plain.sent.network), 2.0 / 3, 0.001);
-  EXPECT_NEAR(ratio(kept.memory.weights, plain.memory.weights), 1 + 32 / 8, 0.001);
+  EXPECT_NEAR(ratio(kept.memory.weights, plain.memory.weights), 1 + 32.0 / 8, 0.001);
 }
 
 TEST(Offload, MovesTheOptimizerToTheHostAndTheGradientsOverPcie) {

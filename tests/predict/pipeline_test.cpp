@@ -77,7 +77,7 @@ TEST(InFlight, TakesThatManyMicroBatchesOfMemory) {
   };
   const double whole_model = bytes({"cluster.cards=1", "plan.pp=1"});
   EXPECT_NEAR(bytes({}) / whole_model, 1, 0.01);
-  EXPECT_NEAR(bytes({"plan.schedule=gpipe"}) / whole_model, kMicroBatches / kStages, 0.04);
+  EXPECT_NEAR(bytes({"plan.schedule=gpipe"}) / whole_model, double{kMicroBatches} / kStages, 0.04);
   EXPECT_NEAR(bytes({"plan.vpp=2"}) / whole_model, 1 + (kStages - 1.0) / (kStages * 2), 0.01);
 }
 

@@ -68,6 +68,7 @@ StepReport Executor::run_step(int step) {
 
 std::string Executor::weights_digest() {
   std::vector<std::uint64_t> parts;
+  parts.reserve(cards_.size());
   for (auto& [index, card] : cards_) parts.push_back(card.digest_part());
   std::uint64_t digest = 0;
   for (const std::uint64_t part : share(processes_, parts)) digest += part;

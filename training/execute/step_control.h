@@ -20,7 +20,7 @@ class StepControl {
  public:
   explicit StepControl(const Scenario& scenario);
 
-  /// `totals` is indexed by TotalsColumn.
+  /// `totals` has the columns that op.h names.
   void decide(std::span<const float> totals);
 
   [[nodiscard]] double loss_scale() const { return scaler_.scale(); }
