@@ -6,6 +6,7 @@
 #include <map>
 
 #include "app/report/layout.h"
+#include "core/errors.h"
 #include "core/units.h"
 #include "scenario/document.h"
 #include "scenario/keys.h"
@@ -32,11 +33,13 @@ Names plan_items(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Names items = {counted(scenario.replicas(), "replica"), fmt::format("ZeRO-{}", plan.zero)};
   if (plan.shard_group) items.back() += " in groups of " + counted(*plan.shard_group, "card");
+  if (plan.regather_group) items.push_back("backward gathers in groups of " + counted(*plan.regather_group, "card"));
   items.push_back(recompute_text(plan));
   if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
     items.push_back("offload " + offload);
   items.push_back(
       fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype)));
+  if (scenario.framework.name != "generic") items.push_back("under " + printable(scenario.framework.name));
   return items;
 }
 
