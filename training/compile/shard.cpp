@@ -208,7 +208,7 @@ struct BlockRecipe {
 constexpr std::array kWhileRunning = {
     BlockRecipe{&StateBlocks::gather, &BucketWriter::gather, "weight gather", Phase::forward},
     BlockRecipe{&StateBlocks::keep_second_slice, &BucketWriter::keep_second_slice, "weight gather", Phase::forward},
-    BlockRecipe{&StateBlocks::regather, &BucketWriter::regather, "weight gather", Phase::forward},
+    BlockRecipe{&StateBlocks::regather, &BucketWriter::regather, "weight regather", Phase::forward},
     BlockRecipe{&StateBlocks::await_weights, &BucketWriter::await_weights, "weight gather", Phase::forward},
     BlockRecipe{&StateBlocks::release_weights, &BucketWriter::release_weights, "weight release", Phase::forward},
     BlockRecipe{&StateBlocks::open_gradients, &BucketWriter::open_gradients, "backward", Phase::weight_gradient},
