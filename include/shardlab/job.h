@@ -35,6 +35,7 @@ class Job {
 
   /// For shardlab's own rooms; the type is not part of the public API.
   [[nodiscard]] const Scenario& scenario() const { return *scenario_; }
+  static Job of(std::shared_ptr<const Scenario> scenario) { return Job(std::move(scenario)); }
 
  private:
   explicit Job(std::shared_ptr<const Scenario> scenario) : scenario_(std::move(scenario)) {}

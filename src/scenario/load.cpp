@@ -106,7 +106,14 @@ Settings settings_of(const Source& written, const Names& overrides) {
   return settings;
 }
 
-Scenario resolve(const Source& written, const Names& overrides) {
+/// With a plan that breaks no rule, so that only the other keys are checked.
+Scenario with_plain_plan(Scenario scenario) {
+  scenario.plan = {.flash = scenario.plan.flash};
+  scenario.cluster.cards = 1;
+  return scenario;
+}
+
+Scenario resolve(const Source& written, const Names& overrides, bool plan_is_open = false) {
   const Value& document = written.document;
   Settings settings = settings_of(written, overrides);
   const Setting* from = settings.find("model.from");
@@ -125,7 +132,7 @@ Scenario resolve(const Source& written, const Names& overrides) {
   scenario.name = written.name.empty() ? scenario.model.name : written.name;
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
   scenario.notes.insert(scenario.notes.end(), profile.notes.begin(), profile.notes.end());
-  check_rules(scenario, settings);
+  check_rules(plan_is_open ? with_plain_plan(scenario) : scenario, settings);
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
   if (const auto fault = launch_fault(scenario))
     scenario.notes.push_back(*fault + "; this is what it would do if it could");
@@ -146,6 +153,10 @@ Scenario load_scenario(const std::string& source, const std::vector<std::string>
 Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
   if (sources.size() > 1) refuse("merging several files is not built yet");
   return load_scenario(sources.empty() ? "" : sources.front(), overrides);
+}
+
+Scenario load_for_search(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
+  return resolve(read_source(sources.empty() ? "" : sources.front()), overrides, true);
 }
 
 Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides) {

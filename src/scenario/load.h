@@ -15,6 +15,9 @@ Scenario load_scenario(const std::string& source, const std::vector<std::string>
 /// logs. Files that contradict each other are refused.
 Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {});
 
+/// The same for a search, which completes the plan: its keys need not yet suit each other, the cards or the batch.
+Scenario load_for_search(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {});
+
 /// The same from text, with paths relative to the working directory.
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides = {});
 

@@ -1,1 +1,1 @@
-add_room(api ROOMS resilience)
+add_room(api ROOMS resilience search)

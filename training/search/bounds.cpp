@@ -47,8 +47,8 @@ struct ChunkTimes {
 ChunkTimes time_chunk(const Plan& plan, const ChunkShape& chunk, const PassCosts& passes, const StateCosts& state) {
   const auto pass = [&](BlockTime UnitTimes::*part, BlockTime extra, double edges_s, double side_s) {
     const BlockTime layers = passes.layer.*part * chunk.layers + extra;
-    const BlockTime all = layers + passes.embedding.*part * (chunk.embeds ? 1 : 0) +
-                          passes.head.*part * (chunk.has_head ? 1 : 0);
+    const BlockTime all =
+        layers + passes.embedding.*part * (chunk.embeds ? 1 : 0) + passes.head.*part * (chunk.has_head ? 1 : 0);
     return std::max({all.card_s, all.host_s, layers.card_s + edges_s, side_s});
   };
   const auto copies = [&](double Saved::*figure) {
@@ -58,16 +58,14 @@ ChunkTimes time_chunk(const Plan& plan, const ChunkShape& chunk, const PassCosts
   const BlockTime accumulate{state.accumulate_s * chunk.layers};
   const double forward_s =
       pass(&UnitTimes::forward, {}, state.gather_s, std::max(chunk.layers * state.gather_s, copies(&Saved::offload_s)));
-  // With a second slice, the backward pass gathers over another group than the one that was probed.
-  const double gather_s = plan.regather_group ? 0 : state.gather_s;
+  const double gather_s = state.regather_s;
   if (plan.schedule == PipelineSchedule::zero_bubble) {
     return {forward_s,
             pass(&UnitTimes::backward, replay, gather_s, std::max(chunk.layers * gather_s, copies(&Saved::fetch_s))),
             pass(&UnitTimes::weight_gradient, accumulate, state.scatter_s, chunk.layers * state.scatter_s)};
   }
-  const double both_s = plan.regather_group ? state.scatter_s : state.gather_and_scatter_s;
   return {forward_s, pass(&UnitTimes::backward, replay + accumulate, gather_s + state.scatter_s,
-                          std::max(chunk.layers * both_s, copies(&Saved::fetch_s)))};
+                          std::max(chunk.layers * state.regather_and_scatter_s, copies(&Saved::fetch_s)))};
 }
 
 }  // namespace
@@ -118,7 +116,8 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PassCosts& passes, const Stat
   for (const auto& [stage, passes_by_chunk] : in_flight_) {
     double saved = 0;
     for (int chunk = 0; chunk < plan.vpp && !plan.offload.activations; ++chunk) {
-      saved += passes_by_chunk[chunk] * over_layers(shape_of(plan, stage, layers_[stage], chunk), passes, &Saved::bytes);
+      saved +=
+          passes_by_chunk[chunk] * over_layers(shape_of(plan, stage, layers_[stage], chunk), passes, &Saved::bytes);
     }
     most = std::max(most, static_cast<int64_t>(saved) + layers_[stage] * state.layer_bytes +
                               (stage == 0 ? state.embedding_bytes : 0) + (stage == plan.pp - 1 ? state.head_bytes : 0));

@@ -1,4 +1,5 @@
-// What a plan's step time and memory cannot be below. Nothing here is reported: it only decides what is worth estimating.
+// What a plan's step time and memory cannot be below. Nothing here is reported: it only decides what is worth
+// estimating.
 #pragma once
 
 #include "training/search/probes.h"

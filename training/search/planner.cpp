@@ -6,9 +6,9 @@
 
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
+#include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 #include "training/predict/timeline.h"
-#include "training/search/footprint.h"
 
 namespace shardlab::search {
 namespace {
@@ -17,8 +17,8 @@ namespace {
 constexpr std::size_t kRound = 32;
 constexpr std::size_t kTriedForSmallest = 256;
 
-int64_t with_margin(int64_t budget_bytes, double margin) {
-  return static_cast<int64_t>(static_cast<double>(budget_bytes) * (1 - margin));
+int64_t with_margin(int64_t bytes, double margin) {
+  return static_cast<int64_t>(static_cast<double>(bytes) * (1 - margin));
 }
 
 /// Before the communicators take their part.
@@ -26,8 +26,13 @@ int64_t card_bytes(const Scenario& scenario) {
   return scenario.cluster.card.usable_hbm_bytes - scenario.framework.memory.outside_bytes;
 }
 
-int fullest_of(const std::vector<int64_t>& peaks) {
-  return static_cast<int>(std::ranges::max_element(peaks) - peaks.begin());
+/// The stage that allocates most, and its bytes.
+std::pair<int, int64_t> fullest_stage(const Program& program) {
+  std::pair<int, int64_t> fullest;
+  for (const int stage : stages_to_replay(program)) {
+    if (const int64_t bytes = least_peak_bytes(program, stage); bytes > fullest.second) fullest = {stage, bytes};
+  }
+  return fullest;
 }
 
 bool offloads(const Offload& offload) { return offload.optimizer || offload.weights || offload.activations; }
@@ -57,7 +62,9 @@ Planner::Planner(const Space& space, double margin, int threads)
       }
     }
   });
-  const auto axes = [](const Frame& frame) { return Layout{frame.plan.tp, frame.plan.cp, frame.plan.pp, frame.plan.ep}; };
+  const auto axes = [](const Frame& frame) {
+    return Layout{frame.plan.tp, frame.plan.cp, frame.plan.pp, frame.plan.ep};
+  };
   has_one_layout_ = std::ranges::all_of(frames_, [&](const Frame& frame) { return axes(frame) == axes(frames_[0]); });
 }
 
@@ -97,7 +104,7 @@ int Planner::list_branches(Frame& frame, bool offloading) {
       if (ladders.empty()) ladders = space_.ladders(plan);
       for (const Ladder& ladder : ladders) {
         apply(ladder.front(), plan);
-        if (obstacle_to(trial)) continue;
+        if (space_.obstacle_to(trial)) continue;
         frame.branches.push_back(
             {&shape.pipeline, &shape.bounds, &ladder, sharding, &probes_.passes(plan), &probes_.state(plan)});
       }
@@ -144,14 +151,12 @@ void Planner::climb(Candidate from, const Query& query, std::vector<Candidate>& 
 void Planner::time(const Scenario& scenario, Trial& trial, const Query& query) const {
   if (trial.too_large || trial.step_s || trial.allocated_bytes > query.most_allocated_bytes) return;
   // A framework may refuse a higher rung than the one that its branch was checked with.
-  trial.too_large = obstacle_to(scenario).has_value();
+  trial.too_large = space_.obstacle_to(scenario).has_value();
   if (trial.too_large) return;
   const Program program = compile(scenario);
-  const std::vector<int64_t> peaks = peak_bytes_by_stage(program);
-  const int stage = fullest_of(peaks);
-  trial.allocated_bytes = peaks[stage];
-  const int64_t budget_bytes = card_bytes(scenario) - communicator_bytes(program, scenario.cluster.card, stage);
-  trial.too_large = trial.allocated_bytes > with_margin(budget_bytes, margin_);
+  const auto [stage, bytes] = fullest_stage(program);
+  trial.allocated_bytes = bytes;
+  trial.too_large = bytes > with_margin(budget_bytes(program, scenario.cluster, stage), margin_);
   if (trial.too_large || trial.allocated_bytes > query.most_allocated_bytes) return;
   trial.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
 }
@@ -159,20 +164,10 @@ void Planner::time(const Scenario& scenario, Trial& trial, const Query& query) c
 void Planner::replay(const Scenario& scenario, Trial& trial) const {
   if (trial.too_large || trial.estimate) return;
   const Program program = compile(scenario);
-  if (program.stages.size() > 1) {
-    // Most plans that fail do so on their fullest stage, which is far quicker to replay alone.
-    Program alone = program;
-    const int fullest = fullest_of(peak_bytes_by_stage(program));
-    for (int stage = 0; stage < std::ssize(alone.stages); ++stage) {
-      if (stage != fullest) alone.stages[stage] = {};
-    }
-    MemoryReplay replay(alone, scenario.cluster);
-    const bool fits = !replay.reach_steady_state();
-    trial.too_large = !leaves_margin(scenario.cluster, {.fits = fits, .memory = replay.summary()}, margin_);
-    if (trial.too_large) return;
-  }
-  trial.estimate = estimate_program(scenario, program, Links(program, scenario.cluster));
-  trial.too_large = !leaves_margin(scenario.cluster, *trial.estimate, margin_);
+  MemoryReplay memory(program, scenario.cluster);
+  const bool fits = !memory.reach_steady_state();
+  trial.too_large = !leaves_margin(scenario.cluster, {.fits = fits, .memory = memory.summary()}, margin_);
+  if (!trial.too_large) trial.estimate = estimate_program(scenario, program, Links(program, scenario.cluster));
 }
 
 std::vector<Planner::Candidate> Planner::advance(Candidate candidate, Trial* trial, const Query& query) {
@@ -245,9 +240,8 @@ std::optional<Found> Planner::smallest() {
   if (tops.empty()) return std::nullopt;
   std::ranges::sort(tops, [](const Candidate& first, const Candidate& second) { return second > first; });
   std::vector<int64_t> bytes(std::min(tops.size(), kTriedForSmallest));
-  in_parallel(bytes.size(), [&](std::size_t i) {
-    bytes[i] = std::ranges::max(peak_bytes_by_stage(compile(space_.with(plan_of(tops[i])))));
-  });
+  in_parallel(bytes.size(),
+              [&](std::size_t i) { bytes[i] = fullest_stage(compile(space_.with(plan_of(tops[i])))).second; });
   for (std::size_t i = 0; i < bytes.size(); ++i) trials_[tops[i].id()].allocated_bytes = bytes[i];
   const Scenario scenario = space_.with(plan_of(tops[std::ranges::min_element(bytes) - bytes.begin()]));
   const Program program = compile(scenario);

@@ -1,5 +1,5 @@
-// Best-first branch and bound. A candidate waits in one queue under the best figure known for it: its frame's bound, then
-// its own, then its real step time. Its memory is replayed only once nothing left could be faster.
+// Best-first branch and bound. A candidate waits in one queue under the best figure known for it: its frame's bound,
+// then its own, then its real step time. Its memory is replayed only once nothing left could be faster.
 #pragma once
 
 #include <functional>
@@ -68,7 +68,7 @@ class Planner {
     Plan plan;
     double least_s = 0;
     std::vector<Shape> shapes;
-    std::vector<Branch> branches;  ///< those that offload come last
+    std::vector<Branch> branches;                    ///< those that offload come last
     std::array<std::optional<int>, 2> branch_count;  ///< by [offloading], once they are listed
   };
 

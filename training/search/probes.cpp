@@ -4,7 +4,6 @@
 
 #include "training/compile/compile.h"
 #include "training/predict/card_clock.h"
-#include "training/search/footprint.h"
 
 namespace shardlab::search {
 namespace {
@@ -18,6 +17,18 @@ std::vector<int> blocks_named(const Program& program, std::string_view name) {
     if (program.blocks[block].name == name) found.push_back(block);
   }
   return found;
+}
+
+int64_t bytes_left_by(const Program& program, const Block& block) {
+  const auto bytes = [&](TensorId id) { return program.tensors[id].bytes(program.typical); };
+  int64_t left = 0;
+  for (const Op& op : block.ops) {
+    for (std::size_t i = op.reuses_input ? 1 : 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
+      left += bytes(op.outputs[i]);
+    }
+    for (const TensorId id : op.frees) left -= bytes(id);
+  }
+  return left;
 }
 
 PassCosts read_passes(Program& program, const Links& links, int interval) {
@@ -37,14 +48,18 @@ PassCosts read_passes(Program& program, const Links& links, int interval) {
     return UnitTimes{time(name + " forward"), time(name + " backward"), time(name + " weight gradients")};
   };
   const auto saved = [&](int block, int layers) {
-    const int64_t bytes = footprint_of(program, program.blocks[block]).net_bytes;
+    const int64_t bytes = bytes_left_by(program, program.blocks[block]);
     return Saved{static_cast<double>(bytes) / layers, host_copy_cost(links.topology(), bytes, true).seconds / layers,
                  host_copy_cost(links.topology(), bytes, false).seconds / layers};
   };
   // The first keeps only its input, under full recompute, and the last is the plain one.
   const std::vector<int> forwards = blocks_named(program, "layer forward");
-  return {unit("embedding"),       unit("layer"),             unit("head"),
-          time("layer recompute"), saved(forwards.back(), 1), saved(forwards.front(), interval)};
+  return {unit("embedding"),
+          unit("layer"),
+          unit("head"),
+          time("layer recompute"),
+          saved(forwards.back(), 1),
+          saved(forwards.front(), interval)};
 }
 
 int64_t state_bytes(const Program& program, const std::string& unit) {
@@ -85,8 +100,9 @@ StateCosts read_state(const Program& program, const Links& links) {
   };
   Busy scatter = busy({"layer scatter"});
   return {.gather_s = longest(busy({"layer weight gather"})),
+          .regather_s = longest(busy({"layer weight regather"})),
           .scatter_s = longest(scatter),
-          .gather_and_scatter_s = longest(busy({"layer weight gather", "layer scatter"})),
+          .regather_and_scatter_s = longest(busy({"layer weight regather", "layer scatter"})),
           .accumulate_s = scatter[{Stream::compute, Group::self}],
           .reduce_s = longest(busy({"layer reduce"})),
           .refresh_s = longest(busy({"layer weight refresh"})),
@@ -126,8 +142,8 @@ const PassCosts& Probes::passes(const Plan& plan) {
   // In the default order, the pipeline does not change which cards share a layer.
   const int pp = plan.order == kTensorFirst ? 1 : plan.pp;
   const bool selective = plan.recompute == Recompute::selective;
-  const int flags = bits({plan.sp, plan.cp_style == ContextStyle::ring, selective,
-                          plan.schedule == PipelineSchedule::zero_bubble});
+  const int flags =
+      bits({plan.sp, plan.cp_style == ContextStyle::ring, selective, plan.schedule == PipelineSchedule::zero_bubble});
   return passes_.get({plan.tp, plan.cp, pp, plan.ep, plan.micro_batch, flags}, [&] {
     Plan probe = plan;
     probe.pp = pp;

@@ -10,7 +10,8 @@
 
 namespace shardlab::search {
 
-/// A block with nothing else running. The card and the host work side by side, so a pass takes the longer of their sums.
+/// A block with nothing else running. The card and the host work side by side, so a pass takes the longer of their
+/// sums.
 struct BlockTime {
   double card_s = 0;  ///< with its own exposed communication
   double host_s = 0;
@@ -47,8 +48,9 @@ struct PassCosts {
 /// Of one layer, on the stream that is busiest with it, except where a name says otherwise.
 struct StateCosts {
   double gather_s = 0;
+  double regather_s = 0;  ///< for the backward pass
   double scatter_s = 0;
-  double gather_and_scatter_s = 0;
+  double regather_and_scatter_s = 0;
   double accumulate_s = 0;  ///< on the compute stream, for each micro-batch
   double reduce_s = 0;
   double refresh_s = 0;

@@ -82,19 +82,21 @@ std::vector<int> layers_by_stage(const Plan& plan, int layers) {
 }
 
 int complexity(const Plan& plan) {
-  const auto features = std::to_array<bool>(
-      {plan.tp > 1, plan.cp > 1, plan.ep > 1, plan.pp > 1, plan.vpp > 1, plan.schedule != PipelineSchedule::one_f_one_b,
-       !plan.stage_layers.empty(), plan.shard_group.has_value(), plan.recompute != Recompute::none,
-       plan.offload.optimizer, plan.offload.weights, plan.offload.activations});
+  const auto features = std::to_array<bool>({plan.tp > 1, plan.cp > 1, plan.ep > 1, plan.pp > 1, plan.vpp > 1,
+                                             plan.schedule != PipelineSchedule::one_f_one_b, !plan.stage_layers.empty(),
+                                             plan.shard_group.has_value(), plan.recompute != Recompute::none,
+                                             plan.offload.optimizer, plan.offload.weights, plan.offload.activations});
   return plan.zero + static_cast<int>(std::ranges::count(features, true));
 }
 
-std::optional<std::string> obstacle_to(const Scenario& scenario) {
+std::optional<std::string> Space::obstacle_to(const Scenario& scenario) const {
   if (const auto fault = plan_fault(scenario)) return fault->reason;
-  return launch_fault(scenario);
+  if (auto fault = launch_fault(scenario)) return fault;
+  return format_ ? emit_fault(scenario, *format_) : std::nullopt;
 }
 
-Space::Space(Scenario scenario, std::set<std::string> held) : scenario_(std::move(scenario)), held_(std::move(held)) {
+Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFormat> format)
+    : scenario_(std::move(scenario)), held_(std::move(held)), format_(format) {
   Plan& plan = scenario_.plan;
   const auto open = [&](const char* key, auto member) {
     if (!holds(key)) plan.*member = Plan{}.*member;
@@ -148,18 +150,17 @@ std::vector<Plan> Space::frames() const {
     branch(plans, member, [&](const Plan& plan) { return choices(key, member, open(plan)); });
   };
   const auto axis = [&](int Plan::*member, int64_t among, int64_t most) {
-    const bool exists = member == &Plan::pp ? !schedules().empty() : can_launch([&](Plan& plan) {
-      plan.*member = 2;
-    }) || can_launch([&](Plan& plan) {
-      plan.*member = 2;
-      plan.cp_style = ContextStyle::ulysses;
-    });
+    const bool exists = member == &Plan::pp
+                            ? !schedules().empty()
+                            : can_launch([&](Plan& plan) { plan.*member = 2; }) || can_launch([&](Plan& plan) {
+                                plan.*member = 2;
+                                plan.cp_style = ContextStyle::ulysses;
+                              });
     return divisors(std::max<int64_t>(1, among), exists ? most : 1);
   };
   const auto replicas = [&](const Plan& plan) { return std::max(1, cards / plan.tp / plan.cp / plan.pp); };
-  vary("plan.tp", &Plan::tp, [&](const Plan&) {
-    return axis(&Plan::tp, std::gcd(cards, scenario_.model.heads), kMostTp);
-  });
+  vary("plan.tp", &Plan::tp,
+       [&](const Plan&) { return axis(&Plan::tp, std::gcd(cards, scenario_.model.heads), kMostTp); });
   vary("plan.cp", &Plan::cp, [&](const Plan& plan) {
     return axis(&Plan::cp, cards / plan.tp, std::min<int64_t>(kMostCp, train.seq / kFewestTokensOfContextRank));
   });
@@ -172,8 +173,9 @@ std::vector<Plan> Space::frames() const {
     return divisors(std::max<int64_t>(1, train.global_batch / replicas(plan)),
                     std::min<int64_t>(kLargestMicroBatch, kMostMicroBatchTokens * plan.cp / train.seq));
   });
-  vary("plan.sp", &Plan::sp,
-       [](const Plan& plan) { return plan.tp > 1 ? std::vector{true, false} : std::vector{false}; });
+  vary("plan.sp", &Plan::sp, [](const Plan& plan) {
+    return plan.tp > 1 ? std::vector{true, false} : std::vector{false};
+  });
   vary("plan.cp_style", &Plan::cp_style, [](const Plan& plan) {
     return plan.cp > 1 ? std::vector{ContextStyle::ring, ContextStyle::ulysses} : std::vector{ContextStyle::ring};
   });
@@ -229,8 +231,9 @@ std::vector<Sharding> Space::shardings(const Plan& frame, bool offloading) const
   }
   std::vector<Offload> offloads = {{}};
   if (offloading) {
-    offloads.insert(offloads.end(),
-                    {{true, false, false}, {false, false, true}, {true, false, true}, {true, true, false}, {true, true, true}});
+    offloads.insert(
+        offloads.end(),
+        {{true, false, false}, {false, false, true}, {true, false, true}, {true, true, false}, {true, true, true}});
   }
   std::vector<Sharding> found;
   for (const int zero : choices("plan.zero", &Plan::zero, {0, 1, 2, 3})) {

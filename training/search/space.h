@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "scenario/scenario.h"
+#include "scenario/emit.h"
 
 namespace shardlab::search {
 
@@ -43,13 +43,13 @@ std::vector<int> layers_by_stage(const Plan& plan, int layers);
 /// How many features the plan uses that a plain data-parallel job does not.
 int complexity(const Plan& plan);
 
-/// Why the plan is invalid, or its framework cannot launch it.
-std::optional<std::string> obstacle_to(const Scenario& scenario);
-
 class Space {
  public:
-  /// The keys in `held` keep the scenario's values.
-  Space(Scenario scenario, std::set<std::string> held);
+  /// The keys in `held` keep the scenario's values. With a format, only the plans that it can express count.
+  Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFormat> format = {});
+
+  /// Why the plan is invalid, or cannot be launched.
+  [[nodiscard]] std::optional<std::string> obstacle_to(const Scenario& scenario) const;
 
   /// With every key that is not held at its plainest.
   [[nodiscard]] const Scenario& scenario() const { return scenario_; }
@@ -77,6 +77,7 @@ class Space {
 
   Scenario scenario_;
   std::set<std::string> held_;
+  std::optional<EmitFormat> format_;
 };
 
 }  // namespace shardlab::search

@@ -1,0 +1,21 @@
+// What `plan` prints.
+#pragma once
+
+#include "shardlab/search.h"
+
+namespace shardlab::report {
+
+struct PlanReport {
+  std::vector<SearchResult> searches;  ///< one for each card and count
+  std::optional<PlannedJob> today;     ///< the job on the card that it comes from
+  bool fewest_cards = false;
+  std::optional<std::string> emitted;
+};
+
+std::string plan_text(const PlanReport& report);
+std::string plan_json(const PlanReport& report);
+
+/// Why the second plan is slower than the first, as a sentence.
+std::string why_slower(const Estimate& winner, const Estimate& other);
+
+}  // namespace shardlab::report
