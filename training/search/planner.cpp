@@ -167,7 +167,9 @@ void Planner::replay(const Scenario& scenario, Trial& trial) const {
   MemoryReplay memory(program, scenario.cluster);
   const bool fits = !memory.reach_steady_state();
   trial.too_large = !leaves_margin(scenario.cluster, {.fits = fits, .memory = memory.summary()}, margin_);
-  if (!trial.too_large) trial.estimate = estimate_program(scenario, program, Links(program, scenario.cluster));
+  if (trial.too_large) return;
+  trial.estimate.emplace(estimate_without_memory(scenario, program, Links(program, scenario.cluster))).memory =
+      memory.summary();
 }
 
 std::vector<Planner::Candidate> Planner::advance(Candidate candidate, Trial* trial, const Query& query) {
