@@ -20,7 +20,7 @@ namespace {
 constexpr double kAssumedError = 0.05;
 /// Each point of the front allocates at most this share of what the one before does.
 constexpr double kFrontStep = 0.7;
-constexpr int kFrontSearches = 3;
+constexpr int kFrontSearches = 2;
 constexpr int kMostCardsTried = 16'384;
 constexpr int kCountsBetweenDoublings = 16;
 

@@ -14,7 +14,7 @@ namespace shardlab::search {
 namespace {
 
 /// Candidates that advance at once. It is fixed, so that the work done is the same on any host.
-constexpr std::size_t kRound = 32;
+constexpr std::size_t kRound = 16;
 constexpr std::size_t kTriedForSmallest = 256;
 
 int64_t with_margin(int64_t bytes, double margin) {

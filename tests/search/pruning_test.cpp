@@ -1,0 +1,109 @@
+// The search against trying everything.
+#include <gtest/gtest.h>
+
+#include "shardlab/search.h"
+#include "tests/support/jobs.h"
+#include "training/compile/compile.h"
+#include "training/predict/estimate.h"
+#include "training/search/planner.h"
+
+namespace shardlab::search {
+namespace {
+
+using shardlab::testing::Settings;
+using shardlab::testing::operator+;
+
+constexpr double kMargin = 0.05;
+
+struct Case {
+  std::string name;
+  Settings settings;
+  bool offloading = false;
+  bool winner_saves_memory = false;
+};
+
+Settings small_job() {
+  return {"model.from=llama-2-7b", "model.layers=4", "cluster.cards=4", "train.global_batch=4", "train.seq=1024"};
+}
+
+std::vector<Case> cases() {
+  return {
+      {"dense", {"train.seq=2048"}},
+      {"experts", {"model.from=mixtral-8x7b", "model.layers=2", "plan.micro_batch=1"}},
+      {"tight",
+       {"cluster.cards=2", "train.seq=16384", "cluster.hbm=16GiB", "plan.cp=1", "plan.micro_batch=1"},
+       false,
+       true},
+      {"offload", {"cluster.cards=2", "model.layers=2", "cluster.hbm=4GiB", "plan.micro_batch=1"}, true, true},
+      {"megatron",
+       {"plan.framework=megatron", "cluster.card=a100-80g", "plan.overlap_tp=true", "train.global_batch=8"}},
+      {"mindspeed_across_nodes", {"plan.framework=mindspeed", "cluster.cards_per_node=2", "model.layers=5"}},
+      {"deepspeed", {"plan.framework=deepspeed", "plan.overlap_dp=false", "cluster.cards_per_node=2"}},
+      {"fsdp", {"plan.framework=fsdp", "cluster.card=h100-80g", "cluster.cards_per_node=2", "train.global_batch=16"}},
+      {"unfused_gpt", {"model.from=gpt2", "plan.flash=false", "plan.framework=megatron-legacy", "plan.order=[tp,pp]"}},
+  };
+}
+
+class Pruning : public ::testing::TestWithParam<Case> {};
+
+TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
+  const Scenario scenario = load_for_search({}, small_job() + GetParam().settings);
+  const Space space(scenario, scenario.stated);
+  std::map<std::array<int, 4>, double> best_by_layout;
+  int plans = 0;
+  Planner(space, kMargin, 1).for_each_plan(GetParam().offloading, [&](const Plan& plan, double least_s, int64_t least) {
+    const Scenario each = space.with(plan);
+    const Program program = compile(each);
+    const Estimate estimate = estimate_program(each, program, Links(program, each.cluster));
+    SCOPED_TRACE(fmt::format("tp {} cp {} ep {} pp {} vpp {} zero {} recompute {}", plan.tp, plan.cp, plan.ep, plan.pp,
+                             plan.vpp, plan.zero, static_cast<int>(plan.recompute)));
+    ++plans;
+    EXPECT_LE(least_s, estimate.step_s);
+    EXPECT_LE(least, estimate.memory.peak_allocated);
+    if (!leaves_margin(each.cluster, estimate, kMargin)) return;
+    double& best = best_by_layout.try_emplace({plan.tp, plan.cp, plan.pp, plan.ep}, 1e300).first->second;
+    best = std::min(best, score_of(plan, estimate.step_s));
+  });
+  std::vector<double> expected;
+  for (const auto& [layout, score] : best_by_layout) expected.push_back(score);
+  ASSERT_FALSE(expected.empty());
+  std::ranges::sort(expected);
+  expected.resize(std::min<std::size_t>(2, expected.size()));
+
+  Planner planner(space, kMargin, 2);
+  const std::vector<Found> found = planner.fastest({static_cast<int>(expected.size()), GetParam().offloading});
+  std::vector<double> scores;
+  for (const Found& each : found) scores.push_back(score_of(each.plan, each.estimate.step_s));
+  std::ranges::sort(scores);
+  ASSERT_EQ(scores, expected);
+  EXPECT_LT(planner.evaluated(), plans);
+  const Plan& winner = found[0].plan;
+  EXPECT_EQ(winner.recompute != Recompute::none || winner.offload.optimizer, GetParam().winner_saves_memory);
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, Pruning, ::testing::ValuesIn(cases()),
+                         [](const auto& each) { return each.param.name; });
+
+TEST(Search, DoesTheSameOnAnyNumberOfThreads) {
+  const auto summary = [](int threads) {
+    const SearchResult result = search_plans({}, small_job() + Settings{"cluster.cards=8"}, {.threads = threads});
+    std::string text = fmt::format("{} {}", result.considered, result.evaluated);
+    for (const auto* list : {&result.plans, &result.front}) {
+      EXPECT_GT(list->size(), 1);
+      for (const PlannedJob& each : *list) {
+        text += fmt::format(" {} {}", each.estimate.step_s, each.estimate.memory.peak_reserved);
+      }
+    }
+    return text;
+  };
+  EXPECT_EQ(summary(1), summary(7));
+}
+
+TEST(Search, AddsNoFeatureThatGainsNothing) {
+  // On one card every ZeRO stage is the same program.
+  const SearchResult result = search_plans({}, small_job() + Settings{"cluster.cards=1"});
+  EXPECT_EQ(complexity(result.plans.at(0).job.scenario().plan), 0);
+}
+
+}  // namespace
+}  // namespace shardlab::search
