@@ -55,8 +55,10 @@ struct Command {
 Command calibrate_command();
 Command collective_command();
 Command estimate_command();
+Command import_command();
 Command kernel_command();
 Command list_command();
+Command plan_command();
 Command run_command();
 Command smi_command();
 

@@ -1,5 +1,5 @@
 // The rules are those of PyTorch's c10/cuda/CUDACachingAllocator.cpp and torch_npu's NPUCachingAllocator.cpp, for one
-// stream and default options. Where the driver would choose a segment's address, we take the lowest that is free.
+// stream. Where the driver would choose a segment's address, we take the lowest that is free.
 #include "hardware/allocator.h"
 
 #include <algorithm>
@@ -17,6 +17,7 @@ constexpr int64_t kSmallSegmentBytes = 2 * kMiB;
 constexpr int64_t kSharedSegmentBytes = 20 * kMiB;
 constexpr int64_t kOwnSegmentFromBytes = 10 * kMiB;
 constexpr int64_t kOwnSegmentMultipleBytes = 2 * kMiB;
+constexpr int64_t kMostOversizeWasteBytes = 20 * kMiB;
 constexpr int64_t kAlignedFromBytes = 2 * kMiB;
 
 /// A multiple of both page sizes, and more than any job asks for.
@@ -49,6 +50,10 @@ std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes) {
 
   Handle handle = take_best_fit(small, rounded);
   if (handle == kNone) handle = reserve(small, rounded);
+  if (handle == kNone && settings_.max_split_bytes > 0 && !small && !expandable()) {
+    release_oversize(rounded);
+    handle = reserve(small, rounded);
+  }
   if (handle == kNone) {
     release_cache();
     handle = reserve(small, rounded);
@@ -110,6 +115,7 @@ Allocator::Handle Allocator::take_best_fit(bool small, int64_t bytes) {
     };
     while (best + 1 != cached.end() && reach(best[1]) < reach(*best)) ++best;
   }
+  if (is_oversize(bytes) ? best->bytes >= bytes + kMostOversizeWasteBytes : is_oversize(best->bytes)) return kNone;
   const Handle handle = best->handle;
   cached.erase(best);
   return handle;
@@ -181,9 +187,24 @@ Allocator::Handle Allocator::trim(Handle handle, int64_t bytes) {
     }
   }
   const int64_t spare = blocks_[handle].bytes - bytes;
-  const bool splits = blocks_[handle].small || expandable() ? spare >= kGranuleBytes : spare > kLargestSmallBytes;
+  const bool splits = blocks_[handle].small || expandable() ? spare >= kGranuleBytes
+                                                            : spare > kLargestSmallBytes && !is_oversize(bytes);
   if (splits) list(split(handle, bytes));
   return handle;
+}
+
+/// The smallest oversize block that is large enough, or else the largest ones until they add up to the request.
+void Allocator::release_oversize(int64_t bytes) {
+  const int64_t wanted = std::max(bytes, settings_.max_split_bytes);
+  const std::vector<Entry> cached = pool(false).cached;
+  const auto enough = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = wanted});
+  if (enough != cached.end()) return release_segment(enough->handle);
+  int64_t released = 0;
+  for (auto entry = cached.rbegin(); entry != cached.rend() && released < wanted && is_oversize(entry->bytes);
+       ++entry) {
+    released += entry->bytes;
+    release_segment(entry->handle);
+  }
 }
 
 void Allocator::release_segment(Handle handle) {

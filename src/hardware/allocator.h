@@ -16,6 +16,7 @@ struct AllocatorSettings {
   int64_t capacity_bytes = 0;
   int64_t padding_bytes = 0;
   int64_t alignment_bytes = 0;  ///< of blocks of 2 MiB or more in expandable segments; zero for none
+  int64_t max_split_bytes = 0;  ///< blocks of this size or more are oversize, and stay whole; zero for no limit
 };
 
 /// The caching allocator of PyTorch and torch_npu, over emulated addresses. It can be copied.
@@ -81,6 +82,7 @@ class Allocator {
   Handle map(Handle unmapped, int64_t bytes);
 
   Handle trim(Handle handle, int64_t bytes);
+  void release_oversize(int64_t bytes);
   void release_segment(Handle handle);
   void release_pages(Handle handle);
   void unmap(Handle handle);
@@ -97,6 +99,9 @@ class Allocator {
   [[nodiscard]] static std::uint64_t hash_of(const Block& block);
 
   [[nodiscard]] bool expandable() const { return settings_.kind == AllocatorKind::expandable; }
+  [[nodiscard]] bool is_oversize(int64_t bytes) const {
+    return settings_.max_split_bytes > 0 && bytes >= settings_.max_split_bytes;
+  }
   Pool& pool(bool small) { return pools_[small ? 1 : 0]; }
 
   AllocatorSettings settings_;

@@ -99,6 +99,15 @@ Field network_per_node() {
   return {"a rate, such as 1600 Gb/s", set, shown};
 }
 
+Field hccl_buffer(std::optional<int> Cluster::*size_mib, int64_t CardSpec::*held_bytes, int least_mib) {
+  Field field = integer(size_mib, least_mib, 1 << 16);
+  field.set = [=, set_size = field.set](Scenario& scenario, const Setting& setting) {
+    set_size(scenario, setting);
+    scenario.cluster.card.*held_bytes = 2 * kMiB * (scenario.cluster.*size_mib).value_or(0);
+  };
+  return field;
+}
+
 Field grad_dtype() {
   const auto set = [](Scenario& scenario, const Setting& setting) {
     const std::array dtypes = {DType::fp32, DType::bf16, DType::fp16, scenario.precision.dtype};

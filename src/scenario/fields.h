@@ -96,6 +96,7 @@ Field framework();
 Field card();
 Field hbm();
 Field network_per_node();
+Field hccl_buffer(std::optional<int> Cluster::*size_mib, int64_t CardSpec::*held_bytes, int least_mib);
 Field grad_dtype();
 Field loss_scale();
 Field betas();

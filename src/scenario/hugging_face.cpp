@@ -20,7 +20,10 @@ class Translator {
     const Value& type = config_.at("model_type");
     const std::string family = boost::to_lower_copy(type.text());
     if (std::find(families.begin(), families.end(), family) == families.end()) {
-      type.reject(fmt::format("this architecture is not available in this version; expected {}", one_of(families)));
+      std::string what = "this architecture";
+      if (config_.find("kv_lora_rank") != nullptr) what += ", with DeepSeek's multi-head latent attention (MLA),";
+      if (config_.find("vision_config") != nullptr) what += ", a vision-language model,";
+      type.reject(fmt::format("{} is not available in this version; expected {}", what, one_of(families)));
     }
     refuse_other_arithmetic();
     note_differences();

@@ -14,6 +14,7 @@ namespace {
 using fields::choice;
 using fields::derived;
 using fields::flag;
+using fields::hccl_buffer;
 using fields::integer;
 using fields::number;
 
@@ -135,6 +136,18 @@ std::vector<Key> cluster_keys() {
       {"cluster.allocator",
        choice(&Cluster::allocator, {{"caching", AllocatorKind::caching}, {"expandable", AllocatorKind::expandable}}),
        "The HBM allocator"},
+      matters_if(never, {"cluster.max_split_mib",
+                         integer(&Cluster::max_split_mib, 21, 1 << 24),
+                         "The allocator's max_split_size_mb: it keeps blocks of this size or more whole",
+                         {"no limit"}}),
+      matters_if(never, {"cluster.hccl_buffer_mib",
+                         hccl_buffer(&Cluster::hccl_buffer_mib, &CardSpec::communicator_bytes, 1),
+                         "HCCL_BUFFSIZE; each group that a card is in holds twice this",
+                         {"the card's"}}),
+      matters_if(never, {"cluster.p2p_hccl_buffer_mib",
+                         hccl_buffer(&Cluster::p2p_hccl_buffer_mib, &CardSpec::p2p_communicator_bytes, 0),
+                         "P2P_HCCL_BUFFSIZE; likewise for each pipeline neighbour",
+                         {"the card's"}}),
       matters_if(never, {"cluster.algorithm", fields::algorithm(),
                          "Forced on the collectives that it can carry out; the rest choose their own"}),
       matters_if(spans_nodes, {"cluster.oversubscription", number(&Cluster::oversubscription, 1, 1000),

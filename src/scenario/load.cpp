@@ -4,7 +4,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "core/shipped.h"
+#include "scenario/import/merge.h"
 #include "scenario/keys.h"
 #include "scenario/launches.h"
 #include "scenario/model_source.h"
@@ -12,26 +12,43 @@
 #include "scenario/planned_keys.h"
 #include "scenario/profile_file.h"
 #include "scenario/rules.h"
+#include "scenario/written.h"
 
 namespace shardlab {
 namespace {
 
-namespace fs = std::filesystem;
+using import::Merged;
 
 bool is_model_key(const Key& key) { return key.path.starts_with("model."); }
 bool is_profiles(const Setting& setting) { return setting.layer == Layer::profile_file; }
+bool is_imported(const Setting* setting) { return setting != nullptr && setting->layer == Layer::imported_file; }
 
-/// Applies the rows of the table that start with `prefix`.
-Scenario apply_keys(const Settings& settings, const Value& document, std::string_view prefix = "") {
+/// An imported setting lapses where it has no meaning, as a loss scale under bf16, or where an option has taken away
+/// what it belongs to, as the chunks of a pipeline under --pp 1.
+bool has_lapsed(const Key& key, const Scenario& scenario, const Settings& settings) {
+  const auto is_option = [&](const char* path) {
+    return settings.find(path) != nullptr && settings.find(path)->layer == Layer::command_line;
+  };
+  if (is_model_key(key)) return false;
+  if (key.path == "plan.shard_group") return is_option("plan.zero") && scenario.plan.zero == 0;
+  if (key.path == "plan.regather_group") return is_option("plan.zero") && scenario.plan.zero != 3;
+  if (key.path == "plan.vpp") return is_option("plan.pp") && scenario.plan.pp == 1;
+  if (key.path == "plan.stage_layers") return is_option("plan.pp") && scenario.plan.pp == 1;
+  return !key.applies_to(scenario);
+}
+
+/// Applies the rows of the table that `wanted` picks, and takes the imported settings that lapse out of `settings`.
+Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted)(const Key&)) {
   Scenario scenario;
   for (const Key& key : scenario_keys()) {
-    if (!key.path.starts_with(prefix)) continue;
+    if (!wanted(key)) continue;
+    if (is_imported(settings.find(key.path)) && has_lapsed(key, scenario, settings)) settings.erase(key.path);
     const Setting* setting = settings.find(key.path);
     if (setting != nullptr && (!is_profiles(*setting) || default_applies(key, *setting, scenario, settings))) {
       key.set(scenario, *setting);
     } else if (key.fallback.text == "required") {
       refuse("{}: {} is not set; name a model, as in `model: llama-2-7b`, or give its layers, hidden and heads",
-             printable(document.origin), key.path);
+             printable(origin), key.path);
     } else if (key.fallback.fill && key.applies_to(scenario)) {
       key.fallback.fill(scenario);
     }
@@ -54,9 +71,9 @@ std::vector<AssumedDefault> defaults_relied_on(const Scenario& scenario, const S
 }
 
 /// Whether the user's keys change the model that `source` describes. Pretrained weights must keep their shapes.
-bool check_model_changes(const Scenario& scenario, const Settings& settings, const ModelSource& source,
-                         const Value& document) {
-  const Scenario original = apply_keys(source.settings, document, "model.");
+bool check_model_changes(const Scenario& scenario, const Settings& settings, ModelSource source,
+                         const std::string& origin) {
+  const Scenario original = apply_keys(source.settings, origin, is_model_key);
   bool changed = false;
   for (const Key& key : scenario_keys()) {
     const Setting* setting = settings.find(key.path);
@@ -72,38 +89,40 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, con
   return changed;
 }
 
-/// A scenario as it is written.
-struct Source {
-  Value document;
-  fs::path folder;
-  std::string name;
-};
-
-Source read_source(const std::string& source) {
-  if (source.empty()) return {parse_document("", "scenario")};
-  const fs::path file(source);
-  std::error_code error;
-  const auto shipped = find_shipped("scenarios", source);
-  if (shipped && !fs::is_regular_file(file, error)) {
-    const fs::path path(shipped->path);
-    return {parse_document(shipped->text, path), {}, path.stem()};
+/// Adds the keys of `model.from`, in place of any shape that a launch script gives.
+ModelSource add_model(Merged& merged) {
+  Settings& settings = merged.settings;
+  if (settings.find("model.from") == nullptr) {
+    return {.name = is_imported(settings.find("model.layers")) && !merged.name.empty() ? merged.name : "custom"};
   }
-  if (fs::exists(file, error)) return {read_document(file), file.parent_path(), file.stem()};
-  if (find_shipped("models", source)) refuse("{0} is a model and not a scenario; pass --model {0}", source);
-  if (find_shipped("cards", source)) refuse("{0} is a card and not a scenario; pass --card {0}", source);
-  const Names names = shipped_names("scenarios");
-  refuse("{}: there is no such file or shipped scenario; {}expected a YAML or JSON file, {}", printable(source),
-         did_you_mean(source, names), one_of(names));
+  ModelSource source = read_model_source(*settings.find("model.from"));
+  Settings shape;
+  for (const Key& key : scenario_keys()) {
+    if (!is_model_key(key) || key.path == "model.from" || !is_imported(settings.find(key.path))) continue;
+    shape.put(key.path, *settings.find(key.path));
+    settings.erase(key.path);
+  }
+  settings.fall_back_on(source.settings);
+  if (!shape.all().empty()) import::settle_model(merged, shape, apply_keys(settings, merged.origin, is_model_key));
+  return source;
 }
 
-Settings settings_of(const Source& written, const Names& overrides) {
-  if (const Value* type = written.document.find("model_type")) {
-    type->reject("this is a model's config and not a scenario; name it in one as `model: FILE`, or pass --model FILE");
+/// Megatron runs on Ascend as MindSpeed, and HCCL runs nowhere else.
+void follow_card(Merged& merged, bool ascend) {
+  Settings& settings = merged.settings;
+  const Setting* framework = settings.find("plan.framework");
+  if (is_imported(framework) && framework->scalar.starts_with(ascend ? "megatron" : "mindspeed") &&
+      !boost::contains(framework->scalar, ".")) {
+    const std::string profile = ascend ? "mindspeed" : "megatron";
+    merged.notes.push_back(fmt::format("on {} card this {} job takes the {} profile; --framework chooses another",
+                                       ascend ? "an Ascend" : "this", framework->scalar, profile));
+    settings.put("plan.framework", {import::Claims::with_text(*framework, profile), Layer::imported_file});
   }
-  Settings settings;
-  settings.add("", written.document, Layer::scenario_file, written.folder);
-  for (const std::string& assignment : overrides) settings.add_override(assignment);
-  return settings;
+  for (const char* key : {"cluster.hccl_buffer_mib", "cluster.p2p_hccl_buffer_mib"}) {
+    if (ascend || !is_imported(settings.find(key))) continue;
+    merged.notes.push_back(fmt::format("{} has no effect on this card", settings.find(key)->place()));
+    settings.erase(key);
+  }
 }
 
 /// With a plan that breaks no rule, so that only the other keys are checked.
@@ -113,66 +132,92 @@ Scenario with_plain_plan(Scenario scenario) {
   return scenario;
 }
 
-Scenario resolve(const Source& written, const Names& overrides, bool plan_is_open = false) {
-  const Value& document = written.document;
-  Settings settings = settings_of(written, overrides);
-  const Setting* from = settings.find("model.from");
-  const ModelSource source = from == nullptr ? ModelSource{.name = "custom"} : read_model_source(*from);
-  settings.fall_back_on(source.settings);
+Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = false) {
+  Settings& settings = merged.settings;
+  const ModelSource source = add_model(merged);
+  import::settle_unknowns(merged);
   refuse_planned_keys(settings);
+  const Setting* named = settings.find("plan.framework");
+  const std::optional<Setting> framework = named == nullptr ? std::nullopt : std::optional(*named);
+  const bool ascend = is_on_ascend(settings);
+  follow_card(merged, ascend);
   const Profile profile = read_profile(settings);
   settings.fall_back_on(profile.settings);
 
-  Scenario scenario = apply_keys(settings, document);
+  const bool has_model = needs_model || std::ranges::any_of(settings.all(), [](const auto& entry) {
+                           return entry.first.starts_with("model.");
+                         });
+  const auto wanted = has_model ? +[](const Key&) { return true; } : +[](const Key& key) { return !is_model_key(key); };
+  Scenario scenario = apply_keys(settings, merged.origin, wanted);
+  if (!merged.derived.empty()) {
+    import::settle_derived(merged, scenario);
+    scenario = apply_keys(settings, merged.origin, wanted);
+  }
+  scenario.cluster.ascend = ascend;
   scenario.framework.name = profile.name;
   scenario.framework.launches = profile.launches;
-  const bool changed = from != nullptr && check_model_changes(scenario, settings, source, document);
+  const bool changed =
+      settings.find("model.from") != nullptr && check_model_changes(scenario, settings, source, merged.origin);
   scenario.model.name = source.name + (changed ? " (changed)" : "");
   scenario.model.weights_folder = source.weights_folder;
-  scenario.name = written.name.empty() ? scenario.model.name : written.name;
+  scenario.name = merged.name.empty() ? scenario.model.name : merged.name;
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
+  scenario.notes.insert(scenario.notes.end(), merged.notes.begin(), merged.notes.end());
   scenario.notes.insert(scenario.notes.end(), profile.notes.begin(), profile.notes.end());
-  check_rules(plan_is_open ? with_plain_plan(scenario) : scenario, settings);
+  if (has_model) {
+    check_rules(plan_is_open ? with_plain_plan(scenario) : scenario, settings);
+  } else {
+    scenario.notes.emplace_back(
+        "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");
+  }
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
   if (const auto fault = launch_fault(scenario))
     scenario.notes.push_back(*fault + "; this is what it would do if it could");
   scenario.defaults = defaults_relied_on(scenario, settings);
-  for (const Key& key : scenario_keys()) {
-    const Setting* setting = settings.find(key.path);
-    if (setting != nullptr && setting->layer >= Layer::scenario_file) scenario.stated.insert(key.path);
-  }
+  if (framework) settings.put("plan.framework", *framework);
+  record_written(scenario, settings, merged.defaults);
   return scenario;
 }
+
+Names operands_of(const std::string& source) { return source.empty() ? Names() : Names{source}; }
 
 }  // namespace
 
 Scenario load_scenario(const std::string& source, const std::vector<std::string>& overrides) {
-  return resolve(read_source(source), overrides);
+  return load_scenario(operands_of(source), overrides);
 }
 
 Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  if (sources.size() > 1) refuse("merging several files is not built yet");
-  return load_scenario(sources.empty() ? "" : sources.front(), overrides);
+  return resolve(import::merge_files(sources, overrides));
 }
 
 Scenario load_for_search(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(read_source(sources.empty() ? "" : sources.front()), overrides, true);
+  return resolve(import::merge_files(sources, overrides), true, true);
+}
+
+Scenario load_partial_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
+  return resolve(import::merge_files(sources, overrides), false);
 }
 
 Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides) {
-  const Source written = read_source(source);
-  const Settings settings = settings_of(written, overrides);
+  Merged merged = import::merge_files(operands_of(source), overrides);
   for (const std::string& assignment : overrides) {
-    if (boost::istarts_with(boost::trim_copy(assignment), "cluster")) continue;
+    const std::string setting = boost::trim_copy(assignment);
+    if (boost::istarts_with(setting, "cluster") || setting.starts_with("script.")) continue;
     refuse("--set {}: only the keys of cluster have an effect here", printable(assignment));
   }
-  Cluster cluster = apply_keys(settings, written.document, "cluster.").cluster;
-  check_cluster(cluster, settings);
+  const auto is_cluster_key = [](const Key& key) { return key.path.starts_with("cluster."); };
+  for (const Key& key : scenario_keys()) {
+    if (!is_cluster_key(key)) merged.settings.erase(key.path);
+  }
+  import::settle_unknowns(merged);
+  Cluster cluster = apply_keys(merged.settings, merged.origin, is_cluster_key).cluster;
+  check_cluster(cluster, merged.settings);
   return cluster;
 }
 
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides) {
-  return resolve({parse_document(text, "scenario")}, overrides);
+  return resolve(import::merge({import::read_scenario(parse_document(text, "scenario"))}, overrides));
 }
 
 void validate(const Scenario& scenario) {

@@ -18,7 +18,10 @@ Scenario load_scenario(const std::vector<std::string>& sources, const std::vecto
 /// The same for a search, which completes the plan: its keys need not yet suit each other, the cards or the batch.
 Scenario load_for_search(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {});
 
-/// The same from text, with paths relative to the working directory.
+/// The same, but the files need not name a model, and then no rule between keys is checked. For printing only.
+Scenario load_partial_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides);
+
+/// The same as `load_scenario` from text, with paths relative to the working directory.
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides = {});
 
 /// Only the cards and their links, for which no model is needed.

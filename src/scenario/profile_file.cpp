@@ -125,6 +125,11 @@ Profile read_profile(const Settings& written) {
   return profile;
 }
 
+bool is_on_ascend(const Settings& written) {
+  const std::string preset = card_names(written.find("cluster.card")).back();
+  return preset.starts_with("ascend") || preset.starts_with("atlas");
+}
+
 bool default_applies(const Key& key, const Setting& setting, const Scenario& scenario, const Settings& written) {
   const auto asks_for = [&](DType dtype) { return boost::iequals(setting.scalar, name_of(dtype)); };
   const auto is_users = [&](const Key& other) {

@@ -15,6 +15,9 @@ struct Profile {
 /// The profile that `plan.framework` names in `written`, with its figures for the scenario's card.
 Profile read_profile(const Settings& written);
 
+/// Whether the card that `written` chooses is an Ascend preset, or a file that is from one.
+bool is_on_ascend(const Settings& written);
+
 /// Whether a profile's default has a meaning in a scenario, whose earlier keys are already set.
 bool default_applies(const Key& key, const Setting& setting, const Scenario& scenario, const Settings& written);
 

@@ -122,9 +122,9 @@ struct Scenario {
   Precision precision;
   Train train;
   std::vector<AssumedDefault> defaults;
-  std::vector<std::string> notes;  ///< what the user's files ask for and we do otherwise, such as dropout
-  std::set<std::string> stated;    ///< the keys set in a scenario file, by a flag or by --set: constraints
-  std::set<std::string> imported;  ///< the keys that come from another tool's files: a baseline. None is in both
+  std::vector<std::string> notes;   ///< what the user's files ask for and we do otherwise, such as dropout
+  std::set<std::string> stated;     ///< the keys set in a scenario file, by a flag or by --set: constraints
+  std::set<std::string> imported;   ///< the keys that come from another tool's files: a baseline. None is in both
   std::vector<WrittenKey> written;  ///< both of those as they were loaded, in the order of the key table
 
   [[nodiscard]] int replicas() const { return cluster.cards / (plan.tp * plan.cp * plan.pp); }

@@ -8,7 +8,7 @@
 namespace shardlab {
 
 /// Later layers win.
-enum class Layer { profile_file, model_file, scenario_file, command_line };
+enum class Layer { profile_file, model_file, imported_file, scenario_file, command_line };
 
 struct Setting : Value {
   Layer layer = Layer::command_line;
@@ -26,7 +26,11 @@ class Settings {
   /// Takes those of `lower` that are not set here.
   void fall_back_on(const Settings& lower);
 
+  void put(const std::string& key, const Setting& setting) { values_.insert_or_assign(key, setting); }
+  void erase(const std::string& key) { values_.erase(key); }
+
   [[nodiscard]] const Setting* find(const std::string& key) const;
+  [[nodiscard]] const std::map<std::string, Setting>& all() const { return values_; }
 
  private:
   void add_section(const std::string& section, const Value& value, Layer layer, const std::filesystem::path& folder);

@@ -189,5 +189,16 @@ TEST(Allocator, RandomUseUnderPressureNeverOverlapsOrLeaks) {
   }
 }
 
+TEST(Allocator, KeepsOversizeBlocksWhole) {
+  Allocator allocator({.capacity_bytes = kGiB, .max_split_bytes = 64 * kMiB});
+  allocator.free(allocator.allocate(200 * kMiB).value_or(0));
+  // Neither a request under the limit nor one that would waste 20 MiB takes the cached block.
+  allocator.allocate(30 * kMiB);
+  allocator.allocate(180 * kMiB);
+  EXPECT_EQ(allocator.reserved_bytes(), 410 * kMiB);
+  EXPECT_EQ(allocator.size_of(allocator.allocate(190 * kMiB).value_or(0)), 200 * kMiB);
+  EXPECT_EQ(allocator.reserved_bytes(), 410 * kMiB);
+}
+
 }  // namespace
 }  // namespace shardlab

@@ -1,0 +1,46 @@
+#include "app/cli/arguments.h"
+#include "app/cli/console.h"
+#include "core/errors.h"
+#include "scenario/emit.h"
+#include "scenario/emit/scenario_file.h"
+#include "scenario/load.h"
+
+namespace shardlab::cli {
+namespace {
+
+ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+  if (arguments.operands.empty()) refuse("name a config.json, a DeepSpeed JSON, a launch script or a Megatron log");
+  const bool json = arguments.switches.contains("json");
+  const auto format = arguments.values.find("emit");
+  const bool emits = format != arguments.values.end();
+  if (emits && json) refuse("--emit and --json each choose what is printed; keep one");
+  const Scenario scenario = emits ? load_scenario(arguments.operands, arguments.overrides)
+                                  : load_partial_scenario(arguments.operands, arguments.overrides);
+  if (emits) {
+    print(emit(scenario, emit_format(format->second)));
+  } else {
+    print(json ? emitting::written_json(scenario) : emitting::written_yaml(scenario));
+  }
+  for (const std::string& note : scenario.notes) print(fmt::format("shardlab: warning: {}\n", note), stderr);
+  return ExitStatus::answered;
+}
+
+}  // namespace
+
+Command import_command() {
+  return {.name = "import",
+          .summary = "Print the scenario for the files that a job already has",
+          .operand = "FILE...",
+          .operand_help =
+              "FILE is a Hugging Face config.json or folder, a DeepSpeed JSON, a Megatron-LM or MindSpeed-LLM launch\n"
+              "script, a Megatron log, or a scenario. A script is read and never run; --set script.NAME=VALUE gives\n"
+              "one of its variables. Options win over the files.",
+          .examples = {"shardlab import config.json ds_zero3.json --cards 16 > job.yaml",
+                       "shardlab import pretrain.sh --set script.NNODES=4",
+                       "shardlab import pretrain.sh --card ascend-910b3 --emit mindspeed"},
+          .options = {{"emit", "FORMAT", "write the job as it stands for megatron, mindspeed or deepspeed"}},
+          .keys = Keys::all,
+          .execute = execute};
+}
+
+}  // namespace shardlab::cli

@@ -1,0 +1,58 @@
+// What a file says about the keys of a scenario. Every reader gives claims, and merge.h settles them.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <functional>
+#include <optional>
+
+#include "scenario/scenario.h"
+#include "scenario/settings.h"
+
+namespace shardlab::import {
+
+/// A default is what the framework does when the file is silent. It gives way to another file's written value.
+enum class Basis { written, by_default };
+
+struct Claim {
+  std::string key;
+  Setting setting;  ///< in the words of its file, so that a refusal points there
+  Basis basis = Basis::written;
+  /// For a value that follows from other keys, such as a batch from the count of cards. Nothing withdraws the claim.
+  std::function<std::optional<int64_t>(const Scenario&)> derive;
+};
+
+struct Claims {
+  std::vector<Claim> claims;
+  Names notes;
+
+  /// `source` with another value, in the same place.
+  template <typename T>
+  static Value with_text(Value source, const T& text) {
+    source.kind = Value::Kind::scalar;
+    source.scalar = fmt::format("{}", text);
+    source.children.clear();
+    return source;
+  }
+
+  void add(const std::string& key, const Value& value, Basis basis = Basis::written) {
+    claims.push_back({key, {value, Layer::imported_file}, basis});
+  }
+
+  template <typename T>
+  void add(const std::string& key, const Value& source, const T& text, Basis basis = Basis::written) {
+    add(key, with_text(source, text), basis);
+  }
+
+  void derive(const std::string& key, const Value& source, Basis basis, decltype(Claim::derive) rule) {
+    claims.push_back({key, {source, Layer::imported_file}, basis, std::move(rule)});
+  }
+
+  /// Scenario keys that an emitted file carries beside the framework's own settings. They replace its other claims.
+  void add_remarks(const Value& keys);
+
+  /// One note that lists what the file sets, that affects time or memory, and that we leave out.
+  void warn_unmodelled(const std::string& origin, const Names& settings);
+};
+
+}  // namespace shardlab::import

@@ -1,0 +1,285 @@
+#include "scenario/import/deepspeed.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <cmath>
+
+#include "core/errors.h"
+#include "scenario/import/shell_words.h"
+#include "scenario/keys.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr int64_t kMostCount = 1 << 24;
+constexpr int64_t kMostElements = int64_t{1} << 53;
+
+/// Sections and keys that cost nothing, or that only tune what the profile's figures stand for.
+constexpr const char* kHarmless =
+    "steps_per_print wall_clock_breakdown dump_state memory_breakdown log tensorboard wandb csv_monitor comet "
+    "comms_logger flops_profiler checkpoint zero_allow_untested_optimizer zero_force_ds_cpu_optimizer "
+    "prescale_gradients gradient_predivide_factor auto_cast pin_memory round_robin_gradients "
+    "stage3_gather_16bit_weights_on_model_save stage3_gather_fp16_weights_on_model_save ignore_unused_parameters "
+    "load_from_fp32_weights elastic_checkpoint check_grad_overflow aio bias_correction adam_w_mode torch_adam "
+    "warmup_min_lr warmup_type warmup_min_ratio cos_min_ratio last_batch_iteration nvme_path profile";
+
+/// Settings that are modelled at this value alone.
+const std::map<std::string, std::string>& modelled_values() {
+  static const std::map<std::string, std::string> values = {
+      {"allgather_partitions", "true"}, {"reduce_scatter", "true"}, {"contiguous_gradients", "true"}, {"ratio", "1"}};
+  return values;
+}
+
+bool is_auto(const Value* value) { return value != nullptr && boost::iequals(value->scalar, "auto"); }
+
+class Translator {
+ public:
+  explicit Translator(const Value& config) : config_(config) {}
+
+  Claims translate() {
+    claims_.add("plan.framework", Claims::with_text({.origin = config_.origin}, "deepspeed"), Basis::by_default);
+    take("plan.tp", find(find(&config_, "tensor_parallel"), "autotp_size"), "0");
+    take("plan.cp", literal(&config_, "sequence_parallel_size"), "1");
+    if (const Value* size = literal(&config_, "sequence_parallel_size")) claims_.add("plan.cp_style", *size, "ulysses");
+    read_batch();
+    read_zero();
+    read_precision();
+    read_optimizer();
+    const Value* remarks = find(&config_, "shardlab");
+    for (const Value& entry : config_.entries()) {
+      if (&entry != remarks) list_unread(entry);
+    }
+    if (remarks != nullptr) claims_.add_remarks(*remarks);
+    claims_.warn_unmodelled(config_.origin, unmodelled_);
+    return std::move(claims_);
+  }
+
+ private:
+  const Value* find(const Value* section, std::string_view name) {
+    const Value* value = section == nullptr ? nullptr : section->find(name);
+    read_.insert(value);
+    return value;
+  }
+
+  /// An "auto" is left to the other files, the options and our defaults.
+  const Value* literal(const Value* section, std::string_view name) {
+    const Value* value = find(section, name);
+    return is_auto(value) ? nullptr : value;
+  }
+
+  void take(const std::string& key, const Value* value, std::string_view off = "") {
+    if (value != nullptr && !is_auto(value) && (off.empty() || value->scalar != off)) claims_.add(key, *value);
+  }
+
+  template <typename T>
+  void assume(const std::string& key, const std::string& path, const T& value) {
+    claims_.add(key, {.path = path, .origin = config_.origin}, value, Basis::by_default);
+  }
+
+  /// batch = micro-batch x accumulation x replicas, so the third follows from any two, and the cards from all three.
+  void read_batch() {
+    const Value* batch = literal(&config_, "train_batch_size");
+    const Value* micro = literal(&config_, "train_micro_batch_size_per_gpu");
+    const Value* steps = literal(&config_, "gradient_accumulation_steps");
+    const bool steps_are_auto = is_auto(config_.find("gradient_accumulation_steps"));
+    const int64_t accumulation = steps == nullptr ? 1 : steps->integer(1, kMostCount);
+    const Basis basis = steps == nullptr ? Basis::by_default : Basis::written;
+    take("train.global_batch", batch);
+    take("plan.micro_batch", micro);
+    if (batch != nullptr && micro != nullptr) {
+      if (steps == nullptr) return;
+      const int64_t each = micro->integer(1, kMostCount) * accumulation;
+      if (batch->integer(1, kMostCount) % each != 0) {
+        batch->reject(fmt::format("this is no multiple of the micro-batch x the accumulation steps, {}", each));
+      }
+      Value cards = *batch;
+      cards.path = "the cards that the three batch sizes need";
+      claims_.derive("cluster.cards", cards, basis,
+                     [replicas = batch->integer(1, kMostCount) / each](const Scenario& s) {
+                       return replicas * s.plan.tp * s.plan.cp * s.plan.pp;
+                     });
+    } else if (batch != nullptr && !steps_are_auto) {
+      claims_.derive("plan.micro_batch", *batch, basis, [accumulation, value = *batch](const Scenario& s) {
+        const int64_t passes = accumulation * std::max(1, s.replicas());
+        if (s.train.global_batch % passes != 0) {
+          value.reject(fmt::format("this does not divide into {} replicas x {} accumulation steps; set cluster.cards",
+                                   s.replicas(), accumulation));
+        }
+        return s.train.global_batch / passes;
+      });
+    } else if (batch == nullptr && (steps != nullptr || (micro != nullptr && !steps_are_auto))) {
+      claims_.derive("train.global_batch", steps == nullptr ? *micro : *steps, basis,
+                     [=](const Scenario& s) { return s.plan.micro_batch * accumulation * std::max(1, s.replicas()); });
+    }
+  }
+
+  void read_zero() {
+    const Value* zero = find(&config_, "zero_optimization");
+    if (zero != nullptr && zero->kind == Value::Kind::scalar)
+      return claims_.add("plan.zero", *zero, zero->flag() ? 1 : 0);
+    const Value* written = find(zero, "stage");
+    const int64_t stage = written == nullptr ? 0 : written->integer(0, 3);
+    take("plan.zero", written);
+    assume("plan.zero", "zero_optimization.stage", 0);
+    const Value* overlap = literal(zero, "overlap_comm");
+    take("plan.overlap_dp", overlap);
+    assume("plan.overlap_dp", "zero_optimization.overlap_comm", stage == 3);
+    if (stage == 2 && overlap != nullptr && overlap->flag()) claims_.add("profile.memory.reduce_buffers", *overlap, 2);
+    read_buckets(zero, stage);
+    read_offload(zero, stage);
+    for (const auto& [key, name] :
+         {std::pair{"plan.shard_group", "mics_shard_size"}, {"plan.regather_group", "zero_hpz_partition_size"}}) {
+      const Value* size = literal(zero, name);
+      const int64_t least = std::string_view(key) == "plan.shard_group" ? 1 : 2;
+      if (size == nullptr || stage == 0 || size->integer(-1, kMostCount) < least) continue;
+      if (least == 2 && stage != 3) continue;
+      claims_.add(key, *size);
+      // Our default count of cards could not hold one group.
+      if (Cluster().cards % size->integer(1, kMostCount) != 0) claims_.add("cluster.cards", *size, Basis::by_default);
+    }
+  }
+
+  void read_buckets(const Value* zero, int64_t stage) {
+    const Value* reduce = find(zero, "reduce_bucket_size");
+    take("plan.bucket_elements", reduce);
+    if (is_auto(reduce)) {
+      claims_.derive("plan.bucket_elements", *reduce, Basis::by_default, [](const Scenario& s) {
+        return s.model.hidden == 0 ? std::nullopt : std::optional(s.model.hidden * s.model.hidden);
+      });
+    } else {
+      assume("plan.bucket_elements", "zero_optimization.reduce_bucket_size", 500'000'000);
+    }
+    const Value* gather = literal(zero, "allgather_bucket_size");
+    const int64_t bucket = reduce == nullptr || is_auto(reduce) ? 500'000'000 : reduce->integer(1, kMostElements);
+    if (gather != nullptr && (stage == 1 || stage == 2) && gather->integer(1, kMostElements) != bucket) {
+      unmodelled_.emplace_back("allgather_bucket_size unlike reduce_bucket_size");
+    }
+    const Value* ahead = literal(zero, "stage3_prefetch_bucket_size");
+    if (ahead != nullptr && stage == 3) {
+      claims_.derive("plan.prefetch", *ahead, Basis::written,
+                     [size = ahead->integer(0, kMostElements)](const Scenario& s) {
+                       const int64_t layer = layer_elements(s.model);
+                       return size == 0 ? 0 : std::clamp<int64_t>(layer == 0 ? 1 : size / layer, 1, kMaxLayers);
+                     });
+    }
+    for (const auto& [name, usual] : {std::pair{"sub_group_size", 1e9},
+                                      {"stage3_max_live_parameters", 1e9},
+                                      {"stage3_max_reuse_distance", 1e9},
+                                      {"stage3_param_persistence_threshold", 1e5}}) {
+      const Value* value = literal(zero, name);
+      if (value != nullptr && stage == 3 && value->number(0, 1e30) != usual) unmodelled_.emplace_back(name);
+    }
+  }
+
+  void read_offload(const Value* zero, int64_t stage) {
+    Names parts;
+    const Value* source = nullptr;
+    for (const auto& [part, section, old_name, from_stage] :
+         {std::tuple{"optimizer", "offload_optimizer", "cpu_offload", 1},
+          {"weights", "offload_param", "cpu_offload_params", 3}}) {
+      const Value* device = literal(find(zero, section), "device");
+      const Value* old = literal(zero, old_name);
+      const std::size_t place = device == nullptr ? 0 : device->choice({"none", "cpu", "nvme"});
+      if (stage < from_stage || (place == 0 && (old == nullptr || !old->flag()))) continue;
+      if (place == 2) unmodelled_.push_back(fmt::format("{} to nvme (taken as host memory)", section));
+      parts.emplace_back(part);
+      source = place == 0 ? old : device;
+    }
+    if (source != nullptr) claims_.add("plan.offload", *source, boost::join(parts, ","));
+  }
+
+  void read_precision() {
+    const Value* fp16 = find(&config_, "fp16");
+    const Value* bf16 = find(&config_, config_.find("bf16") == nullptr ? "bfloat16" : "bf16");
+    const Value* half = find(fp16, "enabled");
+    const Value* brain = find(bf16, "enabled");
+    const auto is_on = [](const Value* enabled) { return enabled != nullptr && !is_auto(enabled) && enabled->flag(); };
+    if (is_on(half) && is_on(brain)) half->reject("bf16 is enabled too; keep one");
+    if (is_on(half) || is_on(brain)) {
+      claims_.add("precision.dtype", is_on(half) ? *half : *brain, is_on(half) ? "fp16" : "bf16");
+    } else if (!is_auto(brain)) {
+      assume("precision.dtype", "fp16.enabled", is_auto(half) ? "fp16" : "fp32");
+    }
+    take("precision.grad_dtype", find(find(&config_, "data_types"), "grad_accum_dtype"));
+    const Value* fixed = literal(fp16, "loss_scale");
+    if (fixed != nullptr && fixed->number(0, 1e38) > 0) claims_.add("precision.loss_scale", *fixed);
+    if (const Value* power = literal(fp16, "initial_scale_power")) {
+      claims_.add("precision.loss_scale.initial", *power, std::exp2(power->number(0, 126)));
+    }
+    take("precision.loss_scale.window", find(fp16, "loss_scale_window"));
+    take("precision.loss_scale.hysteresis", find(fp16, "hysteresis"));
+    take("precision.loss_scale.consecutive_hysteresis", find(fp16, "consecutive_hysteresis"));
+    take("precision.loss_scale.min", find(fp16, "min_loss_scale"));
+  }
+
+  void read_optimizer() {
+    take("train.clip", find(&config_, "gradient_clipping"));
+    const Value* optimizer = find(&config_, "optimizer");
+    const Value* type = find(optimizer, "type");
+    if (type != nullptr && !boost::iequals(type->text(), "adam") && !boost::iequals(type->text(), "adamw")) {
+      unmodelled_.push_back(fmt::format("the optimizer {} (taken as AdamW)", type->shown()));
+    }
+    const Value* settings = find(optimizer, "params");
+    for (const std::string name : {"lr", "betas", "eps", "weight_decay"}) take("train." + name, find(settings, name));
+    const Value* scheduler = find(&config_, "scheduler");
+    if (const Value* kind = find(scheduler, "type")) {
+      const std::map<std::string, std::string> shapes = {
+          {"WarmupLR", "constant"}, {"WarmupDecayLR", "linear"}, {"WarmupCosineLR", "cosine"}};
+      if (shapes.contains(kind->text())) {
+        claims_.add("train.lr_schedule", *kind, shapes.at(kind->text()));
+      } else {
+        claims_.notes.push_back(
+            fmt::format("the learning rate is constant, though {} is {}", kind->place(), kind->shown()));
+      }
+    }
+    settings = find(scheduler, "params");
+    take("train.warmup_steps", find(settings, "warmup_num_steps"));
+    take("train.steps", find(settings, "total_num_steps"));
+    if (const Value* peak = literal(settings, "warmup_max_lr")) {
+      std::erase_if(claims_.claims, [](const Claim& claim) { return claim.key == "train.lr"; });
+      claims_.add("train.lr", *peak);
+    }
+  }
+
+  void list_unread(const Value& value) {
+    static const Names harmless = split_at_spaces(kHarmless);
+    if (value.key.starts_with('_') || std::ranges::count(harmless, value.key) > 0) return;
+    if (value.kind == Value::Kind::map) {
+      const Value* enabled = value.find("enabled");
+      if (enabled != nullptr && boost::iequals(enabled->scalar, "false")) return;
+      for (const Value& entry : value.entries()) list_unread(entry);
+      return;
+    }
+    const auto modelled = modelled_values().find(value.key);
+    const std::string neutral = modelled == modelled_values().end() ? "false" : modelled->second;
+    if (read_.contains(&value) || value.kind == Value::Kind::null || boost::iequals(value.scalar, neutral)) return;
+    unmodelled_.push_back(printable(value.path));
+  }
+
+  const Value& config_;
+  Claims claims_;
+  std::set<const Value*> read_;
+  Names unmodelled_;
+};
+
+}  // namespace
+
+bool is_deepspeed(const Value& document) {
+  const Names keys = {"zero_optimization",
+                      "train_batch_size",
+                      "train_micro_batch_size_per_gpu",
+                      "gradient_accumulation_steps",
+                      "fp16",
+                      "bf16"};
+  return document.kind == Value::Kind::map &&
+         std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
+}
+
+Claims read_deepspeed(const Value& config) { return Translator(config).translate(); }
+
+int64_t layer_elements(const ModelShape& model) {
+  const int64_t mlp = model.ffn * (model.arch == Arch::llama ? 3 : 2) * std::max<int64_t>(1, model.experts);
+  return model.hidden * (2 * (model.heads + model.kv_heads) * model.head_dim + mlp);
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,96 @@
+#include "scenario/import/flags.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "core/errors.h"
+#include "scenario/import/shell_words.h"
+#include "scenario/import/unknown.h"
+
+namespace shardlab::import {
+
+void Flags::parse(std::span<const std::string> words) {
+  Option* last = nullptr;
+  for (const std::string& word : words) {
+    if (word.starts_with("\xe2\x80\x93") || word.starts_with("\xe2\x80\x94")) {
+      refuse("{}: {} starts with a typographic dash; write --", place_.place(), printable(word));
+    }
+    if (word.starts_with("--")) {
+      const std::size_t equals = word.find('=');
+      const std::string written = word.substr(2, equals - 2);
+      if (without_unknowns(written).empty() && is_unknown(written)) strays_.push_back(written);
+      const std::string name = boost::replace_all_copy(without_unknowns(written), "_", "-");
+      add(name, equals == std::string::npos ? Names() : Names{word.substr(equals + 1)}, place_.line,
+          is_unknown(written) ? unknown(unknown_name(written)) : "");
+      last = &options_[name];
+    } else if (is_unknown(word) && without_unknowns(word).empty() && (last == nullptr || !last->values.empty())) {
+      strays_.push_back(word);
+    } else if (last != nullptr && !boost::trim_copy(word).empty()) {
+      last->values.push_back(word);
+    }
+  }
+}
+
+void Flags::add(const std::string& name, const Names& values, int line, const std::string& doubt) {
+  options_[name] = {values, line, doubt};
+}
+
+std::optional<Value> Flags::find(std::initializer_list<std::string_view> names) {
+  std::optional<Value> found;
+  for (const std::string_view name : names) {
+    read_.emplace(name);
+    const auto option = options_.find(name);
+    if (found || option == options_.end()) continue;
+    found = place(name);
+    found->kind = Value::Kind::scalar;
+    found->scalar = boost::join(option->second.values, " ") + option->second.doubt;
+    if (found->scalar.empty()) refuse("{} has no value", found->place());
+  }
+  return found;
+}
+
+std::optional<Value> Flags::known(std::initializer_list<std::string_view> names) {
+  std::optional<Value> value = find(names);
+  if (value && is_unknown(value->scalar)) ask_for(*value);
+  return value;
+}
+
+bool Flags::has(std::initializer_list<std::string_view> names) {
+  bool found = false;
+  for (const std::string_view name : names) {
+    const bool is_new = read_.emplace(name).second;
+    const auto option = options_.find(name);
+    if (option == options_.end()) continue;
+    found = true;
+    Value doubted = place(name);
+    doubted.scalar = option->second.doubt;
+    if (!doubted.scalar.empty()) ask_for(doubted);
+    for (const std::string& word : option->second.values) {
+      if (is_new && is_unknown(word)) strays_.push_back(word);
+    }
+  }
+  return found;
+}
+
+int64_t Flags::count(std::initializer_list<std::string_view> names, int64_t if_absent) {
+  const std::optional<Value> value = known(names);
+  return value ? value->integer(1, 1 << 30) : if_absent;
+}
+
+Value Flags::place(std::string_view name) const {
+  Value value = place_;
+  const auto option = options_.find(name);
+  value.path = fmt::format("{}--{}", option == options_.end() ? "without " : "", name);
+  if (option != options_.end()) value.line = option->second.line;
+  return value;
+}
+
+std::map<std::string, std::string> Flags::unread() const {
+  std::map<std::string, std::string> rest;
+  for (const auto& [name, option] : options_) {
+    if (!read_.contains(name)) rest[name] = without_unknowns(boost::join(option.values, " "));
+  }
+  return rest;
+}
+
+}  // namespace shardlab::import

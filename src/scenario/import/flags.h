@@ -1,0 +1,49 @@
+// The options of a command line, as Python's argparse would take them. It remembers which ones were asked for.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "scenario/document.h"
+
+namespace shardlab::import {
+
+class Flags {
+ public:
+  Flags(std::string origin, int line) : place_{.origin = std::move(origin), .line = line} {}
+
+  /// Names have no leading dashes, and _ counts as -. The last of a repeated option wins.
+  void parse(std::span<const std::string> words);
+  void add(const std::string& name, const Names& values, int line, const std::string& doubt = "");
+
+  /// The first of the spellings that is given. Its value may be an unknown.
+  std::optional<Value> find(std::initializer_list<std::string_view> names);
+  /// Likewise, but an unknown is asked for.
+  std::optional<Value> known(std::initializer_list<std::string_view> names);
+  /// Whether any of the switches is given.
+  bool has(std::initializer_list<std::string_view> names);
+  int64_t count(std::initializer_list<std::string_view> names, int64_t if_absent);
+
+  /// The option's place, whether it is given or not.
+  [[nodiscard]] Value place(std::string_view name) const;
+  /// The options that nothing has asked for, with their values.
+  [[nodiscard]] std::map<std::string, std::string> unread() const;
+  /// Unknown words that are no option's value, and so may be more options.
+  [[nodiscard]] const Names& strays() const { return strays_; }
+
+ private:
+  struct Option {
+    Names values;
+    int line = 0;
+    std::string doubt;  ///< an unknown, if it is given on only one side of a branch
+  };
+
+  Value place_;
+  std::map<std::string, Option, std::less<>> options_;
+  std::set<std::string, std::less<>> read_;
+  Names strays_;
+};
+
+}  // namespace shardlab::import

@@ -1,0 +1,140 @@
+#include "scenario/import/launcher.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "scenario/import/flags.h"
+#include "scenario/import/shell_words.h"
+#include "scenario/import/unknown.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr int64_t kMostCards = 1 << 20;
+
+/// Only the word after an option is its value: the next may be another program's name.
+Flags launcher_flags(const Names& words, const ShellCommand& command) {
+  const std::map<std::string, std::string> short_names = {{"-N", "--nodes"}, {"-np", "--ntasks"}, {"-n", "--ntasks"}};
+  Names options;
+  for (const std::string& word : words) {
+    const bool is_value = !options.empty() && options.back().starts_with("--") && !boost::contains(options.back(), "=");
+    if (short_names.contains(word)) {
+      options.push_back(short_names.at(word));
+    } else if (is_value || word.starts_with("--")) {
+      options.push_back(word);
+    }
+  }
+  Flags flags(command.origin, command.line);
+  flags.parse(options);
+  return flags;
+}
+
+Names batch_words(std::string_view script) {
+  Names lines;
+  boost::split(lines, script, boost::is_any_of("\n"));
+  Names words;
+  for (const std::string& line : lines) {
+    if (!line.starts_with("#SBATCH ")) continue;
+    for (const std::string& word : split_at_spaces(line.substr(0, line.find('#', 1)))) words.push_back(word);
+  }
+  return words;
+}
+
+void read_allocator(const Value& options, Claims& claims, Names& unmodelled) {
+  if (is_unknown(options.scalar)) return claims.add("cluster.allocator", options);
+  Names settings;
+  boost::split(settings, boost::erase_all_copy(options.scalar, " "), boost::is_any_of(","));
+  for (const std::string& setting : settings) {
+    const std::string name = setting.substr(0, setting.find(':'));
+    const Value value = Claims::with_text(options, setting.substr(std::min(name.size() + 1, setting.size())));
+    if (name == "expandable_segments") {
+      claims.add("cluster.allocator", value, value.flag() ? "expandable" : "caching");
+    } else if (name == "max_split_size_mb") {
+      claims.add("cluster.max_split_mib", value);
+    } else if (!setting.empty()) {
+      unmodelled.push_back(printable(options.path + "=" + setting));
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t program_arguments_start(const ShellCommand& command) {
+  const Names& words = command.words;
+  const auto program = std::ranges::find_if(words, [](const std::string& word) { return word.ends_with(".py"); });
+  return program == words.end() ? 0 : program - words.begin() + 1;
+}
+
+void read_launcher(const ShellCommand& command, std::string_view script, Claims& claims) {
+  const std::size_t start = program_arguments_start(command);
+  const Names words(command.words.begin(), start == 0
+                                               ? command.words.end()
+                                               : std::next(command.words.begin(), static_cast<std::ptrdiff_t>(start)));
+  Flags own = launcher_flags(words, command);
+  Flags batch = launcher_flags(batch_words(script), command);
+  auto nodes = own.find({"nnodes", "num-nodes", "nodes"});
+  auto per_node = own.find({"nproc-per-node", "num-gpus", "local-worker-num"});
+  if (const auto total = own.find({"worker-num", "ntasks"}); total && (!per_node || own.find({"worker-num"}))) {
+    return claims.add("cluster.cards", *total);
+  }
+  const bool under_slurm = std::ranges::count(words, "srun") > 0;
+  const bool nodes_from_slurm =
+      nodes && is_unknown(nodes->scalar) && boost::contains(unknown_name(nodes->scalar), "SLURM_");
+  if (((!nodes && under_slurm) || nodes_from_slurm) && batch.find({"nodes"})) nodes = batch.find({"nodes"});
+  if (!per_node) per_node = own.find({"ntasks-per-node"});
+  if (!per_node && under_slurm) per_node = batch.find({"ntasks-per-node", "gpus-per-node"});
+  if (!per_node) {
+    if (nodes) claims.add("cluster.cards", *nodes, unknown("the cards of a node"));
+    if (words.front().starts_with("python") && std::ranges::count(words, "-m") == 0) {
+      claims.add("cluster.cards", {.path = "no launcher", .origin = command.origin}, 1, Basis::by_default);
+    }
+    return;
+  }
+  if (boost::iequals(per_node->scalar, "auto") || per_node->scalar == "gpu") {
+    per_node->scalar = unknown("the cards of a node");
+  }
+  if (!nodes) nodes = Claims::with_text(*per_node, own.find({"hostfile"}) ? unknown("the host file") : "1");
+  nodes->scalar.erase(0, nodes->scalar.rfind(':') + 1);  // an elastic job's least:most
+  if (nodes->scalar != "1" && !is_unknown(per_node->scalar)) claims.add("cluster.cards_per_node", *per_node);
+  for (const Value& count : {*nodes, *per_node}) {
+    if (is_unknown(count.scalar)) return claims.add("cluster.cards", count);
+  }
+  Value both = *per_node;
+  both.path = "nodes x processes";
+  claims.add("cluster.cards", both, nodes->integer(1, kMostCards) * per_node->integer(1, kMostCards));
+}
+
+void read_environment(const ShellCommand& command, Claims& claims, Names& unmodelled) {
+  ScriptVariables environment = command.environment;
+  // As in `env NAME=value torchrun`.
+  for (std::size_t at = 0; at < program_arguments_start(command); ++at) {
+    const std::string& word = command.words[at];
+    const std::size_t size = name_size(word);
+    if (size > 0 && word[size] == '=') environment[word.substr(0, size)] = word.substr(size + 1);
+  }
+  const Names tuning = {"HCCL_ALGO",
+                        "HCCL_DETERMINISTIC",
+                        "HCCL_OP_EXPANSION_MODE",
+                        "HCCL_INTRA_ROCE_ENABLE",
+                        "NCCL_ALGO",
+                        "NCCL_BUFFSIZE",
+                        "NCCL_P2P_DISABLE",
+                        "NCCL_IB_DISABLE",
+                        "CUDA_LAUNCH_BLOCKING",
+                        "ASCEND_LAUNCH_BLOCKING",
+                        "TASK_QUEUE_ENABLE",
+                        "MULTI_STREAM_MEMORY_REUSE"};
+  const bool has_npu_allocator = environment.contains("PYTORCH_NPU_ALLOC_CONF");
+  for (const auto& [name, text] : environment) {
+    const Value value{.kind = Value::Kind::scalar, .scalar = text, .path = name, .origin = command.origin};
+    if (name == "HCCL_BUFFSIZE") claims.add("cluster.hccl_buffer_mib", value);
+    if (name == "P2P_HCCL_BUFFSIZE") claims.add("cluster.p2p_hccl_buffer_mib", value);
+    if (has_npu_allocator ? name == "PYTORCH_NPU_ALLOC_CONF"
+                          : name == "PYTORCH_CUDA_ALLOC_CONF" || name == "PYTORCH_ALLOC_CONF") {
+      read_allocator(value, claims, unmodelled);
+    }
+    if (std::ranges::count(tuning, name) > 0 && text != "0") unmodelled.push_back(name);
+  }
+}
+
+}  // namespace shardlab::import

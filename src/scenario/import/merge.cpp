@@ -1,0 +1,153 @@
+#include "scenario/import/merge.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+#include "scenario/import/unknown.h"
+#include "scenario/keys.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr std::string_view kScriptPrefix = "script.";
+
+const Key* key_at(const std::string& path) {
+  const auto key = std::ranges::find(scenario_keys(), path, &Key::path);
+  return key == scenario_keys().end() ? nullptr : &*key;
+}
+
+/// The value in one spelling, so that 5e8 equals 500000000.
+std::string meaning(const std::string& path, const Setting& setting) {
+  const Key* key = key_at(path);
+  if (key == nullptr || path == "model.from" || path == "plan.framework" || path == "cluster.network_per_node") {
+    return boost::to_lower_copy(setting.shown());
+  }
+  Scenario scratch;
+  key->field.set(scratch, setting);
+  return key->field.show(scratch);
+}
+
+[[noreturn]] void refuse_both(const std::string& key, const Value& first, const Value& second) {
+  refuse("the files disagree on {0}: {1} gives {2}, but {3} gives {4}; change one, or choose with --set {0}=VALUE", key,
+         first.place(), first.shown(), second.place(), second.shown());
+}
+
+/// Written values come first, then those that cannot be known, then defaults: a script's before those of the config
+/// that it launches with.
+int precedence(const Claim& claim, const Source& source) {
+  if (claim.basis == Basis::by_default) return source.name.empty() ? 3 : 2;
+  return is_unknown(claim.setting.scalar) ? 1 : 0;
+}
+
+void add_claim(Merged& merged, const Claim& claim) {
+  if (claim.derive) return merged.derived.push_back(claim);
+  const Setting* earlier = merged.settings.find(claim.key);
+  if (earlier == nullptr) {
+    if (claim.basis == Basis::by_default) merged.defaults.insert(claim.key);
+    return merged.settings.put(claim.key, claim.setting);
+  }
+  if (claim.basis == Basis::by_default || is_unknown(claim.setting.scalar)) return;
+  if (!merged.overridden.contains(claim.key) && meaning(claim.key, *earlier) != meaning(claim.key, claim.setting)) {
+    refuse_both(claim.key, *earlier, claim.setting);
+  }
+  if (claim.setting.layer > earlier->layer) merged.settings.put(claim.key, claim.setting);
+}
+
+}  // namespace
+
+Merged merge(const std::vector<Source>& sources, const Names& overrides) {
+  Merged merged{.origin = sources.empty() ? "scenario" : sources.front().origin};
+  for (const std::string& assignment : overrides) {
+    merged.overridden.insert(boost::to_lower_copy(boost::trim_copy(assignment.substr(0, assignment.find('=')))));
+  }
+  for (int rank = 0; rank < 4; ++rank) {
+    for (const Source& source : sources) {
+      for (const Claim& claim : source.claims.claims) {
+        if (precedence(claim, source) == rank) add_claim(merged, claim);
+      }
+    }
+  }
+  for (const Source& source : sources) {
+    if (merged.name.empty()) merged.name = source.name;
+    merged.notes.insert(merged.notes.end(), source.claims.notes.begin(), source.claims.notes.end());
+  }
+  for (const std::string& assignment : overrides) merged.settings.add_override(assignment);
+  return merged;
+}
+
+Merged merge_files(const Names& operands, const Names& overrides) {
+  ScriptVariables given;
+  Names settings;
+  for (const std::string& assignment : overrides) {
+    const std::size_t equals = assignment.find('=');
+    if (!assignment.starts_with(kScriptPrefix) || equals == std::string::npos) {
+      settings.push_back(assignment);
+    } else {
+      given[assignment.substr(kScriptPrefix.size(), equals - kScriptPrefix.size())] = assignment.substr(equals + 1);
+    }
+  }
+  std::vector<Source> sources;
+  for (const std::string& operand : operands) sources.push_back(read_source(operand, given));
+  for (const auto& variable : given) {
+    const auto uses = [&](const Source& source) { return source.script_words.contains(variable.first); };
+    if (std::ranges::any_of(sources, uses)) continue;
+    refuse("--set script.{0}: no launch script among the files mentions {0}", printable(variable.first));
+  }
+  return merge(sources, settings);
+}
+
+void settle_model(Merged& merged, const Settings& shape, const Scenario& described) {
+  const Setting& from = *merged.settings.find("model.from");
+  const bool replaces = from.layer == Layer::command_line && find_shipped("models", from.text());
+  for (const auto& [path, setting] : shape.all()) {
+    if (merged.defaults.contains(path) || is_unknown(setting.scalar)) continue;
+    const std::string theirs = key_at(path)->field.show(described);
+    if (theirs == meaning(path, setting)) continue;
+    if (replaces) {
+      return merged.notes.push_back(fmt::format("--model {} replaces the model of {}, whose {} is {}", from.shown(),
+                                                printable(setting.origin), path, setting.shown()));
+    }
+    refuse_both(path, setting, Claims::with_text({.origin = from.text()}, theirs.empty() ? "none" : theirs));
+  }
+}
+
+void settle_unknowns(Merged& merged) {
+  const Settings settings = merged.settings;
+  for (const auto& [key, setting] : settings.all()) {
+    if (!is_unknown(setting.scalar)) continue;
+    if (!key.starts_with("train.") || key == "train.seq" || key == "train.global_batch") ask_for(setting, key);
+    merged.notes.push_back(fmt::format("{} takes its default, since {} depends on {}", key, setting.place(),
+                                       unknown_name(setting.scalar)));
+    merged.settings.erase(key);
+  }
+}
+
+void settle_derived(Merged& merged, Scenario scenario) {
+  // The cards decide the batch, and the batch the steps.
+  std::ranges::stable_partition(merged.derived, [](const Claim& claim) { return claim.key == "cluster.cards"; });
+  for (const Claim& claim : merged.derived) {
+    const Setting* earlier = merged.settings.find(claim.key);
+    if (merged.overridden.contains(claim.key) || (earlier != nullptr && earlier->layer == Layer::command_line))
+      continue;
+    const bool is_open = earlier == nullptr || earlier->layer < Layer::imported_file ||
+                         (claim.basis == Basis::written && merged.defaults.contains(claim.key));
+    if (!is_open && claim.basis == Basis::by_default) continue;
+    const std::optional<int64_t> value = claim.derive(scenario);
+    if (!value) continue;
+    const Setting setting{Claims::with_text(claim.setting, *value), Layer::imported_file};
+    if (!is_open) {
+      // Options that change the cards or the batch leave the files' own arithmetic behind.
+      const bool is_moved = merged.overridden.contains("cluster.cards") || merged.overridden.contains("plan.tp") ||
+                            merged.overridden.contains("plan.pp") || merged.overridden.contains("plan.cp");
+      if (!is_moved && meaning(claim.key, *earlier) != setting.scalar) refuse_both(claim.key, *earlier, setting);
+      continue;
+    }
+    if (claim.basis == Basis::by_default) merged.defaults.insert(claim.key);
+    merged.settings.put(claim.key, setting);
+    key_at(claim.key)->field.set(scenario, setting);
+  }
+}
+
+}  // namespace shardlab::import

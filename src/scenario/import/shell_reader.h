@@ -1,0 +1,24 @@
+// Follows a shell script's text to the commands that it would start. Nothing is executed, and the environment of this
+// process is not read.
+#pragma once
+
+#include <map>
+
+#include "scenario/document.h"
+
+namespace shardlab::import {
+
+/// Values of a script's variables, by name.
+using ScriptVariables = std::map<std::string, std::string>;
+
+struct ShellCommand {
+  Names words;  ///< expanded, with unknowns where only running would tell
+  ScriptVariables environment;
+  std::string origin;
+  int line = 0;
+};
+
+/// The commands with an option among their words, in order. Both sides of a branch that cannot be decided are followed.
+std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given);
+
+}  // namespace shardlab::import

@@ -1,0 +1,69 @@
+#include "scenario/written.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/shipped.h"
+
+namespace shardlab {
+namespace {
+
+using Json = nlohmann::json;
+
+Json typed(const Value& value) {
+  if (value.kind == Value::Kind::list) {
+    Json items = Json::array();
+    for (const Value& item : value.items()) items.push_back(typed(item));
+    return items;
+  }
+  const Json parsed = Json::parse(value.scalar, nullptr, false);
+  return parsed.is_number() || parsed.is_boolean() ? parsed : Json(value.scalar);
+}
+
+std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+/// The values that a scenario does not keep as they were given.
+std::string json_as_given(const std::string& key, const Setting& setting) {
+  const std::map<std::string, std::string> presets = {
+      {"model.from", "models"}, {"cluster.card", "cards"}, {"plan.framework", "frameworks"}, {"train.data", ""}};
+  if (const auto kind = presets.find(key); kind != presets.end()) {
+    const bool is_preset = !kind->second.empty() && find_shipped(kind->second, setting.text());
+    return dumped(is_preset ? setting.text() : std::filesystem::absolute(setting.file()).lexically_normal().string());
+  }
+  const bool is_rounded = key == "cluster.hbm" || key == "cluster.network_per_node" || key == "precision.grad_dtype";
+  return is_rounded ? dumped(typed(setting)) : "";
+}
+
+}  // namespace
+
+std::string json_of(const Key& key, const Scenario& scenario) {
+  const std::string shown = key.field.show(scenario);
+  if (shown.empty()) return "";
+  return dumped(typed(shown.starts_with('[') ? parse_document(shown, key.path, key.path) : Value{.scalar = shown}));
+}
+
+void record_written(Scenario& scenario, const Settings& settings, const std::set<std::string>& defaults) {
+  // A config's shape is written out, so that the scenario stands alone. Presets and pretrained weights are named.
+  const Setting* from = settings.find("model.from");
+  const bool spells_model =
+      from != nullptr && scenario.model.weights_folder.empty() && !find_shipped("models", from->text());
+  for (const Key& key : scenario_keys()) {
+    const Setting* setting = settings.find(key.path);
+    if (setting == nullptr) continue;
+    const bool is_shape = spells_model && setting->layer == Layer::model_file;
+    if (setting->layer < Layer::imported_file && !is_shape) continue;
+    const bool is_imported = (is_shape ? from : setting)->layer == Layer::imported_file;
+    (is_imported ? scenario.imported : scenario.stated).insert(key.path);
+    std::string json = json_as_given(key.path, *setting);
+    if (json.empty()) json = json_of(key, scenario);
+    if (json.empty() || (spells_model && setting == from)) continue;
+    const std::string file = printable(std::filesystem::path(setting->origin).filename().string());
+    const std::string place = setting->path.empty() ? file : fmt::format("{}: {}", file, printable(setting->path));
+    scenario.written.push_back(
+        {key.path, json,
+         !is_imported ? "" : place + (defaults.contains(key.path) && setting->line == 0 ? ", by default" : "")});
+  }
+}
+
+}  // namespace shardlab
