@@ -20,6 +20,10 @@ struct RunOptions {
   /// Called before the first step with the full-size estimate, and the miniature if one is trained.
   std::function<void(const Estimate&, const std::optional<Miniature>&)> on_start;
   std::function<void(const StepRecord&)> on_step;
+  std::function<void(const Event&)> on_event;
+  /// Asked after each step. Once it is true in any process, the run saves, if it has a directory, and stops.
+  std::function<bool()> should_stop;
+  bool resume = false;  ///< from the newest sound checkpoint in `checkpoint.dir`
 };
 
 /// A checked scenario.

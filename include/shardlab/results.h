@@ -137,6 +137,9 @@ struct StepRecord {
 
 struct Event {
   int step = 0;
+  /// A fault's kind, a policy's name, `checkpoint`, `resumed`, `note`, `stopped`, or what a detector found: `overflow`,
+  /// `non_finite`, `diverged`, `loss_spike`, `scale_at_floor`, `replicas_differ`, `out_of_memory`, `memory_high`,
+  /// `memory_growing`, `slow_card`, `slow_step`, `hung`, `lost_card` or `gave_up`.
   std::string kind;
   std::optional<int> card;
   std::string message;
@@ -146,6 +149,25 @@ struct Event {
 struct RoutingImbalance {
   double experts = 1;
   double cards = 1;  ///< of an expert-parallel group; what `plan.expert_skew` stands for
+};
+
+/// Of one layer's gradients, or the embedding's or the head's, unscaled and before clipping.
+struct GradientStats {
+  std::string unit;  ///< "embedding", "layer 3" or "head"
+  double norm = 0;
+  double largest = 0;
+  double underflowed_share = 0;  ///< zero, or below the smallest normal number of the model's dtype, once scaled
+};
+
+/// This invocation's emulated time at the full model's size. The last four sum to the first.
+struct RunClock {
+  double total_s = 0;
+  double useful_s = 0;  ///< the updates that were kept, each at the time of a step with no fault under the first plan
+  double checkpoint_s = 0;
+  double recovery_s = 0;  ///< time-outs, restarts and loading
+  double wasted_s = 0;    ///< steps that failed, were skipped or were undone, and what slower steps added
+
+  [[nodiscard]] double goodput() const { return total_s > 0 ? useful_s / total_s : 0; }
 };
 
 enum class RunStatus { completed, out_of_memory, diverged, hung, lost_card, stopped };
@@ -160,6 +182,8 @@ struct RunResult {
   SentBytes sent;      ///< likewise
   std::optional<OutOfMemory> out_of_memory;
   std::optional<RoutingImbalance> routing;  ///< of the model that was really trained
+  RunClock clock;
+  std::vector<GradientStats> gradients;     ///< of the last step that was run, where the detectors are on
   std::optional<double> data_entropy_nats;  ///< of the built-in language: the lowest loss that can be reached
 };
 

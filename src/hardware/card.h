@@ -102,6 +102,7 @@ struct CollectiveLibrarySpec {
 struct CardSpec {
   std::string name;
   bool has_bf16 = true;
+  bool saturates_fp16 = false;  ///< an overflow gives the largest number and a NaN zero, and only a flag tells
   int cards_per_node = 8;
   int64_t usable_hbm_bytes = 0;            ///< what the runtime leaves to the framework and the communicators
   int64_t allocation_padding_bytes = 0;    ///< added to each request before it is rounded

@@ -10,6 +10,7 @@
 #include "hardware/cluster.h"
 #include "scenario/framework.h"
 #include "scenario/model_shape.h"
+#include "scenario/resilience.h"
 
 namespace shardlab {
 
@@ -121,6 +122,10 @@ struct Scenario {
   Framework framework;
   Precision precision;
   Train train;
+  Checkpointing checkpoint;
+  std::vector<Fault> faults;
+  Recovery recovery;
+  std::vector<Strategy> strategies;
   std::vector<AssumedDefault> defaults;
   std::vector<std::string> notes;   ///< what the user's files ask for and we do otherwise, such as dropout
   std::set<std::string> stated;     ///< the keys set in a scenario file, by a flag or by --set: constraints
