@@ -1,0 +1,111 @@
+#include "training/resilience/checkpoint/card_files.h"
+
+#include "core/errors.h"
+#include "scenario/document.h"
+#include "training/resilience/checkpoint/safetensors_writer.h"
+
+namespace shardlab::checkpoint {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Part {
+  const char* name;
+  std::vector<float> StateShard::*values;
+};
+
+constexpr std::array<Part, 3> kParts = {
+    {{"weights", &StateShard::weights}, {"means", &StateShard::means}, {"variances", &StateShard::variances}}};
+
+std::span<const Part> parts_of(const ShardEntry& entry) {
+  return std::span(kParts).first(entry.has_moments ? kParts.size() : 1);
+}
+
+std::string file_name(int card) { return fmt::format("card-{:05}.safetensors", card); }
+
+std::string tensor_name(const Part& part, const ShardEntry& entry, int card) {
+  return fmt::format("{}/{}/{}", part.name, entry.name, card);
+}
+
+void verify(const fs::path& folder, const CardFile& file) {
+  const std::string name = file_name(file.card);
+  const Checksum found = checksum_of(MappedFile(folder / name).bytes());
+  if (found.bytes != file.checksum.bytes) {
+    throw Damaged(fmt::format("{} has {} bytes, and {} were written", name, found.bytes, file.checksum.bytes));
+  }
+  if (found != file.checksum) throw Damaged(fmt::format("{} does not match its checksum", name));
+}
+
+StateShard read_shard(const StoredTensors& tensors, const ShardEntry& entry, int card) {
+  StateShard shard{entry.name, entry.rows, entry.cols, entry.region, entry.first};
+  for (const Part& part : parts_of(entry)) {
+    const std::string name = tensor_name(part, entry, card);
+    const auto found = tensors.find(name);
+    if (found == tensors.end() || !found->second.is_readable() || found->second.shape != std::vector{entry.count}) {
+      throw Damaged(fmt::format("the files lack {} of {} values", printable(name), entry.count));
+    }
+    (shard.*part.values).resize(entry.count);
+    found->second.read(0, 1, shard.*part.values);
+  }
+  return shard;
+}
+
+void require_whole_parameters(const Manifest& manifest) {
+  std::map<std::string, int64_t> missing;
+  for (const CardFile& file : manifest.files) {
+    for (const ShardEntry& entry : file.shards) {
+      missing.try_emplace(entry.name, entry.rows * entry.cols).first->second -= entry.count;
+    }
+  }
+  for (const auto& [name, count] : missing) {
+    if (count != 0) throw Damaged(fmt::format("the shards of {} do not add up to it", printable(name)));
+  }
+}
+
+}  // namespace
+
+std::vector<CardFile> write_card_files(const fs::path& folder, const Snapshot& snapshot) {
+  std::vector<CardFile> files;
+  for (const auto& [card, shards] : snapshot.cards) {
+    if (shards.empty()) continue;
+    CardFile& file = files.emplace_back(CardFile{card});
+    std::vector<NamedTensor> tensors;
+    for (const StateShard& shard : shards) {
+      const ShardEntry& entry =
+          file.shards.emplace_back(ShardEntry{shard.name, shard.rows, shard.cols, shard.region, shard.first,
+                                              std::ssize(shard.weights), !shard.means.empty()});
+      for (const Part& part : parts_of(entry)) {
+        tensors.push_back({tensor_name(part, entry, card), {entry.count}, shard.*part.values});
+      }
+    }
+    file.checksum = write_safetensors(folder / file_name(card), tensors);
+  }
+  return files;
+}
+
+void write_index(const fs::path& folder, const std::vector<CardFile>& files) {
+  nlohmann::json weight_map = nlohmann::json::object();
+  for (const CardFile& file : files) {
+    for (const ShardEntry& entry : file.shards) {
+      for (const Part& part : parts_of(entry)) weight_map[tensor_name(part, entry, file.card)] = file_name(file.card);
+    }
+  }
+  write_durably(folder / "model.safetensors.index.json", nlohmann::json{{"weight_map", weight_map}}.dump() + "\n");
+}
+
+WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
+  require_whole_parameters(manifest);
+  try {
+    for (const CardFile& file : manifest.files) verify(folder, file);
+    const StoredTensors tensors = open_safetensors(folder);
+    WholeState state{.progress = manifest.progress};
+    for (const CardFile& file : manifest.files) {
+      for (const ShardEntry& entry : file.shards) state.add(read_shard(tensors, entry, file.card));
+    }
+    return state;
+  } catch (const InputError& error) {
+    throw Damaged(error.what());
+  }
+}
+
+}  // namespace shardlab::checkpoint

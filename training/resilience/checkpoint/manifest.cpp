@@ -1,0 +1,154 @@
+#include "training/resilience/checkpoint/manifest.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "scenario/document.h"
+#include "scenario/mapped_file.h"
+
+namespace shardlab {
+
+// The members' names are the format's keys: to rename one is to change the format.
+NLOHMANN_JSON_SERIALIZE_ENUM(Arch, {{Arch::llama, "llama"}, {Arch::gpt, "gpt"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RopeScaling, factor, low_freq_factor, high_freq_factor, original_positions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab,
+                                   positions, window, experts, top_k, normalize_top_k, tied, qkv_bias,
+                                   attention_out_bias, mlp_bias, qk_norm, norm_eps, rope_theta, init_std)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MiniatureSize, layers, seq, global_batch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, first_row, rows, first_col, cols)
+
+namespace checkpoint {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksum, bytes, crc32)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardEntry, name, rows, cols, region, first, count, has_moments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CardFile, card, checksum, shards)
+
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr const char* kFormatName = "shardlab-checkpoint";
+constexpr const char* kChecksumFile = "manifest.crc32";
+
+template <typename T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json();
+}
+
+template <typename T>
+std::optional<T> unless_null(const json& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.get<T>());
+}
+
+/// JSON has no number for an infinity or a NaN, and a poisoned run has both.
+json real_json(double value) { return std::isfinite(value) ? json(value) : json(fmt::format("{}", value)); }
+
+double real_of(const json& value) {
+  return value.is_string() ? std::strtod(value.get<std::string>().c_str(), nullptr) : value.get<double>();
+}
+
+json progress_json(const Progress& progress) {
+  json losses = json::array();
+  for (const double loss : progress.recent_losses) losses.push_back(real_json(loss));
+  json scaler;
+  if (progress.scaler) {
+    scaler = {{"scale", real_json(progress.scaler->scale)},
+              {"clean_steps", progress.scaler->clean_steps},
+              {"tolerance", progress.scaler->tolerance}};
+  }
+  return {{"step", progress.step},
+          {"updates", progress.updates},
+          {"batches_skipped", progress.batches_skipped},
+          {"scaler", scaler},
+          {"lr_factor", real_json(progress.lr_factor)},
+          {"rewarm_from", progress.rewarm_from},
+          {"clips_tightly", progress.clips_tightly},
+          {"recent_losses", losses}};
+}
+
+Progress progress_of(const json& stored) {
+  Progress progress{.step = stored.at("step"),
+                    .updates = stored.at("updates"),
+                    .batches_skipped = stored.at("batches_skipped"),
+                    .lr_factor = real_of(stored.at("lr_factor")),
+                    .rewarm_from = stored.at("rewarm_from"),
+                    .clips_tightly = stored.at("clips_tightly")};
+  if (const json& scaler = stored.at("scaler"); !scaler.is_null()) {
+    progress.scaler = {real_of(scaler.at("scale")), scaler.at("clean_steps"), scaler.at("tolerance")};
+  }
+  for (const json& loss : stored.at("recent_losses")) progress.recent_losses.push_back(real_of(loss));
+  return progress;
+}
+
+ModelShape shape_of(const json& stored) {
+  auto model = stored.get<ModelShape>();
+  model.rope_scaling = unless_null<RopeScaling>(stored.at("rope_scaling"));
+  return model;
+}
+
+std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
+
+std::string read_text(const fs::path& path) {
+  try {
+    return std::string(MappedFile(path).bytes());
+  } catch (const InputError& error) {
+    throw Damaged(error.what());
+  }
+}
+
+}  // namespace
+
+json shape_json(const ModelShape& model) {
+  json shape = model;
+  shape["rope_scaling"] = or_null(model.rope_scaling);
+  return shape;
+}
+
+std::string pack(const std::vector<CardFile>& files) { return json(files).dump(); }
+
+std::vector<CardFile> unpack(const std::string& packed) { return json::parse(packed); }
+
+void write_manifest(const fs::path& folder, const Manifest& manifest) {
+  const json stored = {{"format", kFormatName},
+                       {"version", kFormatVersion},
+                       {"run", manifest.run},
+                       {"settings", manifest.settings},
+                       {"trained", shape_json(manifest.trained)},
+                       {"trained_seq", manifest.trained_seq},
+                       {"miniature", or_null(manifest.miniature)},
+                       {"progress", progress_json(manifest.progress)},
+                       {"files", manifest.files}};
+  // A model is named after its folder, and that need not be UTF-8.
+  const std::string text = stored.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
+  write_durably(folder / kManifestFile, text);
+  write_durably(folder / kChecksumFile, checksum_line(text));
+}
+
+Manifest read_manifest(const fs::path& folder) {
+  const std::string text = read_text(folder / kManifestFile);
+  try {
+    const json stored = json::parse(text);
+    if (stored.at("format") != kFormatName) throw Damaged(fmt::format("{} is not shardlab's", kManifestFile));
+    // Before the checksum, which a later format may keep elsewhere.
+    if (const int64_t version = stored.at("version"); version > kFormatVersion) {
+      refuse("{} has format version {}, and this shardlab reads up to version {}; use a newer shardlab",
+             printable(folder.string()), version, kFormatVersion);
+    }
+    if (read_text(folder / kChecksumFile) != checksum_line(text)) {
+      throw Damaged(fmt::format("{} does not match its checksum", kManifestFile));
+    }
+    return {.run = stored.at("run"),
+            .settings = stored.at("settings"),
+            .trained = shape_of(stored.at("trained")),
+            .trained_seq = stored.at("trained_seq"),
+            .miniature = unless_null<MiniatureSize>(stored.at("miniature")),
+            .progress = progress_of(stored.at("progress")),
+            .files = stored.at("files")};
+  } catch (const json::exception& error) {
+    throw Damaged(fmt::format("{} cannot be read: {}", kManifestFile, printable(error.what())));
+  }
+}
+
+}  // namespace checkpoint
+}  // namespace shardlab

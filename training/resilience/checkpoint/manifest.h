@@ -1,0 +1,59 @@
+// What a checkpoint says of itself.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "training/compile/miniature.h"
+#include "training/execute/training_state.h"
+#include "training/resilience/checkpoint/durable_file.h"
+
+namespace shardlab::checkpoint {
+
+inline constexpr int kFormatVersion = 1;
+inline constexpr const char* kManifestFile = "manifest.json";
+
+/// The checkpoint is not what was written, so an earlier one should be tried.
+class Damaged : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Where a StateShard lies.
+struct ShardEntry {
+  std::string name;
+  int64_t rows = 0;
+  int64_t cols = 0;
+  Region region;
+  int64_t first = 0;
+  int64_t count = 0;
+  bool has_moments = false;
+};
+
+struct CardFile {
+  int card = 0;
+  Checksum checksum;
+  std::vector<ShardEntry> shards;
+};
+
+struct Manifest {
+  nlohmann::json run;       ///< the scenario's keys that a resume must keep,
+  nlohmann::json settings;  ///< and those that change the numbers but may differ
+  ModelShape trained;       ///< what the tensors belong to: the scenario's model, or its miniature
+  int64_t trained_seq = 0;
+  std::optional<MiniatureSize> miniature;
+  Progress progress;
+  std::vector<CardFile> files;
+};
+
+nlohmann::json shape_json(const ModelShape& model);
+
+/// For the trip between processes.
+std::string pack(const std::vector<CardFile>& files);
+std::vector<CardFile> unpack(const std::string& packed);
+
+void write_manifest(const std::filesystem::path& folder, const Manifest& manifest);
+
+/// Throws Damaged, or InputError for a newer format.
+Manifest read_manifest(const std::filesystem::path& folder);
+
+}  // namespace shardlab::checkpoint
