@@ -19,6 +19,8 @@ auto& part_of(AnyScenario& scenario) {
   if constexpr (std::is_same_v<Part, FrameworkMemory>) return scenario.framework.memory;
   if constexpr (std::is_same_v<Part, FrameworkTime>) return scenario.framework.time;
   if constexpr (std::is_same_v<Part, Train>) return scenario.train;
+  if constexpr (std::is_same_v<Part, Checkpointing>) return scenario.checkpoint;
+  if constexpr (std::is_same_v<Part, Recovery>) return scenario.recovery;
   if constexpr (std::is_same_v<Part, RopeScaling>) return scenario.model.rope_scaling;
 }
 

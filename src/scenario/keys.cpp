@@ -7,6 +7,7 @@
 #include "scenario/fields.h"
 #include "scenario/plan_fields.h"
 #include "scenario/profile_keys.h"
+#include "scenario/resilience_keys.h"
 
 namespace shardlab {
 namespace {
@@ -336,7 +337,7 @@ const std::vector<Key>& scenario_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
     for (const auto& part : {model_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(), precision_keys(),
-                             train_keys(), profile_keys()}) {
+                             train_keys(), resilience_keys(), profile_keys()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

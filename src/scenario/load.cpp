@@ -4,12 +4,12 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "scenario/fault_list.h"
 #include "scenario/import/merge.h"
 #include "scenario/keys.h"
 #include "scenario/launches.h"
 #include "scenario/model_source.h"
 #include "scenario/plan_rules.h"
-#include "scenario/planned_keys.h"
 #include "scenario/profile_file.h"
 #include "scenario/rules.h"
 #include "scenario/written.h"
@@ -136,7 +136,6 @@ Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = fal
   Settings& settings = merged.settings;
   const ModelSource source = add_model(merged);
   import::settle_unknowns(merged);
-  refuse_planned_keys(settings);
   const Setting* named = settings.find("plan.framework");
   const std::optional<Setting> framework = named == nullptr ? std::nullopt : std::optional(*named);
   const bool ascend = is_on_ascend(settings);
@@ -166,6 +165,7 @@ Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = fal
   scenario.notes.insert(scenario.notes.end(), profile.notes.begin(), profile.notes.end());
   if (has_model) {
     check_rules(plan_is_open ? with_plain_plan(scenario) : scenario, settings);
+    if (!plan_is_open) check_faults(scenario, settings);
   } else {
     scenario.notes.emplace_back(
         "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");

@@ -11,10 +11,10 @@
 namespace shardlab {
 namespace {
 
-using Fault = std::optional<PlanFault>;
+using Finding = std::optional<PlanFault>;
 
 template <typename... Args>
-Fault fault(std::vector<std::string> keys, fmt::format_string<Args...> reason, Args&&... args) {
+Finding fault(std::vector<std::string> keys, fmt::format_string<Args...> reason, Args&&... args) {
   return PlanFault{std::move(keys), fmt::format(reason, std::forward<Args>(args)...)};
 }
 
@@ -56,7 +56,7 @@ std::string nearest_pp(const Scenario& s) {
                           [&](int64_t pp) { return pp <= s.model.layers; });
 }
 
-Fault check_cards(const Scenario& s) {
+Finding check_cards(const Scenario& s) {
   const Plan& plan = s.plan;
   const int cards = s.cluster.cards;
   const int64_t replica = int64_t{plan.tp} * plan.cp * plan.pp;
@@ -75,7 +75,7 @@ Fault check_cards(const Scenario& s) {
   return found;
 }
 
-Fault check_tensor(const Scenario& s) {
+Finding check_tensor(const Scenario& s) {
   const ModelShape& model = s.model;
   const int tp = s.plan.tp;
   if (model.heads % tp != 0) {
@@ -92,7 +92,7 @@ Fault check_tensor(const Scenario& s) {
                model.kv_heads, tp, nearest_tp(s));
 }
 
-Fault check_context(const Scenario& s) {
+Finding check_context(const Scenario& s) {
   const Plan& plan = s.plan;
   if (plan.cp == 1) return {};
   if (plan.cp_style == ContextStyle::ring) {
@@ -108,7 +108,7 @@ Fault check_context(const Scenario& s) {
                s.model.heads / plan.tp, kv_heads_per_card(s), plan.cp, nearest_cp(s));
 }
 
-Fault check_sequence(const Scenario& s) {
+Finding check_sequence(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t seq = s.train.seq;
   const int64_t unit = seq_unit(plan, plan.cp, plan.tp);
@@ -124,7 +124,7 @@ Fault check_sequence(const Scenario& s) {
                seq / plan.cp, plan.tp, nearest_multiples(unit, seq));
 }
 
-Fault check_experts(const Scenario& s) {
+Finding check_experts(const Scenario& s) {
   const int ep = s.plan.ep;
   const int64_t experts = s.model.experts;
   if (ep > 1 && experts == 0) {
@@ -141,7 +141,7 @@ Fault check_experts(const Scenario& s) {
                ep, ep == 1 ? "1" : fmt::format("{} or less", ep));
 }
 
-Fault check_sharding(const Scenario& s) {
+Finding check_sharding(const Scenario& s) {
   const Plan& plan = s.plan;
   if (plan.offload.weights && plan.zero != 3) {
     return fault({"plan.offload", "plan.zero"},
@@ -159,7 +159,7 @@ Fault check_sharding(const Scenario& s) {
                *plan.shard_group, nearest_divisors(copies_of(s), *plan.shard_group));
 }
 
-Fault check_regathering(const Scenario& s) {
+Finding check_regathering(const Scenario& s) {
   const Plan& plan = s.plan;
   if (!plan.regather_group) return {};
   if (plan.zero != 3) {
@@ -173,7 +173,7 @@ Fault check_regathering(const Scenario& s) {
                sharers, *plan.regather_group, nearest_divisors(sharers, *plan.regather_group));
 }
 
-Fault check_chunks(const Scenario& s) {
+Finding check_chunks(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t layers = s.model.layers;
   if (plan.pp > layers) {
@@ -194,7 +194,7 @@ Fault check_chunks(const Scenario& s) {
                layers / plan.pp);
 }
 
-Fault check_stage_layers(const Scenario& s) {
+Finding check_stage_layers(const Scenario& s) {
   const Plan& plan = s.plan;
   const std::vector<int>& stages = plan.stage_layers;
   if (stages.empty()) return {};
@@ -214,7 +214,7 @@ Fault check_stage_layers(const Scenario& s) {
                kOrEven);
 }
 
-Fault check_recompute(const Scenario& s) {
+Finding check_recompute(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t most = plan.stage_layers.empty()
                            ? ceil_div(s.model.layers, plan.pp)
@@ -228,7 +228,7 @@ Fault check_recompute(const Scenario& s) {
   return {};
 }
 
-Fault check_batch(const Scenario& s) {
+Finding check_batch(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t batch = s.train.global_batch;
   const int64_t rounds = plan.vpp > 1 ? plan.pp : 1;
@@ -258,7 +258,7 @@ Fault check_batch(const Scenario& s) {
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
   for (const auto check : {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding,
                            check_regathering, check_chunks, check_stage_layers, check_recompute, check_batch}) {
-    if (Fault found = check(scenario)) return found;
+    if (Finding found = check(scenario)) return found;
   }
   return {};
 }

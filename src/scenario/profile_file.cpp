@@ -7,7 +7,7 @@
 #include "core/shipped.h"
 #include "scenario/fields.h"
 #include "scenario/launches.h"
-#include "scenario/planned_keys.h"
+#include "scenario/resilience_keys.h"
 
 namespace shardlab {
 namespace {
@@ -66,7 +66,6 @@ Settings checked(const std::string& section, const Value* values, const File& fi
   Settings settings;
   if (values == nullptr) return settings;
   settings.add(section, *values, Layer::profile_file, file.folder);
-  refuse_planned_keys(settings);
   Scenario scratch;
   for (const Key& key : scenario_keys()) {
     const Setting* setting = settings.find(key.path);
@@ -74,6 +73,7 @@ Settings checked(const std::string& section, const Value* values, const File& fi
     if (key.path.starts_with("model.") || key.path == "plan.framework" || key.path == "cluster.card") {
       setting->reject("a profile cannot choose the model, the card or the framework; set this in the scenario");
     }
+    if (is_resilience_key(key.path)) setting->reject("a profile holds no faults or recovery; set this in the scenario");
     if (section.empty() && key.path.starts_with("profile.")) setting->reject("write this under `memory` or `time`");
     key.field.set(scratch, *setting);
   }

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <cstdlib>
+#include <span>
+#include <utility>
 
 #include "core/errors.h"
+#include "scenario/fault_list.h"
 #include "scenario/keys.h"
-#include "scenario/planned_keys.h"
 
 namespace shardlab {
 namespace {
@@ -46,8 +48,7 @@ bool is_section(const std::string& path) { return !names_in(path, key_paths()).e
     section.resize(dot == std::string::npos ? 0 : dot);
   } while (!is_section(section));
 
-  Names known = key_paths();
-  for (const PlannedKey& planned : planned_keys()) known.push_back(planned.path);
+  const Names& known = key_paths();
   const auto elsewhere =
       std::find_if(known.begin(), known.end(), [&](const std::string& path) { return path.ends_with("." + name); });
   std::string hint = elsewhere == known.end() ? did_you_mean(name, names_in(section, known))
@@ -55,6 +56,35 @@ bool is_section(const std::string& path) { return !names_in(path, key_paths()).e
   if (name.find(':') != std::string::npos) hint = "a colon needs a space after it; ";
   value.reject(fmt::format("unknown key; {}{} takes {}", hint, section.empty() ? "a scenario" : section,
                            one_of(names_in(section, key_paths()))));
+}
+
+/// Puts `value` at `path` inside a tree of maps and lists, whose items are counted from 0. A null takes the entry out.
+void put_inside(Value& tree, std::span<const std::string> path, const Value& value) {
+  std::vector<Value>& children = tree.children;
+  auto child = children.end();
+  if (tree.kind == Value::Kind::list) {
+    for (std::size_t i = 0; i < children.size(); ++i) {
+      if (path.front() == std::to_string(i)) child = children.begin() + static_cast<std::ptrdiff_t>(i);
+    }
+    if (child == children.end()) {
+      value.reject(fmt::format("{} is a list of {}, counted from 0; name one of them, or set the whole list", tree.path,
+                               children.size()));
+    }
+  } else {
+    tree.kind = Value::Kind::map;
+    child = std::ranges::find_if(children, [&](const Value& entry) { return boost::iequals(entry.key, path.front()); });
+    if (child == children.end()) {
+      if (value.kind == Value::Kind::null) value.reject("there is no such entry to take out");
+      child =
+          children.insert(child, {.key = path.front(), .path = tree.path + "." + path.front(), .origin = value.origin});
+    }
+  }
+  if (path.size() > 1) return put_inside(*child, path.subspan(1), value);
+  if (value.kind == Value::Kind::null) {
+    children.erase(child);
+  } else {
+    child->key = std::exchange(*child, value).key;
+  }
 }
 
 }  // namespace
@@ -68,12 +98,6 @@ std::filesystem::path Setting::file() const {
 
 void Settings::add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder) {
   const bool is_null = value.kind == Value::Kind::null;
-  for (const PlannedKey& planned : planned_keys()) {
-    if (key != planned.path && !key.starts_with(planned.path + ".")) continue;
-    values_.erase(planned.path);
-    if (!is_null) values_.emplace(planned.path, Setting{value, layer, folder});
-    return;
-  }
   if (is_section(key)) {
     if (value.kind == Value::Kind::map) return add_section(key, value, layer, folder);
     // A plain value stands for the whole section. --model keeps a --set model.layers on either side of it.
@@ -91,6 +115,20 @@ void Settings::add(const std::string& key, const Value& value, Layer layer, cons
     value.reject(fmt::format("this key is written twice, first on line {}; keep one", earlier->line));
   }
   values_.insert_or_assign(key, Setting{value, layer, folder});
+}
+
+void Settings::add_inside(const std::string& key, const Value& value) {
+  Names path;
+  boost::split(path, boost::erase_all_copy(key, "]"), boost::is_any_of(".["));
+  const std::string whole = boost::to_lower_copy(path.front());
+  Setting tree = find(whole) != nullptr ? *find(whole) : Setting{{.path = whole, .origin = value.origin}};
+  if (whole == "faults") {
+    if (tree.kind != Value::Kind::null) tree.children = one_or_many(tree);
+    tree.kind = Value::Kind::list;
+  }
+  tree.layer = Layer::command_line;
+  put_inside(tree, std::span(path).subspan(1), value);
+  put(whole, tree);
 }
 
 void Settings::add_section(const std::string& section, const Value& value, Layer layer,
@@ -117,6 +155,9 @@ void Settings::add_override(const std::string& assignment) {
   const bool is_yaml = text == "null" || boost::is_any_of("[{\"'")(text.front());
   const Value value = is_yaml ? parse_document(text, "--set", key)
                               : Value{.kind = Value::Kind::scalar, .scalar = text, .path = key, .origin = "--set"};
+  for (const char* tree : {"faults.", "faults[", "strategies."}) {
+    if (boost::istarts_with(key, tree)) return add_inside(key, value);
+  }
   add(boost::to_lower_copy(key), value, Layer::command_line);
 }
 

@@ -34,6 +34,8 @@ class Settings {
 
  private:
   void add_section(const std::string& section, const Value& value, Layer layer, const std::filesystem::path& folder);
+  /// Takes an override of a part of `faults` or `strategies`, such as "faults.0.step".
+  void add_inside(const std::string& key, const Value& value);
   void erase_within(const std::string& section, Layer up_to);
 
   std::map<std::string, Setting> values_;

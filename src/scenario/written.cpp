@@ -9,13 +9,18 @@
 namespace shardlab {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 Json typed(const Value& value) {
   if (value.kind == Value::Kind::list) {
     Json items = Json::array();
     for (const Value& item : value.items()) items.push_back(typed(item));
     return items;
+  }
+  if (value.kind != Value::Kind::scalar) {
+    Json entries = Json::object();
+    for (const Value& entry : value.entries()) entries[entry.key] = typed(entry);
+    return entries;
   }
   const Json parsed = Json::parse(value.scalar, nullptr, false);
   return parsed.is_number() || parsed.is_boolean() ? parsed : Json(value.scalar);
@@ -25,14 +30,19 @@ std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::er
 
 /// The values that a scenario does not keep as they were given.
 std::string json_as_given(const std::string& key, const Setting& setting) {
-  const std::map<std::string, std::string> presets = {
-      {"model.from", "models"}, {"cluster.card", "cards"}, {"plan.framework", "frameworks"}, {"train.data", ""}};
+  const std::map<std::string, std::string> presets = {{"model.from", "models"},
+                                                      {"cluster.card", "cards"},
+                                                      {"plan.framework", "frameworks"},
+                                                      {"train.data", ""},
+                                                      {"checkpoint.dir", ""}};
   if (const auto kind = presets.find(key); kind != presets.end()) {
     const bool is_preset = !kind->second.empty() && find_shipped(kind->second, setting.text());
     return dumped(is_preset ? setting.text() : std::filesystem::absolute(setting.file()).lexically_normal().string());
   }
-  const bool is_rounded = key == "cluster.hbm" || key == "cluster.network_per_node" || key == "precision.grad_dtype";
-  return is_rounded ? dumped(typed(setting)) : "";
+  const std::set<std::string> as_typed = {
+      "cluster.hbm", "cluster.network_per_node", "precision.grad_dtype", "checkpoint.storage",
+      "faults",      "recovery.restart",         "recovery.timeout",     "strategies"};
+  return as_typed.contains(key) ? dumped(typed(setting)) : "";
 }
 
 }  // namespace
@@ -40,7 +50,8 @@ std::string json_as_given(const std::string& key, const Setting& setting) {
 std::string json_of(const Key& key, const Scenario& scenario) {
   const std::string shown = key.field.show(scenario);
   if (shown.empty()) return "";
-  return dumped(typed(shown.starts_with('[') ? parse_document(shown, key.path, key.path) : Value{.scalar = shown}));
+  return dumped(typed(shown.starts_with('[') ? parse_document(shown, key.path, key.path)
+                                             : Value{.kind = Value::Kind::scalar, .scalar = shown}));
 }
 
 void record_written(Scenario& scenario, const Settings& settings, const std::set<std::string>& defaults) {

@@ -4,7 +4,6 @@
 
 #include "core/units.h"
 #include "scenario/keys.h"
-#include "scenario/planned_keys.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -113,13 +112,6 @@ TEST(Load, FillsEachScalerRule) {
   EXPECT_EQ(llama({"precision.loss_scale=dynamic"}).precision.loss_scale.rule, ScalerRule::none);
 }
 
-TEST(Load, RefusesPlannedKeysUnlessTheyAskForNothing) {
-  for (const PlannedKey& key : planned_keys()) {
-    EXPECT_EQ(all_values(llama({key.path + "=" + key.neutral})), all_values(llama({})));
-    EXPECT_THAT(refusal_of([&] { llama({key.path + "=2"}); }), HasSubstr("not available in this version"));
-  }
-}
-
 TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"plan:\n  zero: 4", "scenario:3: plan.zero = 4: expected a whole number from 0 to 3"},
@@ -128,7 +120,6 @@ TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
       {"plan:\n  zero:\n", "scenario:3: plan.zero = nothing: give the key a value"},
       {"plan: {zero: 1}\nplan.zero: 2", "written twice"},
       {"plan: 3", "expected keys and values"},
-      {"checkpoint: {dir: ckpt}", "not available in this version"},
       {"cluster: {card: ascend910b3}", "did you mean ascend-910b3?"},
       {"cluster: {cards_per_node: 16}", "set cluster.cards_per_node to 8 or less"},
       {"train: {global_batch: 60}", "scenario:2: train.global_batch = 60: a global batch of 60"},

@@ -3,7 +3,6 @@
 
 #include "scenario/keys.h"
 #include "scenario/load.h"
-#include "scenario/planned_keys.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -78,14 +77,8 @@ std::string reference_row(const Key& key) {
 TEST(Manual, HoldsTheKeyTables) {
   std::string keys = "| Key | Values | Default | Meaning |\n|---|---|---|---|\n";
   for (const Key& key : scenario_keys()) keys += reference_row(key);
-  std::string planned = "| Key | Feature | Accepted value |\n|---|---|---|\n";
-  for (const PlannedKey& key : planned_keys()) {
-    planned += fmt::format("| `{}` | {} | `{}` |\n", key.path, key.feature, key.neutral);
-  }
   const std::string manual = contents_of(in_source("docs/scenario.md"));
-  for (const std::string& table : {keys, planned}) {
-    EXPECT_NE(manual.find(table + "\n"), std::string::npos) << "docs/scenario.md must hold this table:\n" << table;
-  }
+  EXPECT_NE(manual.find(keys + "\n"), std::string::npos) << "docs/scenario.md must hold this table:\n" << keys;
 }
 
 TEST(Manual, ExampleLoads) {

@@ -22,10 +22,25 @@ std::string yaml_of(const Json& value) {
     for (const Json& item : value) items.push_back(yaml_of(item));
     return "[" + boost::join(items, ", ") + "]";
   }
+  if (value.is_object()) {
+    Names entries;
+    for (const auto& [name, entry] : value.items()) entries.push_back(yaml_of(Json(name)) + ": " + yaml_of(entry));
+    return "{" + boost::join(entries, ", ") + "}";
+  }
   const std::string word = value.is_string() ? value.get<std::string>() : "";
   const bool is_plain = !word.empty() && !boost::iequals(word, "null") && word[0] != '-' &&
                         boost::all(word, boost::is_alnum() || boost::is_any_of("._-/"));
   return is_plain ? word : value.dump();
+}
+
+/// A key outside any section, with a line for each of its items or entries.
+std::string block_of(const std::string& key, const Json& value) {
+  if (value.empty()) return fmt::format("{}: {}\n", key, yaml_of(value));
+  std::string text = key + ":\n";
+  for (const auto& [name, item] : value.items()) {
+    text += fmt::format("  {} {}\n", value.is_array() ? "-" : yaml_of(Json(name)) + ":", yaml_of(item));
+  }
+  return text;
 }
 
 std::string wrapped(const std::string& text, const std::string& first, const std::string& next) {
@@ -46,6 +61,10 @@ std::string yaml_of(const std::vector<WrittenKey>& keys, const Names& notes) {
   std::string section;
   for (const WrittenKey& key : keys) {
     const std::size_t dot = key.key.find('.');
+    if (dot == std::string::npos) {
+      text += block_of(key.key, Json::parse(key.json));
+      continue;
+    }
     if (std::exchange(section, key.key.substr(0, dot)) != key.key.substr(0, dot)) text += section + ":\n";
     const std::string line = fmt::format("  {}: {}", key.key.substr(dot + 1), yaml_of(Json::parse(key.json)));
     text += key.place.empty() ? line + "\n" : fmt::format("{:<38}  # {}\n", line, key.place);
@@ -54,7 +73,8 @@ std::string yaml_of(const std::vector<WrittenKey>& keys, const Names& notes) {
 }
 
 std::vector<WrittenKey> by_section(std::vector<WrittenKey> keys) {
-  const Names sections = {"model", "cluster", "plan", "precision", "train", "profile"};
+  const Names sections = {"model",      "cluster", "plan",     "precision",  "train",
+                          "checkpoint", "faults",  "recovery", "strategies", "profile"};
   std::ranges::stable_sort(keys, {}, [&](const WrittenKey& key) {
     return std::ranges::find(sections, key.key.substr(0, key.key.find('.')));
   });
