@@ -55,6 +55,7 @@ struct Command {
 Command calibrate_command();
 Command collective_command();
 Command estimate_command();
+Command export_command();
 Command import_command();
 Command kernel_command();
 Command list_command();

@@ -13,9 +13,9 @@ namespace {
 using Words = std::vector<std::string>;
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all = {run_command(),    estimate_command(),  plan_command(),
-                                           import_command(), calibrate_command(), collective_command(),
-                                           kernel_command(), smi_command(),       list_command()};
+  static const std::vector<Command> all = {
+      run_command(),       estimate_command(),   plan_command(),   import_command(), export_command(),
+      calibrate_command(), collective_command(), kernel_command(), smi_command(),    list_command()};
   return all;
 }
 

@@ -1,9 +1,13 @@
 #include <malloc.h>
 
+#include <csignal>
+
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/run_display.h"
+#include "app/cli/stop_signals.h"
 #include "app/report/json.h"
+#include "core/errors.h"
 #include "core/units.h"
 
 namespace shardlab::cli {
@@ -16,23 +20,33 @@ void recycle_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, 512 * kMiB);
 }
 
-RunResult run_and_show(const Job& job, Processes& processes, bool json) {
+RunResult run_and_show(const Job& job, RunOptions options, bool json) {
   RunDisplay display(job.scenario(), json ? stderr : stdout);
-  RunResult result = job.run({.processes = &processes,
-                              .on_start = std::bind_front(&RunDisplay::start, &display),
-                              .on_step = std::bind_front(&RunDisplay::step, &display)});
-  display.finish(result, processes.count());
+  options.on_start = std::bind_front(&RunDisplay::start, &display);
+  options.on_step = std::bind_front(&RunDisplay::step, &display);
+  RunResult result = job.run(options);
+  display.finish(result, options.processes->count());
   if (json) print(report::run_json(job.scenario(), result));
   return result;
 }
 
 ExitStatus execute(const Arguments& arguments, Processes& processes) {
   const Job job = load_job(arguments);
-  require_same_arguments(arguments, processes);
+  const bool resume = arguments.switches.contains("resume");
+  if (resume && job.scenario().checkpoint.dir.empty()) {
+    refuse("--resume needs the run's checkpoint.dir; add it to the scenario, or pass --set checkpoint.dir=DIR");
+  }
+  Arguments compared = arguments;
+  if (resume) compared.values["resume"] = "";
+  require_same_arguments(compared, processes);
   recycle_freed_memory();
-  const RunResult result = processes.rank() == 0 ? run_and_show(job, processes, arguments.switches.contains("json"))
-                                                 : job.run({.processes = &processes});
-  return result.status == RunStatus::completed ? ExitStatus::answered : ExitStatus::job_failed;
+  catch_stop_signals();
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
+  const RunOptions options{.processes = &processes, .should_stop = stop_was_asked, .resume = resume};
+  const RunStatus status =
+      (processes.rank() == 0 ? run_and_show(job, options, arguments.switches.contains("json")) : job.run(options))
+          .status;
+  return status == RunStatus::completed || status == RunStatus::stopped ? ExitStatus::answered : ExitStatus::job_failed;
 }
 
 }  // namespace
@@ -44,7 +58,9 @@ Command run_command() {
           .operand_help = kSourcesHelp,
           .examples = {"shardlab run llama2-7b-zero3", "mpirun --oversubscribe -np 8 shardlab run llama2-7b-zero3",
                        "shardlab run llama2-7b-zero3 --set plan.zero=0     # runs out of HBM, and says why",
-                       "shardlab run --model llama-2-7b --zero 3 --dtype fp16 --steps 20 --json"},
+                       "shardlab run --model llama-2-7b --zero 3 --dtype fp16 --steps 20 --json",
+                       "shardlab run tiny-llama --set checkpoint.dir=ckpt --resume"},
+          .switches = {{"resume", "continue from the newest sound checkpoint in checkpoint.dir"}},
           .keys = Keys::all,
           .spans_processes = true,
           .execute = execute};

@@ -93,7 +93,7 @@ class CheckpointStore::Directory {
       if (error.code() == std::errc::no_space_on_device) throw;
       refuse("checkpoint.dir {} cannot be used: {}", shown_dir_, error.code().message());
     }
-    if (fs::exists(dir_ / kManifestFile) && fs::exists(dir_ / "manifest.crc32")) {
+    if (is_checkpoint(dir_)) {
       refuse("checkpoint.dir {} is itself a checkpoint; name the directory that holds it", shown_dir_);
     }
     const std::vector<int> steps = saved_steps(dir_);

@@ -29,6 +29,7 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 
 constexpr const char* kFormatName = "shardlab-checkpoint";
+constexpr const char* kManifestFile = "manifest.json";
 constexpr const char* kChecksumFile = "manifest.crc32";
 
 template <typename T>
@@ -108,6 +109,8 @@ json shape_json(const ModelShape& model) {
 std::string pack(const std::vector<CardFile>& files) { return json(files).dump(); }
 
 std::vector<CardFile> unpack(const std::string& packed) { return json::parse(packed); }
+
+bool is_checkpoint(const fs::path& folder) { return fs::exists(folder / kChecksumFile); }
 
 void write_manifest(const fs::path& folder, const Manifest& manifest) {
   const json stored = {{"format", kFormatName},

@@ -10,7 +10,6 @@
 namespace shardlab::checkpoint {
 
 inline constexpr int kFormatVersion = 1;
-inline constexpr const char* kManifestFile = "manifest.json";
 
 /// The checkpoint is not what was written, so an earlier one should be tried.
 class Damaged : public std::runtime_error {
@@ -50,6 +49,9 @@ nlohmann::json shape_json(const ModelShape& model);
 /// For the trip between processes.
 std::string pack(const std::vector<CardFile>& files);
 std::vector<CardFile> unpack(const std::string& packed);
+
+/// Sound or not.
+bool is_checkpoint(const std::filesystem::path& folder);
 
 void write_manifest(const std::filesystem::path& folder, const Manifest& manifest);
 

@@ -41,7 +41,8 @@ json identity_of(const Scenario& scenario) {
 json settings_of(const Scenario& scenario) {
   constexpr std::array kSchedules = {"constant", "linear", "cosine"};
   const Train& train = scenario.train;
-  return {{"train.steps", train.steps},
+  return {{"model.from", scenario.model.name},
+          {"train.steps", train.steps},
           {"train.lr", train.lr},
           {"train.warmup_steps", train.warmup_steps},
           {"train.lr_schedule", kSchedules.at(static_cast<std::size_t>(train.lr_schedule))},

@@ -1,0 +1,29 @@
+#include "app/report/export.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/units.h"
+#include "scenario/document.h"
+
+namespace shardlab::report {
+
+std::string export_text(const ExportedModel& model, const std::string& out) {
+  return fmt::format("Wrote step {} to {}: a {}{} model of {} fp32 parameters\n", model.step, printable(out),
+                     model.is_miniature ? "miniature " : "", model.model_type, format_count(model.parameters));
+}
+
+std::string export_json(const ExportedModel& model, const std::string& out) {
+  const nlohmann::ordered_json document = {{"schema", 1},
+                                           {"checkpoint", model.checkpoint.string()},
+                                           {"step", model.step},
+                                           {"out", out},
+                                           {"model_type", model.model_type},
+                                           {"parameters", model.parameters},
+                                           {"miniature", model.is_miniature},
+                                           {"notes", model.notes}};
+  return document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace shardlab::report

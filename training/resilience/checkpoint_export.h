@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace shardlab {
+
+struct ExportedModel {
+  std::filesystem::path checkpoint;
+  int step = 0;
+  std::string model;       ///< the scenario's name for it
+  std::string model_type;  ///< transformers' name for its family
+  int64_t parameters = 0;
+  bool is_miniature = false;
+  std::vector<std::string> notes;
+};
+
+/// Writes config.json and model.safetensors into `out`, for transformers. `source` is a checkpoint, or a directory of
+/// them, whose newest sound one is taken. Overwrites nothing.
+ExportedModel export_checkpoint(const std::filesystem::path& source, const std::filesystem::path& out);
+
+}  // namespace shardlab
