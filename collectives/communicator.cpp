@@ -75,7 +75,10 @@ int64_t elements_moved(const Groups& groups, int group, const Chunks& chunks, co
 }  // namespace
 
 Communicator::Communicator(const Topology& topology, std::vector<std::vector<int>> groups)
-    : topology_(&topology), groups_(topology, std::move(groups)), tariffs_(std::make_shared<Tariffs>()) {}
+    : Communicator(topology, Groups(topology, std::move(groups))) {}
+
+Communicator::Communicator(const Topology& topology, Groups groups)
+    : topology_(&topology), groups_(std::move(groups)), tariffs_(std::make_shared<Tariffs>()) {}
 
 Rounds Communicator::rounds(const Collective& collective, int card) const {
   const Member member = groups_.member_on(card);

@@ -23,6 +23,8 @@ class Communicator {
  public:
   /// Groups are disjoint and of one size, and list their cards by rank. The topology must outlive the communicator.
   Communicator(const Topology& topology, std::vector<std::vector<int>> groups);
+  /// The groups must have been laid on this topology.
+  Communicator(const Topology& topology, Groups groups);
 
   /// What one card does, by the algorithm that the vendor's library would pick.
   [[nodiscard]] Rounds rounds(const Collective& collective, int card) const;

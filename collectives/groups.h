@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "hardware/topology.h"
@@ -21,26 +24,49 @@ struct Runs {
   int most_together = 1;  ///< members this many apart share neither a pod nor a supernode
 };
 
+/// Groups that take in every card of a cluster. A group's ranks are `stride` cards apart, so `stride` groups interleave
+/// in each block of `size * stride` cards.
+struct StridedGroups {
+  int size = 1;
+  int stride = 1;
+
+  [[nodiscard]] int block_cards() const { return size * stride; }
+  [[nodiscard]] Member member_on(int card) const {
+    return {card / block_cards() * stride + card % stride, card / stride % size};
+  }
+  [[nodiscard]] int card_of(Member member) const {
+    return member.group / stride * block_cards() + member.group % stride + member.index * stride;
+  }
+};
+
 /// Where a communicator's groups lie on the link graph.
 class Groups {
  public:
   /// Groups are disjoint and of one size, and list their cards by rank.
   Groups(const Topology& topology, std::vector<std::vector<int>> cards_by_rank);
+  /// The same as listing those groups, in a time that does not grow with the cluster.
+  Groups(const Topology& topology, StridedGroups strided);
 
-  [[nodiscard]] int count() const { return static_cast<int>(cards_.size()); }
+  [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] int size() const { return size_; }
 
   [[nodiscard]] bool has(int card) const {
-    return card >= 0 && card < std::ssize(seats_) && seats_[card].member.group >= 0;
+    return card >= 0 && card < cluster_cards_ && (strided_ || seats_[card].member.group >= 0);
   }
   [[nodiscard]] Member member_on(int card) const;
-  [[nodiscard]] int card_of(Member member) const { return cards_[member.group][member.index]; }
-  [[nodiscard]] int rank_of(Member member) const { return seats_[card_of(member)].rank; }
-  [[nodiscard]] int index_of(int group, int rank) const { return seats_[card_of({group, rank})].index_of_rank; }
+  [[nodiscard]] int card_of(Member member) const {
+    return strided_ ? strided_->card_of(member) : cards_[member.group][member.index];
+  }
+  [[nodiscard]] int rank_of(Member member) const { return strided_ ? member.index : seats_[card_of(member)].rank; }
+  [[nodiscard]] int index_of(int group, int rank) const {
+    return strided_ ? rank : seats_[card_of({group, rank})].index_of_rank;
+  }
 
   /// Groups have the same shape if their members take the same places in pods, and change pod and supernode alike.
   [[nodiscard]] int shapes() const { return static_cast<int>(shapes_.size()); }
-  [[nodiscard]] int shape_of(int group) const { return shape_of_[group]; }
+  [[nodiscard]] int shape_of(int group) const {
+    return shape_of_[strided_ ? card_of({group, 0}) % shape_of_.size() : group];
+  }
   [[nodiscard]] int group_of_shape(int shape) const { return shapes_[shape].group; }
   [[nodiscard]] Runs runs(int group) const { return shapes_[shape_of(group)].runs; }
 
@@ -60,13 +86,18 @@ class Groups {
   };
 
   void seat(int group);
-  void find_shapes(const Topology& topology);
+  /// The shape of a group whose first `members` members show all of it. A new shape is added.
+  int classify(const Topology& topology, int group, int members);
   void find_representatives(const Topology& topology);
 
-  std::vector<std::vector<int>> cards_;  ///< by group, ascending
+  int cluster_cards_ = 0;
+  int count_ = 0;
   int size_ = 0;
-  std::vector<Seat> seats_;    ///< by card
-  std::vector<int> shape_of_;  ///< by group
+  std::optional<StridedGroups> strided_;
+  std::vector<std::vector<int>> cards_;  ///< by listed group, ascending
+  std::vector<Seat> seats_;              ///< by card, for listed groups
+  std::vector<int> shape_of_;            ///< by listed group, or by the place in a cell of a strided group's first card
+  std::unordered_map<std::uint64_t, int> shape_by_fingerprint_;
   std::vector<Shape> shapes_;
   std::vector<int> representative_pods_;
 };

@@ -88,4 +88,24 @@ std::vector<std::vector<int>> Mesh::all_groups(Group group) const {
   return groups;
 }
 
+std::optional<int> Mesh::even_stride(Group group) const {
+  const Span& along = span(group);
+  if (along.size == 1) return 1;
+  const int reach = along.step * along.size;
+  const auto on_line = [&](int length, int unit) {
+    return length % reach == 0 ? std::optional(along.step * unit) : std::nullopt;
+  };
+  switch (along.line) {
+    case Line::tensor: return on_line(size(Axis::tensor), stride(Axis::tensor));
+    case Line::pipeline: return on_line(size(Axis::pipeline), stride(Axis::pipeline));
+    case Line::cards: return on_line(cards_, 1);
+    case Line::copies: break;
+  }
+  const int context = size(Axis::context);
+  const int copies = context * size(Axis::data);
+  if (along.step % context == 0 && copies % reach == 0) return along.step / context * stride(Axis::data);
+  const bool unbroken = stride(Axis::data) == context * stride(Axis::context);
+  return on_line(unbroken ? copies : context, stride(Axis::context));
+}
+
 }  // namespace shardlab

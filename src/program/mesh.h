@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -58,6 +59,8 @@ class Mesh {
   [[nodiscard]] int member(Group group, int card, int rank) const;
   [[nodiscard]] std::vector<int> members(Group group, int card) const;
   [[nodiscard]] std::vector<std::vector<int>> all_groups(Group group) const;
+  /// How many cards apart the ranks of a group are, if they are evenly spaced and such groups take in every card.
+  [[nodiscard]] std::optional<int> even_stride(Group group) const;
 
  private:
   /// Context and data ranks both hold whole copies of the weights, so state is spread over the two as one line.

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 namespace shardlab {
 namespace {
 
@@ -43,6 +45,42 @@ TEST(Mesh, GroupsOfAKindHoldEachCardOnceAtItsRank) {
       const bool left_out = group == Group::embedding && mesh.coordinate(Axis::pipeline, card) == 1;
       EXPECT_EQ(seen[card], left_out ? 0 : 1) << name_of(group);
     }
+  }
+}
+
+void expect_even_strides_hold(const Mesh& mesh) {
+  for (std::size_t kind = 0; kind < kGroups; ++kind) {
+    const auto group = static_cast<Group>(kind);
+    const std::optional<int> stride = mesh.even_stride(group);
+    if (!stride) continue;
+    const int size = mesh.size(group);
+    std::vector<std::vector<int>> strided;
+    for (int card = 0; card < mesh.cards(); ++card) {
+      if (card / *stride % size != 0) continue;
+      std::vector<int>& cards = strided.emplace_back();
+      for (int rank = 0; rank < size; ++rank) cards.push_back(card + rank * *stride);
+    }
+    ASSERT_EQ(mesh.all_groups(group), strided) << name_of(group);
+  }
+}
+
+TEST(Mesh, AnEvenStrideGivesTheSameGroupsInEveryOrderOfAxes) {
+  for (MeshShape shape :
+       {kShape, MeshShape{.tensor = 4, .data = 6, .pipeline = 2, .expert = 2, .shard = 3, .kv_copies = 2},
+        MeshShape{.tensor = 2, .context = 4, .data = 3, .expert = 2, .shard = 6, .regather = 3},
+        MeshShape{.tensor = 3, .context = 4, .pipeline = 2, .expert = 2, .shard = 4, .regather = 2}}) {
+    std::ranges::sort(shape.order);
+    do {
+      expect_even_strides_hold(Mesh(shape));
+    } while (std::ranges::next_permutation(shape.order).found);
+  }
+}
+
+TEST(Mesh, InTheUsualOrderOnlyTheEmbeddingsGroupsLackAnEvenStride) {
+  const Mesh mesh(kShape);
+  for (std::size_t kind = 0; kind < kGroups; ++kind) {
+    const auto group = static_cast<Group>(kind);
+    EXPECT_EQ(mesh.even_stride(group).has_value(), group != Group::embedding) << name_of(group);
   }
 }
 

@@ -35,6 +35,12 @@ std::vector<int> counted_cards(const Mesh& mesh, int stage) {
   return cards;
 }
 
+Groups groups_of(const Mesh& mesh, Group group, const Topology& topology) {
+  const std::optional<int> stride = mesh.even_stride(group);
+  if (!stride || mesh.cards() != topology.cluster().cards) return {topology, mesh.all_groups(group)};
+  return {topology, StridedGroups{mesh.size(group), *stride}};
+}
+
 TensorId full_buffer_of(const Op& op) {
   if (!op.updates.empty()) return op.updates[0];
   const bool returns_from_experts = op.kind == OpKind::all_to_all && op.inverse;
@@ -89,15 +95,13 @@ class StageTraffic {
 
 }  // namespace
 
-Links::Links(const Program& program, const Cluster& cluster) : topology_(cluster) {
-  for (const Block& block : program.blocks) {
-    for (const Op& op : block.ops) {
-      std::unique_ptr<Communicator>& made = communicators_[static_cast<int>(op.group)];
-      if (is_collective(op.kind) && !made) {
-        made = std::make_unique<Communicator>(topology_, program.mesh.all_groups(op.group));
-      }
-    }
-  }
+Links::Links(const Program& program, const Cluster& cluster) : topology_(cluster), mesh_(program.mesh) {}
+
+const Communicator& Links::communicator(Group group) const {
+  std::unique_ptr<Communicator>& communicator = communicators_[static_cast<int>(group)];
+  std::call_once(made_[static_cast<int>(group)],
+                 [&] { communicator = std::make_unique<Communicator>(topology_, groups_of(mesh_, group, topology_)); });
+  return *communicator;
 }
 
 double time_send(const Program& program, const Topology& topology, const Op& send, int stage) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "collectives/communicator.h"
 #include "program/program.h"
@@ -16,11 +17,14 @@ class Links {
   Links& operator=(const Links&) = delete;
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
-  [[nodiscard]] const Communicator& communicator(Group group) const { return *communicators_[static_cast<int>(group)]; }
+  /// Made when it is first asked for. Threads may share it.
+  [[nodiscard]] const Communicator& communicator(Group group) const;
 
  private:
   Topology topology_;
-  std::array<std::unique_ptr<Communicator>, kGroups> communicators_;
+  Mesh mesh_;
+  mutable std::array<std::once_flag, kGroups> made_;
+  mutable std::array<std::unique_ptr<Communicator>, kGroups> communicators_;
 };
 
 /// The time for a stage's cards all to carry out a send at once.
