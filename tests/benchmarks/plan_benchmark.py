@@ -1,4 +1,4 @@
-"""Times whole commands on this host: a search, and one estimate at two sizes. Usage: plan_benchmark.py SHARDLAB"""
+"""Times whole commands on this host: a search, and two estimates at two sizes. Usage: plan_benchmark.py SHARDLAB"""
 
 import os
 import statistics
@@ -38,9 +38,11 @@ def main(binary: str) -> None:
     search = measure(binary, SEARCH)
     print(f"  {search.cpu_s / search.wall_s:.1f} cores busy")
     measure(binary, f"{SEARCH} --framework megatron --global-batch 1024")
-    small = measure(binary, f"{ESTIMATE} 16384 --global-batch 2048")
-    large = measure(binary, f"{ESTIMATE} 163840 --global-batch 20480")
-    print(f"  ten times the replicas take {large.cpu_s / small.cpu_s:.2f} times the CPU")
+    # Without recompute the job runs out of memory, so its estimate includes the search for remedies.
+    for recompute in ("full", "none"):
+        small = measure(binary, f"{ESTIMATE} 16384 --global-batch 2048 --recompute {recompute}")
+        large = measure(binary, f"{ESTIMATE} 163840 --global-batch 20480 --recompute {recompute}")
+        print(f"  ten times the replicas take {large.cpu_s / small.cpu_s:.2f} times the CPU")
 
 
 if __name__ == "__main__":

@@ -121,8 +121,7 @@ SearchResult search_loaded(const Scenario& loaded, const SearchOptions& options,
   if (options.plans < 1) refuse("a search must list at least one plan");
   const search::Space space(without_its_plan(loaded), held_keys(loaded, options),
                             options.format.empty() ? std::nullopt : std::optional(emit_format(options.format)));
-  search::Planner planner(space, options.margin,
-                          options.threads > 0 ? options.threads : static_cast<int>(usable_cores().size()));
+  search::Planner planner(space, options.margin, options.threads);
   const auto planned = [&](const search::Found& found) { return described(space.with(found.plan), found.estimate); };
 
   SearchResult result{.request = Job::of(std::make_shared<const Scenario>(space.scenario())), .margin = options.margin};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include "core/errors.h"
 #include "core/units.h"
@@ -11,6 +12,7 @@
 #include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 #include "training/predict/timeline.h"
+#include "training/predict/workers.h"
 
 namespace shardlab {
 namespace {
@@ -91,11 +93,12 @@ std::vector<Lever> levers_for(const Scenario& scenario) {
 
 using Changes = std::vector<const Change*>;
 
-/// A changed scenario whose tensors fit. Whether the allocator can place them is not yet known.
+/// A changed scenario whose tensors fit. Whether the allocator can place them takes a replay.
 struct Candidate {
   Remedy remedy;
   Cluster cluster;
   Program program;
+  bool fits = false;
 };
 
 std::optional<Candidate> consider(Scenario scenario, const Changes& changes) {
@@ -114,34 +117,49 @@ std::optional<Candidate> consider(Scenario scenario, const Changes& changes) {
   return Candidate{std::move(remedy), scenario.cluster, std::move(program)};
 }
 
-/// Tries every way to add `more` changes from the levers at `first` and after.
-void try_combinations(const Scenario& scenario, const std::vector<Lever>& levers, std::size_t first, std::size_t more,
-                      Changes& chosen, std::vector<Candidate>& found) {
-  if (more == 0) {
-    if (auto candidate = consider(scenario, chosen)) found.push_back(std::move(*candidate));
-    return;
-  }
+/// Lists every way to add `more` changes from the levers at `first` and after.
+void list_combinations(const std::vector<Lever>& levers, std::size_t first, std::size_t more, Changes& chosen,
+                       std::vector<Changes>& listed) {
+  if (more == 0) return listed.push_back(chosen);
   for (std::size_t lever = first; lever < levers.size(); ++lever) {
     for (const Change& change : levers[lever]) {
       chosen.push_back(&change);
-      try_combinations(scenario, levers, lever + 1, more - 1, chosen, found);
+      list_combinations(levers, lever + 1, more - 1, chosen, listed);
       chosen.pop_back();
     }
   }
 }
 
-std::vector<Remedy> fastest_that_fit(std::vector<Candidate> candidates) {
-  for (Candidate& each : candidates) {
-    each.remedy.step_s = time_step(each.program, Links(each.program, each.cluster)).step_s;
+/// Fastest first.
+std::vector<Candidate> timed_candidates(const Scenario& scenario, const std::vector<Changes>& combinations,
+                                        Workers& workers) {
+  std::vector<std::optional<Candidate>> considered(combinations.size());
+  workers.for_each(combinations.size(), [&](std::size_t i) {
+    std::optional<Candidate>& each = considered[i] = consider(scenario, combinations[i]);
+    if (each) each->remedy.step_s = time_step(each->program, Links(each->program, each->cluster)).step_s;
+  });
+  std::vector<Candidate> candidates;
+  for (std::optional<Candidate>& each : considered) {
+    if (each) candidates.push_back(std::move(*each));
   }
   std::ranges::stable_sort(candidates, {}, [](const Candidate& each) { return each.remedy.step_s; });
+  return candidates;
+}
+
+std::vector<Remedy> first_that_fit(std::vector<Candidate> candidates, Workers& workers) {
   std::vector<Remedy> found;
-  for (Candidate& each : candidates) {
-    if (found.size() == kRemediesShown) break;
-    MemoryReplay replay(each.program, each.cluster);
-    if (replay.reach_steady_state()) continue;
-    each.remedy.peak_reserved_bytes = replay.summary().peak_reserved;
-    found.push_back(std::move(each.remedy));
+  // As many are replayed at once as could still be shown.
+  for (std::span rest(candidates); !rest.empty() && found.size() < kRemediesShown;) {
+    const std::span batch = rest.first(std::min(rest.size(), kRemediesShown - found.size()));
+    rest = rest.subspan(batch.size());
+    workers.for_each(batch.size(), [&](std::size_t i) {
+      MemoryReplay replay(batch[i].program, batch[i].cluster);
+      batch[i].fits = !replay.reach_steady_state();
+      batch[i].remedy.peak_reserved_bytes = replay.summary().peak_reserved;
+    });
+    for (Candidate& each : batch) {
+      if (each.fits) found.push_back(std::move(each.remedy));
+    }
   }
   return found;
 }
@@ -151,11 +169,12 @@ std::vector<Remedy> smallest_remedies(const Scenario& scenario, const std::vecto
   Changes utmost = chosen;
   for (const Lever& lever : levers) utmost.push_back(&lever.back());
   if (!consider(scenario, utmost)) return {};
+  Workers workers;
   std::vector<Remedy> found;
   for (std::size_t more = chosen.empty() ? 1 : 0; found.empty() && more <= levers.size(); ++more) {
-    std::vector<Candidate> candidates;
-    try_combinations(scenario, levers, 0, more, chosen, candidates);
-    found = fastest_that_fit(std::move(candidates));
+    std::vector<Changes> combinations;
+    list_combinations(levers, 0, more, chosen, combinations);
+    found = first_that_fit(timed_candidates(scenario, combinations, workers), workers);
   }
   return found;
 }

@@ -1,14 +1,14 @@
 #include "training/search/planner.h"
 
 #include <algorithm>
-#include <future>
 #include <queue>
 
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/predict/least_memory.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/ledger.h"
 #include "training/predict/timeline.h"
+#include "training/search/replays.h"
 
 namespace shardlab::search {
 namespace {
@@ -46,11 +46,11 @@ bool leaves_margin(const Cluster& cluster, const Estimate& estimate, double marg
 }
 
 Planner::Planner(const Space& space, double margin, int threads)
-    : space_(space), margin_(margin), probes_(space.scenario()), pool_(threads) {
+    : space_(space), margin_(margin), probes_(space.scenario()), workers_(threads) {
   for (Plan& plan : space.frames()) frames_.push_back({std::move(plan)});
   const std::vector<PipelineSchedule> schedules = space.schedules();
   const std::vector<Recompute> modes = space.recompute_modes();
-  in_parallel(frames_.size(), [&](std::size_t index) {
+  workers_.for_each(frames_.size(), [&](std::size_t index) {
     Frame& frame = frames_[index];
     Plan plan = frame.plan;
     frame.least_s = std::numeric_limits<double>::infinity();
@@ -66,17 +66,6 @@ Planner::Planner(const Space& space, double margin, int threads)
     return Layout{frame.plan.tp, frame.plan.cp, frame.plan.pp, frame.plan.ep};
   };
   has_one_layout_ = std::ranges::all_of(frames_, [&](const Frame& frame) { return axes(frame) == axes(frames_[0]); });
-}
-
-void Planner::in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  std::vector<std::future<void>> results;
-  for (std::size_t index = 0; index < count; ++index) {
-    const auto task = std::make_shared<std::packaged_task<void()>>([&work, index] { work(index); });
-    results.push_back(task->get_future());
-    pool_.post([task] { (*task)(); });
-  }
-  for (const std::future<void>& result : results) result.wait();
-  for (std::future<void>& result : results) result.get();
 }
 
 int Planner::list_branches(Frame& frame, bool offloading) {
@@ -161,15 +150,22 @@ void Planner::time(const Scenario& scenario, Trial& trial, const Query& query) c
   trial.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
 }
 
-void Planner::replay(const Scenario& scenario, Trial& trial) const {
-  if (trial.too_large || trial.estimate) return;
-  const Program program = compile(scenario);
-  MemoryReplay memory(program, scenario.cluster);
-  const bool fits = !memory.reach_steady_state();
-  trial.too_large = !leaves_margin(scenario.cluster, {.fits = fits, .memory = memory.summary()}, margin_);
-  if (trial.too_large) return;
-  trial.estimate.emplace(estimate_without_memory(scenario, program, Links(program, scenario.cluster))).memory =
-      memory.summary();
+void Planner::replay(const std::vector<Candidate>& round) {
+  std::vector<Trial*> trials;
+  std::vector<Scenario> scenarios;
+  for (const Candidate& candidate : round) {
+    if (!candidate.timed) continue;
+    Trial& trial = trials_.at(candidate.id());
+    if (trial.too_large || trial.estimate) continue;
+    trials.push_back(&trial);
+    scenarios.push_back(space_.with(plan_of(candidate)));
+  }
+  const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, workers_);
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    const std::optional<Estimate>& estimate = estimates[i];
+    trials[i]->too_large = !estimate || !leaves_margin(scenarios[i].cluster, *estimate, margin_);
+    if (!trials[i]->too_large) trials[i]->estimate = estimate;
+  }
 }
 
 std::vector<Planner::Candidate> Planner::advance(Candidate candidate, Trial* trial, const Query& query) {
@@ -180,7 +176,7 @@ std::vector<Planner::Candidate> Planner::advance(Candidate candidate, Trial* tri
     return next;
   }
   const Scenario scenario = space_.with(plan_of(candidate));
-  candidate.timed ? replay(scenario, *trial) : time(scenario, *trial, query);
+  if (!candidate.timed) time(scenario, *trial, query);
   if (trial->too_large || trial->allocated_bytes > query.most_allocated_bytes) {
     ++candidate.rung;
     climb(candidate, query, next);
@@ -212,8 +208,9 @@ std::vector<Found> Planner::fastest(const Query& query) {
       round.push_back(top);
       trials.push_back(top.branch < 0 ? nullptr : &trials_[top.id()]);
     }
+    replay(round);
     std::vector<std::vector<Candidate>> next(round.size());
-    in_parallel(round.size(), [&](std::size_t i) { next[i] = advance(round[i], trials[i], query); });
+    workers_.for_each(round.size(), [&](std::size_t i) { next[i] = advance(round[i], trials[i], query); });
     for (std::size_t i = 0; i < round.size(); ++i) {
       for (const Candidate& candidate : next[i]) queue.push(candidate);
       if (!round[i].timed || trials[i]->too_large) continue;
@@ -227,7 +224,7 @@ std::vector<Found> Planner::fastest(const Query& query) {
 
 std::optional<Found> Planner::smallest() {
   std::vector<int> counts(frames_.size());
-  in_parallel(frames_.size(), [&](std::size_t frame) { counts[frame] = list_branches(frames_[frame], true); });
+  workers_.for_each(frames_.size(), [&](std::size_t frame) { counts[frame] = list_branches(frames_[frame], true); });
   std::vector<Candidate> tops;
   for (int frame = 0; frame < std::ssize(frames_); ++frame) {
     for (int index = 0; index < counts[frame]; ++index) {
@@ -242,8 +239,8 @@ std::optional<Found> Planner::smallest() {
   if (tops.empty()) return std::nullopt;
   std::ranges::sort(tops, [](const Candidate& first, const Candidate& second) { return second > first; });
   std::vector<int64_t> bytes(std::min(tops.size(), kTriedForSmallest));
-  in_parallel(bytes.size(),
-              [&](std::size_t i) { bytes[i] = fullest_stage(compile(space_.with(plan_of(tops[i])))).second; });
+  workers_.for_each(bytes.size(),
+                    [&](std::size_t i) { bytes[i] = fullest_stage(compile(space_.with(plan_of(tops[i])))).second; });
   for (std::size_t i = 0; i < bytes.size(); ++i) trials_[tops[i].id()].allocated_bytes = bytes[i];
   const Scenario scenario = space_.with(plan_of(tops[std::ranges::min_element(bytes) - bytes.begin()]));
   const Program program = compile(scenario);

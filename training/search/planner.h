@@ -5,7 +5,7 @@
 #include <functional>
 #include <limits>
 
-#include "core/task_pool.h"
+#include "training/predict/workers.h"
 #include "training/search/bounds.h"
 #include "training/search/space.h"
 
@@ -32,7 +32,7 @@ struct Query {
 
 class Planner {
  public:
-  /// No result depends on the number of threads. The space must outlive the planner.
+  /// No result depends on the number of threads, which is one a core if zero. The space must outlive the planner.
   Planner(const Space& space, double margin, int threads);
 
   /// Fastest first. What one query has learnt, the next does not work out again.
@@ -98,11 +98,10 @@ class Planner {
   [[nodiscard]] Layout layout_of(const Candidate& candidate) const;
   /// Adds the first rung, from this one on, that its bound lets fit.
   void climb(Candidate from, const Query& query, std::vector<Candidate>& next) const;
-  /// What takes the candidate's place in the queue. Nothing, for one that is timed, if it is accepted.
+  /// What takes the candidate's place in the queue. Nothing, for one that is replayed, if it is accepted.
   std::vector<Candidate> advance(Candidate candidate, Trial* trial, const Query& query);
   void time(const Scenario& scenario, Trial& trial, const Query& query) const;
-  void replay(const Scenario& scenario, Trial& trial) const;
-  void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
+  void replay(const std::vector<Candidate>& round);
 
   const Space& space_;
   double margin_;
@@ -110,7 +109,7 @@ class Planner {
   std::vector<Frame> frames_;
   bool has_one_layout_ = true;
   std::map<std::array<int, 3>, Trial> trials_;
-  TaskPool pool_;
+  Workers workers_;
 };
 
 }  // namespace shardlab::search

@@ -133,9 +133,10 @@ Program Probes::compile_probe(Plan plan) const {
   return compile(probe);
 }
 
-Probes::SharedLinks& Probes::links_for(const Plan& plan, const Program& program) {
-  return *links_.get({plan.tp, plan.cp, plan.pp, plan.ep, plan.shard_group.value_or(0)},
-                     [&] { return std::make_unique<SharedLinks>(program, scenario_.cluster); });
+const Links& Probes::links_for(const Plan& plan, const Program& program) {
+  return *links_.get(
+      {plan.tp, plan.cp, plan.pp, plan.ep, plan.shard_group.value_or(0), plan.regather_group.value_or(0)},
+      [&] { return std::make_unique<Links>(program, scenario_.cluster); });
 }
 
 const PassCosts& Probes::passes(const Plan& plan) {
@@ -152,9 +153,7 @@ const PassCosts& Probes::passes(const Plan& plan) {
     probe.offload = {};
     probe.recompute = selective ? Recompute::selective : Recompute::full;
     Program program = compile_probe(probe);
-    SharedLinks& shared = links_for(probe, program);
-    const std::scoped_lock lock(shared.mutex);
-    return read_passes(program, shared.links, plan.recompute_interval);
+    return read_passes(program, links_for(probe, program), plan.recompute_interval);
   });
 }
 
@@ -169,9 +168,7 @@ const StateCosts& Probes::state(const Plan& plan) {
     probe.schedule = PipelineSchedule::one_f_one_b;
     probe.recompute = Recompute::none;
     const Program program = compile_probe(probe);
-    SharedLinks& shared = links_for(probe, program);
-    const std::scoped_lock lock(shared.mutex);
-    return read_state(program, shared.links);
+    return read_state(program, links_for(probe, program));
   });
 }
 

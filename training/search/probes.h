@@ -89,18 +89,12 @@ class Probes {
     std::map<Key, std::pair<std::once_flag, Value>> entries_;
   };
 
-  /// Probes on one mesh take turns at its links, which remember what they have priced.
-  struct SharedLinks {
-    SharedLinks(const Program& program, const Cluster& cluster) : links(program, cluster) {}
-    std::mutex mutex;
-    Links links;
-  };
-
   [[nodiscard]] Program compile_probe(Plan plan) const;
-  SharedLinks& links_for(const Plan& plan, const Program& program);
+  /// Probes on one mesh share its links, which remember what they have priced.
+  const Links& links_for(const Plan& plan, const Program& program);
 
   Scenario scenario_;
-  Memo<std::unique_ptr<SharedLinks>> links_;
+  Memo<std::unique_ptr<Links>> links_;
   Memo<PassCosts> passes_;
   Memo<StateCosts> states_;
 };

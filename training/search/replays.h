@@ -1,0 +1,14 @@
+// The last and dearest check of a plan: the replay of its allocator.
+#pragma once
+
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
+#include "training/predict/workers.h"
+
+namespace shardlab::search {
+
+/// What estimate_program gives for each scenario, or nothing for one that runs out of memory. Each stage's replay is a
+/// task of its own, so even one scenario keeps several cores busy.
+std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<Scenario>& scenarios, Workers& workers);
+
+}  // namespace shardlab::search
