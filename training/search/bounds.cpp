@@ -1,6 +1,7 @@
 #include "training/search/bounds.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "training/compile/pipeline_order.h"
 #include "training/search/space.h"
@@ -22,14 +23,28 @@ struct ChunkShape {
   bool has_head = false;
 };
 
-/// Layers, and those of them that are recomputed, are both dealt to the chunks in turn.
-ChunkShape shape_of(const Plan& plan, int stage, int stage_layers, int chunk) {
-  const auto share = [&](int count) { return (count + plan.vpp - 1 - chunk) / plan.vpp; };
-  const int recomputed =
-      plan.recompute == Recompute::full ? std::min(stage_layers, plan.recompute_layers.value_or(stage_layers)) : 0;
-  return {share(stage_layers), share(recomputed), stage == 0 && chunk == 0,
-          stage == plan.pp - 1 && chunk == plan.vpp - 1};
-}
+/// A stage's layers, and those of them that are recomputed, are both dealt to its chunks in turn.
+class StageChunks {
+ public:
+  StageChunks(const Plan& plan, int stage, int layers)
+      : layers_(std::div(layers, plan.vpp)),
+        recomputed_(
+            std::div(plan.recompute == Recompute::full ? std::min(layers, plan.recompute_layers.value_or(layers)) : 0,
+                     plan.vpp)),
+        embeds_(stage == 0),
+        head_chunk_(stage == plan.pp - 1 ? plan.vpp - 1 : -1) {}
+
+  ChunkShape operator[](int chunk) const {
+    const auto share = [&](std::div_t dealt) { return dealt.quot + (chunk < dealt.rem ? 1 : 0); };
+    return {share(layers_), share(recomputed_), embeds_ && chunk == 0, chunk == head_chunk_};
+  }
+
+ private:
+  std::div_t layers_;
+  std::div_t recomputed_;
+  bool embeds_;
+  int head_chunk_;
+};
 
 double over_layers(const ChunkShape& chunk, const PassCosts& passes, double Saved::*figure) {
   return (chunk.layers - chunk.recomputed) * passes.saved.*figure + chunk.recomputed * passes.checkpoint.*figure;
@@ -88,20 +103,21 @@ Bounds::Bounds(const Scenario& scenario, const Plan& plan)
 
 double Bounds::step_seconds(const Plan& plan, const PassCosts& passes, const StateCosts& state) const {
   const bool defers = plan.schedule == PipelineSchedule::zero_bubble;
+  const ChunkShape opening = StageChunks(plan, 0, layers_[0])[0];
+  const ChunkTimes last = time_chunk(plan, opening, passes, state);
   double longest_s = 0;
   double down_and_up_s = 0;  // through the first chunk of the stages before this one
   for (int stage = 0; stage < plan.pp; ++stage) {
-    const ChunkShape shape = shape_of(plan, stage, layers_[stage], 0);
+    const StageChunks chunks(plan, stage, layers_[stage]);
+    const ChunkShape shape = chunks[0];
     const ChunkTimes first = time_chunk(plan, shape, passes, state);
     double work_s = framework_.micro_batch_host_s + first.total_s();
     for (int chunk = 1; chunk < plan.vpp; ++chunk) {
-      work_s += time_chunk(plan, shape_of(plan, stage, layers_[stage], chunk), passes, state).total_s();
+      work_s += time_chunk(plan, chunks[chunk], passes, state).total_s();
     }
     // The step opens with the first stage's refreshed weights, and closes with its reduction.
     const bool on_path = stage == 0 || !defers;
     if (stage == 0) down_and_up_s = std::max(0.0, shape.layers * state.refresh_s - first.forward_s);
-    const ChunkShape opening = shape_of(plan, 0, layers_[0], 0);
-    const ChunkTimes last = stage == 0 ? first : time_chunk(plan, opening, passes, state);
     const double reduce_s =
         on_path ? std::max(0.0, opening.layers * state.reduce_s - (defers ? last.weight_gradient_s : last.backward_s))
                 : 0;
@@ -114,10 +130,10 @@ double Bounds::step_seconds(const Plan& plan, const PassCosts& passes, const Sta
 int64_t Bounds::peak_bytes(const Plan& plan, const PassCosts& passes, const StateCosts& state) const {
   int64_t most = 0;
   for (const auto& [stage, passes_by_chunk] : in_flight_) {
+    const StageChunks chunks(plan, stage, layers_[stage]);
     double saved = 0;
     for (int chunk = 0; chunk < plan.vpp && !plan.offload.activations; ++chunk) {
-      saved +=
-          passes_by_chunk[chunk] * over_layers(shape_of(plan, stage, layers_[stage], chunk), passes, &Saved::bytes);
+      saved += passes_by_chunk[chunk] * over_layers(chunks[chunk], passes, &Saved::bytes);
     }
     most = std::max(most, static_cast<int64_t>(saved) + layers_[stage] * state.layer_bytes +
                               (stage == 0 ? state.embedding_bytes : 0) + (stage == plan.pp - 1 ? state.head_bytes : 0));

@@ -1,7 +1,8 @@
 #include "training/search/replays.h"
 
 #include <atomic>
-#include <numeric>
+#include <deque>
+#include <mutex>
 
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
@@ -20,59 +21,69 @@ Program with_others_idle(Program program, int stage) {
   return program;
 }
 
-/// One scenario's tasks: a replay for each stage that can be the fullest, and then its timeline.
-class Check {
+/// MemoryReplay::reach_steady_state for one stage, a step at a time, so that three stages divide evenly over two cores.
+class StageReplay {
  public:
-  void prepare(const Scenario& scenario) {
-    scenario_ = &scenario;
-    program_ = compile(scenario);
-    stages_ = stages_to_replay(program_);
-    memory_.resize(stages_.size());
+  static constexpr int kSteps = 2;
+
+  StageReplay(const Program& program, const Cluster& cluster, int stage)
+      : program_(with_others_idle(program, stage)), replay_(program_, cluster) {}
+
+  /// Runs the next step, unless this or another stage has run out of memory.
+  void advance(std::atomic<bool>& exhausted) {
+    const std::scoped_lock lock(mutex_);
+    if (exhausted) return;
+    const bool first = ++steps_ == 1;
+    if ((first && replay_.set_up()) || replay_.run_step(steps_, {.first_applied = first})) exhausted = true;
   }
 
-  [[nodiscard]] std::size_t tasks() const { return stages_.size() + 1; }
-
-  void run(std::size_t task) {
-    if (exhausted_) return;
-    if (task == stages_.size()) {
-      estimate_ = estimate_without_memory(*scenario_, program_, Links(program_, scenario_->cluster));
-      return;
-    }
-    const Program alone = with_others_idle(program_, stages_[task]);
-    MemoryReplay replay(alone, scenario_->cluster);
-    if (replay.reach_steady_state()) exhausted_ = true;
-    memory_[task] = replay.summary();
-  }
-
-  [[nodiscard]] std::optional<Estimate> result() const {
-    if (exhausted_) return std::nullopt;
-    Estimate estimate = estimate_;
-    estimate.memory = std::accumulate(memory_.begin(), memory_.end(), memory_.front(), fuller);
-    return estimate;
-  }
+  [[nodiscard]] MemoryBytes summary() const { return replay_.summary(); }
 
  private:
-  const Scenario* scenario_ = nullptr;
   Program program_;
-  std::vector<int> stages_;
-  std::vector<MemoryBytes> memory_;  ///< by replayed stage
-  Estimate estimate_;
-  std::atomic<bool> exhausted_ = false;
+  MemoryReplay replay_;
+  std::mutex mutex_;
+  int steps_ = 0;
+};
+
+struct Check {
+  Program program;
+  std::deque<StageReplay> stages;
+  std::atomic<bool> exhausted = false;
+  std::optional<Estimate> estimate;
 };
 
 }  // namespace
 
 std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<Scenario>& scenarios, Workers& workers) {
   std::vector<Check> checks(scenarios.size());
-  workers.for_each(checks.size(), [&](std::size_t i) { checks[i].prepare(scenarios[i]); });
-  std::vector<std::pair<Check*, std::size_t>> tasks;
-  for (Check& check : checks) {
-    for (std::size_t task = 0; task < check.tasks(); ++task) tasks.emplace_back(&check, task);
+  workers.for_each(checks.size(), [&](std::size_t i) {
+    const Program& program = checks[i].program = compile(scenarios[i]);
+    for (const int stage : stages_to_replay(program))
+      checks[i].stages.emplace_back(program, scenarios[i].cluster, stage);
+  });
+
+  std::vector<std::function<void()>> tasks;
+  for (int step = 0; step < StageReplay::kSteps; ++step) {
+    for (Check& check : checks) {
+      for (StageReplay& stage : check.stages) tasks.emplace_back([&] { stage.advance(check.exhausted); });
+    }
   }
-  workers.for_each(tasks.size(), [&](std::size_t i) { tasks[i].first->run(tasks[i].second); });
+  for (std::size_t i = 0; i < checks.size(); ++i) {
+    tasks.emplace_back([&check = checks[i], &scenario = scenarios[i]] {
+      if (check.exhausted) return;
+      check.estimate = estimate_without_memory(scenario, check.program, Links(check.program, scenario.cluster));
+    });
+  }
+  workers.for_each(tasks.size(), [&](std::size_t i) { tasks[i](); });
+
   std::vector<std::optional<Estimate>> estimates;
-  estimates.reserve(checks.size());
-  for (const Check& check : checks) estimates.push_back(check.result());
+  for (const Check& check : checks) {
+    std::optional<Estimate>& estimate = estimates.emplace_back(check.exhausted ? std::nullopt : check.estimate);
+    if (!estimate) continue;
+    estimate->memory = check.stages.front().summary();
+    for (const StageReplay& stage : check.stages) estimate->memory = fuller(estimate->memory, stage.summary());
+  }
   return estimates;
 }
 

@@ -7,8 +7,8 @@
 
 namespace shardlab::search {
 
-/// What estimate_program gives for each scenario, or nothing for one that runs out of memory. Each stage's replay is a
-/// task of its own, so even one scenario keeps several cores busy.
+/// What estimate_program gives for each scenario, or nothing for one that runs out of memory. Stages are replayed
+/// apart, so even one scenario keeps several cores busy.
 std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<Scenario>& scenarios, Workers& workers);
 
 }  // namespace shardlab::search
