@@ -63,6 +63,7 @@ std::string_view name_of(OpKind kind) {
     case OpKind::send: return "send";
     case OpKind::receive: return "receive";
     case OpKind::initialise: return "initialise";
+    case OpKind::initialise_moments: return "initialise_moments";
     case OpKind::square_sum: return "square_sum";
     case OpKind::decide: return "decide";
     case OpKind::adamw: return "adamw";

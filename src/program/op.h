@@ -84,10 +84,11 @@ enum class OpKind : std::uint8_t {
   send,     ///< x
   receive,  ///< -> y
 
-  initialise,  ///< -> weights, master?
-  square_sum,  ///< gradient [totals]
-  decide,      ///< totals: the host reads them, and settles the clip factor, the loss scale and whether to update
-  adamw,       ///< gradient [master, mean, variance, weights?]
+  initialise,          ///< -> weights, master?
+  initialise_moments,  ///< -> mean, variance
+  square_sum,          ///< gradient [totals]
+  decide,  ///< totals: the host reads them, and settles the clip factor, the loss scale and whether to update
+  adamw,   ///< gradient [master, mean, variance, weights?]
 };
 
 /// Each group has a communication stream of its own.

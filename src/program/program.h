@@ -61,9 +61,10 @@ struct StepOutcome {
 };
 
 struct Stage {
-  std::vector<int> layers;    ///< the model's layers that it holds
-  std::vector<int> buckets;   ///< that it holds
-  std::vector<Action> setup;  ///< before the first step
+  std::vector<int> layers;     ///< the model's layers that it holds
+  std::vector<int> buckets;    ///< that it holds
+  std::vector<Action> setup;   ///< before the first step
+  std::vector<Action> resume;  ///< in place of that, where the state comes with moments
   std::vector<Action> step;
 };
 

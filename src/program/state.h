@@ -43,10 +43,13 @@ struct Parameter {
 struct Bucket {
   std::vector<int> parameters;
   bool per_layer = false;
+  bool in_head = false;
   int64_t elements = 0;             ///< padded to split evenly
   Group spread_over = Group::self;  ///< each rank of this group updates one equal slice
   std::vector<Group> copied_over;   ///< ranks of these hold the same slice, so only their rank 0 counts it
   TensorId master = kNoTensor;      ///< the card's slice in fp32
+  TensorId mean = kNoTensor;
+  TensorId variance = kNoTensor;
 };
 
 }  // namespace shardlab

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 
@@ -24,6 +25,10 @@ constexpr std::string_view name_of(Owner owner) {
 struct Bindings {
   int64_t seq = 0;     ///< tokens in a whole sample
   int64_t routed = 0;  ///< rows that reach this card's experts
+
+  [[nodiscard]] Bindings lengthened(double factor) const {
+    return {std::llround(static_cast<double>(seq) * factor), std::llround(static_cast<double>(routed) * factor)};
+  }
 };
 
 enum class Symbol : std::uint8_t { one, seq, routed };
@@ -59,6 +64,7 @@ struct Tensor {
   bool per_layer = false;
   bool per_micro_batch = false;  ///< and so freed after its last use; any other tensor stays until an op releases it
   bool on_host = false;
+  bool is_unchecked = false;  ///< it may hold infinities, or no values at all, when nothing is wrong
   std::optional<View> view;
 
   [[nodiscard]] int64_t elements(const Bindings& bindings) const { return rows.value(bindings) * cols.value(bindings); }

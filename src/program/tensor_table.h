@@ -32,7 +32,8 @@ class TensorTable {
     frame_size_ = sizes[1];
   }
 
-  TensorTable(const TensorTable&) = delete;
+  TensorTable(const TensorTable& other)
+      : places_(other.places_), frame_size_(other.frame_size_), lasting_(other.lasting_), frames_(other.frames_) {}
   TensorTable& operator=(const TensorTable&) = delete;
 
   /// The slot's position in its frame.

@@ -1,5 +1,6 @@
 // What a framework saves and rereads in a forward pass beyond the arithmetic. These ops take time and memory and change
 // no value. Their outputs are saved for the backward pass, apart from those that are owned as buffers.
+#include <span>
 #include <utility>
 
 #include "training/compile/passes.h"
@@ -66,7 +67,9 @@ class OverheadWriter {
 }  // namespace
 
 void add_overheads(Draft& draft) {
+  const std::size_t first_added = draft.program.tensors.size();
   for (Unit* unit : draft.units()) OverheadWriter(draft, *unit).write();
+  for (Tensor& added : std::span(draft.program.tensors).subspan(first_added)) added.is_unchecked = true;
 }
 
 }  // namespace shardlab

@@ -27,7 +27,7 @@ void pack(Draft& draft, Unit& unit) {
     auto found = std::ranges::find_if(unit.buckets, has_room);
     if (found == unit.buckets.end()) {
       found = unit.buckets.insert(found, static_cast<int>(program.buckets.size()));
-      program.buckets.push_back({.per_layer = unit.per_layer});
+      program.buckets.push_back({.per_layer = unit.per_layer, .in_head = &unit == &draft.head});
     }
     Bucket& bucket = program.buckets[*found];
     bucket.parameters.push_back(index);
@@ -121,6 +121,8 @@ class TensorMaker {
       made_.rounded_weights = flat("updated weights", slices_, weight_dtype, Owner::buffers, on_host);
     }
     bucket_.master = made_.master;
+    bucket_.mean = made_.mean;
+    bucket_.variance = made_.variance;
   }
 
   void add_framework_copies() {

@@ -57,6 +57,7 @@ bool scores_into_flash(Draft& draft, Op& first, const Op& second) {
   lse.name = "attention log-sum-exp";
   lse.cols = lse.cols.over(draft.program.head_dim);
   lse.dtype = DType::fp32;
+  lse.is_unchecked = true;
   first = {OpKind::attention,
            {first.inputs[0], first.inputs[1], second.inputs[1]},
            {second.outputs[0], draft.add_tensor(std::move(lse))}};

@@ -38,6 +38,12 @@ void shrink_model_axes(Plan& plan) {
   plan.stage_layers.clear();
 }
 
+int token_parts(const Plan& plan) { return (plan.cp > 1 ? 2 * plan.cp : 1) * (plan.sp ? plan.tp : 1); }
+
+int wanted_replicas(const Scenario& full, const Plan& small) {
+  return std::min(full.replicas(), std::clamp(kCards / (small.tp * small.cp * small.pp), 2, kReplicas));
+}
+
 void shrink_state_groups(const Scenario& full, Scenario& small) {
   const int copies = small.replicas() * small.plan.cp;
   small.plan.ep = largest_divisor(std::gcd(small.model.experts, copies), full.plan.ep);
@@ -58,7 +64,6 @@ ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
   // Grouped-query attention stays grouped, in a ratio that divides the heads.
   const int64_t sharing = model.heads / model.kv_heads;
   model.kv_heads = kHeads / std::min(kHeads, static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(sharing))));
-  model.layers = std::min(model.layers, kLayers);
   model.hidden = hidden;
   model.heads = kHeads;
   model.head_dim = kHeadDim;
@@ -81,28 +86,44 @@ bool needs_miniature(const Scenario& scenario, const Program& program) {
 }
 
 Scenario miniature_of(const Scenario& scenario) {
+  Plan plan = scenario.plan;
+  shrink_model_axes(plan);
+  // An interleaved schedule takes micro-batches in groups of one for each stage.
+  const int batch_parts = wanted_replicas(scenario, plan) * (plan.vpp > 1 ? plan.pp : 1);
+  return miniature_of(scenario,
+                      {.layers = std::max(std::min(scenario.model.layers, kLayers), int64_t{plan.pp} * plan.vpp),
+                       .seq = round_up(std::min(scenario.train.seq, kSeq), token_parts(plan)),
+                       .global_batch = round_up(kGlobalBatch, batch_parts)});
+}
+
+Scenario miniature_of(const Scenario& scenario, const MiniatureSize& size) {
   Scenario small = scenario;
+  small.train.seq = size.seq;
+  small.train.global_batch = size.global_batch;
+  small.model = shrink(scenario.model, scenario.train.seq, size.seq);
+  small.model.layers = size.layers;
+
   Plan& plan = small.plan;
   shrink_model_axes(plan);
-  const int token_parts = (plan.cp > 1 ? 2 * plan.cp : 1) * (plan.sp ? plan.tp : 1);
-  small.train.seq = round_up(std::min(scenario.train.seq, kSeq), token_parts);
-  small.model = shrink(scenario.model, scenario.train.seq, small.train.seq);
-  small.model.layers = std::max<int64_t>(small.model.layers, int64_t{plan.pp} * plan.vpp);
-
-  const int model_cards = plan.tp * plan.cp * plan.pp;
-  const int replicas = std::min(scenario.replicas(), std::clamp(kCards / model_cards, 2, kReplicas));
-  small.cluster.cards = replicas * model_cards;
+  if (size.seq % token_parts(plan) != 0) plan.sp = false;
+  if (size.seq % token_parts(plan) != 0) plan.cp = 1;
+  plan.pp = static_cast<int>(std::min<int64_t>(plan.pp, size.layers));
+  const int replicas = largest_divisor(size.global_batch, wanted_replicas(scenario, plan));
+  const int64_t samples = size.global_batch / replicas;
+  if (plan.pp == 1 || int64_t{plan.pp} * plan.vpp > size.layers || samples % plan.pp != 0) plan.vpp = 1;
+  small.cluster.cards = replicas * plan.tp * plan.cp * plan.pp;
   shrink_state_groups(scenario, small);
 
-  // An interleaved schedule takes micro-batches in groups of one for each stage.
-  const int batch_parts = replicas * (plan.vpp > 1 ? plan.pp : 1);
-  small.train.global_batch = round_up(kGlobalBatch, batch_parts);
-  plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, small.train.global_batch / batch_parts));
+  plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, samples / (plan.vpp > 1 ? plan.pp : 1)));
   if (const std::optional<int>& layers = scenario.plan.recompute_layers) {
-    plan.recompute_layers = static_cast<int>(
-        ceil_div(int64_t{*layers} * scenario.plan.pp * small.model.layers, scenario.model.layers * plan.pp));
+    plan.recompute_layers =
+        static_cast<int>(ceil_div(int64_t{*layers} * scenario.plan.pp * size.layers, scenario.model.layers * plan.pp));
   }
   return small;
+}
+
+MiniatureSize size_of_miniature(const Scenario& miniature) {
+  return {miniature.model.layers, miniature.train.seq, miniature.train.global_batch};
 }
 
 }  // namespace shardlab

@@ -50,6 +50,9 @@ class StageWriter {
     if (moments_at_set_up()) call_each(units_, &StateBlocks::create_moments, routine);
     routine.push_back({shared_.set_up});
     stage_.setup.push_back({ActionKind::set_up, add(std::move(routine))});
+    stage_.resume = stage_.setup;
+    if (!moments_at_set_up())
+      stage_.resume.push_back({ActionKind::set_up, add(for_each_unit({&StateBlocks::create_moments}))});
   }
 
   ChunkRoutines add_routines(const Chunk& chunk) {

@@ -104,7 +104,8 @@ class BucketWriter {
   }
 
   void create_moments() {
-    for (const TensorId moment : {bucket_.mean, bucket_.variance}) ops_.push_back({OpKind::zeros, {}, {moment}});
+    ops_.push_back(
+        {.kind = OpKind::initialise_moments, .outputs = {bucket_.mean, bucket_.variance}, .bucket = bucket_.index});
   }
 
   /// These two are apart from update(), as frameworks make each kind of tensor for all their parameters at once.

@@ -135,6 +135,7 @@ void UnitWriter::loss(TensorId logits) {
   const TensorId targets = append({OpKind::load_targets, {}, {activation("targets", tokens(), {1}, DType::int32)}});
   const TensorId stats =
       append({OpKind::logit_stats, {logits, targets}, {activation("logit stats", tokens(), {2}, DType::fp32)}});
+  draft_.tensor(stats).is_unchecked = true;
   append({OpKind::cross_entropy, {stats}, {activation("log-sum-exp", tokens(), {1}, DType::fp32)}, {draft_.totals}});
 }
 

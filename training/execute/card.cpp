@@ -1,5 +1,7 @@
 #include "training/execute/card.h"
 
+#include <algorithm>
+
 namespace shardlab {
 
 Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHook& after_op)
@@ -11,22 +13,28 @@ Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Li
       tensors_(program_, index),
       messenger_(workload, index, transport),
       control_(workload.scenario),
-      positions_(program_, index) {}
+      positions_(program_, index) {
+  if (const WholeState* state = workload.restored) control_.restore({state->progress.updates, state->progress.scaler});
+}
 
-void Card::begin(int step) {
+void Card::begin(const StepOrders& orders) {
   const Stage& stage = program_.stage_of(index_);
-  step_ = step;
-  actions_ = step == 0 ? &stage.setup : &stage.step;
+  control_.begin(orders);
+  watch_.begin_step();
+  halts_ = std::ranges::count(orders.halted_cards, index_) > 0;
+  actions_ = control_.state().updates > 0 ? &stage.resume : &stage.setup;
+  if (orders.step > 0) actions_ = &stage.step;
   action_ = call_ = op_ = 0;
 }
 
 CardProgress Card::resume() {
   while (!exhaustion_ && seek()) {
+    if (halts_ && (*actions_)[action_].kind == ActionKind::backward) return CardProgress::waiting;
     const OpContext now = context();
     if (!op_started_ && !start(now)) break;
     op_started_ = involves_other_cards(now.op.kind) && !messenger_.advance();
     if (op_started_) return CardProgress::waiting;
-    if (after_op_) after_op_(now);
+    inspect_results(now);
     ledger_.leave(now.op, now.site);
     tensors_.leave(now.op, now.site);
     ++op_;
@@ -48,8 +56,7 @@ bool Card::seek() {
 
 OpContext Card::context() {
   const Site site{call().layer, (*actions_)[action_].micro_batch};
-  return {workload_, index_,     step_,    site,    program_.blocks[call().block].ops[op_],
-          operands_, positions_, control_, routing_};
+  return {workload_, index_, site, program_.blocks[call().block].ops[op_], operands_, positions_, control_, routing_};
 }
 
 /// The rows that reach this card's experts are counted once, and pass from tensor to tensor after that.
@@ -69,7 +76,7 @@ bool Card::start(const OpContext& context) {
   const Bindings bindings = bindings_for(context.op, context.site);
   if (std::optional<Exhaustion> failure = ledger_.enter(context.op, context.site, bindings)) {
     failure->card = index_;
-    failure->step = step_;
+    failure->step = control_.orders().step;
     failure->call = call();
     exhaustion_ = failure;
     return false;
@@ -85,18 +92,16 @@ bool Card::start(const OpContext& context) {
   return true;
 }
 
-std::uint64_t Card::digest_part() {
-  const Stage& stage = program_.stage_of(index_);
-  std::uint64_t digest = 0;
-  for (const int index : stage.buckets) {
-    const Bucket& bucket = program_.buckets[index];
-    if (!counts_slice(program_, bucket, index_)) continue;
-    const auto copies = bucket.per_layer ? static_cast<int>(stage.layers.size()) : 1;
-    for (int layer = 0; layer < copies; ++layer) {
-      digest += digest_of_slice(program_, {index_, index, layer}, values_of(tensors_.find(bucket.master, {layer})));
-    }
-  }
-  return digest;
+void Card::inspect_results(const OpContext& context) {
+  if (after_op_) after_op_(context);
+  if (workload_.scenario.cluster.card.saturates_fp16 && saturate_results(context)) control_.raise_overflow_flag();
+  if (workload_.scenario.recovery.detect.value_or(false)) watch_.after_op(context, call());
+}
+
+std::optional<Stall> Card::stall() const {
+  if (action_ == actions_->size() || exhaustion_) return std::nullopt;
+  const Op& op = program_.blocks[call().block].ops[op_];
+  return Stall{index_, messenger_.awaited_card(), op.kind, op.group};
 }
 
 }  // namespace shardlab

@@ -4,6 +4,7 @@
 
 #include "collectives/fabric.h"
 #include "training/execute/messenger.h"
+#include "training/execute/numerics_watch.h"
 #include "training/predict/ledger.h"
 
 namespace shardlab {
@@ -11,13 +12,20 @@ namespace shardlab {
 /// Sees each op just after it has run, on the card's own thread, and may change its operands.
 using OpHook = std::function<void(const OpContext&)>;
 
+/// Where a card stands in a step that cannot end.
+struct Stall {
+  int card = 0;
+  int awaited = 0;  ///< the card itself if it has stopped and waits for no one
+  OpKind op = OpKind::move;
+  Group group = Group::self;
+};
+
 /// An emulated card: a place in its stage's actions, an HBM allocator and its tensors.
 class Card {
  public:
   Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHook& after_op);
 
-  /// Step 0 is the set-up.
-  void begin(int step);
+  void begin(const StepOrders& orders);
   /// Runs until the step is over, a message is lacking or the HBM is full.
   CardProgress resume();
 
@@ -28,8 +36,12 @@ class Card {
   [[nodiscard]] const RoutingTally& routing() const { return routing_; }
   PerLinkClass<int64_t> take_sent_bytes() { return messenger_.take_sent_bytes(); }
 
-  /// This card's part of the sum that is the weights' digest.
-  std::uint64_t digest_part();
+  [[nodiscard]] const NumericsWatch& watch() const { return watch_; }
+  /// Nothing if it has finished the step.
+  [[nodiscard]] std::optional<Stall> stall() const;
+
+  /// For the training state, between steps.
+  TensorStore& tensors() { return tensors_; }
 
  private:
   /// Moves on to the next op that should run, if there is one.
@@ -37,6 +49,7 @@ class Card {
   [[nodiscard]] const Call& call() const { return program_.routines[(*actions_)[action_].routine][call_]; }
   [[nodiscard]] OpContext context();
   [[nodiscard]] Bindings bindings_for(const Op& op, Site site);
+  void inspect_results(const OpContext& context);
   bool start(const OpContext& context);
 
   const Workload& workload_;
@@ -49,10 +62,11 @@ class Card {
   StepControl control_;
   TokenPositions positions_;
   RoutingTally routing_;
+  NumericsWatch watch_;
   Operands operands_;
   std::optional<Exhaustion> exhaustion_;
 
-  int step_ = 0;
+  bool halts_ = false;
   const std::vector<Action>* actions_ = nullptr;
   std::size_t action_ = 0;
   std::size_t call_ = 0;

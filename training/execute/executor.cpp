@@ -1,9 +1,10 @@
 #include "training/execute/executor.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
 
 #include "core/errors.h"
+#include "training/execute/share.h"
 
 namespace shardlab {
 namespace {
@@ -12,42 +13,48 @@ struct CardReport {
   int card = 0;
   StepReport step;
   PerLinkClass<int64_t> sent_bytes{};
+  ControlState control;
 };
 
-/// Every process's items, by rank.
-template <typename Item>
-std::vector<Item> share(Processes& processes, const std::vector<Item>& own) {
-  static_assert(std::is_trivially_copyable_v<Item>);
-  std::vector<Item> all;
-  for (const std::string& bytes :
-       processes.share({reinterpret_cast<const char*>(own.data()), own.size() * sizeof(Item)})) {
-    for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(Item)) {
-      std::memcpy(static_cast<void*>(&all.emplace_back()), &bytes[offset], sizeof(Item));
-    }
-  }
-  return all;
+/// What a card received, another made before it.
+bool comes_first(const NonFinite& a, const NonFinite& b) {
+  const auto order = [](const NonFinite& each) {
+    return std::tuple(involves_other_cards(each.op), each.micro_batch, each.phase != Phase::forward);
+  };
+  return order(a) < order(b);
 }
 
 }  // namespace
 
 Executor::Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHook after_op)
-    : processes_(processes), after_op_(std::move(after_op)), fabric_(processes, workload.program.mesh.cards()) {
+    : workload_(workload),
+      processes_(processes),
+      after_op_(std::move(after_op)),
+      fabric_(processes, workload.program.mesh.cards()) {
   for (const int card : fabric_.local_cards()) {
     cards_.try_emplace(card, workload, card, fabric_.transport(), limit, after_op_);
   }
 }
 
-StepReport Executor::run_step(int step) {
-  for (auto& [index, card] : cards_) card.begin(step);
+StepReport Executor::run_step(const StepOrders& orders) {
+  for (auto& [index, card] : cards_) card.begin(orders);
   const bool finished = fabric_.run([&](int card) { return cards_.at(card).resume(); });
 
   std::vector<CardReport> reports;
   for (auto& [index, card] : cards_) {
     const StepControl& control = card.control();
-    reports.push_back(
-        {index,
-         {control.verdict(), control.outcome(), control.record(), card.memory(), {}, card.routing(), card.exhaustion()},
-         card.take_sent_bytes()});
+    reports.push_back({index,
+                       {control.verdict(),
+                        control.outcome(),
+                        control.record(),
+                        card.memory(),
+                        {},
+                        card.routing(),
+                        card.exhaustion(),
+                        !finished,
+                        card.watch().first_non_finite()},
+                       card.take_sent_bytes(),
+                       control.state()});
   }
   reports = share(processes_, reports);
   std::ranges::sort(reports, {}, &CardReport::card);
@@ -61,18 +68,40 @@ StepReport Executor::run_step(int step) {
     all.memory = fuller(all.memory, report.step.memory);
     keep_most(all.sent, report.sent_bytes);
     if (!all.exhaustion) all.exhaustion = report.step.exhaustion;
+    const std::optional<NonFinite>& found = report.step.first_non_finite;
+    if (found && (!all.first_non_finite || comes_first(*found, *all.first_non_finite))) all.first_non_finite = found;
   }
-  ensure(finished || all.exhaustion, "the cards wait for each other in step {}", step);
+  control_ = reports.front().control;
+  ensure(finished || all.exhaustion || !orders.halted_cards.empty(), "the cards wait for each other in step {}",
+         orders.step);
   return all;
 }
 
-std::string Executor::weights_digest() {
-  std::vector<std::uint64_t> parts;
-  parts.reserve(cards_.size());
-  for (auto& [index, card] : cards_) parts.push_back(card.digest_part());
-  std::uint64_t digest = 0;
-  for (const std::uint64_t part : share(processes_, parts)) digest += part;
-  return fmt::format("{:016x}", digest);
+std::vector<Stall> Executor::stalls() {
+  std::vector<Stall> own;
+  for (const auto& [index, card] : cards_) {
+    if (const std::optional<Stall> stall = card.stall()) own.push_back(*stall);
+  }
+  return share(processes_, own);
+}
+
+std::vector<GradientStats> Executor::gradient_stats() {
+  std::vector<GradientSums> own;
+  for (const auto& [index, card] : cards_) std::ranges::copy(card.watch().gradient_sums(), std::back_inserter(own));
+  std::map<int, GradientSums> by_unit;
+  for (const GradientSums& part : share(processes_, own)) {
+    GradientSums& sums = by_unit[part.unit];
+    sums = {part.unit, sums.squares + part.squares, std::max(sums.largest, part.largest),
+            sums.underflowed + part.underflowed, sums.elements + part.elements};
+  }
+  std::vector<GradientStats> stats;
+  for (const auto& [unit, sums] : by_unit) {
+    std::string name = unit == 0 ? "embedding" : fmt::format("layer {}", unit - 1);
+    if (unit > workload_.scenario.model.layers) name = "head";
+    stats.push_back({name, std::sqrt(sums.squares), sums.largest,
+                     static_cast<double>(sums.underflowed) / static_cast<double>(sums.elements)});
+  }
+  return stats;
 }
 
 }  // namespace shardlab

@@ -11,8 +11,16 @@ struct StepReport {
   StepRecord record;  ///< with no time: that comes from the timeline
   MemoryBytes memory;
   SentBytes sent;
-  RoutingTally routing;                  ///< of every step so far
-  std::optional<Exhaustion> exhaustion;  ///< of the lowest card that ran out; no further step can run
+  RoutingTally routing;                       ///< of every step so far
+  std::optional<Exhaustion> exhaustion;       ///< of the lowest card that ran out; no further step can run
+  bool is_stalled = false;                    ///< likewise
+  std::optional<NonFinite> first_non_finite;  ///< on the lowest card that made one itself, where the detectors are on
+};
+
+/// A card whose slice of the weights differs from most copies of it.
+struct ReplicaMismatch {
+  int card = 0;
+  std::string parameter;  ///< the first of the slice
 };
 
 /// Runs a program with real tensors and messages. Every process makes the same calls and gets the same answers.
@@ -22,16 +30,31 @@ class Executor {
   Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHook after_op = {});
 
   /// Step 0 is the set-up.
-  StepReport run_step(int step);
+  StepReport run_step(int step) { return run_step(StepOrders{.step = step, .batch = step}); }
+  StepReport run_step(const StepOrders& orders);
+
+  // Of the last step
+  std::vector<Stall> stalls();
+  std::vector<GradientStats> gradient_stats();
+
+  // Between steps
+  [[nodiscard]] ControlState control_state() const { return control_; }
+  /// This process's part of the state, by card.
+  std::map<int, std::vector<StateShard>> state_shards();
+  std::optional<ReplicaMismatch> find_replica_mismatch();
+  /// In the first master weight that the card holds of a layer's matrices.
+  void flip_weight_bit(int card, int bit);
 
   /// A hash of the fp32 weights, whatever their sharding.
   std::string weights_digest();
 
  private:
+  const Workload& workload_;
   Processes& processes_;
   OpHook after_op_;
   Fabric fabric_;
   std::map<int, Card> cards_;
+  ControlState control_;
 };
 
 }  // namespace shardlab

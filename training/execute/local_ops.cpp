@@ -109,6 +109,7 @@ void run_local_op(const OpContext& c) {
     case OpKind::cross_entropy:
     case OpKind::cross_entropy_backward: return run_token_op(c);
     case OpKind::initialise:
+    case OpKind::initialise_moments:
     case OpKind::square_sum:
     case OpKind::decide:
     case OpKind::adamw: return run_state_op(c);

@@ -12,8 +12,19 @@ LossScaler::LossScaler(const LossScale& settings, int zero_stage)
   tolerance_ = settings_.hysteresis;
 }
 
+std::optional<ScalerState> LossScaler::state() const {
+  return is_dynamic() ? std::optional(ScalerState{scale_, clean_steps_, tolerance_}) : std::nullopt;
+}
+
+void LossScaler::restore(const std::optional<ScalerState>& state) {
+  if (!state || !is_dynamic()) return;
+  scale_ = state->scale;
+  clean_steps_ = state->clean_steps;
+  tolerance_ = state->tolerance;
+}
+
 void LossScaler::record_step(bool overflowed) {
-  if (settings_.rule == ScalerRule::none || settings_.rule == ScalerRule::fixed) return;
+  if (!is_dynamic()) return;
   if (overflowed) {
     record_overflow();
   } else {

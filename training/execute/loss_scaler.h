@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scenario/scenario.h"
+#include "training/execute/training_state.h"
 
 namespace shardlab {
 
@@ -12,12 +13,19 @@ class LossScaler {
 
   void record_step(bool overflowed);
 
+  /// Nothing unless the scale is dynamic, and only a dynamic one takes a state.
+  [[nodiscard]] std::optional<ScalerState> state() const;
+  void restore(const std::optional<ScalerState>& state);
+
   [[nodiscard]] double scale() const { return scale_; }
   [[nodiscard]] bool skips_overflows() const { return settings_.rule != ScalerRule::none; }
   /// DeepSpeed's ZeRO ends the job when it would have to halve at the floor.
   [[nodiscard]] bool gave_up() const { return gave_up_; }
 
  private:
+  [[nodiscard]] bool is_dynamic() const {
+    return settings_.rule != ScalerRule::none && settings_.rule != ScalerRule::fixed;
+  }
   void record_overflow();
   void record_clean_step();
 

@@ -16,7 +16,8 @@ struct Workload {
   const Program& program;
   const Links& links;
   const TokenSource& tokens;
-  InitialWeights initial_weights{scenario};
+  const WholeState* restored = nullptr;  ///< what the set-up loads in place of the initial weights
+  InitialWeights initial_weights{scenario, restored};
   std::vector<float> rotations = rotation_table(scenario.model, scenario.train.seq);
 };
 
@@ -24,7 +25,6 @@ struct Workload {
 struct OpContext {
   const Workload& workload;
   int card;
-  int step;
   Site site;
   const Op& op;
   const Operands& operands;
@@ -38,6 +38,9 @@ struct OpContext {
   [[nodiscard]] kernels::Matrix updated(std::size_t index) const { return operands.updates[index]; }
   [[nodiscard]] ExpertCounts expert_counts() const { return {program(), card, operands.counts}; }
 };
+
+/// The place in the data of the first sample of the op's micro-batch.
+int64_t first_sample(const OpContext& context);
 
 /// Runs any op that involves no other card.
 void run_local_op(const OpContext& context);

@@ -18,11 +18,25 @@ void initialise(const OpContext& c) {
   }
 }
 
+void initialise_moments(const OpContext& c) {
+  const WholeState* restored = c.workload.restored;
+  for (const int i : {0, 1}) kernels::fill_zero(c.out(i));
+  if (restored == nullptr || restored->progress.updates == 0) return;
+  for (const SliceRun& run : runs_of_slice(c.program(), {c.card, c.op.bucket, c.site.layer})) {
+    const WholeParameter& whole = restored->parameters.at(run.patch.name);
+    for (int64_t i = 0; i < run.count; ++i) {
+      const int64_t from = run.patch.global_offset(run.in_patch + i);
+      values_of(c.out(0))[run.in_slice + i] = whole.means[from];
+      values_of(c.out(1))[run.in_slice + i] = whole.variances[from];
+    }
+  }
+}
+
 /// Every card reports an overflow, but only one of those that hold a slice adds it to the norm.
 void add_to_norm(const OpContext& c) {
   const std::span<float> totals = values_of(c.updated(0));
   const double squares = kernels::sum_of_squares(c.in(0)) / (c.control.loss_scale() * c.control.loss_scale());
-  if (!std::isfinite(squares)) {
+  if (!std::isfinite(squares) || c.control.overflow_flag()) {
     totals[kOverflowTotal] = 1;
   } else if (counts_slice(c.program(), c.program().buckets[c.op.bucket], c.card)) {
     totals[kSquaredNormTotal] += static_cast<float>(squares);
@@ -51,6 +65,7 @@ void adamw(const OpContext& c) {
 void run_state_op(const OpContext& context) {
   switch (context.op.kind) {
     case OpKind::initialise: return initialise(context);
+    case OpKind::initialise_moments: return initialise_moments(context);
     case OpKind::square_sum: return add_to_norm(context);
     case OpKind::decide: return context.control.decide(values_of(context.in(0)));
     default: return adamw(context);

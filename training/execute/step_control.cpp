@@ -31,15 +31,25 @@ StepControl::StepControl(const Scenario& scenario)
       scaler_(scenario.precision.loss_scale, scenario.plan.zero),
       adamw_{.beta1 = train_.beta1, .beta2 = train_.beta2, .eps = train_.eps, .weight_decay = train_.weight_decay} {}
 
+void StepControl::restore(const ControlState& state) {
+  adamw_.count = state.updates;
+  scaler_.restore(state.scaler);
+}
+
+void StepControl::begin(const StepOrders& orders) {
+  orders_ = orders;
+  overflow_flag_ = false;
+}
+
 void StepControl::decide(std::span<const float> totals) {
   const bool overflowed = totals[kOverflowTotal] > 0 || !std::isfinite(totals[kSquaredNormTotal]);
   const double norm =
       overflowed ? std::numeric_limits<double>::infinity() : std::sqrt(double{totals[kSquaredNormTotal]});
-  adamw_.lr = learning_rate(train_, adamw_.count + 1);
-  adamw_.gradient_factor = clip_factor(train_.clip, norm) / scaler_.scale();
+  adamw_.lr = learning_rate(train_, adamw_.count + 1) * orders_.lr_factor;
+  adamw_.gradient_factor = clip_factor(train_.clip * orders_.clip_factor, norm) / scaler_.scale();
   scaler_.record_step(overflowed);
 
-  if (!overflowed) {
+  if (!overflowed || (orders_.applies_non_finite && !scaler_.skips_overflows())) {
     verdict_ = Verdict::applied;
     ++adamw_.count;
   } else if (!scaler_.skips_overflows()) {
@@ -47,12 +57,12 @@ void StepControl::decide(std::span<const float> totals) {
   } else {
     verdict_ = scaler_.gave_up() ? Verdict::scale_exhausted : Verdict::skipped;
   }
-  record_ = {.step = record_.step + 1,
+  record_ = {.step = orders_.step,
              .loss = totals[kLossTotal] / tokens_per_step(),
              .grad_norm = norm,
              .lr = adamw_.lr,
              .loss_scale = scaler_.scale(),
-             .skipped = overflowed};
+             .skipped = verdict_ != Verdict::applied};
 }
 
 }  // namespace shardlab

@@ -15,10 +15,34 @@ double learning_rate(const Train& train, int64_t update);
 
 enum class Verdict : std::uint8_t { applied, skipped, non_finite, scale_exhausted };
 
+/// What the step loop asks of one step.
+struct StepOrders {
+  int step = 0;       ///< 0 is the set-up
+  int64_t batch = 0;  ///< from 1
+  double lr_factor = 1;
+  double clip_factor = 1;
+  bool applies_non_finite = false;  ///< where no scaler would skip it
+  std::vector<int> halted_cards;    ///< which stop before their first backward pass
+};
+
+struct ControlState {
+  int64_t updates = 0;
+  std::optional<ScalerState> scaler;
+};
+
 /// What the host of each card decides once a step. All decide alike, as they read the same totals.
 class StepControl {
  public:
   explicit StepControl(const Scenario& scenario);
+
+  [[nodiscard]] ControlState state() const { return {adamw_.count, scaler_.state()}; }
+  void restore(const ControlState& state);
+
+  void begin(const StepOrders& orders);
+  [[nodiscard]] const StepOrders& orders() const { return orders_; }
+  /// The status flag of a card that saturates. It stays up for the rest of the step.
+  void raise_overflow_flag() { overflow_flag_ = true; }
+  [[nodiscard]] bool overflow_flag() const { return overflow_flag_; }
 
   /// `totals` has the columns that op.h names.
   void decide(std::span<const float> totals);
@@ -38,6 +62,8 @@ class StepControl {
   kernels::AdamWStep adamw_;
   Verdict verdict_ = Verdict::applied;
   StepRecord record_;
+  StepOrders orders_;
+  bool overflow_flag_ = false;
 };
 
 }  // namespace shardlab

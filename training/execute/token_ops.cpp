@@ -10,17 +10,12 @@
 namespace shardlab {
 namespace {
 
-/// A replica takes a run of the step's samples, and works through it in micro-batches.
 void load(const OpContext& c, int64_t ahead) {
   const Train& train = c.workload.scenario.train;
-  const Mesh& mesh = c.program().mesh;
-  const int64_t samples = c.program().samples_per_micro_batch;
-  const int64_t first_sample = (c.step - 1) * train.global_batch +
-                               mesh.coordinate(Axis::data, c.card) * (train.global_batch / mesh.size(Axis::data)) +
-                               c.site.micro_batch * samples;
+  const int64_t first = first_sample(c);
   std::vector<std::int32_t> whole(train.seq);
   auto next = ids_of(c.out(0)).begin();
-  for (int64_t sample = first_sample; sample < first_sample + samples; ++sample) {
+  for (int64_t sample = first; sample < first + c.program().samples_per_micro_batch; ++sample) {
     c.workload.tokens.read(sample * train.seq + ahead, whole);
     for (const std::int32_t position : c.positions.in_sample) *next++ = whole[position];
   }
@@ -59,6 +54,15 @@ void loss_gradient(const OpContext& c) {
 }
 
 }  // namespace
+
+/// A replica takes a run of the step's samples, and works through it in micro-batches.
+int64_t first_sample(const OpContext& c) {
+  const int64_t batch = c.workload.scenario.train.global_batch;
+  const Mesh& mesh = c.program().mesh;
+  return (c.control.orders().batch - 1) * batch +
+         mesh.coordinate(Axis::data, c.card) * (batch / mesh.size(Axis::data)) +
+         c.site.micro_batch * c.program().samples_per_micro_batch;
+}
 
 void run_token_op(const OpContext& c) {
   switch (c.op.kind) {

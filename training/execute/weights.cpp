@@ -54,12 +54,24 @@ int64_t slice_start(const Program& program, const Bucket& bucket, int card) {
   return program.mesh.rank(bucket.spread_over, card) * (bucket.elements / program.mesh.size(bucket.spread_over));
 }
 
+std::vector<SliceRun> runs_of_slice(const Program& program, const BucketPlace& place) {
+  const Bucket& bucket = program.buckets[place.bucket];
+  const int64_t first = slice_start(program, bucket, place.card);
+  std::vector<SliceRun> runs;
+  for (const Patch& patch : patches_of(program, place)) {
+    const auto [begin, end] = overlap(patch, first, bucket.elements / program.mesh.size(bucket.spread_over));
+    if (begin < end) runs.push_back({patch, begin, patch.offset + begin - first, end - begin});
+  }
+  return runs;
+}
+
 bool counts_slice(const Program& program, const Bucket& bucket, int card) {
   return std::ranges::all_of(bucket.copied_over, [&](Group group) { return program.mesh.rank(group, card) == 0; });
 }
 
-InitialWeights::InitialWeights(const Scenario& scenario) : seed_(scenario.train.seed) {
-  if (!scenario.model.weights_folder.empty()) pretrained_.emplace(scenario.model);
+InitialWeights::InitialWeights(const Scenario& scenario, const WholeState* restored)
+    : seed_(scenario.train.seed), restored_(restored) {
+  if (restored == nullptr && !scenario.model.weights_folder.empty()) pretrained_.emplace(scenario.model);
 }
 
 std::vector<float> InitialWeights::read(const Program& program, const BucketPlace& place, int64_t first,
@@ -69,6 +81,11 @@ std::vector<float> InitialWeights::read(const Program& program, const BucketPlac
     const auto [begin, end] = overlap(patch, first, count);
     if (begin >= end) continue;
     const auto out = values.begin() + (patch.offset + begin - first);
+    if (restored_ != nullptr) {
+      const std::vector<float>& whole = restored_->parameters.at(patch.name).weights;
+      for (int64_t i = begin; i < end; ++i) out[i - begin] = whole[patch.global_offset(i)];
+      continue;
+    }
     if (pretrained_) {
       Region rows = patch.region;
       rows.first_row += begin / rows.cols;
@@ -87,15 +104,13 @@ std::vector<float> InitialWeights::read(const Program& program, const BucketPlac
 }
 
 std::uint64_t digest_of_slice(const Program& program, const BucketPlace& place, std::span<const float> slice) {
-  const int64_t first = slice_start(program, program.buckets[place.bucket], place.card);
   std::uint64_t digest = 0;
-  for (const Patch& patch : patches_of(program, place)) {
-    const RandomStream keys(0, patch.name);
-    const auto [begin, end] = overlap(patch, first, std::ssize(slice));
-    for (int64_t i = begin; i < end; ++i) {
+  for (const SliceRun& run : runs_of_slice(program, place)) {
+    const RandomStream keys(0, run.patch.name);
+    for (int64_t i = 0; i < run.count; ++i) {
       // Adding zero makes the two zeros one.
-      const auto bits = std::bit_cast<std::uint32_t>(slice[patch.offset + i - first] + 0.0F);
-      digest += mix_bits(keys.bits(patch.global_offset(i)) + bits);
+      const auto bits = std::bit_cast<std::uint32_t>(slice[run.in_slice + i] + 0.0F);
+      digest += mix_bits(keys.bits(run.patch.global_offset(run.in_patch + i)) + bits);
     }
   }
   return digest;

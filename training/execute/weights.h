@@ -7,6 +7,7 @@
 #include "program/program.h"
 #include "scenario/pretrained.h"
 #include "scenario/scenario.h"
+#include "training/execute/training_state.h"
 
 namespace shardlab {
 
@@ -37,16 +38,26 @@ Region region_of(const Program& program, const Parameter& parameter, int card);
 /// What the bucket holds, apart from padding.
 std::vector<Patch> patches_of(const Program& program, const BucketPlace& place);
 
+/// The elements of a patch that lie in a card's slice.
+struct SliceRun {
+  Patch patch;
+  int64_t in_patch = 0;
+  int64_t in_slice = 0;
+  int64_t count = 0;
+};
+
+std::vector<SliceRun> runs_of_slice(const Program& program, const BucketPlace& place);
+
 /// Where the card's slice starts in the bucket.
 int64_t slice_start(const Program& program, const Bucket& bucket, int card);
 
 /// Whether this card is the one that counts its slice in a sum over all cards.
 bool counts_slice(const Program& program, const Bucket& bucket, int card);
 
-/// The weights before the first step: a pretrained model's, or drawn from the seed.
+/// The weights before the first step: a restored state's, a pretrained model's, or drawn from the seed.
 class InitialWeights {
  public:
-  explicit InitialWeights(const Scenario& scenario);
+  InitialWeights(const Scenario& scenario, const WholeState* restored);
 
   /// `count` elements of the bucket from `first` on.
   [[nodiscard]] std::vector<float> read(const Program& program, const BucketPlace& place, int64_t first,
@@ -54,6 +65,7 @@ class InitialWeights {
 
  private:
   std::uint64_t seed_;
+  const WholeState* restored_;
   std::optional<PretrainedWeights> pretrained_;
 };
 

@@ -29,8 +29,8 @@ double total_seconds(const StepParts& parts) {
   return total;
 }
 
-CardClock::CardClock(const Program& program, OpCosts& costs)
-    : program_(program), costs_(costs), streams_(kSideStreams) {}
+CardClock::CardClock(const Program& program, OpCosts& costs, double slowdown)
+    : program_(program), costs_(costs), slowdown_(slowdown), streams_(kSideStreams) {}
 
 void CardClock::idle_until(double time_s, double StepParts::*part) {
   if (time_s <= now_s_) return;
@@ -67,7 +67,7 @@ void CardClock::run(const Op& op, const OpCost& cost, int layer) {
   if (op.stream != Stream::compute) return launch_aside(op, cost, layer);
   // A collective takes cores and HBM bandwidth from the kernels that hide it.
   const double hidden_s = std::clamp(communicating_until_s_ - now_s_, 0.0, cost.work.seconds);
-  idle_until(now_s_ + cost.work.seconds, part_of(op.phase));
+  idle_until(now_s_ + cost.work.seconds * slowdown_, part_of(op.phase));
   idle_until(now_s_ + hidden_s * program_.framework.time.overlap_slowdown, &StepParts::exposed_comm_s);
 }
 

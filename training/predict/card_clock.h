@@ -11,7 +11,7 @@ namespace shardlab {
 
 class CardClock {
  public:
-  CardClock(const Program& program, OpCosts& costs);
+  CardClock(const Program& program, OpCosts& costs, double slowdown = 1);
 
   void run(int routine);
   /// Holds the compute stream until then, and books the wait under `part`.
@@ -35,6 +35,7 @@ class CardClock {
 
   const Program& program_;
   OpCosts& costs_;
+  double slowdown_;  ///< of its kernels
   SideStreams streams_;
   std::map<Key, Pending> pending_;
   std::map<int, StepParts> known_routines_;

@@ -55,7 +55,7 @@ std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings&
     }
     const int64_t bytes = tensor.bytes(bindings);
     const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes);
-    if (!handle) return exhaustion(op, id, bytes);
+    if (!handle) return exhaustion(op.kind, id, bytes);
     put({id, *handle, bytes}, site);
     if (allocator_.allocated_bytes() > peak_bytes_) {
       peak_bytes_ = allocator_.allocated_bytes();
@@ -75,6 +75,19 @@ void Ledger::leave(const Op& op, Site site) {
       slots_.retire(site.micro_batch);
     }
   }
+}
+
+std::optional<Exhaustion> Ledger::hold(int64_t bytes, Allocator::Handle* block) {
+  const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes);
+  if (!handle) return exhaustion(OpKind::reserve, kNoTensor, bytes);
+  held_bytes_ += allocator_.size_of(*handle);
+  if (block != nullptr) *block = *handle;
+  return std::nullopt;
+}
+
+void Ledger::drop(Allocator::Handle block) {
+  held_bytes_ -= allocator_.size_of(block);
+  allocator_.free(block);
 }
 
 void Ledger::put(Slot slot, Site site) {
@@ -135,7 +148,7 @@ MemoryBytes Ledger::summary() const {
           .host = peak_host_bytes_};
 }
 
-Exhaustion Ledger::exhaustion(const Op& op, TensorId tensor, int64_t bytes) const {
+Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes) const {
   std::vector<Holding> holdings(program_.tensors.size());
   slots_.for_each_slot([&](const Slot& slot) {
     if (slot.tensor == kNoTensor || program_.tensors[slot.tensor].on_host) return;
@@ -143,12 +156,13 @@ Exhaustion Ledger::exhaustion(const Op& op, TensorId tensor, int64_t bytes) cons
     holding = {slot.tensor, holding.count + 1, holding.bytes + slot.bytes};
   });
   std::ranges::stable_sort(holdings, std::greater{}, &Holding::bytes);
-  Exhaustion found{.op = op.kind,
+  Exhaustion found{.op = op,
                    .tensor = tensor,
                    .requested_bytes = bytes,
                    .allocated_bytes = allocator_.allocated_bytes(),
                    .reserved_bytes = allocator_.reserved_bytes(),
-                   .capacity_bytes = budget_bytes_};
+                   .capacity_bytes = budget_bytes_,
+                   .held_bytes = held_bytes_};
   std::copy_n(holdings.begin(), std::min(holdings.size(), found.holdings.size()), found.holdings.begin());
   return found;
 }
@@ -158,10 +172,12 @@ OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
   if (exhaustion.call.layer != kNoLayer) {
     op += fmt::format(" (layer {})", program.stage_of(exhaustion.card).layers[exhaustion.call.layer]);
   }
+  constexpr const char* kForeign = "memory that no tensor of the job owns";
+  const bool is_foreign = exhaustion.tensor == kNoTensor;
   OutOfMemory report{exhaustion.card,
                      exhaustion.step,
-                     op,
-                     program.tensors[exhaustion.tensor].name,
+                     is_foreign ? "a request between steps" : op,
+                     is_foreign ? kForeign : program.tensors[exhaustion.tensor].name,
                      exhaustion.requested_bytes,
                      exhaustion.allocated_bytes,
                      exhaustion.reserved_bytes,
@@ -171,6 +187,8 @@ OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
     const Tensor& tensor = program.tensors[holding.tensor];
     report.holders.push_back({tensor.name, std::string(name_of(tensor.owner)), holding.count, holding.bytes});
   }
+  if (exhaustion.held_bytes > 0) report.holders.push_back({kForeign, "buffers", 1, exhaustion.held_bytes});
+  std::ranges::stable_sort(report.holders, std::greater{}, &MemoryHolder::bytes);
   return report;
 }
 

@@ -22,11 +22,12 @@ struct Exhaustion {
   int step = 0;
   Call call;
   OpKind op = OpKind::move;
-  TensorId tensor = kNoTensor;
+  TensorId tensor = kNoTensor;  ///< none where the request was not the program's
   int64_t requested_bytes = 0;
   int64_t allocated_bytes = 0;
   int64_t reserved_bytes = 0;
   int64_t capacity_bytes = 0;
+  int64_t held_bytes = 0;              ///< by no tensor of the program
   std::array<Holding, 12> holdings{};  ///< the largest
 };
 
@@ -48,6 +49,11 @@ class Ledger {
   std::optional<Exhaustion> enter(const Op& op, Site site, const Bindings& bindings);
   /// Frees what the op was the last to use.
   void leave(const Op& op, Site site);
+
+  /// Allocates for something other than the program, and gives the block if asked.
+  std::optional<Exhaustion> hold(int64_t bytes, Allocator::Handle* block);
+  void drop(Allocator::Handle block);
+  void empty_cache() { allocator_.release_cache(); }
 
   /// Marks the end of a step, when only the resident tensors are left.
   void end_step() { resident_bytes_ = allocator_.allocated_bytes(); }
@@ -73,7 +79,7 @@ class Ledger {
   void put(Slot slot, Site site);
   Slot take(TensorId tensor, Site site);
   void tally(const Slot& slot, Site site, int sign);
-  [[nodiscard]] Exhaustion exhaustion(const Op& op, TensorId tensor, int64_t bytes) const;
+  [[nodiscard]] Exhaustion exhaustion(OpKind op, TensorId tensor, int64_t bytes) const;
 
   const Program& program_;
   int64_t communicator_bytes_;
@@ -86,6 +92,7 @@ class Ledger {
   std::array<int64_t, kOwners> owned_at_peak_{};
   int64_t peak_bytes_ = 0;
   int64_t resident_bytes_ = 0;
+  int64_t held_bytes_ = 0;
   int64_t host_bytes_ = 0;
   int64_t peak_host_bytes_ = 0;
 };

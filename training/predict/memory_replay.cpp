@@ -21,17 +21,28 @@ int recurrences(const std::vector<Action>& actions, std::size_t earlier, std::si
 }  // namespace
 
 MemoryReplay::MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit, Skipping skipping)
-    : program_(program), skipping_(skipping) {
-  for (const int stage : stages_to_replay(program)) ledgers_.try_emplace(stage, program, cluster, stage, limit);
+    : program_(program), limit_(limit), skipping_(skipping) {
+  const auto first_card = [&](int stage) { return program.mesh.moved(0, Axis::pipeline, stage); };
+  for (const int stage : stages_to_replay(program)) add_ledger(first_card(stage), cluster);
   for (int stage = 0; skipping == Skipping::never && stage < std::ssize(program.stages); ++stage) {
-    ledgers_.try_emplace(stage, program, cluster, stage, limit);
+    add_ledger(first_card(stage), cluster);
   }
 }
 
-std::optional<Exhaustion> MemoryReplay::set_up() { return run_stages(&Stage::setup, 0, {}); }
+void MemoryReplay::add_ledger(int card, const Cluster& cluster) {
+  ledgers_.try_emplace(card, program_, cluster, program_.mesh.coordinate(Axis::pipeline, card), limit_);
+}
 
-std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome) {
-  return run_stages(&Stage::step, step, outcome);
+void MemoryReplay::empty_caches() {
+  for (auto& [card, ledger] : ledgers_) ledger.empty_cache();
+}
+
+std::optional<Exhaustion> MemoryReplay::set_up(bool has_moments) {
+  return run_stages(has_moments ? &Stage::resume : &Stage::setup, 0, {}, {});
+}
+
+std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome, const std::map<int, double>& lengths) {
+  return run_stages(&Stage::step, step, outcome, lengths);
 }
 
 std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
@@ -42,14 +53,16 @@ std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
 
 MemoryBytes MemoryReplay::summary() const {
   MemoryBytes fullest = ledgers_.at(0).summary();
-  for (const auto& [stage, ledger] : ledgers_) fullest = fuller(fullest, ledger.summary());
+  for (const auto& [card, ledger] : ledgers_) fullest = fuller(fullest, ledger.summary());
   return fullest;
 }
 
-std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome) {
-  for (auto& [stage, ledger] : ledgers_) {
-    if (auto failure = run(program_.stages[stage].*actions, outcome, ledger)) {
-      failure->card = program_.mesh.moved(0, Axis::pipeline, stage);
+std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
+                                                   const std::map<int, double>& lengths) {
+  for (auto& [card, ledger] : ledgers_) {
+    const Bindings bindings = program_.typical.lengthened(lengths.contains(card) ? lengths.at(card) : 1);
+    if (auto failure = run(program_.stage_of(card).*actions, outcome, bindings, ledger)) {
+      failure->card = card;
       failure->step = step;
       return failure;
     }
@@ -59,7 +72,7 @@ std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*a
 }
 
 std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, StepOutcome outcome,
-                                            Ledger& ledger) const {
+                                            const Bindings& bindings, Ledger& ledger) const {
   std::unordered_map<std::uint64_t, std::size_t> seen;
   for (std::size_t now = 0; now < actions.size(); ++now) {
     if (skipping_ == Skipping::when_state_repeats && actions[now].kind == ActionKind::forward) {
@@ -71,16 +84,16 @@ std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, 
       }
     }
     if (!outcome.admits(actions[now].guard)) continue;
-    if (auto failure = run(actions[now], ledger)) return failure;
+    if (auto failure = run(actions[now], bindings, ledger)) return failure;
   }
   return std::nullopt;
 }
 
-std::optional<Exhaustion> MemoryReplay::run(const Action& action, Ledger& ledger) const {
+std::optional<Exhaustion> MemoryReplay::run(const Action& action, const Bindings& bindings, Ledger& ledger) const {
   for (const Call& call : program_.routines[action.routine]) {
     const Site site{call.layer, action.micro_batch};
     for (const Op& op : program_.blocks[call.block].ops) {
-      if (auto failure = ledger.enter(op, site, program_.typical)) {
+      if (auto failure = ledger.enter(op, site, bindings)) {
         failure->call = call;
         return failure;
       }

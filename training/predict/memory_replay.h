@@ -14,9 +14,15 @@ class MemoryReplay {
   MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit = Ledger::Limit::budget,
                Skipping skipping = Skipping::when_state_repeats);
 
+  /// Gives a card an allocator of its own, before the set-up, so that it can fare differently from its stage.
+  void set_apart(int card, const Cluster& cluster) { add_ledger(card, cluster); }
+  Ledger& ledger_of(int card) { return ledgers_.at(card); }
+  void empty_caches();
+
   /// After a failure, only summary() may be called.
-  std::optional<Exhaustion> set_up();
-  std::optional<Exhaustion> run_step(int step, StepOutcome outcome);
+  std::optional<Exhaustion> set_up(bool has_moments = false);
+  /// `lengths` has the cards whose samples are longer than usual, and by what factor.
+  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, const std::map<int, double>& lengths = {});
   /// The set-up and two applied steps, after which the moments exist and every pass has run beside them.
   std::optional<Exhaustion> reach_steady_state();
 
@@ -24,13 +30,17 @@ class MemoryReplay {
   [[nodiscard]] MemoryBytes summary() const;
 
  private:
-  std::optional<Exhaustion> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome);
-  std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, Ledger& ledger) const;
-  std::optional<Exhaustion> run(const Action& action, Ledger& ledger) const;
+  void add_ledger(int card, const Cluster& cluster);
+  std::optional<Exhaustion> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
+                                       const std::map<int, double>& lengths);
+  std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, const Bindings& bindings,
+                                Ledger& ledger) const;
+  std::optional<Exhaustion> run(const Action& action, const Bindings& bindings, Ledger& ledger) const;
 
   const Program& program_;
+  Ledger::Limit limit_;
   Skipping skipping_;
-  std::map<int, Ledger> ledgers_;  ///< by stage
+  std::map<int, Ledger> ledgers_;  ///< by card
 };
 
 }  // namespace shardlab

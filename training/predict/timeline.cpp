@@ -22,13 +22,15 @@ struct Inbox {
 
 class Timeline {
  public:
-  Timeline(const Program& program, const Links& links, StepOutcome outcome)
+  Timeline(const Program& program, const Links& links, StepOutcome outcome, const std::map<int, double>& slow_stages)
       : program_(program),
         framework_(program.framework.time),
         costs_(program, links),
         outcome_(outcome),
         cursors_(program.stages.size()) {
-    for (std::size_t stage = 0; stage < cursors_.size(); ++stage) clocks_.emplace_back(program, costs_);
+    for (int stage = 0; stage < stages(); ++stage) {
+      clocks_.emplace_back(program, costs_, slow_stages.contains(stage) ? slow_stages.at(stage) : 1);
+    }
   }
 
   StepTime run() && {
@@ -45,7 +47,9 @@ class Timeline {
     level();
     const auto work_s = [](const CardClock& clock) { return clock.parts().compute_s + clock.parts().recompute_s; };
     const StepParts& parts = std::ranges::max_element(clocks_, {}, work_s)->parts();
-    return {total_seconds(parts), parts};
+    StepTime time{total_seconds(parts), parts};
+    std::ranges::transform(clocks_, std::back_inserter(time.work_s_by_stage), work_s);
+    return time;
   }
 
  private:
@@ -117,8 +121,9 @@ class Timeline {
 
 }  // namespace
 
-StepTime time_step(const Program& program, const Links& links, StepOutcome outcome) {
-  return Timeline(program, links, outcome).run();
+StepTime time_step(const Program& program, const Links& links, StepOutcome outcome,
+                   const std::map<int, double>& slow_stages) {
+  return Timeline(program, links, outcome, slow_stages).run();
 }
 
 }  // namespace shardlab

@@ -1,148 +1,264 @@
 #include "training/resilience/step_loop.h"
 
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
 #include "core/errors.h"
 #include "core/units.h"
-#include "training/compile/compile.h"
-#include "training/compile/miniature.h"
-#include "training/execute/executor.h"
 #include "training/predict/estimate.h"
-#include "training/predict/memory_replay.h"
 #include "training/predict/remedies.h"
-#include "training/predict/timeline.h"
+#include "training/resilience/detectors.h"
+#include "training/resilience/policies.h"
 
 namespace shardlab {
 namespace {
 
-struct Compiled {
-  explicit Compiled(Scenario job)
-      : scenario(std::move(job)), program(compile(scenario)), links(program, scenario.cluster) {}
-
-  Scenario scenario;
-  Program program;
-  Links links;
-};
-
-Miniature describe_miniature(const Compiled& small) {
-  const ModelShape& model = small.scenario.model;
-  const Plan& plan = small.scenario.plan;
-  return {.parameters = small.program.model_parameters,
-          .layers = model.layers,
-          .hidden = model.hidden,
-          .ffn = model.ffn,
-          .heads = model.heads,
-          .kv_heads = model.kv_heads,
-          .vocab = model.vocab,
-          .seq = small.scenario.train.seq,
-          .global_batch = small.scenario.train.global_batch,
-          .micro_batch = small.scenario.plan.micro_batch,
-          .cards = small.scenario.cluster.cards,
-          .tp = plan.tp,
-          .cp = plan.cp,
-          .pp = plan.pp,
-          .vpp = plan.vpp,
-          .ep = plan.ep,
-          .experts = model.experts,
-          .top_k = model.top_k};
+bool names_a_card(const Strike& strike) {
+  return !strike.is(FaultKind::bad_batch) && !strike.is(FaultKind::lr_spike) && !strike.is(FaultKind::slow_link);
 }
 
-/// The full-size program always gives the clock. Where a miniature gives the numbers, the full-size allocations are
-/// replayed beside it, so that an OOM strikes where it would on the cards.
+/// Attempts a step, lets the detectors judge it and the policies answer, and so on to the end.
 class StepLoop {
  public:
   StepLoop(const Scenario& scenario, Processes& processes, const RunOptions& options)
-      : options_(options),
-        full_(scenario),
-        small_(needs_miniature(scenario, full_.program) ? std::make_unique<Compiled>(miniature_of(scenario)) : nullptr),
-        trained_(small_ ? *small_ : full_),
-        tokens_(open_tokens(scenario.train, scenario.model.vocab, trained_.scenario.model.vocab)),
-        workload_{trained_.scenario, trained_.program, trained_.links, *tokens_},
-        executor_(workload_, processes, small_ ? Ledger::Limit::none : Ledger::Limit::budget),
-        replay_(full_.program, scenario.cluster) {}
+      : scenario_(scenario),
+        processes_(processes),
+        options_(options),
+        job_(scenario, processes, options.resume, notes_),
+        policies_(scenario.recovery) {}
 
   RunResult run() && {
-    const Estimate estimate = estimate_program(full_.scenario, full_.program, full_.links);
-    if (small_) {
-      result_.miniature = describe_miniature(*small_);
-      result_.sent = estimate.sent;
+    start();
+    while (is_running() && (!job_.is_set_up() || job_.progress().step < scenario_.train.steps)) {
+      const bool is_step = job_.is_set_up();
+      judge(job_.attempt(policies_.would_ignore(Trouble::non_finite)), is_step);
+      if (!is_running() || !job_.is_set_up()) continue;
+      save(false);
+      if (is_step && job_.progress().step < scenario_.train.steps && is_asked_to_stop()) {
+        end(RunStatus::stopped, {job_.progress().step, "stopped", std::nullopt, "asked to stop"});
+      }
     }
-    result_.data_entropy_nats = tokens_->entropy_nats();
-    if (options_.on_start) options_.on_start(estimate, result_.miniature);
-
-    if (!execute(0)) return std::move(result_);
-    for (int step = 1; step <= full_.scenario.train.steps && result_.status == RunStatus::completed; ++step) {
-      if (const std::optional<StepReport> report = execute(step)) record(*report);
-    }
-    // The miniature has finished a step that the full-size job has not, so its weights stand for nothing.
-    if (!small_ || !result_.out_of_memory) result_.weights_digest = executor_.weights_digest();
+    finish();
     return std::move(result_);
   }
 
  private:
-  /// Nothing if the HBM ran out.
-  std::optional<StepReport> execute(int step) {
-    StepReport report = executor_.run_step(step);
-    if (small_) {
-      report.exhaustion = step == 0 ? replay_.set_up() : replay_.run_step(step, report.outcome);
-      report.memory = replay_.summary();
-    } else if (step > 0) {
-      result_.sent = report.sent;
-    }
-    result_.memory = report.memory;
-    if (!report.exhaustion) return report;
+  [[nodiscard]] bool is_running() const { return result_.status == RunStatus::completed; }
 
-    OutOfMemory& failure = result_.out_of_memory.emplace(describe(full_.program, *report.exhaustion));
-    failure.remedies = find_remedies(full_.scenario);
-    end(RunStatus::out_of_memory, {step, "out_of_memory", failure.card,
-                                   fmt::format("no room for {} of {}, for {}", format_bytes(failure.requested_bytes),
-                                               failure.tensor, failure.op)});
-    return std::nullopt;
+  void start() {
+    const Compiled& full = job_.full();
+    const Estimate estimate = estimate_program(full.scenario, full.program, full.links);
+    result_.miniature = job_.trainer().miniature();
+    if (result_.miniature) result_.sent = estimate.sent;
+    result_.data_entropy_nats = job_.trainer().tokens().entropy_nats();
+    if (options_.on_start) options_.on_start(estimate, result_.miniature);
+    const int step = job_.progress().step;
+    for (const std::string& note : notes_) tell({step, "note", std::nullopt, note});
+    if (step > 0) tell({step, "resumed", std::nullopt, fmt::format("from the checkpoint of step {}", step)});
   }
 
-  void record(const StepReport& report) {
-    StepRecord& step = result_.steps.emplace_back(report.record);
-    step.step_s = step_seconds(report.outcome);
+  void finish() {
+    const bool is_poisoned =
+        !result_.steps.empty() && !result_.steps.back().skipped && !std::isfinite(result_.steps.back().grad_norm);
+    if (is_running() && is_poisoned) {
+      end(RunStatus::diverged, {job_.progress().step, "diverged", std::nullopt, "the weights are not finite"});
+    }
+    const bool is_sound = is_running() || result_.status == RunStatus::stopped;
+    if (is_sound) save(true);
+    result_.clock = job_.clock();
+    // After a step that the full-size job never finished, a miniature's weights stand for nothing.
+    const bool ran_out_for_real = result_.out_of_memory && !result_.miniature;
+    if (job_.is_set_up() && (is_sound || result_.status == RunStatus::diverged || ran_out_for_real)) {
+      result_.weights_digest = job_.trainer().executor().weights_digest();
+    }
+  }
+
+  void judge(const Attempt& attempt, bool is_step) {
+    for (const Strike& strike : attempt.strikes) {
+      if (!strike.is_new) continue;
+      tell({attempt.step, std::string(name_of(strike.fault->kind)),
+            names_a_card(strike) ? std::optional(strike.card) : std::nullopt, describe(strike)});
+    }
+    result_.memory = attempt.report.memory;
+    if (attempt.report.exhaustion) return on_out_of_memory(attempt, *attempt.report.exhaustion);
+    if (attempt.report.is_stalled) return on_stall(attempt);
+    if (is_step) on_finished_step(attempt);
+  }
+
+  void on_out_of_memory(const Attempt& attempt, const Exhaustion& exhaustion) {
+    OutOfMemory failure = describe(job_.full().program, exhaustion);
+    tell({attempt.step, "out_of_memory", failure.card,
+          fmt::format("no room for {} of {}, for {}", format_bytes(failure.requested_bytes), failure.tensor,
+                      failure.op)});
+    if (recover(Trouble::out_of_memory, attempt, RunStatus::out_of_memory)) return;
+    // Remedies are checked on a healthy job, which says nothing of one that a fault has pushed over.
+    if (attempt.strikes.empty()) failure.remedies = find_remedies(job_.full().scenario);
+    result_.out_of_memory = std::move(failure);
+  }
+
+  void on_stall(const Attempt& attempt) {
+    const std::vector<Stall> stalls = job_.trainer().executor().stalls();
+    const auto silent = std::ranges::find_if(stalls, [](const Stall& stall) { return stall.awaited == stall.card; });
+    ensure(silent != stalls.end(), "the cards wait for each other in step {}: {}", attempt.step, describe(stalls));
+    // A card that has vanished does not answer the launcher either.
+    const bool is_lost =
+        std::ranges::any_of(attempt.strikes, [](const Strike& s) { return s.is(FaultKind::card_loss); });
+    const bool renumbered = job_.trainer().compiled().scenario.cluster.cards != job_.full().scenario.cluster.cards;
+    job_.wait(scenario_.recovery.timeout_s);
+    tell({attempt.step, is_lost ? "lost_card" : "hung", job_.trainer().original(silent->card, attempt.strikes),
+          fmt::format("silent for the {} time-out; {}{}", format_seconds(scenario_.recovery.timeout_s),
+                      renumbered ? "in the miniature, " : "", describe(stalls))});
+    recover(is_lost ? Trouble::card_loss : Trouble::hang, attempt, is_lost ? RunStatus::lost_card : RunStatus::hung);
+  }
+
+  void on_finished_step(const Attempt& attempt) {
+    const StepReport& report = attempt.report;
+    const bool is_finite = std::isfinite(report.record.grad_norm);
+    const std::optional<Event> spike =
+        is_finite ? find_spike(scenario_.recovery, job_.progress().recent_losses, report.record.loss) : std::nullopt;
+    const bool answers_spike = spike && policies_.covers(Trouble::spike);
+    record(attempt, answers_spike && !policies_.would_ignore(Trouble::spike));
+    run_detectors(attempt);
+    if (!is_finite) return on_non_finite(attempt);
+    detectors_.scale_is_stuck(job_.full().scenario.precision.loss_scale, report.record);
+    if (spike && !std::exchange(is_spiking_, true)) tell(attempt.step, *spike);
+    if (!spike || answers_spike) is_spiking_ = false;
+    if (answers_spike) {
+      if (policies_.would_ignore(Trouble::spike)) remember_loss(job_.progress().recent_losses, report.record.loss);
+      recover(Trouble::spike, attempt, RunStatus::diverged);
+      return;
+    }
+    remember_loss(job_.progress().recent_losses, report.record.loss);
+    job_.accept_step();
+    policies_.record_clean_step(attempt.step);
+    is_ignoring_ = false;
+  }
+
+  void record(const Attempt& attempt, bool drops_update) {
+    const StepReport& report = attempt.report;
+    result_.steps.push_back(report.record);
+    result_.steps.back().skipped |= drops_update;
+    if (!result_.miniature) result_.sent = report.sent;
     if (const auto routings = static_cast<double>(report.routing.routings); routings > 0) {
       result_.routing = {report.routing.experts / routings, report.routing.cards / routings};
     }
-    if (options_.on_step) options_.on_step(step);
-    switch (report.verdict) {
-      case Verdict::applied: return;
-      case Verdict::skipped:
-        result_.events.push_back(
-            {step.step, "overflow", std::nullopt,
-             fmt::format("a gradient overflowed: step skipped, loss scale now {}", step.loss_scale)});
-        return;
-      case Verdict::non_finite:
-        return end(RunStatus::diverged, {step.step, "diverged", std::nullopt,
-                                         "a gradient is not finite; try a lower train.lr, a warm-up or train.clip"});
-      case Verdict::scale_exhausted:
-        return end(
-            RunStatus::diverged,
-            {step.step, "diverged", std::nullopt,
-             fmt::format("gradients overflow at the lowest loss scale, {}, where DeepSpeed stops", step.loss_scale)});
+    if (options_.on_step) options_.on_step(result_.steps.back());
+  }
+
+  void run_detectors(const Attempt& attempt) {
+    for (const Event& event : detectors_.on_memory(scenario_.recovery, attempt.step, attempt.report.memory)) {
+      tell(attempt.step, event);
+    }
+    for (const Event& event : detectors_.on_time(attempt.timed)) tell(attempt.step, event);
+    if (!job_.full().scenario.recovery.detect.value_or(false)) return;
+    Executor& executor = job_.trainer().executor();
+    if (std::optional<Event> event = detectors_.on_replicas(executor.find_replica_mismatch())) {
+      event->card = job_.trainer().original(event->card.value_or(0), attempt.strikes);
+      tell(attempt.step, *event);
+    }
+    result_.gradients = executor.gradient_stats();
+    const auto is_large = [&](const GradientStats& unit) { return unit.largest > scenario_.recovery.large_gradient; };
+    if (std::ranges::none_of(result_.gradients, is_large)) job_.progress().clips_tightly = false;
+  }
+
+  void on_non_finite(const Attempt& attempt) {
+    const StepReport& report = attempt.report;
+    const LossScale& scale = job_.full().scenario.precision.loss_scale;
+    const std::optional<NonFinite>& first = report.first_non_finite;
+    // A lower scale cures an infinity in the backward pass, and nothing else.
+    const bool is_overflow =
+        scale.rule != ScalerRule::none && (!first || (!first->is_nan && first->phase != Phase::forward));
+    if (first && !is_overflow && !is_ignoring_) {
+      tell({attempt.step, "non_finite", job_.trainer().original(first->card, attempt.strikes),
+            describe(job_.trainer().compiled().program, *first)});
+    }
+    if (report.verdict != Verdict::skipped) {
+      if (!recover(Trouble::non_finite, attempt, RunStatus::diverged)) tell_divergence(attempt);
+      return;
+    }
+    tell({attempt.step, "overflow", std::nullopt,
+          fmt::format("a gradient overflowed: step skipped, loss scale now {}", report.record.loss_scale)});
+    const bool is_stuck = detectors_.scale_is_stuck(scale, report.record);
+    if (is_stuck) {
+      tell({attempt.step, "scale_at_floor", std::nullopt,
+            fmt::format("steps keep overflowing at scale {}, and no lower one will help", report.record.loss_scale)});
+    }
+    if (policies_.covers(Trouble::non_finite) && (is_stuck || !is_overflow)) {
+      recover(Trouble::non_finite, attempt, RunStatus::diverged);
+    } else {
+      job_.accept_step();
     }
   }
 
-  double step_seconds(StepOutcome outcome) {
-    const auto [known, is_new] = step_seconds_.try_emplace({outcome.applied, outcome.first_applied});
-    if (is_new) known->second = time_step(full_.program, full_.links, outcome).step_s;
-    return known->second;
+  void tell_divergence(const Attempt& attempt) {
+    const StepReport& report = attempt.report;
+    const std::string hint =
+        job_.full().scenario.recovery.detect.value_or(false)
+            ? ""
+            : "; try a lower train.lr or a warm-up, and recovery.detect=true to see where it starts";
+    tell({attempt.step, "diverged", std::nullopt,
+          report.verdict == Verdict::scale_exhausted
+              ? fmt::format("gradients overflow at the lowest loss scale, {}, where DeepSpeed stops",
+                            report.record.loss_scale)
+              : "a gradient is not finite" + hint});
+  }
+
+  /// Ends the run with that status if no policy answers.
+  bool recover(Trouble trouble, const Attempt& attempt, RunStatus otherwise) {
+    const Compiled* before = &job_.full();
+    const std::optional<Response> response = policies_.respond(trouble, attempt, job_);
+    if (!response) {
+      result_.status = otherwise;
+      if (policies_.covers(trouble))
+        tell({attempt.step, "gave_up", std::nullopt, "no policy has anything left to try"});
+      return false;
+    }
+    const bool ignores = response->policy == Policy::ignore;
+    if (!std::exchange(is_ignoring_, ignores) || !ignores) {
+      tell({attempt.step, std::string(name_of(response->policy)), std::nullopt, response->text});
+    }
+    if (&job_.full() == before) return true;
+    detectors_.forget();
+    if (result_.miniature) result_.sent = count_sent_bytes(job_.full().program, job_.full().links);
+    return true;
+  }
+
+  void save(bool always) {
+    if (const std::optional<double> seconds = job_.checkpoint(always)) {
+      tell({job_.progress().step, "checkpoint", std::nullopt, "saved in " + format_seconds(*seconds)});
+    }
+  }
+
+  bool is_asked_to_stop() {
+    const bool asked = options_.should_stop && options_.should_stop();
+    return std::ranges::count(processes_.share(asked ? "stop" : ""), "stop") > 0;
   }
 
   void end(RunStatus status, Event cause) {
     result_.status = status;
-    result_.events.push_back(std::move(cause));
+    tell(std::move(cause));
   }
 
+  void tell(int step, Event event) {
+    event.step = step;
+    tell(std::move(event));
+  }
+
+  void tell(Event event) {
+    result_.events.push_back(std::move(event));
+    if (options_.on_event) options_.on_event(result_.events.back());
+  }
+
+  const Scenario& scenario_;
+  Processes& processes_;
   const RunOptions& options_;
-  Compiled full_;
-  std::unique_ptr<Compiled> small_;
-  const Compiled& trained_;
-  std::unique_ptr<TokenSource> tokens_;
-  Workload workload_;
-  Executor executor_;
-  MemoryReplay replay_;
-  std::map<std::pair<bool, bool>, double> step_seconds_;
+  std::vector<std::string> notes_;
+  LiveJob job_;
+  Policies policies_;
+  Detectors detectors_;
+  bool is_spiking_ = false;
+  bool is_ignoring_ = false;
   RunResult result_;
 };
 
@@ -153,6 +269,7 @@ RunResult run_steps(const Scenario& scenario, Processes& processes, const RunOpt
     refuse("{} ranks cannot share {} cards: start at most {} ranks, or raise cluster.cards", processes.count(),
            scenario.cluster.cards, scenario.cluster.cards);
   }
+  if (options.resume && scenario.checkpoint.dir.empty()) refuse("there is nothing to resume from: set checkpoint.dir");
   return StepLoop(scenario, processes, options).run();
 }
 

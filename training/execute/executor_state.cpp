@@ -1,0 +1,122 @@
+// What the executor does with the training state between steps.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "training/execute/executor.h"
+#include "training/execute/share.h"
+
+namespace shardlab {
+namespace {
+
+/// Every bucket of a card, in each of its layers.
+std::vector<BucketPlace> places_on(const Program& program, int card) {
+  const Stage& stage = program.stage_of(card);
+  std::vector<BucketPlace> places;
+  for (const int bucket : stage.buckets) {
+    const auto copies = program.buckets[bucket].per_layer ? static_cast<int>(stage.layers.size()) : 1;
+    for (int layer = 0; layer < copies; ++layer) places.push_back({card, bucket, layer});
+  }
+  return places;
+}
+
+std::span<float> slice_of(Card& card, TensorId tensor, const BucketPlace& place) {
+  return values_of(card.tensors().find(tensor, {place.layer}));
+}
+
+struct SliceHash {
+  BucketPlace place;
+  int first_holder = 0;
+  std::uint64_t hash = 0;
+};
+
+/// The two ends of a pipeline keep a tied table in different buckets, so they are not compared.
+int first_holder(const Program& program, const BucketPlace& place) {
+  int card = place.card;
+  for (const Group group : program.buckets[place.bucket].copied_over) {
+    if (group != Group::embedding) card = program.mesh.member(group, card, 0);
+  }
+  return card;
+}
+
+}  // namespace
+
+std::string Executor::weights_digest() {
+  const Program& program = workload_.program;
+  std::uint64_t own = 0;
+  for (auto& [index, card] : cards_) {
+    for (const BucketPlace& place : places_on(program, index)) {
+      const Bucket& bucket = program.buckets[place.bucket];
+      if (counts_slice(program, bucket, index))
+        own += digest_of_slice(program, place, slice_of(card, bucket.master, place));
+    }
+  }
+  std::uint64_t digest = 0;
+  for (const std::uint64_t part : share(processes_, std::vector{own})) digest += part;
+  return fmt::format("{:016x}", digest);
+}
+
+std::map<int, std::vector<StateShard>> Executor::state_shards() {
+  const Program& program = workload_.program;
+  std::map<int, std::vector<StateShard>> shards;
+  for (auto& entry : cards_) {
+    Card& card = entry.second;
+    for (const BucketPlace& place : places_on(program, card.index())) {
+      const Bucket& bucket = program.buckets[place.bucket];
+      if (!counts_slice(program, bucket, card.index())) continue;
+      for (const SliceRun& run : runs_of_slice(program, place)) {
+        const auto copy_of = [&](TensorId tensor) {
+          if (tensor != bucket.master && control_.updates == 0) return std::vector<float>{};
+          const std::span<float> values = slice_of(card, tensor, place).subspan(run.in_slice, run.count);
+          return std::vector(values.begin(), values.end());
+        };
+        const Parameter& whole = *run.patch.parameter;
+        shards[card.index()].push_back({run.patch.name, whole.rows, whole.cols, run.patch.region, run.in_patch,
+                                        copy_of(bucket.master), copy_of(bucket.mean), copy_of(bucket.variance)});
+      }
+    }
+  }
+  return shards;
+}
+
+std::optional<ReplicaMismatch> Executor::find_replica_mismatch() {
+  const Program& program = workload_.program;
+  std::vector<SliceHash> own;
+  for (auto& [index, card] : cards_) {
+    for (const BucketPlace& place : places_on(program, index)) {
+      const std::span<const float> slice = slice_of(card, program.buckets[place.bucket].master, place);
+      const std::string_view bytes(reinterpret_cast<const char*>(slice.data()), slice.size_bytes());
+      own.push_back({place, first_holder(program, place), std::hash<std::string_view>{}(bytes)});
+    }
+  }
+  std::map<std::array<int, 3>, std::vector<SliceHash>> copies;
+  for (const SliceHash& each : share(processes_, own)) {
+    copies[{each.first_holder, each.place.bucket, each.place.layer}].push_back(each);
+  }
+  for (const auto& entry : copies) {
+    const std::vector<SliceHash>& all = entry.second;
+    const auto agreeing = [&](const SliceHash& each) { return std::ranges::count(all, each.hash, &SliceHash::hash); };
+    const SliceHash& odd = *std::ranges::min_element(all.rbegin(), all.rend(), {}, agreeing);
+    const std::vector<SliceRun> runs =
+        agreeing(odd) < std::ssize(all) ? runs_of_slice(program, odd.place) : std::vector<SliceRun>{};
+    if (!runs.empty()) return ReplicaMismatch{odd.place.card, runs.front().patch.name};
+  }
+  return std::nullopt;
+}
+
+void Executor::flip_weight_bit(int card, int bit) {
+  if (!cards_.contains(card)) return;
+  const Program& program = workload_.program;
+  for (const BucketPlace& place : places_on(program, card)) {
+    const Bucket& bucket = program.buckets[place.bucket];
+    for (const SliceRun& run : runs_of_slice(program, place)) {
+      if (!bucket.per_layer || !run.patch.parameter->decays()) continue;
+      float& weight = slice_of(cards_.at(card), bucket.master, place)[run.in_slice];
+      weight = std::bit_cast<float>(std::bit_cast<std::uint32_t>(weight) ^ (1U << bit));
+      return;
+    }
+  }
+}
+
+}  // namespace shardlab

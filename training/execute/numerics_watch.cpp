@@ -1,0 +1,88 @@
+#include "training/execute/numerics_watch.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/elementwise.h"
+#include "training/execute/scratch.h"
+
+namespace shardlab {
+namespace {
+
+bool computes_values(const Op& op) {
+  if (op.kind == OpKind::reserve || op.kind == OpKind::overhead || op.kind == OpKind::move) return false;
+  if (op.piece.index + 1 < op.piece.count) return false;
+  return op.phase != Phase::update || (is_collective(op.kind) && op.group != Group::world);
+}
+
+/// Calls visit(id, matrix) for each floating tensor that the op has finished writing, and that should be finite.
+template <typename Visit>
+void for_each_result(const OpContext& c, Visit visit) {
+  if (!computes_values(c.op)) return;
+  const bool in_place = c.op.outputs.empty();
+  const std::vector<TensorId>& ids = in_place ? c.op.updates : c.op.outputs;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (ids[i] == kNoTensor) continue;
+    const Tensor& tensor = c.program().tensors[ids[i]];
+    if (tensor.dtype == DType::int32 || tensor.dtype == DType::uint8 || tensor.is_unchecked) continue;
+    visit(ids[i], in_place ? c.updated(i) : c.out(i));
+  }
+}
+
+}  // namespace
+
+void NumericsWatch::after_op(const OpContext& c, const Call& call) {
+  if (c.op.kind == OpKind::square_sum) sum_gradients(c);
+  for_each_result(c, [&](TensorId id, kernels::Matrix result) {
+    if (first_) return;
+    const double squares = kernels::sum_of_squares(result);
+    if (std::isfinite(squares)) return;
+    const kernels::Matrix wide = accumulator_like(result);
+    kernels::convert(result, wide);
+    const std::span<float> values = values_of(wide);
+    // The squares of finite values can overflow too.
+    if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
+    const bool is_nan = std::ranges::none_of(values, [](float value) { return std::isinf(value); });
+    first_ = {c.card, call, c.site.micro_batch, c.op.kind, c.op.phase, id, is_nan};
+  });
+}
+
+void NumericsWatch::sum_gradients(const OpContext& c) {
+  const Bucket& bucket = c.program().buckets[c.op.bucket];
+  if (!counts_slice(c.program(), bucket, c.card)) return;
+  const Scenario& scenario = c.workload.scenario;
+  GradientSums& sums = sums_.emplace_back();
+  if (bucket.per_layer) sums.unit = 1 + c.program().stage_of(c.card).layers[c.site.layer];
+  if (bucket.in_head) sums.unit = 1 + static_cast<int>(scenario.model.layers);
+
+  const kernels::Matrix wide = accumulator_like(c.in(0));
+  kernels::convert(c.in(0), wide);
+  const float smallest = scenario.precision.dtype == DType::fp16 ? 0x1p-14F : std::numeric_limits<float>::min();
+  for (const SliceRun& run : runs_of_slice(c.program(), {c.card, c.op.bucket, c.site.layer})) {
+    for (const float scaled : values_of(wide).subspan(run.in_slice, run.count)) {
+      const double size = std::abs(scaled) / c.control.loss_scale();
+      sums.squares += size * size;
+      sums.largest = std::isnan(size) ? std::numeric_limits<double>::infinity() : std::max(sums.largest, size);
+      sums.underflowed += std::abs(scaled) < smallest ? 1 : 0;
+    }
+    sums.elements += run.count;
+  }
+}
+
+bool saturate_results(const OpContext& context) {
+  constexpr std::uint16_t kSign = 0x8000;
+  constexpr std::uint16_t kInfinity = 0x7C00;
+  bool saturated = false;
+  for_each_result(context, [&](TensorId /*id*/, kernels::Matrix result) {
+    if (result.dtype != DType::fp16) return;
+    for (std::uint16_t& bits : std::span(reinterpret_cast<std::uint16_t*>(result.data), result.elements())) {
+      if ((bits & kInfinity) != kInfinity) continue;
+      bits = (bits & ~kSign) == kInfinity ? bits - 1 : 0;
+      saturated = true;
+    }
+  });
+  return saturated;
+}
+
+}  // namespace shardlab

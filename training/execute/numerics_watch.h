@@ -1,0 +1,46 @@
+#pragma once
+
+#include "training/execute/op_context.h"
+
+namespace shardlab {
+
+/// The first result of a step on one card that was not finite. Plain bytes, as is the next.
+struct NonFinite {
+  int card = 0;
+  Call call;
+  int micro_batch = 0;
+  OpKind op = OpKind::move;
+  Phase phase = Phase::forward;
+  TensorId tensor = kNoTensor;
+  bool is_nan = false;  ///< an overflow starts as an infinity
+};
+
+/// Sums over the part of a bucket's unscaled gradients that one card counts.
+struct GradientSums {
+  int unit = 0;  ///< 0 is the embedding, then come the layers, and then the head
+  double squares = 0;
+  double largest = 0;
+  int64_t underflowed = 0;
+  int64_t elements = 0;
+};
+
+/// Looks at each op's results, as hooks in a real job can.
+class NumericsWatch {
+ public:
+  void begin_step() { *this = {}; }
+  void after_op(const OpContext& context, const Call& call);
+
+  [[nodiscard]] const std::optional<NonFinite>& first_non_finite() const { return first_; }
+  [[nodiscard]] const std::vector<GradientSums>& gradient_sums() const { return sums_; }
+
+ private:
+  void sum_gradients(const OpContext& context);
+
+  std::optional<NonFinite> first_;
+  std::vector<GradientSums> sums_;
+};
+
+/// What a card that saturates does to an op's fp16 results. True if it had to.
+bool saturate_results(const OpContext& context);
+
+}  // namespace shardlab

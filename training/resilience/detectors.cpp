@@ -1,0 +1,144 @@
+#include "training/resilience/detectors.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/units.h"
+
+namespace shardlab {
+namespace {
+
+constexpr std::size_t kLossesRemembered = 5;
+constexpr std::size_t kFewestLosses = 3;
+constexpr std::size_t kGrowthReadings = 3;
+constexpr int kOverflowsWhenStuck = 3;
+constexpr double kSlowCard = 1.02;
+constexpr double kSlowStep = 1.05;
+constexpr std::size_t kCardsListed = 4;
+constexpr std::size_t kWaitsListed = 3;
+
+std::string listed(const std::vector<int>& cards) {
+  if (cards.size() == 1) return fmt::format("card {} waits", cards[0]);
+  const std::span shown(cards.data(), std::min(cards.size(), kCardsListed));
+  const std::string rest = cards.size() > shown.size() ? fmt::format(" and {} more", cards.size() - shown.size()) : "";
+  return fmt::format("cards {}{} wait", fmt::join(shown, ", "), rest);
+}
+
+std::string_view part_that_grew(const StepParts& now, const StepParts& before) {
+  const double comm_s = now.exposed_comm_s - before.exposed_comm_s;
+  const double host_s = now.host_s - before.host_s;
+  const double work_s = now.compute_s + now.recompute_s - before.compute_s - before.recompute_s;
+  if (work_s >= std::max(comm_s, host_s)) return "computing";
+  return comm_s > host_s ? "waiting for links" : "waiting for the host or its data";
+}
+
+}  // namespace
+
+bool Detectors::begins(const std::string& finding, bool holds) {
+  if (!holds) standing_.erase(finding);
+  return holds && standing_.insert(finding).second;
+}
+
+std::vector<Event> Detectors::on_memory(const Recovery& settings, int step, const MemoryBytes& memory) {
+  std::vector<Event> events;
+  const double share = static_cast<double>(memory.peak_allocated) / static_cast<double>(memory.budget);
+  if (begins("high", share > settings.memory_threshold)) {
+    events.push_back({.kind = "memory_high",
+                      .message = fmt::format("the fullest card has allocated {:.0f}% of its budget", 100 * share)});
+  }
+  resident_bytes_.push_back(memory.resident);
+  if (resident_bytes_.size() > kGrowthReadings) resident_bytes_.pop_front();
+  const bool grows = resident_bytes_.size() == kGrowthReadings &&
+                     std::ranges::adjacent_find(resident_bytes_, std::greater_equal{}) == resident_bytes_.end();
+  if (begins("growing", grows)) {
+    const int64_t bytes_per_step = resident_bytes_[kGrowthReadings - 1] - resident_bytes_[kGrowthReadings - 2];
+    events.push_back({.kind = "memory_growing",
+                      .message = fmt::format("resident memory grows by {} a step, and will run out by step {}",
+                                             format_bytes(bytes_per_step),
+                                             step + 1 + (memory.budget - memory.peak_allocated) / bytes_per_step)});
+  }
+  return events;
+}
+
+std::vector<Event> Detectors::on_time(const TimedStep& timed) {
+  std::vector<Event> events;
+  const double slowdown = timed.time.step_s / timed.healthy.step_s;
+  if (begins("slow step", slowdown > kSlowStep)) {
+    events.push_back({.kind = "slow_step",
+                      .message = fmt::format("the step took {:.2f} times the usual, most of the rise in {}", slowdown,
+                                             part_that_grew(timed.time.parts, timed.healthy.parts))});
+  }
+  const auto ratio = [](const CardTime& card) { return card.own_s / card.peers_s; };
+  const auto slowest = std::ranges::max_element(timed.cards, {}, ratio);
+  if (begins("slow card", slowest != timed.cards.end() && ratio(*slowest) > kSlowCard)) {
+    events.push_back({0, "slow_card", slowest->card,
+                      fmt::format("its kernels take {:.2f} times as long as its peers', who wait", ratio(*slowest))});
+  }
+  return events;
+}
+
+std::optional<Event> Detectors::on_replicas(const std::optional<ReplicaMismatch>& mismatch) {
+  if (!begins("replicas", mismatch.has_value()) || !mismatch) return std::nullopt;
+  return Event{0, "replicas_differ", mismatch->card,
+               fmt::format("its copy of the weights from {} on differs from the others'", mismatch->parameter)};
+}
+
+bool Detectors::scale_is_stuck(const LossScale& settings, const StepRecord& record) {
+  const bool at_floor = settings.rule == ScalerRule::fixed || record.loss_scale <= std::max(settings.min, 1.0);
+  overflows_at_floor_ = record.skipped && at_floor ? overflows_at_floor_ + 1 : 0;
+  return overflows_at_floor_ > 0 && overflows_at_floor_ % kOverflowsWhenStuck == 0;
+}
+
+std::optional<Event> find_spike(const Recovery& settings, const std::vector<double>& recent_losses, double loss) {
+  if (recent_losses.size() < kFewestLosses) return std::nullopt;
+  std::vector<double> sorted = recent_losses;
+  std::ranges::sort(sorted);
+  const double median = sorted[sorted.size() / 2];
+  if (!(loss > settings.spike_ratio * median)) return std::nullopt;
+  return Event{.kind = "loss_spike", .message = fmt::format("the loss is {:.4g}, from about {:.4g}", loss, median)};
+}
+
+void remember_loss(std::vector<double>& recent_losses, double loss) {
+  if (!std::isfinite(loss)) return;
+  recent_losses.push_back(loss);
+  if (recent_losses.size() > kLossesRemembered) recent_losses.erase(recent_losses.begin());
+}
+
+std::string describe(const Program& program, const NonFinite& first) {
+  std::string place = program.blocks[first.call.block].name;
+  if (first.call.layer != kNoLayer) {
+    place += fmt::format(" (layer {})", program.stage_of(first.card).layers[first.call.layer]);
+  }
+  return fmt::format("{} in the {}, micro-batch {}, gave {} in {}", name_of(first.op), place, first.micro_batch,
+                     first.is_nan ? "a NaN" : "an infinity", program.tensors[first.tensor].name);
+}
+
+std::string describe(const std::vector<Stall>& stalls) {
+  const auto is_silent = [&](int card) {
+    return std::ranges::any_of(stalls, [&](const Stall& each) { return each.card == card && each.awaited == card; });
+  };
+  // Those who wait for the silent card itself come first.
+  std::map<std::tuple<bool, int, OpKind, Group>, std::vector<int>> waiters;
+  for (const Stall& stall : stalls) {
+    if (stall.awaited == stall.card) continue;
+    waiters[{!is_silent(stall.awaited), stall.awaited, stall.op, stall.group}].push_back(stall.card);
+  }
+  std::vector<std::string> parts;
+  std::size_t unlisted = 0;
+  for (const auto& [wait, cards] : waiters) {
+    const auto& [indirect, awaited, op, group] = wait;
+    if (parts.size() == kWaitsListed) {
+      unlisted += cards.size();
+      continue;
+    }
+    const std::string where =
+        op == OpKind::receive ? "a pipeline receive" : fmt::format("{} over the {} group", name_of(op), name_of(group));
+    parts.push_back(fmt::format("{} for card {} in {}", listed(cards), awaited, where));
+  }
+  if (unlisted > 0) parts.push_back(fmt::format("{} more wait behind them", unlisted));
+  return parts.empty() ? "no other card waits for it" : fmt::format("{}", fmt::join(parts, "; "));
+}
+
+}  // namespace shardlab

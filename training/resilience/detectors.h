@@ -1,0 +1,44 @@
+// What a job could find out about itself. No detector is told which faults are at work.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "training/execute/executor.h"
+#include "training/resilience/step_timer.h"
+
+namespace shardlab {
+
+/// Each method takes one step's readings and returns what is newly worth saying. The step is filled in later.
+class Detectors {
+ public:
+  std::vector<Event> on_memory(const Recovery& settings, int step, const MemoryBytes& memory);
+  std::vector<Event> on_time(const TimedStep& timed);
+  std::optional<Event> on_replicas(const std::optional<ReplicaMismatch>& mismatch);
+
+  /// Whether this overflow is one of several in a row that no lower scale can answer.
+  bool scale_is_stuck(const LossScale& settings, const StepRecord& record);
+
+  /// The processes have restarted, or the plan has changed.
+  void forget() { *this = {}; }
+
+ private:
+  /// True when `holds` is, and was not the last time.
+  bool begins(const std::string& finding, bool holds);
+
+  std::set<std::string> standing_;
+  std::deque<int64_t> resident_bytes_;
+  int overflows_at_floor_ = 0;
+};
+
+/// An event if the loss is far above the recent ones.
+std::optional<Event> find_spike(const Recovery& settings, const std::vector<double>& recent_losses, double loss);
+void remember_loss(std::vector<double>& recent_losses, double loss);
+
+/// "linear in the layer forward (layer 2), micro-batch 0, gave an infinity in q"
+std::string describe(const Program& program, const NonFinite& first);
+
+/// Who waits for whom, and where.
+std::string describe(const std::vector<Stall>& stalls);
+
+}  // namespace shardlab

@@ -1,0 +1,58 @@
+#include "training/resilience/full_size_memory.h"
+
+#include <algorithm>
+
+namespace shardlab {
+
+FullSizeMemory::FullSizeMemory(const Compiled& job, const std::vector<int>& faulty_cards)
+    : replay_(job.program, job.scenario.cluster) {
+  for (const int card : faulty_cards) replay_.set_apart(card, job.scenario.cluster);
+}
+
+std::optional<Exhaustion> FullSizeMemory::set_up(bool has_moments, const Leaks& leaks) {
+  leaks_ = leaks;
+  if (auto failure = replay_.set_up(has_moments)) return failure;
+  for (const auto& [card, bytes] : leaks_) {
+    if (auto failure = hold(card, bytes)) return failure;
+  }
+  return std::nullopt;
+}
+
+std::optional<Exhaustion> FullSizeMemory::run_step(int step, StepOutcome outcome, const Strikes& strikes) {
+  std::erase_if(pressures_, [&](const auto& entry) {
+    if (std::ranges::count(strikes, entry.first, &Strike::fault) > 0) return false;
+    replay_.ledger_of(entry.second.card).drop(entry.second.block);
+    return true;
+  });
+  std::map<int, double> lengths;
+  for (const Strike& strike : strikes) {
+    if (strike.is(FaultKind::long_batch)) lengths[strike.card] = strike.fault->factor;
+    if (auto failure = apply(strike)) {
+      failure->step = step;
+      return failure;
+    }
+  }
+  return replay_.run_step(step, outcome, lengths);
+}
+
+/// A leak lands in whichever cached segment fits it best, and pins that segment. Pressure comes from outside the cache.
+std::optional<Exhaustion> FullSizeMemory::apply(const Strike& strike) {
+  if (strike.is(FaultKind::memory_leak)) {
+    leaks_[strike.card] += strike.fault->bytes;
+    return hold(strike.card, strike.fault->bytes);
+  }
+  if (!strike.is(FaultKind::hbm_pressure) || pressures_.contains(strike.fault)) return std::nullopt;
+  replay_.ledger_of(strike.card).empty_cache();
+  Pressure pressure{strike.card};
+  std::optional<Exhaustion> failure = hold(strike.card, strike.fault->bytes, &pressure.block);
+  if (!failure) pressures_[strike.fault] = pressure;
+  return failure;
+}
+
+std::optional<Exhaustion> FullSizeMemory::hold(int card, int64_t bytes, Allocator::Handle* block) {
+  std::optional<Exhaustion> failure = replay_.ledger_of(card).hold(bytes, block);
+  if (failure) failure->card = card;
+  return failure;
+}
+
+}  // namespace shardlab

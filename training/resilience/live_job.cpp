@@ -1,0 +1,192 @@
+#include "training/resilience/live_job.h"
+
+#include <algorithm>
+
+#include "training/resilience/costs.h"
+
+namespace shardlab {
+namespace {
+
+bool may_roll_back(const Recovery& recovery) {
+  const auto rolls_back = [](Policy policy) {
+    return policy == Policy::rollback || policy == Policy::rollback_skip_data || policy == Policy::restart ||
+           policy == Policy::shrink;
+  };
+  return std::ranges::any_of(
+      std::array{&recovery.on_oom, &recovery.on_nan, &recovery.on_spike, &recovery.on_card_loss, &recovery.on_hang},
+      [&](const std::vector<Policy>* policies) { return std::ranges::any_of(*policies, rolls_back); });
+}
+
+}  // namespace
+
+LiveJob::LiveJob(const Scenario& scenario, Processes& processes, bool resume, std::vector<std::string>& notes)
+    : original_(scenario), processes_(processes), faults_(scenario) {
+  use(scenario);
+  if (needs_miniature(scenario, full_->program)) miniature_ = size_of_miniature(miniature_of(scenario));
+  if (!scenario.checkpoint.dir.empty()) store_ = std::make_unique<CheckpointStore>(scenario, processes, resume);
+  if (auto loaded = resume ? store_->load_latest(notes) : std::nullopt) {
+    miniature_ = loaded->miniature;
+    progress_ = loaded->state.progress;
+    resumed_ = std::move(loaded->state);
+    wait(storage_seconds());
+  }
+  saved_step_ = progress_.step;
+  first_updates_ = progress_.updates;
+  healthy_step_s_ = timer_->time({}, {}).time.step_s;
+  reload(std::nullopt);
+}
+
+void LiveJob::use(Scenario scenario) {
+  scenario.recovery.detect =
+      original_.recovery.detect.value_or(!original_.faults.empty() || original_.recovery.has_policies());
+  memory_before_attempt_.reset();
+  memory_.reset();
+  full_ = std::make_shared<const Compiled>(std::move(scenario));
+  timer_ = std::make_unique<StepTimer>(*full_);
+}
+
+void LiveJob::reload(const std::optional<Snapshot>& snapshot) {
+  trainer_.reset();
+  std::optional<WholeState> state = snapshot ? assemble(*snapshot, processes_) : resumed_;
+  if (state) {
+    progress_.step = state->progress.step;
+    progress_.updates = state->progress.updates;
+    progress_.batches_skipped = state->progress.batches_skipped;
+    progress_.scaler = state->progress.scaler;
+    progress_.recent_losses = state->progress.recent_losses;
+  }
+  before_attempt_ = snapshot;
+  trainer_ = std::make_unique<Trainer>(full_, miniature_, std::move(state), processes_);
+  is_set_up_ = false;
+}
+
+Attempt LiveJob::set_up() {
+  Attempt attempt{.report = trainer_->set_up()};
+  if (!memory_) {
+    memory_ = std::make_unique<FullSizeMemory>(*full_, faults_.cards_with_memory_faults(full_->scenario.cluster.cards));
+    const std::optional<Exhaustion> failure = memory_->set_up(progress_.updates > 0, leaks_);
+    if (!attempt.report.exhaustion) attempt.report.exhaustion = failure;
+  }
+  if (miniature_) attempt.report.memory = memory_->summary();
+  if (attempt.report.exhaustion) return attempt;
+  is_set_up_ = true;
+  if (may_roll_back(original_.recovery) && checkpoints_.empty()) checkpoints_.push_back(snapshot());
+  resumed_.reset();
+  return attempt;
+}
+
+StepOrders LiveJob::orders_for(int step) const {
+  const Recovery& recovery = original_.recovery;
+  StepOrders orders{.step = step, .batch = step + progress_.batches_skipped, .lr_factor = progress_.lr_factor};
+  if (const int since = step - progress_.rewarm_from; progress_.rewarm_from > 0 && since > 0) {
+    orders.lr_factor *= std::min(1.0, static_cast<double>(since) / recovery.rewarm_steps);
+  }
+  if (progress_.clips_tightly) orders.clip_factor = recovery.clip_factor;
+  return orders;
+}
+
+Attempt LiveJob::attempt(bool applies_non_finite) {
+  if (!is_set_up_) return set_up();
+  if (original_.recovery.has_policies()) {
+    before_attempt_ = snapshot();
+    memory_before_attempt_ = std::make_unique<FullSizeMemory>(*memory_);
+  }
+  StepOrders orders = orders_for(progress_.step + 1);
+  orders.applies_non_finite = applies_non_finite;
+  const int cards = full_->scenario.cluster.cards;
+  Attempt attempt{orders.step, faults_.draw(orders.step, orders.batch, cards)};
+  StepReport& report = attempt.report = trainer_->run_step(orders, attempt.strikes);
+
+  const bool finished = !report.exhaustion && !report.is_stalled;
+  if (finished && (miniature_ || !faults_.cards_with_memory_faults(cards).empty())) {
+    report.exhaustion = memory_->run_step(orders.step, report.outcome, attempt.strikes);
+    report.memory = memory_->summary();
+  } else if (miniature_) {
+    report.memory = memory_->summary();
+  }
+  attempt.timed = timer_->time(finished ? report.outcome : StepOutcome{}, attempt.strikes);
+  report.record.step_s = attempt.timed.time.step_s;
+  clock_.total_s += report.record.step_s;
+  return attempt;
+}
+
+void LiveJob::accept_step() {
+  ++progress_.step;
+  const ControlState control = trainer_->executor().control_state();
+  progress_.updates = control.updates;
+  progress_.scaler = control.scaler;
+}
+
+std::optional<double> LiveJob::checkpoint(bool always) {
+  const bool keeps_copy = may_roll_back(original_.recovery);
+  const bool is_due = always ? store_ != nullptr : progress_.step % original_.checkpoint.every == 0;
+  if (!is_due || (!store_ && !keeps_copy) || saved_step_ == progress_.step) return std::nullopt;
+  Snapshot taken = snapshot();
+  if (store_) store_->save(taken, miniature_);
+  saved_step_ = progress_.step;
+  if (keeps_copy) checkpoints_.push_back(std::move(taken));
+  if (std::ssize(checkpoints_) > original_.checkpoint.keep) checkpoints_.pop_front();
+  clock_.checkpoint_s += storage_seconds();
+  clock_.total_s += storage_seconds();
+  return storage_seconds();
+}
+
+void LiveJob::undo_attempt() {
+  memory_ = std::move(memory_before_attempt_);
+  reload(std::optional(before_attempt_));
+}
+
+void LiveJob::change(Scenario scenario, bool restarts) {
+  if (memory_before_attempt_) leaks_ = memory_before_attempt_->leaks();
+  if (restarts) leaks_.clear();
+  const bool has_state = progress_.step > 0;
+  if (restarts) wait(original_.recovery.restart_s + (has_state ? 2 * storage_seconds() : 0));
+  use(std::move(scenario));
+  reload(std::optional(before_attempt_));
+}
+
+bool LiveJob::roll_back(std::size_t age, std::optional<Scenario> restart_as) {
+  if (age >= checkpoints_.size()) return false;
+  checkpoints_.resize(checkpoints_.size() - age);
+  const Snapshot& target = checkpoints_.back();
+  if (restart_as) {
+    wait(original_.recovery.restart_s);
+    leaks_.clear();
+    use(std::move(*restart_as));
+  } else if (memory_ && (target.progress.updates > 0) != (progress_.updates > 0)) {
+    // The moments come or go with the state.
+    leaks_ = memory_->leaks();
+    memory_.reset();
+  } else {
+    memory_ = std::move(memory_before_attempt_);
+  }
+  wait(storage_seconds());
+  saved_step_ = target.progress.step;
+  reload(target);
+  return true;
+}
+
+void LiveJob::wait(double seconds) {
+  clock_.recovery_s += seconds;
+  clock_.total_s += seconds;
+}
+
+int64_t LiveJob::leaked_bytes() const {
+  int64_t most = 0;
+  for (const auto& [card, bytes] : memory_ ? memory_->leaks() : leaks_) most = std::max(most, bytes);
+  return most;
+}
+
+double LiveJob::storage_seconds() const {
+  return checkpoint_seconds(original_.checkpoint, full_->program.model_parameters);
+}
+
+RunClock LiveJob::clock() const {
+  RunClock clock = clock_;
+  const double stepping_s = std::max(0.0, clock.total_s - clock.checkpoint_s - clock.recovery_s);
+  clock.useful_s = std::min(stepping_s, static_cast<double>(progress_.updates - first_updates_) * healthy_step_s_);
+  clock.wasted_s = stepping_s - clock.useful_s;
+  return clock;
+}
+
+}  // namespace shardlab

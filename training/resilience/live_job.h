@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+
+#include "training/resilience/checkpoint_store.h"
+#include "training/resilience/full_size_memory.h"
+#include "training/resilience/step_timer.h"
+#include "training/resilience/trainer.h"
+
+namespace shardlab {
+
+/// How one attempt at a step, or at the set-up, went.
+struct Attempt {
+  int step = 0;
+  Strikes strikes;
+  StepReport report;  ///< with the full-size job's memory and time
+  TimedStep timed;
+};
+
+/// A job as it runs, and the moves that recoveries are made of. The trainer gives the numbers. The full-size program
+/// gives the clock, and is replayed beside a miniature so that an OOM strikes where it would on the cards.
+class LiveJob {
+ public:
+  /// The scenario must outlive it. `notes` gets what there is to say of a resumed run's checkpoints.
+  LiveJob(const Scenario& scenario, Processes& processes, bool resume, std::vector<std::string>& notes);
+
+  /// The set-up if one is due, and otherwise the next step.
+  Attempt attempt(bool applies_non_finite);
+  [[nodiscard]] bool is_set_up() const { return is_set_up_; }
+  /// Counts the step that was last attempted as done.
+  void accept_step();
+  /// Saves if `always`, or if the step is one of every few. Returns the emulated time that it took, if it did.
+  std::optional<double> checkpoint(bool always);
+
+  /// Returns to the state before the last attempt.
+  void undo_attempt();
+  /// As undo_attempt(), under another plan. A restart saves and loads the state, and ends any leak.
+  void change(Scenario scenario, bool restarts);
+  /// Returns to a checkpoint, 0 being the newest. False if there is none that old.
+  bool roll_back(std::size_t age, std::optional<Scenario> restart_as = std::nullopt);
+  void empty_caches() { memory_->empty_caches(); }
+  void wait(double seconds);
+
+  [[nodiscard]] const Compiled& full() const { return *full_; }
+  [[nodiscard]] int64_t leaked_bytes() const;
+  Trainer& trainer() { return *trainer_; }
+  Progress& progress() { return progress_; }
+  [[nodiscard]] RunClock clock() const;
+
+ private:
+  void use(Scenario scenario);
+  /// Makes the cards anew from a snapshot, or from where the run began. The next attempt sets them up.
+  void reload(const std::optional<Snapshot>& snapshot);
+  Attempt set_up();
+  [[nodiscard]] StepOrders orders_for(int step) const;
+  Snapshot snapshot() { return {progress_, trainer_->executor().state_shards()}; }
+  [[nodiscard]] double storage_seconds() const;
+
+  const Scenario& original_;
+  Processes& processes_;
+  FaultSchedule faults_;
+  std::unique_ptr<CheckpointStore> store_;
+  std::optional<MiniatureSize> miniature_;
+  std::optional<WholeState> resumed_;
+  Progress progress_;
+
+  std::shared_ptr<const Compiled> full_;
+  std::unique_ptr<Trainer> trainer_;
+  std::unique_ptr<StepTimer> timer_;
+  std::unique_ptr<FullSizeMemory> memory_;  ///< null until the next set-up if the allocators start afresh
+  FullSizeMemory::Leaks leaks_;             ///< that outlive a change of plan
+  bool is_set_up_ = false;
+
+  std::optional<Snapshot> before_attempt_;
+  std::unique_ptr<FullSizeMemory> memory_before_attempt_;
+  std::deque<Snapshot> checkpoints_;  ///< oldest first
+  int saved_step_ = 0;
+
+  RunClock clock_;
+  double healthy_step_s_ = 0;
+  int64_t first_updates_ = 0;
+};
+
+}  // namespace shardlab
