@@ -13,7 +13,6 @@ namespace shardlab::search {
 namespace {
 
 using shardlab::testing::Settings;
-using shardlab::testing::operator+;
 
 auto figures(const Estimate& estimate) {
   const MemoryBytes& memory = estimate.memory;
@@ -25,11 +24,12 @@ TEST(Replays, GiveTheFiguresOfAnEstimate) {
   const Settings job = {"model.from=llama-2-7b", "model.layers=8", "cluster.cards=4", "train.global_batch=8",
                         "train.seq=1024"};
   std::vector<Scenario> scenarios;
-  for (const Settings& plan : {Settings{"plan.zero=3"}, Settings{"plan.pp=4", "plan.vpp=2"},
-                               Settings{"plan.pp=4", "plan.stage_layers=[1,1,5,1]"},
-                               Settings{"plan.pp=4", "plan.stage_layers=[1,1,1,5]", "cluster.hbm=16GiB"},
-                               Settings{"plan.pp=2", "plan.zero=1", "plan.offload=[optimizer]"}}) {
-    scenarios.push_back(load_for_search({}, job + plan));
+  for (Settings settings : {Settings{"plan.zero=3"}, Settings{"plan.pp=4", "plan.vpp=2"},
+                            Settings{"plan.pp=4", "plan.stage_layers=[1,1,5,1]"},
+                            Settings{"plan.pp=4", "plan.stage_layers=[1,1,1,5]", "cluster.hbm=16GiB"},
+                            Settings{"plan.pp=2", "plan.zero=1", "plan.offload=[optimizer]"}}) {
+    settings.insert(settings.end(), job.begin(), job.end());
+    scenarios.push_back(load_for_search({}, settings));
   }
   Workers workers(3);
   const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, workers);
