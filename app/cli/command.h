@@ -54,6 +54,7 @@ struct Command {
 
 Command calibrate_command();
 Command collective_command();
+Command drill_command();
 Command estimate_command();
 Command export_command();
 Command import_command();

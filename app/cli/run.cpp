@@ -1,29 +1,21 @@
-#include <malloc.h>
-
 #include <csignal>
 
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
+#include "app/cli/host_memory.h"
 #include "app/cli/run_display.h"
 #include "app/cli/stop_signals.h"
 #include "app/report/json.h"
 #include "core/errors.h"
-#include "core/units.h"
 
 namespace shardlab::cli {
 namespace {
-
-/// Each step frees and allocates the same tensors and messages. By default glibc returns them to the kernel, and
-/// faulting the pages in again takes longer than sending them.
-void recycle_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, 32 * kMiB);  // the most that it accepts
-  mallopt(M_TRIM_THRESHOLD, 512 * kMiB);
-}
 
 RunResult run_and_show(const Job& job, RunOptions options, bool json) {
   RunDisplay display(job.scenario(), json ? stderr : stdout);
   options.on_start = std::bind_front(&RunDisplay::start, &display);
   options.on_step = std::bind_front(&RunDisplay::step, &display);
+  options.on_event = std::bind_front(&RunDisplay::event, &display);
   RunResult result = job.run(options);
   display.finish(result, options.processes->count());
   if (json) print(report::run_json(job.scenario(), result));

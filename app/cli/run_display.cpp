@@ -24,24 +24,35 @@ RunDisplay::~RunDisplay() {
 
 void RunDisplay::start(const Estimate& estimate, const std::optional<Miniature>& miniature) {
   text_.emplace(*scenario_, estimate, miniature);
-  print_above_bar(text_->header(), 0);
+  print_above_bar(text_->header());
 }
 
+std::string RunDisplay::titles() { return std::exchange(titles_shown_, true) ? "" : text_.value().column_titles(); }
+
 void RunDisplay::step(const StepRecord& record) {
-  const std::string titles = std::exchange(titles_shown_, true) ? "" : text_.value().column_titles();
-  print_above_bar(titles + text_->step_line(record), record.step);
+  steps_done_ = record.step;
+  ++steps_run_;
+  print_above_bar(titles() + text_.value().step_line(record));
+}
+
+void RunDisplay::event(const Event& event) {
+  // A job that cannot be set up has no table of steps, and the summary says why.
+  if (event.kind == "out_of_memory" && !titles_shown_ && !scenario_->recovery.has_policies()) return;
+  if (event.kind == "resumed") steps_done_ = event.step;
+  print_above_bar(titles() + text_.value().event_line(event));
 }
 
 void RunDisplay::finish(const RunResult& result, int processes) {
   ensure(text_.has_value(), "the run ended without having started");
-  print_above_bar(text_->summary(result, {processes, elapsed_s()}), scenario_->train.steps);
+  steps_done_ = scenario_->train.steps;
+  print_above_bar(text_->summary(result, {processes, elapsed_s()}));
 }
 
-void RunDisplay::print_above_bar(const std::string& text, int steps_done) {
+void RunDisplay::print_above_bar(const std::string& text) {
   const int steps = scenario_->train.steps;
   std::string output = (bar_shown_ ? kEraseLine : "") + text;
-  bar_shown_ = on_terminal_ && steps_done < steps;
-  if (bar_shown_) output += report::progress_bar(steps_done, steps, elapsed_s());
+  bar_shown_ = on_terminal_ && steps_done_ < steps;
+  if (bar_shown_) output += report::progress_bar(steps_done_, steps, steps_run_, elapsed_s());
   print(output, stream_);
 }
 

@@ -7,7 +7,7 @@
 
 namespace shardlab::cli {
 
-/// Shows a run as it goes: a line for each step and, on a terminal, a progress bar below them.
+/// Shows a run as it goes: a line for each step and event and, on a terminal, a progress bar below them.
 class RunDisplay {
  public:
   /// The scenario must outlive it.
@@ -16,12 +16,15 @@ class RunDisplay {
 
   void start(const Estimate& estimate, const std::optional<Miniature>& miniature);
   void step(const StepRecord& record);
+  void event(const Event& event);
   void finish(const RunResult& result, int processes);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void print_above_bar(const std::string& text, int steps_done);
+  void print_above_bar(const std::string& text);
+  /// The titles of the columns, the first time.
+  std::string titles();
   [[nodiscard]] double elapsed_s() const { return std::chrono::duration<double>(Clock::now() - began_).count(); }
 
   const Scenario* scenario_;
@@ -29,6 +32,8 @@ class RunDisplay {
   bool on_terminal_;
   bool bar_shown_ = false;
   bool titles_shown_ = false;
+  int steps_done_ = 0;
+  int64_t steps_run_ = 0;
   Clock::time_point began_ = Clock::now();
   std::optional<report::RunText> text_;
 };

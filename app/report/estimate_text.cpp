@@ -91,7 +91,9 @@ std::string traffic_lines(const SentBytes& sent) {
 }
 
 std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
-  std::string text = scenario_text(scenario, estimate.parameters) + defaults_text(defaults_behind_estimate(scenario));
+  std::string text = scenario_text(scenario, estimate.parameters);
+  for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
+  text += defaults_text(defaults_behind_estimate(scenario));
   text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
   text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
           traffic_lines(estimate.sent);

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/report/json_parts.h"
 #include "app/report/scenario_text.h"
 #include "app/report/status.h"
 #include "scenario/keys.h"
@@ -80,7 +81,7 @@ static void to_json(Json& json, const LikelyError& error) {
   json["wrong_verdicts"] = error.wrong_verdicts;
 }
 
-static void to_json(Json& json, const Miniature& miniature) {
+void to_json(Json& json, const Miniature& miniature) {
   json["parameters"] = miniature.parameters;
   json["layers"] = miniature.layers;
   json["hidden"] = miniature.hidden;
@@ -116,11 +117,26 @@ static void to_json(Json& json, const StepRecord& record) {
   json["step_s"] = record.step_s;
 }
 
-static void to_json(Json& json, const Event& event) {
+void to_json(Json& json, const Event& event) {
   json["step"] = event.step;
   json["kind"] = event.kind;
   json["card"] = or_null(event.card);
   json["message"] = event.message;
+}
+
+void to_json(Json& json, const RunClock& clock) {
+  json["total"] = clock.total_s;
+  json["useful"] = clock.useful_s;
+  json["checkpoint"] = clock.checkpoint_s;
+  json["recovery"] = clock.recovery_s;
+  json["wasted"] = clock.wasted_s;
+}
+
+static void to_json(Json& json, const GradientStats& stats) {
+  json["unit"] = stats.unit;
+  json["norm"] = stats.norm;
+  json["largest"] = stats.largest;
+  json["underflowed_share"] = stats.underflowed_share;
 }
 
 namespace report {
@@ -180,7 +196,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["likely_error"] = or_null(estimate.likely_error);
   json["out_of_memory"] = or_null(estimate.out_of_memory);
   json["plan"] = plan_of(scenario);
-  add_assumptions(json, defaults_behind_estimate(scenario), scenario.notes);
+  add_assumptions(json, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
   return written(json);
 }
 
@@ -189,6 +205,9 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["status"] = name_of(result.status);
   json["steps"] = result.steps;
   json["events"] = result.events;
+  json["clock_s"] = result.clock;
+  json["goodput"] = result.clock.goodput();
+  json["gradients"] = result.gradients;
   json["weights_digest"] = result.weights_digest.empty() ? Json() : Json(result.weights_digest);
   json["miniature"] = or_null(result.miniature);
   json["memory_bytes"] = result.memory;

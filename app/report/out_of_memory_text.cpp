@@ -51,7 +51,7 @@ std::string remedies_text(const std::vector<Remedy>& remedies) {
 
 }  // namespace
 
-std::string out_of_memory_text(const OutOfMemory& failure) {
+std::string memory_failure_text(const OutOfMemory& failure) {
   const std::string when =
       failure.step == 0 ? "while the training state is set up" : fmt::format("in step {}", failure.step);
   return fmt::format("Out of emulated HBM on card {} {}:\n  op         {}\n  tensor     {}\n", failure.card, when,
@@ -61,7 +61,11 @@ std::string out_of_memory_text(const OutOfMemory& failure) {
                 {"reserved", format_bytes(failure.reserved_bytes), "by the allocator, those included"},
                 {"capacity", format_bytes(failure.capacity_bytes), "left by the runtime and the communicators"}},
                "lrl") +
-         holders_text(failure) + remedies_text(failure.remedies);
+         holders_text(failure);
+}
+
+std::string out_of_memory_text(const OutOfMemory& failure) {
+  return memory_failure_text(failure) + remedies_text(failure.remedies);
 }
 
 }  // namespace shardlab::report

@@ -3,6 +3,7 @@
 
 #include "app/report/json.h"
 #include "app/report/plan.h"
+#include "app/report/scenario_text.h"
 
 namespace shardlab::report {
 namespace {
@@ -40,7 +41,7 @@ Json search_of(const SearchResult& result) {
   json["baseline"] = entry_or_null(result.baseline);
   json["nearest_miss"] = entry_or_null(result.nearest_miss);
   json["obstacle"] = result.obstacle.empty() ? Json() : Json(result.obstacle);
-  json["notes"] = request.notes;
+  json["notes"] = notes_on_estimate(request);
   return json;
 }
 

@@ -141,7 +141,7 @@ std::string request_text(const SearchResult& result, bool with_cluster) {
   }
   if (!held.empty()) text += labelled("held", held);
   text += labelled("margin", {fmt::format("{:g}% of each card's HBM budget stays unreserved", 100 * result.margin)});
-  for (const std::string& note : request.notes) text += paragraph(note, "  note        ");
+  for (const std::string& note : notes_on_estimate(request)) text += paragraph(note, "  note        ");
   return text + (with_cluster ? defaults_text(defaults_behind_estimate(request)) : "");
 }
 

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+#include <set>
 
 #include "app/report/estimate_text.h"
 #include "app/report/layout.h"
 #include "app/report/out_of_memory_text.h"
+#include "app/report/recovery_text.h"
 #include "app/report/scenario_text.h"
 #include "app/report/status.h"
 #include "core/units.h"
@@ -55,21 +56,52 @@ std::string emulated_columns(std::string_view time, std::string_view memory, std
   return fmt::format("  | {:>10} {:>11} {:>12}", time, memory, sent);
 }
 
-std::string outcome(const RunResult& result) {
-  const std::string steps = counted(std::ssize(result.steps), "step");
+bool changes_plan(const Event& event) {
+  using enum Policy;
+  return std::ranges::any_of(std::array{expandable_segments, shrink_micro_batch, recompute, shard_more, offload, replan,
+                                        switch_to_bf16, shrink},
+                             [&](Policy policy) { return name_of(policy) == event.kind; });
+}
+
+bool takes_memory(const Event& event) {
+  using enum FaultKind;
+  return std::ranges::any_of(std::array{memory_leak, hbm_pressure, long_batch},
+                             [&](FaultKind kind) { return name_of(kind) == event.kind; });
+}
+
+/// "12 steps", or "8 steps after resuming from step 4, and 3 more that were repeats".
+std::string steps_run(const RunResult& result) {
+  std::set<int> distinct;
+  for (const StepRecord& record : result.steps) distinct.insert(record.step);
+  std::string text = counted(std::ssize(distinct), "step");
+  if (const auto resumed = std::ranges::find(result.events, "resumed", &Event::kind); resumed != result.events.end()) {
+    text += fmt::format(" since resuming from step {}", resumed->step);
+  }
+  const int64_t repeats = std::ssize(result.steps) - std::ssize(distinct);
+  return repeats > 0 ? fmt::format("{}, with {}", text, counted(repeats, "repeat")) : text;
+}
+
+std::string outcome(const Scenario& scenario, const RunResult& result) {
+  const std::string steps = steps_run(result);
   if (result.status == RunStatus::completed) return fmt::format("Completed {}.\n", steps);
+  if (result.status == RunStatus::stopped) {
+    return fmt::format("Stopped after {}. {}\n", steps,
+                       scenario.checkpoint.dir.empty() ? "Nothing was saved, since checkpoint.dir is not set."
+                                                       : "Add --resume to continue.");
+  }
   return fmt::format("The emulated job failed after {}: {}.\n", steps, name_of(result.status));
 }
 
-std::string event_lines(const RunResult& result) {
-  constexpr int64_t kShown = 5;
-  const int64_t earlier = std::max<int64_t>(std::ssize(result.events) - kShown, 0);
-  std::string text = earlier > 0 ? labelled("events", {fmt::format("{} earlier, which --json lists", earlier)}) : "";
-  for (const Event& event : std::span(result.events).subspan(earlier)) {
-    const std::string card = event.card ? fmt::format(", card {}", *event.card) : "";
-    text += labelled("event", {fmt::format("step {}{}: {}", event.step, card, event.message)});
-  }
-  return text;
+/// The key whose policies would have answered the failure, if it has none.
+std::string missing_policy_line(const Recovery& recovery, RunStatus status) {
+  const char* hint = nullptr;
+  if (status == RunStatus::diverged && recovery.on_nan.empty() && recovery.on_spike.empty()) hint = "on_nan=rollback";
+  if (status == RunStatus::out_of_memory && recovery.on_oom.empty()) hint = "on_oom=replan";
+  if (status == RunStatus::hung && recovery.on_hang.empty()) hint = "on_hang=restart";
+  if (status == RunStatus::lost_card && recovery.on_card_loss.empty()) hint = "on_card_loss=restart";
+  return hint == nullptr
+             ? ""
+             : labelled("recovery", {fmt::format("no policy is set for this; try --set recovery.{}", hint)});
 }
 
 }  // namespace
@@ -79,6 +111,14 @@ RunText::RunText(const Scenario& scenario, Estimate estimate, const std::optiona
 
 std::string RunText::header() const {
   std::string text = "Emulated at full size: " + scenario_text(*scenario_, estimate_.parameters);
+  text += fault_lines(*scenario_);
+  if (scenario_->recovery.has_policies()) text += labelled("recovery", policy_items(scenario_->recovery));
+  if (!scenario_->strategies.empty())
+    text += labelled("note", {"strategies have no effect here; `drill` compares them"});
+  if (const Checkpointing& checkpoint = scenario_->checkpoint; !checkpoint.dir.empty()) {
+    text += labelled("checkpoint",
+                     {"every " + counted(checkpoint.every, "step"), "in " + printable(checkpoint.dir.string())});
+  }
   text += miniature_ ? "Really trained on this host: a miniature of it\n" + miniature_lines(*miniature_)
                      : "Really trained on this host: that same model\n";
   const std::filesystem::path& data = scenario_->train.data;
@@ -94,19 +134,35 @@ std::string RunText::column_titles() const {
                      emulated_columns("step time", "peak HBM", "link traffic"));
 }
 
-std::string RunText::step_line(const StepRecord& record) const {
+std::string RunText::step_line(const StepRecord& record) {
   std::string line = trained_columns(std::to_string(record.step), fmt::format("{:.4f}", record.loss),
                                      fmt::format("{:#.4g}", record.grad_norm), fmt::format("{:.2e}", record.lr));
   if (scales_loss()) line += scale_column(fmt::format("{:.8g}", record.loss_scale));
   const SentBytes& sent = estimate_.sent;
-  line += emulated_columns(format_seconds(record.step_s), format_bytes(estimate_.memory.peak_reserved),
-                           format_bytes(sent.card_link + sent.pcie + sent.network));
+  line += emulated_columns(format_seconds(record.step_s),
+                           memory_changed_ || plan_changed_ ? "-" : format_bytes(estimate_.memory.peak_reserved),
+                           plan_changed_ ? "-" : format_bytes(sent.card_link + sent.pcie + sent.network));
+  if (record.step <= furthest_step_) line += "  again";
+  furthest_step_ = std::max(furthest_step_, record.step);
   return line + (record.skipped ? "  skipped\n" : "\n");
 }
 
+std::string RunText::event_line(const Event& event) {
+  memory_changed_ |= takes_memory(event);
+  plan_changed_ |= changes_plan(event);
+  return report::event_line(event);
+}
+
 std::string RunText::summary(const RunResult& result, const HostUse& host) const {
-  if (result.out_of_memory) return "\n" + out_of_memory_text(*result.out_of_memory);
-  std::string text = "\n" + outcome(result) + event_lines(result);
+  const bool has_faults = !scenario_->faults.empty();
+  if (result.out_of_memory && (!has_faults || !result.out_of_memory->remedies.empty()))
+    return "\n" + out_of_memory_text(*result.out_of_memory);
+  std::string text = "\n";
+  // Changes to the plan are checked only on a healthy job.
+  if (result.out_of_memory) text += memory_failure_text(*result.out_of_memory) + "\n";
+  text += outcome(*scenario_, result);
+  if (!result.events.empty()) text += labelled("events", event_counts(result.events));
+  if (has_faults) text += missing_policy_line(scenario_->recovery, result.status);
   if (!result.steps.empty()) text += trained_lines(result) + emulated_lines(result);
   return text + fmt::format("Measured on this host: {} in {}\n", format_seconds(host.elapsed_s),
                             counted(host.processes, "process", "processes"));
@@ -121,23 +177,30 @@ std::string RunText::trained_lines(const RunResult& result) const {
   std::string text = miniature_ ? "Miniature, really trained:\n" : "Really trained:\n";
   text += labelled("loss", loss);
   if (result.routing) text += routing_lines(*result.routing, scenario_->plan.ep > 1);
+  text += gradient_lines(result.gradients);
   if (!result.weights_digest.empty()) text += labelled("weights", {"digest " + result.weights_digest});
   return text;
 }
 
 std::string RunText::emulated_lines(const RunResult& result) const {
-  return "Full size, emulated:\n" + speed_lines(estimate_) + memory_lines(result.memory) +
+  // The estimate is of the first plan.
+  const std::string speed =
+      std::ranges::any_of(result.events, changes_plan)
+          ? labelled("step time", {format_seconds(result.steps.back().step_s) + " in the last step",
+                                   format_seconds(estimate_.step_s) + " under the first plan"})
+          : speed_lines(estimate_);
+  return "Full size, emulated:\n" + clock_lines(result.clock) + speed + memory_lines(result.memory) +
          host_memory_lines(scenario_->cluster, result.memory) + traffic_lines(result.sent);
 }
 
-std::string progress_bar(int steps_done, int steps, double elapsed_s) {
+std::string progress_bar(int steps_done, int steps, int64_t steps_run, double elapsed_s) {
   constexpr int64_t kCells = 24;
   const int64_t filled = kCells * steps_done / steps;
   std::string bar =
       fmt::format("[{}{}] {}/{} steps", std::string(filled, '#'), std::string(kCells - filled, '-'), steps_done, steps);
-  if (steps_done == 0) return bar;
-  return bar +
-         fmt::format(", about {:.0f} s left on this host", std::ceil(elapsed_s / steps_done * (steps - steps_done)));
+  if (steps_run == 0) return bar;
+  return bar + fmt::format(", about {:.0f} s left on this host",
+                           std::ceil(elapsed_s / static_cast<double>(steps_run) * (steps - steps_done)));
 }
 
 }  // namespace shardlab::report

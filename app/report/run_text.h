@@ -22,7 +22,10 @@ class RunText {
   [[nodiscard]] std::string header() const;
   /// Goes before the first step's line.
   [[nodiscard]] std::string column_titles() const;
-  [[nodiscard]] std::string step_line(const StepRecord& record) const;
+  /// These two take the steps and events in order: a step that is run again is marked, and the estimate's memory and
+  /// traffic are left out once an event has made them untrue.
+  std::string step_line(const StepRecord& record);
+  std::string event_line(const Event& event);
   [[nodiscard]] std::string summary(const RunResult& result, const HostUse& host) const;
 
  private:
@@ -33,9 +36,13 @@ class RunText {
   const Scenario* scenario_;
   Estimate estimate_;
   std::optional<Miniature> miniature_;
+  int furthest_step_ = 0;
+  bool memory_changed_ = false;
+  bool plan_changed_ = false;
 };
 
-/// One line with no newline, such as "[#####-----] 25/50 steps, about 4 s left on this host".
-std::string progress_bar(int steps_done, int steps, double elapsed_s);
+/// One line with no newline, such as "[#####-----] 25/50 steps, about 4 s left on this host". After a resume or a
+/// rollback, the steps run in `elapsed_s` differ from those done.
+std::string progress_bar(int steps_done, int steps, int64_t steps_run, double elapsed_s);
 
 }  // namespace shardlab::report

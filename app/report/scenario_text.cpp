@@ -10,6 +10,7 @@
 #include "core/units.h"
 #include "scenario/document.h"
 #include "scenario/keys.h"
+#include "scenario/resilience_keys.h"
 
 namespace shardlab::report {
 namespace {
@@ -93,10 +94,24 @@ std::string scenario_text(const Scenario& scenario, int64_t parameters) {
   return text;
 }
 
+Names healthy_step_notes(const Scenario& scenario) {
+  const bool has_any = !scenario.faults.empty() || scenario.recovery.has_policies() || !scenario.strategies.empty() ||
+                       !scenario.checkpoint.dir.empty();
+  return has_any ? Names{"faults, recovery and checkpoints have no effect here; `run` and `drill` act on them"}
+                 : Names{};
+}
+
+Names notes_on_estimate(const Scenario& scenario) {
+  Names notes = scenario.notes;
+  std::ranges::copy(healthy_step_notes(scenario), std::back_inserter(notes));
+  return notes;
+}
+
 std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario) {
   std::vector<AssumedDefault> defaults = scenario.defaults;
   std::erase_if(defaults, [](const AssumedDefault& assumed) {
     const std::string& key = assumed.key;
+    if (is_resilience_key(key)) return true;
     return key.starts_with("train.") && key != "train.seq" && key != "train.global_batch" && key != "train.clip";
   });
   return defaults;

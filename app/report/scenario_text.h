@@ -12,6 +12,11 @@ std::string scenario_text(const Scenario& scenario, int64_t parameters);
 /// "8 x ascend-910b3, 1 node", and a line on links that the scenario has changed.
 std::string cluster_text(const Cluster& cluster);
 
+/// Says that faults and checkpoints have no effect on an estimate, if the scenario has any.
+std::vector<std::string> healthy_step_notes(const Scenario& scenario);
+/// Those after the scenario's own.
+std::vector<std::string> notes_on_estimate(const Scenario& scenario);
+
 /// Leaves out those, such as the learning rate, that change neither time nor memory.
 std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario);
 

@@ -101,8 +101,8 @@ double Value::bytes_per_s() const {
 }
 
 double Value::seconds() const {
-  const Units units = {{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"μs", 1e-6},
-                       {"ms", 1e-3}, {"s", 1},     {"min", 60},  {"h", 3600}};
+  const Units units = {{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"μs", 1e-6},  {"ms", 1e-3},
+                       {"s", 1},     {"min", 60},  {"h", 3600},  {"d", 86'400}, {"y", 365 * 86'400}};
   const auto duration = convert(split_quantity(scalar), units);
   if (!duration) reject("expected a duration in ns, us, ms, s, min or h, such as 10 us");
   return *duration;

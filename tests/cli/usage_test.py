@@ -47,7 +47,7 @@ class BadInput(BinaryTest):
             ("", "no command"),
             ("estmate", "did you mean estimate?"),
             ("--verison", "did you mean --version?"),
-            ("drill tiny-llama", "not built yet"),
+            ("drill tiny-llama", "nothing to drill"),
             ("run tiny-llama --resume", "not built yet"),
             ("run", "--model"),
             ("run tiny-llama --micro_batch 2", "did you mean --micro-batch?"),

@@ -69,9 +69,10 @@ TEST(Text, RunTellsMiniatureEmulatedAndHostFiguresApart) {
   Scenario scenario = example_scenario();
   scenario.precision.loss_scale.rule = ScalerRule::standard;
   const RunResult result = example_run();
-  const RunText text(scenario, example_estimate(), result.miniature);
+  RunText text(scenario, example_estimate(), result.miniature);
+  const std::string first_line = text.step_line(result.steps[0]);
   EXPECT_THAT(text.header(), HasSubstr("miniature   90.0k parameters, 2 layers"));
-  EXPECT_EQ(text.column_titles() + text.step_line(result.steps[0]) + text.step_line(result.steps[1]), R"(
+  EXPECT_EQ(text.column_titles() + first_line + text.step_line(result.steps[1]), R"(
   miniature, really trained                        |  full size, emulated, for a card
   step      loss  grad norm        lr  loss scale  |  step time    peak HBM link traffic
      1    5.5000        inf  3.00e-04       32768  |    20.00 s   16.00 GiB    18.00 GiB  skipped
@@ -125,24 +126,10 @@ Emulated times. The check really moved the data, on this host:
 )");
 }
 
-TEST(Text, RunThatFailsSaysHow) {
-  const Scenario scenario = example_scenario();
-  const RunResult result{.status = RunStatus::hung, .events = {{1, "hang", 4, "waits for card 5"}}};
-  EXPECT_THAT(RunText(scenario, {}, std::nullopt).summary(result, {}),
-              HasSubstr("failed after 0 steps: hung.\n  event       step 1, card 4: waits for card 5"));
-}
-
-TEST(Text, SummaryShowsOnlyTheLatestEvents) {
-  const Scenario scenario = example_scenario();
-  RunResult result;
-  for (int step = 1; step <= 7; ++step) result.events.push_back({step, "overflow", std::nullopt, "skipped"});
-  EXPECT_THAT(RunText(scenario, {}, std::nullopt).summary(result, {}),
-              HasSubstr("2 earlier, which --json lists\n  event       step 3: skipped"));
-}
-
 TEST(Text, ProgressBarExtrapolatesTheHostsPace) {
-  EXPECT_EQ(progress_bar(0, 8, 1), "[------------------------] 0/8 steps");
-  EXPECT_EQ(progress_bar(2, 8, 1), "[######------------------] 2/8 steps, about 3 s left on this host");
+  EXPECT_EQ(progress_bar(0, 8, 0, 1), "[------------------------] 0/8 steps");
+  EXPECT_EQ(progress_bar(2, 8, 2, 1), "[######------------------] 2/8 steps, about 3 s left on this host");
+  EXPECT_THAT(progress_bar(6, 8, 1, 5), HasSubstr("about 10 s left"));  // resumed from step 5
 }
 
 }  // namespace
