@@ -1,0 +1,64 @@
+#!/usr/bin/env python3
+"""Train a tiny model of each family, export it, and hold transformers' loss on the next batch to shardlab's.
+
+usage: check_export.py [BINARY]      (needs torch, transformers, safetensors, numpy)
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from safetensors.numpy import load_file
+
+ROOT = Path(__file__).resolve().parent.parent
+SEQ, BATCH, STEPS = 32, 4, 3
+TOLERANCE = 2e-5
+
+
+def shardlab(*words: object) -> dict[str, Any]:
+    binary = sys.argv[1] if len(sys.argv) > 1 else ROOT / "build/shardlab"
+    done = subprocess.run([binary, *map(str, words), "--json"], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return dict(json.loads(done.stdout))
+
+
+def relative_error(original: Path, scratch: Path) -> float:
+    train = {"seq": SEQ, "global_batch": BATCH, "lr": 0.003, "data": str(original / "tokens.npy")}
+    job = {"model": str(original), "precision": {"dtype": "fp32"}, "train": train, "checkpoint": {"dir": "ckpt"}}
+    (scratch / "job.json").write_text(json.dumps(job))
+    shardlab("run", scratch / "job.json", "--steps", STEPS, "--cards", 4, "--tp", 2, "--zero", 1)
+    for file in scratch.glob("ckpt/step-*/*.safetensors"):
+        load_file(file)
+    shardlab("export", scratch / "ckpt", scratch / "out")
+    ours = shardlab("run", scratch / "job.json", "--steps", STEPS + 1, "--cards", 1, "--resume")["steps"][0]["loss"]
+
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(scratch / "out", output_loading_info=True)
+    if any(report.values()):
+        sys.exit(f"{original.name}: {report}")
+    tokens = np.load(original / "tokens.npy").astype(np.int64)
+    starts = [(STEPS * BATCH + sample) * SEQ for sample in range(BATCH)]
+    window = torch.from_numpy(np.stack([tokens[start : start + SEQ + 1] for start in starts]))
+    with torch.no_grad():
+        logits = model(window[:, :-1]).logits
+    theirs = torch.nn.functional.cross_entropy(logits.flatten(0, 1).double(), window[:, 1:].flatten()).item()
+    return float(abs(ours / theirs - 1))
+
+
+def main() -> int:
+    errors = []
+    for family in json.loads((ROOT / "tests/reference/cases.json").read_text()):
+        with tempfile.TemporaryDirectory() as scratch:
+            errors.append(relative_error(ROOT / "tests/reference" / family, Path(scratch)))
+        print(f"{family}: the losses differ by {errors[-1]:.1e}")
+    return 0 if all(error <= TOLERANCE for error in errors) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

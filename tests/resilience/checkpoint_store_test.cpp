@@ -1,0 +1,232 @@
+#include "training/resilience/checkpoint_store.h"
+
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <cmath>
+#include <csignal>
+#include <fstream>
+#include <set>
+
+#include "shardlab/errors.h"
+#include "tests/support/jobs.h"
+#include "training/resilience/checkpoint/durable_file.h"
+
+namespace shardlab::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::ThrowsMessage;
+
+/// A 2 x 3 parameter over two cards, with values that tell the step.
+Snapshot snapshot_at(int step) {
+  const auto mark = static_cast<float>(step);
+  return {.progress = {.step = step, .updates = step},
+          .cards = {{0, {{"w", 2, 3, {0, 2, 0, 3}, 0, {mark, 1}, {10, 11}, {20, 21}}}},
+                    {1, {}},
+                    {5, {{"w", 2, 3, {0, 2, 0, 3}, 2, {2, 3, 4, 5}, {12, 13, 14, 15}, {22, 23, 24, 25}}}}}};
+}
+
+std::string read_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void write_file(const fs::path& path, const std::string& bytes) { std::ofstream(path, std::ios::binary) << bytes; }
+
+class Checkpoints : public ::testing::Test {
+ protected:
+  ~Checkpoints() override { fs::remove_all(root); }
+
+  [[nodiscard]] Scenario job(const Settings& settings = {}) const {
+    Scenario scenario = tiny_job(Settings{"train.steps=100"} + settings);
+    scenario.checkpoint.dir = dir;
+    return scenario;
+  }
+
+  void save(const std::vector<int>& steps, const Settings& settings = {}) {
+    const Scenario scenario = job(settings);
+    CheckpointStore store(scenario, *processes, true);
+    for (const int step : steps) store.save(snapshot_at(step), std::nullopt);
+  }
+
+  std::optional<LoadedCheckpoint> load(const Settings& settings = {}) {
+    notes.clear();
+    const Scenario scenario = job(settings);
+    return CheckpointStore(scenario, *processes, true).load_latest(notes);
+  }
+
+  int loaded_step(const Settings& settings = {}) { return load(settings).value().state.progress.step; }
+
+  [[nodiscard]] std::set<std::string> names() const {
+    std::set<std::string> found;
+    for (const auto& entry : fs::directory_iterator(dir)) found.insert(entry.path().filename());
+    found.erase(".shardlab-lock");
+    return found;
+  }
+
+  fs::path root = checkpoint::unique_path(fs::temp_directory_path(), "shardlab-test-");
+  fs::path dir = root / "ckpt";
+  std::unique_ptr<Processes> processes = single_process();
+  std::vector<std::string> notes;
+};
+
+TEST_F(Checkpoints, UseTheCrc32OfZlib) { EXPECT_EQ(checkpoint::checksum_of("123456789").crc32, 0xcbf43926U); }
+
+TEST_F(Checkpoints, GiveBackEveryValueExactly) {
+  Snapshot snapshot = snapshot_at(9);
+  snapshot.progress = {9, 7, 2, ScalerState{0x1p-70, 5, 2}, 0.1 + 0.2, 4, true, {1.0 / 3, 5e-324, -HUGE_VAL, NAN}};
+  const Scenario scenario = job();
+  CheckpointStore(scenario, *processes, false).save(snapshot, MiniatureSize{2, 12, 16});
+
+  const LoadedCheckpoint loaded = load().value();
+  EXPECT_THAT(notes, IsEmpty());
+  const WholeParameter& parameter = loaded.state.parameters.at("w");
+  EXPECT_THAT(parameter.weights, ElementsAre(9, 1, 2, 3, 4, 5));
+  EXPECT_THAT(parameter.means, ElementsAre(10, 11, 12, 13, 14, 15));
+  EXPECT_THAT(parameter.variances, ElementsAre(20, 21, 22, 23, 24, 25));
+  const Progress& progress = loaded.state.progress;
+  EXPECT_EQ(std::tuple(progress.step, progress.updates, progress.batches_skipped, progress.lr_factor,
+                       progress.rewarm_from, progress.clips_tightly),
+            std::tuple(9, 7, 2, 0.1 + 0.2, 4, true));
+  EXPECT_THAT(progress.scaler.value(), ::testing::FieldsAre(0x1p-70, 5, 2));
+  EXPECT_THAT(progress.recent_losses, ElementsAre(1.0 / 3, 5e-324, -HUGE_VAL, ::testing::IsNan()));
+  EXPECT_THAT(loaded.miniature.value(), ::testing::FieldsAre(2, 12, 16));
+}
+
+TEST_F(Checkpoints, KeepTheLastFewAndLeaveOtherFilesAlone) {
+  fs::create_directories(dir / "step-1");
+  write_file(dir / "train.log", "mine");
+  save({1, 2, 3, 4, 5});
+  EXPECT_THAT(names(), ElementsAre("step-00000003", "step-00000004", "step-00000005", "step-1", "train.log"));
+}
+
+TEST_F(Checkpoints, ReplaceTheSameStepAndLaterOnesAfterARollback) {
+  save({1, 2, 3, 2});
+  EXPECT_THAT(names(), ElementsAre("step-00000001", "step-00000002"));
+}
+
+TEST_F(Checkpoints, StartFromStepOneIfNoneWasWritten) {
+  fs::create_directories(dir / ".shardlab-partial-0123");
+  write_file(dir / ".shardlab-partial-0123/card-00000.safetensors", "cut short");
+  EXPECT_FALSE(load());
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("starts from step 1")));
+  EXPECT_THAT(names(), IsEmpty());
+}
+
+TEST_F(Checkpoints, SurviveAKillBetweenTheRenamesOfAReplacement) {
+  save({4});
+  fs::rename(dir / "step-00000004", dir / ".shardlab-replaced-00000004");
+  EXPECT_EQ(loaded_step(), 4);
+}
+
+TEST_F(Checkpoints, NameAnyDamageAndUseTheOneBefore) {
+  using Harm = void (*)(const fs::path&);
+  const std::vector<Harm> harms = {[](const fs::path& file) { fs::remove(file); },
+                                   [](const fs::path& file) { fs::resize_file(file, 0); },
+                                   [](const fs::path& file) { fs::resize_file(file, fs::file_size(file) / 2); },
+                                   [](const fs::path& file) {
+                                     std::string bytes = read_file(file);
+                                     bytes[bytes.size() - 3] ^= 1;
+                                     write_file(file, bytes);
+                                   }};
+  for (const char* file :
+       {"card-00005.safetensors", "manifest.json", "manifest.crc32", "model.safetensors.index.json"}) {
+    for (const Harm harm : harms) {
+      SCOPED_TRACE(file);
+      fs::remove_all(dir);
+      save({1, 2});
+      harm(dir / "step-00000002" / file);
+      EXPECT_EQ(load().value().state.parameters.at("w").weights[0], 1);
+      EXPECT_THAT(notes, ElementsAre(AllOf(HasSubstr("step-00000002 is damaged"), HasSubstr("step 1 is used"))));
+      EXPECT_THAT(names(), ElementsAre(::testing::StartsWith("damaged-step-00000002-"), "step-00000001"));
+    }
+  }
+}
+
+TEST_F(Checkpoints, RefuseToStartAgainOverOnlyDamagedOnes) {
+  save({1});
+  fs::remove(dir / "step-00000001/manifest.json");
+  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("no sound checkpoint")));
+  EXPECT_THAT(names(), ElementsAre("step-00000001"));
+}
+
+TEST_F(Checkpoints, RefuseANewerFormatRatherThanFallBack) {
+  save({1, 2});
+  write_file(dir / "step-00000002/manifest.json", R"({"format": "shardlab-checkpoint", "version": 2})");
+  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("format version 2")));
+  EXPECT_THAT(names(), ElementsAre("step-00000001", "step-00000002"));
+}
+
+TEST_F(Checkpoints, RefuseADirectoryThatHoldsARunOrIsInUse) {
+  const Scenario scenario = job();
+  {
+    const CheckpointStore live(scenario, *processes, false);
+    EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("still going")));
+  }
+  save({3});
+  EXPECT_THAT([&] { CheckpointStore(scenario, *processes, false); }, ThrowsMessage<InputError>(HasSubstr("--resume")));
+  EXPECT_EQ(loaded_step(), 3);
+}
+
+TEST_F(Checkpoints, RefuseAPathThatIsAFileOrACheckpoint) {
+  save({3});
+  dir /= "step-00000003";
+  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("itself a checkpoint")));
+  dir /= "manifest.json";
+  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("cannot be used")));
+}
+
+TEST_F(Checkpoints, RefuseAnotherModelOrDataOrder) {
+  save({3});
+  for (const auto& change : std::map<std::string, std::string>{{"model.layers=4", "model.layers was 3 and is now 4"},
+                                                               {"model.rope_theta=500", "another model"},
+                                                               {"train.seed=1", "train.seed was 0"},
+                                                               {"train.seq=8", "train.seq was 12"},
+                                                               {"train.global_batch=8", "another run"},
+                                                               {"train.steps=2", "past train.steps"}}) {
+    EXPECT_THAT([&] { load({change.first}); }, ThrowsMessage<InputError>(HasSubstr(change.second)));
+  }
+  EXPECT_EQ(loaded_step({"plan.zero=3", "cluster.cards=4"}), 3);
+  EXPECT_THAT(notes, IsEmpty());
+  EXPECT_EQ(loaded_step({"train.lr=0.5", "precision.dtype=bf16"}), 3);
+  EXPECT_THAT(notes, ElementsAre(AllOf(HasSubstr("train.lr was 0.01 and is now 0.5"), HasSubstr("now bf16"))));
+}
+
+TEST_F(Checkpoints, KnowDataByItsContent) {
+  fs::create_directories(root);
+  const auto corpus = [&](const std::string& name, const std::string& text) {
+    write_file(root / name, text);
+    return Settings{"train.data=" + (root / name).string()};
+  };
+  save({3}, corpus("a.txt", "0123456789"));
+  EXPECT_EQ(loaded_step(corpus("moved.txt", "0123456789")), 3);
+  EXPECT_THAT([&] { load(corpus("a.txt", "0123456780")); }, ThrowsMessage<InputError>(HasSubstr("train.data")));
+}
+
+TEST_F(Checkpoints, LoseNothingWhenAWriteFails) {
+  save({1});
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const rlim_t bytes : {100, 1000}) {  // too few for a card's file, and then for the manifest
+    const rlimit small{bytes, before.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &small);
+    EXPECT_THAT(
+        [&] {
+          save({2}, {"checkpoint.dir=x", "checkpoint.keep=1"});
+        },
+        ThrowsMessage<std::runtime_error>(AllOf(HasSubstr("cannot save step 2"), HasSubstr("File too large"))));
+    setrlimit(RLIMIT_FSIZE, &before);
+    EXPECT_THAT(names(), ElementsAre("step-00000001"));
+  }
+  std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(loaded_step(), 1);
+}
+
+}  // namespace
+}  // namespace shardlab::testing
