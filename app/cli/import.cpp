@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "core/errors.h"
@@ -10,6 +12,10 @@ namespace {
 
 ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.empty()) refuse("name a config.json, a DeepSpeed JSON, a launch script or a Megatron log");
+  for (const std::string& operand : arguments.operands) {
+    std::error_code error;
+    if (std::filesystem::file_size(operand, error) == 0) refuse("{}: the file is empty", printable(operand));
+  }
   const bool json = arguments.switches.contains("json");
   const auto format = arguments.values.find("emit");
   const bool emits = format != arguments.values.end();

@@ -38,11 +38,11 @@ void MemoryReplay::empty_caches() {
 }
 
 std::optional<Exhaustion> MemoryReplay::set_up(bool has_moments) {
-  return run_stages(has_moments ? &Stage::resume : &Stage::setup, 0, {}, {});
+  return run_stages(has_moments ? &Stage::resume : &Stage::setup, 0, {}, 1);
 }
 
-std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome, const std::map<int, double>& lengths) {
-  return run_stages(&Stage::step, step, outcome, lengths);
+std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome, double length_factor) {
+  return run_stages(&Stage::step, step, outcome, length_factor);
 }
 
 std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
@@ -58,9 +58,9 @@ MemoryBytes MemoryReplay::summary() const {
 }
 
 std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
-                                                   const std::map<int, double>& lengths) {
+                                                   double length_factor) {
   for (auto& [card, ledger] : ledgers_) {
-    const Bindings bindings = program_.typical.lengthened(lengths.contains(card) ? lengths.at(card) : 1);
+    const Bindings bindings = program_.typical.lengthened(length_factor);
     if (auto failure = run(program_.stage_of(card).*actions, outcome, bindings, ledger)) {
       failure->card = card;
       failure->step = step;

@@ -21,8 +21,8 @@ class MemoryReplay {
 
   /// After a failure, only summary() may be called.
   std::optional<Exhaustion> set_up(bool has_moments = false);
-  /// `lengths` has the cards whose samples are longer than usual, and by what factor.
-  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, const std::map<int, double>& lengths = {});
+  /// The samples are `length_factor` times as long as usual.
+  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, double length_factor = 1);
   /// The set-up and two applied steps, after which the moments exist and every pass has run beside them.
   std::optional<Exhaustion> reach_steady_state();
 
@@ -32,7 +32,7 @@ class MemoryReplay {
  private:
   void add_ledger(int card, const Cluster& cluster);
   std::optional<Exhaustion> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
-                                       const std::map<int, double>& lengths);
+                                       double length_factor);
   std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, const Bindings& bindings,
                                 Ledger& ledger) const;
   std::optional<Exhaustion> run(const Action& action, const Bindings& bindings, Ledger& ledger) const;

@@ -24,15 +24,15 @@ std::optional<Exhaustion> FullSizeMemory::run_step(int step, StepOutcome outcome
     replay_.ledger_of(entry.second.card).drop(entry.second.block);
     return true;
   });
-  std::map<int, double> lengths;
+  double length_factor = 1;
   for (const Strike& strike : strikes) {
-    if (strike.is(FaultKind::long_batch)) lengths[strike.card] = strike.fault->factor;
+    if (strike.is(FaultKind::long_batch)) length_factor = strike.fault->factor;
     if (auto failure = apply(strike)) {
       failure->step = step;
       return failure;
     }
   }
-  return replay_.run_step(step, outcome, lengths);
+  return replay_.run_step(step, outcome, length_factor);
 }
 
 /// A leak lands in whichever cached segment fits it best, and pins that segment. Pressure comes from outside the cache.

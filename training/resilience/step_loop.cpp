@@ -15,7 +15,8 @@ namespace shardlab {
 namespace {
 
 bool names_a_card(const Strike& strike) {
-  return !strike.is(FaultKind::bad_batch) && !strike.is(FaultKind::lr_spike) && !strike.is(FaultKind::slow_link);
+  return !strike.is(FaultKind::bad_batch) && !strike.is(FaultKind::lr_spike) && !strike.is(FaultKind::slow_link) &&
+         !strike.is(FaultKind::long_batch);
 }
 
 /// Attempts a step, lets the detectors judge it and the policies answer, and so on to the end.
