@@ -3,6 +3,7 @@
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "core/errors.h"
+#include "scenario/document.h"
 #include "scenario/emit.h"
 #include "scenario/emit/scenario_file.h"
 #include "scenario/load.h"

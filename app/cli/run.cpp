@@ -7,6 +7,7 @@
 #include "app/cli/stop_signals.h"
 #include "app/report/json.h"
 #include "core/errors.h"
+#include "training/resilience/saved_batch.h"
 
 namespace shardlab::cli {
 namespace {
@@ -22,12 +23,26 @@ RunResult run_and_show(const Job& job, RunOptions options, bool json) {
   return result;
 }
 
-ExitStatus execute(const Arguments& arguments, Processes& processes) {
-  const Job job = load_job(arguments);
-  const bool resume = arguments.switches.contains("resume");
-  if (resume && job.scenario().checkpoint.dir.empty()) {
+/// The default global batch follows the card count, but a resumed run keeps the one that it had.
+Job load_resumed_job(Arguments arguments, const Processes& processes) {
+  Job job = load_job(arguments);
+  const Scenario& scenario = job.scenario();
+  if (scenario.checkpoint.dir.empty()) {
     refuse("--resume needs the run's checkpoint.dir; add it to the scenario, or pass --set checkpoint.dir=DIR");
   }
+  const std::string key = "train.global_batch";
+  if (scenario.stated.contains(key) || scenario.imported.contains(key)) return job;
+  const std::optional<int64_t> saved = saved_global_batch(scenario.checkpoint.dir);
+  if (!saved || *saved == scenario.train.global_batch) return job;
+  if (processes.rank() == 0)
+    print(fmt::format("shardlab: warning: {} stays {}, as in the checkpoint\n", key, *saved), stderr);
+  arguments.overrides.push_back(fmt::format("{}={}", key, *saved));
+  return load_job(arguments);
+}
+
+ExitStatus execute(const Arguments& arguments, Processes& processes) {
+  const bool resume = arguments.switches.contains("resume");
+  const Job job = resume ? load_resumed_job(arguments, processes) : load_job(arguments);
   Arguments compared = arguments;
   if (resume) compared.values["resume"] = "";
   require_same_arguments(compared, processes);

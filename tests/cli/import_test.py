@@ -137,3 +137,6 @@ class ImportTest(BinaryTest):
     def test_emit_refuses_what_the_format_lacks(self):
         self.assert_one_error(shardlab("import", SCRIPT, "--emit", "deepspeed"), "cannot express a pipeline")
         self.assert_one_error(shardlab("import", LLAMA, "--zero", "3", "--emit", "megatron"), "ZeRO-3")
+
+    def test_an_empty_file_is_refused(self):
+        self.assert_one_error(shardlab("import", self.write("empty.sh", "")), "the file is empty")
