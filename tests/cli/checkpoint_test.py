@@ -1,4 +1,5 @@
 import contextlib
+import glob
 import json
 import os
 import random
@@ -63,7 +64,8 @@ class CheckpointTest(BinaryTest):
     def await_name(self, process, pattern, known=()):
         """False if the run ends first."""
         while process.poll() is None:
-            if set(self.dir.glob(pattern)) - set(known):
+            # Unlike Path.glob, this passes over a folder that is renamed under it.
+            if set(map(Path, glob.glob(str(self.dir / pattern)))) - set(known):
                 return True
             time.sleep(0.0002)
         return False

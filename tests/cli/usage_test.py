@@ -20,7 +20,8 @@ class Help(BinaryTest):
                 with self.subTest(example):
                     words = shlex.split(example, comments=True)
                     # `estimate` checks the same input as `run`, and takes no time.
-                    self.output(command.replace("run", "estimate"), *words[words.index(command) + 1 :])
+                    given = [word for word in words[words.index(command) + 1 :] if word != "--resume"]
+                    self.output(command.replace("run", "estimate"), *given)
 
     def test_only_one_rank_answers(self):
         for words in (["--version"], ["run", "--help"], ["list"], ["estimate", "tiny-llama"]):
@@ -48,7 +49,7 @@ class BadInput(BinaryTest):
             ("estmate", "did you mean estimate?"),
             ("--verison", "did you mean --version?"),
             ("drill tiny-llama", "nothing to drill"),
-            ("run tiny-llama --resume", "not built yet"),
+            ("run tiny-llama --resume", "checkpoint.dir"),
             ("run", "--model"),
             ("run tiny-llama --micro_batch 2", "did you mean --micro-batch?"),
             ("run tiny-llama --stpes=2", "did you mean --steps?"),

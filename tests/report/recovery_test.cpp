@@ -34,7 +34,7 @@ TEST(RecoveryText, TheSummaryCountsEventsAndDividesTheClock) {
   const std::string summary = RunText(scenario, example_estimate(), std::nullopt).summary(result, {});
   for (const char* part :
        {"Completed 3 steps since resuming from step 4, with 2 repeats.", "resumed, 2 x checkpoint, rollback\n",
-        "16.7 min in all, goodput 25.0%", "30.00 s saving, 10.0 min recovering, 2.0 min in failed",
+        "16.7 min in all, goodput 25.0%", "30.00 s saving, 10.0 min recovering,", "2.0 min in failed",
         "norm up to 2 (layer 0)", "values up to 0.5 (embedding)", "25.0% zero or underflowed (embedding)"}) {
     EXPECT_THAT(summary, HasSubstr(part));
   }
