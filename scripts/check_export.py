@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Train a tiny model of each family, export it, and hold transformers' loss on the next batch to shardlab's.
 
-usage: check_export.py [BINARY]      (needs torch, transformers, safetensors, numpy)
+Each is trained in full, with frozen parts, and with LoRA, whose adapters peft loads.
+
+usage: check_export.py [BINARY]      (needs torch, transformers, peft, safetensors, numpy)
 """
 
 import json
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peft
 import torch
 import transformers
 from safetensors.numpy import load_file
@@ -19,6 +22,12 @@ from safetensors.numpy import load_file
 ROOT = Path(__file__).resolve().parent.parent
 SEQ, BATCH, STEPS = 32, 4, 3
 TOLERANCE = 2e-5
+FINE_TUNES: dict[str, dict[str, Any]] = {
+    "in full": {},
+    "partly frozen": {"freeze": ["embedding", "layers 0-0"]},
+    "LoRA": {"lora": {"rank": 2, "alpha": 5}},
+    "LoRA with whole parts": {"lora": {"targets": ["out"], "also_train": ["embedding", "head"]}, "freeze": "layers 0"},
+}
 
 
 def shardlab(*words: object) -> dict[str, Any]:
@@ -29,8 +38,19 @@ def shardlab(*words: object) -> dict[str, Any]:
     return dict(json.loads(done.stdout))
 
 
-def relative_error(original: Path, scratch: Path) -> float:
-    train = {"seq": SEQ, "global_batch": BATCH, "lr": 0.003, "data": str(original / "tokens.npy")}
+def load_export(out: Path) -> Any:
+    adapter = out / "adapter_config.json"
+    base = json.loads(adapter.read_text())["base_model_name_or_path"] if adapter.exists() else out
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        base, dtype=torch.float32, output_loading_info=True
+    )
+    if any(report.values()):
+        sys.exit(f"{base}: {report}")
+    return peft.PeftModel.from_pretrained(model, out) if adapter.exists() else model
+
+
+def relative_error(original: Path, fine_tune: dict[str, Any], scratch: Path) -> float:
+    train = {"seq": SEQ, "global_batch": BATCH, "lr": 0.003, "data": str(original / "tokens.npy"), **fine_tune}
     job = {"model": str(original), "precision": {"dtype": "fp32"}, "train": train, "checkpoint": {"dir": "ckpt"}}
     (scratch / "job.json").write_text(json.dumps(job))
     shardlab("run", scratch / "job.json", "--steps", STEPS, "--cards", 4, "--tp", 2, "--zero", 1)
@@ -39,9 +59,7 @@ def relative_error(original: Path, scratch: Path) -> float:
     shardlab("export", scratch / "ckpt", scratch / "out")
     ours = shardlab("run", scratch / "job.json", "--steps", STEPS + 1, "--cards", 1, "--resume")["steps"][0]["loss"]
 
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(scratch / "out", output_loading_info=True)
-    if any(report.values()):
-        sys.exit(f"{original.name}: {report}")
+    model = load_export(scratch / "out").eval()
     tokens = np.load(original / "tokens.npy").astype(np.int64)
     starts = [(STEPS * BATCH + sample) * SEQ for sample in range(BATCH)]
     window = torch.from_numpy(np.stack([tokens[start : start + SEQ + 1] for start in starts]))
@@ -54,9 +72,10 @@ def relative_error(original: Path, scratch: Path) -> float:
 def main() -> int:
     errors = []
     for family in json.loads((ROOT / "tests/reference/cases.json").read_text()):
-        with tempfile.TemporaryDirectory() as scratch:
-            errors.append(relative_error(ROOT / "tests/reference" / family, Path(scratch)))
-        print(f"{family}: the losses differ by {errors[-1]:.1e}")
+        for name, fine_tune in FINE_TUNES.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                errors.append(relative_error(ROOT / "tests/reference" / family, fine_tune, Path(scratch)))
+            print(f"{family}, {name}: the losses differ by {errors[-1]:.1e}")
     return 0 if all(error <= TOLERANCE for error in errors) else 1
 
 

@@ -12,7 +12,9 @@ namespace shardlab::cli {
 namespace {
 
 ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
-  if (arguments.operands.empty()) refuse("name a config.json, a DeepSpeed JSON, a launch script or a Megatron log");
+  if (arguments.operands.empty()) {
+    refuse("name a config.json, a DeepSpeed JSON, a LLaMA-Factory file, a launch script or a Megatron log");
+  }
   for (const std::string& operand : arguments.operands) {
     std::error_code error;
     if (std::filesystem::file_size(operand, error) == 0) refuse("{}: the file is empty", printable(operand));
@@ -24,7 +26,7 @@ ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
   const Scenario scenario = emits ? load_scenario(arguments.operands, arguments.overrides)
                                   : load_partial_scenario(arguments.operands, arguments.overrides);
   if (emits) {
-    print(emit(scenario, emit_format(format->second)));
+    print(emit(scenario, emit_format(format->second), arguments.operands, arguments.overrides));
   } else {
     print(json ? emitting::written_json(scenario) : emitting::written_yaml(scenario));
   }
@@ -39,13 +41,14 @@ Command import_command() {
           .summary = "Print the scenario for the files that a job already has",
           .operand = "FILE...",
           .operand_help =
-              "FILE is a Hugging Face config.json or folder, a DeepSpeed JSON, a Megatron-LM or MindSpeed-LLM launch\n"
-              "script, a Megatron log, or a scenario. A script is read and never run; --set script.NAME=VALUE gives\n"
-              "one of its variables. Options win over the files.",
+              "FILE is a Hugging Face config.json or folder, a DeepSpeed JSON, a LLaMA-Factory YAML file, a\n"
+              "Megatron log, a scenario, or a launch script of Megatron-LM, MindSpeed-LLM, LLaMA-Factory, ms-swift or\n"
+              "the Hugging Face Trainer. A script is read and never run; --set script.NAME=VALUE gives one of its\n"
+              "variables. Options win over the files.",
           .examples = {"shardlab import config.json ds_zero3.json --cards 16 > job.yaml",
                        "shardlab import pretrain.sh --set script.NNODES=4",
                        "shardlab import pretrain.sh --card ascend-910b3 --emit mindspeed"},
-          .options = {{"emit", "FORMAT", "write the job as it stands for megatron, mindspeed or deepspeed"}},
+          .options = {{"emit", "FORMAT", "write the job for megatron, mindspeed, deepspeed or llamafactory"}},
           .keys = Keys::all,
           .execute = execute};
 }

@@ -133,7 +133,7 @@ ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
   const Names sources = sources_of(arguments);
   Names overrides = arguments.overrides;
   if (!options.format.empty() && !load_for_search(sources, overrides).stated.contains("plan.framework")) {
-    overrides.push_back("plan.framework=" + options.format);
+    overrides.push_back("plan.framework=" + profile_of(emit_format(options.format)));
   }
   const std::vector<Names> clusters = clusters_of(arguments, overrides);
   // A mistake in the last of them should not wait for the searches before it.
@@ -153,7 +153,7 @@ ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
   }
   const std::string* format = value_of(arguments, "emit");
   if (format != nullptr && !first.plans.empty())
-    report.emitted = emit(first.plans[0].job.scenario(), emit_format(*format));
+    report.emitted = emit(first.plans[0].job.scenario(), emit_format(*format), sources, overrides);
   if (arguments.switches.contains("json")) {
     print(report::plan_json(report));
   } else {
@@ -183,7 +183,7 @@ Command plan_command() {
                       {"from", "CARD", "also show the files' job as it runs today on this card"},
                       {"sweep", "N,N", "find the best plan for each of these card counts"},
                       {"compare", "CARDS", "find the best plan on each of these cards"},
-                      {"emit", "FORMAT", "print the winner for megatron, mindspeed or deepspeed, or as a scenario"}},
+                      {"emit", "FORMAT", "the winner as megatron, mindspeed, deepspeed, llamafactory or scenario"}},
           .keys = Keys::all,
           .execute = execute};
 }

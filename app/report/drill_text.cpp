@@ -88,7 +88,7 @@ std::vector<AssumedDefault> defaults_behind_drill(const Scenario& scenario, bool
 }
 
 std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects) {
-  std::string text = "Emulated at full size: " + scenario_text(scenario, estimate.parameters);
+  std::string text = "Emulated at full size: " + scenario_text(scenario, estimate);
   if (runs) {
     text += labelled("run",
                      {fmt::format("{} of {}", counted(scenario.train.steps, "step"), format_seconds(estimate.step_s))});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "app/report/fine_tuning_text.h"
 #include "app/report/layout.h"
 #include "app/report/out_of_memory_text.h"
 #include "app/report/scenario_text.h"
@@ -27,6 +28,7 @@ std::vector<std::string> parts(std::initializer_list<std::pair<std::string_view,
 std::string likely_error_lines(const Scenario& scenario, const std::optional<LikelyError>& error) {
   const std::string setting =
       fmt::format("{} on {}", printable(scenario.framework.name), printable(scenario.cluster.card.name));
+  if (!error && is_fine_tune(scenario)) return labelled("accuracy", {fmt::format("unknown: {}", kUnmeasuredFineTune)});
   if (!error) return labelled("accuracy", {"unknown: there are no measured runs of " + setting});
   return labelled("accuracy", {fmt::format("the step time is likely off by {:.0f}%", 100 * error->step_mean),
                                fmt::format("and by at most {:.0f}% nine times in ten", 100 * error->step_nine_in_ten),
@@ -42,6 +44,14 @@ std::string training_line(const Estimate& estimate, int64_t tokens) {
                    "if nothing fails"});
 }
 
+std::string verdict_line(const Estimate& estimate) {
+  if (estimate.fits) return "Fits. Emulated figures:\n";
+  const std::optional<OutOfMemory>& failure = estimate.out_of_memory;
+  return fmt::format("Does not fit{}. Emulated figures, if {} had no limit:\n",
+                     failure && failure->step == 0 ? ": the job dies before step 1" : "",
+                     failure && failure->on_host ? "memory" : "HBM");
+}
+
 }  // namespace
 
 std::string speed_lines(const Estimate& estimate) {
@@ -55,7 +65,8 @@ std::string speed_lines(const Estimate& estimate) {
                                      {"pipeline bubble", time.bubble_s},
                                      {"waiting for the host", time.host_s},
                                      {"update", time.update_s}},
-                                    format_seconds));
+                                    format_seconds)) +
+         ragged_lines(estimate);
 }
 
 std::string memory_lines(const MemoryBytes& memory) {
@@ -73,7 +84,7 @@ std::string memory_lines(const MemoryBytes& memory) {
 std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory) {
   if (memory.host == 0) return "";
   const int64_t node_bytes = memory.host * std::min(cluster.cards, cluster.cards_per_node);
-  std::vector<std::string> items = {format_bytes(memory.host) + " offloaded by the fullest card",
+  std::vector<std::string> items = {format_bytes(memory.host) + " held by the fullest rank",
                                     fmt::format("up to {} a node", format_bytes(node_bytes))};
   if (const int64_t capacity = cluster.card.host.memory_bytes; capacity > 0) {
     items.push_back(
@@ -91,12 +102,12 @@ std::string traffic_lines(const SentBytes& sent) {
 }
 
 std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
-  std::string text = scenario_text(scenario, estimate.parameters);
+  std::string text = scenario_text(scenario, estimate);
   for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
   text += defaults_text(defaults_behind_estimate(scenario));
-  text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
+  text += "\n" + verdict_line(estimate);
   text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
-          traffic_lines(estimate.sent);
+          traffic_lines(estimate.sent) + load_lines(scenario, estimate);
   text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +
           likely_error_lines(scenario, estimate.likely_error);
   if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);

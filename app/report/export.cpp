@@ -10,8 +10,11 @@
 namespace shardlab::report {
 
 std::string export_text(const ExportedModel& model, const std::string& out) {
-  return fmt::format("Wrote step {} to {}: a {}{} model of {} fp32 parameters\n", model.step, printable(out),
-                     model.is_miniature ? "miniature " : "", model.model_type, format_count(model.parameters));
+  const std::string whole = fmt::format("a {}{} model", model.is_miniature ? "miniature " : "", model.model_type);
+  const std::string size = format_count(model.parameters) + " fp32 parameters";
+  return fmt::format("Wrote step {} to {}: {}\n", model.step, printable(out),
+                     model.is_adapter ? fmt::format("a peft adapter of {} for {}", size, whole)
+                                      : fmt::format("{} of {}", whole, size));
 }
 
 std::string export_json(const ExportedModel& model, const std::string& out) {
@@ -22,6 +25,7 @@ std::string export_json(const ExportedModel& model, const std::string& out) {
                                            {"model_type", model.model_type},
                                            {"parameters", model.parameters},
                                            {"miniature", model.is_miniature},
+                                           {"adapter", model.is_adapter},
                                            {"notes", model.notes}};
   return document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/report/fine_tuning_text.h"
 #include "app/report/json_parts.h"
 #include "app/report/scenario_text.h"
 #include "app/report/status.h"
@@ -71,6 +72,28 @@ static void to_json(Json& json, const OutOfMemory& failure) {
   json["capacity_bytes"] = failure.capacity_bytes;
   json["holders"] = failure.holders;
   json["remedies"] = failure.remedies;
+  json["on_host"] = failure.on_host;
+}
+
+static void to_json(Json& json, const LoadPhase& load) {
+  json["card_bytes"] = load.card_bytes;
+  json["host_bytes"] = load.host_bytes;
+  json["storage_s"] = load.storage_s;
+  json["pcie_s"] = load.pcie_s;
+}
+
+static void to_json(Json& json, const RaggedBatches& ragged) {
+  json["padding_share"] = ragged.padding_share;
+  json["waiting_share"] = ragged.waiting_share;
+  json["padding_token_share"] = ragged.padding_token_share;
+  json["longest_tokens"] = ragged.longest_tokens;
+}
+
+static void to_json(Json& json, const Lora& lora) {
+  json["rank"] = lora.rank;
+  json["alpha"] = lora.alpha;
+  json["targets"] = report::targets_of(lora);
+  json["also_train"] = report::names_of(lora.also_trains);
 }
 
 static void to_json(Json& json, const LikelyError& error) {
@@ -100,6 +123,8 @@ void to_json(Json& json, const Miniature& miniature) {
   json["ep"] = miniature.ep;
   json["experts"] = miniature.experts;
   json["top_k"] = miniature.top_k;
+  json["vision_layers"] = miniature.vision_layers;
+  json["vision_hidden"] = miniature.vision_hidden;
 }
 
 static void to_json(Json& json, const RoutingImbalance& routing) {
@@ -115,6 +140,7 @@ static void to_json(Json& json, const StepRecord& record) {
   json["loss_scale"] = record.loss_scale;
   json["skipped"] = record.skipped;
   json["step_s"] = record.step_s;
+  json["peak_reserved_bytes"] = record.peak_reserved_bytes;
 }
 
 void to_json(Json& json, const Event& event) {
@@ -162,6 +188,24 @@ Json plan_of(const Scenario& scenario) {
   return plan;
 }
 
+Json fine_tuning_of(const Scenario& scenario) {
+  if (!is_fine_tune(scenario)) return {};
+  const Train& train = scenario.train;
+  Json json;
+  json["lora"] = or_null(train.lora);
+  json["freeze"] = names_of(train.freeze);
+  json["batching"] = batching_name(train.batching);
+  json["prompt_share"] = train.prompt_share;
+  json["vision"] = nullptr;
+  if (const std::optional<VisionShape>& tower = scenario.model.vision) {
+    json["vision"] = {{"layers", tower->layers},
+                      {"hidden", tower->hidden},
+                      {"tiles", train.tiles},
+                      {"image_tokens", scenario.image_tokens()}};
+  }
+  return json;
+}
+
 Json cluster_document(const Cluster& cluster) {
   Json json = new_document();
   json["card"] = cluster.card.name;
@@ -182,8 +226,10 @@ std::string written(const Json& json) { return json.dump(2, ' ', false, Json::er
 }  // namespace
 
 std::string estimate_json(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
+  const int64_t host_bytes = scenario.cluster.card.host.memory_bytes;
   Json json = new_document();
   json["parameters"] = estimate.parameters;
+  json["trainable_parameters"] = estimate.trainable_parameters;
   json["fits"] = estimate.fits;
   json["step_s"] = estimate.step_s;
   json["tokens_per_s_per_card"] = estimate.tokens_per_s_per_card;
@@ -191,11 +237,15 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["time_s"] = estimate.time;
   json["memory_bytes"] = estimate.memory;
   json["sent_bytes"] = estimate.sent;
+  json["host_capacity_bytes"] = host_bytes > 0 ? Json(host_bytes) : Json();
+  json["load"] = or_null(estimate.load);
+  json["ragged"] = or_null(estimate.ragged);
   json["bottleneck"] = estimate.bottleneck;
   json["training"] = {{"tokens", tokens}, {"days", estimate.days_to_train(static_cast<double>(tokens))}};
   json["likely_error"] = or_null(estimate.likely_error);
   json["out_of_memory"] = or_null(estimate.out_of_memory);
   json["plan"] = plan_of(scenario);
+  json["fine_tuning"] = fine_tuning_of(scenario);
   add_assumptions(json, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
   return written(json);
 }
@@ -216,6 +266,7 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
   json["routing"] = or_null(result.routing);
   json["plan"] = plan_of(scenario);
+  json["fine_tuning"] = fine_tuning_of(scenario);
   add_assumptions(json, scenario.defaults, scenario.notes);
   return written(json);
 }

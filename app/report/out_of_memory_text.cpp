@@ -27,7 +27,7 @@ std::string holders_text(const OutOfMemory& failure) {
                        holder.count == 1 ? holder.tensor : fmt::format("{} x {}", holder.count, holder.tensor)));
     other_bytes -= holder.bytes;
   }
-  return "\nWhat fills the card:\n" + table(rows, "rrll");
+  return fmt::format("\nWhat fills {}:\n", failure.on_host ? "that rank's share" : "the card") + table(rows, "rrll");
 }
 
 std::string flags_of(const Remedy& remedy) {
@@ -39,9 +39,14 @@ std::string flags_of(const Remedy& remedy) {
   return flags;
 }
 
-std::string remedies_text(const std::vector<Remedy>& remedies) {
-  if (remedies.empty())
-    return "\nNone of the changes tried fits. Use more cards, a shorter sequence or a smaller model.\n";
+std::string remedies_text(const OutOfMemory& failure) {
+  const std::vector<Remedy>& remedies = failure.remedies;
+  if (remedies.empty()) {
+    return fmt::format("\nNone of the changes tried fits. Use {} or a smaller model.\n",
+                       failure.on_host     ? "more nodes, more host memory (cluster.host_memory)"
+                       : failure.step == 0 ? "more cards"
+                                           : "more cards, a shorter sequence");
+  }
   std::vector<Row> rows = {{"step time", "peak HBM", "add to the command"}};
   for (const Remedy& remedy : remedies) {
     rows.push_back({format_seconds(remedy.step_s), format_bytes(remedy.peak_reserved_bytes), flags_of(remedy)});
@@ -49,23 +54,30 @@ std::string remedies_text(const std::vector<Remedy>& remedies) {
   return "\nChanges that were checked and fit, fastest first:\n" + table(rows, "rrl");
 }
 
+std::vector<Row> amounts(const OutOfMemory& failure) {
+  std::vector<Row> rows = {{"requested", format_bytes(failure.requested_bytes)},
+                           {"allocated", format_bytes(failure.allocated_bytes), "in live tensors"}};
+  if (!failure.on_host)
+    rows.push_back({"reserved", format_bytes(failure.reserved_bytes), "by the allocator, those included"});
+  rows.push_back(
+      {"capacity", format_bytes(failure.capacity_bytes),
+       failure.on_host ? "one rank's even share of cluster.host_memory" : "left by the runtime and the communicators"});
+  return rows;
+}
+
 }  // namespace
 
 std::string memory_failure_text(const OutOfMemory& failure) {
-  const std::string when =
-      failure.step == 0 ? "while the training state is set up" : fmt::format("in step {}", failure.step);
-  return fmt::format("Out of emulated HBM on card {} {}:\n  op         {}\n  tensor     {}\n", failure.card, when,
-                     failure.op, failure.tensor) +
-         table({{"requested", format_bytes(failure.requested_bytes)},
-                {"allocated", format_bytes(failure.allocated_bytes), "in live tensors"},
-                {"reserved", format_bytes(failure.reserved_bytes), "by the allocator, those included"},
-                {"capacity", format_bytes(failure.capacity_bytes), "left by the runtime and the communicators"}},
-               "lrl") +
-         holders_text(failure);
+  const std::string when = failure.step == 0 ? "while the training state is set up, so the job dies before step 1"
+                                             : fmt::format("in step {}", failure.step);
+  return fmt::format("Out of emulated {} card {} {}:\n  op         {}\n  tensor     {}\n",
+                     failure.on_host ? "host memory beside" : "HBM on", failure.card, when, failure.op,
+                     failure.tensor) +
+         table(amounts(failure), "lrl") + holders_text(failure);
 }
 
 std::string out_of_memory_text(const OutOfMemory& failure) {
-  return memory_failure_text(failure) + remedies_text(failure.remedies);
+  return memory_failure_text(failure) + remedies_text(failure);
 }
 
 }  // namespace shardlab::report

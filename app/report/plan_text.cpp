@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "app/report/estimate_text.h"
+#include "app/report/fine_tuning_text.h"
 #include "app/report/layout.h"
 #include "app/report/plan.h"
 #include "app/report/scenario_text.h"
@@ -64,6 +65,8 @@ Names plan_items(const Scenario& scenario) {
     items.push_back(plan.recompute_layers ? "recompute " + counted(*plan.recompute_layers, "layer")
                                           : value_of(scenario, "plan.recompute") + " recompute");
   }
+  if (plan.recompute_vision && scenario.model.vision)
+    items.emplace_back(*plan.recompute_vision ? "tower recomputed" : "tower kept");
   if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
     items.push_back("offload " + offload);
   for (std::size_t i = 0; i + 1 < items.size(); ++i) items[i] += ",";
@@ -133,6 +136,7 @@ std::string request_text(const SearchResult& result, bool with_cluster) {
   std::string text = printable(request.model.name) + (with_cluster ? " on " + cluster_text(request.cluster) : "\n");
   text += labelled("job", {printable(request.framework.name), std::string(name_of(request.precision.dtype)),
                            fmt::format("sequences of {}", counted(request.train.seq, "token"))});
+  text += trained_parts_lines(request) + samples_lines(request.train);
   if (with_cluster) text += labelled("batch", {counted(request.train.global_batch, "sequence")});
   Names held;
   for (const std::string& key : result.held) {
@@ -164,7 +168,7 @@ std::string ranking_text(const SearchResult& result) {
   }
   const Scenario& scenario = result.plans[0].job.scenario();
   text += "\nThe winner:\n" + speed_lines(winner) + memory_lines(winner.memory) +
-          host_memory_lines(scenario.cluster, winner.memory);
+          host_memory_lines(scenario.cluster, winner.memory) + load_lines(scenario, winner);
   if (!scenario.plan.stage_layers.empty()) text += paragraph(value_of(scenario, "plan.stage_layers"), "  stages      ");
   text += paragraph(winner.bottleneck, "  bottleneck  ");
   if (result.plans.size() > 1) text += paragraph(why_slower(winner, result.plans[1].estimate), "  runner-up   ");

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "app/report/estimate_text.h"
+#include "app/report/fine_tuning_text.h"
 #include "app/report/layout.h"
 #include "app/report/out_of_memory_text.h"
 #include "app/report/recovery_text.h"
@@ -27,6 +28,10 @@ std::string miniature_lines(const Miniature& miniature) {
                  fmt::format("vocab {}", miniature.vocab)};
   if (miniature.experts > 0)
     shape.push_back(fmt::format("{} of {}", miniature.top_k, counted(miniature.experts, "expert")));
+  if (miniature.vision_layers > 0) {
+    shape.push_back(
+        fmt::format("a tower of {} of width {}", counted(miniature.vision_layers, "layer"), miniature.vision_hidden));
+  }
   Names placement = {fmt::format("{} of {} a step on {}", counted(miniature.global_batch, "sequence"),
                                  counted(miniature.seq, "token"), counted(miniature.cards, "card"))};
   for (const auto& [axis, size] : {std::pair{"tp", miniature.tp},
@@ -61,12 +66,6 @@ bool changes_plan(const Event& event) {
   return std::ranges::any_of(std::array{expandable_segments, shrink_micro_batch, recompute, shard_more, offload, replan,
                                         switch_to_bf16, shrink},
                              [&](Policy policy) { return name_of(policy) == event.kind; });
-}
-
-bool takes_memory(const Event& event) {
-  using enum FaultKind;
-  return std::ranges::any_of(std::array{memory_leak, hbm_pressure, long_batch},
-                             [&](FaultKind kind) { return name_of(kind) == event.kind; });
 }
 
 /// "12 steps", or "8 steps after resuming from step 4, and 3 more that were repeats".
@@ -110,7 +109,7 @@ RunText::RunText(const Scenario& scenario, Estimate estimate, const std::optiona
     : scenario_(&scenario), estimate_(std::move(estimate)), miniature_(miniature) {}
 
 std::string RunText::header() const {
-  std::string text = "Emulated at full size: " + scenario_text(*scenario_, estimate_.parameters);
+  std::string text = "Emulated at full size: " + scenario_text(*scenario_, estimate_);
   text += fault_lines(*scenario_);
   if (scenario_->recovery.has_policies()) text += labelled("recovery", policy_items(scenario_->recovery));
   if (!scenario_->strategies.empty())
@@ -139,8 +138,7 @@ std::string RunText::step_line(const StepRecord& record) {
                                      fmt::format("{:#.4g}", record.grad_norm), fmt::format("{:.2e}", record.lr));
   if (scales_loss()) line += scale_column(fmt::format("{:.8g}", record.loss_scale));
   const SentBytes& sent = estimate_.sent;
-  line += emulated_columns(format_seconds(record.step_s),
-                           memory_changed_ || plan_changed_ ? "-" : format_bytes(estimate_.memory.peak_reserved),
+  line += emulated_columns(format_seconds(record.step_s), format_bytes(record.peak_reserved_bytes),
                            plan_changed_ ? "-" : format_bytes(sent.card_link + sent.pcie + sent.network));
   if (record.step <= furthest_step_) line += "  again";
   furthest_step_ = std::max(furthest_step_, record.step);
@@ -148,7 +146,6 @@ std::string RunText::step_line(const StepRecord& record) {
 }
 
 std::string RunText::event_line(const Event& event) {
-  memory_changed_ |= takes_memory(event);
   plan_changed_ |= changes_plan(event);
   return report::event_line(event);
 }
@@ -190,7 +187,8 @@ std::string RunText::emulated_lines(const RunResult& result) const {
                                    format_seconds(estimate_.step_s) + " under the first plan"})
           : speed_lines(estimate_);
   return "Full size, emulated:\n" + clock_lines(result.clock) + speed + memory_lines(result.memory) +
-         host_memory_lines(scenario_->cluster, result.memory) + traffic_lines(result.sent);
+         host_memory_lines(scenario_->cluster, result.memory) + traffic_lines(result.sent) +
+         load_lines(*scenario_, estimate_);
 }
 
 std::string progress_bar(int steps_done, int steps, int64_t steps_run, double elapsed_s) {

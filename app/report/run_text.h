@@ -37,7 +37,6 @@ class RunText {
   Estimate estimate_;
   std::optional<Miniature> miniature_;
   int furthest_step_ = 0;
-  bool memory_changed_ = false;
   bool plan_changed_ = false;
 };
 

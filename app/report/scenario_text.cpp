@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
+#include "app/report/fine_tuning_text.h"
 #include "app/report/layout.h"
 #include "core/errors.h"
 #include "core/units.h"
@@ -14,6 +16,11 @@
 
 namespace shardlab::report {
 namespace {
+
+/// Each with the keys under it.
+constexpr std::array kTrainKeysThatCost = {"train.seq",       "train.global_batch", "train.clip",
+                                           "train.lora.rank", "train.lora.targets", "train.tiles",
+                                           "train.lengths",   "train.batching",     "train.pad_multiple"};
 
 std::string recompute_text(const Plan& plan) {
   if (plan.recompute == Recompute::none) return "no recompute";
@@ -76,20 +83,27 @@ std::string cluster_text(const Cluster& cluster) {
                      links.empty() ? "" : labelled("links", links));
 }
 
-std::string scenario_text(const Scenario& scenario, int64_t parameters) {
+std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
   std::string text = fmt::format("{} ({} parameters) on {}", model.name.empty() ? "model" : printable(model.name),
-                                 format_count(parameters), cluster_text(scenario.cluster));
+                                 format_count(estimate.parameters), cluster_text(scenario.cluster));
   if (model.experts > 0)
     text += labelled("experts", {fmt::format("{} of {} for each token", model.top_k, model.experts)});
+  text += trained_parts_lines(scenario);
+  if (scenario.train.lora || !names_of(scenario.train.freeze).empty()) {
+    const double share = static_cast<double>(estimate.trainable_parameters) / static_cast<double>(estimate.parameters);
+    text += labelled("trainable", {format_count(estimate.trainable_parameters) + " parameters",
+                                   fmt::format("{:.3g}% of the model's", 100 * share)});
+  }
   text += labelled("plan", plan_items(scenario));
   if (const Names axes = axis_items(scenario); !axes.empty()) text += labelled("axes", axes);
-  text += labelled(
-      "batch",
-      {fmt::format("{} of {}", counted(scenario.train.global_batch, "sequence"), counted(scenario.train.seq, "token")),
-       fmt::format("as {} of {} on each replica", counted(scenario.micro_batches(), "micro-batch", "micro-batches"),
-                   plan.micro_batch)});
+  text += labelled("batch",
+                   {fmt::format("{} of {}{}", counted(scenario.train.global_batch, "sequence"),
+                                scenario.train.is_ragged() ? "up to " : "", counted(scenario.train.seq, "token")),
+                    fmt::format("as {} of {} on each replica",
+                                counted(scenario.micro_batches(), "micro-batch", "micro-batches"), plan.micro_batch)});
+  text += samples_lines(scenario.train);
   for (const std::string& note : scenario.notes) text += labelled("note", {note});
   return text;
 }
@@ -104,6 +118,7 @@ Names healthy_step_notes(const Scenario& scenario) {
 Names notes_on_estimate(const Scenario& scenario) {
   Names notes = scenario.notes;
   std::ranges::copy(healthy_step_notes(scenario), std::back_inserter(notes));
+  if (is_fine_tune(scenario)) notes.emplace_back(kUnmeasuredFineTune);
   return notes;
 }
 
@@ -112,7 +127,8 @@ std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario) {
   std::erase_if(defaults, [](const AssumedDefault& assumed) {
     const std::string& key = assumed.key;
     if (is_resilience_key(key)) return true;
-    return key.starts_with("train.") && key != "train.seq" && key != "train.global_batch" && key != "train.clip";
+    return key.starts_with("train.") &&
+           std::ranges::none_of(kTrainKeysThatCost, [&](std::string_view costly) { return key.starts_with(costly); });
   });
   return defaults;
 }

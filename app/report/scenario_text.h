@@ -3,18 +3,19 @@
 #include <string>
 
 #include "scenario/scenario.h"
+#include "shardlab/results.h"
 
 namespace shardlab::report {
 
 /// What was asked for: the model, the cards, the plan and the batch, with the scenario's notes.
-std::string scenario_text(const Scenario& scenario, int64_t parameters);
+std::string scenario_text(const Scenario& scenario, const Estimate& estimate);
 
 /// "8 x ascend-910b3, 1 node", and a line on links that the scenario has changed.
 std::string cluster_text(const Cluster& cluster);
 
 /// Says that faults and checkpoints have no effect on an estimate, if the scenario has any.
 std::vector<std::string> healthy_step_notes(const Scenario& scenario);
-/// Those after the scenario's own.
+/// Those after the scenario's own, and that no measured run backs a fine-tune.
 std::vector<std::string> notes_on_estimate(const Scenario& scenario);
 
 /// Leaves out those, such as the learning rate, that change neither time nor memory.

@@ -21,7 +21,7 @@ struct MemoryBytes {
   std::int64_t peak_allocated = 0;
   std::int64_t peak_reserved = 0;
   std::int64_t communicators = 0;  ///< held outside the budget
-  std::int64_t host = 0;           ///< the most that any card offloads to its host at one time
+  std::int64_t host = 0;           ///< the most that any card's rank holds in host memory at one time
   bool operator==(const MemoryBytes&) const = default;
 };
 
@@ -69,6 +69,7 @@ struct OutOfMemory {
   std::int64_t capacity_bytes = 0;
   std::vector<MemoryHolder> holders;  ///< largest first
   std::vector<Remedy> remedies;       ///< fastest first; empty if none of the changes tried fits
+  bool on_host = false;  ///< it is host memory that ran out, and the bytes are one rank's even share of its node's
 };
 
 /// How far off the estimates of published runs were, for one framework on one card. Each run's step time was predicted
@@ -81,7 +82,23 @@ struct LikelyError {
   int wrong_verdicts = 0;       ///< on whether they fit
 };
 
-/// A step in the steady state.
+/// How the weights reach the cards before step 1.
+struct LoadPhase {
+  std::int64_t card_bytes = 0;  ///< the peak on the fullest card, until its training state is set up
+  std::int64_t host_bytes = 0;  ///< likewise for all the ranks of a node
+  double storage_s = 0;
+  double pcie_s = 0;
+};
+
+/// What samples of different lengths cost. The two shares are of the step time.
+struct RaggedBatches {
+  double padding_share = 0;
+  double waiting_share = 0;         ///< for the card with the longest samples
+  double padding_token_share = 0;   ///< of the tokens that the cards work on
+  std::int64_t longest_tokens = 0;  ///< of a sequence with its padding; the memory figures are for these
+};
+
+/// A step in the steady state. With ragged batches the times are a typical step's, and only real tokens count.
 struct Estimate {
   std::int64_t parameters = 0;
   bool fits = false;
@@ -95,6 +112,9 @@ struct Estimate {
   std::int64_t tokens_per_step = 0;
   std::string bottleneck;                   ///< a sentence; only Job::estimate() gives it and the likely error
   std::optional<LikelyError> likely_error;  ///< none where that framework has no measured runs on that card
+  std::int64_t trainable_parameters = 0;    ///< with LoRA's adapters, which `parameters` leaves out
+  std::optional<LoadPhase> load;            ///< only Job::estimate() gives it and the next
+  std::optional<RaggedBatches> ragged;      ///< none where every sample has train.seq tokens
 
   /// In whole steps, with no failure and no checkpoint.
   [[nodiscard]] double days_to_train(double tokens) const {
@@ -123,6 +143,8 @@ struct Miniature {
   int ep = 1;
   std::int64_t experts = 0;
   std::int64_t top_k = 0;
+  std::int64_t vision_layers = 0;
+  std::int64_t vision_hidden = 0;
 };
 
 struct StepRecord {
@@ -133,6 +155,7 @@ struct StepRecord {
   double loss_scale = 1;  ///< after the step
   bool skipped = false;
   double step_s = 0;
+  std::int64_t peak_reserved_bytes = 0;  ///< on the fullest card, since its allocator started
 };
 
 struct Event {
@@ -153,7 +176,7 @@ struct RoutingImbalance {
 
 /// Of one layer's gradients, or the embedding's or the head's, unscaled and before clipping.
 struct GradientStats {
-  std::string unit;  ///< "embedding", "layer 3" or "head"
+  std::string unit;  ///< such as "embedding", "layer 3", "vision layer 0" or "head"
   double norm = 0;
   double largest = 0;
   double underflowed_share = 0;  ///< zero, or below the smallest normal number of the model's dtype, once scaled

@@ -11,6 +11,11 @@ std::string_view name_of(OpKind kind) {
     case OpKind::clear: return "clear";
     case OpKind::load_tokens: return "load_tokens";
     case OpKind::load_targets: return "load_targets";
+    case OpKind::load_patches: return "load_patches";
+    case OpKind::merge_patches: return "merge_patches";
+    case OpKind::place_images: return "place_images";
+    case OpKind::clear_images: return "clear_images";
+    case OpKind::take_images: return "take_images";
     case OpKind::cast: return "cast";
     case OpKind::add: return "add";
     case OpKind::accumulate: return "accumulate";

@@ -19,6 +19,7 @@ enum class OpKind : std::uint8_t {
   clear,         ///< [x]
   load_tokens,   ///< -> ids
   load_targets,  ///< -> ids
+  load_patches,  ///< -> each tile's patches, after an empty row for any class token
 
   // Elementwise
   cast,                 ///< x -> y
@@ -47,6 +48,11 @@ enum class OpKind : std::uint8_t {
   embed_gradient,      ///< dy, ids [dtable]
   add_positions,       ///< x, table -> y
   positions_gradient,  ///< dy [dtable]
+
+  merge_patches,  ///< x -> neighbouring patches side by side, with no class token; the inverse parts them
+  place_images,   ///< text, features -> text, with the features in the rows of image tokens
+  clear_images,   ///< dy -> dtext
+  take_images,    ///< dy -> dfeatures
 
   // Unfused attention: three products for each head, whose gradients are the same three.
   head_scores,          ///< q, k -> q k^T
@@ -118,6 +124,12 @@ struct Piece {
   [[nodiscard]] unsigned mask() const { return count == 1 ? ~0U : 1U << index; }
 };
 
+/// How an op of the vision tower sees its rows: in runs, within which every patch attends to every other.
+struct PatchRuns {
+  int rows = 0;  ///< 0 in the language model
+  int head_dim = 0;
+};
+
 struct Op {
   OpKind kind = OpKind::move;
   std::vector<TensorId> inputs;
@@ -136,6 +148,10 @@ struct Op {
   int ring_step = 0;  ///< the keys are those of the context rank this many places back
   int outer = 0;      ///< of a transpose; 0 is the input's rows
   int inner = 0;      ///< of a transpose; 0 is the output's rows
+  PatchRuns runs;
+  bool centres = false;     ///< a norm subtracts the mean
+  bool in_adapter = false;  ///< of LoRA
+  float factor = 1;         ///< on a linear op's product
 
   // Set by the lifetimes pass
   bool reuses_input = false;    ///< the first output takes over the memory of the first input

@@ -61,11 +61,17 @@ struct StepOutcome {
 };
 
 struct Stage {
-  std::vector<int> layers;     ///< the model's layers that it holds
+  std::vector<int> layers;     ///< those that it holds; a vision tower's are numbered after the language model's
   std::vector<int> buckets;    ///< that it holds
   std::vector<Action> setup;   ///< before the first step
   std::vector<Action> resume;  ///< in place of that, where the state comes with moments
   std::vector<Action> step;
+};
+
+/// A kind of unit, by the name that its blocks start with.
+struct UnitCount {
+  std::string name;
+  int copies = 1;
 };
 
 struct Program {
@@ -78,7 +84,12 @@ struct Program {
   std::vector<Stage> stages;
 
   Framework framework;  ///< the passes have applied its memory figures; the timeline reads its time figures
-  Bindings typical;     ///< what an estimate assumes
+  Bindings typical;     ///< of the mean micro-batch
+  Bindings largest;     ///< what an estimate of memory assumes
+  std::vector<Bindings>
+      slowest;  ///< of a typical step's micro-batches on the cards that the others wait for; it repeats
+  int language_layers = 0;
+  std::vector<UnitCount> tower;
   int64_t samples_per_micro_batch = 1;
   int chunks_per_stage = 1;
   int64_t head_dim = 0;
@@ -86,9 +97,16 @@ struct Program {
   int64_t local_experts = 0;
   bool rings_attention = false;  ///< keys travel round the context group, whose ranks each hold two runs of a sample
 
-  int64_t model_parameters = 0;     ///< with no padding, and tied weights once
+  int64_t model_parameters = 0;  ///< with no padding or adapters, and tied weights once
+  int64_t trainable_parameters = 0;
+  double tokens_per_step = 0;       ///< with no padding
   double model_flops_per_step = 0;  ///< what MFU counts
 
+  [[nodiscard]] int64_t head_dim_of(const Op& op) const { return op.runs.rows > 0 ? op.runs.head_dim : head_dim; }
+  [[nodiscard]] std::string name_of_layer(int layer) const {
+    return layer < language_layers ? "layer " + std::to_string(layer)
+                                   : "vision layer " + std::to_string(layer - language_layers);
+  }
   /// The tensor that owns the memory.
   [[nodiscard]] TensorId root_of(TensorId id) const {
     const std::optional<View>& view = tensors[id].view;

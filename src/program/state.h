@@ -35,15 +35,24 @@ struct Parameter {
   TensorId weight = kNoTensor;  ///< the card's part, a view into its bucket, as is the gradient
   TensorId gradient = kNoTensor;
   int64_t offset = 0;  ///< in the bucket
+  bool is_vector = false;
+  bool is_adapter = false;
+  bool is_frozen = false;  ///< it has no gradient, master copy or moments
 
-  [[nodiscard]] bool decays() const { return cols > 1; }
+  [[nodiscard]] bool decays() const { return !is_vector; }
 };
+
+/// In the order of the forward pass. The embedding includes a vision tower's projector.
+enum class UnitRole : std::uint8_t { vision_stem, vision_layer, embedding, layer, head };
+
+constexpr bool is_per_layer(UnitRole role) { return role == UnitRole::vision_layer || role == UnitRole::layer; }
 
 /// Parameters of one block that lie end to end in a flat buffer, and are gathered, reduced and updated together.
 struct Bucket {
   std::vector<int> parameters;
-  bool per_layer = false;
-  bool in_head = false;
+  UnitRole role = UnitRole::layer;
+  std::vector<int> layers;  ///< that each have one of these, ascending
+  bool is_frozen = false;
   int64_t elements = 0;             ///< padded to split evenly
   Group spread_over = Group::self;  ///< each rank of this group updates one equal slice
   std::vector<Group> copied_over;   ///< ranks of these hold the same slice, so only their rank 0 counts it

@@ -23,15 +23,20 @@ constexpr std::string_view name_of(Owner owner) {
 
 /// The counts that are known only when a block runs.
 struct Bindings {
-  int64_t seq = 0;     ///< tokens in a whole sample
-  int64_t routed = 0;  ///< rows that reach this card's experts
+  int64_t seq = 0;             ///< tokens in a whole sequence, with its padding
+  int64_t routed = 0;          ///< rows that reach this card's experts
+  int64_t images = 0;          ///< samples in the micro-batch, each with its tiles
+  double attention_share = 1;  ///< its work, over that of sequences that are each one sample of `seq` tokens
+
+  auto operator<=>(const Bindings&) const = default;
 
   [[nodiscard]] Bindings lengthened(double factor) const {
-    return {std::llround(static_cast<double>(seq) * factor), std::llround(static_cast<double>(routed) * factor)};
+    return {std::llround(static_cast<double>(seq) * factor), std::llround(static_cast<double>(routed) * factor), images,
+            attention_share};
   }
 };
 
-enum class Symbol : std::uint8_t { one, seq, routed };
+enum class Symbol : std::uint8_t { one, seq, routed, images };
 
 /// factor * symbol / divisor
 struct Extent {
@@ -41,6 +46,7 @@ struct Extent {
 
   [[nodiscard]] int64_t value(const Bindings& bindings) const {
     if (symbol == Symbol::one) return factor / divisor;
+    if (symbol == Symbol::images) return factor * bindings.images / divisor;
     return factor * (symbol == Symbol::seq ? bindings.seq : bindings.routed) / divisor;
   }
   [[nodiscard]] Extent times(int64_t multiple) const { return {factor * multiple, symbol, divisor}; }

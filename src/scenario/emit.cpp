@@ -4,11 +4,12 @@
 #include "scenario/document.h"
 #include "scenario/emit/formats.h"
 #include "scenario/emit/scenario_file.h"
+#include "scenario/import/merge.h"
 
 namespace shardlab {
 namespace {
 
-Names format_names() { return {"megatron", "mindspeed", "deepspeed", "scenario"}; }
+Names format_names() { return {"megatron", "mindspeed", "deepspeed", "llamafactory", "scenario"}; }
 
 }  // namespace
 
@@ -17,17 +18,26 @@ EmitFormat emit_format(const std::string& name) {
       Value{.kind = Value::Kind::scalar, .scalar = name, .origin = "--emit"}.choice(format_names()));
 }
 
+std::string profile_of(EmitFormat format) {
+  if (format == EmitFormat::scenario) return Framework().name;
+  return format == EmitFormat::llamafactory ? "transformers" : format_names()[static_cast<std::size_t>(format)];
+}
+
 std::optional<std::string> emit_fault(const Scenario& scenario, EmitFormat format) {
   if (format == EmitFormat::scenario) return std::nullopt;
-  const auto lacking = format == EmitFormat::deepspeed ? emitting::deepspeed_fault(scenario)
-                                                       : emitting::megatron_fault(scenario, format);
+  const auto lacking = format == EmitFormat::deepspeed      ? emitting::deepspeed_fault(scenario)
+                       : format == EmitFormat::llamafactory ? emitting::llamafactory_fault(scenario)
+                                                            : emitting::megatron_fault(scenario, format);
   if (!lacking) return std::nullopt;
   return fmt::format("the {} format cannot express {}", format_names()[static_cast<std::size_t>(format)], *lacking);
 }
 
-std::string emit(const Scenario& scenario, EmitFormat format) {
+std::string emit(const Scenario& scenario, EmitFormat format, const Names& sources, const Names& overrides) {
   if (const auto fault = emit_fault(scenario, format)) refuse("{}", *fault);
   if (format == EmitFormat::scenario) return emitting::planned_yaml(scenario);
+  if (format == EmitFormat::llamafactory) {
+    return emitting::llamafactory_file(scenario, import::llamafactory_options(sources, overrides));
+  }
   return format == EmitFormat::deepspeed ? emitting::deepspeed_config(scenario)
                                          : emitting::megatron_script(scenario, format);
 }

@@ -59,7 +59,8 @@ void set_data(Scenario& scenario, const Setting& setting) {
 
 // The model's file is read before the table is applied, since it supplies other keys.
 Field model_source() {
-  return {"a preset, a file or a folder", [](Scenario&, const Setting&) {}, [](const Scenario&) { return ""; }};
+  return {"a preset, a hub name, a file or a folder", [](Scenario&, const Setting&) {},
+          [](const Scenario&) { return ""; }};
 }
 
 // So is the profile.

@@ -22,6 +22,10 @@ auto& part_of(AnyScenario& scenario) {
   if constexpr (std::is_same_v<Part, Checkpointing>) return scenario.checkpoint;
   if constexpr (std::is_same_v<Part, Recovery>) return scenario.recovery;
   if constexpr (std::is_same_v<Part, RopeScaling>) return scenario.model.rope_scaling;
+  if constexpr (std::is_same_v<Part, VisionShape>) return scenario.model.vision;
+  if constexpr (std::is_same_v<Part, Lora>) return scenario.train.lora;
+  if constexpr (std::is_same_v<Part, Lengths>) return scenario.train.lengths;
+  if constexpr (std::is_same_v<Part, Loading>) return scenario.load;
 }
 
 template <typename T>
@@ -35,8 +39,8 @@ std::string show(const std::optional<T>& value) {
 }
 
 /// `read` turns a setting into the member's value. An optional part comes into being when one of its keys is set.
-template <typename Part, typename T, typename Read>
-Field member_field(T Part::*member, std::string values, Read read) {
+template <typename Part, typename T, typename Read, typename Write>
+Field member_field(T Part::*member, std::string values, Read read, Write write) {
   const auto set = [=](Scenario& scenario, const Setting& setting) {
     auto& part = part_of<Part>(scenario);
     if constexpr (std::is_same_v<decltype(part), Part&>) {
@@ -48,9 +52,14 @@ Field member_field(T Part::*member, std::string values, Read read) {
   };
   const auto shown = [=](const Scenario& scenario) {
     const std::optional<Part> part = part_of<Part>(scenario);
-    return part ? show((*part).*member) : "";
+    return part ? write((*part).*member) : "";
   };
   return {std::move(values), set, shown, !std::is_same_v<Part, LossScale> && !std::is_same_v<T, std::uint64_t>};
+}
+
+template <typename Part, typename T, typename Read>
+Field member_field(T Part::*member, std::string values, Read read) {
+  return member_field(member, std::move(values), read, [](const T& value) { return show(value); });
 }
 
 template <typename Part, typename T>
@@ -90,6 +99,13 @@ Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type
 template <typename Part, typename T, typename Derive>
 Default derived(T Part::*member, std::string text, Derive derive) {
   return {std::move(text), [=](Scenario& scenario) { part_of<Part>(scenario).*member = derive(scenario); }};
+}
+
+inline bool never(const Scenario& /*scenario*/) { return false; }
+
+inline Key matters_if(bool (*matters)(const Scenario&), Key key) {
+  key.default_matters = matters;
+  return key;
 }
 
 // The keys that one member does not describe.

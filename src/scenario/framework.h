@@ -32,20 +32,21 @@ struct FrameworkMemory {
   int attention_copies = 0;           ///< of the attention's output, that a layer saves
   int loss_passes = 0;                ///< times that an unfused loss rewrites the fp32 logits
   WeightGradients weight_gradients = WeightGradients::fused;
-  bool overlaps_zero = true;       ///< whether plan.overlap_dp has any effect under ZeRO
-  bool keeps_gathered = false;     ///< ZeRO-3 gathers its weights once a step, as ZeRO-2 does
-  bool in_place = true;            ///< elementwise kernels write over an input that is no longer needed
-  int optimizer_temporaries = 0;   ///< fp32 tensors as large as the card's slice, during the update
-  bool moments_at_set_up = false;  ///< otherwise they appear in the first step that is not skipped
-  int reduce_buffers = 0;          ///< of plan.bucket_elements gradients each, during a backward pass
-  int loss_temporaries = 0;        ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
-  bool keeps_logits = false;       ///< the 16-bit logits stay until the backward pass
-  bool attention_dropout = false;  ///< unfused attention saves a mask and the dropped probabilities
-  bool hidden_dropout = false;     ///< a gpt layer saves two masks of the hidden state
-  bool fused_swiglu = true;        ///< whether plan.fuse covers it
-  bool regathers_inputs = true;    ///< sequence parallelism gathers a GEMM's input again, in place of saving it
-  int64_t workspace_bytes = 0;     ///< that kernel libraries keep in the allocator
-  int64_t outside_bytes = 0;       ///< that they keep outside it
+  bool overlaps_zero = true;           ///< whether plan.overlap_dp has any effect under ZeRO
+  bool keeps_gathered = false;         ///< ZeRO-3 gathers its weights once a step, as ZeRO-2 does
+  bool in_place = true;                ///< elementwise kernels write over an input that is no longer needed
+  int optimizer_temporaries = 0;       ///< fp32 tensors as large as the card's slice, during the update
+  bool moments_at_set_up = false;      ///< otherwise they appear in the first step that is not skipped
+  int reduce_buffers = 0;              ///< of plan.bucket_elements gradients each, during a backward pass
+  int loss_temporaries = 0;            ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
+  bool keeps_logits = false;           ///< the 16-bit logits stay until the backward pass
+  bool attention_dropout = false;      ///< unfused attention saves a mask and the dropped probabilities
+  bool hidden_dropout = false;         ///< a gpt layer saves two masks of the hidden state
+  bool fused_swiglu = true;            ///< whether plan.fuse covers it
+  bool regathers_inputs = true;        ///< sequence parallelism gathers a GEMM's input again, in place of saving it
+  bool copies_adapter_inputs = false;  ///< each LoRA adapter saves its own copy of its input
+  int64_t workspace_bytes = 0;         ///< that kernel libraries keep in the allocator
+  int64_t outside_bytes = 0;           ///< that they keep outside it
 };
 
 /// A speed is a ratio to the card's own figure.

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "scenario/hugging_face_vision.h"
 
 namespace shardlab {
 namespace {
@@ -22,8 +23,10 @@ class Translator {
     if (std::find(families.begin(), families.end(), family) == families.end()) {
       std::string what = "this architecture";
       if (config_.find("kv_lora_rank") != nullptr) what += ", with DeepSeek's multi-head latent attention (MLA),";
-      if (config_.find("vision_config") != nullptr) what += ", a vision-language model,";
-      type.reject(fmt::format("{} is not available in this version; expected {}", what, one_of(families)));
+      const bool has_tower = config_.find("vision_config") != nullptr;
+      if (has_tower) what += ", a vision-language model,";
+      type.reject(fmt::format("{} is not available in this version; expected {}", what,
+                              one_of(has_tower ? vision_language_types() : families)));
     }
     refuse_other_arithmetic();
     note_differences();
@@ -238,6 +241,15 @@ class Translator {
 
 }  // namespace
 
-ModelSource translate_hugging_face(const Value& config) { return Translator(config).translate(); }
+ModelSource translate_hugging_face(const Value& config) {
+  const std::string type = boost::to_lower_copy(config.at("model_type").text());
+  if (std::ranges::count(vision_language_types(), type) == 0) return Translator(config).translate();
+  Names notes;
+  const Value language = language_config_of(config, notes);
+  ModelSource source = Translator(language).translate();
+  source.notes.insert(source.notes.end(), notes.begin(), notes.end());
+  add_tower(config, source);
+  return source;
+}
 
 }  // namespace shardlab

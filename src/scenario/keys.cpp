@@ -5,6 +5,7 @@
 
 #include "core/units.h"
 #include "scenario/fields.h"
+#include "scenario/fine_tuning_keys.h"
 #include "scenario/plan_fields.h"
 #include "scenario/profile_keys.h"
 #include "scenario/resilience_keys.h"
@@ -17,6 +18,8 @@ using fields::derived;
 using fields::flag;
 using fields::hccl_buffer;
 using fields::integer;
+using fields::matters_if;
+using fields::never;
 using fields::number;
 
 constexpr int64_t kMaxExperts = 4096;
@@ -30,7 +33,6 @@ constexpr double kMaxScale = 1e38;
 bool is_gpt(const Scenario& s) { return s.model.arch == Arch::gpt; }
 bool is_llama(const Scenario& s) { return s.model.arch == Arch::llama; }
 bool is_fp16(const Scenario& s) { return s.precision.dtype == DType::fp16; }
-bool never(const Scenario&) { return false; }
 bool has_experts(const Scenario& s) { return s.model.experts > 0; }
 bool has_copies(const Scenario& s) { return s.replicas() * s.plan.cp > 1; }
 bool has_tp(const Scenario& s) { return s.plan.tp > 1; }
@@ -41,11 +43,6 @@ bool has_several_axes(const Scenario& s) {
 }
 ScalerRule rule_of(const Scenario& s) { return s.precision.loss_scale.rule; }
 LossScale rule_defaults(const Scenario& s) { return fields::defaults_of(rule_of(s)); }
-
-Key matters_if(bool (*matters)(const Scenario&), Key key) {
-  key.default_matters = matters;
-  return key;
-}
 
 std::vector<Key> model_keys() {
   using M = ModelShape;
@@ -336,8 +333,8 @@ void Key::set(Scenario& scenario, const Setting& setting) const {
 const std::vector<Key>& scenario_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
-    for (const auto& part : {model_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(), precision_keys(),
-                             train_keys(), resilience_keys(), profile_keys()}) {
+    for (const auto& part : {model_keys(), vision_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(),
+                             precision_keys(), train_keys(), fine_tuning_keys(), resilience_keys(), profile_keys()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

@@ -9,11 +9,11 @@ namespace shardlab {
 namespace {
 
 struct Feature {
-  std::string list;  ///< of `launches` that names it
-  std::string name;  ///< in that list
-  std::string word;  ///< in `refuses`
-  std::string text;  ///< in a note
-  bool (*used_by)(const Plan&);
+  std::string list;              ///< of `launches` that names it
+  std::string name;              ///< in that list
+  std::string word;              ///< in `refuses`
+  std::string text;              ///< in a note
+  bool (*used_by)(const Plan&);  ///< null for LoRA, which is no part of a plan
 };
 
 /// A feature's row is its bit in a FeatureSet.
@@ -55,6 +55,7 @@ const std::vector<Feature>& features() {
        [](P p) { return p.recompute_interval > 1; }},
       {"options", "flash", "flash", "flash attention", [](P p) { return p.flash; }},
       {"options", "fuse_loss", "fuse_loss", "a fused loss", [](P p) { return p.fuse_loss; }},
+      {"methods", "lora", "lora", "LoRA", nullptr},
   };
   return all;
 }
@@ -89,7 +90,9 @@ FeatureSet named_in(const Value& list, const FeatureSet& among, std::string Feat
 
 std::optional<std::string> launch_fault(const Scenario& scenario) {
   const Launches& launches = scenario.framework.launches;
-  const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario.plan); });
+  const FeatureSet used = features_where([&](const Feature& feature) {
+    return feature.used_by == nullptr ? scenario.train.lora.has_value() : feature.used_by(scenario.plan);
+  });
   const auto cannot = [&](const std::string& what) {
     return fmt::format("{} cannot launch {}", printable(scenario.framework.name), what);
   };
@@ -100,6 +103,13 @@ std::optional<std::string> launch_fault(const Scenario& scenario) {
     if ((used & refused) == refused) return cannot(boost::join(column(refused, &Feature::text), " with "));
   }
   return std::nullopt;
+}
+
+LoadMode load_mode_under(const Scenario& scenario, const Plan& plan) {
+  const bool follows = scenario.imported.contains("load.weights") ||
+                       (!scenario.stated.contains("load.weights") && scenario.framework.name == "transformers");
+  if (!follows || (plan.zero == 3) == (scenario.plan.zero == 3)) return scenario.load.weights;
+  return plan.zero == 3 ? LoadMode::sharded : LoadMode::card;
 }
 
 Launches read_launches(const Value& section, Launches inherited) {

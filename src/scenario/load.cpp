@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "scenario/fault_list.h"
+#include "scenario/fine_tuning_rules.h"
 #include "scenario/import/merge.h"
 #include "scenario/keys.h"
 #include "scenario/launches.h"
@@ -80,7 +81,8 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, Mod
     if (!is_model_key(key) || setting == nullptr || key.field.show(scenario) == key.field.show(original)) continue;
     changed = true;
     const bool keeps_shapes = key.path.starts_with("model.rope_") || key.path == "model.window" ||
-                              key.path == "model.norm_eps" || key.path.ends_with("top_k");
+                              key.path == "model.norm_eps" || key.path.ends_with("top_k") ||
+                              key.path.starts_with("model.vision.");
     if (source.weights_folder.empty() || keeps_shapes) continue;
     setting->reject(fmt::format(
         "the pretrained weights were made with {}; remove this key, or set model.from to {} for seeded weights",
@@ -173,6 +175,7 @@ Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = fal
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
   if (const auto fault = launch_fault(scenario))
     scenario.notes.push_back(*fault + "; this is what it would do if it could");
+  settle_fine_tuning(scenario, settings);
   scenario.defaults = defaults_relied_on(scenario, settings);
   if (framework) settings.put("plan.framework", *framework);
   record_written(scenario, settings, merged.defaults);

@@ -13,18 +13,6 @@ Names axis_names() { return {"tp", "cp", "dp", "pp"}; }
 Names offload_names() { return {"optimizer", "weights", "activations"}; }
 constexpr std::array kOffloads = {&Offload::optimizer, &Offload::weights, &Offload::activations};
 
-/// A list's items, or the words of "a,b", which is how a list is typed after a flag.
-std::vector<Value> items_of(const Value& value, const char* separators = ", ") {
-  if (value.kind != Value::Kind::scalar) return value.items();
-  Names words;
-  boost::split(words, value.text(), boost::is_any_of(separators), boost::token_compress_on);
-  std::erase(words, "");
-  if (words.empty()) value.reject("expected a list, written as [a, b]");
-  std::vector<Value> items(words.size(), value);
-  for (std::size_t i = 0; i < words.size(); ++i) items[i].scalar = words[i];
-  return items;
-}
-
 template <typename Items>
 std::string as_list(const Items& items) {
   return fmt::format("[{}]", fmt::join(items, ", "));
@@ -74,6 +62,17 @@ std::string show_order(const Scenario& scenario) {
 }
 
 }  // namespace
+
+std::vector<Value> items_of(const Value& value, const char* separators) {
+  if (value.kind != Value::Kind::scalar) return value.items();
+  Names words;
+  boost::split(words, value.text(), boost::is_any_of(separators), boost::token_compress_on);
+  std::erase(words, "");
+  if (words.empty()) value.reject("expected a list, written as [a, b]");
+  std::vector<Value> items(words.size(), value);
+  for (std::size_t i = 0; i < words.size(); ++i) items[i].scalar = words[i];
+  return items;
+}
 
 Field stage_layers() {
   return {"a count for each stage", set_stage_layers, [](const Scenario& scenario) {

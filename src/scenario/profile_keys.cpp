@@ -81,6 +81,7 @@ std::vector<Key> memory_keys() {
       {"hidden_dropout", flag(&M::hidden_dropout), "A gpt layer saves two masks of the hidden state"},
       {"fused_swiglu", flag(&M::fused_swiglu), "plan.fuse covers SwiGLU"},
       {"regathers_inputs", flag(&M::regathers_inputs), "plan.sp gathers a GEMM's input again, in place of saving it"},
+      {"copies_adapter_inputs", flag(&M::copies_adapter_inputs), "Each LoRA adapter saves its own copy of its input"},
       {"workspace_bytes", size(&M::workspace_bytes), "What kernel libraries keep in the allocator"},
       {"outside_bytes", size(&M::outside_bytes), "What they keep outside it"},
   };

@@ -3,22 +3,12 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "scenario/fine_tuning_rules.h"
 #include "scenario/nearest.h"
 #include "scenario/plan_rules.h"
 
 namespace shardlab {
 namespace {
-
-/// Blames the one of `keys` that was written in the latest layer, or the first of those.
-[[noreturn]] void blame(const Settings& written, const Names& keys, const std::string& reason) {
-  const Setting* culprit = nullptr;
-  for (const std::string& key : keys) {
-    const Setting* setting = written.find(key);
-    if (setting != nullptr && (culprit == nullptr || setting->layer > culprit->layer)) culprit = setting;
-  }
-  if (culprit != nullptr) culprit->reject(reason);
-  refuse("{}: {}", keys.front(), reason);
-}
 
 void check_heads(const ModelShape& model, const Settings& written) {
   if (model.head_dim == 0) {
@@ -128,6 +118,16 @@ void check_size(const Scenario& scenario, const Settings& written) {
 
 }  // namespace
 
+void blame(const Settings& written, const Names& keys, const std::string& reason) {
+  const Setting* culprit = nullptr;
+  for (const std::string& key : keys) {
+    const Setting* setting = written.find(key);
+    if (setting != nullptr && (culprit == nullptr || setting->layer > culprit->layer)) culprit = setting;
+  }
+  if (culprit != nullptr) culprit->reject(reason);
+  refuse("{}: {}", keys.front(), reason);
+}
+
 void check_cluster(const Cluster& cluster, const Settings& written) {
   if (cluster.cards_per_node > cluster.card.cards_per_node) {
     blame(written, {"cluster.cards_per_node", "cluster.card"},
@@ -140,6 +140,7 @@ void check_rules(const Scenario& scenario, const Settings& written) {
   check_heads(scenario.model, written);
   check_architecture(scenario, written);
   check_experts(scenario.model, written);
+  check_fine_tuning(scenario, written);
   if (const auto fault = plan_fault(scenario)) blame(written, fault->keys, fault->reason);
   check_cluster(scenario.cluster, written);
   check_precision(scenario, written);

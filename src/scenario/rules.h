@@ -5,6 +5,9 @@
 
 namespace shardlab {
 
+/// Blames the one of `keys` that was written in the latest layer, or the first of those.
+[[noreturn]] void blame(const Settings& written, const Names& keys, const std::string& reason);
+
 /// Refuses a scenario whose keys contradict each other, naming the place in `written` that is to blame.
 void check_rules(const Scenario& scenario, const Settings& written);
 

@@ -168,6 +168,8 @@ void StoredTensor::read(int64_t first, int64_t stride, std::span<float> out) con
 
 bool holds_safetensors(const fs::path& folder) { return has_index(folder) || !safetensors_in(folder).empty(); }
 
+StoredTensors open_safetensors_file(const fs::path& file) { return open_file(file); }
+
 StoredTensors open_safetensors(const fs::path& folder) {
   const std::vector<fs::path> files = safetensors_in(folder);
   if (std::find(files.begin(), files.end(), folder / kSingleFile) != files.end())

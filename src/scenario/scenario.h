@@ -8,6 +8,7 @@
 
 #include "core/axis.h"
 #include "hardware/cluster.h"
+#include "scenario/fine_tuning.h"
 #include "scenario/framework.h"
 #include "scenario/model_shape.h"
 #include "scenario/resilience.h"
@@ -33,6 +34,7 @@ struct Plan {
   Recompute recompute = Recompute::none;
   std::optional<int> recompute_layers;
   int recompute_interval = 1;
+  std::optional<bool> recompute_vision;  ///< unset, the tower is recomputed under full recompute
   bool flash = true;
   bool fuse = true;
   bool fuse_loss = false;
@@ -84,6 +86,8 @@ struct Precision {
 
 enum class LrSchedule { constant, linear, cosine };
 
+class Sequences;
+
 struct Train {
   int steps = 50;
   int64_t seq = 4096;
@@ -99,6 +103,21 @@ struct Train {
   std::uint64_t seed = 0;
   std::filesystem::path data;  ///< empty for the built-in language
   bool allow_miniature = true;
+
+  std::optional<Lora> lora;
+  ModelParts freeze;
+  int64_t tiles = 1;  ///< of images in each sample, where the model has a vision tower
+  Lengths lengths;
+  Batching batching = Batching::pad;
+  int64_t pad_multiple = 8;
+  double prompt_share = 0;
+  std::shared_ptr<const Sequences> sequences;  ///< what make_sequences() gives for the rest of the scenario
+
+  [[nodiscard]] bool is_ragged() const { return lengths.listed || lengths.mean > 0; }
+  /// Whether any weight of the language model stays as it was loaded.
+  [[nodiscard]] bool freezes_weights() const {
+    return lora || freeze.embedding || freeze.head || freeze.first_layer < freeze.end_layer;
+  }
 };
 
 /// A default that the user did not set and the answer depends on.
@@ -122,6 +141,7 @@ struct Scenario {
   Framework framework;
   Precision precision;
   Train train;
+  Loading load;
   Checkpointing checkpoint;
   std::vector<Fault> faults;
   Recovery recovery;
@@ -133,6 +153,10 @@ struct Scenario {
   std::vector<WrittenKey> written;  ///< both of those as they were loaded, in the order of the key table
 
   [[nodiscard]] int replicas() const { return cluster.cards / (plan.tp * plan.cp * plan.pp); }
+  /// At the start of each sample.
+  [[nodiscard]] int64_t image_tokens() const {
+    return model.vision ? train.tiles * model.vision->tokens_per_tile() : 0;
+  }
   [[nodiscard]] int64_t micro_batches() const { return train.global_batch / replicas() / plan.micro_batch; }
 };
 

@@ -99,6 +99,14 @@ std::filesystem::path Setting::file() const {
 void Settings::add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder) {
   const bool is_null = value.kind == Value::Kind::null;
   if (is_section(key)) {
+    const bool is_empty_map = value.kind == Value::Kind::map && value.children.empty();
+    if (is_empty_map && key == "train.lengths") value.reject("expected at least a mean, as in {mean: 600}");
+    if (is_empty_map && key == "train.lora") {
+      Value on = value;
+      on.kind = Value::Kind::scalar;
+      on.scalar = "true";
+      return add(key, on, layer, folder);
+    }
     if (value.kind == Value::Kind::map) return add_section(key, value, layer, folder);
     // A plain value stands for the whole section. --model keeps a --set model.layers on either side of it.
     if (layer == Layer::command_line) erase_within(key, key == "model" ? Layer::scenario_file : layer);
@@ -113,6 +121,10 @@ void Settings::add(const std::string& key, const Value& value, Layer layer, cons
   }
   if (const Setting* earlier = find(key); earlier != nullptr && layer != Layer::command_line) {
     value.reject(fmt::format("this key is written twice, first on line {}; keep one", earlier->line));
+  }
+  // An option's distribution replaces a list of lengths, and an option's rank switches LoRA on.
+  for (const std::string section : {"train.lengths", "train.lora"}) {
+    if (layer == Layer::command_line && key.starts_with(section + ".")) values_.erase(section);
   }
   values_.insert_or_assign(key, Setting{value, layer, folder});
 }

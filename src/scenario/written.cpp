@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/shipped.h"
+#include "scenario/lengths_file.h"
+#include "scenario/model_source.h"
 
 namespace shardlab {
 namespace {
@@ -28,20 +31,38 @@ Json typed(const Value& value) {
 
 std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
+std::string path_of(const Setting& setting) {
+  return dumped(std::filesystem::absolute(setting.file()).lexically_normal().string());
+}
+
 /// The values that a scenario does not keep as they were given.
 std::string json_as_given(const std::string& key, const Setting& setting) {
-  const std::map<std::string, std::string> presets = {{"model.from", "models"},
-                                                      {"cluster.card", "cards"},
+  if (key == "model.from") {
+    const auto preset = find_model_preset(setting);
+    if (!preset) return path_of(setting);
+    return dumped(is_hub_name(setting.text()) ? setting.text() : std::filesystem::path(preset->path).stem().string());
+  }
+  const std::map<std::string, std::string> presets = {{"cluster.card", "cards"},
                                                       {"plan.framework", "frameworks"},
                                                       {"train.data", ""},
+                                                      {"train.lora.from", ""},
                                                       {"checkpoint.dir", ""}};
   if (const auto kind = presets.find(key); kind != presets.end()) {
     const bool is_preset = !kind->second.empty() && find_shipped(kind->second, setting.text());
-    return dumped(is_preset ? setting.text() : std::filesystem::absolute(setting.file()).lexically_normal().string());
+    return is_preset ? dumped(setting.text()) : path_of(setting);
   }
-  const std::set<std::string> as_typed = {
-      "cluster.hbm", "cluster.network_per_node", "precision.grad_dtype", "checkpoint.storage",
-      "faults",      "recovery.restart",         "recovery.timeout",     "strategies"};
+  if (key == "train.lengths" && names_lengths_file(setting)) return path_of(setting);
+  const std::set<std::string> as_typed = {"train.lengths",
+                                          "load.storage",
+                                          "cluster.host_memory",
+                                          "cluster.hbm",
+                                          "cluster.network_per_node",
+                                          "precision.grad_dtype",
+                                          "checkpoint.storage",
+                                          "faults",
+                                          "recovery.restart",
+                                          "recovery.timeout",
+                                          "strategies"};
   return as_typed.contains(key) ? dumped(typed(setting)) : "";
 }
 
@@ -57,8 +78,10 @@ std::string json_of(const Key& key, const Scenario& scenario) {
 void record_written(Scenario& scenario, const Settings& settings, const std::set<std::string>& defaults) {
   // A config's shape is written out, so that the scenario stands alone. Presets and pretrained weights are named.
   const Setting* from = settings.find("model.from");
-  const bool spells_model =
-      from != nullptr && scenario.model.weights_folder.empty() && !find_shipped("models", from->text());
+  const bool spells_model = from != nullptr && scenario.model.weights_folder.empty() && !find_model_preset(*from);
+  // Any key of train.lora switches it on, and a section cannot hold both a value and keys.
+  const bool spells_lora =
+      std::ranges::any_of(settings.all(), [](const auto& entry) { return entry.first.starts_with("train.lora."); });
   for (const Key& key : scenario_keys()) {
     const Setting* setting = settings.find(key.path);
     if (setting == nullptr) continue;
@@ -68,7 +91,7 @@ void record_written(Scenario& scenario, const Settings& settings, const std::set
     (is_imported ? scenario.imported : scenario.stated).insert(key.path);
     std::string json = json_as_given(key.path, *setting);
     if (json.empty()) json = json_of(key, scenario);
-    if (json.empty() || (spells_model && setting == from)) continue;
+    if (json.empty() || (spells_model && setting == from) || (spells_lora && key.path == "train.lora")) continue;
     const std::string file = printable(std::filesystem::path(setting->origin).filename().string());
     const std::string place = setting->path.empty() ? file : fmt::format("{}: {}", file, printable(setting->path));
     scenario.written.push_back(

@@ -31,7 +31,7 @@ class ImportTest(BinaryTest):
         return self.write("edited.sh", text.replace(old, new))
 
     def test_hugging_face_counts(self):
-        refused = {"DeepSeek-V3": "latent attention", "InternVL3-2B-derived": "internvl"}
+        refused = {"DeepSeek-V3": "latent attention"}
         for row in csv.DictReader((SAMPLES / "hf/expected.csv").read_text().splitlines()):
             config = str(SAMPLES / f"hf/{row['name']}.json")
             if row["name"] in refused:

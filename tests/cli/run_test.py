@@ -25,7 +25,8 @@ class Run(BinaryTest):
         run = self.document("run", *TINY)
         self.assertEqual(run["status"], "completed")
         self.assertEqual([step["step"] for step in run["steps"]], [1, 2, 3])
-        self.assertEqual(set(run["steps"][0]), {"step", "loss", "grad_norm", "lr", "loss_scale", "skipped", "step_s"})
+        fields = {"step", "loss", "grad_norm", "lr", "loss_scale", "skipped", "step_s", "peak_reserved_bytes"}
+        self.assertEqual(set(run["steps"][0]), fields)
         self.assertEqual(run["events"], [])
         self.assertIsNone(run["miniature"])
         self.assertLessEqual(MEMORY_FIELDS, set(run["memory_bytes"]))

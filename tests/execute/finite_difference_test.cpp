@@ -16,7 +16,7 @@ namespace {
 
 using Values = std::vector<float>;
 
-/// One step on one card, with a parameter of the first layer or of either end moved beforehand.
+/// One step on one card, with a parameter of either end, or of the first layer of its kind, moved beforehand.
 class Probe {
  public:
   explicit Probe(const Settings& settings)
@@ -30,7 +30,7 @@ class Probe {
 
   double loss(const Parameter& parameter, const Values& direction, float distance, Values* gradient = nullptr) const {
     const OpHook hook = [&](const OpContext& c) {
-      if (c.op.bucket < 0 || c.site.layer > 0 || !holds(c.op.bucket, parameter)) return;
+      if (c.op.bucket < 0 || !holds(c.op.bucket, parameter) || !is_first_copy(c)) return;
       const auto elements = static_cast<std::size_t>(program_.tensors[parameter.weight].elements({}));
       if (c.op.kind == OpKind::initialise) {
         const auto weights = values_of(c.out(0)).subspan(parameter.offset, elements);
@@ -48,6 +48,11 @@ class Probe {
   }
 
  private:
+  [[nodiscard]] bool is_first_copy(const OpContext& c) const {
+    const std::vector<int>& layers = program_.buckets[c.op.bucket].layers;
+    return layers.empty() || program_.stages[0].layers[c.site.layer] == layers[0];
+  }
+
   [[nodiscard]] bool holds(int bucket, const Parameter& parameter) const {
     return std::ranges::count(program_.buckets[bucket].parameters, &parameter - program_.parameters.data()) > 0;
   }
@@ -64,8 +69,11 @@ void expect_slope(const Probe& probe, const Parameter& parameter, const Values& 
   const auto length = static_cast<float>(std::sqrt(dot(direction, direction)));
   for (float& value : direction) value /= length;
   constexpr float kDistance = 0.01F;
-  const double slope =
-      (probe.loss(parameter, direction, kDistance) - probe.loss(parameter, direction, -kDistance)) / (2 * kDistance);
+  const auto secant = [&](float distance) {
+    return (probe.loss(parameter, direction, distance) - probe.loss(parameter, direction, -distance)) / (2 * distance);
+  };
+  // Richardson's extrapolation takes out the curvature, which is sharp before a tower's first norm.
+  const double slope = (4 * secant(kDistance) - secant(2 * kDistance)) / 3;
   // The loss is an fp32 number near 5, whose rounding moves the slope by up to 5e-5.
   EXPECT_NEAR(slope, dot(gradient, direction), 1e-4 + 2e-3 * std::abs(slope)) << parameter.name;
 }
@@ -76,8 +84,13 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
   const Settings unfused = {"plan.fuse=false", "plan.flash=false"};
   // Every token takes every expert, since the loss jumps where a choice flips.
   const Settings experts = {"model.experts=3", "model.top_k=3"};
+  const Settings packed = {"train.seq=24", "train.lengths=[9, 14, 8, 11]", "train.batching=pack",
+                           "train.prompt_share=0.7"};
   std::set<OpKind> covered;
-  for (const Settings& job : {gpt, llama, gpt + unfused, llama + unfused, experts}) {
+  for (const Settings& job :
+       {gpt, llama, gpt + unfused, llama + unfused, experts, tiny_tower("internvl") + packed, tiny_tower("qwen"),
+        tiny_tower("qwen") + unfused,
+        tiny_tower("internvl") + Settings{"model.vision.qk_norm=true", "model.vision.norm=rms"}}) {
     SCOPED_TRACE(describe(job));
     const Probe probe(job);
     for (const Parameter& parameter : probe.program().parameters) {

@@ -34,6 +34,22 @@ class Draw {
     return job + Settings{"model.experts=6", set("model.top_k", {1, 2, 3}), "model.normalize_top_k=false"};
   }
 
+  Settings fine_tuning(const Scenario& shape, bool has_tower) {
+    Settings job = {word("train.prompt_share", {"0", "0.4"})};
+    if (pick({0, 1, 2}) > 0) {
+      job = job + Settings{"train.lengths=[9, 24, 7, 13, 8, 30, 11]",
+                           word("train.batching", {"pad", "pad_to_seq", "pack"}), set("train.pad_multiple", {1, 8})};
+    }
+    if (pick({0, 1}) == 0)
+      job = job + Settings{set("train.lora.rank", {1, 3}), "train.lora.alpha=5",
+                           word("train.lora.targets", {"all", "all", "[q, down]"}),
+                           word("train.lora.also_train", {"[]", "[head]"})};
+    const std::string frozen = pick({"", "layers 0-0", "layers 1-1", "embedding, layers 0-0"});
+    if (!has_tower || shape.model.arch == Arch::gpt) return job + Settings{"train.freeze=[" + frozen + "]"};
+    const std::string of_tower = pick({"", "", "vision,", "vision, projector,"});
+    return job + Settings{"train.freeze=[" + of_tower + frozen + "]"} + tiny_tower(pick({"internvl", "qwen"}));
+  }
+
   /// It may be invalid.
   Settings plan(bool has_experts) {
     const int tp = pick({1, 1, 2, 3, 4});
@@ -109,7 +125,7 @@ void expect_one_card_result(const Scenario& scenario, const RunResult& alone) {
     EXPECT_NEAR(spread.steps[step].loss / alone.steps[step].loss, 1, 2e-5);
     EXPECT_NEAR(spread.steps[step].grad_norm / alone.steps[step].grad_norm, 1, 3e-4);
   }
-  if (scenario.plan.ep > 1) return;
+  if (scenario.plan.ep > 1 || scenario.train.lengths.listed) return;
   const Estimate estimated = estimate(scenario);
   EXPECT_EQ(spread.memory, estimated.memory);
   EXPECT_EQ(spread.sent, estimated.sent);
@@ -125,6 +141,20 @@ TEST_P(RandomPlans, TrainAsOneCardDoesAndCountWhatTheEstimateSays) {
   for (int trial = 0; trial < 12; ++trial) {
     const Settings job = valid_plan(draw, shape, one_card.model.experts > 0);
     SCOPED_TRACE(describe(job));
+    EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
+  }
+}
+
+TEST_P(RandomPlans, FineTuneAsOneCardDoes) {
+  Draw draw(GetParam());
+  Settings shape = draw.shape() + Settings{"train.steps=3"};
+  shape = shape + draw.fine_tuning(tiny_job(shape), GetParam() % 4 > 0);
+  SCOPED_TRACE(describe(shape));
+  const Scenario one_card = tiny_job(shape + Settings{"cluster.cards=1"});
+  const RunResult alone = run(one_card);
+  for (int trial = 0; trial < 8; ++trial) {
+    const Settings job = valid_plan(draw, shape, one_card.model.experts > 0);
+    SCOPED_TRACE(describe(Settings(job.begin() + std::ssize(shape), job.end())));
     EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
   }
 }

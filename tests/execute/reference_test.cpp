@@ -1,43 +1,8 @@
 // Holds whole training runs to PyTorch in float64. tests/reference/make_reference.py wrote the expected values.
-#include <gtest/gtest.h>
-
-#include <fstream>
-#include <nlohmann/json.hpp>
-
-#include "tests/support/runs.h"
+#include "tests/execute/reference.h"
 
 namespace shardlab::testing {
 namespace {
-
-/// The largest relative error over all steps.
-struct Tolerance {
-  double loss = 0;
-  double grad_norm = 0;
-};
-
-Tolerance tolerance_for(DType dtype) {
-  if (dtype == DType::fp32) return {2e-5, 3e-4};
-  return dtype == DType::fp16 ? Tolerance{2e-3, 2e-2} : Tolerance{5e-3, 8e-2};
-}
-
-void expect_pytorch_result(const std::string& model, const Settings& plan) {
-  SCOPED_TRACE(describe(plan));
-  const std::string folder = SHARDLAB_SOURCE_DIR "/tests/reference/" + model;
-  const auto expected = nlohmann::json::parse(std::ifstream(folder + "/expected.json"));
-  nlohmann::json job = {{"model", folder}, {"precision", {{"dtype", "fp32"}}}, {"train", expected["train"]}};
-  job["train"]["data"] = folder + "/tokens.npy";
-  const Scenario scenario = parse_scenario(job.dump(), plan);
-  EXPECT_EQ(compile(scenario).model_parameters, expected["parameters"]);
-
-  const RunResult result = run(scenario);
-  ASSERT_EQ(result.steps.size(), expected["loss"].size());
-  const Tolerance tolerance = tolerance_for(scenario.precision.dtype);
-  for (std::size_t step = 0; step < result.steps.size(); ++step) {
-    ASSERT_NEAR(result.steps[step].loss / expected["loss"][step].get<double>(), 1, tolerance.loss) << step;
-    ASSERT_NEAR(result.steps[step].grad_norm / expected["grad_norm"][step].get<double>(), 1, tolerance.grad_norm)
-        << step;
-  }
-}
 
 class Reference : public ::testing::TestWithParam<const char*> {};
 

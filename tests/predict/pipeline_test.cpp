@@ -26,8 +26,8 @@ double seconds_of(const Scenario& scenario, ActionKind kind) {
   const Program program = compile(scenario);
   const Links links(program, scenario.cluster);
   OpCosts costs(program, links);
-  CardClock clock(program, costs);
-  clock.run(std::ranges::find(program.stages[1].step, kind, &Action::kind)->routine);
+  CardClock clock(program);
+  clock.run(std::ranges::find(program.stages[1].step, kind, &Action::kind)->routine, costs);
   return clock.now_s();
 }
 

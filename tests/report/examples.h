@@ -49,8 +49,8 @@ inline OutOfMemory example_out_of_memory() {
 }
 
 inline RunResult example_run() {
-  return {.steps = {{1, 5.5, std::numeric_limits<double>::infinity(), 3e-4, 32768, true, 20},
-                    {2, 4.25, 1.5, 2e-4, 32768, false, 21}},
+  return {.steps = {{1, 5.5, std::numeric_limits<double>::infinity(), 3e-4, 32768, true, 20, int64_t{15} << 30},
+                    {2, 4.25, 1.5, 2e-4, 32768, false, 21, int64_t{16} << 30}},
           .events = {{1, "overflow", std::nullopt, "the scale was halved"}},
           .weights_digest = "abc123",
           .miniature = Miniature{90'000, 2, 64, 160, 4, 1, 256, 32, 16, 3, 8},
@@ -91,6 +91,30 @@ inline RunResult run_on_every_axis() {
   result.memory.host = 13 * kGiB;
   result.routing = {1.75, 1.25};
   return result;
+}
+
+inline Scenario fine_tuning_scenario() {
+  Scenario scenario = example_scenario();
+  scenario.model.vision = VisionShape{.layers = 24, .hidden = 1024};
+  scenario.cluster.card.host.memory_bytes = 512 * kGiB;
+  scenario.load = {.weights = LoadMode::host, .dtype = DType::fp32};
+  Train& train = scenario.train;
+  train.lora = Lora{.rank = 8, .alpha = 12, .targets = {"down", "q", "v"}, .also_trains = {.head = true}};
+  train.freeze = {.vision = true, .first_layer = 2, .end_layer = 6};
+  train.tiles = 3;
+  train.lengths = {.mean = 900, .deviation = 400};
+  train.batching = Batching::pack;
+  train.prompt_share = 0.25;
+  return scenario;
+}
+
+inline Estimate fine_tuning_estimate() {
+  Estimate estimate = example_estimate();
+  estimate.likely_error.reset();
+  estimate.trainable_parameters = 35'000'000;
+  estimate.load = LoadPhase{9 * kGiB, 200 * kGiB, 7, 8};
+  estimate.ragged = RaggedBatches{0.25, 0.125, 0.375, 4000};
+  return estimate;
 }
 
 }  // namespace shardlab::report

@@ -75,7 +75,7 @@ TEST(Text, RunTellsMiniatureEmulatedAndHostFiguresApart) {
   EXPECT_EQ(text.column_titles() + first_line + text.step_line(result.steps[1]), R"(
   miniature, really trained                        |  full size, emulated, for a card
   step      loss  grad norm        lr  loss scale  |  step time    peak HBM link traffic
-     1    5.5000        inf  3.00e-04       32768  |    20.00 s   16.00 GiB    18.00 GiB  skipped
+     1    5.5000        inf  3.00e-04       32768  |    20.00 s   15.00 GiB    18.00 GiB  skipped
      2    4.2500      1.500  2.00e-04       32768  |    21.00 s   16.00 GiB    18.00 GiB
 )");
   const std::string summary = text.summary(result, {8, 3});
@@ -109,7 +109,52 @@ TEST(Text, RunShowsEveryAxisAtFullSizeAndInTheMiniature) {
   const std::string summary = text.summary(result, {});
   EXPECT_THAT(summary, HasSubstr("busiest expert got 1.75 x the mean, the busiest card 1.25 x"));
   EXPECT_THAT(summary,
-              testing::ContainsRegex("13.00 GiB offloaded.*104.00 GiB a node,[^w]+which is MORE than its 100.00 GiB"));
+              testing::ContainsRegex("13.00 GiB held.*104.00 GiB a node,[^w]+which is MORE than its 100.00 GiB"));
+}
+
+TEST(Text, FineTuneShowsItsSettingsItsLoadAndWhatRaggedBatchesCost) {
+  const std::string text = estimate_text(fine_tuning_scenario(), fine_tuning_estimate());
+  EXPECT_THAT(text, HasSubstr(R"(2 nodes
+  vision      a tower of 24 layers of width 1024, 3 tiles a sample as 768 tokens
+  LoRA        rank 8, alpha 12, on [q, v, down], with [head] trained in full
+  frozen      vision, layers 2-5
+  trainable   35.00M parameters, 0.5% of the model's
+)"));
+  EXPECT_THAT(text,
+              HasSubstr("samples     lognormal lengths of mean 900 and deviation 400, packed, with prompts of 25%"));
+  EXPECT_THAT(text, HasSubstr(R"(
+  ragged      times are a typical step's, memory is the worst case of 4000 tokens a sequence
+              padding is 37.5% of the tokens and 25.0% of the step,
+              waiting for the longest card 12.5%
+)"));
+  EXPECT_THAT(text, HasSubstr(R"(
+  load        whole in host memory for each rank in fp32, 7.00 s from storage, 8.00 s over PCIe
+              peaks of 9.00 GiB of HBM, 200.00 GiB of host memory a node, of its 512.00 GiB
+)"));
+  EXPECT_THAT(text, HasSubstr("accuracy    unknown: no measured run backs the estimate of a fine-tune"));
+}
+
+TEST(Text, AJobThatFillsTheHostWhileItLoadsDiesBeforeStepOne) {
+  Scenario scenario = fine_tuning_scenario();
+  scenario.cluster.card.host.memory_bytes = 100 * kGiB;
+  Estimate estimate = fine_tuning_estimate();
+  estimate.fits = false;
+  estimate.out_of_memory = example_out_of_memory();
+  estimate.out_of_memory->step = 0;
+  EXPECT_THAT(estimate_text(scenario, estimate), testing::ContainsRegex("HBM on card 3 .*dies before step 1:"));
+  estimate.out_of_memory->on_host = true;
+  const std::string text = estimate_text(scenario, estimate);
+  EXPECT_THAT(text, HasSubstr("Does not fit: the job dies before step 1. Emulated figures, if memory had no limit"));
+  EXPECT_THAT(text, HasSubstr("which is MORE than its 100.00 GiB"));
+  EXPECT_THAT(text, HasSubstr("Out of emulated host memory beside card 3"));
+  EXPECT_THAT(text, HasSubstr("60.00 GiB  one rank's even share of cluster.host_memory"));
+  EXPECT_THAT(text, Not(HasSubstr("by the allocator")));
+}
+
+TEST(Text, RunShowsTheTowerOfTheMiniature) {
+  const Scenario scenario = fine_tuning_scenario();
+  const RunText text(scenario, fine_tuning_estimate(), Miniature{.vision_layers = 2, .vision_hidden = 48});
+  EXPECT_THAT(text.header(), HasSubstr("a tower of 2 layers of width 48"));
 }
 
 TEST(Text, CollectiveShowsAFailedCheck) {

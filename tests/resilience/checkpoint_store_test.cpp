@@ -157,8 +157,8 @@ TEST_F(Checkpoints, RefuseToStartAgainOverOnlyDamagedOnes) {
 
 TEST_F(Checkpoints, RefuseANewerFormatRatherThanFallBack) {
   save({1, 2});
-  write_file(dir / "step-00000002/manifest.json", R"({"format": "shardlab-checkpoint", "version": 2})");
-  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("format version 2")));
+  write_file(dir / "step-00000002/manifest.json", R"({"format": "shardlab-checkpoint", "version": 3})");
+  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("format version 3")));
   EXPECT_THAT(names(), ElementsAre("step-00000001", "step-00000002"));
 }
 
@@ -195,6 +195,30 @@ TEST_F(Checkpoints, RefuseAnotherModelOrDataOrder) {
   EXPECT_THAT(notes, IsEmpty());
   EXPECT_EQ(loaded_step({"train.lr=0.5", "precision.dtype=bf16"}), 3);
   EXPECT_THAT(notes, ElementsAre(AllOf(HasSubstr("train.lr was 0.01 and is now 0.5"), HasSubstr("now bf16"))));
+}
+
+TEST_F(Checkpoints, RefuseAFineTuneInPlaceOfFullTraining) {
+  save({3});
+  for (const auto& change :
+       std::map<std::string, std::string>{{"train.lora=true", "train.lora.rank was unset and is now 8"},
+                                          {"train.freeze=head", "trained other parameters: train.freeze"},
+                                          {"train.lengths=[5, 7]", "train.lengths was unset"},
+                                          {"train.prompt_share=0.5", "other data in each step: train.prompt_share"}}) {
+    EXPECT_THAT([&] { load({change.first}); }, ThrowsMessage<InputError>(HasSubstr(change.second)));
+  }
+}
+
+TEST_F(Checkpoints, RefuseAnotherFineTune) {
+  const Settings tuned = {"train.lora.rank=2", "train.lora.alpha=4", "train.freeze=layers 0-0", "train.lengths=[5, 7]"};
+  save({3}, tuned);
+  EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("train.lora.rank was 2 and is now unset")));
+  for (const std::string change :
+       {"train.lora.rank=3", "train.lora.alpha=5", "train.lora.targets=q", "train.lora.also_train=head",
+        "train.freeze=layers 0-1", "train.lengths=[7, 5]", "train.batching=pack"}) {
+    EXPECT_THAT([&] { load(tuned + Settings{change}); },
+                ThrowsMessage<InputError>(HasSubstr(change.substr(0, change.find('=')) + " was")));
+  }
+  EXPECT_EQ(loaded_step(tuned + Settings{"train.batching=pad_to_seq", "load.weights=host"}), 3);
 }
 
 TEST_F(Checkpoints, KnowDataByItsContent) {

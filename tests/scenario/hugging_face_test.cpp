@@ -1,3 +1,4 @@
+#include "scenario/keys.h"
 #include "scenario/load.h"
 #include "support.h"
 
@@ -122,6 +123,87 @@ TEST(HuggingFace, OnlyAFolderBringsWeightsAndTheyKeepTheirShape) {
   const Scenario cached = load_scenario("", {"model=" + config.parent_path().string()});
   EXPECT_THAT(cached.notes, testing::ElementsAre(HasSubstr("seeded")));
   EXPECT_EQ(cached.model.name, "tiny");
+}
+
+constexpr const char* kQwen7b = R"("hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28,
+    "num_attention_heads": 28, "num_key_value_heads": 4, "rms_norm_eps": 1e-6)";
+
+Scenario from_text(const std::string& config) {
+  ScratchFolder folder;
+  return load_scenario("", {"model=" + folder.write("config.json", config)});
+}
+
+std::string internvl(const std::string& tower, const std::string& more = "") {
+  return fmt::format(R"({{"model_type": "internvl", "architectures": ["InternVLForConditionalGeneration"], {}
+      "text_config": {{{}, "vocab_size": 151674, "rope_theta": 1e6}}, "vision_config": {{{}}}}})",
+                     more, kQwen7b, tower);
+}
+
+std::string qwen_vl(const std::string& language, const std::string& tower = "") {
+  return fmt::format(R"({{"model_type": "qwen2_5_vl", "architectures": ["Qwen2_5_VLForConditionalGeneration"], {},
+      "vision_config": {{{} "hidden_size": 1280}}}})",
+                     language, tower);
+}
+
+Names shape_of(const Scenario& scenario) {
+  Names values;
+  for (const Key& key : scenario_keys()) {
+    if (key.path.starts_with("model.")) values.push_back(key.path + "=" + key.field.show(scenario));
+  }
+  return values;
+}
+
+Names shape_of_preset(const std::string& name) { return shape_of(parse_scenario("model: " + name)); }
+
+TEST(HuggingFace, BothFormatsOfInternVlGiveThePresets) {
+  const Scenario chat = load_scenario(in_source("tests/samples/hf/InternVL3-2B-derived.json").string());
+  EXPECT_EQ(parameter_count(chat.model), 2'088'957'440);
+  EXPECT_EQ(shape_of(chat), shape_of_preset("internvl3-2b"));
+  EXPECT_THAT(chat.notes, testing::ElementsAre(HasSubstr("auto_map"), HasSubstr("RoPE"), HasSubstr("uniflow")));
+
+  const std::string small = R"("attention_bias": true, "image_size": [448, 448], "patch_size": [14, 14])";
+  EXPECT_EQ(shape_of(from_text(internvl(small))), shape_of_preset("internvl3-8b"));
+  const std::string large = R"("hidden_size": 3200, "intermediate_size": 12800, "num_attention_heads": 25,
+      "num_hidden_layers": 45, "norm_type": "rms_norm", "use_qk_norm": true)";
+  EXPECT_EQ(shape_of(from_text(internvl(large, R"("tie_word_embeddings": false,)"))),
+            shape_of(parse_scenario("model: internvl3-78b", {"model={layers: 28, hidden: 3584, ffn: 18944}",
+                                                             "model.heads=28", "model.kv_heads=4"})));
+}
+
+TEST(HuggingFace, BothFormatsOfQwenVlGiveThePreset) {
+  const std::string older = R"(, "rope_scaling": {"type": "mrope", "mrope_section": [16, 24, 24]})";
+  const std::string newer = R"(, "model_type": "qwen2_5_vl_text",
+      "rope_parameters": {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]})";
+  for (const std::string& language : {kQwen7b + older, fmt::format(R"("text_config": {{{}{}}})", kQwen7b, newer)}) {
+    const Scenario scenario = from_text(qwen_vl(language, R"("fullatt_block_indexes": [7, 15, 23, 31],)"));
+    EXPECT_EQ(parameter_count(scenario.model), 8'292'166'656);
+    EXPECT_EQ(shape_of(scenario), shape_of_preset("qwen2.5-vl-7b"));
+    EXPECT_THAT(scenario.notes, testing::ElementsAre(HasSubstr("mrope_section")));
+  }
+}
+
+TEST(HuggingFace, RefusesOtherTowersByName) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"model_type": "llava", "vision_config": {}})", "expected internvl, internvl_chat or qwen2_5_vl"},
+      {R"({"model_type": "internvl_chat", "llm_config": {"model_type": "internlm2"}})", "model_type = internlm2"},
+      {internvl(R"("hidden_act": "quick_gelu")"), "vision_config.hidden_act = quick_gelu"},
+      {internvl(R"("image_size": [448, 224])"), "only a square"},
+      {internvl("", R"("vision_feature_layer": -4,)"), "vision_feature_layer = -4"},
+      {internvl("", R"("downsample_ratio": 0.4,)"), "downsample_ratio = 0.4"},
+      {internvl("", R"("quantization_config": {"bits": 4},)"), "quantization_config"},
+      {qwen_vl(kQwen7b, R"("fullatt_block_indexes": [7, 31],)"), "evenly spaced"},
+      {qwen_vl(kQwen7b, R"("out_hidden_size": 2048,)"), "out_hidden_size = 2048"},
+  };
+  for (const auto& row : cases) EXPECT_THAT(refusal_of([&] { from_text(row.first); }), HasSubstr(row.second));
+}
+
+TEST(HuggingFace, AFolderWithATowerGivesOnlyItsShape) {
+  ScratchFolder folder;
+  folder.write("config.json", internvl(""));
+  folder.write("model.safetensors", "never opened");
+  const Scenario scenario = load_scenario(folder.path().string());
+  EXPECT_TRUE(scenario.model.weights_folder.empty());
+  EXPECT_THAT(scenario.notes, testing::ElementsAre(HasSubstr("the weights are seeded")));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "core/units.h"
 #include "scenario/keys.h"
+#include "scenario/sequences.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -176,6 +177,136 @@ TEST(Validate, ChecksWhatCodeHasChanged) {
   EXPECT_THAT(refusal_after([](Scenario& s) { s.plan.recompute_layers = 2; }), HasSubstr("applies only with"));
   EXPECT_THAT(refusal_after([](Scenario& s) { s.cluster.card.has_bf16 = false; }), HasSubstr("has no bf16"));
   EXPECT_THAT(refusal_after([](Scenario& s) { s.precision.dtype = DType::fp16; }), HasSubstr("needs a loss scale"));
+}
+
+TEST(FineTuning, FillsAndNamesTheDefaultsOfLora) {
+  EXPECT_FALSE(llama({}).train.lora);
+  EXPECT_FALSE(load_scenario("qwen2-72b-lora", {"train.lora=false"}).train.lora);
+  EXPECT_THAT(defaults_of(llama({"train.lora.rank=32"})),
+              testing::IsSupersetOf({"train.lora.alpha=64", "train.lora.targets=all", "load.weights=sharded"}));
+  EXPECT_EQ(all_values(llama({"train.lora={}"})), all_values(llama({"train.lora={rank: 8, alpha: 16}"})));
+  EXPECT_FALSE(parse_scenario("model: gpt2\ntrain: {lora: true}").train.lora->targets.contains("gate"));
+}
+
+TEST(FineTuning, PartsAnswerToHuggingFacesNames) {
+  const Lora lora =
+      *llama({"train.lora.targets=q_proj,self_attn.o_proj", "train.lora.also_train=[lm_head]"}).train.lora;
+  EXPECT_THAT(lora.targets, testing::ElementsAre("out", "q"));
+  EXPECT_EQ(std::tuple(lora.also_trains.head, lora.also_trains.embedding), std::tuple(true, false));
+  for (const std::string text :
+       {"[embedding, layers 0-15]", "embed_tokens, layers 8-15, layers 0-7", "[model.embed_tokens, {layers: 0-15}]"}) {
+    const ModelParts frozen = llama({"train.freeze=" + text}).train.freeze;
+    EXPECT_EQ(std::tuple(frozen.embedding, frozen.head, frozen.first_layer, frozen.end_layer),
+              std::tuple(true, false, 0, 16));
+  }
+  const ModelParts language = parse_scenario("model: internvl3-8b\ntrain: {freeze: language}").train.freeze;
+  EXPECT_EQ(std::tuple(language.embedding, language.head, language.end_layer, language.vision, language.projector),
+            std::tuple(true, true, 28, false, false));
+}
+
+TEST(FineTuning, ATowerGainsAdaptersUnlessItIsFrozen) {
+  const std::string text = "model: qwen2.5-vl-7b\ntrain: {lora: true}";
+  EXPECT_THAT(parse_scenario(text, {"train.freeze=layers"}).notes, testing::ElementsAre(HasSubstr("tower gains")));
+  EXPECT_THAT(parse_scenario(text, {"train.freeze=vision"}).notes, testing::IsEmpty());
+  EXPECT_THAT(refusal_of([&] { parse_scenario(text, {"train.freeze=vision,layers"}); }), HasSubstr("nothing is left"));
+}
+
+TEST(FineTuning, LoadingMakesTheSequences) {
+  EXPECT_EQ(llama({}).train.sequences, nullptr);
+  const Scenario packed = llama({"train.seq=100", "train.lengths=[60, [50, 10], 40, 500]", "train.batching=pack",
+                                 "train.prompt_share=0.5", "cluster.cards=1", "train.global_batch=3"});
+  ASSERT_NE(packed.train.sequences, nullptr);
+  EXPECT_EQ(packed.train.sequences->count(), 3);  // 60 + 40, 50, and 500 cut to 100
+  EXPECT_EQ(scored_tokens(packed.train, 1), 30 + 20 + 40 + 50);
+  EXPECT_THAT(packed.notes, testing::ElementsAre(HasSubstr("1 of 4 samples are cut")));
+
+  const Scenario images = parse_scenario("model: internvl3-8b\ntrain: {tiles: 3}");
+  ASSERT_NE(images.train.sequences, nullptr);
+  EXPECT_EQ(images.train.sequences->at(0).front().prompt, 3 * 256);
+}
+
+TEST(FineTuning, DrawnLengthsHaveTheirMeanAndAnOptionReplacesAList) {
+  for (const std::string shape : {"lognormal", "uniform"}) {
+    const Scenario scenario = parse_scenario("model: llama-2-7b\ntrain: {lengths: [5, 6]}",
+                                             {"train.lengths.mean=600", "train.lengths.distribution=" + shape});
+    // Five standard errors of 65,536 draws with a deviation of 300.
+    EXPECT_NEAR(scenario.train.sequences->mean_tokens(), 600, 6) << shape;
+  }
+}
+
+TEST(FineTuning, FilesOfLengthsAsPeopleSaveThemGiveTheCleanResult) {
+  const Names clean = all_values(llama({"train.lengths=[[512, 100], 300]"}));
+  std::string utf16 = "\xff\xfe";
+  for (const char letter : std::string("512\t100\r\n300\r\n")) utf16 += {letter, '\0'};
+  ScratchFolder folder;
+  for (const std::string& text :
+       Names{"512,100\n300", "# tokens\n512 100\n\n300\n", "\xef\xbb\xbflength;prompt\r\n512;100\r\n300;\r\n",
+             "id,prompt_len,total_len\n\"a, b\",100,512.0\nc,,300\n", "[\n  [512, 100],\n  300\n]\n", utf16}) {
+    EXPECT_EQ(all_values(llama({"train.lengths=" + folder.write("lengths.txt", text)})), clean) << text;
+  }
+}
+
+TEST(FineTuning, AFaultyFileOfLengthsIsRefusedAtItsLine) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"512\n3OO\n", "lengths.txt:2: 3OO"},
+      {"512\n0\n", "a length is a whole number"},
+      {"1,024\n", "no thousands separator"},
+      {"100,512\n", "the length counts the prompt"},
+      {"a,b\n512,100\n", "name them length and prompt"},
+      {"length\n", "holds no lengths"},
+      {"[512, 300", "item 3, at the end of the file"},
+      {"[512, -1]", "item 2: a length is"},
+      {"[512]\n[300]\n", "expected one JSON array"},
+      {R"({"text": "hello"})", "as a data set does"},
+  };
+  ScratchFolder folder;
+  for (const auto& [text, message] : cases) {
+    const std::string setting = "train.lengths=" + folder.write("lengths.txt", text);
+    EXPECT_THAT(refusal_of([&] { llama({setting}); }), HasSubstr(message)) << text;
+  }
+}
+
+TEST(FineTuning, ReadsHowTheWeightsLoad) {
+  const Scenario scenario = llama({"load={weights: host, dtype: fp32, storage: 8 Gb/s}", "cluster.host_memory=64 GiB"});
+  EXPECT_EQ(std::tuple(scenario.load.weights, scenario.load.storage_bytes_per_s), std::tuple(LoadMode::host, 1e9));
+  EXPECT_TRUE(scenario.load.dtype == DType::fp32);
+  EXPECT_EQ(scenario.cluster.card.host.memory_bytes, 64 * kGiB);
+}
+
+TEST(FineTuning, KeysWithNothingToActOnBecomeNotes) {
+  for (const std::string setting : {"train.batching=pack", "train.pad_multiple=64", "load.dtype=fp32"}) {
+    EXPECT_THAT(llama({setting}).notes, testing::ElementsAre(HasSubstr("has no effect"))) << setting;
+  }
+}
+
+TEST(FineTuning, RefusalsNameTheCause) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"gpt2", "train.lora: 8", "expected true, false, or a map"},
+      {"gpt2", "train.lora: {targets: [gate]}", "has no gate"},
+      {"gpt2", "train.lora: {targets: [lm_head]}", "train.lora.also_train trains this part"},
+      {"gpt2", "train: {lora: {also_train: head}, freeze: head}", "both name [head]"},
+      {"gpt2", "train.freeze: layers 0-12", "numbered from 0 to 11"},
+      {"gpt2", "train.freeze: [layers 0-3, layers 5-6]", "leave out layer 4"},
+      {"gpt2", "train.freeze: language", "nothing is left to train"},
+      {"gpt2", "train.freeze: embeding", "did you mean embedding?"},
+      {"gpt2", "train.freeze: vision", "no vision tower"},
+      {"gpt2", "train.tiles: 2", "applies only with model.vision"},
+      {"gpt2", "train.lengths: {deviation: 5}", "need train.lengths.mean"},
+      {"gpt2", "train.lengths: {mean: 50, min: 60}", "is above the mean"},
+      {"gpt2", "train.lengths: missing.txt", "is not a file"},
+      {"gpt2", "train.prompt_share: 1", "no token carries a loss"},
+      {"gpt2", "model.vision.layers: 2", "model.vision.hidden is not set"},
+      {"internvl3-8b", "model.vision.window: 64", "set model.vision.window to 0"},
+      {"internvl3-8b", "model.vision.heads: 15", "set model.vision.heads to 8 or 16"},
+      {"internvl3-8b", "train.tiles: 16", "set train.tiles to 15 or less"},
+      {"internvl3-8b", "train.lengths: [900, 200]", "sample 2 is 200 tokens long"},
+      {"qwen2.5-vl-7b", "model.vision.family: internvl", "set model.vision.window to 0"},
+      {"qwen2.5-vl-7b", "model.vision.window: 48", "set model.vision.window to 32 or 64"},
+  };
+  for (const auto& [model, text, message] : cases) {
+    const std::string scenario = fmt::format("model: {}\n{}", model, text);
+    EXPECT_THAT(refusal_of([&] { parse_scenario(scenario); }), HasSubstr(message)) << text;
+  }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "scenario/adapter_weights.h"
 #include "scenario/load.h"
 #include "support.h"
 
@@ -219,6 +220,59 @@ TEST(Pretrained, ReadsFusedExperts) {
   EXPECT_THAT(weights.read("layers.0.experts.0.up.weight", {0, 1, 0, 2}), ElementsAre(6, 7));
   EXPECT_THAT(weights.read("layers.0.experts.1.gate.weight", {2, 1, 0, 2}), ElementsAre(16, 17));
   EXPECT_THAT(weights.read("layers.0.experts.1.down.weight", {1, 1, 1, 2}), ElementsAre(10, 11));
+}
+
+class AdapterFolder : public testing::Test {
+ protected:
+  static constexpr const char* kModule = "base_model.model.model.layers.1.self_attn.v_proj";
+
+  /// Of a model whose v is 4 x 8, with an adapter on the second of its two layers.
+  Scenario load(const std::string& more = "", const std::string& setting = "train.freeze=layers 0") {
+    folder_.write("adapter_config.json", fmt::format(R"({{"peft_type": "LORA", "r": 2, "lora_alpha": 6, {}
+        "target_modules": ["v_proj"], "layers_to_transform": [1], "use_dora": false, "rank_pattern": {{}}}})",
+                                                     more));
+    folder_.write("adapter_model.safetensors", serialize(tensors_));
+    return parse_scenario("model: {layers: 2, hidden: 8, heads: 2, kv_heads: 1}",
+                          {"train.lora.from=" + folder_.path().string(), setting});
+  }
+
+  std::string refusal_of_weights() {
+    return refusal_of([&] { std::ignore = AdapterWeights(load()); });
+  }
+
+  Tensors& tensors() { return tensors_; }
+
+ private:
+  ScratchFolder folder_;
+  Tensors tensors_ = {{fmt::format("{}.lora_A.weight", kModule), counting(2, 8)},
+                      {fmt::format("{}.lora_B.weight", kModule), counting(4, 2)}};
+};
+
+TEST_F(AdapterFolder, SetsTheKeysAndGivesItsTensorsOurNames) {
+  const Scenario scenario = load();
+  EXPECT_EQ(std::tuple(scenario.train.lora->rank, scenario.train.lora->alpha), std::tuple(2, 6));
+  EXPECT_THAT(scenario.train.lora->targets, ElementsAre("v"));
+  const AdapterWeights weights(scenario);
+  EXPECT_THAT(weights.read("layers.1.v.lora_a.weight", {0, 2, 4, 2}), ElementsAre(4, 5, 12, 13));
+  EXPECT_THAT(weights.read("layers.1.v.lora_b.weight", {3, 1, 0, 2}), ElementsAre(6, 7));
+  EXPECT_FALSE(weights.holds("layers.0.v.lora_a.weight"));
+}
+
+TEST_F(AdapterFolder, RefusesWhatContradictsItAndOtherMethods) {
+  EXPECT_THAT(refusal_of([&] { load("", "train.lora.rank=4"); }), HasSubstr("was made with 2"));
+  EXPECT_THAT(refusal_of([&] { load("", "train.freeze=none"); }), HasSubstr("leaves out layer 0"));
+  EXPECT_THAT(refusal_of([&] { load(R"("use_rslora": true,)"); }), HasSubstr("rsLoRA is not modelled"));
+  EXPECT_THAT(refusal_of([&] { load(R"("init_lora_weights": "pissa",)"); }), HasSubstr("convert the adapter"));
+}
+
+TEST_F(AdapterFolder, RefusesTensorsOfAnotherModel) {
+  const std::string name = fmt::format("{}.lora_B.weight", kModule);
+  tensors()[name] = counting(8, 2);
+  EXPECT_THAT(refusal_of_weights(), HasSubstr("has shape [8, 2], but the model and the rank call for [4, 2]"));
+  tensors().erase(name);
+  EXPECT_THAT(refusal_of_weights(), HasSubstr("lacks layers.1.self_attn.v_proj.lora_B.weight"));
+  tensors()["base_model.model.visual.blocks.0.attn.qkv.lora_A.weight"] = counting(2, 8);
+  EXPECT_THAT(refusal_of_weights(), HasSubstr("a vision tower's"));
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ class ProfileFile : public testing::Test {
 TEST(Profiles, LoadOnEveryCardAndLaunchTheirOwnDefaults) {
   EXPECT_THAT(shipped_names("frameworks"),
               testing::IsSupersetOf({"deepspeed", "fsdp", "generic", "megatron", "megatron-legacy", "mindformers",
-                                     "mindspeed", "nanotron"}));
+                                     "mindspeed", "nanotron", "transformers"}));
   for (const std::string& name : shipped_names("frameworks")) {
     for (const std::string& card : shipped_names("cards")) {
       const Scenario scenario = under(name, {"cluster.card=" + card});
@@ -37,6 +37,23 @@ TEST(Profiles, LoadOnEveryCardAndLaunchTheirOwnDefaults) {
       EXPECT_NO_THROW(validate(scenario));
     }
   }
+}
+
+TEST(Profiles, TransformersLoadsOntoTheCardBelowZero3) {
+  const Scenario whole = under("transformers", {"plan.zero=2"});
+  const Scenario sharded = under("transformers", {"plan.zero=3"});
+  EXPECT_EQ(whole.load.weights, LoadMode::card);
+  EXPECT_EQ(sharded.load.weights, LoadMode::sharded);
+  EXPECT_EQ(load_mode_under(whole, sharded.plan), LoadMode::sharded);
+  EXPECT_EQ(load_mode_under(sharded, whole.plan), LoadMode::card);
+  EXPECT_EQ(load_mode_under(under("transformers", {"load.weights=host"}), sharded.plan), LoadMode::host);
+}
+
+TEST(Profiles, TransformersCopiesAdapterInputsAndCannotSplitThem) {
+  EXPECT_TRUE(under("transformers").framework.memory.copies_adapter_inputs);
+  EXPECT_EQ(launch_fault(under("transformers", {"plan.tp=2"})), std::nullopt);
+  EXPECT_EQ(launch_fault(under("transformers", {"plan.tp=2", "train.lora=true"})),
+            "transformers cannot launch tensor parallelism with LoRA");
 }
 
 TEST(Profiles, YieldToTheScenario) {

@@ -11,7 +11,8 @@ namespace {
 int64_t count_of(const std::string& preset) { return parameter_count(load_scenario("", {"model=" + preset}).model); }
 
 TEST(Presets, HaveThePublishedParameterCounts) {
-  // The totals of the released checkpoints, with tied weights once.
+  // The totals of the released checkpoints, with tied weights once. Those of InternVL3 38B and 78B are from their
+  // InternVL2.5 forerunners, which have the same shapes.
   const std::map<std::string, int64_t> exact = {{"gpt2", 124'439'808},
                                                 {"gpt2-medium", 354'823'168},
                                                 {"gpt2-large", 774'030'080},
@@ -33,6 +34,15 @@ TEST(Presets, HaveThePublishedParameterCounts) {
                                                 {"qwen2.5-14b", 14'770'033'664},
                                                 {"qwen2.5-32b", 32'763'876'352},
                                                 {"qwen2.5-72b", 72'706'203'648},
+                                                {"qwen2-72b", 72'706'203'648},
+                                                {"qwen2.5-vl-3b", 3'754'622'976},
+                                                {"qwen2.5-vl-7b", 8'292'166'656},
+                                                {"qwen2.5-vl-32b", 33'452'718'336},
+                                                {"qwen2.5-vl-72b", 73'410'777'344},
+                                                {"internvl3-2b", 2'088'957'440},
+                                                {"internvl3-8b", 7'944'373'760},
+                                                {"internvl3-38b", 38'388'164'992},
+                                                {"internvl3-78b", 78'408'318'336},
                                                 {"qwen3-0.6b", 596'049'920},
                                                 {"qwen3-1.7b", 1'720'574'976},
                                                 {"qwen3-4b", 4'022'468'096},
@@ -57,6 +67,44 @@ TEST(Presets, DescribeThemselvesAndCreditTheirSource) {
     EXPECT_TRUE(!file.path.ends_with(".yaml") || file.text.starts_with("# ")) << file.path;
     EXPECT_TRUE(!file.path.starts_with("models/") || file.text.find("\n# Source: ") != std::string::npos) << file.path;
   }
+}
+
+TEST(Presets, AnswerToTheirHubNames) {
+  const std::map<std::string, std::string> presets = {{"Qwen/Qwen2-72B-Instruct", "qwen2-72b"},
+                                                      {"Qwen2-7B-Instruct", "qwen2.5-7b"},
+                                                      {"Qwen/Qwen2.5-VL-7B-Instruct", "qwen2.5-vl-7b"},
+                                                      {"Qwen/Qwen3-4B-Instruct-2507", "qwen3-4b"},
+                                                      {"meta-llama/Meta-Llama-3-8B-Instruct", "llama-3-8b"},
+                                                      {"LLM-Research/Meta-Llama-3.1-8B", "llama-3.1-8b"},
+                                                      {"meta-llama/Llama-2-7b-chat-hf", "llama-2-7b"},
+                                                      {"mistralai/Mixtral-8x7B-Instruct-v0.1", "mixtral-8x7b"},
+                                                      {"OpenGVLab/InternVL3-8B-hf", "internvl3-8b"},
+                                                      {"openai-community/gpt2", "gpt2"}};
+  for (const auto& [hub_name, preset] : presets) {
+    const Scenario scenario = parse_scenario("model: " + hub_name);
+    EXPECT_EQ(scenario.model.name, preset);
+    EXPECT_THAT(scenario.notes, testing::ElementsAre(HasSubstr("is the preset " + preset)));
+    ASSERT_EQ(scenario.written.size(), 1U);
+    EXPECT_EQ(scenario.written.front().json, "\"" + hub_name + "\"");
+  }
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: Qwen/Qwen2-72B-Instruct-GPTQ-Int4"); }), HasSubstr("quantised"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: Qwen/Qwen2-57B-A14B"); }), HasSubstr("no such preset"));
+}
+
+TEST(Presets, StandInForAMissingPathOnlyInAnImportedFile) {
+  ScratchFolder folder;
+  for (const char* path : {"Qwen/Qwen2___5-7B-Instruct/", "hub/models--Qwen--Qwen2.5-7B/snapshots/d149"}) {
+    const std::string text = fmt::format("model: {}/{}\n", folder.path().string(), path);
+    EXPECT_EQ(parse_scenario(text + "imported: [model]").model.name, "qwen2.5-7b");
+    EXPECT_EQ(parse_scenario(text + "imported: [model]").written.at(0).json, "\"qwen2.5-7b\"");
+    EXPECT_THAT(refusal_of([&] { parse_scenario(text); }), HasSubstr("did you mean qwen2.5-7b?"));
+  }
+}
+
+TEST(Presets, GiveWayToAFolderAtTheHubName) {
+  ScratchFolder folder;
+  folder.write("Qwen/Qwen2-72B/config.json", contents_of(in_source("tests/reference/llama/config.json")));
+  EXPECT_EQ(load_scenario(folder.write("job.yaml", "model: Qwen/Qwen2-72B")).model.layers, 4);
 }
 
 TEST(ShippedScenarios, Load) {

@@ -62,6 +62,22 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
+/// With the projector, which ends `width` wide.
+inline int64_t tower_parameter_count(const VisionShape& tower, int64_t width) {
+  const int64_t hidden = tower.hidden;
+  const int64_t merged = tower.merge * hidden;
+  const int64_t attention = 4 * hidden * hidden + (tower.qkv_bias ? 4 : 1) * hidden + (tower.qk_norm ? 2 * hidden : 0);
+  const int64_t plain_layer = attention + (tower.rms_norm ? 2 : 4) * hidden + (2 * hidden + 1) * tower.ffn + hidden;
+  const int64_t patches = tower.patch_values * hidden;
+  if (tower.family == VisionFamily::qwen) {
+    const int64_t gate = (hidden + 1) * tower.ffn;
+    return patches + tower.layers * (plain_layer + gate) + hidden + (merged + 1) * (merged + width);
+  }
+  const int64_t bias_class_and_positions = (2 + tower.patches + 1) * hidden;
+  const int64_t projector = 2 * merged + (merged + 1) * width + (width + 1) * width;
+  return patches + bias_class_and_positions + tower.layers * (plain_layer + 2 * hidden) + projector;
+}
+
 /// The textbook count, independent of the compiler's.
 inline int64_t parameter_count(const ModelShape& model) {
   const bool gpt = model.arch == Arch::gpt;
@@ -73,7 +89,8 @@ inline int64_t parameter_count(const ModelShape& model) {
   const int64_t biases = (model.qkv_bias ? qkv_width : 0) + (model.attention_out_bias ? model.hidden : 0) +
                          (model.mlp_bias ? mlp_width + model.hidden : 0);
   const int64_t layer = matrices + biases + 2 * norm + (model.qk_norm ? 2 * model.head_dim : 0);
-  return model.layers * layer + norm + (model.vocab * (model.tied ? 1 : 2) + model.positions) * model.hidden;
+  const int64_t tower = model.vision ? tower_parameter_count(*model.vision, model.hidden) : 0;
+  return model.layers * layer + norm + (model.vocab * (model.tied ? 1 : 2) + model.positions) * model.hidden + tower;
 }
 
 }  // namespace shardlab::test

@@ -40,6 +40,10 @@ std::vector<Case> cases() {
       {"mindspeed_across_nodes", {"plan.framework=mindspeed", "cluster.cards_per_node=2", "model.layers=5"}},
       {"deepspeed", {"plan.framework=deepspeed", "plan.overlap_dp=false", "cluster.cards_per_node=2"}},
       {"fsdp", {"plan.framework=fsdp", "cluster.card=h100-80g", "cluster.cards_per_node=2", "train.global_batch=16"}},
+      {"lora", {"train.lora.rank=16", "train.seq=2048"}},
+      {"frozen", {"train.freeze=[embedding, layers 0-1]"}},
+      {"ragged", {"train.lengths.mean=400", "train.lengths.deviation=300", "train.global_batch=16", "plan.cp=1"}},
+      {"vision", {"model.from=internvl3-8b", "model.vision.layers=4", "train.tiles=3", "plan.cp=1"}},
       {"unfused_gpt", {"model.from=gpt2", "plan.flash=false", "plan.framework=megatron-legacy", "plan.order=[tp,pp]"}},
   };
 }
@@ -60,7 +64,7 @@ TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
     ++plans;
     EXPECT_LE(least_s, estimate.step_s);
     EXPECT_LE(least, estimate.memory.peak_allocated);
-    if (!leaves_margin(each.cluster, estimate, kMargin)) return;
+    if (!leaves_margin(estimate, kMargin)) return;
     double& best = best_by_layout.try_emplace({plan.tp, plan.cp, plan.pp, plan.ep}, 1e300).first->second;
     best = std::min(best, score_of(plan, estimate.step_s));
   });
@@ -97,6 +101,13 @@ TEST(Search, DoesTheSameOnAnyNumberOfThreads) {
     return text;
   };
   EXPECT_EQ(summary(1), summary(7));
+}
+
+TEST(Search, GivesTheStageWithAVisionTowerFewerLayers) {
+  const SearchResult result =
+      search_plans({}, {"model=internvl3-8b", "train.tiles=12", "plan.pp=4", "plan.tp=2", "plan.vpp=1"});
+  const std::vector<int>& layers = result.plans.at(0).job.scenario().plan.stage_layers;
+  EXPECT_LT(layers.at(0), layers.at(1));
 }
 
 TEST(Search, AddsNoFeatureThatGainsNothing) {

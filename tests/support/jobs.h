@@ -32,6 +32,14 @@ train: {steps: 3, seq: 12, global_batch: 16, lr: 0.01}
                         settings);
 }
 
+/// A tower to match, with three tokens to a tile.
+inline Settings tiny_tower(const std::string& family) {
+  Settings tower = {"model.vision.family=" + family, "model.vision.layers=2", "model.vision.hidden=16",
+                    "model.vision.ffn=18",           "model.vision.heads=2",  "model.vision.patches=12",
+                    "model.vision.patch_values=10",  "model.vision.merge=4",  "train.tiles=2"};
+  return family == "qwen" ? tower + Settings{"model.vision.window=4", "model.vision.full_every=2"} : tower;
+}
+
 inline Scenario llama_7b_job(const Settings& settings = {}) { return parse_scenario("model: llama-2-7b", settings); }
 
 }  // namespace shardlab::testing

@@ -45,6 +45,10 @@ std::string limiting_link(const Program& program, const Cluster& cluster, const 
 }  // namespace
 
 std::string describe_bottleneck(const Program& program, const Cluster& cluster, const Estimate& estimate) {
+  if (estimate.out_of_memory && estimate.out_of_memory->on_host) {
+    return fmt::format("Host memory: each rank would hold {}, and has {}.", format_bytes(estimate.memory.host),
+                       format_bytes(estimate.out_of_memory->capacity_bytes));
+  }
   if (!estimate.fits) {
     return fmt::format("Memory: the fullest card would reserve {}, and has {}.",
                        format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget));

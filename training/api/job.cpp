@@ -21,10 +21,13 @@ Job Job::load(const std::vector<std::string>& sources, const std::vector<std::st
 
 Estimate Job::estimate() const {
   const Program program = compile(*scenario_);
-  Estimate estimate = estimate_program(*scenario_, program, Links(program, scenario_->cluster));
+  const Links links(program, scenario_->cluster);
+  Estimate estimate = estimate_program(*scenario_, program, links);
+  estimate.load = estimate_load(*scenario_, program, links);
+  estimate.ragged = estimate_raggedness(*scenario_, program, links, estimate.step_s);
   if (estimate.out_of_memory) estimate.out_of_memory->remedies = find_remedies(*scenario_);
   estimate.bottleneck = describe_bottleneck(program, scenario_->cluster, estimate);
-  estimate.likely_error = likely_error(scenario_->cluster.card.name, scenario_->framework.name);
+  estimate.likely_error = likely_error(*scenario_);
   return estimate;
 }
 

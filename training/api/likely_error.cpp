@@ -29,10 +29,11 @@ std::optional<LikelyError> likely_error(std::string_view record, const std::stri
   return std::nullopt;
 }
 
-std::optional<LikelyError> likely_error(const std::string& card, const std::string& framework) {
+std::optional<LikelyError> likely_error(const Scenario& scenario) {
+  if (scenario.train.freezes_weights() || scenario.model.vision || scenario.train.is_ragged()) return std::nullopt;
   const auto record = std::ranges::find(shipped_files(), kRecord, &ShippedFile::path);
   ensure(record != shipped_files().end(), "configs/{} was not built in", kRecord);
-  return likely_error(record->text, card, framework);
+  return likely_error(record->text, scenario.cluster.card.name, scenario.framework.name);
 }
 
 }  // namespace shardlab

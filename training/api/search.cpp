@@ -55,7 +55,7 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
 
 PlannedJob described(Scenario scenario, Estimate estimate) {
   estimate.bottleneck = describe_bottleneck(compile(scenario), scenario.cluster, estimate);
-  estimate.likely_error = likely_error(scenario.cluster.card.name, scenario.framework.name);
+  estimate.likely_error = likely_error(scenario);
   return {Job::of(std::make_shared<const Scenario>(std::move(scenario))), std::move(estimate)};
 }
 
@@ -132,8 +132,7 @@ SearchResult search_loaded(const Scenario& loaded, const SearchOptions& options,
   result.baseline = baseline_of(loaded);
   // An imported plan may lie outside the space, and must not lose to a slower one.
   if (const auto& baseline = result.baseline;
-      baseline && !space.obstacle_to(loaded) &&
-      search::leaves_margin(loaded.cluster, baseline->estimate, options.margin) &&
+      baseline && !space.obstacle_to(loaded) && search::leaves_margin(baseline->estimate, options.margin) &&
       (found.empty() || baseline->estimate.step_s < found.front().estimate.step_s)) {
     found.insert(found.begin(), {loaded.plan, baseline->estimate});
     if (std::ssize(found) > options.plans) found.pop_back();

@@ -32,9 +32,9 @@ void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
 void add_gradient_overheads(Draft& draft) {
   const WeightGradients how = draft.scenario.framework.memory.weight_gradients;
   if (how == WeightGradients::fused) return;
-  for (Unit* unit : draft.units()) {
+  for (Unit& unit : draft.units) {
     // The layers share one lasting set of placeholders.
-    if (how != WeightGradients::placeholders || !unit->per_layer) add_to_unit(draft, *unit, how);
+    if (how != WeightGradients::placeholders || !unit.per_layer()) add_to_unit(draft, unit, how);
   }
 }
 

@@ -16,8 +16,9 @@ class OverheadWriter {
     for (const Op& op : std::exchange(unit_.forward, {})) {
       if (op.kind == OpKind::logit_stats) before_loss(op.inputs[0]);
       unit_.forward.push_back(op);
-      if (unit_.per_layer) after_layer_op(op);
-      if (op.kind == OpKind::cast && quirks_.keeps_logits) unit_.forward.push_back({OpKind::wait, op.inputs});
+      if (unit_.per_layer()) after_layer_op(op);
+      if (op.kind == OpKind::cast && !op.in_adapter && quirks_.keeps_logits)
+        unit_.forward.push_back({OpKind::wait, op.inputs});
     }
   }
 
@@ -27,7 +28,7 @@ class OverheadWriter {
       const std::vector<TensorId> saved = {mask_of(op.outputs[0]), draft_.add_like(op.outputs[0], " dropped")};
       unit_.forward.push_back({OpKind::overhead, {op.outputs[0]}, saved});
       if (draft_.scenario.plan.recompute == Recompute::selective) draft_.recomputed.insert(saved.begin(), saved.end());
-    } else if (op.kind == OpKind::add) {
+    } else if (op.kind == OpKind::add && !op.in_adapter) {
       if (quirks_.hidden_dropout && draft_.scenario.model.arch == Arch::gpt) {
         unit_.forward.push_back({OpKind::overhead, {op.outputs[0]}, {mask_of(op.outputs[0])}});
       }
@@ -68,7 +69,7 @@ class OverheadWriter {
 
 void add_overheads(Draft& draft) {
   const std::size_t first_added = draft.program.tensors.size();
-  for (Unit* unit : draft.units()) OverheadWriter(draft, *unit).write();
+  for (Unit& unit : draft.units) OverheadWriter(draft, unit).write();
   for (Tensor& added : std::span(draft.program.tensors).subspan(first_added)) added.is_unchecked = true;
 }
 

@@ -8,7 +8,7 @@ namespace shardlab {
 namespace {
 
 bool head_reads(const Draft& draft, const Parameter& parameter) {
-  return std::ranges::any_of(draft.head.forward,
+  return std::ranges::any_of(draft.head().forward,
                              [&](const Op& op) { return std::ranges::count(op.inputs, parameter.weight); });
 }
 
@@ -22,12 +22,12 @@ void pack(Draft& draft, Unit& unit) {
       const Parameter& first = program.parameters[bucket.parameters[0]];
       // A tied table travels apart from the position table, which the head has no use for.
       return bucket.elements + elements <= draft.scenario.plan.bucket_elements && first.sharing == parameter.sharing &&
-             head_reads(draft, first) == head_reads(draft, parameter);
+             first.is_frozen == parameter.is_frozen && head_reads(draft, first) == head_reads(draft, parameter);
     };
     auto found = std::ranges::find_if(unit.buckets, has_room);
     if (found == unit.buckets.end()) {
       found = unit.buckets.insert(found, static_cast<int>(program.buckets.size()));
-      program.buckets.push_back({.per_layer = unit.per_layer, .in_head = &unit == &draft.head});
+      program.buckets.push_back({.role = unit.role, .layers = unit.layers, .is_frozen = parameter.is_frozen});
     }
     Bucket& bucket = program.buckets[*found];
     bucket.parameters.push_back(index);
@@ -50,13 +50,15 @@ class TensorMaker {
   BucketTensors make() && {
     choose_groups();
     add_weights();
-    add_gradients();
-    add_optimizer_state();
-    add_framework_copies();
+    if (!bucket_.is_frozen) {
+      add_gradients();
+      add_optimizer_state();
+      add_framework_copies();
+    }
     for (const int each : bucket_.parameters) {
       const Parameter& parameter = draft_.program.parameters[each];
       draft_.tensor(parameter.weight).view = View{made_.whole_weights, parameter.offset};
-      draft_.tensor(parameter.gradient).view = View{made_.whole_gradients, parameter.offset};
+      if (!bucket_.is_frozen) draft_.tensor(parameter.gradient).view = View{made_.whole_gradients, parameter.offset};
     }
     return std::move(made_);
   }
@@ -67,8 +69,10 @@ class TensorMaker {
     made_.shard = sharing.is_expert ? Group::expert_shard : Group::shard;
     made_.replica = sharing.is_expert ? Group::expert_replica : Group::replica;
     made_.summed_over = sharing.summed_over;
-    made_.is_spread = plan_.zero >= 1 && draft_.program.mesh.size(made_.shard) > 1;
-    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2;
+    // Below stage 3, all that ZeRO spreads belongs to the update.
+    const bool spreads = bucket_.is_frozen ? plan_.zero == 3 && !quirks_.keeps_gathered : plan_.zero >= 1;
+    made_.is_spread = spreads && draft_.program.mesh.size(made_.shard) > 1;
+    made_.gradients_are_transient = made_.is_spread && plan_.zero >= 2 && !bucket_.is_frozen;
     made_.weights_are_transient =
         (made_.is_spread && plan_.zero == 3 && !quirks_.keeps_gathered) || plan_.offload.weights;
 
@@ -87,7 +91,7 @@ class TensorMaker {
       return;
     }
     made_.whole_weights = flat("gathered weights", 1, precision_.dtype, Owner::buffers);
-    const DType dtype = quirks_.fp32_shards ? DType::fp32 : precision_.dtype;
+    const DType dtype = quirks_.fp32_shards && !bucket_.is_frozen ? DType::fp32 : precision_.dtype;
     made_.weight_slice = flat("weights", slices_, dtype, Owner::weights, plan_.offload.weights);
     if (plan_.offload.weights || dtype != precision_.dtype) made_.gathered_slice = slice_of(made_.whole_weights);
     if (plan_.regather_group.value_or(1) == 1 || made_.shard != Group::shard) return;
@@ -152,7 +156,7 @@ class TensorMaker {
                               .cols = {bucket_.elements / parts},
                               .dtype = dtype,
                               .owner = owner,
-                              .per_layer = unit_.per_layer,
+                              .per_layer = unit_.per_layer(),
                               .on_host = on_host});
   }
 
@@ -176,9 +180,9 @@ class TensorMaker {
 
 std::vector<BucketTensors> lay_out_buckets(Draft& draft) {
   std::vector<BucketTensors> tensors;
-  for (Unit* unit : draft.units()) {
-    pack(draft, *unit);
-    for (const int index : unit->buckets) tensors.push_back(TensorMaker(draft, *unit, index).make());
+  for (Unit& unit : draft.units) {
+    pack(draft, unit);
+    for (const int index : unit.buckets) tensors.push_back(TensorMaker(draft, unit, index).make());
   }
   return tensors;
 }

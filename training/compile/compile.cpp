@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "training/compile/batch_bindings.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -20,15 +21,19 @@ Mesh mesh_for(const Scenario& scenario) {
                .order = plan.order});
 }
 
-/// Forward FLOPs of the GEMMs and of causal attention, which counts at half.
-double forward_flops(const Program& program, const Ops& ops) {
+/// Of the GEMMs and of attention, which counts at half where it is causal.
+double step_flops(Draft& draft, const Unit& unit) {
+  const Program& program = draft.program;
   const auto elements = [&](TensorId id) { return static_cast<double>(program.tensors[id].elements(program.typical)); };
+  const int backward = unit.wants_input_gradient || draft.trains(unit) ? 1 : 0;
   double flops = 0;
-  for (const Op& op : ops) {
+  for (const Op& op : unit.forward) {
     if (op.kind == OpKind::linear) {
-      flops += 2 * elements(op.outputs[0]) * static_cast<double>(program.tensors[op.inputs[0]].cols.factor);
+      const int passes = 1 + backward + (draft.parameter_of(op.inputs[1])->is_frozen ? 0 : 1);
+      flops += passes * 2 * elements(op.outputs[0]) * static_cast<double>(program.tensors[op.inputs[0]].cols.factor);
     } else if (op.kind == OpKind::softmax) {
-      flops += 2 * elements(op.inputs[0]) * static_cast<double>(program.head_dim);
+      const double visible = op.runs.rows > 0 ? 1 : program.typical.attention_share / 2;
+      flops += (1 + 2 * backward) * 4 * visible * elements(op.inputs[0]) * static_cast<double>(program.head_dim_of(op));
     }
   }
   return flops;
@@ -39,14 +44,18 @@ void count_model(Draft& draft) {
   Program& program = draft.program;
   const Scenario& scenario = draft.scenario;
   const auto micro_batches = static_cast<double>(scenario.train.global_batch) / scenario.plan.micro_batch;
-  for (const Unit* unit : draft.units()) {
-    const int64_t copies = unit->per_layer ? scenario.model.layers : 1;
-    for (const int index : unit->parameters) {
+  const double real_share =
+      program.tokens_per_step / static_cast<double>(scenario.train.global_batch * program.typical.seq);
+  for (const Unit& unit : draft.units) {
+    const int64_t copies = unit.per_layer() ? std::ssize(unit.layers) : 1;
+    for (const int index : unit.parameters) {
       const Parameter& parameter = program.parameters[index];
-      program.model_parameters += copies * std::max<int64_t>(1, parameter.experts) * parameter.rows * parameter.cols;
+      const int64_t count = copies * std::max<int64_t>(1, parameter.experts) * parameter.rows * parameter.cols;
+      if (!parameter.is_adapter) program.model_parameters += count;
+      if (!parameter.is_frozen) program.trainable_parameters += count;
     }
-    program.model_flops_per_step +=
-        3 * forward_flops(program, unit->forward) * static_cast<double>(copies) * micro_batches;
+    program.model_flops_per_step += step_flops(draft, unit) * static_cast<double>(copies) * micro_batches *
+                                    (unit.role < UnitRole::embedding ? 1 : real_share);
   }
 }
 
@@ -56,7 +65,7 @@ Program compile(const Scenario& scenario) {
   Draft draft(scenario);
   draft.program.mesh = mesh_for(scenario);
   draft.program.framework = scenario.framework;
-  draft.program.typical.seq = scenario.train.seq;
+  bind_lengths(scenario, draft.program);
   draft.program.samples_per_micro_batch = scenario.plan.micro_batch;
   draft.program.chunks_per_stage = scenario.plan.vpp;
   draft.program.head_dim = scenario.model.head_dim;
@@ -67,6 +76,7 @@ Program compile(const Scenario& scenario) {
   place_tensors(draft);
   place_context(draft);
   place_experts(draft);
+  bind_steps(scenario, draft.program);
   fuse(draft);
   add_overheads(draft);
   differentiate(draft);

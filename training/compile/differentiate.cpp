@@ -15,14 +15,41 @@ class BackwardWriter {
   BackwardWriter(Draft& draft, Unit& unit) : draft_(draft), unit_(unit) {}
 
   void write() {
-    for (const Op& op : std::views::reverse(unit_.forward)) apply_rule(op);
+    mark_wanted();
+    if (!wanted_.contains(unit_.forward.back().outputs[0])) return drop_output_gradient();
+    for (const Op& op : std::views::reverse(unit_.forward)) {
+      forward_ = &op;
+      if (op.outputs.empty() || wanted_.contains(op.outputs[0])) apply_rule(op);
+    }
   }
 
  private:
+  /// A gradient is wanted only for what depends on a weight that trains.
+  void mark_wanted() {
+    for (const Parameter& parameter : draft_.program.parameters) {
+      if (!parameter.is_frozen) wanted_.insert(parameter.weight);
+    }
+    const auto is_wanted = [&](TensorId id) {
+      return wanted_.contains(id) || (id != kNoTensor && draft_.is_stream(id) && unit_.wants_input_gradient);
+    };
+    for (const Op& op : unit_.forward) {
+      if (std::ranges::any_of(op.inputs, is_wanted)) wanted_.insert(op.outputs.begin(), op.outputs.end());
+    }
+  }
+
+  /// A layer with no backward pass leaves the stream's gradient alone, and the unit that opened the stream frees it.
+  void drop_output_gradient() {
+    const bool arrives = unit_.role == UnitRole::embedding ||
+                         (unit_.role == UnitRole::vision_stem && draft_.units[1].wants_input_gradient);
+    if (arrives) emit({OpKind::release, {stream_gradient(unit_.forward.back().outputs[0])}});
+  }
+
+  [[nodiscard]] TensorId stream_gradient(TensorId stream) const {
+    return stream == draft_.stream ? draft_.stream_gradient : draft_.patch_stream_gradient;
+  }
+
   void apply_rule(const Op& op) {
     switch (op.kind) {
-      case OpKind::load_tokens:
-      case OpKind::load_targets:
       case OpKind::read_counts: return;
       case OpKind::all_reduce: return contribute(op.inputs[0], gradient(op));
       case OpKind::all_gather: return exchange(op, OpKind::reduce_scatter);
@@ -49,11 +76,15 @@ class BackwardWriter {
         return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
       case OpKind::rope:
       case OpKind::repeat_heads:
+      case OpKind::merge_patches:
         return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = true});
       case OpKind::norm: return norm(op);
       case OpKind::linear: return linear(op);
       case OpKind::embed: return learn({OpKind::embed_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
       case OpKind::add_positions: return add_positions(op);
+      case OpKind::place_images:
+        flow_to(op.inputs[0], {OpKind::clear_images, {gradient(op)}});
+        return flow_to(op.inputs[1], {OpKind::take_images, {gradient(op)}});
       case OpKind::head_scores: return head_scores(op);
       case OpKind::softmax: return flow_to(op.inputs[0], {OpKind::softmax_backward, {gradient(op), op.outputs[0]}});
       case OpKind::head_mix: return head_mix(op);
@@ -82,10 +113,10 @@ class BackwardWriter {
   void move(const Op& op) {
     if (op.group == Group::tensor) {
       exchange(op, OpKind::all_reduce);
-    } else if (op.outputs[0] == draft_.stream) {
-      flow_to(op.inputs[0], {OpKind::move, {draft_.stream_gradient}});
+    } else if (draft_.is_stream(op.outputs[0])) {
+      flow_to(op.inputs[0], {OpKind::move, {stream_gradient(op.outputs[0])}});
     } else {
-      emit({OpKind::move, {gradient(op)}, {draft_.stream_gradient}});
+      emit({OpKind::move, {gradient(op)}, {stream_gradient(op.inputs[0])}});
     }
   }
 
@@ -178,11 +209,15 @@ class BackwardWriter {
 
   void emit(Op op, Phase phase = Phase::input_gradient) {
     op.phase = phase;
+    op.runs = forward_->runs;
+    op.centres = forward_->centres;
+    op.factor = forward_->factor;
     unit_.backward.push_back(std::move(op));
   }
 
   /// Emits an op whose outputs are parts of the gradients of `inputs`.
   void flow_to(const std::vector<TensorId>& inputs, Op op) {
+    if (std::ranges::none_of(inputs, [&](TensorId id) { return wanted_.contains(id); })) return;
     for (const TensorId input : inputs) op.outputs.push_back(draft_.add_like(input, " gradient"));
     const std::vector<TensorId> parts = op.outputs;
     emit(std::move(op));
@@ -198,8 +233,9 @@ class BackwardWriter {
     known->second = sum;
   }
 
-  /// Emits an op that adds to the gradients of `weights`.
+  /// Emits an op that adds to the gradients of `weights`, which all train or are all frozen.
   void learn(Op op, const std::vector<TensorId>& weights) {
+    if (!wanted_.contains(weights[0])) return;
     for (const TensorId weight : weights) {
       op.updates.push_back(weight == kNoTensor ? kNoTensor : draft_.parameter_of(weight)->gradient);
     }
@@ -208,6 +244,8 @@ class BackwardWriter {
 
   Draft& draft_;
   Unit& unit_;
+  const Op* forward_ = &unit_.forward.back();  ///< whose rule is being applied
+  std::set<TensorId> wanted_;
   std::map<TensorId, TensorId> gradients_;
   TensorId lse_ = kNoTensor;
 };
@@ -227,15 +265,17 @@ void defer_weight_gradients(const Plan& plan, Unit& unit) {
 
 void differentiate(Draft& draft) {
   draft.stream_gradient = draft.add_like(draft.stream, " gradient");
+  if (draft.patch_stream != kNoTensor) draft.patch_stream_gradient = draft.add_like(draft.patch_stream, " gradient");
   for (Parameter& parameter : draft.program.parameters) {
+    if (parameter.is_frozen) continue;
     parameter.gradient = draft.add_like(parameter.weight, " gradient");
     draft.tensor(parameter.gradient).dtype = draft.scenario.precision.grad_dtype;
     draft.tensor(parameter.gradient).owner = Owner::gradients;
   }
   const Plan& plan = draft.scenario.plan;
-  for (Unit* unit : draft.units()) {
-    BackwardWriter(draft, *unit).write();
-    if (plan.schedule == PipelineSchedule::zero_bubble) defer_weight_gradients(plan, *unit);
+  for (Unit& unit : draft.units) {
+    BackwardWriter(draft, unit).write();
+    if (plan.schedule == PipelineSchedule::zero_bubble) defer_weight_gradients(plan, unit);
   }
 }
 

@@ -1,6 +1,8 @@
-// What the passes work on: the program so far, and the model's three units as lists of ops.
+// What the passes work on: the program so far, and the model's units as lists of ops.
 #pragma once
 
+#include <algorithm>
+#include <deque>
 #include <set>
 
 #include "program/program.h"
@@ -56,10 +58,12 @@ struct StashBlocks {
   int await = -1;
 };
 
-/// The embedding, a layer or the head.
+/// The embedding, one kind of layer, the head, or the stem of a vision tower.
 struct Unit {
   std::string name;
-  bool per_layer = false;
+  UnitRole role = UnitRole::layer;
+  std::vector<int> layers;            ///< that it stands for, ascending
+  bool wants_input_gradient = false;  ///< for something that trains before it
   Ops forward;
   Ops backward;
   Ops weight_gradient;
@@ -71,6 +75,8 @@ struct Unit {
   std::set<TensorId> checkpoint;  ///< what the first layer of a recomputed segment leaves
   StashBlocks stash_saved;
   StashBlocks stash_checkpoint;
+
+  [[nodiscard]] bool per_layer() const { return is_per_layer(role); }
 };
 
 struct Draft {
@@ -78,16 +84,26 @@ struct Draft {
 
   const Scenario& scenario;
   Program program;
-  Unit embedding{"embedding"};
-  Unit layer{"layer", true};
-  Unit head{"head"};
+  std::deque<Unit> units;  ///< in the order of their roles
 
   TensorId stream = kNoTensor;  ///< the hidden state between units
   TensorId stream_gradient = kNoTensor;
+  TensorId patch_stream = kNoTensor;  ///< likewise in a vision tower
+  TensorId patch_stream_gradient = kNoTensor;
   TensorId totals = kNoTensor;
   std::set<TensorId> recomputed;  ///< made again by the backward pass instead of kept
 
-  std::array<Unit*, 3> units() { return {&embedding, &layer, &head}; }
+  Unit& head() { return units.back(); }
+  [[nodiscard]] const Unit& head() const { return units.back(); }
+  [[nodiscard]] bool is_stream(TensorId id) const {
+    return id == stream || id == stream_gradient || id == patch_stream || id == patch_stream_gradient;
+  }
+  [[nodiscard]] bool trains(const Unit& unit) const {
+    return std::ranges::any_of(unit.parameters, [&](int index) { return !program.parameters[index].is_frozen; });
+  }
+  [[nodiscard]] bool trains_anything() const {
+    return std::ranges::any_of(units, [&](const Unit& unit) { return trains(unit); });
+  }
   Tensor& tensor(TensorId id) { return program.tensors[id]; }
 
   TensorId add_tensor(Tensor tensor) {
@@ -129,6 +145,10 @@ struct Draft {
     return nullptr;
   }
 };
+
+inline bool recomputes_tower(const Plan& plan) {
+  return plan.recompute_vision.value_or(plan.recompute == Recompute::full);
+}
 
 inline Op collective(OpKind kind, Group group, TensorId input, TensorId output) {
   return {.kind = kind, .inputs = {input}, .outputs = {output}, .group = group, .stream = Stream::communication};

@@ -34,7 +34,8 @@ bool epilogue_into_linear(Draft& /*draft*/, Op& first, const Op& second) {
 }
 
 bool linears_side_by_side(Draft& /*draft*/, Op& first, const Op& second) {
-  if (first.kind != OpKind::linear || second.kind != OpKind::linear || first.inputs[0] != second.inputs[0])
+  if (first.kind != OpKind::linear || second.kind != OpKind::linear || first.inputs[0] != second.inputs[0] ||
+      second.in_adapter)
     return false;
   first.inputs.insert(first.inputs.end(), second.inputs.begin() + 1, second.inputs.end());
   first.outputs.push_back(second.outputs[0]);
@@ -55,22 +56,23 @@ bool scores_into_flash(Draft& draft, Op& first, const Op& second) {
   if (!feeds(first, OpKind::head_scores, second, OpKind::head_mix)) return false;
   Tensor lse = draft.tensor(second.outputs[0]);
   lse.name = "attention log-sum-exp";
-  lse.cols = lse.cols.over(draft.program.head_dim);
+  lse.cols = lse.cols.over(draft.program.head_dim_of(first));
   lse.dtype = DType::fp32;
   lse.is_unchecked = true;
-  first = {OpKind::attention,
-           {first.inputs[0], first.inputs[1], second.inputs[1]},
-           {second.outputs[0], draft.add_tensor(std::move(lse))}};
+  first = {.kind = OpKind::attention,
+           .inputs = {first.inputs[0], first.inputs[1], second.inputs[1]},
+           .outputs = {second.outputs[0], draft.add_tensor(std::move(lse))},
+           .runs = first.runs};
   return true;
 }
 
 void apply(Draft& draft, Rule rule) {
-  for (Unit* unit : draft.units()) {
+  for (Unit& unit : draft.units) {
     Ops fused;
-    for (Op& op : unit->forward) {
+    for (Op& op : unit.forward) {
       if (fused.empty() || !rule(draft, fused.back(), op)) fused.push_back(std::move(op));
     }
-    unit->forward = std::move(fused);
+    unit.forward = std::move(fused);
   }
 }
 
@@ -92,7 +94,7 @@ void fuse(Draft& draft) {
     }
   }
   if (plan.flash) apply(draft, scores_into_flash);
-  if (plan.fuse_loss) drop_logits_copy(draft.head.forward);
+  if (plan.fuse_loss) drop_logits_copy(draft.head().forward);
 }
 
 }  // namespace shardlab

@@ -100,31 +100,28 @@ Live assign(Draft& draft, int block, Live live) {
   ops = with_waits(draft.program, std::move(ops));
   reuse_input_of_collectives(draft.program, ops);
   for (const Op& op : ops) {
-    if (op.kind == OpKind::move && (op.outputs[0] == draft.stream || op.outputs[0] == draft.stream_gradient)) {
-      live.insert(op.outputs[0]);
-    }
+    if (op.kind == OpKind::move && draft.is_stream(op.outputs[0])) live.insert(op.outputs[0]);
   }
   for (Op& op : std::views::reverse(ops)) free_after_last_use(draft.program, op, live);
-  live.erase(draft.stream);
-  live.erase(draft.stream_gradient);
+  std::erase_if(live, [&](TensorId id) { return draft.is_stream(id); });
   return live;
 }
 
 }  // namespace
 
 void assign_lifetimes(Draft& draft) {
-  for (Unit* unit : draft.units()) {
-    const ComputeBlocks& blocks = unit->compute;
+  for (Unit& unit : draft.units) {
+    const ComputeBlocks& blocks = unit.compute;
     const Live saved = assign(draft, blocks.backward, assign(draft, blocks.weight_gradient, {}));
-    ensure(assign(draft, blocks.forward, saved).empty(), "the {} reads a tensor that nothing writes", unit->name);
+    ensure(assign(draft, blocks.forward, saved).empty(), "the {} reads a tensor that nothing writes", unit.name);
     Live checkpoint;
     for (const int opens : {0, 1}) {
       for (const int replay : blocks.replay[opens]) checkpoint = assign(draft, replay, saved);
     }
     assign(draft, blocks.forward_keeping_input, checkpoint);
     assign(draft, blocks.forward_keeping_nothing, {});
-    unit->saved = saved;
-    unit->checkpoint = checkpoint;
+    unit.saved = saved;
+    unit.checkpoint = checkpoint;
   }
   for (Block& block : draft.program.blocks) {
     for (Op& op : block.ops) {

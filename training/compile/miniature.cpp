@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "core/units.h"
+#include "scenario/sequences.h"
+#include "training/compile/batch_bindings.h"
 
 namespace shardlab {
 namespace {
@@ -20,6 +22,8 @@ constexpr int64_t kSeq = 64;
 constexpr int64_t kGlobalBatch = 32;
 constexpr int64_t kExperts = 8;
 constexpr int64_t kTopK = 2;
+constexpr int64_t kLoraRank = 8;
+constexpr int64_t kTiles = 2;
 constexpr int kReplicas = 8;
 constexpr int kStages = 4;
 constexpr int kCards = 64;
@@ -37,8 +41,6 @@ void shrink_model_axes(Plan& plan) {
   plan.vpp = std::min(plan.vpp, 2);
   plan.stage_layers.clear();
 }
-
-int token_parts(const Plan& plan) { return (plan.cp > 1 ? 2 * plan.cp : 1) * (plan.sp ? plan.tp : 1); }
 
 int wanted_replicas(const Scenario& full, const Plan& small) {
   return std::min(full.replicas(), std::clamp(kCards / (small.tp * small.cp * small.pp), 2, kReplicas));
@@ -58,6 +60,52 @@ void shrink_state_groups(const Scenario& full, Scenario& small) {
   }
 }
 
+void shrink(VisionShape& vision) {
+  const int64_t tokens = std::min<int64_t>(vision.tokens_per_tile(), 4);
+  vision.layers = std::min<int64_t>(vision.layers, 2);
+  vision.hidden = 8 * kHeads;
+  vision.ffn = 2 * vision.hidden;
+  vision.heads = kHeads;
+  vision.merge = std::min<int64_t>(vision.merge, 4);
+  vision.patches = tokens * vision.merge;
+  vision.patch_values = std::min<int64_t>(vision.patch_values, 48);
+  vision.window = vision.window > 0 ? vision.merge : 0;
+  vision.full_every = std::min(vision.full_every, vision.layers);
+}
+
+/// Some layers stay frozen if any were, and likewise those that train below and above them.
+void shrink_frozen_layers(ModelParts& freeze, int64_t layers, int64_t small_layers) {
+  if (freeze.first_layer == freeze.end_layer || layers == small_layers) return;
+  const int64_t top = freeze.end_layer < layers ? small_layers - 1 : small_layers;
+  const int64_t bottom = freeze.first_layer > 0 ? 1 : 0;
+  freeze.first_layer = std::clamp(freeze.first_layer * small_layers / layers, bottom, top - 1);
+  freeze.end_layer = std::clamp(freeze.end_layer * small_layers / layers, freeze.first_layer + 1, top);
+}
+
+void shrink_lengths(const Train& full, Train& small) {
+  std::vector<SampleLength> samples = sample_lengths(full);
+  for (SampleLength& sample : samples) {
+    const int64_t tokens = std::min<int64_t>(sample.tokens, full.seq);
+    sample.tokens = static_cast<std::int32_t>(ceil_div(tokens * small.seq, full.seq));
+    if (sample.prompt > 0)
+      sample.prompt = static_cast<std::int32_t>(sample.tokens * std::min<int64_t>(sample.prompt, tokens) / tokens);
+  }
+  small.lengths.listed = std::make_shared<const std::vector<SampleLength>>(std::move(samples));
+}
+
+void shrink_fine_tuning(const Scenario& full, Scenario& small) {
+  if (std::optional<Lora>& lora = small.train.lora) {
+    const int64_t rank = std::min(lora->rank, kLoraRank);
+    lora->alpha *= static_cast<double>(rank) / static_cast<double>(lora->rank);
+    lora->rank = rank;
+    lora->folder.clear();
+  }
+  shrink_frozen_layers(small.train.freeze, full.model.layers, small.model.layers);
+  small.train.tiles = std::min(full.train.tiles, kTiles);
+  if (full.train.is_ragged()) shrink_lengths(full.train, small.train);
+  small.train.sequences = make_sequences(small);
+}
+
 ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
   const int64_t hidden = kHeads * kHeadDim;
   model.ffn = std::clamp(round_up(model.ffn * hidden / model.hidden, 32), int64_t{32}, 8 * hidden);
@@ -74,6 +122,7 @@ ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
     model.experts = kExperts;
     model.top_k = std::min(model.top_k, kTopK);
   }
+  if (model.vision) shrink(*model.vision);
   model.weights_folder.clear();
   return model;
 }
@@ -102,6 +151,7 @@ Scenario miniature_of(const Scenario& scenario, const MiniatureSize& size) {
   small.train.global_batch = size.global_batch;
   small.model = shrink(scenario.model, scenario.train.seq, size.seq);
   small.model.layers = size.layers;
+  shrink_fine_tuning(scenario, small);
 
   Plan& plan = small.plan;
   shrink_model_axes(plan);

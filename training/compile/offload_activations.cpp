@@ -31,8 +31,11 @@ StashBlocks add_stash(Draft& draft, const std::set<TensorId>& tensors) {
 
 void offload_activations(Draft& draft) {
   if (!draft.scenario.plan.offload.activations) return;
-  draft.layer.stash_saved = add_stash(draft, draft.layer.saved);
-  draft.layer.stash_checkpoint = add_stash(draft, draft.layer.checkpoint);
+  for (Unit& unit : draft.units) {
+    if (!unit.per_layer()) continue;
+    unit.stash_saved = add_stash(draft, unit.saved);
+    unit.stash_checkpoint = add_stash(draft, unit.checkpoint);
+  }
 }
 
 }  // namespace shardlab

@@ -33,7 +33,8 @@ void bring_gemm_forward(Ops& ops, std::size_t gather) {
 
 void append_pieces(const Draft& draft, const Op& first, const Op& second, Ops& ops) {
   const Program& program = draft.program;
-  const int segments = draft.scenario.plan.sp ? draft.scenario.plan.tp : 1;
+  const bool in_tower = program.tensors[first.outputs[0]].rows.symbol == Symbol::images;
+  const int segments = draft.scenario.plan.sp && !in_tower ? draft.scenario.plan.tp : 1;
   const int64_t segment_rows = program.tensors[first.outputs[0]].rows.value(program.typical) / segments;
   const auto count = static_cast<int>(std::min(kPieces, segment_rows));
   const auto append = [&](const Op& op, int index) { ops.emplace_back(op).piece = {index, count, segments}; };

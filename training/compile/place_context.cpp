@@ -11,8 +11,8 @@ namespace {
 
 class UlyssesWriter {
  public:
-  explicit UlyssesWriter(Draft& draft)
-      : draft_(draft), ranks_(draft.scenario.plan.cp), samples_(draft.scenario.plan.micro_batch) {}
+  UlyssesWriter(Draft& draft, Unit& layer)
+      : draft_(draft), layer_(layer), ranks_(draft.scenario.plan.cp), samples_(draft.scenario.plan.micro_batch) {}
 
   void rewrite() {
     Ops ops = std::exchange(placed(), {});
@@ -28,7 +28,7 @@ class UlyssesWriter {
   }
 
  private:
-  Ops& placed() { return draft_.layer.forward; }
+  Ops& placed() { return layer_.forward; }
 
   TensorId like_by_heads(TensorId x) {
     const Tensor shape = draft_.tensor(x);
@@ -65,6 +65,7 @@ class UlyssesWriter {
   }
 
   Draft& draft_;
+  Unit& layer_;
   int ranks_;
   int samples_;
 };
@@ -78,7 +79,9 @@ void place_context(Draft& draft) {
     if (tensor.rows.symbol == Symbol::seq) tensor.rows = tensor.rows.over(plan.cp);
   }
   draft.program.rings_attention = plan.cp_style == ContextStyle::ring;
-  if (!draft.program.rings_attention) UlyssesWriter(draft).rewrite();
+  for (Unit& unit : draft.units) {
+    if (unit.role == UnitRole::layer && !draft.program.rings_attention) UlyssesWriter(draft, unit).rewrite();
+  }
 }
 
 }  // namespace shardlab

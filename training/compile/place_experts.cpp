@@ -18,7 +18,7 @@ void deal_experts(Draft& draft) {
 
 class ExpertPlacer {
  public:
-  explicit ExpertPlacer(Draft& draft) : draft_(draft), placed_(draft.layer.forward) {}
+  ExpertPlacer(Draft& draft, Unit& unit) : draft_(draft), placed_(unit.forward) {}
 
   void place() {
     for (Op& op : std::exchange(placed_, {})) {
@@ -83,7 +83,7 @@ void place_experts(Draft& draft) {
   draft.program.local_experts = draft.scenario.model.experts / draft.scenario.plan.ep;
   if (draft.scenario.plan.ep == 1) return;
   deal_experts(draft);
-  ExpertPlacer(draft).place();
+  for (Unit& unit : draft.units) ExpertPlacer(draft, unit).place();
 }
 
 }  // namespace shardlab

@@ -20,12 +20,12 @@ namespace {
 /// The two ends of a pipeline each hold a tied table, and sum its gradients once a step.
 void untie_across_stages(Draft& draft) {
   if (!draft.scenario.model.tied || draft.scenario.plan.pp == 1) return;
-  TensorId& weight = std::ranges::find(draft.head.forward, OpKind::linear, &Op::kind)->inputs[1];
+  TensorId& weight = std::ranges::find(draft.head().forward, OpKind::linear, &Op::kind)->inputs[1];
   Parameter& table = *draft.parameter_of(weight);
   table.sharing = {.summed_over = {Group::embedding}, .copied_over = {Group::embedding}};
   Parameter copy = table;
   weight = copy.weight = draft.add_like(weight, "");
-  draft.head.parameters.push_back(static_cast<int>(draft.program.parameters.size()));
+  draft.head().parameters.push_back(static_cast<int>(draft.program.parameters.size()));
   draft.program.parameters.push_back(std::move(copy));
 }
 
@@ -39,8 +39,8 @@ class TensorPlacer {
 
   void place() {
     split_tokens(draft_.stream);
-    for (Unit* unit : draft_.units()) {
-      for (Op& op : std::exchange(unit->forward, {})) place(std::move(op), unit->forward);
+    for (Unit& unit : draft_.units) {
+      for (Op& op : std::exchange(unit.forward, {})) place(std::move(op), unit.forward);
     }
   }
 
@@ -50,7 +50,7 @@ class TensorPlacer {
       if (const auto same = aliases_.find(input); same != aliases_.end()) input = same->second;
     }
     if (op.group == Group::tensor) return place_mark(std::move(op), placed);
-    const bool apart = op.inputs.empty() || apart_.contains(op.inputs[0]);
+    const bool apart = op.inputs.empty() ? op.kind != OpKind::load_patches : apart_.contains(op.inputs[0]);
     for (const TensorId input : op.inputs) {
       Parameter* parameter = input == kNoTensor ? nullptr : draft_.parameter_of(input);
       if (parameter != nullptr && parameter->slice_extent == 0) split_parameter(*parameter, op, apart);
@@ -73,7 +73,7 @@ class TensorPlacer {
     if (parts) apart_.insert(ranks_ == 1 ? op.inputs[0] : output);
     if (ranks_ == 1) {
       aliases_[output] = op.inputs[0];
-    } else if (!splits_tokens_) {
+    } else if (!splits_tokens(output)) {
       placed.push_back(std::move(op));
     } else if (parts) {
       placed.push_back(collective(OpKind::all_gather, Group::tensor, op.inputs[0], output));
@@ -91,8 +91,13 @@ class TensorPlacer {
     return all;
   }
 
+  /// Sequence parallelism leaves a vision tower's patches whole.
+  [[nodiscard]] bool splits_tokens(TensorId id) const {
+    return splits_tokens_ && draft_.tensor(id).rows.symbol == Symbol::seq;
+  }
+
   void split_tokens(TensorId id) {
-    if (splits_tokens_) draft_.tensor(id).rows = draft_.tensor(id).rows.over(ranks_);
+    if (splits_tokens(id)) draft_.tensor(id).rows = draft_.tensor(id).rows.over(ranks_);
   }
 
   void split_columns(const Op& op, TensorId id) {
@@ -126,7 +131,7 @@ class TensorPlacer {
     }
 
     Tensor& weight = draft_.tensor(parameter.weight);
-    if (parameter.cols == 1) {
+    if (parameter.is_vector) {
       weight.cols = {parameter.slice_extent};
     } else {
       weight.rows = {local_rows(parameter) * std::max<int64_t>(1, parameter.experts)};
@@ -136,7 +141,7 @@ class TensorPlacer {
     if (parameter.slices == ranks_) return;
     const Group holders = parameter.slices == 1 ? Group::tensor : Group::kv_copies;
     parameter.sharing.copied_over.push_back(holders);
-    if (apart || splits_tokens_) parameter.sharing.summed_over.push_back(holders);
+    if (apart || splits_tokens(x)) parameter.sharing.summed_over.push_back(holders);
   }
 
   [[nodiscard]] static int64_t local_rows(const Parameter& parameter) {

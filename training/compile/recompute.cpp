@@ -7,8 +7,8 @@
 namespace shardlab {
 namespace {
 
-void mark_attention_core(Draft& draft) {
-  for (const Op& op : draft.layer.forward) {
+void mark_attention_core(Draft& draft, const Unit& layer) {
+  for (const Op& op : layer.forward) {
     if (op.kind == OpKind::attention) draft.recomputed.insert(op.outputs[1]);
     if (op.kind == OpKind::head_scores || op.kind == OpKind::softmax) draft.recomputed.insert(op.outputs[0]);
   }
@@ -59,14 +59,14 @@ class Replayer {
 };
 
 /// The first layer of a segment starts from the input that it kept, and the last passes nothing on.
-void add_segment_blocks(Draft& draft) {
-  Unit& layer = draft.layer;
-  layer.compute.forward_keeping_input = draft.add_block("layer forward", layer.forward);
-  layer.compute.forward_keeping_nothing = draft.add_block("layer forward", layer.forward);
+void add_segment_blocks(Draft& draft, Unit& layer) {
+  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", layer.forward);
+  layer.compute.forward_keeping_nothing = draft.add_block(layer.name + " forward", layer.forward);
   for (const int opens : {0, 1}) {
     for (const int closes : {0, 1}) {
       Ops replay(layer.forward.begin() + opens, layer.forward.end() - closes);
-      layer.compute.replay[opens][closes] = draft.add_block("layer recompute", in_phase(Phase::recompute, replay));
+      layer.compute.replay[opens][closes] =
+          draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, replay));
     }
   }
 }
@@ -74,14 +74,15 @@ void add_segment_blocks(Draft& draft) {
 }  // namespace
 
 void recompute(Draft& draft) {
-  const Recompute mode = draft.scenario.plan.recompute;
-  if (mode == Recompute::selective) mark_attention_core(draft);
-  if (mode == Recompute::full) add_segment_blocks(draft);
-  for (Unit* unit : draft.units()) {
-    unit->compute.forward = draft.add_block(unit->name + " forward", unit->forward);
-    unit->compute.backward = draft.add_block(unit->name + " backward", Replayer(draft, *unit).expand(unit->backward));
-    unit->compute.weight_gradient =
-        draft.add_block(unit->name + " weight gradients", Replayer(draft, *unit).expand(unit->weight_gradient));
+  const Plan& plan = draft.scenario.plan;
+  for (Unit& unit : draft.units) {
+    if (plan.recompute == Recompute::selective) mark_attention_core(draft, unit);
+    const bool repeats = unit.role == UnitRole::layer ? plan.recompute == Recompute::full : recomputes_tower(plan);
+    if (repeats && unit.per_layer() && !unit.backward.empty()) add_segment_blocks(draft, unit);
+    unit.compute.forward = draft.add_block(unit.name + " forward", unit.forward);
+    unit.compute.backward = draft.add_block(unit.name + " backward", Replayer(draft, unit).expand(unit.backward));
+    unit.compute.weight_gradient =
+        draft.add_block(unit.name + " weight gradients", Replayer(draft, unit).expand(unit.weight_gradient));
   }
 }
 

@@ -32,6 +32,7 @@ class RoutineWriter {
         gather_(gather) {}
 
   Routine write() && {
+    if (visits_.empty()) return {};
     for (std::size_t turn = 0; turn < visits_.size(); ++turn) take_turn(turn);
     close_gradients();
     finish_stash(visits_.size() - 1);
@@ -68,6 +69,7 @@ class RoutineWriter {
 
   void gather_up_to(std::size_t turn) {
     for (; next_gather_ < visits_.size() && next_gather_ <= turn + prefetch_; ++next_gather_) {
+      if (!visits_[next_gather_].reads_weights) continue;
       const Placed& next = *visits_[next_gather_].placed;
       // A recomputed layer comes round twice, and a tied table serves two units: neither can be gathered while held.
       const bool held =
@@ -143,7 +145,10 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
 Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
   for (const Placed& placed : std::views::reverse(chunk)) {
-    Visit visit{&placed, {placed.unit->compute.backward}, true, placed.unit->compute.weight_gradient < 0};
+    const Ops& ops = placed.unit->backward;
+    if (ops.empty()) continue;
+    const bool computes = ops.front().kind != OpKind::release;
+    Visit visit{&placed, {placed.unit->compute.backward}, computes, placed.unit->compute.weight_gradient < 0};
     if (!placed.recomputed || placed.closes_segment) visit.fetches = stash_of(placed);
     if (placed.closes_segment) {
       const Placed* earlier = &placed;
@@ -161,7 +166,8 @@ Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
 Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
   for (const Placed& placed : std::views::reverse(chunk)) {
-    visits.push_back({&placed, {placed.unit->compute.weight_gradient}, false, true});
+    const int block = placed.unit->compute.weight_gradient;
+    if (block >= 0) visits.push_back({&placed, {block}, false, true});
   }
   return RoutineWriter(plan, std::move(visits), reduces).write();
 }

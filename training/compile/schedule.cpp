@@ -39,14 +39,15 @@ class StageWriter {
     stage_.layers = std::move(layout.layers);
     chunks_ = std::move(layout.chunks);
     for (const Chunk& chunk : chunks_) units_.insert(units_.end(), chunk.begin(), chunk.end());
-    for (const Unit* unit : draft_.units()) {
-      if (std::ranges::count(units_, unit, &Placed::unit) == 0) continue;
-      std::ranges::copy(unit->buckets, std::back_inserter(stage_.buckets));
+    for (const Unit& unit : draft_.units) {
+      if (std::ranges::count(units_, &unit, &Placed::unit) == 0) continue;
+      std::ranges::copy(unit.buckets, std::back_inserter(stage_.buckets));
     }
   }
 
   void add_setup() {
-    Routine routine = for_each_unit({&StateBlocks::create});
+    Routine routine = shared_.load < 0 ? Routine{} : Routine{{shared_.load}};
+    call_each(units_, &StateBlocks::create, routine);
     if (moments_at_set_up()) call_each(units_, &StateBlocks::create_moments, routine);
     routine.push_back({shared_.set_up});
     stage_.setup.push_back({ActionKind::set_up, add(std::move(routine))});

@@ -27,7 +27,7 @@ class BucketWriter {
                   .bucket = bucket_.index};
     if (has_master()) initialise.outputs.push_back(bucket_.master);
     ops_.push_back(std::move(initialise));
-    ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
+    if (bucket_.gradient_slice != kNoTensor) ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
     if (has_second_slice()) ops_.push_back({OpKind::reserve, {}, {bucket_.second_slice}});
     reserve(Held::always);
     end_step();
@@ -163,7 +163,9 @@ class BucketWriter {
   }
 
  private:
-  [[nodiscard]] bool has_master() const { return bucket_.master != bucket_.weight_slice; }
+  [[nodiscard]] bool has_master() const {
+    return bucket_.master != kNoTensor && bucket_.master != bucket_.weight_slice;
+  }
   [[nodiscard]] bool has_second_slice() const { return bucket_.second_slice != kNoTensor; }
   [[nodiscard]] bool needs_refresh() const { return bucket_.is_spread && !bucket_.weights_are_transient; }
   [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
@@ -245,19 +247,22 @@ bool reads(const Draft& draft, const Unit& unit, const BucketTensors& bucket) {
 
 void shard(Draft& draft) {
   const std::vector<BucketTensors> buckets = lay_out_buckets(draft);
-  for (Unit* unit : draft.units()) {
+  for (Unit& unit : draft.units) {
     const auto add_block = [&](const BlockRecipe& recipe, const std::vector<int>& indices) {
       Ops ops;
-      for (const int index : indices) (BucketWriter(draft, buckets[index], ops).*recipe.write)();
-      unit->state.*recipe.block =
-          draft.add_block(unit->name + " " + recipe.name, in_phase(recipe.phase, std::move(ops)));
+      const bool serves_frozen = recipe.phase == Phase::forward || recipe.block == &StateBlocks::create;
+      for (const int index : indices) {
+        if (serves_frozen || !draft.program.buckets[index].is_frozen)
+          (BucketWriter(draft, buckets[index], ops).*recipe.write)();
+      }
+      unit.state.*recipe.block = draft.add_block(unit.name + " " + recipe.name, in_phase(recipe.phase, std::move(ops)));
     };
     std::vector<int> read;
     for (const BucketTensors& bucket : buckets) {
-      if (reads(draft, *unit, bucket)) read.push_back(bucket.index);
+      if (reads(draft, unit, bucket)) read.push_back(bucket.index);
     }
     for (const BlockRecipe& recipe : kWhileRunning) add_block(recipe, read);
-    for (const BlockRecipe& recipe : kOnceAStep) add_block(recipe, unit->buckets);
+    for (const BlockRecipe& recipe : kOnceAStep) add_block(recipe, unit.buckets);
   }
 }
 

@@ -34,13 +34,13 @@ std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
   if (quirks.workspace_bytes > 0) buffers[0].push_back(buffer("kernel workspace", quirks.workspace_bytes));
   if (quirks.weight_gradients == WeightGradients::placeholders) {
     int64_t bytes = 0;
-    for (const int index : draft.layer.parameters) {
-      const Parameter& parameter = draft.program.parameters[index];
+    for (const Parameter& parameter : draft.program.parameters) {
+      if (parameter.is_frozen || !draft.tensor(parameter.weight).per_layer) continue;
       bytes += draft.tensor(parameter.weight).bytes({}) / (parameter.experts > 0 ? draft.program.local_experts : 1);
     }
     buffers[0].push_back(buffer("gradient placeholders", bytes));
   }
-  const int64_t gathered_bytes = draft.tensor(draft.stream).bytes(draft.program.typical) * scenario.plan.tp;
+  const int64_t gathered_bytes = draft.tensor(draft.stream).bytes(draft.program.largest) * scenario.plan.tp;
   for (int i = 0; scenario.plan.sp && scenario.plan.tp > 1 && i < quirks.gather_buffers; ++i) {
     buffers[0].push_back(buffer("gather buffer", gathered_bytes));
   }
@@ -51,12 +51,25 @@ std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
   return buffers;
 }
 
+/// The whole model is held for a while, and given up as the card's own parts are cut from it.
+int add_load(Draft& draft) {
+  const Loading& load = draft.scenario.load;
+  if (load.weights == LoadMode::sharded) return -1;
+  const TensorId whole = draft.add_tensor({.name = "the whole model",
+                                           .cols = {draft.program.model_parameters},
+                                           .dtype = load.dtype.value_or(draft.scenario.precision.dtype),
+                                           .owner = Owner::buffers,
+                                           .on_host = load.weights == LoadMode::host});
+  return draft.add_block("load phase", {{.kind = OpKind::reserve, .outputs = {whole}, .frees = {whole}}});
+}
+
 }  // namespace
 
 Shared add_shared(Draft& draft) {
   const auto [lasting, in_backward] = add_framework_buffers(draft);
   Shared shared{add_messages(draft),
-                draft.add_block("set-up", {{OpKind::zeros, {}, {draft.totals}}, {OpKind::reserve, {}, lasting}})};
+                draft.add_block("set-up", {{OpKind::zeros, {}, {draft.totals}}, {OpKind::reserve, {}, lasting}}),
+                add_load(draft)};
   if (in_backward.empty()) return shared;
   shared.open_backward = draft.add_block("backward", {{OpKind::reserve, {}, in_backward}});
   shared.close_backward =

@@ -14,6 +14,7 @@ struct Messages {
 struct Shared {
   Messages messages;
   int set_up = -1;
+  int load = -1;
   int open_backward = -1;
   int close_backward = -1;
 };

@@ -26,7 +26,7 @@ int mark_segments(Chunk& chunk, int count, int interval) {
   int marked = 0;
   Placed* last = nullptr;
   for (Placed& placed : chunk) {
-    if (placed.layer == kNoLayer || marked == count) continue;
+    if (placed.unit->role != UnitRole::layer || placed.unit->backward.empty() || marked == count) continue;
     placed.recomputed = true;
     placed.opens_segment = marked % interval == 0;
     placed.closes_segment = ++marked % interval == 0;
@@ -44,25 +44,46 @@ void mark_recomputed(const Plan& plan, StageLayout& layout) {
   }
 }
 
+const Unit* find_unit(const Draft& draft, UnitRole role, int layer = kNoLayer) {
+  return &*std::ranges::find_if(draft.units, [&](const Unit& unit) {
+    return unit.role == role && (layer == kNoLayer || std::ranges::binary_search(unit.layers, layer));
+  });
+}
+
+/// Each layer of a tower that is recomputed is a segment of its own.
+void prepend_tower(const Draft& draft, StageLayout& layout) {
+  Chunk tower = {{find_unit(draft, UnitRole::vision_stem)}};
+  for (int i = 0; i < draft.scenario.model.vision->layers; ++i) {
+    const int layer = draft.program.language_layers + i;
+    const Unit* unit = find_unit(draft, UnitRole::vision_layer, layer);
+    const bool repeats = recomputes_tower(draft.scenario.plan) && !unit->backward.empty();
+    tower.push_back({unit, static_cast<int>(layout.layers.size()), repeats, repeats, repeats});
+    layout.layers.push_back(layer);
+  }
+  layout.chunks.front().insert(layout.chunks.front().begin(), tower.begin(), tower.end());
+}
+
 }  // namespace
 
 StageLayout lay_out_stage(const Draft& draft, int stage) {
   const Plan& plan = draft.scenario.plan;
   StageLayout layout{.chunks = std::vector<Chunk>(plan.vpp)};
-  if (stage == 0) layout.chunks.front().push_back({&draft.embedding});
+  if (stage == 0) layout.chunks.front().push_back({find_unit(draft, UnitRole::embedding)});
   int first = 0;
   for (int chunk = 0; chunk < plan.vpp; ++chunk) {
     for (int holder = 0; holder < plan.pp; ++holder) {
       const int count = chunk_layers(draft.scenario, holder, chunk);
       for (int layer = first; holder == stage && layer < first + count; ++layer) {
-        layout.chunks[chunk].push_back({&draft.layer, static_cast<int>(layout.layers.size())});
+        layout.chunks[chunk].push_back(
+            {find_unit(draft, UnitRole::layer, layer), static_cast<int>(layout.layers.size())});
         layout.layers.push_back(layer);
       }
       first += count;
     }
   }
-  if (stage == plan.pp - 1) layout.chunks.back().push_back({&draft.head});
+  if (stage == plan.pp - 1) layout.chunks.back().push_back({&draft.head()});
   if (plan.recompute == Recompute::full) mark_recomputed(plan, layout);
+  if (stage == 0 && draft.scenario.model.vision) prepend_tower(draft, layout);
   return layout;
 }
 

@@ -16,9 +16,12 @@ class UnitWriter {
  public:
   UnitWriter(Draft& draft, Unit& unit) : draft_(draft), unit_(unit) {}
 
-  /// Takes the hidden state from the unit before, and passes it to the one after.
-  TensorId take_input();
-  void pass_on(TensorId x);
+  /// Whether the parameters that follow train. Adapters always do.
+  void set_training(bool trains) { trains_ = trains; }
+
+  /// Takes a stream from the unit before, and passes one to the unit after.
+  TensorId take_input(TensorId stream);
+  void pass_on(TensorId x, TensorId stream);
 
   /// Mark where tensor ranks start to work apart on one input, and where their partial results are summed.
   TensorId part_ways(TensorId x);
@@ -27,15 +30,22 @@ class UnitWriter {
   /// The name lacks ".weight".
   TensorId matrix(Parameter whole);
   TensorId embed(TensorId table);
-  TensorId add_positions(TensorId x, TensorId table);
+  TensorId add_positions(TensorId x, TensorId table, PatchRuns runs = {});
+
+  TensorId load_patches(Extent rows, int64_t values, PatchRuns runs);
+  TensorId merge_patches(TensorId x, PatchRuns runs);
+  TensorId place_images(TensorId text, TensorId features);
 
   /// Normalises each run of `width` columns.
-  TensorId norm(const std::string& name, TensorId x, int64_t width);
+  TensorId norm(const std::string& name, TensorId x, int64_t width, bool centres);
   TensorId linear(const std::string& name, TensorId x, TensorId weight, TensorId counts = kNoTensor);
+  /// y + (alpha / rank) B A x, where `base` made y from x.
+  TensorId adapt(const Parameter& base, const Lora& lora, TensorId x, TensorId y, TensorId counts);
+  TensorId scale_columns(const std::string& name, TensorId x);
   TensorId add_bias(const std::string& name, TensorId x);
   TensorId activate(Nonlinearity nonlinearity, TensorId x);
-  TensorId rope(TensorId x);
-  TensorId attend(TensorId q, TensorId k, TensorId v);
+  TensorId rope(TensorId x, PatchRuns runs);
+  TensorId attend(TensorId q, TensorId k, TensorId v, PatchRuns runs);
   TensorId add(const std::string& name, TensorId a, TensorId b);
   TensorId multiply(const std::string& name, TensorId a, TensorId b);
   Routing route(TensorId logits);
@@ -50,11 +60,13 @@ class UnitWriter {
   TensorId activation(const std::string& name, Extent rows, Extent cols, DType dtype);
   TensorId activation_like(const std::string& name, TensorId x);
   TensorId parameter(Parameter whole);
+  TensorId vector(const std::string& name, int64_t length, double initial_value);
   /// Returns the first output.
   TensorId append(Op op);
 
   Draft& draft_;
   Unit& unit_;
+  bool trains_ = true;
 };
 
 }  // namespace shardlab

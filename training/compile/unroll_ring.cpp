@@ -80,9 +80,10 @@ void unroll_ring(Draft& draft) {
   if (!draft.program.rings_attention) return;
   for (Block& block : draft.program.blocks) {
     for (Op& op : std::exchange(block.ops, {})) {
-      if (op.kind == OpKind::attention) {
+      const bool in_tower = op.runs.rows > 0;
+      if (op.kind == OpKind::attention && !in_tower) {
         RingWriter(draft, op, block.ops).forward();
-      } else if (op.kind == OpKind::attention_backward) {
+      } else if (op.kind == OpKind::attention_backward && !in_tower) {
         RingWriter(draft, op, block.ops).backward();
       } else {
         block.ops.push_back(std::move(op));

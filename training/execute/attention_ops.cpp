@@ -10,18 +10,22 @@ namespace {
 using kernels::Layout;
 using kernels::Matrix;
 
-/// An attention op's operands, narrowed to one sample.
+/// An attention op's operands, narrowed to one sequence, or to one run of patches.
 class SampleOp {
  public:
-  SampleOp(const OpContext& context, int64_t sample)
-      : c_(context), sample_(sample), head_dim_(context.program().head_dim) {}
+  SampleOp(const OpContext& context, int64_t sample, int64_t samples, std::span<const kernels::KeyRange> visible)
+      : c_(context),
+        sample_(sample),
+        samples_(samples),
+        visible_(visible),
+        head_dim_(context.program().head_dim_of(context.op)) {}
 
   void run() const {
     switch (c_.op.kind) {
       case OpKind::head_scores: return scores();
       case OpKind::head_mix: return mix();
       case OpKind::head_mix_transposed: return mix_transposed();
-      case OpKind::softmax: return kernels::masked_softmax(in(0), c_.positions.visible[0], out(0));
+      case OpKind::softmax: return kernels::masked_softmax(in(0), visible_, out(0));
       case OpKind::softmax_backward: return kernels::softmax_backward(in(0), in(1), out(0));
       case OpKind::attention: return kernels::attend(flash_inputs(), out(0), out(1));
       default: return kernels::attend_backward(flash_inputs(), in(5), in(3), in(4), out(0), out(1), out(2));
@@ -30,7 +34,7 @@ class SampleOp {
 
  private:
   [[nodiscard]] Matrix of_sample(Matrix all) const {
-    const int64_t rows = all.rows / c_.program().samples_per_micro_batch;
+    const int64_t rows = all.rows / samples_;
     return all.row_range(sample_ * rows, rows);
   }
   [[nodiscard]] Matrix in(std::size_t index) const { return of_sample(c_.in(index)); }
@@ -44,9 +48,7 @@ class SampleOp {
   }
   [[nodiscard]] float scale() const { return c_.op.scaled ? 1 / std::sqrt(static_cast<float>(head_dim_)) : 1; }
 
-  [[nodiscard]] kernels::AttentionInputs flash_inputs() const {
-    return {in(0), in(1), in(2), head_dim_, c_.positions.visible[c_.op.ring_step]};
-  }
+  [[nodiscard]] kernels::AttentionInputs flash_inputs() const { return {in(0), in(1), in(2), head_dim_, visible_}; }
 
   void scores() const {
     const int64_t sharing = in(0).cols / in(1).cols;
@@ -74,14 +76,26 @@ class SampleOp {
 
   const OpContext& c_;
   int64_t sample_;
+  int64_t samples_;
+  std::span<const kernels::KeyRange> visible_;
   int64_t head_dim_;
 };
 
 }  // namespace
 
 void run_attention_op(const OpContext& context) {
-  for (int64_t sample = 0; sample < context.program().samples_per_micro_batch; ++sample)
-    SampleOp(context, sample).run();
+  const Op& op = context.op;
+  if (op.runs.rows == 0) {
+    const auto& visible = context.positions.visible;
+    for (int64_t i = 0; i < std::ssize(visible); ++i)
+      SampleOp(context, i, std::ssize(visible), visible[i][op.ring_step]).run();
+    return;
+  }
+  // A softmax treats each head's square alike, so it can take them as runs.
+  const bool reads_squares_first = op.kind == OpKind::head_mix || op.kind == OpKind::head_mix_transposed;
+  const int64_t runs = context.in(reads_squares_first ? 1 : 0).rows / op.runs.rows;
+  const std::vector<kernels::KeyRange> all(op.runs.rows, {0, op.runs.rows});
+  for (int64_t run = 0; run < runs; ++run) SampleOp(context, run, runs, all).run();
 }
 
 }  // namespace shardlab

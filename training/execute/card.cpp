@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "training/compile/batch_bindings.h"
+
 namespace shardlab {
 
 Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHook& after_op)
@@ -12,8 +14,7 @@ Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Li
       ledger_(program_, workload.scenario.cluster, program_.mesh.coordinate(Axis::pipeline, index), limit),
       tensors_(program_, index),
       messenger_(workload, index, transport),
-      control_(workload.scenario),
-      positions_(program_, index) {
+      control_(workload.scenario) {
   if (const WholeState* state = workload.restored) control_.restore({state->progress.updates, state->progress.scaler});
 }
 
@@ -21,6 +22,7 @@ void Card::begin(const StepOrders& orders) {
   const Stage& stage = program_.stage_of(index_);
   control_.begin(orders);
   watch_.begin_step();
+  if (workload_.scenario.train.sequences) positions_.clear();
   halts_ = std::ranges::count(orders.halted_cards, index_) > 0;
   actions_ = control_.state().updates > 0 ? &stage.resume : &stage.setup;
   if (orders.step > 0) actions_ = &stage.step;
@@ -56,12 +58,24 @@ bool Card::seek() {
 
 OpContext Card::context() {
   const Site site{call().layer, (*actions_)[action_].micro_batch};
-  return {workload_, index_, site, program_.blocks[call().block].ops[op_], operands_, positions_, control_, routing_};
+  return {workload_, index_,  site, program_.blocks[call().block].ops[op_], operands_, positions_of(site.micro_batch),
+          control_,  routing_};
+}
+
+const TokenPositions& Card::positions_of(int micro_batch) {
+  const Scenario& scenario = workload_.scenario;
+  if (!scenario.train.sequences) micro_batch = 0;
+  if (const auto known = positions_.find(micro_batch); known != positions_.end()) return known->second;
+  const int64_t batch = std::max<int64_t>(1, control_.orders().batch);
+  const int64_t first = first_sequence(scenario, batch, program_.mesh.coordinate(Axis::data, index_), micro_batch);
+  return positions_.try_emplace(micro_batch, scenario, program_, index_, first).first->second;
 }
 
 /// The rows that reach this card's experts are counted once, and pass from tensor to tensor after that.
-Bindings Card::bindings_for(const Op& op, Site site) {
-  Bindings bindings = program_.typical;
+Bindings Card::bindings_for(const OpContext& context) {
+  const Op& op = context.op;
+  const Site site = context.site;
+  Bindings bindings = context.positions.bindings;
   if (op.counts != kNoTensor) {
     const ExpertCounts counts(program_, index_, tensors_.find(op.counts, site));
     bindings.routed = counts.rows_of_rank(counts.rank());
@@ -73,7 +87,7 @@ Bindings Card::bindings_for(const Op& op, Site site) {
 
 /// False if its outputs do not fit.
 bool Card::start(const OpContext& context) {
-  const Bindings bindings = bindings_for(context.op, context.site);
+  const Bindings bindings = bindings_for(context);
   if (std::optional<Exhaustion> failure = ledger_.enter(context.op, context.site, bindings)) {
     failure->card = index_;
     failure->step = control_.orders().step;

@@ -48,7 +48,8 @@ class Card {
   bool seek();
   [[nodiscard]] const Call& call() const { return program_.routines[(*actions_)[action_].routine][call_]; }
   [[nodiscard]] OpContext context();
-  [[nodiscard]] Bindings bindings_for(const Op& op, Site site);
+  const TokenPositions& positions_of(int micro_batch);
+  [[nodiscard]] Bindings bindings_for(const OpContext& context);
   void inspect_results(const OpContext& context);
   bool start(const OpContext& context);
 
@@ -60,7 +61,7 @@ class Card {
   TensorStore tensors_;
   Messenger messenger_;
   StepControl control_;
-  TokenPositions positions_;
+  std::map<int, TokenPositions> positions_;  ///< by micro-batch
   RoutingTally routing_;
   NumericsWatch watch_;
   Operands operands_;

@@ -24,6 +24,12 @@ bool comes_first(const NonFinite& a, const NonFinite& b) {
   return order(a) < order(b);
 }
 
+std::string name_of_unit(const Program& program, const GradientSums& sums) {
+  if (is_per_layer(sums.role)) return program.name_of_layer(sums.layer);
+  if (sums.role == UnitRole::vision_stem) return "vision stem";
+  return sums.role == UnitRole::head ? "head" : "embedding";
+}
+
 }  // namespace
 
 Executor::Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHook after_op)
@@ -88,17 +94,19 @@ std::vector<Stall> Executor::stalls() {
 std::vector<GradientStats> Executor::gradient_stats() {
   std::vector<GradientSums> own;
   for (const auto& [index, card] : cards_) std::ranges::copy(card.watch().gradient_sums(), std::back_inserter(own));
-  std::map<int, GradientSums> by_unit;
+  std::map<std::pair<UnitRole, int>, GradientSums> by_unit;
   for (const GradientSums& part : share(processes_, own)) {
-    GradientSums& sums = by_unit[part.unit];
-    sums = {part.unit, sums.squares + part.squares, std::max(sums.largest, part.largest),
-            sums.underflowed + part.underflowed, sums.elements + part.elements};
+    GradientSums& sums = by_unit[{part.role, part.layer}];
+    sums = {part.role,
+            part.layer,
+            sums.squares + part.squares,
+            std::max(sums.largest, part.largest),
+            sums.underflowed + part.underflowed,
+            sums.elements + part.elements};
   }
   std::vector<GradientStats> stats;
   for (const auto& [unit, sums] : by_unit) {
-    std::string name = unit == 0 ? "embedding" : fmt::format("layer {}", unit - 1);
-    if (unit > workload_.scenario.model.layers) name = "head";
-    stats.push_back({name, std::sqrt(sums.squares), sums.largest,
+    stats.push_back({name_of_unit(workload_.program, sums), std::sqrt(sums.squares), sums.largest,
                      static_cast<double>(sums.underflowed) / static_cast<double>(sums.elements)});
   }
   return stats;

@@ -45,7 +45,7 @@ class Executor {
   /// In the first master weight that the card holds of a layer's matrices.
   void flip_weight_bit(int card, int bit);
 
-  /// A hash of the fp32 weights, whatever their sharding.
+  /// A hash of the fp32 weights that train, whatever their sharding.
   std::string weights_digest();
 
  private:

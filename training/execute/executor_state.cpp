@@ -10,13 +10,17 @@
 namespace shardlab {
 namespace {
 
-/// Every bucket of a card, in each of its layers.
+/// Every bucket that a card trains, in each of its layers.
 std::vector<BucketPlace> places_on(const Program& program, int card) {
   const Stage& stage = program.stage_of(card);
   std::vector<BucketPlace> places;
-  for (const int bucket : stage.buckets) {
-    const auto copies = program.buckets[bucket].per_layer ? static_cast<int>(stage.layers.size()) : 1;
-    for (int layer = 0; layer < copies; ++layer) places.push_back({card, bucket, layer});
+  for (const int index : stage.buckets) {
+    const Bucket& bucket = program.buckets[index];
+    if (bucket.is_frozen) continue;
+    if (!is_per_layer(bucket.role)) places.push_back({card, index, 0});
+    for (int layer = 0; layer < std::ssize(stage.layers); ++layer) {
+      if (std::ranges::binary_search(bucket.layers, stage.layers[layer])) places.push_back({card, index, layer});
+    }
   }
   return places;
 }
@@ -111,7 +115,7 @@ void Executor::flip_weight_bit(int card, int bit) {
   for (const BucketPlace& place : places_on(program, card)) {
     const Bucket& bucket = program.buckets[place.bucket];
     for (const SliceRun& run : runs_of_slice(program, place)) {
-      if (!bucket.per_layer || !run.patch.parameter->decays()) continue;
+      if (!is_per_layer(bucket.role) || !run.patch.parameter->decays()) continue;
       float& weight = slice_of(cards_.at(card), bucket.master, place)[run.in_slice];
       weight = std::bit_cast<float>(std::bit_cast<std::uint32_t>(weight) ^ (1U << bit));
       return;

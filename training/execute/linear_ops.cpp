@@ -33,7 +33,10 @@ class LinearRun {
     const Matrix pre_activation = activation == kernels::Activation::none ? Matrix{} : tokens(c_.out(1));
     for (std::size_t i = 0; i < c_.op.inputs.size() / 2; ++i) {
       kernels::gemm(Layout::nt, tokens(c_.in(0)), weight(c_.in(1 + 2 * i)), tokens(c_.out(i)),
-                    {.bias = c_.in(2 + 2 * i), .activation = activation, .pre_activation = pre_activation});
+                    {.scale = c_.op.factor,
+                     .bias = c_.in(2 + 2 * i),
+                     .activation = activation,
+                     .pre_activation = pre_activation});
     }
   }
 
@@ -44,14 +47,16 @@ class LinearRun {
     const bool sums_apart = weights > 1 && dx.dtype != DType::fp32;
     const Matrix sum = sums_apart ? accumulator_like(dx) : dx;
     for (std::size_t i = 0; i < weights; ++i) {
-      kernels::gemm(Layout::nn, tokens(c_.in(2 * i)), weight(c_.in(2 * i + 1)), sum, {.accumulate = i > 0});
+      kernels::gemm(Layout::nn, tokens(c_.in(2 * i)), weight(c_.in(2 * i + 1)), sum,
+                    {.scale = c_.op.factor, .accumulate = i > 0});
     }
     if (sums_apart) kernels::convert(sum, dx);
   }
 
   void weight_gradient() const {
     for (std::size_t i = 0; i < c_.op.updates.size(); ++i) {
-      kernels::gemm(Layout::tn, tokens(c_.in(1 + i)), tokens(c_.in(0)), weight(c_.updated(i)), {.accumulate = true});
+      kernels::gemm(Layout::tn, tokens(c_.in(1 + i)), tokens(c_.in(0)), weight(c_.updated(i)),
+                    {.scale = c_.op.factor, .accumulate = true});
     }
   }
 

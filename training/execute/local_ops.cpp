@@ -18,7 +18,7 @@ void copy(kernels::Matrix from, kernels::Matrix to) {
 }
 
 kernels::NormKind norm_kind(const OpContext& c) {
-  return c.workload.scenario.model.arch == Arch::gpt ? kernels::NormKind::layer : kernels::NormKind::rms;
+  return c.op.centres ? kernels::NormKind::layer : kernels::NormKind::rms;
 }
 
 /// A norm may treat each head of a row apart. Its statistics have one pair for each.
@@ -45,10 +45,13 @@ void run_row_op(const OpContext& c) {
 }
 
 void rope(const OpContext& c) {
-  const int64_t head_dim = c.program().head_dim;
-  const std::vector<float>& table = c.workload.rotations;
-  kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / head_dim, head_dim), c.positions.by_row,
-                  c.op.inverse, c.out(0));
+  const int64_t head_dim = c.program().head_dim_of(c.op);
+  const auto rotate = [&](const std::vector<float>& table, std::span<const std::int32_t> positions) {
+    kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / head_dim, head_dim), positions,
+                    c.op.inverse, c.out(0));
+  };
+  if (c.op.runs.rows > 0) return rotate(c.workload.patch_rotations, places_in_tiles(c));
+  rotate(c.workload.rotations, c.positions.by_row);
 }
 
 }  // namespace
@@ -108,6 +111,11 @@ void run_local_op(const OpContext& c) {
     case OpKind::logit_stats:
     case OpKind::cross_entropy:
     case OpKind::cross_entropy_backward: return run_token_op(c);
+    case OpKind::load_patches:
+    case OpKind::merge_patches:
+    case OpKind::place_images:
+    case OpKind::clear_images:
+    case OpKind::take_images: return run_image_op(c);
     case OpKind::initialise:
     case OpKind::initialise_moments:
     case OpKind::square_sum:

@@ -53,8 +53,8 @@ void NumericsWatch::sum_gradients(const OpContext& c) {
   if (!counts_slice(c.program(), bucket, c.card)) return;
   const Scenario& scenario = c.workload.scenario;
   GradientSums& sums = sums_.emplace_back();
-  if (bucket.per_layer) sums.unit = 1 + c.program().stage_of(c.card).layers[c.site.layer];
-  if (bucket.in_head) sums.unit = 1 + static_cast<int>(scenario.model.layers);
+  sums.role = bucket.role;
+  if (is_per_layer(bucket.role)) sums.layer = c.program().stage_of(c.card).layers[c.site.layer];
 
   const kernels::Matrix wide = accumulator_like(c.in(0));
   kernels::convert(c.in(0), wide);

@@ -17,7 +17,8 @@ struct NonFinite {
 
 /// Sums over the part of a bucket's unscaled gradients that one card counts.
 struct GradientSums {
-  int unit = 0;  ///< 0 is the embedding, then come the layers, and then the head
+  UnitRole role = UnitRole::layer;
+  int layer = kNoLayer;
   double squares = 0;
   double largest = 0;
   int64_t underflowed = 0;

@@ -19,6 +19,7 @@ struct Workload {
   const WholeState* restored = nullptr;  ///< what the set-up loads in place of the initial weights
   InitialWeights initial_weights{scenario, restored};
   std::vector<float> rotations = rotation_table(scenario.model, scenario.train.seq);
+  std::vector<float> patch_rotations = patch_rotation_table(scenario.model.vision);
 };
 
 /// An op about to run on a card.
@@ -39,8 +40,11 @@ struct OpContext {
   [[nodiscard]] ExpertCounts expert_counts() const { return {program(), card, operands.counts}; }
 };
 
-/// The place in the data of the first sample of the op's micro-batch.
-int64_t first_sample(const OpContext& context);
+/// The place in the data of the first sequence of the op's micro-batch.
+int64_t first_sequence(const OpContext& context);
+
+/// Of a tower's op: each row's place in its tile.
+std::vector<std::int32_t> places_in_tiles(const OpContext& context);
 
 /// Runs any op that involves no other card.
 void run_local_op(const OpContext& context);
@@ -51,6 +55,7 @@ void run_attention_op(const OpContext& context);
 void run_expert_op(const OpContext& context);
 void run_layout_op(const OpContext& context);
 void run_token_op(const OpContext& context);
+void run_image_op(const OpContext& context);
 void run_state_op(const OpContext& context);
 
 }  // namespace shardlab

@@ -8,17 +8,24 @@
 
 namespace shardlab {
 
-/// Where a card's tokens stand in their samples.
+/// Where a card's tokens of one micro-batch stand in their samples. A sequence's padding counts as one more sample.
 struct TokenPositions {
-  TokenPositions(const Program& program, int card);
+  TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence);
 
-  std::vector<std::int32_t> in_sample;  ///< of one sample's tokens, ascending
-  std::vector<std::int32_t> by_row;     ///< of each row of a micro-batch
-  /// The keys that each of a sample's queries sees, at each step of ring attention.
-  std::vector<std::vector<kernels::KeyRange>> visible;
+  Bindings bindings;
+  std::vector<std::int32_t> in_sequence;  ///< of the card's tokens of any one sequence, ascending
+  std::vector<std::int32_t> by_row;       ///< each row's place in its sample
+  /// The keys that each query sees, by sequence and then by step of ring attention.
+  std::vector<std::vector<std::vector<kernels::KeyRange>>> visible;
+  std::vector<std::int32_t> masked_rows;                ///< that carry no loss
+  std::vector<std::pair<int64_t, int64_t>> image_rows;  ///< a row, and the row of the image features that stands there
+  std::vector<int64_t> sample_starts;                   ///< in the data
 };
 
 /// [seq, head_dim]: each position's cosines and then its sines.
 std::vector<float> rotation_table(const ModelShape& model, int64_t seq);
+
+/// Likewise for the patches of a square tile. Half of the pairs turn with a patch's row, and half with its column.
+std::vector<float> patch_rotation_table(const std::optional<VisionShape>& vision);
 
 }  // namespace shardlab

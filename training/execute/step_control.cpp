@@ -5,6 +5,8 @@
 #include <limits>
 #include <numbers>
 
+#include "scenario/sequences.h"
+
 namespace shardlab {
 namespace {
 
@@ -39,6 +41,7 @@ void StepControl::restore(const ControlState& state) {
 void StepControl::begin(const StepOrders& orders) {
   orders_ = orders;
   overflow_flag_ = false;
+  if (orders.step > 0) scored_tokens_ = std::max<int64_t>(1, shardlab::scored_tokens(train_, orders.batch));
 }
 
 void StepControl::decide(std::span<const float> totals) {
@@ -58,7 +61,7 @@ void StepControl::decide(std::span<const float> totals) {
     verdict_ = scaler_.gave_up() ? Verdict::scale_exhausted : Verdict::skipped;
   }
   record_ = {.step = orders_.step,
-             .loss = totals[kLossTotal] / tokens_per_step(),
+             .loss = totals[kLossTotal] / scored_tokens(),
              .grad_norm = norm,
              .lr = adamw_.lr,
              .loss_scale = scaler_.scale(),

@@ -48,7 +48,8 @@ class StepControl {
   void decide(std::span<const float> totals);
 
   [[nodiscard]] double loss_scale() const { return scaler_.scale(); }
-  [[nodiscard]] double tokens_per_step() const { return static_cast<double>(train_.global_batch * train_.seq); }
+  /// What the loss is the mean over. It is at least 1, so that a batch of prompts alone has no gradient.
+  [[nodiscard]] double scored_tokens() const { return static_cast<double>(scored_tokens_); }
 
   // Of the last decision
   [[nodiscard]] Verdict verdict() const { return verdict_; }
@@ -63,6 +64,7 @@ class StepControl {
   Verdict verdict_ = Verdict::applied;
   StepRecord record_;
   StepOrders orders_;
+  int64_t scored_tokens_ = 1;
   bool overflow_flag_ = false;
 };
 

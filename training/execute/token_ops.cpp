@@ -4,6 +4,7 @@
 #include "kernels/elementwise.h"
 #include "kernels/embedding.h"
 #include "kernels/loss.h"
+#include "training/compile/batch_bindings.h"
 #include "training/execute/op_context.h"
 #include "training/execute/scratch.h"
 
@@ -12,22 +13,24 @@ namespace {
 
 void load(const OpContext& c, int64_t ahead) {
   const Train& train = c.workload.scenario.train;
-  const int64_t first = first_sample(c);
+  const int64_t first = first_sequence(c);
   std::vector<std::int32_t> whole(train.seq);
   auto next = ids_of(c.out(0)).begin();
   for (int64_t sample = first; sample < first + c.program().samples_per_micro_batch; ++sample) {
     c.workload.tokens.read(sample * train.seq + ahead, whole);
-    for (const std::int32_t position : c.positions.in_sample) *next++ = whole[position];
+    for (const std::int32_t position : c.positions.in_sequence) *next++ = whole[position];
   }
 }
 
 int tensor_rank(const OpContext& c) { return c.program().mesh.rank(Group::tensor, c.card); }
 
 /// Under sequence parallelism a rank has a run of the rows.
-std::span<const std::int32_t> positions_of_input(const OpContext& c) {
-  const std::span<const std::int32_t> all = c.positions.by_row;
+std::vector<std::int32_t> positions_of_input(const OpContext& c) {
+  if (c.op.runs.rows > 0) return places_in_tiles(c);
+  const std::vector<std::int32_t>& all = c.positions.by_row;
   const int64_t rows = c.in(0).rows;
-  return rows == std::ssize(all) ? all : all.subspan(tensor_rank(c) * rows, rows);
+  const auto first = all.begin() + (rows == std::ssize(all) ? 0 : tensor_rank(c) * rows);
+  return {first, first + rows};
 }
 
 void add_positions(const OpContext& c) {
@@ -38,7 +41,7 @@ void add_positions(const OpContext& c) {
 
 /// Every tensor rank finds the same loss.
 void add_to_loss(const OpContext& c) {
-  const double loss = kernels::cross_entropy(c.in(0), c.out(0));
+  const double loss = kernels::cross_entropy(c.in(0), c.out(0), c.positions.masked_rows);
   if (tensor_rank(c) == 0) values_of(c.updated(0))[kLossTotal] += static_cast<float>(loss);
 }
 
@@ -49,19 +52,16 @@ kernels::VocabSlice vocab_slice(const OpContext& c) {
 
 /// The mean over the whole step's tokens is taken here, so gradients are only ever summed afterwards.
 void loss_gradient(const OpContext& c) {
-  const auto scale = static_cast<float>(c.control.loss_scale() / c.control.tokens_per_step());
+  const auto scale = static_cast<float>(c.control.loss_scale() / c.control.scored_tokens());
   kernels::cross_entropy_backward(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.in(2), scale, c.out(0));
+  for (const std::int32_t row : c.positions.masked_rows) kernels::fill_zero(c.out(0).row_range(row, 1));
 }
 
 }  // namespace
 
-/// A replica takes a run of the step's samples, and works through it in micro-batches.
-int64_t first_sample(const OpContext& c) {
-  const int64_t batch = c.workload.scenario.train.global_batch;
-  const Mesh& mesh = c.program().mesh;
-  return (c.control.orders().batch - 1) * batch +
-         mesh.coordinate(Axis::data, c.card) * (batch / mesh.size(Axis::data)) +
-         c.site.micro_batch * c.program().samples_per_micro_batch;
+int64_t first_sequence(const OpContext& c) {
+  return first_sequence(c.workload.scenario, c.control.orders().batch, c.program().mesh.coordinate(Axis::data, c.card),
+                        c.site.micro_batch);
 }
 
 void run_token_op(const OpContext& c) {

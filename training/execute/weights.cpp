@@ -20,6 +20,18 @@ Overlap overlap(const Patch& patch, int64_t first, int64_t count) {
   return {std::max<int64_t>(0, first - patch.offset), std::min(patch.elements(), first + count - patch.offset)};
 }
 
+std::string prefix_of(const Program& program, const BucketPlace& place) {
+  const UnitRole role = program.buckets[place.bucket].role;
+  if (!is_per_layer(role)) return "";
+  const int layer = program.stage_of(place.card).layers[place.layer];
+  return role == UnitRole::layer ? fmt::format("layers.{}.", layer)
+                                 : fmt::format("vision.layers.{}.", layer - program.language_layers);
+}
+
+bool is_of_language_model(const Patch& patch) {
+  return !patch.parameter->is_adapter && !patch.name.starts_with("vision.") && !patch.name.starts_with("projector.");
+}
+
 }  // namespace
 
 Region region_of(const Program& program, const Parameter& parameter, int card) {
@@ -31,8 +43,7 @@ Region region_of(const Program& program, const Parameter& parameter, int card) {
 
 std::vector<Patch> patches_of(const Program& program, const BucketPlace& place) {
   const Bucket& bucket = program.buckets[place.bucket];
-  const std::string prefix =
-      bucket.per_layer ? fmt::format("layers.{}.", program.stage_of(place.card).layers[place.layer]) : "";
+  const std::string prefix = prefix_of(program, place);
   std::vector<Patch> patches;
   for (const int index : bucket.parameters) {
     const Parameter& parameter = program.parameters[index];
@@ -71,7 +82,10 @@ bool counts_slice(const Program& program, const Bucket& bucket, int card) {
 
 InitialWeights::InitialWeights(const Scenario& scenario, const WholeState* restored)
     : seed_(scenario.train.seed), restored_(restored) {
-  if (restored == nullptr && !scenario.model.weights_folder.empty()) pretrained_.emplace(scenario.model);
+  const std::optional<Lora>& lora = scenario.train.lora;
+  if (restored == nullptr && lora && !lora->folder.empty()) adapter_.emplace(scenario);
+  if ((restored == nullptr || scenario.train.freezes_weights()) && !scenario.model.weights_folder.empty())
+    pretrained_.emplace(scenario.model);
 }
 
 std::vector<float> InitialWeights::read(const Program& program, const BucketPlace& place, int64_t first,
@@ -81,16 +95,19 @@ std::vector<float> InitialWeights::read(const Program& program, const BucketPlac
     const auto [begin, end] = overlap(patch, first, count);
     if (begin >= end) continue;
     const auto out = values.begin() + (patch.offset + begin - first);
-    if (restored_ != nullptr) {
+    if (restored_ != nullptr && !patch.parameter->is_frozen) {
       const std::vector<float>& whole = restored_->parameters.at(patch.name).weights;
       for (int64_t i = begin; i < end; ++i) out[i - begin] = whole[patch.global_offset(i)];
       continue;
     }
-    if (pretrained_) {
+    const bool in_adapter = adapter_ && adapter_->holds(patch.name);
+    if (in_adapter || (pretrained_ && is_of_language_model(patch))) {
       Region rows = patch.region;
       rows.first_row += begin / rows.cols;
       rows.rows = (end - 1) / rows.cols - begin / rows.cols + 1;
-      std::copy_n(pretrained_->read(patch.name, rows).begin() + begin % rows.cols, end - begin, out);
+      const std::vector<float> stored =
+          in_adapter ? adapter_->read(patch.name, rows) : pretrained_->read(patch.name, rows);
+      std::copy_n(stored.begin() + begin % rows.cols, end - begin, out);
       continue;
     }
     const RandomStream random(seed_, patch.name);

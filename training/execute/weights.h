@@ -5,6 +5,7 @@
 #include <span>
 
 #include "program/program.h"
+#include "scenario/adapter_weights.h"
 #include "scenario/pretrained.h"
 #include "scenario/scenario.h"
 #include "training/execute/training_state.h"
@@ -54,7 +55,7 @@ int64_t slice_start(const Program& program, const Bucket& bucket, int card);
 /// Whether this card is the one that counts its slice in a sum over all cards.
 bool counts_slice(const Program& program, const Bucket& bucket, int card);
 
-/// The weights before the first step: a restored state's, a pretrained model's, or drawn from the seed.
+/// The weights before the first step: a restored state's, an adapter's, a pretrained model's, or drawn from the seed.
 class InitialWeights {
  public:
   InitialWeights(const Scenario& scenario, const WholeState* restored);
@@ -66,6 +67,7 @@ class InitialWeights {
  private:
   std::uint64_t seed_;
   const WholeState* restored_;
+  std::optional<AdapterWeights> adapter_;
   std::optional<PretrainedWeights> pretrained_;
 };
 

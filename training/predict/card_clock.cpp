@@ -29,8 +29,8 @@ double total_seconds(const StepParts& parts) {
   return total;
 }
 
-CardClock::CardClock(const Program& program, OpCosts& costs, double slowdown)
-    : program_(program), costs_(costs), slowdown_(slowdown), streams_(kSideStreams) {}
+CardClock::CardClock(const Program& program, double slowdown)
+    : program_(program), slowdown_(slowdown), streams_(kSideStreams) {}
 
 void CardClock::idle_until(double time_s, double StepParts::*part) {
   if (time_s <= now_s_) return;
@@ -38,11 +38,11 @@ void CardClock::idle_until(double time_s, double StepParts::*part) {
   now_s_ = time_s;
 }
 
-void CardClock::run(int routine) {
+void CardClock::run(int routine, OpCosts& costs) {
   // The host starts each routine level with the card, so one that finds and leaves the other streams idle always takes
   // the same time.
   const bool starts_idle = streams_.idle();
-  if (const auto known = known_routines_.find(routine); starts_idle && known != known_routines_.end()) {
+  if (const auto known = known_routines_.find({routine, &costs}); starts_idle && known != known_routines_.end()) {
     for (const auto part : kParts) idle_until(now_s_ + known->second.*part, part);
     return;
   }
@@ -50,12 +50,12 @@ void CardClock::run(int routine) {
   host_s_ = now_s_;
   for (const Call& call : program_.routines[routine]) {
     const std::vector<Op>& ops = program_.blocks[call.block].ops;
-    const std::vector<OpCost>& costs = costs_.of_block(call.block);
-    for (std::size_t i = 0; i < ops.size(); ++i) run(ops[i], costs[i], call.layer);
+    const std::vector<OpCost>& each = costs.of_block(call.block);
+    for (std::size_t i = 0; i < ops.size(); ++i) run(ops[i], each[i], call.layer);
   }
   if (streams_.idle()) communicating_until_s_ = now_s_;
   if (!starts_idle || !streams_.idle()) return;
-  StepParts& taken = known_routines_[routine];
+  StepParts& taken = known_routines_[{routine, &costs}];
   for (const auto part : kParts) taken.*part = parts_.*part - before.*part;
 }
 

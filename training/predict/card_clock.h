@@ -11,9 +11,9 @@ namespace shardlab {
 
 class CardClock {
  public:
-  CardClock(const Program& program, OpCosts& costs, double slowdown = 1);
+  explicit CardClock(const Program& program, double slowdown = 1);
 
-  void run(int routine);
+  void run(int routine, OpCosts& costs);
   /// Holds the compute stream until then, and books the wait under `part`.
   void idle_until(double time_s, double StepParts::*part);
 
@@ -34,11 +34,10 @@ class CardClock {
   [[nodiscard]] Key key_of(const Op& op, TensorId tensor, int layer) const;
 
   const Program& program_;
-  OpCosts& costs_;
   double slowdown_;  ///< of its kernels
   SideStreams streams_;
   std::map<Key, Pending> pending_;
-  std::map<int, StepParts> known_routines_;
+  std::map<std::pair<int, const OpCosts*>, StepParts> known_routines_;
   double now_s_ = 0;
   double host_s_ = 0;
   double communicating_until_s_ = 0;  ///< if each collective so far ran alone, one after another

@@ -20,8 +20,8 @@ struct Swing {
 
 class Swings {
  public:
-  explicit Swings(const Program& program)
-      : program_(program), blocks_(program.blocks.size()), routines_(program.routines.size()) {}
+  explicit Swings(const Program& program, bool on_host = false)
+      : program_(program), on_host_(on_host), blocks_(program.blocks.size()), routines_(program.routines.size()) {}
 
   int64_t peak_bytes(const Stage& stage) {
     Swing all;
@@ -58,10 +58,11 @@ class Swings {
 
   [[nodiscard]] int64_t bytes(TensorId id) const {
     const Tensor& tensor = program_.tensors[id];
-    return tensor.on_host ? 0 : tensor.bytes(program_.typical);
+    return tensor.on_host == on_host_ ? tensor.bytes(program_.largest) : 0;
   }
 
   const Program& program_;
+  bool on_host_;
   std::vector<std::optional<Swing>> blocks_;
   std::vector<std::optional<Swing>> routines_;
 };
@@ -72,11 +73,19 @@ int64_t least_peak_bytes(const Program& program, int stage) {
   return Swings(program).peak_bytes(program.stages[stage]);
 }
 
+bool fits_host(const Program& program, const Cluster& cluster) {
+  if (std::ranges::none_of(program.tensors, &Tensor::on_host)) return true;
+  Swings swings(program, true);
+  return std::ranges::all_of(stages_to_replay(program), [&](int stage) {
+    return swings.peak_bytes(program.stages[stage]) <= host_budget_bytes(cluster);
+  });
+}
+
 bool may_fit(const Program& program, const Cluster& cluster) {
   Swings swings(program);
-  return std::ranges::all_of(stages_to_replay(program), [&](int stage) {
-    return swings.peak_bytes(program.stages[stage]) <= budget_bytes(program, cluster, stage);
-  });
+  return fits_host(program, cluster) && std::ranges::all_of(stages_to_replay(program), [&](int stage) {
+           return swings.peak_bytes(program.stages[stage]) <= budget_bytes(program, cluster, stage);
+         });
 }
 
 }  // namespace shardlab

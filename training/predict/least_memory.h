@@ -8,6 +8,8 @@ namespace shardlab {
 /// The most bytes that a stage's tensors take at once in two applied steps. No allocator can do with less.
 int64_t least_peak_bytes(const Program& program, int stage);
 
+bool fits_host(const Program& program, const Cluster& cluster);
+
 /// False only if the program cannot fit. It costs far less than a memory replay.
 bool may_fit(const Program& program, const Cluster& cluster);
 

@@ -13,7 +13,21 @@ namespace {
 
 constexpr int64_t kUnlimitedBytes = int64_t{1} << 58;
 
+int64_t trained_layers(const Program& program, const Stage& stage) {
+  return std::ranges::count_if(stage.layers, [&](int layer) {
+    return std::ranges::any_of(stage.buckets, [&](int index) {
+      const Bucket& bucket = program.buckets[index];
+      return !bucket.is_frozen && std::ranges::binary_search(bucket.layers, layer);
+    });
+  });
+}
+
 }  // namespace
+
+int64_t host_budget_bytes(const Cluster& cluster) {
+  const int64_t node_bytes = cluster.card.host.memory_bytes;
+  return node_bytes == 0 ? kUnlimitedBytes : node_bytes / std::min(cluster.cards, cluster.cards_per_node);
+}
 
 int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage) {
   const int64_t outside_bytes =
@@ -24,10 +38,12 @@ int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage) 
 std::vector<int> stages_to_replay(const Program& program) {
   const int last = static_cast<int>(program.stages.size()) - 1;
   std::vector<int> stages;
-  std::set<std::size_t> middle_sizes;
+  std::set<std::pair<std::size_t, int64_t>> middle_sizes;
   for (int stage = 0; stage <= last; ++stage) {
     const bool at_an_end = stage == 0 || stage == last;
-    if (at_an_end || middle_sizes.insert(program.stages[stage].layers.size()).second) stages.push_back(stage);
+    const Stage& own = program.stages[stage];
+    if (at_an_end || middle_sizes.emplace(own.layers.size(), trained_layers(program, own)).second)
+      stages.push_back(stage);
   }
   return stages;
 }
@@ -36,6 +52,7 @@ Ledger::Ledger(const Program& program, const Cluster& cluster, int stage, Limit 
     : program_(program),
       communicator_bytes_(communicator_bytes(program, cluster.card, stage)),
       budget_bytes_(budget_bytes(program, cluster, stage)),
+      host_budget_bytes_(limit == Limit::budget ? host_budget_bytes(cluster) : kUnlimitedBytes),
       allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
       slots_(program, program.stages[stage]) {}
 
@@ -44,7 +61,9 @@ std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings&
     const TensorId id = op.outputs[i];
     const Tensor& tensor = program_.tensors[id];
     if (tensor.on_host) {
-      put({id, 0, tensor.bytes(bindings)}, site);
+      const int64_t bytes = tensor.bytes(bindings);
+      if (host_bytes_ + bytes > host_budget_bytes_) return exhaustion(op.kind, id, bytes, true);
+      put({id, 0, bytes}, site);
       peak_host_bytes_ = std::max(peak_host_bytes_, host_bytes_);
       continue;
     }
@@ -148,10 +167,10 @@ MemoryBytes Ledger::summary() const {
           .host = peak_host_bytes_};
 }
 
-Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes) const {
+Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on_host) const {
   std::vector<Holding> holdings(program_.tensors.size());
   slots_.for_each_slot([&](const Slot& slot) {
-    if (slot.tensor == kNoTensor || program_.tensors[slot.tensor].on_host) return;
+    if (slot.tensor == kNoTensor || program_.tensors[slot.tensor].on_host != on_host) return;
     Holding& holding = holdings[slot.tensor];
     holding = {slot.tensor, holding.count + 1, holding.bytes + slot.bytes};
   });
@@ -159,10 +178,11 @@ Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes) const {
   Exhaustion found{.op = op,
                    .tensor = tensor,
                    .requested_bytes = bytes,
-                   .allocated_bytes = allocator_.allocated_bytes(),
-                   .reserved_bytes = allocator_.reserved_bytes(),
-                   .capacity_bytes = budget_bytes_,
-                   .held_bytes = held_bytes_};
+                   .allocated_bytes = on_host ? host_bytes_ : allocator_.allocated_bytes(),
+                   .reserved_bytes = on_host ? host_bytes_ : allocator_.reserved_bytes(),
+                   .capacity_bytes = on_host ? host_budget_bytes_ : budget_bytes_,
+                   .held_bytes = on_host ? 0 : held_bytes_,
+                   .on_host = on_host};
   std::copy_n(holdings.begin(), std::min(holdings.size(), found.holdings.size()), found.holdings.begin());
   return found;
 }
@@ -170,7 +190,7 @@ Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes) const {
 OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
   std::string op = fmt::format("{} in the {}", name_of(exhaustion.op), program.blocks[exhaustion.call.block].name);
   if (exhaustion.call.layer != kNoLayer) {
-    op += fmt::format(" (layer {})", program.stage_of(exhaustion.card).layers[exhaustion.call.layer]);
+    op += fmt::format(" ({})", program.name_of_layer(program.stage_of(exhaustion.card).layers[exhaustion.call.layer]));
   }
   constexpr const char* kForeign = "memory that no tensor of the job owns";
   const bool is_foreign = exhaustion.tensor == kNoTensor;
@@ -182,6 +202,7 @@ OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
                      exhaustion.allocated_bytes,
                      exhaustion.reserved_bytes,
                      exhaustion.capacity_bytes};
+  report.on_host = exhaustion.on_host;
   for (const Holding& holding : exhaustion.holdings) {
     if (holding.tensor == kNoTensor) continue;
     const Tensor& tensor = program.tensors[holding.tensor];

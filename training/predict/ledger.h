@@ -29,6 +29,7 @@ struct Exhaustion {
   int64_t capacity_bytes = 0;
   int64_t held_bytes = 0;              ///< by no tensor of the program
   std::array<Holding, 12> holdings{};  ///< the largest
+  bool on_host = false;
 };
 
 OutOfMemory describe(const Program& program, const Exhaustion& exhaustion);
@@ -36,7 +37,11 @@ OutOfMemory describe(const Program& program, const Exhaustion& exhaustion);
 /// What the allocator of a stage's card may reserve.
 int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage);
 
-/// Of the middle stages that hold equally many layers, only the first: no later one has more micro-batches in flight.
+/// A rank's even share of its node's memory, with no limit where the card's file gives no figure.
+int64_t host_budget_bytes(const Cluster& cluster);
+
+/// Of the middle stages that hold and train equally many layers, only the first: no later one has more micro-batches in
+/// flight.
 std::vector<int> stages_to_replay(const Program& program);
 
 class Ledger {
@@ -79,11 +84,12 @@ class Ledger {
   void put(Slot slot, Site site);
   Slot take(TensorId tensor, Site site);
   void tally(const Slot& slot, Site site, int sign);
-  [[nodiscard]] Exhaustion exhaustion(OpKind op, TensorId tensor, int64_t bytes) const;
+  [[nodiscard]] Exhaustion exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on_host = false) const;
 
   const Program& program_;
   int64_t communicator_bytes_;
   int64_t budget_bytes_;
+  int64_t host_budget_bytes_;
   Allocator allocator_;
   TensorTable<Slot> slots_;
   std::map<int, Tally> tallies_;

@@ -52,8 +52,8 @@ int peer_card(const Mesh& mesh, const Op& op, int card) {
                     peer_stage(op, mesh.coordinate(Axis::pipeline, card), mesh.size(Axis::pipeline)));
 }
 
-int64_t bytes_sent(const Program& program, const Op& send) {
-  return program.tensors[send.inputs[0]].bytes(program.typical) / program.mesh.size(send.group);
+int64_t bytes_sent(const Program& program, const Op& send, const Bindings& bindings) {
+  return program.tensors[send.inputs[0]].bytes(bindings) / program.mesh.size(send.group);
 }
 
 /// What a card of one stage sends in a step, before the links are known.
@@ -65,7 +65,7 @@ class StageTraffic {
         const Collective call = collective_of(program, op, program.typical);
         calls_[{op.group, call.kind, call.elements, call.dtype}] += times;
       } else if (op.kind == OpKind::send) {
-        send_bytes_.emplace_back(&op, times * bytes_sent(program, op));
+        send_bytes_.emplace_back(&op, times * bytes_sent(program, op, program.typical));
       } else if (op.stream == Stream::to_host) {
         host_bytes_ += times * program.tensors[op.inputs[0]].bytes(program.typical);
       }
@@ -104,8 +104,9 @@ const Communicator& Links::communicator(Group group) const {
   return *communicator;
 }
 
-double time_send(const Program& program, const Topology& topology, const Op& send, int stage) {
-  const int64_t bytes = bytes_sent(program, send);
+double time_send(const Program& program, const Topology& topology, const Op& send, int stage,
+                 const Bindings& bindings) {
+  const int64_t bytes = bytes_sent(program, send, bindings);
   std::vector<Copy> copies;
   for (const int card : counted_cards(program.mesh, stage)) {
     copies.push_back({card, peer_card(program.mesh, send, card), bytes});

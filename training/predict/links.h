@@ -28,7 +28,7 @@ class Links {
 };
 
 /// The time for a stage's cards all to carry out a send at once.
-double time_send(const Program& program, const Topology& topology, const Op& send, int stage);
+double time_send(const Program& program, const Topology& topology, const Op& send, int stage, const Bindings& bindings);
 
 Collective collective_of(const Program& program, const Op& op, const Bindings& bindings);
 

@@ -1,5 +1,6 @@
 #include "training/predict/memory_replay.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -38,11 +39,12 @@ void MemoryReplay::empty_caches() {
 }
 
 std::optional<Exhaustion> MemoryReplay::set_up(bool has_moments) {
-  return run_stages(has_moments ? &Stage::resume : &Stage::setup, 0, {}, 1);
+  return run_stages(has_moments ? &Stage::resume : &Stage::setup, 0, {}, 1, {});
 }
 
-std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome, double length_factor) {
-  return run_stages(&Stage::step, step, outcome, length_factor);
+std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome, double length_factor,
+                                                 const Lengths& lengths) {
+  return run_stages(&Stage::step, step, outcome, length_factor, lengths);
 }
 
 std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
@@ -57,11 +59,16 @@ MemoryBytes MemoryReplay::summary() const {
   return fullest;
 }
 
+int64_t MemoryReplay::most_reserved_bytes() const {
+  int64_t most = 0;
+  for (const auto& [card, ledger] : ledgers_) most = std::max(most, ledger.summary().peak_reserved);
+  return most;
+}
+
 std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
-                                                   double length_factor) {
+                                                   double length_factor, const Lengths& lengths) {
   for (auto& [card, ledger] : ledgers_) {
-    const Bindings bindings = program_.typical.lengthened(length_factor);
-    if (auto failure = run(program_.stage_of(card).*actions, outcome, bindings, ledger)) {
+    if (auto failure = run(program_.stage_of(card).*actions, outcome, length_factor, lengths, card)) {
       failure->card = card;
       failure->step = step;
       return failure;
@@ -72,10 +79,11 @@ std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*a
 }
 
 std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, StepOutcome outcome,
-                                            const Bindings& bindings, Ledger& ledger) const {
+                                            double length_factor, const Lengths& lengths, int card) {
+  Ledger& ledger = ledgers_.at(card);
   std::unordered_map<std::uint64_t, std::size_t> seen;
   for (std::size_t now = 0; now < actions.size(); ++now) {
-    if (skipping_ == Skipping::when_state_repeats && actions[now].kind == ActionKind::forward) {
+    if (skipping_ == Skipping::when_state_repeats && !lengths && actions[now].kind == ActionKind::forward) {
       const auto [entry, is_new] = seen.try_emplace(ledger.state_hash(actions[now].micro_batch), now);
       const std::size_t earlier = std::exchange(entry->second, now);
       if (const int times = is_new ? 0 : recurrences(actions, earlier, now); times > 0) {
@@ -84,7 +92,8 @@ std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, 
       }
     }
     if (!outcome.admits(actions[now].guard)) continue;
-    if (auto failure = run(actions[now], bindings, ledger)) return failure;
+    const Bindings bindings = lengths ? lengths(card, actions[now].micro_batch) : program_.largest;
+    if (auto failure = run(actions[now], bindings.lengthened(length_factor), ledger)) return failure;
   }
   return std::nullopt;
 }

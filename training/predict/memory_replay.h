@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "training/predict/ledger.h"
@@ -10,6 +11,8 @@ namespace shardlab {
 class MemoryReplay {
  public:
   enum class Skipping { when_state_repeats, never };  ///< never also replays every stage
+  /// Of a card's micro-batch, where they differ.
+  using Lengths = std::function<Bindings(int card, int micro_batch)>;
 
   MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit = Ledger::Limit::budget,
                Skipping skipping = Skipping::when_state_repeats);
@@ -21,20 +24,22 @@ class MemoryReplay {
 
   /// After a failure, only summary() may be called.
   std::optional<Exhaustion> set_up(bool has_moments = false);
-  /// The samples are `length_factor` times as long as usual.
-  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, double length_factor = 1);
+  /// The samples are `length_factor` times as long as `lengths` says, or with none, as the longest.
+  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, double length_factor = 1,
+                                     const Lengths& lengths = {});
   /// The set-up and two applied steps, after which the moments exist and every pass has run beside them.
   std::optional<Exhaustion> reach_steady_state();
 
   /// Of the fullest card.
   [[nodiscard]] MemoryBytes summary() const;
+  [[nodiscard]] int64_t most_reserved_bytes() const;
 
  private:
   void add_ledger(int card, const Cluster& cluster);
   std::optional<Exhaustion> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
-                                       double length_factor);
-  std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, const Bindings& bindings,
-                                Ledger& ledger) const;
+                                       double length_factor, const Lengths& lengths);
+  std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, double length_factor,
+                                const Lengths& lengths, int card);
   std::optional<Exhaustion> run(const Action& action, const Bindings& bindings, Ledger& ledger) const;
 
   const Program& program_;

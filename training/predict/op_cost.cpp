@@ -9,13 +9,13 @@ namespace shardlab {
 namespace {
 
 /// A tensor that is changed in place is both read and written. Each piece of an op reads all the weights.
-int64_t traffic_bytes_of(const Program& program, const Op& op) {
+int64_t traffic_bytes_of(const Program& program, const Op& op, const Bindings& bindings) {
   int64_t sum = 0;
   for (const auto* list : {&op.inputs, &op.updates, &op.updates, &op.outputs}) {
     for (const TensorId id : *list) {
       if (id == kNoTensor) continue;
       const Tensor& tensor = program.tensors[id];
-      sum += tensor.bytes(program.typical) / (tensor.per_micro_batch ? op.piece.count : 1);
+      sum += tensor.bytes(bindings) / (tensor.per_micro_batch ? op.piece.count : 1);
     }
   }
   return sum;
@@ -24,7 +24,8 @@ int64_t traffic_bytes_of(const Program& program, const Op& op) {
 /// Turns a compute op into the work that the card's cost model knows.
 class KernelTimer {
  public:
-  KernelTimer(const Program& program, const CardSpec& card, const Op& op) : program_(program), card_(card), op_(op) {}
+  KernelTimer(const Program& program, const CardSpec& card, const Op& op, const Bindings& bindings)
+      : program_(program), card_(card), op_(op), bindings_(bindings), head_dim_(program.head_dim_of(op)) {}
 
   [[nodiscard]] double seconds() const {
     const std::vector<TensorId>& in = op_.inputs;
@@ -34,10 +35,9 @@ class KernelTimer {
       case OpKind::linear_input_gradient: return gemm(tokens(), cols(out[0]), sum_of_rows(in, 1, 2), matrices());
       case OpKind::linear_weight_gradient:
         return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), tokens(), matrices());
-      case OpKind::head_scores: return gemm(cols(out[0]), cols(out[0]), program_.head_dim, rows(out[0]) / cols(out[0]));
+      case OpKind::head_scores: return gemm(cols(out[0]), cols(out[0]), head_dim_, rows(out[0]) / cols(out[0]));
       case OpKind::head_mix:
-      case OpKind::head_mix_transposed:
-        return gemm(cols(in[0]), program_.head_dim, cols(in[0]), rows(in[0]) / cols(in[0]));
+      case OpKind::head_mix_transposed: return gemm(cols(in[0]), head_dim_, cols(in[0]), rows(in[0]) / cols(in[0]));
       case OpKind::attention:
       case OpKind::attention_backward: return attention();
       // A lookup touches only the rows that it needs.
@@ -53,10 +53,10 @@ class KernelTimer {
 
  private:
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return program_.tensors[id]; }
-  [[nodiscard]] int64_t rows(TensorId id) const { return tensor(id).rows.value(program_.typical); }
-  [[nodiscard]] int64_t cols(TensorId id) const { return tensor(id).cols.value(program_.typical); }
-  [[nodiscard]] int64_t elements(TensorId id) const { return tensor(id).elements(program_.typical); }
-  [[nodiscard]] int64_t bytes(TensorId id) const { return tensor(id).bytes(program_.typical); }
+  [[nodiscard]] int64_t rows(TensorId id) const { return tensor(id).rows.value(bindings_); }
+  [[nodiscard]] int64_t cols(TensorId id) const { return tensor(id).cols.value(bindings_); }
+  [[nodiscard]] int64_t elements(TensorId id) const { return tensor(id).elements(bindings_); }
+  [[nodiscard]] int64_t bytes(TensorId id) const { return tensor(id).bytes(bindings_); }
 
   [[nodiscard]] TensorId first_operand() const {
     if (!op_.inputs.empty()) return op_.inputs[0];
@@ -73,7 +73,7 @@ class KernelTimer {
   [[nodiscard]] int64_t matrices() const { return op_.counts == kNoTensor ? 1 : program_.local_experts; }
   [[nodiscard]] int64_t tokens() const { return ceil_div(rows(op_.inputs[0]), matrices() * op_.piece.count); }
 
-  [[nodiscard]] int64_t traffic_bytes() const { return traffic_bytes_of(program_, op_); }
+  [[nodiscard]] int64_t traffic_bytes() const { return traffic_bytes_of(program_, op_, bindings_); }
 
   [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
     GemmWork work{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()};
@@ -85,19 +85,23 @@ class KernelTimer {
     return kernel_seconds(card_, work);
   }
 
+  /// Past a window's length, every query sees the same number of keys. Every step round a ring has the same share.
+  [[nodiscard]] double visible_share() const {
+    if (op_.runs.rows > 0) return 1;
+    const auto whole_seq = static_cast<double>(bindings_.seq);
+    const double reach = program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / whole_seq);
+    const double of_one_sample = reach - reach * reach / 2;
+    return std::min(of_one_sample * std::max(1.0, bindings_.attention_share), bindings_.attention_share / 2);
+  }
+
   [[nodiscard]] double attention() const {
     const TensorId q = op_.inputs[0];
-    const int64_t samples = program_.samples_per_micro_batch;
-    const int64_t seq = rows(q) / samples;
-    // Past a window's length, every query sees the same number of keys.
-    // Every step round a ring has the same share of the work.
-    const auto whole_seq = static_cast<double>(program_.typical.seq);
-    const double reach = program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / whole_seq);
-    return kernel_seconds(card_, AttentionWork{.heads = samples * cols(q) / program_.head_dim,
+    const int64_t seq = op_.runs.rows > 0 ? op_.runs.rows : rows(q) / program_.samples_per_micro_batch;
+    return kernel_seconds(card_, AttentionWork{.heads = rows(q) / seq * cols(q) / head_dim_,
                                                .queries = seq,
                                                .keys = seq,
-                                               .head_dim = program_.head_dim,
-                                               .visible_share = reach - reach * reach / 2,
+                                               .head_dim = head_dim_,
+                                               .visible_share = visible_share(),
                                                .backward = op_.kind == OpKind::attention_backward,
                                                .dtype = tensor(q).dtype,
                                                .hbm_bytes = traffic_bytes()});
@@ -110,6 +114,8 @@ class KernelTimer {
   const Program& program_;
   const CardSpec& card_;
   const Op& op_;
+  const Bindings& bindings_;
+  int64_t head_dim_;
 };
 
 bool is_free(OpKind kind) {
@@ -140,8 +146,8 @@ TransferCost at_speed(TransferCost cost, double speed) {
 
 }  // namespace
 
-OpCosts::OpCosts(const Program& program, const Links& links)
-    : program_(program), links_(links), blocks_(program.blocks.size()) {}
+OpCosts::OpCosts(const Program& program, const Links& links, const Bindings& bindings)
+    : program_(program), links_(links), bindings_(bindings), blocks_(program.blocks.size()) {}
 
 const std::vector<OpCost>& OpCosts::of_block(int block) {
   std::vector<OpCost>& costs = blocks_[block];
@@ -153,7 +159,7 @@ const std::vector<OpCost>& OpCosts::of_block(int block) {
 
 double OpCosts::send_seconds(const Op& send, int stage) {
   const auto [known, is_new] = sends_.try_emplace({stage, send.inverse});
-  if (is_new) known->second = time_send(program_, links_.topology(), send, stage);
+  if (is_new) known->second = time_send(program_, links_.topology(), send, stage, bindings_);
   return known->second / program_.framework.time.collective_speed;
 }
 
@@ -165,14 +171,15 @@ OpCost OpCosts::cost_of(const Op& op) {
   // The pieces of an op are one launch.
   const double launch_s = op.piece.index == 0 ? card.host_launch_s * framework.launch_scale : 0;
   if (op.stream == Stream::to_host || op.stream == Stream::to_card) {
-    const int64_t bytes = program_.tensors[op.inputs[0]].bytes(program_.typical);
+    const int64_t bytes = program_.tensors[op.inputs[0]].bytes(bindings_);
     return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), launch_s};
   }
-  const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op));
+  const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op, bindings_));
   if (op.stream == Stream::host) return {{host_s}};
   if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
-  if (!is_collective(op.kind)) return {{KernelTimer(program_, card, op).seconds() / speed_of(framework, op)}, launch_s};
-  const Collective call = collective_of(program_, op, program_.typical);
+  if (!is_collective(op.kind))
+    return {{KernelTimer(program_, card, op, bindings_).seconds() / speed_of(framework, op)}, launch_s};
+  const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);
   return {at_speed(known->second, framework.collective_speed), launch_s};

@@ -14,7 +14,8 @@ struct OpCost {
 /// What each op of a program costs when nothing else runs. A block is costed once, when it is first asked for.
 class OpCosts {
  public:
-  OpCosts(const Program& program, const Links& links);
+  OpCosts(const Program& program, const Links& links) : OpCosts(program, links, program.typical) {}
+  OpCosts(const Program& program, const Links& links, const Bindings& bindings);
 
   const std::vector<OpCost>& of_block(int block);
   double send_seconds(const Op& send, int stage);
@@ -24,6 +25,7 @@ class OpCosts {
 
   const Program& program_;
   const Links& links_;
+  Bindings bindings_;
   std::vector<std::vector<OpCost>> blocks_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, TransferCost> collectives_;
   std::map<std::pair<int, bool>, double> sends_;

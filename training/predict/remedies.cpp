@@ -7,6 +7,7 @@
 
 #include "core/errors.h"
 #include "core/units.h"
+#include "scenario/launches.h"
 #include "scenario/load.h"
 #include "training/compile/compile.h"
 #include "training/predict/least_memory.h"
@@ -31,7 +32,10 @@ using Lever = std::vector<Change>;
 Lever zero_lever(const Plan& plan) {
   Lever lever;
   for (int stage = plan.zero + 1; stage <= 3; ++stage) {
-    lever.push_back({fmt::format("plan.zero={}", stage), [=](Scenario& job) { job.plan.zero = stage; }});
+    lever.push_back({fmt::format("plan.zero={}", stage), [=](Scenario& job) {
+                       job.load.weights = load_mode_under(job, {.zero = stage});
+                       job.plan.zero = stage;
+                     }});
   }
   return lever;
 }
@@ -73,6 +77,11 @@ std::vector<Lever> levers_for(const Scenario& scenario) {
   const auto offer = [&](bool helps, Change change) {
     if (helps) levers.push_back({std::move(change)});
   };
+  offer(scenario.load.weights != LoadMode::sharded,
+        {"load.weights=sharded", [](Scenario& job) { job.load.weights = LoadMode::sharded; }});
+  offer(scenario.model.vision && !scenario.train.freeze.vision &&
+            !plan.recompute_vision.value_or(plan.recompute == Recompute::full),
+        {"plan.recompute_vision=true", [](Scenario& job) { job.plan.recompute_vision = true; }});
   offer(!plan.flash, {"plan.flash=true", [](Scenario& job) { job.plan.flash = true; }});
   offer(!plan.fuse, {"plan.fuse=true", [](Scenario& job) { job.plan.fuse = true; }});
   offer(!plan.fuse_loss, {"plan.fuse_loss=true", [](Scenario& job) { job.plan.fuse_loss = true; }});

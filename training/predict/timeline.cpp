@@ -23,13 +23,10 @@ struct Inbox {
 class Timeline {
  public:
   Timeline(const Program& program, const Links& links, StepOutcome outcome, const std::map<int, double>& slow_stages)
-      : program_(program),
-        framework_(program.framework.time),
-        costs_(program, links),
-        outcome_(outcome),
-        cursors_(program.stages.size()) {
+      : program_(program), framework_(program.framework.time), outcome_(outcome), cursors_(program.stages.size()) {
+    for (const Bindings& bindings : program.slowest) costs_.emplace_back(program, links, bindings);
     for (int stage = 0; stage < stages(); ++stage) {
-      clocks_.emplace_back(program, costs_, slow_stages.contains(stage) ? slow_stages.at(stage) : 1);
+      clocks_.emplace_back(program, slow_stages.contains(stage) ? slow_stages.at(stage) : 1);
     }
   }
 
@@ -40,7 +37,7 @@ class Timeline {
     for (int stage = 0; stage < stages(); ++stage) {
       const std::vector<Action>& actions = program_.stages[stage].step;
       for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
-        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i].routine);
+        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i].routine, costs_.front());
       }
       wait_for_host(clocks_[stage], framework_.step_host_s);
     }
@@ -77,16 +74,17 @@ class Timeline {
   /// False if it needs a message that has not been sent.
   bool try_action(int stage, const Action& action) {
     CardClock& clock = clocks_[stage];
+    OpCosts& costs = costs_[action.micro_batch % costs_.size()];
     if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
       if (action.kind == ActionKind::forward)
         wait_for_host(clock, framework_.micro_batch_host_s / program_.chunks_per_stage);
-      clock.run(action.routine);
+      clock.run(action.routine, costs);
       return true;
     }
     const Op& op = program_.message_of(action);
     if (action.kind == ActionKind::send) {
       Inbox& inbox = cursors_[peer_stage(op, stage, stages())].inboxes[op.inverse ? 1 : 0];
-      inbox.free_s = std::max(inbox.free_s, clock.now_s()) + costs_.send_seconds(op, stage);
+      inbox.free_s = std::max(inbox.free_s, clock.now_s()) + costs.send_seconds(op, stage);
       inbox.messages.push_back({clock.now_s(), inbox.free_s});
       if (framework_.blocking_sends && program_.chunks_per_stage == 1) {
         clock.idle_until(inbox.free_s, &StepParts::exposed_comm_s);
@@ -98,7 +96,7 @@ class Timeline {
     clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
     clock.idle_until(messages.front().arrival_s, &StepParts::exposed_comm_s);
     messages.pop_front();
-    clock.run(action.routine);
+    clock.run(action.routine, costs);
     return true;
   }
 
@@ -113,7 +111,7 @@ class Timeline {
 
   const Program& program_;
   const FrameworkTime& framework_;
-  OpCosts costs_;
+  std::deque<OpCosts> costs_;  ///< that the micro-batches take in turn
   StepOutcome outcome_;
   std::vector<Cursor> cursors_;
   std::deque<CardClock> clocks_;

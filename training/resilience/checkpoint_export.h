@@ -13,11 +13,12 @@ struct ExportedModel {
   std::string model_type;  ///< transformers' name for its family
   int64_t parameters = 0;
   bool is_miniature = false;
+  bool is_adapter = false;  ///< of peft, and `parameters` are then only its own
   std::vector<std::string> notes;
 };
 
-/// Writes config.json and model.safetensors into `out`, for transformers. `source` is a checkpoint, or a directory of
-/// them, whose newest sound one is taken. Overwrites nothing.
+/// Writes into `out` a model for transformers, or a LoRA run's adapter for peft. `source` is a checkpoint, or a
+/// directory of them, whose newest sound one is taken. Overwrites nothing.
 ExportedModel export_checkpoint(const std::filesystem::path& source, const std::filesystem::path& out);
 
 }  // namespace shardlab

@@ -16,10 +16,10 @@ void set_first(kernels::Matrix matrix, float value) {
 void randomise_tokens(const OpContext& c) {
   const Scenario& scenario = c.workload.scenario;
   const RandomStream random(scenario.train.seed, "bad batch");
-  int64_t start = first_sample(c) * scenario.train.seq + (c.op.kind == OpKind::load_targets ? 1 : 0);
+  int64_t start = first_sequence(c) * scenario.train.seq + (c.op.kind == OpKind::load_targets ? 1 : 0);
   const std::span<std::int32_t> ids = ids_of(c.out(0));
   for (auto next = ids.begin(); next != ids.end(); start += scenario.train.seq) {
-    for (const std::int32_t position : c.positions.in_sample) {
+    for (const std::int32_t position : c.positions.in_sequence) {
       *next++ = static_cast<std::int32_t>(random.bits(start + position) % scenario.model.vocab);
     }
   }

@@ -109,7 +109,7 @@ void remember_loss(std::vector<double>& recent_losses, double loss) {
 std::string describe(const Program& program, const NonFinite& first) {
   std::string place = program.blocks[first.call.block].name;
   if (first.call.layer != kNoLayer) {
-    place += fmt::format(" (layer {})", program.stage_of(first.card).layers[first.call.layer]);
+    place += fmt::format(" ({})", program.name_of_layer(program.stage_of(first.card).layers[first.call.layer]));
   }
   return fmt::format("{} in the {}, micro-batch {}, gave {} in {}", name_of(first.op), place, first.micro_batch,
                      first.is_nan ? "a NaN" : "an infinity", program.tensors[first.tensor].name);

@@ -16,10 +16,10 @@ class FullSizeMemory {
 
   /// `leaks` are those of a process that changes its plan without a restart.
   std::optional<Exhaustion> set_up(bool has_moments, const Leaks& leaks);
-  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, const Strikes& strikes);
+  std::optional<Exhaustion> run_step(int step, int64_t batch, StepOutcome outcome, const Strikes& strikes);
   void empty_caches() { replay_.empty_caches(); }
 
-  [[nodiscard]] MemoryBytes summary() const { return replay_.summary(); }
+  [[nodiscard]] MemoryBytes summary() const;
   [[nodiscard]] const Leaks& leaks() const { return leaks_; }
 
  private:
@@ -31,6 +31,7 @@ class FullSizeMemory {
   std::optional<Exhaustion> hold(int card, int64_t bytes, Allocator::Handle* block = nullptr);
   std::optional<Exhaustion> apply(const Strike& strike);
 
+  const Compiled& job_;
   MemoryReplay replay_;
   Leaks leaks_;
   std::map<const Fault*, Pressure> pressures_;

@@ -24,8 +24,9 @@ std::set<int64_t> round_intervals(int64_t middle, int64_t most) {
 }  // namespace
 
 FailureCosts failure_costs(const Scenario& scenario, const Recovery& recovery, const Estimate& estimate) {
-  const double transfer_s = checkpoint_seconds(scenario.checkpoint, estimate.parameters);
-  return {estimate.step_s, transfer_s, recovery.timeout_s, recovery.restart_s, transfer_s};
+  const double transfer_s = checkpoint_seconds(scenario.checkpoint, estimate.trainable_parameters);
+  const double frozen_s = frozen_load_seconds(scenario, estimate.parameters, estimate.trainable_parameters);
+  return {estimate.step_s, transfer_s, recovery.timeout_s, recovery.restart_s, transfer_s + frozen_s};
 }
 
 IntervalOutcome expected_outcome(const LongJob& job, int64_t every) {

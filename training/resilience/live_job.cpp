@@ -1,6 +1,7 @@
 #include "training/resilience/live_job.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "training/resilience/costs.h"
 
@@ -99,13 +100,15 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
 
   const bool finished = !report.exhaustion && !report.is_stalled;
   if (finished && (miniature_ || !faults_.cards_with_memory_faults(cards).empty())) {
-    report.exhaustion = memory_->run_step(orders.step, report.outcome, attempt.strikes);
+    report.exhaustion = memory_->run_step(orders.step, orders.batch, report.outcome, attempt.strikes);
     report.memory = memory_->summary();
   } else if (miniature_) {
     report.memory = memory_->summary();
   }
-  attempt.timed = timer_->time(finished ? report.outcome : StepOutcome{}, attempt.strikes);
+  attempt.timed = timer_->time(finished ? report.outcome : StepOutcome{}, attempt.strikes, orders.batch);
+  batch_work_ = attempt.timed.healthy.step_s / timer_->time({}, {}).time.step_s;
   report.record.step_s = attempt.timed.time.step_s;
+  report.record.peak_reserved_bytes = report.memory.peak_reserved;
   clock_.total_s += report.record.step_s;
   return attempt;
 }
@@ -113,6 +116,8 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
 void LiveJob::accept_step() {
   ++progress_.step;
   const ControlState control = trainer_->executor().control_state();
+  work_by_update_.resize(progress_.updates - first_updates_);
+  work_by_update_.resize(control.updates - first_updates_, batch_work_);
   progress_.updates = control.updates;
   progress_.scaler = control.scaler;
 }
@@ -140,7 +145,7 @@ void LiveJob::change(Scenario scenario, bool restarts) {
   if (memory_before_attempt_) leaks_ = memory_before_attempt_->leaks();
   if (restarts) leaks_.clear();
   const bool has_state = progress_.step > 0;
-  if (restarts) wait(original_.recovery.restart_s + (has_state ? 2 * storage_seconds() : 0));
+  if (restarts) wait(restart_seconds() + (has_state ? 2 * storage_seconds() : 0));
   use(std::move(scenario));
   reload(std::optional(before_attempt_));
 }
@@ -150,7 +155,7 @@ bool LiveJob::roll_back(std::size_t age, std::optional<Scenario> restart_as) {
   checkpoints_.resize(checkpoints_.size() - age);
   const Snapshot& target = checkpoints_.back();
   if (restart_as) {
-    wait(original_.recovery.restart_s);
+    wait(restart_seconds());
     leaks_.clear();
     use(std::move(*restart_as));
   } else if (memory_ && (target.progress.updates > 0) != (progress_.updates > 0)) {
@@ -178,13 +183,21 @@ int64_t LiveJob::leaked_bytes() const {
 }
 
 double LiveJob::storage_seconds() const {
-  return checkpoint_seconds(original_.checkpoint, full_->program.model_parameters);
+  return checkpoint_seconds(original_.checkpoint, full_->program.trainable_parameters);
+}
+
+double LiveJob::restart_seconds() const {
+  const Program& program = full_->program;
+  return original_.recovery.restart_s +
+         frozen_load_seconds(original_, program.model_parameters, program.trainable_parameters);
 }
 
 RunClock LiveJob::clock() const {
   RunClock clock = clock_;
   const double stepping_s = std::max(0.0, clock.total_s - clock.checkpoint_s - clock.recovery_s);
-  clock.useful_s = std::min(stepping_s, static_cast<double>(progress_.updates - first_updates_) * healthy_step_s_);
+  const double work =
+      std::accumulate(work_by_update_.begin(), work_by_update_.begin() + (progress_.updates - first_updates_), 0.0);
+  clock.useful_s = std::min(stepping_s, work * healthy_step_s_);
   clock.wasted_s = stepping_s - clock.useful_s;
   return clock;
 }

@@ -55,6 +55,7 @@ class LiveJob {
   [[nodiscard]] StepOrders orders_for(int step) const;
   Snapshot snapshot() { return {progress_, trainer_->executor().state_shards()}; }
   [[nodiscard]] double storage_seconds() const;
+  [[nodiscard]] double restart_seconds() const;
 
   const Scenario& original_;
   Processes& processes_;
@@ -78,6 +79,8 @@ class LiveJob {
 
   RunClock clock_;
   double healthy_step_s_ = 0;
+  double batch_work_ = 1;               ///< of the last attempt, over that of a typical batch
+  std::vector<double> work_by_update_;  ///< likewise, since the run began
   int64_t first_updates_ = 0;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "training/compile/batch_bindings.h"
+
 namespace shardlab {
 namespace {
 
@@ -24,27 +26,33 @@ void slow_down(CardSpec& card, const Fault& fault) {
 
 }  // namespace
 
-const TimedStep& StepTimer::time(StepOutcome outcome, const Strikes& strikes) {
+const TimedStep& StepTimer::time(StepOutcome outcome, const Strikes& strikes, std::optional<int64_t> batch) {
+  const std::vector<Bindings> lengths =
+      batch ? step_bindings(job_.scenario, job_.program, Pace::slowest, batch) : job_.program.slowest;
   std::vector<std::pair<const Fault*, int>> slowing;
   for (const Strike& strike : strikes) {
     if (costs_time(strike)) slowing.emplace_back(strike.fault, strike.card);
   }
-  const auto [known, is_new] = known_.try_emplace({outcome.applied, outcome.first_applied, slowing});
-  if (is_new) known->second = time_anew(outcome, strikes);
+  const auto [known, is_new] = known_.try_emplace({outcome.applied, outcome.first_applied, slowing, lengths});
+  if (is_new) known->second = time_anew(outcome, strikes, lengths);
   return known->second;
 }
 
-TimedStep StepTimer::time_anew(StepOutcome outcome, const Strikes& strikes) const {
-  const StepTime healthy = time_step(job_.program, job_.links, outcome);
+TimedStep StepTimer::time_anew(StepOutcome outcome, const Strikes& strikes,
+                               const std::vector<Bindings>& lengths) const {
+  Program program = job_.program;
+  program.slowest = lengths;
+  const StepTime healthy = time_step(program, job_.links, outcome);
   if (std::ranges::none_of(strikes, costs_time)) return {healthy, healthy};
 
-  Program program = job_.program;
   Cluster cluster = job_.scenario.cluster;
   std::map<int, double> slow_stages;
   double loading_s = 0;
   for (const Strike& strike : strikes) {
     const double factor = strike.fault->factor;
-    if (strike.is(FaultKind::long_batch)) program.typical = job_.program.typical.lengthened(factor);
+    for (std::size_t i = 0; strike.is(FaultKind::long_batch) && i < lengths.size(); ++i) {
+      program.slowest[i] = lengths[i].lengthened(factor);
+    }
     if (strike.is(FaultKind::slow_link)) slow_down(cluster.card, *strike.fault);
     if (strike.is(FaultKind::slow_input)) loading_s = std::max(loading_s, factor * healthy.step_s);
     if (!strike.is(FaultKind::straggler)) continue;

@@ -26,13 +26,15 @@ class StepTimer {
  public:
   explicit StepTimer(const Compiled& job) : job_(job) {}
 
-  const TimedStep& time(StepOutcome outcome, const Strikes& strikes);
+  /// With no batch named, of a typical one.
+  const TimedStep& time(StepOutcome outcome, const Strikes& strikes, std::optional<int64_t> batch = std::nullopt);
 
  private:
-  [[nodiscard]] TimedStep time_anew(StepOutcome outcome, const Strikes& strikes) const;
+  [[nodiscard]] TimedStep time_anew(StepOutcome outcome, const Strikes& strikes,
+                                    const std::vector<Bindings>& lengths) const;
 
   const Compiled& job_;
-  std::map<std::tuple<bool, bool, std::vector<std::pair<const Fault*, int>>>, TimedStep> known_;
+  std::map<std::tuple<bool, bool, std::vector<std::pair<const Fault*, int>>, std::vector<Bindings>>, TimedStep> known_;
 };
 
 }  // namespace shardlab

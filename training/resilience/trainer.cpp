@@ -78,7 +78,9 @@ std::optional<Miniature> Trainer::miniature() const {
                    .vpp = small.plan.vpp,
                    .ep = small.plan.ep,
                    .experts = small.model.experts,
-                   .top_k = small.model.top_k};
+                   .top_k = small.model.top_k,
+                   .vision_layers = small.model.vision ? small.model.vision->layers : 0,
+                   .vision_hidden = small.model.vision ? small.model.vision->hidden : 0};
 }
 
 }  // namespace shardlab

@@ -9,8 +9,9 @@
 namespace shardlab::search {
 namespace {
 
-/// A bound that is met exactly must not exceed the timeline's own sum by rounding.
-constexpr double kRounding = 1 - 1e-9;
+/// A bound that is met exactly must not exceed the timeline's own sum by rounding. With ragged batches a probe has the
+/// mean length, and the micro-batches that fill and drain a pipeline may be shorter.
+double slack_of(const Scenario& scenario) { return scenario.train.is_ragged() ? 0.85 : 1 - 1e-9; }
 
 int64_t micro_batches_of(const Scenario& scenario, const Plan& plan) {
   return scenario.train.global_batch / (scenario.cluster.cards / plan.tp / plan.cp / plan.pp) / plan.micro_batch;
@@ -87,6 +88,7 @@ ChunkTimes time_chunk(const Plan& plan, const ChunkShape& chunk, const PassCosts
 
 Bounds::Bounds(const Scenario& scenario, const Plan& plan)
     : framework_(scenario.framework.time),
+      slack_(slack_of(scenario)),
       micro_batches_(static_cast<double>(micro_batches_of(scenario, plan))),
       layers_(layers_by_stage(plan, static_cast<int>(scenario.model.layers))) {
   // No warm-up but GPipe's is longer than two rounds of micro-batches.
@@ -124,7 +126,7 @@ double Bounds::step_seconds(const Plan& plan, const PassCosts& passes, const Sta
     longest_s = std::max(longest_s, down_and_up_s + micro_batches_ * work_s + reduce_s);
     down_and_up_s += framework_.micro_batch_host_s / plan.vpp + first.forward_s + (defers ? 0 : first.backward_s);
   }
-  return kRounding * (longest_s + std::ranges::max(layers_) * state.update_s + framework_.step_host_s);
+  return slack_ * (longest_s + std::ranges::max(layers_) * state.update_s + framework_.step_host_s);
 }
 
 int64_t Bounds::peak_bytes(const Plan& plan, const PassCosts& passes, const StateCosts& state) const {
@@ -144,7 +146,7 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PassCosts& passes, const Stat
 double least_step_seconds(const Scenario& scenario, const Plan& frame, const PassCosts& passes) {
   const double model_s = static_cast<double>(scenario.model.layers) * passes.layer.card_s() +
                          passes.embedding.card_s() + passes.head.card_s();
-  return kRounding * static_cast<double>(micro_batches_of(scenario, frame)) *
+  return slack_of(scenario) * static_cast<double>(micro_batches_of(scenario, frame)) *
          (model_s / frame.pp + scenario.framework.time.micro_batch_host_s);
 }
 

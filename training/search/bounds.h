@@ -25,6 +25,7 @@ class Bounds {
   };
 
   FrameworkTime framework_;
+  double slack_;
   double micro_batches_;
   std::vector<int> layers_;  ///< of each stage
   std::vector<InFlight> in_flight_;

@@ -39,10 +39,8 @@ bool offloads(const Offload& offload) { return offload.optimizer || offload.weig
 
 }  // namespace
 
-bool leaves_margin(const Cluster& cluster, const Estimate& estimate, double margin) {
-  const int64_t host_bytes = cluster.card.host.memory_bytes;
-  return estimate.fits && estimate.memory.peak_reserved <= with_margin(estimate.memory.budget, margin) &&
-         (host_bytes == 0 || estimate.memory.host * std::min(cluster.cards, cluster.cards_per_node) <= host_bytes);
+bool leaves_margin(const Estimate& estimate, double margin) {
+  return estimate.fits && estimate.memory.peak_reserved <= with_margin(estimate.memory.budget, margin);
 }
 
 Planner::Planner(const Space& space, double margin, int threads)
@@ -78,7 +76,8 @@ int Planner::list_branches(Frame& frame, bool offloading) {
     list_branches(frame, false);
   } else {
     const PassCosts& passes = probes_.passes(plan);
-    for (const Pipeline& pipeline : space_.pipelines(plan, passes.head.card_s() / passes.layer.card_s())) {
+    for (const Pipeline& pipeline :
+         space_.pipelines(plan, passes.tower_s / passes.layer.card_s(), passes.head.card_s() / passes.layer.card_s())) {
       apply(pipeline, plan);
       frame.shapes.push_back({pipeline, Bounds(trial, plan)});
     }
@@ -145,7 +144,8 @@ void Planner::time(const Scenario& scenario, Trial& trial, const Query& query) c
   const Program program = compile(scenario);
   const auto [stage, bytes] = fullest_stage(program);
   trial.allocated_bytes = bytes;
-  trial.too_large = bytes > with_margin(budget_bytes(program, scenario.cluster, stage), margin_);
+  trial.too_large = bytes > with_margin(budget_bytes(program, scenario.cluster, stage), margin_) ||
+                    !fits_host(program, scenario.cluster);
   if (trial.too_large || trial.allocated_bytes > query.most_allocated_bytes) return;
   trial.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
 }
@@ -163,7 +163,7 @@ void Planner::replay(const std::vector<Candidate>& round) {
   const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, workers_);
   for (std::size_t i = 0; i < trials.size(); ++i) {
     const std::optional<Estimate>& estimate = estimates[i];
-    trials[i]->too_large = !estimate || !leaves_margin(scenarios[i].cluster, *estimate, margin_);
+    trials[i]->too_large = !estimate || !leaves_margin(*estimate, margin_);
     if (!trials[i]->too_large) trials[i]->estimate = estimate;
   }
 }

@@ -16,8 +16,8 @@ inline constexpr double kPriceOfFeature = 2e-4;
 
 inline double score_of(const Plan& plan, double step_s) { return step_s * (1 + kPriceOfFeature * complexity(plan)); }
 
-/// Whether it fits, leaves that share of its budget free, and finds room on the host.
-bool leaves_margin(const Cluster& cluster, const Estimate& estimate, double margin);
+/// Whether it fits, and leaves that share of its budget free.
+bool leaves_margin(const Estimate& estimate, double margin);
 
 struct Found {
   Plan plan;

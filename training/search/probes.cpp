@@ -20,7 +20,7 @@ std::vector<int> blocks_named(const Program& program, std::string_view name) {
 }
 
 int64_t bytes_left_by(const Program& program, const Block& block) {
-  const auto bytes = [&](TensorId id) { return program.tensors[id].bytes(program.typical); };
+  const auto bytes = [&](TensorId id) { return program.tensors[id].bytes(program.largest); };
   int64_t left = 0;
   for (const Op& op : block.ops) {
     for (std::size_t i = op.reuses_input ? 1 : 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
@@ -38,8 +38,8 @@ PassCosts read_passes(Program& program, const Links& links, int interval) {
   const auto time = [&](const std::string& name) {
     const std::vector<int> blocks = blocks_named(program, name);
     if (blocks.empty()) return BlockTime{};
-    CardClock clock(program, costs);
-    clock.run(first_routine + blocks.back());
+    CardClock clock(program);
+    clock.run(first_routine + blocks.back(), costs);
     BlockTime taken{clock.now_s()};
     for (const OpCost& cost : costs.of_block(blocks.back())) taken.host_s += cost.launch_s * kHostSpeedUp;
     return taken;
@@ -54,12 +54,17 @@ PassCosts read_passes(Program& program, const Links& links, int interval) {
   };
   // The first keeps only its input, under full recompute, and the last is the plain one.
   const std::vector<int> forwards = blocks_named(program, "layer forward");
-  return {unit("embedding"),
+  UnitTimes front;
+  for (const auto& [name, copies] : program.tower) front.add(unit(name), copies);
+  const double tower_s = front.card_s();
+  front.add(unit("embedding"), 1);
+  return {front,
           unit("layer"),
           unit("head"),
           time("layer recompute"),
           saved(forwards.back(), 1),
-          saved(forwards.front(), interval)};
+          saved(forwards.front(), interval),
+          tower_s};
 }
 
 int64_t state_bytes(const Program& program, const std::string& unit) {
@@ -98,6 +103,8 @@ StateCosts read_state(const Program& program, const Links& links) {
     }
     return most_s;
   };
+  int64_t front_bytes = state_bytes(program, "embedding");
+  for (const auto& [name, copies] : program.tower) front_bytes += copies * state_bytes(program, name);
   Busy scatter = busy({"layer scatter"});
   return {.gather_s = longest(busy({"layer weight gather"})),
           .regather_s = longest(busy({"layer weight regather"})),
@@ -107,7 +114,7 @@ StateCosts read_state(const Program& program, const Links& links) {
           .reduce_s = longest(busy({"layer reduce"})),
           .refresh_s = longest(busy({"layer weight refresh"})),
           .update_s = longest(busy({"layer update"}), true),
-          .embedding_bytes = state_bytes(program, "embedding"),
+          .embedding_bytes = front_bytes,
           .layer_bytes = state_bytes(program, "layer"),
           .head_bytes = state_bytes(program, "head")};
 }
@@ -127,6 +134,11 @@ Program Probes::compile_probe(Plan plan) const {
   Scenario probe = scenario_;
   probe.plan = std::move(plan);
   probe.model.layers = probe.plan.pp;
+  // If any layer is frozen, no layer costs less than that one.
+  if (ModelParts& freeze = probe.train.freeze; freeze.first_layer < freeze.end_layer) {
+    freeze.first_layer = 0;
+    freeze.end_layer = probe.model.layers;
+  }
   probe.train.global_batch = int64_t{probe.replicas()} * probe.plan.micro_batch;
   probe.framework.time.launch_scale /= kHostSpeedUp;
   probe.framework.time.overlap_slowdown = 0;

@@ -26,6 +26,10 @@ struct UnitTimes {
   BlockTime weight_gradient;  ///< where the schedule defers it
 
   [[nodiscard]] double card_s() const { return forward.card_s + backward.card_s + weight_gradient.card_s; }
+  void add(const UnitTimes& other, double times) {
+    *this = {forward + other.forward * times, backward + other.backward * times,
+             weight_gradient + other.weight_gradient * times};
+  }
 };
 
 /// What a layer leaves for its backward pass.
@@ -37,12 +41,13 @@ struct Saved {
 
 /// For one micro-batch.
 struct PassCosts {
-  UnitTimes embedding;
+  UnitTimes embedding;  ///< with any vision tower
   UnitTimes layer;
   UnitTimes head;
   BlockTime replay;
   Saved saved;
   Saved checkpoint;  ///< in its place, by a recomputed layer
+  double tower_s = 0;
 };
 
 /// Of one layer, on the stream that is busiest with it, except where a name says otherwise.

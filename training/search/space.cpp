@@ -36,9 +36,11 @@ void branch(std::vector<Plan>& plans, T Plan::*member, Options options) {
 
 /// Each layer in turn goes to the stage with the least work. Of equals the last takes it: it holds the fewest
 /// micro-batches.
-std::vector<int> balanced_layers(int layers, int stages, double head_layers) {
+std::vector<int> balanced_layers(int layers, int stages, double tower_layers, double head_layers) {
   std::vector<int> counts(stages, 1);
-  const auto work = [&](int stage) { return counts[stage] + (stage == stages - 1 ? head_layers : 0); };
+  const auto work = [&](int stage) {
+    return counts[stage] + (stage == 0 ? tower_layers : 0) + (stage == stages - 1 ? head_layers : 0);
+  };
   for (int placed = stages; placed < layers; ++placed) {
     int lightest = 0;
     for (int stage = 1; stage < stages; ++stage) lightest = work(stage) <= work(lightest) ? stage : lightest;
@@ -98,6 +100,7 @@ std::optional<std::string> Space::obstacle_to(const Scenario& scenario) const {
 Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFormat> format)
     : scenario_(std::move(scenario)), held_(std::move(held)), format_(format) {
   Plan& plan = scenario_.plan;
+  if (!holds("plan.zero")) scenario_.load.weights = load_mode_under(scenario_, Plan{});
   const auto open = [&](const char* key, auto member) {
     if (!holds(key)) plan.*member = Plan{}.*member;
   };
@@ -129,6 +132,7 @@ Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFo
 Scenario Space::with(const Plan& plan) const {
   Scenario changed = scenario_;
   changed.plan = plan;
+  changed.load.weights = load_mode_under(scenario_, plan);
   return changed;
 }
 
@@ -203,11 +207,11 @@ std::vector<PipelineSchedule> Space::schedules() const {
   return choices("plan.schedule", &Plan::schedule, open);
 }
 
-std::vector<Pipeline> Space::pipelines(const Plan& frame, double head_layers) const {
+std::vector<Pipeline> Space::pipelines(const Plan& frame, double tower_layers, double head_layers) const {
   if (frame.pp == 1) return {{frame.schedule, frame.vpp, frame.stage_layers}};
   const auto layers = static_cast<int>(scenario_.model.layers);
   const int64_t micro_batches = with(frame).micro_batches();
-  std::vector<int> balanced = balanced_layers(layers, frame.pp, head_layers);
+  std::vector<int> balanced = balanced_layers(layers, frame.pp, tower_layers, head_layers);
   const bool rebalances = !holds("plan.stage_layers") && balanced != layers_by_stage(frame, layers);
   std::vector<Pipeline> found;
   for (const PipelineSchedule schedule : schedules()) {

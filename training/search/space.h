@@ -57,8 +57,8 @@ class Space {
   [[nodiscard]] bool holds(const std::string& key) const { return held_.contains(key); }
 
   [[nodiscard]] std::vector<Plan> frames() const;
-  /// The head takes as long as `head_layers` layers.
-  [[nodiscard]] std::vector<Pipeline> pipelines(const Plan& frame, double head_layers) const;
+  /// The vision tower takes as long as `tower_layers` layers, and the head as `head_layers`.
+  [[nodiscard]] std::vector<Pipeline> pipelines(const Plan& frame, double tower_layers, double head_layers) const;
   [[nodiscard]] std::vector<Sharding> shardings(const Plan& frame, bool offloading) const;
   /// For a plan that has its pipeline.
   [[nodiscard]] std::vector<Ladder> ladders(const Plan& plan) const;

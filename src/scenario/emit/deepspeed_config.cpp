@@ -89,4 +89,28 @@ std::string deepspeed_config(const Scenario& scenario) {
   return config.dump(2) + "\n";
 }
 
+std::string trainer_deepspeed_config(const Scenario& scenario) {
+  const Precision& precision = scenario.precision;
+  Json config = {{"train_batch_size", "auto"},
+                 {"train_micro_batch_size_per_gpu", "auto"},
+                 {"gradient_accumulation_steps", "auto"},
+                 {"gradient_clipping", "auto"},
+                 {"zero_allow_untested_optimizer", true},
+                 {"zero_optimization", zero_section(scenario)},
+                 {"data_types", {{"grad_accum_dtype", name_of(precision.grad_dtype)}}}};
+  if (precision.dtype == DType::fp16) config["fp16"] = fp16_section(precision.loss_scale);
+  config["fp16"]["enabled"] = "auto";
+  config["bf16"]["enabled"] = "auto";
+  if (scenario.plan.tp > 1) config["tensor_parallel"] = {{"autotp_size", scenario.plan.tp}};
+  if (scenario.plan.zero == 3) {
+    config["zero_optimization"]["stage3_param_persistence_threshold"] = "auto";
+    config["zero_optimization"]["stage3_gather_16bit_weights_on_model_save"] = true;
+  }
+  return config.dump(2);
+}
+
+std::string json_text(const std::string& text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace shardlab::emitting

@@ -266,6 +266,8 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const auto& rope = model.rope_scaling;
   for (const auto& [is_used, what] :
        {std::pair{plan.zero > 1, "ZeRO-2 or ZeRO-3"},
+        {scenario.train.freezes_weights(), "LoRA or frozen parts"},
+        {model.vision.has_value(), "a vision tower"},
         {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
         {plan.vpp > 1 && (is_uneven || model.layers / plan.pp % plan.vpp != 0), "interleaved chunks of unlike sizes"},
         {plan.recompute_layers && plan.recompute_interval > 1, "recompute of some layers, several at a time"},

@@ -5,6 +5,24 @@
 #include "scenario/written.h"
 
 namespace shardlab::emitting {
+namespace {
+
+bool is_carried_if_written(const std::string& key) {
+  static const Names prefixes = {"profile.",
+                                 "load.",
+                                 "train.lora",
+                                 "train.freeze",
+                                 "train.lengths",
+                                 "train.batching",
+                                 "train.pad_multiple",
+                                 "train.prompt_share",
+                                 "train.tiles",
+                                 "cluster.host_memory",
+                                 "plan.recompute_vision"};
+  return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return key.starts_with(prefix); });
+}
+
+}  // namespace
 
 std::vector<WrittenKey> remarks(const Scenario& scenario, const std::string& implied_profile, const Names& always,
                                 const Names& expressed) {
@@ -12,16 +30,14 @@ std::vector<WrittenKey> remarks(const Scenario& scenario, const std::string& imp
   for (const Key& key : scenario_keys()) {
     const auto written = std::ranges::find(scenario.written, key.path, &WrittenKey::key);
     const bool is_written = written != scenario.written.end();
-    if (key.path == "plan.framework" && is_written && written->json.starts_with("\"/")) {
-      keys.push_back(*written);
-      continue;
-    }
+    const bool names_file = is_written && written->json.starts_with("\"/");
     const bool is_carried =
         std::ranges::count(always, key.path) > 0 ||
-        (key.path == "plan.framework" && scenario.framework.name != implied_profile) ||
+        (key.path == "plan.framework" && (names_file || scenario.framework.name != implied_profile)) ||
         (key.path == "plan.expert_skew" && scenario.plan.expert_skew != 1) ||
-        (key.path.starts_with("profile.") && is_written && std::ranges::count(expressed, key.path) == 0);
-    const std::string json = is_carried && key.applies_to(scenario) ? json_of(key, scenario) : "";
+        (is_carried_if_written(key.path) && is_written && std::ranges::count(expressed, key.path) == 0);
+    if (!is_carried || !key.applies_to(scenario)) continue;
+    const std::string json = names_file ? written->json : json_of(key, scenario);
     if (!json.empty()) keys.push_back({key.path, json});
   }
   return keys;

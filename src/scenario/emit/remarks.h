@@ -6,7 +6,8 @@
 namespace shardlab::emitting {
 
 /// The scenario keys that an emitted file carries for `import`, since the framework has no setting for them: `always`,
-/// the profile unless it is `implied_profile`, and the user's own profile figures other than those `expressed`.
+/// the profile unless it is `implied_profile`, and the user's own profile figures and fine-tuning keys other than
+/// those `expressed`.
 std::vector<WrittenKey> remarks(const Scenario& scenario, const std::string& implied_profile, const Names& always,
                                 const Names& expressed);
 

@@ -73,7 +73,7 @@ std::string yaml_of(const std::vector<WrittenKey>& keys, const Names& notes) {
 }
 
 std::vector<WrittenKey> by_section(std::vector<WrittenKey> keys) {
-  const Names sections = {"model",      "cluster", "plan",     "precision",  "train",
+  const Names sections = {"model",      "cluster", "plan",     "precision",  "train",  "load",
                           "checkpoint", "faults",  "recovery", "strategies", "profile"};
   std::ranges::stable_sort(keys, {}, [&](const WrittenKey& key) {
     return std::ranges::find(sections, key.key.substr(0, key.key.find('.')));
@@ -125,7 +125,7 @@ std::string planned_yaml(const Scenario& scenario) {
     const bool is_planned = key.path.starts_with("plan.") || key.path == "cluster.card" ||
                             key.path == "cluster.cards" || key.path == "cluster.allocator" ||
                             key.path == "train.global_batch" || key.path == "train.seq" ||
-                            key.path == "precision.dtype";
+                            key.path == "precision.dtype" || (key.path == "load.weights" && !given.empty());
     const bool names_file = given.starts_with("\"/");
     const std::string json = is_planned && !names_file ? json_of(key, scenario) : given;
     if (!json.empty() && key.applies_to(scenario)) keys.push_back({key.path, json});

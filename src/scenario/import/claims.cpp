@@ -1,12 +1,12 @@
 #include "scenario/import/claims.h"
 
-#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string.hpp>
 
 namespace shardlab::import {
 
 void Claims::add_remarks(const Value& keys) {
   Settings settings;
-  settings.add("", keys, Layer::imported_file);
+  settings.add("", keys, Layer::imported_file, std::filesystem::path(keys.origin).parent_path());
   for (const auto& entry : settings.all()) {
     std::erase_if(claims, [&](const Claim& claim) { return claim.key == entry.first; });
     claims.push_back({entry.first, entry.second});
@@ -19,6 +19,14 @@ void Claims::warn_unmodelled(const std::string& origin, const Names& settings) {
   if (settings.empty()) return;
   notes.push_back(fmt::format("{} sets what affects time or memory and is not modelled: {}", printable(origin),
                               boost::join(settings, ", ")));
+}
+
+Value remarks_in(std::string_view text, const std::string& origin) {
+  constexpr std::string_view kMark = "# shardlab: ";
+  Names lines;
+  boost::split(lines, text, boost::is_any_of("\n"));
+  for (std::string& line : lines) line = line.starts_with(kMark) ? line.substr(kMark.size()) : "";
+  return parse_document(boost::join(lines, "\n"), origin);
 }
 
 }  // namespace shardlab::import

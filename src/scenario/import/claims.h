@@ -18,8 +18,8 @@ struct Claim {
   std::string key;
   Setting setting;  ///< in the words of its file, so that a refusal points there
   Basis basis = Basis::written;
-  /// For a value that follows from other keys, such as a batch from the count of cards. Nothing withdraws the claim.
-  std::function<std::optional<int64_t>(const Scenario&)> derive;
+  /// For a value that follows from other keys, such as a batch from the count of cards. No text withdraws the claim.
+  std::function<std::string(const Scenario&)> derive;
 };
 
 struct Claims {
@@ -44,8 +44,16 @@ struct Claims {
     add(key, with_text(source, text), basis);
   }
 
-  void derive(const std::string& key, const Value& source, Basis basis, decltype(Claim::derive) rule) {
+  void derive_text(const std::string& key, const Value& source, Basis basis, decltype(Claim::derive) rule) {
     claims.push_back({key, {source, Layer::imported_file}, basis, std::move(rule)});
+  }
+
+  void derive(const std::string& key, const Value& source, Basis basis,
+              std::function<std::optional<int64_t>(const Scenario&)> rule) {
+    derive_text(key, source, basis, [count_in = std::move(rule)](const Scenario& scenario) {
+      const std::optional<int64_t> count = count_in(scenario);
+      return count ? std::to_string(*count) : std::string();
+    });
   }
 
   /// Scenario keys that an emitted file carries beside the framework's own settings. They replace its other claims.
@@ -54,5 +62,8 @@ struct Claims {
   /// One note that lists what the file sets, that affects time or memory, and that we leave out.
   void warn_unmodelled(const std::string& origin, const Names& settings);
 };
+
+/// The scenario keys in the `# shardlab:` comments of a script or a YAML file.
+Value remarks_in(std::string_view text, const std::string& origin);
 
 }  // namespace shardlab::import

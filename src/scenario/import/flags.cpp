@@ -27,6 +27,8 @@ void Flags::parse(std::span<const std::string> words) {
       strays_.push_back(word);
     } else if (last != nullptr && !boost::trim_copy(word).empty()) {
       last->values.push_back(word);
+    } else if (last != nullptr && last->values.empty()) {
+      last->is_blank = true;
     }
   }
 }
@@ -91,6 +93,30 @@ std::map<std::string, std::string> Flags::unread() const {
     if (!read_.contains(name)) rest[name] = without_unknowns(boost::join(option.values, " "));
   }
   return rest;
+}
+
+std::vector<Value> Flags::all() const {
+  std::vector<Value> values;
+  for (const auto& [name, option] : options_) {
+    Value& value = values.emplace_back(place(name));
+    value.kind = Value::Kind::scalar;
+    const bool is_switch = option.values.empty() && !option.is_blank;
+    value.scalar = (is_switch ? "true" : boost::join(option.values, " ")) + option.doubt;
+    value.key = boost::replace_all_copy(name, "-", "_");
+    value.path = "--" + value.key;
+  }
+  return values;
+}
+
+void Flags::account_for_strays(Names& notes) const {
+  for (const std::string& word : strays_) {
+    const std::string name = unknown_name(word);
+    if (!name.starts_with('$') || boost::contains(name, " ")) {
+      ask_for({.scalar = word, .path = "the command", .origin = place_.origin, .line = place_.line});
+    }
+    notes.push_back(fmt::format("{} never sets {}, which is taken as empty; --set script.{}=VALUE sets it",
+                                printable(place_.origin), name, name.substr(1)));
+  }
 }
 
 }  // namespace shardlab::import

@@ -30,14 +30,18 @@ class Flags {
   [[nodiscard]] Value place(std::string_view name) const;
   /// The options that nothing has asked for, with their values.
   [[nodiscard]] std::map<std::string, std::string> unread() const;
-  /// Unknown words that are no option's value, and so may be more options.
-  [[nodiscard]] const Names& strays() const { return strays_; }
+  /// Every option, with its name in underscores as its key. One with no value is true.
+  [[nodiscard]] std::vector<Value> all() const;
+  /// An unknown word that is no option's value may hide more options, and is asked for. A variable that the script
+  /// never sets is empty unless its caller sets it, and gets a note.
+  void account_for_strays(Names& notes) const;
 
  private:
   struct Option {
     Names values;
     int line = 0;
-    std::string doubt;  ///< an unknown, if it is given on only one side of a branch
+    std::string doubt;      ///< an unknown, if it is given on only one side of a branch
+    bool is_blank = false;  ///< its value is empty text, as in --fsdp ""
   };
 
   Value place_;

@@ -57,6 +57,22 @@ void read_allocator(const Value& options, Claims& claims, Names& unmodelled) {
   }
 }
 
+void claim_cards(const Value& nodes, const Value& per_node, Claims& claims) {
+  if (nodes.scalar != "1" && !is_unknown(per_node.scalar)) claims.add("cluster.cards_per_node", per_node);
+  for (const Value& count : {nodes, per_node}) {
+    if (is_unknown(count.scalar)) return claims.add("cluster.cards", count);
+  }
+  Value both = per_node;
+  both.path = "nodes x processes";
+  claims.add("cluster.cards", both, nodes.integer(1, kMostCards) * per_node.integer(1, kMostCards));
+}
+
+std::optional<Value> variable(const ShellCommand& command, const std::string& name) {
+  const auto entry = command.environment.find(name);
+  if (entry == command.environment.end() || entry->second.empty()) return std::nullopt;
+  return Claims::with_text({.path = name, .origin = command.origin}, entry->second);
+}
+
 }  // namespace
 
 std::size_t program_arguments_start(const ShellCommand& command) {
@@ -74,8 +90,14 @@ void read_launcher(const ShellCommand& command, std::string_view script, Claims&
   Flags batch = launcher_flags(batch_words(script), command);
   auto nodes = own.find({"nnodes", "num-nodes", "nodes"});
   auto per_node = own.find({"nproc-per-node", "num-gpus", "local-worker-num"});
-  if (const auto total = own.find({"worker-num", "ntasks"}); total && (!per_node || own.find({"worker-num"}))) {
+  if (const auto total = own.find({"worker-num", "ntasks", "num-processes"});
+      total && (!per_node || own.find({"worker-num"}))) {
     return claims.add("cluster.cards", *total);
+  }
+  // As in --include node0:0,1@node1:0,1.
+  if (const auto listed = own.find({"include"}); listed && boost::contains(listed->scalar, ":")) {
+    if (is_unknown(listed->scalar)) return claims.add("cluster.cards", *listed);
+    return claims.add("cluster.cards", *listed, 1 + std::ranges::count_if(listed->scalar, boost::is_any_of(",@")));
   }
   const bool under_slurm = std::ranges::count(words, "srun") > 0;
   const bool nodes_from_slurm =
@@ -95,13 +117,26 @@ void read_launcher(const ShellCommand& command, std::string_view script, Claims&
   }
   if (!nodes) nodes = Claims::with_text(*per_node, own.find({"hostfile"}) ? unknown("the host file") : "1");
   nodes->scalar.erase(0, nodes->scalar.rfind(':') + 1);  // an elastic job's least:most
-  if (nodes->scalar != "1" && !is_unknown(per_node->scalar)) claims.add("cluster.cards_per_node", *per_node);
-  for (const Value& count : {*nodes, *per_node}) {
-    if (is_unknown(count.scalar)) return claims.add("cluster.cards", count);
-  }
-  Value both = *per_node;
-  both.path = "nodes x processes";
-  claims.add("cluster.cards", both, nodes->integer(1, kMostCards) * per_node->integer(1, kMostCards));
+  claim_cards(*nodes, *per_node, claims);
+}
+
+std::optional<Value> visible_cards(const ShellCommand& command) {
+  std::optional<Value> listed = variable(command, "ASCEND_RT_VISIBLE_DEVICES");
+  if (!listed) listed = variable(command, "CUDA_VISIBLE_DEVICES");
+  if (!listed || is_unknown(listed->scalar)) return listed;
+  return Claims::with_text(*listed, split_at_spaces(boost::replace_all_copy(listed->scalar, ",", " ")).size());
+}
+
+void read_launch_variables(const ShellCommand& command, Claims& claims) {
+  const std::optional<Value> nodes = variable(command, "NNODES");
+  std::optional<Value> per_node = variable(command, "NPROC_PER_NODE");
+  if (!per_node) per_node = visible_cards(command);
+  if (per_node) return claim_cards(nodes.value_or(Claims::with_text(*per_node, 1)), *per_node, claims);
+  if (!nodes) return;
+  if (is_unknown(nodes->scalar)) return claims.add("cluster.cards", *nodes);
+  const int64_t count = nodes->integer(1, kMostCards);
+  claims.derive("cluster.cards", *nodes, Basis::written,
+                [=](const Scenario& s) { return count * s.cluster.cards_per_node; });
 }
 
 void read_environment(const ShellCommand& command, Claims& claims, Names& unmodelled) {

@@ -9,8 +9,14 @@ namespace shardlab::import {
 /// The index of the first word after the Python program, which is where its own options start.
 std::size_t program_arguments_start(const ShellCommand& command);
 
-/// From torchrun, deepspeed, msrun, mpirun or srun, and the script's #SBATCH lines.
+/// From torchrun, deepspeed, accelerate, msrun, mpirun or srun, and the script's #SBATCH lines.
 void read_launcher(const ShellCommand& command, std::string_view script, Claims& claims);
+
+/// For a tool that starts its own ranks: from NNODES and NPROC_PER_NODE, or else the visible cards.
+void read_launch_variables(const ShellCommand& command, Claims& claims);
+
+/// How many cards ASCEND_RT_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES lists. It may be an unknown.
+std::optional<Value> visible_cards(const ShellCommand& command);
 
 /// HCCL's buffers and the allocator's settings.
 void read_environment(const ShellCommand& command, Claims& claims, Names& unmodelled);

@@ -26,28 +26,6 @@ Dialect dialect_of(const MegatronJob& job) {
              : Dialect::megatron;
 }
 
-/// A variable that the script never sets is empty unless its caller sets it. Any other unknown may hide options.
-void account_for_strays(MegatronJob& job) {
-  for (const std::string& word : job.flags.strays()) {
-    const std::string name = unknown_name(word);
-    if (!name.starts_with('$') || boost::contains(name, " ")) {
-      Value command = Claims::with_text(job.flags.place(""), word);
-      command.path = "the command";
-      ask_for(command);
-    }
-    job.claims.notes.push_back(fmt::format("{} never sets {}, which is taken as empty; --set script.{}=VALUE sets it",
-                                           printable(job.flags.place("").origin), name, name.substr(1)));
-  }
-}
-
-void read_remarks(std::string_view script, const std::string& origin, Claims& claims) {
-  constexpr std::string_view kMark = "# shardlab: ";
-  Names lines;
-  boost::split(lines, script, boost::is_any_of("\n"));
-  for (std::string& line : lines) line = line.starts_with(kMark) ? line.substr(kMark.size()) : "";
-  claims.add_remarks(parse_document(boost::join(lines, "\n"), origin));
-}
-
 }  // namespace
 
 void MegatronJob::take(const std::string& key, std::initializer_list<std::string_view> names,
@@ -73,7 +51,7 @@ Claims read_megatron(MegatronJob job, bool is_log) {
   read_megatron_plan(job);
   read_megatron_training(job);
   read_megatron_rest(job, !is_log);
-  account_for_strays(job);
+  job.flags.account_for_strays(job.claims.notes);
   job.claims.warn_unmodelled(program.origin, job.unmodelled);
   return std::move(job.claims);
 }
@@ -93,7 +71,7 @@ Claims read_megatron_command(const ShellCommand& command, std::string_view scrip
   read_launcher(command, script, job.claims);
   read_environment(command, job.claims, job.unmodelled);
   Claims claims = read_megatron(std::move(job), false);
-  read_remarks(script, command.origin, claims);
+  claims.add_remarks(remarks_in(script, command.origin));
   return claims;
 }
 

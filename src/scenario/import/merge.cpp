@@ -4,9 +4,10 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "core/shipped.h"
+#include "scenario/import/deepspeed.h"
 #include "scenario/import/unknown.h"
 #include "scenario/keys.h"
+#include "scenario/model_source.h"
 
 namespace shardlab::import {
 namespace {
@@ -55,6 +56,36 @@ void add_claim(Merged& merged, const Claim& claim) {
   if (claim.setting.layer > earlier->layer) merged.settings.put(claim.key, claim.setting);
 }
 
+bool is_script_variable(const std::string& assignment) {
+  return assignment.starts_with(kScriptPrefix) && assignment.find('=') != std::string::npos;
+}
+
+std::vector<Source> read_sources(const Names& operands, const Names& overrides) {
+  ScriptVariables given;
+  for (const std::string& assignment : overrides) {
+    if (!is_script_variable(assignment)) continue;
+    const std::size_t equals = assignment.find('=');
+    given[assignment.substr(kScriptPrefix.size(), equals - kScriptPrefix.size())] = assignment.substr(equals + 1);
+  }
+  std::vector<Source> sources;
+  for (const std::string& operand : operands) sources.push_back(read_source(operand, given));
+  for (const auto& variable : given) {
+    const auto uses = [&](const Source& source) { return source.script_words.contains(variable.first); };
+    if (std::ranges::any_of(sources, uses)) continue;
+    refuse("--set script.{0}: no launch script among the files mentions {0}", printable(variable.first));
+  }
+  return sources;
+}
+
+/// What a Trainer job leaves open, unless an option or another file has given it.
+void check_trainer(Merged& merged) {
+  const Setting* model = merged.settings.find("model.from");
+  if (model != nullptr && is_unknown(model->scalar)) ask_for(*model, "model.from");
+  if (merged.settings.find("train.lengths") != nullptr || merged.settings.find("train.lengths.mean") != nullptr) return;
+  merged.notes.emplace_back(
+      "the data is not read, so every sample is taken to be train.seq long; train.lengths gives the real lengths");
+}
+
 }  // namespace
 
 Merged merge(const std::vector<Source>& sources, const Names& overrides) {
@@ -78,29 +109,34 @@ Merged merge(const std::vector<Source>& sources, const Names& overrides) {
 }
 
 Merged merge_files(const Names& operands, const Names& overrides) {
-  ScriptVariables given;
-  Names settings;
-  for (const std::string& assignment : overrides) {
-    const std::size_t equals = assignment.find('=');
-    if (!assignment.starts_with(kScriptPrefix) || equals == std::string::npos) {
-      settings.push_back(assignment);
-    } else {
-      given[assignment.substr(kScriptPrefix.size(), equals - kScriptPrefix.size())] = assignment.substr(equals + 1);
+  Names settings = overrides;
+  std::erase_if(settings, is_script_variable);
+  std::vector<Source> sources = read_sources(operands, overrides);
+  const bool has_trainer =
+      std::ranges::any_of(sources, [](const Source& source) { return source.trainer.has_value(); });
+  const auto config = std::ranges::find_if(sources, [](const Source& source) { return source.deepspeed.has_value(); });
+  for (Source& source : sources) {
+    if (source.trainer) {
+      source.claims = read_trainer(*source.trainer, config == sources.end() ? nullptr : &*config->deepspeed);
+    } else if (source.deepspeed && !(has_trainer && &source == &*config)) {
+      source.claims = read_deepspeed(*source.deepspeed);
     }
   }
-  std::vector<Source> sources;
-  for (const std::string& operand : operands) sources.push_back(read_source(operand, given));
-  for (const auto& variable : given) {
-    const auto uses = [&](const Source& source) { return source.script_words.contains(variable.first); };
-    if (std::ranges::any_of(sources, uses)) continue;
-    refuse("--set script.{0}: no launch script among the files mentions {0}", printable(variable.first));
+  Merged merged = merge(sources, settings);
+  if (has_trainer) check_trainer(merged);
+  return merged;
+}
+
+std::vector<Value> llamafactory_options(const Names& operands, const Names& overrides) {
+  for (const Source& source : read_sources(operands, overrides)) {
+    if (source.trainer && source.trainer->tool == Tool::llamafactory) return source.trainer->options;
   }
-  return merge(sources, settings);
+  return {};
 }
 
 void settle_model(Merged& merged, const Settings& shape, const Scenario& described) {
   const Setting& from = *merged.settings.find("model.from");
-  const bool replaces = from.layer == Layer::command_line && find_shipped("models", from.text());
+  const bool replaces = from.layer == Layer::command_line && find_model_preset(from);
   for (const auto& [path, setting] : shape.all()) {
     if (merged.defaults.contains(path) || is_unknown(setting.scalar)) continue;
     const std::string theirs = key_at(path)->field.show(described);
@@ -134,14 +170,16 @@ void settle_derived(Merged& merged, Scenario scenario) {
     const bool is_open = earlier == nullptr || earlier->layer < Layer::imported_file ||
                          (claim.basis == Basis::written && merged.defaults.contains(claim.key));
     if (!is_open && claim.basis == Basis::by_default) continue;
-    const std::optional<int64_t> value = claim.derive(scenario);
-    if (!value) continue;
-    const Setting setting{Claims::with_text(claim.setting, *value), Layer::imported_file};
+    const std::string value = claim.derive(scenario);
+    if (value.empty()) continue;
+    const Setting setting{Claims::with_text(claim.setting, value), Layer::imported_file};
     if (!is_open) {
       // Options that change the cards or the batch leave the files' own arithmetic behind.
       const bool is_moved = merged.overridden.contains("cluster.cards") || merged.overridden.contains("plan.tp") ||
                             merged.overridden.contains("plan.pp") || merged.overridden.contains("plan.cp");
-      if (!is_moved && meaning(claim.key, *earlier) != setting.scalar) refuse_both(claim.key, *earlier, setting);
+      if (!is_moved && meaning(claim.key, *earlier) != meaning(claim.key, setting)) {
+        refuse_both(claim.key, *earlier, setting);
+      }
       continue;
     }
     if (claim.basis == Basis::by_default) merged.defaults.insert(claim.key);

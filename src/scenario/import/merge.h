@@ -20,6 +20,9 @@ struct Merged {
 Merged merge_files(const Names& operands, const Names& overrides);
 Merged merge(const std::vector<Source>& sources, const Names& overrides);
 
+/// The options of the LLaMA-Factory job among the operands, as written. Empty if there is none.
+std::vector<Value> llamafactory_options(const Names& operands, const Names& overrides);
+
 /// Where `model.from` describes the model, a script's shape must agree with it, and is then dropped. `described` is
 /// the model without the script.
 void settle_model(Merged& merged, const Settings& shape, const Scenario& described);

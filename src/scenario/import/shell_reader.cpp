@@ -358,7 +358,10 @@ class Reader {
   }
 
   void record(const Names& words, Names passed, int first_line) {
-    if (std::ranges::none_of(words, [](const std::string& word) { return word.starts_with("--"); })) return;
+    const auto gives_options = [](const std::string& word) {
+      return word.starts_with("--") || word.ends_with(".yaml") || word.ends_with(".yml") || word == "train";
+    };
+    if (std::ranges::none_of(words, gives_options)) return;
     ShellCommand& command = shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line});
     command.words.insert(command.words.begin(), shell_.wrapper.begin(), shell_.wrapper.end());
     passed.insert(passed.end(), variables_.exported.begin(), variables_.exported.end());

@@ -18,7 +18,8 @@ struct ShellCommand {
   int line = 0;
 };
 
-/// The commands with an option among their words, in order. Both sides of a branch that cannot be decided are followed.
+/// The commands with an option, a YAML file or `train` among their words, in order. Both sides of a branch that cannot
+/// be decided are followed.
 std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given);
 
 }  // namespace shardlab::import

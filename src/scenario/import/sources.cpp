@@ -21,11 +21,11 @@ namespace fs = std::filesystem;
 bool is_script(const std::string& text, const fs::path& file) {
   const std::string extension = boost::to_lower_copy(file.extension().string());
   if (extension == ".json" || extension == ".yaml" || extension == ".yml") return false;
-  if (extension == ".sh" || text.starts_with("#!")) return true;
+  if (extension == ".sh" || text.starts_with("#!") || mentions_trainer_command(text)) return true;
   return boost::contains(text, " --") && !boost::trim_left_copy(text).starts_with('{') && boost::contains(text, ".py");
 }
 
-Claims read_script(const std::string& text, const std::string& origin, const ScriptVariables& given) {
+Source read_script(const std::string& text, const std::string& origin, const ScriptVariables& given) {
   if (text.find_first_of(std::string_view("\0\1\2", 3)) != std::string::npos) {
     refuse("{}: is not UTF-8 text, as a shell script must be", printable(origin));
   }
@@ -39,11 +39,15 @@ Claims read_script(const std::string& text, const std::string& origin, const Scr
     }
   }
   std::vector<ShellCommand> commands = read_shell(text, origin, given);
-  std::erase_if(commands, [](const ShellCommand& command) { return !is_megatron(command); });
+  const bool has_megatron = std::ranges::any_of(commands, is_megatron);
+  std::erase_if(commands, [&](const ShellCommand& command) {
+    return !(has_megatron ? is_megatron(command) : is_trainer(command));
+  });
   if (commands.empty()) {
     refuse(
-        "{}: no command that it reaches has the options of Megatron-LM or MindSpeed-LLM, such as --num-layers; if it "
-        "needs arguments, pass --set script.1=VALUE",
+        "{}: no command that it reaches has the options of Megatron-LM or MindSpeed-LLM, such as --num-layers, or "
+        "trains with LLaMA-Factory, ms-swift or the Hugging Face Trainer; if it needs arguments, pass "
+        "--set script.1=VALUE",
         printable(origin));
   }
   const auto options = [](const ShellCommand& command) {
@@ -54,13 +58,14 @@ Claims read_script(const std::string& text, const std::string& origin, const Scr
     refuse("{}: lines {} and {} start different jobs; keep one, or decide the branch with --set script.NAME=VALUE",
            printable(origin), commands.front().line, command.line);
   }
-  return read_megatron_command(commands.front(), text);
-}
-
-std::set<std::string> names_in(const std::string& text) {
-  std::set<std::string> names;
-  boost::split(names, text, !(boost::is_alnum() || boost::is_any_of("_")));
-  return names;
+  Source source{origin, fs::path(origin).stem()};
+  boost::split(source.script_words, text, !(boost::is_alnum() || boost::is_any_of("_")));
+  if (has_megatron) {
+    source.claims = read_megatron_command(commands.front(), text);
+  } else {
+    source.trainer = trainer_job(commands.front(), text);
+  }
+  return source;
 }
 
 Source model_source(const fs::path& path) {
@@ -121,10 +126,11 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
   }
   const std::string text = read_text(file);
   if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
-  if (is_script(text, file)) return {operand, file.stem(), read_script(text, operand, given), names_in(text)};
+  if (is_script(text, file)) return read_script(text, operand, given);
   const Value document = parse_document(text, operand);
+  if (is_trainer(document)) return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text)};
   if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);
-  if (is_deepspeed(document)) return {operand, "", read_deepspeed(document)};
+  if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document};
   Source source = read_scenario(document, file.parent_path());
   source.name = file.stem();
   return source;

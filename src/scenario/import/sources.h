@@ -3,6 +3,7 @@
 
 #include "scenario/import/claims.h"
 #include "scenario/import/shell_reader.h"
+#include "scenario/import/trainer.h"
 
 namespace shardlab::import {
 
@@ -11,6 +12,9 @@ struct Source {
   std::string name;  ///< for the scenario; empty for a model's or DeepSpeed's config
   Claims claims;
   std::set<std::string> script_words;  ///< the names in a launch script, of which the user may set variables
+  /// These two have no claims yet, since a Trainer job reads the DeepSpeed config that is passed beside it.
+  std::optional<TrainerJob> trainer;
+  std::optional<Value> deepspeed;
 };
 
 /// `operand` is a file, a model's folder or a shipped scenario's name.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <functional>
 
 #include "core/errors.h"
 #include "scenario/document.h"
@@ -50,20 +51,24 @@ void require_free(const fs::path& out) {
        above = above.parent_path()) {
     if (is_checkpoint(above)) refuse("{} is inside a checkpoint, which a run may remove; choose another place", shown);
   }
-  if (fs::exists(out / "config.json") || holds_safetensors(out)) {
+  if (fs::exists(out / "config.json") || fs::exists(out / "adapter_config.json") || holds_safetensors(out)) {
     refuse("{} already holds a model, and export overwrites nothing; name a new directory", shown);
   }
 }
 
-/// The config comes last, so an export that was cut short is never taken for a model.
-void write_model(const fs::path& out, const nlohmann::json& config, Found& found) {
+void write_json(const fs::path& path, const nlohmann::json& config) {
+  write_durably(path, config.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+/// `write` fills a draft folder with `names`. They end with the config, so that an export that was cut short is never
+/// taken for a model.
+void publish(const fs::path& out, const Names& names, const std::function<void(const fs::path&)>& write) {
   fs::create_directories(out);
   const fs::path draft = unique_path(out, ".shardlab-partial-");
   try {
     fs::create_directory(draft);
-    write_hugging_face_weights(draft / "model.safetensors", found.manifest.trained, std::move(found.state));
-    write_durably(draft / "config.json", config.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
-    for (const char* name : {"model.safetensors", "config.json"}) fs::rename(draft / name, out / name);
+    write(draft);
+    for (const std::string& name : names) fs::rename(draft / name, out / name);
     fs::remove(draft);
     sync_folder(out);
   } catch (const fs::filesystem_error&) {
@@ -73,13 +78,62 @@ void write_model(const fs::path& out, const nlohmann::json& config, Found& found
   }
 }
 
+void write_model(const fs::path& folder, const nlohmann::json& config, const ModelShape& model, WholeState state) {
+  write_hugging_face_weights(folder / "model.safetensors", model, std::move(state));
+  write_json(folder / "config.json", config);
+}
+
+/// Seeded weights are in no folder, so they go beside the adapter.
+void publish_adapter(const fs::path& out, const nlohmann::json& model_config, const Found& found, Names& notes) {
+  const Manifest& manifest = found.manifest;
+  const BaseModel& base = manifest.base.value();
+  const bool is_seeded = base.folder.empty();
+  const std::string base_folder = is_seeded ? fs::weakly_canonical(fs::absolute(out) / "base").string() : base.folder;
+  Names names = {"adapter_model.safetensors", "adapter_config.json"};
+  if (is_seeded) {
+    if (fs::exists(out / "base")) {
+      refuse("{} exists, and export overwrites nothing; name a new directory", printable((out / "base").string()));
+    }
+    names.insert(names.begin(), "base");
+    notes.push_back(fmt::format("the adapter fits only the seeded model in {}", printable(base_folder)));
+  }
+  publish(out, names, [&](const fs::path& draft) {
+    if (is_seeded) {
+      WholeState seeded;
+      fill_from_base(base, manifest.trained, seeded);
+      fs::create_directory(draft / "base");
+      write_model(draft / "base", model_config, manifest.trained, std::move(seeded));
+      sync_folder(draft / "base");
+    }
+    write_peft_weights(draft / "adapter_model.safetensors", manifest.trained, found.state);
+    write_json(draft / "adapter_config.json", peft_config(manifest.trained, *manifest.lora, found.state, base_folder));
+  });
+}
+
+/// False where the run's adapters can be exported as they are.
+bool make_whole_model(Found& found, Names& notes) {
+  const Manifest& manifest = found.manifest;
+  const std::string obstacle = manifest.lora ? obstacle_to_peft(manifest.trained, *manifest.lora, found.state) : "";
+  if (manifest.lora && obstacle.empty()) return false;
+  if (manifest.base) fill_from_base(*manifest.base, manifest.trained, found.state);
+  if (manifest.lora) {
+    merge_adapters(*manifest.lora, found.state);
+    notes.push_back(fmt::format("this is the whole model, with any adapters merged in, since {}", obstacle));
+  }
+  return true;
+}
+
 ExportedModel export_newest(const fs::path& source, const fs::path& out) {
   require_free(out);
-  std::vector<std::string> notes;
+  Names notes;
   Found found = newest_sound(source, notes);
   const Manifest& manifest = found.manifest;
+  if (manifest.trained.vision) {
+    refuse("a model with a vision tower cannot be exported: it was trained on generated patches, not on images");
+  }
   nlohmann::json config = hugging_face_config(manifest.trained, manifest.trained_seq);
   if (manifest.miniature) config["shardlab_miniature_of"] = manifest.trained.name;
+  const bool is_whole = make_whole_model(found, notes);
   int64_t parameters = 0;
   int64_t non_finite = 0;
   for (const auto& [name, parameter] : found.state.parameters) {
@@ -87,13 +141,19 @@ ExportedModel export_newest(const fs::path& source, const fs::path& out) {
     non_finite += std::ranges::count_if(parameter.weights, [](float weight) { return !std::isfinite(weight); });
   }
   if (non_finite > 0) notes.push_back(fmt::format("{} of the weights are not finite", non_finite));
-  write_model(out, config, found);
+  if (is_whole) {
+    publish(out, {"model.safetensors", "config.json"},
+            [&](const fs::path& draft) { write_model(draft, config, manifest.trained, std::move(found.state)); });
+  } else {
+    publish_adapter(out, config, found, notes);
+  }
   return {.checkpoint = found.folder,
           .step = manifest.progress.step,
           .model = manifest.trained.name,
           .model_type = config.at("model_type"),
           .parameters = parameters,
           .is_miniature = manifest.miniature.has_value(),
+          .is_adapter = !is_whole,
           .notes = notes};
 }
 

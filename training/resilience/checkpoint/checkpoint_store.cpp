@@ -60,13 +60,16 @@ class CheckpointStore::Directory {
         fmt::format("cannot save step {} in {}, whose earlier checkpoints are kept", step, shown_dir_);
     const fs::path draft = begin_draft(context);
     try {
-      Manifest manifest = describe(snapshot.progress, miniature);
+      const Scenario trained = miniature ? miniature_of(scenario_, *miniature) : scenario_;
+      Manifest manifest = describe(trained, snapshot.progress, miniature);
       for (const std::string& files :
            together(processes_, context, [&] { return pack(write_card_files(draft, snapshot)); })) {
         std::ranges::move(unpack(files), std::back_inserter(manifest.files));
       }
       std::ranges::sort(manifest.files, {}, &CardFile::card);
       on_rank_zero(context, [&] {
+        if (!base_) base_.emplace(base_model_of(trained));
+        manifest.base = *base_;
         write_index(draft, manifest.files);
         write_manifest(draft, manifest);
         folder_->commit(draft, step, scenario_.checkpoint.keep);
@@ -129,12 +132,14 @@ class CheckpointStore::Directory {
     on_rank_zero(context, [&] { folder_->clear_up(); });
   }
 
-  [[nodiscard]] Manifest describe(const Progress& progress, const std::optional<MiniatureSize>& miniature) const {
+  [[nodiscard]] Manifest describe(const Scenario& trained, const Progress& progress,
+                                  const std::optional<MiniatureSize>& miniature) const {
     return {.run = identity_,
             .settings = settings_of(scenario_),
-            .trained = miniature ? miniature_of(scenario_, *miniature).model : scenario_.model,
-            .trained_seq = miniature ? miniature->seq : scenario_.train.seq,
+            .trained = trained.model,
+            .trained_seq = trained.train.seq,
             .miniature = miniature,
+            .lora = trained.train.lora,
             .progress = progress};
   }
 
@@ -145,6 +150,7 @@ class CheckpointStore::Directory {
     together(processes_, "cannot read " + printable(folder.string()), [&] {
       manifest = read_manifest(folder);
       if (manifest.progress.step != step) throw Damaged(fmt::format("it holds step {}", manifest.progress.step));
+      require_same_base(folder, manifest, scenario_.model);
       state = read_card_files(folder, manifest);
       return std::string();
     });
@@ -166,7 +172,8 @@ class CheckpointStore::Directory {
   fs::path dir_;
   std::string shown_dir_;
   nlohmann::json identity_;
-  std::optional<RunFolder> folder_;  ///< in rank 0
+  std::optional<RunFolder> folder_;               ///< in rank 0
+  std::optional<std::optional<BaseModel>> base_;  ///< likewise, from the first save on
 };
 
 CheckpointStore::CheckpointStore(const Scenario& scenario, Processes& processes, bool resume)

@@ -1,6 +1,10 @@
 #include "training/resilience/checkpoint/hugging_face_config.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/errors.h"
+#include "training/resilience/checkpoint/hugging_face_weights.h"
 
 namespace shardlab::checkpoint {
 namespace {
@@ -108,6 +112,37 @@ json llama_keys(const ModelShape& model, const Family& family, int64_t seq) {
   return config;
 }
 
+std::vector<int64_t> adapted_layers(const ModelShape& model, const Lora& lora, const WholeState& trained) {
+  std::vector<int64_t> layers;
+  for (int64_t layer = 0; layer < model.layers; ++layer) {
+    const auto is_adapted = [&](const std::string& target) {
+      return trained.parameters.contains(fmt::format("layers.{}.{}.lora_a.weight", layer, target));
+    };
+    if (std::ranges::any_of(lora.targets, is_adapted)) layers.push_back(layer);
+  }
+  return layers;
+}
+
+/// Serving engines know a module by its last word, but GPT-2 has two that are called c_proj.
+json target_modules(const ModelShape& model, const Lora& lora) {
+  json modules = json::array();
+  for (const std::string& target : lora.targets) {
+    const std::string name = hugging_face_name(model, target);
+    modules.push_back(model.arch == Arch::gpt ? name : name.substr(name.rfind('.') + 1));
+  }
+  return modules;
+}
+
+/// Null if there are none.
+json modules_to_save(const ModelShape& model, const WholeState& trained) {
+  json modules;
+  for (const std::string part : {"embed", "positions", "final_norm", "head"}) {
+    const std::string holder = model.tied && part == "head" ? "embed" : part;
+    if (trained.parameters.contains(holder + ".weight")) modules.push_back(hugging_face_name(model, part));
+  }
+  return modules;
+}
+
 }  // namespace
 
 json hugging_face_config(const ModelShape& model, int64_t seq) {
@@ -122,6 +157,34 @@ json hugging_face_config(const ModelShape& model, int64_t seq) {
                  {"torch_dtype", "float32"},
                  {"bos_token_id", nullptr},
                  {"eos_token_id", nullptr}});
+  return config;
+}
+
+std::string obstacle_to_peft(const ModelShape& model, const Lora& lora, const WholeState& trained) {
+  const auto adapts_any = [&](std::initializer_list<const char*> targets) {
+    return std::ranges::any_of(targets, [&](const char* target) { return lora.targets.contains(target); });
+  };
+  if (model.arch == Arch::gpt && adapts_any({"q", "k", "v"})) return "peft gives GPT-2's q, k and v one adapter in all";
+  if (model.experts > 0 && adapts_any({"gate", "up", "down"})) return "adapters on experts are not written for peft";
+  return adapted_layers(model, lora, trained).empty() ? "no layer has an adapter" : "";
+}
+
+json peft_config(const ModelShape& model, const Lora& lora, const WholeState& trained, const std::string& base) {
+  const std::vector<int64_t> layers = adapted_layers(model, lora, trained);
+  const bool alpha_is_whole = lora.alpha == std::floor(lora.alpha);  // peft declares it an int
+  json config = {{"peft_type", "LORA"},
+                 {"task_type", "CAUSAL_LM"},
+                 {"base_model_name_or_path", base},
+                 {"r", lora.rank},
+                 {"lora_alpha", alpha_is_whole ? json(std::llround(lora.alpha)) : json(lora.alpha)},
+                 {"lora_dropout", 0.0},
+                 {"bias", "none"},
+                 {"fan_in_fan_out", model.arch == Arch::gpt},
+                 {"inference_mode", true},
+                 {"target_modules", target_modules(model, lora)},
+                 {"layers_to_transform", std::ssize(layers) < model.layers ? json(layers) : json()},
+                 {"modules_to_save", modules_to_save(model, trained)}};
+  if (model.tied && trained.parameters.contains("embed.weight")) config["ensure_weight_tying"] = true;
   return config;
 }
 

@@ -87,6 +87,12 @@ void transpose(WholeParameter& matrix) {
   matrix = {matrix.cols, matrix.rows, std::move(turned)};
 }
 
+bool is_vector(const std::string& name) { return name.ends_with(".bias") || name.ends_with("_norm.weight"); }
+
+std::vector<int64_t> shape_of(const std::string& name, const WholeParameter& parameter) {
+  return is_vector(name) ? std::vector{parameter.rows} : std::vector{parameter.rows, parameter.cols};
+}
+
 }  // namespace
 
 void write_hugging_face_weights(const std::filesystem::path& path, const ModelShape& model, WholeState state) {
@@ -95,14 +101,29 @@ void write_hugging_face_weights(const std::filesystem::path& path, const ModelSh
   const Spelling spelling = spelling_of(model);
   std::vector<NamedTensor> tensors;
   for (auto& [name, parameter] : state.parameters) {
-    const bool is_vector = name.ends_with(".bias") || name.ends_with("_norm.weight");
     // GPT-2's Conv1D keeps its weight as [in, out].
-    if (gpt && !is_vector && name.starts_with("layers.")) transpose(parameter);
-    tensors.push_back({respell(name, spelling),
-                       is_vector ? std::vector{parameter.rows} : std::vector{parameter.rows, parameter.cols},
-                       parameter.weights});
+    if (gpt && !is_vector(name) && name.starts_with("layers.")) transpose(parameter);
+    tensors.push_back({respell(name, spelling), shape_of(name, parameter), parameter.weights});
   }
   write_safetensors(path, tensors);
+}
+
+void write_peft_weights(const std::filesystem::path& path, const ModelShape& model, const WholeState& state) {
+  Spelling spelling = spelling_of(model);
+  spelling.insert({{"lora_a", "lora_A"}, {"lora_b", "lora_B"}});
+  std::vector<NamedTensor> tensors;
+  const auto add = [&](const std::string& name, const WholeParameter& parameter) {
+    tensors.push_back({"base_model.model." + respell(name, spelling), shape_of(name, parameter), parameter.weights});
+  };
+  for (const auto& [name, parameter] : state.parameters) {
+    add(name, parameter);
+    if (model.tied && name == "embed.weight") add("head.weight", parameter);  // peft saves each module's own copy
+  }
+  write_safetensors(path, tensors);
+}
+
+std::string hugging_face_name(const ModelShape& model, const std::string& name) {
+  return respell(name, spelling_of(model));
 }
 
 }  // namespace shardlab::checkpoint

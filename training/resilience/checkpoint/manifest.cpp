@@ -14,11 +14,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RopeScaling, factor, low_freq_factor, high_fr
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab,
                                    positions, window, experts, top_k, normalize_top_k, tied, qkv_bias,
                                    attention_out_bias, mlp_bias, qk_norm, norm_eps, rope_theta, init_std)
+NLOHMANN_JSON_SERIALIZE_ENUM(VisionFamily, {{VisionFamily::internvl, "internvl"}, {VisionFamily::qwen, "qwen"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VisionShape, family, layers, hidden, ffn, heads, patches, patch_values, merge,
+                                   rms_norm, qkv_bias, qk_norm, window, full_every)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lora, rank, alpha, targets)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MiniatureSize, layers, seq, global_batch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, first_row, rows, first_col, cols)
 
 namespace checkpoint {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseParameter, name, rows, cols, mean, deviation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseModel, folder, weights, seed, parameters)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksum, bytes, crc32)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardEntry, name, rows, cols, region, first, count, has_moments)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CardFile, card, checksum, shards)
@@ -37,9 +43,11 @@ json or_null(const std::optional<T>& value) {
   return value ? json(*value) : json();
 }
 
+/// Version 1 lacks the keys of a fine-tune.
 template <typename T>
-std::optional<T> unless_null(const json& value) {
-  return value.is_null() ? std::nullopt : std::optional(value.get<T>());
+std::optional<T> unless_null(const json& stored, const char* key) {
+  if (!stored.contains(key) || stored.at(key).is_null()) return std::nullopt;
+  return stored.at(key).get<T>();
 }
 
 /// JSON has no number for an infinity or a NaN, and a poisoned run has both.
@@ -84,7 +92,8 @@ Progress progress_of(const json& stored) {
 
 ModelShape shape_of(const json& stored) {
   auto model = stored.get<ModelShape>();
-  model.rope_scaling = unless_null<RopeScaling>(stored.at("rope_scaling"));
+  model.rope_scaling = unless_null<RopeScaling>(stored, "rope_scaling");
+  model.vision = unless_null<VisionShape>(stored, "vision");
   return model;
 }
 
@@ -103,6 +112,7 @@ std::string read_text(const fs::path& path) {
 json shape_json(const ModelShape& model) {
   json shape = model;
   shape["rope_scaling"] = or_null(model.rope_scaling);
+  shape["vision"] = or_null(model.vision);
   return shape;
 }
 
@@ -120,6 +130,8 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
                        {"trained", shape_json(manifest.trained)},
                        {"trained_seq", manifest.trained_seq},
                        {"miniature", or_null(manifest.miniature)},
+                       {"lora", or_null(manifest.lora)},
+                       {"base", or_null(manifest.base)},
                        {"progress", progress_json(manifest.progress)},
                        {"files", manifest.files}};
   // A model is named after its folder, and that need not be UTF-8.
@@ -145,7 +157,9 @@ Manifest read_manifest(const fs::path& folder) {
             .settings = stored.at("settings"),
             .trained = shape_of(stored.at("trained")),
             .trained_seq = stored.at("trained_seq"),
-            .miniature = unless_null<MiniatureSize>(stored.at("miniature")),
+            .miniature = unless_null<MiniatureSize>(stored, "miniature"),
+            .lora = unless_null<Lora>(stored, "lora"),
+            .base = unless_null<BaseModel>(stored, "base"),
             .progress = progress_of(stored.at("progress")),
             .files = stored.at("files")};
   } catch (const json::exception& error) {

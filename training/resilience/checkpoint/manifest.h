@@ -5,11 +5,12 @@
 
 #include "training/compile/miniature.h"
 #include "training/execute/training_state.h"
+#include "training/resilience/checkpoint/base_model.h"
 #include "training/resilience/checkpoint/durable_file.h"
 
 namespace shardlab::checkpoint {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 /// The checkpoint is not what was written, so an earlier one should be tried.
 class Damaged : public std::runtime_error {
@@ -40,6 +41,8 @@ struct Manifest {
   ModelShape trained;       ///< what the tensors belong to: the scenario's model, or its miniature
   int64_t trained_seq = 0;
   std::optional<MiniatureSize> miniature;
+  std::optional<Lora> lora;       ///< the rank, alpha and targets of the adapters among the tensors
+  std::optional<BaseModel> base;  ///< where some parameters are frozen, and so have no tensors
   Progress progress;
   std::vector<CardFile> files;
 };

@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/document.h"
+#include "scenario/part_names.h"
 
 namespace shardlab::checkpoint {
 namespace {
@@ -21,7 +22,51 @@ std::string describe_data(const std::filesystem::path& data) {
   return fmt::format("a file of {} bytes with checksum {:08x}", bytes.size(), checksum_of(ends).crc32);
 }
 
-std::string shown(const json& value) { return value.is_string() ? printable(value.get<std::string>()) : value.dump(); }
+std::string describe_listed(const std::vector<SampleLength>& samples) {
+  std::string text;
+  for (const SampleLength& sample : samples) text += fmt::format("{} {}\n", sample.tokens, sample.prompt);
+  return fmt::format("a list of {} with checksum {:08x}", samples.size(), checksum_of(text).crc32);
+}
+
+void add_trained_parts(const Scenario& scenario, json& identity) {
+  const auto add_parts = [&](const char* key, const ModelParts& parts) {
+    if (const std::string names = show_parts(parts, scenario.model.layers); names != "[]") identity[key] = names;
+  };
+  add_parts("train.freeze", scenario.train.freeze);
+  if (const std::optional<Lora>& lora = scenario.train.lora) {
+    identity["train.lora.rank"] = lora->rank;
+    identity["train.lora.alpha"] = lora->alpha;
+    identity["train.lora.targets"] = show_targets(lora->targets, scenario.model.arch);
+    add_parts("train.lora.also_train", lora->also_trains);
+  }
+}
+
+void add_samples(const Scenario& scenario, json& identity) {
+  const Train& train = scenario.train;
+  const Lengths& lengths = train.lengths;
+  if (scenario.model.vision) identity["train.tiles"] = train.tiles;
+  if (train.prompt_share > 0) identity["train.prompt_share"] = train.prompt_share;
+  if (!train.is_ragged()) return;
+  // How far a sequence is padded changes no token.
+  identity["train.batching"] = train.batching == Batching::pack ? "pack" : "pad";
+  identity["train.lengths"] =
+      lengths.listed ? describe_listed(*lengths.listed)
+                     : fmt::format("{{distribution: {}, mean: {}, deviation: {}, min: {}}}",
+                                   lengths.distribution == LengthDistribution::uniform ? "uniform" : "lognormal",
+                                   lengths.mean, lengths.deviation, lengths.min);
+}
+
+std::string shown(const json& value) {
+  if (value.is_null()) return "unset";
+  return value.is_string() ? printable(value.get<std::string>()) : value.dump();
+}
+
+const char* what_differs(std::string_view difference) {
+  if (difference.starts_with("model.")) return "model";
+  return difference.starts_with("train.lora") || difference.starts_with("train.freeze")
+             ? "run, which trained other parameters"
+             : "run, which read other data in each step";
+}
 
 }  // namespace
 
@@ -33,8 +78,11 @@ json identity_of(const Scenario& scenario) {
                    {"train.data", describe_data(train.data)}};
   const json shape = shape_json(scenario.model);
   for (const auto& [key, value] : shape.items()) {
-    if (key != "name") identity["model." + key] = value;
+    if (key != "name" && key != "vision") identity["model." + key] = value;
   }
+  for (const auto& [key, value] : shape.at("vision").items()) identity["model.vision." + key] = value;
+  add_trained_parts(scenario, identity);
+  add_samples(scenario, identity);
   return identity;
 }
 
@@ -56,9 +104,12 @@ json settings_of(const Scenario& scenario) {
 
 std::vector<std::string> differences(const json& saved, const json& now) {
   std::vector<std::string> found;
-  for (const auto& [key, value] : saved.items()) {
-    if (const json current = now.value(key, json()); current != value) {
-      found.push_back(fmt::format("{} was {} and is now {}", printable(key), shown(value), shown(current)));
+  json either = saved;
+  either.update(now);
+  for (const auto& entry : either.items()) {
+    const json before = saved.value(entry.key(), json());
+    if (const json current = now.value(entry.key(), json()); current != before) {
+      found.push_back(fmt::format("{} was {} and is now {}", printable(entry.key()), shown(before), shown(current)));
     }
   }
   return found;
@@ -68,9 +119,19 @@ void require_same_run(const std::filesystem::path& folder, const Manifest& saved
   const std::vector<std::string> found = differences(saved.run, identity);
   if (found.empty()) return;
   refuse("{} is a checkpoint of another {}: {}; resume with the saved values, or choose another checkpoint.dir",
-         printable(folder.string()),
-         found.front().starts_with("model.") ? "model" : "run, which read other data in each step",
-         fmt::join(found, ", "));
+         printable(folder.string()), what_differs(found.front()), fmt::join(found, ", "));
+}
+
+void require_same_base(const std::filesystem::path& folder, const Manifest& saved, const ModelShape& model) {
+  if (!saved.base || saved.miniature) return;  // a miniature is always seeded
+  const BaseModel& base = *saved.base;
+  const std::string weights = describe_weights(model);
+  if (weights == base.weights) return;
+  refuse(
+      "{} is a checkpoint of another model: its frozen weights were {}{} and are now {}; resume with that model, or "
+      "choose another checkpoint.dir",
+      printable(folder.string()), printable(base.weights), base.folder.empty() ? "" : " in " + printable(base.folder),
+      weights);
 }
 
 }  // namespace shardlab::checkpoint

@@ -5,7 +5,8 @@
 
 namespace shardlab::checkpoint {
 
-/// The model, and all that decides which tokens a step reads, by scenario key.
+/// The model, what trains in it, and all that decides which tokens a step reads, by scenario key. A fine-tune's keys
+/// are absent where they are not in use.
 nlohmann::json identity_of(const Scenario& scenario);
 
 /// The other keys that change the numbers.
@@ -16,5 +17,8 @@ std::vector<std::string> differences(const nlohmann::json& saved, const nlohmann
 
 /// Throws InputError if the checkpoint in `folder` is of another model or run.
 void require_same_run(const std::filesystem::path& folder, const Manifest& saved, const nlohmann::json& identity);
+
+/// Throws InputError if the run that saved it read other frozen weights than `model` has.
+void require_same_base(const std::filesystem::path& folder, const Manifest& saved, const ModelShape& model);
 
 }  // namespace shardlab::checkpoint

@@ -1,0 +1,18 @@
+# Hugging Face model code and peft, as LLaMA-Factory, ms-swift and the Trainer run them
+#
+# Paths are in huggingface/transformers and huggingface/peft. No measured run backs this profile.
+# The unfused layers and loss are those of `deepspeed`: a Llama layer saves 20h + 4k + 8f bytes a token.
+from: deepspeed
+memory:
+  copies_adapter_inputs: true       # tuners/lora/layer.py casts each input to its adapter's fp32, and autocast back
+time:
+  vector_speed: 0.5                 # assumed: RMSNorm, RoPE and SwiGLU are several eager kernels each
+defaults:
+  load.weights: card                # LLaMA-Factory's and ms-swift's device_map; not under ZeRO-3
+launches:
+  axes: [tp, cp]                    # DeepSpeed's AutoTP and Ulysses
+  offload: [optimizer, weights]
+  options: [flash, fuse_loss]
+  refuses:
+    - [tp, zero-3]                  # assumed
+    - [tp, lora]                    # assumed

@@ -1,0 +1,63 @@
+// Jobs under the Hugging Face Trainer, as claims. LLaMA-Factory and ms-swift add options to the Trainer's own, so one
+// reader takes all three. Defaults are those of transformers 5.9, LLaMA-Factory 0.9.5 and ms-swift 4.6.
+#pragma once
+
+#include "scenario/import/claims.h"
+#include "scenario/import/shell_reader.h"
+
+namespace shardlab::import {
+
+enum class Tool { llamafactory, swift, trainer };
+
+struct TrainerJob {
+  using Spellings = std::initializer_list<std::string_view>;
+
+  Tool tool = Tool::trainer;
+  Value place;                 ///< of the file or the command
+  std::vector<Value> options;  ///< in the order written, each with its name as its key
+  std::vector<Value> remarks;  ///< scenario keys, from `# shardlab:` comments
+  Value program;               ///< the Python file or the subcommand, whose name may tell the objective
+  Claims launch;               ///< what the launcher and the environment say
+  Claims claims;
+  Names unmodelled;
+  std::set<std::string, std::less<>> read;
+
+  /// A later value replaces an earlier one.
+  void put(const Value& option);
+  /// The first of the spellings that has a value, which may be an unknown.
+  const Value* find(Spellings names);
+  /// Likewise, but an unknown is asked for.
+  const Value* known(Spellings names);
+  bool flag(Spellings names, bool if_absent = false);
+  /// Claims the option's value, or else the tool's default if it has one.
+  void take(const std::string& key, Spellings names, const std::string& if_absent = "");
+  /// Claims what the option, or its absence, means.
+  void imply(const std::string& key, Spellings names, const std::string& value);
+  /// The option's place, whether it is given or not.
+  Value place_of(Spellings names);
+};
+
+/// Whether a file without an extension is a command of LLaMA-Factory or ms-swift.
+bool mentions_trainer_command(std::string_view text);
+bool is_trainer(const ShellCommand& command);
+bool is_trainer(const Value& document);
+TrainerJob trainer_job(const ShellCommand& command, std::string_view script);
+TrainerJob trainer_job(const Value& document, std::string_view text);
+
+/// A path in a job starts where the job is launched: here, beside its file, or in a folder above that.
+std::optional<std::filesystem::path> locate(const Value& path);
+
+/// `deepspeed` is a config that the user passed beside the job, if any. It replaces the one that the job names.
+Claims read_trainer(TrainerJob job, const Value* deepspeed);
+
+/// Refuses the objectives and the quantised training that are not modelled.
+void refuse_other_training(TrainerJob& job);
+/// Sorts the options that nothing has read.
+void read_trainer_rest(TrainerJob& job);
+
+/// The config that the job runs under, or nothing.
+std::optional<Value> trainer_deepspeed(TrainerJob& job, const Value* passed);
+/// Adds the config's claims to the job's, which stand for its "auto" values. Refuses a value that contradicts them.
+void add_trainer_deepspeed(TrainerJob& job, const Value& config);
+
+}  // namespace shardlab::import
