@@ -1,5 +1,4 @@
 import contextlib
-import glob
 import json
 import os
 import random
@@ -64,9 +63,9 @@ class CheckpointTest(BinaryTest):
     def await_name(self, process, pattern, known=()):
         """False if the run ends first."""
         while process.poll() is None:
-            # Unlike Path.glob, this passes over a folder that is renamed under it.
-            if set(map(Path, glob.glob(str(self.dir / pattern)))) - set(known):
-                return True
+            with contextlib.suppress(FileNotFoundError):  # a draft is renamed while it is listed
+                if set(self.dir.glob(pattern)) - set(known):
+                    return True
             time.sleep(0.0002)
         return False
 

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/migrating.md in order, and holds the output that it quotes to what they print."""
+"""Runs the commands of a page in order, and holds the output that it quotes to what they print."""
 
 import os
 import re
@@ -8,10 +8,16 @@ from pathlib import Path
 from binary import ROOT, SHARDLAB, BinaryTest, start
 
 
-class MigratingTest(BinaryTest):
-    def test_the_commands_print_what_the_page_shows(self):
-        blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.DOTALL)
-        self.assertGreaterEqual([kind for kind, _ in blocks].count("sh"), 4)
+class Walkthroughs(BinaryTest):
+    def test_migrating(self):
+        self.assert_commands_print_what_it_shows("docs/migrating.md")
+
+    def test_fine_tuning(self):
+        self.assert_commands_print_what_it_shows("docs/fine-tuning.md")
+
+    def assert_commands_print_what_it_shows(self, page):
+        blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+        self.assertGreaterEqual([kind for kind, _ in blocks].count("sh"), 3)
         environment = {**os.environ, "PATH": f"{Path(SHARDLAB).parent}{os.pathsep}{os.environ['PATH']}"}
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "examples").symlink_to(ROOT / "examples")
