@@ -46,10 +46,7 @@ std::vector<Projection> projections_of(const ModelShape& model) {
 void add_adapters(Layout& layout, const Scenario& scenario) {
   const Lora& lora = *scenario.train.lora;
   for (const auto& [target, module, outputs, inputs] : projections_of(scenario.model)) {
-    if (!lora.targets.contains(target)) continue;
-    if (scenario.model.experts > 0 && module.starts_with("mlp.")) {
-      refuse("{}: adapters on experts are not read", printable(lora.folder.string()));
-    }
+    if (!lora.targets.contains(target) || (scenario.model.experts > 0 && module.starts_with("mlp."))) continue;
     for (int64_t layer = 0; layer < scenario.model.layers; ++layer) {
       if (scenario.train.freeze.has_layer(layer)) continue;
       const std::string theirs =
@@ -97,42 +94,75 @@ StoredTensors open_adapter(const std::filesystem::path& folder) {
   return open_safetensors_file(folder / "adapter_model.safetensors");
 }
 
+Layout layout_of(const Scenario& scenario) {
+  Layout layout;
+  add_adapters(layout, scenario);
+  add_whole_parts(layout, scenario.model, scenario.train.lora->also_trains);
+  return layout;
+}
+
+bool is_of_vision(const std::string& name) {
+  return std::ranges::any_of(Names{"visual.", "vision_", "mlp1.", "multi_modal_projector."},
+                             [&](const std::string& part) { return name.starts_with(part); });
+}
+
+bool is_of_an_expert(const std::string& name) { return name.find("experts.") != std::string::npos; }
+
+/// Passes over the tensors of experts and towers.
+void check_tensors(const StoredTensors& stored, Layout layout, const std::filesystem::path& folder) {
+  for (const auto& [stored_name, tensor] : stored) {
+    const std::string name = bare_name(stored_name);
+    if (is_of_vision(name) || is_of_an_expert(name)) continue;
+    const auto entry = layout.find(name);
+    if (entry == layout.end()) {
+      refuse("{}: holds {}, which the scenario does not train; is this the model that the adapter was made for?",
+             tensor.file_name, printable(stored_name));
+    }
+    if (tensor.shape != entry->second.shape) {
+      refuse("{}: {} has shape [{}], but the model and the rank call for [{}]", tensor.file_name, name,
+             printable(fmt::format("{}", fmt::join(tensor.shape, ", "))), fmt::join(entry->second.shape, ", "));
+    }
+    entry->second.is_required = false;
+  }
+  for (const auto& [name, expected] : layout) {
+    if (!expected.is_required) continue;
+    refuse("{}: the adapter lacks {}; is this the model that it was made for?", printable(folder.string()), name);
+  }
+}
+
 }  // namespace
+
+void check_adapter_fits(const Scenario& scenario) {
+  const std::filesystem::path& folder = scenario.train.lora->folder;
+  std::error_code error;
+  if (!std::filesystem::exists(folder / "adapter_model.safetensors", error)) return;
+  check_tensors(open_adapter(folder), layout_of(scenario), folder);
+}
 
 AdapterWeights::AdapterWeights(const Scenario& scenario) {
   ensure(scenario.train.lora && !scenario.train.lora->folder.empty(), "the scenario names no adapter");
   const Lora& lora = *scenario.train.lora;
-  Layout layout;
-  add_adapters(layout, scenario);
-  add_whole_parts(layout, scenario.model, lora.also_trains);
-  for (const auto& [stored_name, tensor] : open_adapter(lora.folder)) {
+  const auto adapts = [&](const char* target) { return lora.targets.contains(target); };
+  if (scenario.model.experts > 0 && (adapts("gate") || adapts("up") || adapts("down"))) {
+    refuse("{}: adapters on experts are not read", printable(lora.folder.string()));
+  }
+  const Layout layout = layout_of(scenario);
+  const StoredTensors stored = open_adapter(lora.folder);
+  check_tensors(stored, layout, lora.folder);
+  for (const auto& [stored_name, tensor] : stored) {
     const auto entry = layout.find(bare_name(stored_name));
     if (entry == layout.end()) {
-      for (const std::string_view part : {"visual.", "vision_", "mlp1.", "multi_modal_projector."}) {
-        if (!bare_name(stored_name).starts_with(part)) continue;
-        refuse("{}: holds {}; a vision tower's and a projector's tensors are not read", tensor.file_name,
-               printable(stored_name));
-      }
-      refuse("{}: holds {}, which the scenario does not train; is this the model that the adapter was made for?",
-             tensor.file_name, printable(stored_name));
+      refuse("{}: holds {}; a vision tower's, a projector's and an expert's tensors are not read", tensor.file_name,
+             printable(stored_name));
     }
     const Expected& expected = entry->second;
     if (!tensor.is_readable()) {
       refuse("{}: {} is {}; expected F32, F16 or BF16", tensor.file_name, entry->first, printable(tensor.dtype));
     }
-    if (tensor.shape != expected.shape) {
-      refuse("{}: {} has shape [{}], but the model and the rank call for [{}]", tensor.file_name, entry->first,
-             printable(fmt::format("{}", fmt::join(tensor.shape, ", "))), fmt::join(expected.shape, ", "));
-    }
     if (tensors_.emplace(expected.name, tensor).first->second.bytes != tensor.bytes) {
       refuse("{}: holds two different tensors for {}; a table that peft has untied is not modelled", tensor.file_name,
              expected.name);
     }
-  }
-  for (const auto& [stored_name, expected] : layout) {
-    if (!expected.is_required || holds(expected.name)) continue;
-    refuse("{}: the adapter lacks {}; is this the model that it was made for?", printable(lora.folder.string()),
-           stored_name);
   }
 }
 

@@ -22,4 +22,8 @@ class AdapterWeights {
   std::map<std::string, StoredTensor> tensors_;
 };
 
+/// Throws InputError if the folder holds the tensors of another model. An estimate needs none of them, so this passes a
+/// folder with no safetensors, and the tensors of experts and towers, which are not read.
+void check_adapter_fits(const Scenario& scenario);
+
 }  // namespace shardlab

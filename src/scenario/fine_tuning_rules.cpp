@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "scenario/adapter_config.h"
+#include "scenario/adapter_weights.h"
 #include "scenario/nearest.h"
 #include "scenario/part_names.h"
 #include "scenario/rules.h"
@@ -252,7 +253,10 @@ void check_fine_tuning(const Scenario& scenario, const Settings& written) {
 
 void settle_fine_tuning(Scenario& scenario, const Settings& written) {
   check_spelling(scenario, written);
-  if (const Setting* from = written.find("train.lora.from")) check_adapter_layers(scenario, *from);
+  if (const Setting* from = written.find("train.lora.from")) {
+    check_adapter_layers(scenario, *from);
+    check_adapter_fits(scenario);
+  }
   check_samples(scenario, written);
   note_tied_table(scenario);
   note_idle_keys(scenario, written);

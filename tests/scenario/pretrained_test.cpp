@@ -268,10 +268,12 @@ TEST_F(AdapterFolder, RefusesWhatContradictsItAndOtherMethods) {
 TEST_F(AdapterFolder, RefusesTensorsOfAnotherModel) {
   const std::string name = fmt::format("{}.lora_B.weight", kModule);
   tensors()[name] = counting(8, 2);
-  EXPECT_THAT(refusal_of_weights(), HasSubstr("has shape [8, 2], but the model and the rank call for [4, 2]"));
+  EXPECT_THAT(refusal_of([&] { load(); }), HasSubstr("has shape [8, 2], but the model and the rank call for [4, 2]"));
   tensors().erase(name);
-  EXPECT_THAT(refusal_of_weights(), HasSubstr("lacks layers.1.self_attn.v_proj.lora_B.weight"));
+  EXPECT_THAT(refusal_of([&] { load(); }), HasSubstr("lacks layers.1.self_attn.v_proj.lora_B.weight"));
+  tensors()[name] = counting(4, 2);
   tensors()["base_model.model.visual.blocks.0.attn.qkv.lora_A.weight"] = counting(2, 8);
+  EXPECT_NO_THROW(load());
   EXPECT_THAT(refusal_of_weights(), HasSubstr("a vision tower's"));
 }
 
