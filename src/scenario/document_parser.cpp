@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <charconv>
 #include <fstream>
 #include <map>
 #include <optional>
@@ -167,14 +168,34 @@ std::string lookalike_hint(const std::string& text, int fault_line) {
   return "";
 }
 
+/// JSON escapes a character past U+FFFF as two halves, which yaml-cpp refuses. Those become YAML's one escape.
+std::string with_whole_escapes(std::string_view json) {
+  const auto half_at = [&](std::size_t at, unsigned first) -> std::optional<unsigned> {
+    if (at + 6 > json.size() || json.substr(at, 2) != "\\u") return std::nullopt;
+    unsigned code = 0;
+    std::from_chars(json.data() + at + 2, json.data() + at + 6, code, 16);
+    return code >= first && code < first + 0x400 ? std::optional(code - first) : std::nullopt;
+  };
+  std::string text;
+  for (std::size_t at = 0; at < json.size();) {
+    const auto high = half_at(at, 0xd800);
+    const auto low = high ? half_at(at + 6, 0xdc00) : std::nullopt;
+    const std::size_t length = low ? 12 : json[at] == '\\' ? 2 : 1;
+    text += low ? fmt::format("\\U{:08x}", 0x10000 + (*high << 10) + *low) : json.substr(at, length);
+    at += length;
+  }
+  return text;
+}
+
 }  // namespace
 
 Value parse_document(std::string_view text, const std::string& origin, const std::string& path) {
   if (text.size() > kMaxTextBytes) {
     refuse("{}: is over {}, the limit for a YAML or JSON file", printable(origin), format_bytes(kMaxTextBytes));
   }
+  const bool is_json = text.find('{') <= text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  std::string lines = is_json ? with_whole_escapes(text) : std::string(text);
   // yaml-cpp does not end a line at a lone carriage return, so a leading comment would swallow such a file.
-  std::string lines(text);
   if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
   TreeBuilder builder(origin, path.empty());
   try {

@@ -151,7 +151,7 @@ class Table {
       text.remove_prefix(std::min(end + 1, text.size()));
       ++line_number_;
       const Cells cells = cells_of(line_);
-      if (cells.empty() || trimmed(line_).starts_with('#') || line_.starts_with("sep=")) continue;
+      if (cells.empty() || is_comment(cells.front()) || line_.starts_with("sep=")) continue;
       if (samples_.empty() && is_words(cells)) {
         if (++title_lines_ > kMostTitleLines) reject(kFormat);
         header_ = cells;
@@ -166,6 +166,14 @@ class Table {
  private:
   [[noreturn]] void reject(std::string_view reason) const {
     refuse("{}:{}: {}: {}", file_, line_number_, printable(line_), reason);
+  }
+
+  /// A spreadsheet's errors, such as #N/A and #DIV/0!, stand for samples.
+  [[nodiscard]] bool is_comment(std::string_view first_cell) const {
+    for (const std::string_view error : {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}) {
+      if (first_cell == error) reject("this is a spreadsheet's error; mend or delete the row");
+    }
+    return trimmed(line_).starts_with('#');
   }
 
   /// A cell that starts with a digit is a number, if perhaps a mistyped one.

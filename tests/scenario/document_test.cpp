@@ -71,6 +71,12 @@ TEST(Document, CopiesAnAliasUnderItsOwnPath) {
   EXPECT_EQ(document.at("b").at("x").integer(0, 9), 1);
 }
 
+TEST(Document, ReadsJsonEscapesOfAnyCharacter) {
+  const Value document = parse_document(R"({"a": "\u4e2d\ud83d\ude00", "b": "\\ud83d\\ude00"})", "file.json");
+  EXPECT_EQ(document.at("a").text(), "\u4e2d\U0001f600");
+  EXPECT_EQ(document.at("b").text(), R"(\ud83d\ude00)");
+}
+
 TEST(Document, RefusesAmbiguousOrBrokenText) {
   EXPECT_EQ(parse_refusal("a: 1\nb: 2\nA: 3\n"),
             "file.yaml:3: A: this key is written twice, first on line 1; keep one");

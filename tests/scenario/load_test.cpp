@@ -249,6 +249,8 @@ TEST(FineTuning, FilesOfLengthsAsPeopleSaveThemGiveTheCleanResult) {
 TEST(FineTuning, AFaultyFileOfLengthsIsRefusedAtItsLine) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"512\n3OO\n", "lengths.txt:2: 3OO"},
+      {"512\n#N/A\n", "lengths.txt:2: #N/A: this is a spreadsheet's error"},
+      {"length,prompt\n#DIV/0!,3\n512,3\n", "a spreadsheet's error"},
       {"512\n0\n", "a length is a whole number"},
       {"1,024\n", "no thousands separator"},
       {"100,512\n", "the length counts the prompt"},
