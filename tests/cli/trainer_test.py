@@ -91,6 +91,31 @@ class TrainerTest(BinaryTest):
         self.assertEqual(frozen(**tower), ["vision", "projector"])
         self.assertEqual(frozen(**tower, freeze_multi_modal_projector=False), ["vision"])
 
+    def test_a_frozen_tower_gains_no_adapters(self):
+        def trained(*words):
+            return self.document("estimate", *words, "--seq", "2048")["memory_bytes"]["optimizer"]
+
+        model = "Qwen/Qwen2.5-VL-7B-Instruct"
+        language = trained(self.factory(model_name_or_path="Qwen/Qwen2.5-7B-Instruct"))
+        for launch in (
+            f"swift sft --model {model}",
+            f"python train.py --model_name_or_path {model} --do_train --bf16 --use_llm_lora 8 --freeze_backbone True",
+        ):
+            self.assertEqual(trained(self.script(launch)), language, launch)
+        self.assertEqual(trained(self.factory(model_name_or_path=model)), language)
+        thawed = self.factory(model_name_or_path=model, freeze_vision_tower=False)
+        self.assertGreater(trained(thawed), language)
+        self.assertNotIn("not modelled", self.warnings(thawed))
+        for freeze in ("vision", "none"):
+            job = [self.write("empty.yaml", "{}"), "--model", "qwen2.5-vl-7b", "--seq", "2048"]
+            job += ["--zero", "0", "--set", "train.lora=true", "--set", f"train.freeze={freeze}"]
+            emitted = self.write("emitted.yaml", self.output("import", *job, "--emit", "llamafactory"))
+            self.assertEqual(trained(emitted) == language, freeze == "vision")
+
+    def test_full_training_is_written_without_the_options_of_lora(self):
+        job = self.factory(lora_rank=4, lora_dropout=0.1, use_rslora=True)
+        self.assertNotIn("lora_", self.output("import", job, "--set", "train.lora=false", "--emit", "llamafactory"))
+
     def test_a_script_names_the_file_and_overrides_it(self):
         self.factory(lora_rank=4)
         launch = "NNODES=2 ASCEND_RT_VISIBLE_DEVICES=0,1,2,3 llamafactory-cli train job.yaml lora_rank=32 | tee log"
@@ -141,6 +166,7 @@ class TrainerTest(BinaryTest):
     def test_other_training_is_refused_by_name(self):
         for options, cause in (
             ({"stage": "dpo"}, "DPO"),
+            ({"stage": "SFT"}, "lower case"),
             ({"quantization_bit": 4}, "quantised"),
             ({"model_name_or_path": "Qwen/Qwen2.5-7B-Instruct-GPTQ-Int4"}, "quantised"),
             ({"finetuning_type": "oft"}, "oft"),

@@ -157,9 +157,11 @@ class Writer {
     drop({"lora_rank", "lora_alpha", "lora_target", "additional_target", "freeze_trainable_layers",
           "freeze_extra_modules", "freeze_language_model"});
     set("finetuning_type", train.lora ? "lora" : is_partly_frozen(scenario_) ? "freeze" : "full");
+    if (scenario_.model.vision) set_flag("freeze_vision_tower", freeze.vision);
     if (train.lora) return write_lora(*train.lora);
+    drop({"lora_dropout", "adapter_name_or_path", "create_new_adapter", "use_dora", "use_rslora", "loraplus_lr_ratio",
+          "loraplus_lr_embedding", "pissa_init", "pissa_iter", "pissa_convert"});
     if (scenario_.model.vision) {
-      set_flag("freeze_vision_tower", freeze.vision);
       set_flag("freeze_multi_modal_projector", freeze.projector);
       set_flag("freeze_language_model", freezes_language(scenario_));
     }

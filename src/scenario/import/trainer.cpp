@@ -98,7 +98,10 @@ void read_frozen(TrainerJob& job, Method method) {
   const bool projector = job.flag({"freeze_multi_modal_projector", "freeze_aligner", "freeze_mlp"}, usual);
   // InternVL's scripts freeze the language model and then give it adapters.
   const bool language = job.flag({"freeze_language_model", "freeze_llm"}) && (usual || method != Method::lora);
-  if (method != Method::full && !vision && usual) job.unmodelled.emplace_back("training of the vision tower (frozen)");
+  if (method == Method::freeze && !vision) job.unmodelled.emplace_back("training of the vision tower (frozen)");
+  if (method == Method::lora && !job.flag({"freeze_backbone"}, true)) {
+    job.unmodelled.emplace_back("full training of the vision tower beside LoRA (it gains adapters)");
+  }
   if (method == Method::lora && !projector && job.tool == Tool::swift) {
     job.unmodelled.emplace_back("adapters on the projector (frozen)");
   }
@@ -110,10 +113,8 @@ void read_frozen(TrainerJob& job, Method method) {
                          partly ? Basis::written : Basis::by_default, [=](const Scenario& s) {
                            Names parts = partly ? partly(s.model) : Names();
                            if (s.model.vision && language) parts.emplace_back("language");
-                           if (s.model.vision && method != Method::lora) {
-                             if (vision || partly) parts.emplace_back("vision");
-                             if (projector) parts.emplace_back("projector");
-                           }
+                           if (s.model.vision && (vision || partly)) parts.emplace_back("vision");
+                           if (s.model.vision && projector && method != Method::lora) parts.emplace_back("projector");
                            return boost::join(parts, ",");
                          });
 }

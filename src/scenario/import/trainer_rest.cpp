@@ -79,7 +79,9 @@ std::optional<std::string> word_in(const Value* path, const Names& words) {
 
 void refuse_other_training(TrainerJob& job) {
   if (const Value* stage = job.known({"stage"}); stage != nullptr && job.tool == Tool::llamafactory) {
-    if (stage->text() != "sft" && stage->text() != "pt") reject_objective(*stage, stage->text());
+    const std::string lower = boost::to_lower_copy(stage->text());
+    if (lower != "sft" && lower != "pt") reject_objective(*stage, lower);
+    if (lower != stage->text()) stage->reject("LLaMA-Factory takes this only in lower case");
   }
   if (const Value* type = job.known({"rlhf_type"})) reject_objective(*type, type->text());
   if (const auto name = word_in(&job.program, {"dpo", "grpo", "ppo", "kto", "orpo", "rloo", "mpo", "reward", "rlhf"})) {
