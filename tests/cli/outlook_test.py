@@ -21,6 +21,7 @@ class Outlook(BinaryTest):
             "--zero 1": "Compute",
             "--set cluster.hbm=8GiB": "Memory",
             "--recompute full": "Recompute",
+            "--zero 1 --micro-batch 8 --set train.lengths.mean=900": "Uneven lengths",
             "--pp 8 --global-batch 4": "The pipeline",
             "--cards 16 --zero 3 --set cluster.network_per_node=10Gb/s": "RoCE network",
             "--tp 8 --set cluster.card_links=false": "PCIe",

@@ -54,10 +54,17 @@ std::string describe_bottleneck(const Program& program, const Cluster& cluster, 
                        format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget));
   }
   const StepParts& time = estimate.time;
-  const double waste_s = std::max({time.exposed_comm_s, time.bubble_s, time.recompute_s, time.host_s, time.update_s});
+  const double ragged_s =
+      estimate.ragged ? (estimate.ragged->padding_share + estimate.ragged->waiting_share) * estimate.step_s : 0;
+  const double waste_s =
+      std::max({time.exposed_comm_s, time.bubble_s, time.recompute_s, time.host_s, time.update_s, ragged_s});
   const auto share = [&](double part_s) { return fmt::format("{:.0f}% of the step", 100 * part_s / estimate.step_s); };
   if (waste_s < kShareWorthRemoving * estimate.step_s) {
     return fmt::format("Compute: the forward and backward passes take {}.", share(time.compute_s));
+  }
+  if (waste_s == ragged_s) {
+    return fmt::format("Uneven lengths: padding and waiting for the longest card take {}; packing evens them out.",
+                       share(waste_s));
   }
   if (waste_s == time.exposed_comm_s) {
     return fmt::format("Communication: it costs {}, most of all for {}.", share(waste_s),

@@ -54,7 +54,11 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
 }
 
 PlannedJob described(Scenario scenario, Estimate estimate) {
-  estimate.bottleneck = describe_bottleneck(compile(scenario), scenario.cluster, estimate);
+  const Program program = compile(scenario);
+  if (scenario.train.is_ragged()) {
+    estimate.ragged = estimate_raggedness(scenario, program, Links(program, scenario.cluster), estimate.step_s);
+  }
+  estimate.bottleneck = describe_bottleneck(program, scenario.cluster, estimate);
   estimate.likely_error = likely_error(scenario);
   return {Job::of(std::make_shared<const Scenario>(std::move(scenario))), std::move(estimate)};
 }
