@@ -51,6 +51,19 @@ TEST(NonFinite, EndsARunWithNoPolicyAndNamesItsOrigin) {
   EXPECT_THAT(event_of(result, "non_finite").message, HasSubstr("add in the layer forward (layer 0)"));
 }
 
+TEST(Faults, SayWhenTheirCardTrainsNothing) {
+  const Settings job = {"model.layers=2", "cluster.cards=2", "plan.pp=2", "train.freeze=layers 0", "train.steps=2"};
+  const std::string digest = run_tiny(job).weights_digest;
+  for (const std::string kind : {"nan_gradient", "bit_flip"}) {
+    for (const int card : {0, 1}) {
+      const RunResult result =
+          run_tiny(job + Settings{fmt::format("faults={{kind: {}, step: 2, card: {}}}", kind, card)});
+      EXPECT_EQ(event_of(result, kind).message.starts_with("no effect"), card == 0) << kind;
+      EXPECT_EQ(result.weights_digest == digest, card == 0) << kind;
+    }
+  }
+}
+
 TEST(NonFinite, IsSkippedOrPoisonsTheWeights) {
   const Settings fault = {"faults=[{kind: nan_gradient, step: 3}]"};
   const RunResult skipped = run_tiny(fault + Settings{"recovery.on_nan=skip"});

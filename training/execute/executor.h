@@ -44,6 +44,8 @@ class Executor {
   std::optional<ReplicaMismatch> find_replica_mismatch();
   /// In the first master weight that the card holds of a layer's matrices.
   void flip_weight_bit(int card, int bit);
+  /// Whether the card lacks the value that such a fault changes, as a stage of frozen layers lacks gradients.
+  [[nodiscard]] bool is_out_of_reach(FaultKind kind, int card) const;
 
   /// A hash of the fp32 weights that train, whatever their sharding.
   std::string weights_digest();

@@ -29,6 +29,17 @@ std::span<float> slice_of(Card& card, TensorId tensor, const BucketPlace& place)
   return values_of(card.tensors().find(tensor, {place.layer}));
 }
 
+/// The first element of a trained layer's matrix in the card's slices.
+std::optional<std::pair<BucketPlace, int64_t>> first_layer_weight(const Program& program, int card) {
+  for (const BucketPlace& place : places_on(program, card)) {
+    if (!is_per_layer(program.buckets[place.bucket].role)) continue;
+    for (const SliceRun& run : runs_of_slice(program, place)) {
+      if (run.patch.parameter->decays()) return std::pair(place, run.in_slice);
+    }
+  }
+  return std::nullopt;
+}
+
 struct SliceHash {
   BucketPlace place;
   int first_holder = 0;
@@ -110,16 +121,21 @@ std::optional<ReplicaMismatch> Executor::find_replica_mismatch() {
 }
 
 void Executor::flip_weight_bit(int card, int bit) {
-  if (!cards_.contains(card)) return;
+  const auto found = first_layer_weight(workload_.program, card);
+  if (!found || !cards_.contains(card)) return;
+  const auto& [place, in_slice] = *found;
+  float& weight = slice_of(cards_.at(card), workload_.program.buckets[place.bucket].master, place)[in_slice];
+  weight = std::bit_cast<float>(std::bit_cast<std::uint32_t>(weight) ^ (1U << bit));
+}
+
+bool Executor::is_out_of_reach(FaultKind kind, int card) const {
   const Program& program = workload_.program;
-  for (const BucketPlace& place : places_on(program, card)) {
-    const Bucket& bucket = program.buckets[place.bucket];
-    for (const SliceRun& run : runs_of_slice(program, place)) {
-      if (!is_per_layer(bucket.role) || !run.patch.parameter->decays()) continue;
-      float& weight = slice_of(cards_.at(card), bucket.master, place)[run.in_slice];
-      weight = std::bit_cast<float>(std::bit_cast<std::uint32_t>(weight) ^ (1U << bit));
-      return;
-    }
+  const auto is_of_a_layer = [&](const BucketPlace& place) { return is_per_layer(program.buckets[place.bucket].role); };
+  switch (kind) {
+    case FaultKind::bit_flip: return !first_layer_weight(program, card);
+    case FaultKind::nan_gradient: return std::ranges::none_of(places_on(program, card), is_of_a_layer);
+    case FaultKind::inf_activation: return program.stage_of(card).layers.empty();
+    default: return false;
   }
 }
 

@@ -78,8 +78,11 @@ class StepLoop {
   void judge(const Attempt& attempt, bool is_step) {
     for (const Strike& strike : attempt.strikes) {
       if (!strike.is_new) continue;
+      const bool misses =
+          job_.trainer().executor().is_out_of_reach(strike.fault->kind, job_.trainer().counterpart(strike.card));
       tell({attempt.step, std::string(name_of(strike.fault->kind)),
-            names_a_card(strike) ? std::optional(strike.card) : std::nullopt, describe(strike)});
+            names_a_card(strike) ? std::optional(strike.card) : std::nullopt,
+            misses ? "no effect: this card trains no layer's weights; name another card" : describe(strike)});
     }
     result_.memory = attempt.report.memory;
     if (attempt.report.exhaustion) return on_out_of_memory(attempt, *attempt.report.exhaustion);
