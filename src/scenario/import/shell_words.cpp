@@ -194,7 +194,7 @@ Names Variables::parameter(std::string_view inside, int depth) {
 }
 
 Names Variables::modified(const std::string& name, std::string_view modifier, const Names* values, int depth) {
-  const Names value = values == nullptr ? Names{unknown("$" + name)} : *values;
+  Names value = values == nullptr ? Names{unknown("$" + name)} : *values;
   const std::string joined = boost::join(value, " ");
   const bool has_colon = modifier.starts_with(':');
   const bool is_missing = values == nullptr || (has_colon && joined.empty());
