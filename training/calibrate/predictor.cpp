@@ -40,7 +40,7 @@ StepTime Predictor::time_on(const Machine& machine) {
     return {Communicator(topology, {cards}).cost(*collective).seconds};
   }
   program_.framework = machine.framework;
-  const StepTime time = time_step(program_, Links(program_, cluster));
+  StepTime time = time_step(program_, Links(program_, cluster));
   program_.framework = measurement_.machine.framework;
   return time;
 }
