@@ -45,7 +45,7 @@ calibrate::Options read_options(const Arguments& arguments) {
   return options;
 }
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_calibrate(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.empty()) refuse("name a file of measurements; see `shardlab calibrate --help`");
   const calibrate::Options options = read_options(arguments);
   const calibrate::InputOptions inputs{arguments.overrides, value_of(arguments, "collective"),
@@ -85,7 +85,7 @@ Command calibrate_command() {
                       {"folds", "N", "of the cross-validation; 5 by default"},
                       {"collective", "KIND", "what hccl_test or nccl-tests ran, where its output does not say"}},
           .keys = Keys::cluster,
-          .execute = execute};
+          .execute = execute_calibrate};
 }
 
 }  // namespace shardlab::cli

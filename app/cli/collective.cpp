@@ -9,7 +9,7 @@
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute(const Arguments& arguments, Processes& processes) {
+ExitStatus execute_collective(const Arguments& arguments, Processes& processes) {
   const Sweep sweep = read_sweep(arguments);
   const Cluster cluster = load_cluster("", arguments.overrides);
   require_same_arguments(arguments, processes);
@@ -36,7 +36,7 @@ Command collective_command() {
           .options = sweep_options(),
           .keys = Keys::cluster,
           .spans_processes = true,
-          .execute = execute};
+          .execute = execute_collective};
 }
 
 }  // namespace shardlab::cli

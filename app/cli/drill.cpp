@@ -62,7 +62,7 @@ bool has_survivor(const Drill& drill) {
   return survives(drill.fault_free) || std::ranges::any_of(drill.strategies, survives);
 }
 
-ExitStatus execute(const Arguments& arguments, Processes& processes) {
+ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   const Job job = load_job(arguments);
   require_same_arguments(arguments, processes);
   const Scenario& scenario = job.scenario();
@@ -117,7 +117,7 @@ Command drill_command() {
                       {"tokens", "COUNT", "or its length in tokens, such as 300B"}},
           .keys = Keys::all,
           .spans_processes = true,
-          .execute = execute};
+          .execute = execute_drill};
 }
 
 }  // namespace shardlab::cli

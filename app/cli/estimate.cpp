@@ -7,7 +7,7 @@
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_estimate(const Arguments& arguments, Processes& /*processes*/) {
   const auto given = arguments.values.find("tokens");
   const int64_t tokens = given == arguments.values.end() ? report::kDefaultTrainingTokens : token_count(given->second);
   const Job job = load_job(arguments);
@@ -31,7 +31,7 @@ Command estimate_command() {
           .switches = {{"require-fit", "exit with status 3 if the job does not fit"}},
           .options = {{"tokens", "COUNT", "give the days to train on this many, such as 300B; 1T by default"}},
           .keys = Keys::all,
-          .execute = execute};
+          .execute = execute_estimate};
 }
 
 }  // namespace shardlab::cli

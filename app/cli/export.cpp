@@ -9,7 +9,7 @@
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_export(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.size() != 2)
     refuse("export takes two directories: a run's checkpoint.dir, and where to write");
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
@@ -34,7 +34,7 @@ Command export_command() {
               "CHECKPOINT_DIR is a run's checkpoint.dir, whose newest sound checkpoint is taken, or one step in it.\n"
               "OUT gets config.json and model.safetensors, and must not hold a model already.",
           .examples = {"shardlab export ckpt trained", "shardlab export ckpt/step-00000040 earlier"},
-          .execute = execute};
+          .execute = execute_export};
 }
 
 }  // namespace shardlab::cli

@@ -11,7 +11,7 @@
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_import(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.empty()) {
     refuse("name a config.json, a DeepSpeed JSON, a LLaMA-Factory file, a launch script or a Megatron log");
   }
@@ -50,7 +50,7 @@ Command import_command() {
                        "shardlab import pretrain.sh --card ascend-910b3 --emit mindspeed"},
           .options = {{"emit", "FORMAT", "write the job for megatron, mindspeed, deepspeed or llamafactory"}},
           .keys = Keys::all,
-          .execute = execute};
+          .execute = execute_import};
 }
 
 }  // namespace shardlab::cli

@@ -91,7 +91,7 @@ std::vector<KernelCost> ranked(const std::vector<KernelCost>& tried) {
   return ranking;
 }
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_kernel(const Arguments& arguments, Processes& /*processes*/) {
   const KernelRequest request = read_kernel_request(arguments);
   std::vector<KernelCost> tried;
   report::KernelReport result{request.name, shape_of(request), request.dtype, request.options,
@@ -141,7 +141,7 @@ Command kernel_command() {
                   {"dtype,d", "NAME", "bf16, fp16 or fp32; by default bf16 if the card has it, or else fp16"},
                   {"tile", "SIZES", "MxNxK or MxNxKxSPLITS for a product, MxN for attention, elements for an add"},
                   {"clock", "SHARE", "of the nominal clock, such as 0.8, or 'sustained'; 1 by default"}},
-      .execute = execute};
+      .execute = execute_kernel};
 }
 
 }  // namespace shardlab::cli

@@ -7,7 +7,7 @@
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_list(const Arguments& arguments, Processes& /*processes*/) {
   const Names kinds = {"cards", "frameworks", "models", "scenarios"};
   std::vector<report::PresetGroup> groups;
   for (const std::string& kind : kinds) {
@@ -28,7 +28,7 @@ Command list_command() {
           .summary = "Show the shipped cards, frameworks, models and scenarios",
           .operand = "KIND",
           .examples = {"shardlab list", "shardlab list cards", "shardlab list models --json"},
-          .execute = execute};
+          .execute = execute_list};
 }
 
 }  // namespace shardlab::cli

@@ -126,7 +126,7 @@ void refuse_clashes(const Arguments& arguments, bool fewest_cards) {
   }
 }
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_plan(const Arguments& arguments, Processes& /*processes*/) {
   report::PlanReport report{.fewest_cards = arguments.switches.contains("fewest-cards")};
   refuse_clashes(arguments, report.fewest_cards);
   SearchOptions options = options_of(arguments);
@@ -185,7 +185,7 @@ Command plan_command() {
                       {"compare", "CARDS", "find the best plan on each of these cards"},
                       {"emit", "FORMAT", "the winner as megatron, mindspeed, deepspeed, llamafactory or scenario"}},
           .keys = Keys::all,
-          .execute = execute};
+          .execute = execute_plan};
 }
 
 }  // namespace shardlab::cli

@@ -40,7 +40,7 @@ Job load_resumed_job(Arguments arguments, const Processes& processes) {
   return load_job(arguments);
 }
 
-ExitStatus execute(const Arguments& arguments, Processes& processes) {
+ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
   const bool resume = arguments.switches.contains("resume");
   const Job job = resume ? load_resumed_job(arguments, processes) : load_job(arguments);
   Arguments compared = arguments;
@@ -70,7 +70,7 @@ Command run_command() {
           .switches = {{"resume", "continue from the newest sound checkpoint in checkpoint.dir"}},
           .keys = Keys::all,
           .spans_processes = true,
-          .execute = execute};
+          .execute = execute_run};
 }
 
 }  // namespace shardlab::cli

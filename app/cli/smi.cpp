@@ -7,7 +7,7 @@
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_smi(const Arguments& arguments, Processes& /*processes*/) {
   if (!arguments.switches.contains("topo")) refuse("smi shows only the links so far; run `shardlab smi --topo`");
   const Cluster cluster = load_cluster(arguments.operand.value_or(""), arguments.overrides);
   const report::LinkMatrix matrix = report::link_matrix(cluster);
@@ -27,7 +27,7 @@ Command smi_command() {
                        "shardlab smi --topo pcie-only --json"},
           .switches = {{"topo", "print the card-to-card matrix"}},
           .keys = Keys::cluster,
-          .execute = execute};
+          .execute = execute_smi};
 }
 
 }  // namespace shardlab::cli

@@ -13,7 +13,7 @@ using namespace calibrate;
 
 constexpr std::size_t kNamesPerLine = 4;
 
-std::string percent(const Errors& errors, const char* measure) {
+std::string error_percent(const Errors& errors, const char* measure) {
   return errors.contains(measure) ? fmt::format("{:.1f}", 100 * errors.at(measure)) : "-";
 }
 
@@ -26,8 +26,8 @@ std::string scores_text(const Calibration& calibration) {
     auto row = rows.begin();
     (row++)->emplace_back(top);
     (row++)->emplace_back(bottom);
-    for (const auto& [suite, errors] : scores.suites) (row++)->push_back(percent(errors, measure));
-    row->push_back(percent(scores.mean_of_suites, measure));
+    for (const auto& [suite, errors] : scores.suites) (row++)->push_back(error_percent(errors, measure));
+    row->push_back(error_percent(scores.mean_of_suites, measure));
   };
   for (const char* measure : kMeasures) {
     if (!calibration.before.scores.mean_of_suites.contains(measure)) continue;

@@ -11,8 +11,6 @@
 namespace shardlab::report {
 namespace {
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
-
 Names tower_items(const Scenario& scenario) {
   const VisionShape& tower = *scenario.model.vision;
   Names items = {fmt::format("a tower of {} of width {}", counted(tower.layers, "layer"), tower.hidden),

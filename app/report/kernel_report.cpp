@@ -19,7 +19,7 @@ constexpr std::array<const char*, kUnitNames.size()> kUnitLabels = {"launch", "H
                                                                     "cube",   "vector", "copy-out"};
 
 std::size_t limit_of(const KernelCost& cost) { return static_cast<std::size_t>(cost.limit()); }
-std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 std::string tflops(double flops_per_s) { return fmt::format("{:.4g}", flops_per_s / 1e12); }
 
 /// Kernels are compared to the microsecond, where steps are not.
@@ -62,15 +62,16 @@ std::string stage_text(const CardSpec& card, const KernelStage& stage) {
   text += labelled("tile", {tile_text(cost.tile, stage.tile_dimensions),
                             counted(static_cast<long long>(cost.tiles), "tile") + " in " +
                                 counted(static_cast<long long>(cost.waves), "wave")});
-  text += labelled(
-      "roofline", {fmt::format("{:.4g} FLOP a byte", roofline.flops_per_byte),
-                   fmt::format("on the {} side of the ridge at {:.3g}", roofline.side(), roofline.ridge_flops_per_byte),
-                   fmt::format("{} of the roof of {} TFLOPS", percent(roofline.reached_flops / roofline.roof_flops),
-                               tflops(roofline.roof_flops))});
+  text +=
+      labelled("roofline",
+               {fmt::format("{:.4g} FLOP a byte", roofline.flops_per_byte),
+                fmt::format("on the {} side of the ridge at {:.3g}", roofline.side(), roofline.ridge_flops_per_byte),
+                fmt::format("{} of the roof of {} TFLOPS", whole_percent(roofline.reached_flops / roofline.roof_flops),
+                            tflops(roofline.roof_flops))});
   std::vector<Row> units = {{"unit", "busy", "of the time"}};
   for (std::size_t unit = 0; unit < cost.busy_s.size(); ++unit) {
     const double busy_s = cost.busy_s.at(unit);
-    if (busy_s > 0) units.push_back({kUnitLabels.at(unit), microseconds(busy_s), percent(busy_s / cost.seconds)});
+    if (busy_s > 0) units.push_back({kUnitLabels.at(unit), microseconds(busy_s), whole_percent(busy_s / cost.seconds)});
   }
   std::vector<Row> buffers = {{"buffer", "used", "size", "full"}};
   const BufferBytes capacities = buffer_capacities(card.compute.cores);
@@ -78,7 +79,7 @@ std::string stage_text(const CardSpec& card, const KernelStage& stage) {
     const int64_t used = cost.buffer_bytes.at(buffer);
     if (used == 0) continue;
     buffers.push_back({std::string(kBufferNames.at(buffer)), format_bytes(used), format_bytes(capacities.at(buffer)),
-                       percent(static_cast<double>(used) / static_cast<double>(capacities.at(buffer)))});
+                       whole_percent(static_cast<double>(used) / static_cast<double>(capacities.at(buffer)))});
   }
   return text + "\n" + table(units, "lrr") + "\n" + table(buffers, "lrrr");
 }

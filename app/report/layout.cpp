@@ -51,4 +51,6 @@ std::string counted(long long count, std::string_view one, std::string_view many
   return many.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, many);
 }
 
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
 }  // namespace shardlab::report

@@ -17,4 +17,7 @@ std::string labelled(std::string_view label, const std::vector<std::string>& ite
 /// "1 card", "8 cards"
 std::string counted(long long count, std::string_view one, std::string_view many = "");
 
+/// "12.5%" for 0.125.
+std::string percent(double share);
+
 }  // namespace shardlab::report

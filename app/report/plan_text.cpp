@@ -97,7 +97,6 @@ std::string plan_table(Row heading, const std::vector<Line>& lines, const std::s
   return text;
 }
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 std::string gib(int64_t bytes) { return fmt::format("{:.1f}", static_cast<double>(bytes) / kGiB); }
 
 /// The bottleneck's sentence opens with its name.

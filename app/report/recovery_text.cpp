@@ -123,6 +123,4 @@ std::string long_duration(double seconds) {
   return seconds < 1e4 * kYear ? fmt::format("{:.1f} years", seconds / kYear) : "forever";
 }
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
-
 }  // namespace shardlab::report

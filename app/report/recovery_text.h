@@ -23,6 +23,5 @@ std::string gradient_lines(const std::vector<GradientStats>& gradients);
 
 /// In seconds, minutes, hours, days or years.
 std::string long_duration(double seconds);
-std::string percent(double share);
 
 }  // namespace shardlab::report

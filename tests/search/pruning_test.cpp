@@ -10,8 +10,7 @@
 namespace shardlab::search {
 namespace {
 
-using shardlab::testing::Settings;
-using shardlab::testing::operator+;
+using namespace shardlab::testing;
 
 constexpr double kMargin = 0.05;
 
@@ -69,6 +68,7 @@ TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
     best = std::min(best, score_of(plan, estimate.step_s));
   });
   std::vector<double> expected;
+  expected.reserve(best_by_layout.size());
   for (const auto& [layout, score] : best_by_layout) expected.push_back(score);
   ASSERT_FALSE(expected.empty());
   std::ranges::sort(expected);
@@ -77,6 +77,7 @@ TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
   Planner planner(space, kMargin, 2);
   const std::vector<Found> found = planner.fastest({static_cast<int>(expected.size()), GetParam().offloading});
   std::vector<double> scores;
+  scores.reserve(found.size());
   for (const Found& each : found) scores.push_back(score_of(each.plan, each.estimate.step_s));
   std::ranges::sort(scores);
   ASSERT_EQ(scores, expected);

@@ -105,6 +105,7 @@ std::vector<GradientStats> Executor::gradient_stats() {
             sums.elements + part.elements};
   }
   std::vector<GradientStats> stats;
+  stats.reserve(by_unit.size());
   for (const auto& [unit, sums] : by_unit) {
     stats.push_back({name_of_unit(workload_.program, sums), std::sqrt(sums.squares), sums.largest,
                      static_cast<double>(sums.underflowed) / static_cast<double>(sums.elements)});

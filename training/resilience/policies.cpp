@@ -80,7 +80,7 @@ std::optional<std::string> Policies::apply(Policy policy, Trouble trouble, const
     case Policy::tighten_clip:
     case Policy::lower_lr:
     case Policy::rewarm: return drop_update(policy, attempt, job);
-    case Policy::rollback: return roll_back(policy, earlier_tries, attempt, job);
+    case Policy::rollback:
     case Policy::rollback_skip_data: return roll_back(policy, earlier_tries, attempt, job);
     case Policy::restart:
     case Policy::shrink: return start_again(policy, trouble, job);

@@ -64,9 +64,10 @@ bool needs_deepspeed(const Scenario& scenario) {
          (precision.dtype == DType::fp16 && precision.loss_scale.rule != ScalerRule::pytorch);
 }
 
-class Writer {
+class LlamaFactoryWriter {
  public:
-  Writer(const Scenario& scenario, const std::vector<Value>& options) : scenario_(scenario), original_(options) {
+  LlamaFactoryWriter(const Scenario& scenario, const std::vector<Value>& options)
+      : scenario_(scenario), original_(options) {
     for (const Value& option : options) {
       const bool is_known = !import::is_unknown(option.scalar);
       set(option.key, is_known ? yaml_value(option) : "null  # the launch script gives this");
@@ -278,7 +279,7 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
 }
 
 std::string llamafactory_file(const Scenario& scenario, const std::vector<Value>& original) {
-  return Writer(scenario, original).write();
+  return LlamaFactoryWriter(scenario, original).write();
 }
 
 }  // namespace shardlab::emitting

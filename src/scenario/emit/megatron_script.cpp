@@ -34,9 +34,9 @@ bool is_ordered_as(const Scenario& scenario, const AxisOrder& order) {
   return used_axes(scenario, scenario.plan.order) == used_axes(scenario, order);
 }
 
-class Writer {
+class MegatronWriter {
  public:
-  Writer(const Scenario& scenario, EmitFormat format)
+  MegatronWriter(const Scenario& scenario, EmitFormat format)
       : scenario_(scenario), model_(scenario.model), plan_(scenario.plan), npu_(format == EmitFormat::mindspeed) {}
 
   std::string script() {
@@ -291,6 +291,8 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   return std::nullopt;
 }
 
-std::string megatron_script(const Scenario& scenario, EmitFormat format) { return Writer(scenario, format).script(); }
+std::string megatron_script(const Scenario& scenario, EmitFormat format) {
+  return MegatronWriter(scenario, format).script();
+}
 
 }  // namespace shardlab::emitting

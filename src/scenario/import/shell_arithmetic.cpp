@@ -12,7 +12,7 @@
 namespace shardlab::import {
 namespace {
 
-constexpr int kDeepest = 64;
+constexpr int kDeepestExpression = 64;
 
 struct Operator {
   std::string_view text;
@@ -80,7 +80,7 @@ class Calculator {
   }
 
   int64_t operand(int depth) {
-    if (depth > kDeepest) return fail();
+    if (depth > kDeepestExpression) return fail();
     if (accept("-")) return apply("-", 0, operand(depth + 1));
     if (accept("+")) return operand(depth + 1);
     if (accept("!")) return operand(depth + 1) == 0 ? 1 : 0;

@@ -12,7 +12,7 @@
 namespace shardlab::import {
 namespace {
 
-constexpr int kDeepest = 64;
+constexpr int kDeepestBlock = 64;
 constexpr int kMostCommands = 20'000;
 
 bool is_among(const std::string& word, std::initializer_list<std::string_view> words) {
@@ -68,7 +68,7 @@ class Reader {
   /// Follows `taken` if the outcome holds and `otherwise` if not. Both are parsed.
   template <typename Taken, typename Otherwise>
   void branch(const Outcome& outcome, Taken taken, Otherwise otherwise) {
-    if (++shell_.depth > kDeepest * 8) fail("branches are nested too deeply");
+    if (++shell_.depth > kDeepestBlock * 8) fail("branches are nested too deeply");
     const bool was_live = live_;
     const bool both = live() && !outcome.doubt.empty();
     std::optional<Variables> other = both ? std::optional(variables_) : std::nullopt;
@@ -107,7 +107,7 @@ class Reader {
   Outcome pipeline() {
     const bool negated = accept("!");
     shell_.depth += 8;
-    if (shell_.depth > kDeepest * 8) fail(fmt::format("commands are nested over {} deep", kDeepest));
+    if (shell_.depth > kDeepestBlock * 8) fail(fmt::format("commands are nested over {} deep", kDeepestBlock));
     if (++shell_.commands_read > kMostCommands) fail(fmt::format("the script is over {} commands", kMostCommands));
     Outcome outcome = command();
     while (accept("|")) {

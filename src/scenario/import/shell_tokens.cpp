@@ -9,8 +9,6 @@
 namespace shardlab::import {
 namespace {
 
-bool is_among(char letter, std::string_view letters) { return letters.find(letter) != std::string::npos; }
-
 /// Example scripts have blanks such as <Specify path>, which are text and no redirection. Zero if there is none.
 std::size_t placeholder_size(std::string_view text) {
   if (text.size() < 3 || text[0] != '<' || std::isalpha(static_cast<unsigned char>(text[1])) == 0) return 0;

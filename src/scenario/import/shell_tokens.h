@@ -18,4 +18,6 @@ std::vector<Token> shell_tokens(std::string_view text, const std::string& origin
 /// The index after the quote or bracket that closes the one at `open`, or npos.
 std::size_t end_of_group(std::string_view text, std::size_t open);
 
+inline bool is_among(char letter, std::string_view letters) { return letters.find(letter) != std::string::npos; }
+
 }  // namespace shardlab::import

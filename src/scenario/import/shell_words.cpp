@@ -12,10 +12,8 @@
 namespace shardlab::import {
 namespace {
 
-constexpr int kDeepest = 32;
+constexpr int kDeepestExpansion = 32;
 constexpr std::size_t kLongestValue = 1 << 18;
-
-bool is_among(char letter, std::string_view letters) { return letters.find(letter) != std::string::npos; }
 
 void check_size(std::size_t bytes) {
   if (bytes > kLongestValue) refuse("a value is over {} bytes, the limit for a script's variable", kLongestValue);
@@ -135,7 +133,7 @@ void Variables::merge(const Variables& other, const std::string& doubt) {
 }
 
 Variables::Expansion Variables::expand(std::string_view word, bool splits, int depth) {
-  if (depth > kDeepest) refuse("expansions are nested over {} deep", kDeepest);
+  if (depth > kDeepestExpansion) refuse("expansions are nested over {} deep", kDeepestExpansion);
   Expansion made;
   bool quoted = false;
   while (!word.empty()) {
