@@ -23,6 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / ".clang-tidy"
 TIDY = ["clang-tidy-16", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 MOST_JOINED_FILES = 8
+USING_DECLARATION = re.compile(r"\busing [\w:]*::")
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ def inputs_hash(source: Source) -> str:
 def batches(sources: list[Source]) -> list[list[Source]]:
     alike = defaultdict(list)
     for source in sorted(sources, key=lambda source: source.file):
-        alike[source.file.parent, source.flags].append(source)
+        # Joined, another file's use of a name would hide an unused using-declaration of it.
+        stands_alone = USING_DECLARATION.search(source.file.read_text(encoding="utf-8"))
+        alike[source.file if stands_alone else source.file.parent, source.flags].append(source)
     return [
         group[start : start + MOST_JOINED_FILES]
         for group in alike.values()
