@@ -30,10 +30,11 @@ std::string likely_error_lines(const Scenario& scenario, const std::optional<Lik
       fmt::format("{} on {}", printable(scenario.framework.name), printable(scenario.cluster.card.name));
   if (!error && is_fine_tune(scenario)) return labelled("accuracy", {fmt::format("unknown: {}", kUnmeasuredFineTune)});
   if (!error) return labelled("accuracy", {"unknown: there are no measured runs of " + setting});
-  return labelled("accuracy", {fmt::format("the step time is likely off by {:.0f}%", 100 * error->step_mean),
-                               fmt::format("and by at most {:.0f}% nine times in ten", 100 * error->step_nine_in_ten),
-                               fmt::format("going by {} of {}", counted(error->timed_runs, "measured run"), setting),
-                               fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs)});
+  return labelled("accuracy",
+                  {"the step time is likely off by " + whole_percent(error->step_mean),
+                   fmt::format("and by at most {} nine times in ten", whole_percent(error->step_nine_in_ten)),
+                   fmt::format("going by {} of {}", counted(error->timed_runs, "measured run"), setting),
+                   fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs)});
 }
 
 std::string training_line(const Estimate& estimate, int64_t tokens) {
@@ -58,7 +59,7 @@ std::string speed_lines(const Estimate& estimate) {
   const StepParts& time = estimate.time;
   return labelled("step time", {format_seconds(estimate.step_s),
                                 fmt::format("{:.0f} tokens/s a card", estimate.tokens_per_s_per_card),
-                                fmt::format("MFU {:.1f}%", 100 * estimate.mfu)}) +
+                                "MFU " + percent(estimate.mfu)}) +
          labelled("", parts<double>({{"compute", time.compute_s},
                                      {"recompute", time.recompute_s},
                                      {"exposed communication", time.exposed_comm_s},

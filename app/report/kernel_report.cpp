@@ -19,7 +19,6 @@ constexpr std::array<const char*, kUnitNames.size()> kUnitLabels = {"launch", "H
                                                                     "cube",   "vector", "copy-out"};
 
 std::size_t limit_of(const KernelCost& cost) { return static_cast<std::size_t>(cost.limit()); }
-std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 std::string tflops(double flops_per_s) { return fmt::format("{:.4g}", flops_per_s / 1e12); }
 
 /// Kernels are compared to the microsecond, where steps are not.
@@ -90,8 +89,8 @@ std::string ranking_text(const KernelReport& report) {
   for (std::size_t rank = 0; rank < shown; ++rank) {
     const KernelCost& cost = report.ranking[rank];
     rows.push_back({tile_text(cost.tile, report.stages.front().tile_dimensions), microseconds(cost.seconds),
-                    fmt::format("+{:.1f}%", 100 * (cost.seconds / report.ranking.front().seconds - 1)),
-                    fmt::format("{:.0f}", cost.waves), kUnitLabels.at(limit_of(cost))});
+                    "+" + percent(cost.seconds / report.ranking.front().seconds - 1), fmt::format("{:.0f}", cost.waves),
+                    kUnitLabels.at(limit_of(cost))});
   }
   return fmt::format("\nTilings, the best {} of {} that fit (emulated)\n{}", shown, report.ranking.size(),
                      table(rows, "lrrrl"));

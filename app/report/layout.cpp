@@ -52,5 +52,6 @@ std::string counted(long long count, std::string_view one, std::string_view many
 }
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 }  // namespace shardlab::report

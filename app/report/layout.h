@@ -19,5 +19,7 @@ std::string counted(long long count, std::string_view one, std::string_view many
 
 /// "12.5%" for 0.125.
 std::string percent(double share);
+/// "12%" for 0.123.
+std::string whole_percent(double share);
 
 }  // namespace shardlab::report

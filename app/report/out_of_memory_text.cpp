@@ -14,7 +14,7 @@ std::string holders_text(const OutOfMemory& failure) {
   if (failure.holders.empty()) return "";
   const auto row = [&](int64_t bytes, const std::string& owner, const std::string& what) {
     const double share = static_cast<double>(bytes) / static_cast<double>(failure.allocated_bytes);
-    return Row{format_bytes(bytes), fmt::format("{:.0f}%", 100 * share), owner, what};
+    return Row{format_bytes(bytes), whole_percent(share), owner, what};
   };
   std::vector<Row> rows;
   int64_t other_bytes = failure.allocated_bytes;
