@@ -8,6 +8,7 @@
 cards_per_node: 8                   # [spec]
 compute:
   bf16: true                        # [spec]
+  clock: 1410 MHz                   # assumed: the boost clock
   matrix_tflops: 312                # [spec]
   matrix_fp32_tflops: 19.5          # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 19.5          # assumed

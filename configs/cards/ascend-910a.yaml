@@ -7,6 +7,7 @@ cards_per_node: 8                   # [aff]
 compute:
   bf16: false                       # [ini]
   saturates_fp16: true              # [npu]: INF_NAN_MODE_ENABLE.md
+  clock: 1000 MHz                   # [ini]
   matrix_tflops: 262.1              # [ini]: 32 cores x 1000 MHz x 8192
   matrix_fp32_tflops: 4.1           # assumed: the cube takes no fp32 [ini], so the vector units do it
   vector_fp32_tflops: 4.1           # assumed: 32 cores x 1000 MHz x 64 lanes x 2

@@ -3,6 +3,7 @@
 # The sources are listed in ascend-910b3.yaml.
 from: ascend-910b3
 compute:
+  clock: 1850 MHz                   # [ini]
   matrix_tflops: 363.7              # [ini]: 24 cube cores x 1850 MHz x 8192
   matrix_fp32_tflops: 90.9          # [sim]: a quarter of that
   vector_fp32_tflops: 11.3          # assumed: the 910B2's, at this clock

@@ -3,6 +3,7 @@
 # The sources are listed in ascend-910b3.yaml.
 from: ascend-910b3
 compute:
+  clock: 1800 MHz                   # [ini]
   matrix_tflops: 353.9              # [ini]: 24 cube cores x 1800 MHz x 8192; the headline 376 adds the vector units
   matrix_fp32_tflops: 88.5          # [sim]: a quarter of that
   vector_fp32_tflops: 11            # [sim]

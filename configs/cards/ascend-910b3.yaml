@@ -17,6 +17,7 @@
 cards_per_node: 8                   # [swift]
 compute:
   bf16: true                        # [ini]
+  clock: 1800 MHz                   # [ini]
   matrix_tflops: 294.9              # [ini]: 20 cube cores x 1800 MHz x 8192; the headline 313 adds the vector units
   matrix_fp32_tflops: 73.7          # [sim]: a quarter of that
   vector_fp32_tflops: 9             # [sim]

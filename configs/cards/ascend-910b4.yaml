@@ -3,6 +3,7 @@
 # The sources are listed in ascend-910b3.yaml.
 from: ascend-910b3
 compute:
+  clock: 1650 MHz                   # [trace]
   matrix_tflops: 270.3              # [ini]: 20 cube cores x 8192, at the 1650 MHz seen in [trace]
   matrix_fp32_tflops: 67.6          # [sim]: a quarter of that
   vector_fp32_tflops: 8             # [sim]

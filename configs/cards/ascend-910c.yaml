@@ -7,6 +7,7 @@
 cards_per_node: 16                  # [aff]
 compute:
   bf16: true                        # [ini]
+  clock: 1800 MHz                   # [ini]
   matrix_tflops: 353.9              # [ini]: 24 cube cores x 1800 MHz x 8192
   matrix_fp32_tflops: 88.5          # [sim]: a quarter of that
   vector_fp32_tflops: 11            # [sim]

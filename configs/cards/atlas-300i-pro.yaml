@@ -5,6 +5,7 @@ cards_per_node: 8                   # assumed
 compute:
   bf16: false                       # [ini]
   saturates_fp16: true              # [npu]: INF_NAN_MODE_ENABLE.md
+  clock: 1060 MHz                   # [ini]
   matrix_tflops: 69.5               # [ini]: 8 cores x 1060 MHz x 8192
   matrix_fp32_tflops: 2             # assumed: the cube takes no fp32 [ini], so the vector units do it
   vector_fp32_tflops: 2             # assumed: 15 vector units x 1060 MHz x 64 lanes x 2

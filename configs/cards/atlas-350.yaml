@@ -4,6 +4,7 @@
 cards_per_node: 8                   # assumed
 compute:
   bf16: true                        # [ini]
+  clock: 1650 MHz                   # [ini]
   matrix_tflops: 378.5              # [ini]: 28 cube cores x 1650 MHz x 8192; the headline 425 adds the vector units
   matrix_fp32_tflops: 94.6          # assumed: a quarter of that, as on A2
   vector_fp32_tflops: 23.5          # [sim]: half of 47 in fp16

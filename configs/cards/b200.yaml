@@ -3,6 +3,7 @@
 # The sources are listed in a100-80g.yaml. The collective library's figures are assumed to be the H100's.
 from: h100-80g
 compute:
+  clock: 1850 MHz                   # assumed
   matrix_tflops: 2250               # [spec]
   matrix_fp32_tflops: 75            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 75            # assumed

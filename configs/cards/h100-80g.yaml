@@ -3,6 +3,7 @@
 # The sources are listed in a100-80g.yaml; [gemm] and [nccl] are those under data/h100_sxm/.
 from: a100-80g
 compute:
+  clock: 1830 MHz                   # assumed: the clock of its tensor peak
   matrix_tflops: 989                # [spec]
   matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 67            # assumed

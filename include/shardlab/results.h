@@ -156,6 +156,7 @@ struct StepRecord {
   bool skipped = false;
   double step_s = 0;
   std::int64_t peak_reserved_bytes = 0;  ///< on the fullest card, since its allocator started
+  double ended_s = 0;                    ///< on the emulated clock of this invocation
 };
 
 struct Event {
@@ -166,6 +167,7 @@ struct Event {
   std::string kind;
   std::optional<int> card;
   std::string message;
+  double at_s = 0;  ///< on the emulated clock of this invocation
 };
 
 /// Routed tokens of the busiest over the mean, averaged over every layer and micro-batch. 1 is balanced.

@@ -41,6 +41,7 @@ struct ComputeSpec {
   double launch_s = 0;         ///< what each kernel costs on the card, however small
   double sustained_clock = 1;  ///< the share of the nominal clock that the card holds in a long run
   CoreSpec cores{};
+  double clock_hz = 0;  ///< nominal; only shown, and 0 where it is not known
 };
 
 enum class Wiring : std::uint8_t {

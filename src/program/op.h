@@ -160,6 +160,12 @@ struct Op {
 
 std::string_view name_of(OpKind kind);
 
+/// Whether it is one or more GEMMs.
+constexpr bool is_product(OpKind kind) {
+  return (kind >= OpKind::linear && kind <= OpKind::linear_weight_gradient) ||
+         (kind >= OpKind::head_scores && kind <= OpKind::head_mix_transposed);
+}
+constexpr bool is_attention(OpKind kind) { return kind == OpKind::attention || kind == OpKind::attention_backward; }
 constexpr bool is_collective(OpKind kind) { return kind >= OpKind::all_reduce && kind <= OpKind::shift; }
 
 constexpr bool involves_other_cards(OpKind kind) { return kind >= OpKind::all_reduce && kind <= OpKind::receive; }

@@ -107,6 +107,11 @@ struct Program {
     return layer < language_layers ? "layer " + std::to_string(layer)
                                    : "vision layer " + std::to_string(layer - language_layers);
   }
+  /// "layer forward (layer 3)"
+  [[nodiscard]] std::string name_of_call(const Call& call, const Stage& stage) const {
+    return blocks[call.block].name +
+           (call.layer == kNoLayer ? "" : " (" + name_of_layer(stage.layers[call.layer]) + ")");
+  }
   /// The tensor that owns the memory.
   [[nodiscard]] TensorId root_of(TensorId id) const {
     const std::optional<View>& view = tensors[id].view;

@@ -29,20 +29,33 @@ double total_seconds(const StepParts& parts) {
   return total;
 }
 
-CardClock::CardClock(const Program& program, double slowdown)
-    : program_(program), slowdown_(slowdown), streams_(kSideStreams) {}
+CardClock::CardClock(const Program& program, double slowdown, StageLog* log)
+    : program_(program), slowdown_(slowdown), log_(log), streams_(kSideStreams) {}
 
 void CardClock::idle_until(double time_s, double StepParts::*part) {
   if (time_s <= now_s_) return;
+  if (log_ != nullptr) log_->advance(now_s_, time_s, part);
   parts_.*part += time_s - now_s_;
   now_s_ = time_s;
+}
+
+void CardClock::run(const Action& action, OpCosts& costs) {
+  if (log_ != nullptr) log_->open(action, now_s_);
+  run(action.routine, costs);
+  if (log_ != nullptr) log_->close(now_s_);
+}
+
+void CardClock::settle_log() {
+  if (log_ != nullptr) log_->settle(streams_);
 }
 
 void CardClock::run(int routine, OpCosts& costs) {
   // The host starts each routine level with the card, so one that finds and leaves the other streams idle always takes
   // the same time.
   const bool starts_idle = streams_.idle();
-  if (const auto known = known_routines_.find({routine, &costs}); starts_idle && known != known_routines_.end()) {
+  const bool may_recall = starts_idle && (log_ == nullptr || !log_->passages.back().is_detailed);
+  if (const auto known = known_routines_.find({routine, &costs}); may_recall && known != known_routines_.end()) {
+    if (log_ != nullptr) log_->passages.back().like = log_->twins.at(known->first);
     for (const auto part : kParts) idle_until(now_s_ + known->second.*part, part);
     return;
   }
@@ -51,15 +64,19 @@ void CardClock::run(int routine, OpCosts& costs) {
   for (const Call& call : program_.routines[routine]) {
     const std::vector<Op>& ops = program_.blocks[call.block].ops;
     const std::vector<OpCost>& each = costs.of_block(call.block);
+    if (log_ != nullptr) log_->call = call;
     for (std::size_t i = 0; i < ops.size(); ++i) run(ops[i], each[i], call.layer);
+    if (log_ != nullptr) log_->passages.back().call_ends_s.push_back(now_s_);
   }
   if (streams_.idle()) communicating_until_s_ = now_s_;
   if (!starts_idle || !streams_.idle()) return;
+  if (log_ != nullptr) log_->twins[{routine, &costs}] = log_->passages.size() - 1;
   StepParts& taken = known_routines_[{routine, &costs}];
   for (const auto part : kParts) taken.*part = parts_.*part - before.*part;
 }
 
 void CardClock::run(const Op& op, const OpCost& cost, int layer) {
+  if (log_ != nullptr) log_->op = &op;
   if (op.kind == OpKind::wait) return wait(op, layer);
   if (op.kind == OpKind::decide || op.kind == OpKind::read_counts) host_s_ = std::max(host_s_, now_s_);
   host_s_ += cost.launch_s;
@@ -82,6 +99,7 @@ void CardClock::launch_aside(const Op& op, const OpCost& cost, int layer) {
     }
   });
   const Pending launched{streams_.launch(side_stream_of(op), now_s_, cost.work, std::move(after)), op.stream};
+  if (log_ != nullptr) log_->launch(launched.ticket, cost.work);
   for_each_write(op, [&](TensorId tensor) { pending_[key_of(op, tensor, layer)] = launched; });
 }
 

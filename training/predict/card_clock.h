@@ -4,16 +4,18 @@
 
 #include <map>
 
-#include "training/predict/op_cost.h"
-#include "training/predict/side_streams.h"
+#include "training/predict/stage_log.h"
 
 namespace shardlab {
 
 class CardClock {
  public:
-  explicit CardClock(const Program& program, double slowdown = 1);
+  explicit CardClock(const Program& program, double slowdown = 1, StageLog* log = nullptr);
 
   void run(int routine, OpCosts& costs);
+  /// The same, and enters it in the log.
+  void run(const Action& action, OpCosts& costs);
+  void settle_log();
   /// Holds the compute stream until then, and books the wait under `part`.
   void idle_until(double time_s, double StepParts::*part);
 
@@ -35,9 +37,10 @@ class CardClock {
 
   const Program& program_;
   double slowdown_;  ///< of its kernels
+  StageLog* log_;
   SideStreams streams_;
   std::map<Key, Pending> pending_;
-  std::map<std::pair<int, const OpCosts*>, StepParts> known_routines_;
+  std::map<StageLog::RoutineKey, StepParts> known_routines_;
   double now_s_ = 0;
   double host_s_ = 0;
   double communicating_until_s_ = 0;  ///< if each collective so far ran alone, one after another

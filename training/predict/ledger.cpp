@@ -1,6 +1,7 @@
 #include "training/predict/ledger.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -167,7 +168,14 @@ MemoryBytes Ledger::summary() const {
           .host = peak_host_bytes_};
 }
 
-Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on_host) const {
+Occupancy Ledger::occupancy() const {
+  Occupancy now{owned_bytes_, allocator_.allocated_bytes(), allocator_.reserved_bytes()};
+  now.owned_bytes[static_cast<int>(Owner::buffers)] +=
+      now.allocated_bytes - std::accumulate(owned_bytes_.begin(), owned_bytes_.end(), int64_t{0});
+  return now;
+}
+
+std::vector<Holding> Ledger::holdings(bool on_host) const {
   std::vector<Holding> holdings(program_.tensors.size());
   slots_.for_each_slot([&](const Slot& slot) {
     if (slot.tensor == kNoTensor || program_.tensors[slot.tensor].on_host != on_host) return;
@@ -175,6 +183,11 @@ Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on
     holding = {slot.tensor, holding.count + 1, holding.bytes + slot.bytes};
   });
   std::ranges::stable_sort(holdings, std::greater{}, &Holding::bytes);
+  return holdings;
+}
+
+Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on_host) const {
+  const std::vector<Holding> live = holdings(on_host);
   Exhaustion found{.op = op,
                    .tensor = tensor,
                    .requested_bytes = bytes,
@@ -183,15 +196,23 @@ Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on
                    .capacity_bytes = on_host ? host_budget_bytes_ : budget_bytes_,
                    .held_bytes = on_host ? 0 : held_bytes_,
                    .on_host = on_host};
-  std::copy_n(holdings.begin(), std::min(holdings.size(), found.holdings.size()), found.holdings.begin());
+  std::copy_n(live.begin(), std::min(live.size(), found.holdings.size()), found.holdings.begin());
   return found;
 }
 
-OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
-  std::string op = fmt::format("{} in the {}", name_of(exhaustion.op), program.blocks[exhaustion.call.block].name);
-  if (exhaustion.call.layer != kNoLayer) {
-    op += fmt::format(" ({})", program.name_of_layer(program.stage_of(exhaustion.card).layers[exhaustion.call.layer]));
+std::vector<MemoryHolder> holders_of(const Program& program, std::span<const Holding> holdings) {
+  std::vector<MemoryHolder> holders;
+  for (const Holding& holding : holdings) {
+    if (holding.tensor == kNoTensor) continue;
+    const Tensor& tensor = program.tensors[holding.tensor];
+    holders.push_back({tensor.name, std::string(name_of(tensor.owner)), holding.count, holding.bytes});
   }
+  return holders;
+}
+
+OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
+  const std::string op = fmt::format("{} in the {}", name_of(exhaustion.op),
+                                     program.name_of_call(exhaustion.call, program.stage_of(exhaustion.card)));
   constexpr const char* kForeign = "memory that no tensor of the job owns";
   const bool is_foreign = exhaustion.tensor == kNoTensor;
   OutOfMemory report{exhaustion.card,
@@ -203,11 +224,7 @@ OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
                      exhaustion.reserved_bytes,
                      exhaustion.capacity_bytes};
   report.on_host = exhaustion.on_host;
-  for (const Holding& holding : exhaustion.holdings) {
-    if (holding.tensor == kNoTensor) continue;
-    const Tensor& tensor = program.tensors[holding.tensor];
-    report.holders.push_back({tensor.name, std::string(name_of(tensor.owner)), holding.count, holding.bytes});
-  }
+  report.holders = holders_of(program, exhaustion.holdings);
   if (exhaustion.held_bytes > 0) report.holders.push_back({kForeign, "buffers", 1, exhaustion.held_bytes});
   std::ranges::stable_sort(report.holders, std::greater{}, &MemoryHolder::bytes);
   return report;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "hardware/cluster.h"
 #include "program/tensor_table.h"
@@ -15,6 +16,15 @@ struct Holding {
   int64_t count = 0;
   int64_t bytes = 0;
 };
+
+/// A card's HBM at one moment.
+struct Occupancy {
+  std::array<int64_t, kOwners> owned_bytes{};  ///< the buffers include the allocator's rounding
+  int64_t allocated_bytes = 0;
+  int64_t reserved_bytes = 0;
+};
+
+std::vector<MemoryHolder> holders_of(const Program& program, std::span<const Holding> holdings);
 
 /// A request that did not fit. Plain bytes, so that it can pass between processes.
 struct Exhaustion {
@@ -63,6 +73,9 @@ class Ledger {
   /// Marks the end of a step, when only the resident tensors are left.
   void end_step() { resident_bytes_ = allocator_.allocated_bytes(); }
   [[nodiscard]] MemoryBytes summary() const;
+  [[nodiscard]] Occupancy occupancy() const;
+  /// Largest first, and then empty ones.
+  [[nodiscard]] std::vector<Holding> holdings(bool on_host) const;
 
   /// Equal for two states that differ only in how micro-batches are numbered, taken from `micro_batch`.
   [[nodiscard]] std::uint64_t state_hash(int micro_batch) const;

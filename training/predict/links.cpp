@@ -6,7 +6,7 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "hardware/traffic.h"
+#include "training/predict/stage_traffic.h"
 
 namespace shardlab {
 namespace {
@@ -47,6 +47,8 @@ TensorId full_buffer_of(const Op& op) {
   return op.kind == OpKind::reduce_scatter || returns_from_experts ? op.inputs[0] : op.outputs[0];
 }
 
+}  // namespace
+
 int peer_card(const Mesh& mesh, const Op& op, int card) {
   return mesh.moved(card, Axis::pipeline,
                     peer_stage(op, mesh.coordinate(Axis::pipeline, card), mesh.size(Axis::pipeline)));
@@ -55,45 +57,6 @@ int peer_card(const Mesh& mesh, const Op& op, int card) {
 int64_t bytes_sent(const Program& program, const Op& send, const Bindings& bindings) {
   return program.tensors[send.inputs[0]].bytes(bindings) / program.mesh.size(send.group);
 }
-
-/// What a card of one stage sends in a step, before the links are known.
-class StageTraffic {
- public:
-  StageTraffic(const Program& program, int stage) : mesh_(program.mesh) {
-    for_each_op(program, program.stages[stage], [&](const Op& op, int64_t times) {
-      if (is_collective(op.kind)) {
-        const Collective call = collective_of(program, op, program.typical);
-        calls_[{op.group, call.kind, call.elements, call.dtype}] += times;
-      } else if (op.kind == OpKind::send) {
-        send_bytes_.emplace_back(&op, times * bytes_sent(program, op, program.typical));
-      } else if (op.stream == Stream::to_host) {
-        host_bytes_ += times * program.tensors[op.inputs[0]].bytes(program.typical);
-      }
-    });
-  }
-
-  [[nodiscard]] PerLinkClass<int64_t> sent_by(int card, const Links& links) const {
-    PerLinkClass<int64_t> sent{};
-    sent[static_cast<int>(LinkClass::pcie)] = host_bytes_;
-    for (const auto& [op, bytes] : send_bytes_) {
-      sent[static_cast<int>(links.topology().link_class(card, peer_card(mesh_, *op, card)))] += bytes;
-    }
-    for (const auto& [call, times] : calls_) {
-      const auto& [group, kind, elements, dtype] = call;
-      const PerLinkClass<int64_t> once = links.communicator(group).sent_bytes({kind, elements, dtype}, card);
-      for (std::size_t link = 0; link < kLinkClasses; ++link) sent[link] += times * once[link];
-    }
-    return sent;
-  }
-
- private:
-  const Mesh& mesh_;
-  std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, int64_t> calls_;
-  std::vector<std::pair<const Op*, int64_t>> send_bytes_;
-  int64_t host_bytes_ = 0;
-};
-
-}  // namespace
 
 Links::Links(const Program& program, const Cluster& cluster) : topology_(cluster), mesh_(program.mesh) {}
 

@@ -27,6 +27,10 @@ class Links {
   mutable std::array<std::unique_ptr<Communicator>, kGroups> communicators_;
 };
 
+/// The other end of a pipeline's send or receive.
+int peer_card(const Mesh& mesh, const Op& op, int card);
+int64_t bytes_sent(const Program& program, const Op& send, const Bindings& bindings);
+
 /// The time for a stage's cards all to carry out a send at once.
 double time_send(const Program& program, const Topology& topology, const Op& send, int stage, const Bindings& bindings);
 

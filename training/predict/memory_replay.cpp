@@ -23,11 +23,19 @@ int recurrences(const std::vector<Action>& actions, std::size_t earlier, std::si
 
 MemoryReplay::MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit, Skipping skipping)
     : program_(program), limit_(limit), skipping_(skipping) {
-  const auto first_card = [&](int stage) { return program.mesh.moved(0, Axis::pipeline, stage); };
-  for (const int stage : stages_to_replay(program)) add_ledger(first_card(stage), cluster);
-  for (int stage = 0; skipping == Skipping::never && stage < std::ssize(program.stages); ++stage) {
-    add_ledger(first_card(stage), cluster);
-  }
+  for (const int stage : stages_to_replay(program)) add_ledger(program.mesh.moved(0, Axis::pipeline, stage), cluster);
+  if (skipping == Skipping::never) follow_every_stage(cluster);
+}
+
+void MemoryReplay::follow_every_stage(const Cluster& cluster) {
+  for (int stage = 0; stage < std::ssize(program_.stages); ++stage)
+    add_ledger(program_.mesh.moved(0, Axis::pipeline, stage), cluster);
+}
+
+void MemoryReplay::watch_step(Watcher& watcher) {
+  watcher_ = &watcher;
+  run_step(2, {});
+  watcher_ = nullptr;
 }
 
 void MemoryReplay::add_ledger(int card, const Cluster& cluster) {
@@ -88,27 +96,36 @@ std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, 
       const std::size_t earlier = std::exchange(entry->second, now);
       if (const int times = is_new ? 0 : recurrences(actions, earlier, now); times > 0) {
         ledger.renumber(times * (actions[now].micro_batch - actions[earlier].micro_batch));
+        if (watcher_ != nullptr)
+          watcher_->on_skip(program_.mesh.coordinate(Axis::pipeline, card), now, times * (now - earlier),
+                            now - earlier);
         now += times * (now - earlier);
       }
     }
     if (!outcome.admits(actions[now].guard)) continue;
     const Bindings bindings = lengths ? lengths(card, actions[now].micro_batch) : program_.largest;
-    if (auto failure = run(actions[now], bindings.lengthened(length_factor), ledger)) return failure;
+    if (auto failure = run(actions, now, bindings.lengthened(length_factor), card)) return failure;
   }
   return std::nullopt;
 }
 
-std::optional<Exhaustion> MemoryReplay::run(const Action& action, const Bindings& bindings, Ledger& ledger) const {
-  for (const Call& call : program_.routines[action.routine]) {
-    const Site site{call.layer, action.micro_batch};
-    for (const Op& op : program_.blocks[call.block].ops) {
+std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, std::size_t action,
+                                            const Bindings& bindings, int card) {
+  Ledger& ledger = ledgers_.at(card);
+  const int stage = program_.mesh.coordinate(Axis::pipeline, card);
+  const Routine& calls = program_.routines[actions[action].routine];
+  for (std::size_t call = 0; call < calls.size(); ++call) {
+    const Site site{calls[call].layer, actions[action].micro_batch};
+    for (const Op& op : program_.blocks[calls[call].block].ops) {
       if (auto failure = ledger.enter(op, site, bindings)) {
-        failure->call = call;
+        failure->call = calls[call];
         return failure;
       }
+      if (watcher_ != nullptr) watcher_->after_allocating(stage, action, call, ledger);
       ledger.leave(op, site);
     }
   }
+  if (watcher_ != nullptr) watcher_->after_action(stage, action, ledger);
   return std::nullopt;
 }
 

@@ -40,14 +40,22 @@ class KernelTimer {
       case OpKind::head_mix_transposed: return gemm(cols(in[0]), head_dim_, cols(in[0]), rows(in[0]) / cols(in[0]));
       case OpKind::attention:
       case OpKind::attention_backward: return attention();
-      // A lookup touches only the rows that it needs.
-      case OpKind::embed: return vector(out[0], 2 * bytes(out[0]));
-      case OpKind::add_positions: return vector(out[0], 3 * bytes(out[0]));
+      case OpKind::embed:
+      case OpKind::add_positions: return vector(out[0]);
+      default: return vector(first_operand());
+    }
+  }
+
+  /// A lookup touches only the rows that it needs.
+  [[nodiscard]] int64_t traffic_bytes() const {
+    switch (op_.kind) {
+      case OpKind::embed: return 2 * bytes(op_.outputs[0]);
+      case OpKind::add_positions: return 3 * bytes(op_.outputs[0]);
       case OpKind::embed_gradient:
       case OpKind::positions_gradient:
-        return vector(in[0], bytes(in[0]) + 2 * elements(in[0]) * element_bytes(tensor(op_.updates[0]).dtype));
-      case OpKind::clear: return vector(op_.updates[0], bytes(op_.updates[0]));
-      default: return vector(first_operand(), traffic_bytes());
+        return bytes(op_.inputs[0]) + 2 * elements(op_.inputs[0]) * element_bytes(tensor(op_.updates[0]).dtype);
+      case OpKind::clear: return bytes(op_.updates[0]);
+      default: return traffic_bytes_of(program_, op_, bindings_);
     }
   }
 
@@ -72,8 +80,6 @@ class KernelTimer {
   /// Of a linear op: how many matrices each weight stacks, and the tokens that each takes.
   [[nodiscard]] int64_t matrices() const { return op_.counts == kNoTensor ? 1 : program_.local_experts; }
   [[nodiscard]] int64_t tokens() const { return ceil_div(rows(op_.inputs[0]), matrices() * op_.piece.count); }
-
-  [[nodiscard]] int64_t traffic_bytes() const { return traffic_bytes_of(program_, op_, bindings_); }
 
   [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
     GemmWork work{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()};
@@ -107,8 +113,8 @@ class KernelTimer {
                                                .hbm_bytes = traffic_bytes()});
   }
 
-  [[nodiscard]] double vector(TensorId main, int64_t hbm_bytes) const {
-    return kernel_seconds(card_, VectorWork{.elements = elements(main), .hbm_bytes = hbm_bytes});
+  [[nodiscard]] double vector(TensorId main) const {
+    return kernel_seconds(card_, VectorWork{.elements = elements(main), .hbm_bytes = traffic_bytes()});
   }
 
   const Program& program_;
@@ -125,17 +131,8 @@ bool is_free(OpKind kind) {
 
 double speed_of(const FrameworkTime& framework, const Op& op) {
   if (op.phase == Phase::update) return framework.update_speed;
-  switch (op.kind) {
-    case OpKind::linear:
-    case OpKind::linear_input_gradient:
-    case OpKind::linear_weight_gradient:
-    case OpKind::head_scores:
-    case OpKind::head_mix:
-    case OpKind::head_mix_transposed: return framework.gemm_speed;
-    case OpKind::attention:
-    case OpKind::attention_backward: return framework.attention_speed;
-    default: return framework.vector_speed;
-  }
+  if (is_product(op.kind)) return framework.gemm_speed;
+  return is_attention(op.kind) ? framework.attention_speed : framework.vector_speed;
 }
 
 TransferCost at_speed(TransferCost cost, double speed) {
@@ -177,8 +174,10 @@ OpCost OpCosts::cost_of(const Op& op) {
   const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op, bindings_));
   if (op.stream == Stream::host) return {{host_s}};
   if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
-  if (!is_collective(op.kind))
-    return {{KernelTimer(program_, card, op, bindings_).seconds() / speed_of(framework, op)}, launch_s};
+  if (!is_collective(op.kind)) {
+    const KernelTimer kernel(program_, card, op, bindings_);
+    return {{kernel.seconds() / speed_of(framework, op)}, launch_s, kernel.traffic_bytes()};
+  }
   const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);

@@ -7,8 +7,9 @@
 namespace shardlab {
 
 struct OpCost {
-  TransferCost work;    ///< on its own stream; only transfers occupy links
-  double launch_s = 0;  ///< on the host
+  TransferCost work;      ///< on its own stream; only transfers occupy links
+  double launch_s = 0;    ///< on the host
+  int64_t hbm_bytes = 0;  ///< that a kernel reads and writes
 };
 
 /// What each op of a program costs when nothing else runs. A block is costed once, when it is first asked for.
@@ -20,9 +21,9 @@ class OpCosts {
   const std::vector<OpCost>& of_block(int block);
   double send_seconds(const Op& send, int stage);
 
- private:
   OpCost cost_of(const Op& op);
 
+ private:
   const Program& program_;
   const Links& links_;
   Bindings bindings_;

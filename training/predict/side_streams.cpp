@@ -41,6 +41,7 @@ void SideStreams::advance() {
   for (std::size_t i = 0; i < running.size(); ++i) next_s = std::min(next_s, end_of(i));
   for (std::size_t i = 0; i < running.size(); ++i) {
     Task& task = tasks_[queues_[running[i]].front()];
+    if (!task.start_s) task.start_s = now_s_;
     if (end_of(i) > next_s) {
       task.left_s = std::max(0.0, task.left_s - (next_s - now_s_) * speed[i]);
       continue;

@@ -21,6 +21,9 @@ class SideStreams {
   /// When the task ends. Time runs on only as far as that, since later launches may still compete with the rest.
   double finish(Ticket ticket);
 
+  /// Of a task that has ended.
+  [[nodiscard]] double start_s(Ticket ticket) const { return tasks_[ticket].start_s.value_or(0); }
+
   /// Whether every task is known to have ended.
   [[nodiscard]] bool idle() const { return unfinished_ == 0; }
 
@@ -30,6 +33,7 @@ class SideStreams {
     double left_s = 0;            ///< of the time that it takes alone
     PerLinkClass<double> load{};  ///< the share of that time for which it fills each kind of link
     std::vector<Ticket> after;
+    std::optional<double> start_s;
     std::optional<double> end_s;
   };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <span>
 
 #include "core/errors.h"
 #include "training/predict/card_clock.h"
@@ -11,7 +12,7 @@ namespace {
 
 struct Message {
   double sent_s = 0;
-  double arrival_s = 0;
+  StageLog::Arrival arrival;
 };
 
 /// The messages of one direction into a stage. They cross one after another.
@@ -22,11 +23,17 @@ struct Inbox {
 
 class Timeline {
  public:
-  Timeline(const Program& program, const Links& links, StepOutcome outcome, const std::map<int, double>& slow_stages)
-      : program_(program), framework_(program.framework.time), outcome_(outcome), cursors_(program.stages.size()) {
+  Timeline(const Program& program, const Links& links, StepOutcome outcome, const std::map<int, double>& slow_stages,
+           std::span<StageLog> logs = {})
+      : program_(program),
+        framework_(program.framework.time),
+        outcome_(outcome),
+        cursors_(program.stages.size()),
+        logs_(logs) {
     for (const Bindings& bindings : program.slowest) costs_.emplace_back(program, links, bindings);
     for (int stage = 0; stage < stages(); ++stage) {
-      clocks_.emplace_back(program, slow_stages.contains(stage) ? slow_stages.at(stage) : 1);
+      clocks_.emplace_back(program, slow_stages.contains(stage) ? slow_stages.at(stage) : 1,
+                           logs.empty() ? nullptr : &logs[stage]);
     }
   }
 
@@ -37,15 +44,18 @@ class Timeline {
     for (int stage = 0; stage < stages(); ++stage) {
       const std::vector<Action>& actions = program_.stages[stage].step;
       for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
-        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i].routine, costs_.front());
+        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i], costs_.front());
       }
       wait_for_host(clocks_[stage], framework_.step_host_s);
     }
     level();
-    const auto work_s = [](const CardClock& clock) { return clock.parts().compute_s + clock.parts().recompute_s; };
-    const StepParts& parts = std::ranges::max_element(clocks_, {}, work_s)->parts();
-    StepTime time{total_seconds(parts), parts};
-    std::ranges::transform(clocks_, std::back_inserter(time.work_s_by_stage), work_s);
+    StepTime time;
+    for (CardClock& clock : clocks_) {
+      clock.settle_log();
+      time.stages.push_back(clock.parts());
+    }
+    time.parts = time.stages[time.busiest_stage()];
+    time.step_s = total_seconds(time.parts);
     return time;
   }
 
@@ -78,14 +88,15 @@ class Timeline {
     if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
       if (action.kind == ActionKind::forward)
         wait_for_host(clock, framework_.micro_batch_host_s / program_.chunks_per_stage);
-      clock.run(action.routine, costs);
+      clock.run(action, costs);
       return true;
     }
     const Op& op = program_.message_of(action);
     if (action.kind == ActionKind::send) {
       Inbox& inbox = cursors_[peer_stage(op, stage, stages())].inboxes[op.inverse ? 1 : 0];
-      inbox.free_s = std::max(inbox.free_s, clock.now_s()) + costs.send_seconds(op, stage);
-      inbox.messages.push_back({clock.now_s(), inbox.free_s});
+      const double start_s = std::max(inbox.free_s, clock.now_s());
+      inbox.free_s = start_s + costs.send_seconds(op, stage);
+      inbox.messages.push_back({clock.now_s(), {stage, action.micro_batch, &op, start_s, inbox.free_s}});
       if (framework_.blocking_sends && program_.chunks_per_stage == 1) {
         clock.idle_until(inbox.free_s, &StepParts::exposed_comm_s);
       }
@@ -94,9 +105,10 @@ class Timeline {
     std::deque<Message>& messages = cursors_[stage].inboxes[op.inverse ? 1 : 0].messages;
     if (messages.empty()) return false;
     clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
-    clock.idle_until(messages.front().arrival_s, &StepParts::exposed_comm_s);
+    clock.idle_until(messages.front().arrival.end_s, &StepParts::exposed_comm_s);
+    if (!logs_.empty()) logs_[stage].arrivals.emplace_back(messages.front().arrival).taken_s = clock.now_s();
     messages.pop_front();
-    clock.run(action.routine, costs);
+    clock.run(action, costs);
     return true;
   }
 
@@ -114,6 +126,7 @@ class Timeline {
   std::deque<OpCosts> costs_;  ///< that the micro-batches take in turn
   StepOutcome outcome_;
   std::vector<Cursor> cursors_;
+  std::span<StageLog> logs_;
   std::deque<CardClock> clocks_;
 };
 
@@ -122,6 +135,10 @@ class Timeline {
 StepTime time_step(const Program& program, const Links& links, StepOutcome outcome,
                    const std::map<int, double>& slow_stages) {
   return Timeline(program, links, outcome, slow_stages).run();
+}
+
+StepTime log_step(const Program& program, const Links& links, std::vector<StageLog>& logs) {
+  return Timeline(program, links, {}, {}, logs).run();
 }
 
 }  // namespace shardlab

@@ -14,7 +14,6 @@ constexpr std::size_t kLossesRemembered = 5;
 constexpr std::size_t kFewestLosses = 3;
 constexpr std::size_t kGrowthReadings = 3;
 constexpr int kOverflowsWhenStuck = 3;
-constexpr double kSlowCard = 1.02;
 constexpr double kSlowStep = 1.05;
 constexpr std::size_t kCardsListed = 4;
 constexpr std::size_t kWaitsListed = 3;
@@ -72,7 +71,7 @@ std::vector<Event> Detectors::on_time(const TimedStep& timed) {
   }
   const auto ratio = [](const CardTime& card) { return card.own_s / card.peers_s; };
   const auto slowest = std::ranges::max_element(timed.cards, {}, ratio);
-  if (begins("slow card", slowest != timed.cards.end() && ratio(*slowest) > kSlowCard)) {
+  if (begins("slow card", slowest != timed.cards.end() && slowest->stands_out())) {
     events.push_back({0, "slow_card", slowest->card,
                       fmt::format("its kernels take {:.2f} times as long as its peers', who wait", ratio(*slowest))});
   }
@@ -107,10 +106,7 @@ void remember_loss(std::vector<double>& recent_losses, double loss) {
 }
 
 std::string describe(const Program& program, const NonFinite& first) {
-  std::string place = program.blocks[first.call.block].name;
-  if (first.call.layer != kNoLayer) {
-    place += fmt::format(" ({})", program.name_of_layer(program.stage_of(first.card).layers[first.call.layer]));
-  }
+  const std::string place = program.name_of_call(first.call, program.stage_of(first.card));
   return fmt::format("{} in the {}, micro-batch {}, gave {} in {}", name_of(first.op), place, first.micro_batch,
                      first.is_nan ? "a NaN" : "an infinity", program.tensors[first.tensor].name);
 }

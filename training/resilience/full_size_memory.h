@@ -20,6 +20,7 @@ class FullSizeMemory {
   void empty_caches() { replay_.empty_caches(); }
 
   [[nodiscard]] MemoryBytes summary() const;
+  [[nodiscard]] const std::map<int, Ledger>& ledgers() const { return replay_.ledgers(); }
   [[nodiscard]] const Leaks& leaks() const { return leaks_; }
 
  private:

@@ -99,7 +99,7 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
   StepReport& report = attempt.report = trainer_->run_step(orders, attempt.strikes);
 
   const bool finished = !report.exhaustion && !report.is_stalled;
-  if (finished && (miniature_ || !faults_.cards_with_memory_faults(cards).empty())) {
+  if (finished && replayed_memory() != nullptr) {
     report.exhaustion = memory_->run_step(orders.step, orders.batch, report.outcome, attempt.strikes);
     report.memory = memory_->summary();
   } else if (miniature_) {
@@ -109,7 +109,7 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
   batch_work_ = attempt.timed.healthy.step_s / timer_->time({}, {}).time.step_s;
   report.record.step_s = attempt.timed.time.step_s;
   report.record.peak_reserved_bytes = report.memory.peak_reserved;
-  clock_.total_s += report.record.step_s;
+  report.record.ended_s = clock_.total_s += report.record.step_s;
   return attempt;
 }
 

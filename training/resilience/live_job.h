@@ -42,6 +42,16 @@ class LiveJob {
   void wait(double seconds);
 
   [[nodiscard]] const Compiled& full() const { return *full_; }
+  [[nodiscard]] std::shared_ptr<const Compiled> shared_full() const { return full_; }
+  [[nodiscard]] bool has_updated() const { return progress_.updates > 0; }
+  [[nodiscard]] bool has_memory_faults() const {
+    return !faults_.cards_with_memory_faults(full_->scenario.cluster.cards).empty();
+  }
+  /// Null where the executor's own allocators are the full-size job's.
+  [[nodiscard]] const FullSizeMemory* replayed_memory() const {
+    return miniature_ || has_memory_faults() ? memory_.get() : nullptr;
+  }
+  [[nodiscard]] double elapsed_s() const { return clock_.total_s; }
   [[nodiscard]] int64_t leaked_bytes() const;
   Trainer& trainer() { return *trainer_; }
   Progress& progress() { return progress_; }

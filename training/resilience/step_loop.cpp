@@ -8,6 +8,7 @@
 #include "core/units.h"
 #include "training/predict/estimate.h"
 #include "training/predict/remedies.h"
+#include "training/resilience/card_readings.h"
 #include "training/resilience/detectors.h"
 #include "training/resilience/policies.h"
 
@@ -22,10 +23,11 @@ bool names_a_card(const Strike& strike) {
 /// Attempts a step, lets the detectors judge it and the policies answer, and so on to the end.
 class StepLoop {
  public:
-  StepLoop(const Scenario& scenario, Processes& processes, const RunOptions& options)
+  StepLoop(const Scenario& scenario, Processes& processes, const RunOptions& options, const RunWatch& watch)
       : scenario_(scenario),
         processes_(processes),
         options_(options),
+        watch_(watch),
         job_(scenario, processes, options.resume, notes_),
         policies_(scenario.recovery) {}
 
@@ -33,14 +35,20 @@ class StepLoop {
     start();
     while (is_running() && (!job_.is_set_up() || job_.progress().step < scenario_.train.steps)) {
       const bool is_step = job_.is_set_up();
-      judge(job_.attempt(policies_.would_ignore(Trouble::non_finite)), is_step);
-      if (!is_running() || !job_.is_set_up()) continue;
-      save(false);
-      if (is_step && job_.progress().step < scenario_.train.steps && is_asked_to_stop()) {
+      const Attempt attempt = job_.attempt(policies_.would_ignore(Trouble::non_finite));
+      if (watch_.on_attempt) cards_ = reader_.read(job_, attempt);
+      pace();
+      judge(attempt, is_step);
+      const bool goes_on = is_running() && job_.is_set_up();
+      if (goes_on) save(false);
+      show(attempt.step);
+      pace();
+      if (goes_on && is_step && job_.progress().step < scenario_.train.steps && is_asked_to_stop()) {
         end(RunStatus::stopped, {job_.progress().step, "stopped", std::nullopt, "asked to stop"});
       }
     }
     finish();
+    if (events_shown_ < result_.events.size()) show(0);
     return std::move(result_);
   }
 
@@ -234,6 +242,18 @@ class StepLoop {
     }
   }
 
+  void pace() const {
+    if (watch_.pace) watch_.pace(job_.elapsed_s());
+  }
+
+  void show(int step) {
+    if (!watch_.on_attempt || !cards_) return;
+    const auto events = std::span(result_.events).subspan(std::exchange(events_shown_, result_.events.size()));
+    for (const Event& event : events) cards_->grade(event);
+    const bool has_record = std::exchange(steps_shown_, result_.steps.size()) < result_.steps.size();
+    watch_.on_attempt({step, has_record ? &result_.steps.back() : nullptr, events, job_.elapsed_s(), *cards_});
+  }
+
   bool is_asked_to_stop() {
     const bool asked = options_.should_stop && options_.should_stop();
     return std::ranges::count(processes_.share(asked ? "stop" : ""), "stop") > 0;
@@ -250,6 +270,7 @@ class StepLoop {
   }
 
   void tell(Event event) {
+    event.at_s = job_.elapsed_s();
     result_.events.push_back(std::move(event));
     if (options_.on_event) options_.on_event(result_.events.back());
   }
@@ -257,6 +278,7 @@ class StepLoop {
   const Scenario& scenario_;
   Processes& processes_;
   const RunOptions& options_;
+  const RunWatch& watch_;
   std::vector<std::string> notes_;
   LiveJob job_;
   Policies policies_;
@@ -264,17 +286,21 @@ class StepLoop {
   bool is_spiking_ = false;
   bool is_ignoring_ = false;
   RunResult result_;
+  CardReader reader_;
+  std::optional<ClusterReading> cards_;
+  std::size_t events_shown_ = 0;
+  std::size_t steps_shown_ = 0;
 };
 
 }  // namespace
 
-RunResult run_steps(const Scenario& scenario, Processes& processes, const RunOptions& options) {
+RunResult run_steps(const Scenario& scenario, Processes& processes, const RunOptions& options, const RunWatch& watch) {
   if (processes.count() > scenario.cluster.cards) {
     refuse("{} ranks cannot share {} cards: start at most {} ranks, or raise cluster.cards", processes.count(),
            scenario.cluster.cards, scenario.cluster.cards);
   }
   if (options.resume && scenario.checkpoint.dir.empty()) refuse("there is nothing to resume from: set checkpoint.dir");
-  return StepLoop(scenario, processes, options).run();
+  return StepLoop(scenario, processes, options, watch).run();
 }
 
 }  // namespace shardlab

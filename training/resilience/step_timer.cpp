@@ -65,7 +65,7 @@ TimedStep StepTimer::time_anew(StepOutcome outcome, const Strikes& strikes,
   for (const Strike& strike : strikes) {
     if (!strike.is(FaultKind::straggler)) continue;
     const int stage = program.mesh.coordinate(Axis::pipeline, strike.card);
-    const double peers_s = timed.time.work_s_by_stage[stage] / slow_stages[stage];
+    const double peers_s = work_seconds(timed.time.stages[stage]) / slow_stages[stage];
     timed.cards.push_back({strike.card, peers_s * strike.fault->factor, peers_s});
   }
   return timed;

@@ -13,6 +13,8 @@ struct CardTime {
   int card = 0;
   double own_s = 0;
   double peers_s = 0;
+
+  [[nodiscard]] bool stands_out() const { return own_s / peers_s > 1.02; }
 };
 
 struct TimedStep {
