@@ -45,6 +45,7 @@ add_subdirectory(training/execute)
 add_subdirectory(training/resilience)
 add_subdirectory(training/api)
 add_subdirectory(app/report)
+add_subdirectory(app/monitor)
 add_subdirectory(app/cli)
 
 if(SHARDLAB_TESTS)

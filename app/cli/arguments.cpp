@@ -51,7 +51,6 @@ po::options_description describe(const Command& command) {
 
 [[noreturn]] void refuse_unknown(const Command& command, const po::options_description& options,
                                  const std::string& typed) {
-  if (command.name == "run" && typed == "--resume") refuse("run --resume is not built yet");
   if (command.name == "collective" && typed.starts_with("-g"))
     refuse("collective has no option -g; count the cards with --cards");
   Names names;
@@ -89,8 +88,8 @@ void take_value(const Command& command, const Option& option, const std::vector<
                 Arguments& arguments) {
   std::string& value = arguments.values[std::string(first_name(option.names))];
   // In `--check all-reduce`, the word after the option is the operand.
-  const bool is_operand = option.if_bare != nullptr && !given.empty() && !arguments.operand &&
-                          !boost::all(given.front(), boost::is_digit());
+  const bool is_operand = option.if_bare != nullptr && !given.empty() && sources_of(arguments).empty() &&
+                          !boost::all(given.front(), boost::is_digit() || boost::is_any_of(".x"));
   if (is_operand) take_operand(command, given.front(), arguments);
   value = given.empty() || is_operand ? option.if_bare : given.front();
 }
@@ -134,6 +133,12 @@ void require_same_arguments(const Arguments& arguments, Processes& processes) {
     refuse("rank 0 was given '{}' and rank {} '{}'; give every rank the same scenario and options", printable(jobs[0]),
            rank, printable(jobs[rank]));
   }
+}
+
+std::optional<Value> option(const Arguments& arguments, const std::string& name) {
+  const auto given = arguments.values.find(name);
+  if (given == arguments.values.end()) return std::nullopt;
+  return Value{.kind = Value::Kind::scalar, .scalar = given->second, .origin = (name.size() == 1 ? "-" : "--") + name};
 }
 
 std::vector<std::string> sources_of(const Arguments& arguments) {

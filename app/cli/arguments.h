@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/cli/command.h"
+#include "scenario/document.h"
 #include "shardlab/job.h"
 
 namespace shardlab::cli {
@@ -18,6 +19,9 @@ std::string options_help(const Command& command);
 
 /// All processes call it together. It also keeps rank 0 from printing before every process has accepted its input.
 void require_same_arguments(const Arguments& arguments, Processes& processes);
+
+/// The value of one of the command's own options, which names the option when it refuses.
+std::optional<Value> option(const Arguments& arguments, const std::string& name);
 
 /// The command's one operand, or all of them.
 std::vector<std::string> sources_of(const Arguments& arguments);

@@ -1,12 +1,15 @@
 #include "app/report/drill.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/erase.hpp>
 #include <cmath>
 
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/host_memory.h"
+#include "app/cli/pictures.h"
 #include "app/cli/token_count.h"
+#include "app/report/html/pages.h"
 #include "core/errors.h"
 #include "scenario/document.h"
 
@@ -14,12 +17,6 @@ namespace shardlab::cli {
 namespace {
 
 constexpr double kSecondsPerDay = 86'400;
-
-std::optional<Value> option(const Arguments& arguments, const std::string& name) {
-  const auto given = arguments.values.find(name);
-  if (given == arguments.values.end()) return std::nullopt;
-  return Value{.kind = Value::Kind::scalar, .scalar = given->second, .origin = "--" + name};
-}
 
 double time_between_failures(const Value& value) {
   try {
@@ -57,6 +54,15 @@ int64_t steps_of(const Arguments& arguments, const Estimate& estimate) {
   return std::llround(std::ceil(steps));
 }
 
+std::string own_options(const Arguments& arguments) {
+  std::string text;
+  for (const char* name : {"seeds", "mtbf", "card-mtbf", "days", "tokens"}) {
+    if (const std::optional<Value> value = option(arguments, name))
+      text += fmt::format(" --{} {}", name, boost::erase_all_copy(value->scalar, " "));
+  }
+  return text;
+}
+
 bool has_survivor(const Drill& drill) {
   const auto survives = [](const DrillRow& row) { return row.score().survived > 0; };
   return survives(drill.fault_free) || std::ranges::any_of(drill.strategies, survives);
@@ -64,6 +70,7 @@ bool has_survivor(const Drill& drill) {
 
 ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   const Job job = load_job(arguments);
+  const Pictures pictures(arguments, processes);
   require_same_arguments(arguments, processes);
   const Scenario& scenario = job.scenario();
   const std::optional<double> mtbf_s = mtbf_of(arguments, scenario.cluster.cards);
@@ -96,6 +103,9 @@ ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   if (speaks && json) print(report::drill_json(scenario, report));
   if (speaks && !json && report.drill) print(report::drill_text(*report.drill));
   if (speaks && !json && report.projection) print(report::projection_text(*report.projection, report.estimate));
+  pictures.write(scenario, [&](const StepPicture& picture) {
+    return report::drill_page(scenario, report, picture, own_options(arguments));
+  });
   return (report.drill ? has_survivor(*report.drill) : report.estimate.fits) ? ExitStatus::answered
                                                                              : ExitStatus::job_failed;
 }
@@ -114,7 +124,9 @@ Command drill_command() {
                       {"mtbf", "DURATION", "project goodput for a job that fails once in this time, such as 8h"},
                       {"card-mtbf", "DURATION", "the same from the time for one card, such as 5y"},
                       {"days", "DAYS", "the projected job's length with no failure; 30 by default"},
-                      {"tokens", "COUNT", "or its length in tokens, such as 300B"}},
+                      {"tokens", "COUNT", "or its length in tokens, such as 300B"},
+                      kReportOption,
+                      kTraceOption},
           .keys = Keys::all,
           .spans_processes = true,
           .execute = execute_drill};

@@ -1,19 +1,24 @@
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
+#include "app/cli/pictures.h"
 #include "app/cli/token_count.h"
 #include "app/report/estimate_text.h"
+#include "app/report/html/pages.h"
 #include "app/report/json.h"
 
 namespace shardlab::cli {
 namespace {
 
-ExitStatus execute_estimate(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_estimate(const Arguments& arguments, Processes& processes) {
   const auto given = arguments.values.find("tokens");
   const int64_t tokens = given == arguments.values.end() ? report::kDefaultTrainingTokens : token_count(given->second);
   const Job job = load_job(arguments);
+  const Pictures pictures(arguments, processes);
   const Estimate estimate = job.estimate();
   print(arguments.switches.contains("json") ? report::estimate_json(job.scenario(), estimate, tokens)
                                             : report::estimate_text(job.scenario(), estimate, tokens));
+  pictures.write(job.scenario(),
+                 [&](const StepPicture& picture) { return report::estimate_page(job.scenario(), estimate, picture); });
   return !estimate.fits && arguments.switches.contains("require-fit") ? ExitStatus::job_failed : ExitStatus::answered;
 }
 
@@ -29,7 +34,9 @@ Command estimate_command() {
                        "shardlab estimate --model llama-2-70b --cards 64 --tp 8 --sp --pp 4 --zero 1 --tokens 2T",
                        "shardlab estimate llama2-7b-zero3 --set cluster.hbm=48GiB --require-fit --json"},
           .switches = {{"require-fit", "exit with status 3 if the job does not fit"}},
-          .options = {{"tokens", "COUNT", "give the days to train on this many, such as 300B; 1T by default"}},
+          .options = {{"tokens", "COUNT", "give the days to train on this many, such as 300B; 1T by default"},
+                      kReportOption,
+                      kTraceOption},
           .keys = Keys::all,
           .execute = execute_estimate};
 }

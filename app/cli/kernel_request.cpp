@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
+#include "app/cli/arguments.h"
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/card_file.h"
@@ -16,15 +17,8 @@ constexpr int64_t kLongestSide = 1 << 24;
 constexpr int64_t kMostElements = int64_t{1} << 40;
 constexpr int64_t kCubeSide = 16;
 
-std::optional<Value> value_of(const Arguments& arguments, const std::string& option) {
-  const auto given = arguments.values.find(option);
-  if (given == arguments.values.end()) return std::nullopt;
-  return Value{
-      .kind = Value::Kind::scalar, .scalar = given->second, .origin = (option.size() == 1 ? "-" : "--") + option};
-}
-
 int64_t size_of(const Arguments& arguments, const std::string& option, int64_t unset, int64_t most = kLongestSide) {
-  const std::optional<Value> value = value_of(arguments, option);
+  const std::optional<Value> value = cli::option(arguments, option);
   return value ? value->integer(1, most) : unset;
 }
 
@@ -60,7 +54,7 @@ void refuse_options_of_other_kinds(const Arguments& arguments, const KernelReque
 }
 
 DType dtype_of(const Arguments& arguments, const CardSpec& card) {
-  const std::optional<Value> value = value_of(arguments, "dtype");
+  const std::optional<Value> value = cli::option(arguments, "dtype");
   if (!value) return card.has_bf16 ? DType::bf16 : DType::fp16;
   const DType dtype = std::array{DType::fp32, DType::bf16, DType::fp16}.at(value->choice({"fp32", "bf16", "fp16"}));
   if (dtype == DType::bf16 && !card.has_bf16) value->reject(printable(card.name) + " has no bf16; use fp16");
@@ -111,7 +105,7 @@ GemmWork gemm_of(const Arguments& arguments, const KernelRequest& request) {
   constexpr int64_t kSide = 2048;
   GemmWork work{size_of(arguments, "m", kSide), size_of(arguments, "n", kSide), size_of(arguments, "k", kSide),
                 size_of(arguments, "batch", 1), request.dtype};
-  if (const std::optional<Value> layout = value_of(arguments, "layout")) {
+  if (const std::optional<Value> layout = cli::option(arguments, "layout")) {
     work.layout = static_cast<GemmLayout>(layout->choice({"nt", "nn", "tn"}));
   }
   const double each = product(work.m + work.n, work.k) + product(work.m, work.n);
@@ -141,11 +135,11 @@ KernelRequest read_kernel_request(const Arguments& arguments) {
   KernelRequest request;
   read_kind(arguments.operand.value_or("gemm"), request);
   refuse_options_of_other_kinds(arguments, request);
-  const std::optional<Value> card = value_of(arguments, "card");
+  const std::optional<Value> card = cli::option(arguments, "card");
   request.card = card ? load_card(card->scalar) : load_cluster("", {}).card;
   request.dtype = dtype_of(arguments, request.card);
   request.options.double_buffer = !arguments.switches.contains("no-double-buffer");
-  if (const std::optional<Value> clock = value_of(arguments, "clock")) {
+  if (const std::optional<Value> clock = cli::option(arguments, "clock")) {
     const bool sustained = boost::iequals(clock->scalar, "sustained");
     request.options.clock = sustained ? request.card.compute.sustained_clock : clock->number(0.01, 2);
   }
@@ -159,7 +153,7 @@ KernelRequest read_kernel_request(const Arguments& arguments) {
   } else {
     request.gemm = gemm_of(arguments, request);
   }
-  if (const std::optional<Value> tile = value_of(arguments, "tile")) request.tile = tile_of(*tile, request);
+  if (const std::optional<Value> tile = cli::option(arguments, "tile")) request.tile = tile_of(*tile, request);
   return request;
 }
 

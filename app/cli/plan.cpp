@@ -6,6 +6,8 @@
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/key_flags.h"
+#include "app/cli/pictures.h"
+#include "app/report/html/pages.h"
 #include "core/errors.h"
 #include "scenario/document.h"
 #include "scenario/emit.h"
@@ -126,9 +128,10 @@ void refuse_clashes(const Arguments& arguments, bool fewest_cards) {
   }
 }
 
-ExitStatus execute_plan(const Arguments& arguments, Processes& /*processes*/) {
+ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   report::PlanReport report{.fewest_cards = arguments.switches.contains("fewest-cards")};
   refuse_clashes(arguments, report.fewest_cards);
+  const Pictures pictures(arguments, processes);
   SearchOptions options = options_of(arguments);
   const Names sources = sources_of(arguments);
   Names overrides = arguments.overrides;
@@ -160,6 +163,8 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& /*processes*/) {
     print(report::plan_text(report), format == nullptr ? stdout : stderr);
     print(report.emitted.value_or(""));
   }
+  pictures.write(report::featured_plan(report).job.scenario(),
+                 [&](const StepPicture& picture) { return report::plan_page(report, picture); });
   const bool fits = std::ranges::any_of(report.searches, [](const SearchResult& each) { return !each.plans.empty(); });
   return fits ? ExitStatus::answered : ExitStatus::job_failed;
 }
@@ -183,7 +188,9 @@ Command plan_command() {
                       {"from", "CARD", "also show the files' job as it runs today on this card"},
                       {"sweep", "N,N", "find the best plan for each of these card counts"},
                       {"compare", "CARDS", "find the best plan on each of these cards"},
-                      {"emit", "FORMAT", "the winner as megatron, mindspeed, deepspeed, llamafactory or scenario"}},
+                      {"emit", "FORMAT", "the winner as megatron, mindspeed, deepspeed, llamafactory or scenario"},
+                      kReportOption,
+                      kTraceOption},
           .keys = Keys::all,
           .execute = execute_plan};
 }

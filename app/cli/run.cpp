@@ -3,8 +3,11 @@
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/host_memory.h"
-#include "app/cli/run_display.h"
+#include "app/cli/onlookers.h"
+#include "app/cli/pacer.h"
+#include "app/cli/pictures.h"
 #include "app/cli/stop_signals.h"
+#include "app/report/html/pages.h"
 #include "app/report/json.h"
 #include "core/errors.h"
 #include "training/resilience/saved_batch.h"
@@ -12,15 +15,9 @@
 namespace shardlab::cli {
 namespace {
 
-RunResult run_and_show(const Job& job, RunOptions options, bool json) {
-  RunDisplay display(job.scenario(), json ? stderr : stdout);
-  options.on_start = std::bind_front(&RunDisplay::start, &display);
-  options.on_step = std::bind_front(&RunDisplay::step, &display);
-  options.on_event = std::bind_front(&RunDisplay::event, &display);
-  RunResult result = job.run(options);
-  display.finish(result, options.processes->count());
-  if (json) print(report::run_json(job.scenario(), result));
-  return result;
+Pacer pacer_of(Value speed) {
+  if (speed.scalar.ends_with('x')) speed.scalar.pop_back();
+  return Pacer(speed.number(1e-6, 1e9));
 }
 
 /// The default global batch follows the card count, but a resumed run keeps the one that it had.
@@ -43,16 +40,26 @@ Job load_resumed_job(Arguments arguments, const Processes& processes) {
 ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
   const bool resume = arguments.switches.contains("resume");
   const Job job = resume ? load_resumed_job(arguments, processes) : load_job(arguments);
+  RunOptions options{.should_stop = stop_was_asked, .resume = resume};
+  RunWatch watch;
+  if (const std::optional<Value> speed = option(arguments, "pace")) watch.pace = pacer_of(*speed);
+  const Pictures pictures(arguments, processes);
+  std::optional<Onlookers> onlookers;
+  if (processes.rank() == 0) onlookers.emplace(arguments, job).attach(options, watch);
   Arguments compared = arguments;
   if (resume) compared.values["resume"] = "";
   require_same_arguments(compared, processes);
   recycle_freed_memory();
   catch_stop_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
-  const RunOptions options{.processes = &processes, .should_stop = stop_was_asked, .resume = resume};
-  const RunStatus status =
-      (processes.rank() == 0 ? run_and_show(job, options, arguments.switches.contains("json")) : job.run(options))
-          .status;
+  const RunResult result = run_steps(job.scenario(), processes, options, watch);
+  if (onlookers) onlookers->display().finish(result, processes.count());
+  if (onlookers && arguments.switches.contains("json")) print(report::run_json(job.scenario(), result));
+  pictures.write(
+      job.scenario(),
+      [&](const StepPicture& picture) { return report::run_page(job.scenario(), job.estimate(), picture, result); },
+      &result);
+  const RunStatus status = result.status;
   return status == RunStatus::completed || status == RunStatus::stopped ? ExitStatus::answered : ExitStatus::job_failed;
 }
 
@@ -66,8 +73,15 @@ Command run_command() {
           .examples = {"shardlab run llama2-7b-zero3", "mpirun --oversubscribe -np 8 shardlab run llama2-7b-zero3",
                        "shardlab run llama2-7b-zero3 --set plan.zero=0     # runs out of HBM, and says why",
                        "shardlab run --model llama-2-7b --zero 3 --dtype fp16 --steps 20 --json",
-                       "shardlab run tiny-llama --set checkpoint.dir=ckpt --resume"},
+                       "shardlab run tiny-llama --set checkpoint.dir=ckpt --resume",
+                       "shardlab run llama2-7b-zero3 --monitor 9100 --pace 5 --report run.html"},
           .switches = {{"resume", "continue from the newest sound checkpoint in checkpoint.dir"}},
+          .options = {kReportOption,
+                      kTraceOption,
+                      {"log-format", "FORMAT", "of the steps: table, or megatron for its iteration and memory lines"},
+                      {"metrics", "FILE", "stream a line for each step to a .jsonl or .csv file"},
+                      {"monitor", "PORT", "serve the report, /metrics and /status on loopback, or on ADDRESS:PORT"},
+                      {"pace", "SPEED", "run no faster than emulated time, or this multiple of it", "1"}},
           .keys = Keys::all,
           .spans_processes = true,
           .execute = execute_run};

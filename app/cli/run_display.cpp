@@ -12,8 +12,10 @@ constexpr const char* kEraseLine = "\r\x1b[K";
 
 }  // namespace
 
-RunDisplay::RunDisplay(const Scenario& scenario, std::FILE* stream)
-    : scenario_(&scenario), stream_(stream), on_terminal_(is_terminal(stream)) {}
+RunDisplay::RunDisplay(const Scenario& scenario, std::FILE* stream, LogFormat format)
+    : scenario_(&scenario), stream_(stream), on_terminal_(is_terminal(stream)) {
+  if (format == LogFormat::megatron) megatron_.emplace(std::chrono::system_clock::now());
+}
 
 RunDisplay::~RunDisplay() {
   if (!bar_shown_) return;
@@ -40,6 +42,16 @@ void RunDisplay::event(const Event& event) {
   if (event.kind == "out_of_memory" && !titles_shown_ && !scenario_->recovery.has_policies()) return;
   if (event.kind == "resumed") steps_done_ = event.step;
   print_above_bar(titles() + text_.value().event_line(event));
+}
+
+void RunDisplay::attempt(const WatchedAttempt& attempt) {
+  if (attempt.record != nullptr) {
+    steps_done_ = attempt.step;
+    ++steps_run_;
+  }
+  std::string text = megatron_.value().lines(attempt);
+  for (const Event& event : attempt.events) text += text_.value().event_line(event);
+  print_above_bar(text);
 }
 
 void RunDisplay::finish(const RunResult& result, int processes) {

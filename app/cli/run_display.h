@@ -3,20 +3,26 @@
 #include <chrono>
 #include <cstdio>
 
+#include "app/report/megatron_log.h"
 #include "app/report/run_text.h"
 
 namespace shardlab::cli {
+
+enum class LogFormat : std::uint8_t { table, megatron };
 
 /// Shows a run as it goes: a line for each step and event and, on a terminal, a progress bar below them.
 class RunDisplay {
  public:
   /// The scenario must outlive it.
-  RunDisplay(const Scenario& scenario, std::FILE* stream);
+  RunDisplay(const Scenario& scenario, std::FILE* stream, LogFormat format);
   ~RunDisplay();
 
   void start(const Estimate& estimate, const std::optional<Miniature>& miniature);
   void step(const StepRecord& record);
   void event(const Event& event);
+  /// In place of those two.
+  [[nodiscard]] bool needs_attempts() const { return megatron_.has_value(); }
+  void attempt(const WatchedAttempt& attempt);
   void finish(const RunResult& result, int processes);
 
  private:
@@ -36,6 +42,7 @@ class RunDisplay {
   int64_t steps_run_ = 0;
   Clock::time_point began_ = Clock::now();
   std::optional<report::RunText> text_;
+  std::optional<report::MegatronLog> megatron_;
 };
 
 }  // namespace shardlab::cli

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
+#include "app/cli/arguments.h"
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/document.h"
@@ -15,12 +16,6 @@ constexpr int64_t kDefaultMinBytes = 8 * kKiB;
 constexpr int64_t kDefaultMaxBytes = 64 * kMiB;
 constexpr int64_t kLargestBytes = 1024 * kGiB;
 constexpr int64_t kAnyCount = std::numeric_limits<int>::max();
-
-std::optional<Value> value_of(const Arguments& arguments, const std::string& option) {
-  const auto given = arguments.values.find(option);
-  if (given == arguments.values.end()) return std::nullopt;
-  return Value{.kind = Value::Kind::scalar, .scalar = given->second, .origin = "--" + option};
-}
 
 /// Also takes the names of both tools' programs, such as all_reduce_test and alltoall_perf.
 void read_kind(const std::string& word, Sweep& sweep) {
@@ -74,15 +69,15 @@ int64_t bytes_of(const Value& value) {
 }
 
 void read_sizes(const Arguments& arguments, Sweep& sweep) {
-  const std::optional<Value> min = value_of(arguments, "minbytes");
-  const std::optional<Value> max = value_of(arguments, "maxbytes");
+  const std::optional<Value> min = cli::option(arguments, "minbytes");
+  const std::optional<Value> max = cli::option(arguments, "maxbytes");
   sweep.min_bytes = min ? bytes_of(*min) : kDefaultMinBytes;
   sweep.max_bytes = max ? bytes_of(*max) : std::max(kDefaultMaxBytes, sweep.min_bytes);
   if (min && max && sweep.min_bytes > sweep.max_bytes) max->reject("this is less than --minbytes; swap the two");
   sweep.min_bytes = std::min(sweep.min_bytes, sweep.max_bytes);
 
-  const std::optional<Value> step = value_of(arguments, "stepbytes");
-  const std::optional<Value> factor = value_of(arguments, "stepfactor");
+  const std::optional<Value> step = cli::option(arguments, "stepbytes");
+  const std::optional<Value> factor = cli::option(arguments, "stepfactor");
   if (step && factor) refuse("--stepbytes and --stepfactor both say how the size grows; keep one");
   if (step) sweep.step_bytes = bytes_of(*step);
   if (factor) sweep.step_factor = factor->number(1.001, 1e12);
@@ -107,14 +102,14 @@ Sweep read_sweep(const Arguments& arguments) {
   Sweep sweep;
   read_kind(arguments.operand.value_or("all-reduce"), sweep);
   read_sizes(arguments, sweep);
-  if (const auto dtype = value_of(arguments, "datatype")) sweep.dtype = dtype_of(*dtype);
-  if (const auto check = value_of(arguments, "check")) sweep.check = check->integer(0, kAnyCount) > 0;
-  if (const auto op = value_of(arguments, "op"); op && !boost::iequals(op->scalar, "sum")) {
+  if (const auto dtype = cli::option(arguments, "datatype")) sweep.dtype = dtype_of(*dtype);
+  if (const auto check = cli::option(arguments, "check")) sweep.check = check->integer(0, kAnyCount) > 0;
+  if (const auto op = cli::option(arguments, "op"); op && !boost::iequals(op->scalar, "sum")) {
     op->reject("only sum is modelled");
   }
-  if (const auto root = value_of(arguments, "root"); root && root->scalar != "0") root->reject("only 0 is modelled");
+  if (const auto root = cli::option(arguments, "root"); root && root->scalar != "0") root->reject("only 0 is modelled");
   for (const std::string option : {"iters", "warmup_iters"}) {
-    const std::optional<Value> count = value_of(arguments, option);
+    const std::optional<Value> count = cli::option(arguments, option);
     if (!count) continue;
     sweep.notes.push_back(fmt::format("--{} {} has no effect: an emulated time is the same every time", option,
                                       count->integer(0, kAnyCount)));

@@ -1,6 +1,7 @@
 // What `drill` prints.
 #pragma once
 
+#include "app/report/layout.h"
 #include "training/resilience/drill.h"
 #include "training/resilience/goodput.h"
 
@@ -16,6 +17,10 @@ struct DrillReport {
 std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects);
 /// One line of progress.
 std::string drill_run_line(const std::string& name, const DrillRun& run);
+/// The titles, and then each strategy's score.
+std::vector<Row> drill_rows(const Drill& drill);
+inline constexpr const char* kDrillAlignment = "lrrrrrrl";
+std::string drill_footnote(const Drill& drill);
 std::string drill_text(const Drill& drill);
 std::string projection_text(const Projection& projection, const Estimate& estimate);
 

@@ -81,7 +81,7 @@ std::string drill_json(const Scenario& scenario, const DrillReport& report) {
        defaults_behind_drill(scenario, report.drill.has_value(), report.projection.has_value())) {
     json["defaults"][key] = value;
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return written(json);
 }
 
 }  // namespace shardlab::report

@@ -112,15 +112,23 @@ std::string drill_run_line(const std::string& name, const DrillRun& run) {
   return fmt::format("{}, seed {}: {}\n", printable(name), run.seed, ending_of(run));
 }
 
-std::string drill_text(const Drill& drill) {
+std::vector<Row> drill_rows(const Drill& drill) {
   std::vector<Row> rows = {
       {"strategy", "survived", "time lost", "goodput", "final loss", "difference", "same weights", "what happened"},
       score_row(drill.fault_free, true)};
   for (const DrillRow& row : drill.strategies) rows.push_back(score_row(row, false));
+  return rows;
+}
+
+std::string drill_text(const Drill& drill) {
+  return "\n" + table(drill_rows(drill), kDrillAlignment) + "\n" + drill_footnote(drill);
+}
+
+std::string drill_footnote(const Drill& drill) {
   const std::vector<DrillRun>& runs = drill.fault_free.runs;
-  std::string text = "\n" + table(rows, "lrrrrrrl");
-  text += fmt::format("\nTimes are emulated at full size. Losses and weights are {}, against the fault-free run.\n",
-                      runs.front().result.miniature ? "a miniature's, really trained" : "really trained");
+  std::string text =
+      fmt::format("Times are emulated at full size. Losses and weights are {}, against the fault-free run.\n",
+                  runs.front().result.miniature ? "a miniature's, really trained" : "really trained");
   if (runs.size() > 1) {
     text += fmt::format("Figures are means over the survivors among seeds {} to {}; policies are counted over all.\n",
                         runs.front().seed, runs.back().seed);

@@ -132,7 +132,7 @@ static void to_json(Json& json, const RoutingImbalance& routing) {
   json["cards"] = routing.cards;
 }
 
-static void to_json(Json& json, const StepRecord& record) {
+void to_json(Json& json, const StepRecord& record) {
   json["step"] = record.step;
   json["loss"] = record.loss;
   json["grad_norm"] = record.grad_norm;
@@ -219,9 +219,6 @@ void add_assumptions(Json& json, const std::vector<AssumedDefault>& defaults, co
   for (const AssumedDefault& assumed : defaults) json["defaults"][assumed.key] = assumed.value;
   json["notes"] = notes;
 }
-
-/// A file's name need not be UTF-8, which JSON must be.
-std::string written(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 }  // namespace
 

@@ -57,6 +57,10 @@ LinkMatrix link_matrix(const Cluster& cluster) {
 }
 
 std::string link_matrix_text(const Cluster& cluster, const LinkMatrix& matrix) {
+  return link_matrix_text(cluster_text(cluster), cluster.cards, matrix);
+}
+
+std::string link_matrix_text(std::string heading, int cards, const LinkMatrix& matrix) {
   std::vector<Row> rows = {{""}};
   for (std::size_t card = 0; card < matrix.labels.size(); ++card) {
     rows.front().push_back(fmt::format("card{}", card));
@@ -68,11 +72,10 @@ std::string link_matrix_text(const Cluster& cluster, const LinkMatrix& matrix) {
     legend.push_back({printable(connection.label), printable(connection.meaning),
                       fmt::format("{:.1f} GB/s", connection.bytes_per_s / 1e9), format_seconds(connection.latency_s)});
   }
-  std::string text = cluster_text(cluster);
-  if (std::ssize(matrix.labels) < cluster.cards) {
-    text += labelled("note", {fmt::format("only the first {} cards are shown", matrix.labels.size())});
+  if (std::ssize(matrix.labels) < cards) {
+    heading += labelled("note", {fmt::format("only the first {} cards are shown", matrix.labels.size())});
   }
-  return text + "\n" + table(rows, std::string(rows.size(), 'l')) +
+  return heading + "\n" + table(rows, std::string(rows.size(), 'l')) +
          "\nEmulated rate and latency of one copy, one way, on idle links:\n" + table(legend, "llrr");
 }
 

@@ -15,6 +15,9 @@ struct PlanReport {
 std::string plan_text(const PlanReport& report);
 std::string plan_json(const PlanReport& report);
 
+/// "tp 8 sp, pp 4, dp 2, ZeRO-1, micro-batch 1"
+std::string plan_summary(const Scenario& scenario);
+
 /// Why the second plan is slower than the first, as a sentence.
 std::string why_slower(const Estimate& winner, const Estimate& other);
 

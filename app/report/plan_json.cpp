@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/report/json.h"
+#include "app/report/json_parts.h"
 #include "app/report/plan.h"
 #include "app/report/scenario_text.h"
 
@@ -69,7 +70,7 @@ std::string plan_json(const PlanReport& report) {
   json.update(report.searches.size() == 1 ? search_of(report.searches[0]) : comparison_of(report.searches));
   json["today"] = entry_or_null(report.today);
   json["emitted"] = report.emitted ? Json(*report.emitted) : Json();
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return written(json);
 }
 
 }  // namespace shardlab::report

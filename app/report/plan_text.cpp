@@ -250,6 +250,8 @@ std::string comparison_text(const PlanReport& report) {
 
 }  // namespace
 
+std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fmt::join(plan_items(scenario), " ")); }
+
 std::string why_slower(const Estimate& winner, const Estimate& other) {
   if (other.step_s <= winner.step_s) return "It takes the same time, and is no simpler.";
   constexpr auto kParts = std::to_array<std::pair<double StepParts::*, const char*>>({

@@ -61,7 +61,7 @@ std::string emulated_columns(std::string_view time, std::string_view memory, std
   return fmt::format("  | {:>10} {:>11} {:>12}", time, memory, sent);
 }
 
-bool changes_plan(const Event& event) {
+bool is_plan_change(const Event& event) {
   using enum Policy;
   return std::ranges::any_of(std::array{expandable_segments, shrink_micro_batch, recompute, shard_more, offload, replan,
                                         switch_to_bf16, shrink},
@@ -80,17 +80,6 @@ std::string steps_run(const RunResult& result) {
   return repeats > 0 ? fmt::format("{}, with {}", text, counted(repeats, "repeat")) : text;
 }
 
-std::string outcome(const Scenario& scenario, const RunResult& result) {
-  const std::string steps = steps_run(result);
-  if (result.status == RunStatus::completed) return fmt::format("Completed {}.\n", steps);
-  if (result.status == RunStatus::stopped) {
-    return fmt::format("Stopped after {}. {}\n", steps,
-                       scenario.checkpoint.dir.empty() ? "Nothing was saved, since checkpoint.dir is not set."
-                                                       : "Add --resume to continue.");
-  }
-  return fmt::format("The emulated job failed after {}: {}.\n", steps, name_of(result.status));
-}
-
 /// The key whose policies would have answered the failure, if it has none.
 std::string missing_policy_line(const Recovery& recovery, RunStatus status) {
   const char* hint = nullptr;
@@ -104,6 +93,19 @@ std::string missing_policy_line(const Recovery& recovery, RunStatus status) {
 }
 
 }  // namespace
+
+std::string outcome_line(const Scenario& scenario, const RunResult& result) {
+  const std::string steps = steps_run(result);
+  if (result.status == RunStatus::completed) return fmt::format("Completed {}.\n", steps);
+  if (result.status == RunStatus::stopped) {
+    return fmt::format("Stopped after {}. {}\n", steps,
+                       scenario.checkpoint.dir.empty() ? "Nothing was saved, since checkpoint.dir is not set."
+                                                       : "Add --resume to continue.");
+  }
+  return fmt::format("The emulated job failed after {}: {}.\n", steps, name_of(result.status));
+}
+
+bool changes_plan(const RunResult& result) { return std::ranges::any_of(result.events, is_plan_change); }
 
 RunText::RunText(const Scenario& scenario, Estimate estimate, const std::optional<Miniature>& miniature)
     : scenario_(&scenario), estimate_(std::move(estimate)), miniature_(miniature) {}
@@ -146,7 +148,7 @@ std::string RunText::step_line(const StepRecord& record) {
 }
 
 std::string RunText::event_line(const Event& event) {
-  plan_changed_ |= changes_plan(event);
+  plan_changed_ |= is_plan_change(event);
   return report::event_line(event);
 }
 
@@ -157,7 +159,7 @@ std::string RunText::summary(const RunResult& result, const HostUse& host) const
   std::string text = "\n";
   // Changes to the plan are checked only on a healthy job.
   if (result.out_of_memory) text += memory_failure_text(*result.out_of_memory) + "\n";
-  text += outcome(*scenario_, result);
+  text += outcome_line(*scenario_, result);
   if (!result.events.empty()) text += labelled("events", event_counts(result.events));
   if (has_faults) text += missing_policy_line(scenario_->recovery, result.status);
   if (!result.steps.empty()) text += trained_lines(result) + emulated_lines(result);
@@ -182,10 +184,9 @@ std::string RunText::trained_lines(const RunResult& result) const {
 std::string RunText::emulated_lines(const RunResult& result) const {
   // The estimate is of the first plan.
   const std::string speed =
-      std::ranges::any_of(result.events, changes_plan)
-          ? labelled("step time", {format_seconds(result.steps.back().step_s) + " in the last step",
-                                   format_seconds(estimate_.step_s) + " under the first plan"})
-          : speed_lines(estimate_);
+      changes_plan(result) ? labelled("step time", {format_seconds(result.steps.back().step_s) + " in the last step",
+                                                    format_seconds(estimate_.step_s) + " under the first plan"})
+                           : speed_lines(estimate_);
   return "Full size, emulated:\n" + clock_lines(result.clock) + speed + memory_lines(result.memory) +
          host_memory_lines(scenario_->cluster, result.memory) + traffic_lines(result.sent) +
          load_lines(*scenario_, estimate_);

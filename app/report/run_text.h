@@ -40,6 +40,11 @@ class RunText {
   bool plan_changed_ = false;
 };
 
+/// "Completed 50 steps."
+std::string outcome_line(const Scenario& scenario, const RunResult& result);
+/// Whether a recovery did.
+bool changes_plan(const RunResult& result);
+
 /// One line with no newline, such as "[#####-----] 25/50 steps, about 4 s left on this host". After a resume or a
 /// rollback, the steps run in `elapsed_s` differ from those done.
 std::string progress_bar(int steps_done, int steps, int64_t steps_run, double elapsed_s);

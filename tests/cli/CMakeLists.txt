@@ -2,10 +2,17 @@ add_room_tests(sweep)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
+# Debian installs Selenium for its own Python, which need not be the first on the path.
+find_program(SHARDLAB_BROWSER_PYTHON python3 HINTS /usr/bin)
+
 file(GLOB modules CONFIGURE_DEPENDS *_test.py)
 foreach(module IN LISTS modules)
   get_filename_component(name ${module} NAME_WE)
-  add_test(NAME cli.${name} COMMAND Python3::Interpreter -B -m unittest --verbose ${name}
+  set(python Python3::Interpreter)
+  if(name STREQUAL "browser_test")
+    set(python ${SHARDLAB_BROWSER_PYTHON})
+  endif()
+  add_test(NAME cli.${name} COMMAND ${python} -B -m unittest --verbose ${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli.${name} PROPERTIES
     TIMEOUT 900 ENVIRONMENT "SHARDLAB=$<TARGET_FILE:shardlab>;MPIRUN=${MPIEXEC_EXECUTABLE}")

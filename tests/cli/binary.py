@@ -2,7 +2,11 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
+import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -30,7 +34,28 @@ def shardlab(*words, ranks=0, **options):
     return start(command_line(*words, ranks=ranks), **options)
 
 
+def needs(*tools):
+    """Skips a test whose outside tools are missing, except in CI, where that is a failure."""
+    missing = [tool for tool in tools if not shutil.which(tool)]
+    return unittest.skipIf(missing and os.environ.get("SHARDLAB_TEST_TOOLS") != "required", f"needs {missing}")
+
+
 class BinaryTest(unittest.TestCase):
+    def new_folder(self):
+        return Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def monitored(self, *words, ranks=0):
+        """Starts a run on a free port, and gives the process and the monitor's host and port."""
+        command = command_line("run", *words, "--monitor", "0", "--json", ranks=ranks)
+        folder = self.new_folder()
+        log = self.enterContext((folder / "log").open("w"))
+        run = self.enterContext(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log))
+        self.addCleanup(run.terminate)
+        while not (found := re.search(r"http://([\d.]+):(\d+)/", (folder / "log").read_text())):
+            self.assertIsNone(run.poll(), (folder / "log").read_text())
+            time.sleep(0.02)
+        return run, (found[1], int(found[2]))
+
     def output(self, *words, status=0, **options):
         done = shardlab(*words, **options)
         self.assertEqual(done.returncode, status, done.stderr)

@@ -12,6 +12,7 @@ class Help(BinaryTest):
         self.assertEqual(self.output("--version"), f"shardlab {version}\n")
 
     def test_every_example_is_accepted(self):
+        _, (_, port) = self.monitored("llama2-7b-zero3", "--pace", "0.001")
         for command in ("run", "estimate", "collective", "smi", "list"):
             self.assertIn(f"  {command} ", self.output("--help"))
             examples = self.output(command, "--help").split("Examples:\n")[1].splitlines()
@@ -20,8 +21,11 @@ class Help(BinaryTest):
                 with self.subTest(example):
                     words = shlex.split(example, comments=True)
                     # `estimate` checks the same input as `run`, and takes no time.
-                    given = [word for word in words[words.index(command) + 1 :] if word != "--resume"]
-                    self.output(command.replace("run", "estimate"), *given)
+                    given = " ".join(map(shlex.quote, words[words.index(command) + 1 :]))
+                    given = re.sub(r"--resume|--(monitor|pace) \S+", "", given)
+                    if given.startswith("9100"):
+                        given = given.replace("9100", str(port)).replace("--watch", "")
+                    self.output(command.replace("run", "estimate"), *shlex.split(given), cwd=self.new_folder())
 
     def test_only_one_rank_answers(self):
         for words in (["--version"], ["run", "--help"], ["list"], ["estimate", "tiny-llama"]):

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "app/cli/run_display.h"
+#include "app/monitor/monitor.h"
+#include "app/report/metrics_lines.h"
+#include "training/resilience/checkpoint/durable_file.h"
+
+namespace shardlab::cli {
+
+struct Arguments;
+
+/// All that follows a run on rank 0: the display, and the metrics file and the monitor where they are asked for.
+class Onlookers {
+ public:
+  /// Throws InputError for a file that cannot be written or a port that is taken.
+  Onlookers(const Arguments& arguments, const Job& job);
+
+  void attach(RunOptions& options, RunWatch& watch);
+  RunDisplay& display() { return display_; }
+
+ private:
+  void on_start(const Estimate& estimate, const std::optional<Miniature>& miniature);
+  void on_attempt(const WatchedAttempt& attempt);
+
+  RunDisplay display_;
+  bool resumes_;
+  bool is_miniature_ = false;
+  std::filesystem::path metrics_path_;
+  report::MetricsFormat metrics_format_ = report::MetricsFormat::json_lines;
+  std::optional<checkpoint::Descriptor> metrics_;
+  std::optional<monitor::Monitor> monitor_;
+};
+
+}  // namespace shardlab::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+
+#include "app/monitor/http.h"
+#include "app/monitor/run_state.h"
+#include "training/predict/picture/step_picture.h"
+#include "training/resilience/step_loop.h"
+
+namespace shardlab::monitor {
+
+/// Serves a run while it goes. The run only leaves news in a box, which the server's thread takes when it is asked, so
+/// the run never waits for a client or for a page to be drawn.
+class Monitor {
+ public:
+  /// Throws InputError if it cannot listen.
+  Monitor(const Endpoint& endpoint, Job job);
+
+  [[nodiscard]] Endpoint endpoint() const { return server_.endpoint(); }
+
+  void on_start(const std::optional<Miniature>& miniature);
+  void on_attempt(const WatchedAttempt& attempt);
+
+ private:
+  struct News {
+    std::optional<Miniature> miniature;
+    std::vector<StepRecord> steps;
+    std::vector<Event> events;
+    double clock_s = 0;
+    std::optional<ClusterReading> cards;
+  };
+
+  Reply answer(const std::string& target);
+  Reply status(const std::string& query) const;
+  void take_news();
+
+  const Job job_;
+  std::mutex mutex_;
+  News news_;
+
+  // The server's thread alone uses these.
+  RunState state_;
+  RunResult so_far_;
+  std::optional<std::pair<Estimate, StepPicture>> first_plan_;
+
+  Server server_;  ///< last, so that it stops first
+};
+
+}  // namespace shardlab::monitor

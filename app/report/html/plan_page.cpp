@@ -1,0 +1,119 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/report/html/pages.h"
+#include "app/report/html/step_sections.h"
+#include "app/report/scenario_text.h"
+#include "core/units.h"
+#include "scenario/emit/scenario_file.h"
+
+namespace shardlab::report {
+namespace {
+
+struct Entry {
+  std::string label;
+  std::string group;
+  const PlannedJob* planned = nullptr;
+};
+
+std::string cards_of(const PlannedJob& planned) {
+  const Cluster& cluster = planned.job.scenario().cluster;
+  return fmt::format("{} × {}", cluster.cards, cluster.card.name);
+}
+
+std::vector<Entry> entries_of(const PlanReport& report) {
+  std::vector<Entry> entries;
+  int ranked = 0;
+  char letter = 'a';
+  for (const SearchResult& search : report.searches) {
+    for (const PlannedJob& planned : search.plans) {
+      entries.push_back({std::to_string(++ranked),
+                         report.searches.size() > 1 ? planned.job.scenario().cluster.card.name : "the fastest",
+                         &planned});
+    }
+    for (const PlannedJob& planned : search.front) {
+      const auto is_same = [&](const PlannedJob& other) {
+        return other.estimate.step_s == planned.estimate.step_s && other.estimate.memory == planned.estimate.memory;
+      };
+      if (std::ranges::none_of(search.plans, is_same))
+        entries.push_back({std::string(1, letter++), "slower and smaller", &planned});
+    }
+    if (search.baseline) entries.push_back({"as is", "the imported plan", &*search.baseline});
+    if (search.nearest_miss) entries.push_back({"miss", "the nearest miss", &*search.nearest_miss});
+  }
+  if (report.today) entries.push_back({"today", "on today's card", &*report.today});
+  return entries;
+}
+
+void add_comparison(Page& page, const PlanReport& report) {
+  const std::vector<Entry> entries = entries_of(report);
+  const TimeUnit unit(featured_plan(report).estimate.step_s);
+  Plot plot{"Time against memory: lower and further left is better",
+            {"peak reserved on the fullest card (GiB, emulated)"},
+            {unit.axis("step time")}};
+  plot.height_px = 360;
+  std::vector<Row> rows = {{"", "cards", "step", "tokens/s a card", "MFU", "peak HBM", "plan"}};
+  std::vector<std::string> labels;
+  std::vector<StepParts> parts;
+  for (const auto& [label, group, planned] : entries) {
+    const Estimate& estimate = planned->estimate;
+    const auto found = std::ranges::find(plot.series, group, &Series::name);
+    Series& series = found != plot.series.end()
+                         ? *found
+                         : plot.series.emplace_back(Series{group, nth_colour(plot.series.size()), Stroke::dots});
+    series.points.push_back({in_gib(estimate.memory.peak_reserved), estimate.step_s / unit.seconds, label});
+    rows.push_back({label, cards_of(*planned), format_seconds(estimate.step_s),
+                    fmt::format("{:.0f}", estimate.tokens_per_s_per_card), percent(estimate.mfu),
+                    format_bytes(estimate.memory.peak_reserved),
+                    (estimate.fits ? "" : "Does not fit: ") + plan_summary(planned->job.scenario())});
+    labels.push_back(label);
+    parts.push_back(estimate.time);
+  }
+  if (report.searches.size() == 1) plot.marks = {{in_gib(featured_plan(report).estimate.memory.budget), "budget"}};
+  page.section("The plans", Origin::emulated);
+  page.chart(plot);
+  page.table(rows, "rrrrrrl");
+  const SearchResult& first = report.searches.front();
+  if (first.plans.size() > 1) {
+    page.paragraph(fmt::format(
+        "The runner-up. {} Plans within {} of the winner tie with it, since an estimate is no more exact than that.",
+        why_slower(first.plans[0].estimate, first.plans[1].estimate), percent(first.tie_share())));
+  }
+  page.chart(parts_chart("Each plan's step", labels, parts));
+}
+
+}  // namespace
+
+const PlannedJob& featured_plan(const PlanReport& report) {
+  const PlannedJob* best = nullptr;
+  for (const SearchResult& search : report.searches) {
+    if (!search.plans.empty() && (best == nullptr || search.plans[0].estimate.step_s < best->estimate.step_s))
+      best = search.plans.data();
+  }
+  const auto has_miss = [](const SearchResult& search) { return search.nearest_miss.has_value(); };
+  return best != nullptr ? *best : std::ranges::find_if(report.searches, has_miss)->nearest_miss.value();
+}
+
+std::string plan_page(const PlanReport& report, const StepPicture& picture) {
+  const PlannedJob& featured = featured_plan(report);
+  const Scenario& scenario = featured.job.scenario();
+  const bool has_winner =
+      std::ranges::any_of(report.searches, [](const SearchResult& search) { return !search.plans.empty(); });
+  Page page("shardlab plan", report.searches.size() > 1 ? scenario.model.name : subject_of(scenario));
+  page.verdict(has_winner ? Tone::good : Tone::bad,
+               has_winner
+                   ? fmt::format("The fastest plan takes {} a step on {}: {}.",
+                                 format_seconds(featured.estimate.step_s), cards_of(featured), plan_summary(scenario))
+                   : fmt::format("No plan fits with its margin. The nearest miss: {}.", plan_summary(scenario)),
+               bottleneck_of(featured.estimate));
+  page.headlines(estimate_headlines(featured.estimate));
+  add_comparison(page, report);
+  page.paragraph(has_winner ? "The rest of this page is on the fastest plan."
+                            : "The rest of this page is on the nearest miss.");
+  add_step_sections(page, scenario, picture);
+  add_scenario_section(page, notes_on_estimate(scenario), "estimate job.yaml", emitting::planned_yaml(scenario));
+  return page.html();
+}
+
+}  // namespace shardlab::report

@@ -1,0 +1,117 @@
+#include "app/report/html/training_charts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "app/report/html/step_sections.h"
+#include "core/units.h"
+
+namespace shardlab::report {
+namespace {
+
+constexpr std::size_t kMostEvents = 200;
+
+/// Faults, and the recoveries that answer them. What only a detector saw is marked too, unless its step has either.
+std::vector<Mark> marks_of(const std::vector<Event>& events) {
+  std::vector<Mark> marks;
+  std::vector<Mark> findings;
+  for (const Event& event : events) {
+    if (event.kind == "checkpoint" || event.kind == "note") continue;
+    const bool is_fault = std::ranges::count(kFaultNames, event.kind) > 0;
+    const bool is_recovery = std::ranges::count(kPolicyNames, event.kind) > 0;
+    std::vector<Mark>& list = is_fault || is_recovery ? marks : findings;
+    const Mark mark{static_cast<double>(event.step), event.kind,
+                    is_fault      ? Colour::vermilion
+                    : is_recovery ? Colour::green
+                                  : Colour::grey};
+    const auto is_same = [&](const Mark& other) { return other.x == mark.x && other.label == mark.label; };
+    if (list.size() < kMostEvents && std::ranges::none_of(list, is_same)) list.push_back(mark);
+  }
+  std::erase_if(findings, [&](const Mark& finding) { return std::ranges::count(marks, finding.x, &Mark::x) > 0; });
+  marks.insert(marks.end(), findings.begin(), findings.end());
+  return marks;
+}
+
+void add_events(Page& page, const std::vector<Event>& events) {
+  if (events.empty()) return;
+  page.section("What happened");
+  const auto is_routine = [&](const Event& event) { return events.size() > kMostEvents && event.kind == "checkpoint"; };
+  std::vector<Row> rows = {{"step", "event", "card", ""}};
+  for (const Event& event : events) {
+    if (is_routine(event) || (rows.size() > kMostEvents && &event != &events.back())) continue;
+    rows.push_back(
+        {std::to_string(event.step), event.kind, event.card ? std::to_string(*event.card) : "", event.message});
+  }
+  page.table(rows, "rlrl");
+  if (rows.size() <= events.size())
+    page.paragraph(fmt::format("{} more are in the output of --json.", events.size() + 1 - rows.size()));
+}
+
+}  // namespace
+
+std::string trained_axis(const RunResult& result, const std::string& quantity, const std::string& unit) {
+  const std::string remark =
+      unit + (unit.empty() || !result.miniature ? "" : ", ") + (result.miniature ? "miniature" : "");
+  return remark.empty() ? quantity : fmt::format("{} ({})", quantity, remark);
+}
+
+std::vector<Point> by_step(const RunResult& result, double StepRecord::*value) {
+  std::vector<Point> points;
+  for (const StepRecord& record : result.steps) {
+    const auto step = static_cast<double>(record.step);
+    if (!points.empty() && step <= points.back().x) points.push_back({step, NAN});
+    points.push_back({step, record.*value});
+  }
+  return points;
+}
+
+void add_training_sections(Page& page, const Scenario& scenario, const RunResult& result) {
+  if (result.steps.empty()) return add_events(page, result.events);
+  page.section("Training", origin_of(result));
+  if (const std::optional<Miniature>& small = result.miniature) {
+    page.paragraph(
+        fmt::format("These curves are not the full model's. They come from a miniature of {} parameters, with {} of "
+                    "width {}, and the same kind of plan and precision.",
+                    format_count(small->parameters), counted(small->layers, "layer"), small->hidden));
+  }
+  const ChartAxis steps{"optimizer step", Scale::whole_numbers};
+  std::vector<Mark> marks = marks_of(result.events);
+  Plot loss{"Loss",
+            steps,
+            {trained_axis(result, "loss", "nats")},
+            {{"loss", Colour::blue, Stroke::line, by_step(result, &StepRecord::loss)}},
+            marks};
+  if (const std::optional<double> entropy = result.data_entropy_nats) {
+    const auto [first, last] = std::ranges::minmax(result.steps, {}, &StepRecord::step);
+    loss.series.push_back({"the data's entropy, the lowest possible",
+                           Colour::grey,
+                           Stroke::dashed,
+                           {{1.0 * first.step, *entropy}, {1.0 * last.step, *entropy}}});
+  }
+  page.chart(loss);
+
+  for (Mark& mark : marks) mark.label.clear();
+  const auto add = [&](const std::string& title, const ChartAxis& axis, std::vector<Point> points) {
+    page.chart(Plot{title, steps, axis, {{title, Colour::blue, Stroke::line, std::move(points)}}, marks, 200});
+  };
+  add("Gradient norm, before clipping", {trained_axis(result, "norm"), Scale::logarithmic},
+      by_step(result, &StepRecord::grad_norm));
+  if (scenario.precision.loss_scale.rule != ScalerRule::none) {
+    std::vector<Point> powers = by_step(result, &StepRecord::loss_scale);
+    for (Point& point : powers) point.y = std::log2(point.y);
+    add("Loss scale", {trained_axis(result, "log₂ scale"), Scale::whole_numbers}, powers);
+  }
+  if (!scenario.faults.empty() || scenario.train.is_ragged() || scenario.recovery.has_policies()) {
+    page.section("Step by step", Origin::emulated);
+    add("Step time", {"time (s, emulated)", Scale::from_zero}, by_step(result, &StepRecord::step_s));
+    std::vector<Point> reserved;
+    for (const StepRecord& record : result.steps)
+      reserved.push_back({1.0 * record.step, in_gib(record.peak_reserved_bytes)});
+    add("Peak reserved on the fullest card", {"HBM (GiB, emulated)", Scale::from_zero}, reserved);
+  }
+  add_events(page, result.events);
+}
+
+}  // namespace shardlab::report

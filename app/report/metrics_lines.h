@@ -1,0 +1,16 @@
+// What --metrics streams: a line for each attempt at a step.
+#pragma once
+
+#include "training/resilience/step_loop.h"
+
+namespace shardlab::report {
+
+enum class MetricsFormat : std::uint8_t { json_lines, csv };
+
+/// Empty for JSON Lines.
+std::string metrics_header(MetricsFormat format);
+
+/// Empty for a set-up in which nothing happened.
+std::string metrics_line(MetricsFormat format, const WatchedAttempt& attempt, bool is_miniature);
+
+}  // namespace shardlab::report
