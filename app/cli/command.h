@@ -59,6 +59,7 @@ Command estimate_command();
 Command export_command();
 Command import_command();
 Command kernel_command();
+Command lesson_command();
 Command list_command();
 Command plan_command();
 Command run_command();

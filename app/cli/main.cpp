@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       run_command(),       drill_command(),      estimate_command(), plan_command(), import_command(), export_command(),
-      calibrate_command(), collective_command(), kernel_command(),   smi_command(),  list_command()};
+      calibrate_command(), collective_command(), kernel_command(),   smi_command(),  lesson_command(), list_command()};
   return all;
 }
 
@@ -28,8 +28,7 @@ const Command& require_command(const std::string& name) {
   if (const Command* command = find_command(name)) return *command;
   Names names;
   for (const Command& command : commands()) names.push_back(command.name);
-  const std::set<std::string> not_built = {"lesson"};
-  if (not_built.contains(name)) refuse("the {} command is not built yet; choose {}", name, one_of(names));
+
   if (name.starts_with('-')) {
     refuse("{} is not a command: {}start with {}, and put options after it", printable(name),
            did_you_mean(name, {"--help", "--version"}), one_of(names));

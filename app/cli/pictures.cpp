@@ -1,6 +1,7 @@
 #include "app/cli/pictures.h"
 
 #include "app/report/trace.h"
+#include "training/resilience/compiled.h"
 
 namespace shardlab::cli {
 

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "app/report/html/pages.h"
+#include "training/resilience/compiled.h"
 
 namespace shardlab::monitor {
 namespace {

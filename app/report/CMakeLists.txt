@@ -1,4 +1,4 @@
-add_room(report ROOMS api calibrate USES nlohmann_json::nlohmann_json)
+add_room(report ROOMS lessons calibrate USES nlohmann_json::nlohmann_json)
 
 find_file(SHARDLAB_CHART_JS chart.min.js PATHS /usr/share PATH_SUFFIXES javascript/chart.js REQUIRED
   NO_CMAKE_FIND_ROOT_PATH DOC "Chart.js 3, which reports embed; Debian has it in libjs-chart.js")

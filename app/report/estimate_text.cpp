@@ -102,6 +102,12 @@ std::string traffic_lines(const SentBytes& sent) {
   return labelled("sent", items);
 }
 
+std::string findings_text(const std::vector<Finding>& findings) {
+  std::string text = findings.empty() ? "" : "\nFindings, which `shardlab lesson KIND` explains:\n";
+  for (const Finding& finding : findings) text += paragraph(finding.message, "  " + finding.kind + ": ");
+  return text;
+}
+
 std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
   std::string text = scenario_text(scenario, estimate);
   for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
@@ -111,6 +117,7 @@ std::string estimate_text(const Scenario& scenario, const Estimate& estimate, in
           traffic_lines(estimate.sent) + load_lines(scenario, estimate);
   text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +
           likely_error_lines(scenario, estimate.likely_error);
+  text += findings_text(estimate.findings);
   if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
   return text;
 }

@@ -17,5 +17,7 @@ std::string speed_lines(const Estimate& estimate);
 std::string memory_lines(const MemoryBytes& memory);
 std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory);
 std::string traffic_lines(const SentBytes& sent);
+/// A section of its own, or nothing.
+std::string findings_text(const std::vector<Finding>& findings);
 
 }  // namespace shardlab::report

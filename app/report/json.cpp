@@ -55,6 +55,8 @@ static void to_json(Json& json, const MemoryHolder& holder) {
   json["bytes"] = holder.bytes;
 }
 
+void to_json(Json& json, const Finding& finding) { json = {{"kind", finding.kind}, {"message", finding.message}}; }
+
 static void to_json(Json& json, const Remedy& remedy) {
   json["settings"] = remedy.settings;
   json["step_s"] = remedy.step_s;
@@ -238,6 +240,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["load"] = or_null(estimate.load);
   json["ragged"] = or_null(estimate.ragged);
   json["bottleneck"] = estimate.bottleneck;
+  json["findings"] = estimate.findings;
   json["training"] = {{"tokens", tokens}, {"days", estimate.days_to_train(static_cast<double>(tokens))}};
   json["likely_error"] = or_null(estimate.likely_error);
   json["out_of_memory"] = or_null(estimate.out_of_memory);
@@ -252,6 +255,9 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["status"] = name_of(result.status);
   json["steps"] = result.steps;
   json["events"] = result.events;
+  json["findings"] = result.findings;
+  json["replica_losses"] = result.replica_losses;
+  json["gradient_error"] = or_null(result.gradient_error);
   json["clock_s"] = result.clock;
   json["goodput"] = result.clock.goodput();
   json["gradients"] = result.gradients;

@@ -8,6 +8,7 @@
 namespace shardlab {
 
 void to_json(nlohmann::ordered_json& json, const Event& event);
+void to_json(nlohmann::ordered_json& json, const Finding& finding);
 void to_json(nlohmann::ordered_json& json, const Miniature& miniature);
 void to_json(nlohmann::ordered_json& json, const RunClock& clock);
 void to_json(nlohmann::ordered_json& json, const StepRecord& record);

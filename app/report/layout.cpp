@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 namespace shardlab::report {
 namespace {
@@ -44,6 +46,24 @@ std::string labelled(std::string_view label, const std::vector<std::string>& ite
     line += items[index];
   }
   return text + line + "\n";
+}
+
+std::string wrapped(const std::string& lead, const std::vector<std::string>& words) {
+  std::string text;
+  std::string line = lead;
+  for (const std::string& word : words) {
+    if (line.size() > lead.size() && line.size() + 1 + word.size() > kLineWidth) {
+      text += line + "\n";
+      line.assign(lead.size(), ' ');
+    }
+    line += (line.size() > lead.size() ? " " : "") + word;
+  }
+  return text + line + "\n";
+}
+
+std::string paragraph(const std::string& sentences, const std::string& lead) {
+  std::istringstream stream(sentences);
+  return wrapped(lead, {std::istream_iterator<std::string>(stream), {}});
 }
 
 std::string counted(long long count, std::string_view one, std::string_view many) {

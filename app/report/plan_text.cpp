@@ -16,27 +16,6 @@
 namespace shardlab::report {
 namespace {
 
-constexpr std::size_t kWidth = 100;
-
-/// Breaks at spaces. The first line starts with `lead`, and the others with as many blanks.
-std::string wrapped(const std::string& lead, const Names& words) {
-  std::string text;
-  std::string line = lead;
-  for (const std::string& word : words) {
-    if (line.size() > lead.size() && line.size() + 1 + word.size() > kWidth) {
-      text += line + "\n";
-      line.assign(lead.size(), ' ');
-    }
-    line += (line.size() > lead.size() ? " " : "") + word;
-  }
-  return text + line + "\n";
-}
-
-std::string paragraph(const std::string& sentences, const std::string& lead = "") {
-  std::istringstream stream(sentences);
-  return wrapped(lead, {std::istream_iterator<std::string>(stream), {}});
-}
-
 std::string value_of(const Scenario& scenario, const std::string& key) {
   return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
 }

@@ -155,8 +155,8 @@ std::string RunText::event_line(const Event& event) {
 std::string RunText::summary(const RunResult& result, const HostUse& host) const {
   const bool has_faults = !scenario_->faults.empty();
   if (result.out_of_memory && (!has_faults || !result.out_of_memory->remedies.empty()))
-    return "\n" + out_of_memory_text(*result.out_of_memory);
-  std::string text = "\n";
+    return findings_text(result.findings) + "\n" + out_of_memory_text(*result.out_of_memory);
+  std::string text = findings_text(result.findings) + "\n";
   // Changes to the plan are checked only on a healthy job.
   if (result.out_of_memory) text += memory_failure_text(*result.out_of_memory) + "\n";
   text += outcome_line(*scenario_, result);

@@ -104,6 +104,9 @@ std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
                     fmt::format("as {} of {} on each replica",
                                 counted(scenario.micro_batches(), "micro-batch", "micro-batches"), plan.micro_batch)});
   text += samples_lines(scenario.train);
+  Names pitfalls;
+  for (const Pitfall& pitfall : scenario.pitfalls) pitfalls.emplace_back(name_of(pitfall.kind));
+  if (!pitfalls.empty()) text += labelled("pitfalls", pitfalls);
   for (const std::string& note : scenario.notes) text += labelled("note", {note});
   return text;
 }

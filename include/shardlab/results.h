@@ -98,6 +98,12 @@ struct RaggedBatches {
   std::int64_t longest_tokens = 0;  ///< of a sequence with its padding; the memory figures are for these
 };
 
+/// Something in the job that is usually a mistake. docs/lessons.md lists the kinds.
+struct Finding {
+  std::string kind;
+  std::string message;
+};
+
 /// A step in the steady state. With ragged batches the times are a typical step's, and only real tokens count.
 struct Estimate {
   std::int64_t parameters = 0;
@@ -115,6 +121,7 @@ struct Estimate {
   std::int64_t trainable_parameters = 0;    ///< with LoRA's adapters, which `parameters` leaves out
   std::optional<LoadPhase> load;            ///< only Job::estimate() gives it and the next
   std::optional<RaggedBatches> ragged;      ///< none where every sample has train.seq tokens
+  std::vector<Finding> findings;            ///< only from Job::estimate()
 
   /// In whole steps, with no failure and no checkpoint.
   [[nodiscard]] double days_to_train(double tokens) const {
@@ -163,7 +170,7 @@ struct Event {
   int step = 0;
   /// A fault's kind, a policy's name, `checkpoint`, `resumed`, `note`, `stopped`, or what a detector found: `overflow`,
   /// `non_finite`, `diverged`, `loss_spike`, `scale_at_floor`, `replicas_differ`, `out_of_memory`, `memory_high`,
-  /// `memory_growing`, `slow_card`, `slow_step`, `hung`, `lost_card` or `gave_up`.
+  /// `memory_growing`, `slow_card`, `slow_step`, `hung`, `lost_card`, `gave_up`, or one of those in docs/lessons.md.
   std::string kind;
   std::optional<int> card;
   std::string message;
@@ -210,6 +217,10 @@ struct RunResult {
   RunClock clock;
   std::vector<GradientStats> gradients;     ///< of the last step that was run, where the detectors are on
   std::optional<double> data_entropy_nats;  ///< of the built-in language: the lowest loss that can be reached
+  std::vector<Finding> findings;  ///< of the first plan and of any failed allocation; those of training are events
+  /// For each of `steps`, the loss of the first 16 data-parallel replicas that were really trained.
+  std::vector<std::vector<double>> replica_losses;
+  std::optional<double> gradient_error;  ///< of the first update, relative to that of one card in fp32
 };
 
 }  // namespace shardlab

@@ -41,7 +41,8 @@ struct ComputeSpec {
   double launch_s = 0;         ///< what each kernel costs on the card, however small
   double sustained_clock = 1;  ///< the share of the nominal clock that the card holds in a long run
   CoreSpec cores{};
-  double clock_hz = 0;  ///< nominal; only shown, and 0 where it is not known
+  double ai_cpu_bytes_per_s = 20e9;  ///< assumed; what an op reads and writes where the AI Cores have no kernel for it
+  double clock_hz = 0;               ///< nominal; only shown, and 0 where it is not known
 };
 
 enum class Wiring : std::uint8_t {

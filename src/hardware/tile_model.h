@@ -58,6 +58,9 @@ KernelCost tiled_cost(const CardSpec& card, const AttentionWork& work, const Til
                       const KernelOptions& options);
 KernelCost tiled_cost(const CardSpec& card, const VectorWork& work, const Tile& wanted, const KernelOptions& options);
 
+/// The tile whose operands take this much of the Unified Buffer.
+Tile tile_of_bytes(const VectorWork& work, int64_t bytes);
+
 /// The fastest of the tilings that a library would offer. All of them that fit are appended to `tried`, if given.
 KernelCost best_cost(const CardSpec& card, const GemmWork& work, const KernelOptions& options,
                      std::vector<KernelCost>* tried = nullptr);

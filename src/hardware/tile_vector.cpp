@@ -16,6 +16,10 @@ double staged_bytes_per_element(const VectorWork& work) {
 
 }  // namespace
 
+Tile tile_of_bytes(const VectorWork& work, int64_t bytes) {
+  return {static_cast<int64_t>(real(bytes) / staged_bytes_per_element(work))};
+}
+
 KernelCost tiled_cost(const CardSpec& card, const VectorWork& work, const Tile& wanted, const KernelOptions& options) {
   if (work.elements <= 0) return empty_kernel(card, work.hbm_bytes);
   const CoreSpec& cores = card.compute.cores;

@@ -130,6 +130,13 @@ struct PatchRuns {
   int head_dim = 0;
 };
 
+/// How a kernel is run on the card. The default is the best that a library would choose.
+struct Tuning {
+  bool on_ai_cpu = false;
+  bool double_buffer = true;
+  std::int32_t tile_bytes = 0;  ///< of a vector op, over all its operands
+};
+
 struct Op {
   OpKind kind = OpKind::move;
   std::vector<TensorId> inputs;
@@ -152,6 +159,8 @@ struct Op {
   bool centres = false;     ///< a norm subtracts the mean
   bool in_adapter = false;  ///< of LoRA
   float factor = 1;         ///< on a linear op's product
+
+  Tuning tuning;
 
   // Set by the lifetimes pass
   bool reuses_input = false;    ///< the first output takes over the memory of the first input

@@ -96,7 +96,8 @@ int64_t block_overhead(const Value& map, std::string_view key, int64_t multiple)
 
 void read_compute(const Value& map, CardSpec& card) {
   map.allow_only({"bf16", "saturates_fp16", "matrix_tflops", "matrix_fp32_tflops", "vector_fp32_tflops",
-                  "gemm_efficiency", "attention_efficiency", "clock", "sustained_clock", "launch", "host_launch"});
+                  "gemm_efficiency", "attention_efficiency", "ai_cpu_rate", "clock", "sustained_clock", "launch",
+                  "host_launch"});
   card.has_bf16 = map.at("bf16").flag();
   if (const Value* saturates = map.find("saturates_fp16")) card.saturates_fp16 = saturates->flag();
   card.compute.matrix_16bit_flops = flops(map.at("matrix_tflops"));
@@ -104,6 +105,7 @@ void read_compute(const Value& map, CardSpec& card) {
   card.compute.vector_flops = flops(map.at("vector_fp32_tflops"));
   card.compute.gemm_efficiency = share(map.at("gemm_efficiency"));
   card.compute.attention_efficiency = share(map.at("attention_efficiency"));
+  if (const Value* rate = map.find("ai_cpu_rate")) card.compute.ai_cpu_bytes_per_s = rate->bytes_per_s();
   if (const Value* clock = map.find("clock")) card.compute.clock_hz = clock->hertz();
   if (const Value* clock = map.find("sustained_clock")) card.compute.sustained_clock = share(*clock);
   card.compute.launch_s = map.at("launch").seconds();

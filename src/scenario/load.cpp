@@ -10,6 +10,7 @@
 #include "scenario/keys.h"
 #include "scenario/launches.h"
 #include "scenario/model_source.h"
+#include "scenario/pitfall_list.h"
 #include "scenario/plan_rules.h"
 #include "scenario/profile_file.h"
 #include "scenario/rules.h"
@@ -168,6 +169,11 @@ Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = fal
   if (has_model) {
     check_rules(plan_is_open ? with_plain_plan(scenario) : scenario, settings);
     if (!plan_is_open) check_faults(scenario, settings);
+    if (!plan_is_open) check_pitfalls(scenario, settings);
+    if (plan_is_open && !std::exchange(scenario.pitfalls, {}).empty()) {
+      scenario.notes.emplace_back("a search is of correct jobs, so it leaves the pitfalls out");
+      settings.erase("pitfalls");
+    }
   } else {
     scenario.notes.emplace_back(
         "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");

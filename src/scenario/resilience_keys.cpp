@@ -5,6 +5,7 @@
 
 #include "scenario/fault_list.h"
 #include "scenario/fields.h"
+#include "scenario/pitfall_list.h"
 
 namespace shardlab {
 namespace {
@@ -167,6 +168,7 @@ std::vector<Key> make_keys() {
       row("checkpoint.keep", integer(&Checkpointing::keep, 1, 1'000'000), "The newest checkpoints that are kept"),
       row("checkpoint.storage", storage(), "The emulated rate at which the whole job writes and reads them", saves),
       row("faults", fields::faults(), "What goes wrong in `run` and `drill`"),
+      row("pitfalls", fields::pitfalls(), "Mistakes that the job makes on purpose"),
       row("recovery.on_oom", policies(&R::on_oom, for_memory), "Tried in order when a card runs out of memory"),
       row("recovery.on_nan", policies(&R::on_nan, for_numbers), "Likewise on a non-finite loss or gradient"),
       row("recovery.on_spike", policies(&R::on_spike, for_numbers), "Likewise on a loss spike"),
@@ -190,7 +192,8 @@ std::vector<Key> make_keys() {
           uses({rewarm})),
       row("recovery.memory_threshold", number(&R::memory_threshold, 0, 1),
           "The share of the budget past which memory is reported"),
-      row("recovery.detect", detect(), "The detectors that read tensors", {}, "on with any fault or policy"),
+      row("recovery.detect", detect(), "The detectors that read tensors", {},
+          "in the first update; in every step with a fault, a pitfall or a policy"),
       row("strategies", strategies(), "What `drill` compares"),
   };
 }

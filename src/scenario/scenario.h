@@ -1,6 +1,7 @@
 // A scenario with every default filled in and every rule checked. docs/scenario.md describes the keys.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include <string>
@@ -11,6 +12,7 @@
 #include "scenario/fine_tuning.h"
 #include "scenario/framework.h"
 #include "scenario/model_shape.h"
+#include "scenario/pitfall.h"
 #include "scenario/resilience.h"
 
 namespace shardlab {
@@ -144,6 +146,7 @@ struct Scenario {
   Loading load;
   Checkpointing checkpoint;
   std::vector<Fault> faults;
+  std::vector<Pitfall> pitfalls;
   Recovery recovery;
   std::vector<Strategy> strategies;
   std::vector<AssumedDefault> defaults;
@@ -152,6 +155,7 @@ struct Scenario {
   std::set<std::string> imported;   ///< the keys that come from another tool's files: a baseline. None is in both
   std::vector<WrittenKey> written;  ///< both of those as they were loaded, in the order of the key table
 
+  [[nodiscard]] bool has(PitfallKind kind) const { return std::ranges::count(pitfalls, kind, &Pitfall::kind) > 0; }
   [[nodiscard]] int replicas() const { return cluster.cards / (plan.tp * plan.cp * plan.pp); }
   /// At the start of each sample.
   [[nodiscard]] int64_t image_tokens() const {

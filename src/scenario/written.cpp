@@ -60,6 +60,7 @@ std::string json_as_given(const std::string& key, const Setting& setting) {
                                           "precision.grad_dtype",
                                           "checkpoint.storage",
                                           "faults",
+                                          "pitfalls",
                                           "recovery.restart",
                                           "recovery.timeout",
                                           "strategies"};

@@ -127,6 +127,14 @@ class Browser(BinaryTest):
         self.assertEqual([series["name"] for series in overlaid], ["fault-free", "careful", "cheap"])
         self.open_report("drill", "llama2-7b-zero3", "--mtbf", "8h")
 
+    def test_lessons(self):
+        for name in ["first-update", "saturation", "rank-seeds", "hccs-pairs"]:
+            page = self.new_folder() / "lesson.html"
+            self.output("lesson", name, "--report", page)
+            self.visit(page.as_uri())
+            self.assert_sound(page.as_uri())
+            self.assertIn("The evidence", self.text_of("h2"))
+
     def test_names_stay_text(self):
         name = "</script><img src=x onerror=alert(1)>&amp;<!--"
         card = self.new_folder() / "<b>卡&.yaml"

@@ -42,7 +42,7 @@ class Probe {
     };
     const Workload workload{scenario_, program_, links_, *tokens_};
     const auto processes = single_process();
-    Executor executor(workload, *processes, Ledger::Limit::none, hook);
+    Executor executor(workload, *processes, Ledger::Limit::none, {hook});
     executor.run_step(0);
     return executor.run_step(1).record.loss;
   }

@@ -121,10 +121,10 @@ TEST(Overflow, OnOneCardSkipsTheStepOnAll) {
   const auto tokens = open_tokens(scenario.train, scenario.model.vocab, scenario.model.vocab);
   const Workload workload{scenario, program, links, *tokens};
   const auto processes = single_process();
-  Executor executor(workload, *processes, Ledger::Limit::none, [](const OpContext& c) {
-    if (c.control.orders().step == 1 && c.card == 7 && c.op.kind == OpKind::accumulate)
-      values_of(c.updated(0))[0] = INFINITY;
-  });
+  Executor executor(workload, *processes, Ledger::Limit::none, {[](const OpContext& c) {
+                      if (c.control.orders().step == 1 && c.card == 7 && c.op.kind == OpKind::accumulate)
+                        values_of(c.updated(0))[0] = INFINITY;
+                    }});
   executor.run_step(0);
   const std::string before = executor.weights_digest();
   EXPECT_TRUE(executor.run_step(1).record.skipped);

@@ -5,7 +5,7 @@
 #include "tests/support/jobs.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/predict/picture/step_picture.h"
+#include "training/resilience/compiled.h"
 
 namespace shardlab::testing {
 namespace {

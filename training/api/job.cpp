@@ -4,9 +4,9 @@
 #include "scenario/load.h"
 #include "training/api/bottleneck.h"
 #include "training/api/likely_error.h"
-#include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/predict/remedies.h"
+#include "training/predict/findings/findings.h"
+#include "training/resilience/pitfalls/rewrites.h"
 #include "training/resilience/step_loop.h"
 
 namespace shardlab {
@@ -20,12 +20,16 @@ Job Job::load(const std::vector<std::string>& sources, const std::vector<std::st
 }
 
 Estimate Job::estimate() const {
-  const Program program = compile(*scenario_);
+  const Program program = compile_with_pitfalls(*scenario_);
   const Links links(program, scenario_->cluster);
   Estimate estimate = estimate_program(*scenario_, program, links);
   estimate.load = estimate_load(*scenario_, program, links);
   estimate.ragged = estimate_raggedness(*scenario_, program, links, estimate.step_s);
-  if (estimate.out_of_memory) estimate.out_of_memory->remedies = find_remedies(*scenario_);
+  estimate.findings = examine({*scenario_, program, links, estimate});
+  if (estimate.out_of_memory) {
+    estimate.out_of_memory->remedies = remedies_despite_pitfalls(*scenario_);
+    std::ranges::copy(examine(*estimate.out_of_memory), std::back_inserter(estimate.findings));
+  }
   estimate.bottleneck = describe_bottleneck(program, scenario_->cluster, estimate);
   estimate.likely_error = likely_error(*scenario_);
   return estimate;

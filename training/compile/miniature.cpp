@@ -129,9 +129,12 @@ ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
 
 }  // namespace
 
+bool is_large_for_host(const Program& program) {
+  return program.model_parameters > kLargestParameters || program.model_flops_per_step > kLargestFlopsPerStep;
+}
+
 bool needs_miniature(const Scenario& scenario, const Program& program) {
-  return scenario.train.allow_miniature &&
-         (program.model_parameters > kLargestParameters || program.model_flops_per_step > kLargestFlopsPerStep);
+  return scenario.train.allow_miniature && is_large_for_host(program);
 }
 
 Scenario miniature_of(const Scenario& scenario) {

@@ -12,6 +12,9 @@ struct MiniatureSize {
   int64_t global_batch = 0;
 };
 
+/// Whether the program is past the size that the host trains whole unless it is told to.
+bool is_large_for_host(const Program& program);
+
 /// Whether the host should train a miniature in place of this program.
 bool needs_miniature(const Scenario& scenario, const Program& program);
 

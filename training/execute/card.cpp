@@ -6,11 +6,11 @@
 
 namespace shardlab {
 
-Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHook& after_op)
+Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHooks& hooks)
     : workload_(workload),
       program_(workload.program),
       index_(index),
-      after_op_(after_op),
+      hooks_(hooks),
       ledger_(program_, workload.scenario.cluster, program_.mesh.coordinate(Axis::pipeline, index), limit),
       tensors_(program_, index),
       messenger_(workload, index, transport),
@@ -22,6 +22,8 @@ void Card::begin(const StepOrders& orders) {
   const Stage& stage = program_.stage_of(index_);
   control_.begin(orders);
   watch_.begin_step();
+  first_saturation_.reset();
+  if (orders.inspects) inspection_ = {};
   if (workload_.scenario.train.sequences) positions_.clear();
   halts_ = std::ranges::count(orders.halted_cards, index_) > 0;
   actions_ = control_.state().updates > 0 ? &stage.resume : &stage.setup;
@@ -98,24 +100,34 @@ bool Card::start(const OpContext& context) {
   tensors_.enter(context.op, context.site, bindings, operands_);
   if (context.op.stream == Stream::to_host)
     messenger_.count_copy_to_host(static_cast<int64_t>(bytes_of(context.in(0))));
-  if (involves_other_cards(context.op.kind)) {
+  if (control_.orders().inspects) inspection_.before_op(context);
+  if (!involves_other_cards(context.op.kind)) {
+    hooks_.run_local(context);
+  } else if (hooks_.joins(context)) {
     messenger_.start(context, bindings);
   } else {
-    run_local_op(context);
+    messenger_.pass_over(context.op.group);
   }
   return true;
 }
 
 void Card::inspect_results(const OpContext& context) {
-  if (after_op_) after_op_(context);
-  if (workload_.scenario.cluster.card.saturates_fp16 && saturate_results(context)) control_.raise_overflow_flag();
-  if (workload_.scenario.recovery.detect.value_or(false)) watch_.after_op(context, call());
+  if (hooks_.after) hooks_.after(context);
+  if (const auto tensor = workload_.scenario.cluster.card.saturates_fp16 ? saturate_results(context) : std::nullopt) {
+    control_.raise_overflow_flag();
+    if (!first_saturation_) first_saturation_ = spot_of(context, call(), *tensor);
+  }
+  const bool detects = workload_.scenario.recovery.detect.value_or(false);
+  const bool inspects = control_.orders().inspects;
+  if (context.op.kind == OpKind::square_sum && (detects || inspects)) watch_.sum_gradients(context);
+  if (detects) watch_.after_op(context, call());
+  if (inspects) inspection_.after_op(context, call());
 }
 
-std::optional<Stall> Card::stall() const {
-  if (action_ == actions_->size() || exhaustion_) return std::nullopt;
+Stall Card::stall() const {
+  if (action_ == actions_->size() || exhaustion_) return {.card = index_, .has_finished = true};
   const Op& op = program_.blocks[call().block].ops[op_];
-  return Stall{index_, messenger_.awaited_card(), op.kind, op.group};
+  return {index_, messenger_.awaited_card(), op.kind, op.group, call(), {action_, call_, op_}};
 }
 
 }  // namespace shardlab

@@ -3,14 +3,21 @@
 #include <functional>
 
 #include "collectives/fabric.h"
+#include "training/execute/inspection.h"
 #include "training/execute/messenger.h"
-#include "training/execute/numerics_watch.h"
 #include "training/predict/ledger.h"
 
 namespace shardlab {
 
-/// Sees each op just after it has run, on the card's own thread, and may change its operands.
 using OpHook = std::function<void(const OpContext&)>;
+
+/// How faults and pitfalls reach a card. All are called on the card's own thread.
+struct OpHooks {
+  OpHook after;  ///< sees each op just after it has run, and may change its operands
+  OpHook run_local = run_local_op;
+  /// Whether the card takes part in a collective.
+  std::function<bool(const OpContext&)> joins = [](const OpContext& /*context*/) { return true; };
+};
 
 /// Where a card stands in a step that cannot end.
 struct Stall {
@@ -18,12 +25,17 @@ struct Stall {
   int awaited = 0;  ///< the card itself if it has stopped and waits for no one
   OpKind op = OpKind::move;
   Group group = Group::self;
+  Call call;
+  std::array<std::size_t, 3> place{};  ///< its action, call and op
+  bool has_finished = false;
+
+  [[nodiscard]] bool is_silent() const { return !has_finished && awaited == card; }
 };
 
 /// An emulated card: a place in its stage's actions, an HBM allocator and its tensors.
 class Card {
  public:
-  Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHook& after_op);
+  Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHooks& hooks);
 
   void begin(const StepOrders& orders);
   /// Runs until the step is over, a message is lacking or the HBM is full.
@@ -37,8 +49,9 @@ class Card {
   PerLinkClass<int64_t> take_sent_bytes() { return messenger_.take_sent_bytes(); }
 
   [[nodiscard]] const NumericsWatch& watch() const { return watch_; }
-  /// Nothing if it has finished the step.
-  [[nodiscard]] std::optional<Stall> stall() const;
+  [[nodiscard]] const Inspection& inspection() const { return inspection_; }
+  [[nodiscard]] const std::optional<Spot>& first_saturation() const { return first_saturation_; }
+  [[nodiscard]] Stall stall() const;
 
   /// For the training state, between steps.
   TensorStore& tensors() { return tensors_; }
@@ -56,7 +69,7 @@ class Card {
   const Workload& workload_;
   const Program& program_;
   int index_;
-  const OpHook& after_op_;
+  const OpHooks& hooks_;
   Ledger ledger_;
   TensorStore tensors_;
   Messenger messenger_;
@@ -64,6 +77,8 @@ class Card {
   std::map<int, TokenPositions> positions_;  ///< by micro-batch
   RoutingTally routing_;
   NumericsWatch watch_;
+  Inspection inspection_;
+  std::optional<Spot> first_saturation_;
   Operands operands_;
   std::optional<Exhaustion> exhaustion_;
 

@@ -14,6 +14,7 @@ struct CardReport {
   StepReport step;
   PerLinkClass<int64_t> sent_bytes{};
   ControlState control;
+  LossSum loss;
 };
 
 /// What a card received, another made before it.
@@ -32,13 +33,13 @@ std::string name_of_unit(const Program& program, const GradientSums& sums) {
 
 }  // namespace
 
-Executor::Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHook after_op)
+Executor::Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHooks hooks)
     : workload_(workload),
       processes_(processes),
-      after_op_(std::move(after_op)),
+      hooks_(std::move(hooks)),
       fabric_(processes, workload.program.mesh.cards()) {
   for (const int card : fabric_.local_cards()) {
-    cards_.try_emplace(card, workload, card, fabric_.transport(), limit, after_op_);
+    cards_.try_emplace(card, workload, card, fabric_.transport(), limit, hooks_);
   }
 }
 
@@ -58,37 +59,55 @@ StepReport Executor::run_step(const StepOrders& orders) {
                         card.routing(),
                         card.exhaustion(),
                         !finished,
-                        card.watch().first_non_finite()},
+                        card.watch().first_non_finite(),
+                        card.first_saturation()},
                        card.take_sent_bytes(),
-                       control.state()});
+                       control.state(),
+                       control.own_loss()});
   }
   reports = share(processes_, reports);
   std::ranges::sort(reports, {}, &CardReport::card);
 
   StepReport all = reports.front().step;
   all.routing = {};
+  all.least_norm = all.most_norm = all.record.grad_norm;
+  const Mesh& mesh = workload_.program.mesh;
+  std::vector<LossSum> sums(mesh.size(Axis::data));
   for (const CardReport& report : reports) {
     all.routing.experts += report.step.routing.experts;
     all.routing.cards += report.step.routing.cards;
     all.routing.routings += report.step.routing.routings;
     all.memory = fuller(all.memory, report.step.memory);
     keep_most(all.sent, report.sent_bytes);
+    all.least_norm = std::min(all.least_norm, report.step.record.grad_norm);
+    all.most_norm = std::max(all.most_norm, report.step.record.grad_norm);
+    LossSum& sum = sums[mesh.coordinate(Axis::data, report.card)];
+    sum = {sum.loss + report.loss.loss, sum.tokens + report.loss.tokens};
+    if (!all.first_saturation) all.first_saturation = report.step.first_saturation;
     if (!all.exhaustion) all.exhaustion = report.step.exhaustion;
     const std::optional<NonFinite>& found = report.step.first_non_finite;
     if (found && (!all.first_non_finite || comes_first(*found, *all.first_non_finite))) all.first_non_finite = found;
   }
+  replica_losses_.clear();
+  for (const LossSum& sum : sums) replica_losses_.push_back(sum.loss / static_cast<double>(sum.tokens));
   control_ = reports.front().control;
-  ensure(finished || all.exhaustion || !orders.halted_cards.empty(), "the cards wait for each other in step {}",
-         orders.step);
   return all;
 }
 
 std::vector<Stall> Executor::stalls() {
   std::vector<Stall> own;
-  for (const auto& [index, card] : cards_) {
-    if (const std::optional<Stall> stall = card.stall()) own.push_back(*stall);
-  }
+  own.reserve(cards_.size());
+  for (const auto& [index, card] : cards_) own.push_back(card.stall());
   return share(processes_, own);
+}
+
+InspectionTotals Executor::inspection() {
+  std::vector<InspectionTotals> own;
+  own.reserve(cards_.size());
+  for (const auto& [index, card] : cards_) own.push_back(card.inspection().totals());
+  InspectionTotals all;
+  for (const InspectionTotals& part : share(processes_, own)) all.add(part);
+  return all;
 }
 
 std::vector<GradientStats> Executor::gradient_stats() {

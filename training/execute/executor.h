@@ -15,6 +15,9 @@ struct StepReport {
   std::optional<Exhaustion> exhaustion;       ///< of the lowest card that ran out; no further step can run
   bool is_stalled = false;                    ///< likewise
   std::optional<NonFinite> first_non_finite;  ///< on the lowest card that made one itself, where the detectors are on
+  std::optional<Spot> first_saturation;
+  double least_norm = 0;  ///< that any card clipped by
+  double most_norm = 0;
 };
 
 /// A card whose slice of the weights differs from most copies of it.
@@ -27,15 +30,20 @@ struct ReplicaMismatch {
 class Executor {
  public:
   /// The workload must outlive it.
-  Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHook after_op = {});
+  Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHooks hooks = {});
 
   /// Step 0 is the set-up.
   StepReport run_step(int step) { return run_step(StepOrders{.step = step, .batch = step}); }
   StepReport run_step(const StepOrders& orders);
 
   // Of the last step
-  std::vector<Stall> stalls();
+  std::vector<Stall> stalls();  ///< of every card
+  [[nodiscard]] const std::vector<double>& replica_losses() const { return replica_losses_; }
   std::vector<GradientStats> gradient_stats();
+
+  // Of the last step that was inspected
+  InspectionTotals inspection();
+  std::optional<ReplicaMismatch> find_gradient_mismatch();
 
   // Between steps
   [[nodiscard]] ControlState control_state() const { return control_; }
@@ -53,10 +61,11 @@ class Executor {
  private:
   const Workload& workload_;
   Processes& processes_;
-  OpHook after_op_;
+  OpHooks hooks_;
   Fabric fabric_;
   std::map<int, Card> cards_;
   ControlState control_;
+  std::vector<double> replica_losses_;
 };
 
 }  // namespace shardlab

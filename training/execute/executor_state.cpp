@@ -40,12 +40,6 @@ std::optional<std::pair<BucketPlace, int64_t>> first_layer_weight(const Program&
   return std::nullopt;
 }
 
-struct SliceHash {
-  BucketPlace place;
-  int first_holder = 0;
-  std::uint64_t hash = 0;
-};
-
 /// The two ends of a pipeline keep a tied table in different buckets, so they are not compared.
 int first_holder(const Program& program, const BucketPlace& place) {
   int card = place.card;
@@ -53,6 +47,22 @@ int first_holder(const Program& program, const BucketPlace& place) {
     if (group != Group::embedding) card = program.mesh.member(group, card, 0);
   }
   return card;
+}
+
+std::optional<ReplicaMismatch> find_mismatch(const Program& program, const std::vector<SliceHash>& hashes) {
+  std::map<std::array<int, 3>, std::vector<SliceHash>> copies;
+  for (const SliceHash& each : hashes) {
+    copies[{first_holder(program, each.place), each.place.bucket, each.place.layer}].push_back(each);
+  }
+  for (const auto& entry : copies) {
+    const std::vector<SliceHash>& all = entry.second;
+    const auto agreeing = [&](const SliceHash& each) { return std::ranges::count(all, each.hash, &SliceHash::hash); };
+    const SliceHash& odd = *std::ranges::min_element(all.rbegin(), all.rend(), {}, agreeing);
+    const std::vector<SliceRun> runs =
+        agreeing(odd) < std::ssize(all) ? runs_of_slice(program, odd.place) : std::vector<SliceRun>{};
+    if (!runs.empty()) return ReplicaMismatch{odd.place.card, runs.front().patch.name};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -100,24 +110,17 @@ std::optional<ReplicaMismatch> Executor::find_replica_mismatch() {
   std::vector<SliceHash> own;
   for (auto& [index, card] : cards_) {
     for (const BucketPlace& place : places_on(program, index)) {
-      const std::span<const float> slice = slice_of(card, program.buckets[place.bucket].master, place);
-      const std::string_view bytes(reinterpret_cast<const char*>(slice.data()), slice.size_bytes());
-      own.push_back({place, first_holder(program, place), std::hash<std::string_view>{}(bytes)});
+      own.push_back({place, hash_of(card.tensors().find(program.buckets[place.bucket].master, {place.layer}))});
     }
   }
-  std::map<std::array<int, 3>, std::vector<SliceHash>> copies;
-  for (const SliceHash& each : share(processes_, own)) {
-    copies[{each.first_holder, each.place.bucket, each.place.layer}].push_back(each);
-  }
-  for (const auto& entry : copies) {
-    const std::vector<SliceHash>& all = entry.second;
-    const auto agreeing = [&](const SliceHash& each) { return std::ranges::count(all, each.hash, &SliceHash::hash); };
-    const SliceHash& odd = *std::ranges::min_element(all.rbegin(), all.rend(), {}, agreeing);
-    const std::vector<SliceRun> runs =
-        agreeing(odd) < std::ssize(all) ? runs_of_slice(program, odd.place) : std::vector<SliceRun>{};
-    if (!runs.empty()) return ReplicaMismatch{odd.place.card, runs.front().patch.name};
-  }
-  return std::nullopt;
+  return find_mismatch(program, share(processes_, own));
+}
+
+std::optional<ReplicaMismatch> Executor::find_gradient_mismatch() {
+  std::vector<SliceHash> own;
+  for (const auto& [index, card] : cards_)
+    std::ranges::copy(card.inspection().gradient_hashes(), std::back_inserter(own));
+  return find_mismatch(workload_.program, share(processes_, own));
 }
 
 void Executor::flip_weight_bit(int card, int bit) {

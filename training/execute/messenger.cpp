@@ -26,6 +26,16 @@ const Rounds& Messenger::rounds_of(Group group, const Collective& call) {
   return known->second;
 }
 
+int Messenger::tag_of(Group group) const {
+  constexpr int kTags = kGroups + 2;  // with the two directions of a pipeline
+  return static_cast<int>(group) + kTags * passed_over_[static_cast<int>(group)];
+}
+
+void Messenger::pass_over(Group group) {
+  results_.clear();
+  ++passed_over_[static_cast<int>(group)];
+}
+
 void Messenger::start(const OpContext& c, const Bindings& bindings) {
   const Op& op = c.op;
   results_.clear();
@@ -33,7 +43,7 @@ void Messenger::start(const OpContext& c, const Bindings& bindings) {
   if (op.counts != kNoTensor) return start_routed(c);
   const Collective call = collective_of(workload_.program, op, bindings);
   std::byte* buffer = op.updates.empty() ? fill_buffer(c, call) : c.updated(0).data;
-  exchange_.emplace(endpoint_, rounds_of(op.group, call), static_cast<int>(op.group), buffer, call.dtype);
+  exchange_.emplace(endpoint_, rounds_of(op.group, call), tag_of(op.group), buffer, call.dtype);
 }
 
 std::byte* Messenger::fill_buffer(const OpContext& c, const Collective& call) {
@@ -95,7 +105,7 @@ void Messenger::start_routed(const OpContext& c) {
   results_.push_back({c.op.inverse ? 0 : held_start, bytes_in(c.out(0))});
   own_rounds_ = {c.op.inverse ? Round{held, sorted} : Round{sorted, held}};
   copy_own_transfers(own_rounds_[0], size);
-  exchange_.emplace(endpoint_, own_rounds_, static_cast<int>(Group::expert), staging_.data(), c.in(0).dtype);
+  exchange_.emplace(endpoint_, own_rounds_, tag_of(Group::expert), staging_.data(), c.in(0).dtype);
 }
 
 void Messenger::copy_own_transfers(Round& round, int64_t element_size) {

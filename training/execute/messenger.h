@@ -15,6 +15,9 @@ class Messenger {
   Messenger(const Workload& workload, int card, Transport& transport);
 
   void start(const OpContext& context, const Bindings& bindings);
+  /// Leaves a collective out. Libraries pair a group's collectives by their order, so the card's later ones then match
+  /// only those of cards that have left as many out.
+  void pass_over(Group group);
   /// True once the op is complete.
   bool advance();
 
@@ -30,6 +33,7 @@ class Messenger {
     std::span<std::byte> destination;
   };
 
+  [[nodiscard]] int tag_of(Group group) const;
   const Rounds& rounds_of(Group group, const Collective& call);
   /// Puts the input where the collective expects it, and returns the buffer.
   std::byte* fill_buffer(const OpContext& context, const Collective& call);
@@ -41,6 +45,7 @@ class Messenger {
   const Mesh& mesh_;
   Endpoint endpoint_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, Rounds> known_rounds_;
+  std::array<int, kGroups> passed_over_{};
   std::optional<Exchange> exchange_;
   std::vector<std::byte> staging_;  ///< stands for the communicator's own buffer
   std::vector<Result> results_;

@@ -33,7 +33,6 @@ void for_each_result(const OpContext& c, Visit visit) {
 }  // namespace
 
 void NumericsWatch::after_op(const OpContext& c, const Call& call) {
-  if (c.op.kind == OpKind::square_sum) sum_gradients(c);
   for_each_result(c, [&](TensorId id, kernels::Matrix result) {
     if (first_) return;
     const double squares = kernels::sum_of_squares(result);
@@ -44,7 +43,7 @@ void NumericsWatch::after_op(const OpContext& c, const Call& call) {
     // The squares of finite values can overflow too.
     if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
     const bool is_nan = std::ranges::none_of(values, [](float value) { return std::isinf(value); });
-    first_ = {c.card, call, c.site.micro_batch, c.op.kind, c.op.phase, id, is_nan};
+    first_ = {spot_of(c, call, id), is_nan};
   });
 }
 
@@ -58,7 +57,8 @@ void NumericsWatch::sum_gradients(const OpContext& c) {
 
   const kernels::Matrix wide = accumulator_like(c.in(0));
   kernels::convert(c.in(0), wide);
-  const float smallest = scenario.precision.dtype == DType::fp16 ? 0x1p-14F : std::numeric_limits<float>::min();
+  const float smallest =
+      scenario.precision.dtype == DType::fp16 ? kSmallestNormalFp16 : std::numeric_limits<float>::min();
   for (const SliceRun& run : runs_of_slice(c.program(), {c.card, c.op.bucket, c.site.layer})) {
     for (const float scaled : values_of(wide).subspan(run.in_slice, run.count)) {
       const double size = std::abs(scaled) / c.control.loss_scale();
@@ -70,16 +70,16 @@ void NumericsWatch::sum_gradients(const OpContext& c) {
   }
 }
 
-bool saturate_results(const OpContext& context) {
+std::optional<TensorId> saturate_results(const OpContext& context) {
   constexpr std::uint16_t kSign = 0x8000;
   constexpr std::uint16_t kInfinity = 0x7C00;
-  bool saturated = false;
-  for_each_result(context, [&](TensorId /*id*/, kernels::Matrix result) {
+  std::optional<TensorId> saturated;
+  for_each_result(context, [&](TensorId id, kernels::Matrix result) {
     if (result.dtype != DType::fp16) return;
     for (std::uint16_t& bits : std::span(reinterpret_cast<std::uint16_t*>(result.data), result.elements())) {
       if ((bits & kInfinity) != kInfinity) continue;
       bits = (bits & ~kSign) == kInfinity ? bits - 1 : 0;
-      saturated = true;
+      saturated = saturated.value_or(id);
     }
   });
   return saturated;

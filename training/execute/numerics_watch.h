@@ -4,14 +4,24 @@
 
 namespace shardlab {
 
-/// The first result of a step on one card that was not finite. Plain bytes, as is the next.
-struct NonFinite {
+inline constexpr float kSmallestNormalFp16 = 0x1p-14F;
+
+/// One result of one op. Plain bytes, as are the next two.
+struct Spot {
   int card = 0;
   Call call;
   int micro_batch = 0;
   OpKind op = OpKind::move;
   Phase phase = Phase::forward;
   TensorId tensor = kNoTensor;
+};
+
+inline Spot spot_of(const OpContext& c, const Call& call, TensorId tensor) {
+  return {c.card, call, c.site.micro_batch, c.op.kind, c.op.phase, tensor};
+}
+
+/// The first result of a step on one card that was not finite.
+struct NonFinite : Spot {
   bool is_nan = false;  ///< an overflow starts as an infinity
 };
 
@@ -30,18 +40,17 @@ class NumericsWatch {
  public:
   void begin_step() { *this = {}; }
   void after_op(const OpContext& context, const Call& call);
+  void sum_gradients(const OpContext& context);
 
   [[nodiscard]] const std::optional<NonFinite>& first_non_finite() const { return first_; }
   [[nodiscard]] const std::vector<GradientSums>& gradient_sums() const { return sums_; }
 
  private:
-  void sum_gradients(const OpContext& context);
-
   std::optional<NonFinite> first_;
   std::vector<GradientSums> sums_;
 };
 
-/// What a card that saturates does to an op's fp16 results. True if it had to.
-bool saturate_results(const OpContext& context);
+/// What a card that saturates does to an op's fp16 results. Gives the first that it had to change.
+std::optional<TensorId> saturate_results(const OpContext& context);
 
 }  // namespace shardlab

@@ -12,6 +12,8 @@ namespace shardlab {
 struct TokenPositions {
   TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence);
 
+  [[nodiscard]] int64_t scored_rows() const { return std::ssize(by_row) - std::ssize(masked_rows); }
+
   Bindings bindings;
   std::vector<std::int32_t> in_sequence;  ///< of the card's tokens of any one sequence, ascending
   std::vector<std::int32_t> by_row;       ///< each row's place in its sample

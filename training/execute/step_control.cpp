@@ -41,6 +41,7 @@ void StepControl::restore(const ControlState& state) {
 void StepControl::begin(const StepOrders& orders) {
   orders_ = orders;
   overflow_flag_ = false;
+  own_loss_ = {};
   if (orders.step > 0) scored_tokens_ = std::max<int64_t>(1, shardlab::scored_tokens(train_, orders.batch));
 }
 

@@ -22,7 +22,14 @@ struct StepOrders {
   double lr_factor = 1;
   double clip_factor = 1;
   bool applies_non_finite = false;  ///< where no scaler would skip it
+  bool inspects = false;            ///< see inspection.h
   std::vector<int> halted_cards;    ///< which stop before their first backward pass
+};
+
+/// Over some of a step's tokens.
+struct LossSum {
+  double loss = 0;
+  int64_t tokens = 0;
 };
 
 struct ControlState {
@@ -44,6 +51,8 @@ class StepControl {
   void raise_overflow_flag() { overflow_flag_ = true; }
   [[nodiscard]] bool overflow_flag() const { return overflow_flag_; }
 
+  void add_own_loss(LossSum part) { own_loss_ = {own_loss_.loss + part.loss, own_loss_.tokens + part.tokens}; }
+  [[nodiscard]] LossSum own_loss() const { return own_loss_; }
   /// `totals` has the columns that op.h names.
   void decide(std::span<const float> totals);
 
@@ -66,6 +75,7 @@ class StepControl {
   StepOrders orders_;
   int64_t scored_tokens_ = 1;
   bool overflow_flag_ = false;
+  LossSum own_loss_;
 };
 
 }  // namespace shardlab

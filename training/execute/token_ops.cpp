@@ -42,7 +42,9 @@ void add_positions(const OpContext& c) {
 /// Every tensor rank finds the same loss.
 void add_to_loss(const OpContext& c) {
   const double loss = kernels::cross_entropy(c.in(0), c.out(0), c.positions.masked_rows);
-  if (tensor_rank(c) == 0) values_of(c.updated(0))[kLossTotal] += static_cast<float>(loss);
+  if (tensor_rank(c) > 0) return;
+  values_of(c.updated(0))[kLossTotal] += static_cast<float>(loss);
+  c.control.add_own_loss({loss, c.positions.scored_rows()});
 }
 
 kernels::VocabSlice vocab_slice(const OpContext& c) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/units.h"
-#include "hardware/kernel_cost.h"
+#include "hardware/tile_model.h"
 
 namespace shardlab {
 namespace {
@@ -114,7 +114,13 @@ class KernelTimer {
   }
 
   [[nodiscard]] double vector(TensorId main) const {
-    return kernel_seconds(card_, VectorWork{.elements = elements(main), .hbm_bytes = traffic_bytes()});
+    const VectorWork work{.elements = elements(main), .hbm_bytes = traffic_bytes()};
+    const Tuning& tuning = op_.tuning;
+    if (tuning.on_ai_cpu)
+      return card_.compute.launch_s + static_cast<double>(work.hbm_bytes) / card_.compute.ai_cpu_bytes_per_s;
+    const KernelOptions options{card_.compute.sustained_clock, tuning.double_buffer};
+    if (tuning.tile_bytes == 0) return best_cost(card_, work, options).seconds;
+    return tiled_cost(card_, work, tile_of_bytes(work, tuning.tile_bytes), options).seconds;
   }
 
   const Program& program_;

@@ -1,17 +1,21 @@
 #pragma once
 
-#include "training/compile/compile.h"
-#include "training/predict/links.h"
+#include "training/predict/picture/step_picture.h"
+#include "training/resilience/pitfalls/rewrites.h"
 
 namespace shardlab {
 
 struct Compiled {
   explicit Compiled(Scenario job)
-      : scenario(std::move(job)), program(compile(scenario)), links(program, scenario.cluster) {}
+      : scenario(std::move(job)), program(compile_with_pitfalls(scenario)), links(program, scenario.cluster) {}
 
   Scenario scenario;
   Program program;
   Links links;
 };
+
+inline StepPicture picture_step(const Scenario& scenario) {
+  return picture_step(scenario, compile_with_pitfalls(scenario));
+}
 
 }  // namespace shardlab

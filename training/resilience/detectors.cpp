@@ -14,6 +14,8 @@ constexpr std::size_t kLossesRemembered = 5;
 constexpr std::size_t kFewestLosses = 3;
 constexpr std::size_t kGrowthReadings = 3;
 constexpr int kOverflowsWhenStuck = 3;
+constexpr double kScaleFall = 16;
+constexpr double kNormSpike = 5;
 constexpr double kSlowStep = 1.05;
 constexpr std::size_t kCardsListed = 4;
 constexpr std::size_t kWaitsListed = 3;
@@ -84,6 +86,24 @@ std::optional<Event> Detectors::on_replicas(const std::optional<ReplicaMismatch>
                fmt::format("its copy of the weights from {} on differs from the others'", mismatch->parameter)};
 }
 
+std::optional<Event> Detectors::on_gradient_norm(double norm) {
+  const double before = recent_norms_.empty() ? 0 : std::ranges::min(recent_norms_);
+  recent_norms_.push_back(norm);
+  if (recent_norms_.size() > kLossesRemembered) recent_norms_.pop_front();
+  if (!begins("gradient spike", before > 0 && norm > kNormSpike * before)) return std::nullopt;
+  return Event{.kind = "gradient_spike",
+               .message = fmt::format("the gradient norm is {:.3g}, from {:.3g} a few steps ago", norm, before)};
+}
+
+std::optional<Event> Detectors::on_scale(const StepRecord& record) {
+  if (!record.skipped) last_clean_scale_ = record.loss_scale;
+  if (!begins("scale falling", record.loss_scale * kScaleFall <= last_clean_scale_)) return std::nullopt;
+  return Event{.kind = "scale_falling",
+               .message = fmt::format(
+                   "the loss scale has fallen from {} to {} with no clean step, so the overflows may not depend on it",
+                   last_clean_scale_, record.loss_scale)};
+}
+
 bool Detectors::scale_is_stuck(const LossScale& settings, const StepRecord& record) {
   const bool at_floor = settings.rule == ScalerRule::fixed || record.loss_scale <= std::max(settings.min, 1.0);
   overflows_at_floor_ = record.skipped && at_floor ? overflows_at_floor_ + 1 : 0;
@@ -105,6 +125,30 @@ void remember_loss(std::vector<double>& recent_losses, double loss) {
   if (recent_losses.size() > kLossesRemembered) recent_losses.erase(recent_losses.begin());
 }
 
+std::string place_of(const Program& program, const Spot& spot) {
+  return fmt::format("{}, from {} in the {}", program.tensors[spot.tensor].name, name_of(spot.op),
+                     program.name_of_call(spot.call, program.stage_of(spot.card)));
+}
+
+std::optional<Event> find_skipped_collective(const Program& program, const std::vector<Stall>& stalls) {
+  const auto where = [&](const Stall& stall) {
+    return fmt::format("{} in the {}", name_of(stall.op),
+                       program.name_of_call(stall.call, program.stage_of(stall.card)));
+  };
+  for (const Stall& waiting : stalls) {
+    if (waiting.has_finished || !is_collective(waiting.op)) continue;
+    const Stall& other = *std::ranges::find(stalls, waiting.awaited, &Stall::card);
+    const bool is_ahead =
+        &program.stage_of(other.card) == &program.stage_of(waiting.card) && other.place > waiting.place;
+    if (!other.has_finished && !is_ahead) continue;
+    return Event{0, "collective_skipped", other.card,
+                 fmt::format("it {}, and never joined the {} where card {} waits for it",
+                             other.has_finished ? "has ended the step" : "has gone on to the " + where(other),
+                             where(waiting), waiting.card)};
+  }
+  return std::nullopt;
+}
+
 std::string describe(const Program& program, const NonFinite& first) {
   const std::string place = program.name_of_call(first.call, program.stage_of(first.card));
   return fmt::format("{} in the {}, micro-batch {}, gave {} in {}", name_of(first.op), place, first.micro_batch,
@@ -113,12 +157,12 @@ std::string describe(const Program& program, const NonFinite& first) {
 
 std::string describe(const std::vector<Stall>& stalls) {
   const auto is_silent = [&](int card) {
-    return std::ranges::any_of(stalls, [&](const Stall& each) { return each.card == card && each.awaited == card; });
+    return std::ranges::any_of(stalls, [&](const Stall& each) { return each.card == card && each.is_silent(); });
   };
   // Those who wait for the silent card itself come first.
   std::map<std::tuple<bool, int, OpKind, Group>, std::vector<int>> waiters;
   for (const Stall& stall : stalls) {
-    if (stall.awaited == stall.card) continue;
+    if (stall.has_finished || stall.is_silent()) continue;
     waiters[{!is_silent(stall.awaited), stall.awaited, stall.op, stall.group}].push_back(stall.card);
   }
   std::vector<std::string> parts;

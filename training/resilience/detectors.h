@@ -16,6 +16,10 @@ class Detectors {
   std::vector<Event> on_time(const TimedStep& timed);
   std::optional<Event> on_replicas(const std::optional<ReplicaMismatch>& mismatch);
 
+  /// For a step whose gradient is finite.
+  std::optional<Event> on_gradient_norm(double norm);
+  /// Overflows are usual while a scale first comes down, and singly after that.
+  std::optional<Event> on_scale(const StepRecord& record);
   /// Whether this overflow is one of several in a row that no lower scale can answer.
   bool scale_is_stuck(const LossScale& settings, const StepRecord& record);
 
@@ -28,12 +32,20 @@ class Detectors {
 
   std::set<std::string> standing_;
   std::deque<int64_t> resident_bytes_;
+  std::deque<double> recent_norms_;
+  double last_clean_scale_ = 0;
   int overflows_at_floor_ = 0;
 };
 
 /// An event if the loss is far above the recent ones.
 std::optional<Event> find_spike(const Recovery& settings, const std::vector<double>& recent_losses, double loss);
 void remember_loss(std::vector<double>& recent_losses, double loss);
+
+/// "q, from linear in the layer forward (layer 2)"
+std::string place_of(const Program& program, const Spot& spot);
+
+/// A card that has gone past a collective in which another waits for it, and where the two are.
+std::optional<Event> find_skipped_collective(const Program& program, const std::vector<Stall>& stalls);
 
 /// "linear in the layer forward (layer 2), micro-batch 0, gave an infinity in q"
 std::string describe(const Program& program, const NonFinite& first);

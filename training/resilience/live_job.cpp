@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "training/resilience/costs.h"
+#include "training/resilience/pitfalls/swaps.h"
 
 namespace shardlab {
 namespace {
@@ -34,21 +35,27 @@ LiveJob::LiveJob(const Scenario& scenario, Processes& processes, bool resume, st
   saved_step_ = progress_.step;
   first_updates_ = progress_.updates;
   healthy_step_s_ = timer_->time({}, {}).time.step_s;
-  reload(std::nullopt);
+  reload(std::nullopt, true);
 }
 
 void LiveJob::use(Scenario scenario) {
-  scenario.recovery.detect =
-      original_.recovery.detect.value_or(!original_.faults.empty() || original_.recovery.has_policies());
+  scenario.recovery.detect = original_.recovery.detect.value_or(
+      !original_.faults.empty() || !original_.pitfalls.empty() || original_.recovery.has_policies());
   memory_before_attempt_.reset();
   memory_.reset();
   full_ = std::make_shared<const Compiled>(std::move(scenario));
   timer_ = std::make_unique<StepTimer>(*full_);
 }
 
-void LiveJob::reload(const std::optional<Snapshot>& snapshot) {
+void LiveJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage) {
   trainer_.reset();
   std::optional<WholeState> state = snapshot ? assemble(*snapshot, processes_) : resumed_;
+  updates_saved_ = state ? state->progress.updates : 0;
+  if (state && from_storage && original_.has(PitfallKind::weights_only_resume)) {
+    keep_only_weights(*state);
+    // The work so far still counts, though Adam has forgotten it.
+    first_updates_ = -std::clamp<int64_t>(updates_saved_ - first_updates_, 0, std::ssize(work_by_update_));
+  }
   if (state) {
     progress_.step = state->progress.step;
     progress_.updates = state->progress.updates;
@@ -94,10 +101,12 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
   }
   StepOrders orders = orders_for(progress_.step + 1);
   orders.applies_non_finite = applies_non_finite;
+  orders.inspects = inspects_next_step();
   const int cards = full_->scenario.cluster.cards;
   Attempt attempt{orders.step, faults_.draw(orders.step, orders.batch, cards)};
   StepReport& report = attempt.report = trainer_->run_step(orders, attempt.strikes);
 
+  attempt.orders = orders;
   const bool finished = !report.exhaustion && !report.is_stalled;
   if (finished && replayed_memory() != nullptr) {
     report.exhaustion = memory_->run_step(orders.step, orders.batch, report.outcome, attempt.strikes);
@@ -105,6 +114,7 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
   } else if (miniature_) {
     report.memory = memory_->summary();
   }
+  has_inspected_ |= finished && !report.exhaustion && std::isfinite(report.record.grad_norm);
   attempt.timed = timer_->time(finished ? report.outcome : StepOutcome{}, attempt.strikes, orders.batch);
   batch_work_ = attempt.timed.healthy.step_s / timer_->time({}, {}).time.step_s;
   report.record.step_s = attempt.timed.time.step_s;
@@ -167,7 +177,7 @@ bool LiveJob::roll_back(std::size_t age, std::optional<Scenario> restart_as) {
   }
   wait(storage_seconds());
   saved_step_ = target.progress.step;
-  reload(target);
+  reload(target, restart_as.has_value());
   return true;
 }
 

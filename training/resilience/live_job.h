@@ -15,6 +15,7 @@ struct Attempt {
   Strikes strikes;
   StepReport report;  ///< with the full-size job's memory and time
   TimedStep timed;
+  StepOrders orders;
 };
 
 /// A job as it runs, and the moves that recoveries are made of. The trainer gives the numbers. The full-size program
@@ -51,6 +52,12 @@ class LiveJob {
   [[nodiscard]] const FullSizeMemory* replayed_memory() const {
     return miniature_ || has_memory_faults() ? memory_.get() : nullptr;
   }
+  /// Until this invocation's first finite gradient, unless the detectors are switched off.
+  [[nodiscard]] bool inspects_next_step() const { return original_.recovery.detect.value_or(true) && !has_inspected_; }
+  /// Whether the last attempt began from the initial weights.
+  [[nodiscard]] bool is_as_initialised() const { return progress_.updates == 0 && updates_saved_ == 0; }
+  /// Adam's count in the state that the cards were last made from.
+  [[nodiscard]] int64_t updates_saved() const { return updates_saved_; }
   [[nodiscard]] double elapsed_s() const { return clock_.total_s; }
   [[nodiscard]] int64_t leaked_bytes() const;
   Trainer& trainer() { return *trainer_; }
@@ -60,7 +67,7 @@ class LiveJob {
  private:
   void use(Scenario scenario);
   /// Makes the cards anew from a snapshot, or from where the run began. The next attempt sets them up.
-  void reload(const std::optional<Snapshot>& snapshot);
+  void reload(const std::optional<Snapshot>& snapshot, bool from_storage = false);
   Attempt set_up();
   [[nodiscard]] StepOrders orders_for(int step) const;
   Snapshot snapshot() { return {progress_, trainer_->executor().state_shards()}; }
@@ -92,6 +99,8 @@ class LiveJob {
   double batch_work_ = 1;               ///< of the last attempt, over that of a typical batch
   std::vector<double> work_by_update_;  ///< likewise, since the run began
   int64_t first_updates_ = 0;
+  int64_t updates_saved_ = 0;
+  bool has_inspected_ = false;
 };
 
 }  // namespace shardlab

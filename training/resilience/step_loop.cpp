@@ -7,13 +7,16 @@
 #include "core/errors.h"
 #include "core/units.h"
 #include "training/predict/estimate.h"
-#include "training/predict/remedies.h"
+#include "training/predict/findings/findings.h"
+#include "training/resilience/audit.h"
 #include "training/resilience/card_readings.h"
 #include "training/resilience/detectors.h"
 #include "training/resilience/policies.h"
 
 namespace shardlab {
 namespace {
+
+constexpr std::ptrdiff_t kReplicasKept = 16;
 
 bool names_a_card(const Strike& strike) {
   return !strike.is(FaultKind::bad_batch) && !strike.is(FaultKind::lr_spike) && !strike.is(FaultKind::slow_link) &&
@@ -58,6 +61,7 @@ class StepLoop {
   void start() {
     const Compiled& full = job_.full();
     const Estimate estimate = estimate_program(full.scenario, full.program, full.links);
+    result_.findings = examine({full.scenario, full.program, full.links, estimate});
     result_.miniature = job_.trainer().miniature();
     if (result_.miniature) result_.sent = estimate.sent;
     result_.data_entropy_nats = job_.trainer().tokens().entropy_nats();
@@ -95,7 +99,8 @@ class StepLoop {
     result_.memory = attempt.report.memory;
     if (attempt.report.exhaustion) return on_out_of_memory(attempt, *attempt.report.exhaustion);
     if (attempt.report.is_stalled) return on_stall(attempt);
-    if (is_step) on_finished_step(attempt);
+    if (is_step) return on_finished_step(attempt);
+    for (const Event& event : audit_.after_set_up(job_, attempt)) tell(job_.progress().step, event);
   }
 
   void on_out_of_memory(const Attempt& attempt, const Exhaustion& exhaustion) {
@@ -105,20 +110,26 @@ class StepLoop {
                       failure.op)});
     if (recover(Trouble::out_of_memory, attempt, RunStatus::out_of_memory)) return;
     // Remedies are checked on a healthy job, which says nothing of one that a fault has pushed over.
-    if (attempt.strikes.empty()) failure.remedies = find_remedies(job_.full().scenario);
+    if (attempt.strikes.empty()) failure.remedies = remedies_despite_pitfalls(job_.full().scenario);
+    std::ranges::copy(examine(failure), std::back_inserter(result_.findings));
     result_.out_of_memory = std::move(failure);
   }
 
   void on_stall(const Attempt& attempt) {
     const std::vector<Stall> stalls = job_.trainer().executor().stalls();
-    const auto silent = std::ranges::find_if(stalls, [](const Stall& stall) { return stall.awaited == stall.card; });
-    ensure(silent != stalls.end(), "the cards wait for each other in step {}: {}", attempt.step, describe(stalls));
+    const auto silent = std::ranges::find_if(stalls, &Stall::is_silent);
+    std::optional<Event> skipped = find_skipped_collective(job_.trainer().compiled().program, stalls);
+    ensure(silent != stalls.end() || skipped, "the cards wait for each other in step {}: {}", attempt.step,
+           describe(stalls));
     // A card that has vanished does not answer the launcher either.
     const bool is_lost =
         std::ranges::any_of(attempt.strikes, [](const Strike& s) { return s.is(FaultKind::card_loss); });
     const bool renumbered = job_.trainer().compiled().scenario.cluster.cards != job_.full().scenario.cluster.cards;
+    const int card =
+        job_.trainer().original(silent != stalls.end() ? silent->card : skipped->card.value_or(0), attempt.strikes);
     job_.wait(scenario_.recovery.timeout_s);
-    tell({attempt.step, is_lost ? "lost_card" : "hung", job_.trainer().original(silent->card, attempt.strikes),
+    if (silent == stalls.end()) tell({attempt.step, skipped->kind, card, skipped->message});
+    tell({attempt.step, is_lost ? "lost_card" : "hung", card,
           fmt::format("silent for the {} time-out; {}{}", format_seconds(scenario_.recovery.timeout_s),
                       renumbered ? "in the miniature, " : "", describe(stalls))});
     recover(is_lost ? Trouble::card_loss : Trouble::hang, attempt, is_lost ? RunStatus::lost_card : RunStatus::hung);
@@ -150,6 +161,8 @@ class StepLoop {
   void record(const Attempt& attempt, bool drops_update) {
     const StepReport& report = attempt.report;
     result_.steps.push_back(report.record);
+    const std::vector<double>& losses = job_.trainer().executor().replica_losses();
+    result_.replica_losses.emplace_back(losses.begin(), losses.begin() + std::min(kReplicasKept, std::ssize(losses)));
     result_.steps.back().skipped |= drops_update;
     if (!result_.miniature) result_.sent = report.sent;
     if (const auto routings = static_cast<double>(report.routing.routings); routings > 0) {
@@ -163,6 +176,12 @@ class StepLoop {
       tell(attempt.step, event);
     }
     for (const Event& event : detectors_.on_time(attempt.timed)) tell(attempt.step, event);
+    if (const std::optional<Event> event = detectors_.on_scale(attempt.report.record)) tell(attempt.step, *event);
+    if (const double norm = attempt.report.record.grad_norm; std::isfinite(norm)) {
+      if (const std::optional<Event> event = detectors_.on_gradient_norm(norm)) tell(attempt.step, *event);
+      for (const Event& event : audit_.after_step(job_, attempt)) tell(attempt.step, event);
+      result_.gradient_error = audit_.gradient_error();
+    }
     if (!job_.full().scenario.recovery.detect.value_or(false)) return;
     Executor& executor = job_.trainer().executor();
     if (std::optional<Event> event = detectors_.on_replicas(executor.find_replica_mismatch())) {
@@ -283,6 +302,7 @@ class StepLoop {
   LiveJob job_;
   Policies policies_;
   Detectors detectors_;
+  Audit audit_{processes_};
   bool is_spiking_ = false;
   bool is_ignoring_ = false;
   RunResult result_;

@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "training/resilience/pitfalls/swaps.h"
+
 namespace shardlab {
 namespace {
 
@@ -10,6 +12,12 @@ int same_place(const Mesh& from, int card, const Mesh& to) {
   int found = 0;
   for (const Axis axis : kTensorFirst) found = to.moved(found, axis, from.coordinate(axis, card) % to.size(axis));
   return found;
+}
+
+OpHooks hooks_of(const Workload& workload, Corruption& corruption) {
+  OpHooks hooks = hooks_for_pitfalls(workload);
+  hooks.after = std::bind_front(&Corruption::after_op, &corruption);
+  return hooks;
 }
 
 }  // namespace
@@ -22,7 +30,7 @@ Trainer::Trainer(std::shared_ptr<const Compiled> full, const std::optional<Minia
       tokens_(open_tokens(full_->scenario.train, full_->scenario.model.vocab, trained_->scenario.model.vocab)),
       workload_{trained_->scenario, trained_->program, trained_->links, *tokens_, state_ ? &*state_ : nullptr},
       executor_(workload_, processes, miniature ? Ledger::Limit::none : Ledger::Limit::budget,
-                std::bind_front(&Corruption::after_op, &corruption_)) {}
+                hooks_of(workload_, corruption_)) {}
 
 StepReport Trainer::set_up() {
   const StepReport report = executor_.run_step(0);

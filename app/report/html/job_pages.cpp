@@ -19,6 +19,13 @@ void add_failure(Page& page, const OutOfMemory& failure, bool has_remedies) {
   page.verbatim(has_remedies ? out_of_memory_text(failure) : memory_failure_text(failure));
 }
 
+void add_findings(Page& page, const std::vector<Finding>& findings) {
+  if (findings.empty()) return;
+  std::vector<Row> rows = {{"Finding", ""}};
+  for (const Finding& finding : findings) rows.push_back({finding.kind, finding.message});
+  page.table(rows, "ll");
+}
+
 std::string failure_sentence(const RunResult& result) {
   const int step = result.events.empty() ? 0 : result.events.back().step;
   const std::string when = step > 0 ? fmt::format("in step {}.", step) : "before step 1.";
@@ -59,6 +66,7 @@ std::string estimate_page(const Scenario& scenario, const Estimate& estimate, co
                bottleneck_of(estimate));
   page.headlines(estimate_headlines(estimate));
   page.paragraph("The plan: " + plan_summary(scenario) + ".");
+  add_findings(page, estimate.findings);
   if (estimate.out_of_memory) add_failure(page, *estimate.out_of_memory, true);
   add_step_sections(page, scenario, picture);
   add_scenario_section(page, notes_on_estimate(scenario), "estimate job.yaml", emitting::written_yaml(scenario));
@@ -79,6 +87,7 @@ std::string run_page(const Scenario& scenario, const Estimate& estimate, const S
     headlines.push_back({percent(result.clock.goodput()), "goodput over " + long_duration(result.clock.total_s)});
   page.headlines(headlines);
   page.paragraph("The plan: " + plan_summary(scenario) + ".");
+  add_findings(page, result.findings);
   if (result.out_of_memory) add_failure(page, *result.out_of_memory, scenario.faults.empty());
   add_training_sections(page, scenario, result);
   if (!scenario.faults.empty() || changes_plan(result))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "app/report/html/step_sections.h"
 #include "core/units.h"
@@ -67,6 +68,22 @@ std::vector<Point> by_step(const RunResult& result, double StepRecord::*value) {
   return points;
 }
 
+void add_replica_losses(Page& page, const std::string& title, const RunResult& result) {
+  Plot plot{title, {"optimizer step", Scale::whole_numbers}, {trained_axis(result, "own less mean", "nats")}, {}, {},
+            220};
+  for (std::size_t index = 0; index < result.replica_losses.size(); ++index) {
+    const std::vector<double>& losses = result.replica_losses[index];
+    const double mean = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+    for (std::size_t replica = 0; replica < losses.size(); ++replica) {
+      if (replica == plot.series.size())
+        plot.series.push_back(
+            {std::to_string(replica), nth_colour(replica), replica < 6 ? Stroke::line : Stroke::dashed});
+      plot.series[replica].points.push_back({1.0 * result.steps[index].step, losses[replica] - mean});
+    }
+  }
+  if (plot.series.size() > 1) page.chart(plot);
+}
+
 void add_training_sections(Page& page, const Scenario& scenario, const RunResult& result) {
   if (result.steps.empty()) return add_events(page, result.events);
   page.section("Training", origin_of(result));
@@ -91,6 +108,7 @@ void add_training_sections(Page& page, const Scenario& scenario, const RunResult
                            {{1.0 * first.step, *entropy}, {1.0 * last.step, *entropy}}});
   }
   page.chart(loss);
+  add_replica_losses(page, "Each data-parallel replica's own loss", result);
 
   for (Mark& mark : marks) mark.label.clear();
   const auto add = [&](const std::string& title, const ChartAxis& axis, std::vector<Point> points) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "training/compile/compile.h"
 #include "training/predict/picture/bins.h"
 #include "training/predict/timeline.h"
 
@@ -183,8 +182,7 @@ std::string_view name_of(Activity activity) {
   return kNames.at(static_cast<std::size_t>(activity));
 }
 
-StepPicture picture_step(const Scenario& scenario) {
-  const Program program = compile(scenario);
+StepPicture picture_step(const Scenario& scenario, const Program& program) {
   const Links links(program, scenario.cluster);
   const int stages = static_cast<int>(program.stages.size());
   const auto micro_batches = static_cast<int>(scenario.micro_batches());

@@ -78,6 +78,6 @@ struct StepPicture {
   NodeLoads node;                     ///< that holds the busiest stage's first card
 };
 
-StepPicture picture_step(const Scenario& scenario);
+StepPicture picture_step(const Scenario& scenario, const Program& program);
 
 }  // namespace shardlab

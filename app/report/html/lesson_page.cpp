@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "app/report/html/step_sections.h"
+#include "app/report/html/training_charts.h"
+#include "app/report/lesson.h"
+#include "app/report/out_of_memory_text.h"
+#include "training/resilience/compiled.h"
+
+namespace shardlab::report {
+namespace {
+
+void add_evidence(Page& page, const TaughtJob& job) {
+  std::vector<Row> rows = {{"Detector", "on " + job.name}};
+  for (const Event& event : job.evidence()) rows.push_back({event.kind, evidence_text(event)});
+  if (rows.size() == 1) return page.paragraph("No detector has anything to say of " + job.name + ".");
+  page.table(rows, "ll");
+}
+
+void add_curves(Page& page, const Taught& taught) {
+  const RunResult& any = taught.jobs.back().run();
+  const auto overlay = [&](const std::string& title, const ChartAxis& axis, double StepRecord::*value) {
+    Plot plot{title, {"optimizer step", Scale::whole_numbers}, axis};
+    for (const TaughtJob& job : taught.jobs) {
+      const bool is_last = &job == &taught.jobs.back();
+      plot.series.push_back({job.name, is_last ? Colour::blue : nth_colour(plot.series.size() + 1),
+                             is_last ? Stroke::dashed : Stroke::line, by_step(job.run(), value)});
+    }
+    page.chart(plot);
+  };
+  page.section("Training", origin_of(any));
+  overlay("Loss", {trained_axis(any, "loss", "nats")}, &StepRecord::loss);
+  overlay("Gradient norm, before clipping", {trained_axis(any, "norm"), Scale::logarithmic}, &StepRecord::grad_norm);
+  if (std::ranges::count(taught.lesson.figures, "loss_scale") > 0)
+    overlay("Loss scale", {trained_axis(any, "scale"), Scale::logarithmic}, &StepRecord::loss_scale);
+  if (std::ranges::count(taught.lesson.figures, "replica_spread") == 0) return;
+  for (const TaughtJob& job : taught.jobs) add_replica_losses(page, "Each card's own loss, " + job.name, job.run());
+}
+
+void add_steps(Page& page, const Taught& taught, const std::vector<FigureRow>& figures) {
+  page.section("A step with no fault", Origin::emulated);
+  Names names;
+  std::vector<StepParts> parts;
+  for (const TaughtJob& job : taught.jobs) {
+    names.push_back(job.name);
+    parts.push_back(job.estimate.time);
+  }
+  page.chart(parts_chart("What the compute stream does or waits for", names, parts));
+  if (std::ranges::count(figures, FigureUnit::bytes, &FigureRow::unit) == 0) return;
+  for (const TaughtJob* job : {&taught.jobs.front(), &taught.jobs.back()})
+    page.chart(memory_chart("HBM, " + job->name, picture_step(job->scenario)));
+}
+
+}  // namespace
+
+std::string lesson_page(const Taught& taught) {
+  const Lesson& lesson = taught.lesson;
+  const TaughtJob& first = taught.jobs.front();
+  Page page("shardlab lesson " + lesson.name, lesson.title);
+  page.verdict(Tone::neutral, lesson.symptom, subject_of(first.scenario));
+  if (first.run().out_of_memory) page.verbatim(memory_failure_text(*first.run().out_of_memory));
+  page.section("The evidence");
+  add_evidence(page, first);
+  page.paragraph(lesson.cause);
+  page.section("The fix");
+  page.paragraph(lesson.fix);
+  std::string changes;
+  for (const TaughtJob& job : taught.jobs) {
+    for (const KeyChange& change : job.changes)
+      changes += (taught.jobs.size() > 2 ? job.name + "  " : "") + change_text(change) + "\n";
+  }
+  page.verbatim(changes);
+  page.table(comparison_rows(taught), "l" + std::string(taught.jobs.size(), 'r'));
+  add_evidence(page, taught.jobs.back());
+
+  const std::vector<FigureRow> figures = figures_of(taught);
+  if (std::ranges::count(figures, true, &FigureRow::is_emulated) > 0) add_steps(page, taught, figures);
+  if (std::ranges::count(figures, false, &FigureRow::is_emulated) > 0 && !first.run().out_of_memory)
+    add_curves(page, taught);
+  if (!taught.sized.empty()) page.section("At the largest size", Origin::emulated);
+  for (const SizedJob& sized : taught.sized) page.paragraph(sized_text(sized));
+  page.section("Where people met it");
+  for (const std::string& link : lesson.links) page.paragraph(link);
+  page.section("The scenarios");
+  for (const LessonJob& job : lesson.jobs) page.verbatim(job.text);
+  return page.html();
+}
+
+}  // namespace shardlab::report

@@ -1,0 +1,6 @@
+# Out of memory at the first optimizer step: broken
+model: llama-2-7b
+cluster: {hbm: 29.5 GiB}
+plan: {framework: deepspeed, zero: 2, recompute: full}
+precision: {dtype: fp16, loss_scale: {rule: deepspeed, initial: 16777216, hysteresis: 1}}
+train: {steps: 10, seq: 2048, global_batch: 8}

@@ -1,0 +1,3 @@
+# Misaligned rows: broken
+model: {layers: 24, hidden: 2048, heads: 16, ffn: 5461}
+train: {steps: 3}

@@ -1,0 +1,3 @@
+# Misaligned rows: fixed
+model: {layers: 24, hidden: 2048, heads: 16, ffn: 5632}
+train: {steps: 3}

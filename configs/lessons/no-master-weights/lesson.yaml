@@ -1,0 +1,16 @@
+# A lesson: run it with shardlab lesson no-master-weights
+title: No fp32 master weights
+symptom: >-
+  At a low learning rate the loss barely moves, and another framework learns with the same settings.
+cause: >-
+  An update smaller than half of a weight's last bit rounds away, in every step. The emulated memory here still counts
+  the master copy.
+fix: >-
+  Keep the weights that the optimizer updates in fp32.
+links:
+  - https://github.com/huggingface/accelerate/issues/2624
+  - https://github.com/huggingface/accelerate/pull/2674
+figures: [worst_loss, final_loss]
+findings: [updates_lost]
+expect:
+  - fixed.worst_loss - fixed.final_loss > 2 * (broken.worst_loss - broken.final_loss)

@@ -1,0 +1,78 @@
+#include "training/lessons/lesson.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+
+namespace shardlab {
+namespace {
+
+ShippedFile file_in(const std::string& folder, const std::string& name) {
+  const std::optional<ShippedFile> file = find_shipped(folder, name);
+  ensure(file.has_value(), "configs/{}/{}.yaml was not built in", folder, name);
+  return *file;
+}
+
+Value document_in(const std::string& folder, const std::string& name) {
+  const ShippedFile file = file_in(folder, name);
+  return parse_document(file.text, std::string(file.path));
+}
+
+Names words_of(const Value* list, Names otherwise = {}) {
+  if (list == nullptr) return otherwise;
+  Names words;
+  std::ranges::transform(list->items(), std::back_inserter(words), &Value::text);
+  return words;
+}
+
+Lesson read_lesson(const std::string& name, const std::string& topic) {
+  const std::string folder = "lessons/" + name;
+  const Value file = document_in(folder, "lesson");
+  file.allow_only(
+      {"title", "symptom", "cause", "fix", "links", "jobs", "estimated", "seeds", "figures", "findings", "expect"});
+  const auto jobs = [&](const Names& names) {
+    std::vector<LessonJob> found;
+    for (const std::string& job : names) found.push_back({job, std::string(file_in(folder, job).text)});
+    return found;
+  };
+  return {name,
+          topic,
+          file.at("title").text(),
+          file.at("symptom").text(),
+          file.at("cause").text(),
+          file.at("fix").text(),
+          words_of(&file.at("links")),
+          jobs(words_of(file.find("jobs"), {"broken", "fixed"})),
+          jobs(words_of(file.find("estimated"))),
+          file.find("seeds") != nullptr ? static_cast<int>(file.at("seeds").integer(1, 100)) : 1,
+          words_of(&file.at("figures")),
+          words_of(file.find("findings")),
+          words_of(&file.at("expect"))};
+}
+
+}  // namespace
+
+std::vector<Lesson> shipped_lessons() {
+  std::vector<Lesson> lessons;
+  const Value course = document_in("lessons", "course");
+  for (const Value& topic : course.entries()) {
+    for (const std::string& name : words_of(&topic)) lessons.push_back(read_lesson(name, topic.key));
+  }
+  return lessons;
+}
+
+Lesson find_lesson(const std::string& name) {
+  const std::vector<Lesson> lessons = shipped_lessons();
+  const std::string lower = boost::to_lower_copy(name);
+  if (const auto named = std::ranges::find(lessons, lower, &Lesson::name); named != lessons.end()) return *named;
+  Names known;
+  for (const Lesson& lesson : lessons) {
+    if (std::ranges::count(lesson.findings, lower) > 0) return lesson;
+    known.push_back(lesson.name);
+  }
+  refuse("there is no lesson '{}': {}`shardlab lesson` lists them", printable(name), did_you_mean(name, known));
+}
+
+}  // namespace shardlab

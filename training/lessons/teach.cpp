@@ -1,0 +1,76 @@
+#include "training/lessons/teach.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "scenario/keys.h"
+#include "scenario/load.h"
+#include "shardlab/job.h"
+#include "training/predict/estimate.h"
+#include "training/resilience/compiled.h"
+#include "training/resilience/step_loop.h"
+
+namespace shardlab {
+namespace {
+
+constexpr int kMostNodes = 64;
+
+std::vector<KeyChange> changes_between(const Scenario& before, const Scenario& after) {
+  std::vector<KeyChange> changes;
+  for (const Key& key : scenario_keys()) {
+    const auto written = [&](const Scenario& scenario) {
+      return scenario.stated.contains(key.path) ? key.field.show(scenario) : "";
+    };
+    if (written(before) != written(after)) changes.push_back({key.path, written(before), written(after)});
+  }
+  return changes;
+}
+
+Estimate estimate_of(const Scenario& scenario) {
+  const Compiled job(scenario);
+  return estimate_program(job.scenario, job.program, job.links);
+}
+
+SizedJob size_up(const LessonJob& job) {
+  SizedJob sized{parse_scenario(job.text)};
+  sized.estimate = estimate_of(sized.scenario);
+  for (int nodes = 1; !sized.on_fewest.fits; ++nodes) {
+    ensure(nodes <= kMostNodes, "the lesson's {} fits on no cluster", job.name);
+    sized.fewest_cards = nodes * sized.scenario.cluster.cards_per_node;
+    sized.on_fewest = estimate_of(parse_scenario(job.text, {fmt::format("cluster.cards={}", sized.fewest_cards)}));
+  }
+  return sized;
+}
+
+}  // namespace
+
+std::vector<Event> TaughtJob::evidence() const {
+  std::vector<Event> found;
+  const auto add = [&](const Event& event) {
+    const bool is_our_doing =
+        std::ranges::count(kFaultNames, event.kind) + std::ranges::count(kPolicyNames, event.kind) > 0 ||
+        event.kind == "checkpoint";
+    if (!is_our_doing && std::ranges::count(found, event.kind, &Event::kind) == 0) found.push_back(event);
+  };
+  for (const Finding& finding : run().findings) add({.kind = finding.kind, .message = finding.message});
+  std::ranges::for_each(run().events, add);
+  return found;
+}
+
+Taught teach(const Lesson& lesson, Processes& processes) {
+  Taught taught{lesson};
+  for (const LessonJob& file : lesson.jobs) {
+    TaughtJob job{file.name, parse_scenario(file.text)};
+    if (!taught.jobs.empty()) job.changes = changes_between(taught.jobs.back().scenario, job.scenario);
+    job.estimate = Job::of(std::make_shared<const Scenario>(job.scenario)).estimate();
+    for (Scenario seeded = job.scenario; std::ssize(job.runs) < lesson.seeds; ++seeded.train.seed) {
+      job.runs.push_back(run_steps(seeded, processes, {}));
+      seeded.recovery.detect = false;  // the evidence is the first run's
+    }
+    taught.jobs.push_back(std::move(job));
+  }
+  std::ranges::transform(lesson.estimated, std::back_inserter(taught.sized), size_up);
+  return taught;
+}
+
+}  // namespace shardlab
