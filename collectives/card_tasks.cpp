@@ -33,23 +33,23 @@ void CardTasks::cancel() {
   wait_until_idle();
 }
 
-void CardTasks::deliver(const Channel& channel, Payload payload) {
+void CardTasks::deliver(const Channel& channel, Parcel parcel) {
   const std::lock_guard lock(mutex_);
   Card& card = local_card(channel.to);
-  card.mail[{channel.from, channel.tag}].push_back(std::move(payload));
+  card.mail[{channel.from, channel.tag}].push_back(std::move(parcel));
   if (card.state == State::runnable) card.state = State::runnable_with_news;
   if (card.state == State::waiting && resume_ != nullptr) schedule(channel.to);
 }
 
-std::optional<Payload> CardTasks::take(const Channel& channel) {
+std::optional<Parcel> CardTasks::take(const Channel& channel) {
   const std::lock_guard lock(mutex_);
   auto& mail = local_card(channel.to).mail;
   const auto queue = mail.find({channel.from, channel.tag});
   if (queue == mail.end()) return std::nullopt;
-  Payload payload = std::move(queue->second.front());
+  Parcel parcel = std::move(queue->second.front());
   queue->second.pop_front();
   if (queue->second.empty()) mail.erase(queue);
-  return payload;
+  return parcel;
 }
 
 std::optional<int> CardTasks::waiting_if_idle() {

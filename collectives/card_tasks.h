@@ -30,8 +30,8 @@ class CardTasks {
   /// Ends the run as soon as the cards that are running pause.
   void cancel();
 
-  void deliver(const Channel& channel, Payload payload);
-  std::optional<Payload> take(const Channel& channel);
+  void deliver(const Channel& channel, Parcel parcel);
+  std::optional<Parcel> take(const Channel& channel);
 
   /// How many cards wait for a message, once none can run. Rethrows what a card threw.
   [[nodiscard]] std::optional<int> waiting_if_idle();
@@ -41,7 +41,7 @@ class CardTasks {
 
   struct Card {
     State state = State::finished;
-    std::map<std::pair<int, int>, std::deque<Payload>> mail;  ///< by sender and tag
+    std::map<std::pair<int, int>, std::deque<Parcel>> mail;  ///< by sender and tag
   };
 
   Card& local_card(int card);

@@ -115,6 +115,8 @@ int Courier::rank() const { return state_->mpi.rank; }
 int Courier::count() const { return state_->mpi.count; }
 double Courier::core_share() const { return state_->neighbours.core_share(); }
 
+Shelves& Courier::shelves() { return state_->neighbours.shelves(); }
+
 Lane Courier::begin_run() {
   state_->run_lane = state_->run_lane == Lane::even_run ? Lane::odd_run : Lane::even_run;
   return state_->run_lane;

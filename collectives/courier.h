@@ -6,12 +6,14 @@
 
 namespace shardlab {
 
+class Shelves;
+
 /// Kinds of message between processes. Runs alternate, as one process may start a run before another has ended the
 /// last.
 enum class Lane : std::uint8_t { even_run, odd_run, gathering, last_word };
 
 /// Carries bytes between processes over MPI point-to-point, in the order sent, and never spins in a blocking call.
-/// MPI lives as long as it does. Only wake() may be called from a thread other than the one that made it.
+/// MPI lives as long as it does. Only wake() and shelves() may be called from a thread other than the one that made it.
 class Courier {
  public:
   /// Longer payloads travel in pieces, since MPI counts bytes in an int.
@@ -23,6 +25,8 @@ class Courier {
   [[nodiscard]] int rank() const;
   [[nodiscard]] int count() const;
   [[nodiscard]] double core_share() const;
+
+  Shelves& shelves();
 
   /// The lane of the run that all processes now start.
   Lane begin_run();

@@ -27,25 +27,22 @@ int Exchange::awaited_card() const { return rounds_->at(round_).receives.at(rece
 void Exchange::send(const Transfer& transfer) {
   const std::byte* first = buffer_ + transfer.offset * element_bytes(dtype_);
   const int64_t bytes = transfer.elements * element_bytes(dtype_);
-  Payload payload;
-  payload.reserve(bytes + kAddressBytes);
-  payload.assign(first, first + bytes);
   const LinkClass link = endpoint_->topology->link_class(endpoint_->card, transfer.peer);
   endpoint_->sent_bytes[static_cast<std::size_t>(link)] += bytes;
-  endpoint_->transport->send({endpoint_->card, transfer.peer, tag_}, std::move(payload));
+  endpoint_->transport->send({endpoint_->card, transfer.peer, tag_}, std::span(first, bytes));
 }
 
 bool Exchange::try_receive(const Transfer& transfer) {
-  const std::optional<Payload> payload = endpoint_->transport->try_receive({transfer.peer, endpoint_->card, tag_});
-  if (!payload) return false;
+  const std::optional<Parcel> parcel = endpoint_->transport->try_receive({transfer.peer, endpoint_->card, tag_});
+  if (!parcel) return false;
   const int64_t bytes = transfer.elements * element_bytes(dtype_);
-  ensure(std::ssize(*payload) == bytes, "card {} expected {} bytes from card {} under tag {}, and got {}",
-         endpoint_->card, bytes, transfer.peer, tag_, payload->size());
+  ensure(std::ssize(parcel->bytes) == bytes, "card {} expected {} bytes from card {} under tag {}, and got {}",
+         endpoint_->card, bytes, transfer.peer, tag_, parcel->bytes.size());
   const kernels::Matrix own{buffer_ + transfer.offset * element_bytes(dtype_), dtype_, 1, transfer.elements};
   if (transfer.reduce) {
-    kernels::add(own, {payload->data(), dtype_, 1, transfer.elements}, own);
+    kernels::add(own, {parcel->bytes.data(), dtype_, 1, transfer.elements}, own);
   } else {
-    std::ranges::copy(*payload, own.data);
+    std::copy_n(parcel->bytes.data(), bytes, own.data);
   }
   return true;
 }

@@ -10,7 +10,9 @@
 #include "collectives/last_words.h"
 #include "collectives/packing.h"
 #include "collectives/quiescence.h"
+#include "collectives/shelves.h"
 #include "core/errors.h"
+#include "core/host_bytes.h"
 
 namespace shardlab {
 namespace {
@@ -19,6 +21,24 @@ using Clock = std::chrono::steady_clock;
 
 /// A process whose cards wait joins a wave only after this long, so that ordinary waits cost no messages.
 constexpr std::chrono::milliseconds kPatience{5};
+
+/// Ends each message between processes.
+struct Envelope {
+  Channel channel;
+  std::size_t bytes = 0;
+  std::optional<std::size_t> shelf_place;  ///< none where the bytes come before the envelope
+};
+
+Parcel copy_of(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<const HostBytes>(bytes.size());
+  std::copy_n(bytes.data(), bytes.size(), copy->data());
+  return {copy, {copy->data(), bytes.size()}};
+}
+
+Parcel parcel_of(Payload payload) {
+  const auto kept = std::make_shared<const Payload>(std::move(payload));
+  return {kept, *kept};
+}
 
 /// Neighbouring cards, which talk the most, share a process.
 int process_of(int card, int cards, int processes) { return static_cast<int>(std::int64_t{card} * processes / cards); }
@@ -56,11 +76,15 @@ class Fabric::Router final : public Transport {
 
   [[nodiscard]] const std::vector<int>& local_cards() const { return local_cards_; }
 
-  void send(const Channel& channel, Payload payload) override {
+  void send(const Channel& channel, std::span<const std::byte> bytes) override {
     ensure(channel.to >= 0 && channel.to < cards_, "card {} sends to card {}, of {}", channel.from, channel.to, cards_);
     const int rank = process_of(channel.to, cards_, processes_);
-    if (rank == rank_) return tasks_.deliver(channel, std::move(payload));
-    push_value(payload, channel);
+    if (rank == rank_) return tasks_.deliver(channel, copy_of(bytes));
+    const Envelope envelope{channel, bytes.size(), courier_->shelves().put(rank, bytes)};
+    Payload payload;
+    payload.reserve((envelope.shelf_place ? 0 : bytes.size()) + sizeof(envelope));
+    if (!envelope.shelf_place) payload.assign(bytes.data(), bytes.data() + bytes.size());
+    push_value(payload, envelope);
     {
       const std::lock_guard lock(outbox_mutex_);
       outbox_.emplace_back(rank, std::move(payload));
@@ -72,7 +96,7 @@ class Fabric::Router final : public Transport {
     }
   }
 
-  std::optional<Payload> try_receive(const Channel& channel) override { return tasks_.take(channel); }
+  std::optional<Parcel> try_receive(const Channel& channel) override { return tasks_.take(channel); }
 
   bool run(const CardTasks::Resume& resume) {
     if (courier_ != nullptr) return run_with_other_processes(resume);
@@ -137,8 +161,9 @@ class Fabric::Router final : public Transport {
   void deliver_arrivals() {
     for (int rank = 0; rank < processes_; ++rank) {
       while (std::optional<Payload> payload = courier_->take(rank, lane_)) {
-        const auto channel = pop_value<Channel>(*payload);
-        tasks_.deliver(channel, std::move(*payload));
+        const auto [channel, bytes, shelf_place] = pop_value<Envelope>(*payload);
+        tasks_.deliver(channel, shelf_place ? courier_->shelves().collect(rank, *shelf_place, bytes)
+                                            : parcel_of(std::move(*payload)));
         ++tally_.received;
       }
     }

@@ -43,6 +43,7 @@ Neighbours::Neighbours() {
   // No process leaves this before every bell is ready.
   std::vector<int> ranks(neighbours);
   MPI_Allgather(&rank, 1, MPI_INT, ranks.data(), 1, MPI_INT, host_);
+  shelves_ = std::make_unique<Shelves>(host_, ranks, everyone);
   bells_.resize(everyone);
   for (int neighbour = 0; neighbour < neighbours; ++neighbour) {
     MPI_Aint bytes = 0;

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <vector>
 
+#include "collectives/shelves.h"
+
 namespace shardlab {
 
 /// The MPI processes of this host. MPI can wait for a message only by spinning, which starves the processes that have
@@ -21,6 +23,8 @@ class Neighbours {
   [[nodiscard]] bool include_everyone() const { return include_everyone_; }
   [[nodiscard]] double core_share() const { return core_share_; }
 
+  Shelves& shelves() { return *shelves_; }
+
   /// Does nothing for a process on another host. Any thread may call it.
   void ring(int rank);
 
@@ -32,6 +36,7 @@ class Neighbours {
   MPI_Win window_ = MPI_WIN_NULL;
   sem_t* own_bell_ = nullptr;
   std::vector<sem_t*> bells_;  ///< by rank; null on another host
+  std::unique_ptr<Shelves> shelves_;
   bool include_everyone_ = false;
   double core_share_ = 0;
 };

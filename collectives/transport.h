@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace shardlab {
@@ -16,17 +18,20 @@ struct Channel {
 
 using Payload = std::vector<std::byte>;
 
-/// A payload with this much spare capacity is addressed without being copied.
-inline constexpr std::size_t kAddressBytes = sizeof(Channel);
+/// A message between cards. Its bytes lie wherever the journey left them, and are given back with the parcel.
+struct Parcel {
+  std::shared_ptr<const void> owner;
+  std::span<const std::byte> bytes;
+};
 
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  /// Never waits.
-  virtual void send(const Channel& channel, Payload payload) = 0;
+  /// Copies the bytes, and never waits.
+  virtual void send(const Channel& channel, std::span<const std::byte> bytes) = 0;
   /// Nothing if the next message has not arrived.
-  virtual std::optional<Payload> try_receive(const Channel& channel) = 0;
+  virtual std::optional<Parcel> try_receive(const Channel& channel) = 0;
 };
 
 }  // namespace shardlab

@@ -11,7 +11,13 @@ find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 set_source_files_properties(gemm_peer_eigen.cpp PROPERTIES
   COMPILE_DEFINITIONS "Eigen=NativeEigen;NDEBUG" COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-w")
 
-add_executable(gemm_benchmark gemm_benchmark.cpp gemm_peer_eigen.cpp gemm_peers.cpp)
+set_source_files_properties(core_peak.cpp PROPERTIES
+  COMPILE_DEFINITIONS SHARDLAB_ISA=native COMPILE_OPTIONS "-O3;-march=native")
+
+add_executable(gemm_benchmark core_peak.cpp gemm_benchmark.cpp gemm_peer_eigen.cpp gemm_peers.cpp)
 target_compile_definitions(gemm_benchmark PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(gemm_benchmark PRIVATE
   shardlab_kernels Eigen3::Eigen OpenMP::OpenMP_CXX ${ONEDNN_LIBRARY} ${OPENBLAS_LIBRARY})
+
+add_executable(all_reduce_benchmark all_reduce_benchmark.cpp)
+target_link_libraries(all_reduce_benchmark PRIVATE shardlab_collectives shardlab_scenario MPI::MPI_CXX)

@@ -14,7 +14,7 @@
 namespace shardlab::kernels {
 namespace {
 
-constexpr int kRounds = 9;
+constexpr int kRounds = 15;
 constexpr double kFlopsPerSample = 4e8;
 
 struct Case {
@@ -54,7 +54,6 @@ class Operands {
   Matrix writable_a;
   Matrix writable_b;
 
- private:
   static Matrix eighths(Scratch& memory, DType dtype, int64_t rows, int64_t cols) {
     const RandomStream random(rows, "operand");
     std::vector<float> values(rows * cols);
@@ -66,6 +65,7 @@ class Operands {
     return x;
   }
 
+ private:
   Scratch a_, b_, c_;
 };
 
@@ -90,16 +90,41 @@ void check(const Entrant& entrant) {
   }
 }
 
+/// Exponentials differ in their last bits, and separate kernels round three times.
+void check_fused(const Entrant& entrant, ConstMatrix bias) {
+  const auto& [layout, shape, a, b, c] = entrant.product;
+  fill_zero(c);
+  entrant.run();
+  std::vector<float> expected(shape.n);
+  std::vector<float> found(shape.n);
+  reference_gemm(layout, a.row_range(0, 1), b, matrix_of(expected.data(), 1, shape.n),
+                 {.bias = bias, .activation = Activation::silu});
+  convert(c.row_range(0, 1), matrix_of(found.data(), 1, shape.n));
+  for (int64_t col = 0; col < shape.n; ++col) {
+    ensure(std::abs(found[col] - expected[col]) < 0.02 * (1 + std::abs(expected[col])), "{} is wrong", entrant.name);
+  }
+}
+
 double thread_seconds() {
   timespec now{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
 }
 
+double peak_gflops(DType dtype) {
+  double best = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const double start = thread_seconds();
+    const double flops = saturate_core(dtype);
+    best = std::max(best, flops / (thread_seconds() - start) * 1e-9);
+  }
+  return best;
+}
+
 /// Entrants take turns and keep their best time, so that other work on the host favours none.
-void race(std::vector<Entrant>& entrants, GemmShape shape) {
+void race(std::vector<Entrant>& entrants, GemmShape shape, const std::function<void(const Entrant&)>& verify = check) {
   std::erase_if(entrants, [](const Entrant& entrant) { return !entrant.run; });
-  std::ranges::for_each(entrants, check);
+  std::ranges::for_each(entrants, verify);
   const auto repeats = static_cast<int>(std::ceil(kFlopsPerSample / flops_of(shape)));
   for (int round = 0; round < kRounds; ++round) {
     for (Entrant& entrant : entrants) {
@@ -141,7 +166,8 @@ std::vector<double> measure(const Case& one, DType dtype, const std::vector<std:
   for (const std::string_view peer : peers) {
     double seconds = std::numeric_limits<double>::infinity();
     for (const Entrant& entrant : entrants) {
-      if (entrant.name == peer) seconds = std::min(seconds, entrant.best_seconds);
+      if (entrant.name == peer || (peer == "faster" && (entrant.name == "oneDNN" || entrant.name == "OpenBLAS")))
+        seconds = std::min(seconds, entrant.best_seconds);
     }
     figures.push_back(seconds / our_seconds);
   }
@@ -154,15 +180,15 @@ void print_row(std::string_view label, const std::vector<double>& figures) {
   fmt::print("\n");
 }
 
-void report(DType dtype, const std::vector<std::string_view>& peers) {
-  fmt::print("\n{:<24}{:>10}", fmt::format("{}: m x n x k", name_of(dtype)), "GFLOP/s");
-  for (const std::string_view peer : peers) fmt::print("{:>10}", peer);
-  fmt::print("\n");
-  const std::vector<Case> all = cases();
-  std::vector<double> mean(peers.size() + 1, 1);
-  std::vector<double> lowest(mean.size(), std::numeric_limits<double>::infinity());
+/// Returns the geometric means.
+std::vector<double> print_table(const std::vector<Case>& all,
+                                const std::function<std::vector<double>(const Case&)>& figures_of) {
+  std::vector<double> mean;
+  std::vector<double> lowest;
   for (const Case& one : all) {
-    const std::vector<double> figures = measure(one, dtype, peers);
+    const std::vector<double> figures = figures_of(one);
+    mean.resize(figures.size(), 1);
+    lowest.resize(figures.size(), std::numeric_limits<double>::infinity());
     const char* layout = one.layout == Layout::nt ? "nt" : one.layout == Layout::nn ? "nn" : "tn";
     print_row(fmt::format("{} {} x {} x {}", layout, one.shape.m, one.shape.n, one.shape.k), figures);
     for (std::size_t column = 0; column < figures.size(); ++column) {
@@ -172,6 +198,47 @@ void report(DType dtype, const std::vector<std::string_view>& peers) {
   }
   print_row("geometric mean", mean);
   print_row("lowest", lowest);
+  return mean;
+}
+
+void report(DType dtype, const std::vector<std::string_view>& peers) {
+  fmt::print("\n{:<24}{:>10}", fmt::format("{}: m x n x k", name_of(dtype)), "GFLOP/s");
+  for (const std::string_view peer : peers) fmt::print("{:>10}", peer);
+  fmt::print("\n");
+  const std::vector<double> mean = print_table(cases(), [&](const Case& one) { return measure(one, dtype, peers); });
+  const double peak = peak_gflops(dtype);
+  fmt::print("the mean is {:.0f}% of the core's measured peak, {:.0f} GFLOP/s\n", 100 * mean.front() / peak, peak);
+}
+
+/// Our fused speed as a multiple of that of our three kernels, and of oneDNN's with post-ops.
+std::vector<double> measure_fused(const Case& one, DType dtype) {
+  const Operands operands(one, dtype);
+  const Product& p = operands.product;
+  Scratch memory;
+  const Matrix bias = Operands::eighths(memory, dtype, 1, one.shape.n);
+  std::vector<Entrant> entrants = {
+      {"fused", [&] { gemm(p.layout, p.a, p.b, p.c, {.bias = bias, .activation = Activation::silu}); }, p},
+      {"separate",
+       [&] {
+         gemm(p.layout, p.a, p.b, p.c);
+         add_row(p.c, bias, p.c);
+         activate(Activation::silu, p.c, p.c);
+       },
+       p},
+      {"oneDNN", prepare_onednn_matmul(p, bias), p}};
+  race(entrants, one.shape, [&](const Entrant& entrant) { check_fused(entrant, bias); });
+  std::vector<double> figures = {flops_of(one.shape) / entrants[0].best_seconds * 1e-9, NAN, NAN};
+  for (std::size_t peer = 1; peer < entrants.size(); ++peer)
+    figures[peer] = entrants[peer].best_seconds / entrants[0].best_seconds;
+  return figures;
+}
+
+void report_fused(DType dtype) {
+  fmt::print("\n{:<24}{:>10}{:>10}{:>10}\n", fmt::format("{} + bias + SiLU", name_of(dtype)), "GFLOP/s", "separate",
+             "oneDNN");
+  std::vector<Case> forward = cases();
+  std::erase_if(forward, [](const Case& one) { return one.layout != Layout::nt; });
+  print_table(forward, [&](const Case& one) { return measure_fused(one, dtype); });
 }
 
 }  // namespace
@@ -181,7 +248,8 @@ int main() {
   using namespace shardlab;
   fmt::print("Host measurements on one thread, with our {} kernels. Under each peer is our speed divided by its.\n{}\n",
              name_of(kernels::active_isa()), kernels::start_peers());
-  kernels::report(DType::fp32, {"oneDNN", "OpenBLAS", "Eigen"});
-  kernels::report(DType::bf16, {"oneDNN", "OpenBLAS", "Eigen"});
+  kernels::report(DType::fp32, {"faster", "oneDNN", "OpenBLAS", "Eigen"});
+  kernels::report(DType::bf16, {"faster", "oneDNN", "OpenBLAS", "Eigen"});
   kernels::report(DType::fp16, {"our fp32"});
+  for (const DType dtype : {DType::fp32, DType::bf16}) kernels::report_fused(dtype);
 }

@@ -34,19 +34,33 @@ void onednn_sgemm(const Product& product) {
               floats_of(a), a.stride, floats_of(b), b.stride, 0, floats_of(c), c.stride);
 }
 
-std::function<void()> prepare_onednn_matmul(const Product& product) {
+std::function<void()> prepare_onednn_matmul(const Product& product, ConstMatrix bias) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const dnnl::memory a = wrap(engine, product.a, product.layout == Layout::tn);
   const dnnl::memory b = wrap(engine, product.b, product.layout == Layout::nt);
   const dnnl::memory c = wrap(engine, product.c, false);
+  std::unordered_map<int, dnnl::memory> arguments = {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}};
+  dnnl::memory::desc bias_layout;
+  dnnl::primitive_attr attributes;
+  if (bias.present()) {
+    bias_layout = (arguments[DNNL_ARG_BIAS] = wrap(engine, bias, false)).get_desc();
+    dnnl::post_ops silu;
+#if DNNL_VERSION_MAJOR >= 3
+    silu.append_eltwise(dnnl::algorithm::eltwise_swish, 1, 0);
+#else
+    silu.append_eltwise(1, dnnl::algorithm::eltwise_swish, 1, 0);
+#endif
+    attributes.set_post_ops(silu);
+  }
   constexpr bool kAllowEmpty = true;
 #if DNNL_VERSION_MAJOR >= 3
-  const dnnl::matmul::primitive_desc plan(engine, a.get_desc(), b.get_desc(), c.get_desc(), {}, kAllowEmpty);
+  const dnnl::matmul::primitive_desc plan(engine, a.get_desc(), b.get_desc(), bias_layout, c.get_desc(), attributes,
+                                          kAllowEmpty);
 #else
-  const dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), c.get_desc()}, engine, kAllowEmpty);
+  const dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), bias_layout, c.get_desc()}, attributes, engine,
+                                          kAllowEmpty);
 #endif
   if (!plan) return {};
-  const std::unordered_map<int, dnnl::memory> arguments = {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}};
   return [engine, arguments, matmul = dnnl::matmul(plan), stream = dnnl::stream(engine)]() mutable {
     matmul.execute(stream, arguments);
     stream.wait();

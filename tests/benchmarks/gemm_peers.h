@@ -21,8 +21,12 @@ void eigen_gemm(const Product& product);
 void openblas_gemm(const Product& product);
 void onednn_sgemm(const Product& product);
 
-/// Builds the matmul primitive, and returns what runs it. Empty where oneDNN lacks the dtype on this CPU.
-std::function<void()> prepare_onednn_matmul(const Product& product);
+/// Builds the matmul primitive, and returns what runs it. Empty where oneDNN lacks the dtype on this CPU. With a bias,
+/// SiLU follows as a post-op.
+std::function<void()> prepare_onednn_matmul(const Product& product, ConstMatrix bias = {});
+
+/// Runs independent multiply-adds from registers, as wide as the host has them, and returns the FLOP done.
+double saturate_core(DType dtype);
 
 /// Limits the libraries to one thread, and names their versions.
 std::string start_peers();

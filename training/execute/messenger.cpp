@@ -9,6 +9,8 @@ using kernels::Matrix;
 
 std::span<std::byte> bytes_in(Matrix matrix) { return {matrix.data, bytes_of(matrix)}; }
 
+void copy_to(Matrix matrix, std::byte* destination) { std::copy_n(matrix.data, bytes_of(matrix), destination); }
+
 /// The rows that a piece covers in one of a matrix's segments.
 Matrix piece_of(Matrix matrix, const Piece& piece, int segment, int segments) {
   const int64_t segment_rows = matrix.rows / segments;
@@ -31,14 +33,10 @@ int Messenger::tag_of(Group group) const {
   return static_cast<int>(group) + kTags * passed_over_[static_cast<int>(group)];
 }
 
-void Messenger::pass_over(Group group) {
-  results_.clear();
-  ++passed_over_[static_cast<int>(group)];
-}
+void Messenger::pass_over(Group group) { ++passed_over_[static_cast<int>(group)]; }
 
 void Messenger::start(const OpContext& c, const Bindings& bindings) {
   const Op& op = c.op;
-  results_.clear();
   if (!is_collective(op.kind)) return start_pipeline_message(c);
   if (op.counts != kNoTensor) return start_routed(c);
   const Collective call = collective_of(workload_.program, op, bindings);
@@ -57,24 +55,24 @@ std::byte* Messenger::fill_buffer(const OpContext& c, const Collective& call) {
   const bool scatters = op.kind == OpKind::reduce_scatter;
 
   if (op.kind == OpKind::all_to_all) {
-    staging_.assign(x.data, x.data + bytes);
-    staging_.resize(2 * bytes);
+    staging_ = HostBytes(2 * bytes);
+    std::copy_n(x.data, bytes, staging_.data());
     std::copy_n(x.data + own_chunk, chunk_bytes, staging_.data() + bytes + own_chunk);
     results_.push_back({bytes, bytes_in(y)});
     return staging_.data();
   }
   if (op.piece.count == 1 && !scatters) {
-    if (x.data != y.data) std::ranges::copy(bytes_in(x), y.data + (gathers ? own_chunk : 0));
+    if (x.data != y.data) copy_to(x, y.data + (gathers ? own_chunk : 0));
     return y.data;
   }
-  staging_.resize(bytes);
+  staging_ = HostBytes(bytes);
   const int segments = op.piece.segments;
   for (int segment = 0; segment < segments; ++segment) {
     const int64_t offset = segment * bytes / segments;
-    if (!gathers) std::ranges::copy(bytes_in(piece_of(x, op.piece, segment, segments)), staging_.data() + offset);
+    if (!gathers) copy_to(piece_of(x, op.piece, segment, segments), staging_.data() + offset);
     if (!scatters) results_.push_back({offset, bytes_in(piece_of(y, op.piece, segment, segments))});
   }
-  if (gathers) std::ranges::copy(bytes_in(piece_of(x, op.piece, 0, 1)), staging_.data() + own_chunk);
+  if (gathers) copy_to(piece_of(x, op.piece, 0, 1), staging_.data() + own_chunk);
   if (scatters) results_.push_back({own_chunk, bytes_in(piece_of(y, op.piece, 0, 1))});
   return staging_.data();
 }
@@ -100,8 +98,8 @@ void Messenger::start_routed(const OpContext& c) {
   for (int64_t expert = 0; expert < experts; ++expert) {
     for (int from = 0; from < counts.ranks(); ++from) add(held, from, counts.rows(from, own, expert));
   }
-  staging_.resize(offset * size);
-  std::ranges::copy(bytes_in(c.in(0)), staging_.data() + (c.op.inverse ? held_start : 0));
+  staging_ = HostBytes(offset * size);
+  copy_to(c.in(0), staging_.data() + (c.op.inverse ? held_start : 0));
   results_.push_back({c.op.inverse ? 0 : held_start, bytes_in(c.out(0))});
   own_rounds_ = {c.op.inverse ? Round{held, sorted} : Round{sorted, held}};
   copy_own_transfers(own_rounds_[0], size);
@@ -114,8 +112,8 @@ void Messenger::copy_own_transfers(Round& round, int64_t element_size) {
   for (const Transfer& from : round.sends) {
     if (!is_own(from)) continue;
     to = std::find_if(to, round.receives.end(), is_own);
-    std::copy_n(&staging_[from.offset * element_size], from.elements * element_size,
-                &staging_[to->offset * element_size]);
+    std::copy_n(staging_.data() + from.offset * element_size, from.elements * element_size,
+                staging_.data() + to->offset * element_size);
     ++to;
   }
   std::erase_if(round.sends, is_own);
@@ -140,6 +138,8 @@ bool Messenger::advance() {
   for (const Result& result : results_) {
     std::copy_n(staging_.data() + result.offset, result.destination.size(), result.destination.data());
   }
+  results_.clear();
+  staging_ = {};
   return true;
 }
 

@@ -47,7 +47,7 @@ class Messenger {
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, Rounds> known_rounds_;
   std::array<int, kGroups> passed_over_{};
   std::optional<Exchange> exchange_;
-  std::vector<std::byte> staging_;  ///< stands for the communicator's own buffer
+  HostBytes staging_;  ///< stands for the communicator's own buffer
   std::vector<Result> results_;
   Rounds own_rounds_;  ///< of a message that no algorithm plans
 };

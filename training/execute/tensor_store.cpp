@@ -13,10 +13,10 @@ kernels::Matrix TensorStore::find(TensorId id, Site site) {
   if (id == kNoTensor) return {};
   const Tensor& tensor = program_.tensors[id];
   const Slot& slot = slot_of(id, site);
-  ensure(slot.memory != nullptr, "{} is used while it is not allocated", tensor.name);
-  if (!tensor.view) return {slot.memory.get(), tensor.dtype, slot.rows, slot.cols};
+  ensure(slot.memory.data() != nullptr, "{} is used while it is not allocated", tensor.name);
+  if (!tensor.view) return {slot.memory.data(), tensor.dtype, slot.rows, slot.cols};
   const int64_t first = tensor.view->offset + program_.mesh.rank(tensor.view->group, card_) * tensor.elements({});
-  return {slot.memory.get() + first * element_bytes(tensor.dtype), tensor.dtype, tensor.rows.value({}),
+  return {slot.memory.data() + first * element_bytes(tensor.dtype), tensor.dtype, tensor.rows.value({}),
           tensor.cols.value({})};
 }
 
@@ -34,8 +34,7 @@ void TensorStore::enter(const Op& op, Site site, const Bindings& bindings, Opera
     if (i == 0 && op.reuses_input) {
       made = std::exchange(slot_of(op.inputs[0], site), {});
     } else {
-      made = {std::make_unique_for_overwrite<std::byte[]>(tensor.bytes(bindings)), tensor.rows.value(bindings),
-              tensor.cols.value(bindings)};
+      made = {HostBytes(tensor.bytes(bindings)), tensor.rows.value(bindings), tensor.cols.value(bindings)};
       if (tensor.per_micro_batch) ++live_by_micro_batch_[site.micro_batch];
     }
     slot_of(op.outputs[i], site) = std::move(made);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <span>
 
+#include "core/host_bytes.h"
 #include "kernels/matrix.h"
 #include "program/tensor_table.h"
 
@@ -37,7 +37,7 @@ class TensorStore {
   };
 
   struct Slot {
-    std::unique_ptr<std::byte[]> memory;
+    HostBytes memory;
     int64_t rows = 0;
     int64_t cols = 0;
     Claim claim;

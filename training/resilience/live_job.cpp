@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "training/resilience/costs.h"
+#include "training/resilience/host_memory.h"
 #include "training/resilience/pitfalls/swaps.h"
 
 namespace shardlab {
@@ -36,6 +37,7 @@ LiveJob::LiveJob(const Scenario& scenario, Processes& processes, bool resume, st
   first_updates_ = progress_.updates;
   healthy_step_s_ = timer_->time({}, {}).time.step_s;
   reload(std::nullopt, true);
+  check_host_memory(trainer_->compiled(), miniature_.has_value(), resume, processes);
 }
 
 void LiveJob::use(Scenario scenario) {

@@ -15,5 +15,8 @@ add_test(NAME transport.tcp COMMAND ${mpirun} 3 --mca pml ob1 --mca btl tcp,self
 add_test(NAME transport.every_algorithm COMMAND ${mpirun} 17 ${program} --gtest_filter=EveryAlgorithm.*)
 add_test(NAME transport.failure COMMAND ${mpirun} 3 ${program} --gtest_filter=LastOfAll.*)
 
+set_tests_properties(transport.tcp PROPERTIES ENVIRONMENT SHARDLAB_SHELF_MIB=0)
+set_tests_properties(transport.ranks_3 PROPERTIES ENVIRONMENT SHARDLAB_SHELF_MIB=1)  # so that it overflows
+
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 300)

@@ -9,6 +9,7 @@
 
 #include "collectives/courier.h"
 #include "collectives/packing.h"
+#include "collectives/shelves.h"
 #include "core/random.h"
 #include "tests/collectives/transport/world.h"
 
@@ -29,6 +30,10 @@ Payload pattern(std::size_t bytes) {
   return payload;
 }
 
+bool holds(const std::optional<Parcel>& parcel, const Payload& expected) {
+  return parcel && std::equal(expected.begin(), expected.end(), parcel->bytes.begin(), parcel->bytes.end());
+}
+
 /// Cards pass a count around a ring, each adding one. A card finishes when it has seen the count `laps` times.
 struct Relay {
   Relay(Fabric& fabric, int ring_cards, int ring_laps)
@@ -38,10 +43,10 @@ struct Relay {
 
   CardProgress operator()(int card) {
     while (seen[card] < laps) {
-      std::optional<Payload> count = transport.try_receive({(card + cards - 1) % cards, card, 0});
+      const std::optional<Parcel> count = transport.try_receive({(card + cards - 1) % cards, card, 0});
       if (!count) return CardProgress::waiting;
       const int hops = seen[card]++ * cards + card;
-      EXPECT_EQ(pop_value<int>(*count), hops);
+      EXPECT_TRUE(holds(count, payload_of(hops)));
       if (hops + 1 < last_hop) transport.send({card, (card + 1) % cards, 0}, payload_of(hops + 1));
     }
     return CardProgress::finished;
@@ -120,7 +125,7 @@ TEST(Fabric, DoesNotTakeASlowCardForAHang) {
 TEST(Fabric, KeepsEachChannelInOrderAndNeverResumesACardTwiceAtOnce) {
   constexpr int kMessages = 40;
   const auto message = [](int from, int to, int index) {
-    // Short and long messages take different paths through MPI.
+    // Short messages go through MPI, and long ones over a shelf.
     Payload payload(RandomStream(from * kCards + to, "size").bits(index) % 3 * 20'000);
     push_value(payload, index);
     return payload;
@@ -133,9 +138,9 @@ TEST(Fabric, KeepsEachChannelInOrderAndNeverResumesACardTwiceAtOnce) {
     for (; taken[card] < kCards * kMessages; ++taken[card]) {
       const int from = taken[card] % kCards;
       const int index = (taken[card] / kCards) ^ 1;  // the second tag first
-      const std::optional<Payload> payload = fabric.transport().try_receive({from, card, index % 2});
-      if (!payload) return CardProgress::waiting;
-      EXPECT_TRUE(*payload == message(from, card, index));
+      const std::optional<Parcel> parcel = fabric.transport().try_receive({from, card, index % 2});
+      if (!parcel) return CardProgress::waiting;
+      EXPECT_TRUE(holds(parcel, message(from, card, index)));
     }
     return CardProgress::finished;
   };
@@ -153,16 +158,34 @@ TEST(Fabric, KeepsEachChannelInOrderAndNeverResumesACardTwiceAtOnce) {
 
 TEST(Fabric, CarriesPayloadsOfAnyLengthAndKeepsThemUntilTaken) {
   Fabric fabric(world(), 2);
-  const std::size_t whole_piece = Courier::kPieceBytes - kAddressBytes;
-  for (const std::size_t bytes : {std::size_t{0}, whole_piece, 2 * Courier::kPieceBytes + 1}) {
+
+  for (const std::size_t bytes :
+       {std::size_t{0}, Shelves::kShortestBytes, Courier::kPieceBytes, 2 * Courier::kPieceBytes + 1}) {
     EXPECT_TRUE(fabric.run([&](int card) {
       if (card == 0) fabric.transport().send({0, 1, 7}, pattern(bytes));
       return CardProgress::finished;
     }));
     EXPECT_TRUE(fabric.run([&](int card) {
-      EXPECT_TRUE(card == 0 || fabric.transport().try_receive({0, 1, 7}) == pattern(bytes)) << bytes;
+      EXPECT_TRUE(card == 0 || holds(fabric.transport().try_receive({0, 1, 7}), pattern(bytes))) << bytes;
       return CardProgress::finished;
     }));
+  }
+}
+
+TEST(Fabric, KeepsOrderAndContentsWhenTheShelfOverflowsAndIsReused) {
+  constexpr int kMessages = 6;
+  Fabric fabric(world(), 2);
+  const auto message = [](int index) { return Payload(300'000 - index, static_cast<std::byte>(index)); };
+  for (const int first : {0, kMessages}) {
+    for (const int acting : {0, 1}) {
+      EXPECT_TRUE(fabric.run([&](int card) {
+        for (int index = first; card == acting && index < first + kMessages; ++index) {
+          if (card == 0) fabric.transport().send({0, 1, 0}, message(index));
+          EXPECT_TRUE(card == 0 || holds(fabric.transport().try_receive({0, 1, 0}), message(index))) << index;
+        }
+        return CardProgress::finished;
+      }));
+    }
   }
 }
 

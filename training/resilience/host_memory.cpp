@@ -1,0 +1,120 @@
+#include "training/resilience/host_memory.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+
+#include "core/errors.h"
+#include "core/units.h"
+#include "training/execute/share.h"
+#include "training/predict/memory_replay.h"
+
+namespace shardlab {
+namespace {
+
+constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+/// For messages under way and the allocator's gaps; docs/performance.md has the measurement.
+constexpr double kOverhead = 1.3;
+constexpr int64_t kProcessBytes = 64 * kMiB;
+/// A master weight and two moments.
+constexpr int64_t kStateBytes = 12;
+
+/// The number after `label` in a file of "label number" lines, or with no label, the file's only number.
+std::optional<int64_t> figure_in(const std::filesystem::path& file, std::string_view label = "") {
+  std::ifstream stream(file);
+  for (std::string word; !label.empty() && stream >> word && word != label;) {
+  }
+  int64_t figure = 0;
+  return stream >> figure ? std::optional(figure) : std::nullopt;
+}
+
+/// Cached files count as used, and give way.
+int64_t left_in_group(const std::filesystem::path& group) {
+  if (const std::optional<int64_t> limit = figure_in(group / "memory.max")) {
+    return *limit - figure_in(group / "memory.stat", "anon").value_or(0);
+  }
+  const std::optional<int64_t> limit = figure_in(group / "memory.limit_in_bytes");
+  return limit ? *limit - figure_in(group / "memory.stat", "total_rss").value_or(0) : kUnlimited;
+}
+
+int64_t process_limit_bytes() {
+  int64_t least = kUnlimited;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    if (limit.rlim_cur != RLIM_INFINITY) least = std::min(least, static_cast<int64_t>(limit.rlim_cur));
+  }
+  return least;
+}
+
+struct Demand {
+  std::array<char, 256> host{};
+  int64_t needed_bytes = 0;
+  int64_t available_bytes = 0;
+  int64_t limit_bytes = 0;
+};
+
+}  // namespace
+
+int64_t host_bytes_needed(const Compiled& trained, int cards, bool stops_at_budget, bool resumes) {
+  const Scenario& job = trained.scenario;
+  MemoryReplay replay(trained.program, job.cluster, stops_at_budget ? Ledger::Limit::budget : Ledger::Limit::none);
+  replay.reach_steady_state();
+  std::vector<double> by_stage;
+  for (const auto& [card, ledger] : replay.ledgers()) {
+    by_stage.resize(trained.program.mesh.coordinate(Axis::pipeline, card), by_stage.empty() ? 0 : by_stage.back());
+    by_stage.push_back(static_cast<double>(ledger.summary().peak_allocated + ledger.summary().host));
+  }
+  double card_bytes = 0;
+  for (const double bytes : by_stage) card_bytes += bytes / static_cast<double>(by_stage.size());
+
+  // The processes share each copy that is kept, but each reads the whole state to restore it.
+  const bool recovers = job.recovery.has_policies();
+  const double kept = recovers ? 2 + job.checkpoint.keep : job.checkpoint.dir.empty() ? 0 : 1;
+  const double copies = kept * cards / job.cluster.cards + (recovers || resumes ? 1 : 0);
+  const double bytes =
+      kOverhead * card_bytes * cards + copies * kStateBytes * static_cast<double>(trained.program.trainable_parameters);
+  return kProcessBytes + static_cast<int64_t>(std::min(bytes, 0x1p56));
+}
+
+int64_t host_bytes_available(const std::filesystem::path& root) {
+  int64_t least = figure_in(root / "proc/meminfo", "MemAvailable:").value_or(kUnlimited / kKiB) * kKiB;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_version_1 = line.find(":memory:") != std::string::npos;
+    if (!is_version_1 && !line.starts_with("0::")) continue;
+    std::filesystem::path group = root / (is_version_1 ? "sys/fs/cgroup/memory" : "sys/fs/cgroup");
+    least = std::min(least, left_in_group(group));
+    for (const auto& folder : std::filesystem::path(line.substr(line.find('/') + 1))) {
+      least = std::min(least, left_in_group(group /= folder));
+    }
+  }
+  return least;
+}
+
+void check_host_memory(const Compiled& trained, bool is_miniature, bool resumes, Processes& processes) {
+  const auto cards = static_cast<int>(ceil_div(trained.scenario.cluster.cards, processes.count()));
+  Demand own{
+      {}, host_bytes_needed(trained, cards, !is_miniature, resumes), host_bytes_available(), process_limit_bytes()};
+  gethostname(own.host.data(), own.host.size() - 1);
+  const char* advice = is_miniature ? "Use fewer ranks on a host, or a larger host"
+                                    : "Set train.miniature=auto to train a miniature, or use `estimate`, or more hosts";
+  std::map<std::string, int64_t> by_host;
+  const std::vector<Demand> demands = share(processes, std::vector{own});
+  for (const Demand& demand : demands) by_host[demand.host.data()] += demand.needed_bytes;
+  for (const Demand& demand : demands) {
+    if (const int64_t needed = by_host[demand.host.data()]; needed > demand.available_bytes) {
+      refuse("training this job takes up to {} of the host's own memory, and {} has {} free. {}", format_bytes(needed),
+             demand.host.data(), format_bytes(demand.available_bytes), advice);
+    }
+    if (demand.needed_bytes > demand.limit_bytes) {
+      refuse("training this job takes up to {} of the host's own memory in a process, and ulimit allows {}. {}",
+             format_bytes(demand.needed_bytes), format_bytes(demand.limit_bytes), advice);
+    }
+  }
+}
+
+}  // namespace shardlab
