@@ -32,11 +32,11 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Builds one target into build/.
+# Builds one target into build/. Further arguments go to cmake.
 build() {
   install_packages "${BUILD_PACKAGES[@]}"
   say "Building $1 in build/"
   # Unlike -G, the variable gives way to the generator of a build/ that already exists.
-  CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING >&2
+  CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "${@:2}" >&2
   cmake --build build --target "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 }

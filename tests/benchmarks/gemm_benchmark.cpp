@@ -205,8 +205,11 @@ void report(DType dtype, const std::vector<std::string_view>& peers) {
   fmt::print("\n{:<24}{:>10}", fmt::format("{}: m x n x k", name_of(dtype)), "GFLOP/s");
   for (const std::string_view peer : peers) fmt::print("{:>10}", peer);
   fmt::print("\n");
-  const std::vector<double> mean = print_table(cases(), [&](const Case& one) { return measure(one, dtype, peers); });
-  const double peak = peak_gflops(dtype);
+  double peak = 0;
+  const std::vector<double> mean = print_table(cases(), [&](const Case& one) {
+    peak = std::max(peak, peak_gflops(dtype));
+    return measure(one, dtype, peers);
+  });
   fmt::print("the mean is {:.0f}% of the core's measured peak, {:.0f} GFLOP/s\n", 100 * mean.front() / peak, peak);
 }
 

@@ -62,12 +62,25 @@ class SpilledTile {
   alignas(kVectorBytes) std::array<float, Count * kLanes> values_;
 };
 
-[[gnu::noinline]] inline void activate_tile(const ConstMatrix& tile, const BlockOutput& output, int64_t top,
-                                            int64_t left) {
+template <int64_t Vectors>
+[[gnu::flatten, gnu::noinline]] void activate_tile(const ConstMatrix& tile, const BlockOutput& output, int64_t top,
+                                                   int64_t left) {
   const Epilogue& steps = output.epilogue;
   if (steps.pre_activation.present())
     SHARDLAB_ISA::convert(tile, steps.pre_activation.block(top, left, tile.rows, tile.cols));
-  SHARDLAB_ISA::activate(steps.activation, tile, output.c.block(top, left, tile.rows, tile.cols));
+  Matrix c = output.c;
+  const float* sums = floats_of(tile);
+  const auto store_all = [&, rows = tile.rows](auto function) {
+    for (int64_t row = top; row < top + rows; ++row) {
+#pragma GCC unroll 4
+      for (int64_t vector = 0; vector < Vectors; ++vector, sums += kLanes) {
+        store(c, row, left + vector * kLanes, kLanes, function(read(sums)).value);
+      }
+    }
+  };
+  if (steps.activation != Activation::silu)
+    return store_all([kind = steps.activation](Vec x) { return evaluate(kind, x); });
+  with_fixed_dtype(std::tie(c), [&] { store_all([](Vec x) { return silu(x); }); });
 }
 
 /// For a tile of whole vectors, which leaves the registers only for an activation.
@@ -91,7 +104,7 @@ void finish_in_registers(std::array<Vec, Count>& sums, const BlockOutput& output
   }
   if (steps.accumulate) for_each_in_tile<Vectors>(sums, output.c, top, left, add);
   if (steps.activation != Activation::none || steps.pre_activation.present()) {
-    return activate_tile(SpilledTile<Vectors, Count>(sums).view(), output, top, left);
+    return activate_tile<Vectors>(SpilledTile<Vectors, Count>(sums).view(), output, top, left);
   }
   for_each_in_tile<Vectors>(sums, output.c, top, left,
                             [](Vec sum, const Matrix& row, int64_t col) { store(row, 0, col, kLanes, sum); });
