@@ -12,6 +12,12 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 option(SHARDLAB_TESTS "Build the tests" ON)
 option(SHARDLAB_BENCHMARKS "Build the benchmarks, which need oneDNN and OpenBLAS" OFF)
+set(SHARDLAB_SANITIZE "" CACHE STRING "What to pass to -fsanitize")
+if(SHARDLAB_SANITIZE)
+  # Only the parsers guide the fuzzer, and its counters would slow the rest.
+  string(REPLACE ",fuzzer-no-link" "" sanitizers ${SHARDLAB_SANITIZE})
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fsanitize=${sanitizers} -fno-sanitize-recover=all")
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -27,6 +33,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
+set(YAML_CPP_TARGET $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)  # renamed in 0.8
 
 include(cmake/rooms.cmake)
 
@@ -48,6 +55,8 @@ add_subdirectory(training/lessons)
 add_subdirectory(app/report)
 add_subdirectory(app/monitor)
 add_subdirectory(app/cli)
+
+include(cmake/install.cmake)
 
 if(SHARDLAB_TESTS)
   enable_testing()

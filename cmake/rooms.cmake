@@ -1,9 +1,14 @@
+# Another compiler's new warnings must not stop a user's build.
+if("${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^(GNU 12\\.2|Clang 16)\\.")
+  set(errors -Werror)
+endif()
+
 add_library(shardlab_options INTERFACE)
 target_include_directories(shardlab_options INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 # Contraction is off so that a result never depends on where the compiler chose to fuse a multiply and an add.
 target_compile_options(shardlab_options INTERFACE
-  -Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -ffp-contract=off)
+  -Wall -Wextra -Wshadow ${errors} -Wno-missing-field-initializers -ffp-contract=off)
 
 # add_room(NAME ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.
 function(add_room name)

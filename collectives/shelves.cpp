@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
+#include <charconv>
 #include <cstring>
+
+#include "core/errors.h"
 
 namespace shardlab {
 namespace {
@@ -19,7 +21,13 @@ constexpr std::size_t kLabelBytes = 64;
 
 /// Only the pages that are used take memory, but all would count against a limit on the address space.
 std::size_t chosen_shelf_bytes() {
-  if (const char* mebibytes = std::getenv("SHARDLAB_SHELF_MIB")) return std::size_t{std::stoul(mebibytes)} << 20U;
+  if (const char* mebibytes = std::getenv("SHARDLAB_SHELF_MIB")) {
+    std::uint16_t count = 0;
+    const char* end = mebibytes + std::strlen(mebibytes);
+    const auto [rest, error] = std::from_chars(mebibytes, end, count);
+    if (error != std::errc() || rest != end) refuse("SHARDLAB_SHELF_MIB must be a whole number from 0 to 65535");
+    return std::size_t{count} << 20U;
+  }
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
   return limit.rlim_cur == RLIM_INFINITY ? std::size_t{1} << 30U : 0;

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "app/cli/key_flags.h"
+#include "app/cli/option_list.h"
 #include "core/errors.h"
 #include "scenario/document.h"
 
@@ -19,33 +20,18 @@ namespace po = boost::program_options;
 
 constexpr unsigned kHelpWidth = 100;
 
-void describe_keys(Keys keys, po::options_description& options) {
-  for (const KeyFlag& flag : kKeyFlags) {
-    if (keys == Keys::cluster && !std::string_view(flag.key).starts_with("cluster.")) continue;
-    const std::string help = fmt::format("{} ({})", flag.help, flag.key);
-    if (flag.value_name == nullptr) {
-      options.add_options()(flag.names, help.c_str());
-    } else {
-      options.add_options()(flag.names, po::value<std::string>()->value_name(flag.value_name), help.c_str());
-    }
-  }
-  options.add_options()(
-      "set", po::value<std::string>()->value_name("KEY=VALUE"),
-      fmt::format("set any key of the {}; may repeat, and the last wins", keys == Keys::all ? "scenario" : "cluster")
-          .c_str());
-}
-
 po::options_description describe(const Command& command) {
   po::options_description options("Options", kHelpWidth);
-  for (const Option& option : command.options) {
+  for (const OptionHelp& option : options_of(command)) {
+    if (option.value_name.empty()) {
+      options.add_options()(option.names.c_str(), option.help.c_str());
+      continue;
+    }
     auto* const value = po::value<std::string>()->value_name(option.value_name);
-    options.add_options()(option.names, option.if_bare == nullptr ? value : value->implicit_value(option.if_bare, ""),
-                          option.help);
+    options.add_options()(option.names.c_str(),
+                          option.if_bare == nullptr ? value : value->implicit_value(option.if_bare, ""),
+                          option.help.c_str());
   }
-  if (command.keys != Keys::none) describe_keys(command.keys, options);
-  for (const Switch& option : command.switches) options.add_options()(option.name, option.help);
-  options.add_options()("json", "print one JSON document, and nothing else, on standard output");
-  options.add_options()("help,h", "show this help");
   return options;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,6 +13,9 @@
 namespace shardlab::cli {
 
 enum class ExitStatus : std::uint8_t { answered = 0, our_fault = 1, bad_input = 2, job_failed = 3 };
+
+inline constexpr std::array kExitMeanings = {"an answer, even \"does not fit\"", "a fault of shardlab or the host",
+                                             "bad input", "the emulated job failed, or --require-fit does not fit"};
 
 struct Arguments {
   std::optional<std::string> operand;
@@ -50,13 +54,17 @@ struct Command {
   Keys keys = Keys::none;
   bool spans_processes = false;  ///< otherwise it starts no MPI, and under mpirun only rank 0 runs it
   ExitStatus (*execute)(const Arguments& arguments, Processes& processes) = nullptr;
+  std::vector<std::string> (*operand_names)() = nullptr;  ///< for completion
 };
+
+const std::vector<Command>& all_commands();
 
 Command calibrate_command();
 Command collective_command();
 Command drill_command();
 Command estimate_command();
 Command export_command();
+Command generate_command();
 Command import_command();
 Command kernel_command();
 Command lesson_command();

@@ -14,6 +14,9 @@ std::string overview_help(const std::vector<Command>& commands) {
     summaries.push_back({command.name, command.summary});
     examples += "  " + command.examples.front() + "\n";
   }
+  std::string statuses;
+  for (std::size_t status = 0; status < kExitMeanings.size(); ++status)
+    statuses += fmt::format("  {}  {}\n", status, kExitMeanings.at(status));
   return fmt::format(R"(shardlab emulates distributed training of large models on Huawei Ascend and other cards.
 
 Usage: shardlab COMMAND [OPTIONS]
@@ -25,12 +28,8 @@ Commands:
 Examples:
 {}
 Exit status:
-  0  an answer, even "does not fit"
-  1  a fault of shardlab or the host
-  2  bad input
-  3  the emulated job failed, or --require-fit does not fit
-)",
-                     report::table(summaries, "ll"), examples);
+{})",
+                     report::table(summaries, "ll"), examples, statuses);
 }
 
 std::string command_help(const Command& command) {

@@ -51,6 +51,12 @@ ExitStatus execute_lesson(const Arguments& arguments, Processes& processes) {
   return ExitStatus::answered;
 }
 
+std::vector<std::string> lesson_names() {
+  std::vector<std::string> names;
+  std::ranges::transform(shipped_lessons(), std::back_inserter(names), &Lesson::name);
+  return names;
+}
+
 }  // namespace
 
 Command lesson_command() {
@@ -62,7 +68,8 @@ Command lesson_command() {
       .examples = {"shardlab lesson", "shardlab lesson clip-before-unscale",
                    "shardlab lesson fragmentation --export play", "shardlab lesson migration --report ladder.html"},
       .options = {kReportOption, {"export", "DIR", "also write the lesson's scenarios there, to play with"}},
-      .execute = execute_lesson};
+      .execute = execute_lesson,
+      .operand_names = lesson_names};
 }
 
 }  // namespace shardlab::cli

@@ -7,8 +7,10 @@
 namespace shardlab::cli {
 namespace {
 
+Names preset_kinds() { return {"cards", "frameworks", "models", "scenarios"}; }
+
 ExitStatus execute_list(const Arguments& arguments, Processes& /*processes*/) {
-  const Names kinds = {"cards", "frameworks", "models", "scenarios"};
+  const Names kinds = preset_kinds();
   std::vector<report::PresetGroup> groups;
   for (const std::string& kind : kinds) {
     if (arguments.operand.value_or(kind) == kind) groups.push_back(report::shipped_presets(kind));
@@ -28,7 +30,8 @@ Command list_command() {
           .summary = "Show the shipped cards, frameworks, models and scenarios",
           .operand = "KIND",
           .examples = {"shardlab list", "shardlab list cards", "shardlab list models --json"},
-          .execute = execute_list};
+          .execute = execute_list,
+          .operand_names = preset_kinds};
 }
 
 }  // namespace shardlab::cli

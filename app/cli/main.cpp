@@ -8,26 +8,28 @@
 #include "scenario/document.h"
 
 namespace shardlab::cli {
+
+const std::vector<Command>& all_commands() {
+  static const std::vector<Command> all = {
+      run_command(),    drill_command(),     estimate_command(),   plan_command(),   import_command(),
+      export_command(), calibrate_command(), collective_command(), kernel_command(), smi_command(),
+      lesson_command(), list_command(),      generate_command()};
+  return all;
+}
+
 namespace {
 
 using Words = std::vector<std::string>;
 
-const std::vector<Command>& commands() {
-  static const std::vector<Command> all = {
-      run_command(),       drill_command(),      estimate_command(), plan_command(), import_command(), export_command(),
-      calibrate_command(), collective_command(), kernel_command(),   smi_command(),  lesson_command(), list_command()};
-  return all;
-}
-
 const Command* find_command(const std::string& name) {
-  const auto found = std::ranges::find(commands(), name, &Command::name);
-  return found == commands().end() ? nullptr : &*found;
+  const auto found = std::ranges::find(all_commands(), name, &Command::name);
+  return found == all_commands().end() ? nullptr : &*found;
 }
 
 const Command& require_command(const std::string& name) {
   if (const Command* command = find_command(name)) return *command;
   Names names;
-  for (const Command& command : commands()) names.push_back(command.name);
+  for (const Command& command : all_commands()) names.push_back(command.name);
 
   if (name.starts_with('-')) {
     refuse("{} is not a command: {}start with {}, and put options after it", printable(name),
@@ -44,7 +46,7 @@ ExitStatus dispatch(const Words& words, Processes& processes) {
   if (words.empty()) refuse("no command was given; try `shardlab run llama2-7b-zero3`, or see `shardlab --help`");
   if (words[0] == "--version") return answer(version_line());
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
-    return answer(words.size() == 1 ? overview_help(commands()) : command_help(require_command(words[1])));
+    return answer(words.size() == 1 ? overview_help(all_commands()) : command_help(require_command(words[1])));
   }
   const Command& command = require_command(words[0]);
   const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});

@@ -1,6 +1,7 @@
 add_room(report ROOMS lessons calibrate USES nlohmann_json::nlohmann_json)
 
-find_file(SHARDLAB_CHART_JS chart.min.js PATHS /usr/share PATH_SUFFIXES javascript/chart.js REQUIRED
+find_file(SHARDLAB_CHART_JS chart.min.js PATHS /usr/share HINTS ENV CONDA_PREFIX
+  PATH_SUFFIXES javascript/chart.js lib/node_modules/chart.js/dist REQUIRED
   NO_CMAKE_FIND_ROOT_PATH DOC "Chart.js 3, which reports embed; Debian has it in libjs-chart.js")
 file(GLOB assets CONFIGURE_DEPENDS html/*.js html/*.css)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)

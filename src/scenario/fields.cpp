@@ -114,8 +114,9 @@ Field grad_dtype() {
     const std::array dtypes = {DType::fp32, DType::bf16, DType::fp16, scenario.precision.dtype};
     scenario.precision.grad_dtype = dtypes.at(setting.choice({"fp32", "bf16", "fp16", "same"}));
   };
-  return {"fp32, bf16, fp16, same", set,
-          [](const Scenario& scenario) { return std::string(name_of(scenario.precision.grad_dtype)); }};
+  return Field{"fp32, bf16, fp16, same", set,
+               [](const Scenario& scenario) { return std::string(name_of(scenario.precision.grad_dtype)); }}
+      .within({.names = {"fp32", "bf16", "fp16", "same"}});
 }
 
 Field loss_scale() {
@@ -154,7 +155,9 @@ Field miniature() {
     // A tool that rewrites YAML turns `off` into `false`.
     scenario.train.allow_miniature = !boost::iequals(setting.scalar, "false") && setting.choice({"auto", "off"}) == 0;
   };
-  return {"auto, off", set, [](const Scenario& scenario) { return scenario.train.allow_miniature ? "auto" : "off"; }};
+  return Field{"auto, off", set,
+               [](const Scenario& scenario) { return scenario.train.allow_miniature ? "auto" : "off"; }}
+      .within({.names = {"auto", "off"}});
 }
 
 }  // namespace shardlab::fields

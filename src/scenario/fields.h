@@ -65,18 +65,21 @@ Field member_field(T Part::*member, std::string values, Read read) {
 template <typename Part, typename T>
 Field integer(T Part::*member, int64_t min, int64_t max) {
   return member_field(member, fmt::format("{} to {}", min, max),
-                      [=](const Value& value) { return value.integer(min, max); });
+                      [=](const Value& value) { return value.integer(min, max); })
+      .within({Domain::Kind::integer, {}, static_cast<double>(min), static_cast<double>(max)});
 }
 
 template <typename Part>
 Field number(double Part::*member, double min, double max) {
   return member_field(member, fmt::format("{:g} to {:g}", min, max),
-                      [=](const Value& value) { return value.number(min, max); });
+                      [=](const Value& value) { return value.number(min, max); })
+      .within({Domain::Kind::number, {}, min, max});
 }
 
 template <typename Part>
 Field flag(bool Part::*member) {
-  return member_field(member, "true, false", [](const Value& value) { return value.flag(); });
+  return member_field(member, "true, false", [](const Value& value) { return value.flag(); })
+      .within({Domain::Kind::flag});
 }
 
 template <typename Part, typename T>
@@ -92,7 +95,7 @@ Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type
     }
     return std::string();
   };
-  return {boost::join(names, ", "), set, shown};
+  return Field{boost::join(names, ", "), set, shown}.within({.names = names});
 }
 
 /// A default that `derive` works out from the keys before it.

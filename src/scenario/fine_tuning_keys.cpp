@@ -44,8 +44,10 @@ bool is_qwen(const VisionShape& tower) { return tower.family == VisionFamily::qw
 template <typename T>
 Field either(T VisionShape::*member, const Names& names, T second) {
   return member_field(
-      member, boost::join(names, ", "), [=](const Value& value) { return value.choice(names) == 1 ? second : T{}; },
-      [=](T value) { return names[value == second ? 1 : 0]; });
+             member, boost::join(names, ", "),
+             [=](const Value& value) { return value.choice(names) == 1 ? second : T{}; },
+             [=](T value) { return names[value == second ? 1 : 0]; })
+      .within({.names = names});
 }
 
 Field lora_switch() {
@@ -164,7 +166,8 @@ Field load_dtype() {
     return std::array{DType::fp32, DType::bf16, DType::fp16}.at(value.choice({"fp32", "bf16", "fp16"}));
   };
   return member_field(&Loading::dtype, "fp32, bf16, fp16", read,
-                      [](const std::optional<DType>& dtype) { return std::string(dtype ? name_of(*dtype) : ""); });
+                      [](const std::optional<DType>& dtype) { return std::string(dtype ? name_of(*dtype) : ""); })
+      .within({.names = {"fp32", "bf16", "fp16"}});
 }
 
 Field storage() {

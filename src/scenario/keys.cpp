@@ -321,6 +321,11 @@ std::vector<Key> length_keys() {
 
 }  // namespace
 
+std::string Key::default_text() const {
+  const std::string text = fallback.text.empty() ? field.show(Scenario{}) : fallback.text;
+  return text.empty() ? "none" : text;
+}
+
 void Key::set(Scenario& scenario, const Setting& setting) const {
   const bool applies = applies_to(scenario);
   field.set(scenario, setting);

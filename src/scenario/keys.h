@@ -1,4 +1,4 @@
-// The table of scenario keys. It drives the parser, --set and the reference in docs/scenario.md.
+// The table of scenario keys. It drives the parser, --set, the JSON Schema and the reference in docs/scenario.md.
 #pragma once
 
 #include <functional>
@@ -10,12 +10,28 @@ namespace shardlab {
 
 inline constexpr int64_t kMaxLayers = 4096;
 
+/// The values of a key that is a plain number, switch or name.
+struct Domain {
+  enum class Kind : std::uint8_t { integer, number, flag, choice };
+
+  Kind kind = Kind::choice;
+  Names names;
+  double min = 0;
+  double max = 0;
+};
+
 /// How a key's value gets into a scenario and out again.
 struct Field {
   std::string values;  ///< what is valid, for the manual
   std::function<void(Scenario&, const Setting&)> set;
   std::function<std::string(const Scenario&)> show;  ///< empty where the key has no value
   bool round_trips = false;                          ///< `set` accepts what `show` gives for any valid scenario
+  std::optional<Domain> domain;
+
+  [[nodiscard]] Field within(Domain valid) && {
+    domain = std::move(valid);
+    return std::move(*this);
+  }
 };
 
 /// A default that is not simply the struct's own.
@@ -43,6 +59,8 @@ struct Key {
     return !only_with.holds || only_with.holds(scenario);
   }
   void set(Scenario& scenario, const Setting& setting) const;
+  /// For the manual.
+  [[nodiscard]] std::string default_text() const;
 };
 
 /// In the order in which they are applied.

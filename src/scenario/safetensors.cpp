@@ -34,10 +34,19 @@ float widen_fp16(std::uint16_t bits) {
 json parse_header(std::string_view text, const std::string& file_name) {
   if (text.size() > kMaxHeaderBytes)
     refuse("{}: the JSON is over the limit of {}", file_name, format_bytes(kMaxHeaderBytes));
-  return json::parse(text, [&](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
+  // A first pass that keeps nothing, since the parser takes quadratic time to build a tree under a callback.
+  std::vector<std::set<std::string>> keys_by_depth;
+  std::ignore = json::parse(text, [&](int depth, json::parse_event_t event, const json& value) {
     if (depth > 8) refuse("{}: the JSON is nested more than 8 deep", file_name);
-    return true;
+    if (event == json::parse_event_t::object_start) keys_by_depth.resize(depth);
+    if (event != json::parse_event_t::key) return false;
+    keys_by_depth.resize(depth);
+    if (!keys_by_depth.back().insert(value.get<std::string>()).second) {
+      refuse("{}: the key {} is written twice", file_name, printable(value.get<std::string>()));
+    }
+    return false;
   });
+  return json::parse(text);
 }
 
 std::vector<int64_t> read_counts(const json& list, const std::string& place) {

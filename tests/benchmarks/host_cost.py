@@ -18,9 +18,15 @@ class Cost(NamedTuple):
 
 def run_once(command: list[str]) -> tuple[Cost, Any]:
     """Also gives the JSON that it printed. GNU time reads the peak, since a child of ours would start from our own."""
-    with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile() as output, tempfile.TemporaryFile("w+") as log:
+    with (
+        tempfile.NamedTemporaryFile("r") as peak,
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile("w+") as log,
+    ):
         started = time.perf_counter()
-        with subprocess.Popen(["time", "-f%M", "-o", peak.name, *command, "--json"], stdout=output, stderr=log) as process:
+        with subprocess.Popen(
+            ["time", "-f%M", "-o", peak.name, *command, "--json"], stdout=output, stderr=log
+        ) as process:
             _, status, usage = os.wait4(process.pid, 0)
         wall_s = time.perf_counter() - started
         if status != 0:

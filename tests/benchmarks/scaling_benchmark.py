@@ -6,8 +6,10 @@ from pathlib import Path
 
 from host_cost import median_cost
 
-RUN = f"run {Path(__file__).parent / 'bench.yaml'} --cards 8 --steps 4 --micro-batch 1 --global-batch 8 --set recovery.detect=false"
-TOY = f"{RUN} --set model.hidden=32 --set model.ffn=64 --set model.vocab=64 --set model.layers=1 --seq 16 --cards 2 --global-batch 2"
+RUN = f"run {Path(__file__).parent / 'bench.yaml'} --cards 8 --steps 4 --micro-batch 1 --global-batch 8"
+RUN += " --set recovery.detect=false"
+TOY = f"{RUN} --set model.hidden=32 --set model.ffn=64 --set model.vocab=64 --set model.layers=1"
+TOY += " --seq 16 --cards 2 --global-batch 2"
 WIDE = f"{RUN} --set model.hidden=1024 --set model.ffn=2816 --steps 2"
 ESTIMATE = "estimate --model llama-3.1-405b --card h100-80g --tp 8 --sp --pp 16 --zero 1 --seq 8192 --cards 16384"
 ESTIMATE += " --global-batch 2048 --recompute full"
@@ -15,9 +17,24 @@ PLAN = "plan --model llama-2-70b --card a100-80g --cards 1024"
 
 # Each command, and what makes one of its sizes ten times as large
 TENFOLD = {
-    RUN: {"cards": "--cards 80 --global-batch 80", "layers": "--set model.layers=40", "steps": "--steps 40", "sequence": "--seq 1280"},
-    ESTIMATE: {"cards": "--cards 163840 --global-batch 20480", "layers": "--set model.layers=1260", "steps": "--steps 100", "sequence": "--seq 81920"},
-    PLAN: {"cards": "--cards 10240", "layers": "--set model.layers=800", "steps": "--steps 100", "sequence": "--seq 40960"},
+    RUN: {
+        "cards": "--cards 80 --global-batch 80",
+        "layers": "--set model.layers=40",
+        "steps": "--steps 40",
+        "sequence": "--seq 1280",
+    },
+    ESTIMATE: {
+        "cards": "--cards 163840 --global-batch 20480",
+        "layers": "--set model.layers=1260",
+        "steps": "--steps 100",
+        "sequence": "--seq 81920",
+    },
+    PLAN: {
+        "cards": "--cards 10240",
+        "layers": "--set model.layers=800",
+        "steps": "--steps 100",
+        "sequence": "--seq 40960",
+    },
 }
 
 

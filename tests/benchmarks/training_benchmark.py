@@ -16,7 +16,8 @@ MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-np", "8"]
 def our_rate(program: list[str]) -> float:
     """Start-up cancels between a short and a long run."""
     short, long = (
-        run_once([*program, "run", str(HERE / "bench.yaml"), "--steps", str(steps)])[0].wall_s for steps in (SHORT, LONG)
+        run_once([*program, "run", str(HERE / "bench.yaml"), "--steps", str(steps)])[0].wall_s
+        for steps in (SHORT, LONG)
     )
     return TOKENS_PER_STEP * (LONG - SHORT) / (long - short)
 
@@ -37,7 +38,10 @@ def main(binary: str, python: str) -> None:
     cores = len(os.sched_getaffinity(0))
     report(
         "one process, beside PyTorch's best with no sharding",
-        [(our_rate([binary]), max(torch_rate(python, "single", 1), torch_rate(python, "ddp", cores))) for _ in range(ROUNDS)],
+        [
+            (our_rate([binary]), max(torch_rate(python, "single", 1), torch_rate(python, "ddp", cores)))
+            for _ in range(ROUNDS)
+        ],
     )
     report(
         "8 ranks, beside FSDP on 8 processes",

@@ -2,15 +2,15 @@ add_room_tests(sweep)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-# Debian installs Selenium for its own Python, which need not be the first on the path.
-find_program(SHARDLAB_BROWSER_PYTHON python3 HINTS /usr/bin)
+# Debian installs Selenium and jsonschema for its own Python, which need not be the first on the path.
+find_program(SHARDLAB_DEBIAN_PYTHON python3 HINTS $ENV{CONDA_PREFIX}/bin /usr/bin)
 
 file(GLOB modules CONFIGURE_DEPENDS *_test.py)
 foreach(module IN LISTS modules)
   get_filename_component(name ${module} NAME_WE)
   set(python Python3::Interpreter)
-  if(name STREQUAL "browser_test")
-    set(python ${SHARDLAB_BROWSER_PYTHON})
+  if(name MATCHES "browser_test|schema_test")
+    set(python ${SHARDLAB_DEBIAN_PYTHON})
   endif()
   add_test(NAME cli.${name} COMMAND ${python} -B -m unittest --verbose ${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -117,9 +117,8 @@ TEST(ShippedScenarios, Load) {
 }
 
 std::string reference_row(const Key& key) {
-  const std::string fallback = key.fallback.text.empty() ? key.field.show(Scenario{}) : key.fallback.text;
-  return fmt::format("| `{}` | {} | {} | {}{} |\n", key.path, key.field.values, fallback.empty() ? "none" : fallback,
-                     key.help, key.only_with.text.empty() ? "" : ". Only with " + key.only_with.text);
+  return fmt::format("| `{}` | {} | {} | {}{} |\n", key.path, key.field.values, key.default_text(), key.help,
+                     key.only_with.text.empty() ? "" : ". Only with " + key.only_with.text);
 }
 
 TEST(Manual, HoldsTheKeyTables) {

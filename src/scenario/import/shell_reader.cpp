@@ -345,6 +345,7 @@ class Reader {
         std::filesystem::path(origin_).parent_path() / std::filesystem::path(without_unknowns(path)).relative_path();
     std::error_code error;
     if (!std::filesystem::is_regular_file(file, error)) return;
+    require_read_whole(file);
     Reader(shell_, shell_tokens(read_text(file), file), file).read();
     if (shell_.leaving == "return") shell_.leaving.clear();
   }

@@ -126,7 +126,10 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
   }
   const std::string text = read_text(file);
   if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
-  if (is_script(text, file)) return read_script(text, operand, given);
+  if (is_script(text, file)) {
+    require_read_whole(file);
+    return read_script(text, operand, given);
+  }
   const Value document = parse_document(text, operand);
   if (is_trainer(document)) return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text)};
   if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);

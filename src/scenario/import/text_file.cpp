@@ -11,12 +11,21 @@
 
 namespace shardlab::import {
 
+constexpr int64_t kMostBytes = 4 * kMiB;
+
+void require_read_whole(const std::filesystem::path& file) {
+  std::error_code error;
+  if (const auto bytes = std::filesystem::file_size(file, error); !error && bytes > kMostBytes) {
+    refuse("{}: is over {}, the limit for a launch script", printable(file.string()), format_bytes(kMostBytes));
+  }
+}
+
 std::string read_text(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   if (!stream) refuse("{}: cannot be read: {}", printable(file.string()), std::generic_category().message(errno));
   std::string text;
   std::array<char, 4096> piece{};
-  while (stream && std::ssize(text) < 4 * kMiB) {
+  while (stream && std::ssize(text) < kMostBytes) {
     stream.read(piece.data(), piece.size());
     text.append(piece.data(), static_cast<std::size_t>(stream.gcount()));
   }

@@ -1,0 +1,20 @@
+# Builds and tests shardlab with no system packages and no root. docs/install.md has the steps.
+name: shardlab
+channels: [conda-forge]
+dependencies:
+  - cmake>=3.25
+  - ninja
+  - gcc=12
+  - gxx=12
+  - binutils
+  - openmpi=4.1
+  - libboost-devel
+  - eigen=3.4
+  - fmt
+  - spdlog
+  - yaml-cpp
+  - nlohmann_json
+  - gtest
+  - gmock
+  - python>=3.11
+  - nodejs # its npm fetches Chart.js, which conda-forge lacks

@@ -1,0 +1,12 @@
+add_library(shardlab_fuzz STATIC parsers.cpp)
+target_link_libraries(shardlab_fuzz PUBLIC shardlab_calibrate shardlab_resilience nlohmann_json::nlohmann_json)
+add_room_tests(fuzz)
+
+if(SHARDLAB_SANITIZE MATCHES "fuzzer")
+  foreach(room scenario calibrate)
+    target_compile_options(shardlab_${room} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+  add_executable(fuzzer fuzzer.cpp)
+  target_link_libraries(fuzzer PRIVATE shardlab_fuzz)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

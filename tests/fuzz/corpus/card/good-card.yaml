@@ -1,0 +1,1 @@
+from: ascend-910b3

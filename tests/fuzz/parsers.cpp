@@ -1,0 +1,64 @@
+#include "tests/fuzz/parsers.h"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "core/errors.h"
+#include "scenario/card_file.h"
+#include "scenario/load.h"
+#include "scenario/npy.h"
+#include "scenario/safetensors.h"
+#include "training/calibrate/inputs.h"
+
+namespace shardlab::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct ScratchFile {
+  ScratchFile() { fs::create_directories(path.parent_path()); }
+  ~ScratchFile() { fs::remove_all(path.parent_path()); }
+
+  fs::path path = fs::temp_directory_path() / fmt::format("shardlab-fuzz-{}", getpid()) / "input";
+};
+
+void read_every_element(const IntegerArray& array) {
+  for (int64_t index = 0; index < array.size(); ++index) static_cast<void>(array[index]);
+}
+
+void read_every_element(const StoredTensors& tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    std::vector<float> values(tensor.bytes.size() / (tensor.dtype == "F32" ? 4 : 2));
+    if (tensor.is_readable()) tensor.read(0, 1, values);
+  }
+}
+
+void read(const std::string& kind, const std::string& file, std::string_view bytes) {
+  // A job is a scenario, a config of Hugging Face, DeepSpeed or LLaMA-Factory, a launch script or a Megatron log.
+  if (kind == "job") return static_cast<void>(load_partial_scenario({file}, {}));
+  if (kind == "card") return static_cast<void>(load_card(file));
+  if (kind == "profile") return static_cast<void>(parse_scenario("model: gpt2", {"plan.framework=" + file}));
+  if (kind == "lengths") return static_cast<void>(parse_scenario("model: gpt2", {"train.lengths=" + file}));
+  if (kind == "npy") return read_every_element(parse_npy(bytes, file));
+  if (kind == "safetensors") return read_every_element(open_safetensors_file(file));
+  if (kind == "measurements") return static_cast<void>(calibrate::read_measurements({file}, {}));
+  ensure(kind == "benchmark", "there is no parser of {}", kind);
+  calibrate::read_measurements(
+      {file}, {.overrides = {"cluster.card=ascend-910b3", "cluster.cards=8"}, .collective = "all-reduce"});
+}
+
+}  // namespace
+
+bool is_accepted_as(const std::string& kind, std::string_view bytes) {
+  static const ScratchFile file;
+  std::ofstream(file.path, std::ios::binary) << bytes;
+  try {
+    read(kind, file.path, bytes);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace shardlab::testing

@@ -1,0 +1,46 @@
+#include "training/resilience/host_memory.h"
+
+#include <gtest/gtest.h>
+
+#include "core/units.h"
+#include "tests/scenario/support.h"
+#include "tests/support/jobs.h"
+
+namespace shardlab::testing {
+namespace {
+
+TEST(HostMemory, IsTheLeastThatTheKernelAndEachEnclosingGroupLeave) {
+  test::ScratchFolder root;
+  root.write("proc/meminfo", "MemTotal: 9000 kB\nMemFree: 10 kB\nMemAvailable: 8000 kB\n");
+  EXPECT_EQ(host_bytes_available(root.path()), 8000 * kKiB);
+
+  root.write("proc/self/cgroup", "0::/jobs/mine\n");
+  root.write("sys/fs/cgroup/jobs/mine/memory.max", "max\n");
+  EXPECT_EQ(host_bytes_available(root.path()), 8000 * kKiB);
+  root.write("sys/fs/cgroup/jobs/memory.max", "5000\n");
+  root.write("sys/fs/cgroup/jobs/memory.stat", "file 3000\nanon 1000\nanon_thp 7\n");
+  EXPECT_EQ(host_bytes_available(root.path()), 4000);
+
+  root.write("proc/self/cgroup", "5:cpu:/other\n4:memory:/mine\n");
+  root.write("sys/fs/cgroup/memory/mine/memory.limit_in_bytes", "700\n");
+  root.write("sys/fs/cgroup/memory/mine/memory.stat", "rss 1\ntotal_rss 200\n");
+  EXPECT_EQ(host_bytes_available(root.path()), 500);
+}
+
+TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
+  const Settings job = {"plan.zero=3", "train.seq=128", "train.global_batch=8"};
+  const Compiled plain(llama_7b_job(job));
+  const auto parameters = static_cast<double>(plain.program.model_parameters);
+  const auto needed = [](const Compiled& compiled, int cards) {
+    return static_cast<double>(host_bytes_needed(compiled, cards, true, false));
+  };
+  // bf16 weights, fp32 gradients, a master copy and two moments
+  EXPECT_GT(needed(plain, 8), 18 * parameters);
+  EXPECT_LT(needed(plain, 8), 2 * 18 * parameters);
+  EXPECT_NEAR(needed(plain, 8) / needed(plain, 4), 2, 0.01);
+  const Compiled recovering(llama_7b_job(job + Settings{"recovery.on_nan=rollback", "checkpoint.keep=2"}));
+  EXPECT_NEAR(needed(recovering, 8) - needed(plain, 8), 5 * 12 * parameters, 1);
+}
+
+}  // namespace
+}  // namespace shardlab::testing
