@@ -8,13 +8,13 @@ dependencies:
   - gxx=12
   - binutils
   - openmpi=4.1
-  - libboost-devel
+  - libboost-devel=1.84
   - eigen=3.4
-  - fmt
-  - spdlog
+  - fmt=10
+  - spdlog=1.12
   - yaml-cpp
   - nlohmann_json
   - gtest
   - gmock
-  - python>=3.11
+  - python=3.12
   - nodejs # its npm fetches Chart.js, which conda-forge lacks
