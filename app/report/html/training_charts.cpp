@@ -125,6 +125,7 @@ void add_training_sections(Page& page, const Scenario& scenario, const RunResult
     page.section("Step by step", Origin::emulated);
     add("Step time", {"time (s, emulated)", Scale::from_zero}, by_step(result, &StepRecord::step_s));
     std::vector<Point> reserved;
+    reserved.reserve(result.steps.size());
     for (const StepRecord& record : result.steps)
       reserved.push_back({1.0 * record.step, in_gib(record.peak_reserved_bytes)});
     add("Peak reserved on the fullest card", {"HBM (GiB, emulated)", Scale::from_zero}, reserved);
