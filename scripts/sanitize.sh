@@ -24,11 +24,11 @@ fuzz() {
   esac
   mkdir -p "$found"
   SHARDLAB_FUZZ=$1 build-address/tests/fuzz/fuzzer -max_total_time="${FUZZ_SECONDS:-60}" -timeout=10 -rss_limit_mb=2048 \
-    -max_len=8192 -verbosity=0 -print_final_stats=1 -artifact_prefix="$found-" "$found" "${seeds[@]}"
+    -max_len=8192 -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$found-" "$found" "${seeds[@]}"
 }
 
 (($# > 0)) || set -- address thread fuzz
-install_packages "${BUILD_PACKAGES[@]}" clang-16 libclang-rt-16-dev
+install_packages "${BUILD_PACKAGES[@]}" clang-16 libclang-rt-16-dev llvm-16
 # Open MPI leaves memory behind in libraries that it has unloaded, where no suppression can name it.
 export ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 readonly ADDRESS=address,undefined,fuzzer-no-link
