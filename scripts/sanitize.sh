@@ -42,7 +42,7 @@ for part in "$@"; do
       ;;
     thread)
       build_with build-thread thread execute_tests transport_tests search_tests
-      run_tests build-thread -R '^(execute\.(OneProgram|.*RandomPlans)|search\.|transport\.alone)' -E Pruning
+      run_tests build-thread -R '^(execute\.|search\.|transport\.alone)' -E Pruning
       ;;
     fuzz)
       build_with build-address $ADDRESS fuzzer
