@@ -7,8 +7,8 @@
 
 #include "core/errors.h"
 #include "training/calibrate/least_squares.h"
-#include "training/calibrate/parallel.h"
 #include "training/calibrate/predictor.h"
+#include "training/predict/workers.h"
 
 namespace shardlab::calibrate {
 namespace {
@@ -54,7 +54,7 @@ class Study {
  public:
   Study(const std::vector<Measurement>& rows, const std::vector<Figure>& figures)
       : rows_(rows), predictors_(rows.size()), memory_(rows.size()) {
-    for_each_index(rows.size(), [&](std::size_t row) {
+    workers_.for_each(rows.size(), [&](std::size_t row) {
       predictors_[row] = std::make_unique<Predictor>(rows[row], static_cast<int>(row), figures);
       if (rows[row].run() == nullptr) return;
       const Estimate estimate = predictors_[row]->estimate();
@@ -80,7 +80,7 @@ class Study {
 
   Trial predict(const std::function<const Values&(const Measurement&)>& values_for) {
     Trial trial{memory_};
-    for_each_index(rows_.size(), [&](std::size_t row) {
+    workers_.for_each(rows_.size(), [&](std::size_t row) {
       const StepTime time = predictors_[row]->time(values_for(rows_[row]));
       trial.predictions[row].seconds = time.step_s;
       trial.predictions[row].parts = time.parts;
@@ -132,6 +132,7 @@ class Study {
   const std::vector<Measurement>& rows_;
   std::vector<std::unique_ptr<Predictor>> predictors_;
   std::vector<Prediction> memory_;
+  Workers workers_;
 };
 
 }  // namespace

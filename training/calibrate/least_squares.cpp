@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "training/calibrate/parallel.h"
+#include "training/predict/workers.h"
 
 namespace shardlab::calibrate {
 namespace {
@@ -55,9 +55,9 @@ class Solver {
  private:
   [[nodiscard]] int unknowns() const { return static_cast<int>(x_.size()); }
 
-  [[nodiscard]] VectorXd residuals_at(const std::vector<double>& x) const {
+  [[nodiscard]] VectorXd residuals_at(const std::vector<double>& x) {
     VectorXd residuals(observations_.size());
-    for_each_index(observations_.size(), [&](std::size_t row) { residuals[row] = observations_[row].residual(x); });
+    workers_.for_each(observations_.size(), [&](std::size_t row) { residuals[row] = observations_[row].residual(x); });
     return residuals;
   }
 
@@ -77,7 +77,7 @@ class Solver {
     const auto residuals_with = [&](double widths) {
       x[unknown] = std::min(widths, ranges_[unknown].upper);
       VectorXd residuals = residuals_;
-      for_each_index(observations_.size(), [&](std::size_t row) {
+      workers_.for_each(observations_.size(), [&](std::size_t row) {
         if (touches(observations_[row])) residuals[row] = observations_[row].residual(x);
       });
       return residuals;
@@ -93,7 +93,7 @@ class Solver {
   }
 
   void measure_slopes(bool of_all) {
-    for_each_index(observations_.size(), [&](std::size_t row) {
+    workers_.for_each(observations_.size(), [&](std::size_t row) {
       for (const int unknown : observations_[row].unknowns) {
         if (!of_all && !free_[unknown]) continue;
         const double probe = free_[unknown] ? kNarrowProbe : kWideProbe;
@@ -187,6 +187,7 @@ class Solver {
 
   const std::vector<Observation>& observations_;
   const std::vector<Range>& ranges_;
+  Workers workers_;  ///< before `residuals_`, which it works out
   std::vector<bool> free_;
   std::vector<double> x_;
   VectorXd weights_;
