@@ -7,20 +7,6 @@
 namespace shardlab {
 namespace {
 
-/// Spare layers go to the middle stages first, since the ends also hold the embedding and the head.
-int stage_layers(const Scenario& scenario, int stage) {
-  const Plan& plan = scenario.plan;
-  if (!plan.stage_layers.empty()) return plan.stage_layers[stage];
-  const auto layers = static_cast<int>(scenario.model.layers);
-  const int last = plan.pp - 1;
-  const int place_in_line = stage == last ? last : (stage + last - 1) % last;
-  return layers / plan.pp + (place_in_line < layers % plan.pp ? 1 : 0);
-}
-
-int chunk_layers(const Scenario& scenario, int stage, int chunk) {
-  return (stage_layers(scenario, stage) + scenario.plan.vpp - 1 - chunk) / scenario.plan.vpp;
-}
-
 /// Cuts the first `count` layers of the chunk into segments, and returns how many it had.
 int mark_segments(Chunk& chunk, int count, int interval) {
   int marked = 0;
@@ -65,14 +51,23 @@ void prepend_tower(const Draft& draft, StageLayout& layout) {
 
 }  // namespace
 
+std::vector<int> layers_by_stage(const Plan& plan, int layers) {
+  if (!plan.stage_layers.empty()) return plan.stage_layers;
+  std::vector<int> counts(plan.pp, layers / plan.pp);
+  // Spare layers go to the middle stages first, since the ends also hold the embedding and the head.
+  for (int spare = 0; spare < layers % plan.pp; ++spare) ++counts[(spare + 1) % (plan.pp - 1)];
+  return counts;
+}
+
 StageLayout lay_out_stage(const Draft& draft, int stage) {
   const Plan& plan = draft.scenario.plan;
   StageLayout layout{.chunks = std::vector<Chunk>(plan.vpp)};
   if (stage == 0) layout.chunks.front().push_back({find_unit(draft, UnitRole::embedding)});
+  const std::vector<int> held = layers_by_stage(plan, draft.program.language_layers);
   int first = 0;
   for (int chunk = 0; chunk < plan.vpp; ++chunk) {
     for (int holder = 0; holder < plan.pp; ++holder) {
-      const int count = chunk_layers(draft.scenario, holder, chunk);
+      const int count = (held[holder] + plan.vpp - 1 - chunk) / plan.vpp;
       for (int layer = first; holder == stage && layer < first + count; ++layer) {
         layout.chunks[chunk].push_back(
             {find_unit(draft, UnitRole::layer, layer), static_cast<int>(layout.layers.size())});

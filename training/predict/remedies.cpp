@@ -6,10 +6,10 @@
 #include <span>
 
 #include "core/errors.h"
-#include "core/units.h"
 #include "scenario/launches.h"
 #include "scenario/load.h"
 #include "training/compile/compile.h"
+#include "training/compile/stage_layout.h"
 #include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 #include "training/predict/timeline.h"
@@ -40,12 +40,6 @@ Lever zero_lever(const Plan& plan) {
   return lever;
 }
 
-int most_stage_layers(const Scenario& scenario) {
-  const Plan& plan = scenario.plan;
-  return plan.stage_layers.empty() ? static_cast<int>(ceil_div(scenario.model.layers, plan.pp))
-                                   : std::ranges::max(plan.stage_layers);
-}
-
 Lever recompute_lever(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Lever lever;
@@ -55,7 +49,8 @@ Lever recompute_lever(const Scenario& scenario) {
   if (plan.recompute != Recompute::full) {
     lever.push_back({"plan.recompute=full", [](Scenario& job) { job.plan.recompute = Recompute::full; }});
   }
-  if (const auto all = most_stage_layers(scenario); plan.recompute_layers.value_or(all) < all) {
+  const int all = std::ranges::max(layers_by_stage(plan, static_cast<int>(scenario.model.layers)));
+  if (plan.recompute_layers.value_or(all) < all) {
     lever.push_back(
         {fmt::format("plan.recompute_layers={}", all), [=](Scenario& job) { job.plan.recompute_layers = all; }});
   }
@@ -79,8 +74,7 @@ std::vector<Lever> levers_for(const Scenario& scenario) {
   };
   offer(scenario.load.weights != LoadMode::sharded,
         {"load.weights=sharded", [](Scenario& job) { job.load.weights = LoadMode::sharded; }});
-  offer(scenario.model.vision && !scenario.train.freeze.vision &&
-            !plan.recompute_vision.value_or(plan.recompute == Recompute::full),
+  offer(scenario.model.vision && !scenario.train.freeze.vision && !recomputes_tower(plan),
         {"plan.recompute_vision=true", [](Scenario& job) { job.plan.recompute_vision = true; }});
   offer(!plan.flash, {"plan.flash=true", [](Scenario& job) { job.plan.flash = true; }});
   offer(!plan.fuse, {"plan.fuse=true", [](Scenario& job) { job.plan.fuse = true; }});

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "training/compile/pipeline_order.h"
-#include "training/search/space.h"
+#include "training/compile/stage_layout.h"
 
 namespace shardlab::search {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "scenario/launches.h"
 #include "scenario/plan_rules.h"
+#include "training/compile/stage_layout.h"
 
 namespace shardlab::search {
 namespace {
@@ -74,13 +75,6 @@ void apply(const Sharding& sharding, Plan& plan) {
 void apply(const Rung& rung, Plan& plan) {
   plan.recompute = rung.recompute;
   plan.recompute_layers = rung.layers;
-}
-
-std::vector<int> layers_by_stage(const Plan& plan, int layers) {
-  if (!plan.stage_layers.empty()) return plan.stage_layers;
-  std::vector<int> counts(plan.pp, layers / plan.pp);
-  for (int spare = 0; spare < layers % plan.pp; ++spare) ++counts[(spare + 1) % (plan.pp - 1)];
-  return counts;
 }
 
 int complexity(const Plan& plan) {

@@ -37,9 +37,6 @@ void apply(const Pipeline& pipeline, Plan& plan);
 void apply(const Sharding& sharding, Plan& plan);
 void apply(const Rung& rung, Plan& plan);
 
-/// How many layers each stage holds, whether or not the plan lists them.
-std::vector<int> layers_by_stage(const Plan& plan, int layers);
-
 /// How many features the plan uses that a plain data-parallel job does not.
 int complexity(const Plan& plan);
 
