@@ -112,5 +112,19 @@ TEST(OutOfMemory, EveryRemedyFitsWhenItIsTypedAndTheyComeFastestFirst) {
   }
 }
 
+TEST(OutOfMemory, MoreCardsComeWithWhatThePlanNeedsToUseThem) {
+  const auto first_remedy = [](const Settings& plan) {
+    const Settings job = Settings{"cluster.hbm=8 GiB", "train.seq=512", "train.global_batch=8", "plan.zero=3"} + plan;
+    Scenario changed = llama_7b_job(job + find_remedies(llama_7b_job(job)).at(0).settings);
+    EXPECT_TRUE(estimate(changed).fits) << describe(plan);
+    EXPECT_GT(changed.cluster.cards, 8) << describe(plan);
+    return changed;
+  };
+  const Scenario interleaved = first_remedy({"plan.pp=4", "plan.vpp=2"});
+  EXPECT_EQ(interleaved.train.global_batch, 4 * interleaved.replicas());
+  const Scenario hybrid = first_remedy({"plan.shard_group=8"});
+  EXPECT_EQ(hybrid.plan.shard_group, hybrid.cluster.cards);
+}
+
 }  // namespace
 }  // namespace shardlab::testing

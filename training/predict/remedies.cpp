@@ -196,14 +196,17 @@ std::vector<Remedy> find_remedies(const Scenario& scenario) {
     if (auto found = smallest_remedies(scenario, levers, {&to_host}); !found.empty()) return found;
   }
   for (int doublings = 1; doublings <= kMostCardDoublings; ++doublings) {
-    const int cards = scenario.cluster.cards << doublings;
-    // The default batch grows with the cards, so it is stated. It grows only where a card would have no sample.
-    const int64_t batch = std::lcm(scenario.train.global_batch, int64_t{scenario.replicas()} << doublings);
+    Scenario larger = scenario;
+    const int cards = larger.cluster.cards = scenario.cluster.cards << doublings;
+    // The default batch grows with the cards, so it is stated. It grows only where a replica would lack samples:
+    // interleaving takes one for each stage at a time.
+    const int samples_at_once = scenario.plan.vpp > 1 ? scenario.plan.pp : 1;
+    const int64_t batch = std::lcm(scenario.train.global_batch, int64_t{larger.replicas()} * samples_at_once);
     const Change more_cards{fmt::format("cluster.cards={}", cards), [=](Scenario& job) { job.cluster.cards = cards; }};
     const Change stated_batch{fmt::format("train.global_batch={}", batch),
                               [=](Scenario& job) { job.train.global_batch = batch; }};
     const Changes chosen = {&more_cards, &stated_batch};
-    if (auto found = smallest_remedies(scenario, levers, chosen); !found.empty()) return found;
+    if (auto found = smallest_remedies(scenario, levers_for(larger), chosen); !found.empty()) return found;
   }
   return {};
 }
