@@ -224,7 +224,8 @@ std::vector<Sharding> Space::shardings(const Plan& frame, bool offloading) const
   // One node's share of the copies, and eight nodes'.
   std::vector<std::optional<int>> groups = {std::nullopt};
   for (const int nodes : {1, 8}) {
-    const int size = std::gcd(copies, nodes * scenario_.cluster.cards_per_node / std::gcd(frame.tp, nodes * 8));
+    const int cards = nodes * scenario_.cluster.cards_per_node;
+    const int size = std::gcd(copies, cards / std::gcd(frame.tp, cards));
     if (size > 1 && size < copies && groups.back() != size) groups.emplace_back(size);
   }
   std::vector<Offload> offloads = {{}};
