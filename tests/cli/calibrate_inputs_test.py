@@ -93,6 +93,8 @@ class Benchmarks(CalibrateTest):
         self.assert_refused(told[:1], "--card")
         failed = self.save("all_reduce.txt", table.replace("success", "failed"))
         self.assert_refused([failed, *bare[1:], "--cards", "8"], "check failed")
+        cut_short = self.save("all_reduce.txt", table + "2147483648 | 44")
+        self.assert_refused([cut_short, *bare[1:], "--cards", "8"], "cut short")
 
     def test_nccl_tests_across_nodes_give_the_network_efficiency(self):
         truth = self.save("truth.yaml", "from: h100-80g\nnetwork: {efficiency: 0.6}")

@@ -39,7 +39,7 @@ class BenchmarkReader {
       const Names words = untagged_words(file_.lines[index_]);
       if (is_hccl_heading(words) || is_nccl_heading(words)) {
         start_table(words);
-      } else if (table_ && words.size() > 1 && is_count(words[0]) && std::isdigit(words[1][0]) != 0) {
+      } else if (table_ && words.size() > 1 && is_count(words[0]) && is_count(words[1].substr(0, 1))) {
         read_row(words);
       } else {
         read_preamble(words);
@@ -144,7 +144,8 @@ class BenchmarkReader {
   /// end.
   void read_row(const Names& words) {
     const auto time_from_end = columns_.end() - std::ranges::find(columns_, "time");
-    if (!is_hccl_ && (time_from_end < 4 || std::ssize(words) < time_from_end + 3)) {
+    // hccl_test's time is known to be whole only if the bandwidth follows it.
+    if (is_hccl_ ? words.size() < 3 : time_from_end < 4 || std::ssize(words) < time_from_end + 3) {
       refuse("{}: this row is cut short or mixed with other output; mend or remove it", file_.place(index_));
     }
     const std::size_t time = is_hccl_ ? 1 : words.size() - time_from_end;
