@@ -16,17 +16,25 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kHeader = "# Fitted by shardlab calibrate.";
 
+fs::path partial_of(const fs::path& path) { return path.string() + ".partial"; }
+
+/// The files were fitted together, so none takes its place until all are written.
 Names write_all(const std::map<fs::path, std::string>& texts) {
   Names paths;
-  for (const auto& [path, text] : texts) {
-    std::error_code error;
-    fs::create_directories(path.parent_path(), error);
-    const fs::path partial = path.string() + ".partial";
-    std::ofstream stream(partial, std::ios::binary);
-    if (!stream) refuse("{}: cannot be written: {}", printable(path.string()), std::generic_category().message(errno));
-    if (!(stream << text).flush()) throw std::system_error(errno, std::generic_category(), path.string());
-    fs::rename(partial, path);
-    paths.push_back(path);
+  std::error_code error;
+  try {
+    for (const auto& [path, text] : texts) {
+      fs::create_directories(path.parent_path(), error);
+      std::ofstream stream(partial_of(path), std::ios::binary);
+      if (!stream)
+        refuse("{}: cannot be written: {}", printable(path.string()), std::generic_category().message(errno));
+      paths.push_back(path);
+      if (!(stream << text).flush()) throw std::system_error(errno, std::generic_category(), path.string());
+    }
+    for (const std::string& path : paths) fs::rename(partial_of(path), path);
+  } catch (...) {
+    for (const std::string& path : paths) fs::remove(partial_of(path), error);
+    throw;
   }
   return paths;
 }

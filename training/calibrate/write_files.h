@@ -1,4 +1,4 @@
-// Both work out every file before they write any, and return the paths written.
+// Both write every file in full before they replace any, and return the paths written.
 #pragma once
 
 #include "training/calibrate/calibrate.h"
