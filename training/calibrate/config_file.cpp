@@ -101,7 +101,7 @@ std::vector<ConfigFile> with_bases(const std::string& folder, const std::string&
   std::vector<ConfigFile> files;
   for (std::string next = source; !next.empty();) {
     const std::optional<ShippedFile> preset = find_shipped(folder, next);
-    files.push_back({folder, next, preset ? std::string(preset->text) : boost::join(read_text(next).lines, "\n")});
+    files.push_back({folder, next, preset ? std::string(preset->text) : boost::join(read_lines(next).lines, "\n")});
     const Value document = files.back().document();
     const Value* from = find_key(document, "from");
     next = from == nullptr ? "" : source_of(folder, from->text(), fs::path(next).parent_path());

@@ -57,7 +57,7 @@ Measurements read_measurements(const Names& paths, const InputOptions& options) 
   std::vector<fs::path> scenarios;
   for (const std::string& path : paths) {
     if (std::ranges::count(paths, path) > 1) refuse("{} is named twice", printable(path));
-    files.push_back(read_text(path));
+    files.push_back(read_lines(path));
     if (is_scenario(files.back())) scenarios.emplace_back(path);
   }
   std::erase_if(files, is_scenario);

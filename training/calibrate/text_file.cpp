@@ -56,7 +56,7 @@ Value TextFile::value(std::size_t index, const std::string& name, const std::str
           .line = static_cast<int>(index) + 1};
 }
 
-TextFile read_text(const std::filesystem::path& path) {
+TextFile read_lines(const std::filesystem::path& path) {
   std::string text = read_bytes(path);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   boost::replace_all(text, "\r\n", "\n");

@@ -15,7 +15,7 @@ struct TextFile {
 };
 
 /// Refuses a file that is missing, too large or not text.
-TextFile read_text(const std::filesystem::path& path);
+TextFile read_lines(const std::filesystem::path& path);
 
 /// At each of the separators. Empty parts are kept.
 Names split(const std::string& text, const char* separators);

@@ -75,7 +75,7 @@ void require_replaceable(const fs::path& path, const std::vector<ConfigFile>& ba
     refuse("{}: the fit starts from this file, so it cannot be replaced; give --out another folder",
            printable(path.string()));
   }
-  if (!read_text(path).lines.front().starts_with(kHeader)) {
+  if (!read_lines(path).lines.front().starts_with(kHeader)) {
     refuse("{}: exists and was not written by calibrate; move it, or give --out another folder",
            printable(path.string()));
   }
@@ -125,7 +125,7 @@ Names update_presets(const Calibration& calibration, const fs::path& directory) 
     if (!shipped.is_preset())
       refuse("--update rewrites presets, and {} is not one; use --out", printable(figure.source));
     const fs::path path = directory / figure.folder() / (figure.source + ".yaml");
-    if (boost::join(read_text(path).lines, "\n") != shipped.text) {
+    if (boost::join(read_lines(path).lines, "\n") != shipped.text) {
       refuse("{}: differs from the copy in this binary, which made the predictions; build again, then update",
              printable(path.string()));
     }
