@@ -1,4 +1,4 @@
-// What each axis should cost and save, worked out by hand for Llama-2-7B.
+// What each axis should cost and save, derived for Llama-2-7B.
 #include <gtest/gtest.h>
 
 #include "tests/support/runs.h"

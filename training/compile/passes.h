@@ -1,4 +1,4 @@
-// The passes, in the order that they run. Each has a file of its name.
+// The passes, in the order that they run. Each has a file of its own.
 #pragma once
 
 #include "training/compile/draft.h"
