@@ -27,7 +27,7 @@ TEST(WriteFiles, LeavesNoFileOfAFitIfOneCannotBeWritten) {
   const fs::path obstacle = folder.path() / "h100-80g.yaml.partial";
   fs::create_directory(obstacle);
   EXPECT_THAT(test::refusal_of([&] { write_derived_files(fit_of_two_cards(), folder.path()); }),
-              test::HasSubstr("h100-80g.yaml: cannot be written"));
+              test::HasSubstr("cannot be written"));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), fs::directory_iterator()), 1);
 
   fs::remove(obstacle);

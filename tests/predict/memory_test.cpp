@@ -114,7 +114,8 @@ TEST(OutOfMemory, EveryRemedyFitsWhenItIsTypedAndTheyComeFastestFirst) {
 
 TEST(OutOfMemory, MoreCardsComeWithWhatThePlanNeedsToUseThem) {
   const auto first_remedy = [](const Settings& plan) {
-    const Settings job = Settings{"cluster.hbm=8 GiB", "train.seq=512", "train.global_batch=8", "plan.zero=3"} + plan;
+    const Settings small_cards = {"cluster.hbm=8 GiB", "cluster.host_memory=1 GiB"};
+    const Settings job = small_cards + Settings{"train.seq=512", "train.global_batch=8", "plan.zero=3"} + plan;
     Scenario changed = llama_7b_job(job + find_remedies(llama_7b_job(job)).at(0).settings);
     EXPECT_TRUE(estimate(changed).fits) << describe(plan);
     EXPECT_GT(changed.cluster.cards, 8) << describe(plan);
