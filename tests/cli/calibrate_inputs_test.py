@@ -51,6 +51,15 @@ class Logs(CalibrateTest):
             self.row("RuntimeError: NPU out of memory. Tried to allocate 2.00 GiB\n")["fits"]["measured"], False
         )
 
+    def test_each_log_takes_its_own_scenario_however_the_files_are_named(self):
+        steps = iteration(1, 900) + iteration(2, 800)
+        logs = [self.save("train.log", steps), self.save("other.log", steps)]
+        other = self.save("other.yaml", json.dumps(scenario(recompute="full")))
+        respelled = f"{self.folder}/./train.yaml"
+        beside = self.document("calibrate", *logs, "--score-only", "--rows")["rows"]
+        for named in ([other], [respelled, other]):
+            self.assertEqual(self.document("calibrate", *logs, *named, "--score-only", "--rows")["rows"], beside)
+
     def test_refuses_a_log_of_another_job_or_with_too_little(self):
         steps = iteration(1, 900) + iteration(2, 800)
         self.assert_refused([self.save("train.log", "  seq_length ........ 4096\n" + steps)], "train.seq 2048")

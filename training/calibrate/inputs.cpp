@@ -25,16 +25,25 @@ bool is_scenario(const TextFile& file) {
   return std::ranges::count(kScenarioExtensions, extension) > 0 && !holds_runs(file);
 }
 
-/// The one named that has the log's name, or the only one named, or the one beside the log.
-fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named) {
+bool is_named_after(const fs::path& scenario, const fs::path& log) {
+  std::error_code error;
+  return fs::equivalent(scenario, fs::path(log).replace_extension(scenario.extension()), error);
+}
+
+/// The one named that has the log's name, or the only one named, or the one beside the log. The last goes before one
+/// that has another log's name.
+fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, const std::vector<TextFile>& files) {
+  for (const fs::path& path : named) {
+    if (is_named_after(path, log)) return path;
+  }
   std::vector<fs::path> beside;
   for (const char* extension : kScenarioExtensions) {
-    fs::path path = fs::path(log).replace_extension(extension);
+    const fs::path path = fs::path(log).replace_extension(extension);
     std::error_code error;
-    if (std::ranges::count(named, path) > 0) return path;
     if (fs::exists(path, error)) beside.push_back(path);
   }
-  if (named.size() == 1) return named.front();
+  const auto owns_it = [&](const TextFile& other) { return is_named_after(named.front(), other.path); };
+  if (named.size() == 1 && (beside.empty() || std::ranges::none_of(files, owns_it))) return named.front();
   if (beside.size() == 1) return beside.front();
   if (!beside.empty()) refuse("{}: several scenarios have its name; name the right one too", printable(log.string()));
   refuse("{}: a log needs the scenario of its job; name that file too, or save it as {}", printable(log.string()),
@@ -72,7 +81,7 @@ Measurements read_measurements(const Names& paths, const InputOptions& options) 
     if (holds_runs(file)) {
       read_runs(file, reading);
     } else if (is_training_log(file)) {
-      const fs::path scenario = scenario_of(file.path, scenarios);
+      const fs::path scenario = scenario_of(file.path, scenarios, files);
       unused.erase(scenario);
       read_training_log(file, scenario, reading);
     } else if (is_benchmark_output(file)) {
