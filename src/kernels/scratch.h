@@ -1,8 +1,6 @@
 #pragma once
 
-#include <memory>
-#include <new>
-
+#include "core/host_bytes.h"
 #include "kernels/matrix.h"
 
 namespace shardlab::kernels {
@@ -13,10 +11,10 @@ class Scratch {
  public:
   std::byte* bytes(int64_t count) {
     if (count > capacity_bytes_) {
-      memory_.reset(static_cast<std::byte*>(::operator new(static_cast<std::size_t>(count), kCacheLine)));
+      memory_ = HostBytes(static_cast<std::size_t>(count));
       capacity_bytes_ = count;
     }
-    return memory_.get();
+    return memory_.data();
   }
 
   Matrix matrix(int64_t rows, int64_t cols) {
@@ -24,12 +22,7 @@ class Scratch {
   }
 
  private:
-  static constexpr std::align_val_t kCacheLine{64};
-  struct Release {
-    void operator()(std::byte* memory) const { ::operator delete(memory, kCacheLine); }
-  };
-
-  std::unique_ptr<std::byte, Release> memory_;
+  HostBytes memory_;
   int64_t capacity_bytes_ = 0;
 };
 

@@ -1,28 +1,35 @@
-#include <cstdlib>
+#include "kernels/scratch.h"
+
+#include <cstdint>
 #include <new>
 #include <thread>
 
-#include "core/units.h"
 #include "kernel_test_support.h"
 #include "kernels/attention.h"
 #include "kernels/embedding.h"
 #include "kernels/gemm.h"
 
 namespace {
-thread_local int aligned_allocations = 0;
+thread_local int array_allocations = 0;
 }  // namespace
 
-// Scratch memory is the only over-aligned memory here.
-void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  ++aligned_allocations;
-  const auto unit = static_cast<std::int64_t>(alignment);
-  return std::aligned_alloc(unit, shardlab::round_up(static_cast<std::int64_t>(bytes), unit));
+// Scratch memory is the only memory here that is allocated as an array.
+[[gnu::noinline]] void* operator new[](std::size_t bytes) {
+  ++array_allocations;
+  return ::operator new(bytes);
 }
 
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete[](void* memory) noexcept { ::operator delete(memory); }
+[[gnu::noinline]] void operator delete[](void* memory, std::size_t /*bytes*/) noexcept { ::operator delete(memory); }
 
 namespace shardlab::kernels {
 namespace {
+
+TEST(Scratch, StartsOnACacheLineAsItGrows) {
+  Scratch scratch;
+  for (const int64_t bytes : {1, 100, 10'000})
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(scratch.bytes(bytes)) % 64, 0);
+}
 
 SHARDLAB_KERNEL_SUITE(ScratchMemory);
 
@@ -34,11 +41,11 @@ TEST_P(ScratchMemory, IsAllocatedByAThreadsFirstStepOnly) {
   const std::vector<std::int32_t> ids(40, 3);
   const auto allocations_of_a_step = [&] {
     const ConstMatrix square = x->col_range(0, 40);
-    const int before = aligned_allocations;
+    const int before = array_allocations;
     gemm(Layout::nt, x, x, y);
     attend({square, square, square, 8, visible}, y, lse);
     scatter_add_rows(square, ids, 0, y);
-    return aligned_allocations - before;
+    return array_allocations - before;
   };
   std::thread([&] {
     EXPECT_GT(allocations_of_a_step(), 0);
