@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/units.h"
 
 namespace shardlab {
 namespace {
@@ -73,9 +74,11 @@ Shelves::Shelves(MPI_Comm host, const std::vector<int>& ranks, int everyone)
   std::vector<Address> addresses(ranks.size());
   MPI_Allgather(&own, sizeof(own), MPI_BYTE, addresses.data(), sizeof(own), MPI_BYTE, host);
 
+  int own_index = 0;
+  MPI_Comm_rank(host, &own_index);
   int all_are_seen = 1;
-  for (std::size_t index = 0; index < ranks.size(); ++index) {
-    by_rank_[ranks[index]] = open_shelf(addresses[index]);
+  for (int index = 0; index < std::ssize(ranks); ++index) {
+    by_rank_[ranks[index]] = index == own_index ? own_ : open_shelf(addresses[index]);
     if (!by_rank_[ranks[index]]) all_are_seen = 0;
   }
   MPI_Allreduce(MPI_IN_PLACE, &all_are_seen, 1, MPI_INT, MPI_MIN, host);
@@ -92,7 +95,7 @@ std::optional<std::size_t> Shelves::put(int reader, std::span<const std::byte> b
 
 /// The lowest gap, which is the likeliest to be in a cache.
 std::optional<std::size_t> Shelves::reserve(std::size_t bytes) {
-  const std::size_t length = (bytes + 2 * kLabelBytes - 1) / kLabelBytes * kLabelBytes;
+  const std::size_t length = kLabelBytes + round_up(static_cast<int64_t>(bytes), kLabelBytes);
   const std::lock_guard lock(mutex_);
   std::erase_if(ends_, [&](const auto& used) { return in_use(own_.get() + used.first).load() == 0; });
   std::size_t place = 0;
