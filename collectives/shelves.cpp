@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <cstring>
@@ -20,6 +21,12 @@ namespace {
 /// A place starts with a cache line that says whether it is in use.
 constexpr std::size_t kLabelBytes = 64;
 
+rlim_t limit_of(decltype(RLIMIT_AS) resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  return limit.rlim_cur;
+}
+
 /// Only the pages that are used take memory, but all would count against a limit on the address space.
 std::size_t chosen_shelf_bytes() {
   if (const char* mebibytes = std::getenv("SHARDLAB_SHELF_MIB")) {
@@ -29,10 +36,11 @@ std::size_t chosen_shelf_bytes() {
     if (error != std::errc() || rest != end) refuse("SHARDLAB_SHELF_MIB must be a whole number from 0 to 65535");
     return std::size_t{count} << 20U;
   }
-  rlimit limit{};
-  getrlimit(RLIMIT_AS, &limit);
-  return limit.rlim_cur == RLIM_INFINITY ? std::size_t{1} << 30U : 0;
+  return limit_of(RLIMIT_AS) == RLIM_INFINITY ? std::size_t{1} << 30U : 0;
 }
+
+/// A shelf is a file, and the kernel kills a process that makes one longer than its limit.
+std::size_t allowed_shelf_bytes() { return std::min<rlim_t>(chosen_shelf_bytes(), limit_of(RLIMIT_FSIZE)); }
 
 std::atomic_ref<int> in_use(std::byte* place) { return std::atomic_ref(*reinterpret_cast<int*>(place)); }
 
@@ -66,7 +74,7 @@ std::shared_ptr<std::byte> open_shelf(const Address& address) {
 }  // namespace
 
 Shelves::Shelves(MPI_Comm host, const std::vector<int>& ranks, int everyone)
-    : shelf_bytes_(chosen_shelf_bytes()), by_rank_(everyone) {
+    : shelf_bytes_(allowed_shelf_bytes()), by_rank_(everyone) {
   // Not an MPI window, which takes its whole size from /dev/shm: a container has only 64 MiB there.
   const int file = memfd_create("shardlab-shelf", MFD_CLOEXEC);
   if (ftruncate(file, static_cast<off_t>(shelf_bytes_)) == 0) own_ = map_shelf(file, shelf_bytes_);
