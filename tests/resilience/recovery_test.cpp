@@ -44,6 +44,15 @@ TEST(Recovery, EndsOnTheFaultFreeWeights) {
   }
 }
 
+TEST(Clock, CountsEachKeptUpdateOnceThoughARestartForgetsAdamsCount) {
+  const RunResult result =
+      run_tiny({"pitfalls=[weights_only_resume]", "recovery.on_card_loss=restart", "recovery.on_nan=rollback",
+                "faults=[{kind: card_loss, step: 4}, {kind: nan_gradient, step: 5}]"});
+  EXPECT_EQ(count(result, "restart"), 1);
+  EXPECT_EQ(count(result, "rollback"), 1);
+  EXPECT_NEAR(result.clock.useful_s / estimate(tiny_job(kTiny)).step_s, 8, 1e-6);
+}
+
 TEST(NonFinite, EndsARunWithNoPolicyAndNamesItsOrigin) {
   const RunResult result = run_tiny({"plan.pp=2", "plan.tp=2", "faults=[{kind: inf_activation, step: 3, card: 3}]"});
   EXPECT_EQ(result.status, RunStatus::diverged);

@@ -1,7 +1,6 @@
 #include "training/resilience/live_job.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "training/resilience/costs.h"
 #include "training/resilience/host_memory.h"
@@ -34,7 +33,6 @@ LiveJob::LiveJob(const Scenario& scenario, Processes& processes, bool resume, st
     wait(storage_seconds());
   }
   saved_step_ = progress_.step;
-  first_updates_ = progress_.updates;
   healthy_step_s_ = timer_->time({}, {}).time.step_s;
   reload(std::nullopt, true);
   check_host_memory(trainer_->compiled(), miniature_.has_value(), resume, processes);
@@ -53,11 +51,7 @@ void LiveJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage)
   trainer_.reset();
   std::optional<WholeState> state = snapshot ? assemble(*snapshot, processes_) : resumed_;
   updates_saved_ = state ? state->progress.updates : 0;
-  if (state && from_storage && original_.has(PitfallKind::weights_only_resume)) {
-    keep_only_weights(*state);
-    // The work so far still counts, though Adam has forgotten it.
-    first_updates_ = -std::clamp<int64_t>(updates_saved_ - first_updates_, 0, std::ssize(work_by_update_));
-  }
+  if (state && from_storage && original_.has(PitfallKind::weights_only_resume)) keep_only_weights(*state);
   if (state) {
     progress_.step = state->progress.step;
     progress_.updates = state->progress.updates;
@@ -65,6 +59,7 @@ void LiveJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage)
     progress_.scaler = state->progress.scaler;
     progress_.recent_losses = state->progress.recent_losses;
   }
+  work_by_step_.erase(work_by_step_.upper_bound(progress_.step), work_by_step_.end());
   before_attempt_ = snapshot;
   trainer_ = std::make_unique<Trainer>(full_, miniature_, std::move(state), processes_);
   is_set_up_ = false;
@@ -128,8 +123,7 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
 void LiveJob::accept_step() {
   ++progress_.step;
   const ControlState control = trainer_->executor().control_state();
-  work_by_update_.resize(progress_.updates - first_updates_);
-  work_by_update_.resize(control.updates - first_updates_, batch_work_);
+  if (control.updates > progress_.updates) work_by_step_[progress_.step] = batch_work_;
   progress_.updates = control.updates;
   progress_.scaler = control.scaler;
 }
@@ -207,8 +201,8 @@ double LiveJob::restart_seconds() const {
 RunClock LiveJob::clock() const {
   RunClock clock = clock_;
   const double stepping_s = std::max(0.0, clock.total_s - clock.checkpoint_s - clock.recovery_s);
-  const double work =
-      std::accumulate(work_by_update_.begin(), work_by_update_.begin() + (progress_.updates - first_updates_), 0.0);
+  double work = 0;
+  for (const auto& [step, batch_work] : work_by_step_) work += batch_work;
   clock.useful_s = std::min(stepping_s, work * healthy_step_s_);
   clock.wasted_s = stepping_s - clock.useful_s;
   return clock;

@@ -97,8 +97,7 @@ class LiveJob {
   RunClock clock_;
   double healthy_step_s_ = 0;
   double batch_work_ = 1;               ///< of the last attempt, over that of a typical batch
-  std::vector<double> work_by_update_;  ///< likewise, since the run began
-  int64_t first_updates_ = 0;
+  std::map<int, double> work_by_step_;  ///< likewise, of the updates since the run began that are still kept
   int64_t updates_saved_ = 0;
   bool has_inspected_ = false;
 };
