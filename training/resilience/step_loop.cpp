@@ -237,7 +237,7 @@ class StepLoop {
 
   /// Ends the run with that status if no policy answers.
   bool recover(Trouble trouble, const Attempt& attempt, RunStatus otherwise) {
-    const Compiled* before = &job_.full();
+    const std::shared_ptr<const Compiled> before = job_.shared_full();
     const std::optional<Response> response = policies_.respond(trouble, attempt, job_);
     if (!response) {
       result_.status = otherwise;
@@ -249,7 +249,7 @@ class StepLoop {
     if (!std::exchange(is_ignoring_, ignores) || !ignores) {
       tell({attempt.step, std::string(name_of(response->policy)), std::nullopt, response->text});
     }
-    if (&job_.full() == before) return true;
+    if (job_.shared_full() == before) return true;
     detectors_.forget();
     if (result_.miniature) result_.sent = count_sent_bytes(job_.full().program, job_.full().links);
     return true;
