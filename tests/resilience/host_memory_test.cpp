@@ -1,13 +1,17 @@
 #include "training/resilience/host_memory.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "core/units.h"
+#include "shardlab/errors.h"
 #include "tests/scenario/support.h"
-#include "tests/support/jobs.h"
+#include "tests/support/runs.h"
 
 namespace shardlab::testing {
 namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 TEST(HostMemory, IsTheLeastThatTheKernelAndEachEnclosingGroupLeave) {
   test::ScratchFolder root;
@@ -40,6 +44,29 @@ TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
   EXPECT_NEAR(needed(plain, 8) / needed(plain, 4), 2, 0.01);
   const Compiled recovering(llama_7b_job(job + Settings{"recovery.on_nan=rollback", "checkpoint.keep=2"}));
   EXPECT_NEAR(needed(recovering, 8) - needed(plain, 8), 5 * 12 * parameters, 1);
+}
+
+TEST(HostMemory, HoldsEveryPlanToWhatWasFreeAtTheStart) {
+  test::ScratchFolder root;
+  root.write("proc/meminfo", "MemAvailable: 1048576 kB\n");
+  const HostRoom room(*single_process(), root.path());
+  root.write("proc/meminfo", "MemAvailable: 1 kB\n");
+  EXPECT_NO_THROW(room.require(Compiled(tiny_job()), false, false, "a toy"));
+  EXPECT_THAT([&] { room.require(Compiled(llama_7b_job({"plan.zero=3"})), false, false, "the new plan"); },
+              ThrowsMessage<InputError>(::testing::AllOf(HasSubstr("the new plan"), HasSubstr("1.00 GiB free"))));
+}
+
+TEST(HostMemory, ARunThatIsRefusedLeavesNoCheckpointDirectory) {
+  const test::ScratchFolder root;
+  Scenario job = llama_7b_job({"cluster.cards=4096", "plan.zero=1", "train.miniature=off"});
+  job.checkpoint.dir = root.path() / "ckpt";
+  for (const bool resume : {false, true}) {
+    RunOptions options;
+    options.resume = resume;
+    EXPECT_THAT([&] { run_steps(job, *single_process(), options); },
+                ThrowsMessage<InputError>(HasSubstr("of the host's own memory")));
+    EXPECT_FALSE(std::filesystem::exists(job.checkpoint.dir));
+  }
 }
 
 }  // namespace

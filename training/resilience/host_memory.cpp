@@ -50,13 +50,6 @@ int64_t process_limit_bytes() {
   return least;
 }
 
-struct Demand {
-  std::array<char, 256> host{};
-  int64_t needed_bytes = 0;
-  int64_t available_bytes = 0;
-  int64_t limit_bytes = 0;
-};
-
 }  // namespace
 
 int64_t host_bytes_needed(const Compiled& trained, int cards, bool stops_at_budget, bool resumes) {
@@ -95,24 +88,26 @@ int64_t host_bytes_available(const std::filesystem::path& root) {
   return least;
 }
 
-void check_host_memory(const Compiled& trained, bool is_miniature, bool resumes, Processes& processes) {
-  const auto cards = static_cast<int>(ceil_div(trained.scenario.cluster.cards, processes.count()));
-  Demand own{
-      {}, host_bytes_needed(trained, cards, !is_miniature, resumes), host_bytes_available(), process_limit_bytes()};
+HostRoom::HostRoom(Processes& processes, const std::filesystem::path& root) {
+  Room own{{}, host_bytes_available(root), process_limit_bytes()};
   gethostname(own.host.data(), own.host.size() - 1);
+  rooms_ = share(processes, std::vector{own});
+}
+
+void HostRoom::require(const Compiled& trained, bool is_miniature, bool resumes, std::string_view subject) const {
+  const auto cards = static_cast<int>(ceil_div(trained.scenario.cluster.cards, std::ssize(rooms_)));
+  const int64_t process_bytes = host_bytes_needed(trained, cards, !is_miniature, resumes);
   const char* advice = is_miniature ? "Use fewer ranks on a host, or a larger host"
                                     : "Set train.miniature=auto to train a miniature, or use `estimate`, or more hosts";
-  std::map<std::string, int64_t> by_host;
-  const std::vector<Demand> demands = share(processes, std::vector{own});
-  for (const Demand& demand : demands) by_host[demand.host.data()] += demand.needed_bytes;
-  for (const Demand& demand : demands) {
-    if (const int64_t needed = by_host[demand.host.data()]; needed > demand.available_bytes) {
-      refuse("training this job takes up to {} of the host's own memory, and {} has {} free. {}", format_bytes(needed),
-             demand.host.data(), format_bytes(demand.available_bytes), advice);
+  for (const Room& room : rooms_) {
+    const int64_t host_bytes = process_bytes * std::ranges::count(rooms_, room.host, &Room::host);
+    if (host_bytes > room.available_bytes) {
+      refuse("training {} takes up to {} of the host's own memory, and {} has {} free. {}", subject,
+             format_bytes(host_bytes), room.host.data(), format_bytes(room.available_bytes), advice);
     }
-    if (demand.needed_bytes > demand.limit_bytes) {
-      refuse("training this job takes up to {} of the host's own memory in a process, and ulimit allows {}. {}",
-             format_bytes(demand.needed_bytes), format_bytes(demand.limit_bytes), advice);
+    if (process_bytes > room.limit_bytes) {
+      refuse("training {} takes up to {} of the host's own memory in a process, and ulimit allows {}. {}", subject,
+             format_bytes(process_bytes), format_bytes(room.limit_bytes), advice);
     }
   }
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "training/resilience/costs.h"
-#include "training/resilience/host_memory.h"
 #include "training/resilience/pitfalls/swaps.h"
 
 namespace shardlab {
@@ -22,20 +21,29 @@ bool may_roll_back(const Recovery& recovery) {
 }  // namespace
 
 LiveJob::LiveJob(const Scenario& scenario, Processes& processes, bool resume, std::vector<std::string>& notes)
-    : original_(scenario), processes_(processes), faults_(scenario) {
+    : original_(scenario), processes_(processes), host_room_(processes), faults_(scenario) {
   use(scenario);
   if (needs_miniature(scenario, full_->program)) miniature_ = size_of_miniature(miniature_of(scenario));
-  if (!scenario.checkpoint.dir.empty()) store_ = std::make_unique<CheckpointStore>(scenario, processes, resume);
-  if (auto loaded = resume ? store_->load_latest(notes) : std::nullopt) {
-    miniature_ = loaded->miniature;
-    progress_ = loaded->state.progress;
-    resumed_ = std::move(loaded->state);
-    wait(storage_seconds());
-  }
-  saved_step_ = progress_.step;
+  host_room_.require(*job_to_train(full_, miniature_), miniature_.has_value(), resume, "this job");
+  if (resume) resume_from_store(notes);
   healthy_step_s_ = timer_->time({}, {}).time.step_s;
   reload(std::nullopt, true);
-  check_host_memory(trainer_->compiled(), miniature_.has_value(), resume, processes);
+  // Last, so that a run that is refused leaves no directory behind.
+  if (!resume && !scenario.checkpoint.dir.empty())
+    store_ = std::make_unique<CheckpointStore>(scenario, processes, false);
+}
+
+void LiveJob::resume_from_store(std::vector<std::string>& notes) {
+  store_ = std::make_unique<CheckpointStore>(original_, processes_, true);
+  std::optional<LoadedCheckpoint> loaded = store_->load_latest(notes);
+  if (!loaded) return;
+  miniature_ = loaded->miniature;
+  const std::shared_ptr<const Compiled> trained = job_to_train(full_, miniature_);
+  host_room_.require(*trained, miniature_.has_value(), true, "the checkpoint's model");
+  progress_ = loaded->state.progress;
+  saved_step_ = progress_.step;
+  resumed_ = std::move(loaded->state);
+  wait(storage_seconds());
 }
 
 void LiveJob::use(Scenario scenario) {
@@ -45,6 +53,12 @@ void LiveJob::use(Scenario scenario) {
   memory_.reset();
   full_ = std::make_shared<const Compiled>(std::move(scenario));
   timer_ = std::make_unique<StepTimer>(*full_);
+}
+
+void LiveJob::switch_to(Scenario scenario) {
+  use(std::move(scenario));
+  host_room_.require(*job_to_train(full_, miniature_), miniature_.has_value(), true,
+                     "the job as a recovery changed it");
 }
 
 void LiveJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage) {
@@ -152,7 +166,7 @@ void LiveJob::change(Scenario scenario, bool restarts) {
   if (restarts) leaks_.clear();
   const bool has_state = progress_.step > 0;
   if (restarts) wait(restart_seconds() + (has_state ? 2 * storage_seconds() : 0));
-  use(std::move(scenario));
+  switch_to(std::move(scenario));
   reload(std::optional(before_attempt_));
 }
 
@@ -163,7 +177,7 @@ bool LiveJob::roll_back(std::size_t age, std::optional<Scenario> restart_as) {
   if (restart_as) {
     wait(restart_seconds());
     leaks_.clear();
-    use(std::move(*restart_as));
+    switch_to(std::move(*restart_as));
   } else if (memory_ && (target.progress.updates > 0) != (progress_.updates > 0)) {
     // The moments come or go with the state.
     leaks_ = memory_->leaks();

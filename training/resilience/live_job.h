@@ -4,6 +4,7 @@
 
 #include "training/resilience/checkpoint_store.h"
 #include "training/resilience/full_size_memory.h"
+#include "training/resilience/host_memory.h"
 #include "training/resilience/step_timer.h"
 #include "training/resilience/trainer.h"
 
@@ -65,7 +66,10 @@ class LiveJob {
   [[nodiscard]] RunClock clock() const;
 
  private:
+  void resume_from_store(std::vector<std::string>& notes);
   void use(Scenario scenario);
+  /// As use(), once the run is under way. Throws InputError if the hosts have no room for it.
+  void switch_to(Scenario scenario);
   /// Makes the cards anew from a snapshot, or from where the run began. The next attempt sets them up.
   void reload(const std::optional<Snapshot>& snapshot, bool from_storage = false);
   Attempt set_up();
@@ -76,6 +80,7 @@ class LiveJob {
 
   const Scenario& original_;
   Processes& processes_;
+  HostRoom host_room_;
   FaultSchedule faults_;
   std::unique_ptr<CheckpointStore> store_;
   std::optional<MiniatureSize> miniature_;

@@ -22,10 +22,15 @@ OpHooks hooks_of(const Workload& workload, Corruption& corruption) {
 
 }  // namespace
 
+std::shared_ptr<const Compiled> job_to_train(const std::shared_ptr<const Compiled>& full,
+                                             const std::optional<MiniatureSize>& miniature) {
+  return miniature ? std::make_shared<const Compiled>(miniature_of(full->scenario, *miniature)) : full;
+}
+
 Trainer::Trainer(std::shared_ptr<const Compiled> full, const std::optional<MiniatureSize>& miniature,
                  std::optional<WholeState> state, Processes& processes)
     : full_(std::move(full)),
-      trained_(miniature ? std::make_shared<const Compiled>(miniature_of(full_->scenario, *miniature)) : full_),
+      trained_(job_to_train(full_, miniature)),
       state_(std::move(state)),
       tokens_(open_tokens(full_->scenario.train, full_->scenario.model.vocab, trained_->scenario.model.vocab)),
       workload_{trained_->scenario, trained_->program, trained_->links, *tokens_, state_ ? &*state_ : nullptr},

@@ -8,6 +8,10 @@
 
 namespace shardlab {
 
+/// The job itself, or its miniature of that size.
+std::shared_ptr<const Compiled> job_to_train(const std::shared_ptr<const Compiled>& full,
+                                             const std::optional<MiniatureSize>& miniature);
+
 /// The cards that really train, from one set-up to the next: the job itself, or its miniature.
 class Trainer {
  public:
