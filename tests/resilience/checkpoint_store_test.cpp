@@ -6,11 +6,13 @@
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "shardlab/errors.h"
-#include "tests/support/jobs.h"
+#include "tests/support/runs.h"
 #include "training/resilience/checkpoint/durable_file.h"
+#include "training/resilience/checkpoint_export.h"
 
 namespace shardlab::testing {
 namespace {
@@ -37,6 +39,15 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, const std::string& bytes) { std::ofstream(path, std::ios::binary) << bytes; }
+
+/// Changes the manifest of a checkpoint, and gives it a checksum to match.
+void rewrite_manifest(const fs::path& folder, const std::function<void(nlohmann::json&)>& change) {
+  nlohmann::json manifest = nlohmann::json::parse(read_file(folder / "manifest.json"));
+  change(manifest);
+  const std::string text = manifest.dump();
+  write_file(folder / "manifest.json", text);
+  write_file(folder / "manifest.crc32", fmt::format("{:08x}\n", checkpoint::checksum_of(text).crc32));
+}
 
 class Checkpoints : public ::testing::Test {
  protected:
@@ -146,6 +157,63 @@ TEST_F(Checkpoints, NameAnyDamageAndUseTheOneBefore) {
       EXPECT_THAT(names(), ElementsAre(::testing::StartsWith("damaged-step-00000002-"), "step-00000001"));
     }
   }
+}
+
+TEST_F(Checkpoints, NameAFalseManifestWhoseChecksumHolds) {
+  struct Lie {
+    const char* place;
+    const char* value;
+    const char* cause;
+  };
+  for (const Lie& lie :
+       std::vector<Lie>{{"/files/1/shards/0/first", "0", "the shards of w overlap or leave a gap"},
+                        {"/files/1/shards/0/count", "3", "the shards of w overlap or leave a gap"},
+                        {"/files/1/shards/0/first", "3", "card 5's shard of w lies outside it"},
+                        {"/files/1/shards/0/count", "-4", "lies outside it"},
+                        {"/files/1/shards/0/rows", "9223372036854775807", "lies outside it"},
+                        {"/files/1/shards/0/region/cols", "0", "lies outside it"},
+                        {"/files/1/shards/0/rows", "3", "differ on its shape"},
+                        {"/files/1/shards/0/has_moments", "false", "has no moments"},
+                        {"/files/1/checksum/bytes", "8", "longer than its file"},
+                        {"/progress/updates", "3", "progress.updates is 3, and must be from 0 to 2"},
+                        {"/progress/batches_skipped", "-9", "progress.batches_skipped is -9"},
+                        {"/progress/lr_factor", R"("fast")", "cannot be read"},
+                        {"/progress/lr_factor", R"("nan")", "progress.lr_factor is nan"},
+                        {"/miniature", R"({"layers": 0, "seq": 12, "global_batch": 16})", "miniature.layers is 0"},
+                        {"/trained/layers", "1000000000000", "trained.layers"},
+                        {"/run", "{}", "no train.global_batch"},
+                        {"/run/train.seed", "[[[0]]]", "not a map of scenario keys"},
+                        {"/settings", "7", "not a map of scenario keys"}}) {
+    SCOPED_TRACE(lie.place);
+    fs::remove_all(dir);
+    save({1, 2});
+    rewrite_manifest(dir / "step-00000002", [&](nlohmann::json& manifest) {
+      manifest[nlohmann::json::json_pointer(lie.place)] = nlohmann::json::parse(lie.value);
+    });
+    EXPECT_EQ(loaded_step(), 1);
+    EXPECT_THAT(notes, ElementsAre(AllOf(HasSubstr("step-00000002 is damaged"), HasSubstr(lie.cause))));
+  }
+}
+
+TEST_F(Checkpoints, AreNeitherResumedNorExportedWithTensorsThatAreNotTheModels) {
+  const Scenario scenario = job({"train.steps=1", "cluster.cards=1"});
+  run(scenario);
+  RunOptions resuming;
+  resuming.resume = true;
+  const auto expect_refusals = [&](const char* of_resume, const char* of_export) {
+    EXPECT_THAT([&] { run_steps(scenario, *processes, resuming); }, ThrowsMessage<InputError>(HasSubstr(of_resume)));
+    EXPECT_THAT([&] { export_checkpoint(dir, root / "out"); }, ThrowsMessage<InputError>(HasSubstr(of_export)));
+    EXPECT_TRUE(fs::is_empty(root / "out"));
+  };
+  const auto first_shards = [](nlohmann::json& manifest) -> nlohmann::json& { return manifest["files"][0]["shards"]; };
+  rewrite_manifest(dir / "step-00000001", [&](nlohmann::json& manifest) {
+    nlohmann::json& table = first_shards(manifest)[0];
+    std::swap(table["rows"], table["cols"]);
+    std::swap(table["region"]["rows"], table["region"]["cols"]);
+  });
+  expect_refusals("embed.weight is 24 x 67, and its model's is 67 x 24", "embed_tokens.weight has shape [24, 67]");
+  rewrite_manifest(dir / "step-00000001", [&](nlohmann::json& manifest) { first_shards(manifest).erase(0); });
+  expect_refusals("lacks embed.weight", "lack embed_tokens.weight");
 }
 
 TEST_F(Checkpoints, RefuseToStartAgainOverOnlyDamagedOnes) {

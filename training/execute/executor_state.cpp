@@ -10,28 +10,13 @@
 namespace shardlab {
 namespace {
 
-/// Every bucket that a card trains, in each of its layers.
-std::vector<BucketPlace> places_on(const Program& program, int card) {
-  const Stage& stage = program.stage_of(card);
-  std::vector<BucketPlace> places;
-  for (const int index : stage.buckets) {
-    const Bucket& bucket = program.buckets[index];
-    if (bucket.is_frozen) continue;
-    if (!is_per_layer(bucket.role)) places.push_back({card, index, 0});
-    for (int layer = 0; layer < std::ssize(stage.layers); ++layer) {
-      if (std::ranges::binary_search(bucket.layers, stage.layers[layer])) places.push_back({card, index, layer});
-    }
-  }
-  return places;
-}
-
 std::span<float> slice_of(Card& card, TensorId tensor, const BucketPlace& place) {
   return values_of(card.tensors().find(tensor, {place.layer}));
 }
 
 /// The first element of a trained layer's matrix in the card's slices.
 std::optional<std::pair<BucketPlace, int64_t>> first_layer_weight(const Program& program, int card) {
-  for (const BucketPlace& place : places_on(program, card)) {
+  for (const BucketPlace& place : trained_places(program, card)) {
     if (!is_per_layer(program.buckets[place.bucket].role)) continue;
     for (const SliceRun& run : runs_of_slice(program, place)) {
       if (run.patch.parameter->decays()) return std::pair(place, run.in_slice);
@@ -71,7 +56,7 @@ std::string Executor::weights_digest() {
   const Program& program = workload_.program;
   std::uint64_t own = 0;
   for (auto& [index, card] : cards_) {
-    for (const BucketPlace& place : places_on(program, index)) {
+    for (const BucketPlace& place : trained_places(program, index)) {
       const Bucket& bucket = program.buckets[place.bucket];
       if (counts_slice(program, bucket, index))
         own += digest_of_slice(program, place, slice_of(card, bucket.master, place));
@@ -87,7 +72,7 @@ std::map<int, std::vector<StateShard>> Executor::state_shards() {
   std::map<int, std::vector<StateShard>> shards;
   for (auto& entry : cards_) {
     Card& card = entry.second;
-    for (const BucketPlace& place : places_on(program, card.index())) {
+    for (const BucketPlace& place : trained_places(program, card.index())) {
       const Bucket& bucket = program.buckets[place.bucket];
       if (!counts_slice(program, bucket, card.index())) continue;
       for (const SliceRun& run : runs_of_slice(program, place)) {
@@ -109,7 +94,7 @@ std::optional<ReplicaMismatch> Executor::find_replica_mismatch() {
   const Program& program = workload_.program;
   std::vector<SliceHash> own;
   for (auto& [index, card] : cards_) {
-    for (const BucketPlace& place : places_on(program, index)) {
+    for (const BucketPlace& place : trained_places(program, index)) {
       own.push_back({place, hash_of(card.tensors().find(program.buckets[place.bucket].master, {place.layer}))});
     }
   }
@@ -136,7 +121,7 @@ bool Executor::is_out_of_reach(FaultKind kind, int card) const {
   const auto is_of_a_layer = [&](const BucketPlace& place) { return is_per_layer(program.buckets[place.bucket].role); };
   switch (kind) {
     case FaultKind::bit_flip: return !first_layer_weight(program, card);
-    case FaultKind::nan_gradient: return std::ranges::none_of(places_on(program, card), is_of_a_layer);
+    case FaultKind::nan_gradient: return std::ranges::none_of(trained_places(program, card), is_of_a_layer);
     case FaultKind::inf_activation: return program.stage_of(card).layers.empty();
     default: return false;
   }

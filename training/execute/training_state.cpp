@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "scenario/document.h"
 
 namespace shardlab {
 namespace {
@@ -10,15 +11,10 @@ namespace {
 void place(const StateShard& shard, const std::vector<float>& part, std::vector<float>& whole) {
   if (part.empty()) return;
   whole.resize(shard.rows * shard.cols);
-  const Region& region = shard.region;
-  for (int64_t done = 0; done < std::ssize(part);) {
-    const int64_t row = (shard.first + done) / region.cols;
-    const int64_t col = (shard.first + done) % region.cols;
-    const int64_t count = std::min(region.cols - col, std::ssize(part) - done);
-    std::copy_n(part.begin() + done, count,
-                whole.begin() + (region.first_row + row) * shard.cols + region.first_col + col);
-    done += count;
-  }
+  for_each_row_run(shard.region, shard.cols, shard.first, std::ssize(part),
+                   [&](int64_t done, int64_t offset, int64_t length) {
+                     std::copy_n(part.begin() + done, length, whole.begin() + offset);
+                   });
 }
 
 struct Packer {
@@ -75,6 +71,21 @@ void WholeState::add(const StateShard& shard) {
   place(shard, shard.weights, whole.weights);
   place(shard, shard.means, whole.means);
   place(shard, shard.variances, whole.variances);
+}
+
+WholeParameter& WholeState::require(const std::string& name) {
+  const auto found = parameters.find(name);
+  if (found == parameters.end()) refuse("the checkpoint lacks {}, which its model has", printable(name));
+  return found->second;
+}
+
+WholeParameter& WholeState::require(const std::string& name, int64_t rows, int64_t cols) {
+  WholeParameter& found = require(name);
+  if (found.rows != rows || found.cols != cols) {
+    refuse("the checkpoint's {} is {} x {}, and its model's is {} x {}", printable(name), found.rows, found.cols, rows,
+           cols);
+  }
+  return found;
 }
 
 WholeState assemble(const Snapshot& own, Processes& processes) {

@@ -1,6 +1,7 @@
 // Training state outside any program, keyed by parameter name and offset, so that it loads under any plan.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -42,6 +43,19 @@ struct StateShard {
   std::vector<float> variances;
 };
 
+/// Cuts `count` elements of a region, from `first` on, where its rows end. Calls visit(elements before the run, its
+/// offset in a whole parameter that is `cols` wide, its length).
+template <typename Visit>
+void for_each_row_run(const Region& region, int64_t cols, int64_t first, int64_t count, Visit visit) {
+  for (int64_t done = 0; done < count;) {
+    const int64_t row = (first + done) / region.cols;
+    const int64_t col = (first + done) % region.cols;
+    const int64_t length = std::min(region.cols - col, count - done);
+    visit(done, (region.first_row + row) * cols + region.first_col + col, length);
+    done += length;
+  }
+}
+
 /// What the cards of one process hold. Over all processes, each element is in exactly one shard.
 struct Snapshot {
   Progress progress;
@@ -61,6 +75,10 @@ struct WholeState {
   std::map<std::string, WholeParameter> parameters;
 
   void add(const StateShard& shard);
+
+  // For state from a checkpoint, which may hold anything. They throw InputError.
+  WholeParameter& require(const std::string& name);
+  WholeParameter& require(const std::string& name, int64_t rows, int64_t cols);
 };
 
 /// Every process calls it together, and gets the whole.

@@ -34,6 +34,20 @@ bool is_of_language_model(const Patch& patch) {
 
 }  // namespace
 
+std::vector<BucketPlace> trained_places(const Program& program, int card) {
+  const Stage& stage = program.stage_of(card);
+  std::vector<BucketPlace> places;
+  for (const int index : stage.buckets) {
+    const Bucket& bucket = program.buckets[index];
+    if (bucket.is_frozen) continue;
+    if (!is_per_layer(bucket.role)) places.push_back({card, index, 0});
+    for (int layer = 0; layer < std::ssize(stage.layers); ++layer) {
+      if (std::ranges::binary_search(bucket.layers, stage.layers[layer])) places.push_back({card, index, layer});
+    }
+  }
+  return places;
+}
+
 Region region_of(const Program& program, const Parameter& parameter, int card) {
   const int slice = program.mesh.rank(Group::tensor, card) / (program.mesh.size(Group::tensor) / parameter.slices);
   const int64_t first = slice * parameter.slice_extent;
@@ -78,6 +92,16 @@ std::vector<SliceRun> runs_of_slice(const Program& program, const BucketPlace& p
 
 bool counts_slice(const Program& program, const Bucket& bucket, int card) {
   return std::ranges::all_of(bucket.copied_over, [&](Group group) { return program.mesh.rank(group, card) == 0; });
+}
+
+void require_trained_parameters(const Program& program, WholeState& state) {
+  for (int card = 0; card < program.mesh.cards(); ++card) {
+    for (const BucketPlace& place : trained_places(program, card)) {
+      for (const Patch& patch : patches_of(program, place)) {
+        if (!patch.parameter->is_frozen) state.require(patch.name, patch.parameter->rows, patch.parameter->cols);
+      }
+    }
+  }
 }
 
 InitialWeights::InitialWeights(const Scenario& scenario, const WholeState* restored)

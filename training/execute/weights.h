@@ -33,6 +33,9 @@ struct BucketPlace {
   int layer = kNoLayer;
 };
 
+/// Every bucket that a card trains, in each of its layers.
+std::vector<BucketPlace> trained_places(const Program& program, int card);
+
 /// The part of a parameter that tensor parallelism gives to a card, apart from padding.
 Region region_of(const Program& program, const Parameter& parameter, int card);
 
@@ -54,6 +57,9 @@ int64_t slice_start(const Program& program, const Bucket& bucket, int card);
 
 /// Whether this card is the one that counts its slice in a sum over all cards.
 bool counts_slice(const Program& program, const Bucket& bucket, int card);
+
+/// Throws InputError unless the state has each parameter that the program trains, in its shape.
+void require_trained_parameters(const Program& program, WholeState& state);
 
 /// The weights before the first step: a restored state's, an adapter's, a pretrained model's, or drawn from the seed.
 class InitialWeights {

@@ -40,6 +40,7 @@ void LiveJob::resume_from_store(std::vector<std::string>& notes) {
   miniature_ = loaded->miniature;
   const std::shared_ptr<const Compiled> trained = job_to_train(full_, miniature_);
   host_room_.require(*trained, miniature_.has_value(), true, "the checkpoint's model");
+  require_trained_parameters(trained->program, loaded->state);
   progress_ = loaded->state.progress;
   saved_step_ = progress_.step;
   resumed_ = std::move(loaded->state);

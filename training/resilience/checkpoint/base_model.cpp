@@ -113,11 +113,13 @@ void fill_from_base(const BaseModel& base, ModelShape model, WholeState& state) 
 void merge_adapters(const Lora& lora, WholeState& state) {
   constexpr std::string_view kSuffix = ".lora_a.weight";
   auto& parameters = state.parameters;
-  for (const auto& [name, a] : parameters) {
+  for (const auto& entry : parameters) {
+    const std::string& name = entry.first;
     if (!name.ends_with(kSuffix)) continue;
     const std::string module = name.substr(0, name.size() - kSuffix.size());
-    add_product(parameters.at(module + ".lora_b.weight"), a, lora.alpha / static_cast<double>(lora.rank),
-                parameters.at(module + ".weight"));
+    WholeParameter& weight = state.require(module + ".weight");
+    add_product(state.require(module + ".lora_b.weight", weight.rows, lora.rank),
+                state.require(name, lora.rank, weight.cols), lora.alpha / static_cast<double>(lora.rank), weight);
   }
   std::erase_if(parameters, [](const auto& entry) { return entry.first.find(".lora_") != std::string::npos; });
 }

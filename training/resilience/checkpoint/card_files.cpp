@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "scenario/document.h"
+#include "training/resilience/checkpoint/manifest_rules.h"
 #include "training/resilience/checkpoint/safetensors_writer.h"
 
 namespace shardlab::checkpoint {
@@ -42,24 +43,12 @@ StateShard read_shard(const StoredTensors& tensors, const ShardEntry& entry, int
     const std::string name = tensor_name(part, entry, card);
     const auto found = tensors.find(name);
     if (found == tensors.end() || !found->second.is_readable() || found->second.shape != std::vector{entry.count}) {
-      throw Damaged(fmt::format("the files lack {} of {} values", printable(name), entry.count));
+      throw Damaged(fmt::format("{} lacks {} of {} values", file_name(card), printable(name), entry.count));
     }
     (shard.*part.values).resize(entry.count);
     found->second.read(0, 1, shard.*part.values);
   }
   return shard;
-}
-
-void require_whole_parameters(const Manifest& manifest) {
-  std::map<std::string, int64_t> missing;
-  for (const CardFile& file : manifest.files) {
-    for (const ShardEntry& entry : file.shards) {
-      missing.try_emplace(entry.name, entry.rows * entry.cols).first->second -= entry.count;
-    }
-  }
-  for (const auto& [name, count] : missing) {
-    if (count != 0) throw Damaged(fmt::format("the shards of {} do not add up to it", printable(name)));
-  }
 }
 
 }  // namespace
@@ -94,12 +83,14 @@ void write_index(const fs::path& folder, const std::vector<CardFile>& files) {
 }
 
 WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
-  require_whole_parameters(manifest);
   try {
     for (const CardFile& file : manifest.files) verify(folder, file);
-    const StoredTensors tensors = open_safetensors(folder);
+    require_whole_parameters(manifest);
+    // Other readers go by the index, so it must be sound. It has no checksum, so no value is read through it.
+    open_safetensors(folder);
     WholeState state{.progress = manifest.progress};
     for (const CardFile& file : manifest.files) {
+      const StoredTensors tensors = open_safetensors_file(folder / file_name(file.card));
       for (const ShardEntry& entry : file.shards) state.add(read_shard(tensors, entry, file.card));
     }
     return state;

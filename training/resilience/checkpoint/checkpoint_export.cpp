@@ -71,22 +71,34 @@ void publish(const fs::path& out, const Names& names, const std::function<void(c
     for (const std::string& name : names) fs::rename(draft / name, out / name);
     fs::remove(draft);
     sync_folder(out);
-  } catch (const fs::filesystem_error&) {
+  } catch (...) {
     std::error_code ignored;
     fs::remove_all(draft, ignored);
     throw;
   }
 }
 
+/// Reads the tensors' names and shapes back, as a run from the folder would.
+void require_whole_model(const fs::path& folder, ModelShape model) {
+  model.weights_folder = folder;
+  try {
+    const PretrainedWeights written(model);
+  } catch (const InputError& error) {
+    refuse("the checkpoint's tensors are not those of its model: {}", error.what());
+  }
+}
+
 void write_model(const fs::path& folder, const nlohmann::json& config, const ModelShape& model, WholeState state) {
   write_hugging_face_weights(folder / "model.safetensors", model, std::move(state));
+  require_whole_model(folder, model);
   write_json(folder / "config.json", config);
 }
 
 /// Seeded weights are in no folder, so they go beside the adapter.
 void publish_adapter(const fs::path& out, const nlohmann::json& model_config, const Found& found, Names& notes) {
   const Manifest& manifest = found.manifest;
-  const BaseModel& base = manifest.base.value();
+  if (!manifest.base) refuse("the checkpoint has adapters, and does not say which model they adapt");
+  const BaseModel& base = *manifest.base;
   const bool is_seeded = base.folder.empty();
   const std::string base_folder = is_seeded ? fs::weakly_canonical(fs::absolute(out) / "base").string() : base.folder;
   Names names = {"adapter_model.safetensors", "adapter_config.json"};

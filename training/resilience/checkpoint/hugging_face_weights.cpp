@@ -9,7 +9,6 @@
 namespace shardlab::checkpoint {
 namespace {
 
-using Parameters = std::map<std::string, WholeParameter>;
 using Spelling = std::map<std::string, std::string>;
 
 /// Of each word between the dots of our names. Any other word is theirs too.
@@ -62,16 +61,17 @@ std::string respell(const std::string& name, const Spelling& spelling) {
 }
 
 /// GPT-2 has one projection for all three, which takes the place of q.
-void stack_qkv(int64_t layers, Parameters& parameters) {
+void stack_qkv(int64_t layers, WholeState& state) {
   for (int64_t layer = 0; layer < layers; ++layer) {
     for (const char* kind : {"weight", "bias"}) {
-      WholeParameter& stacked = parameters.at(fmt::format("layers.{}.q.{}", layer, kind));
+      WholeParameter& stacked = state.require(fmt::format("layers.{}.q.{}", layer, kind));
+      const int64_t rows = stacked.rows;
       for (const char* part : {"k", "v"}) {
         const std::string name = fmt::format("layers.{}.{}.{}", layer, part, kind);
-        const WholeParameter& next = parameters.at(name);
+        const WholeParameter& next = state.require(name, rows, stacked.cols);
         stacked.rows += next.rows;
         stacked.weights.insert(stacked.weights.end(), next.weights.begin(), next.weights.end());
-        parameters.erase(name);
+        state.parameters.erase(name);
       }
     }
   }
@@ -97,7 +97,7 @@ std::vector<int64_t> shape_of(const std::string& name, const WholeParameter& par
 
 void write_hugging_face_weights(const std::filesystem::path& path, const ModelShape& model, WholeState state) {
   const bool gpt = model.arch == Arch::gpt;
-  if (gpt) stack_qkv(model.layers, state.parameters);
+  if (gpt) stack_qkv(model.layers, state);
   const Spelling spelling = spelling_of(model);
   std::vector<NamedTensor> tensors;
   for (auto& [name, parameter] : state.parameters) {

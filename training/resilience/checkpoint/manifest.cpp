@@ -1,10 +1,13 @@
 #include "training/resilience/checkpoint/manifest.h"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/errors.h"
 #include "scenario/document.h"
 #include "scenario/mapped_file.h"
+#include "training/resilience/checkpoint/manifest_rules.h"
 
 namespace shardlab {
 
@@ -54,7 +57,10 @@ std::optional<T> unless_null(const json& stored, const char* key) {
 json real_json(double value) { return std::isfinite(value) ? json(value) : json(fmt::format("{}", value)); }
 
 double real_of(const json& value) {
-  return value.is_string() ? std::strtod(value.get<std::string>().c_str(), nullptr) : value.get<double>();
+  if (value == "nan" || value == "-nan") return std::numeric_limits<double>::quiet_NaN();
+  if (value == "inf") return std::numeric_limits<double>::infinity();
+  if (value == "-inf") return -std::numeric_limits<double>::infinity();
+  return value.get<double>();
 }
 
 json progress_json(const Progress& progress) {
@@ -95,6 +101,18 @@ ModelShape shape_of(const json& stored) {
   model.rope_scaling = unless_null<RopeScaling>(stored, "rope_scaling");
   model.vision = unless_null<VisionShape>(stored, "vision");
   return model;
+}
+
+bool nests_at_most(const json& value, int depth) {
+  const auto is_shallower = [&](const json& item) { return nests_at_most(item, depth - 1); };
+  return !value.is_structured() || (depth > 0 && std::all_of(value.begin(), value.end(), is_shallower));
+}
+
+/// A map by scenario key. A deep one would overflow the stack as it was copied.
+json keys_of(const json& stored, const char* name) {
+  const json& keys = stored.at(name);
+  if (keys.is_object() && nests_at_most(keys, 2)) return keys;
+  throw Damaged(fmt::format("{} of {} is not a map of scenario keys", name, kManifestFile));
 }
 
 std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
@@ -153,15 +171,17 @@ Manifest read_manifest(const fs::path& folder) {
     if (read_text(folder / kChecksumFile) != checksum_line(text)) {
       throw Damaged(fmt::format("{} does not match its checksum", kManifestFile));
     }
-    return {.run = stored.at("run"),
-            .settings = stored.at("settings"),
-            .trained = shape_of(stored.at("trained")),
-            .trained_seq = stored.at("trained_seq"),
-            .miniature = unless_null<MiniatureSize>(stored, "miniature"),
-            .lora = unless_null<Lora>(stored, "lora"),
-            .base = unless_null<BaseModel>(stored, "base"),
-            .progress = progress_of(stored.at("progress")),
-            .files = stored.at("files")};
+    Manifest manifest{.run = keys_of(stored, "run"),
+                      .settings = keys_of(stored, "settings"),
+                      .trained = shape_of(stored.at("trained")),
+                      .trained_seq = stored.at("trained_seq"),
+                      .miniature = unless_null<MiniatureSize>(stored, "miniature"),
+                      .lora = unless_null<Lora>(stored, "lora"),
+                      .base = unless_null<BaseModel>(stored, "base"),
+                      .progress = progress_of(stored.at("progress")),
+                      .files = stored.at("files")};
+    require_sound_figures(manifest);
+    return manifest;
   } catch (const json::exception& error) {
     throw Damaged(fmt::format("{} cannot be read: {}", kManifestFile, printable(error.what())));
   }
