@@ -50,7 +50,7 @@ TEST(Clock, CountsEachKeptUpdateOnceThoughARestartForgetsAdamsCount) {
                 "faults=[{kind: card_loss, step: 4}, {kind: nan_gradient, step: 5}]"});
   EXPECT_EQ(count(result, "restart"), 1);
   EXPECT_EQ(count(result, "rollback"), 1);
-  EXPECT_NEAR(result.clock.useful_s / estimate(tiny_job(kTiny)).step_s, 8, 1e-6);
+  EXPECT_NEAR(result.clock.useful_s / run_tiny({}).clock.useful_s, 1, 1e-9);
 }
 
 TEST(NonFinite, EndsARunWithNoPolicyAndNamesItsOrigin) {
