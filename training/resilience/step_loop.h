@@ -24,7 +24,7 @@ struct RunWatch {
   std::function<void(const WatchedAttempt&)> on_attempt;
 };
 
-/// Trains the scenario, or its miniature, until the last step or the first failure.
+/// Trains the scenario, or its miniature, until the last step, a stop, or a failure that no policy answers.
 RunResult run_steps(const Scenario& scenario, Processes& processes, const RunOptions& options,
                     const RunWatch& watch = {});
 
