@@ -172,9 +172,4 @@ void Courier::sleep() {
 
 void Courier::wake() { state_->neighbours.ring(rank()); }
 
-void Courier::abort(int status) {
-  MPI_Abort(MPI_COMM_WORLD, status);
-  std::_Exit(status);
-}
-
 }  // namespace shardlab

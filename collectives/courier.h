@@ -45,8 +45,6 @@ class Courier {
   void sleep();
   void wake();
 
-  [[noreturn]] static void abort(int status);
-
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -18,7 +18,6 @@ class SingleProcess final : public Processes {
   [[nodiscard]] int count() const override { return 1; }
   std::vector<std::string> share(const std::string& bytes) override { return {bytes}; }
   std::optional<Failure> conclude(const std::optional<Failure>& own) override { return own; }
-  [[noreturn]] void abort(int status) override { std::_Exit(status); }
   [[nodiscard]] double core_share() const override { return static_cast<double>(usable_cores().size()); }
   [[nodiscard]] Courier* courier() override { return nullptr; }
 };
@@ -48,7 +47,6 @@ class MpiProcesses final : public Processes {
     return exchange_last_words(courier_, own);
   }
 
-  [[noreturn]] void abort(int status) override { Courier::abort(status); }
   [[nodiscard]] double core_share() const override { return courier_.core_share(); }
   [[nodiscard]] Courier* courier() override { return count() > 1 ? &courier_ : nullptr; }
 

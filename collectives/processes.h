@@ -37,9 +37,6 @@ class Processes {
   /// the lowest rank that had one.
   virtual std::optional<Failure> conclude(const std::optional<Failure>& own) = 0;
 
-  /// Ends every process with this exit status.
-  [[noreturn]] virtual void abort(int status) = 0;
-
   /// The cores that this process may use, each divided by the processes that share it.
   [[nodiscard]] virtual double core_share() const = 0;
 

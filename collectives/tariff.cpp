@@ -86,7 +86,6 @@ class Pod {
   struct Sender {
     int shape = 0;
     double latency_s = 0;
-    bool operator==(const Sender&) const = default;
   };
 
   /// Gives the number of chunks moved.
