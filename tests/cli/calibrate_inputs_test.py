@@ -132,10 +132,17 @@ class Benchmarks(CalibrateTest):
         self.assertLess(plain["after"]["mean_of_suites"]["time"], 0.01)
         self.assertIn("10 GFLOP", plain["notes"][0])
 
+    def test_a_table_may_have_semicolons_or_tabs(self):
+        table = "card,dtype,m,n,k,tflops\na100-80g,bf16,8192,8192,8192,200.5\n,,,,,\n"
+        for name, separator in (("a.csv", ","), ("b.csv", ";"), ("c.tsv", "\t")):
+            file = self.save(name, table.replace(",", separator))
+            [row] = self.document("calibrate", file, "--score-only", "--rows")["rows"]
+            self.assertAlmostEqual(row["measured_s"], 2 * 8192**3 / 200.5e12)
+
     def test_refuses_a_table_that_it_cannot_read_in_full(self):
         heading = "card,cards,nodes,nic_gbps_per_node,op,bytes,time_us\n"
         for text, fragment in [
-            (heading.replace(",", ";"), "separated by commas"),
+            ("GEMM results\n" + heading, "the first line must name the columns"),
             (heading + "a100-80g,8,1,,all_reduce,1024\n", "has 6 cells"),
             (heading + "a100-80g,8,1,,gossip,1024,5\n", "gossip"),
             (heading + "a900,8,1,,all_reduce,1024,5\n", "a900"),

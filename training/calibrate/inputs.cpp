@@ -25,6 +25,11 @@ bool is_scenario(const TextFile& file) {
   return std::ranges::count(kScenarioExtensions, extension) > 0 && !holds_runs(file);
 }
 
+bool is_table(const TextFile& file) {
+  const std::string extension = boost::to_lower_copy(file.path.extension().string());
+  return extension == ".csv" || extension == ".tsv" || boost::contains(file.lines[0], "card,");
+}
+
 bool is_named_after(const fs::path& scenario, const fs::path& log) {
   std::error_code error;
   return fs::equivalent(scenario, fs::path(log).replace_extension(scenario.extension()), error);
@@ -87,7 +92,7 @@ Measurements read_measurements(const Names& paths, const InputOptions& options) 
     } else if (is_benchmark_output(file)) {
       has_benchmark = true;
       read_benchmark_output(file, reading);
-    } else if (boost::iequals(file.path.extension().string(), ".csv") || boost::contains(file.lines[0], "card,")) {
+    } else if (is_table(file)) {
       read_table(file, reading);
     } else {
       refuse(

@@ -16,8 +16,14 @@ namespace {
 // A smaller product takes little more than its launch, and says nothing of the matrix units.
 constexpr double kFewestGemmFlops = 10e9;
 
-Names cells_of(const std::string& line) {
-  const boost::tokenizer<boost::escaped_list_separator<char>> cells(line, {"", ",", "\""});
+/// A spreadsheet's depends on its locale.
+std::string separator_of(const std::string& heading) {
+  const std::size_t first = heading.find_first_of(",;\t");
+  return first == std::string::npos ? "," : heading.substr(first, 1);
+}
+
+Names cells_of(const std::string& line, const std::string& separator) {
+  const boost::tokenizer<boost::escaped_list_separator<char>> cells(line, {"", separator, "\""});
   Names trimmed;
   for (const std::string& cell : cells) trimmed.push_back(boost::trim_copy(cell));
   return trimmed;
@@ -98,21 +104,22 @@ const char* read_collective(const TableRow& cells, Reading& reading) {
 }  // namespace
 
 void read_table(const TextFile& file, Reading& reading) {
-  const Names columns = cells_of(boost::to_lower_copy(file.lines.front()));
+  const std::string separator = separator_of(file.lines.front());
+  const Names columns = cells_of(boost::to_lower_copy(file.lines.front()), separator);
   const auto has_all = [&](const Names& wanted) {
     return std::ranges::all_of(wanted, [&](const std::string& name) { return std::ranges::count(columns, name) == 1; });
   };
   const bool of_gemms = has_all({"dtype", "m", "n", "k", "tflops"});
   if (of_gemms == has_all({"cards", "nodes", "op", "bytes", "time_us"})) {
     refuse(
-        "{}: expected the columns card,dtype,m,n,k,tflops or card,cards,nodes,nic_gbps_per_node,op,bytes,time_us, "
-        "separated by commas",
+        "{}: the first line must name the columns: card,dtype,m,n,k,tflops or "
+        "card,cards,nodes,nic_gbps_per_node,op,bytes,time_us",
         file.place(0));
   }
   std::map<std::string, int> set_aside;
   for (std::size_t index = 1; index < file.lines.size(); ++index) {
-    if (file.lines[index].find_first_not_of(", \t") == std::string::npos) continue;
-    const TableRow row{file, index, columns, cells_of(file.lines[index])};
+    if (file.lines[index].find_first_not_of(",; \t") == std::string::npos) continue;
+    const TableRow row{file, index, columns, cells_of(file.lines[index], separator)};
     if (row.cells.size() != columns.size()) {
       refuse("{}: has {} cells, and the heading {}", file.place(index), row.cells.size(), columns.size());
     }
