@@ -53,7 +53,8 @@ IntegerArray parse_npy(std::string_view file, const std::string& file_name) {
   const IntegerArray array = describe(header.at("descr"), rest.substr(length[0]));
   double elements = 1;
   int long_dimensions = 0;
-  for (const Value& dimension : header.at("shape").items()) {
+  for (Value dimension : header.at("shape").items()) {
+    if (version < 3 && dimension.scalar.ends_with('L')) dimension.scalar.pop_back();  // a long, as Python 2 writes it
     const int64_t extent = dimension.integer(1, 1LL << 50);
     elements *= static_cast<double>(extent);
     long_dimensions += extent > 1 ? 1 : 0;

@@ -59,6 +59,10 @@ TEST(Tokens, ReadsEveryIntegerDtype) {
   EXPECT_THAT(read(*open("ids", npy("<u2", "(1, 1)", "\x50\xc3"), 50257, 50257), 0, 1), ElementsAre(50000));
 }
 
+TEST(Tokens, ReadsAShapeThatPython2Wrote) {
+  EXPECT_THAT(read(*open("ids.npy", npy("|u1", "(2L, 2L)", "abcd")), 0, 5), ElementsAre('a', 'b', 'c', 'd', 'a'));
+}
+
 TEST(Tokens, AMiniatureTakesIdsModuloItsVocabulary) {
   EXPECT_THAT(read(*open("ids.npy", npy("<u2", "(1,)", "\x05\x03"), 1000, 256), 0, 1), ElementsAre(5));
 }
