@@ -7,11 +7,11 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/mapped_file.h"
+#include "scenario/npy.h"
 #include "scenario/plan_fields.h"
 
 namespace shardlab {
@@ -250,9 +250,13 @@ class Table {
 
 /// Excel and Windows PowerShell write UTF-16.
 std::string as_utf8(std::string_view bytes) {
-  if (!bytes.starts_with("\xff\xfe")) return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
-  std::u16string wide(bytes.size() / 2 - 1, u' ');
-  std::memcpy(wide.data(), bytes.data() + 2, 2 * wide.size());
+  const bool is_big_endian = bytes.starts_with("\xfe\xff");
+  if (!is_big_endian && !bytes.starts_with("\xff\xfe")) {
+    return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
+  }
+  const IntegerArray units{.bytes = bytes.substr(2), .width = 2, .big_endian = is_big_endian};
+  std::u16string wide;
+  for (int64_t index = 0; index < units.size(); ++index) wide.push_back(static_cast<char16_t>(units[index]));
   return boost::locale::conv::utf_to_utf<char>(wide);
 }
 

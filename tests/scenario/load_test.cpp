@@ -237,11 +237,16 @@ TEST(FineTuning, DrawnLengthsHaveTheirMeanAndAnOptionReplacesAList) {
 TEST(FineTuning, FilesOfLengthsAsPeopleSaveThemGiveTheCleanResult) {
   const Names clean = all_values(llama({"train.lengths=[[512, 100], 300]"}));
   std::string utf16 = "\xff\xfe";
-  for (const char letter : std::string("512\t100\r\n300\r\n")) utf16 += {letter, '\0'};
+  std::string utf16_big_endian = "\xfe\xff";
+  for (const char letter : std::string("512\t100\r\n300\r\n")) {
+    utf16 += {letter, '\0'};
+    utf16_big_endian += {'\0', letter};
+  }
   ScratchFolder folder;
   for (const std::string& text :
        Names{"512,100\n300", "# tokens\n512 100\n\n300\n", "\xef\xbb\xbflength;prompt\r\n512;100\r\n300;\r\n",
-             "id,prompt_len,total_len\n\"a, b\",100,512.0\nc,,300\n", "[\n  [512, 100],\n  300\n]\n", utf16}) {
+             "id,prompt_len,total_len\n\"a, b\",100,512.0\nc,,300\n", "[\n  [512, 100],\n  300\n]\n", utf16,
+             utf16_big_endian}) {
     EXPECT_EQ(all_values(llama({"train.lengths=" + folder.write("lengths.txt", text)})), clean) << text;
   }
 }
