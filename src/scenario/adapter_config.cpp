@@ -5,7 +5,6 @@
 
 #include <boost/algorithm/string.hpp>
 
-#include "scenario/fault_list.h"
 #include "scenario/keys.h"
 #include "scenario/part_names.h"
 

@@ -30,6 +30,10 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+std::vector<Value> one_or_many(const Value& value) {
+  return value.kind == Value::Kind::list ? value.items() : std::vector{value};
+}
+
 std::string did_you_mean(std::string_view word, const Names& names) {
   const std::string typed = boost::to_lower_copy(std::string(word.substr(0, kLongestShown)));
   const std::size_t tolerated = std::max<std::size_t>(1, typed.size() / 3);

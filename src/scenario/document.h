@@ -57,6 +57,9 @@ struct Value {
 Value parse_document(std::string_view text, const std::string& origin, const std::string& path = "");
 Value read_document(const std::filesystem::path& file);
 
+/// The items of a list, or anything else as a list of one.
+std::vector<Value> one_or_many(const Value& value);
+
 /// "did you mean X? " for the name closest to `word`, or nothing if none is close.
 std::string did_you_mean(std::string_view word, const Names& names);
 /// "a, b or c"

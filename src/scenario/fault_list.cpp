@@ -139,10 +139,6 @@ std::string show_fault(const Fault& fault) {
 
 }  // namespace
 
-std::vector<Value> one_or_many(const Value& value) {
-  return value.kind == Value::Kind::list ? value.items() : std::vector{value};
-}
-
 Field fields::faults() {
   return {"a list of [faults](#faults)", set_faults, [](const Scenario& scenario) {
             Names shown;

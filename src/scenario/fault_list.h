@@ -13,7 +13,4 @@ Field faults();
 /// recovery change the cluster under the faults.
 void check_faults(const Scenario& scenario, const Settings& written);
 
-/// The items of a list, or anything else as a list of one.
-std::vector<Value> one_or_many(const Value& value);
-
 }  // namespace shardlab

@@ -5,7 +5,6 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "scenario/fault_list.h"
 
 namespace shardlab {
 namespace {

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "core/errors.h"
-#include "scenario/fault_list.h"
 #include "scenario/keys.h"
 
 namespace shardlab {
