@@ -3,47 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <filesystem>
 #include <limits>
-#include <optional>
 
 #include "core/errors.h"
-#include "core/shipped.h"
 #include "core/units.h"
-#include "scenario/document.h"
+#include "scenario/preset_file.h"
 
 namespace shardlab {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int kMostCardsPerNode = 1024;
 constexpr int kMostNodesPerSwitch = 1024;
-constexpr int kLongestChain = 16;
-
-/// A card's text, and the folder that paths in it are relative to.
-struct Source {
-  Value document;
-  std::string name;
-  fs::path folder;
-};
-
-std::optional<Source> find_source(const std::string& name_or_path, const fs::path& folder) {
-  if (const std::optional<ShippedFile> preset = find_shipped("cards", name_or_path)) {
-    const std::string path(preset->path);
-    return Source{parse_document(preset->text, path), fs::path(path).stem().string(), {}};
-  }
-  const fs::path file = folder / name_or_path;
-  std::error_code unreadable;
-  if (name_or_path.empty() || !fs::exists(file, unreadable)) return std::nullopt;
-  return Source{read_document(file), file.stem().string(), file.parent_path()};
-}
-
-std::string no_such_card(const std::string& name) {
-  const Names presets = shipped_names("cards");
-  return fmt::format("no such card or file; {}choose {}, or give the path of a card file", did_you_mean(name, presets),
-                     one_of(presets));
-}
 
 /// Fills in what `value` leaves out. Maps are merged key by key; anything else, a list included, replaces the base's.
 void inherit(Value& value, const Value& base) {
@@ -57,16 +27,15 @@ void inherit(Value& value, const Value& base) {
   }
 }
 
-Value with_bases(const Source& source, int chain) {
-  Value document = source.document;
+void check_keys(const Value& document) {
   document.allow_only(
       {"from", "cards_per_node", "compute", "cores", "memory", "card_links", "pcie", "host", "network", "collectives"});
-  if (const Value* from = source.document.find("from")) {
-    if (chain == kLongestChain) from->reject(fmt::format("these files form a circle, or a chain of over {}", chain));
-    const std::optional<Source> base = find_source(from->text(), source.folder);
-    if (!base) from->reject(no_such_card(from->text()));
-    inherit(document, with_bases(*base, chain + 1));
-  }
+}
+
+Value merged_document(const std::vector<PresetFile>& chain) {
+  for (const PresetFile& file : chain) check_keys(file.document);
+  Value document = chain.front().document;
+  for (std::size_t base = 1; base < chain.size(); ++base) inherit(document, chain[base].document);
   return document;
 }
 
@@ -265,12 +234,12 @@ void read_collectives(const Value& map, CardSpec& card) {
 
 }  // namespace
 
-CardSpec load_card(const std::string& name_or_path) {
-  const std::optional<Source> source = find_source(name_or_path, {});
-  if (!source) refuse("card {}: {}", printable(name_or_path), no_such_card(name_or_path));
-  const Value document = with_bases(*source, 0);
+CardSpec load_card(const Setting& name_or_path) {
+  const std::vector<PresetFile> chain = open_chain(name_or_path, "card");
+  const Value document = merged_document(chain);
 
-  CardSpec card{.name = source->name, .cards_per_node = count(document.at("cards_per_node"), 1, kMostCardsPerNode)};
+  CardSpec card{.name = chain.front().name,
+                .cards_per_node = count(document.at("cards_per_node"), 1, kMostCardsPerNode)};
   read_compute(document.at("compute"), card);
   card.compute.cores = default_cores(card.compute);
   if (const Value* cores = document.find("cores")) read_cores(*cores, card.compute.cores);
@@ -281,6 +250,10 @@ CardSpec load_card(const std::string& name_or_path) {
   read_network(document.at("network"), card);
   read_collectives(document.at("collectives"), card);
   return card;
+}
+
+CardSpec load_card(const std::string& name_or_path) {
+  return load_card(Setting{{.kind = Value::Kind::scalar, .scalar = name_or_path, .origin = "card"}});
 }
 
 }  // namespace shardlab

@@ -5,7 +5,6 @@
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
-#include "core/shipped.h"
 #include "core/units.h"
 #include "scenario/card_file.h"
 
@@ -14,16 +13,7 @@ namespace {
 
 constexpr const char* kDefaultCard = "ascend-910b3";
 
-void set_card(Scenario& scenario, const Setting& setting) {
-  std::error_code error;
-  const bool is_preset = find_shipped("cards", setting.text()).has_value();
-  if (!is_preset && !std::filesystem::is_regular_file(setting.file(), error)) {
-    const Names presets = shipped_names("cards");
-    setting.reject(fmt::format("there is no such preset or file; {}expected a card file, {}",
-                               did_you_mean(setting.text(), presets), one_of(presets)));
-  }
-  scenario.cluster.card = load_card(is_preset ? setting.text() : std::filesystem::absolute(setting.file()).string());
-}
+void set_card(Scenario& scenario, const Setting& setting) { scenario.cluster.card = load_card(setting); }
 
 void set_loss_scale(Scenario& scenario, const Setting& setting) {
   if (boost::iequals(setting.scalar, "dynamic")) return;

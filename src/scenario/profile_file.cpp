@@ -7,54 +7,17 @@
 #include "core/shipped.h"
 #include "scenario/fields.h"
 #include "scenario/launches.h"
+#include "scenario/preset_file.h"
 #include "scenario/resilience_keys.h"
 
 namespace shardlab {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr std::size_t kLongestChain = 8;
-
-struct File {
-  Value document;
-  std::string name;
-  fs::path folder;
-  bool is_preset = false;
-};
-
-/// `kind` is the folder of the presets, such as "frameworks".
-File open_named(const Setting& name, const std::string& kind) {
-  if (const auto preset = find_shipped(kind, name.text())) {
-    const fs::path path(preset->path);
-    return {parse_document(preset->text, path), path.stem(), {}, true};
-  }
-  std::error_code error;
-  if (!fs::is_regular_file(name.file(), error)) {
-    const Names presets = shipped_names(kind);
-    name.reject(fmt::format("there is no such preset or file; {}expected a file, {}",
-                            did_you_mean(name.text(), presets), one_of(presets)));
-  }
-  return {read_document(name.file()), name.file().stem(), name.file().parent_path()};
-}
-
-/// The named file, then the one that it is `from`, and so on.
-std::vector<File> open_chain(const Setting& name, const std::string& kind) {
-  std::vector<File> chain = {open_named(name, kind)};
-  while (const Value* from = chain.back().document.find("from")) {
-    if (chain.size() == kLongestChain) {
-      from->reject(fmt::format("`from` leads in a circle, or through more than {} files", kLongestChain));
-    }
-    chain.push_back(open_named({*from, Layer::profile_file, chain.back().folder}, kind));
-  }
-  return chain;
-}
-
 /// What `cards` may call the card, the closest name first: a user's card file also goes by the preset that it is from.
 Names card_names(const Setting* card) {
   if (card == nullptr) return {fields::default_card().text};
   Names names;
-  for (const File& file : open_chain(*card, "cards")) {
+  for (const PresetFile& file : open_chain(*card, "card")) {
     names.push_back(file.name);
     if (file.is_preset) break;
   }
@@ -62,7 +25,7 @@ Names card_names(const Setting* card) {
 }
 
 /// Every value is checked here, since one that is overridden or meant for another card is never read again.
-Settings checked(const std::string& section, const Value* values, const File& file) {
+Settings checked(const std::string& section, const Value* values, const PresetFile& file) {
   Settings settings;
   if (values == nullptr) return settings;
   settings.add(section, *values, Layer::profile_file, file.folder);
@@ -80,7 +43,7 @@ Settings checked(const std::string& section, const Value* values, const File& fi
   return settings;
 }
 
-Settings card_figures(const File& file, const Names& names, Names& notes) {
+Settings card_figures(const PresetFile& file, const Names& names, Names& notes) {
   Settings figures;
   const Value* cards = file.document.find("cards");
   if (cards == nullptr) return figures;
@@ -104,13 +67,13 @@ Settings card_figures(const File& file, const Names& names, Names& notes) {
 Profile read_profile(const Settings& written) {
   const Setting* named = written.find("plan.framework");
   const Setting generic{{.kind = Value::Kind::scalar, .scalar = Framework().name}};
-  const std::vector<File> chain = open_chain(named == nullptr ? generic : *named, "frameworks");
-  const bool depends_on_card =
-      std::any_of(chain.begin(), chain.end(), [](const File& file) { return file.document.find("cards") != nullptr; });
+  const std::vector<PresetFile> chain = open_chain(named == nullptr ? generic : *named, "framework");
+  const bool depends_on_card = std::any_of(
+      chain.begin(), chain.end(), [](const PresetFile& file) { return file.document.find("cards") != nullptr; });
   const Names card = depends_on_card ? card_names(written.find("cluster.card")) : Names();
 
   Profile profile{.name = chain.front().name};
-  for (const File& file : chain) {
+  for (const PresetFile& file : chain) {
     const Value& document = file.document;
     document.allow_only({"from", "memory", "time", "cards", "defaults", "launches"});
     profile.settings.fall_back_on(card_figures(file, card, profile.notes));

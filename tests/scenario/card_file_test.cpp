@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -98,6 +99,13 @@ TEST_F(CardFile, AFileExtendsOneBesideItKeyByKey) {
   EXPECT_DOUBLE_EQ(card.network_bytes_per_s, 50e9);
   EXPECT_EQ(card.network.name, "InfiniBand");
   EXPECT_TRUE(card.card_links.empty());
+}
+
+TEST_F(CardFile, AFileExtendsOneInTheHomeFolder) {
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || !std::filesystem::is_directory(home)) GTEST_SKIP() << "there is no home folder";
+  const std::string base = std::filesystem::relative(write("base.yaml", "from: a100-80g\ncards_per_node: 4\n"), home);
+  EXPECT_EQ(load_card(write("mine.yaml", "from: ~/" + base)).cards_per_node, 4);
 }
 
 TEST_F(CardFile, AnUnknownCardGetsASuggestion) {
