@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
 #include <limits>
 
@@ -30,6 +31,13 @@ void inherit(Value& value, const Value& base) {
 void check_keys(const Value& document) {
   document.allow_only(
       {"from", "cards_per_node", "compute", "cores", "memory", "card_links", "pcie", "host", "network", "collectives"});
+  // A key with no value would pass for an absent one, and take the base's.
+  for (const Value& entry : document.entries()) {
+    if (entry.kind == Value::Kind::map) entry.require_values();
+    if (entry.kind != Value::Kind::null) continue;
+    if (boost::iequals(entry.key, "card_links")) entry.reject("write [] for none, or remove the key");
+    if (boost::iequals(entry.key, "cards_per_node")) entry.reject("give the key a value, or remove it");
+  }
 }
 
 Value merged_document(const std::vector<PresetFile>& chain) {
@@ -74,7 +82,7 @@ void read_compute(const Value& map, CardSpec& card) {
   card.compute.vector_flops = flops(map.at("vector_fp32_tflops"));
   card.compute.gemm_efficiency = share(map.at("gemm_efficiency"));
   card.compute.attention_efficiency = share(map.at("attention_efficiency"));
-  if (const Value* rate = map.find("ai_cpu_rate")) card.compute.ai_cpu_bytes_per_s = rate->bytes_per_s();
+  if (const Value* value = map.find("ai_cpu_rate")) card.compute.ai_cpu_bytes_per_s = rate(*value);
   if (const Value* clock = map.find("clock")) card.compute.clock_hz = clock->hertz();
   if (const Value* clock = map.find("sustained_clock")) card.compute.sustained_clock = share(*clock);
   card.compute.launch_s = map.at("launch").seconds();
@@ -137,6 +145,7 @@ void read_memory(const Value& map, CardSpec& card) {
 
 CardLinkSpec read_card_link(const Value& map) {
   map.allow_only({"name", "label", "wiring", "cards", "nodes", "rate", "latency"});
+  map.require_values();
   CardLinkSpec link{.name = map.at("name").text(),
                     .wiring = map.at("wiring").choice({"mesh", "switch"}) == 0 ? Wiring::mesh : Wiring::switched,
                     .bytes_per_s = rate(map.at("rate")),

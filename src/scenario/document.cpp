@@ -102,6 +102,12 @@ void Value::allow_only(const Names& keys) const {
   }
 }
 
+void Value::require_values() const {
+  for (const Value& entry : entries()) {
+    if (entry.kind == Kind::null) entry.reject("give the key a value, or remove it");
+  }
+}
+
 const std::string& Value::text() const {
   if (kind != Kind::scalar || scalar.empty()) reject("expected a name or other text");
   return scalar;

@@ -32,6 +32,8 @@ struct Value {
   [[nodiscard]] const std::vector<Value>& items() const;    ///< of a list
   /// Refuses any other key in this map.
   void allow_only(const Names& keys) const;
+  /// Refuses a key of this map that has no value, which `find` would take for an absent one.
+  void require_values() const;
 
   [[nodiscard]] const std::string& text() const;
   /// Both bounds are included, here and in `number`.

@@ -76,8 +76,8 @@ void check_keys(const Value& map, FaultKind kind) {
       entry.reject(
           fmt::format("{} has no such key; {}it takes {}", name_of(kind), did_you_mean(entry.key, keys), one_of(keys)));
     }
-    if (entry.kind == Value::Kind::null) entry.reject("give the key a value, or remove it");
   }
+  map.require_values();
   const bool has_step = map.find("step") != nullptr;
   if (has_step == (map.find("rate") != nullptr)) {
     map.reject(has_step ? "a fault has a step or a rate, not both"

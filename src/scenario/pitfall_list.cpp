@@ -14,6 +14,7 @@ using enum PitfallKind;
 Pitfall read_pitfall(const Value& item) {
   if (boost::contains(item.scalar, ",")) item.reject("a list needs its brackets, as in [a, b]");
   const bool is_map = item.kind == Value::Kind::map;
+  if (is_map) item.require_values();
   Pitfall pitfall{
       static_cast<PitfallKind>((is_map ? item.at("kind") : item).choice({kPitfallNames.begin(), kPitfallNames.end()}))};
   const auto setting = [&](const char* key) {

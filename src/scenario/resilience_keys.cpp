@@ -79,9 +79,9 @@ Strategy read_strategy(const Value& map, Scenario scratch) {
     if (key.path.starts_with(kRecovery)) names.push_back(key.path.substr(kRecovery.size()));
   }
   map.allow_only(names);
+  map.require_values();
   Strategy strategy{.name = map.key};
   for (const Value& entry : map.entries()) {
-    if (entry.kind == Value::Kind::null) entry.reject("give the key a value, or remove it");
     const auto key =
         std::ranges::find(resilience_keys(), std::string(kRecovery) + boost::to_lower_copy(entry.key), &Key::path);
     if (key == resilience_keys().end()) {

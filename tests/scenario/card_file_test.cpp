@@ -119,6 +119,10 @@ TEST_F(CardFile, MistakesNameTheirPlaceAndCause) {
               AllOf(HasSubstr("mine.yaml:3: memory.usabel"), HasSubstr("did you mean usable?")));
   EXPECT_THAT(refusal_of_change("compute: {gemm_efficiency: 85}"), HasSubstr("compute.gemm_efficiency = 85"));
   EXPECT_THAT(refusal_of_change("pcie: {to_card: 0 GB/s}"), HasSubstr("pcie.to_card = 0 GB/s"));
+  EXPECT_THAT(refusal_of_change("compute: {ai_cpu_rate: 0 GB/s}"), HasSubstr("a rate must be above zero"));
+  EXPECT_THAT(refusal_of_change("network:\n  rate:\n"), HasSubstr("mine.yaml:3: network.rate = nothing: give the key"));
+  EXPECT_THAT(refusal_of_change("card_links:\n"), HasSubstr("write [] for none"));
+  EXPECT_EQ(refusal_of_change("cores:\n  # count: 8\n"), "accepted");
   EXPECT_THAT(refusal_of_change("memory: {padding: 32 GiB}"), HasSubstr("at most 1 MiB"));
   EXPECT_THAT(refusal_of_change("collectives: {ramp: 5 us}"), HasSubstr("ramp_size is required"));
   EXPECT_THAT(refusal_of_change("collectives: {across_nodes: [tree]}"), HasSubstr("nhr"));

@@ -146,6 +146,8 @@ TEST(Resilience, RefusalsNameTheCause) {
       {"faults: [{kind: memory_leak, step: 1}]", "the key bytes is required"},
       {"faults: [{kind: slow_link, step: 1, factor: 0.25}]", "how many times worse"},
       {"faults: [{kind: slow_link, step: 1, link: ib}]", "its slowest is card_link"},
+      {"faults: [{kind: hang, step: 1, card: null}]", "faults[0].card = nothing: give the key a value"},
+      {"pitfalls: [{kind: fixed_tile, bytes: null}]", "pitfalls[0].bytes = nothing: give the key a value"},
       {"recovery: {on_oom: [rollback]}", "for another kind of failure; expected empty_cache"},
       {"recovery: {on_nan: [rolback]}", "did you mean rollback?"},
       {"recovery:\n  on_nan: skip, rollback", "needs its brackets"},
