@@ -59,6 +59,9 @@ bool is_section(const std::string& path) { return !names_in(path, key_paths()).e
 
 /// Puts `value` at `path` inside a tree of maps and lists, whose items are counted from 0. A null takes the entry out.
 void put_inside(Value& tree, std::span<const std::string> path, const Value& value) {
+  if (tree.kind == Value::Kind::scalar) {
+    value.reject(fmt::format("{} is a single value, with nothing inside it; set it whole", printable(tree.path)));
+  }
   std::vector<Value>& children = tree.children;
   auto child = children.end();
   if (tree.kind == Value::Kind::list) {

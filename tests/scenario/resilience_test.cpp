@@ -104,6 +104,8 @@ TEST(Resilience, SetReachesInsideFaultsAndStrategies) {
   EXPECT_TRUE(with(kEveryKey, {"faults=[]"}).faults.empty());
   EXPECT_FALSE(with(kEveryKey, {"recovery=null"}).recovery.has_policies());
   EXPECT_THAT(refusal_of([] { with(kEveryKey, {"faults.2.step=1"}); }), HasSubstr("a list of 2, counted from 0"));
+  EXPECT_THAT(refusal_of([] { with("strategies: {a: {on_nan: skip}}", {"strategies.a.on_nan.0=rollback"}); }),
+              HasSubstr("strategies.a.on_nan is a single value"));
 }
 
 TEST(Resilience, TheDirectoryIsRelativeToTheFile) {
