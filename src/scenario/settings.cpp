@@ -57,6 +57,13 @@ bool is_section(const std::string& path) { return !names_in(path, key_paths()).e
                            one_of(names_in(section, key_paths()))));
 }
 
+/// `true`, written where `value` is.
+Value switched_on(Value value) {
+  value.kind = Value::Kind::scalar;
+  value.scalar = "true";
+  return value;
+}
+
 /// Puts `value` at `path` inside a tree of maps and lists, whose items are counted from 0. A null takes the entry out.
 void put_inside(Value& tree, std::span<const std::string> path, const Value& value) {
   if (tree.kind == Value::Kind::scalar) {
@@ -103,12 +110,7 @@ void Settings::add(const std::string& key, const Value& value, Layer layer, cons
   if (is_section(key)) {
     const bool is_empty_map = value.kind == Value::Kind::map && value.children.empty();
     if (is_empty_map && key == "train.lengths") value.reject("expected at least a mean, as in {mean: 600}");
-    if (is_empty_map && key == "train.lora") {
-      Value on = value;
-      on.kind = Value::Kind::scalar;
-      on.scalar = "true";
-      return add(key, on, layer, folder);
-    }
+    if (is_empty_map && key == "train.lora") return add(key, switched_on(value), layer, folder);
     if (value.kind == Value::Kind::map) return add_section(key, value, layer, folder);
     // A plain value stands for the whole section. --model keeps a --set model.layers on either side of it.
     if (layer == Layer::command_line) erase_within(key, key == "model" ? Layer::scenario_file : layer);
@@ -118,7 +120,11 @@ void Settings::add(const std::string& key, const Value& value, Layer layer, cons
   if (!is_key(key)) reject_unknown(key, value);
   if (is_null) {
     if (layer != Layer::command_line) value.reject("give the key a value, or remove it to take the default");
-    values_.erase(key);
+    const auto is_of_lora = [](const auto& entry) { return entry.first.starts_with("train.lora"); };
+    // LoRA stays on when the only key that switched it on returns to its default.
+    if (values_.erase(key) > 0 && key.starts_with("train.lora.") && std::ranges::none_of(values_, is_of_lora)) {
+      put("train.lora", {switched_on(value), layer});
+    }
     return;
   }
   if (const Setting* earlier = find(key); earlier != nullptr && layer != Layer::command_line) {

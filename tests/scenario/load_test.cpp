@@ -188,6 +188,13 @@ TEST(FineTuning, FillsAndNamesTheDefaultsOfLora) {
   EXPECT_FALSE(parse_scenario("model: gpt2\ntrain: {lora: true}").train.lora->targets.contains("gate"));
 }
 
+TEST(FineTuning, LoraStaysOnWhenItsOnlyKeyReturnsToItsDefault) {
+  const std::string text = "model: llama-2-7b\ntrain: {lora: {rank: 32}}";
+  EXPECT_EQ(all_values(parse_scenario(text, {"train.lora.rank=null"})), all_values(llama({"train.lora=true"})));
+  EXPECT_FALSE(parse_scenario(text, {"train.lora=null"}).train.lora);
+  EXPECT_FALSE(llama({"train.lora.rank=null"}).train.lora);
+}
+
 TEST(FineTuning, PartsAnswerToHuggingFacesNames) {
   const Lora lora =
       *llama({"train.lora.targets=q_proj,self_attn.o_proj", "train.lora.also_train=[lm_head]"}).train.lora;
