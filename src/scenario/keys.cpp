@@ -327,9 +327,10 @@ std::string Key::default_text() const {
 }
 
 void Key::set(Scenario& scenario, const Setting& setting) const {
-  const bool applies = applies_to(scenario);
+  if (applies_to(scenario)) return field.set(scenario, setting);
+  const std::string before = field.show(scenario);
   field.set(scenario, setting);
-  if (!applies && field.show(scenario) != field.show(Scenario{})) {
+  if (const std::string after = field.show(scenario); after != before || after != field.show(Scenario{})) {
     setting.reject(
         fmt::format("applies only with {}; choose that, or remove this key (--set {}=null)", only_with.text, path));
   }

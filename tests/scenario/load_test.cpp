@@ -138,6 +138,7 @@ TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
       {"plan: {recompute: full, recompute_interval: 13}", "set plan.recompute_interval to 12 or less"},
       {"precision: {loss_scale: 128}", "applies only with precision.dtype: fp16"},
       {"precision: {loss_scale: {rule: megatron}}", "under precision.dtype: fp16"},
+      {"precision: {dtype: fp16, loss_scale: 128, loss_scale.initial: 1}", "applies only with a dynamic scale"},
       {"precision: {dtype: fp16, loss_scale: 0}", "expected dynamic, a fixed scale"},
       {"precision: {dtype: fp16, loss_scale: {hysteresis: 2}}", "the rule deepspeed or megatron"},
       {"precision: {dtype: fp16, loss_scale: {max: 1024}}", "the initial scale, 65536, is outside 1 to 1024"},
