@@ -156,7 +156,7 @@ struct Scenario {
   std::vector<WrittenKey> written;  ///< both of those as they were loaded, in the order of the key table
 
   [[nodiscard]] bool has(PitfallKind kind) const { return std::ranges::count(pitfalls, kind, &Pitfall::kind) > 0; }
-  [[nodiscard]] int replicas() const { return cluster.cards / (plan.tp * plan.cp * plan.pp); }
+  [[nodiscard]] int replicas() const { return cluster.cards / plan.tp / plan.cp / plan.pp; }
   /// At the start of each sample.
   [[nodiscard]] int64_t image_tokens() const {
     return model.vision ? train.tiles * model.vision->tokens_per_tile() : 0;

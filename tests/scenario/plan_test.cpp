@@ -121,6 +121,10 @@ TEST(PlanRules, ASearchGetsTheFaultWithoutAnException) {
   EXPECT_THAT(valid, ElementsAre(1, 2, 3, 6, 12, 24));
 }
 
+TEST(PlanRules, AnOpenPlansAxesMayMultiplyPastAnInt) {
+  EXPECT_EQ(load_for_search({}, {"model=gpt2", "plan.tp=4096", "plan.cp=1048576"}).replicas(), 0);
+}
+
 TEST(PlanKeys, ASettingWithNothingToActOnIsANote) {
   EXPECT_THAT(with_plan("sp: true, overlap_tp: true").notes,
               ElementsAre("plan.sp has no effect while plan.tp is 1", HasSubstr("plan.overlap_tp")));
