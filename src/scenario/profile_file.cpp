@@ -101,6 +101,7 @@ bool default_applies(const Key& key, const Setting& setting, const Scenario& sce
   };
   if (!key.applies_to(scenario)) return false;
   if (key.path == "plan.shard_group") return scenario.plan.zero > 0;
+  if (key.path == "plan.regather_group") return scenario.plan.zero == 3;
   if (key.path == "load.weights") return scenario.plan.zero != 3;  // which builds the model already sharded
   if (key.path == "precision.dtype") return scenario.cluster.card.has_bf16 || !asks_for(DType::bf16);
   if (key.path == "precision.grad_dtype") {

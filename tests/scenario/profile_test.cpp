@@ -106,6 +106,12 @@ TEST_F(ProfileFile, SkipsDefaultsThatDoNotApply) {
   EXPECT_EQ(used.precision.loss_scale.initial, 64);
 }
 
+TEST_F(ProfileFile, RegathersOnlyUnderZero3) {
+  const std::string text = "defaults: {plan: {zero: 3, regather_group: 4}}";
+  EXPECT_EQ(with(text).plan.regather_group, 4);
+  EXPECT_EQ(with(text, {"plan.zero=2"}).plan.regather_group, std::nullopt);
+}
+
 TEST_F(ProfileFile, StartsFromAnotherBesideIt) {
   folder.write("profiles/base.yaml", "from: deepspeed\ntime: {gemm_speed: 0.5, step_host_s: 20 ms}\n");
   folder.write("profiles/ours.yaml",
