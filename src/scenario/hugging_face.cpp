@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <optional>
 
 #include "core/errors.h"
 #include "scenario/hugging_face_vision.h"
@@ -182,17 +183,19 @@ class Translator {
   void read_window(const std::string& family) {
     if (family == "llama") return;
     if (family == "mixtral") return take("window", {"sliding_window"});
-    if (family == "mistral") check_one_layer_type();
-    if (family == "mistral" || qwen_slides(family)) take("window", {"sliding_window"}, "4096");
+    const bool slides = family == "mistral" ? listed_layers_slide().value_or(true) : qwen_slides(family);
+    if (slides) take("window", {"sliding_window"}, "4096");
   }
 
-  void check_one_layer_type() const {
+  /// What layer_types says, if it is written.
+  [[nodiscard]] std::optional<bool> listed_layers_slide() const {
     const Value* types = config_.find("layer_types");
-    if (types == nullptr) return;
+    if (types == nullptr) return std::nullopt;
     for (const Value& type : types->items()) {
       require_name(&type, {"full_attention", "sliding_attention"});
       if (type.text() != types->items().front().text()) type.reject("layers of different types are not modelled");
     }
+    return !types->items().empty() && types->items().front().text() == "sliding_attention";
   }
 
   /// Qwen's window must be switched on. In a dense model it covers only the layers from max_window_layers on.
@@ -200,10 +203,7 @@ class Translator {
     const Value* used = config_.find("use_sliding_window");
     if (used == nullptr || !used->flag()) return false;
     if (family == "qwen3_moe") return true;
-    check_one_layer_type();
-    if (const Value* types = config_.find("layer_types")) {
-      return !types->items().empty() && types->items().front().text() == "sliding_attention";
-    }
+    if (const auto slides = listed_layers_slide()) return *slides;
     const Value* first = config_.find("max_window_layers");
     const int64_t first_sliding = first == nullptr ? 28 : first->integer(0, kAny);
     if (first_sliding > 0 && first_sliding < config_.at("num_hidden_layers").integer(1, kAny)) {

@@ -71,6 +71,8 @@ TEST(HuggingFace, ReadsBothSpellingsOfRope) {
 
 TEST(HuggingFace, TakesAWindowOnlyWhereItIsInUse) {
   EXPECT_EQ(from_config("mistral", R"("sliding_window": null)").model.window, 0);
+  EXPECT_EQ(from_config("mistral", R"("sliding_window": 64, "layer_types": ["full_attention"])").model.window, 0);
+  EXPECT_EQ(from_config("mistral", R"("sliding_window": 64, "layer_types": ["sliding_attention"])").model.window, 64);
   EXPECT_EQ(from_config("llama", R"("sliding_window": 64)").model.window, 0);
   EXPECT_EQ(from_config("qwen2", R"("sliding_window": 64, "use_sliding_window": false)").model.window, 0);
   const std::string used = R"("sliding_window": 64, "use_sliding_window": true, )";
