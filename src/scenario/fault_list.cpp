@@ -95,7 +95,7 @@ Fault read_fault(const Value& map, const Cluster& cluster) {
   if (const Value* rate = map.find("rate")) fault.rate = rate->number(0, 1);
   if (const Value* card = map.find("card")) fault.card = static_cast<int>(card->integer(0, kMost));
   if (const Value* link = map.find("link")) fault.link = read_link(*link);
-  if (const Value* steps = map.find("steps")) fault.steps = static_cast<int>(steps->integer(1, 1'000'000'000));
+  if (const Value* steps = map.find("steps")) fault.steps = static_cast<int>(steps->integer(1, kMaxSteps));
   if (const Value* repeat = map.find("repeat")) fault.repeat = repeat->flag();
   if (const Value* bit = map.find("bit")) fault.bit = static_cast<int>(bit->integer(0, 31));
   if (const Value* factor = map.find("factor")) {

@@ -13,6 +13,12 @@ namespace {
 
 constexpr const char* kDefaultCard = "ascend-910b3";
 
+int64_t memory_bytes(const Value& size) {
+  const int64_t bytes = size.bytes();
+  if (bytes < kKiB || bytes > 1024 * kKiB * kGiB) size.reject("expected a size from 1 KiB to 1048576 GiB");
+  return bytes;
+}
+
 void set_card(Scenario& scenario, const Setting& setting) { scenario.cluster.card = load_card(setting); }
 
 void set_loss_scale(Scenario& scenario, const Setting& setting) {
@@ -68,13 +74,19 @@ Default default_card() {
 }
 
 Field hbm() {
-  const auto set = [](Scenario& scenario, const Setting& setting) {
-    const int64_t bytes = setting.bytes();
-    if (bytes < kKiB || bytes > 1024 * kKiB * kGiB) setting.reject("expected a size from 1 KiB to 1048576 GiB");
-    scenario.cluster.card.usable_hbm_bytes = bytes;
-  };
-  return {"a size, such as 32 GiB", set,
+  return {"a size, such as 32 GiB",
+          [](Scenario& scenario, const Setting& setting) {
+            scenario.cluster.card.usable_hbm_bytes = memory_bytes(setting);
+          },
           [](const Scenario& scenario) { return format_bytes(scenario.cluster.card.usable_hbm_bytes); }};
+}
+
+Field host_memory() {
+  return {"a size, such as 512 GiB",
+          [](Scenario& scenario, const Setting& setting) {
+            scenario.cluster.card.host.memory_bytes = memory_bytes(setting);
+          },
+          [](const Scenario& scenario) { return format_bytes(scenario.cluster.card.host.memory_bytes); }};
 }
 
 Field network_per_node() {

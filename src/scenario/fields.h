@@ -76,8 +76,8 @@ Field number(double Part::*member, double min, double max) {
       .within({Domain::Kind::number, {}, min, max});
 }
 
-template <typename Part>
-Field flag(bool Part::*member) {
+template <typename Part, typename T>
+Field flag(T Part::*member) {
   return member_field(member, "true, false", [](const Value& value) { return value.flag(); })
       .within({Domain::Kind::flag});
 }
@@ -98,6 +98,16 @@ Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type
   return Field{boost::join(names, ", "), set, shown}.within({.names = names});
 }
 
+template <typename Part>
+Field storage_rate(double Part::*bytes_per_s) {
+  const auto set = [=](Scenario& scenario, const Setting& setting) {
+    if (setting.bytes_per_s() < 1e3) setting.reject("expected a rate of 1 kB/s or more");
+    part_of<Part>(scenario).*bytes_per_s = setting.bytes_per_s();
+  };
+  return {"a rate, such as 2 GB/s", set,
+          [=](const Scenario& scenario) { return fmt::format("{} GB/s", part_of<Part>(scenario).*bytes_per_s / 1e9); }};
+}
+
 /// A default that `derive` works out from the keys before it.
 template <typename Part, typename T, typename Derive>
 Default derived(T Part::*member, std::string text, Derive derive) {
@@ -116,6 +126,7 @@ Field model_source();
 Field framework();
 Field card();
 Field hbm();
+Field host_memory();
 Field network_per_node();
 Field hccl_buffer(std::optional<int> Cluster::*size_mib, int64_t CardSpec::*held_bytes, int least_mib);
 Field grad_dtype();

@@ -4,7 +4,6 @@
 #include <array>
 #include <boost/algorithm/string.hpp>
 
-#include "core/units.h"
 #include "scenario/adapter_config.h"
 #include "scenario/fields.h"
 #include "scenario/lengths_file.h"
@@ -170,25 +169,6 @@ Field load_dtype() {
       .within({.names = {"fp32", "bf16", "fp16"}});
 }
 
-Field storage() {
-  const auto set = [](Scenario& scenario, const Setting& setting) {
-    if (setting.bytes_per_s() < 1e3) setting.reject("expected a rate of 1 kB/s or more");
-    scenario.load.storage_bytes_per_s = setting.bytes_per_s();
-  };
-  return {"a rate, such as 2 GB/s", set,
-          [](const Scenario& scenario) { return fmt::format("{} GB/s", scenario.load.storage_bytes_per_s / 1e9); }};
-}
-
-Field host_memory() {
-  const auto set = [](Scenario& scenario, const Setting& setting) {
-    const int64_t bytes = setting.bytes();
-    if (bytes < kKiB || bytes > 1024 * kKiB * kGiB) setting.reject("expected a size from 1 KiB to 1048576 GiB");
-    scenario.cluster.card.host.memory_bytes = bytes;
-  };
-  return {"a size, such as 512 GiB", set,
-          [](const Scenario& scenario) { return format_bytes(scenario.cluster.card.host.memory_bytes); }};
-}
-
 std::vector<Key> trained_part_keys() {
   return {
       matters_if(never, {"train.lora", lora_switch(), "Freeze the model and train low-rank adapters"}),
@@ -263,9 +243,10 @@ std::vector<Key> loading_keys() {
           {"load.weights", choice(&Loading::weights, {{"sharded", L::sharded}, {"host", L::host}, {"card", L::card}}),
            "Before step 1 a rank reads only its share, or holds the whole model in host memory or on its card"}),
       {"load.dtype", load_dtype(), "Of that whole copy", {"precision.dtype"}},
-      matters_if(loading_matters, {"load.storage", storage(), "The rate at which one node reads the weights"}),
+      matters_if(loading_matters, {"load.storage", fields::storage_rate(&Loading::storage_bytes_per_s),
+                                   "The rate at which one node reads the weights"}),
       matters_if([](const Scenario& s) { return s.load.weights == L::host; },
-                 {"cluster.host_memory", host_memory(), "Of each node's host", {"the card's"}}),
+                 {"cluster.host_memory", fields::host_memory(), "Of each node's host", {"the card's"}}),
   };
 }
 
@@ -307,12 +288,11 @@ std::vector<Key> vision_keys() {
 }
 
 std::vector<Key> fine_tuning_keys() {
-  std::vector<Key> keys = {
-      {"plan.recompute_vision",
-       member_field(&Plan::recompute_vision, "true, false", [](const Value& value) { return value.flag(); }),
-       "Recompute the vision tower's layers",
-       {"true under plan.recompute: full"},
-       {"model.vision", has_tower}}};
+  std::vector<Key> keys = {{"plan.recompute_vision",
+                            flag(&Plan::recompute_vision),
+                            "Recompute the vision tower's layers",
+                            {"true under plan.recompute: full"},
+                            {"model.vision", has_tower}}};
   for (const auto& part : {trained_part_keys(), sample_keys(), loading_keys()}) {
     keys.insert(keys.end(), part.begin(), part.end());
   }

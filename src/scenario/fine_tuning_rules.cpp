@@ -215,7 +215,7 @@ void note_idle_keys(Scenario& scenario, const Settings& written) {
     return written.find(key) != nullptr && written.find(key)->layer > Layer::imported_file;
   };
   const auto& listed = train.lengths.listed;
-  const bool is_ragged = listed || train.lengths.mean > 0;
+  const bool is_ragged = train.is_ragged();
   constexpr std::string_view kEven = "every sample is train.seq long; set train.lengths";
   note_if(!is_ragged && train.batching != Batching::pad, "train.batching", kEven);
   if (is_stated("train.pad_multiple")) {

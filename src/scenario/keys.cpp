@@ -27,7 +27,6 @@ constexpr int64_t kMaxHeads = 4096;
 constexpr int64_t kMaxVocab = 1 << 22;
 constexpr int64_t kMaxSeq = 1 << 24;
 constexpr int64_t kMaxCards = 1 << 20;
-constexpr int64_t kMaxSteps = 1'000'000'000;
 constexpr double kMaxScale = 1e38;
 
 bool is_gpt(const Scenario& s) { return s.model.arch == Arch::gpt; }

@@ -9,6 +9,7 @@
 namespace shardlab {
 
 inline constexpr int64_t kMaxLayers = 4096;
+inline constexpr int64_t kMaxSteps = 1'000'000'000;
 
 /// The values of a key that is a plain number, switch or name.
 struct Domain {

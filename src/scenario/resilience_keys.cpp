@@ -14,7 +14,6 @@ using fields::integer;
 using fields::number;
 using enum Policy;
 
-constexpr int64_t kMaxSteps = 1'000'000'000;
 constexpr std::size_t kMostStrategies = 64;
 constexpr std::string_view kRecovery = "recovery.";
 
@@ -55,20 +54,6 @@ Field duration(double Recovery::*member) {
 Field directory() {
   const auto set = [](Scenario& scenario, const Setting& setting) { scenario.checkpoint.dir = setting.file(); };
   return {"a folder", set, [](const Scenario& scenario) { return scenario.checkpoint.dir.string(); }};
-}
-
-Field storage() {
-  const auto set = [](Scenario& scenario, const Setting& setting) {
-    if (setting.bytes_per_s() < 1e3) setting.reject("expected a rate of 1 kB/s or more");
-    scenario.checkpoint.storage_bytes_per_s = setting.bytes_per_s();
-  };
-  return {"a rate, such as 2 GB/s", set, [](const Scenario& scenario) {
-            return fmt::format("{} GB/s", scenario.checkpoint.storage_bytes_per_s / 1e9);
-          }};
-}
-
-Field detect() {
-  return fields::member_field(&Recovery::detect, "true, false", [](const Value& value) { return value.flag(); });
 }
 
 /// A strategy's keys are those of `recovery`, read over the scenario's own.
@@ -166,7 +151,8 @@ std::vector<Key> make_keys() {
       row("checkpoint.dir", directory(), "Where checkpoints go", {}, "in memory, if a policy may need one"),
       row("checkpoint.every", integer(&Checkpointing::every, 1, kMaxSteps), "Steps between checkpoints", saves),
       row("checkpoint.keep", integer(&Checkpointing::keep, 1, 1'000'000), "The newest checkpoints that are kept"),
-      row("checkpoint.storage", storage(), "The emulated rate at which the whole job writes and reads them", saves),
+      row("checkpoint.storage", fields::storage_rate(&Checkpointing::storage_bytes_per_s),
+          "The emulated rate at which the whole job writes and reads them", saves),
       row("faults", fields::faults(), "What goes wrong in `run` and `drill`"),
       row("pitfalls", fields::pitfalls(), "Mistakes that the job makes on purpose"),
       row("recovery.on_oom", policies(&R::on_oom, for_memory), "Tried in order when a card runs out of memory"),
@@ -192,7 +178,7 @@ std::vector<Key> make_keys() {
           uses({rewarm})),
       row("recovery.memory_threshold", number(&R::memory_threshold, 0, 1),
           "The share of the budget past which memory is reported"),
-      row("recovery.detect", detect(), "The detectors that read tensors", {},
+      row("recovery.detect", fields::flag(&R::detect), "The detectors that read tensors", {},
           "in the first update; in every step with a fault, a pitfall or a policy"),
       row("strategies", strategies(), "What `drill` compares"),
   };

@@ -91,30 +91,6 @@ void check_tiling(const StoredTensors& tensors, std::string_view data, const std
   }
 }
 
-StoredTensors open_file(const fs::path& path) {
-  const MappedFile file(path);
-  const std::string file_name = printable(path.string());
-  const std::string_view bytes = file.bytes();
-  if (bytes.starts_with("version https://git-lfs")) refuse("{}: is a Git LFS pointer; run `git lfs pull`", file_name);
-  constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
-  if (bytes.size() < kLengthBytes || load_unaligned<std::uint64_t>(bytes.data()) > bytes.size() - kLengthBytes) {
-    refuse("{}: the header runs past the file's {} bytes; it is truncated or not safetensors", file_name, bytes.size());
-  }
-  const auto header_bytes = load_unaligned<std::uint64_t>(bytes.data());
-  const std::string_view data = bytes.substr(kLengthBytes + header_bytes);
-  StoredTensors tensors;
-  try {
-    const json header = parse_header(bytes.substr(kLengthBytes, header_bytes), file_name);
-    for (const auto& [name, entry] : header.get_ref<const json::object_t&>()) {
-      if (name != "__metadata__") tensors.emplace(name, read_entry(entry, data, file, file_name, name));
-    }
-  } catch (const json::exception& error) {
-    refuse("{}: not a safetensors header: {}", file_name, printable(error.what()));
-  }
-  check_tiling(tensors, data, file_name);
-  return tensors;
-}
-
 std::map<std::string, std::string> read_weight_map(const fs::path& index) {
   try {
     return parse_header(MappedFile(index).bytes(), printable(index.string())).at("weight_map");
@@ -138,7 +114,7 @@ StoredTensors open_indexed(const fs::path& index) {
   }
   StoredTensors tensors;
   for (const fs::path& shard : shards) {
-    StoredTensors more = open_file(index.parent_path() / shard);
+    StoredTensors more = open_safetensors_file(index.parent_path() / shard);
     tensors.merge(more);
     if (!more.empty()) refuse("{}: {} is in two of the files", index_name, printable(more.begin()->first));
   }
@@ -177,18 +153,40 @@ void StoredTensor::read(int64_t first, int64_t stride, std::span<float> out) con
 
 bool holds_safetensors(const fs::path& folder) { return has_index(folder) || !safetensors_in(folder).empty(); }
 
-StoredTensors open_safetensors_file(const fs::path& file) { return open_file(file); }
+StoredTensors open_safetensors_file(const fs::path& path) {
+  const MappedFile file(path);
+  const std::string file_name = printable(path.string());
+  const std::string_view bytes = file.bytes();
+  if (bytes.starts_with("version https://git-lfs")) refuse("{}: is a Git LFS pointer; run `git lfs pull`", file_name);
+  constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
+  if (bytes.size() < kLengthBytes || load_unaligned<std::uint64_t>(bytes.data()) > bytes.size() - kLengthBytes) {
+    refuse("{}: the header runs past the file's {} bytes; it is truncated or not safetensors", file_name, bytes.size());
+  }
+  const auto header_bytes = load_unaligned<std::uint64_t>(bytes.data());
+  const std::string_view data = bytes.substr(kLengthBytes + header_bytes);
+  StoredTensors tensors;
+  try {
+    const json header = parse_header(bytes.substr(kLengthBytes, header_bytes), file_name);
+    for (const auto& [name, entry] : header.get_ref<const json::object_t&>()) {
+      if (name != "__metadata__") tensors.emplace(name, read_entry(entry, data, file, file_name, name));
+    }
+  } catch (const json::exception& error) {
+    refuse("{}: not a safetensors header: {}", file_name, printable(error.what()));
+  }
+  check_tiling(tensors, data, file_name);
+  return tensors;
+}
 
 StoredTensors open_safetensors(const fs::path& folder) {
   const std::vector<fs::path> files = safetensors_in(folder);
   if (std::find(files.begin(), files.end(), folder / kSingleFile) != files.end())
-    return open_file(folder / kSingleFile);
+    return open_safetensors_file(folder / kSingleFile);
   if (has_index(folder)) return open_indexed(folder / kIndexFile);
   if (files.size() != 1) {
     refuse("{}: holds {} safetensors files; expected one, or several with {}", printable(folder.string()), files.size(),
            kIndexFile);
   }
-  return open_file(files.front());
+  return open_safetensors_file(files.front());
 }
 
 }  // namespace shardlab

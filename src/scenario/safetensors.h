@@ -27,7 +27,7 @@ using StoredTensors = std::map<std::string, StoredTensor>;
 
 bool holds_safetensors(const std::filesystem::path& folder);
 
-StoredTensors open_safetensors_file(const std::filesystem::path& file);
+StoredTensors open_safetensors_file(const std::filesystem::path& path);
 
 /// The tensors of the folder's one file, or of the files that its index lists. Refuses a damaged file or index.
 StoredTensors open_safetensors(const std::filesystem::path& folder);
