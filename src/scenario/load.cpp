@@ -135,7 +135,9 @@ Scenario with_plain_plan(Scenario scenario) {
   return scenario;
 }
 
-Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = false) {
+enum class Purpose { job, search, printing };
+
+Scenario resolve(Merged merged, Purpose purpose) {
   Settings& settings = merged.settings;
   const ModelSource source = add_model(merged);
   import::settle_unknowns(merged);
@@ -146,7 +148,7 @@ Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = fal
   const Profile profile = read_profile(settings);
   settings.fall_back_on(profile.settings);
 
-  const bool has_model = needs_model || std::ranges::any_of(settings.all(), [](const auto& entry) {
+  const bool has_model = purpose != Purpose::printing || std::ranges::any_of(settings.all(), [](const auto& entry) {
                            return entry.first.starts_with("model.");
                          });
   const auto wanted = has_model ? +[](const Key&) { return true; } : +[](const Key& key) { return !is_model_key(key); };
@@ -166,14 +168,17 @@ Scenario resolve(Merged merged, bool needs_model = true, bool plan_is_open = fal
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
   scenario.notes.insert(scenario.notes.end(), merged.notes.begin(), merged.notes.end());
   scenario.notes.insert(scenario.notes.end(), profile.notes.begin(), profile.notes.end());
-  if (has_model) {
-    check_rules(plan_is_open ? with_plain_plan(scenario) : scenario, settings);
-    if (!plan_is_open) check_faults(scenario, settings);
-    if (!plan_is_open) check_pitfalls(scenario, settings);
-    if (plan_is_open && !std::exchange(scenario.pitfalls, {}).empty()) {
+  if (has_model && purpose == Purpose::search) {
+    check_rules(with_plain_plan(scenario), settings);
+    if (!scenario.pitfalls.empty()) {
       scenario.notes.emplace_back("a search is of correct jobs, so it leaves the pitfalls out");
+      scenario.pitfalls.clear();
       settings.erase("pitfalls");
     }
+  } else if (has_model) {
+    check_rules(scenario, settings);
+    check_faults(scenario, settings);
+    check_pitfalls(scenario, settings);
   } else {
     scenario.notes.emplace_back(
         "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");
@@ -197,15 +202,15 @@ Scenario load_scenario(const std::string& source, const std::vector<std::string>
 }
 
 Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(import::merge_files(sources, overrides));
+  return resolve(import::merge_files(sources, overrides), Purpose::job);
 }
 
 Scenario load_for_search(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(import::merge_files(sources, overrides), true, true);
+  return resolve(import::merge_files(sources, overrides), Purpose::search);
 }
 
 Scenario load_partial_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(import::merge_files(sources, overrides), false);
+  return resolve(import::merge_files(sources, overrides), Purpose::printing);
 }
 
 Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides) {
@@ -221,12 +226,13 @@ Cluster load_cluster(const std::string& source, const std::vector<std::string>& 
   }
   import::settle_unknowns(merged);
   Cluster cluster = apply_keys(merged.settings, merged.origin, is_cluster_key).cluster;
+  cluster.ascend = is_on_ascend(merged.settings);
   check_cluster(cluster, merged.settings);
   return cluster;
 }
 
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides) {
-  return resolve(import::merge({import::read_scenario(parse_document(text, "scenario"))}, overrides));
+  return resolve(import::merge({import::read_scenario(parse_document(text, "scenario"))}, overrides), Purpose::job);
 }
 
 void validate(const Scenario& scenario) {

@@ -96,6 +96,11 @@ TEST(Load, AppliesTheClusterToItsCard) {
   EXPECT_EQ(card.network_bytes_per_s, 800e9 / 8 / 8);
 }
 
+TEST(Load, AClusterAloneKnowsItsVendor) {
+  EXPECT_TRUE(load_cluster("").ascend);
+  EXPECT_FALSE(load_cluster("", {"cluster.card=h100-80g"}).ascend);
+}
+
 TEST(Load, FillsEachScalerRule) {
   const auto scale = [](const std::string& text) {
     const LossScale s = llama({"precision.dtype=fp16", "precision.loss_scale=" + text}).precision.loss_scale;
