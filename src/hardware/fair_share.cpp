@@ -16,12 +16,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Events this close are one event, so that many equal flows take one pass and not one each.
 constexpr double kTie = 1 + 1e-12;
 
-std::vector<std::size_t> indices(std::size_t count) {
-  std::vector<std::size_t> all(count);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
 /// Sets the rates of the flows listed in `rising`, which have the links to themselves.
 void fill(std::vector<double> spare, const std::vector<Flow>& flows, std::vector<std::size_t> rising,
           std::vector<double>& rates) {
@@ -50,16 +44,11 @@ void fill(std::vector<double> spare, const std::vector<Flow>& flows, std::vector
 
 }  // namespace
 
-std::vector<double> fair_rates(const std::vector<double>& link_bytes_per_s, const std::vector<Flow>& flows) {
-  std::vector<double> rates(flows.size());
-  fill(link_bytes_per_s, flows, indices(flows.size()), rates);
-  return rates;
-}
-
 std::vector<double> finish_seconds(const std::vector<double>& link_bytes_per_s, std::vector<Flow> flows) {
   std::vector<double> finish_s(flows.size());
   std::vector<double> rates(flows.size());
-  std::vector<std::size_t> running = indices(flows.size());
+  std::vector<std::size_t> running(flows.size());
+  std::iota(running.begin(), running.end(), 0);
   while (!running.empty()) {
     fill(link_bytes_per_s, flows, running, rates);
     double interval_s = kInfinity;

@@ -29,9 +29,6 @@ struct Flow {
   bool operator==(const Flow&) const = default;
 };
 
-/// Each flow's rate while all of them run.
-std::vector<double> fair_rates(const std::vector<double>& link_bytes_per_s, const std::vector<Flow>& flows);
-
 /// When each flow ends, if all start together and the links are shared anew whenever one does.
 std::vector<double> finish_seconds(const std::vector<double>& link_bytes_per_s, std::vector<Flow> flows);
 

@@ -16,9 +16,9 @@ Flow flow_over(std::initializer_list<int> links, double bytes = 1) {
 }
 
 TEST(FairShare, WhatABottleneckedFlowLeavesGoesToTheOthers) {
-  // Link 0 gives its three flows 3 / 3 each. That leaves 10 - 1 of link 1 to the last.
-  const std::vector<Flow> flows{flow_over({0}), flow_over({0}), flow_over({0, 1}), flow_over({1})};
-  EXPECT_THAT(fair_rates({3, 10}, flows), Pointwise(DoubleNear(1e-12), {1., 1., 1., 9.}));
+  // Link 0 gives its three flows 3 / 3 each. That leaves 10 - 1 of link 1 to the last, so all end together.
+  const std::vector<Flow> flows{flow_over({0}), flow_over({0}), flow_over({0, 1}), flow_over({1}, 9)};
+  EXPECT_THAT(finish_seconds({3, 10}, flows), Pointwise(DoubleNear(1e-12), {1., 1., 1., 1.}));
 }
 
 TEST(FairShare, FlowsSpeedUpAsOthersEnd) {
@@ -30,7 +30,7 @@ TEST(FairShare, FlowsSpeedUpAsOthersEnd) {
 TEST(FairShare, CopiesOfAFlowTakeAShareEach) {
   std::vector<Flow> flows{flow_over({0}), flow_over({0})};
   flows[0].copies = 3;
-  EXPECT_THAT(fair_rates({8}, flows), Pointwise(DoubleNear(1e-12), {2., 2.}));
+  EXPECT_THAT(finish_seconds({8}, flows), Pointwise(DoubleNear(1e-12), {0.5, 0.5}));
 }
 
 constexpr int64_t kBytes = 1'000'000'000;
