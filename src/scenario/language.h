@@ -25,9 +25,8 @@ class Language final : public TokenSource {
   [[nodiscard]] std::int32_t token_at(int64_t position, std::int32_t previous) const;
 
   RandomStream draws_;
-  std::vector<std::int32_t>
-      ring_;                  ///< the alphabet, shuffled; the successors of token t are ring_[t], ring_[t + 1], ...
-  std::vector<double> odds_;  ///< of each successor
+  std::vector<std::int32_t> ring_;  ///< the alphabet, shuffled; token t is followed by ring_[t], ring_[t + 1], ...
+  std::vector<double> odds_;        ///< of each successor
 };
 
 }  // namespace shardlab

@@ -41,12 +41,11 @@ struct Fault {
   double rate = 0;                          ///< or the chance in each step
   std::optional<int> card;                  ///< drawn from the seed if the kind needs one and none is named
   FaultyLink link = FaultyLink::card_link;  ///< of slow_link
-  std::optional<int>
-      steps;            ///< how long a leak, pressure, straggler, slow link or slow input lasts; to the end if unset
-  bool repeat = false;  ///< it strikes again each time that its step is run
-  int64_t bytes = 0;    ///< of memory_leak, each step, and hbm_pressure
-  double factor = 1;    ///< of lr_spike, long_batch, straggler, slow_link and slow_input
-  int bit = 30;         ///< of bit_flip, in an fp32 master weight
+  std::optional<int> steps;                 ///< how long a lasting fault goes on; to the end if unset
+  bool repeat = false;                      ///< it strikes again each time that its step is run
+  int64_t bytes = 0;                        ///< of memory_leak, each step, and hbm_pressure
+  double factor = 1;                        ///< of lr_spike, long_batch, straggler, slow_link and slow_input
+  int bit = 30;                             ///< of bit_flip, in an fp32 master weight
 };
 
 enum class Policy : std::uint8_t {
@@ -112,7 +111,7 @@ struct Recovery {
   double lr_factor = 0.5;       ///< of lower_lr
   int rewarm_steps = 10;
   double memory_threshold = 0.95;  ///< the share of the budget past which memory is reported
-  std::optional<bool> detect;      ///< the detectors that read tensors; by default on with any fault or policy
+  std::optional<bool> detect;      ///< the detectors that read tensors; by default on with a fault, pitfall or policy
 
   [[nodiscard]] bool has_policies() const {
     return !(on_oom.empty() && on_nan.empty() && on_spike.empty() && on_card_loss.empty() && on_hang.empty());

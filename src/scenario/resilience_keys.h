@@ -4,7 +4,7 @@
 
 namespace shardlab {
 
-/// The rows of the key table for `checkpoint`, `faults`, `recovery` and `strategies`.
+/// The rows of the key table for `checkpoint`, `faults`, `pitfalls`, `recovery` and `strategies`.
 const std::vector<Key>& resilience_keys();
 
 bool is_resilience_key(const std::string& path);

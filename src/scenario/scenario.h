@@ -43,8 +43,7 @@ struct Plan {
   bool overlap_dp = true;
 
   std::optional<int> shard_group;
-  std::optional<int>
-      regather_group;  ///< ZeRO-3 keeps a second slice, so that the backward pass gathers within this many
+  std::optional<int> regather_group;  ///< ZeRO-3 keeps a second slice, to gather within this many going backward
   int tp = 1;
   bool sp = false;
   bool overlap_tp = false;
