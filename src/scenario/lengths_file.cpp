@@ -24,6 +24,12 @@ constexpr std::size_t kMaxFileBytes = 32 * kMiB;
 constexpr std::size_t kMostTitleLines = 8;
 constexpr std::string_view kBlank = " \t\r\n";
 constexpr std::string_view kFormat = "expected one length, or length,prompt, on each line";
+constexpr std::string_view kPlainCounts = "write each count with no thousands separator and no leading zero";
+
+/// 1.000 and 1,024 would pass for one token.
+bool hints_at_thousands(std::string_view count) {
+  return (count.size() > 4 && count.ends_with(".000")) || (count.size() == 3 && count.starts_with('0'));
+}
 
 /// Adds the sample, or says what is wrong with it.
 std::string add_sample(Samples& samples, double tokens, std::optional<double> prompt) {
@@ -47,6 +53,7 @@ Samples from_list(const Value& list) {
   for (const Value& item : fields::items_of(list)) {
     const bool is_pair = item.kind == Value::Kind::list && item.items().size() == 2;
     if (!is_pair && item.kind != Value::Kind::scalar) item.reject("expected a length, or [length, prompt]");
+    if (hints_at_thousands(item.scalar)) item.reject(kPlainCounts);
     const auto tokens = static_cast<double>((is_pair ? item.items()[0] : item).integer(1, kLongestSample));
     const std::string fault =
         add_sample(samples, tokens, is_pair ? std::optional(count(item.items()[1])) : std::nullopt);
@@ -216,10 +223,7 @@ class Table {
   }
 
   [[nodiscard]] double count_in(std::string_view cell) const {
-    // 1.000 and 1,000 would pass for one token.
-    if ((cell.size() > 4 && cell.ends_with(".000")) || (cell.size() == 3 && cell.starts_with('0'))) {
-      reject("write each count with no thousands separator and no leading zero");
-    }
+    if (hints_at_thousands(cell)) reject(kPlainCounts);
     const auto number = number_in(cell);
     if (!number) reject(fmt::format("\"{}\" is not a number; {}", printable(cell), kFormat));
     return *number;

@@ -313,6 +313,7 @@ TEST(FineTuning, RefusalsNameTheCause) {
       {"gpt2", "train.tiles: 2", "applies only with model.vision"},
       {"gpt2", "train.lengths: {deviation: 5}", "need train.lengths.mean"},
       {"gpt2", "train.lengths: {mean: 50, min: 60}", "is above the mean"},
+      {"gpt2", "train.lengths: 1,024", "no thousands separator"},
       {"gpt2", "train.lengths: missing.txt", "is not a file"},
       {"gpt2", "train.prompt_share: 1", "no token carries a loss"},
       {"gpt2", "model.vision.layers: 2", "model.vision.hidden is not set"},
