@@ -55,7 +55,7 @@ TransferCost host_copy_cost(const Topology& topology, int64_t bytes, bool to_hos
   for (int card = 0; card < std::ssize(copies); ++card) {
     copies[card] = to_host ? Copy{card, kHost, bytes} : Copy{kHost, card, bytes};
   }
-  const TrafficTimes times = time_traffic(topology, copies, TrafficScope::whole_cluster);
+  const TrafficTimes times = time_traffic(topology, copies);
   return {*std::max_element(times.arrival_s.begin(), times.arrival_s.end()), times.busy_s};
 }
 

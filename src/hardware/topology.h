@@ -67,7 +67,6 @@ class Topology {
 
   /// The graph repeats after this many cards, which are whole pods and whole supernodes.
   [[nodiscard]] int cell_cards() const { return cell_cards_; }
-  [[nodiscard]] int cell_links() const { return cell_cards_ * ports(); }
 
  private:
   /// The ports of one entry of the card's `card_links`.

@@ -5,7 +5,7 @@
 
 namespace shardlab {
 
-TrafficTimes time_traffic(const Topology& topology, const std::vector<Copy>& copies, TrafficScope scope) {
+TrafficTimes time_traffic(const Topology& topology, const std::vector<Copy>& copies) {
   TrafficTimes times;
   std::vector<Flow> flows;
   flows.reserve(copies.size());
@@ -18,8 +18,7 @@ TrafficTimes time_traffic(const Topology& topology, const std::vector<Copy>& cop
     Flow& flow = flows.emplace_back(Flow{.bytes = static_cast<double>(copy.bytes)});
     for (const int number : path.route) {
       const Link& link = topology.link(number);
-      const int key = scope == TrafficScope::every_cell_alike ? number % topology.cell_links() : number;
-      const auto [entry, added] = index_of.try_emplace(key, static_cast<int>(index_of.size()));
+      const auto [entry, added] = index_of.try_emplace(number, static_cast<int>(index_of.size()));
       if (added) {
         link_bytes_per_s.push_back(link.bytes_per_s);
         link_busy_s.push_back(0);

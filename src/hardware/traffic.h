@@ -18,13 +18,6 @@ struct TrafficTimes {
   PerLinkClass<double> busy_s{};  ///< of the busiest link of each class
 };
 
-enum class TrafficScope : std::uint8_t {
-  whole_cluster,
-  /// The copies are those that leave one cell, and every cell sends and receives the like. So what a copy takes from a
-  /// link of another cell, some other cell's copy takes from the same link of this one.
-  every_cell_alike
-};
-
-TrafficTimes time_traffic(const Topology& topology, const std::vector<Copy>& copies, TrafficScope scope);
+TrafficTimes time_traffic(const Topology& topology, const std::vector<Copy>& copies);
 
 }  // namespace shardlab

@@ -46,7 +46,7 @@ TransferCost simulate(const Topology& topology, const std::vector<std::vector<in
         if (receive.reduce) reduce_s[card] += 4 * static_cast<double>(receive.elements) / kReduceRate;
       }
     }
-    const TrafficTimes times = time_traffic(topology, copies, TrafficScope::whole_cluster);
+    const TrafficTimes times = time_traffic(topology, copies);
     const std::vector<double> start_s = elapsed_s;
     for (std::size_t copy = 0; copy < copies.size(); ++copy) {
       const std::size_t group = group_of[copies[copy].to];

@@ -39,8 +39,7 @@ void expect_each_takes(const Cluster& cluster, const std::vector<std::pair<int, 
   std::vector<Copy> copies;
   copies.reserve(ends.size());
   for (const auto& [from, to] : ends) copies.push_back({from, to, kBytes});
-  EXPECT_THAT(time_traffic(Topology(cluster), copies, TrafficScope::whole_cluster).arrival_s,
-              testing::Each(DoubleNear(seconds, 1e-12)));
+  EXPECT_THAT(time_traffic(Topology(cluster), copies).arrival_s, testing::Each(DoubleNear(seconds, 1e-12)));
 }
 
 TEST(Topology, AMeshHasALinkToEachPeerAndASwitchOneForAll) {

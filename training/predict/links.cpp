@@ -74,7 +74,7 @@ double time_send(const Program& program, const Topology& topology, const Op& sen
   for (const int card : counted_cards(program.mesh, stage)) {
     copies.push_back({card, peer_card(program.mesh, send, card), bytes});
   }
-  return std::ranges::max(time_traffic(topology, copies, TrafficScope::whole_cluster).arrival_s);
+  return std::ranges::max(time_traffic(topology, copies).arrival_s);
 }
 
 Collective collective_of(const Program& program, const Op& op, const Bindings& bindings) {
