@@ -18,9 +18,9 @@ struct Quantity {
   std::string unit;
 };
 
-/// Without the spaces around it, a plus sign, or the underscores of 500_000.
+/// Without the spaces around it, a plus sign, or the underscores of 500_000. Data sheets have no-break spaces.
 std::string tidy(const std::string& scalar) {
-  const std::string text = boost::erase_all_copy(boost::trim_copy(scalar), "_");
+  const std::string text = boost::erase_all_copy(boost::trim_copy(boost::replace_all_copy(scalar, "\u00a0", " ")), "_");
   return text.starts_with('+') ? text.substr(1) : text;
 }
 

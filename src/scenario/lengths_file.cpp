@@ -28,7 +28,8 @@ constexpr std::string_view kPlainCounts = "write each count with no thousands se
 
 /// 1.000 and 1,024 would pass for one token.
 bool hints_at_thousands(std::string_view count) {
-  return (count.size() > 4 && count.ends_with(".000")) || (count.size() == 3 && count.starts_with('0'));
+  const bool is_later_group = count.size() == 3 && count.starts_with('0') && boost::all(count, boost::is_digit());
+  return is_later_group || (count.size() > 4 && count.ends_with(".000"));
 }
 
 /// Adds the sample, or says what is wrong with it.

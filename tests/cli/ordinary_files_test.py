@@ -54,7 +54,7 @@ class OrdinaryFiles(BinaryTest):
         }
         typed = """
 Model: Llama-2-7B
-cluster: {card: Ascend-910B3, cards: "16", hbm: 64GiB, network_per_node: 200Gb/s}
+cluster: {card: Ascend-910B3, cards: "16", hbm: 64GiB, network_per_node: 200\u00a0Gb/s}
 plan: {ZeRO: '3', flash: off}
 precision: {dtype: BF16}
 train: {lr: 3e-4}

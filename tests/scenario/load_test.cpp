@@ -264,6 +264,12 @@ TEST(FineTuning, FilesOfLengthsAsPeopleSaveThemGiveTheCleanResult) {
   }
 }
 
+TEST(FineTuning, APromptOfNoTokensMayBeWrittenAsPandasDoes) {
+  ScratchFolder folder;
+  EXPECT_EQ(all_values(llama({"train.lengths=" + folder.write("lengths.csv", "length,prompt\n300.0,0.0\n")})),
+            all_values(llama({"train.lengths=[[300, 0]]"})));
+}
+
 TEST(FineTuning, AFaultyFileOfLengthsIsRefusedAtItsLine) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"512\n3OO\n", "lengths.txt:2: 3OO"},
