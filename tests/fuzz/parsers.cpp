@@ -10,6 +10,7 @@
 #include "scenario/npy.h"
 #include "scenario/safetensors.h"
 #include "training/calibrate/inputs.h"
+#include "training/resilience/checkpoint/card_files.h"
 
 namespace shardlab::testing {
 namespace {
@@ -34,6 +35,18 @@ void read_every_element(const StoredTensors& tensors) {
   }
 }
 
+/// Beside the tensors of a real checkpoint, and with a checksum that holds.
+void read_as_manifest(const fs::path& folder, std::string_view bytes) {
+  if (!fs::exists(folder)) fs::copy(SHARDLAB_SOURCE_DIR "/tests/resilience/checkpoint-v1/ckpt/step-00000002", folder);
+  std::ofstream(folder / "manifest.json", std::ios::binary) << bytes;
+  std::ofstream(folder / "manifest.crc32") << fmt::format("{:08x}\n", checkpoint::checksum_of(bytes).crc32);
+  try {
+    checkpoint::read_card_files(folder, checkpoint::read_manifest(folder));
+  } catch (const checkpoint::Damaged& error) {
+    throw InputError(error.what());
+  }
+}
+
 void read(const std::string& kind, const std::string& file, std::string_view bytes) {
   // A job is a scenario, a config of Hugging Face, DeepSpeed or LLaMA-Factory, a launch script or a Megatron log.
   if (kind == "job") return static_cast<void>(load_partial_scenario({file}, {}));
@@ -42,6 +55,7 @@ void read(const std::string& kind, const std::string& file, std::string_view byt
   if (kind == "lengths") return static_cast<void>(parse_scenario("model: gpt2", {"train.lengths=" + file}));
   if (kind == "npy") return read_every_element(parse_npy(bytes, file));
   if (kind == "safetensors") return read_every_element(open_safetensors_file(file));
+  if (kind == "manifest") return read_as_manifest(file + "-checkpoint", bytes);
   if (kind == "measurements") return static_cast<void>(calibrate::read_measurements({file}, {}));
   ensure(kind == "benchmark", "there is no parser of {}", kind);
   calibrate::read_measurements(
