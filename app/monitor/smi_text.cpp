@@ -4,7 +4,6 @@
 
 #include "app/report/layout.h"
 #include "app/report/link_matrix.h"
-#include "app/report/recovery_text.h"
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/document.h"

@@ -4,8 +4,8 @@
 
 namespace shardlab::report {
 
-/// `written` are the files that the figures were saved in. `with_rows` adds each row's figures.
-std::string calibration_text(const calibrate::Calibration& calibration, const Names& written, bool with_rows);
-std::string calibration_json(const calibrate::Calibration& calibration, const Names& written, bool with_rows);
+/// `files` are those that the figures were saved in. `with_rows` adds each row's figures.
+std::string calibration_text(const calibrate::Calibration& calibration, const Names& files, bool with_rows);
+std::string calibration_json(const calibrate::Calibration& calibration, const Names& files, bool with_rows);
 
 }  // namespace shardlab::report

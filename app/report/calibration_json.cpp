@@ -1,6 +1,5 @@
-#include <nlohmann/json.hpp>
-
 #include "app/report/calibration.h"
+#include "app/report/json_parts.h"
 
 namespace shardlab::report {
 namespace {
@@ -37,10 +36,7 @@ Json row_json(const Calibration& calibration, std::size_t index) {
   json["name"] = row.model;
   json["framework"] = row.machine.framework.name;
   json["fits"] = {{"measured", !run->out_of_memory}, {"predicted", predicted.fits}};
-  const StepParts& parts = predicted.parts;
-  json["time_s"] = {
-      {"compute", parts.compute_s}, {"recompute", parts.recompute_s}, {"exposed_comm", parts.exposed_comm_s},
-      {"bubble", parts.bubble_s},   {"host", parts.host_s},           {"update", parts.update_s}};
+  json["time_s"] = predicted.parts;
   for (std::size_t kind = 0; kind < kMemoryMeasures.size(); ++kind) {
     const std::optional<double>& measured = run->memory_bytes[kind];
     json["memory_bytes"][kMemoryMeasures[kind]] = {{"measured", measured ? Json(*measured) : Json()},
@@ -51,7 +47,7 @@ Json row_json(const Calibration& calibration, std::size_t index) {
 
 }  // namespace
 
-std::string calibration_json(const Calibration& calibration, const Names& written, bool with_rows) {
+std::string calibration_json(const Calibration& calibration, const Names& files, bool with_rows) {
   Json json = {{"schema", 1},
                {"measurements", calibration.measurements.rows.size()},
                {"notes", calibration.measurements.notes},
@@ -59,12 +55,12 @@ std::string calibration_json(const Calibration& calibration, const Names& writte
                {"before", scores_json(calibration.before)},
                {"after", scores_json(calibration.after)},
                {"held_out", scores_json(calibration.held_out)},
-               {"written", written}};
+               {"written", files}};
   for (const Figure& figure : calibration.figures) json["figures"].push_back(figure_json(figure));
   for (std::size_t index = 0; with_rows && index < calibration.measurements.rows.size(); ++index) {
     json["rows"].push_back(row_json(calibration, index));
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return written(json);
 }
 
 }  // namespace shardlab::report

@@ -87,7 +87,7 @@ std::string plan_words(const Scenario& scenario) {
 
 Row time_cells(const Measurement& row, const Prediction& predicted) {
   return {printable(row.id), format_seconds(predicted.seconds), row.seconds ? format_seconds(*row.seconds) : "-",
-          row.seconds ? fmt::format("{:+.1f}%", 100 * (predicted.seconds / *row.seconds - 1)) : "-"};
+          row.seconds ? percent_over(predicted.seconds, *row.seconds) : "-"};
 }
 
 Row run_cells(const Measurement& row, const Prediction& predicted) {
@@ -128,7 +128,7 @@ std::string rows_text(const std::vector<Measurement>& rows, const Trial& trial) 
 
 }  // namespace
 
-std::string calibration_text(const Calibration& calibration, const Names& written, bool with_rows) {
+std::string calibration_text(const Calibration& calibration, const Names& files, bool with_rows) {
   const Measurements& measurements = calibration.measurements;
   std::string text = fmt::format("Read {}.\n", counted(std::ssize(measurements.rows), "measurement"));
   for (const std::string& note : measurements.notes) text += labelled("note", {note});
@@ -136,9 +136,9 @@ std::string calibration_text(const Calibration& calibration, const Names& writte
   if (with_rows) text += rows_text(measurements.rows, calibration.after.value_or(calibration.before));
   if (calibration.after) text += figures_text(calibration.figures) + "\n";
   text += scores_text(calibration);
-  if (!written.empty()) text += "\n";
-  for (const std::string& path : written) text += fmt::format("Wrote {}\n", printable(path));
-  if (written.empty() && std::ranges::any_of(calibration.figures, &Figure::determined)) {
+  if (!files.empty()) text += "\n";
+  for (const std::string& path : files) text += fmt::format("Wrote {}\n", printable(path));
+  if (files.empty() && std::ranges::any_of(calibration.figures, &Figure::determined)) {
     text += "\nNothing was saved; --out DIR writes the fitted cards and profiles.\n";
   }
   return text;

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "app/report/json_parts.h"
 #include "core/units.h"
 #include "scenario/document.h"
 
@@ -27,7 +26,7 @@ std::string export_json(const ExportedModel& model, const std::string& out) {
                                            {"miniature", model.is_miniature},
                                            {"adapter", model.is_adapter},
                                            {"notes", model.notes}};
-  return document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return written(document);
 }
 
 }  // namespace shardlab::report

@@ -39,7 +39,7 @@ static void to_json(Json& json, const SentBytes& sent) {
   json["network"] = sent.network;
 }
 
-static void to_json(Json& json, const StepParts& time) {
+void to_json(Json& json, const StepParts& time) {
   json["compute"] = time.compute_s;
   json["recompute"] = time.recompute_s;
   json["exposed_comm"] = time.exposed_comm_s;

@@ -11,6 +11,7 @@ void to_json(nlohmann::ordered_json& json, const Event& event);
 void to_json(nlohmann::ordered_json& json, const Finding& finding);
 void to_json(nlohmann::ordered_json& json, const Miniature& miniature);
 void to_json(nlohmann::ordered_json& json, const RunClock& clock);
+void to_json(nlohmann::ordered_json& json, const StepParts& time);
 void to_json(nlohmann::ordered_json& json, const StepRecord& record);
 
 /// A file's name need not be UTF-8, which JSON must be.

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "app/report/json_parts.h"
 #include "app/report/layout.h"
 #include "core/units.h"
 #include "scenario/document.h"
@@ -89,7 +89,7 @@ std::string ranking_text(const KernelReport& report) {
   for (std::size_t rank = 0; rank < shown; ++rank) {
     const KernelCost& cost = report.ranking[rank];
     rows.push_back({tile_text(cost.tile, report.stages.front().tile_dimensions), microseconds(cost.seconds),
-                    "+" + percent(cost.seconds / report.ranking.front().seconds - 1), fmt::format("{:.0f}", cost.waves),
+                    percent_over(cost.seconds, report.ranking.front().seconds), fmt::format("{:.0f}", cost.waves),
                     kUnitLabels.at(limit_of(cost))});
   }
   return fmt::format("\nTilings, the best {} of {} that fit (emulated)\n{}", shown, report.ranking.size(),
@@ -204,7 +204,7 @@ std::string kernel_json(const CardSpec& card, const KernelReport& report) {
                          {"double_buffer", report.options.double_buffer},
                          {"emulated", emulated},
                          {"host", report.host ? host_json(*report.host) : Json()}};
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return written(document);
 }
 
 }  // namespace shardlab::report

@@ -6,6 +6,8 @@
 #include <iterator>
 #include <sstream>
 
+#include "core/units.h"
+
 namespace shardlab::report {
 namespace {
 
@@ -73,5 +75,18 @@ std::string counted(long long count, std::string_view one, std::string_view many
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+std::string percent_over(double value, double base) { return fmt::format("{:+.1f}%", 100 * (value / base - 1)); }
+
+std::string long_duration(double seconds) {
+  constexpr double kDay = 86'400;
+  constexpr double kYear = 365 * kDay;
+  if (seconds < 120) return format_seconds(seconds < 1e-9 ? 0 : seconds);
+  if (seconds < 7200) return fmt::format("{:.1f} min", seconds / 60);
+  if (seconds < 2 * kDay) return fmt::format("{:.1f} h", seconds / 3600);
+  if (seconds < 2 * kYear) return fmt::format("{:.1f} days", seconds / kDay);
+  return seconds < 1e4 * kYear ? fmt::format("{:.1f} years", seconds / kYear) : "forever";
+}
+
+double in_gib(int64_t bytes) { return static_cast<double>(bytes) / kGiB; }
 
 }  // namespace shardlab::report

@@ -1,6 +1,7 @@
 // Plain text for a terminal or a log.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -25,5 +26,12 @@ std::string counted(long long count, std::string_view one, std::string_view many
 std::string percent(double share);
 /// "12%" for 0.123.
 std::string whole_percent(double share);
+/// "+25.0%" for 5 against 4.
+std::string percent_over(double value, double base);
+
+/// In seconds, minutes, hours, days or years.
+std::string long_duration(double seconds);
+
+double in_gib(std::int64_t bytes);
 
 }  // namespace shardlab::report

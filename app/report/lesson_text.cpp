@@ -7,7 +7,6 @@
 #include "app/report/lesson.h"
 #include "app/report/out_of_memory_text.h"
 #include "app/report/plan.h"
-#include "app/report/recovery_text.h"
 #include "app/report/run_text.h"
 #include "app/report/status.h"
 #include "core/units.h"

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iterator>
 #include <sstream>
 
 #include "app/report/estimate_text.h"
@@ -11,14 +10,9 @@
 #include "app/report/scenario_text.h"
 #include "core/units.h"
 #include "scenario/document.h"
-#include "scenario/keys.h"
 
 namespace shardlab::report {
 namespace {
-
-std::string value_of(const Scenario& scenario, const std::string& key) {
-  return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
-}
 
 /// What sets the plan apart, each item but the last ending in a comma.
 Names plan_items(const Scenario& scenario) {
@@ -76,7 +70,7 @@ std::string plan_table(Row heading, const std::vector<Line>& lines, const std::s
   return text;
 }
 
-std::string gib(int64_t bytes) { return fmt::format("{:.1f}", static_cast<double>(bytes) / kGiB); }
+std::string gib(int64_t bytes) { return fmt::format("{:.1f}", in_gib(bytes)); }
 
 /// The bottleneck's sentence opens with its name.
 std::string bottleneck_name(const Estimate& estimate) {
@@ -164,10 +158,9 @@ std::string front_text(const SearchResult& result) {
   std::vector<Line> lines;
   for (const PlannedJob& planned : result.front) {
     const Estimate& estimate = planned.estimate;
-    lines.push_back(
-        {{gib(estimate.memory.peak_reserved), format_seconds(estimate.step_s),
-          lines.empty() ? "" : fmt::format("{:+.1f}%", 100 * (estimate.step_s / result.front[0].estimate.step_s - 1))},
-         plan_items(planned.job.scenario())});
+    lines.push_back({{gib(estimate.memory.peak_reserved), format_seconds(estimate.step_s),
+                      lines.empty() ? "" : percent_over(estimate.step_s, result.front[0].estimate.step_s)},
+                     plan_items(planned.job.scenario())});
   }
   return "\nTime against memory:\n" + plan_table({"GiB", "step", ""}, lines, "rrr");
 }

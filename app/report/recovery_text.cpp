@@ -113,14 +113,4 @@ std::string gradient_lines(const std::vector<GradientStats>& gradients) {
                                 "--json has each layer"});
 }
 
-std::string long_duration(double seconds) {
-  constexpr double kDay = 86'400;
-  constexpr double kYear = 365 * kDay;
-  if (seconds < 120) return format_seconds(seconds < 1e-9 ? 0 : seconds);
-  if (seconds < 7200) return fmt::format("{:.1f} min", seconds / 60);
-  if (seconds < 2 * kDay) return fmt::format("{:.1f} h", seconds / 3600);
-  if (seconds < 2 * kYear) return fmt::format("{:.1f} days", seconds / kDay);
-  return seconds < 1e4 * kYear ? fmt::format("{:.1f} years", seconds / kYear) : "forever";
-}
-
 }  // namespace shardlab::report

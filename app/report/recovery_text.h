@@ -21,7 +21,4 @@ std::vector<std::string> event_counts(const std::vector<Event>& events);
 std::string clock_lines(const RunClock& clock);
 std::string gradient_lines(const std::vector<GradientStats>& gradients);
 
-/// In seconds, minutes, hours, days or years.
-std::string long_duration(double seconds);
-
 }  // namespace shardlab::report

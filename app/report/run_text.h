@@ -22,8 +22,8 @@ class RunText {
   [[nodiscard]] std::string header() const;
   /// Goes before the first step's line.
   [[nodiscard]] std::string column_titles() const;
-  /// These two take the steps and events in order: a step that is run again is marked, and the estimate's memory and
-  /// traffic are left out once an event has made them untrue.
+  /// These two take the steps and events in order: a step that is run again is marked, and the estimate's traffic
+  /// is left out once an event has made it untrue.
   std::string step_line(const StepRecord& record);
   std::string event_line(const Event& event);
   [[nodiscard]] std::string summary(const RunResult& result, const HostUse& host) const;

@@ -32,11 +32,6 @@ std::string recompute_text(const Plan& plan) {
   return text;
 }
 
-/// As a scenario spells it.
-std::string value_of(const Scenario& scenario, const std::string& key) {
-  return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
-}
-
 Names plan_items(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Names items = {counted(scenario.replicas(), "replica"), fmt::format("ZeRO-{}", plan.zero)};
@@ -71,6 +66,10 @@ Names axis_items(const Scenario& scenario) {
 }
 
 }  // namespace
+
+std::string value_of(const Scenario& scenario, const std::string& key) {
+  return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
+}
 
 std::string cluster_text(const Cluster& cluster) {
   Names links;

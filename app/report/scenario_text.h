@@ -10,6 +10,9 @@ namespace shardlab::report {
 /// What was asked for: the model, the cards, the plan and the batch, with the scenario's notes.
 std::string scenario_text(const Scenario& scenario, const Estimate& estimate);
 
+/// As a scenario spells it. `key` must be in the key table.
+std::string value_of(const Scenario& scenario, const std::string& key);
+
 /// "8 x ascend-910b3, 1 node", and a line on links that the scenario has changed.
 std::string cluster_text(const Cluster& cluster);
 

@@ -2,6 +2,7 @@
 
 #include "app/report/collective_table.h"
 #include "app/report/estimate_text.h"
+#include "app/report/layout.h"
 #include "app/report/out_of_memory_text.h"
 #include "app/report/run_text.h"
 #include "tests/report/examples.h"
@@ -169,6 +170,12 @@ Emulated times. The check really moved the data, on this host:
          8      4       5.00          6.00          7.00  ring       HCCS        success
         16      8      10.00          2.00          3.00  mesh       latency     failed, 9 wrong
 )");
+}
+
+TEST(Text, PercentOverHasItsSign) {
+  EXPECT_EQ(percent_over(5, 4), "+25.0%");
+  EXPECT_EQ(percent_over(4, 4), "+0.0%");
+  EXPECT_EQ(percent_over(4, 5), "-20.0%");
 }
 
 TEST(Text, ProgressBarExtrapolatesTheHostsPace) {

@@ -5,7 +5,6 @@
 #include "app/report/html/step_sections.h"
 #include "app/report/html/training_charts.h"
 #include "app/report/out_of_memory_text.h"
-#include "app/report/recovery_text.h"
 #include "app/report/run_text.h"
 #include "app/report/scenario_text.h"
 #include "core/units.h"

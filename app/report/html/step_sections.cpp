@@ -91,8 +91,6 @@ void add_links(Page& page, const StepPicture& picture) {
 
 }  // namespace
 
-double in_gib(int64_t bytes) { return static_cast<double>(bytes) / kGiB; }
-
 std::string subject_of(const Scenario& scenario) {
   return fmt::format("{} on {} × {}", scenario.model.name, scenario.cluster.cards, scenario.cluster.card.name);
 }

@@ -22,6 +22,4 @@ Plot memory_chart(const std::string& title, const StepPicture& picture);
 void add_scenario_section(Page& page, const std::vector<std::string>& notes, const std::string& command,
                           const std::string& yaml);
 
-double in_gib(int64_t bytes);
-
 }  // namespace shardlab::report

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "app/report/html/step_sections.h"
 #include "core/units.h"
 
 namespace shardlab::report {

@@ -7,7 +7,7 @@ namespace shardlab::report {
 
 inline Origin origin_of(const RunResult& result) { return result.miniature ? Origin::miniature : Origin::trained; }
 
-/// "loss (nats a token, miniature)"
+/// "loss (nats, miniature)"
 std::string trained_axis(const RunResult& result, const std::string& quantity, const std::string& unit = "");
 
 /// The line breaks where the run goes back to an earlier step.
