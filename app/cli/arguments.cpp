@@ -1,11 +1,10 @@
 #include "app/cli/arguments.h"
 
 #include <algorithm>
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/join.hpp>
-#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string.hpp>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
+#include <charconv>
 #include <sstream>
 
 #include "app/cli/key_flags.h"
@@ -70,14 +69,22 @@ void take_operand(const Command& command, const std::string& word, Arguments& ar
 
 std::string_view first_name(std::string_view names) { return names.substr(0, names.find(',')); }
 
+/// "2", "1e-3" or "5x".
+bool is_numeric(std::string_view word) {
+  if (word.ends_with('x')) word.remove_suffix(1);
+  double number = 0;
+  return !word.empty() && std::from_chars(word.begin(), word.end(), number).ptr == word.end();
+}
+
 void take_value(const Command& command, const Option& option, const std::vector<std::string>& given,
                 Arguments& arguments) {
   std::string& value = arguments.values[std::string(first_name(option.names))];
   // In `--check all-reduce`, the word after the option is the operand.
-  const bool is_operand = option.if_bare != nullptr && !given.empty() && sources_of(arguments).empty() &&
-                          !boost::all(given.front(), boost::is_digit() || boost::is_any_of(".x"));
+  const bool is_operand =
+      option.if_bare != nullptr && !given.empty() && sources_of(arguments).empty() && !is_numeric(given.front());
   if (is_operand) take_operand(command, given.front(), arguments);
-  value = given.empty() || is_operand ? option.if_bare : given.front();
+  const std::string word = given.empty() || is_operand ? option.if_bare : given.front();
+  value = option.is_list && !value.empty() ? value + "," + word : word;
 }
 
 }  // namespace
@@ -125,6 +132,17 @@ std::optional<Value> option(const Arguments& arguments, const std::string& name)
   const auto given = arguments.values.find(name);
   if (given == arguments.values.end()) return std::nullopt;
   return Value{.kind = Value::Kind::scalar, .scalar = given->second, .origin = (name.size() == 1 ? "-" : "--") + name};
+}
+
+Names items_of(const Arguments& arguments, const std::string& name, const char* separators) {
+  Names items;
+  const std::optional<Value> list = option(arguments, name);
+  if (!list) return items;
+  boost::split(items, list->scalar, boost::is_any_of(separators));
+  for (std::string& item : items) boost::trim(item);
+  std::erase(items, "");
+  if (items.empty()) refuse("--{} is empty; give a list with commas between its items", name);
+  return items;
 }
 
 std::vector<std::string> sources_of(const Arguments& arguments) {

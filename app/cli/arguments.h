@@ -23,6 +23,9 @@ void require_same_arguments(const Arguments& arguments, Processes& processes);
 /// The value of one of the command's own options, which names the option when it refuses.
 std::optional<Value> option(const Arguments& arguments, const std::string& name);
 
+/// Those of a list option; none if it is not given. Throws InputError for one that is given with no item.
+Names items_of(const Arguments& arguments, const std::string& name, const char* separators = ",");
+
 /// The command's one operand, or all of them.
 std::vector<std::string> sources_of(const Arguments& arguments);
 

@@ -1,9 +1,8 @@
-#include "app/cli/command.h"
+#include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/report/calibration.h"
 #include "core/errors.h"
 #include "training/calibrate/inputs.h"
-#include "training/calibrate/text_file.h"
 #include "training/calibrate/write_files.h"
 
 namespace shardlab::cli {
@@ -11,36 +10,29 @@ namespace {
 
 constexpr int kDefaultFolds = 5;
 
-bool has(const Arguments& arguments, const std::string& option) {
-  return arguments.switches.contains(option) || arguments.values.contains(option);
+bool has(const Arguments& arguments, const std::string& name) {
+  return arguments.switches.contains(name) || arguments.values.contains(name);
 }
 
-std::string value_of(const Arguments& arguments, const std::string& option) {
-  return has(arguments, option) ? arguments.values.at(option) : "";
-}
-
-Names list_of(const Arguments& arguments, const std::string& option) {
-  Names names = calibrate::split(value_of(arguments, option), ", ");
-  std::erase(names, "");
-  return names;
+std::string value_of(const Arguments& arguments, const std::string& name) {
+  return has(arguments, name) ? arguments.values.at(name) : "";
 }
 
 calibrate::Options read_options(const Arguments& arguments) {
-  for (const auto& [option, value] : arguments.values) {
-    if (value.empty()) refuse("--{} needs a value", option);
+  for (const auto& [name, value] : arguments.values) {
+    if (value.empty()) refuse("--{} needs a value", name);
   }
-  for (const char* option : {"fit", "hold", "from-neutral", "cross-validate", "out", "update"}) {
-    if (has(arguments, "score-only") && has(arguments, option)) refuse("--score-only fits nothing; drop --{}", option);
+  for (const char* name : {"fit", "hold", "from-neutral", "cross-validate", "out", "update"}) {
+    if (has(arguments, "score-only") && has(arguments, name)) refuse("--score-only fits nothing; drop --{}", name);
   }
   if (has(arguments, "out") && has(arguments, "update")) refuse("give --out or --update, not both");
-  calibrate::Options options{.choice = {list_of(arguments, "fit"), list_of(arguments, "hold"),
+  calibrate::Options options{.choice = {items_of(arguments, "fit", ", "), items_of(arguments, "hold", ", "),
                                         has(arguments, "from-neutral") || has(arguments, "update")},
                              .score_only = has(arguments, "score-only"),
                              .folds = has(arguments, "cross-validate") ? kDefaultFolds : 0};
-  if (has(arguments, "folds")) {
-    const Value folds{.kind = Value::Kind::scalar, .scalar = value_of(arguments, "folds"), .origin = "--folds"};
-    if (options.folds == 0) folds.reject("it has an effect only with --cross-validate");
-    options.folds = static_cast<int>(folds.integer(2, 1000));
+  if (const std::optional<Value> folds = option(arguments, "folds")) {
+    if (options.folds == 0) folds->reject("it has an effect only with --cross-validate");
+    options.folds = static_cast<int>(folds->integer(2, 1000));
   }
   return options;
 }
@@ -80,8 +72,8 @@ Command calibrate_command() {
                        {"skip-refused", "leave out, with a note, rows that cannot be estimated"}},
           .options = {{"out", "DIR", "write the fitted cards and profiles there"},
                       {"update", "DIR", "rewrite the presets in DIR/cards and DIR/frameworks; implies --from-neutral"},
-                      {"fit", "LIST", "fit only these: figures, owners or owner:figure, with commas"},
-                      {"hold", "LIST", "leave these as they are"},
+                      list_option("fit", "LIST", "fit only these: figures, owners or owner:figure, with commas"),
+                      list_option("hold", "LIST", "leave these as they are"),
                       {"folds", "N", "of the cross-validation; 5 by default"},
                       {"collective", "KIND", "what hccl_test or nccl-tests ran, where its output does not say"}},
           .keys = Keys::cluster,

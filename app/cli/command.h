@@ -34,14 +34,16 @@ struct Option {
   const char* names;  ///< "minbytes,b"
   const char* value_name;
   const char* help;
-  const char* if_bare = nullptr;  ///< for an option whose value is a count that may be left out
+  const char* if_bare = nullptr;  ///< for an option whose value is a number that may be left out
+  bool is_list = false;           ///< if it is repeated its items add up, where otherwise the last value wins
 };
+
+constexpr Option list_option(const char* names, const char* value_name, const char* help) {
+  return {.names = names, .value_name = value_name, .help = help, .is_list = true};
+}
 
 /// The keys of a scenario that a command takes, by --set and by flags.
 enum class Keys : std::uint8_t { none, cluster, all };
-
-inline constexpr const char* kScenarioHelp =
-    "SCENARIO is a YAML or JSON file, or a shipped scenario's name. Options win over it.";
 
 struct Command {
   std::string name;

@@ -24,17 +24,6 @@ const std::string* value_of(const Arguments& arguments, const std::string& optio
   return given == arguments.values.end() ? nullptr : &given->second;
 }
 
-Names list_of(const Arguments& arguments, const std::string& option) {
-  Names items;
-  const std::string* value = value_of(arguments, option);
-  if (value == nullptr) return items;
-  boost::split(items, *value, boost::is_any_of(","));
-  for (std::string& item : items) boost::trim(item);
-  std::erase(items, "");
-  if (items.empty()) refuse("--{} is empty; give a list with commas between its items", option);
-  return items;
-}
-
 template <typename Number>
 std::optional<Number> number_in(std::string_view text) {
   Number number{};
@@ -53,7 +42,7 @@ double margin_in(const std::string& text) {
 }
 
 SearchOptions options_of(const Arguments& arguments) {
-  SearchOptions options{.keep = list_of(arguments, "keep"), .free = list_of(arguments, "free")};
+  SearchOptions options{.keep = items_of(arguments, "keep"), .free = items_of(arguments, "free")};
   if (const std::string* margin = value_of(arguments, "margin")) options.margin = margin_in(*margin);
   if (const std::string* top = value_of(arguments, "top")) {
     options.plans = number_in<int>(*top).value_or(0);
@@ -97,8 +86,8 @@ std::vector<Names> clusters_of(const Arguments& arguments, const Names& override
     }
     clusters = std::move(varied);
   };
-  vary(list_of(arguments, "compare"), card_setting);
-  vary(list_of(arguments, "sweep"), [](const std::string& count) {
+  vary(items_of(arguments, "compare"), card_setting);
+  vary(items_of(arguments, "sweep"), [](const std::string& count) {
     if (number_in<int>(count).value_or(0) < 1)
       refuse("--sweep {}: expected card counts, such as 64,128,256", printable(count));
     return "cluster.cards=" + count;
@@ -181,13 +170,13 @@ Command plan_command() {
                        "shardlab plan --model qwen2.5-32b --fewest-cards --offload none",
                        "shardlab plan pretrain.sh --from a100-80g --card ascend-910b3 --emit mindspeed"},
           .switches = {{"fewest-cards", "find the fewest cards on which a plan fits"}},
-          .options = {{"keep", "KEYS", "hold these at their imported values, such as tp,pp"},
-                      {"free", "KEYS", "search these although they are set"},
+          .options = {list_option("keep", "KEYS", "hold these at their imported values, such as tp,pp"),
+                      list_option("free", "KEYS", "search these although they are set"),
                       {"margin", "SHARE", "of each card's HBM budget to leave unreserved; 5% by default"},
                       {"top", "N", "list this many plans; 5 by default"},
                       {"from", "CARD", "also show the files' job as it runs today on this card"},
-                      {"sweep", "N,N", "find the best plan for each of these card counts"},
-                      {"compare", "CARDS", "find the best plan on each of these cards"},
+                      list_option("sweep", "N,N", "find the best plan for each of these card counts"),
+                      list_option("compare", "CARDS", "find the best plan on each of these cards"),
                       {"emit", "FORMAT", "the winner as megatron, mindspeed, deepspeed, llamafactory or scenario"},
                       kReportOption,
                       kTraceOption},

@@ -89,6 +89,8 @@ class Fit(CalibrateTest):
             self.assertEqual(self.document("calibrate", runs, "--score-only", "--skip-refused")["measurements"], 1)
         runs = self.save_runs([good])
         self.assert_refused([runs, "--hold", "gem_speed"], "did you mean gemm_speed")
+        self.assert_refused([runs, "--hold", "gem_speed", "--hold", "gemm_speed"], "did you mean gemm_speed")
+        self.assert_refused([runs, "--fit", ","], "--fit is empty")
         self.assert_refused([runs, "--cross-validate"], "two or more models")
         self.assert_refused([runs, "--score-only", "--out", "x"], "fits nothing")
         self.assert_refused([runs, "--cards", "16"], "no file is that")

@@ -82,6 +82,7 @@ class PlanTest(BinaryTest):
         self.assertLess(found["plans"][0]["estimate"]["step_s"], found["baseline"]["estimate"]["step_s"])
         kept = self.document(*words, "--keep", "tp,pp")["plans"]
         self.assertEqual({(entry["plan"]["tp"], entry["plan"]["pp"]) for entry in kept}, {(2, 2)})
+        self.assertEqual(self.document(*words, "--keep", "tp", "--keep", "pp")["plans"], kept)
 
     def test_what_is_emitted_gives_the_winners_estimate(self):
         names = {"megatron": "a.sh", "mindspeed": "b.sh", "deepspeed": "c.json", "scenario": "d.yaml"}

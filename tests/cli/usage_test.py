@@ -33,6 +33,13 @@ class Help(BinaryTest):
                 self.assertEqual(self.output(*words, ranks=3), self.output(*words))
 
 
+class Options(BinaryTest):
+    def test_a_value_that_may_be_left_out_is_told_from_the_operand(self):
+        expected = self.document("run", *TINY)
+        for speed in ("1e6", "1000000x"):
+            self.assertEqual(self.document("run", "--pace", speed, *TINY), expected)
+
+
 class List(BinaryTest):
     def test_shows_every_shipped_file(self):
         document, text = self.document("list"), self.output("list")
