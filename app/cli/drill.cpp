@@ -70,7 +70,7 @@ bool has_survivor(const Drill& drill) {
 
 ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   const Job job = load_job(arguments);
-  const Pictures pictures(arguments, processes);
+  const Pictures pictures(arguments, inputs_of(arguments, job.scenario()), processes);
   require_same_arguments(arguments, processes);
   const Scenario& scenario = job.scenario();
   const std::optional<double> mtbf_s = mtbf_of(arguments, scenario.cluster.cards);

@@ -13,7 +13,7 @@ ExitStatus execute_estimate(const Arguments& arguments, Processes& processes) {
   const auto given = arguments.values.find("tokens");
   const int64_t tokens = given == arguments.values.end() ? report::kDefaultTrainingTokens : token_count(given->second);
   const Job job = load_job(arguments);
-  const Pictures pictures(arguments, processes);
+  const Pictures pictures(arguments, inputs_of(arguments, job.scenario()), processes);
   const Estimate estimate = job.estimate();
   print(arguments.switches.contains("json") ? report::estimate_json(job.scenario(), estimate, tokens)
                                             : report::estimate_text(job.scenario(), estimate, tokens));

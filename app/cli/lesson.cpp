@@ -42,7 +42,7 @@ ExitStatus execute_lesson(const Arguments& arguments, Processes& processes) {
     return ExitStatus::answered;
   }
   const Lesson lesson = find_lesson(*arguments.operand);
-  const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names);
+  const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, {});
   if (const std::optional<Value> folder = option(arguments, "export")) export_scenarios(lesson, *folder);
   recycle_freed_memory();
   const Taught taught = teach(lesson, processes);

@@ -31,7 +31,8 @@ report::MetricsFormat metrics_format_of(const Value& name) {
 Onlookers::Onlookers(const Arguments& arguments, const Job& job)
     : display_(job.scenario(), arguments.switches.contains("json") ? stderr : stdout, log_format_of(arguments)),
       resumes_(arguments.switches.contains("resume")) {
-  if (const std::optional<OutputFile> file = OutputFile::of(arguments, "metrics")) {
+  if (const std::optional<OutputFile> file =
+          OutputFile::of(arguments, "metrics", inputs_of(arguments, job.scenario()))) {
     metrics_path_ = file->path();
     metrics_format_ = metrics_format_of(*option(arguments, "metrics"));
   }

@@ -11,7 +11,20 @@ namespace shardlab::cli {
 
 namespace fs = std::filesystem;
 
-std::optional<OutputFile> OutputFile::of(const Arguments& arguments, const std::string& option) {
+Names inputs_of(const Arguments& arguments, const Scenario& scenario) {
+  Names inputs = sources_of(arguments);
+  for (const WrittenKey& key : scenario.written) {
+    if (key.json.starts_with("\"/")) inputs.push_back(parse_document(key.json, key.key).scalar);
+  }
+  // A scenario spells out the shape that a config gave it, and forgets the file.
+  for (const std::string& setting : arguments.overrides) {
+    if (setting.starts_with("model=") || setting.starts_with("model.from="))
+      inputs.push_back(parse_document(setting.substr(setting.find('=') + 1), "--set").scalar);
+  }
+  return inputs;
+}
+
+std::optional<OutputFile> OutputFile::of(const Arguments& arguments, const std::string& option, const Names& inputs) {
   const std::optional<Value> given = cli::option(arguments, option);
   if (!given) return std::nullopt;
   if (given->scalar.empty() || given->scalar.starts_with('-')) given->reject("expected a file's name");
@@ -26,8 +39,9 @@ std::optional<OutputFile> OutputFile::of(const Arguments& arguments, const std::
   if ((!is_device && !is_writable(path.parent_path())) || (fs::exists(path) && !is_writable(path))) {
     given->reject("it cannot be written: " + std::generic_category().message(errno));
   }
-  for (const std::string& source : sources_of(arguments)) {
-    if (resolved(source) == path) given->reject("it is one of the inputs, which would be lost");
+  for (const std::string& input : inputs) {
+    if (resolved(input) == path || resolved(input) / "config.json" == path)
+      given->reject("it is one of the inputs, which would be lost");
   }
   for (const char* other : {"report", "trace", "metrics"}) {
     const std::optional<Value> named = other == option ? std::nullopt : cli::option(arguments, other);

@@ -5,10 +5,10 @@
 
 namespace shardlab::cli {
 
-Pictures::Pictures(const Arguments& arguments, const Processes& processes) {
+Pictures::Pictures(const Arguments& arguments, const std::vector<std::string>& inputs, const Processes& processes) {
   if (processes.rank() != 0) return;
-  report_ = OutputFile::of(arguments, kReportOption.names);
-  trace_ = OutputFile::of(arguments, kTraceOption.names);
+  report_ = OutputFile::of(arguments, kReportOption.names, inputs);
+  trace_ = OutputFile::of(arguments, kTraceOption.names, inputs);
 }
 
 void Pictures::write(const Scenario& scenario, const std::function<std::string(const StepPicture&)>& page,

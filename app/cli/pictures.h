@@ -15,7 +15,7 @@ inline constexpr Option kTraceOption = {"trace", "FILE.json",
 class Pictures {
  public:
   /// Only rank 0 writes, and so only it checks that it can.
-  Pictures(const Arguments& arguments, const Processes& processes);
+  Pictures(const Arguments& arguments, const std::vector<std::string>& inputs, const Processes& processes);
 
   /// Does nothing where neither was asked for.
   void write(const Scenario& scenario, const std::function<std::string(const StepPicture&)>& page,

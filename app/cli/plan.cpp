@@ -120,7 +120,6 @@ void refuse_clashes(const Arguments& arguments, bool fewest_cards) {
 ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   report::PlanReport report{.fewest_cards = arguments.switches.contains("fewest-cards")};
   refuse_clashes(arguments, report.fewest_cards);
-  const Pictures pictures(arguments, processes);
   SearchOptions options = options_of(arguments);
   const Names sources = sources_of(arguments);
   Names overrides = arguments.overrides;
@@ -129,7 +128,11 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   }
   const std::vector<Names> clusters = clusters_of(arguments, overrides);
   // A mistake in the last of them should not wait for the searches before it.
-  for (const Names& cluster : clusters) load_for_search(sources, cluster);
+  Names inputs;
+  for (const Names& cluster : clusters)
+    std::ranges::copy(inputs_of(arguments, load_for_search(sources, cluster)), std::back_inserter(inputs));
+  if (const std::string* card = value_of(arguments, "from")) inputs.push_back(*card);
+  const Pictures pictures(arguments, inputs, processes);
   if (clusters.size() > 1) {
     options.trade_off = false;
     if (!arguments.values.contains("top")) options.plans = 1;

@@ -43,7 +43,7 @@ ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
   RunOptions options{.should_stop = stop_was_asked, .resume = resume};
   RunWatch watch;
   if (const std::optional<Value> speed = option(arguments, "pace")) watch.pace = pacer_of(*speed);
-  const Pictures pictures(arguments, processes);
+  const Pictures pictures(arguments, inputs_of(arguments, job.scenario()), processes);
   std::optional<Onlookers> onlookers;
   if (processes.rank() == 0) onlookers.emplace(arguments, job).attach(options, watch);
   Arguments compared = arguments;

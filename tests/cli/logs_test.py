@@ -4,7 +4,7 @@ import csv
 import json
 import re
 
-from binary import TINY, BinaryTest, shardlab
+from binary import ROOT, TINY, BinaryTest, shardlab
 
 ITERATION = re.compile(
     r" \[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\] iteration ([ \d]{8})/[ \d]{8} \| consumed samples: ([ \d]{12}) \|"
@@ -81,6 +81,27 @@ class Outputs(BinaryTest):
             self.assert_one_error(shardlab(words[0], job, *words[1:]), cause)
         self.assertEqual(list(folder.iterdir()), [job])
         self.assertEqual(job.read_text(), '{"model": "gpt2"}')
+
+    def test_a_file_that_a_key_names_is_an_input_too(self):
+        folder = self.new_folder()
+        files = {
+            "card.yaml": "from: ascend-910b3\n",
+            "config.json": (ROOT / "tests/reference/llama/config.json").read_text(),
+            "job.yaml": "{model: gpt2, train: {lengths: lengths.csv}}\n",
+            "lengths.csv": "100\n200\n",
+        }
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        for line in [
+            "run job.yaml --metrics lengths.csv",
+            "estimate job.yaml --card card.yaml --report card.yaml",
+            "estimate --model config.json --seq 16 --trace config.json",
+            "estimate --model . --seq 16 --trace config.json",
+            "plan job.yaml --compare a100-80g,card.yaml --trace card.yaml",
+        ]:
+            with self.subTest(line):
+                self.assert_one_error(shardlab(*line.split(), cwd=folder), "one of the inputs")
+        self.assertEqual({file.name: file.read_text() for file in folder.iterdir()}, files)
 
     def test_a_full_disk_is_an_error(self):
         done = shardlab("estimate", "llama2-7b-zero3", "--report", "/dev/full")
