@@ -1,8 +1,6 @@
-#include <csignal>
-
+#include "app/report/export.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
-#include "app/report/export.h"
 #include "core/errors.h"
 #include "scenario/document.h"
 
@@ -12,7 +10,6 @@ namespace {
 ExitStatus execute_export(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.size() != 2)
     refuse("export takes two directories: a run's checkpoint.dir, and where to write");
-  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
   const std::string& out = arguments.operands[1];
   ExportedModel model = export_checkpoint(arguments.operands[0], out);
   if (model.is_miniature) {

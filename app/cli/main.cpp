@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <new>
 
 #include "app/cli/arguments.h"
@@ -96,6 +97,7 @@ int exit_status_of(const Words& words) {
 
 int main(int argc, char** argv) {
   using namespace shardlab::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
   try {
     return exit_status_of({argv + 1, argv + argc});
   } catch (const std::exception& error) {

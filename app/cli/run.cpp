@@ -1,5 +1,3 @@
-#include <csignal>
-
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/host_memory.h"
@@ -51,7 +49,6 @@ ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
   require_same_arguments(compared, processes);
   recycle_freed_memory();
   catch_stop_signals();
-  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
   const RunResult result = run_steps(job.scenario(), processes, options, watch);
   if (onlookers) onlookers->display().finish(result, processes.count());
   if (onlookers && arguments.switches.contains("json")) print(report::run_json(job.scenario(), result));

@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import resource
+from functools import partial
 
 from binary import ROOT, TINY, BinaryTest, shardlab
 
@@ -102,6 +104,15 @@ class Outputs(BinaryTest):
             with self.subTest(line):
                 self.assert_one_error(shardlab(*line.split(), cwd=folder), "one of the inputs")
         self.assertEqual({file.name: file.read_text() for file in folder.iterdir()}, files)
+
+    def test_a_limit_on_file_size_leaves_the_old_report_and_no_draft(self):
+        page = self.new_folder() / "report.html"
+        page.write_text("old")
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (999, 999))
+        done = shardlab("estimate", "tiny-llama", "--report", page, preexec_fn=limit)
+        self.assertEqual(done.returncode, 1, done.stderr)
+        self.assertIn("File too large", done.stderr)
+        self.assertEqual([(file, file.read_text()) for file in page.parent.iterdir()], [(page, "old")])
 
     def test_a_full_disk_is_an_error(self):
         done = shardlab("estimate", "llama2-7b-zero3", "--report", "/dev/full")
