@@ -3,7 +3,7 @@
 
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
-#include "app/monitor/http.h"
+#include "app/monitor/monitor.h"
 #include "app/monitor/smi_text.h"
 #include "app/report/json.h"
 #include "core/errors.h"
@@ -47,16 +47,16 @@ void show_run(const Arguments& arguments, monitor::SmiView view) {
   const std::chrono::duration<double> interval(watch ? watch->number(0.1, 3600) : 0);
   const std::string target =
       card ? fmt::format("/status?card={}", card->integer(0, std::numeric_limits<int>::max())) : "/status";
-  for (bool has_answered = false;; has_answered = true) {
+  for (bool has_shown = false;;) {
     monitor::Reply reply;
     try {
       reply = monitor::get(endpoint, target);
     } catch (const std::system_error& error) {
-      if (has_answered) return print("The run no longer answers.\n");
+      if (has_shown) return print("The run no longer answers.\n");
       refuse("no monitor answers on {}: {}; start one with `shardlab run SCENARIO --monitor {} --pace`",
              printable(endpoint.text()), error.code().message(), endpoint.port);
     }
-    if (reply.status == 503) {
+    if (reply.status == 503 && reply.body == monitor::kNotSetUp) {
       std::this_thread::sleep_for(std::chrono::milliseconds(200));
       continue;
     }
@@ -66,6 +66,7 @@ void show_run(const Arguments& arguments, monitor::SmiView view) {
     const std::string text = monitor::smi_text(reply.body, view);
     print(json ? reply.body : (watch && is_terminal(stdout) ? kClearScreen : "") + text);
     if (!watch) return;
+    has_shown = true;
     std::this_thread::sleep_for(interval);
   }
 }

@@ -75,7 +75,7 @@ Reply Monitor::answer(const std::string& target) {
     return {200, "text/html; charset=utf-8",
             report::run_page(job_.scenario(), first_plan_->first, first_plan_->second, so_far_, true)};
   }
-  if (!state_.cards.job) return {.status = 503, .body = "the cards are still being set up\n"};
+  if (!state_.cards.job) return {.status = 503, .body = kNotSetUp};
   if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(state_)};
   return status(target.substr(std::min(target.size(), path.size() + 1)));
 }

@@ -9,6 +9,9 @@
 
 namespace shardlab::monitor {
 
+/// The body of the monitor's 503, which tells it from another server's.
+inline constexpr const char* kNotSetUp = "the cards are still being set up\n";
+
 /// Serves a run while it goes. The run only leaves news in a box, which the server's thread takes when it is asked, so
 /// the run never waits for a client or for a page to be drawn.
 class Monitor {

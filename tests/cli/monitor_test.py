@@ -1,10 +1,11 @@
-"""run --monitor and smi. Every socket here is that of a run which the test itself has started."""
+"""run --monitor and smi. Every socket here is one that the test itself has opened, or that of a run which it started."""
 
 import http.client
 import json
 import signal
 import socket
 import subprocess
+import threading
 import time
 
 from binary import TINY, BinaryTest, command_line, needs, shardlab, start
@@ -155,6 +156,28 @@ class Smi(Watching):
             run.terminate()
             self.assertIn("no longer answers", smi.stdout.read())
         self.assertEqual(smi.returncode, 0)
+
+    def port_that_answers_503_once(self, body):
+        server = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        server.settimeout(120)
+
+        def serve():
+            with server.accept()[0] as connection:
+                connection.recv(1 << 16)
+                connection.sendall(f"HTTP/1.1 503 Busy\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+            server.shutdown(socket.SHUT_RDWR)  # it refuses from now on, and keeps the port
+
+        thread = threading.Thread(target=serve)
+        thread.start()
+        self.addCleanup(thread.join)
+        return str(server.getsockname()[1])
+
+    def test_a_run_that_ends_in_its_set_up_is_no_answer(self):
+        port = self.port_that_answers_503_once("the cards are still being set up\n")
+        self.assert_one_error(shardlab("smi", port, "--json"), "no monitor answers")
+
+    def test_it_does_not_wait_for_another_kind_of_server(self):
+        self.assert_one_error(shardlab("smi", self.port_that_answers_503_once("closed today\n")), "says: closed today")
 
     def test_with_no_run_it_says_how_to_start_one(self):
         with socket.socket() as silent:
