@@ -198,13 +198,15 @@ std::string comparison_text(const PlanReport& report) {
   if (report.today) lines.push_back(cluster_line("today", *report.today));
   std::string reasons;
   Names batches;
+  const bool lists_several =
+      std::ranges::any_of(report.searches, [](const SearchResult& result) { return result.plans.size() > 1; });
   for (const SearchResult& result : report.searches) {
     const Scenario& request = result.request.scenario();
     const std::string cards = fmt::format("{} x {}", request.cluster.cards, printable(request.cluster.card.name));
     const std::string batch = std::to_string(request.train.global_batch);
     if (std::ranges::count(batches, batch) == 0) batches.push_back(batch);
     if (!result.plans.empty()) {
-      lines.push_back(cluster_line("", result.plans[0]));
+      for (const PlannedJob& planned : result.plans) lines.push_back(cluster_line("", planned));
     } else if (result.nearest_miss) {
       lines.push_back(
           {{"", cards, "", "", "", gib(result.nearest_miss->estimate.memory.peak_reserved)}, {"nothing fits"}});
@@ -217,7 +219,8 @@ std::string comparison_text(const PlanReport& report) {
          paragraph(fmt::format("{} sequences{}", fmt::join(batches, ", "),
                                batches.size() > 1 ? ", growing with the cards; --global-batch fixes it" : ""),
                    "  batch       ") +
-         "\nThe best plan on each, in emulated figures:\n" + cluster_table(lines) + reasons;
+         fmt::format("\nThe best plan{} on each, in emulated figures:\n", lists_several ? "s" : "") +
+         cluster_table(lines) + reasons;
 }
 
 }  // namespace

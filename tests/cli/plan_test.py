@@ -75,6 +75,10 @@ class PlanTest(BinaryTest):
         alone = self.document("plan", *JOB, "--card", "ascend-910b3", "--cards", "8")
         self.assertEqual(found["searches"][3]["plans"][0], alone["plans"][0])
 
+    def test_a_sweep_lists_as_many_plans_as_are_asked_for(self):
+        for top, count in (([], 2), (["--top", "2"], 4)):
+            self.assertEqual(self.output("plan", *JOB, "--sweep", "4,8", *top).count(" x ascend-910b3 "), count)
+
     def test_an_imported_layout_is_a_baseline_unless_kept(self):
         words = ["plan", SCRIPT, "--card", "a100-80g"]
         found = self.document(*words)
