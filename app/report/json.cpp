@@ -181,6 +181,10 @@ Json plan_of(const Scenario& scenario) {
   Json plan = Json::object();
   for (const Key& key : scenario_keys()) {
     if (!key.path.starts_with(section) || !key.applies_to(scenario)) continue;
+    if (key.path == "plan.framework") {
+      plan["framework"] = scenario.framework.name;  // it may be a file's, which need not read as YAML
+      continue;
+    }
     const Value value = parse_document(key.field.show(scenario), key.path);
     if (value.kind == Value::Kind::null) continue;
     Json& field = plan[key.path.substr(section.size())] =

@@ -83,6 +83,14 @@ TEST(Json, RunThatNeverStartedHasEmptyListsAndTheWholeDiagnosis) {
                       "remedies": [{"settings": ["plan.zero=1"], "step_s": 9.0, "peak_reserved_bytes": 10}]}})");
 }
 
+TEST(Json, AProfilesNameIsAStringWhateverItLooksLike) {
+  for (const char* name : {"ours: v2", "ours #2", "[ours", "2024"}) {
+    Scenario scenario = example_scenario();
+    scenario.framework.name = name;
+    EXPECT_EQ(json::parse(estimate_json(scenario, example_estimate()))["plan"]["framework"], name);
+  }
+}
+
 TEST(Json, StaysValidWhateverBytesANoteHolds) {
   Scenario scenario;
   scenario.notes = {"caf\xe9 \"\n"};
