@@ -1,5 +1,6 @@
 #include "app/cli/shell_support.h"
 
+#include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "app/cli/help.h"
@@ -25,7 +26,7 @@ std::string roff(std::string text) {
 Names spellings_of(const OptionHelp& option) {
   Names spellings;
   boost::split(spellings, option.names, boost::is_any_of(","));
-  std::erase(spellings, "");
+  spellings.erase(std::unique(spellings.begin(), spellings.end()), spellings.end());  // "m,m" has one
   for (std::string& name : spellings) name.insert(0, name.size() == 1 ? "-" : "--");
   return spellings;
 }

@@ -27,6 +27,9 @@ class Help(BinaryTest):
                         given = given.replace("9100", str(port)).replace("--watch", "")
                     self.output(command.replace("run", "estimate"), *shlex.split(given), cwd=self.new_folder())
 
+    def test_the_man_page_spells_each_option_once(self):
+        self.assertIn("\n.B \\&\\-m N\n", self.output("generate", "man"))
+
     def test_only_one_rank_answers(self):
         for words in (["--version"], ["run", "--help"], ["list"], ["estimate", "tiny-llama"]):
             with self.subTest(words):
