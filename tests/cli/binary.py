@@ -13,6 +13,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SHARDLAB = os.environ.get("SHARDLAB", str(ROOT / "build/shardlab"))
 MPIRUN = [os.environ.get("MPIRUN", "mpirun"), "--oversubscribe", "--allow-run-as-root"]
+# For a shell that runs `shardlab` by name.
+SHELL_ENVIRONMENT = {**os.environ, "PATH": f"{Path(SHARDLAB).parent}{os.pathsep}{os.environ['PATH']}"}
 
 # Small enough to train at full size in a moment.
 TINY = ["tiny-llama", "--seq", "16", "--steps", "3", "--set", "train.warmup_steps=0", "--set", "model.layers=2"]
@@ -46,10 +48,14 @@ class BinaryTest(unittest.TestCase):
 
     def monitored(self, *words, ranks=0):
         """Starts a run on a free port, and gives the process and the monitor's host and port."""
-        command = command_line("run", *words, "--monitor", "0", "--json", ranks=ranks)
+        return self.serving(command_line("run", *words, "--monitor", "0", "--json", ranks=ranks))
+
+    def serving(self, command, **options):
+        """The same for a whole command that has `--monitor 0`."""
         folder = self.new_folder()
         log = self.enterContext((folder / "log").open("w"))
-        run = self.enterContext(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log))
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": log}
+        run = self.enterContext(subprocess.Popen(command, **streams, **options))
         self.addCleanup(run.terminate)
         while not (found := re.search(r"http://([\d.]+):(\d+)/", (folder / "log").read_text())):
             self.assertIsNone(run.poll(), (folder / "log").read_text())

@@ -1,11 +1,10 @@
 """Runs the commands of a page in order, and holds the output that it quotes to what they print."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
 
-from binary import ROOT, SHARDLAB, BinaryTest, start
+from binary import ROOT, SHELL_ENVIRONMENT, BinaryTest, start
 
 
 class Walkthroughs(BinaryTest):
@@ -18,13 +17,12 @@ class Walkthroughs(BinaryTest):
     def assert_commands_print_what_it_shows(self, page):
         blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
         self.assertGreaterEqual([kind for kind, _ in blocks].count("sh"), 3)
-        environment = {**os.environ, "PATH": f"{Path(SHARDLAB).parent}{os.pathsep}{os.environ['PATH']}"}
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "examples").symlink_to(ROOT / "examples")
             printed = []
             for kind, body in blocks:
                 if kind == "sh":
-                    done = start(["bash", "-e", "-c", body], cwd=folder, env=environment)
+                    done = start(["bash", "-e", "-c", body], cwd=folder, env=SHELL_ENVIRONMENT)
                     self.assertEqual(done.returncode, 0, body + done.stderr)
                     printed = done.stdout.splitlines()
                     continue
