@@ -14,7 +14,7 @@ struct KeyFlag {
   const char* help;
   bool may_be_path = false;
 
-  /// --set reads its value as YAML, in which a path with ": " or " #" would be something else unless quoted.
+  /// A path is quoted, since --set takes a value that opens with a bracket or a quote for YAML.
   [[nodiscard]] std::string setting(const std::string& value) const {
     return std::string(key) + "=" + (may_be_path ? "'" + boost::replace_all_copy(value, "'", "''") + "'" : value);
   }

@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include "app/cli/arguments.h"
 #include "core/errors.h"
+#include "scenario/settings.h"
 #include "training/resilience/checkpoint/durable_file.h"
 
 namespace shardlab::cli {
@@ -17,10 +20,11 @@ Names inputs_of(const Arguments& arguments, const Scenario& scenario) {
     if (key.json.starts_with("\"/")) inputs.push_back(parse_document(key.json, key.key).scalar);
   }
   // A scenario spells out the shape that a config gave it, and forgets the file.
+  Settings model;
   for (const std::string& setting : arguments.overrides) {
-    if (setting.starts_with("model=") || setting.starts_with("model.from="))
-      inputs.push_back(parse_document(setting.substr(setting.find('=') + 1), "--set").scalar);
+    if (boost::istarts_with(setting, "model")) model.add_override(setting);
   }
+  if (const Setting* from = model.find("model.from")) inputs.push_back(from->scalar);
   return inputs;
 }
 
