@@ -107,6 +107,10 @@ std::string outcome_line(const Scenario& scenario, const RunResult& result) {
 
 bool changes_plan(const RunResult& result) { return std::ranges::any_of(result.events, is_plan_change); }
 
+bool tried_remedies(const Scenario& scenario, const OutOfMemory& failure) {
+  return scenario.faults.empty() || !failure.remedies.empty();
+}
+
 RunText::RunText(const Scenario& scenario, Estimate estimate, const std::optional<Miniature>& miniature)
     : scenario_(&scenario), estimate_(std::move(estimate)), miniature_(miniature) {}
 
@@ -153,15 +157,13 @@ std::string RunText::event_line(const Event& event) {
 }
 
 std::string RunText::summary(const RunResult& result, const HostUse& host) const {
-  const bool has_faults = !scenario_->faults.empty();
-  if (result.out_of_memory && (!has_faults || !result.out_of_memory->remedies.empty()))
+  if (result.out_of_memory && tried_remedies(*scenario_, *result.out_of_memory))
     return findings_text(result.findings) + "\n" + out_of_memory_text(*result.out_of_memory);
   std::string text = findings_text(result.findings) + "\n";
-  // Changes to the plan are checked only on a healthy job.
   if (result.out_of_memory) text += memory_failure_text(*result.out_of_memory) + "\n";
   text += outcome_line(*scenario_, result);
   if (!result.events.empty()) text += labelled("events", event_counts(result.events));
-  if (has_faults) text += missing_policy_line(scenario_->recovery, result.status);
+  if (!scenario_->faults.empty()) text += missing_policy_line(scenario_->recovery, result.status);
   if (!result.steps.empty()) text += trained_lines(result) + emulated_lines(result);
   return text + fmt::format("Measured on this host: {} in {}\n", format_seconds(host.elapsed_s),
                             counted(host.processes, "process", "processes"));

@@ -42,8 +42,10 @@ class RunText {
 
 /// "Completed 50 steps."
 std::string outcome_line(const Scenario& scenario, const RunResult& result);
-/// Whether a recovery did.
+/// Whether a recovery changed the plan.
 bool changes_plan(const RunResult& result);
+/// Changes to the plan are checked only where no fault had a part in the failure.
+bool tried_remedies(const Scenario& scenario, const OutOfMemory& failure);
 
 /// One line with no newline, such as "[#####-----] 25/50 steps, about 4 s left on this host". After a resume or a
 /// rollback, the steps run in `elapsed_s` differ from those done.

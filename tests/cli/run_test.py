@@ -90,6 +90,12 @@ class Run(BinaryTest):
         for fragment in (failure["op"], failure["tensor"], f"--set {failure['remedies'][0]['settings'][0]}"):
             self.assertIn(fragment, text)
 
+    def test_the_page_has_the_remedies_where_a_fault_had_no_part(self):
+        page = self.new_folder() / "run.html"
+        words = ["run", "llama2-7b-zero3", "--zero", "0", "--set", "faults={kind: hang, step: 9}", "--report", page]
+        for text in (self.output(*words, status=3), page.read_text()):
+            self.assertIn("Changes that were checked and fit", text)
+
     def test_progress_bar_is_only_for_a_terminal(self):
         for ranks in (0, 2):
             with self.subTest(ranks=ranks):

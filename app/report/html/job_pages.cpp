@@ -87,7 +87,7 @@ std::string run_page(const Scenario& scenario, const Estimate& estimate, const S
   page.headlines(headlines);
   page.paragraph("The plan: " + plan_summary(scenario) + ".");
   add_findings(page, result.findings);
-  if (result.out_of_memory) add_failure(page, *result.out_of_memory, scenario.faults.empty());
+  if (result.out_of_memory) add_failure(page, *result.out_of_memory, tried_remedies(scenario, *result.out_of_memory));
   add_training_sections(page, scenario, result);
   if (!scenario.faults.empty() || changes_plan(result))
     page.paragraph("The sections below show a step with no fault, under the plan that the run began with.");
