@@ -36,6 +36,14 @@ def shardlab(*words, ranks=0, **options):
     return start(command_line(*words, ranks=ranks), **options)
 
 
+def losses(run):
+    return [step["loss"] for step in run["steps"]]
+
+
+def figures(estimate):
+    return {name: estimate[name] for name in ("parameters", "step_s", "memory_bytes", "sent_bytes")}
+
+
 def needs(*tools):
     """Skips a test whose outside tools are missing, except in CI, where that is a failure."""
     missing = [tool for tool in tools if not shutil.which(tool)]

@@ -1,8 +1,6 @@
 """What the tests of `calibrate` share. Their measurements are emulated from figures that the fit must find again."""
 
 import json
-import tempfile
-from pathlib import Path
 
 from binary import BinaryTest, shardlab
 
@@ -22,9 +20,7 @@ def fitted(result):
 
 class CalibrateTest(BinaryTest):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        self.folder = self.new_folder()
 
     def save(self, name, text):
         (self.folder / name).write_bytes(text.encode())

@@ -6,11 +6,10 @@ import resource
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
-from binary import ROOT, BinaryTest, command_line, shardlab
+from binary import ROOT, BinaryTest, command_line, losses, shardlab
 
 JOB = """
 model: {arch: llama, layers: 2, hidden: 24, ffn: 44, heads: 4, kv_heads: 2, head_dim: 6, vocab: 67, init_std: 0.2}
@@ -21,10 +20,6 @@ train: {steps: 8, seq: 12, global_batch: 8, lr: 0.01, warmup_steps: 6}
 checkpoint: {dir: ckpt, every: 2}
 """
 STORED = ROOT / "tests/resilience/checkpoint-v1"
-
-
-def losses(run):
-    return [step["loss"] for step in run["steps"]]
 
 
 def children_of(pid):
@@ -38,8 +33,7 @@ def children_of(pid):
 
 class CheckpointTest(BinaryTest):
     def setUp(self):
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
+        self.folder = self.new_folder()
         self.job = self.folder / "job.yaml"
         self.job.write_text(JOB)
         self.dir = self.folder / "ckpt"

@@ -2,10 +2,9 @@
 
 import json
 import shutil
-import tempfile
 from pathlib import Path
 
-from binary import ROOT, BinaryTest, shardlab
+from binary import ROOT, BinaryTest, losses, shardlab
 
 REFERENCES = ROOT / "tests/reference"
 JOB = """
@@ -23,10 +22,6 @@ BIG_LORA = ["--model", "qwen2.5-72b", "--cards", "16", "--zero", "3", "--recompu
 
 def flags(*settings):
     return [word for setting in settings for word in ("--set", setting)]
-
-
-def losses(run):
-    return [step["loss"] for step in run["steps"]]
 
 
 def shapes(file):
@@ -71,8 +66,7 @@ class Estimates(BinaryTest):
 
 class FineTuneTest(BinaryTest):
     def setUp(self):
-        self.folder = Path(tempfile.mkdtemp()).resolve()
-        self.addCleanup(shutil.rmtree, self.folder)
+        self.folder = self.new_folder().resolve()
         (self.folder / "job.yaml").write_text(JOB)
 
     def train(self, *settings, resume=False, ranks=0):

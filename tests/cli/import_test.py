@@ -3,25 +3,18 @@
 import csv
 import json
 import random
-import tempfile
 from pathlib import Path
 
-from binary import ROOT, BinaryTest, shardlab
+from binary import ROOT, BinaryTest, figures, shardlab
 
 SAMPLES = ROOT / "tests/samples"
 SCRIPT = str(SAMPLES / "pretrain_llama.sh")
 LLAMA = str(SAMPLES / "hf/Llama-2-7B.json")
 
 
-def figures(estimate):
-    return {name: estimate[name] for name in ("parameters", "step_s", "memory_bytes", "sent_bytes")}
-
-
 class ImportTest(BinaryTest):
     def write(self, name, text):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        path = Path(folder.name) / name
+        path = self.new_folder() / name
         path.write_text(text)
         return str(path)
 

@@ -2,10 +2,9 @@
 
 import json
 import random
-import tempfile
 from pathlib import Path
 
-from binary import ROOT, BinaryTest, shardlab
+from binary import ROOT, BinaryTest, figures, shardlab
 
 EXAMPLE = str(ROOT / "examples/qwen2_72b_lora.yaml")
 ZERO2 = str(ROOT / "examples/ds_zero2.json")
@@ -14,19 +13,13 @@ SWIFT = "swift sft --model Qwen/Qwen2.5-0.5B-Instruct --dataset a b --torch_dtyp
 TRAINER = "run_clm.py --model_name_or_path Qwen/Qwen2.5-0.5B --do_train --block_size 512"
 
 
-def figures(estimate):
-    return {name: estimate[name] for name in ("parameters", "step_s", "memory_bytes", "sent_bytes")}
-
-
 def pick(section, *keys):
     return [section[key] for key in keys]
 
 
 class TrainerTest(BinaryTest):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        self.folder = self.new_folder()
 
     def write(self, name, text):
         (self.folder / name).write_bytes(text.encode())
