@@ -24,7 +24,7 @@ Names inputs_of(const Arguments& arguments, const Scenario& scenario) {
   for (const std::string& setting : arguments.overrides) {
     if (boost::istarts_with(setting, "model")) model.add_override(setting);
   }
-  if (const Setting* from = model.find("model.from")) inputs.push_back(from->scalar);
+  if (const Setting* from = model.find("model.from")) inputs.push_back(from->file().string());
   return inputs;
 }
 
