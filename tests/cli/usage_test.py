@@ -69,6 +69,7 @@ class BadInput(BinaryTest):
             ("run tiny-llama --stpes=2", "did you mean --steps?"),
             ("run tiny-llama --require-fit", "run has no option --require-fit"),
             ("estimate tiny-llama --zero", "--zero", "missing"),
+            ("lesson same-data --export --json", "--export needs a value before --json"),
             ("estimate tiny-llama --zero 4", "plan.zero", "4"),
             ("estimate tiny-llama --cards -1", "cluster.cards", "-1"),
             ("estimate tiny-llama --json=no", "--json"),
