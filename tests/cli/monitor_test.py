@@ -1,4 +1,4 @@
-"""run --monitor and smi. Every socket here is one that the test itself has opened, or that of a run which it started."""
+"""run --monitor and smi. Every socket here is opened by the test itself, or by a run that it has started."""
 
 import http.client
 import json
