@@ -8,8 +8,8 @@ namespace shardlab::test {
 namespace {
 
 /// The words after `go --` in the script's last command.
-std::string words_of(const std::string& script) {
-  const Names words = import::read_shell(script, "job.sh", {}).back().words;
+std::string words_of(const std::string& script, const import::ScriptVariables& given = {}) {
+  const Names words = import::read_shell(script, "job.sh", given).back().words;
   const std::string text = boost::join(Names(words.begin() + 2, words.end()), "|");
   return import::is_unknown(text) ? "? " + import::unknown_name(text) : text;
 }
@@ -27,9 +27,17 @@ TEST(Shell, ExpandsAsBashDoes) {
            {"f() { go -- $1 \"$2\"; }\nf a 'b c'", "a|b c"},
            {"cat <<EOF >c.json\nit's --x\nEOF\nC='go -- \"a b\"'; eval $C > log 2>&1 &", "a b"},
            {"D=<Specify path>_text; go -- <A B> \"$D\" <in >out", "<A B>|<Specify path>_text"},
+           {"(exit 1); go -- on", "on"},
            {"X=1; let X+=2; ((X*=2)); (X=9); go -- $X\nexit\ngo -- never", "6"}}) {
     EXPECT_EQ(words_of(script), words) << script;
   }
+}
+
+TEST(Shell, MovesAndHidesTheScriptsArguments) {
+  const import::ScriptVariables given = {{"1", "a"}, {"2", "b"}, {"3", "c"}};
+  EXPECT_EQ(words_of("shift; go -- $1 $#", given), "b|2");
+  EXPECT_EQ(words_of("shift 2; shift 5; go -- $@", given), "c");
+  EXPECT_EQ(words_of("f() { X=$1; }; f x; go -- $X $1", given), "x|a");
 }
 
 TEST(Shell, NamesWhatOnlyRunningWouldGive) {
@@ -50,6 +58,7 @@ TEST(Shell, RefusesBrokenAndEndlessScripts) {
   EXPECT_THAT(refusal_of([] { words_of("A=1\nB=\"x"); }), HasSubstr("job.sh:2: this \" is never closed"));
   EXPECT_THAT(refusal_of([] { words_of("if true; then A=1"); }), HasSubstr("expected `fi`"));
   EXPECT_THAT(refusal_of([] { words_of("f() { f; }; f"); }), HasSubstr("nested"));
+  EXPECT_THAT(refusal_of([] { words_of("function"); }), HasSubstr("needs a name"));
   std::string doubling = "A=x\n";
   for (int i = 0; i < 40; ++i) doubling += "A=$A$A\n";
   EXPECT_THAT(refusal_of([&] { words_of(doubling); }), HasSubstr("the limit"));

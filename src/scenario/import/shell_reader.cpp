@@ -132,9 +132,13 @@ class Reader {
     } else if (peek() == "{" || peek() == "(") {
       const bool is_subshell = tokens_[at_++].text == "(";
       const Variables outside = variables_;
+      const std::string leaving = shell_.leaving;
       list();
       expect(is_subshell ? ")" : "}");
-      if (is_subshell) variables_ = outside;
+      if (is_subshell) {
+        variables_ = outside;
+        shell_.leaving = leaving;
+      }
     } else if (accept("function") || (peek(1) == "(" && peek(2) == ")" && !peek().ends_with('='))) {
       define_function();
     } else {
@@ -193,6 +197,7 @@ class Reader {
   }
 
   void define_function() {
+    if (!at_word()) fail("a function needs a name");
     const std::string name = peek();
     ++at_;
     if (accept("(")) expect(")");
@@ -311,8 +316,10 @@ class Reader {
       for (const std::string& variable : arguments) variables_.unset(variable);
     } else if (name == "let") {
       for (const std::string& expression : arguments) calculate(expression);
-    } else if (name == "shift" || name == "read") {
-      for (const std::string& variable : name == "read" ? arguments : Names{"@"}) forget(variable);
+    } else if (name == "shift") {
+      shift(arguments.empty() ? "1" : variables_.arithmetic(arguments[0]));
+    } else if (name == "read") {
+      for (const std::string& variable : arguments) variables_.set(variable, {undecided().doubt});
     } else if (name == "eval" || words.end() - inner > 2) {
       const std::string text = name == "eval" ? boost::join(arguments, " ") : inner[2];
       const Names outer = shell_.wrapper;
@@ -330,10 +337,12 @@ class Reader {
     return {};
   }
 
-  void forget(const std::string& variable) {
-    const Names* old = variables_.find(variable);
-    if (variable == "@" && (old == nullptr || old->empty())) return;
-    variables_.set(variable, variable == "@" ? Names(old->begin() + 1, old->end()) : Names{undecided().doubt});
+  /// As in bash, a count past the last argument moves none.
+  void shift(const std::string& count) {
+    const Names old = variables_.fields("\"$@\"");
+    if (is_unknown(count)) return variables_.set("@", Names(old.size(), count));
+    const int64_t dropped = std::stoll(count);
+    if (dropped >= 0 && dropped <= std::ssize(old)) variables_.set("@", Names(old.begin() + dropped, old.end()));
   }
 
   /// A file beside the script may hold its settings. One elsewhere, such as a toolkit's set_env.sh, is passed over.
@@ -382,11 +391,11 @@ class Reader {
 }  // namespace
 
 std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given) {
-  Shell shell{Variables(given)};
+  // The arguments are no variables: `shift` moves them, and a function has its own.
+  ScriptVariables named = given;
   Names arguments;
-  while (given.contains(std::to_string(arguments.size() + 1))) {
-    arguments.push_back(given.at(std::to_string(arguments.size() + 1)));
-  }
+  while (auto argument = named.extract(std::to_string(arguments.size() + 1))) arguments.push_back(argument.mapped());
+  Shell shell{Variables(named)};
   shell.variables.set("@", arguments);
   Reader(shell, shell_tokens(text, origin), origin).read();
   return std::move(shell.commands);
