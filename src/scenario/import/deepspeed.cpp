@@ -30,6 +30,12 @@ const std::map<std::string, std::string>& modelled_values() {
   return values;
 }
 
+/// DeepSpeed takes a null as left out for these. For the other settings that we read, it stops.
+constexpr const char* kNullable =
+    "train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps bf16 overlap_comm offload_optimizer "
+    "offload_param cpu_offload cpu_offload_param cpu_offload_params grad_accum_dtype type params warmup_max_lr "
+    "shardlab";
+
 bool is_auto(const Value* value) { return value != nullptr && boost::iequals(value->scalar, "auto"); }
 
 class Translator {
@@ -56,7 +62,14 @@ class Translator {
 
  private:
   const Value* find(const Value* section, std::string_view name) {
-    const Value* value = section == nullptr ? nullptr : section->find(name);
+    static const Names nullable = split_at_spaces(kNullable);
+    if (section == nullptr) return nullptr;
+    for (const Value& entry : section->entries()) {
+      if (entry.kind == Value::Kind::null && entry.key == name && std::ranges::count(nullable, name) == 0) {
+        entry.reject("DeepSpeed stops at a null here; give a value, or remove the key");
+      }
+    }
+    const Value* value = section->find(name);
     read_.insert(value);
     return value;
   }
@@ -117,7 +130,7 @@ class Translator {
     const Value* zero = find(&config_, "zero_optimization");
     if (zero != nullptr && zero->kind == Value::Kind::scalar)
       return claims_.add("plan.zero", *zero, zero->flag() ? 1 : 0);
-    const Value* written = find(zero, "stage");
+    const Value* written = literal(zero, "stage");
     const int64_t stage = written == nullptr ? 0 : written->integer(0, 3);
     take("plan.zero", written);
     assume("plan.zero", "zero_optimization.stage", 0);
@@ -174,9 +187,11 @@ class Translator {
   void read_offload(const Value* zero, int64_t stage) {
     Names parts;
     const Value* source = nullptr;
+    const char* weights_switch =
+        find(zero, "cpu_offload_params") == nullptr ? "cpu_offload_param" : "cpu_offload_params";
     for (const auto& [part, section, old_name, from_stage] :
          {std::tuple{"optimizer", "offload_optimizer", "cpu_offload", 1},
-          {"weights", "offload_param", "cpu_offload_params", 3}}) {
+          {"weights", "offload_param", weights_switch, 3}}) {
       const Value* device = literal(find(zero, section), "device");
       const Value* old = literal(zero, old_name);
       const std::size_t place = device == nullptr ? 0 : device->choice({"none", "cpu", "nvme"});
@@ -212,6 +227,16 @@ class Translator {
     take("precision.loss_scale.min", find(fp16, "min_loss_scale"));
   }
 
+  /// Those of FusedAdam and DeepSpeedCPUAdam, for what `settings` leaves out. Their eps is ours.
+  void assume_adam_defaults(const Value* settings) {
+    if (find(settings, "lr") == nullptr) assume("train.lr", "optimizer.params.lr", 1e-3);
+    if (find(settings, "weight_decay") == nullptr) assume("train.weight_decay", "optimizer.params.weight_decay", 0);
+    if (find(settings, "betas") != nullptr) return;
+    Value betas{.kind = Value::Kind::list, .path = "optimizer.params.betas", .origin = config_.origin};
+    betas.children = {Claims::with_text(betas, 0.9), Claims::with_text(betas, 0.999)};
+    claims_.add("train.betas", betas, Basis::by_default);
+  }
+
   void read_optimizer() {
     take("train.clip", find(&config_, "gradient_clipping"));
     const Value* optimizer = find(&config_, "optimizer");
@@ -221,6 +246,7 @@ class Translator {
     }
     const Value* settings = find(optimizer, "params");
     for (const std::string name : {"lr", "betas", "eps", "weight_decay"}) take("train." + name, find(settings, name));
+    if (type != nullptr) assume_adam_defaults(settings);
     const Value* scheduler = find(&config_, "scheduler");
     if (const Value* kind = find(scheduler, "type")) {
       const std::map<std::string, std::string> shapes = {

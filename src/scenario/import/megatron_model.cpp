@@ -16,13 +16,17 @@ void refuse_other_architectures(Flags& flags) {
   for (const auto& [name, what] : {std::pair{"multi-latent-attention", "DeepSeek's latent attention"},
                                    {"multi-head-latent-attention", "DeepSeek's latent attention"},
                                    {"is-hybrid-model", "a Mamba hybrid"},
-                                   {"geglu", "a gated GELU"}}) {
+                                   {"geglu", "a gated GELU"},
+                                   {"quick-geglu", "a gated GELU"}}) {
     if (flags.has({name})) refuse("{}: {} is not modelled", flags.place(name).place(), what);
   }
   for (const auto& [name, what] : {std::pair{"moe-shared-expert-intermediate-size", "a shared expert"},
                                    {"n-shared-experts", "a shared expert"},
                                    {"first-k-dense-replace", "a dense layer among layers of experts"},
                                    {"hybrid-override-pattern", "a Mamba hybrid"},
+                                   {"hybrid-layer-pattern", "a Mamba hybrid"},
+                                   {"heterogeneous-layers-config-path", "a model of unlike layers"},
+                                   {"experimental-attention-variant", "linear or sparse attention"},
                                    {"decoder-num-layers", "an encoder with a decoder"}}) {
     const std::string value = text_of(flags, name, "0");
     if (value != "0" && value != "-1") refuse("{}: {} is not modelled", flags.place(name).place(), what);
@@ -31,6 +35,21 @@ void refuse_other_architectures(Flags& flags) {
   if (pattern && pattern->scalar != "1" && pattern->scalar != "-1") {
     pattern->reject("a dense layer among layers of experts is not modelled");
   }
+}
+
+/// Megatron asks for it with a switch, and MindSpeed with a type.
+void read_rope_scaling(MegatronJob& job) {
+  const std::string type = text_of(job.flags, "rope-scaling-type", "");
+  if (!job.flags.has({"use-rope-scaling"}) && type.empty()) return;
+  if (!type.empty() && type != "llama3") {
+    return job.claims.notes.push_back("rotary frequencies are not scaled, though --rope-scaling-type asks for it");
+  }
+  job.take("model.rope_scaling.factor", {"rope-scaling-factor"}, "8");
+  job.take("model.rope_scaling.low_freq_factor", {"low-freq-factor"}, "1");
+  job.take("model.rope_scaling.high_freq_factor", {"high-freq-factor"}, "4");
+  // Megatron fixes this. Its own --original-max-position-embeddings, which every log lists, is for YaRN.
+  if (type.empty()) return job.imply("model.rope_scaling.original_positions", "use-rope-scaling", 8192, false);
+  job.take("model.rope_scaling.original_positions", {"original-max-position-embeddings"}, "8192");
 }
 
 /// The MLP decides the architecture. Norms and positions of the other one cost nearly the same, and are warned of.
@@ -57,23 +76,14 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   job.imply("model.mlp_bias", "disable-bias-linear", has_biases, true);
   job.imply("model.qk_norm", "qk-layernorm", flags.has({"qk-layernorm"}), true);
   job.take("model.rope_theta", {"rotary-base", "rope-theta"}, "10000");
-  if (flags.has({"use-rope-scaling"}) || text_of(flags, "rope-scaling-type", "llama3") != "llama3" ||
-      flags.find({"rope-scaling-type"})) {
-    if (text_of(flags, "rope-scaling-type", "llama3") != "llama3") {
-      return job.claims.notes.push_back("rotary frequencies are not scaled, though --rope-scaling-type asks for it");
-    }
-    job.take("model.rope_scaling.factor", {"rope-scaling-factor"}, "8");
-    job.take("model.rope_scaling.low_freq_factor", {"low-freq-factor"}, "1");
-    job.take("model.rope_scaling.high_freq_factor", {"high-freq-factor"}, "4");
-    job.take("model.rope_scaling.original_positions", {"original-max-position-embeddings"}, "8192");
-  }
+  read_rope_scaling(job);
 }
 
 void read_mlp(MegatronJob& job, bool is_llama) {
   Flags& flags = job.flags;
   const auto experts = flags.known({"num-experts"});
-  // Megatron-DeepSpeed writes a dense model as one expert.
-  const bool has_experts = experts && experts->scalar != "1" && experts->scalar != "[1]";
+  // Megatron-DeepSpeed writes a dense model as one expert, and Megatron may write it as none.
+  const bool has_experts = experts && experts->scalar != "0" && experts->scalar != "1" && experts->scalar != "[1]";
   const auto expert_width = flags.find({"moe-ffn-hidden-size", "moe-intermediate-size"});
   const auto width = flags.find({"ffn-hidden-size"});
   const auto hidden = flags.find({"hidden-size"});

@@ -138,11 +138,14 @@ void read_data_parallelism(MegatronJob& job) {
   Flags& flags = job.flags;
   const bool is_distributed = flags.has({"use-distributed-optimizer"});
   const auto strategy = flags.known({"data-parallel-sharding-strategy"});
+  const bool has_own_fsdp = flags.has({"use-custom-fsdp", "use-megatron-fsdp"});
   if (flags.has({"use-torch-fsdp2"})) {
     job.imply("plan.zero", "use-torch-fsdp2", 3, true);
-  } else if (flags.has({"use-custom-fsdp", "use-megatron-fsdp"}) && strategy) {
+  } else if (has_own_fsdp && strategy) {
     job.claims.add("plan.zero", *strategy,
                    strategy->choice({"no_shard", "optim", "optim_grads", "optim_grads_params"}));
+  } else if (flags.has({"use-megatron-fsdp"})) {
+    job.imply("plan.zero", "data-parallel-sharding-strategy", 3, false);
   } else if (const auto stage = flags.find({"zero-stage"})) {
     job.claims.add("plan.zero", *stage);
   } else {
@@ -172,7 +175,10 @@ void read_kernels(MegatronJob& job) {
   const bool engine_chooses =
       job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
       !(backend && (backend->scalar.ends_with("unfused") || backend->scalar.ends_with("local")));
-  job.imply("plan.flash", "use-flash-attn", asks_for_flash || engine_chooses, asks_for_flash);
+  // MindSpeed switches it on under context parallelism.
+  const auto cp = flags.find({"context-parallel-size"});
+  const bool is_forced = job.dialect == Dialect::mindspeed && cp && cp->scalar != "1";
+  job.imply("plan.flash", "use-flash-attn", asks_for_flash || engine_chooses || is_forced, asks_for_flash);
   const bool npu_fuses = flags.has({"use-fused-rmsnorm", "use-fused-swiglu"});
   const bool fuses_swiglu = !flags.has({"no-bias-swiglu-fusion"});
   const bool fuses_gelu = !flags.has({"no-bias-gelu-fusion"});

@@ -25,10 +25,12 @@ constexpr const char* kCostly =
     "no-pad-to-seq-lengths "
     "reset-attention-mask defer-embedding-wgrad-compute delay-wgrad-compute ddp-num-buckets tp-2d squared-relu "
     "fine-grained-activation-offloading use-cp-send-recv-overlap rotary-percent=1|1.0 no-overlap-p2p-communication "
-    "microbatch-group-size-per-virtual-pipeline-stage stage=pt|sft post-norm";
+    "microbatch-group-size-per-virtual-pipeline-stage stage=pt|sft post-norm step-batch-size-schedule "
+    "use-varlen-dataset attention-output-gate moe-latent-size o2-optimizer o2-gradient qlora";
 
 constexpr const char* kHarmless =
-    "fp8-* log-* *-log-* no-log-* tensorboard-* wandb-* *save* *load* *ckpt* *-checkpoint auto-detect-* eval-* exit-* "
+    "fp8-* log-* *-log-* no-log-* tensorboard-* wandb-* *save* load load-* *-load *-load-* *ckpt* *-checkpoint "
+    "auto-detect-* eval-* exit-* "
     "profile* timing-* *data* *-path *-dir *-file tokenizer-* tiktoken-* split seed num-workers *mmap* lr-* min-lr "
     "decoupled-* *weight-decay* override-* use-checkpoint-* distributed-* DDP-impl finetune use-mcore-models "
     "use-legacy-models spec max-position-embeddings rotary-* rope-* no-position-embedding no-shared-storage "

@@ -19,7 +19,7 @@ void read_precision(MegatronJob& job) {
   const bool in_fp32 = flags.has({"accumulate-allreduce-grads-in-fp32"});
   const bool in_bf16 = flags.has({"grad-reduce-in-bf16"});
   job.imply("precision.grad_dtype", in_bf16 ? "grad-reduce-in-bf16" : "accumulate-allreduce-grads-in-fp32",
-            in_fp32 || (bf16 && !in_bf16) ? "fp32" : "same", false);
+            (bf16 ? !in_bf16 : in_fp32) ? "fp32" : "same", false);
   // These count only under fp16, which an option may still ask for.
   job.take("precision.loss_scale", {"loss-scale"});
   job.take("precision.loss_scale.initial", {"initial-loss-scale"});

@@ -125,6 +125,7 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
     refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));
   }
   const std::string text = read_text(file);
+  if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(operand));
   if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
   if (is_script(text, file)) {
     require_read_whole(file);
@@ -136,6 +137,7 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
   if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document};
   Source source = read_scenario(document, file.parent_path());
   source.name = file.stem();
+  if (source.claims.claims.empty()) source.claims.notes.push_back(fmt::format("{} sets nothing", printable(operand)));
   return source;
 }
 

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/join.hpp>
 #include <cmath>
 
+#include "core/units.h"
 #include "scenario/import/unknown.h"
 #include "scenario/keys.h"
 #include "scenario/plan_fields.h"
@@ -12,7 +13,7 @@ namespace shardlab::import {
 namespace {
 
 constexpr int64_t kMostCount = 1 << 24;
-constexpr int64_t kSwiftBatch = 16;  ///< that its default accumulation aims at
+constexpr int64_t kSwiftBatch = 16;  ///< that its default accumulation aims at, counting every card
 
 enum class Method { lora, full, freeze };
 
@@ -79,6 +80,8 @@ std::function<Names(const ModelShape&)> partly_frozen(TrainerJob& job) {
       const std::size_t part = item.choice({"embed_tokens", "wte", "wpe", "lm_head", "norm", "ln_f"});
       embedding = embedding || part < 2;
       head = head || part == 3;
+      // LLaMA-Factory trains every parameter whose name holds the word.
+      if (part == 4) job.unmodelled.emplace_back("the norms of the frozen layers, which freeze_extra_modules trains");
     }
   }
   return [=](const ModelShape& model) {
@@ -121,12 +124,17 @@ void read_frozen(TrainerJob& job, Method method) {
 
 void read_samples(TrainerJob& job) {
   const bool is_factory = job.tool == Tool::llamafactory;
-  job.take("train.seq",
-           {"cutoff_len", "packing_length", "max_length", "max_seq_length", "model_max_length", "block_size"},
-           is_factory ? "2048" : "");
-  if (!is_factory) job.take("train.pad_multiple", {"pad_to_multiple_of"}, "1");
+  if (is_factory) {
+    job.take("train.seq", {"cutoff_len"}, "2048");
+    job.find({"max_length"});  // of the text that it generates
+  } else {
+    job.take("train.seq",
+             {"cutoff_len", "packing_length", "max_length", "max_seq_length", "model_max_length", "block_size"});
+    job.take("train.pad_multiple", {"pad_to_multiple_of"}, "1");
+  }
+  const Value* stage = is_factory ? job.known({"stage"}) : nullptr;
   const bool is_neat = job.flag({"neat_packing", "use_packed_ds"});
-  if (is_neat || job.flag({"packing"})) {
+  if (is_neat || job.flag({"packing"}, stage != nullptr && stage->scalar == "pt")) {
     job.imply("train.batching", {"neat_packing", "packing", "use_packed_ds"}, "pack");
     if (is_factory && !is_neat) job.unmodelled.emplace_back("attention across packed samples (neat_packing is off)");
     job.find({"padding_free"});
@@ -183,7 +191,7 @@ void read_precision(TrainerJob& job, bool under_deepspeed) {
   }
 }
 
-void read_schedule(TrainerJob& job) {
+void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
   const Value* type = job.known({"lr_scheduler_type"});
   const std::string usual = job.tool == Tool::swift ? "cosine" : "linear";
   std::string shape = type == nullptr ? usual : type->text();
@@ -199,7 +207,8 @@ void read_schedule(TrainerJob& job) {
   const Value* ratio = job.known({"warmup_ratio"});
   const Value* steps = job.known({"warmup_steps"});
   const Value* warmup = steps != nullptr && steps->number(0, 1e9) > 0 ? steps : ratio;
-  if (warmup == nullptr) return;
+  // The Trainer's constant schedule has no warm-up, whatever the options ask for.
+  if (warmup == nullptr || (type != nullptr && type->text() == "constant" && !deepspeed_schedules)) return;
   if (warmup == steps && steps->number(0, 1e9) >= 1) return job.claims.add("train.warmup_steps", *steps);
   const double share = warmup->number(0, 1);
   job.claims.derive("train.warmup_steps", *warmup, Basis::by_default,
@@ -275,7 +284,7 @@ void read_batch(TrainerJob& job, const Value* total) {
   }
   job.claims.derive("train.global_batch", batch, basis, [=](const Scenario& s) {
     const int64_t each = micro * std::max<int64_t>(1, s.cluster.cards / split);
-    return std::min(each, kMostCount + 1) * (steps > 0 ? steps : (kSwiftBatch + each - 1) / each);
+    return std::min(each, kMostCount + 1) * (steps > 0 ? steps : ceil_div(kSwiftBatch, micro * s.cluster.cards));
   });
 }
 
@@ -294,7 +303,7 @@ Claims read_trainer(TrainerJob job, const Value* deepspeed) {
   read_samples(job);
   read_kernels(job);
   read_precision(job, config.has_value());
-  read_schedule(job);
+  read_schedule(job, config && config->find("scheduler") != nullptr);
   read_optimizer(job, method);
   if (config) add_trainer_deepspeed(job, *config);
   read_loading(job, !config && read_torch_sharding(job));
