@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -15,7 +16,6 @@ Json zero_section(const Scenario& scenario) {
   Json zero = {{"stage", plan.zero}, {"overlap_comm", plan.overlap_dp}, {"reduce_bucket_size", plan.bucket_elements}};
   if (plan.zero == 1 || plan.zero == 2) zero["allgather_bucket_size"] = plan.bucket_elements;
   if (plan.zero == 3) zero["stage3_prefetch_bucket_size"] = plan.prefetch * import::layer_elements(scenario.model);
-  if (plan.shard_group) zero["mics_shard_size"] = *plan.shard_group;
   if (plan.regather_group) zero["zero_hpz_partition_size"] = *plan.regather_group;
   if (plan.offload.optimizer) zero["offload_optimizer"] = {{"device", "cpu"}, {"pin_memory", true}};
   if (plan.offload.weights) zero["offload_param"] = {{"device", "cpu"}, {"pin_memory", true}};
@@ -24,13 +24,14 @@ Json zero_section(const Scenario& scenario) {
 
 Json fp16_section(const LossScale& scale) {
   if (scale.rule == ScalerRule::fixed) return {{"enabled", true}, {"loss_scale", scale.initial}};
+  // DeepSpeed takes only whole scales of 1 or more.
   return {{"enabled", true},
           {"loss_scale", 0},
           {"initial_scale_power", std::max<int64_t>(0, std::llround(std::ceil(std::log2(scale.initial))))},
           {"loss_scale_window", scale.window},
           {"hysteresis", scale.hysteresis},
           {"consecutive_hysteresis", scale.consecutive_hysteresis},
-          {"min_loss_scale", scale.min}};
+          {"min_loss_scale", std::max(1.0, std::floor(scale.min))}};
 }
 
 /// The training script, and not this file, sets the sequence, the kernels and recompute.
@@ -47,8 +48,7 @@ Json remarks_section(const Scenario& scenario) {
 
 }  // namespace
 
-std::optional<std::string> deepspeed_fault(const Scenario& scenario) {
-  const Plan& plan = scenario.plan;
+std::optional<std::string> deepspeed_plan_fault(const Plan& plan) {
   const bool has_tp = plan.tp > 1;
   for (const auto& [is_used, what] :
        {std::pair{plan.pp > 1, "a pipeline, which the model's code builds"},
@@ -57,13 +57,19 @@ std::optional<std::string> deepspeed_fault(const Scenario& scenario) {
         {has_tp && plan.zero == 3, "tensor parallelism with ZeRO-3"},
         {has_tp && (plan.sp || plan.overlap_tp), "sequence parallelism or overlapped tensor collectives"},
         {has_tp && plan.order != kTensorFirst, "another order of the axes"},
-        {plan.shard_group && plan.zero != 3, "a shard group below ZeRO-3"},
+        {plan.shard_group.has_value(), "a shard group, since DeepSpeed has removed MiCS"},
         {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO"},
         {plan.offload.activations, "activation offload"},
         {plan.recompute == Recompute::selective, "selective recompute"}}) {
     if (is_used) return what;
   }
   return std::nullopt;
+}
+
+std::optional<std::string> deepspeed_fault(const Scenario& scenario) {
+  if (auto fault = deepspeed_plan_fault(scenario.plan)) return fault;
+  if (scenario.plan.zero > 0 || scenario.precision.grad_dtype == scenario.precision.dtype) return std::nullopt;
+  return "fp32 gradients of 16-bit weights under ZeRO-0; raise plan.zero, or set precision.grad_dtype to same";
 }
 
 std::string deepspeed_config(const Scenario& scenario) {

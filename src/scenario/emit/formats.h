@@ -10,6 +10,8 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
 std::string megatron_script(const Scenario& scenario, EmitFormat format);
 
 std::optional<std::string> deepspeed_fault(const Scenario& scenario);
+/// The part of it that holds for PyTorch's DDP too.
+std::optional<std::string> deepspeed_plan_fault(const Plan& plan);
 std::string deepspeed_config(const Scenario& scenario);
 /// With "auto" for what the Trainer's options give.
 std::string trainer_deepspeed_config(const Scenario& scenario);

@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/errors.h"
 #include "scenario/emit/formats.h"
 #include "scenario/emit/remarks.h"
 #include "scenario/import/unknown.h"
@@ -23,6 +24,8 @@ std::string yaml_text(const std::string& text) {
 
 std::string yaml_value(const Value& value) {
   if (value.kind == Value::Kind::null) return "null";
+  // YAML 1.1 reads a bare no as false, which the Trainer does not take for save_strategy and its like.
+  if (value.scalar == "no" && value.key.ends_with("_strategy")) return json_text(value.scalar);
   if (value.kind == Value::Kind::scalar) return yaml_text(value.scalar);
   const bool is_map = value.kind == Value::Kind::map;
   Names parts;
@@ -59,9 +62,10 @@ bool is_partly_frozen(const Scenario& scenario) {
 bool needs_deepspeed(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const Precision& precision = scenario.precision;
+  const ScalerRule rule = precision.loss_scale.rule;
   return plan.zero > 0 || plan.tp > 1 || !plan.overlap_dp || precision.grad_dtype != DType::fp32 ||
          precision.dtype == DType::fp32 ||
-         (precision.dtype == DType::fp16 && precision.loss_scale.rule != ScalerRule::pytorch);
+         (precision.dtype == DType::fp16 && rule != ScalerRule::pytorch && rule != ScalerRule::standard);
 }
 
 class LlamaFactoryWriter {
@@ -75,6 +79,7 @@ class LlamaFactoryWriter {
   }
 
   std::string write() {
+    refuse_conflicts();
     write_model();
     if (original_.empty()) {
       set("stage", "sft");
@@ -108,6 +113,10 @@ class LlamaFactoryWriter {
     std::erase_if(lines_, [&](const auto& line) { return std::ranges::count(names, line.first) > 0; });
   }
 
+  [[nodiscard]] bool has_line(const std::string& name, std::string_view text) const {
+    return std::ranges::any_of(
+        lines_, [&](const auto& line) { return line.first == name && boost::iequals(line.second, text); });
+  }
   [[nodiscard]] const Value* original(const std::string& name) const {
     const auto option = std::ranges::find(original_, name, &Value::key);
     return option == original_.end() || option->kind == Value::Kind::null ? nullptr : &*option;
@@ -118,6 +127,20 @@ class LlamaFactoryWriter {
   [[nodiscard]] bool rewrites(const std::string& section) const {
     const auto is_inside = [&](const std::string& key) { return key == section || key.starts_with(section + "."); };
     return original_.empty() || std::ranges::any_of(scenario_.stated, is_inside);
+  }
+
+  /// The job's own options that LLaMA-Factory does not take together with the new plan.
+  void refuse_conflicts() const {
+    const bool is_zero3 = scenario_.plan.zero == 3;
+    for (const auto& [name, conflicts, what] : {std::tuple{"use_galore", needs_deepspeed(scenario_), "DeepSpeed"},
+                                                {"use_apollo", needs_deepspeed(scenario_), "DeepSpeed"},
+                                                {"use_unsloth", is_zero3, "ZeRO-3"},
+                                                {"pissa_init", is_zero3 && scenario_.train.lora, "ZeRO-3"},
+                                                {"predict_with_generate", is_zero3, "ZeRO-3"}}) {
+      if (!conflicts || !has_line(name, "true")) continue;
+      refuse("{}: LLaMA-Factory does not take this with {}, which the plan needs; remove it, or pass another --zero",
+             original(name)->place(), what);
+    }
   }
 
   void write_model() {
@@ -169,9 +192,12 @@ class LlamaFactoryWriter {
     if (!is_partly_frozen(scenario_)) return;
     set("freeze_trainable_layers",
         std::to_string(freeze.first_layer == 0 ? scenario_.model.layers - freeze.end_layer : -freeze.first_layer));
-    const bool is_table_frozen = scenario_.model.tied && (freeze.embedding || freeze.head);
-    Names extra = is_table_frozen ? Names() : table_modules(!freeze.embedding, !freeze.head);
-    if (!freeze.head) extra.emplace_back(scenario_.model.arch == Arch::gpt ? "ln_f" : "norm");
+    // A tied head has no parameter of its own to name. Llama's last norm stays frozen, since LLaMA-Factory matches
+    // any part of a name, and "norm" would train those of every layer.
+    Names extra = scenario_.model.tied ? table_modules(!freeze.embedding && !freeze.head, false)
+                                       : table_modules(!freeze.embedding, !freeze.head);
+    if (scenario_.model.arch == Arch::gpt && !freeze.embedding) extra.emplace_back("wpe");
+    if (scenario_.model.arch == Arch::gpt && !freeze.head) extra.emplace_back("ln_f");
     if (!extra.empty()) set("freeze_extra_modules", boost::join(extra, ","));
   }
 
@@ -180,7 +206,12 @@ class LlamaFactoryWriter {
     if (rewrites("train.seq")) set("cutoff_len", std::to_string(train.seq));
     if (rewrites("train.batching")) {
       drop({"packing", "neat_packing"});
-      if (train.batching == Batching::pack) set("neat_packing", "true");
+      // Pre-training packs unless it is told not to, and refuses neat_packing.
+      if (has_line("stage", "pt")) {
+        set_flag("packing", train.batching == Batching::pack);
+      } else if (train.batching == Batching::pack) {
+        set("neat_packing", "true");
+      }
     }
     for (const auto& [key, name, number] : {std::tuple{"train.lr", "learning_rate", train.lr},
                                             {"train.betas", "adam_beta1", train.beta1},
@@ -191,7 +222,10 @@ class LlamaFactoryWriter {
       if (rewrites(key)) set(name, yaml_number(number));
     }
     const Names schedules = {"constant_with_warmup", "linear", "cosine"};
-    if (rewrites("train.lr_schedule")) set("lr_scheduler_type", schedules[static_cast<std::size_t>(train.lr_schedule)]);
+    if (rewrites("train.lr_schedule") ||
+        (rewrites("train.warmup_steps") && train.lr_schedule == LrSchedule::constant)) {
+      set("lr_scheduler_type", schedules[static_cast<std::size_t>(train.lr_schedule)]);
+    }
     for (const auto& [key, name, count] : {std::tuple{"train.steps", "max_steps", std::to_string(train.steps)},
                                            {"train.warmup_steps", "warmup_steps", std::to_string(train.warmup_steps)},
                                            {"train.seed", "seed", std::to_string(train.seed)}}) {
@@ -204,10 +238,14 @@ class LlamaFactoryWriter {
     const Plan& plan = scenario_.plan;
     const DType dtype = scenario_.precision.dtype;
     drop({"fp16", "gradient_checkpointing", "low_cpu_mem_usage", "fsdp", "fsdp_config", "deepspeed"});
-    if (dtype != DType::bf16) drop({"pure_bf16"});
+    if (dtype != DType::bf16 || plan.zero == 3) drop({"pure_bf16"});
     set_flag("bf16", dtype == DType::bf16);
     if (dtype == DType::fp16) set("fp16", "true");
-    if (rewrites("plan.flash")) set("flash_attn", plan.flash ? "auto" : "disabled");
+    // With neat_packing, LLaMA-Factory's FlashAttention-2 takes one sequence at a time.
+    const bool is_neat = has_line("neat_packing", "true");
+    if (rewrites("plan.flash") || (is_neat && plan.micro_batch > 1 && has_line("flash_attn", "fa2"))) {
+      set("flash_attn", plan.flash ? "auto" : "disabled");
+    }
     if (rewrites("plan.fuse_loss")) {
       drop({"use_liger_kernel"});
       set_flag("enable_liger_kernel", plan.fuse_loss);
@@ -256,14 +294,13 @@ class LlamaFactoryWriter {
 }  // namespace
 
 std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
-  if (auto fault = deepspeed_fault(scenario)) return fault;
   const Plan& plan = scenario.plan;
+  if (auto fault = needs_deepspeed(scenario) ? deepspeed_fault(scenario) : deepspeed_plan_fault(plan)) return fault;
   const ModelShape& model = scenario.model;
   const Train& train = scenario.train;
   const ModelParts& freeze = train.freeze;
   for (const auto& [is_used, what] :
        {std::pair{plan.tp > 1 && (train.lora || model.vision), "tensor parallelism with LoRA or a vision tower"},
-        {plan.shard_group.has_value(), "a shard group"},
         {plan.recompute_layers.value_or(model.layers) < model.layers || plan.recompute_interval > 1,
          "recompute of only some layers, or of several at a time"},
         {scenario.framework.memory.fp32_shards, "the fp32 shards of FSDP"},

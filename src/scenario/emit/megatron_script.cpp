@@ -263,6 +263,8 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const bool lacks_sp = plan.tp > 1 && !plan.sp;
   const bool is_data_last =
       plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
+  const bool has_cp = plan.cp > 1;
+  const bool is_ring = plan.cp_style == ContextStyle::ring;
   const auto& rope = model.rope_scaling;
   for (const auto& [is_used, what] :
        {std::pair{plan.zero > 1, "ZeRO-2 or ZeRO-3"},
@@ -275,6 +277,16 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
         {lacks_sp && plan.overlap_tp, "overlapped tensor collectives without sequence parallelism"},
         {lacks_sp && model.experts > 0, "experts under tensor parallelism without sequence parallelism"},
         {npu && model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
+        {has_cp && !plan.flash, "context parallelism without flash attention"},
+        {has_cp && model.window > 0 && (npu || is_ring), "a sliding window with this context parallelism"},
+        {has_cp && !npu && scenario.train.seq % (int64_t{2} * plan.cp) != 0, "a sequence that 2 x cp does not divide"},
+        {has_cp && !npu && !is_ring && ceil_div(model.kv_heads, plan.tp) % plan.cp != 0,
+         "more Ulysses ranks than a card's KV heads"},
+        {npu && model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
+        {npu && model.experts > 0 && plan.overlap_tp && plan.tp > 1, "experts with overlapped tensor collectives"},
+        {model.top_k == 1 && model.normalize_top_k, "a top-1 router whose weight is normalised"},
+        {plan.shard_group.value_or(plan.ep) % plan.ep != 0, "a shard group that is no multiple of plan.ep"},
+        {scenario.train.warmup_steps >= scenario.train.steps, "train.warmup_steps of train.steps or more"},
         {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO-1"},
         {plan.offload.activations && npu, "offload of all activations"},
         {plan.offload.activations && (plan.pp > 1 || plan.recompute != Recompute::none || model.layers == 1),
