@@ -1,9 +1,6 @@
-#include <filesystem>
-
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "core/errors.h"
-#include "scenario/document.h"
 #include "scenario/emit.h"
 #include "scenario/emit/scenario_file.h"
 #include "scenario/load.h"
@@ -14,10 +11,6 @@ namespace {
 ExitStatus execute_import(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.empty()) {
     refuse("name a config.json, a DeepSpeed JSON, a LLaMA-Factory file, a launch script or a Megatron log");
-  }
-  for (const std::string& operand : arguments.operands) {
-    std::error_code error;
-    if (std::filesystem::file_size(operand, error) == 0) refuse("{}: the file is empty", printable(operand));
   }
   const bool json = arguments.switches.contains("json");
   const auto format = arguments.values.find("emit");

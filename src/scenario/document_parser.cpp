@@ -224,6 +224,7 @@ Value read_document(const std::filesystem::path& file) {
   std::string text(kMaxTextBytes + 1, '\0');
   stream.read(text.data(), static_cast<std::streamsize>(text.size()));
   text.resize(static_cast<std::size_t>(stream.gcount()));
+  if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(file.string()));
   return parse_document(text, file.string());
 }
 

@@ -58,6 +58,12 @@ class BadFiles(BinaryTest):
             with self.subTest(flag):
                 self.refuses(["estimate", "--model", "gpt2", flag, "a.yaml"], ".yaml", "from")
 
+    def test_an_empty_file_is_not_taken_for_the_defaults(self):
+        (self.folder / "empty.yaml").write_text("\n")
+        for flag in ([], ["--card"], ["--framework"], ["--model"]):
+            with self.subTest(flag):
+                self.refuses(["estimate", "--model", "gpt2", *flag, "empty.yaml"], "empty.yaml: the file is empty")
+
     def test_token_files(self):
         for content, cause in (
             (NPY[:-3], "truncated"),
