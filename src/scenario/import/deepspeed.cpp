@@ -109,7 +109,7 @@ class Translator {
       cards.path = "the cards that the three batch sizes need";
       claims_.derive("cluster.cards", cards, basis,
                      [replicas = batch->integer(1, kMostCount) / each](const Scenario& s) {
-                       return replicas * s.plan.tp * s.plan.cp * s.plan.pp;
+                       return std::min(replicas * s.plan.tp * s.plan.cp, kMostCount + 1) * s.plan.pp;
                      });
     } else if (batch != nullptr && !steps_are_auto) {
       claims_.derive("plan.micro_batch", *batch, basis, [accumulation, value = *batch](const Scenario& s) {
