@@ -7,6 +7,7 @@
 #include "app/report/layout.h"
 #include "core/units.h"
 #include "scenario/document.h"
+#include "scenario/plan_layers.h"
 
 namespace shardlab::report {
 namespace {
@@ -16,8 +17,7 @@ Names tower_items(const Scenario& scenario) {
   Names items = {fmt::format("a tower of {} of width {}", counted(tower.layers, "layer"), tower.hidden),
                  fmt::format("{} a sample as {}", counted(scenario.train.tiles, "tile"),
                              counted(scenario.image_tokens(), "token"))};
-  if (scenario.plan.recompute_vision.value_or(scenario.plan.recompute == Recompute::full))
-    items.emplace_back("recomputed");
+  if (recomputes_tower(scenario.plan)) items.emplace_back("recomputed");
   return items;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/units.h"
 #include "scenario/nearest.h"
+#include "scenario/plan_layers.h"
 
 namespace shardlab {
 namespace {
@@ -216,9 +217,7 @@ Finding check_stage_layers(const Scenario& s) {
 
 Finding check_recompute(const Scenario& s) {
   const Plan& plan = s.plan;
-  const int64_t most = plan.stage_layers.empty()
-                           ? ceil_div(s.model.layers, plan.pp)
-                           : *std::max_element(plan.stage_layers.begin(), plan.stage_layers.end());
+  const int64_t most = std::ranges::max(layers_by_stage(plan, s.model.layers));
   for (const auto& [key, layers] : {std::pair{"plan.recompute_layers", plan.recompute_layers.value_or(0)},
                                     {"plan.recompute_interval", plan.recompute_interval}}) {
     if (layers <= most) continue;

@@ -146,10 +146,6 @@ struct Draft {
   }
 };
 
-inline bool recomputes_tower(const Plan& plan) {
-  return plan.recompute_vision.value_or(plan.recompute == Recompute::full);
-}
-
 inline Op collective(OpKind kind, Group group, TensorId input, TensorId output) {
   return {.kind = kind, .inputs = {input}, .outputs = {output}, .group = group, .stream = Stream::communication};
 }

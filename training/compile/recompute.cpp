@@ -2,6 +2,7 @@
 // the forward pass, and the lifetimes pass does the rest.
 #include <algorithm>
 
+#include "scenario/plan_layers.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {

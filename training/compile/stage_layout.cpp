@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/units.h"
+#include "scenario/plan_layers.h"
 
 namespace shardlab {
 namespace {
@@ -50,14 +51,6 @@ void prepend_tower(const Draft& draft, StageLayout& layout) {
 }
 
 }  // namespace
-
-std::vector<int> layers_by_stage(const Plan& plan, int layers) {
-  if (!plan.stage_layers.empty()) return plan.stage_layers;
-  std::vector<int> counts(plan.pp, layers / plan.pp);
-  // Spare layers go to the middle stages first, since the ends also hold the embedding and the head.
-  for (int spare = 0; spare < layers % plan.pp; ++spare) ++counts[(spare + 1) % (plan.pp - 1)];
-  return counts;
-}
 
 StageLayout lay_out_stage(const Draft& draft, int stage) {
   const Plan& plan = draft.scenario.plan;

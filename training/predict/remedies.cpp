@@ -8,8 +8,8 @@
 #include "core/errors.h"
 #include "scenario/launches.h"
 #include "scenario/load.h"
+#include "scenario/plan_layers.h"
 #include "training/compile/compile.h"
-#include "training/compile/stage_layout.h"
 #include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 #include "training/predict/timeline.h"
@@ -49,7 +49,7 @@ Lever recompute_lever(const Scenario& scenario) {
   if (plan.recompute != Recompute::full) {
     lever.push_back({"plan.recompute=full", [](Scenario& job) { job.plan.recompute = Recompute::full; }});
   }
-  const int all = std::ranges::max(layers_by_stage(plan, static_cast<int>(scenario.model.layers)));
+  const int all = std::ranges::max(layers_by_stage(plan, scenario.model.layers));
   if (plan.recompute_layers.value_or(all) < all) {
     lever.push_back(
         {fmt::format("plan.recompute_layers={}", all), [=](Scenario& job) { job.plan.recompute_layers = all; }});

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "scenario/plan_layers.h"
 #include "training/compile/pipeline_order.h"
-#include "training/compile/stage_layout.h"
 
 namespace shardlab::search {
 namespace {
@@ -90,7 +90,7 @@ Bounds::Bounds(const Scenario& scenario, const Plan& plan)
     : framework_(scenario.framework.time),
       slack_(slack_of(scenario)),
       micro_batches_(static_cast<double>(micro_batches_of(scenario, plan))),
-      layers_(layers_by_stage(plan, static_cast<int>(scenario.model.layers))) {
+      layers_(layers_by_stage(plan, scenario.model.layers)) {
   // No warm-up but GPipe's is longer than two rounds of micro-batches.
   const auto enough = static_cast<int>(
       plan.schedule == PipelineSchedule::gpipe ? micro_batches_ : std::min(micro_batches_, 2.0 * plan.pp));

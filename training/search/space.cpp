@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "scenario/launches.h"
+#include "scenario/plan_layers.h"
 #include "scenario/plan_rules.h"
-#include "training/compile/stage_layout.h"
 
 namespace shardlab::search {
 namespace {
@@ -269,7 +269,7 @@ std::vector<Ladder> Space::ladders(const Plan& plan) const {
       found.push_back({{mode}});
       continue;
     }
-    const int most = std::ranges::max(layers_by_stage(plan, static_cast<int>(scenario_.model.layers)));
+    const int most = std::ranges::max(layers_by_stage(plan, scenario_.model.layers));
     for (int layers = 1; mode == Recompute::full && counts && layers < most; ++layers) {
       found.front().push_back({mode, layers});
     }

@@ -7,18 +7,15 @@
 #include "core/units.h"
 #include "scenario/emit/formats.h"
 #include "scenario/emit/remarks.h"
+#include "scenario/plan_layers.h"
 
 namespace shardlab::emitting {
 namespace {
 
-/// Empty where the layers split evenly. Otherwise the spare ones go to the middle stages first, as they are compiled.
+/// Empty where the layers split evenly.
 std::vector<int> uneven_stages(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
-  std::vector<int> stages = plan.stage_layers;
-  if (stages.empty()) {
-    stages.assign(plan.pp, static_cast<int>(scenario.model.layers / plan.pp));
-    for (int spare = 0; spare < scenario.model.layers % plan.pp; ++spare) ++stages[(spare + 1) % (plan.pp - 1)];
-  }
+  const std::vector<int> stages = layers_by_stage(plan, scenario.model.layers);
   return std::ranges::count(stages, stages[0]) == plan.pp ? std::vector<int>() : stages;
 }
 
