@@ -79,6 +79,13 @@ class PlanTest(BinaryTest):
         for top, count in (([], 2), (["--top", "2"], 4)):
             self.assertEqual(self.output("plan", *JOB, "--sweep", "4,8", *top).count(" x ascend-910b3 "), count)
 
+    def test_a_sweep_s_page_is_on_the_plan_with_the_most_tokens_a_second(self):
+        page = self.new_folder() / "sweep.html"
+        job = ["--model", "gpt2", "--zero", "0"]
+        small, large = self.document("plan", *job, "--sweep", "1,16", "--report", page)["plans"]
+        self.assertLess(small["estimate"]["step_s"], large["estimate"]["step_s"])  # on a sixteenth of the batch
+        self.assertRegex(page.read_text(), r"The fastest plan takes [^:]* a step on 16 ")
+
     def test_an_imported_layout_is_a_baseline_unless_kept(self):
         words = ["plan", SCRIPT, "--card", "a100-80g"]
         found = self.document(*words)

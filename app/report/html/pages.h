@@ -14,7 +14,7 @@ std::string estimate_page(const Scenario& scenario, const Estimate& estimate, co
 std::string run_page(const Scenario& scenario, const Estimate& estimate, const StepPicture& picture,
                      const RunResult& result, bool is_live = false);
 
-/// The fastest plan that fits, or else the nearest miss.
+/// The plan that fits and trains the most tokens a second, or else the nearest miss.
 const PlannedJob& featured_plan(const PlanReport& report);
 /// `picture` is of that plan.
 std::string plan_page(const PlanReport& report, const StepPicture& picture);

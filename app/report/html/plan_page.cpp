@@ -86,9 +86,13 @@ void add_comparison(Page& page, const PlanReport& report) {
 }  // namespace
 
 const PlannedJob& featured_plan(const PlanReport& report) {
+  // Not by step time, since the default batch grows with the cards.
+  const auto tokens_per_s = [](const PlannedJob& planned) {
+    return planned.estimate.tokens_per_s_per_card * planned.job.scenario().cluster.cards;
+  };
   const PlannedJob* best = nullptr;
   for (const SearchResult& search : report.searches) {
-    if (!search.plans.empty() && (best == nullptr || search.plans[0].estimate.step_s < best->estimate.step_s))
+    if (!search.plans.empty() && (best == nullptr || tokens_per_s(search.plans[0]) > tokens_per_s(*best)))
       best = search.plans.data();
   }
   const auto has_miss = [](const SearchResult& search) { return search.nearest_miss.has_value(); };
