@@ -2,6 +2,8 @@
 
 import json
 import re
+import resource
+from functools import partial
 from types import SimpleNamespace
 
 from binary import ROOT, BinaryTest, shardlab
@@ -63,6 +65,12 @@ class Course(BinaryTest):
         (folder / "fixed.yaml").write_text("model: gpt2\n")
         self.assert_one_error(shardlab("lesson", name, "--export", folder), "holds another fixed.yaml")
         self.assertEqual((folder / "fixed.yaml").read_text(), "model: gpt2\n")
+
+    def test_an_export_that_fails_leaves_no_part_of_a_file(self):
+        folder = self.new_folder()
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20, 20))
+        self.assert_one_error(shardlab("lesson", "logits", "--export", folder, preexec_fn=limit), "File too large")
+        self.assertEqual(list(folder.iterdir()), [])
 
     def test_the_three_kinds_of_disagreement_are_told_apart(self):
         signs = {"unsharded_data": "same_data", "missed_all_reduce": "gradients_differ"}

@@ -56,8 +56,14 @@ Checksum checksum_of(std::span<const std::string_view> pieces) {
 
 Checksum write_durably(const fs::path& path, std::span<const std::string_view> pieces) {
   const Descriptor file(path, O_WRONLY | O_CREAT | O_EXCL);
-  for (const std::string_view piece : pieces) file.write(piece);
-  file.sync();
+  try {
+    for (const std::string_view piece : pieces) file.write(piece);
+    file.sync();
+  } catch (const std::system_error&) {
+    std::error_code ignored;
+    fs::remove(path, ignored);
+    throw;
+  }
   return checksum_of(pieces);
 }
 

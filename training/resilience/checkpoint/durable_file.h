@@ -36,7 +36,7 @@ struct Checksum {
 Checksum checksum_of(std::span<const std::string_view> pieces);
 inline Checksum checksum_of(std::string_view bytes) { return checksum_of({&bytes, 1}); }
 
-/// Creates the file, which must not exist, and returns once it is on the disk.
+/// Creates the file, which must not exist, and returns once it is on the disk. A failure leaves no file.
 Checksum write_durably(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 inline Checksum write_durably(const std::filesystem::path& path, std::string_view bytes) {
   return write_durably(path, {&bytes, 1});
