@@ -25,7 +25,7 @@ if(CCACHE)
 endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
-find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)

@@ -4,10 +4,12 @@ channels: [conda-forge]
 dependencies:
   - cmake>=3.25
   - ninja
+  - make
   - gcc=12
   - gxx=12
   - binutils
   - openmpi=4.1
+  - openssh # mpirun looks for ssh even on one host
   - libboost-devel=1.84
   - eigen=3.4
   - fmt=10
