@@ -10,6 +10,7 @@ dependencies:
   - binutils
   - openmpi=4.1
   - openssh # mpirun looks for ssh even on one host
+  - rdma-core # or every rank warns that it cannot load librdmacm
   - libboost-devel=1.84
   - eigen=3.4
   - fmt=10
