@@ -1,6 +1,7 @@
 """Opens every kind of report in headless Chromium, and traces in Chromium's own trace reader."""
 
 import json
+import re
 import shutil
 
 from binary import TINY, BinaryTest, needs
@@ -160,7 +161,9 @@ class Browser(BinaryTest):
         self.visit(url)
         first = self.text_of(".verdict strong")
         WebDriverWait(self.browser, 120).until(lambda _: self.text_of(".verdict strong") != first)
-        self.assertRegex(self.text_of(".verdict strong")[0], r"Running: [1-9]\d* of 1000 steps")
+        # A curve of one point has too little ink.
+        some_steps = re.compile(r"Running: ([5-9]|\d\d+) of 1000 steps")
+        WebDriverWait(self.browser, 120).until(lambda _: any(map(some_steps.search, self.text_of(".verdict strong"))))
         self.assert_sound(url)
         self.browser.get("about:blank")
 
