@@ -5,6 +5,11 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 # Debian installs Selenium and jsonschema for its own Python, which need not be the first on the path.
 find_program(SHARDLAB_DEBIAN_PYTHON python3 HINTS $ENV{CONDA_PREFIX}/bin /usr/bin)
 
+set(timeout_s 900)
+if(SHARDLAB_SANITIZE)
+  set(timeout_s 3600)
+endif()
+
 file(GLOB modules CONFIGURE_DEPENDS *_test.py)
 foreach(module IN LISTS modules)
   get_filename_component(name ${module} NAME_WE)
@@ -15,5 +20,5 @@ foreach(module IN LISTS modules)
   add_test(NAME cli.${name} COMMAND ${python} -B -m unittest --verbose ${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli.${name} PROPERTIES
-    TIMEOUT 900 ENVIRONMENT "SHARDLAB=$<TARGET_FILE:shardlab>;MPIRUN=${MPIEXEC_EXECUTABLE}")
+    TIMEOUT ${timeout_s} ENVIRONMENT "SHARDLAB=$<TARGET_FILE:shardlab>;MPIRUN=${MPIEXEC_EXECUTABLE}")
 endforeach()
