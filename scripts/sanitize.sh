@@ -19,6 +19,7 @@ fuzz() {
   local found=build-address/fuzz/$1 seeds=("tests/fuzz/corpus/$1")
   case $1 in
     job) seeds+=(configs/scenarios examples tests/samples) ;;
+    script) seeds+=(examples) ;;
     card) seeds+=(configs/cards) ;;
     profile) seeds+=(configs/frameworks) ;;
   esac

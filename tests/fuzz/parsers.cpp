@@ -6,6 +6,8 @@
 
 #include "core/errors.h"
 #include "scenario/card_file.h"
+#include "scenario/import/shell_reader.h"
+#include "scenario/lengths_file.h"
 #include "scenario/load.h"
 #include "scenario/npy.h"
 #include "scenario/safetensors.h"
@@ -52,7 +54,12 @@ void read(const std::string& kind, const std::string& file, std::string_view byt
   if (kind == "job") return static_cast<void>(load_partial_scenario({file}, {}));
   if (kind == "card") return static_cast<void>(load_card(file));
   if (kind == "profile") return static_cast<void>(parse_scenario("model: gpt2", {"plan.framework=" + file}));
-  if (kind == "lengths") return static_cast<void>(parse_scenario("model: gpt2", {"train.lengths=" + file}));
+  // Alone, these take many times more inputs a second than they would in a scenario.
+  if (kind == "script") return static_cast<void>(import::read_shell(bytes, file, {}));
+  if (kind == "lengths") {
+    Names notes;
+    return static_cast<void>(read_lengths(Setting{{.kind = Value::Kind::scalar, .scalar = file}}, notes));
+  }
   if (kind == "npy") return read_every_element(parse_npy(bytes, file));
   if (kind == "safetensors") return read_every_element(open_safetensors_file(file));
   if (kind == "manifest") return read_as_manifest(file + "-checkpoint", bytes);
