@@ -20,5 +20,6 @@ foreach(module IN LISTS modules)
   add_test(NAME cli.${name} COMMAND ${python} -B -m unittest --verbose ${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli.${name} PROPERTIES
-    TIMEOUT ${timeout_s} ENVIRONMENT "SHARDLAB=$<TARGET_FILE:shardlab>;MPIRUN=${MPIEXEC_EXECUTABLE}")
+    TIMEOUT ${timeout_s}
+    ENVIRONMENT "SHARDLAB=$<TARGET_FILE:shardlab>;MPIRUN=${MPIEXEC_EXECUTABLE};SHARDLAB_TEST_TIMEOUT_S=${timeout_s}")
 endforeach()

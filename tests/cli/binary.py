@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SHARDLAB = os.environ.get("SHARDLAB", str(ROOT / "build/shardlab"))
 MPIRUN = [os.environ.get("MPIRUN", "mpirun"), "--oversubscribe", "--allow-run-as-root"]
+TIMEOUT_S = int(os.environ.get("SHARDLAB_TEST_TIMEOUT_S", "900"))  # only to end a hang
 # For a shell that runs `shardlab` by name.
 SHELL_ENVIRONMENT = {**os.environ, "PATH": f"{Path(SHARDLAB).parent}{os.pathsep}{os.environ['PATH']}"}
 
@@ -25,7 +26,7 @@ MEMORY_FIELDS |= {"peak_allocated", "peak_reserved"}
 
 def start(command, **options):
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run(command, text=True, timeout=300, check=False, **options)
+    return subprocess.run(command, text=True, timeout=TIMEOUT_S, check=False, **options)
 
 
 def command_line(*words, ranks=0):
