@@ -10,6 +10,10 @@ if(SHARDLAB_SANITIZE)
   set(timeout_s 3600)
 endif()
 
+# The outside project takes this build's generator, since a host may have no other.
+set(environment SHARDLAB=$<TARGET_FILE:shardlab> MPIRUN=${MPIEXEC_EXECUTABLE} SHARDLAB_TEST_TIMEOUT_S=${timeout_s}
+  CMAKE_GENERATOR=${CMAKE_GENERATOR})
+
 file(GLOB modules CONFIGURE_DEPENDS *_test.py)
 foreach(module IN LISTS modules)
   get_filename_component(name ${module} NAME_WE)
@@ -19,7 +23,5 @@ foreach(module IN LISTS modules)
   endif()
   add_test(NAME cli.${name} COMMAND ${python} -B -m unittest --verbose ${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(cli.${name} PROPERTIES
-    TIMEOUT ${timeout_s}
-    ENVIRONMENT "SHARDLAB=$<TARGET_FILE:shardlab>;MPIRUN=${MPIEXEC_EXECUTABLE};SHARDLAB_TEST_TIMEOUT_S=${timeout_s}")
+  set_tests_properties(cli.${name} PROPERTIES TIMEOUT ${timeout_s} ENVIRONMENT "${environment}")
 endforeach()
