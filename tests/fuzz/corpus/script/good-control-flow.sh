@@ -1,4 +1,5 @@
 #!/bin/bash
+# shellcheck disable=SC2003,SC2006,SC2086,SC2162,SC2219 # written as launch scripts are
 declare -a ARGS=(--seq-length "${SEQ:-4096}" 'a b')
 launch() {
   local n=$(($1 * 2 + ${#ARGS[@]} % 3))
