@@ -8,10 +8,11 @@ find_program(SHARDLAB_DEBIAN_PYTHON python3 HINTS $ENV{CONDA_PREFIX}/bin /usr/bi
 set(timeout_s 900)
 if(SHARDLAB_SANITIZE)
   set(timeout_s 3600)
+  set(sanitizer_environment SHARDLAB_TEST_TIMEOUT_S=1200)
 endif()
 
 # The outside project takes this build's generator, since a host may have no other.
-set(environment SHARDLAB=$<TARGET_FILE:shardlab> MPIRUN=${MPIEXEC_EXECUTABLE} SHARDLAB_TEST_TIMEOUT_S=${timeout_s}
+set(environment SHARDLAB=$<TARGET_FILE:shardlab> MPIRUN=${MPIEXEC_EXECUTABLE} ${sanitizer_environment}
   CMAKE_GENERATOR=${CMAKE_GENERATOR})
 
 file(GLOB modules CONFIGURE_DEPENDS *_test.py)

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SHARDLAB = os.environ.get("SHARDLAB", str(ROOT / "build/shardlab"))
 MPIRUN = [os.environ.get("MPIRUN", "mpirun"), "--oversubscribe", "--allow-run-as-root"]
-TIMEOUT_S = int(os.environ.get("SHARDLAB_TEST_TIMEOUT_S", "900"))  # only to end a hang
+TIMEOUT_S = int(os.environ.get("SHARDLAB_TEST_TIMEOUT_S", "300"))  # only to end a hang
 # For a shell that runs `shardlab` by name.
 SHELL_ENVIRONMENT = {**os.environ, "PATH": f"{Path(SHARDLAB).parent}{os.pathsep}{os.environ['PATH']}"}
 
