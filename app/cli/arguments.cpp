@@ -93,7 +93,8 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
   Arguments arguments;
   for (const po::option& option : tokenize(command, words)) {
     // Boost takes any word for a value, so `--out --rows` would make a folder of that name.
-    if (const Names& typed = option.original_tokens; typed.size() == 2 && typed[1].starts_with("--"))
+    if (const Names& typed = option.original_tokens;
+        typed.size() == 2 && typed[1].starts_with("--") && option.string_key != "ignore")
       refuse("{} needs a value before {}; see `shardlab {} --help`", typed[0], printable(typed[1]), command.name);
     const auto is_named = [&](const auto& known) { return first_name(known.names) == option.string_key; };
     const auto* const flag = std::ranges::find_if(kKeyFlags, is_named);

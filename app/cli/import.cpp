@@ -19,7 +19,7 @@ ExitStatus execute_import(const Arguments& arguments, Processes& /*processes*/) 
   const Scenario scenario = emits ? load_scenario(arguments.operands, arguments.overrides)
                                   : load_partial_scenario(arguments.operands, arguments.overrides);
   if (emits) {
-    print(emit(scenario, emit_format(format->second), arguments.operands, arguments.overrides));
+    print(emit(scenario, emit_format(format->second), arguments.operands, arguments.overrides).text);
   } else {
     print(json ? emitting::written_json(scenario) : emitting::written_yaml(scenario));
   }

@@ -50,6 +50,7 @@ inline constexpr auto kKeyFlags = std::to_array<KeyFlag>({
     {"lr", "RATE", "train.lr", "learning rate"},
     {"seed", "N", "train.seed", "of the initial weights and the built-in language"},
     {"data", "FILE", "train.data", "text, or token ids in .npy", true},
+    {"ignore", "NAME", "ignore", "answer although a file's setting NAME is not modelled; may repeat"},
 });
 
 }  // namespace shardlab::cli

@@ -20,8 +20,9 @@ std::vector<OptionHelp> key_options(Keys keys) {
   std::vector<OptionHelp> options;
   for (const KeyFlag& flag : kKeyFlags) {
     if (keys == Keys::cluster && !std::string_view(flag.key).starts_with("cluster.")) continue;
-    options.push_back(
-        {flag.names, flag.value_name == nullptr ? "" : flag.value_name, fmt::format("{} ({})", flag.help, flag.key)});
+    const bool sets_key = std::string_view(flag.key).find('.') != std::string_view::npos;
+    options.push_back({flag.names, flag.value_name == nullptr ? "" : flag.value_name,
+                       sets_key ? fmt::format("{} ({})", flag.help, flag.key) : flag.help});
   }
   options.push_back({"set", "KEY=VALUE",
                      fmt::format("set any key of the {}; may repeat, and the last wins",

@@ -148,7 +148,7 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   }
   const std::string* format = value_of(arguments, "emit");
   if (format != nullptr && !first.plans.empty())
-    report.emitted = emit(first.plans[0].job.scenario(), emit_format(*format), sources, overrides);
+    report.emitted = emit(first.plans[0].job.scenario(), emit_format(*format), sources, overrides).text;
   if (arguments.switches.contains("json")) {
     print(report::plan_json(report));
   } else {

@@ -167,6 +167,10 @@ static void to_json(Json& json, const GradientStats& stats) {
   json["underflowed_share"] = stats.underflowed_share;
 }
 
+static void to_json(Json& json, const Unmodelled& unmodelled) {
+  json = {{"setting", unmodelled.setting}, {"effect", unmodelled.effect()}, {"ignored", unmodelled.ignored}};
+}
+
 namespace report {
 namespace {
 
@@ -250,6 +254,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["out_of_memory"] = or_null(estimate.out_of_memory);
   json["plan"] = plan_of(scenario);
   json["fine_tuning"] = fine_tuning_of(scenario);
+  json["unmodelled"] = scenario.unmodelled;
   add_assumptions(json, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
   return written(json);
 }
@@ -274,6 +279,7 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["routing"] = or_null(result.routing);
   json["plan"] = plan_of(scenario);
   json["fine_tuning"] = fine_tuning_of(scenario);
+  json["unmodelled"] = scenario.unmodelled;
   add_assumptions(json, scenario.defaults, scenario.notes);
   return written(json);
 }

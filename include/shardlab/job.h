@@ -29,7 +29,8 @@ struct RunOptions {
 /// A checked scenario.
 class Job {
  public:
-  /// `source` is a file, a shipped scenario's name, or empty. Each override is "key=value". Throws InputError.
+  /// `source` is a file, a shipped scenario's name, or empty. Each override is "key=value", and "ignore=NAME" is
+  /// `--ignore NAME`. Throws InputError.
   static Job load(const std::string& source, const std::vector<std::string>& overrides = {});
   /// Merges any mix of scenarios, Hugging Face configs, DeepSpeed configs, launch scripts and Megatron logs.
   static Job load(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {});

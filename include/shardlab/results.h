@@ -122,6 +122,10 @@ struct Estimate {
   std::optional<LoadPhase> load;            ///< only Job::estimate() gives it and the next
   std::optional<RaggedBatches> ragged;      ///< none where every sample has train.seq tokens
   std::vector<Finding> findings;            ///< only from Job::estimate()
+  /// Where the samples' lengths are unknown and train.seq tokens do not fit: the most that do. From Job::estimate().
+  std::optional<std::int64_t> fits_up_to_tokens;
+  std::string framework;     ///< the profile that the figures are of
+  std::string launch_fault;  ///< why that framework cannot launch the plan; empty if it can
 
   /// In whole steps, with no failure and no checkpoint.
   [[nodiscard]] double days_to_train(double tokens) const {

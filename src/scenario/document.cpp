@@ -142,7 +142,8 @@ std::string Value::shown() const {
 }
 
 void Value::reject(std::string_view reason) const {
-  refuse("{}{} {}: {}", place(), path.empty() ? ":" : " =", shown(), reason);
+  throw InputError(fmt::format("{}{} {}: {}", place(), path.empty() ? ":" : " =", shown(), reason),
+                   {origin.starts_with('-') ? "" : origin, line, path});
 }
 
 }  // namespace shardlab

@@ -4,7 +4,6 @@
 #include "scenario/document.h"
 #include "scenario/emit/formats.h"
 #include "scenario/emit/scenario_file.h"
-#include "scenario/import/merge.h"
 
 namespace shardlab {
 namespace {
@@ -32,14 +31,13 @@ std::optional<std::string> emit_fault(const Scenario& scenario, EmitFormat forma
   return fmt::format("the {} format cannot express {}", format_names()[static_cast<std::size_t>(format)], *lacking);
 }
 
-std::string emit(const Scenario& scenario, EmitFormat format, const Names& sources, const Names& overrides) {
+Emitted emit(const Scenario& scenario, EmitFormat format, const Names& sources, const Names& overrides) {
   if (const auto fault = emit_fault(scenario, format)) refuse("{}", *fault);
-  if (format == EmitFormat::scenario) return emitting::planned_yaml(scenario);
-  if (format == EmitFormat::llamafactory) {
-    return emitting::llamafactory_file(scenario, import::llamafactory_options(sources, overrides));
-  }
-  return format == EmitFormat::deepspeed ? emitting::deepspeed_config(scenario)
-                                         : emitting::megatron_script(scenario, format);
+  if (format == EmitFormat::scenario) return {emitting::planned_yaml(scenario)};
+  const emitting::Inputs inputs{sources, overrides};
+  if (format == EmitFormat::llamafactory) return emitting::llamafactory_file(scenario, inputs);
+  return format == EmitFormat::deepspeed ? emitting::deepspeed_config(scenario, inputs)
+                                         : emitting::megatron_script(scenario, format, inputs);
 }
 
 }  // namespace shardlab

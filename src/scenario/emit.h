@@ -21,9 +21,16 @@ std::string profile_of(EmitFormat format);
 /// Why the format cannot express the scenario, if it cannot. It is cheap enough to ask of each plan in a search.
 std::optional<std::string> emit_fault(const Scenario& scenario, EmitFormat format);
 
+struct Emitted {
+  std::string text;
+  std::string original_file;       ///< the user's file that `text` is an edit of; empty for a new one
+  std::string original_text;       ///< of that file, so that the difference can be shown
+  std::vector<std::string> notes;  ///< what the user must know or do before launching it
+};
+
 /// Throws InputError with the fault, if there is one. `sources` and `overrides` are what the scenario was loaded from:
-/// a LLaMA-Factory file among them keeps its other settings.
-std::string emit(const Scenario& scenario, EmitFormat format, const std::vector<std::string>& sources = {},
-                 const std::vector<std::string>& overrides = {});
+/// a file of that format among them is edited, and keeps all but the plan's options.
+Emitted emit(const Scenario& scenario, EmitFormat format, const std::vector<std::string>& sources = {},
+             const std::vector<std::string>& overrides = {});
 
 }  // namespace shardlab

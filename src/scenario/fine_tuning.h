@@ -54,6 +54,7 @@ struct Lengths {
   double mean = 0;
   double deviation = 0;
   int64_t min = 1;
+  bool unknown = false;  ///< with no list and no mean, train.seq is only the most that a sample may have
 };
 
 enum class LoadMode {

@@ -223,6 +223,8 @@ std::vector<Key> sample_keys() {
                          of_distribution(integer(&Lengths::min, 1, kLongestSample)),
                          "A shorter draw is raised to this",
                          {"1"}}),
+      matters_if(never, {"train.lengths_unknown", flag(&Lengths::unknown),
+                         "With no train.lengths, samples may be shorter than train.seq; the verdict says how long"}),
       matters_if(is_ragged,
                  {"train.batching",
                   choice(&Train::batching,

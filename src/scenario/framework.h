@@ -45,6 +45,9 @@ struct FrameworkMemory {
   bool fused_swiglu = true;            ///< whether plan.fuse covers it
   bool regathers_inputs = true;        ///< sequence parallelism gathers a GEMM's input again, in place of saving it
   bool copies_adapter_inputs = false;  ///< each LoRA adapter saves its own copy of its input
+  bool adapter_dropout = false;        ///< each LoRA adapter saves a mask of its input, and the dropped input
+  bool skips_prompt_logits = false;    ///< the head sees only the tokens that carry a loss
+  int64_t update_elements = 0;         ///< ZeRO-3 updates this many parameters at a time; 0 is the card's whole slice
   int64_t workspace_bytes = 0;         ///< that kernel libraries keep in the allocator
   int64_t outside_bytes = 0;           ///< that they keep outside it
 };
@@ -74,6 +77,7 @@ struct Launches {
 
 struct Framework {
   std::string name = "generic";
+  bool is_named = true;  ///< by the user or their files; otherwise it is the one that the job would run under
   FrameworkMemory memory;
   FrameworkTime time;
   Launches launches;

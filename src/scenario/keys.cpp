@@ -158,6 +158,10 @@ std::vector<Key> plan_keys() {
   const Condition full{"plan.recompute: full", [](const Scenario& s) { return s.plan.recompute == Recompute::full; }};
   return {
       {"plan.framework", fields::framework(), "Whose buffers, speeds and defaults to take; see docs/frameworks.md"},
+      matters_if(never, {"plan.software_year",
+                         integer(&Plan::software_year, 2018, 2100),
+                         "The framework's defaults are those of this year",
+                         {"the newest"}}),
       {"plan.micro_batch", integer(&Plan::micro_batch, 1, 1 << 16), "Sequences in a card's forward and backward pass"},
       {"plan.zero", integer(&Plan::zero, 0, 3), "1 shards optimizer state, 2 gradients too, 3 weights too"},
       matters_if(never, {"plan.shard_group",
@@ -192,6 +196,7 @@ std::vector<Key> plan_keys() {
       {"plan.flash", flag(&Plan::flash), "Attention keeps no matrix of scores"},
       {"plan.fuse", flag(&Plan::fuse), "Fused norms, activations and GEMM epilogues"},
       {"plan.fuse_loss", flag(&Plan::fuse_loss), "No fp32 copy of the logits"},
+      {"plan.fuse_update", flag(&Plan::fuse_update), "A fused optimizer, which makes no temporaries"},
       matters_if(has_copies,
                  {"plan.overlap_dp", flag(&Plan::overlap_dp), "Data-parallel collectives run beside compute"}),
   };
@@ -246,6 +251,8 @@ std::vector<Key> precision_keys() {
                [](const Scenario& s) { return s.cluster.card.has_bf16 ? DType::bf16 : DType::fp16; })},
       {"precision.grad_dtype", fields::grad_dtype(),
        "Gradients are accumulated and reduced in this; same follows precision.dtype"},
+      {"precision.master", flag(&Precision::master),
+       "An fp32 copy of the weights takes the updates; without it, gradients and moments are in precision.dtype"},
       {"precision.loss_scale",
        fields::loss_scale(),
        "A number is a fixed scale",

@@ -158,6 +158,7 @@ Scenario resolve(Merged merged, Purpose purpose) {
     scenario = apply_keys(settings, merged.origin, wanted);
   }
   scenario.cluster.ascend = ascend;
+  scenario.unmodelled = merged.unmodelled;
   scenario.framework.name = profile.name;
   scenario.framework.launches = profile.launches;
   const bool changed =

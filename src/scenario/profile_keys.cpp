@@ -82,6 +82,10 @@ std::vector<Key> memory_keys() {
       {"fused_swiglu", flag(&M::fused_swiglu), "plan.fuse covers SwiGLU"},
       {"regathers_inputs", flag(&M::regathers_inputs), "plan.sp gathers a GEMM's input again, in place of saving it"},
       {"copies_adapter_inputs", flag(&M::copies_adapter_inputs), "Each LoRA adapter saves its own copy of its input"},
+      {"adapter_dropout", flag(&M::adapter_dropout), "Each LoRA adapter saves a mask and its dropped input"},
+      {"skips_prompt_logits", flag(&M::skips_prompt_logits), "The head sees only the tokens that carry a loss"},
+      {"update_elements", integer(&M::update_elements, 0, 1'000'000'000'000'000),
+       "ZeRO-3 updates this many parameters at a time; 0 is the card's whole slice"},
       {"workspace_bytes", size(&M::workspace_bytes), "What kernel libraries keep in the allocator"},
       {"outside_bytes", size(&M::outside_bytes), "What they keep outside it"},
   };

@@ -14,6 +14,7 @@
 #include "scenario/model_shape.h"
 #include "scenario/pitfall.h"
 #include "scenario/resilience.h"
+#include "scenario/unmodelled.h"
 
 namespace shardlab {
 
@@ -29,6 +30,7 @@ struct Offload {
 };
 
 struct Plan {
+  std::optional<int> software_year;  ///< unset for the newest
   int micro_batch = 1;
   int zero = 0;
   int64_t bucket_elements = 500'000'000;  ///< a block's parameters travel in buckets of at most this, or one parameter
@@ -40,6 +42,7 @@ struct Plan {
   bool flash = true;
   bool fuse = true;
   bool fuse_loss = false;
+  bool fuse_update = true;
   bool overlap_dp = true;
 
   std::optional<int> shard_group;
@@ -82,6 +85,7 @@ struct LossScale {
 struct Precision {
   DType dtype = DType::bf16;
   DType grad_dtype = DType::fp32;
+  bool master = true;  ///< otherwise the optimizer updates the weights themselves, and its moments are in `dtype`
   LossScale loss_scale;
 };
 
@@ -149,6 +153,7 @@ struct Scenario {
   Recovery recovery;
   std::vector<Strategy> strategies;
   std::vector<AssumedDefault> defaults;
+  std::vector<Unmodelled> unmodelled;
   std::vector<std::string> notes;   ///< what the user's files ask for and we do otherwise, such as dropout
   std::set<std::string> stated;     ///< the keys set in a scenario file, by a flag or by --set: constraints
   std::set<std::string> imported;   ///< the keys that come from another tool's files: a baseline. None is in both

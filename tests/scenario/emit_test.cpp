@@ -18,7 +18,7 @@ std::string rewritten(const std::string& options, const Names& overrides) {
   ScratchFolder folder;
   const Names job = {
       folder.write("job.yaml", "model_name_or_path: Qwen/Qwen2.5-0.5B\ntemplate: qwen\nbf16: true\n" + options)};
-  return emit(load_scenario(job, overrides), EmitFormat::llamafactory, job, overrides);
+  return emit(load_scenario(job, overrides), EmitFormat::llamafactory, job, overrides).text;
 }
 
 TEST(Emit, RefusesWhatMegatronStopsAt) {
@@ -57,7 +57,7 @@ TEST(Emit, RefusesWhatDeepSpeedStopsAt) {
 TEST(Emit, DeepSpeedsLeastScaleIsAtLeastOne) {
   const Scenario job =
       parse_scenario("model: gpt2\n", {"plan.zero=1", "precision.dtype=fp16", "precision.loss_scale.rule=pytorch"});
-  EXPECT_THAT(emit(job, EmitFormat::deepspeed), HasSubstr("\"min_loss_scale\": 1.0"));
+  EXPECT_THAT(emit(job, EmitFormat::deepspeed).text, HasSubstr("\"min_loss_scale\": 1.0"));
 }
 
 TEST(Emit, ALlamaFactoryJobStillLaunchesUnderItsNewPlan) {
@@ -75,8 +75,8 @@ TEST(Emit, ALlamaFactoryJobStillLaunchesUnderItsNewPlan) {
 
 TEST(Emit, LlamaFactoryTrainsOnlyTheModulesThatAreMeant) {
   const auto extra = [](const std::string& model) {
-    return emit(parse_scenario("model: " + model, {"plan.zero=1", "train.freeze=layers 0-3"}),
-                EmitFormat::llamafactory);
+    return emit(parse_scenario("model: " + model, {"plan.zero=1", "train.freeze=layers 0-3"}), EmitFormat::llamafactory)
+        .text;
   };
   EXPECT_THAT(extra("llama-3-8b"), HasSubstr("freeze_extra_modules: embed_tokens,lm_head\n"));
   EXPECT_THAT(extra("llama-3.2-1b"), HasSubstr("freeze_extra_modules: embed_tokens\n"));

@@ -2,6 +2,7 @@
 
 #include "collectives/processes.h"
 #include "scenario/load.h"
+#include "scenario/unmodelled_rules.h"
 #include "training/api/bottleneck.h"
 #include "training/api/likely_error.h"
 #include "training/predict/estimate.h"
@@ -23,6 +24,7 @@ Estimate Job::estimate() const {
   const Program program = compile_with_pitfalls(*scenario_);
   const Links links(program, scenario_->cluster);
   Estimate estimate = estimate_program(*scenario_, program, links);
+  require_sure_verdict(scenario_->unmodelled, estimate.fits, estimate.memory.peak_reserved, estimate.memory.budget);
   estimate.load = estimate_load(*scenario_, program, links);
   estimate.ragged = estimate_raggedness(*scenario_, program, links, estimate.step_s);
   estimate.findings = examine({*scenario_, program, links, estimate});

@@ -72,7 +72,7 @@ std::optional<std::string> deepspeed_fault(const Scenario& scenario) {
   return "fp32 gradients of 16-bit weights under ZeRO-0; raise plan.zero, or set precision.grad_dtype to same";
 }
 
-std::string deepspeed_config(const Scenario& scenario) {
+Emitted deepspeed_config(const Scenario& scenario, const Inputs& /*inputs*/) {
   const Train& train = scenario.train;
   const Precision& precision = scenario.precision;
   Json config = {
@@ -92,7 +92,7 @@ std::string deepspeed_config(const Scenario& scenario) {
                            {"eps", train.eps},
                            {"weight_decay", train.weight_decay}}}};
   config["shardlab"] = remarks_section(scenario);
-  return config.dump(2) + "\n";
+  return {config.dump(2) + "\n"};
 }
 
 std::string trainer_deepspeed_config(const Scenario& scenario) {

@@ -6,19 +6,24 @@
 
 namespace shardlab::emitting {
 
+/// What the scenario was loaded from.
+struct Inputs {
+  Names sources;
+  Names overrides;
+};
+
 std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat format);
-std::string megatron_script(const Scenario& scenario, EmitFormat format);
+Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& inputs);
 
 std::optional<std::string> deepspeed_fault(const Scenario& scenario);
 /// The part of it that holds for PyTorch's DDP too.
 std::optional<std::string> deepspeed_plan_fault(const Plan& plan);
-std::string deepspeed_config(const Scenario& scenario);
+Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs);
 /// With "auto" for what the Trainer's options give.
 std::string trainer_deepspeed_config(const Scenario& scenario);
 
 std::optional<std::string> llamafactory_fault(const Scenario& scenario);
-/// `original` is the options of the LLaMA-Factory job that the scenario came from, if any.
-std::string llamafactory_file(const Scenario& scenario, const std::vector<Value>& original);
+Emitted llamafactory_file(const Scenario& scenario, const Inputs& inputs);
 
 /// In double quotes, which YAML reads too.
 std::string json_text(const std::string& text);

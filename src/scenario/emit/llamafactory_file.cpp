@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "scenario/emit/formats.h"
 #include "scenario/emit/remarks.h"
+#include "scenario/import/merge.h"
 #include "scenario/import/unknown.h"
 #include "scenario/part_names.h"
 
@@ -315,8 +316,12 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
   return std::nullopt;
 }
 
-std::string llamafactory_file(const Scenario& scenario, const std::vector<Value>& original) {
-  return LlamaFactoryWriter(scenario, original).write();
+Emitted llamafactory_file(const Scenario& scenario, const Inputs& inputs) {
+  std::vector<Value> original;
+  for (const import::Source& source : import::read_sources(inputs.sources, inputs.overrides)) {
+    if (source.trainer && source.trainer->tool == import::Tool::llamafactory) original = source.trainer->options;
+  }
+  return {LlamaFactoryWriter(scenario, original).write()};
 }
 
 }  // namespace shardlab::emitting

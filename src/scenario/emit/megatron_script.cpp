@@ -300,8 +300,8 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   return std::nullopt;
 }
 
-std::string megatron_script(const Scenario& scenario, EmitFormat format) {
-  return MegatronWriter(scenario, format).script();
+Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& /*inputs*/) {
+  return {MegatronWriter(scenario, format).script()};
 }
 
 }  // namespace shardlab::emitting

@@ -15,6 +15,11 @@ void Claims::add_remarks(const Value& keys) {
   }
 }
 
+void Claims::leave_out(const Value& source, Difference difference, const std::string& does, double most_share) {
+  if (std::ranges::count(unmodelled, source.path, &Unmodelled::setting) > 0) return;
+  unmodelled.push_back({source.path, difference, does, most_share, {source.origin, source.line}});
+}
+
 void Claims::warn_unmodelled(const std::string& origin, const Names& settings) {
   if (settings.empty()) return;
   notes.push_back(fmt::format("{} sets what affects time or memory and is not modelled: {}", printable(origin),

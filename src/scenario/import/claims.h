@@ -25,6 +25,7 @@ struct Claim {
 struct Claims {
   std::vector<Claim> claims;
   Names notes;
+  std::vector<Unmodelled> unmodelled;
 
   /// `source` with another value, in the same place.
   template <typename T>
@@ -58,6 +59,10 @@ struct Claims {
 
   /// Scenario keys that an emitted file carries beside the framework's own settings. They replace its other claims.
   void add_remarks(const Value& keys);
+
+  /// Records a setting that the emulated job lacks. `source.path` is its name. See Unmodelled for the rest.
+  void leave_out(const Value& source, Difference difference, const std::string& does,
+                 double most_share = kUnboundedShare);
 
   /// One note that lists what the file sets, that affects time or memory, and that we leave out.
   void warn_unmodelled(const std::string& origin, const Names& settings);

@@ -8,11 +8,13 @@
 #include "scenario/import/unknown.h"
 #include "scenario/keys.h"
 #include "scenario/model_source.h"
+#include "scenario/unmodelled_rules.h"
 
 namespace shardlab::import {
 namespace {
 
 constexpr std::string_view kScriptPrefix = "script.";
+constexpr std::string_view kIgnorePrefix = "ignore=";
 
 const Key* key_at(const std::string& path) {
   const auto key = std::ranges::find(scenario_keys(), path, &Key::path);
@@ -60,6 +62,14 @@ bool is_script_variable(const std::string& assignment) {
   return assignment.starts_with(kScriptPrefix) && assignment.find('=') != std::string::npos;
 }
 
+/// What a Trainer job leaves open, unless an option or another file has given it.
+void check_trainer(Merged& merged) {
+  const Setting* model = merged.settings.find("model.from");
+  if (model != nullptr && is_unknown(model->scalar)) ask_for(*model, "model.from");
+}
+
+}  // namespace
+
 std::vector<Source> read_sources(const Names& operands, const Names& overrides) {
   ScriptVariables given;
   for (const std::string& assignment : overrides) {
@@ -77,17 +87,6 @@ std::vector<Source> read_sources(const Names& operands, const Names& overrides) 
   return sources;
 }
 
-/// What a Trainer job leaves open, unless an option or another file has given it.
-void check_trainer(Merged& merged) {
-  const Setting* model = merged.settings.find("model.from");
-  if (model != nullptr && is_unknown(model->scalar)) ask_for(*model, "model.from");
-  if (merged.settings.find("train.lengths") != nullptr || merged.settings.find("train.lengths.mean") != nullptr) return;
-  merged.notes.emplace_back(
-      "the data is not read, so every sample is taken to be train.seq long; train.lengths gives the real lengths");
-}
-
-}  // namespace
-
 Merged merge(const std::vector<Source>& sources, const Names& overrides) {
   Merged merged{.origin = sources.empty() ? "scenario" : sources.front().origin};
   for (const std::string& assignment : overrides) {
@@ -103,8 +102,17 @@ Merged merge(const std::vector<Source>& sources, const Names& overrides) {
   for (const Source& source : sources) {
     if (merged.name.empty()) merged.name = source.name;
     merged.notes.insert(merged.notes.end(), source.claims.notes.begin(), source.claims.notes.end());
+    std::ranges::copy(source.claims.unmodelled, std::back_inserter(merged.unmodelled));
   }
-  for (const std::string& assignment : overrides) merged.settings.add_override(assignment);
+  Names ignored;
+  for (const std::string& assignment : overrides) {
+    if (assignment.starts_with(kIgnorePrefix)) {
+      ignored.push_back(assignment.substr(kIgnorePrefix.size()));
+    } else {
+      merged.settings.add_override(assignment);
+    }
+  }
+  std::ranges::copy(settle_ignored(merged.unmodelled, ignored), std::back_inserter(merged.notes));
   return merged;
 }
 
@@ -125,13 +133,6 @@ Merged merge_files(const Names& operands, const Names& overrides) {
   Merged merged = merge(sources, settings);
   if (has_trainer) check_trainer(merged);
   return merged;
-}
-
-std::vector<Value> llamafactory_options(const Names& operands, const Names& overrides) {
-  for (const Source& source : read_sources(operands, overrides)) {
-    if (source.trainer && source.trainer->tool == Tool::llamafactory) return source.trainer->options;
-  }
-  return {};
 }
 
 void settle_model(Merged& merged, const Settings& shape, const Scenario& described) {

@@ -12,16 +12,17 @@ struct Merged {
   std::string origin;          ///< of the first file
   std::string name;
   Names notes;
+  std::vector<Unmodelled> unmodelled;
   std::set<std::string> defaults;    ///< the keys whose value is only a framework's default
   std::set<std::string> overridden;  ///< the keys that an option sets or clears
 };
 
-/// Reads the operands. An override "script.NAME=value" goes to the scripts. Throws InputError.
+/// An override "script.NAME=value" goes to the scripts. Throws InputError.
+std::vector<Source> read_sources(const Names& operands, const Names& overrides);
+
+/// Reads the operands and merges them. An override "ignore=NAME" accepts that the setting NAME is left out.
 Merged merge_files(const Names& operands, const Names& overrides);
 Merged merge(const std::vector<Source>& sources, const Names& overrides);
-
-/// The options of the LLaMA-Factory job among the operands, as written. Empty if there is none.
-std::vector<Value> llamafactory_options(const Names& operands, const Names& overrides);
 
 /// Where `model.from` describes the model, a script's shape must agree with it, and is then dropped. `described` is
 /// the model without the script.

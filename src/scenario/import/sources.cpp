@@ -11,6 +11,7 @@
 #include "scenario/import/shell_words.h"
 #include "scenario/import/text_file.h"
 #include "scenario/keys.h"
+#include "scenario/unmodelled_rules.h"
 
 namespace shardlab::import {
 namespace {
@@ -58,7 +59,7 @@ Source read_script(const std::string& text, const std::string& origin, const Scr
     refuse("{}: lines {} and {} start different jobs; keep one, or decide the branch with --set script.NAME=VALUE",
            printable(origin), commands.front().line, command.line);
   }
-  Source source{origin, fs::path(origin).stem()};
+  Source source{.origin = origin, .name = fs::path(origin).stem(), .text = text};
   boost::split(source.script_words, text, !(boost::is_alnum() || boost::is_any_of("_")));
   if (has_megatron) {
     source.claims = read_megatron_command(commands.front(), text);
@@ -89,7 +90,8 @@ Source model_source(const fs::path& path) {
 Source read_scenario(const Value& document, const fs::path& folder) {
   Value keys = document;
   std::erase_if(keys.children, [](const Value& entry) {
-    return boost::iequals(entry.key, "imported") || boost::iequals(entry.key, "schema");
+    return boost::iequals(entry.key, "imported") || boost::iequals(entry.key, "schema") ||
+           boost::iequals(entry.key, "unmodelled");
   });
   Settings settings;
   settings.add("", keys, Layer::scenario_file, folder);
@@ -104,6 +106,7 @@ Source read_scenario(const Value& document, const fs::path& folder) {
     }
   }
   Source source{document.origin};
+  if (const Value* list = document.find("unmodelled")) source.claims.unmodelled = read_unmodelled(*list);
   for (auto [key, setting] : settings.all()) {
     if (imported.contains(key) || imported.contains(key.substr(0, key.find('.')))) setting.layer = Layer::imported_file;
     source.claims.claims.push_back({key, setting});
@@ -132,9 +135,10 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
     return read_script(text, operand, given);
   }
   const Value document = parse_document(text, operand);
-  if (is_trainer(document)) return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text)};
+  if (is_trainer(document))
+    return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text), .text = text};
   if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);
-  if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document};
+  if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document, .text = text};
   Source source = read_scenario(document, file.parent_path());
   source.name = file.stem();
   if (source.claims.claims.empty()) source.claims.notes.push_back(fmt::format("{} sets nothing", printable(operand)));

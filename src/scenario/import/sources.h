@@ -15,6 +15,7 @@ struct Source {
   /// These two have no claims yet, since a Trainer job reads the DeepSpeed config that is passed beside it.
   std::optional<TrainerJob> trainer;
   std::optional<Value> deepspeed;
+  std::string text;  ///< of a script, a Trainer job or a DeepSpeed config, as read_text gives it
 };
 
 /// `operand` is a file, a model's folder or a shipped scenario's name.

@@ -1,0 +1,98 @@
+#include "scenario/unmodelled_rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/units.h"
+
+namespace shardlab {
+namespace {
+
+[[noreturn]] void refuse_settings(const std::vector<Unmodelled>& settings, const std::string& consequence) {
+  Names clauses;
+  std::string options;
+  for (const Unmodelled& each : settings) {
+    const Value where{.path = each.setting, .origin = each.place.file, .line = each.place.line};
+    clauses.push_back(fmt::format("{} is not modelled: it {}", where.place(), each.does));
+    options += " --ignore " + printable(each.bare_name());
+  }
+  throw InputError(fmt::format("{}. {}; for the figures without {}, pass{}", fmt::join(clauses, "; "), consequence,
+                               settings.size() == 1 ? "it" : "them", options),
+                   {settings.front().place.file, settings.front().place.line, settings.front().setting});
+}
+
+const std::string& one_line(const Value& value) {
+  if (std::ranges::any_of(value.text(), [](unsigned char letter) { return letter < ' '; })) {
+    value.reject("expected one line of text");
+  }
+  return value.text();
+}
+
+}  // namespace
+
+Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored) {
+  Names names;
+  for (const Unmodelled& each : settings) names.push_back(each.bare_name());
+  Names notes;
+  for (const std::string& name : ignored) {
+    bool is_used = false;
+    for (Unmodelled& each : settings) {
+      if (each.is_named(name)) is_used = each.ignored = true;
+    }
+    if (is_used) continue;
+    notes.push_back(fmt::format("--ignore {} has no effect: {}the files have no setting of that name that is left out",
+                                printable(name), did_you_mean(name, names)));
+  }
+  std::vector<Unmodelled> decisive;
+  std::ranges::copy_if(settings, std::back_inserter(decisive), [](const Unmodelled& each) {
+    return each.difference == Difference::other_job && !each.ignored;
+  });
+  if (!decisive.empty()) refuse_settings(decisive, "An answer would be that of another job");
+  return notes;
+}
+
+std::vector<Unmodelled> could_flip_verdict(const std::vector<Unmodelled>& settings, bool fits, int64_t peak_bytes,
+                                           int64_t budget_bytes) {
+  std::vector<Unmodelled> against;
+  double share = 0;
+  for (const Unmodelled& each : settings) {
+    if (each.ignored || each.difference != (fits ? Difference::more_memory : Difference::less_memory)) continue;
+    against.push_back(each);
+    share += each.most_share;
+  }
+  const int64_t gap_bytes = fits ? budget_bytes - peak_bytes : peak_bytes - budget_bytes;
+  if (share * static_cast<double>(peak_bytes) < static_cast<double>(gap_bytes)) against.clear();
+  return against;
+}
+
+void require_sure_verdict(const std::vector<Unmodelled>& settings, bool fits, int64_t peak_bytes,
+                          int64_t budget_bytes) {
+  const std::vector<Unmodelled> against = could_flip_verdict(settings, fits, peak_bytes, budget_bytes);
+  if (against.empty()) return;
+  const auto gib = [](int64_t bytes) { return static_cast<double>(bytes) / kGiB; };
+  refuse_settings(against,
+                  fmt::format("That may decide whether the job fits, since it otherwise takes {:.1f} of {:.1f} GiB",
+                              gib(peak_bytes), gib(budget_bytes)));
+}
+
+std::vector<Unmodelled> read_unmodelled(const Value& list) {
+  constexpr double kLargestShare = 1000;
+  const Names differences(kDifferenceNames.begin(), kDifferenceNames.end());
+  std::vector<Unmodelled> settings;
+  for (const Value& item : list.items()) {
+    item.allow_only({"setting", "difference", "does", "most_share", "ignored"});
+    const Value* share = item.find("most_share");
+    const Value* ignored = item.find("ignored");
+    settings.push_back({.setting = item.at("setting").text(),
+                        .difference = static_cast<Difference>(item.at("difference").choice(differences)),
+                        .does = one_line(item.at("does")),
+                        .most_share = share == nullptr ? kUnboundedShare : share->number(0, kLargestShare),
+                        .place = {item.origin, item.line},
+                        .ignored = ignored != nullptr && ignored->flag()});
+  }
+  return settings;
+}
+
+}  // namespace shardlab
