@@ -19,7 +19,8 @@ ExitStatus execute_estimate(const Arguments& arguments, Processes& processes) {
                                             : report::estimate_text(job.scenario(), estimate, tokens));
   pictures.write(job.scenario(),
                  [&](const StepPicture& picture) { return report::estimate_page(job.scenario(), estimate, picture); });
-  return !estimate.fits && arguments.switches.contains("require-fit") ? ExitStatus::job_failed : ExitStatus::answered;
+  const bool would_run = estimate.fits && estimate.launch_fault.empty();
+  return !would_run && arguments.switches.contains("require-fit") ? ExitStatus::job_failed : ExitStatus::answered;
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ Command estimate_command() {
                        "shardlab estimate llama2-7b-zero3 --card a100-80g --recompute full",
                        "shardlab estimate --model llama-2-70b --cards 64 --tp 8 --sp --pp 4 --zero 1 --tokens 2T",
                        "shardlab estimate llama2-7b-zero3 --set cluster.hbm=48GiB --require-fit --json"},
-          .switches = {{"require-fit", "exit with status 3 if the job does not fit"}},
+          .switches = {{"require-fit", "exit with status 3 if the job does not fit, or cannot be launched"}},
           .options = {{"tokens", "COUNT", "give the days to train on this many, such as 300B; 1T by default"},
                       kReportOption,
                       kTraceOption},

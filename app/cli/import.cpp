@@ -1,5 +1,7 @@
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
+#include "app/report/emitted_text.h"
+#include "app/report/scenario_text.h"
 #include "core/errors.h"
 #include "scenario/emit.h"
 #include "scenario/emit/scenario_file.h"
@@ -7,6 +9,26 @@
 
 namespace shardlab::cli {
 namespace {
+
+void print_warnings(const Scenario& scenario) {
+  for (const std::string& note : scenario.notes) print(fmt::format("shardlab: warning: {}\n", note), stderr);
+  for (const std::string& sentence : report::unmodelled_sentences(scenario)) {
+    print(fmt::format("shardlab: not modelled: {}\n", sentence), stderr);
+  }
+}
+
+void print_emitted(const Arguments& arguments, EmitFormat format) {
+  Names overrides = arguments.overrides;
+  Scenario scenario = load_scenario(arguments.operands, overrides);
+  if (!scenario.framework.is_named && format != EmitFormat::scenario) {
+    overrides.push_back("plan.framework=" + profile_of(format));
+    scenario = load_scenario(arguments.operands, overrides);
+  }
+  const Emitted emitted = emit(scenario, format, arguments.operands, overrides);
+  print(emitted.text);
+  print_warnings(scenario);
+  print(report::emitted_text(emitted), stderr);
+}
 
 ExitStatus execute_import(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.empty()) {
@@ -16,14 +38,13 @@ ExitStatus execute_import(const Arguments& arguments, Processes& /*processes*/) 
   const auto format = arguments.values.find("emit");
   const bool emits = format != arguments.values.end();
   if (emits && json) refuse("--emit and --json each choose what is printed; keep one");
-  const Scenario scenario = emits ? load_scenario(arguments.operands, arguments.overrides)
-                                  : load_partial_scenario(arguments.operands, arguments.overrides);
   if (emits) {
-    print(emit(scenario, emit_format(format->second), arguments.operands, arguments.overrides).text);
+    print_emitted(arguments, emit_format(format->second));
   } else {
+    const Scenario scenario = load_partial_scenario(arguments.operands, arguments.overrides);
     print(json ? emitting::written_json(scenario) : emitting::written_yaml(scenario));
+    print_warnings(scenario);
   }
-  for (const std::string& note : scenario.notes) print(fmt::format("shardlab: warning: {}\n", note), stderr);
   return ExitStatus::answered;
 }
 

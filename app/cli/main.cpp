@@ -5,6 +5,7 @@
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/help.h"
+#include "app/report/json.h"
 #include "core/errors.h"
 #include "scenario/document.h"
 
@@ -56,7 +57,7 @@ ExitStatus dispatch(const Words& words, Processes& processes) {
 }
 
 /// What the exception being handled means for the user. Nothing if it only echoes another process's failure.
-std::optional<Failure> current_failure() {
+std::optional<Failure> current_failure(InputPlace& place) {
   const auto failure = [](ExitStatus status, const char* message) {
     return Failure{static_cast<int>(status), message};
   };
@@ -65,6 +66,7 @@ std::optional<Failure> current_failure() {
   } catch (const StoppedByPeer&) {
     return std::nullopt;
   } catch (const InputError& error) {
+    place = error.place();
     return failure(ExitStatus::bad_input, error.what());
   } catch (const std::bad_alloc&) {
     return failure(ExitStatus::our_fault, "the host itself, not an emulated card, ran out of memory");
@@ -80,15 +82,20 @@ int exit_status_of(const Words& words) {
   const std::unique_ptr<Processes> processes = spans_processes ? launched_processes() : single_process();
   ExitStatus status = ExitStatus::answered;
   std::optional<Failure> failure;
+  InputPlace place;
   try {
     status = dispatch(words, *processes);
   } catch (const std::exception&) {
-    failure = current_failure();
+    failure = current_failure(place);
   }
   failure = processes->conclude(failure);
   if (!failure) return static_cast<int>(status);
   // Before MPI ends, since mpirun kills the other ranks once one has exited with an error.
-  if (processes->rank() == 0) log_error(failure->message);
+  if (processes->rank() == 0) {
+    log_error(failure->message);
+    // The words are searched, since the fault may be that they do not parse.
+    if (std::ranges::count(words, "--json") > 0) print(report::error_json(failure->message, place));
+  }
   return failure->exit_status;
 }
 

@@ -7,11 +7,13 @@
 #include "app/cli/console.h"
 #include "app/cli/key_flags.h"
 #include "app/cli/pictures.h"
+#include "app/report/emitted_text.h"
 #include "app/report/html/pages.h"
 #include "core/errors.h"
 #include "scenario/document.h"
 #include "scenario/emit.h"
 #include "scenario/load.h"
+#include "scenario/usual_framework.h"
 
 namespace shardlab::cli {
 namespace {
@@ -61,6 +63,13 @@ std::string card_setting(const std::string& card) {
   return std::ranges::find(kKeyFlags, std::string_view("cluster.card"), &KeyFlag::key)->setting(card);
 }
 
+/// A framework that is one vendor's gives way to its counterpart on the other's card.
+void follow_card(const Names& sources, Names& overrides) {
+  const Scenario scenario = load_for_search(sources, overrides);
+  const std::string own = framework_for_card(scenario.framework.name, scenario.cluster.ascend);
+  if (own != scenario.framework.name) overrides.push_back("plan.framework=" + own);
+}
+
 /// The files as they stand. Options that describe the new cluster or its plan are left out.
 PlannedJob job_today(const Arguments& arguments, const std::string& card) {
   if (sources_of(arguments).empty())
@@ -71,6 +80,7 @@ PlannedJob job_today(const Arguments& arguments, const std::string& card) {
     return key.starts_with("cluster") || key.starts_with("plan");
   });
   overrides.push_back(card_setting(card));
+  follow_card(sources_of(arguments), overrides);
   const Job job = Job::load(sources_of(arguments), overrides);
   return {job, job.estimate()};
 }
@@ -94,6 +104,9 @@ std::vector<Names> clusters_of(const Arguments& arguments, const Names& override
   });
   if (clusters.size() > kMostSearches) {
     refuse("--sweep and --compare ask for {} searches; the limit is {}", clusters.size(), kMostSearches);
+  }
+  if (arguments.values.contains("compare")) {
+    for (Names& cluster : clusters) follow_card(sources_of(arguments), cluster);
   }
   return clusters;
 }
@@ -148,12 +161,15 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   }
   const std::string* format = value_of(arguments, "emit");
   if (format != nullptr && !first.plans.empty())
-    report.emitted = emit(first.plans[0].job.scenario(), emit_format(*format), sources, overrides).text;
+    report.emitted = emit(first.plans[0].job.scenario(), emit_format(*format), sources, overrides);
   if (arguments.switches.contains("json")) {
     print(report::plan_json(report));
   } else {
     print(report::plan_text(report), format == nullptr ? stdout : stderr);
-    print(report.emitted.value_or(""));
+    if (report.emitted) {
+      print("\n" + report::emitted_text(*report.emitted), stderr);
+      print(report.emitted->text);
+    }
   }
   pictures.write(report::featured_plan(report).job.scenario(),
                  [&](const StepPicture& picture) { return report::plan_page(report, picture); });

@@ -45,15 +45,28 @@ std::string training_line(const Estimate& estimate, int64_t tokens) {
                    "if nothing fails"});
 }
 
-std::string verdict_line(const Estimate& estimate) {
-  if (estimate.fits) return "Fits. Emulated figures:\n";
-  const std::optional<OutOfMemory>& failure = estimate.out_of_memory;
-  return fmt::format("Does not fit{}. Emulated figures, if {} had no limit:\n",
-                     failure && failure->step == 0 ? ": the job dies before step 1" : "",
-                     failure && failure->on_host ? "memory" : "HBM");
+std::string verdict_lines(const Scenario& scenario, const Estimate& estimate) {
+  std::string figures = "Emulated figures";
+  if (estimate.fits_up_to_tokens) figures += fmt::format(" at {} tokens", scenario.train.seq);
+  if (const auto& failure = estimate.out_of_memory) {
+    figures += fmt::format(", if {} had no limit", failure->on_host ? "memory" : "HBM");
+  }
+  const std::string remark = framework_remark(scenario);
+  return paragraph(fmt::format("{}. {}:", verdict_of(scenario, estimate), figures)) +
+         (remark.empty() ? "" : paragraph(remark, "  framework   "));
 }
 
 }  // namespace
+
+std::string verdict_of(const Scenario& scenario, const Estimate& estimate) {
+  std::string text = estimate.fits ? "Fits" : "Does not fit";
+  if (const auto& tokens = estimate.fits_up_to_tokens) text = fmt::format("Fits up to {} tokens a sample", *tokens);
+  if (estimate.launch_fault.empty()) text += " under " + framework_label(scenario);
+  if (estimate.out_of_memory && estimate.out_of_memory->step == 0) text += ": the job dies before step 1";
+  if (estimate.launch_fault.empty()) return text;
+  return fmt::format("{}, {} {}", text, estimate.fits || estimate.fits_up_to_tokens ? "but" : "and",
+                     estimate.launch_fault);
+}
 
 std::string speed_lines(const Estimate& estimate) {
   const StepParts& time = estimate.time;
@@ -112,7 +125,7 @@ std::string estimate_text(const Scenario& scenario, const Estimate& estimate, in
   std::string text = scenario_text(scenario, estimate);
   for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
   text += defaults_text(defaults_behind_estimate(scenario));
-  text += "\n" + verdict_line(estimate);
+  text += "\n" + verdict_lines(scenario, estimate);
   text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
           traffic_lines(estimate.sent) + load_lines(scenario, estimate);
   text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +

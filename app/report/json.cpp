@@ -6,7 +6,9 @@
 #include "app/report/json_parts.h"
 #include "app/report/scenario_text.h"
 #include "app/report/status.h"
+#include "scenario/emit/scenario_file.h"
 #include "scenario/keys.h"
+#include "scenario/launches.h"
 
 namespace shardlab {
 
@@ -167,7 +169,7 @@ static void to_json(Json& json, const GradientStats& stats) {
   json["underflowed_share"] = stats.underflowed_share;
 }
 
-static void to_json(Json& json, const Unmodelled& unmodelled) {
+void to_json(Json& json, const Unmodelled& unmodelled) {
   json = {{"setting", unmodelled.setting}, {"effect", unmodelled.effect()}, {"ignored", unmodelled.ignored}};
 }
 
@@ -216,6 +218,14 @@ Json fine_tuning_of(const Scenario& scenario) {
   return json;
 }
 
+void add_job(Json& json, const Scenario& scenario) {
+  json["plan"] = plan_of(scenario);
+  json["launch_fault"] = or_null(launch_fault(scenario));
+  json["fine_tuning"] = fine_tuning_of(scenario);
+  json["job"] = Json::parse(emitting::planned_json(scenario));
+  json["unmodelled"] = scenario.unmodelled;
+}
+
 Json cluster_document(const Cluster& cluster) {
   Json json = new_document();
   json["card"] = cluster.card.name;
@@ -238,6 +248,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["parameters"] = estimate.parameters;
   json["trainable_parameters"] = estimate.trainable_parameters;
   json["fits"] = estimate.fits;
+  json["fits_up_to_tokens"] = or_null(estimate.fits_up_to_tokens);
   json["step_s"] = estimate.step_s;
   json["tokens_per_s_per_card"] = estimate.tokens_per_s_per_card;
   json["mfu"] = estimate.mfu;
@@ -252,9 +263,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["training"] = {{"tokens", tokens}, {"days", estimate.days_to_train(static_cast<double>(tokens))}};
   json["likely_error"] = or_null(estimate.likely_error);
   json["out_of_memory"] = or_null(estimate.out_of_memory);
-  json["plan"] = plan_of(scenario);
-  json["fine_tuning"] = fine_tuning_of(scenario);
-  json["unmodelled"] = scenario.unmodelled;
+  add_job(json, scenario);
   add_assumptions(json, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
   return written(json);
 }
@@ -277,9 +286,7 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["out_of_memory"] = or_null(result.out_of_memory);
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
   json["routing"] = or_null(result.routing);
-  json["plan"] = plan_of(scenario);
-  json["fine_tuning"] = fine_tuning_of(scenario);
-  json["unmodelled"] = scenario.unmodelled;
+  add_job(json, scenario);
   add_assumptions(json, scenario.defaults, scenario.notes);
   return written(json);
 }
@@ -311,6 +318,15 @@ std::string link_matrix_json(const Cluster& cluster, const LinkMatrix& matrix) {
     json["legend"][connection.label] = {
         {"meaning", connection.meaning}, {"bytes_per_s", connection.bytes_per_s}, {"latency_s", connection.latency_s}};
   }
+  return written(json);
+}
+
+std::string error_json(const std::string& message, const InputPlace& place) {
+  Json json = new_document();
+  Json& error = json["error"] = {{"message", message}};
+  if (!place.file.empty()) error["file"] = place.file;
+  if (place.line > 0) error["line"] = place.line;
+  if (!place.key.empty()) error["key"] = place.key;
   return written(json);
 }
 

@@ -6,6 +6,7 @@
 #include "app/report/link_matrix.h"
 #include "app/report/presets.h"
 #include "scenario/scenario.h"
+#include "shardlab/errors.h"
 #include "shardlab/results.h"
 
 namespace shardlab::report {
@@ -14,6 +15,7 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
 std::string run_json(const Scenario& scenario, const RunResult& result);
 std::string collective_json(const Cluster& cluster, const CollectiveTable& sweep);
 std::string link_matrix_json(const Cluster& cluster, const LinkMatrix& matrix);
+std::string error_json(const std::string& message, const InputPlace& place);
 std::string presets_json(const std::vector<PresetGroup>& groups);
 
 }  // namespace shardlab::report

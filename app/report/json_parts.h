@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "scenario/unmodelled.h"
 #include "shardlab/results.h"
 
 namespace shardlab {
@@ -13,6 +14,7 @@ void to_json(nlohmann::ordered_json& json, const Miniature& miniature);
 void to_json(nlohmann::ordered_json& json, const RunClock& clock);
 void to_json(nlohmann::ordered_json& json, const StepParts& time);
 void to_json(nlohmann::ordered_json& json, const StepRecord& record);
+void to_json(nlohmann::ordered_json& json, const Unmodelled& unmodelled);
 
 /// A file's name need not be UTF-8, which JSON must be.
 inline std::string compact(const nlohmann::ordered_json& json, int indent = -1) {

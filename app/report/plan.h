@@ -1,6 +1,7 @@
 // What `plan` prints.
 #pragma once
 
+#include "scenario/emit.h"
 #include "shardlab/search.h"
 
 namespace shardlab::report {
@@ -9,13 +10,16 @@ struct PlanReport {
   std::vector<SearchResult> searches;  ///< one for each card and count
   std::optional<PlannedJob> today;     ///< the job on the card that it comes from
   bool fewest_cards = false;
-  std::optional<std::string> emitted;
+  std::optional<Emitted> emitted;
 };
 
 std::string plan_text(const PlanReport& report);
 std::string plan_json(const PlanReport& report);
 
-/// "tp 8 sp, pp 4, dp 2, ZeRO-1, micro-batch 1"
+/// For a job that does not fit as it is emulated: "Does not fit", or as much as is sure.
+std::string misfit_of(const PlannedJob& planned);
+
+/// "mindspeed: tp 8 sp, pp 4, dp 2, ZeRO-1, micro-batch 1"
 std::string plan_summary(const Scenario& scenario);
 
 /// Why the second plan is slower than the first, as a sentence.

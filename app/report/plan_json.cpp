@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/report/emitted_text.h"
 #include "app/report/json.h"
 #include "app/report/json_parts.h"
 #include "app/report/plan.h"
 #include "app/report/scenario_text.h"
+#include "scenario/emit/scenario_file.h"
 
 namespace shardlab::report {
 namespace {
@@ -16,16 +18,24 @@ Json entry_of(const PlannedJob& planned) {
   const Json estimate = Json::parse(estimate_json(scenario, planned.estimate));
   return {{"card", scenario.cluster.card.name},
           {"cards", scenario.cluster.cards},
+          {"framework", scenario.framework.name},
           {"plan", estimate["plan"]},
           {"estimate", estimate}};
 }
 
 Json entry_or_null(const std::optional<PlannedJob>& planned) { return planned ? entry_of(*planned) : Json(); }
 
+/// The winner's, or else the nearest miss's.
+Json job_of(const SearchResult& result) {
+  const std::optional<PlannedJob> best = result.plans.empty() ? result.nearest_miss : result.plans.front();
+  return best ? Json::parse(emitting::planned_json(best->job.scenario())) : Json();
+}
+
 Json search_of(const SearchResult& result) {
   const Scenario& request = result.request.scenario();
   Json json = {{"card", request.cluster.card.name},
                {"cards", request.cluster.cards},
+               {"frameworks", result.frameworks},
                {"considered", result.considered},
                {"evaluated", result.evaluated},
                {"held", result.held},
@@ -42,6 +52,8 @@ Json search_of(const SearchResult& result) {
   json["baseline"] = entry_or_null(result.baseline);
   json["nearest_miss"] = entry_or_null(result.nearest_miss);
   json["obstacle"] = result.obstacle.empty() ? Json() : Json(result.obstacle);
+  json["job"] = job_of(result);
+  json["unmodelled"] = request.unmodelled;
   json["notes"] = notes_on_estimate(request);
   return json;
 }
@@ -60,6 +72,8 @@ Json comparison_of(const std::vector<SearchResult>& searches) {
   Json json = {{"considered", considered}, {"evaluated", evaluated}, {"plans", Json::array()}};
   for (const PlannedJob& winner : winners) json["plans"].push_back(entry_of(winner));
   for (const SearchResult& result : searches) json["searches"].push_back(search_of(result));
+  json["job"] = winners.empty() ? json["searches"][0]["job"] : json["plans"][0]["estimate"]["job"];
+  json["unmodelled"] = json["searches"][0]["unmodelled"];
   return json;
 }
 
@@ -69,7 +83,9 @@ std::string plan_json(const PlanReport& report) {
   Json json = {{"schema", 1}};
   json.update(report.searches.size() == 1 ? search_of(report.searches[0]) : comparison_of(report.searches));
   json["today"] = entry_or_null(report.today);
-  json["emitted"] = report.emitted ? Json(*report.emitted) : Json();
+  json["emitted"] = report.emitted ? Json(report.emitted->text) : Json();
+  json["emitted_difference"] = report.emitted ? Json(difference_text(*report.emitted)) : Json();
+  json["emitted_notes"] = report.emitted ? report.emitted->notes : std::vector<std::string>();
   return written(json);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 #include <sstream>
 
 #include "app/report/estimate_text.h"
@@ -10,11 +11,12 @@
 #include "app/report/scenario_text.h"
 #include "core/units.h"
 #include "scenario/document.h"
+#include "scenario/unmodelled_rules.h"
 
 namespace shardlab::report {
 namespace {
 
-/// What sets the plan apart, each item but the last ending in a comma.
+/// What sets the plan apart, after its framework. Each item but the last ends in a comma.
 Names plan_items(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Names items;
@@ -43,6 +45,7 @@ Names plan_items(const Scenario& scenario) {
   if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
     items.push_back("offload " + offload);
   for (std::size_t i = 0; i + 1 < items.size(); ++i) items[i] += ",";
+  items.insert(items.begin(), framework_label(scenario) + ":");
   return items;
 }
 
@@ -95,7 +98,7 @@ Line cluster_line(const std::string& label, const PlannedJob& planned) {
              format_seconds(estimate.step_s), fmt::format("{:.0f}", estimate.tokens_per_s_per_card),
              percent(estimate.mfu), gib(estimate.memory.peak_reserved)},
             plan_items(planned.job.scenario())};
-  if (!estimate.fits) line.words.insert(line.words.begin(), "DOES NOT FIT:");
+  if (!estimate.fits) line.words.insert(line.words.begin(), misfit_of(planned) + ".");
   return line;
 }
 
@@ -103,10 +106,24 @@ std::string cluster_table(const std::vector<Line>& lines) {
   return plan_table({"", "cards", "step", "tok/s/card", "MFU", "GiB"}, lines, "llrrrr");
 }
 
-std::string request_text(const SearchResult& result, bool with_cluster) {
+/// Those of all the searches, as in "mindspeed or deepspeed".
+std::string frameworks_text(std::span<const SearchResult> searches) {
+  Names names;
+  for (const SearchResult& result : searches) {
+    const Scenario& request = result.request.scenario();
+    for (const std::string& name : request.framework.is_named ? Names{framework_label(request)} : result.frameworks) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  return one_of(names);
+}
+
+std::string request_text(std::span<const SearchResult> searches) {
+  const SearchResult& result = searches.front();
+  const bool with_cluster = searches.size() == 1;
   const Scenario& request = result.request.scenario();
   std::string text = printable(request.model.name) + (with_cluster ? " on " + cluster_text(request.cluster) : "\n");
-  text += labelled("job", {printable(request.framework.name), std::string(name_of(request.precision.dtype)),
+  text += labelled("job", {frameworks_text(searches), std::string(name_of(request.precision.dtype)),
                            fmt::format("sequences of {}", counted(request.train.seq, "token"))});
   text += trained_parts_lines(request) + samples_lines(request.train);
   if (with_cluster) text += labelled("batch", {counted(request.train.global_batch, "sequence")});
@@ -118,7 +135,10 @@ std::string request_text(const SearchResult& result, bool with_cluster) {
   if (!held.empty()) text += labelled("held", held);
   text += labelled("margin", {fmt::format("{:g}% of each card's HBM budget stays unreserved", 100 * result.margin)});
   for (const std::string& note : notes_on_estimate(request)) text += paragraph(note, "  note        ");
-  return text + (with_cluster ? defaults_text(defaults_behind_estimate(request)) : "");
+  if (request.framework.is_named && !framework_remark(request).empty()) {
+    text += paragraph(framework_remark(request), "  framework   ");
+  }
+  return text + unmodelled_lines(request) + (with_cluster ? defaults_text(defaults_behind_estimate(request)) : "");
 }
 
 std::string ranking_text(const SearchResult& result) {
@@ -147,7 +167,7 @@ std::string ranking_text(const SearchResult& result) {
   if (const auto& baseline = result.baseline) {
     text += paragraph(baseline->estimate.fits ? fmt::format("The winner is {:.2f} times as fast as the imported plan.",
                                                             baseline->estimate.step_s / winner.step_s)
-                                              : "The imported plan does not fit these cards.",
+                                              : misfit_of(*baseline) + ".",
                       "  as is       ");
   }
   return text;
@@ -173,6 +193,7 @@ std::string miss_text(const SearchResult& result) {
   std::string text = "\nNo plan fits. The nearest miss, in emulated figures:\n" +
                      wrapped("  plan        ", plan_items(scenario)) + memory_lines(memory) +
                      host_memory_lines(scenario.cluster, memory);
+  if (result.nearest_miss->estimate.fits_up_to_tokens) text += labelled("samples", {misfit_of(*result.nearest_miss)});
   if (memory.peak_reserved > allowed) {
     text += labelled("short by", {format_bytes(memory.peak_reserved - allowed) + " a card, with the margin"});
   }
@@ -215,7 +236,7 @@ std::string comparison_text(const PlanReport& report) {
       reasons += paragraph(fmt::format("On {}, {}.", cards, result.obstacle), "  ");
     }
   }
-  return request_text(report.searches[0], false) +
+  return request_text(report.searches) +
          paragraph(fmt::format("{} sequences{}", fmt::join(batches, ", "),
                                batches.size() > 1 ? ", growing with the cards; --global-batch fixes it" : ""),
                    "  batch       ") +
@@ -224,6 +245,16 @@ std::string comparison_text(const PlanReport& report) {
 }
 
 }  // namespace
+
+std::string misfit_of(const PlannedJob& planned) {
+  if (const auto& tokens = planned.estimate.fits_up_to_tokens)
+    return fmt::format("Fits up to {} tokens a sample", *tokens);
+  Names savers;
+  for (const Unmodelled& each : could_flip_verdict(planned.job.scenario(), planned.estimate)) {
+    savers.push_back(printable(each.setting));
+  }
+  return savers.empty() ? "Does not fit" : fmt::format("May or may not fit, since {} is not modelled", one_of(savers));
+}
 
 std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fmt::join(plan_items(scenario), " ")); }
 
@@ -251,7 +282,7 @@ std::string why_slower(const Estimate& winner, const Estimate& other) {
 std::string plan_text(const PlanReport& report) {
   if (report.searches.size() > 1) return comparison_text(report);
   const SearchResult& result = report.searches.front();
-  std::string text = request_text(result, true);
+  std::string text = request_text(report.searches);
   if (report.fewest_cards && !result.plans.empty()) {
     text += fmt::format("\nThe fewest cards that fit: {}.\n", result.request.scenario().cluster.cards);
   }

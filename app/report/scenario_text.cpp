@@ -42,7 +42,8 @@ Names plan_items(const Scenario& scenario) {
     items.push_back("offload " + offload);
   items.push_back(
       fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype)));
-  if (scenario.framework.name != "generic") items.push_back("under " + printable(scenario.framework.name));
+  if (!scenario.precision.master) items.emplace_back("no master weights");
+  items.push_back("under " + framework_label(scenario));
   return items;
 }
 
@@ -69,6 +70,33 @@ Names axis_items(const Scenario& scenario) {
 
 std::string value_of(const Scenario& scenario, const std::string& key) {
   return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
+}
+
+std::string framework_label(const Scenario& scenario) {
+  const std::string& name = scenario.framework.name;
+  return printable(name) + (name == Framework().name ? " (ideal)" : "");
+}
+
+std::string framework_remark(const Scenario& scenario) {
+  const Framework& framework = scenario.framework;
+  if (framework.name == Framework().name) {
+    return "generic is an ideal framework: a real one is slower, and needs more memory. --framework names one.";
+  }
+  if (framework.is_named) return "";
+  return fmt::format("None is named, so it is {}, the usual one for this job on this card. --framework names another.",
+                     framework.name);
+}
+
+Names unmodelled_sentences(const Scenario& scenario) {
+  Names sentences;
+  for (const Unmodelled& each : scenario.unmodelled) sentences.push_back(printable(each.setting) + " " + each.effect());
+  return sentences;
+}
+
+std::string unmodelled_lines(const Scenario& scenario) {
+  std::string text;
+  for (const std::string& sentence : unmodelled_sentences(scenario)) text += paragraph(sentence, "  unmodelled  ");
+  return text;
 }
 
 std::string cluster_text(const Cluster& cluster) {
@@ -107,7 +135,7 @@ std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
   for (const Pitfall& pitfall : scenario.pitfalls) pitfalls.emplace_back(name_of(pitfall.kind));
   if (!pitfalls.empty()) text += labelled("pitfalls", pitfalls);
   for (const std::string& note : scenario.notes) text += labelled("note", {note});
-  return text;
+  return text + unmodelled_lines(scenario);
 }
 
 Names healthy_step_notes(const Scenario& scenario) {

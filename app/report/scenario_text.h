@@ -27,4 +27,13 @@ std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario);
 /// Grouped by the scenario's sections.
 std::string defaults_text(const std::vector<AssumedDefault>& defaults);
 
+/// "mindspeed", or "generic (ideal)".
+std::string framework_label(const Scenario& scenario);
+/// A sentence on a framework that the user did not name, or on the ideal one. Empty for any other.
+std::string framework_remark(const Scenario& scenario);
+
+/// Each setting that the figures leave out, with the direction of the error.
+std::vector<std::string> unmodelled_sentences(const Scenario& scenario);
+std::string unmodelled_lines(const Scenario& scenario);
+
 }  // namespace shardlab::report

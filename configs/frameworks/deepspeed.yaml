@@ -27,9 +27,12 @@ defaults:
   precision.grad_dtype: same
   precision.loss_scale.rule: deepspeed
 launches:
+  axes: [tp, cp]                    # AutoTP and Ulysses; a pipeline or experts take other model code
   cp_styles: [ulysses]
-  schedules: [1f1b]
   recompute: [full]
+  offload: [optimizer, weights]
+  options: [flash, fuse_loss]
+  precision: []
   refuses:
-    - [pp, zero-2]
-    - [pp, zero-3]
+    - [tp, zero-3]                  # assumed
+    - [offload-optimizer, zero-0]

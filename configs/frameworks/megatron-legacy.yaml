@@ -35,3 +35,4 @@ launches:
   schedules: [1f1b, interleaved]
   offload: []
   options: [sp, recompute_layers, recompute_interval, flash]
+  precision: []

@@ -29,4 +29,6 @@ defaults:
 launches:
   zero: [0, 1]
   schedules: [1f1b, interleaved]
-  offload: [optimizer, activations]
+  offload: [optimizer]
+  options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
+  precision: []

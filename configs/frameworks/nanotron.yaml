@@ -34,3 +34,4 @@ launches:
   schedules: [1f1b, gpipe]
   recompute: [full]
   offload: []
+  precision: []

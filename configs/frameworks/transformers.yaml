@@ -10,9 +10,11 @@ time:
 defaults:
   load.weights: card                # LLaMA-Factory's and ms-swift's device_map; not under ZeRO-3
 launches:
-  axes: [tp, cp]                    # DeepSpeed's AutoTP and Ulysses
-  offload: [optimizer, weights]
-  options: [flash, fuse_loss]
+  precision: [no_master]
   refuses:
     - [tp, zero-3]                  # assumed
     - [tp, lora]                    # assumed
+    - [offload-optimizer, zero-0]
+    - [no_master, zero-1]           # DeepSpeed keeps a master copy
+    - [no_master, zero-2]
+    - [no_master, zero-3]

@@ -4,6 +4,7 @@ cluster:
   card: ascend-910b3
   cards: 8
 plan:
+  framework: mindspeed
   zero: 1
   micro_batch: 4
 precision:

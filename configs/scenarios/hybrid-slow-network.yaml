@@ -5,6 +5,7 @@ cluster:
   cards: 32
   network_per_node: 100 Gb/s
 plan:
+  framework: fsdp
   zero: 3
   shard_group: 8
 train:

@@ -4,6 +4,7 @@ cluster:
   card: ascend-910b3
   cards: 8
 plan:
+  framework: mindspeed
   pp: 4
   stage_layers: [6, 8, 8, 6]  # the first also holds the tower, and the last the head
   zero: 1

@@ -4,6 +4,7 @@ cluster:
   card: ascend-910b3
   cards: 32
 plan:
+  framework: mindspeed
   tp: 4
   sp: true
   cp: 8

@@ -4,6 +4,7 @@ cluster:
   card: ascend-910b3
   cards: 32
 plan:
+  framework: mindspeed
   ep: 8
   pp: 4
   zero: 1

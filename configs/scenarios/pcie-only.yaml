@@ -5,6 +5,7 @@ cluster:
   cards: 8
   card_links: false
 plan:
+  framework: mindspeed
   tp: 8
   sp: true
   micro_batch: 2

@@ -4,6 +4,7 @@ cluster:
   card: ascend-910b3
   cards: 8
 plan:
+  framework: mindformers
   zero: 3
   micro_batch: 2
   recompute: full

@@ -11,6 +11,7 @@ cluster:
   card: ascend-910b3
   cards: 8
 plan:
+  framework: deepspeed
   zero: 2
 train:
   steps: 50

@@ -4,6 +4,7 @@ cluster:
   card: ascend-910b3
   cards: 16
 plan:
+  framework: mindspeed
   tp: 8
   sp: true
   zero: 1

@@ -21,13 +21,14 @@ struct PlannedJob {
 };
 
 struct SearchResult {
-  Job request;                    ///< as it was loaded; its own plan need not be valid
-  std::vector<std::string> held;  ///< the keys that were not searched
+  Job request;                          ///< as it was loaded; its own plan need not be valid
+  std::vector<std::string> held;        ///< the keys that were not searched
+  std::vector<std::string> frameworks;  ///< that were searched: the one that is named, or else the job's usual ones
   double margin = 0;
   std::int64_t considered = 0;  ///< plans that were given bounds
   std::int64_t evaluated = 0;   ///< those of them that were compiled
 
-  std::vector<PlannedJob> plans;           ///< fastest first, each the best of its layout
+  std::vector<PlannedJob> plans;           ///< fastest first, each the best of its layout and framework
   std::vector<PlannedJob> front;           ///< from the winner on, each slower and smaller than the one before
   std::optional<PlannedJob> baseline;      ///< the imported plan, where there is one and it is valid on these cards
   std::optional<PlannedJob> nearest_miss;  ///< where nothing fits

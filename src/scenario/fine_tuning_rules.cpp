@@ -217,7 +217,7 @@ void note_idle_keys(Scenario& scenario, const Settings& written) {
   const auto& listed = train.lengths.listed;
   const bool is_ragged = train.is_ragged();
   constexpr std::string_view kEven = "every sample is train.seq long; set train.lengths";
-  note_if(!is_ragged && train.batching != Batching::pad, "train.batching", kEven);
+  note_if(is_stated("train.batching") && !is_ragged && train.batching != Batching::pad, "train.batching", kEven);
   if (is_stated("train.pad_multiple")) {
     note_if(!is_ragged, "train.pad_multiple", kEven);
     note_if(is_ragged && train.batching != Batching::pad, "train.pad_multiple", "train.batching is not pad");

@@ -80,6 +80,8 @@ std::string scenario_json_schema() {
   }
   entry_at(root, "imported")["description"] =
       "The keys and sections that `shardlab import` took from another tool's file";
+  entry_at(root, "unmodelled")["description"] = "The settings of those files that the figures leave out";
+  entry_at(root, "schema")["const"] = 1;
   for (const char* path : {"model", "model.from"}) entry_at(root, path)["examples"] = shipped_names("models");
   entry_at(root, "cluster.card")["examples"] = shipped_names("cards");
   entry_at(root, "plan.framework")["examples"] = shipped_names("frameworks");

@@ -9,53 +9,61 @@ namespace shardlab {
 namespace {
 
 struct Feature {
-  std::string list;              ///< of `launches` that names it
-  std::string name;              ///< in that list
-  std::string word;              ///< in `refuses`
-  std::string text;              ///< in a note
-  bool (*used_by)(const Plan&);  ///< null for LoRA, which is no part of a plan
+  std::string list;  ///< of `launches` that names it
+  std::string name;  ///< in that list
+  std::string word;  ///< in `refuses`
+  std::string text;  ///< in a note
+  bool (*used_by)(const Scenario&);
 };
 
 /// A feature's row is its bit in a FeatureSet.
 const std::vector<Feature>& features() {
-  using P = const Plan&;
+  using J = const Scenario&;
   using S = PipelineSchedule;
   static const std::vector<Feature> all = {
-      {"zero", "0", "zero-0", "ZeRO-0", [](P p) { return p.zero == 0; }},
-      {"zero", "1", "zero-1", "ZeRO-1", [](P p) { return p.zero == 1; }},
-      {"zero", "2", "zero-2", "ZeRO-2", [](P p) { return p.zero == 2; }},
-      {"zero", "3", "zero-3", "ZeRO-3", [](P p) { return p.zero == 3; }},
-      {"axes", "tp", "tp", "tensor parallelism", [](P p) { return p.tp > 1; }},
-      {"axes", "cp", "cp", "context parallelism", [](P p) { return p.cp > 1; }},
-      {"axes", "ep", "ep", "expert parallelism", [](P p) { return p.ep > 1; }},
-      {"axes", "pp", "pp", "a pipeline", [](P p) { return p.pp > 1; }},
-      {"cp_styles", "ring", "ring", "ring attention", [](P p) { return p.cp > 1 && p.cp_style == ContextStyle::ring; }},
+      {"zero", "0", "zero-0", "ZeRO-0", [](J job) { return job.plan.zero == 0; }},
+      {"zero", "1", "zero-1", "ZeRO-1", [](J job) { return job.plan.zero == 1; }},
+      {"zero", "2", "zero-2", "ZeRO-2", [](J job) { return job.plan.zero == 2; }},
+      {"zero", "3", "zero-3", "ZeRO-3", [](J job) { return job.plan.zero == 3; }},
+      {"axes", "tp", "tp", "tensor parallelism", [](J job) { return job.plan.tp > 1; }},
+      {"axes", "cp", "cp", "context parallelism", [](J job) { return job.plan.cp > 1; }},
+      {"axes", "ep", "ep", "expert parallelism", [](J job) { return job.plan.ep > 1; }},
+      {"axes", "pp", "pp", "a pipeline", [](J job) { return job.plan.pp > 1; }},
+      {"cp_styles", "ring", "ring", "ring attention",
+       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::ring; }},
       {"cp_styles", "ulysses", "ulysses", "Ulysses attention",
-       [](P p) { return p.cp > 1 && p.cp_style == ContextStyle::ulysses; }},
-      {"schedules", "1f1b", "1f1b", "the 1F1B schedule", [](P p) { return p.pp > 1 && p.schedule == S::one_f_one_b; }},
-      {"schedules", "interleaved", "interleaved", "an interleaved schedule", [](P p) { return p.vpp > 1; }},
-      {"schedules", "gpipe", "gpipe", "the GPipe schedule", [](P p) { return p.pp > 1 && p.schedule == S::gpipe; }},
+       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::ulysses; }},
+      {"schedules", "1f1b", "1f1b", "the 1F1B schedule",
+       [](J job) { return job.plan.pp > 1 && job.plan.schedule == S::one_f_one_b; }},
+      {"schedules", "interleaved", "interleaved", "an interleaved schedule", [](J job) { return job.plan.vpp > 1; }},
+      {"schedules", "gpipe", "gpipe", "the GPipe schedule",
+       [](J job) { return job.plan.pp > 1 && job.plan.schedule == S::gpipe; }},
       {"schedules", "zero-bubble", "zero-bubble", "the zero-bubble schedule",
-       [](P p) { return p.pp > 1 && p.schedule == S::zero_bubble; }},
+       [](J job) { return job.plan.pp > 1 && job.plan.schedule == S::zero_bubble; }},
       {"recompute", "selective", "selective", "selective recompute",
-       [](P p) { return p.recompute == Recompute::selective; }},
-      {"recompute", "full", "full", "full recompute", [](P p) { return p.recompute == Recompute::full; }},
-      {"offload", "optimizer", "offload-optimizer", "optimizer offload", [](P p) { return p.offload.optimizer; }},
-      {"offload", "weights", "offload-weights", "weight offload", [](P p) { return p.offload.weights; }},
+       [](J job) { return job.plan.recompute == Recompute::selective; }},
+      {"recompute", "full", "full", "full recompute", [](J job) { return job.plan.recompute == Recompute::full; }},
+      {"offload", "optimizer", "offload-optimizer", "optimizer offload",
+       [](J job) { return job.plan.offload.optimizer; }},
+      {"offload", "weights", "offload-weights", "weight offload", [](J job) { return job.plan.offload.weights; }},
       {"offload", "activations", "offload-activations", "activation offload",
-       [](P p) { return p.offload.activations; }},
-      {"options", "sp", "sp", "sequence parallelism", [](P p) { return p.sp && p.tp > 1; }},
+       [](J job) { return job.plan.offload.activations; }},
+      {"options", "sp", "sp", "sequence parallelism", [](J job) { return job.plan.sp && job.plan.tp > 1; }},
       {"options", "overlap_tp", "overlap_tp", "overlapped tensor collectives",
-       [](P p) { return p.overlap_tp && p.tp > 1; }},
-      {"options", "shard_group", "shard_group", "hybrid sharding", [](P p) { return p.shard_group.has_value(); }},
-      {"options", "stage_layers", "stage_layers", "chosen stage sizes", [](P p) { return !p.stage_layers.empty(); }},
+       [](J job) { return job.plan.overlap_tp && job.plan.tp > 1; }},
+      {"options", "shard_group", "shard_group", "hybrid sharding",
+       [](J job) { return job.plan.shard_group.has_value(); }},
+      {"options", "stage_layers", "stage_layers", "chosen stage sizes",
+       [](J job) { return !job.plan.stage_layers.empty(); }},
       {"options", "recompute_layers", "recompute_layers", "recompute of only some layers",
-       [](P p) { return p.recompute_layers.has_value(); }},
+       [](J job) { return job.plan.recompute_layers.has_value(); }},
       {"options", "recompute_interval", "recompute_interval", "recompute of several layers at a time",
-       [](P p) { return p.recompute_interval > 1; }},
-      {"options", "flash", "flash", "flash attention", [](P p) { return p.flash; }},
-      {"options", "fuse_loss", "fuse_loss", "a fused loss", [](P p) { return p.fuse_loss; }},
-      {"methods", "lora", "lora", "LoRA", nullptr},
+       [](J job) { return job.plan.recompute_interval > 1; }},
+      {"options", "flash", "flash", "flash attention", [](J job) { return job.plan.flash; }},
+      {"options", "fuse_loss", "fuse_loss", "a fused loss", [](J job) { return job.plan.fuse_loss; }},
+      {"methods", "lora", "lora", "LoRA", [](J job) { return job.train.lora.has_value(); }},
+      {"precision", "no_master", "no_master", "16-bit training without master weights",
+       [](J job) { return !job.precision.master && job.precision.dtype != DType::fp32; }},
   };
   return all;
 }
@@ -88,27 +96,38 @@ FeatureSet named_in(const Value& list, const FeatureSet& among, std::string Feat
 
 }  // namespace
 
-std::optional<std::string> launch_fault(const Scenario& scenario) {
-  const Launches& launches = scenario.framework.launches;
-  const FeatureSet used = features_where([&](const Feature& feature) {
-    return feature.used_by == nullptr ? scenario.train.lora.has_value() : feature.used_by(scenario.plan);
-  });
-  const auto cannot = [&](const std::string& what) {
-    return fmt::format("{} cannot launch {}", printable(scenario.framework.name), what);
-  };
-  if (const FeatureSet lacking = used & launches.lacks; lacking.any()) {
-    return cannot(one_of(column(lacking, &Feature::text)));
-  }
+std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches) {
+  const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario); });
+  if (const FeatureSet lacking = used & launches.lacks; lacking.any()) return one_of(column(lacking, &Feature::text));
   for (const FeatureSet& refused : launches.refuses) {
-    if ((used & refused) == refused) return cannot(boost::join(column(refused, &Feature::text), " with "));
+    if ((used & refused) == refused) return boost::join(column(refused, &Feature::text), " with ");
+  }
+  // torch_npu's NPUAllocatorConfig.cpp stops at this pair, whatever runs above it.
+  const Cluster& cluster = scenario.cluster;
+  if (cluster.ascend && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib) {
+    return "expandable segments with max_split_size_mb on Ascend";
   }
   return std::nullopt;
 }
 
+std::optional<std::string> launch_fault(const Scenario& scenario) {
+  const std::optional<std::string> obstacle = launch_obstacle(scenario, scenario.framework.launches);
+  if (!obstacle) return std::nullopt;
+  return fmt::format("{} cannot launch {}", printable(scenario.framework.name), *obstacle);
+}
+
+bool adds_no_launch_fault(const Scenario& original, const Scenario& changed) {
+  const std::optional<std::string> fault = launch_fault(changed);
+  return !fault || fault == launch_fault(original);
+}
+
+bool loading_follows_zero(const Scenario& scenario) {
+  return scenario.imported.contains("load.weights") ||
+         (!scenario.stated.contains("load.weights") && scenario.framework.name == "transformers");
+}
+
 LoadMode load_mode_under(const Scenario& scenario, const Plan& plan) {
-  const bool follows = scenario.imported.contains("load.weights") ||
-                       (!scenario.stated.contains("load.weights") && scenario.framework.name == "transformers");
-  if (!follows || (plan.zero == 3) == (scenario.plan.zero == 3)) return scenario.load.weights;
+  if (!loading_follows_zero(scenario) || (plan.zero == 3) == (scenario.plan.zero == 3)) return scenario.load.weights;
   return plan.zero == 3 ? LoadMode::sharded : LoadMode::card;
 }
 

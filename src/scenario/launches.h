@@ -1,4 +1,4 @@
-// The plans that a real framework can launch. Nothing is refused for it: an estimate carries a note.
+// The plans that a real framework can launch. Another is still estimated, and its verdict says so.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,16 @@ namespace shardlab {
 /// Why the scenario's framework cannot launch its plan. Cheap enough to ask of every plan in a search.
 std::optional<std::string> launch_fault(const Scenario& scenario);
 
-/// How the job would load under another plan. Under the Trainer that follows the ZeRO stage, unless it is stated.
+/// What the job asks for that a framework with these `launches` cannot do, such as "ZeRO-3".
+std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches);
+
+/// Whether the framework can launch `changed`, or else could not launch `original` for the very same reason.
+bool adds_no_launch_fault(const Scenario& original, const Scenario& changed);
+
+/// Whether the way that the job loads follows its ZeRO stage, as it does under the Trainer unless it is stated.
+bool loading_follows_zero(const Scenario& scenario);
+
+/// How the job would load under another plan.
 LoadMode load_mode_under(const Scenario& scenario, const Plan& plan);
 
 /// A profile's `launches` section. Each list that it has replaces that list of `inherited`.

@@ -14,6 +14,8 @@
 #include "scenario/plan_rules.h"
 #include "scenario/profile_file.h"
 #include "scenario/rules.h"
+#include "scenario/sequences.h"
+#include "scenario/usual_framework.h"
 #include "scenario/written.h"
 
 namespace shardlab {
@@ -114,9 +116,8 @@ ModelSource add_model(Merged& merged) {
 void follow_card(Merged& merged, bool ascend) {
   Settings& settings = merged.settings;
   const Setting* framework = settings.find("plan.framework");
-  if (is_imported(framework) && framework->scalar.starts_with(ascend ? "megatron" : "mindspeed") &&
-      !boost::contains(framework->scalar, ".")) {
-    const std::string profile = ascend ? "mindspeed" : "megatron";
+  if (const std::string profile = is_imported(framework) ? framework_for_card(framework->scalar, ascend) : "";
+      !profile.empty() && profile != framework->scalar) {
     merged.notes.push_back(fmt::format("on {} card this {} job takes the {} profile; --framework chooses another",
                                        ascend ? "an Ascend" : "this", framework->scalar, profile));
     settings.put("plan.framework", {import::Claims::with_text(*framework, profile), Layer::imported_file});
@@ -135,6 +136,24 @@ Scenario with_plain_plan(Scenario scenario) {
   return scenario;
 }
 
+/// Sets plan.framework as a default. The keys that the choice rests on are the user's, and no profile's.
+void choose_framework(Merged& merged, bool ascend, bool (*wanted)(const Key&)) {
+  Settings probed = merged.settings;
+  Scenario probe = apply_keys(probed, merged.origin, wanted);
+  probe.cluster.ascend = ascend;
+  merged.settings.put("plan.framework",
+                      {{.kind = Value::Kind::scalar, .scalar = usual_framework(probe)}, Layer::profile_file});
+}
+
+/// HCCL moves a collective through its buffer piece by piece, at a cost that its guide warns of and does not give.
+void list_small_hccl_buffer(Scenario& scenario) {
+  constexpr int kDefaultMib = 200;
+  constexpr const char* kKey = "cluster.hccl_buffer_mib";
+  std::erase_if(scenario.unmodelled, [](const Unmodelled& each) { return each.setting == kKey; });
+  if (scenario.cluster.hccl_buffer_mib.value_or(kDefaultMib) >= kDefaultMib) return;
+  scenario.unmodelled.push_back({kKey, Difference::slower, "cuts large collectives into more pieces than by default"});
+}
+
 enum class Purpose { job, search, printing };
 
 Scenario resolve(Merged merged, Purpose purpose) {
@@ -145,13 +164,14 @@ Scenario resolve(Merged merged, Purpose purpose) {
   const std::optional<Setting> framework = named == nullptr ? std::nullopt : std::optional(*named);
   const bool ascend = is_on_ascend(settings);
   follow_card(merged, ascend);
-  const Profile profile = read_profile(settings);
-  settings.fall_back_on(profile.settings);
-
   const bool has_model = purpose != Purpose::printing || std::ranges::any_of(settings.all(), [](const auto& entry) {
                            return entry.first.starts_with("model.");
                          });
   const auto wanted = has_model ? +[](const Key&) { return true; } : +[](const Key& key) { return !is_model_key(key); };
+  if (!framework) choose_framework(merged, ascend, wanted);
+  const Profile profile = read_profile(settings);
+  settings.fall_back_on(profile.settings);
+
   Scenario scenario = apply_keys(settings, merged.origin, wanted);
   if (!merged.derived.empty()) {
     import::settle_derived(merged, scenario);
@@ -159,7 +179,9 @@ Scenario resolve(Merged merged, Purpose purpose) {
   }
   scenario.cluster.ascend = ascend;
   scenario.unmodelled = merged.unmodelled;
+  list_small_hccl_buffer(scenario);
   scenario.framework.name = profile.name;
+  scenario.framework.is_named = framework.has_value();
   scenario.framework.launches = profile.launches;
   const bool changed =
       settings.find("model.from") != nullptr && check_model_changes(scenario, settings, source, merged.origin);
@@ -188,6 +210,10 @@ Scenario resolve(Merged merged, Purpose purpose) {
   if (const auto fault = launch_fault(scenario))
     scenario.notes.push_back(*fault + "; this is what it would do if it could");
   settle_fine_tuning(scenario, settings);
+  if (has_unknown_lengths(scenario.train)) {
+    scenario.notes.emplace_back(
+        "the data is not read, so every sample is taken to be train.seq long; train.lengths gives the real lengths");
+  }
   scenario.defaults = defaults_relied_on(scenario, settings);
   if (framework) settings.put("plan.framework", *framework);
   record_written(scenario, settings, merged.defaults);
@@ -244,6 +270,15 @@ void validate(const Scenario& scenario) {
     key.set(scratch, {{.kind = Value::Kind::scalar, .scalar = value, .path = key.path, .origin = "scenario"}});
   }
   check_rules(scenario, {});
+}
+
+bool is_valid(const Scenario& scenario) {
+  try {
+    validate(scenario);
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
 }
 
 }  // namespace shardlab

@@ -29,5 +29,6 @@ Cluster load_cluster(const std::string& source, const std::vector<std::string>& 
 
 /// Checks the rules between keys again, for a scenario that code has changed. Throws InputError.
 void validate(const Scenario& scenario);
+bool is_valid(const Scenario& scenario);
 
 }  // namespace shardlab

@@ -31,6 +31,11 @@ class Sequences {
 /// Null where every sequence is one whole sample with no mask. A sample always has a token after its images.
 std::shared_ptr<const Sequences> make_sequences(const Scenario& scenario);
 
+/// Whether train.seq only bounds a sequence: the samples' lengths are unknown, and nothing fills a short one up.
+inline bool has_unknown_lengths(const Train& train) {
+  return train.lengths.unknown && !train.is_ragged() && train.batching == Batching::pad;
+}
+
 /// The lengths of the scenario's samples before they are cut, drawn if need be.
 std::vector<SampleLength> sample_lengths(const Train& train);
 

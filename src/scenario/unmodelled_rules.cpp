@@ -53,28 +53,35 @@ Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored) {
   return notes;
 }
 
-std::vector<Unmodelled> could_flip_verdict(const std::vector<Unmodelled>& settings, bool fits, int64_t peak_bytes,
-                                           int64_t budget_bytes) {
+bool may_sway_verdict(const Scenario& scenario) {
+  return std::ranges::any_of(scenario.unmodelled, [](const Unmodelled& each) {
+    return !each.ignored && (each.difference == Difference::less_memory || each.difference == Difference::more_memory);
+  });
+}
+
+std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate) {
+  const Difference flips = estimate.fits ? Difference::more_memory : Difference::less_memory;
   std::vector<Unmodelled> against;
   double share = 0;
-  for (const Unmodelled& each : settings) {
-    if (each.ignored || each.difference != (fits ? Difference::more_memory : Difference::less_memory)) continue;
+  for (const Unmodelled& each : scenario.unmodelled) {
+    if (each.ignored || each.difference != flips) continue;
     against.push_back(each);
     share += each.most_share;
   }
-  const int64_t gap_bytes = fits ? budget_bytes - peak_bytes : peak_bytes - budget_bytes;
-  if (share * static_cast<double>(peak_bytes) < static_cast<double>(gap_bytes)) against.clear();
+  const MemoryBytes& memory = estimate.memory;
+  // What does not fit may reserve far more on a card with no limit than it would need to.
+  const int64_t gap_bytes =
+      estimate.fits ? memory.budget - memory.peak_reserved : memory.peak_allocated - memory.budget;
+  if (share * static_cast<double>(memory.peak_reserved) < static_cast<double>(gap_bytes)) against.clear();
   return against;
 }
 
-void require_sure_verdict(const std::vector<Unmodelled>& settings, bool fits, int64_t peak_bytes,
-                          int64_t budget_bytes) {
-  const std::vector<Unmodelled> against = could_flip_verdict(settings, fits, peak_bytes, budget_bytes);
-  if (against.empty()) return;
-  const auto gib = [](int64_t bytes) { return static_cast<double>(bytes) / kGiB; };
+void require_sure_verdict(const Scenario& scenario, const Estimate& estimate) {
+  const std::vector<Unmodelled> against = could_flip_verdict(scenario, estimate);
+  if (against.empty() || estimate.fits_up_to_tokens) return;
   refuse_settings(against,
-                  fmt::format("That may decide whether the job fits, since it otherwise takes {:.1f} of {:.1f} GiB",
-                              gib(peak_bytes), gib(budget_bytes)));
+                  fmt::format("That may decide whether the job fits, since it otherwise takes {} of {}",
+                              format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget)));
 }
 
 std::vector<Unmodelled> read_unmodelled(const Value& list) {

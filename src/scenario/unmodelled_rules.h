@@ -2,7 +2,8 @@
 #pragma once
 
 #include "scenario/document.h"
-#include "scenario/unmodelled.h"
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
 
 namespace shardlab {
 
@@ -10,12 +11,14 @@ namespace shardlab {
 /// name that matches none.
 Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored);
 
-/// The settings, not ignored, that could together carry the peak across the budget.
-std::vector<Unmodelled> could_flip_verdict(const std::vector<Unmodelled>& settings, bool fits, int64_t peak_bytes,
-                                           int64_t budget_bytes);
+/// Whether any setting that is not ignored changes the memory.
+bool may_sway_verdict(const Scenario& scenario);
 
-/// Refuses the job if there are any such.
-void require_sure_verdict(const std::vector<Unmodelled>& settings, bool fits, int64_t peak_bytes, int64_t budget_bytes);
+/// Those of them that could together carry the peak across the budget.
+std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
+
+/// Refuses the job if there are any such. "Fits up to N tokens" holds whatever else saves memory.
+void require_sure_verdict(const Scenario& scenario, const Estimate& estimate);
 
 /// The `unmodelled` list of a printed scenario.
 std::vector<Unmodelled> read_unmodelled(const Value& list);

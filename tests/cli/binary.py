@@ -83,7 +83,10 @@ class BinaryTest(unittest.TestCase):
 
     def assert_one_error(self, done, *fragments, status=2):
         self.assertEqual(done.returncode, status, done.stderr)
-        self.assertFalse(done.stdout)
+        if "--json" in done.args:
+            self.assertEqual(list(json.loads(done.stdout)), ["schema", "error"])
+        else:
+            self.assertFalse(done.stdout)
         self.assertEqual(done.stderr.count("shardlab: error:"), 1, done.stderr)
         for fragment in fragments:
             self.assertIn(fragment, done.stderr)

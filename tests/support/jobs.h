@@ -26,6 +26,7 @@ inline std::string describe(const Settings& settings) {
 inline Scenario tiny_job(const Settings& settings = {}) {
   return parse_scenario(R"(
 model: {arch: llama, layers: 3, hidden: 24, ffn: 44, heads: 4, kv_heads: 2, head_dim: 6, vocab: 67, init_std: 0.2}
+plan: {framework: generic}
 precision: {dtype: fp32}
 train: {steps: 3, seq: 12, global_batch: 16, lr: 0.01}
 )",
@@ -40,6 +41,8 @@ inline Settings tiny_tower(const std::string& family) {
   return family == "qwen" ? tower + Settings{"model.vision.window=4", "model.vision.full_every=2"} : tower;
 }
 
-inline Scenario llama_7b_job(const Settings& settings = {}) { return parse_scenario("model: llama-2-7b", settings); }
+inline Scenario llama_7b_job(const Settings& settings = {}) {
+  return parse_scenario("{model: llama-2-7b, plan: {framework: generic}}", settings);
+}
 
 }  // namespace shardlab::testing

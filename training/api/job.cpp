@@ -3,8 +3,7 @@
 #include "collectives/processes.h"
 #include "scenario/load.h"
 #include "scenario/unmodelled_rules.h"
-#include "training/api/bottleneck.h"
-#include "training/api/likely_error.h"
+#include "training/api/describe.h"
 #include "training/predict/estimate.h"
 #include "training/predict/findings/findings.h"
 #include "training/resilience/pitfalls/rewrites.h"
@@ -24,20 +23,19 @@ Estimate Job::estimate() const {
   const Program program = compile_with_pitfalls(*scenario_);
   const Links links(program, scenario_->cluster);
   Estimate estimate = estimate_program(*scenario_, program, links);
-  require_sure_verdict(scenario_->unmodelled, estimate.fits, estimate.memory.peak_reserved, estimate.memory.budget);
+  describe_estimate(*scenario_, program, links, estimate);
+  require_sure_verdict(*scenario_, estimate);
   estimate.load = estimate_load(*scenario_, program, links);
-  estimate.ragged = estimate_raggedness(*scenario_, program, links, estimate.step_s);
   estimate.findings = examine({*scenario_, program, links, estimate});
   if (estimate.out_of_memory) {
     estimate.out_of_memory->remedies = remedies_despite_pitfalls(*scenario_);
     std::ranges::copy(examine(*estimate.out_of_memory), std::back_inserter(estimate.findings));
   }
-  estimate.bottleneck = describe_bottleneck(program, scenario_->cluster, estimate);
-  estimate.likely_error = likely_error(*scenario_);
   return estimate;
 }
 
 RunResult Job::run(const RunOptions& options) const {
+  if (may_sway_verdict(*scenario_)) std::ignore = estimate();  // which refuses a verdict that could be wrong
   if (options.processes != nullptr) return run_steps(*scenario_, *options.processes, options);
   return run_steps(*scenario_, *single_process(), options);
 }

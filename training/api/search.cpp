@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <span>
 
 #include "core/errors.h"
 #include "scenario/document.h"
 #include "scenario/launches.h"
 #include "scenario/load.h"
 #include "scenario/plan_rules.h"
-#include "training/api/bottleneck.h"
-#include "training/api/likely_error.h"
+#include "scenario/unmodelled_rules.h"
+#include "scenario/usual_framework.h"
+#include "training/api/describe.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/search/planner.h"
@@ -55,11 +57,7 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
 
 PlannedJob described(Scenario scenario, Estimate estimate) {
   const Program program = compile(scenario);
-  if (scenario.train.is_ragged()) {
-    estimate.ragged = estimate_raggedness(scenario, program, Links(program, scenario.cluster), estimate.step_s);
-  }
-  estimate.bottleneck = describe_bottleneck(program, scenario.cluster, estimate);
-  estimate.likely_error = likely_error(scenario);
+  describe_estimate(scenario, program, Links(program, scenario.cluster), estimate);
   return {Job::of(std::make_shared<const Scenario>(std::move(scenario))), std::move(estimate)};
 }
 
@@ -90,7 +88,9 @@ std::vector<search::Found> fastest_plans(search::Planner& planner, search::Query
   return query.offloading ? planner.fastest(query) : found;
 }
 
-std::vector<search::Found> front_of(search::Planner& planner, search::Query query, std::vector<search::Found> found) {
+/// `found`, and the fastest plans under ever less memory.
+std::vector<search::Found> with_smaller_plans(search::Planner& planner, search::Query query,
+                                              std::vector<search::Found> found) {
   query.count = 1;
   int64_t allocated_bytes = found.front().estimate.memory.peak_allocated;
   for (int point = 0; point < kFrontSearches; ++point) {
@@ -99,15 +99,32 @@ std::vector<search::Found> front_of(search::Planner& planner, search::Query quer
     if (smaller.empty()) break;
     allocated_bytes = found.emplace_back(smaller.front()).estimate.memory.peak_allocated;
   }
-  std::ranges::stable_sort(found.begin() + 1, found.end(), {},
-                           [](const search::Found& each) { return each.estimate.step_s; });
-  std::vector<search::Found> front;
-  for (search::Found& each : found) {
+  return found;
+}
+
+bool is_faster(const PlannedJob& first, const PlannedJob& second) {
+  return first.estimate.step_s < second.estimate.step_s;
+}
+
+/// Those of `plans` that no other beats on both time and memory.
+std::vector<PlannedJob> front_among(std::vector<PlannedJob> plans) {
+  std::ranges::stable_sort(plans, is_faster);
+  std::vector<PlannedJob> front;
+  for (PlannedJob& each : plans) {
     if (front.empty() || each.estimate.memory.peak_reserved < front.back().estimate.memory.peak_reserved) {
       front.push_back(std::move(each));
     }
   }
   return front;
+}
+
+/// A plan must also leave room for what the settings that are not modelled may add.
+double margin_for(const Scenario& scenario, double margin) {
+  double share = 0;
+  for (const Unmodelled& each : scenario.unmodelled) {
+    if (each.difference == Difference::more_memory && !each.ignored) share += each.most_share;
+  }
+  return std::isfinite(share) ? std::max(margin, share / (1 + share)) : margin;
 }
 
 /// Blames a frame if there is one, since the plainest plan may be wrong only in what the search would have set.
@@ -120,15 +137,17 @@ std::string why_none_is_valid(const search::Space& space) {
   return space.obstacle_to(scenario).value_or("the keys that are set rule each other out");
 }
 
-SearchResult search_loaded(const Scenario& loaded, const SearchOptions& options, bool explains_miss) {
-  if (!(options.margin >= 0 && options.margin < 1)) refuse("the margin must be at least 0% and less than 100%");
-  if (options.plans < 1) refuse("a search must list at least one plan");
+/// Under the scenario's one framework. Its `front` is only the candidates for one.
+SearchResult search_framework(const Scenario& loaded, const SearchOptions& options, bool explains_miss) {
+  const double margin = margin_for(loaded, options.margin);
   const search::Space space(without_its_plan(loaded), held_keys(loaded, options),
                             options.format.empty() ? std::nullopt : std::optional(emit_format(options.format)));
-  search::Planner planner(space, options.margin, options.threads);
+  search::Planner planner(space, margin, options.threads);
   const auto planned = [&](const search::Found& found) { return described(space.with(found.plan), found.estimate); };
 
-  SearchResult result{.request = Job::of(std::make_shared<const Scenario>(space.scenario())), .margin = options.margin};
+  SearchResult result{.request = Job::of(std::make_shared<const Scenario>(space.scenario())),
+                      .frameworks = {loaded.framework.name},
+                      .margin = margin};
   std::ranges::copy_if(search::searched_keys(), std::back_inserter(result.held),
                        [&](const std::string& key) { return space.holds(key); });
   search::Query query{.count = options.plans};
@@ -136,20 +155,78 @@ SearchResult search_loaded(const Scenario& loaded, const SearchOptions& options,
   result.baseline = baseline_of(loaded);
   // An imported plan may lie outside the space, and must not lose to a slower one.
   if (const auto& baseline = result.baseline;
-      baseline && !space.obstacle_to(loaded) && search::leaves_margin(baseline->estimate, options.margin) &&
+      baseline && !space.obstacle_to(loaded) && search::leaves_margin(baseline->estimate, margin) &&
       (found.empty() || baseline->estimate.step_s < found.front().estimate.step_s)) {
     found.insert(found.begin(), {loaded.plan, baseline->estimate});
     if (std::ssize(found) > options.plans) found.pop_back();
   }
   std::ranges::transform(found, std::back_inserter(result.plans), planned);
   if (!found.empty() && options.trade_off) {
-    std::ranges::transform(front_of(planner, query, found), std::back_inserter(result.front), planned);
+    result.front = result.plans;
+    const std::vector<search::Found> all = with_smaller_plans(planner, query, found);
+    std::ranges::transform(std::span(all).subspan(found.size()), std::back_inserter(result.front), planned);
   } else if (found.empty() && explains_miss) {
     if (const auto smallest = planner.smallest()) result.nearest_miss = planned(*smallest);
     if (!result.nearest_miss) result.obstacle = why_none_is_valid(space);
   }
   result.considered = planner.considered();
   result.evaluated = planner.evaluated();
+  return result;
+}
+
+/// Takes in the search under another framework.
+void add_search(SearchResult& total, SearchResult more, std::size_t most_plans) {
+  if (!more.plans.empty() && (total.plans.empty() || is_faster(more.plans[0], total.plans[0]))) {
+    total.request = more.request;
+  }
+  total.frameworks.push_back(more.frameworks.front());
+  total.considered += more.considered;
+  total.evaluated += more.evaluated;
+  std::ranges::move(more.front, std::back_inserter(total.front));
+  std::ranges::move(more.plans, std::back_inserter(total.plans));
+  std::ranges::stable_sort(total.plans, is_faster);
+  while (total.plans.size() > most_plans) total.plans.pop_back();
+  const auto peak_of = [](const std::optional<PlannedJob>& miss) {
+    return miss ? miss->estimate.memory.peak_reserved : std::numeric_limits<int64_t>::max();
+  };
+  if (peak_of(more.nearest_miss) < peak_of(total.nearest_miss)) total.nearest_miss = more.nearest_miss;
+  if (!total.plans.empty()) total.nearest_miss.reset();
+  if (more.obstacle.empty()) total.obstacle.clear();
+}
+
+/// Under each framework that the job could run under, for one that names none.
+SearchResult search_usual_frameworks(const Scenario& loaded, const Names& sources, const Names& overrides,
+                                     const SearchOptions& options, bool explains_miss) {
+  const auto search_under = [&](const std::string& framework) {
+    Names named = overrides;
+    named.push_back("plan.framework=" + framework);
+    Scenario scenario = load_for_search(sources, named);
+    scenario.framework.is_named = false;
+    return search_framework(scenario, options, explains_miss);
+  };
+  const Names usual = usual_frameworks(loaded);
+  SearchResult total = search_under(usual.front());
+  for (const std::string& framework : std::span(usual).subspan(1)) {
+    add_search(total, search_under(framework), options.plans);
+  }
+  for (const std::string& framework : fallback_frameworks(loaded)) {
+    if (total.plans.empty() && !total.nearest_miss) add_search(total, search_under(framework), options.plans);
+  }
+  total.baseline = baseline_of(loaded);
+  return total;
+}
+
+SearchResult search_files(const Names& sources, const Names& overrides, const SearchOptions& options,
+                          bool explains_miss) {
+  if (!(options.margin >= 0 && options.margin < 1)) refuse("the margin must be at least 0% and less than 100%");
+  if (options.plans < 1) refuse("a search must list at least one plan");
+  const Scenario loaded = load_for_search(sources, overrides);
+  SearchResult result = loaded.framework.is_named
+                            ? search_framework(loaded, options, explains_miss)
+                            : search_usual_frameworks(loaded, sources, overrides, options, explains_miss);
+  result.front = front_among(std::move(result.front));
+  for (const PlannedJob& planned : result.plans) require_sure_verdict(loaded, planned.estimate);
+  if (result.nearest_miss) require_sure_verdict(loaded, result.nearest_miss->estimate);
   return result;
 }
 
@@ -166,7 +243,7 @@ bool SearchResult::ties(const PlannedJob& plan) const {
 
 SearchResult search_plans(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,
                           const SearchOptions& options) {
-  return search_loaded(load_for_search(sources, overrides), options, true);
+  return search_files(sources, overrides, options, true);
 }
 
 SearchResult search_fewest_cards(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,
@@ -174,26 +251,26 @@ SearchResult search_fewest_cards(const std::vector<std::string>& sources, const 
   const auto on = [&](int cards) {
     std::vector<std::string> changed = overrides;
     changed.push_back(fmt::format("cluster.cards={}", cards));
-    return load_for_search(sources, changed);
+    return changed;
   };
   SearchOptions quick = options;
   quick.plans = 1;
   quick.trade_off = false;
-  const auto fits = [&](int cards) { return !search_loaded(on(cards), quick, false).plans.empty(); };
+  const auto fits = [&](int cards) { return !search_files(sources, on(cards), quick, false).plans.empty(); };
 
-  const int node = on(kMostCardsTried).cluster.cards_per_node;
+  const int node = load_for_search(sources, on(kMostCardsTried)).cluster.cards_per_node;
   for (int cards = 1; cards <= node; ++cards) {
-    if (fits(cards)) return search_loaded(on(cards), options, true);
+    if (fits(cards)) return search_files(sources, on(cards), options, true);
   }
   int last_valid = node;
   // Divisibility makes fit come and go, so there is no bisecting: each doubling is walked in even strides.
   for (int nodes = 2, stride = 1; nodes * node <= kMostCardsTried; nodes += stride) {
-    const SearchResult result = search_loaded(on(nodes * node), quick, false);
-    if (!result.plans.empty()) return search_loaded(on(nodes * node), options, true);
+    const SearchResult result = search_files(sources, on(nodes * node), quick, false);
+    if (!result.plans.empty()) return search_files(sources, on(nodes * node), options, true);
     if (result.considered > 0) last_valid = nodes * node;
     if (nodes == 2 * kCountsBetweenDoublings * stride) stride *= 2;
   }
-  return search_loaded(on(last_valid), options, true);
+  return search_files(sources, on(last_valid), options, true);
 }
 
 }  // namespace shardlab

@@ -5,8 +5,9 @@
 
 namespace shardlab {
 
-/// Changes under which a job that runs out of memory fits, each one compiled and replayed. They keep the model and the
-/// sequence, touch as few keys as will do, and come fastest first. More cards are the last resort.
+/// Changes under which a job that runs out of memory fits, each one compiled and replayed. The job's framework can
+/// launch them. They keep the model and the sequence, touch as few keys as will do, and come fastest first. More cards
+/// are the last resort.
 std::vector<Remedy> find_remedies(const Scenario& scenario);
 
 }  // namespace shardlab

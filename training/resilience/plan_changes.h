@@ -1,4 +1,4 @@
-// The policies that change a job's scenario. All keep the global batch.
+// The policies that change a job's scenario. All keep the global batch, and stay within what the framework can launch.
 #pragma once
 
 #include "scenario/scenario.h"

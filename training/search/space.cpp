@@ -6,6 +6,7 @@
 #include "scenario/launches.h"
 #include "scenario/plan_layers.h"
 #include "scenario/plan_rules.h"
+#include "scenario/usual_framework.h"
 
 namespace shardlab::search {
 namespace {
@@ -88,6 +89,9 @@ int complexity(const Plan& plan) {
 std::optional<std::string> Space::obstacle_to(const Scenario& scenario) const {
   if (const auto fault = plan_fault(scenario)) return fault->reason;
   if (auto fault = launch_fault(scenario)) return fault;
+  if (const Framework& own = scenario.framework; !own.is_named && usual_framework(scenario) != own.name) {
+    return "this plan would run under " + usual_framework(scenario);
+  }
   return format_ ? emit_fault(scenario, *format_) : std::nullopt;
 }
 

@@ -45,7 +45,7 @@ class Space {
   /// The keys in `held` keep the scenario's values. With a format, only the plans that it can express count.
   Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFormat> format = {});
 
-  /// Why the plan is invalid, or cannot be launched.
+  /// Why the plan is invalid, or cannot be launched. Where no framework is named, a plan belongs to its usual one.
   [[nodiscard]] std::optional<std::string> obstacle_to(const Scenario& scenario) const;
 
   /// With every key that is not held at its plainest.

@@ -1,6 +1,7 @@
 // The pages of one job: estimated, or run.
 #include <fmt/core.h>
 
+#include "app/report/estimate_text.h"
 #include "app/report/html/pages.h"
 #include "app/report/html/step_sections.h"
 #include "app/report/html/training_charts.h"
@@ -23,6 +24,11 @@ void add_findings(Page& page, const std::vector<Finding>& findings) {
   std::vector<Row> rows = {{"Finding", ""}};
   for (const Finding& finding : findings) rows.push_back({finding.kind, finding.message});
   page.table(rows, "ll");
+}
+
+void add_plan(Page& page, const Scenario& scenario) {
+  page.paragraph(fmt::format("The plan: {}. {}", plan_summary(scenario), framework_remark(scenario)));
+  for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
 }
 
 std::string failure_sentence(const RunResult& result) {
@@ -59,12 +65,13 @@ void add_run_verdict(Page& page, const Scenario& scenario, const Estimate& estim
 
 std::string estimate_page(const Scenario& scenario, const Estimate& estimate, const StepPicture& picture) {
   Page page("shardlab estimate", subject_of(scenario));
-  page.verdict(estimate.fits ? Tone::good : Tone::bad,
-               estimate.fits ? fmt::format("It fits, and a step takes {}.", format_seconds(estimate.step_s))
-                             : "It does not fit.",
+  const Tone tone = estimate.fits ? Tone::good : estimate.fits_up_to_tokens ? Tone::neutral : Tone::bad;
+  page.verdict(estimate.launch_fault.empty() ? tone : Tone::bad,
+               fmt::format("{}.{}", verdict_of(scenario, estimate),
+                           estimate.fits ? fmt::format(" A step takes {}.", format_seconds(estimate.step_s)) : ""),
                bottleneck_of(estimate));
   page.headlines(estimate_headlines(estimate));
-  page.paragraph("The plan: " + plan_summary(scenario) + ".");
+  add_plan(page, scenario);
   add_findings(page, estimate.findings);
   if (estimate.out_of_memory) add_failure(page, *estimate.out_of_memory, true);
   add_step_sections(page, scenario, picture);
@@ -85,7 +92,7 @@ std::string run_page(const Scenario& scenario, const Estimate& estimate, const S
   if (result.clock.total_s > 0)
     headlines.push_back({percent(result.clock.goodput()), "goodput over " + long_duration(result.clock.total_s)});
   page.headlines(headlines);
-  page.paragraph("The plan: " + plan_summary(scenario) + ".");
+  add_plan(page, scenario);
   add_findings(page, result.findings);
   if (result.out_of_memory) add_failure(page, *result.out_of_memory, tried_remedies(scenario, *result.out_of_memory));
   add_training_sections(page, scenario, result);

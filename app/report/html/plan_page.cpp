@@ -66,7 +66,7 @@ void add_comparison(Page& page, const PlanReport& report) {
     rows.push_back({label, cards_of(*planned), format_seconds(estimate.step_s),
                     fmt::format("{:.0f}", estimate.tokens_per_s_per_card), percent(estimate.mfu),
                     format_bytes(estimate.memory.peak_reserved),
-                    (estimate.fits ? "" : "Does not fit: ") + plan_summary(planned->job.scenario())});
+                    (estimate.fits ? "" : misfit_of(*planned) + ": ") + plan_summary(planned->job.scenario())});
     labels.push_back(label);
     parts.push_back(estimate.time);
   }
@@ -112,6 +112,7 @@ std::string plan_page(const PlanReport& report, const StepPicture& picture) {
                    : fmt::format("No plan fits with its margin. The nearest miss: {}.", plan_summary(scenario)),
                bottleneck_of(featured.estimate));
   page.headlines(estimate_headlines(featured.estimate));
+  for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
   add_comparison(page, report);
   page.paragraph(has_winner ? "The rest of this page is on the fastest plan."
                             : "The rest of this page is on the nearest miss.");

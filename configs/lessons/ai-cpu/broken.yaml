@@ -1,5 +1,5 @@
 # An op falls back to the AI CPU: broken
 model: llama-2-7b
-plan: {zero: 3}
+plan: {framework: deepspeed, zero: 3}
 train: {steps: 3}
 pitfalls: [{kind: ai_cpu_fallback, op: rope}]

@@ -1,7 +1,7 @@
 # A GEMM that accumulates in fp16: broken
 model: {arch: llama, layers: 1, hidden: 512, ffn: 2048, heads: 4, vocab: 64}
 cluster: {cards: 2}
-plan: {micro_batch: 4}
+plan: {framework: mindspeed, micro_batch: 4}
 precision: {dtype: fp16}
 train: {steps: 4, seq: 32, global_batch: 8, lr: 3e-4}
 pitfalls: [fp16_accumulation]

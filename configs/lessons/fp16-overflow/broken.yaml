@@ -1,7 +1,7 @@
 # A model pretrained in bf16 overflows in fp16: broken
 model: {arch: llama, layers: 2, hidden: 64, ffn: 192, heads: 4, vocab: 64}
 cluster: {cards: 4}
-plan: {micro_batch: 4}
+plan: {framework: mindspeed, micro_batch: 4}
 precision: {dtype: fp16}
 train: {steps: 30, seq: 32, global_batch: 16, lr: 3e-3}
 pitfalls: [{kind: large_activations, factor: 1000}]

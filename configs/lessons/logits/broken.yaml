@@ -1,4 +1,4 @@
 # The logits outgrow the model: broken
 model: qwen3-4b
-plan: {zero: 3, recompute: full, micro_batch: 2}
+plan: {framework: deepspeed, zero: 3, recompute: full, micro_batch: 2}
 train: {steps: 3, seq: 32768, global_batch: 16}

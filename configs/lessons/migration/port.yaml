@@ -1,6 +1,6 @@
 # The migration ladder: the plain port
 model: internvl3-2b
 cluster: {cards: 16}
-plan: {zero: 0, flash: false, fuse: false, overlap_dp: false}
+plan: {framework: deepspeed, zero: 0, flash: false, fuse: false, overlap_dp: false}
 precision: {dtype: fp32}
 train: {steps: 4, seq: 2048, global_batch: 64, tiles: 2, lr: 3e-4}

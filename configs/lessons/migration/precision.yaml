@@ -1,6 +1,6 @@
 # The migration ladder: mixed precision
 model: internvl3-2b
 cluster: {cards: 16}
-plan: {zero: 2, flash: false, fuse: false, overlap_dp: false}
+plan: {framework: deepspeed, zero: 2, flash: false, fuse: false, overlap_dp: false}
 precision: {dtype: bf16}
 train: {steps: 4, seq: 2048, global_batch: 64, tiles: 2, lr: 3e-4}

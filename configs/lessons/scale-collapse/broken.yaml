@@ -1,7 +1,7 @@
 # The loss scale collapses to its floor: broken
 model: {arch: llama, layers: 2, hidden: 64, ffn: 192, heads: 4, vocab: 64}
 cluster: {cards: 4}
-plan: {micro_batch: 4, zero: 2}
+plan: {framework: deepspeed, micro_batch: 4, zero: 2}
 precision: {dtype: fp16, loss_scale: {rule: deepspeed}}
 train: {steps: 60, seq: 32, global_batch: 16, lr: 3e-3}
 pitfalls: [{kind: large_activations, factor: 420}]

@@ -1,5 +1,5 @@
 # Per-layer traffic on a slow link: fixed
 model: llama-2-7b
 cluster: {cards: 16, network_per_node: 100 Gb/s}
-plan: {tp: 8, sp: true, overlap_tp: true, pp: 2, order: [tp, pp]}
+plan: {framework: mindspeed, tp: 8, sp: true, overlap_tp: true, pp: 2, order: [tp, pp]}
 train: {steps: 3}

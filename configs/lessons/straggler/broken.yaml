@@ -1,6 +1,6 @@
 # One straggler: broken
 model: llama-2-7b
 cluster: {cards: 64}
-plan: {zero: 3, micro_batch: 2}
+plan: {framework: deepspeed, zero: 3, micro_batch: 2}
 train: {steps: 3}
 faults: [{kind: straggler, step: 1, card: 37, factor: 1.06}]

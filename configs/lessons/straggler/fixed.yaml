@@ -1,5 +1,5 @@
 # One straggler: fixed
 model: llama-2-7b
 cluster: {cards: 64}
-plan: {zero: 3, micro_batch: 2}
+plan: {framework: deepspeed, zero: 3, micro_batch: 2}
 train: {steps: 3}

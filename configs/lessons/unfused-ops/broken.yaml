@@ -1,4 +1,4 @@
 # Unfused ops and launch cost: broken
 model: qwen2.5-0.5b
-plan: {fuse: false}
+plan: {framework: mindspeed, fuse: false}
 train: {steps: 3, seq: 384}

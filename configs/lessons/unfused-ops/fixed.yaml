@@ -1,4 +1,4 @@
 # Unfused ops and launch cost: fixed
 model: qwen2.5-0.5b
-plan: {fuse: true}
+plan: {framework: mindspeed, fuse: true}
 train: {steps: 3, seq: 384}

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string.hpp>
 #include <nlohmann/json.hpp>
 
+#include "scenario/launches.h"
 #include "scenario/written.h"
 
 namespace shardlab::emitting {
@@ -14,6 +15,11 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kWidth = 116;
+
+/// A setting's name need not be UTF-8, which JSON must be.
+std::string dumped(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
 
 /// JSON is YAML already. Only a plain word loses its quotes.
 std::string yaml_of(const Json& value) {
@@ -30,7 +36,7 @@ std::string yaml_of(const Json& value) {
   const std::string word = value.is_string() ? value.get<std::string>() : "";
   const bool is_plain = !word.empty() && !boost::iequals(word, "null") && word[0] != '-' &&
                         boost::all(word, boost::is_alnum() || boost::is_any_of("._-/"));
-  return is_plain ? word : value.dump();
+  return is_plain ? word : dumped(value);
 }
 
 /// A key outside any section, with a line for each of its items or entries.
@@ -94,10 +100,59 @@ Names imported_keys(const Scenario& scenario) {
   return keys;
 }
 
+/// As read_unmodelled takes them.
+Json unmodelled_list(const Scenario& scenario) {
+  Json list = Json::array();
+  for (const Unmodelled& each : scenario.unmodelled) {
+    Json& item = list.emplace_back(Json{{"setting", each.setting},
+                                        {"difference", kDifferenceNames.at(static_cast<std::size_t>(each.difference))},
+                                        {"does", each.does}});
+    if (std::isfinite(each.most_share)) item["most_share"] = each.most_share;
+    if (each.ignored) item["ignored"] = true;
+  }
+  return list;
+}
+
+std::string unmodelled_yaml(const Scenario& scenario) {
+  if (scenario.unmodelled.empty()) return "";
+  return "# Settings of the original files that the figures leave out.\n" +
+         block_of("unmodelled", unmodelled_list(scenario));
+}
+
+Json document_of(const std::vector<WrittenKey>& keys, const Scenario& scenario) {
+  Json json = {{"schema", 1}};
+  for (const WrittenKey& key : by_section(keys)) {
+    Json::json_pointer place("/" + boost::replace_all_copy(key.key, ".", "/"));
+    // `loss_scale: dynamic` gives way to the map of its settings.
+    if (!json[place.parent_pointer()].is_object()) json[place.parent_pointer()] = Json::object();
+    json[place] = Json::parse(key.json);
+  }
+  if (!scenario.unmodelled.empty()) json["unmodelled"] = unmodelled_list(scenario);
+  return json;
+}
+
+/// What is written, with the whole plan and what it was made for.
+std::vector<WrittenKey> planned_keys(const Scenario& scenario) {
+  std::vector<WrittenKey> keys;
+  for (const Key& key : scenario_keys()) {
+    const auto written = std::ranges::find(scenario.written, key.path, &WrittenKey::key);
+    const std::string given = written == scenario.written.end() ? "" : written->json;
+    const bool is_planned = key.path.starts_with("plan.") || key.path == "cluster.card" ||
+                            key.path == "cluster.cards" || key.path == "cluster.allocator" ||
+                            key.path == "train.global_batch" || key.path == "train.seq" ||
+                            key.path == "precision.dtype" ||
+                            (key.path == "load.weights" && (!given.empty() || loading_follows_zero(scenario)));
+    const bool names_file = given.starts_with("\"/");
+    const std::string json = is_planned && !names_file ? json_of(key, scenario) : given;
+    if (!json.empty() && key.applies_to(scenario)) keys.push_back({key.path, json});
+  }
+  return keys;
+}
+
 }  // namespace
 
 std::string written_yaml(const Scenario& scenario) {
-  std::string text = yaml_of(by_section(scenario.written), scenario.notes);
+  std::string text = yaml_of(by_section(scenario.written), scenario.notes) + unmodelled_yaml(scenario);
   if (const Names keys = imported_keys(scenario); !keys.empty()) {
     text += "# `shardlab plan` takes these as the baseline to beat. A key that is not listed is a constraint.\n";
     text += wrapped("[" + boost::join(keys, ", ") + "]", "imported:", "  ");
@@ -106,31 +161,15 @@ std::string written_yaml(const Scenario& scenario) {
 }
 
 std::string written_json(const Scenario& scenario) {
-  Json json = {{"schema", 1}};
-  for (const WrittenKey& key : by_section(scenario.written)) {
-    Json::json_pointer place("/" + boost::replace_all_copy(key.key, ".", "/"));
-    // `loss_scale: dynamic` gives way to the map of its settings.
-    if (!json[place.parent_pointer()].is_object()) json[place.parent_pointer()] = Json::object();
-    json[place] = Json::parse(key.json);
-  }
+  Json json = document_of(scenario.written, scenario);
   if (const Names keys = imported_keys(scenario); !keys.empty()) json["imported"] = keys;
-  return json.dump(2) + "\n";
+  return dumped(json, 2) + "\n";
 }
 
 std::string planned_yaml(const Scenario& scenario) {
-  std::vector<WrittenKey> keys;
-  for (const Key& key : scenario_keys()) {
-    const auto written = std::ranges::find(scenario.written, key.path, &WrittenKey::key);
-    const std::string given = written == scenario.written.end() ? "" : written->json;
-    const bool is_planned = key.path.starts_with("plan.") || key.path == "cluster.card" ||
-                            key.path == "cluster.cards" || key.path == "cluster.allocator" ||
-                            key.path == "train.global_batch" || key.path == "train.seq" ||
-                            key.path == "precision.dtype" || (key.path == "load.weights" && !given.empty());
-    const bool names_file = given.starts_with("\"/");
-    const std::string json = is_planned && !names_file ? json_of(key, scenario) : given;
-    if (!json.empty() && key.applies_to(scenario)) keys.push_back({key.path, json});
-  }
-  return yaml_of(by_section(keys), {});
+  return yaml_of(by_section(planned_keys(scenario)), {}) + unmodelled_yaml(scenario);
 }
+
+std::string planned_json(const Scenario& scenario) { return dumped(document_of(planned_keys(scenario), scenario)); }
 
 }  // namespace shardlab::emitting

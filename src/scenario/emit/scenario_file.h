@@ -11,5 +11,6 @@ std::string written_json(const Scenario& scenario);
 
 /// Likewise, but with the whole plan as it stands now.
 std::string planned_yaml(const Scenario& scenario);
+std::string planned_json(const Scenario& scenario);
 
 }  // namespace shardlab::emitting
