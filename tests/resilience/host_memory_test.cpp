@@ -32,7 +32,7 @@ TEST(HostMemory, IsTheLeastThatTheKernelAndEachEnclosingGroupLeave) {
 }
 
 TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
-  const Settings job = {"plan.zero=3", "train.seq=128", "train.global_batch=8"};
+  const Settings job = {"plan.framework=generic", "plan.zero=3", "train.seq=128", "train.global_batch=8"};
   const Compiled plain(llama_7b_job(job));
   const auto parameters = static_cast<double>(plain.program.model_parameters);
   const auto needed = [](const Compiled& compiled, int cards) {
@@ -44,6 +44,12 @@ TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
   EXPECT_NEAR(needed(plain, 8) / needed(plain, 4), 2, 0.01);
   const Compiled recovering(llama_7b_job(job + Settings{"recovery.on_nan=rollback", "checkpoint.keep=2"}));
   EXPECT_NEAR(needed(recovering, 8) - needed(plain, 8), 5 * 12 * parameters, 1);
+}
+
+TEST(HostMemory, LeavesOutWhatIsOnlyInTheLedger) {
+  const Compiled toy(tiny_job({"plan.framework=deepspeed", "plan.zero=2", "load.weights=host"}));
+  EXPECT_GT(estimate(toy.scenario).memory.peak_allocated, 900 * kMiB);
+  EXPECT_LT(host_bytes_needed(toy, 8, true, false), 70 * kMiB);
 }
 
 TEST(HostMemory, HoldsEveryPlanToWhatWasFreeAtTheStart) {

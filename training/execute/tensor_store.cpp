@@ -3,11 +3,15 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "training/execute/ledger_only.h"
 
 namespace shardlab {
 
 TensorStore::TensorStore(const Program& program, int card)
-    : program_(program), card_(card), slots_(program, program.stage_of(card)) {}
+    : program_(program),
+      card_(card),
+      is_ledger_only_(ledger_only_tensors(program)),
+      slots_(program, program.stage_of(card)) {}
 
 kernels::Matrix TensorStore::find(TensorId id, Site site) {
   if (id == kNoTensor) return {};
@@ -34,7 +38,8 @@ void TensorStore::enter(const Op& op, Site site, const Bindings& bindings, Opera
     if (i == 0 && op.reuses_input) {
       made = std::exchange(slot_of(op.inputs[0], site), {});
     } else {
-      made = {HostBytes(tensor.bytes(bindings)), tensor.rows.value(bindings), tensor.cols.value(bindings)};
+      const int64_t bytes = is_ledger_only_[op.outputs[i]] ? 0 : tensor.bytes(bindings);
+      made = {HostBytes(bytes), tensor.rows.value(bindings), tensor.cols.value(bindings)};
       if (tensor.per_micro_batch) ++live_by_micro_batch_[site.micro_batch];
     }
     slot_of(op.outputs[i], site) = std::move(made);

@@ -48,6 +48,7 @@ class TensorStore {
 
   const Program& program_;
   int card_;
+  std::vector<bool> is_ledger_only_;
   TensorTable<Slot> slots_;
   std::map<int, int> live_by_micro_batch_;
 };

@@ -9,6 +9,7 @@
 
 #include "core/errors.h"
 #include "core/units.h"
+#include "training/execute/ledger_only.h"
 #include "training/execute/share.h"
 #include "training/predict/memory_replay.h"
 
@@ -50,11 +51,21 @@ int64_t process_limit_bytes() {
   return least;
 }
 
+/// The program as the host holds it, where a tensor that is only in the ledger takes next to nothing.
+Program as_hosted(Program program) {
+  const std::vector<bool> is_ledger_only = ledger_only_tensors(program);
+  for (std::size_t id = 0; id < program.tensors.size(); ++id) {
+    if (is_ledger_only[id]) program.tensors[id].rows = program.tensors[id].cols = {};
+  }
+  return program;
+}
+
 }  // namespace
 
 int64_t host_bytes_needed(const Compiled& trained, int cards, bool stops_at_budget, bool resumes) {
   const Scenario& job = trained.scenario;
-  MemoryReplay replay(trained.program, job.cluster, stops_at_budget ? Ledger::Limit::budget : Ledger::Limit::none);
+  const Program hosted = as_hosted(trained.program);
+  MemoryReplay replay(hosted, job.cluster, stops_at_budget ? Ledger::Limit::budget : Ledger::Limit::none);
   replay.reach_steady_state();
   std::vector<double> by_stage;
   for (const auto& [card, ledger] : replay.ledgers()) {
