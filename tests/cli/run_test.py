@@ -2,7 +2,9 @@ import json
 import os
 import pty
 import re
+import resource
 import tempfile
+from pathlib import Path
 
 from binary import MEMORY_FIELDS, MPIRUN, SHARDLAB, TINY, BinaryTest, command_line, shardlab, start
 
@@ -95,6 +97,19 @@ class Run(BinaryTest):
         words = ["run", "llama2-7b-zero3", "--zero", "0", "--set", "faults={kind: hang, step: 9}", "--report", page]
         for text in (self.output(*words, status=3), page.read_text()):
             self.assertIn("Changes that were checked and fit", text)
+
+    def test_what_fills_the_card_names_each_tensor_once(self):
+        job = ["--model", "llama-2-13b", "--cards", "8", "--framework", "mindspeed", "--zero", "1"]
+        names = [(row["tensor"], row["owner"]) for row in self.document("estimate", *job)["out_of_memory"]["holders"]]
+        self.assertIn(("layer gradients", "gradients"), names)
+        self.assertEqual(len(names), len(set(names)))
+
+    def test_a_frameworks_idle_buffers_take_no_host_memory(self):
+        if b"__asan_init" in Path(SHARDLAB).read_bytes() or b"__tsan_init" in Path(SHARDLAB).read_bytes():
+            self.skipTest("a sanitizer maps terabytes")
+        job = [*TINY, "--framework", "deepspeed", "--cards", "32", "--global-batch", "32", "--steps", "1"]
+        run = self.document("run", *job, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)))
+        self.assertGreater(32 * run["memory_bytes"]["peak_allocated"], 20 * 2**30)
 
     def test_progress_bar_is_only_for_a_terminal(self):
         for ranks in (0, 2):

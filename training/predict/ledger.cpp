@@ -176,12 +176,17 @@ Occupancy Ledger::occupancy() const {
 }
 
 std::vector<Holding> Ledger::holdings(bool on_host) const {
-  std::vector<Holding> holdings(program_.tensors.size());
+  // A layer's several buckets have one name, and a reader could not tell them apart.
+  std::map<std::pair<std::string_view, Owner>, Holding> by_name;
   slots_.for_each_slot([&](const Slot& slot) {
     if (slot.tensor == kNoTensor || program_.tensors[slot.tensor].on_host != on_host) return;
-    Holding& holding = holdings[slot.tensor];
+    const Tensor& tensor = program_.tensors[slot.tensor];
+    Holding& holding = by_name[{tensor.name, tensor.owner}];
     holding = {slot.tensor, holding.count + 1, holding.bytes + slot.bytes};
   });
+  std::vector<Holding> holdings;
+  holdings.reserve(by_name.size());
+  for (const auto& [name, holding] : by_name) holdings.push_back(holding);
   std::ranges::stable_sort(holdings, std::greater{}, &Holding::bytes);
   return holdings;
 }

@@ -91,20 +91,6 @@ std::vector<Occupancy> binned(const Stage& stage, int index, const StageLog& log
   return curve;
 }
 
-/// A layer's several buckets have one name.
-std::vector<MemoryHolder> largest_by_name(const std::vector<MemoryHolder>& holders) {
-  std::vector<MemoryHolder> merged;
-  for (const MemoryHolder& holder : holders) {
-    const auto same = std::ranges::find(merged, holder.tensor, &MemoryHolder::tensor);
-    MemoryHolder& sum = same != merged.end() ? *same : merged.emplace_back(MemoryHolder{holder.tensor, holder.owner});
-    sum.count += holder.count;
-    sum.bytes += holder.bytes;
-  }
-  std::ranges::stable_sort(merged, std::greater{}, &MemoryHolder::bytes);
-  merged.resize(std::min(kHoldersKept, merged.size()));
-  return merged;
-}
-
 }  // namespace
 
 StepMemory follow_memory(const Program& program, const Cluster& cluster, const std::vector<StageLog>& logs,
@@ -128,7 +114,8 @@ StepMemory follow_memory(const Program& program, const Cluster& cluster, const s
 
   Snapshot snapshot(memory.fullest_stage, peak_bytes(*fullest));
   started.watch_step(snapshot);
-  memory.holders = largest_by_name(holders_of(program, snapshot.holdings));
+  memory.holders = holders_of(program, snapshot.holdings);
+  memory.holders.resize(std::min(kHoldersKept, memory.holders.size()));
   return memory;
 }
 
