@@ -40,6 +40,8 @@ class Executor {
   std::vector<Stall> stalls();  ///< of every card
   [[nodiscard]] const std::vector<double>& replica_losses() const { return replica_losses_; }
   std::vector<GradientStats> gradient_stats();
+  /// Whether a card that saturates hid an infinity or a NaN of the forward pass.
+  bool saturated_going_forward();
 
   // Of the last step that was inspected
   InspectionTotals inspection();
@@ -50,6 +52,8 @@ class Executor {
   /// This process's part of the state, by card.
   std::map<int, std::vector<StateShard>> state_shards();
   std::optional<ReplicaMismatch> find_replica_mismatch();
+  /// Whether a weight that trains is not finite in the model's dtype, or its square in fp32.
+  bool has_dead_weights();
   /// In the first master weight that the card holds of a layer's matrices.
   void flip_weight_bit(int card, int bit);
   /// Whether the card lacks the value that such a fault changes, as a stage of frozen layers lacks gradients.
