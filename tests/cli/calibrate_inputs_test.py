@@ -139,10 +139,27 @@ class Benchmarks(CalibrateTest):
             [row] = self.document("calibrate", file, "--score-only", "--rows")["rows"]
             self.assertAlmostEqual(row["measured_s"], 2 * 8192**3 / 200.5e12)
 
+    def test_a_table_may_be_as_a_spreadsheet_saves_it(self):
+        table = "card;dtype;m;n;k;tflops\r\na100-80g;bf16;8192;8192;8192;{}\r\n"
+        for name, text in (
+            ("a.csv", table.format("200,5")),
+            ("b.csv", "\ufeffsep=;\r\n" + table.format("200,500")),
+            ("c.txt", "GEMMs, measured on Monday;;;;;\r\n;;;;;\r\n" + table.format("2,005E+02")),
+            ("d.csv", table.format('"200,5"').replace(";", ",")),
+            ("e.tsv", table.format("200,5").replace(";", "\t")),
+            ("f.csv", "sep=|\r\n" + table.format("200.5").replace(";", "|")),
+        ):
+            with self.subTest(name):
+                [row] = self.document("calibrate", self.save(name, text), "--score-only", "--rows")["rows"]
+                self.assertAlmostEqual(row["measured_s"], 2 * 8192**3 / 200.5e12)
+
     def test_refuses_a_table_that_it_cannot_read_in_full(self):
         heading = "card,cards,nodes,nic_gbps_per_node,op,bytes,time_us\n"
         for text, fragment in [
-            ("GEMM results\n" + heading, "the first line must name the columns"),
+            ("GEMM results\ncard,speed\n", "must name the columns"),
+            (heading + 'a100-80g,8,1,,all_reduce,1024,"1,024"\n', "between thousands"),
+            (heading.replace(",", ";") + "a100-80g;8;1;;all_reduce;8.000;5,5\n", "between thousands"),
+            (heading.replace(",", ";") + "a100-80g;8;1;;all_reduce;8;1.024,5\n", "between thousands"),
             (heading + "a100-80g,8,1,,all_reduce,1024\n", "has 6 cells"),
             (heading + "a100-80g,8,1,,gossip,1024,5\n", "gossip"),
             (heading + "a900,8,1,,all_reduce,1024,5\n", "a900"),

@@ -27,7 +27,8 @@ bool is_scenario(const TextFile& file) {
 
 bool is_table(const TextFile& file) {
   const std::string extension = boost::to_lower_copy(file.path.extension().string());
-  return extension == ".csv" || extension == ".tsv" || boost::contains(file.lines[0], "card,");
+  return extension == ".csv" || extension == ".tsv" || boost::contains(file.lines[0], "card,") ||
+         has_table_heading(file);
 }
 
 bool is_named_after(const fs::path& scenario, const fs::path& log) {

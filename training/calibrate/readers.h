@@ -29,6 +29,8 @@ std::optional<CollectiveKind> collective_named(const std::string& word);
 Collective collective_of(CollectiveKind kind, int64_t bytes, int cards);
 
 void read_runs(const TextFile& file, Reading& reading);
+
+bool has_table_heading(const TextFile& file);
 void read_table(const TextFile& file, Reading& reading);
 
 bool is_benchmark_output(const TextFile& file);

@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <boost/tokenizer.hpp>
 #include <map>
+#include <set>
 
 #include "core/errors.h"
 #include "core/shipped.h"
@@ -16,11 +17,8 @@ namespace {
 // A smaller product takes little more than its launch, and says nothing of the matrix units.
 constexpr double kFewestGemmFlops = 10e9;
 
-/// A spreadsheet's depends on its locale.
-std::string separator_of(const std::string& heading) {
-  const std::size_t first = heading.find_first_of(",;\t");
-  return first == std::string::npos ? "," : heading.substr(first, 1);
-}
+/// Titles and the like may stand above the heading.
+constexpr std::size_t kMostLinesAbove = 20;
 
 Names cells_of(const std::string& line, const std::string& separator) {
   const boost::tokenizer<boost::escaped_list_separator<char>> cells(line, {"", separator, "\""});
@@ -29,11 +27,59 @@ Names cells_of(const std::string& line, const std::string& separator) {
   return trimmed;
 }
 
+struct Heading {
+  std::size_t index = 0;  ///< of its line
+  std::string separator;
+  Names columns;
+  bool of_gemms = false;
+};
+
+/// What Excel's "sep=;" line names, or nothing for any other line.
+std::string declared_separator(const std::string& line) {
+  const std::string plain = boost::erase_all_copy(line, "\"");
+  return boost::istarts_with(plain, "sep=") ? plain.substr(4, 1) : "";
+}
+
+bool holds_nothing(const std::string& line, const std::string& separator) {
+  return line.find_first_not_of(",; \t" + separator) == std::string::npos || line.starts_with('#') ||
+         !declared_separator(line).empty();
+}
+
+std::optional<Heading> find_heading(const TextFile& file) {
+  // A spreadsheet's depends on its locale.
+  Names separators = {",", ";", "\t"};
+  for (std::size_t index = 0; index < std::min(file.lines.size(), kMostLinesAbove + 1); ++index) {
+    const std::string& line = file.lines[index];
+    if (const std::string declared = declared_separator(line); !declared.empty()) separators.push_back(declared);
+    for (const std::string& separator : separators) {
+      const Names columns = cells_of(boost::to_lower_copy(line), separator);
+      const auto has_all = [&](const Names& wanted) {
+        return std::ranges::all_of(wanted, [&](const auto& name) { return std::ranges::count(columns, name) == 1; });
+      };
+      const bool of_gemms = has_all({"dtype", "m", "n", "k", "tflops"});
+      if (of_gemms != has_all({"cards", "nodes", "op", "bytes", "time_us"}))
+        return Heading{index, separator, columns, of_gemms};
+    }
+  }
+  return std::nullopt;
+}
+
 struct TableRow {
   const TextFile& file;
   std::size_t index;
   const Names& columns;
   Names cells;
+  bool has_decimal_commas = false;
+
+  /// With a decimal point. The other mark would group thousands, and a guess could be wrong a thousandfold.
+  [[nodiscard]] Value figure(const std::string& column) const {
+    Value cell = (*this)[column];
+    if (boost::contains(cell.scalar, has_decimal_commas ? "." : ",")) {
+      cell.reject("write it with no mark between thousands, and with one decimal mark throughout the table");
+    }
+    std::ranges::replace(cell.scalar, ',', '.');
+    return cell;
+  }
 
   /// Empty if the table has no such column.
   Value operator[](const std::string& column) const {
@@ -58,12 +104,28 @@ struct TableRow {
   }
 };
 
+/// "1,024" and "1.024" could each be either kind of number, so the other figures decide, and then the separator.
+bool has_decimal_commas(const std::vector<TableRow>& rows, const std::string& separator) {
+  std::set<char> marks;
+  std::set<char> sure_marks;
+  for (const TableRow& row : rows) {
+    for (const char* column : {"tflops", "time_us", "nic_gbps_per_node"}) {
+      const std::string text = row[column].scalar;
+      const std::size_t at = text.find_last_of(".,");
+      if (at == std::string::npos) continue;
+      marks.insert(text[at]);
+      if (at > 3 || text.size() != at + 4 || text.starts_with('0')) sure_marks.insert(text[at]);
+    }
+  }
+  return sure_marks.empty() ? separator == ";" && marks.contains(',') : sure_marks.contains(',');
+}
+
 /// Each returns why it set the row aside, if it did.
 const char* read_gemm(const TableRow& cells, Reading& reading) {
   constexpr int64_t kLongestSide = 1 << 24;
-  GemmWork work{.m = cells["m"].integer(1, kLongestSide),
-                .n = cells["n"].integer(1, kLongestSide),
-                .k = cells["k"].integer(1, kLongestSide),
+  GemmWork work{.m = cells.figure("m").integer(1, kLongestSide),
+                .n = cells.figure("n").integer(1, kLongestSide),
+                .k = cells.figure("k").integer(1, kLongestSide),
                 .dtype = static_cast<DType>(cells["dtype"].choice({"fp32", "bf16", "fp16"}))};
   work.hbm_bytes = (work.m * work.k + work.k * work.n + work.m * work.n) * element_bytes(work.dtype);
   const double flops = 2.0 * static_cast<double>(work.m * work.n) * static_cast<double>(work.k);
@@ -71,7 +133,7 @@ const char* read_gemm(const TableRow& cells, Reading& reading) {
   reading.add(cells.file.place(cells.index), [&] {
     Measurement row = cells.benchmark("gemm", {}, reading.overrides);
     row.work = work;
-    row.seconds = flops / (cells["tflops"].number(1e-3, 1e5) * 1e12);
+    row.seconds = flops / (cells.figure("tflops").number(1e-3, 1e5) * 1e12);
     return row;
   });
   return nullptr;
@@ -82,20 +144,20 @@ const char* read_collective(const TableRow& cells, Reading& reading) {
   if (op.scalar.starts_with("p2p")) return "that are plain copies and not collectives";
   const std::optional<CollectiveKind> kind = collective_named(op.scalar);
   if (!kind) op.reject("expected all_reduce, reduce_scatter, all_gather, all_to_all, broadcast or send_recv");
-  const int64_t cards = cells["cards"].integer(2, 1 << 20);
-  const int64_t nodes = cells["nodes"].integer(1, cards);
+  const int64_t cards = cells.figure("cards").integer(2, 1 << 20);
+  const int64_t nodes = cells.figure("nodes").integer(1, cards);
   if (cards % nodes != 0) cells["nodes"].reject(fmt::format("{} cards do not divide over so many nodes", cards));
   Names settings = {fmt::format("cluster.cards={}", cards)};
   if (nodes > 1) {
-    const Value rate = cells["nic_gbps_per_node"];
+    const Value rate = cells.figure("nic_gbps_per_node");
     if (rate.scalar.empty()) return "across nodes with no nic_gbps_per_node";
     settings.push_back(fmt::format("cluster.network_per_node={} Gb/s", rate.number(1e-3, 1e6)));
   }
   settings.push_back(fmt::format("cluster.cards_per_node={}", cards / nodes));
   reading.add(cells.file.place(cells.index), [&] {
     Measurement row = cells.benchmark("collectives", settings, reading.overrides);
-    row.work = collective_of(*kind, cells["bytes"].integer(1, 1024 * kGiB), row.machine.cluster.cards);
-    row.seconds = cells["time_us"].number(1e-3, 1e10) * 1e-6;
+    row.work = collective_of(*kind, cells.figure("bytes").integer(1, 1024 * kGiB), row.machine.cluster.cards);
+    row.seconds = cells.figure("time_us").number(1e-3, 1e10) * 1e-6;
     return row;
   });
   return nullptr;
@@ -103,27 +165,34 @@ const char* read_collective(const TableRow& cells, Reading& reading) {
 
 }  // namespace
 
+bool has_table_heading(const TextFile& file) { return find_heading(file).has_value(); }
+
 void read_table(const TextFile& file, Reading& reading) {
-  const std::string separator = separator_of(file.lines.front());
-  const Names columns = cells_of(boost::to_lower_copy(file.lines.front()), separator);
-  const auto has_all = [&](const Names& wanted) {
-    return std::ranges::all_of(wanted, [&](const std::string& name) { return std::ranges::count(columns, name) == 1; });
-  };
-  const bool of_gemms = has_all({"dtype", "m", "n", "k", "tflops"});
-  if (of_gemms == has_all({"cards", "nodes", "op", "bytes", "time_us"})) {
+  const std::optional<Heading> heading = find_heading(file);
+  if (!heading) {
     refuse(
-        "{}: the first line must name the columns: card,dtype,m,n,k,tflops or "
+        "{}: a line at the top must name the columns: card,dtype,m,n,k,tflops or "
         "card,cards,nodes,nic_gbps_per_node,op,bytes,time_us",
         file.place(0));
   }
+  const Names& columns = heading->columns;
   std::map<std::string, int> set_aside;
-  for (std::size_t index = 1; index < file.lines.size(); ++index) {
-    if (file.lines[index].find_first_not_of(",; \t") == std::string::npos) continue;
-    const TableRow row{file, index, columns, cells_of(file.lines[index], separator)};
-    if (row.cells.size() != columns.size()) {
-      refuse("{}: has {} cells, and the heading {}", file.place(index), row.cells.size(), columns.size());
+  std::vector<TableRow> table;
+  for (std::size_t index = 0; index < file.lines.size(); ++index) {
+    if (index == heading->index || holds_nothing(file.lines[index], heading->separator)) continue;
+    if (index < heading->index) {
+      ++set_aside["above the heading"];
+      continue;
     }
-    if (const char* why = of_gemms ? read_gemm(row, reading) : read_collective(row, reading)) ++set_aside[why];
+    table.push_back({file, index, columns, cells_of(file.lines[index], heading->separator)});
+    if (table.back().cells.size() != columns.size()) {
+      refuse("{}: has {} cells, and the heading {}", file.place(index), table.back().cells.size(), columns.size());
+    }
+  }
+  const bool commas = has_decimal_commas(table, heading->separator);
+  for (TableRow& row : table) {
+    row.has_decimal_commas = commas;
+    if (const char* why = heading->of_gemms ? read_gemm(row, reading) : read_collective(row, reading)) ++set_aside[why];
   }
   for (const auto& [why, rows] : set_aside) {
     reading.measurements.notes.push_back(
