@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/cli/output_file.h"
 #include "app/cli/run_display.h"
 #include "app/monitor/monitor.h"
 #include "app/report/metrics_lines.h"
@@ -20,12 +21,13 @@ class Onlookers {
 
  private:
   void on_start(const Estimate& estimate, const std::optional<Miniature>& miniature);
+  void open_metrics(const OutputFile& file);
   void on_attempt(const WatchedAttempt& attempt);
 
   RunDisplay display_;
   bool resumes_;
   bool is_miniature_ = false;
-  std::filesystem::path metrics_path_;
+  std::optional<OutputFile> metrics_file_;
   report::MetricsFormat metrics_format_ = report::MetricsFormat::json_lines;
   std::optional<checkpoint::Descriptor> metrics_;
   std::optional<monitor::Monitor> monitor_;

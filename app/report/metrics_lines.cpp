@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/join.hpp>
 #include <cmath>
 
@@ -42,6 +43,13 @@ std::string metrics_header(MetricsFormat format) {
   const Json figures = figures_of(0, nullptr, 0, 0, false);
   for (const auto& column : figures.items()) header += column.key() + ",";
   return header + "events\n";
+}
+
+bool is_whole_metrics_line(MetricsFormat format, std::string_view line) {
+  if (format == MetricsFormat::json_lines) return Json::accept(line);
+  const std::string header = metrics_header(format);
+  if (header.starts_with(line)) return line.size() + 1 == header.size();
+  return std::ranges::count(line, ',') >= std::ranges::count(header, ',');
 }
 
 std::string metrics_line(MetricsFormat format, const WatchedAttempt& attempt, bool is_miniature) {

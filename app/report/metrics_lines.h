@@ -10,6 +10,9 @@ enum class MetricsFormat : std::uint8_t { json_lines, csv };
 /// Empty for JSON Lines.
 std::string metrics_header(MetricsFormat format);
 
+/// Whether a line that lacks its line end has all its fields.
+bool is_whole_metrics_line(MetricsFormat format, std::string_view line);
+
 /// Empty for a set-up in which nothing happened.
 std::string metrics_line(MetricsFormat format, const WatchedAttempt& attempt, bool is_miniature);
 

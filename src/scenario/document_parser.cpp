@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "core/errors.h"
+#include "core/files_read.h"
 #include "core/units.h"
 #include "scenario/document.h"
 
@@ -221,6 +222,7 @@ Value read_document(const std::filesystem::path& file) {
   if (std::filesystem::is_directory(file, error)) refuse("{}: is a folder; expected a file", printable(file.string()));
   std::ifstream stream(file, std::ios::binary);
   if (!stream) refuse("{}: cannot be read: {}", printable(file.string()), std::generic_category().message(errno));
+  record_read(file);
   std::string text(kMaxTextBytes + 1, '\0');
   stream.read(text.data(), static_cast<std::streamsize>(text.size()));
   text.resize(static_cast<std::size_t>(stream.gcount()));

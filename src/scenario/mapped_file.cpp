@@ -5,17 +5,22 @@
 #include <boost/interprocess/mapped_region.hpp>
 
 #include "core/errors.h"
+#include "core/files_read.h"
 #include "scenario/document.h"
 
 namespace shardlab {
 
 static_assert(std::endian::native == std::endian::little);
 
+UnreadableFile::UnreadableFile(const std::filesystem::path& path, std::string_view cause)
+    : InputError(fmt::format("{}: cannot be read: {}", printable(path.string()), cause)) {}
+
 MappedFile::MappedFile(const std::filesystem::path& path) {
   namespace ipc = boost::interprocess;
   std::error_code error;
   const auto size = std::filesystem::file_size(path, error);
   if (error) refuse("{}: cannot be read: {}", printable(path.string()), error.message());
+  record_read(path);
   if (size == 0) refuse("{}: the file is empty", printable(path.string()));
   try {
     const auto region =
@@ -23,7 +28,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
     bytes_ = {static_cast<const char*>(region->get_address()), region->get_size()};
     mapping_ = region;
   } catch (const ipc::interprocess_exception& failure) {
-    refuse("{}: cannot be read: {}", printable(path.string()), failure.what());
+    throw UnreadableFile(path, failure.what());
   }
 }
 

@@ -5,7 +5,15 @@
 #include <memory>
 #include <string_view>
 
+#include "shardlab/errors.h"
+
 namespace shardlab {
+
+/// The file is there, and the host does not give its bytes. That says nothing of what it holds.
+class UnreadableFile : public InputError {
+ public:
+  UnreadableFile(const std::filesystem::path& path, std::string_view cause);
+};
 
 /// A file mapped read-only, so that the processes of a host share one copy and touch only what they read.
 class MappedFile {

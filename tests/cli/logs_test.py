@@ -35,9 +35,8 @@ class MegatronLog(BinaryTest):
         self.assertEqual(log.count("memory (MB)"), 2)
 
     def test_a_skipped_step_has_no_loss(self):
-        log = self.output(
-            "run", *TINY, "--dtype", "fp16", "--set", "precision.loss_scale=1e12", "--log-format", "megatron"
-        )
+        scale = ["--dtype", "fp16", "--set", "precision.loss_scale.initial=1e12"]
+        log = self.output("run", *TINY, *scale, "--log-format", "megatron")
         self.assertEqual([line[4:] for line in ITERATION.findall(log)], [("", "1")] * 3)
 
 
@@ -65,6 +64,18 @@ class Metrics(BinaryTest):
         self.output(*job, "--steps", "5", "--resume")
         rows = csv.DictReader((folder / "m.csv").read_text().splitlines())
         self.assertEqual([row["step"] for row in rows if row["loss"]], list("12345"))
+
+    def test_a_resumed_run_drops_a_torn_line_and_keeps_a_whole_one(self):
+        for name, lost_bytes, steps in (("m.csv", 60, "1245"), ("m.jsonl", 9, "1245"), ("m.jsonl", 1, "12345")):
+            folder = self.new_folder()
+            file = folder / name
+            job = ["run", *TINY, "--set", f"checkpoint.dir={folder}/ckpt", "--metrics", file]
+            self.output(*job)
+            file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1])[:-lost_bytes])
+            self.output(*job, "--steps", "5", "--resume")
+            lines = file.read_text().splitlines()
+            rows = csv.DictReader(lines) if name == "m.csv" else map(json.loads, lines)
+            self.assertEqual("".join(str(row["step"]) for row in rows if row["loss"]), steps)
 
 
 class Outputs(BinaryTest):

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "core/errors.h"
+#include "core/files_read.h"
 #include "core/units.h"
 
 namespace shardlab::calibrate {
@@ -19,6 +20,7 @@ std::string read_bytes(const std::filesystem::path& path) {
   if (std::filesystem::is_directory(path, error)) refuse("{}: is a folder; name the files in it", name);
   std::ifstream stream(path, std::ios::binary);
   if (!stream) refuse("{}: cannot be read: {}", name, std::generic_category().message(errno));
+  record_read(path);
   std::string bytes;
   std::array<char, 64 * kKiB> block{};
   while (stream.read(block.data(), block.size()).gcount() > 0) {

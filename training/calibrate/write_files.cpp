@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "core/errors.h"
+#include "core/files_read.h"
 #include "training/calibrate/text_file.h"
 
 namespace shardlab::calibrate {
@@ -25,10 +26,16 @@ Names write_all(const std::map<fs::path, std::string>& texts) {
   try {
     for (const auto& [path, text] : texts) {
       fs::create_directories(path.parent_path(), error);
+      if (was_read(partial_of(path))) {
+        refuse("{}: is one of the inputs, and is needed as a draft; rename it", printable(partial_of(path).string()));
+      }
+      // A draft left behind may be a link, which must not be written through.
+      if (!fs::is_directory(partial_of(path), error)) fs::remove(partial_of(path), error);
       std::ofstream stream(partial_of(path), std::ios::binary);
       if (!stream)
         refuse("{}: cannot be written: {}", printable(path.string()), std::generic_category().message(errno));
       paths.push_back(path);
+      if (fs::exists(path, error)) fs::permissions(partial_of(path), fs::status(path).permissions(), error);
       if (!(stream << text).flush()) throw std::system_error(errno, std::generic_category(), path.string());
     }
     for (const std::string& path : paths) fs::rename(partial_of(path), path);
@@ -74,6 +81,9 @@ void require_replaceable(const fs::path& path, const std::vector<ConfigFile>& ba
   if (std::ranges::any_of(bases, is_it)) {
     refuse("{}: the fit starts from this file, so it cannot be replaced; give --out another folder",
            printable(path.string()));
+  }
+  if (was_read(path)) {
+    refuse("{}: is one of the inputs, which would be lost; give --out another folder", printable(path.string()));
   }
   if (!read_lines(path).lines.front().starts_with(kHeader)) {
     refuse("{}: exists and was not written by calibrate; move it, or give --out another folder",

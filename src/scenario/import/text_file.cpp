@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "core/errors.h"
+#include "core/files_read.h"
 #include "core/units.h"
 #include "scenario/document.h"
 
@@ -23,6 +24,7 @@ void require_read_whole(const std::filesystem::path& file) {
 std::string read_text(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   if (!stream) refuse("{}: cannot be read: {}", printable(file.string()), std::generic_category().message(errno));
+  record_read(file);
   std::string text;
   std::array<char, 4096> piece{};
   while (stream && std::ssize(text) < kMostBytes) {
