@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "app/cli/stop_signals.h"
 #include "collectives/processes.h"
 
 namespace shardlab::cli {
@@ -24,6 +25,8 @@ bool parent_has_terminal(int descriptor) {
 
 void print(std::string_view text, std::FILE* stream) {
   if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
+    // Nobody is reading, and the second that is left is needed for the checkpoint.
+    if (errno == EAGAIN && mpirun_is_quitting()) return std::clearerr(stream);
     throw std::system_error(errno, std::generic_category(),
                             stream == stdout ? "cannot write to standard output" : "cannot write to standard error");
   }

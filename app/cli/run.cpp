@@ -8,7 +8,7 @@
 #include "app/report/html/pages.h"
 #include "app/report/json.h"
 #include "core/errors.h"
-#include "training/resilience/saved_batch.h"
+#include "training/resilience/saved_keys.h"
 
 namespace shardlab::cli {
 namespace {
@@ -18,21 +18,38 @@ Pacer pacer_of(Value speed) {
   return Pacer(speed.number(1e-6, 1e9));
 }
 
-/// The default global batch follows the card count, but a resumed run keeps the one that it had.
-Job load_resumed_job(Arguments arguments, const Processes& processes) {
+Job load_resumed_job(const Arguments& arguments, const Processes& processes) {
   Job job = load_job(arguments);
-  const Scenario& scenario = job.scenario();
-  if (scenario.checkpoint.dir.empty()) {
+  if (job.scenario().checkpoint.dir.empty()) {
     refuse("--resume needs the run's checkpoint.dir; add it to the scenario, or pass --set checkpoint.dir=DIR");
   }
-  const std::string key = "train.global_batch";
-  if (scenario.stated.contains(key) || scenario.imported.contains(key)) return job;
-  const std::optional<int64_t> saved = saved_global_batch(scenario.checkpoint.dir);
-  if (!saved || *saved == scenario.train.global_batch) return job;
-  if (processes.rank() == 0)
-    print(fmt::format("shardlab: warning: {} stays {}, as in the checkpoint\n", key, *saved), stderr);
-  arguments.overrides.push_back(fmt::format("{}={}", key, *saved));
-  return load_job(arguments);
+  const auto load_with = [&](const Names& more) {
+    Arguments extended = arguments;
+    extended.overrides.insert(extended.overrides.end(), more.begin(), more.end());
+    return load_job(extended);
+  };
+  const Names kept = overrides_to_resume(job.scenario(), [&](const Names& more) { return load_with(more).scenario(); });
+  if (kept.empty()) return job;
+  for (const std::string& setting : processes.rank() == 0 ? kept : Names()) {
+    const std::size_t equals = setting.find('=');
+    print(fmt::format("shardlab: warning: {} stays {}, as in the checkpoint\n", setting.substr(0, equals),
+                      printable(setting.substr(equals + 1))),
+          stderr);
+  }
+  return load_with(kept);
+}
+
+/// Short enough to get through whole while mpirun is quitting.
+std::string brief_json(Scenario scenario, RunResult result) {
+  const auto keep_last = [](auto& list) { list.erase(list.begin(), list.end() - (list.empty() ? 0 : 1)); };
+  keep_last(result.steps);
+  keep_last(result.replica_losses);
+  keep_last(result.events);
+  result.gradients.clear();
+  scenario.notes.emplace_back(
+      "mpirun was quitting, so only the last step and event are listed, and no gradients; stop it with SIGUSR1 to get "
+      "them all");
+  return report::run_json(scenario, result);
 }
 
 ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
@@ -51,7 +68,9 @@ ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
   catch_stop_signals();
   const RunResult result = run_steps(job.scenario(), processes, options, watch);
   if (onlookers) onlookers->display().finish(result, processes.count());
-  if (onlookers && arguments.switches.contains("json")) print(report::run_json(job.scenario(), result));
+  if (onlookers && arguments.switches.contains("json")) {
+    print(mpirun_is_quitting() ? brief_json(job.scenario(), result) : report::run_json(job.scenario(), result));
+  }
   pictures.write(
       job.scenario(),
       [&](const StepPicture& picture) { return report::run_page(job.scenario(), job.estimate(), picture, result); },

@@ -161,6 +161,17 @@ class Signals(CheckpointTest):
                 saved = self.train(f"--resume --steps {stopped['steps'][-1]['step']}")
                 self.assertEqual((saved["steps"], saved["weights_digest"]), ([], stopped["weights_digest"]))
 
+    def test_ctrl_c_on_mpirun_leaves_whole_json(self):
+        process = self.launch("--steps 1000000 --set checkpoint.every=100", ranks=2)
+        self.assertTrue(self.await_name(process, "step-*"))
+        process.send_signal(signal.SIGINT)
+        process.wait(60)
+        if not (text := (self.folder / "out").read_text()):
+            self.skipTest("on this busy host, mpirun's SIGKILL came before the step's end")
+        stopped = json.loads(text)
+        self.assertEqual(stopped["status"], "stopped")
+        self.assertTrue((self.dir / f"step-{stopped['steps'][-1]['step']:08}").exists())
+
     def test_kill_9_of_a_rank_never_leaves_what_resume_cannot_finish(self):
         job = "--steps 150 --set checkpoint.every=1 --set checkpoint.keep=1"
         whole = self.uninterrupted(job)

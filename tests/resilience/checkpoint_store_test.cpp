@@ -62,7 +62,10 @@ class Checkpoints : public ::testing::Test {
   void save(const std::vector<int>& steps, const Settings& settings = {}) {
     const Scenario scenario = job(settings);
     CheckpointStore store(scenario, *processes, true);
-    for (const int step : steps) store.save(snapshot_at(step), std::nullopt);
+    for (const int step : steps) {
+      store.save(snapshot_at(step), std::nullopt);
+      store.prune();
+    }
   }
 
   std::optional<LoadedCheckpoint> load(const Settings& settings = {}) {
@@ -114,6 +117,16 @@ TEST_F(Checkpoints, KeepTheLastFewAndLeaveOtherFilesAlone) {
   write_file(dir / "train.log", "mine");
   save({1, 2, 3, 4, 5});
   EXPECT_THAT(names(), ElementsAre("step-00000003", "step-00000004", "step-00000005", "step-1", "train.log"));
+}
+
+TEST_F(Checkpoints, KeepAsManyAsTheyWereToldToWhenSaved) {
+  save({1, 2, 3, 4, 5}, {"checkpoint.keep=5"});
+  const Scenario scenario = job();
+  CheckpointStore store(scenario, *processes, true);
+  store.load_latest(notes);
+  store.save(snapshot_at(6), std::nullopt);
+  store.prune();
+  EXPECT_THAT(names(), AllOf(::testing::SizeIs(5), ::testing::Contains("step-00000002")));
 }
 
 TEST_F(Checkpoints, ReplaceTheSameStepAndLaterOnesAfterARollback) {

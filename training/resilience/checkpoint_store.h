@@ -24,8 +24,12 @@ class CheckpointStore {
   /// The newest sound checkpoint. Nothing, with a note, if the run wrote none. Each damaged one adds a note.
   std::optional<LoadedCheckpoint> load_latest(std::vector<std::string>& notes);
 
-  /// Writes atomically, in place of any checkpoint of that step or a later one, and keeps the last few.
+  /// Writes atomically, in place of any checkpoint of that step or a later one.
   void save(const Snapshot& snapshot, const std::optional<MiniatureSize>& miniature);
+
+  /// Removes all but the last `checkpoint.keep`, if a save has added one. Where that key is unset, the checkpoint that
+  /// was loaded decides, and if it does not say, all stay.
+  void prune();
 
  private:
   class Directory;

@@ -13,7 +13,6 @@ namespace {
 constexpr std::size_t kLossesRemembered = 5;
 constexpr std::size_t kFewestLosses = 3;
 constexpr std::size_t kGrowthReadings = 3;
-constexpr int kOverflowsWhenStuck = 3;
 constexpr double kScaleFall = 16;
 constexpr double kNormSpike = 5;
 constexpr double kSlowStep = 1.05;
@@ -109,6 +108,8 @@ bool Detectors::scale_is_stuck(const LossScale& settings, const StepRecord& reco
   overflows_at_floor_ = record.skipped && at_floor ? overflows_at_floor_ + 1 : 0;
   return overflows_at_floor_ > 0 && overflows_at_floor_ % kOverflowsWhenStuck == 0;
 }
+
+bool Detectors::scale_is_still_stuck() const { return overflows_at_floor_ >= kOverflowsWhenStuck; }
 
 std::optional<Event> find_spike(const Recovery& settings, const std::vector<double>& recent_losses, double loss) {
   if (recent_losses.size() < kFewestLosses) return std::nullopt;

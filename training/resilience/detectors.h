@@ -9,6 +9,8 @@
 
 namespace shardlab {
 
+inline constexpr int kOverflowsWhenStuck = 3;
+
 /// Each method takes one step's readings and returns what is newly worth saying. The step is filled in later.
 class Detectors {
  public:
@@ -22,6 +24,8 @@ class Detectors {
   std::optional<Event> on_scale(const StepRecord& record);
   /// Whether this overflow is one of several in a row that no lower scale can answer.
   bool scale_is_stuck(const LossScale& settings, const StepRecord& record);
+  /// Whether no clean step has come since it was.
+  [[nodiscard]] bool scale_is_still_stuck() const;
 
   /// The processes have restarted, or the plan has changed.
   void forget() { *this = {}; }

@@ -1,6 +1,7 @@
 #include "training/resilience/live_job.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "training/resilience/costs.h"
 #include "training/resilience/pitfalls/swaps.h"
@@ -128,7 +129,8 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
   }
   has_inspected_ |= finished && !report.exhaustion && std::isfinite(report.record.grad_norm);
   attempt.timed = timer_->time(finished ? report.outcome : StepOutcome{}, attempt.strikes, orders.batch);
-  batch_work_ = attempt.timed.healthy.step_s / timer_->time({}, {}).time.step_s;
+  const bool learns = std::isfinite(report.record.loss) && std::isfinite(report.record.grad_norm);
+  batch_work_ = learns ? attempt.timed.healthy.step_s / timer_->time({}, {}).time.step_s : 0;
   report.record.step_s = attempt.timed.time.step_s;
   report.record.peak_reserved_bytes = report.memory.peak_reserved;
   report.record.ended_s = clock_.total_s += report.record.step_s;
@@ -143,14 +145,17 @@ void LiveJob::accept_step() {
   progress_.scaler = control.scaler;
 }
 
-std::optional<double> LiveJob::checkpoint(bool always) {
-  const bool keeps_copy = may_roll_back(original_.recovery);
-  const bool is_due = always ? store_ != nullptr : progress_.step % original_.checkpoint.every == 0;
-  if (!is_due || (!store_ && !keeps_copy) || saved_step_ == progress_.step) return std::nullopt;
+bool LiveJob::is_checkpoint_due(bool at_end) const {
+  if (saved_step_ == progress_.step || (!store_ && (at_end || !may_roll_back(original_.recovery)))) return false;
+  return at_end || owes_checkpoint_ || progress_.step % original_.checkpoint.every == 0;
+}
+
+double LiveJob::checkpoint() {
+  owes_checkpoint_ = false;
   Snapshot taken = snapshot();
   if (store_) store_->save(taken, miniature_);
   saved_step_ = progress_.step;
-  if (keeps_copy) checkpoints_.push_back(std::move(taken));
+  if (may_roll_back(original_.recovery)) checkpoints_.push_back(std::move(taken));
   if (std::ssize(checkpoints_) > original_.checkpoint.keep) checkpoints_.pop_front();
   clock_.checkpoint_s += storage_seconds();
   clock_.total_s += storage_seconds();
@@ -188,6 +193,7 @@ bool LiveJob::roll_back(std::size_t age, std::optional<Scenario> restart_as) {
   }
   wait(storage_seconds());
   saved_step_ = target.progress.step;
+  owes_checkpoint_ = false;
   reload(target, restart_as.has_value());
   return true;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <utility>
 
 #include "training/resilience/checkpoint_store.h"
 #include "training/resilience/full_size_memory.h"
@@ -31,8 +32,16 @@ class LiveJob {
   [[nodiscard]] bool is_set_up() const { return is_set_up_; }
   /// Counts the step that was last attempted as done.
   void accept_step();
-  /// Saves if `always`, or if the step is one of every few. Returns the emulated time that it took, if it did.
-  std::optional<double> checkpoint(bool always);
+  /// Whether the state is unsaved, and the run is at its end or at one of every few steps, or has put a checkpoint off.
+  [[nodiscard]] bool is_checkpoint_due(bool at_end) const;
+  /// Returns the emulated time that it took.
+  double checkpoint();
+  /// False if it was put off already.
+  bool put_off_checkpoint() { return !std::exchange(owes_checkpoint_, true); }
+  /// Lets the older checkpoints on disk go. Only a later step shows that the newest is fit to take their place.
+  void trust_checkpoint() {
+    if (store_) store_->prune();
+  }
 
   /// Returns to the state before the last attempt.
   void undo_attempt();
@@ -98,10 +107,11 @@ class LiveJob {
   std::unique_ptr<FullSizeMemory> memory_before_attempt_;
   std::deque<Snapshot> checkpoints_;  ///< oldest first
   int saved_step_ = 0;
+  bool owes_checkpoint_ = false;
 
   RunClock clock_;
   double healthy_step_s_ = 0;
-  double batch_work_ = 1;               ///< of the last attempt, over that of a typical batch
+  double batch_work_ = 1;               ///< of the last attempt, over that of a typical batch; 0 if it was dead
   std::map<int, double> work_by_step_;  ///< likewise, of the updates since the run began that are still kept
   int64_t updates_saved_ = 0;
   bool has_inspected_ = false;

@@ -57,6 +57,7 @@ class StepLoop {
 
  private:
   [[nodiscard]] bool is_running() const { return result_.status == RunStatus::completed; }
+  [[nodiscard]] bool is_sound() const { return is_running() || result_.status == RunStatus::stopped; }
 
   void start() {
     const Compiled& full = job_.full();
@@ -71,18 +72,44 @@ class StepLoop {
     if (step > 0) tell({step, "resumed", std::nullopt, fmt::format("from the checkpoint of step {}", step)});
   }
 
-  void finish() {
+  /// Why the state is not worth saving, or null.
+  const char* fault_in_state() {
+    if (job_.trainer().executor().has_dead_weights()) return "the weights have overflowed or are NaN";
+    return dead_steps_ > 0 ? "the last step was not finite, and it was no ordinary overflow" : nullptr;
+  }
+
+  /// A scaler or a policy carries a dead run on to its last step, as in a real job. Null if it is alive.
+  const char* cause_of_death() {
+    if (const char* fault = fault_in_state()) return fault;
+    if (is_running() && detectors_.scale_is_still_stuck()) return "the last steps all overflowed at the scale's floor";
     const bool is_poisoned =
         !result_.steps.empty() && !result_.steps.back().skipped && !std::isfinite(result_.steps.back().grad_norm);
-    if (is_running() && is_poisoned) {
-      end(RunStatus::diverged, {job_.progress().step, "diverged", std::nullopt, "the weights are not finite"});
+    return is_poisoned ? "the last update was not finite" : nullptr;
+  }
+
+  /// Whether the step failed in a way that neither a lower loss scale nor chance explains.
+  bool is_dead(const StepReport& report) {
+    const bool fails_unscaled =
+        !std::isfinite(report.record.grad_norm) && job_.full().scenario.precision.loss_scale.rule == ScalerRule::none;
+    const bool fails_again = std::exchange(failed_unscaled_, fails_unscaled) && fails_unscaled;
+    if (fails_again || !std::isfinite(report.record.loss)) return true;
+    // A card that saturates gives a finite loss whatever happened, and only its flag tells.
+    return report.record.skipped && report.first_saturation && job_.trainer().executor().saturated_going_forward();
+  }
+
+  void finish() {
+    if (is_sound()) {
+      if (const char* cause = cause_of_death()) {
+        end(RunStatus::diverged, {job_.progress().step, "diverged", std::nullopt, cause});
+      } else {
+        save(true);
+      }
     }
-    const bool is_sound = is_running() || result_.status == RunStatus::stopped;
-    if (is_sound) save(true);
+    if (result_.status != RunStatus::diverged && dead_steps_ == 0) job_.trust_checkpoint();
     result_.clock = job_.clock();
     // After a step that the full-size job never finished, a miniature's weights stand for nothing.
     const bool ran_out_for_real = result_.out_of_memory && !result_.miniature;
-    if (job_.is_set_up() && (is_sound || result_.status == RunStatus::diverged || ran_out_for_real)) {
+    if (job_.is_set_up() && (is_sound() || result_.status == RunStatus::diverged || ran_out_for_real)) {
       result_.weights_digest = job_.trainer().executor().weights_digest();
     }
   }
@@ -143,6 +170,8 @@ class StepLoop {
     const bool answers_spike = spike && policies_.covers(Trouble::spike);
     record(attempt, answers_spike && !policies_.would_ignore(Trouble::spike));
     run_detectors(attempt);
+    dead_steps_ = is_dead(report) ? dead_steps_ + 1 : 0;
+    if (dead_steps_ == 0 && (is_finite || report.verdict == Verdict::skipped)) job_.trust_checkpoint();
     if (!is_finite) return on_non_finite(attempt);
     detectors_.scale_is_stuck(job_.full().scenario.precision.loss_scale, report.record);
     if (spike && !std::exchange(is_spiking_, true)) tell(attempt.step, *spike);
@@ -217,6 +246,10 @@ class StepLoop {
     }
     if (policies_.covers(Trouble::non_finite) && (is_stuck || !is_overflow)) {
       recover(Trouble::non_finite, attempt, RunStatus::diverged);
+    } else if (is_stuck && dead_steps_ >= kOverflowsWhenStuck) {
+      end(RunStatus::diverged,
+          {attempt.step, "diverged", std::nullopt,
+           fmt::format("the forward pass has not been finite for {} steps, which no loss scale cures", dead_steps_)});
     } else {
       job_.accept_step();
     }
@@ -255,10 +288,14 @@ class StepLoop {
     return true;
   }
 
-  void save(bool always) {
-    if (const std::optional<double> seconds = job_.checkpoint(always)) {
-      tell({job_.progress().step, "checkpoint", std::nullopt, "saved in " + format_seconds(*seconds)});
+  void save(bool at_end) {
+    if (!job_.is_checkpoint_due(at_end)) return;
+    const int step = job_.progress().step;
+    if (const char* fault = at_end ? nullptr : fault_in_state()) {
+      if (job_.put_off_checkpoint()) tell({step, "not_saved", std::nullopt, fault});
+      return;
     }
+    tell({step, "checkpoint", std::nullopt, "saved in " + format_seconds(job_.checkpoint())});
   }
 
   void pace() const {
@@ -305,6 +342,8 @@ class StepLoop {
   Audit audit_{processes_};
   bool is_spiking_ = false;
   bool is_ignoring_ = false;
+  bool failed_unscaled_ = false;  ///< the last gradient was not finite, and there is no scale to blame
+  int dead_steps_ = 0;            ///< in a row up to now
   RunResult result_;
   CardReader reader_;
   std::optional<ClusterReading> cards_;

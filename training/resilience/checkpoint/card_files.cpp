@@ -10,6 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kIndexFile = "model.safetensors.index.json";
+
 struct Part {
   const char* name;
   std::vector<float> StateShard::*values;
@@ -30,6 +32,7 @@ std::string tensor_name(const Part& part, const ShardEntry& entry, int card) {
 
 void verify(const fs::path& folder, const CardFile& file) {
   const std::string name = file_name(file.card);
+  require_readable(folder / name);
   const Checksum found = checksum_of(MappedFile(folder / name).bytes());
   if (found.bytes != file.checksum.bytes) {
     throw Damaged(fmt::format("{} has {} bytes, and {} were written", name, found.bytes, file.checksum.bytes));
@@ -79,7 +82,7 @@ void write_index(const fs::path& folder, const std::vector<CardFile>& files) {
       for (const Part& part : parts_of(entry)) weight_map[tensor_name(part, entry, file.card)] = file_name(file.card);
     }
   }
-  write_durably(folder / "model.safetensors.index.json", nlohmann::json{{"weight_map", weight_map}}.dump() + "\n");
+  write_durably(folder / kIndexFile, nlohmann::json{{"weight_map", weight_map}}.dump() + "\n");
 }
 
 WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
@@ -87,6 +90,7 @@ WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
     for (const CardFile& file : manifest.files) verify(folder, file);
     require_whole_parameters(manifest);
     // Other readers go by the index, so it must be sound. It has no checksum, so no value is read through it.
+    require_readable(folder / kIndexFile);
     open_safetensors(folder);
     WholeState state{.progress = manifest.progress};
     for (const CardFile& file : manifest.files) {
@@ -94,6 +98,8 @@ WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
       for (const ShardEntry& entry : file.shards) state.add(read_shard(tensors, entry, file.card));
     }
     return state;
+  } catch (const UnreadableFile&) {
+    throw;
   } catch (const InputError& error) {
     throw Damaged(error.what());
   }

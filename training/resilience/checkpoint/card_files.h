@@ -10,7 +10,7 @@ std::vector<CardFile> write_card_files(const std::filesystem::path& folder, cons
 /// Of all processes' files.
 void write_index(const std::filesystem::path& folder, const std::vector<CardFile>& files);
 
-/// Checks every byte. Throws Damaged.
+/// Checks every byte. Throws Damaged or UnreadableFile.
 WholeState read_card_files(const std::filesystem::path& folder, const Manifest& manifest);
 
 }  // namespace shardlab::checkpoint

@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "core/errors.h"
 #include "scenario/document.h"
 #include "training/resilience/checkpoint/card_files.h"
 #include "training/resilience/checkpoint/run_folder.h"
 #include "training/resilience/checkpoint/run_identity.h"
 #include "training/resilience/checkpoint/together.h"
+#include "training/resilience/saved_keys.h"
 
 namespace shardlab {
 
@@ -22,7 +25,8 @@ class CheckpointStore::Directory {
         processes_(processes),
         dir_(scenario.checkpoint.dir),
         shown_dir_(printable(dir_.string())),
-        identity_(identity_of(scenario)) {
+        identity_(identity_of(scenario)),
+        keys_(keys_to_save(scenario)) {
     on_rank_zero("cannot open " + shown_dir_, [&] { open(resume); });
     require_shared_folder();
   }
@@ -72,8 +76,9 @@ class CheckpointStore::Directory {
         manifest.base = *base_;
         write_index(draft, manifest.files);
         write_manifest(draft, manifest);
-        folder_->commit(draft, step, scenario_.checkpoint.keep);
+        folder_->commit(draft, step);
       });
+      has_grown_ = true;
     } catch (const std::runtime_error&) {
       std::error_code ignored;  // the first error is the one to report, and the next run clears up too
       if (folder_) fs::remove_all(draft, ignored);
@@ -81,7 +86,14 @@ class CheckpointStore::Directory {
     }
   }
 
+  void prune() {
+    if (!std::exchange(has_grown_, false) || !keys_.contains(kKeep)) return;
+    on_rank_zero("cannot remove an old checkpoint from " + shown_dir_, [&] { folder_->keep_last(keys_.at(kKeep)); });
+  }
+
  private:
+  static constexpr const char* kKeep = "checkpoint.keep";
+
   void on_rank_zero(const std::string& context, const std::function<void()>& work) {
     together(processes_, context, [&] {
       if (processes_.rank() == 0) work();
@@ -136,6 +148,7 @@ class CheckpointStore::Directory {
                                   const std::optional<MiniatureSize>& miniature) const {
     return {.run = identity_,
             .settings = settings_of(scenario_),
+            .keys = keys_,
             .trained = trained.model,
             .trained_seq = trained.train.seq,
             .miniature = miniature,
@@ -164,7 +177,19 @@ class CheckpointStore::Directory {
     }
     const std::vector<std::string> changes = differences(manifest.settings, settings_of(scenario_));
     if (!changes.empty()) notes.push_back(fmt::format("since the checkpoint, {}", fmt::join(changes, ", ")));
+    if (is_left_unset(scenario_, kKeep)) take_saved_keep(manifest, notes);
     return {std::move(state), manifest.miniature};
+  }
+
+  void take_saved_keep(const Manifest& manifest, std::vector<std::string>& notes) {
+    const nlohmann::json saved = manifest.keys.contains(kKeep) ? manifest.keys.at(kKeep) : nlohmann::json();
+    if (saved.is_number_integer() && saved.get<int64_t>() > 0) {
+      keys_[kKeep] = saved;
+      return;
+    }
+    keys_.erase(kKeep);
+    notes.emplace_back(
+        "the checkpoint does not say how many to keep, so none is removed until you set checkpoint.keep");
   }
 
   const Scenario& scenario_;
@@ -172,6 +197,8 @@ class CheckpointStore::Directory {
   fs::path dir_;
   std::string shown_dir_;
   nlohmann::json identity_;
+  nlohmann::json keys_;
+  bool has_grown_ = false;
   std::optional<RunFolder> folder_;               ///< in rank 0
   std::optional<std::optional<BaseModel>> base_;  ///< likewise, from the first save on
 };
@@ -188,5 +215,7 @@ std::optional<LoadedCheckpoint> CheckpointStore::load_latest(std::vector<std::st
 void CheckpointStore::save(const Snapshot& snapshot, const std::optional<MiniatureSize>& miniature) {
   directory_->save(snapshot, miniature);
 }
+
+void CheckpointStore::prune() { directory_->prune(); }
 
 }  // namespace shardlab

@@ -26,6 +26,14 @@ Descriptor::Descriptor(const fs::path& path, int flags)
 
 Descriptor::~Descriptor() { ::close(descriptor_); }
 
+std::size_t Descriptor::read(std::span<char> room) const {
+  while (true) {
+    const ssize_t count = ::read(descriptor_, room.data(), room.size());
+    if (count >= 0) return count;
+    if (errno != EINTR) throw_errno("cannot read", path_);
+  }
+}
+
 void Descriptor::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());

@@ -16,6 +16,8 @@ class Descriptor {
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
 
+  /// How many bytes came; 0 at the end.
+  [[nodiscard]] std::size_t read(std::span<char> room) const;
   void write(std::string_view bytes) const;
   void sync() const;
   /// False if another holds the lock. The kernel releases it however the process ends.

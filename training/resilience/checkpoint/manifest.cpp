@@ -1,10 +1,13 @@
 #include "training/resilience/checkpoint/manifest.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "core/errors.h"
+#include "core/units.h"
 #include "scenario/document.h"
 #include "scenario/mapped_file.h"
 #include "training/resilience/checkpoint/manifest_rules.h"
@@ -118,8 +121,11 @@ json keys_of(const json& stored, const char* name) {
 std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
 
 std::string read_text(const fs::path& path) {
+  require_readable(path);
   try {
     return std::string(MappedFile(path).bytes());
+  } catch (const UnreadableFile&) {
+    throw;
   } catch (const InputError& error) {
     throw Damaged(error.what());
   }
@@ -140,11 +146,26 @@ std::vector<CardFile> unpack(const std::string& packed) { return json::parse(pac
 
 bool is_checkpoint(const fs::path& folder) { return fs::exists(folder / kChecksumFile); }
 
+void require_readable(const fs::path& file) {
+  std::error_code error;
+  if (fs::symlink_status(file, error).type() == fs::file_type::not_found) return;
+  try {
+    if (!fs::is_regular_file(file)) throw UnreadableFile(file, "it is not a file, nor a link to one");
+    // Through a mapping, an I/O error would be a SIGBUS.
+    const Descriptor descriptor(file, O_RDONLY);
+    for (std::vector<char> room(64 * kKiB); descriptor.read(room) > 0;) {
+    }
+  } catch (const fs::filesystem_error& failure) {
+    throw UnreadableFile(file, failure.code().message());
+  }
+}
+
 void write_manifest(const fs::path& folder, const Manifest& manifest) {
   const json stored = {{"format", kFormatName},
                        {"version", kFormatVersion},
                        {"run", manifest.run},
                        {"settings", manifest.settings},
+                       {"keys", manifest.keys},
                        {"trained", shape_json(manifest.trained)},
                        {"trained_seq", manifest.trained_seq},
                        {"miniature", or_null(manifest.miniature)},
@@ -173,6 +194,7 @@ Manifest read_manifest(const fs::path& folder) {
     }
     Manifest manifest{.run = keys_of(stored, "run"),
                       .settings = keys_of(stored, "settings"),
+                      .keys = stored.contains("keys") ? keys_of(stored, "keys") : json(),
                       .trained = shape_of(stored.at("trained")),
                       .trained_seq = stored.at("trained_seq"),
                       .miniature = unless_null<MiniatureSize>(stored, "miniature"),

@@ -38,6 +38,7 @@ struct CardFile {
 struct Manifest {
   nlohmann::json run;       ///< the scenario's keys that a resume must keep,
   nlohmann::json settings;  ///< and those that change the numbers but may differ
+  nlohmann::json keys;      ///< those that a resume takes where they are unset; null in an early checkpoint
   ModelShape trained;       ///< what the tensors belong to: the scenario's model, or its miniature
   int64_t trained_seq = 0;
   std::optional<MiniatureSize> miniature;
@@ -58,7 +59,11 @@ bool is_checkpoint(const std::filesystem::path& folder);
 
 void write_manifest(const std::filesystem::path& folder, const Manifest& manifest);
 
-/// Throws Damaged, or InputError for a newer format.
+/// Throws UnreadableFile if the host withholds a file that is there, for want of permission or by an I/O error. The
+/// checkpoint may well be sound, so that is no reason to fall back on an earlier one.
+void require_readable(const std::filesystem::path& file);
+
+/// Throws Damaged, UnreadableFile, or InputError for a newer format.
 Manifest read_manifest(const std::filesystem::path& folder);
 
 }  // namespace shardlab::checkpoint

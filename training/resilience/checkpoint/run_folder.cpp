@@ -62,17 +62,22 @@ fs::path RunFolder::begin_draft() const {
   return draft;
 }
 
-void RunFolder::commit(const fs::path& draft, int step, int keep) const {
+void RunFolder::commit(const fs::path& draft, int step) const {
   sync_folder(draft);
   const fs::path target = step_folder(dir_, step);
   if (fs::exists(target)) fs::rename(target, dir_ / numbered(kReplaced, step));
   fs::rename(draft, target);
   sync_folder(dir_);
-  int kept = 0;
   for (const int other : saved_steps(dir_)) {
-    if (other > step || ++kept > keep) discard(step_folder(dir_, other));
+    if (other > step) discard(step_folder(dir_, other));
   }
   clear_up();
+}
+
+void RunFolder::keep_last(int64_t count) const {
+  for (const int step : saved_steps(dir_)) {
+    if (--count < 0) discard(step_folder(dir_, step));
+  }
 }
 
 void RunFolder::set_aside(int step) const {

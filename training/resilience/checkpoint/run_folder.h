@@ -22,8 +22,11 @@ class RunFolder {
   /// An empty folder to write a checkpoint in.
   [[nodiscard]] std::filesystem::path begin_draft() const;
 
-  /// Makes the draft the checkpoint of `step`, and only then removes later ones and all but the last `keep`.
-  void commit(const std::filesystem::path& draft, int step, int keep) const;
+  /// Makes the draft the checkpoint of `step`, and only then removes later ones.
+  void commit(const std::filesystem::path& draft, int step) const;
+
+  /// Removes all but the newest `count`.
+  void keep_last(int64_t count) const;
 
   /// Renames a damaged checkpoint, which is then neither read, counted nor removed.
   void set_aside(int step) const;
