@@ -52,6 +52,17 @@ TEST(HostMemory, LeavesOutWhatIsOnlyInTheLedger) {
   EXPECT_LT(host_bytes_needed(toy, 8, true, false), 70 * kMiB);
 }
 
+TEST(HostMemory, CountsTheFp32StepThatTheFirstGradientIsCheckedAgainst) {
+  const Compiled job(tiny_job({"plan.framework=generic", "cluster.cards=1", "model.hidden=512", "model.ffn=2048"}));
+  // The plain step holds at least its weights, gradients and moments.
+  const int64_t too_few = host_bytes_needed(job, 1, true, false) + 16 * job.program.model_parameters;
+  test::ScratchFolder root;
+  root.write("proc/meminfo", fmt::format("MemAvailable: {} kB\n", too_few / kKiB));
+  const HostRoom room(*single_process(), root.path());
+  EXPECT_THROW(room.require(job, false, false, "it", true), InputError);
+  EXPECT_NO_THROW(room.require(job, false, false, "it"));
+}
+
 TEST(HostMemory, HoldsEveryPlanToWhatWasFreeAtTheStart) {
   test::ScratchFolder root;
   root.write("proc/meminfo", "MemAvailable: 1048576 kB\n");

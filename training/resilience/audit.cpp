@@ -7,6 +7,7 @@
 
 #include "training/execute/share.h"
 #include "training/resilience/detectors.h"
+#include "training/resilience/plain_job.h"
 
 namespace shardlab {
 namespace {
@@ -20,21 +21,6 @@ constexpr double kMostLostUpdates = 0.25;
 double tolerated_error(const Scenario& scenario) {
   const double dense = std::array{0.001, 0.05, 0.01}.at(static_cast<std::size_t>(scenario.precision.dtype));
   return scenario.model.experts > 0 ? std::max(0.05, 5 * dense) : dense;
-}
-
-/// The same model and data with nothing of the plan: what a port is checked against.
-Scenario plainly(Scenario scenario) {
-  scenario.cluster.cards = 1;
-  scenario.cluster.card.saturates_fp16 = false;
-  scenario.plan = {.micro_batch = scenario.plan.micro_batch};
-  scenario.framework = {};
-  scenario.precision = {DType::fp32, DType::fp32};
-  scenario.load = {};
-  scenario.recovery = {};
-  // Large weights are the model's own, and no mistake in the step.
-  std::erase_if(scenario.pitfalls,
-                [](const Pitfall& pitfall) { return pitfall.kind != PitfallKind::large_activations; });
-  return scenario;
 }
 
 double error_from_plain_step(const Trainer& trainer, int64_t batch, const InspectionTotals& own) {

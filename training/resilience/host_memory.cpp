@@ -9,9 +9,11 @@
 
 #include "core/errors.h"
 #include "core/units.h"
+#include "training/compile/miniature.h"
 #include "training/execute/ledger_only.h"
 #include "training/execute/share.h"
 #include "training/predict/memory_replay.h"
+#include "training/resilience/plain_job.h"
 
 namespace shardlab {
 namespace {
@@ -60,6 +62,14 @@ Program as_hosted(Program program) {
   return program;
 }
 
+/// Rank 0 checks a small job's first gradient against one card's in fp32, which it holds beside its own.
+int64_t audit_bytes(const Compiled& trained) {
+  if (is_large_for_host(trained.program)) return 0;
+  Scenario plain = plainly(trained.scenario);
+  plain.checkpoint.dir.clear();
+  return host_bytes_needed(Compiled(plain), 1, false, false) - kProcessBytes;
+}
+
 }  // namespace
 
 int64_t host_bytes_needed(const Compiled& trained, int cards, bool stops_at_budget, bool resumes) {
@@ -105,13 +115,15 @@ HostRoom::HostRoom(Processes& processes, const std::filesystem::path& root) {
   rooms_ = share(processes, std::vector{own});
 }
 
-void HostRoom::require(const Compiled& trained, bool is_miniature, bool resumes, std::string_view subject) const {
+void HostRoom::require(const Compiled& trained, bool is_miniature, bool resumes, std::string_view subject,
+                       bool audits) const {
   const auto cards = static_cast<int>(ceil_div(trained.scenario.cluster.cards, std::ssize(rooms_)));
-  const int64_t process_bytes = host_bytes_needed(trained, cards, !is_miniature, resumes);
+  const int64_t cards_bytes = host_bytes_needed(trained, cards, !is_miniature, resumes);
+  const int64_t process_bytes = cards_bytes + (audits ? audit_bytes(trained) : 0);
   const char* advice = is_miniature ? "Use fewer ranks on a host, or a larger host"
                                     : "Set train.miniature=auto to train a miniature, or use `estimate`, or more hosts";
   for (const Room& room : rooms_) {
-    const int64_t host_bytes = process_bytes * std::ranges::count(rooms_, room.host, &Room::host);
+    const int64_t host_bytes = process_bytes + cards_bytes * (std::ranges::count(rooms_, room.host, &Room::host) - 1);
     if (host_bytes > room.available_bytes) {
       refuse("training {} takes up to {} of the host's own memory, and {} has {} free. {}", subject,
              format_bytes(host_bytes), room.host.data(), format_bytes(room.available_bytes), advice);

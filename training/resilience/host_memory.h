@@ -23,8 +23,10 @@ class HostRoom {
   /// Every process makes it together.
   explicit HostRoom(Processes& processes, const std::filesystem::path& root = "/");
 
-  /// Refuses a job that would exhaust a host, or a process's limit. The message calls it `subject`.
-  void require(const Compiled& trained, bool is_miniature, bool resumes, std::string_view subject) const;
+  /// Refuses a job that would exhaust a host, or a process's limit. The message calls it `subject`. With `audits`, its
+  /// first gradient is still to be checked.
+  void require(const Compiled& trained, bool is_miniature, bool resumes, std::string_view subject,
+               bool audits = false) const;
 
  private:
   /// Of one process. Plain bytes.

@@ -25,7 +25,8 @@ LiveJob::LiveJob(const Scenario& scenario, Processes& processes, bool resume, st
     : original_(scenario), processes_(processes), host_room_(processes), faults_(scenario) {
   use(scenario);
   if (needs_miniature(scenario, full_->program)) miniature_ = size_of_miniature(miniature_of(scenario));
-  host_room_.require(*job_to_train(full_, miniature_), miniature_.has_value(), resume, "this job");
+  host_room_.require(*job_to_train(full_, miniature_), miniature_.has_value(), resume, "this job",
+                     inspects_next_step());
   if (resume) resume_from_store(notes);
   healthy_step_s_ = timer_->time({}, {}).time.step_s;
   reload(std::nullopt, true);
@@ -59,8 +60,8 @@ void LiveJob::use(Scenario scenario) {
 
 void LiveJob::switch_to(Scenario scenario) {
   use(std::move(scenario));
-  host_room_.require(*job_to_train(full_, miniature_), miniature_.has_value(), true,
-                     "the job as a recovery changed it");
+  host_room_.require(*job_to_train(full_, miniature_), miniature_.has_value(), true, "the job as a recovery changed it",
+                     inspects_next_step());
 }
 
 void LiveJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage) {
