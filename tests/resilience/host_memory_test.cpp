@@ -32,7 +32,7 @@ TEST(HostMemory, IsTheLeastThatTheKernelAndEachEnclosingGroupLeave) {
 }
 
 TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
-  const Settings job = {"plan.zero=3", "train.seq=128", "train.global_batch=8"};
+  const Settings job = {"plan.framework=generic", "plan.zero=3", "train.seq=128", "train.global_batch=8"};
   const Compiled plain(llama_7b_job(job));
   const auto parameters = static_cast<double>(plain.program.model_parameters);
   const auto needed = [](const Compiled& compiled, int cards) {
@@ -44,6 +44,23 @@ TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
   EXPECT_NEAR(needed(plain, 8) / needed(plain, 4), 2, 0.01);
   const Compiled recovering(llama_7b_job(job + Settings{"recovery.on_nan=rollback", "checkpoint.keep=2"}));
   EXPECT_NEAR(needed(recovering, 8) - needed(plain, 8), 5 * 12 * parameters, 1);
+}
+
+TEST(HostMemory, LeavesOutWhatIsOnlyInTheLedger) {
+  const Compiled toy(tiny_job({"plan.framework=deepspeed", "plan.zero=2", "load.weights=host"}));
+  EXPECT_GT(estimate(toy.scenario).memory.peak_allocated, 900 * kMiB);
+  EXPECT_LT(host_bytes_needed(toy, 8, true, false), 70 * kMiB);
+}
+
+TEST(HostMemory, CountsTheFp32StepThatTheFirstGradientIsCheckedAgainst) {
+  const Compiled job(tiny_job({"plan.framework=generic", "cluster.cards=1", "model.hidden=512", "model.ffn=2048"}));
+  // The plain step holds at least its weights, gradients and moments.
+  const int64_t too_few = host_bytes_needed(job, 1, true, false) + 16 * job.program.model_parameters;
+  test::ScratchFolder root;
+  root.write("proc/meminfo", fmt::format("MemAvailable: {} kB\n", too_few / kKiB));
+  const HostRoom room(*single_process(), root.path());
+  EXPECT_THROW(room.require(job, false, false, "it", true), InputError);
+  EXPECT_NO_THROW(room.require(job, false, false, "it"));
 }
 
 TEST(HostMemory, HoldsEveryPlanToWhatWasFreeAtTheStart) {
