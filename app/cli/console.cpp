@@ -21,9 +21,17 @@ bool parent_has_terminal(int descriptor) {
   return device.starts_with("/dev/pts/") || device.starts_with("/dev/tty");
 }
 
+bool& printed() {
+  static bool flag = false;
+  return flag;
+}
+
 }  // namespace
 
+bool has_printed() { return printed(); }
+
 void print(std::string_view text, std::FILE* stream) {
+  if (stream == stdout) printed() = true;
   if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
     // Nobody is reading, and the second that is left is needed for the checkpoint.
     if (errno == EAGAIN && mpirun_is_quitting()) return std::clearerr(stream);

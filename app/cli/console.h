@@ -8,6 +8,9 @@ namespace shardlab::cli {
 /// Writes at once. A write that fails throws, so that a full disk never passes for an answer.
 void print(std::string_view text, std::FILE* stream = stdout);
 
+/// Whether anything has gone to standard output, or has failed to.
+bool has_printed();
+
 void log_error(std::string_view message);
 
 /// Whether a person watches this stream, directly or through mpirun.

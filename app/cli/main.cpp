@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <new>
 
@@ -56,6 +57,20 @@ ExitStatus dispatch(const Words& words, Processes& processes) {
   return command.execute(arguments, processes);
 }
 
+/// A refusal that is of no one value opens with "FILE: " or "FILE:LINE: ".
+InputPlace place_of(const InputError& error) {
+  InputPlace place = error.place();
+  if (!place.file.empty() || !place.key.empty()) return place;
+  const std::string message = error.what();
+  const std::string opening = message.substr(0, message.find(": "));
+  const std::size_t colon = std::min(opening.rfind(':'), opening.size());
+  std::error_code unusable;
+  if (!std::filesystem::exists(opening.substr(0, colon), unusable)) return place;
+  place.file = opening.substr(0, colon);
+  if (colon < opening.size()) std::from_chars(&opening[colon + 1], opening.data() + opening.size(), place.line);
+  return place;
+}
+
 /// What the exception being handled means for the user. Nothing if it only echoes another process's failure.
 std::optional<Failure> current_failure(InputPlace& place) {
   const auto failure = [](ExitStatus status, const char* message) {
@@ -66,7 +81,7 @@ std::optional<Failure> current_failure(InputPlace& place) {
   } catch (const StoppedByPeer&) {
     return std::nullopt;
   } catch (const InputError& error) {
-    place = error.place();
+    place = place_of(error);
     return failure(ExitStatus::bad_input, error.what());
   } catch (const std::bad_alloc&) {
     return failure(ExitStatus::our_fault, "the host itself, not an emulated card, ran out of memory");
@@ -94,7 +109,7 @@ int exit_status_of(const Words& words) {
   if (processes->rank() == 0) {
     log_error(failure->message);
     // The words are searched, since the fault may be that they do not parse.
-    if (std::ranges::count(words, "--json") > 0) print(report::error_json(failure->message, place));
+    if (std::ranges::count(words, "--json") > 0 && !has_printed()) print(report::error_json(failure->message, place));
   }
   return failure->exit_status;
 }

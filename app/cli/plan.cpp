@@ -144,13 +144,12 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   Names inputs;
   for (const Names& cluster : clusters)
     std::ranges::copy(inputs_of(arguments, load_for_search(sources, cluster)), std::back_inserter(inputs));
-  if (const std::string* card = value_of(arguments, "from")) inputs.push_back(*card);
+  if (const std::string* card = value_of(arguments, "from")) report.today = job_today(arguments, *card);
   const Pictures pictures(arguments, inputs, processes);
   if (clusters.size() > 1) {
     options.trade_off = false;
     if (!arguments.values.contains("top")) options.plans = 1;
   }
-  if (const std::string* card = value_of(arguments, "from")) report.today = job_today(arguments, *card);
   for (const Names& cluster : clusters) {
     report.searches.push_back((report.fewest_cards ? search_fewest_cards : search_plans)(sources, cluster, options));
   }

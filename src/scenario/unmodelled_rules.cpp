@@ -53,12 +53,6 @@ Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored) {
   return notes;
 }
 
-bool may_sway_verdict(const Scenario& scenario) {
-  return std::ranges::any_of(scenario.unmodelled, [](const Unmodelled& each) {
-    return !each.ignored && (each.difference == Difference::less_memory || each.difference == Difference::more_memory);
-  });
-}
-
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate) {
   const Difference flips = estimate.fits ? Difference::more_memory : Difference::less_memory;
   std::vector<Unmodelled> against;

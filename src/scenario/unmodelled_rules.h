@@ -11,10 +11,7 @@ namespace shardlab {
 /// name that matches none.
 Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored);
 
-/// Whether any setting that is not ignored changes the memory.
-bool may_sway_verdict(const Scenario& scenario);
-
-/// Those of them that could together carry the peak across the budget.
+/// The settings, not ignored, that could together carry the peak across the budget.
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
 
 /// Refuses the job if there are any such. "Fits up to N tokens" holds whatever else saves memory.

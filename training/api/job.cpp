@@ -35,7 +35,6 @@ Estimate Job::estimate() const {
 }
 
 RunResult Job::run(const RunOptions& options) const {
-  if (may_sway_verdict(*scenario_)) std::ignore = estimate();  // which refuses a verdict that could be wrong
   if (options.processes != nullptr) return run_steps(*scenario_, *options.processes, options);
   return run_steps(*scenario_, *single_process(), options);
 }

@@ -1,3 +1,4 @@
+#include "scenario/unmodelled_rules.h"
 #include "training/resilience/step_loop.h"
 
 #include <algorithm>
@@ -62,6 +63,7 @@ class StepLoop {
   void start() {
     const Compiled& full = job_.full();
     const Estimate estimate = estimate_program(full.scenario, full.program, full.links);
+    require_sure_verdict(full.scenario, estimate);
     result_.findings = examine({full.scenario, full.program, full.links, estimate});
     result_.miniature = job_.trainer().miniature();
     if (result_.miniature) result_.sent = estimate.sent;
