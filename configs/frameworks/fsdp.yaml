@@ -7,7 +7,6 @@ memory:
   loss_temporaries: 1               # assumed
   keeps_logits: true                # assumed: kept for Composer's metrics
   fused_swiglu: false               # assumed
-  optimizer_temporaries: 0          # composer/optim/decoupled_weight_decay.py takes one block at a time
   weight_gradients: per_op          # autograd's gradients are joined into the flat one
   in_place: false                   # autograd makes a new tensor for each result
 time:
@@ -26,6 +25,7 @@ cards:                              # its Triton attention was tuned for the A10
       attention_speed: 0.451        # fitted from 1
 defaults:
   plan.zero: 3
+  plan.fuse_update: true            # or as good: composer/optim/decoupled_weight_decay.py takes one block at a time
   plan.fuse_loss: true              # assumed: LLM Foundry uses FlashAttention's cross entropy
   plan.bucket_elements: 1e12        # a block travels whole
   precision.grad_dtype: same

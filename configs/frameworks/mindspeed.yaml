@@ -8,7 +8,6 @@ memory:
   loss_temporaries: 0               # core/tensor_parallel/cross_entropy.py works in place
   loss_passes: 2                    # likewise
   gather_buffers: 1                 # Megatron's global buffer
-  optimizer_temporaries: 0          # optimizer/adamw.py: one kernel a parameter, in place
   weight_gradients: per_op          # assumed: most scripts pass --no-gradient-accumulation-fusion
   in_place: false                   # autograd makes a new tensor for each result
 time:
@@ -23,6 +22,7 @@ time:
   step_host_s: 15.64 ms             # fitted from 0 ms
   blocking_sends: true              # assumed
 defaults:
+  plan.fuse_update: true            # optimizer/adamw.py: one kernel a parameter, in place
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron
   plan.bucket_elements: 4e7

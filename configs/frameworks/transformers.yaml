@@ -5,8 +5,7 @@
 from: deepspeed
 memory:
   copies_adapter_inputs: true       # tuners/lora/layer.py casts each input to its adapter's fp32, and autocast back
-time:
-  vector_speed: 0.5                 # assumed: RMSNorm, RoPE and SwiGLU are several eager kernels each
+  torch_ddp: true                   # accelerate: autocast, and DDP without gradient_as_bucket_view
 defaults:
   load.weights: card                # LLaMA-Factory's and ms-swift's device_map; not under ZeRO-3
 launches:

@@ -45,6 +45,7 @@ std::string_view name_of(OpKind kind) {
     case OpKind::softmax_backward: return "softmax_backward";
     case OpKind::attention: return "attention";
     case OpKind::attention_backward: return "attention_backward";
+    case OpKind::take_scored: return "take_scored";
     case OpKind::logit_stats: return "logit_stats";
     case OpKind::cross_entropy: return "cross_entropy";
     case OpKind::cross_entropy_backward: return "cross_entropy_backward";

@@ -70,6 +70,7 @@ enum class OpKind : std::uint8_t {
   combine,           ///< sorted, shares?, slots -> y
   combine_backward,  ///< dy, sorted, shares, slots -> dsorted, dshares
 
+  take_scored,             ///< x -> its rows that carry a loss; the inverse puts them back among zeros
   logit_stats,             ///< logits, targets -> stats
   cross_entropy,           ///< stats -> lse [totals]
   cross_entropy_backward,  ///< logits, targets, lse -> dlogits

@@ -35,6 +35,7 @@ enum class Guard : std::uint8_t {
   always,
   applied,        ///< unless the step is skipped
   first_applied,  ///< only in the first step that is not
+  skipped,
 };
 
 struct Action {
@@ -56,6 +57,7 @@ struct StepOutcome {
   bool first_applied = false;
 
   [[nodiscard]] bool admits(Guard guard) const {
+    if (guard == Guard::skipped) return !applied;
     return guard == Guard::always || (applied && (guard == Guard::applied || first_applied));
   }
 };

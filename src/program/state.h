@@ -56,7 +56,7 @@ struct Bucket {
   int64_t elements = 0;             ///< padded to split evenly
   Group spread_over = Group::self;  ///< each rank of this group updates one equal slice
   std::vector<Group> copied_over;   ///< ranks of these hold the same slice, so only their rank 0 counts it
-  TensorId master = kNoTensor;      ///< the card's slice in fp32
+  TensorId master = kNoTensor;  ///< the card's slice that the optimizer updates; fp32, unless precision.master is off
   TensorId mean = kNoTensor;
   TensorId variance = kNoTensor;
 };

@@ -27,16 +27,17 @@ struct Bindings {
   int64_t routed = 0;          ///< rows that reach this card's experts
   int64_t images = 0;          ///< samples in the micro-batch, each with its tiles
   double attention_share = 1;  ///< its work, over that of sequences that are each one sample of `seq` tokens
+  int64_t scored = 0;          ///< rows that reach the head, where it skips the prompts
 
   auto operator<=>(const Bindings&) const = default;
 
   [[nodiscard]] Bindings lengthened(double factor) const {
-    return {std::llround(static_cast<double>(seq) * factor), std::llround(static_cast<double>(routed) * factor), images,
-            attention_share};
+    const auto longer = [&](int64_t count) { return std::llround(static_cast<double>(count) * factor); };
+    return {longer(seq), longer(routed), images, attention_share, longer(scored)};
   }
 };
 
-enum class Symbol : std::uint8_t { one, seq, routed, images };
+enum class Symbol : std::uint8_t { one, seq, routed, images, scored };
 
 /// factor * symbol / divisor
 struct Extent {
@@ -47,6 +48,7 @@ struct Extent {
   [[nodiscard]] int64_t value(const Bindings& bindings) const {
     if (symbol == Symbol::one) return factor / divisor;
     if (symbol == Symbol::images) return factor * bindings.images / divisor;
+    if (symbol == Symbol::scored) return factor * bindings.scored / divisor;
     return factor * (symbol == Symbol::seq ? bindings.seq : bindings.routed) / divisor;
   }
   [[nodiscard]] Extent times(int64_t multiple) const { return {factor * multiple, symbol, divisor}; }

@@ -4,6 +4,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,14 +29,13 @@ struct FrameworkMemory {
   int zero_copies = 0;                ///< more of those under ZeRO, from the reduction to the next step
   int zero_slice_copies = 0;          ///< and copies of the card's slice
   int gather_buffers = 0;             ///< copies of the gathered hidden state that sequence parallelism keeps for reuse
-  int hidden_copies = 0;              ///< of the hidden state, that a layer saves after each residual sum
+  int hidden_copies = 0;              ///< of its input, that a norm saves; one fewer if it is frozen
   int attention_copies = 0;           ///< of the attention's output, that a layer saves
   int loss_passes = 0;                ///< times that an unfused loss rewrites the fp32 logits
   WeightGradients weight_gradients = WeightGradients::fused;
   bool overlaps_zero = true;           ///< whether plan.overlap_dp has any effect under ZeRO
   bool keeps_gathered = false;         ///< ZeRO-3 gathers its weights once a step, as ZeRO-2 does
   bool in_place = true;                ///< elementwise kernels write over an input that is no longer needed
-  int optimizer_temporaries = 0;       ///< fp32 tensors as large as the card's slice, during the update
   bool moments_at_set_up = false;      ///< otherwise they appear in the first step that is not skipped
   int reduce_buffers = 0;              ///< of plan.bucket_elements gradients each, during a backward pass
   int loss_temporaries = 0;            ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
@@ -50,6 +50,14 @@ struct FrameworkMemory {
   int64_t update_elements = 0;         ///< ZeRO-3 updates this many parameters at a time; 0 is the card's whole slice
   int64_t workspace_bytes = 0;         ///< that kernel libraries keep in the allocator
   int64_t outside_bytes = 0;           ///< that they keep outside it
+
+  /// As large as one of the card's moments, during the update. Unset, plan.fuse_update decides.
+  std::optional<int> optimizer_temporaries;
+  bool drops_gradients = false;     ///< they exist from the first backward pass to the update, except ZeRO-3's slices
+  bool flattens_gradients = false;  ///< the fp32 copy of the update is made from a flat 16-bit one
+  bool accumulates_apart = false;   ///< ZeRO-1 with bf16 keeps 16-bit gradients beside fp32 ones, and reduces a copy
+  bool torch_ddp = false;           ///< ZeRO-0 with fp32 gradients or no master is PyTorch's own: autocast and DDP
+  bool fp32_softmax = false;        ///< unfused attention of a llama saves an fp32 softmax, and repeated K and V
 };
 
 /// A speed is a ratio to the card's own figure.

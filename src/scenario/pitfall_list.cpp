@@ -62,7 +62,8 @@ std::pair<const char*, bool> need_of(const Pitfall& pitfall, const Scenario& s) 
     case clip_before_unscale: return {"fp16 and a train.clip", is_fp16 && s.train.clip > 0};
     case local_norm: return {"plan.zero of 1 or more over several cards", is_spread};
     case mean_of_means: return {"train.lengths", s.train.is_ragged()};
-    case no_master_weights: return {"bf16 or fp16", s.precision.dtype != DType::fp32};
+    case no_master_weights:
+      return {"bf16 or fp16, and precision.master", s.precision.dtype != DType::fp32 && s.precision.master};
     case fp16_accumulation:
       return {"fp16, a dense model and no plan.overlap_tp", is_fp16 && s.model.experts == 0 && !s.plan.overlap_tp};
     case overflow_not_shared: return {"several cards", s.cluster.cards > 1};

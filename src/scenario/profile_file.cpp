@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
+#include <limits>
 
 #include "core/errors.h"
 #include "core/shipped.h"
@@ -33,6 +34,7 @@ Settings checked(const std::string& section, const Value* values, const PresetFi
   for (const Key& key : scenario_keys()) {
     const Setting* setting = settings.find(key.path);
     if (setting == nullptr) continue;
+    if (key.path == "plan.software_year") setting->reject("a profile cannot choose the year; set this in the scenario");
     if (key.path.starts_with("model.") || key.path == "plan.framework" || key.path == "cluster.card") {
       setting->reject("a profile cannot choose the model, the card or the framework; set this in the scenario");
     }
@@ -62,6 +64,33 @@ Settings card_figures(const PresetFile& file, const Names& names, Names& notes) 
   return figures;
 }
 
+std::optional<int> year_of(const Settings& written) {
+  const Setting* year = written.find("plan.software_year");
+  if (year == nullptr) return std::nullopt;
+  Scenario scratch;
+  std::ranges::find(scenario_keys(), "plan.software_year", &Key::path)->set(scratch, *year);
+  return scratch.plan.software_year;
+}
+
+/// An entry holds up to and including its year, and the earliest that holds wins. With no year, none does.
+Settings year_defaults(const PresetFile& file, std::optional<int> year) {
+  Settings defaults;
+  const Value* years = file.document.find("years");
+  if (years == nullptr) return defaults;
+  std::map<int64_t, Settings> by_last_year;
+  for (const Value& entry : years->items()) {
+    entry.allow_only({"until", "defaults"});
+    const Value& until = entry.at("until");
+    if (!by_last_year.try_emplace(until.integer(2018, 2100), checked("", &entry.at("defaults"), file)).second) {
+      until.reject("this year is listed twice");
+    }
+  }
+  for (const auto& [last_year, settings] : by_last_year) {
+    if (year && *year <= last_year) defaults.fall_back_on(settings);
+  }
+  return defaults;
+}
+
 }  // namespace
 
 Profile read_profile(const Settings& written) {
@@ -75,10 +104,11 @@ Profile read_profile(const Settings& written) {
   Profile profile{.name = chain.front().name};
   for (const PresetFile& file : chain) {
     const Value& document = file.document;
-    document.allow_only({"from", "memory", "time", "cards", "defaults", "launches"});
+    document.allow_only({"from", "memory", "time", "cards", "defaults", "years", "launches"});
     profile.settings.fall_back_on(card_figures(file, card, profile.notes));
     profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
     profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
+    profile.settings.fall_back_on(year_defaults(file, year_of(written)));
     profile.settings.fall_back_on(checked("", document.find("defaults"), file));
   }
   for (std::size_t index = chain.size(); index-- > 0;) {
@@ -104,7 +134,15 @@ bool default_applies(const Key& key, const Setting& setting, const Scenario& sce
   if (key.path == "plan.regather_group") return scenario.plan.zero == 3;
   if (key.path == "load.weights") return scenario.plan.zero != 3;  // which builds the model already sharded
   if (key.path == "precision.dtype") return scenario.cluster.card.has_bf16 || !asks_for(DType::bf16);
+  if (key.path == "precision.master") return scenario.precision.dtype != DType::fp16;
+  if (key.path == "profile.memory.optimizer_temporaries") {
+    // A job that says which optimizer it runs outranks a profile's count for the other kind.
+    const Setting* fuses = written.find("plan.fuse_update");
+    if (fuses == nullptr || fuses->layer == Layer::profile_file) return true;
+    return scenario.plan.fuse_update == (setting.integer(0, std::numeric_limits<int>::max()) == 0);
+  }
   if (key.path == "precision.grad_dtype") {
+    if (!scenario.precision.master) return false;
     return asks_for(scenario.precision.dtype) || !(asks_for(DType::bf16) || asks_for(DType::fp16));
   }
   if (key.path == "precision.loss_scale") return std::none_of(scenario_keys().begin(), scenario_keys().end(), is_users);

@@ -67,10 +67,23 @@ void check_experts(const ModelShape& model, const Settings& written) {
 }
 
 void check_precision(const Scenario& scenario, const Settings& written) {
-  const auto& [dtype, grad_dtype, scale] = scenario.precision;
+  const auto& [dtype, grad_dtype, master, scale] = scenario.precision;
   if (dtype == DType::bf16 && !scenario.cluster.card.has_bf16) {
     blame(written, {"precision.dtype", "cluster.card"},
           fmt::format("{} has no bf16; set precision.dtype to fp16 or fp32", printable(scenario.cluster.card.name)));
+  }
+  if (!master && dtype == DType::fp16) {
+    blame(written, {"precision.master", "precision.dtype"},
+          "Adam's variance underflows in fp16, and PyTorch's scaler refuses fp16 gradients; set precision.master to "
+          "true, "
+          "or precision.dtype to bf16");
+  }
+  if (!master && grad_dtype != dtype) {
+    blame(
+        written, {"precision.grad_dtype", "precision.master"},
+        fmt::format("without a master copy the gradients are {}, as the weights are; set precision.grad_dtype to same, "
+                    "or precision.master to true",
+                    name_of(dtype)));
   }
   if (grad_dtype != DType::fp32 && grad_dtype != dtype) {
     blame(written, {"precision.grad_dtype", "precision.dtype"},

@@ -72,7 +72,7 @@ class Draw {
                      word("plan.offload", {"[]", "[]", "[optimizer]", "[activations]", "[weights]",
                                            "[optimizer, weights, activations]"})};
     plan.push_back(word("plan.framework", {"generic", "megatron", "megatron-legacy", "mindspeed", "mindformers",
-                                           "deepspeed", "fsdp", "nanotron"}));
+                                           "deepspeed", "fsdp", "nanotron", "transformers"}));
     if (tp > 1) plan = plan + Settings{flag("plan.sp"), flag("plan.overlap_tp")};
     if (cp > 1) plan.push_back(word("plan.cp_style", {"ring", "ulysses"}));
     if (pp > 1)

@@ -53,6 +53,38 @@ TEST_P(AdamW, BitsDoNotDependOnWhereShardsAreCut) {
   EXPECT_TRUE(same_bits(whole, sharded));
 }
 
+// The expected values are those of torch.optim.AdamW 2.16 on bf16 tensors, with fused=True and with foreach=True.
+TEST(AdamWInBf16, RoundsAsPyTorchDoes) {
+  using Row = std::array<float, 8>;
+  const auto train = [](bool is_fused) {
+    Tensor state(DType::bf16, 4, 8, "state");
+    fill_zero(state);
+    for (int i = 0; i < 8; ++i) state.set(0, i, (i - 3.5) / 16 * (1 + i / 8.0));
+    AdamWStep step{0.01, 0.9, 0.999, 1e-8, 0.1, 1, 0.3, is_fused};
+    for (; step.count <= 40; ++step.count) {
+      for (int i = 0; i < 8; ++i) state.set(3, i, static_cast<double>((step.count * 37 + i * 11) % 64 - 24) / 64);
+      update(step, state->row_range(3, 1), state);
+    }
+    std::array<Row, 3> rows{};
+    for (int row = 0; row < 3; ++row) convert(state->row_range(row, 1), matrix_of(rows[row].data(), 1, 8));
+    return rows;
+  };
+  const Row means = {0.03662109375,  0.0380859375,  0.034912109375, 0.03125,
+                     0.037841796875, 0.04931640625, 0.0185546875,   0.027099609375};
+  const auto fused = train(true);
+  EXPECT_EQ(fused[0], (Row{-0.375, -0.33203125, -0.267578125, -0.1728515625, -0.0791015625, 0.031494140625, 0.1015625,
+                           0.21484375}));
+  EXPECT_EQ(fused[1], means);
+  EXPECT_EQ(fused[2], (Row{0.0003490447998046875, 0.00034332275390625, 0.000339508056640625, 0.0003414154052734375,
+                           0.0003414154052734375, 0.0003490447998046875, 0.00032806396484375, 0.0003452301025390625}));
+  const auto unfused = train(false);
+  EXPECT_EQ(unfused[0], (Row{-0.390625, -0.34375, -0.2734375, -0.1767578125, -0.07861328125, 0.03466796875,
+                             0.11083984375, 0.2265625}));
+  EXPECT_EQ(unfused[1], means);
+  EXPECT_EQ(unfused[2], (Row{0.0003528594970703125, 0.0003490447998046875, 0.0003490447998046875, 0.0003490447998046875,
+                             0.000347137451171875, 0.0003490447998046875, 0.000335693359375, 0.0003528594970703125}));
+}
+
 TEST_P(AdamW, SumOfSquaresIsFiniteExactlyWhenEveryElementIs) {
   Tensor x(dtype, 3, kSize, "x");
   const auto expected = [&] {

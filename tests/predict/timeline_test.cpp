@@ -23,6 +23,34 @@ TEST(SideStreams, TasksShareALinkWhileTheyOverlapAndIgnoreOtherLinks) {
   EXPECT_DOUBLE_EQ(streams.finish(second), 6 + 2);
 }
 
+TEST(SideStreams, OnAMeshOnlyTasksWithANeighbourInCommonShareALink) {
+  SideStreams streams(3);
+  const auto first = streams.launch(0, 0, {4, {4, 0, 0}}, {}, 0b001);
+  const auto second = streams.launch(1, 0, {4, {4, 0, 0}}, {}, 0b011);
+  const auto apart = streams.launch(2, 0, {4, {4, 0, 0}}, {}, 0b100);
+  EXPECT_DOUBLE_EQ(streams.finish(apart), 4);
+  EXPECT_DOUBLE_EQ(streams.finish(first), 8);
+  EXPECT_DOUBLE_EQ(streams.finish(second), 8);
+}
+
+// The weight gather, the tensor group and the experts each have an HCCS link of their own here.
+TEST(Timeline, AFasterNetworkDoesNotSlowGroupsThatNeverTouchIt) {
+  const Settings job = {"model=mixtral-8x7b",
+                        "model.layers=4",
+                        "cluster.card=ascend-910b1",
+                        "cluster.cards=16",
+                        "train.seq=8192",
+                        "train.global_batch=16",
+                        "plan={framework: generic, tp: 2, ep: 2, micro_batch: 2, zero: 3, recompute: full}"};
+  double slower_s = INFINITY;
+  for (const int rate : {400, 450, 500, 1000}) {
+    const double step_s =
+        estimate(llama_7b_job(job + Settings{fmt::format("cluster.network_per_node={} Gb/s", rate)})).step_s;
+    EXPECT_LT(step_s, slower_s) << rate;
+    slower_s = step_s;
+  }
+}
+
 TEST(SideStreams, ATaskWaitsForTheOneThatItReadsFrom) {
   SideStreams streams(2);
   const auto first = streams.launch(0, 0, {4}, {});

@@ -15,9 +15,14 @@ void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
     Op extra{.kind = OpKind::reserve, .phase = op.phase};
     if (how != WeightGradients::placeholders)
       extra = {.kind = OpKind::overhead, .updates = op.updates, .phase = op.phase};
-    for (const TensorId gradient : op.updates) {
+    std::vector<TensorId> gradients = op.updates;
+    const bool is_lookup = op.kind == OpKind::embed_gradient;
+    // Where gradients do not last, autograd adds a tied table's two parts into a third tensor.
+    const bool is_tied = is_lookup && draft.scenario.model.tied && draft.scenario.plan.pp == 1;
+    if (is_tied && draft.style.drops_gradients) gradients.push_back(gradients[0]);
+    for (const TensorId gradient : gradients) {
       Tensor& copy = draft.tensor(extra.outputs.emplace_back(draft.add_like(gradient, " from autograd")));
-      copy.dtype = draft.scenario.precision.dtype;
+      copy.dtype = is_lookup && draft.style.autocast ? DType::fp32 : draft.scenario.precision.dtype;
       copy.owner = Owner::buffers;
       copy.per_micro_batch = how != WeightGradients::per_pass;
     }

@@ -17,12 +17,33 @@ struct Work {
   double seq = 0;
   double pairs = 0;  ///< of a query and any key of its sample, in the mean sequence
   double images = 0;
+  double scored = 0;  ///< rows that reach a head that skips the prompts
 };
 
 int64_t padded_length(const Scenario& scenario, int64_t longest) {
   const Train& train = scenario.train;
   if (train.batching != Batching::pad) return train.seq;
   return std::min(train.seq, round_up(longest, std::lcm<int64_t>(train.pad_multiple, token_parts(scenario.plan))));
+}
+
+/// The tokens that carry a loss, and the place of the first.
+std::pair<int64_t, int64_t> scored_part(std::span<const SampleLength> sequence) {
+  int64_t tokens = 0;
+  for (const SampleLength& sample : sequence) tokens += sample.tokens - sample.prompt;
+  return {tokens, sequence.front().prompt};
+}
+
+/// As ms-swift picks them: the scored tokens of a single sequence, and of several, all after the shortest prompt.
+/// Sequences `first` to `end` are the candidates, padded to `seq` tokens.
+int64_t most_scored_rows(const Scenario& scenario, int64_t first, int64_t end, int64_t seq) {
+  if (!skips_prompt_logits(scenario)) return 0;
+  const int sequences = scenario.plan.micro_batch;
+  int64_t rows = 1;
+  for (int64_t index = first; index < end; ++index) {
+    const auto [tokens, start] = scored_part(scenario.train.sequences->at(index));
+    rows = std::max(rows, sequences == 1 ? tokens : sequences * (seq - start));
+  }
+  return rows;
 }
 
 Work work_at(const Scenario& scenario, int64_t first, bool padded = true) {
@@ -36,9 +57,11 @@ Work work_at(const Scenario& scenario, int64_t first, bool padded = true) {
       longest = std::max<int64_t>(longest, sample.tokens);
     }
   }
+  const int64_t length = padded_length(scenario, longest);
+  real.scored = static_cast<double>(most_scored_rows(scenario, first, first + sequences, length));
   if (!padded) return real;
-  const auto seq = static_cast<double>(padded_length(scenario, longest));
-  return {seq, scenario.train.batching == Batching::pack ? real.pairs : seq * seq, real.images};
+  const auto seq = static_cast<double>(length);
+  return {seq, scenario.train.batching == Batching::pack ? real.pairs : seq * seq, real.images, real.scored};
 }
 
 /// Only for telling which of two micro-batches takes longer: in multiply-adds, over the hidden size.
@@ -51,9 +74,11 @@ double rough_cost(const Scenario& scenario, const Work& work) {
 
 Work mean_of(std::span<const Work> works) {
   Work sum;
-  for (const Work& work : works) sum = {sum.seq + work.seq, sum.pairs + work.pairs, sum.images + work.images};
+  for (const Work& work : works) {
+    sum = {sum.seq + work.seq, sum.pairs + work.pairs, sum.images + work.images, sum.scored + work.scored};
+  }
   const auto count = static_cast<double>(works.size());
-  return {sum.seq / count, sum.pairs / count, sum.images / count};
+  return {sum.seq / count, sum.pairs / count, sum.images / count, sum.scored / count};
 }
 
 Bindings with_routed(const Program& program, Bindings bindings) {
@@ -65,7 +90,8 @@ Bindings with_routed(const Program& program, Bindings bindings) {
 Bindings bindings_of(const Scenario& scenario, const Program& program, const Work& work) {
   const int parts = token_parts(scenario.plan);
   const int64_t seq = std::min<int64_t>(scenario.train.seq, std::max(1LL, std::llround(work.seq / parts)) * parts);
-  return with_routed(program, {seq, 0, std::llround(work.images), work.pairs / static_cast<double>(seq * seq)});
+  return with_routed(program, {seq, 0, std::llround(work.images), work.pairs / static_cast<double>(seq * seq),
+                               std::llround(work.scored)});
 }
 
 /// ZeRO-2, ZeRO-3 and experts hold the replicas together in every micro-batch. Otherwise they meet once a step.
@@ -103,13 +129,19 @@ int64_t first_sequence(const Scenario& scenario, int64_t batch, int replica, int
          int64_t{micro_batch} * scenario.plan.micro_batch;
 }
 
+bool skips_prompt_logits(const Scenario& scenario) {
+  return scenario.framework.memory.skips_prompt_logits && scenario.train.sequences && scenario.plan.cp == 1;
+}
+
 void bind_lengths(const Scenario& scenario, Program& program) {
   const Train& train = scenario.train;
-  program.typical = program.largest = {.seq = train.seq, .images = scenario.plan.micro_batch};
+  program.typical = program.largest = {
+      .seq = train.seq, .images = scenario.plan.micro_batch, .scored = most_scored_rows(scenario, 0, 1, train.seq)};
   program.tokens_per_step = static_cast<double>(train.global_batch * train.seq);
   if (!scenario.train.is_ragged()) return;
   program.typical = bindings_of(scenario, program, mean_of(first_micro_batches(scenario, kSampledSequences, true)));
   program.largest.seq = padded_length(scenario, train.sequences->longest_sample());
+  program.largest.scored = most_scored_rows(scenario, 0, train.sequences->count(), program.largest.seq);
   program.largest.images *= train.sequences->most_samples();
   program.tokens_per_step = static_cast<double>(train.global_batch) * train.sequences->mean_tokens();
 }

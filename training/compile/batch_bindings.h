@@ -12,6 +12,9 @@ int token_parts(const Plan& plan);
 /// A replica takes a run of the batch's sequences, and works through it in micro-batches. Batches count from 1.
 int64_t first_sequence(const Scenario& scenario, int64_t batch, int replica, int micro_batch);
 
+/// Whether the head leaves rows out. ms-swift does not under context parallelism.
+bool skips_prompt_logits(const Scenario& scenario);
+
 /// Sets the program's `typical`, `largest` and `tokens_per_step`, with no rows routed yet.
 void bind_lengths(const Scenario& scenario, Program& program);
 

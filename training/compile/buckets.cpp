@@ -44,6 +44,7 @@ class TensorMaker {
         plan_(draft.scenario.plan),
         precision_(draft.scenario.precision),
         quirks_(draft.scenario.framework.memory),
+        style_(draft.style),
         bucket_(draft.program.buckets[index]),
         made_{.index = index} {}
 
@@ -86,12 +87,13 @@ class TensorMaker {
 
   void add_weights() {
     if (!made_.weights_are_transient) {
-      made_.whole_weights = flat("weights", 1, precision_.dtype, Owner::weights);
+      const DType dtype = style_.autocast && !bucket_.is_frozen ? DType::fp32 : precision_.dtype;
+      made_.whole_weights = flat("weights", 1, dtype, Owner::weights);
       made_.weight_slice = slice_of(made_.whole_weights);
       return;
     }
     made_.whole_weights = flat("gathered weights", 1, precision_.dtype, Owner::buffers);
-    const DType dtype = quirks_.fp32_shards && !bucket_.is_frozen ? DType::fp32 : precision_.dtype;
+    const DType dtype = style_.fp32_shards && !bucket_.is_frozen ? DType::fp32 : precision_.dtype;
     made_.weight_slice = flat("weights", slices_, dtype, Owner::weights, plan_.offload.weights);
     if (plan_.offload.weights || dtype != precision_.dtype) made_.gathered_slice = slice_of(made_.whole_weights);
     if (plan_.regather_group.value_or(1) == 1 || made_.shard != Group::shard) return;
@@ -105,9 +107,13 @@ class TensorMaker {
     made_.whole_gradients = made_.gradients_are_transient ? flat("unreduced gradients", 1, dtype, Owner::buffers)
                                                           : flat("gradients", 1, dtype, Owner::gradients);
     made_.reduced_slice = slice_of(made_.whole_gradients);
-    made_.gradient_slice = made_.gradients_are_transient
-                               ? flat("gradients", slices_, quirks_.fp32_shards ? DType::fp32 : dtype, Owner::gradients)
-                               : made_.reduced_slice;
+    made_.cuts_gradient_slice = style_.drops_gradients && made_.is_spread && !made_.gradients_are_transient;
+    if (made_.gradients_are_transient) {
+      made_.gradient_slice = flat("gradients", slices_, style_.fp32_shards ? DType::fp32 : dtype, Owner::gradients);
+    } else {
+      made_.gradient_slice =
+          made_.cuts_gradient_slice ? flat("reduced gradients", slices_, dtype, Owner::buffers) : made_.reduced_slice;
+    }
   }
 
   void add_optimizer_state() {
@@ -115,11 +121,11 @@ class TensorMaker {
     const bool beside_weights = on_host == plan_.offload.weights;
     const DType weight_dtype = draft_.tensor(made_.weight_slice).dtype;
     const DType gradient_dtype = draft_.tensor(made_.gradient_slice).dtype;
-    made_.master = weight_dtype == DType::fp32 && beside_weights
+    made_.master = weight_dtype == style_.dtype && beside_weights
                        ? made_.weight_slice
-                       : flat("master weights", slices_, DType::fp32, Owner::optimizer, on_host);
-    made_.mean = flat("Adam means", slices_, DType::fp32, Owner::optimizer, on_host);
-    made_.variance = flat("Adam variances", slices_, DType::fp32, Owner::optimizer, on_host);
+                       : flat("master weights", slices_, style_.dtype, Owner::optimizer, on_host);
+    made_.mean = flat("Adam means", slices_, style_.dtype, Owner::optimizer, on_host);
+    made_.variance = flat("Adam variances", slices_, style_.dtype, Owner::optimizer, on_host);
     if (on_host) made_.host_gradients = flat("host gradients", slices_, gradient_dtype, Owner::buffers, true);
     if (!beside_weights) {
       made_.rounded_weights = flat("updated weights", slices_, weight_dtype, Owner::buffers, on_host);
@@ -140,14 +146,22 @@ class TensorMaker {
     }
     if (draft_.scenario.replicas() * plan_.cp > 1) {
       add(Held::always, quirks_.gradient_copies, "gradient copies", 1, precision_.dtype);
+      add(Held::always, style_.ddp ? 1 : 0, "DDP buckets", 1, precision_.grad_dtype);
+    }
+    if (style_.accumulates_apart) {
+      made_.autograd_gradients = flat("16-bit gradients", 1, precision_.dtype, Owner::buffers);
+      made_.reduction_copy = flat("gradients for the reduction", 1, precision_.dtype, Owner::buffers);
     }
     if (plan_.offload.optimizer) return;
-    if (quirks_.fp32_gradients != Held::never && draft_.tensor(made_.gradient_slice).dtype != DType::fp32) {
+    const DType gradient_dtype = draft_.tensor(made_.gradient_slice).dtype;
+    if (quirks_.fp32_gradients != Held::never && style_.dtype == DType::fp32 && gradient_dtype != DType::fp32) {
       add(quirks_.fp32_gradients, 1, "fp32 gradients", slices_, DType::fp32);
       made_.fp32_gradients = made_.copies[quirks_.fp32_gradients].back();
+      if (quirks_.flattens_gradients)
+        made_.flat_gradients = flat("flat gradients", slices_, gradient_dtype, Owner::buffers);
     }
-    for (int i = 0; i < quirks_.optimizer_temporaries; ++i) {
-      made_.optimizer_temporaries.push_back(flat("Adam temporaries", slices_, DType::fp32, Owner::buffers));
+    for (int i = 0; i < style_.temporaries; ++i) {
+      made_.optimizer_temporaries.push_back(flat("Adam temporaries", slices_, style_.dtype, Owner::buffers));
     }
   }
 
@@ -171,6 +185,7 @@ class TensorMaker {
   const Plan& plan_;
   const Precision& precision_;
   const FrameworkMemory& quirks_;
+  const StateStyle& style_;
   Bucket& bucket_;
   BucketTensors made_;
   int slices_ = 1;
@@ -182,7 +197,10 @@ std::vector<BucketTensors> lay_out_buckets(Draft& draft) {
   std::vector<BucketTensors> tensors;
   for (Unit& unit : draft.units) {
     pack(draft, unit);
-    for (const int index : unit.buckets) tensors.push_back(TensorMaker(draft, unit, index).make());
+    for (const int index : unit.buckets) {
+      const BucketTensors& made = tensors.emplace_back(TensorMaker(draft, unit, index).make());
+      if (made.mean != kNoTensor) unit.slice_elements += draft.tensor(made.mean).elements({});
+    }
   }
   return tensors;
 }

@@ -14,14 +14,15 @@ struct BucketTensors {
   bool is_spread = false;       ///< the slice is smaller than the whole
   bool weights_are_transient = false;
   bool gradients_are_transient = false;
-  std::vector<Group> summed_over;  ///< after data parallelism has done its part
+  bool cuts_gradient_slice = false;  ///< out of the whole gradients once they are reduced, which frees those
+  std::vector<Group> summed_over;    ///< after data parallelism has done its part
 
   TensorId whole_weights = kNoTensor;
   TensorId weight_slice = kNoTensor;
   TensorId whole_gradients = kNoTensor;
   TensorId reduced_slice = kNoTensor;  ///< where reduce-scatter leaves its result
   TensorId gradient_slice = kNoTensor;
-  TensorId master = kNoTensor;  ///< the weight slice itself in fp32
+  TensorId master = kNoTensor;  ///< the weight slice itself, where that can take the update
   TensorId mean = kNoTensor;
   TensorId variance = kNoTensor;
   TensorId host_gradients = kNoTensor;   ///< where the host runs the update
@@ -32,6 +33,9 @@ struct BucketTensors {
 
   // What the framework adds
   TensorId fp32_gradients = kNoTensor;
+  TensorId flat_gradients = kNoTensor;      ///< the 16-bit copy that those are made from
+  TensorId autograd_gradients = kNoTensor;  ///< whole and 16-bit, beside the fp32 sums
+  TensorId reduction_copy = kNoTensor;      ///< of those sums, likewise
   std::map<Held, std::vector<TensorId>> copies;
   std::vector<TensorId> optimizer_temporaries;
 };

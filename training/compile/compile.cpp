@@ -77,10 +77,12 @@ Program compile(const Scenario& scenario) {
   place_context(draft);
   place_experts(draft);
   bind_steps(scenario, draft.program);
+  skip_prompts(draft);
   fuse(draft);
   add_overheads(draft);
   differentiate(draft);
   add_gradient_overheads(draft);
+  cast_weights(draft);
   recompute(draft);
   unroll_ring(draft);
   overlap_pieces(draft);

@@ -76,6 +76,7 @@ class BackwardWriter {
         return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
       case OpKind::rope:
       case OpKind::repeat_heads:
+      case OpKind::take_scored:
       case OpKind::merge_patches:
         return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = true});
       case OpKind::norm: return norm(op);
@@ -120,10 +121,11 @@ class BackwardWriter {
     }
   }
 
-  /// What the framework saved, it reads again beside the gradient.
+  /// What the framework saved, it reads again beside the gradient, which it widens if it saved in fp32.
   void overhead(const Op& op) {
     if (op.outputs.empty() || draft_.tensor(op.outputs[0]).owner != Owner::activations) return;
     Op backward{OpKind::overhead, op.outputs, {draft_.add_like(op.inputs[0], " gradient copy")}};
+    if (draft_.tensor(op.outputs[0]).dtype == DType::fp32) draft_.tensor(backward.outputs[0]).dtype = DType::fp32;
     backward.inputs.push_back(gradients_.at(op.inputs[0]));
     emit(std::move(backward));
   }

@@ -7,6 +7,7 @@
 
 #include "program/program.h"
 #include "scenario/scenario.h"
+#include "training/compile/state_style.h"
 
 namespace shardlab {
 
@@ -17,6 +18,7 @@ struct ComputeBlocks {
   int forward = -1;
   int backward = -1;
   int weight_gradient = -1;  ///< where the schedule defers it
+  int end_of_forward = -1;   ///< frees what a recomputed layer holds until the forward pass ends
   int end_of_pass = -1;      ///< frees what the framework holds until all units have their weight gradients
 
   // Full recompute works on segments of layers.
@@ -35,7 +37,8 @@ struct StateBlocks {
   int regather = -1;  ///< as gather, for the backward pass
   int await_weights = -1;
   int release_weights = -1;
-  int open_gradients = -1;  ///< makes room for one micro-batch's whole gradients
+  int create_gradients = -1;  ///< in a step's first backward pass, where they do not last
+  int open_gradients = -1;    ///< makes room for one micro-batch's whole gradients
   int scatter_gradients = -1;
   int close_gradients = -1;
   int start_reduce = -1;  ///< once a step, when its gradients are complete
@@ -69,10 +72,12 @@ struct Unit {
   Ops weight_gradient;
   std::vector<int> parameters;  ///< its own
   std::vector<int> buckets;     ///< its own
+  int64_t slice_elements = 0;   ///< that a card updates
   ComputeBlocks compute;
   StateBlocks state;
-  std::set<TensorId> saved;       ///< what its forward pass leaves for the backward pass
-  std::set<TensorId> checkpoint;  ///< what the first layer of a recomputed segment leaves
+  std::set<TensorId> saved;         ///< what its forward pass leaves for the backward pass
+  std::set<TensorId> checkpoint;    ///< what the first layer of a recomputed segment leaves
+  std::set<TensorId> cast_weights;  ///< autocast's 16-bit copies
   StashBlocks stash_saved;
   StashBlocks stash_checkpoint;
 
@@ -80,9 +85,10 @@ struct Unit {
 };
 
 struct Draft {
-  explicit Draft(const Scenario& job) : scenario(job) {}
+  explicit Draft(const Scenario& job) : scenario(job), style(state_style_of(job)) {}
 
   const Scenario& scenario;
+  StateStyle style;
   Program program;
   std::deque<Unit> units;  ///< in the order of their roles
 

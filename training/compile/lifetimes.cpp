@@ -118,8 +118,10 @@ void assign_lifetimes(Draft& draft) {
     for (const int opens : {0, 1}) {
       for (const int replay : blocks.replay[opens]) checkpoint = assign(draft, replay, saved);
     }
-    assign(draft, blocks.forward_keeping_input, checkpoint);
-    assign(draft, blocks.forward_keeping_nothing, {});
+    Live kept = unit.cast_weights;
+    assign(draft, blocks.forward_keeping_nothing, kept);
+    kept.insert(checkpoint.begin(), checkpoint.end());
+    assign(draft, blocks.forward_keeping_input, kept);
     unit.saved = saved;
     unit.checkpoint = checkpoint;
   }

@@ -17,6 +17,9 @@ void place_context(Draft& draft);
 /// Deals the experts over their group, and sends each token to its experts' cards and back.
 void place_experts(Draft& draft);
 
+/// Has the head see only the tokens that carry a loss, where the framework does.
+void skip_prompts(Draft& draft);
+
 /// Merges ops into the kernels that the plan asks for. It comes before differentiation as it changes what is saved.
 void fuse(Draft& draft);
 
@@ -28,6 +31,9 @@ void differentiate(Draft& draft);
 
 /// Adds the tensors through which the framework's weight gradients pass.
 void add_gradient_overheads(Draft& draft);
+
+/// Under autocast, makes the weights that train fp32, and has their readers take 16-bit copies.
+void cast_weights(Draft& draft);
 
 /// Makes the blocks that run each unit, with what the plan recomputes.
 void recompute(Draft& draft);

@@ -61,15 +61,27 @@ class Replayer {
 
 /// The first layer of a segment starts from the input that it kept, and the last passes nothing on.
 void add_segment_blocks(Draft& draft, Unit& layer) {
-  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", layer.forward);
+  // An fp32 input is kept as two 16-bit tensors.
+  std::vector<TensorId> low_halves;
+  Ops keeping_input = layer.forward;
+  if (draft.style.fp32_stream && layer.role == UnitRole::layer) {
+    low_halves.push_back(draft.add_like(layer.forward.front().outputs[0], " beyond 16 bits"));
+    keeping_input.insert(keeping_input.begin() + 1, {OpKind::reserve, {}, low_halves});
+  }
+  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", keeping_input);
   layer.compute.forward_keeping_nothing = draft.add_block(layer.name + " forward", layer.forward);
   for (const int opens : {0, 1}) {
     for (const int closes : {0, 1}) {
       Ops replay(layer.forward.begin() + opens, layer.forward.end() - closes);
+      if (opens == 1 && !low_halves.empty()) replay.insert(replay.begin(), {OpKind::wait, low_halves});
       layer.compute.replay[opens][closes] =
           draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, replay));
     }
   }
+  // Autocast caches its copies until the forward pass ends.
+  if (layer.cast_weights.empty()) return;
+  layer.compute.end_of_forward =
+      draft.add_block("end of autocast", {{OpKind::release, {layer.cast_weights.begin(), layer.cast_weights.end()}}});
 }
 
 }  // namespace

@@ -139,16 +139,20 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
   }
   std::ranges::copy(RoutineWriter(plan, std::move(visits), false, &StateBlocks::gather).write(),
                     std::back_inserter(routine));
+  for (const Placed& placed : chunk) {
+    if (placed.recomputed) call(placed, placed.unit->compute.end_of_forward, routine);
+  }
   return routine;
 }
 
-Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
+Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first) {
   std::vector<Visit> visits;
   for (const Placed& placed : std::views::reverse(chunk)) {
     const Ops& ops = placed.unit->backward;
     if (ops.empty()) continue;
     const bool computes = ops.front().kind != OpKind::release;
     Visit visit{&placed, {placed.unit->compute.backward}, computes, placed.unit->compute.weight_gradient < 0};
+    if (is_first) visit.blocks.insert(visit.blocks.begin(), placed.unit->state.create_gradients);
     if (!placed.recomputed || placed.closes_segment) visit.fetches = stash_of(placed);
     if (placed.closes_segment) {
       const Placed* earlier = &placed;

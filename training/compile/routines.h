@@ -20,7 +20,8 @@ using Chunk = std::vector<Placed>;
 Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes);
 
 /// `reduces`: it also starts each unit's reduction as soon as its gradients are complete.
-Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces);
+/// `is_first`: of the step, so it makes the gradients that the last update dropped.
+Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first);
 
 /// The deferred part of a backward pass.
 Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces);

@@ -31,6 +31,7 @@ class StageWriter {
   struct ChunkRoutines {
     std::array<int, 2> forward{};
     std::array<int, 2> backward{};
+    std::array<int, 2> first_backward{};
     std::array<int, 2> weight_gradient{};
   };
 
@@ -61,7 +62,10 @@ class StageWriter {
     for (const int edge : {0, 1}) {
       const bool overlaps = edge == 1 && plan_.overlap_dp;
       made.forward[edge] = add(forward_routine(plan_, chunk, overlaps));
-      made.backward[edge] = add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps)));
+      made.backward[edge] = add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, false)));
+      made.first_backward[edge] = draft_.style.drops_gradients || draft_.style.accumulates_apart
+                                      ? add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, true)))
+                                      : made.backward[edge];
       if (plan_.schedule != PipelineSchedule::zero_bubble) continue;
       made.weight_gradient[edge] = add(weight_gradient_routine(plan_, chunk, overlaps));
     }
@@ -88,7 +92,7 @@ class StageWriter {
       if (turn.kind == ActionKind::forward) {
         add_pass(turn, own.forward[turn.micro_batch == 0 ? 1 : 0]);
       } else if (turn.kind == ActionKind::backward) {
-        add_pass(turn, own.backward[last]);
+        add_pass(turn, (turn.micro_batch == 0 ? own.first_backward : own.backward)[last]);
       } else {
         stage_.step.push_back({turn.kind, own.weight_gradient[last], turn.micro_batch});
       }
@@ -114,8 +118,13 @@ class StageWriter {
     call_each(units_, &StateBlocks::end_step, reduce);
     stage_.step.push_back({ActionKind::reduce, add(std::move(reduce))});
 
-    Routine update = for_each_unit(
-        {&StateBlocks::open_update, &StateBlocks::open_temporaries, &StateBlocks::update, &StateBlocks::finish_update});
+    Routine update;
+    for (const Chunk& group : update_groups()) {
+      for (const auto block : {&StateBlocks::open_update, &StateBlocks::open_temporaries, &StateBlocks::update,
+                               &StateBlocks::finish_update}) {
+        call_each(group, block, update);
+      }
+    }
     if (!plan_.overlap_dp) {
       std::ranges::copy(for_each_unit({&StateBlocks::refresh, &StateBlocks::await_refresh}),
                         std::back_inserter(update));
@@ -123,7 +132,25 @@ class StageWriter {
     add_update_action({{decision_block()}}, Guard::always);
     if (!moments_at_set_up()) add_update_action(for_each_unit({&StateBlocks::create_moments}), Guard::first_applied);
     add_update_action(std::move(update), Guard::applied);
-    add_update_action(for_each_unit({&StateBlocks::clear_gradients}), Guard::always);
+    add_update_action(for_each_unit({&StateBlocks::clear_gradients}),
+                      draft_.style.drops_gradients ? Guard::skipped : Guard::always);
+  }
+
+  /// The units that are updated together. Like DeepSpeed's sub-groups, a group closes once it has reached its size.
+  [[nodiscard]] std::vector<Chunk> update_groups() const {
+    const int64_t size = draft_.style.update_elements;
+    if (size == 0) return {units_};
+    std::vector<Chunk> groups;
+    int64_t elements = size;
+    for (const Placed& placed : units_) {
+      if (elements >= size) {
+        groups.emplace_back();
+        elements = 0;
+      }
+      groups.back().push_back(placed);
+      elements += placed.unit->slice_elements;
+    }
+    return groups;
   }
 
   /// Every card learns the loss, the gradient norm and the overflow flag from one sum, and so decides alike.

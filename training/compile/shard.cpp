@@ -27,14 +27,20 @@ class BucketWriter {
                   .bucket = bucket_.index};
     if (has_master()) initialise.outputs.push_back(bucket_.master);
     ops_.push_back(std::move(initialise));
-    if (bucket_.gradient_slice != kNoTensor) ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
+    if (bucket_.gradient_slice != kNoTensor && !drops_gradients())
+      ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
     if (has_second_slice()) ops_.push_back({OpKind::reserve, {}, {bucket_.second_slice}});
     reserve(Held::always);
-    end_step();
+    reserve(Held::between_steps);
   }
 
   void begin_step() { release(Held::between_steps); }
-  void end_step() { reserve(Held::between_steps); }
+
+  void end_step() {
+    if (bucket_.reduction_copy != kNoTensor)
+      ops_.push_back({OpKind::release, {bucket_.autograd_gradients, bucket_.reduction_copy}});
+    reserve(Held::between_steps);
+  }
 
   void gather() {
     if (!bucket_.weights_are_transient) return;
@@ -66,6 +72,11 @@ class BucketWriter {
     if (bucket_.weights_are_transient) ops_.push_back({OpKind::release, {bucket_.whole_weights}});
   }
 
+  void create_gradients() {
+    if (drops_gradients()) ops_.push_back({OpKind::zeros, {}, {draft_.program.root_of(summed_slice())}});
+    if (bucket_.autograd_gradients != kNoTensor) ops_.push_back({OpKind::reserve, {}, {bucket_.autograd_gradients}});
+  }
+
   void open_gradients() {
     if (bucket_.gradients_are_transient) ops_.push_back({OpKind::zeros, {}, {bucket_.whole_gradients}});
   }
@@ -85,18 +96,23 @@ class BucketWriter {
     if (!bucket_.gradients_are_transient) {
       run_over(bucket_.shard, bucket_.is_spread ? OpKind::reduce_scatter : OpKind::all_reduce, bucket_.whole_gradients);
     }
-    run_over(bucket_.replica, OpKind::all_reduce, bucket_.gradient_slice);
+    run_over(bucket_.replica, OpKind::all_reduce, summed_slice());
     for (const Group group : bucket_.summed_over) {
-      if (group != Group::embedding) run_over(group, OpKind::all_reduce, bucket_.gradient_slice);
+      if (group != Group::embedding) run_over(group, OpKind::all_reduce, summed_slice());
     }
   }
 
   void finish_reduce() {
     // The other end of the pipeline gets here only once this stage has passed on all its gradients.
     if (std::ranges::count(bucket_.summed_over, Group::embedding) > 0) {
-      run_over(Group::embedding, OpKind::all_reduce, bucket_.gradient_slice);
+      run_over(Group::embedding, OpKind::all_reduce, summed_slice());
     }
-    ops_.push_back({OpKind::wait, {bucket_.gradient_slice}});
+    if (bucket_.reduction_copy != kNoTensor) ops_.push_back({OpKind::reserve, {}, {bucket_.reduction_copy}});
+    ops_.push_back({OpKind::wait, {summed_slice()}});
+    if (bucket_.cuts_gradient_slice) {
+      ops_.push_back({OpKind::copy, {bucket_.reduced_slice}, {bucket_.gradient_slice}});
+      ops_.push_back({OpKind::release, {bucket_.whole_gradients}});
+    }
     ops_.push_back({.kind = OpKind::square_sum,
                     .inputs = {bucket_.gradient_slice},
                     .updates = {draft_.totals},
@@ -112,17 +128,24 @@ class BucketWriter {
   void open_update() {
     reserve(Held::in_update);
     if (bucket_.fp32_gradients == kNoTensor) return;
-    ops_.push_back({OpKind::overhead, {bucket_.gradient_slice}, {}, {bucket_.fp32_gradients}});
+    if (bucket_.flat_gradients != kNoTensor)
+      ops_.push_back({OpKind::overhead, {bucket_.gradient_slice}, {bucket_.flat_gradients}});
+    ops_.push_back({updates_from_fp32_copy() ? OpKind::copy : OpKind::overhead,
+                    {bucket_.gradient_slice},
+                    {},
+                    {bucket_.fp32_gradients}});
   }
 
   void open_temporaries() {
+    if (bucket_.flat_gradients != kNoTensor) ops_.push_back({OpKind::release, {bucket_.flat_gradients}});
+    if (updates_from_fp32_copy()) clear_gradients();
     if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::reserve, {}, bucket_.optimizer_temporaries});
   }
 
   void update() {
     Op adamw{
         .kind = OpKind::adamw,
-        .inputs = {bucket_.gradient_slice},
+        .inputs = {updates_from_fp32_copy() ? bucket_.fp32_gradients : bucket_.gradient_slice},
         .updates = {bucket_.master, bucket_.mean, bucket_.variance, has_master() ? bucket_.weight_slice : kNoTensor},
         .bucket = bucket_.index};
     if (updates_on_host()) {
@@ -144,15 +167,14 @@ class BucketWriter {
   void finish_update() {
     release(Held::in_update);
     if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.optimizer_temporaries});
-    if (!updates_on_host()) return;
-    ops_.push_back({OpKind::wait,
-                    {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
-                     bucket_.weight_slice}});
-    ops_.push_back({OpKind::release, {bucket_.host_gradients}});
-    if (bucket_.rounded_weights != kNoTensor) await_rounded_weights();
+    if (updates_on_host()) await_host_update();
+    if (drops_gradients() && !updates_from_fp32_copy()) clear_gradients();
   }
 
-  void clear_gradients() { ops_.push_back({OpKind::clear, {}, {}, {lasting_gradients()}}); }
+  void clear_gradients() {
+    if (drops_gradients()) return ops_.push_back({OpKind::release, {lasting_gradients()}});
+    ops_.push_back({OpKind::clear, {}, {}, {lasting_gradients()}});
+  }
 
   void refresh() {
     if (needs_refresh()) ops_.push_back(collective_in_place(OpKind::all_gather, bucket_.shard, bucket_.whole_weights));
@@ -171,6 +193,13 @@ class BucketWriter {
   [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
 
   [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
+  [[nodiscard]] bool drops_gradients() const { return draft_.style.drops_gradients; }
+  /// The 16-bit gradients can then go before the optimizer makes its temporaries.
+  [[nodiscard]] bool updates_from_fp32_copy() const { return drops_gradients() && bucket_.fp32_gradients != kNoTensor; }
+  /// Where the step's reductions leave the card's slice.
+  [[nodiscard]] TensorId summed_slice() const {
+    return bucket_.cuts_gradient_slice ? bucket_.reduced_slice : bucket_.gradient_slice;
+  }
 
   void reserve(Held held) {
     if (bucket_.copies.contains(held)) ops_.push_back({OpKind::reserve, {}, bucket_.copies.at(held)});
@@ -184,6 +213,14 @@ class BucketWriter {
     Stream stream = draft_.program.tensors[from].on_host ? Stream::to_card : Stream::compute;
     if (draft_.program.tensors[to].on_host) stream = Stream::to_host;
     ops_.push_back({.kind = OpKind::copy, .inputs = {from}, .updates = {to}, .stream = stream});
+  }
+
+  void await_host_update() {
+    ops_.push_back({OpKind::wait,
+                    {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
+                     bucket_.weight_slice}});
+    ops_.push_back({OpKind::release, {bucket_.host_gradients}});
+    if (bucket_.rounded_weights != kNoTensor) await_rounded_weights();
   }
 
   void await_rounded_weights() {
@@ -218,6 +255,10 @@ constexpr std::array kWhileRunning = {
     BlockRecipe{&StateBlocks::scatter_gradients, &BucketWriter::scatter_gradients, "scatter", Phase::weight_gradient},
     BlockRecipe{&StateBlocks::close_gradients, &BucketWriter::close_gradients, "scatter", Phase::weight_gradient},
 };
+
+/// For the buckets that a unit is the first to reach going backward. The head is, for a tied table.
+constexpr BlockRecipe kFirstBackward{&StateBlocks::create_gradients, &BucketWriter::create_gradients, "first backward",
+                                     Phase::update};
 
 /// For its own buckets.
 constexpr std::array kOnceAStep = {
@@ -262,6 +303,9 @@ void shard(Draft& draft) {
       if (reads(draft, unit, bucket)) read.push_back(bucket.index);
     }
     for (const BlockRecipe& recipe : kWhileRunning) add_block(recipe, read);
+    if (&unit != &draft.head())
+      std::erase_if(read, [&](int index) { return reads(draft, draft.head(), buckets[index]); });
+    add_block(kFirstBackward, read);
     for (const BlockRecipe& recipe : kOnceAStep) add_block(recipe, unit.buckets);
   }
 }

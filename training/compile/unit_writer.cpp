@@ -107,7 +107,9 @@ TensorId UnitWriter::linear(const std::string& name, TensorId x, TensorId weight
 /// As in peft, B starts at zero, and A with the variance of a Kaiming-uniform matrix.
 TensorId UnitWriter::adapt(const Parameter& base, const Lora& lora, TensorId x, TensorId y, TensorId counts) {
   const std::size_t first_op = unit_.forward.size();
-  if (draft_.scenario.framework.memory.copies_adapter_inputs) {
+  // A dropped input is the adapter's own copy. One in fp32 is among the framework's overheads.
+  const FrameworkMemory& quirks = draft_.scenario.framework.memory;
+  if ((quirks.copies_adapter_inputs || quirks.adapter_dropout) && !draft_.style.fp32_adapters) {
     x = append({OpKind::cast, {x}, {activation_like(base.name + " adapter input", x)}});
   }
   const auto factor = [&](const char* suffix, TensorId input, Parameter weight) {

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "training/execute/executor.h"
 #include "training/execute/share.h"
@@ -10,8 +9,8 @@
 namespace shardlab {
 namespace {
 
-std::span<float> slice_of(Card& card, TensorId tensor, const BucketPlace& place) {
-  return values_of(card.tensors().find(tensor, {place.layer}));
+kernels::Matrix slice_of(Card& card, TensorId tensor, const BucketPlace& place) {
+  return card.tensors().find(tensor, {place.layer});
 }
 
 /// The first element of a trained layer's matrix in the card's slices.
@@ -59,7 +58,7 @@ std::string Executor::weights_digest() {
     for (const BucketPlace& place : trained_places(program, index)) {
       const Bucket& bucket = program.buckets[place.bucket];
       if (counts_slice(program, bucket, index))
-        own += digest_of_slice(program, place, slice_of(card, bucket.master, place));
+        own += digest_of_slice(program, place, widened_copy(slice_of(card, bucket.master, place)));
     }
   }
   std::uint64_t digest = 0;
@@ -78,8 +77,7 @@ std::map<int, std::vector<StateShard>> Executor::state_shards() {
       for (const SliceRun& run : runs_of_slice(program, place)) {
         const auto copy_of = [&](TensorId tensor) {
           if (tensor != bucket.master && control_.updates == 0) return std::vector<float>{};
-          const std::span<float> values = slice_of(card, tensor, place).subspan(run.in_slice, run.count);
-          return std::vector(values.begin(), values.end());
+          return widened_copy(slice_of(card, tensor, place).col_range(run.in_slice, run.count));
         };
         const Parameter& whole = *run.patch.parameter;
         shards[card.index()].push_back({run.patch.name, whole.rows, whole.cols, run.patch.region, run.in_patch,
@@ -112,8 +110,12 @@ void Executor::flip_weight_bit(int card, int bit) {
   const auto found = first_layer_weight(workload_.program, card);
   if (!found || !cards_.contains(card)) return;
   const auto& [place, in_slice] = *found;
-  float& weight = slice_of(cards_.at(card), workload_.program.buckets[place.bucket].master, place)[in_slice];
-  weight = std::bit_cast<float>(std::bit_cast<std::uint32_t>(weight) ^ (1U << bit));
+  const kernels::Matrix weight =
+      slice_of(cards_.at(card), workload_.program.buckets[place.bucket].master, place).col_range(in_slice, 1);
+  // Bits are numbered as in fp32, so a 16-bit weight has the upper half, and its last stands for the rest.
+  const int width = 8 * element_bytes(weight.dtype);
+  const int own_bit = std::max(0, bit - (32 - width));
+  weight.data[own_bit / 8] ^= std::byte{1} << (own_bit % 8);
 }
 
 bool Executor::is_out_of_reach(FaultKind kind, int card) const {

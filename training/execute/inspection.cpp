@@ -39,8 +39,7 @@ void InspectionTotals::add(const InspectionTotals& other) {
 }
 
 void Inspection::before_op(const OpContext& c) {
-  if (c.op.kind == OpKind::adamw)
-    weights_before_.assign(values_of(c.updated(0)).begin(), values_of(c.updated(0)).end());
+  if (c.op.kind == OpKind::adamw) weights_before_ = widened_copy(c.updated(0));
 }
 
 void Inspection::after_op(const OpContext& c, const Call& call) {
@@ -101,7 +100,7 @@ void Inspection::sketch_gradient(const OpContext& c) {
 
 void Inspection::count_lost_updates(const OpContext& c) {
   const std::span<float> gradient = widened(c.in(0));
-  const std::span<float> weights = values_of(c.updated(0));
+  const std::vector<float> weights = widened_copy(c.updated(0));
   for (std::size_t i = 0; i < weights.size(); ++i) {
     totals_.updates += gradient[i] != 0 ? 1 : 0;
     totals_.lost_updates += gradient[i] != 0 && weights[i] == weights_before_[i] ? 1 : 0;

@@ -108,6 +108,7 @@ void run_local_op(const OpContext& c) {
     case OpKind::embed_gradient:
     case OpKind::add_positions:
     case OpKind::positions_gradient:
+    case OpKind::take_scored:
     case OpKind::logit_stats:
     case OpKind::cross_entropy:
     case OpKind::cross_entropy_backward: return run_token_op(c);

@@ -43,6 +43,9 @@ struct OpContext {
 /// The place in the data of the first sequence of the op's micro-batch.
 int64_t first_sequence(const OpContext& context);
 
+/// Fills the output of load_tokens or load_targets from an id for each of the card's rows.
+void store_ids(const OpContext& context, std::span<const std::int32_t> by_row);
+
 /// Of a tower's op: each row's place in its tile.
 std::vector<std::int32_t> places_in_tiles(const OpContext& context);
 

@@ -65,6 +65,18 @@ std::vector<std::vector<kernels::KeyRange>> visible_keys(const Program& program,
   return visible;
 }
 
+void pick_head_rows(TokenPositions& positions) {
+  std::vector<std::int32_t>& masked = positions.masked_rows;
+  for (std::int32_t row = 0; row < std::ssize(positions.by_row); ++row) {
+    if (!std::ranges::binary_search(masked, row)) positions.head_rows.push_back(row);
+  }
+  masked.resize(positions.bindings.scored - std::ssize(positions.head_rows));
+  for (std::int32_t& row : masked) {
+    positions.head_rows.push_back(row);
+    row = static_cast<std::int32_t>(positions.head_rows.size()) - 1;
+  }
+}
+
 }  // namespace
 
 TokenPositions::TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence)
@@ -94,6 +106,7 @@ TokenPositions::TokenPositions(const Scenario& scenario, const Program& program,
     add_sample({padding, padding}, 0);
     visible.push_back(visible_keys(program, card, starts));
   }
+  if (skips_prompt_logits(scenario)) pick_head_rows(*this);
 }
 
 std::vector<float> rotation_table(const ModelShape& model, int64_t seq) {

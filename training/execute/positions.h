@@ -12,14 +12,18 @@ namespace shardlab {
 struct TokenPositions {
   TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence);
 
-  [[nodiscard]] int64_t scored_rows() const { return std::ssize(by_row) - std::ssize(masked_rows); }
+  [[nodiscard]] int64_t scored_rows() const {
+    return std::ssize(head_rows.empty() ? by_row : head_rows) - std::ssize(masked_rows);
+  }
 
   Bindings bindings;
   std::vector<std::int32_t> in_sequence;  ///< of the card's tokens of any one sequence, ascending
   std::vector<std::int32_t> by_row;       ///< each row's place in its sample
   /// The keys that each query sees, by sequence and then by step of ring attention.
   std::vector<std::vector<std::vector<kernels::KeyRange>>> visible;
-  std::vector<std::int32_t> masked_rows;                ///< that carry no loss
+  /// The rows that reach the head, if not all do: those that carry a loss, and then others up to `bindings.scored`.
+  std::vector<std::int32_t> head_rows;
+  std::vector<std::int32_t> masked_rows;                ///< that carry no loss, counted among those that reach the head
   std::vector<std::pair<int64_t, int64_t>> image_rows;  ///< a row, and the row of the image features that stands there
   std::vector<int64_t> sample_starts;                   ///< in the data
 };

@@ -24,10 +24,12 @@ void initialise_moments(const OpContext& c) {
   if (restored == nullptr || restored->progress.updates == 0) return;
   for (const SliceRun& run : runs_of_slice(c.program(), {c.card, c.op.bucket, c.site.layer})) {
     const WholeParameter& whole = restored->parameters.at(run.patch.name);
-    for (int64_t i = 0; i < run.count; ++i) {
-      const int64_t from = run.patch.global_offset(run.in_patch + i);
-      values_of(c.out(0))[run.in_slice + i] = whole.means[from];
-      values_of(c.out(1))[run.in_slice + i] = whole.variances[from];
+    std::vector<float> values(run.count);
+    for (const int moment : {0, 1}) {
+      const std::vector<float>& saved = moment == 0 ? whole.means : whole.variances;
+      for (int64_t i = 0; i < run.count; ++i) values[i] = saved[run.patch.global_offset(run.in_patch + i)];
+      kernels::convert(kernels::matrix_of(values.data(), 1, run.count),
+                       c.out(moment).col_range(run.in_slice, run.count));
     }
   }
 }
@@ -53,6 +55,7 @@ void adamw(const OpContext& c) {
         std::min(c.in(0).cols, parameter.offset + c.program().tensors[parameter.weight].elements({}) - start);
     if (first >= end) continue;
     kernels::AdamWStep step = c.control.adamw();
+    step.is_fused = c.workload.scenario.plan.fuse_update;
     if (!parameter.decays()) step.weight_decay = 0;
     const auto part = [&](kernels::Matrix slice) { return slice.col_range(first, end - first); };
     kernels::adamw(step, part(c.in(0)), part(c.updated(0)), part(c.updated(1)), part(c.updated(2)));

@@ -3,8 +3,15 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "kernels/elementwise.h"
 
 namespace shardlab {
+
+std::vector<float> widened_copy(kernels::ConstMatrix matrix) {
+  std::vector<float> values(matrix.elements());
+  kernels::convert(matrix, kernels::matrix_of(values.data(), matrix.rows, matrix.cols));
+  return values;
+}
 
 TensorStore::TensorStore(const Program& program, int card)
     : program_(program), card_(card), slots_(program, program.stage_of(card)) {}

@@ -56,6 +56,9 @@ inline std::span<float> values_of(kernels::Matrix matrix) {
   return {reinterpret_cast<float*>(matrix.data), static_cast<std::size_t>(matrix.elements())};
 }
 
+/// A copy in fp32, of any floating dtype.
+std::vector<float> widened_copy(kernels::ConstMatrix matrix);
+
 inline std::span<std::int32_t> ids_of(kernels::Matrix matrix) {
   return {reinterpret_cast<std::int32_t*>(matrix.data), static_cast<std::size_t>(matrix.elements())};
 }

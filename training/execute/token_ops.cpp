@@ -15,11 +15,19 @@ void load(const OpContext& c, int64_t ahead) {
   const Train& train = c.workload.scenario.train;
   const int64_t first = first_sequence(c);
   std::vector<std::int32_t> whole(train.seq);
-  auto next = ids_of(c.out(0)).begin();
+  std::vector<std::int32_t> ids;
   for (int64_t sample = first; sample < first + c.program().samples_per_micro_batch; ++sample) {
     c.workload.tokens.read(sample * train.seq + ahead, whole);
-    for (const std::int32_t position : c.positions.in_sequence) *next++ = whole[position];
+    for (const std::int32_t position : c.positions.in_sequence) ids.push_back(whole[position]);
   }
+  store_ids(c, ids);
+}
+
+void take_scored(const OpContext& c) {
+  const std::vector<std::int32_t>& rows = c.positions.head_rows;
+  if (!c.op.inverse) return kernels::gather_rows(c.in(0), rows, 0, c.out(0));
+  kernels::fill_zero(c.out(0));
+  kernels::scatter_add_rows(c.in(0), rows, 0, c.out(0));
 }
 
 int tensor_rank(const OpContext& c) { return c.program().mesh.rank(Group::tensor, c.card); }
@@ -66,6 +74,13 @@ int64_t first_sequence(const OpContext& c) {
                         c.site.micro_batch);
 }
 
+void store_ids(const OpContext& c, std::span<const std::int32_t> by_row) {
+  const std::span<std::int32_t> ids = ids_of(c.out(0));
+  const std::vector<std::int32_t>& rows = c.positions.head_rows;
+  const bool picks = c.op.kind == OpKind::load_targets && !rows.empty();
+  for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = by_row[picks ? rows[i] : i];
+}
+
 void run_token_op(const OpContext& c) {
   switch (c.op.kind) {
     case OpKind::load_tokens: return load(c, 0);
@@ -75,6 +90,7 @@ void run_token_op(const OpContext& c) {
       return kernels::scatter_add_rows(c.in(0), ids_of(c.in(1)), tensor_rank(c) * c.updated(0).rows, c.updated(0));
     case OpKind::add_positions: return add_positions(c);
     case OpKind::positions_gradient: return kernels::scatter_add_rows(c.in(0), positions_of_input(c), 0, c.updated(0));
+    case OpKind::take_scored: return take_scored(c);
     case OpKind::logit_stats: return kernels::logit_stats(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.out(0));
     case OpKind::cross_entropy: return add_to_loss(c);
     default: return loss_gradient(c);

@@ -115,6 +115,7 @@ void Ledger::put(Slot slot, Site site) {
   ensure(place.tensor == kNoTensor, "{} is allocated twice", program_.tensors[slot.tensor].name);
   place = slot;
   tally(slot, site, 1);
+  most_gradient_bytes_ = std::max(most_gradient_bytes_, owned_bytes_[static_cast<int>(Owner::gradients)]);
 }
 
 Ledger::Slot Ledger::take(TensorId tensor, Site site) {
@@ -157,7 +158,7 @@ MemoryBytes Ledger::summary() const {
   const int64_t state_at_peak = at_peak(Owner::weights) + at_peak(Owner::gradients) + at_peak(Owner::optimizer);
   return {.budget = budget_bytes_,
           .weights = lasting(Owner::weights),
-          .gradients = lasting(Owner::gradients),
+          .gradients = most_gradient_bytes_,
           .optimizer = lasting(Owner::optimizer),
           .activations = at_peak(Owner::activations),
           .buffers = peak_bytes_ - state_at_peak - at_peak(Owner::activations),  // with the allocator's rounding

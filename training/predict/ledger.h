@@ -109,6 +109,7 @@ class Ledger {
   std::uint64_t lasting_hash_ = 0;
   std::array<int64_t, kOwners> owned_bytes_{};
   std::array<int64_t, kOwners> owned_at_peak_{};
+  int64_t most_gradient_bytes_ = 0;  ///< some frameworks drop them between steps
   int64_t peak_bytes_ = 0;
   int64_t resident_bytes_ = 0;
   int64_t held_bytes_ = 0;

@@ -1,6 +1,7 @@
 #include "training/predict/op_cost.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/units.h"
 #include "hardware/tile_model.h"
@@ -187,7 +188,19 @@ OpCost OpCosts::cost_of(const Op& op) {
   const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);
-  return {at_speed(known->second, framework.collective_speed), launch_s};
+  return {at_speed(known->second, framework.collective_speed), launch_s, 0, card_links_of(op.group)};
+}
+
+CardLinks OpCosts::card_links_of(Group group) {
+  const auto [known, is_new] = card_links_.try_emplace(group);
+  if (!is_new) return known->second;
+  const Topology& topology = links_.topology();
+  for (const int peer : program_.mesh.members(group, 0)) {
+    if (peer == 0 || topology.card_link(0, peer) == nullptr) continue;
+    const int port = *topology.path(0, peer).route.begin();
+    known->second |= CardLinks{1} << (port % std::numeric_limits<CardLinks>::digits);
+  }
+  return known->second;
 }
 
 }  // namespace shardlab

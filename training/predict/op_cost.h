@@ -6,10 +6,14 @@
 
 namespace shardlab {
 
+/// A set of one card's card links: one for each neighbour on a mesh, and one for a switch.
+using CardLinks = std::uint64_t;
+
 struct OpCost {
-  TransferCost work;      ///< on its own stream; only transfers occupy links
-  double launch_s = 0;    ///< on the host
-  int64_t hbm_bytes = 0;  ///< that a kernel reads and writes
+  TransferCost work;         ///< on its own stream; only transfers occupy links
+  double launch_s = 0;       ///< on the host
+  int64_t hbm_bytes = 0;     ///< that a kernel reads and writes
+  CardLinks card_links = 0;  ///< that a collective takes
 };
 
 /// What each op of a program costs when nothing else runs. A block is costed once, when it is first asked for.
@@ -24,12 +28,15 @@ class OpCosts {
   OpCost cost_of(const Op& op);
 
  private:
+  CardLinks card_links_of(Group group);
+
   const Program& program_;
   const Links& links_;
   Bindings bindings_;
   std::vector<std::vector<OpCost>> blocks_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, TransferCost> collectives_;
   std::map<std::pair<int, bool>, double> sends_;
+  std::map<Group, CardLinks> card_links_;
 };
 
 }  // namespace shardlab

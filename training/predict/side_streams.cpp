@@ -1,14 +1,33 @@
 #include "training/predict/side_streams.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <numeric>
 
 namespace shardlab {
+namespace {
 
-SideStreams::Ticket SideStreams::launch(int stream, double ready_s, const TransferCost& cost,
-                                        std::vector<Ticket> after) {
-  Task task{ready_s, cost.seconds, {}, std::move(after)};
+/// Those that ask for less than an equal share get it all, and the rest split what is left.
+void share_link(const std::vector<double>& loads, std::vector<double>& speeds) {
+  if (std::ranges::count_if(loads, [](double load) { return load > 0; }) < 2) return;
+  std::vector<std::size_t> order(loads.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return loads[i] * speeds[i]; });
+  double spare = 1;
+  for (std::size_t served = 0; served < order.size(); ++served) {
+    const std::size_t i = order[served];
+    const double granted = std::min(loads[i] * speeds[i], spare / static_cast<double>(order.size() - served));
+    if (loads[i] > 0) speeds[i] = granted / loads[i];
+    spare -= granted;
+  }
+}
+
+}  // namespace
+
+SideStreams::Ticket SideStreams::launch(int stream, double ready_s, const TransferCost& cost, std::vector<Ticket> after,
+                                        CardLinks card_links) {
+  Task task{ready_s, cost.seconds, {}, std::move(after), card_links};
   for (std::size_t link = 0; link < kLinkClasses; ++link) {
     task.load[link] = cost.busy_s[link] > 0 ? std::min(1.0, cost.busy_s[link] / cost.seconds) : 0;
   }
@@ -56,18 +75,19 @@ void SideStreams::advance() {
 std::vector<double> SideStreams::speeds(const std::vector<int>& running) const {
   std::vector<double> speed(running.size(), 1);
   if (running.size() < 2) return speed;
-  for (std::size_t link = 0; link < kLinkClasses; ++link) {
-    const auto load = [&](std::size_t i) { return tasks_[queues_[running[i]].front()].load[link]; };
-    std::vector<std::size_t> order(running.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return load(i) * speed[i]; });
-    // Those that ask for less than an equal share get it all, and the rest split what is left.
-    double spare = 1;
-    for (std::size_t served = 0; served < order.size(); ++served) {
-      const std::size_t i = order[served];
-      const double granted = std::min(load(i) * speed[i], spare / static_cast<double>(order.size() - served));
-      if (load(i) > 0) speed[i] = granted / load(i);
-      spare -= granted;
+  const auto task = [&](std::size_t i) -> const Task& { return tasks_[queues_[running[i]].front()]; };
+  CardLinks named = 0;
+  for (std::size_t i = 0; i < running.size(); ++i) named |= task(i).card_links;
+  std::vector<double> loads(running.size());
+  for (std::size_t kind = 0; kind < kLinkClasses; ++kind) {
+    const bool by_link = kind == static_cast<std::size_t>(LinkClass::card_link) && named != 0;
+    for (CardLinks left = by_link ? named : 1; left != 0; left &= left - 1) {
+      const CardLinks link = CardLinks{1} << std::countr_zero(left);
+      for (std::size_t i = 0; i < running.size(); ++i) {
+        const bool uses = !by_link || task(i).card_links == 0 || (task(i).card_links & link) != 0;
+        loads[i] = uses ? task(i).load[kind] : 0;
+      }
+      share_link(loads, speed);
     }
   }
   return speed;

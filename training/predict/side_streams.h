@@ -1,11 +1,11 @@
 // The streams of one card other than its compute stream. Each runs its tasks in order. Tasks of different streams run
-// at once, and slow each other where they need the same kind of link.
+// at once, and slow each other where they need the same link.
 #pragma once
 
 #include <deque>
 #include <optional>
 
-#include "collectives/communicator.h"
+#include "training/predict/op_cost.h"
 
 namespace shardlab {
 
@@ -15,8 +15,9 @@ class SideStreams {
 
   explicit SideStreams(int streams) : queues_(streams) {}
 
-  /// `ready_s` is never earlier than a time that finish() has returned.
-  Ticket launch(int stream, double ready_s, const TransferCost& cost, std::vector<Ticket> after);
+  /// `ready_s` is never earlier than a time that finish() has returned. A task that names no card links may use any.
+  Ticket launch(int stream, double ready_s, const TransferCost& cost, std::vector<Ticket> after,
+                CardLinks card_links = 0);
 
   /// When the task ends. Time runs on only as far as that, since later launches may still compete with the rest.
   double finish(Ticket ticket);
@@ -33,6 +34,7 @@ class SideStreams {
     double left_s = 0;            ///< of the time that it takes alone
     PerLinkClass<double> load{};  ///< the share of that time for which it fills each kind of link
     std::vector<Ticket> after;
+    CardLinks card_links = 0;
     std::optional<double> start_s;
     std::optional<double> end_s;
   };

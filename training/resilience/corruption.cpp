@@ -17,12 +17,13 @@ void randomise_tokens(const OpContext& c) {
   const Scenario& scenario = c.workload.scenario;
   const RandomStream random(scenario.train.seed, "bad batch");
   int64_t start = first_sequence(c) * scenario.train.seq + (c.op.kind == OpKind::load_targets ? 1 : 0);
-  const std::span<std::int32_t> ids = ids_of(c.out(0));
-  for (auto next = ids.begin(); next != ids.end(); start += scenario.train.seq) {
+  std::vector<std::int32_t> ids;
+  for (; ids.size() < c.positions.by_row.size(); start += scenario.train.seq) {
     for (const std::int32_t position : c.positions.in_sequence) {
-      *next++ = static_cast<std::int32_t>(random.bits(start + position) % scenario.model.vocab);
+      ids.push_back(static_cast<std::int32_t>(random.bits(start + position) % scenario.model.vocab));
     }
   }
+  store_ids(c, ids);
 }
 
 }  // namespace

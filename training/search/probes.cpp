@@ -127,7 +127,7 @@ int bits(std::initializer_list<bool> flags) {
 
 }  // namespace
 
-Program Probes::compile_probe(Plan plan) const {
+Program Probes::compile_probe(Plan plan, bool for_state) const {
   plan.vpp = 1;
   plan.stage_layers.clear();
   plan.recompute_layers.reset();
@@ -142,6 +142,8 @@ Program Probes::compile_probe(Plan plan) const {
   probe.train.global_batch = int64_t{probe.replicas()} * probe.plan.micro_batch;
   probe.framework.time.launch_scale /= kHostSpeedUp;
   probe.framework.time.overlap_slowdown = 0;
+  // Plans of every stage share the passes of ZeRO-0, and only that stage pays for autocast.
+  if (!for_state) probe.framework.memory.torch_ddp = false;
   return compile(probe);
 }
 
@@ -164,7 +166,7 @@ const PassCosts& Probes::passes(const Plan& plan) {
     probe.shard_group = probe.regather_group = std::nullopt;
     probe.offload = {};
     probe.recompute = selective ? Recompute::selective : Recompute::full;
-    Program program = compile_probe(probe);
+    Program program = compile_probe(probe, false);
     return read_passes(program, links_for(probe, program), plan.recompute_interval);
   });
 }
@@ -179,7 +181,7 @@ const StateCosts& Probes::state(const Plan& plan) {
     probe.micro_batch = 1;
     probe.schedule = PipelineSchedule::one_f_one_b;
     probe.recompute = Recompute::none;
-    const Program program = compile_probe(probe);
+    const Program program = compile_probe(probe, true);
     return read_state(program, links_for(probe, program));
   });
 }

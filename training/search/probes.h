@@ -94,7 +94,7 @@ class Probes {
     std::map<Key, std::pair<std::once_flag, Value>> entries_;
   };
 
-  [[nodiscard]] Program compile_probe(Plan plan) const;
+  [[nodiscard]] Program compile_probe(Plan plan, bool for_state) const;
   /// Probes on one mesh share its links, which remember what they have priced.
   const Links& links_for(const Plan& plan, const Program& program);
 

@@ -213,7 +213,7 @@ class MegatronWriter {
   }
 
   void write_precision() {
-    const auto& [dtype, grad_dtype, scale] = scenario_.precision;
+    const auto& [dtype, grad_dtype, master, scale] = scenario_.precision;
     add_if(dtype != DType::fp32, name_of(dtype));
     add_if(grad_dtype == DType::bf16, "grad-reduce-in-bf16");
     if (dtype != DType::fp16) return;

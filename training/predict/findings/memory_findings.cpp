@@ -64,14 +64,17 @@ void examine_tensors(const Examined& job, std::vector<Finding>& findings) {
 int64_t even_optimizer_bytes(const Program& program) {
   int64_t most = 0;
   for (const Stage& stage : program.stages) {
-    int64_t elements = 0;
+    int64_t bytes = 0;
     for (const int index : stage.buckets) {
       const Bucket& bucket = program.buckets[index];
       const auto holds = [&](int layer) { return std::ranges::binary_search(bucket.layers, layer); };
       const int64_t copies = is_per_layer(bucket.role) ? std::ranges::count_if(stage.layers, holds) : 1;
-      if (!bucket.is_frozen) elements += copies * bucket.elements / program.mesh.size(bucket.spread_over);
+      if (bucket.is_frozen) continue;
+      for (const TensorId id : {bucket.master, bucket.mean, bucket.variance}) {
+        if (program.tensors[id].owner == Owner::optimizer) bytes += copies * program.tensors[id].bytes({});
+      }
     }
-    most = std::max(most, 3 * elements * element_bytes(DType::fp32));
+    most = std::max(most, bytes);
   }
   return most;
 }

@@ -63,6 +63,7 @@ std::string shown(const json& value) {
 
 const char* what_differs(std::string_view difference) {
   if (difference.starts_with("model.")) return "model";
+  if (difference.starts_with("precision.master")) return "run, which kept its state in another precision";
   return difference.starts_with("train.lora") || difference.starts_with("train.freeze")
              ? "run, which trained other parameters"
              : "run, which read other data in each step";
@@ -81,6 +82,7 @@ json identity_of(const Scenario& scenario) {
     if (key != "name" && key != "vision") identity["model." + key] = value;
   }
   for (const auto& [key, value] : shape.at("vision").items()) identity["model.vision." + key] = value;
+  if (!scenario.precision.master && scenario.precision.dtype != DType::fp32) identity["precision.master"] = false;
   add_trained_parts(scenario, identity);
   add_samples(scenario, identity);
   return identity;

@@ -58,13 +58,26 @@ void deal_whole_layers(Program& program, const Scenario& scenario, Stage& stage)
                                .owner = owner});
   };
   const Precision& precision = scenario.precision;
-  hold("optimizer state of whole layers", precision.dtype == DType::fp32 ? 2 : 3, DType::fp32, Owner::optimizer);
+  const bool has_master =
+      precision.master && precision.dtype != DType::fp32 && !scenario.has(PitfallKind::no_master_weights);
+  hold("optimizer state of whole layers", has_master ? 3 : 2, precision.master ? DType::fp32 : precision.dtype,
+       Owner::optimizer);
   if (scenario.plan.zero >= 2) hold("gradients of whole layers", 1, precision.grad_dtype, Owner::gradients);
   if (scenario.plan.zero == 3) hold("weights of whole layers", 1, precision.dtype, Owner::weights);
   program.routines.push_back({{static_cast<int>(program.blocks.size())}});
   program.blocks.push_back({"set-up", {surplus}});
   for (std::vector<Action>* actions : {&stage.setup, &stage.resume})
     actions->push_back({ActionKind::set_up, static_cast<int>(program.routines.size()) - 1});
+}
+
+/// Only the master is missing: the gradients and the moments are as the scenario has them.
+Program compile_without_master(Scenario scenario) {
+  scenario.precision.master = false;
+  Program program = compile(scenario);
+  for (const Bucket& bucket : program.buckets) {
+    if (!bucket.is_frozen) program.tensors[bucket.mean].dtype = program.tensors[bucket.variance].dtype = DType::fp32;
+  }
+  return program;
 }
 
 void apply(const Pitfall& pitfall, const Scenario& scenario, Program& program) {
@@ -93,7 +106,7 @@ void apply(const Pitfall& pitfall, const Scenario& scenario, Program& program) {
 }  // namespace
 
 Program compile_with_pitfalls(const Scenario& scenario) {
-  Program program = compile(scenario);
+  Program program = scenario.has(PitfallKind::no_master_weights) ? compile_without_master(scenario) : compile(scenario);
   for (const Pitfall& pitfall : scenario.pitfalls) apply(pitfall, scenario, program);
   return program;
 }

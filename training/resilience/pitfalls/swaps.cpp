@@ -53,14 +53,14 @@ void mean_of_means(const OpContext& c, const OpHook& next) {
   loss = earlier_loss + static_cast<float>((loss - earlier_loss) * weight);
 }
 
+/// The program has 16-bit weights beside fp32 moments, so the update widens each weight and rounds it back.
 void no_master_weights(const OpContext& c, const OpHook& next) {
-  next(c);
-  if (c.op.kind != OpKind::initialise && c.op.kind != OpKind::adamw) return;
-  const Matrix master = c.op.kind == OpKind::adamw ? c.updated(0) : c.operands.outputs.back();
-  std::vector<std::byte> bytes(bytes_of(master));
-  const Matrix rounded{bytes.data(), c.workload.scenario.precision.dtype, 1, master.cols};
-  kernels::convert(master, rounded);
-  kernels::convert(rounded, master);
+  if (c.op.kind != OpKind::adamw) return next(c);
+  std::vector<float> weights = widened_copy(c.updated(0));
+  Operands wide = c.operands;
+  wide.updates[0] = kernels::matrix_of(weights.data(), 1, std::ssize(weights));
+  next({c.workload, c.card, c.site, c.op, wide, c.positions, c.control, c.routing});
+  kernels::convert(wide.updates[0], c.updated(0));
 }
 
 /// The cube adds 16 products at a time, and here the running sum is rounded after each such block.
