@@ -41,7 +41,7 @@ TEST(Update, FollowsAProfilesCountUnlessTheJobRunsTheOtherOptimizer) {
   const auto under = [&](int count, const Settings& settings) {
     const std::string profile = fmt::format("from: deepspeed\nmemory: {{optimizer_temporaries: {}}}", count);
     return update_bytes(settings + Settings{"plan.zero=1", "precision.dtype=fp32", "cluster.cards=1",
-                                            "plan.bucket_elements=1e6",
+                                            "plan.bucket_elements=1e6", "profile.memory.weight_gradients=fused",
                                             "plan.framework=" + folder.write("ours.yaml", profile)}) -
            4;  // the gradients
   };
