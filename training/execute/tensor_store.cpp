@@ -3,9 +3,16 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "kernels/elementwise.h"
 #include "training/execute/ledger_only.h"
 
 namespace shardlab {
+
+std::vector<float> widened_copy(kernels::ConstMatrix matrix) {
+  std::vector<float> values(matrix.elements());
+  kernels::convert(matrix, kernels::matrix_of(values.data(), matrix.rows, matrix.cols));
+  return values;
+}
 
 TensorStore::TensorStore(const Program& program, int card)
     : program_(program),
