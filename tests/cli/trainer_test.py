@@ -4,39 +4,11 @@ import json
 import random
 from pathlib import Path
 
-from binary import ROOT, BinaryTest, figures, shardlab
-
-EXAMPLE = str(ROOT / "examples/qwen2_72b_lora.yaml")
-ZERO2 = str(ROOT / "examples/ds_zero2.json")
-FACTORY = {"model_name_or_path": "Qwen/Qwen2.5-0.5B-Instruct", "stage": "sft", "template": "qwen", "bf16": True}
-SWIFT = "swift sft --model Qwen/Qwen2.5-0.5B-Instruct --dataset a b --torch_dtype bfloat16 --max_length 1024"
-TRAINER = "run_clm.py --model_name_or_path Qwen/Qwen2.5-0.5B --do_train --block_size 512"
+from binary import figures, shardlab
+from trainer_jobs import EXAMPLE, SWIFT, TRAINER, ZERO2, JobTest, pick
 
 
-def pick(section, *keys):
-    return [section[key] for key in keys]
-
-
-class TrainerTest(BinaryTest):
-    def setUp(self):
-        self.folder = self.new_folder()
-
-    def write(self, name, text):
-        (self.folder / name).write_bytes(text.encode())
-        return str(self.folder / name)
-
-    def factory(self, **options):
-        lines = [f"{name}: {json.dumps(value)}\n" for name, value in (FACTORY | options).items()]
-        return self.write("job.yaml", "".join(lines))
-
-    def script(self, text):
-        return self.write("job.sh", text + "\n")
-
-    def warnings(self, *words):
-        done = shardlab("import", *words)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stderr
-
+class TrainerTest(JobTest):
     def test_the_example_fills_its_auto_values(self):
         job = self.document("import", EXAMPLE, "--cards", "16", cwd=self.folder)
         self.assertEqual(pick(job["plan"], "framework", "zero", "recompute"), ["transformers", 3, "full"])
@@ -45,9 +17,7 @@ class TrainerTest(BinaryTest):
         self.assertEqual(pick(job["train"], "betas", "weight_decay"), [[0.9, 0.999], 0])
         self.assertEqual(job["train"]["lora"], {"rank": 16, "targets": "all"})
         self.assertEqual((job["precision"]["dtype"], job["load"]["weights"]), ("bf16", "sharded"))
-        warned = self.warnings(EXAMPLE)
-        self.assertIn("train.lengths", warned)
-        self.assertNotIn("not modelled", warned)
+        self.assertTrue(job["train"]["lengths_unknown"])
 
     def test_another_plan_trains_on_the_same_batch(self):
         job = self.document("import", EXAMPLE, "--cards", "16", "--micro-batch", "2", "--tp", "2")
@@ -133,7 +103,7 @@ class TrainerTest(BinaryTest):
         self.assertEqual(pick(job["plan"], "zero", "recompute"), [2, "none"])
         self.assertEqual(job["precision"]["dtype"], "fp16")
         self.assertNotIn("lora", job["train"])
-        plain = self.document("import", self.script(f"python {TRAINER}"))
+        plain = self.document("import", self.script(f"python {TRAINER}"), "--set", "plan.software_year=2024")
         self.assertEqual((plain["precision"]["dtype"], plain["cluster"]["cards"]), ("fp32", 1))
 
     def test_a_literal_that_the_trainer_rejects_is_refused(self):
@@ -174,13 +144,7 @@ class TrainerTest(BinaryTest):
         ):
             self.assert_one_error(shardlab("estimate", self.script(launch)), cause)
 
-    def test_nothing_is_silently_ignored(self):
-        warned = self.warnings(self.factory(use_dora=True, use_galore=False, lorra_rank=4, optim="adafactor"))
-        self.assertIn("use_dora", warned)
-        self.assertIn("adafactor", warned)
-        self.assertNotIn("use_galore", warned)
-        self.assertIn("unfamiliar and not modelled: lorra_rank", warned)
-        self.assertIn("lora_rnak", self.warnings(self.factory(lora_rnak=4)))
+    def test_a_switch_that_llamafactory_overrules_gets_a_note(self):
         self.assertIn("disable_gradient_checkpointing", self.warnings(self.factory(gradient_checkpointing=False)))
 
     def test_a_file_saved_on_windows(self):
@@ -216,14 +180,14 @@ class TrainerTest(BinaryTest):
     def test_plan_writes_the_answer_back(self):
         job = self.factory(dataset="a,b", output_dir="out: #1", deepspeed=ZERO2, per_device_train_batch_size=1)
         found = self.document("plan", job, "--cards", "4", "--emit", "llamafactory")
-        self.assertIn('\ndataset: a,b\noutput_dir: "out: #1"\n', found["emitted"])
-        again = self.document("estimate", self.write("better.yaml", found["emitted"]))
+        self.assertIn('\ndataset: "a,b"\noutput_dir: "out: #1"\n', found["emitted"])
+        again = self.document("estimate", self.write("better.yaml", found["emitted"]), "--cards", "4")
         self.assertEqual(figures(again), figures(found["plans"][0]["estimate"]))
 
-    def test_other_formats_refuse_or_carry_a_fine_tune(self):
+    def test_other_formats_refuse_or_serve_a_fine_tune(self):
         job = self.factory(deepspeed={"zero_optimization": {"stage": 1}}, per_device_train_batch_size=1)
         self.assert_one_error(shardlab("import", job, "--emit", "megatron"), "LoRA")
         self.assert_one_error(shardlab("import", job, "--pp", "2", "--emit", "llamafactory"), "a pipeline")
-        config = self.write("ds.json", self.output("import", job, "--emit", "deepspeed"))
-        again = self.document("estimate", config, "--model", "qwen2.5-0.5b")
-        self.assertEqual(figures(again), figures(self.document("estimate", job)))
+        config = self.write("ds.json", self.output("import", job, "--zero", "2", "--emit", "deepspeed"))
+        again = self.document("estimate", job, config)
+        self.assertEqual(figures(again), figures(self.document("estimate", job, "--zero", "2")))

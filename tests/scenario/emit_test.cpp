@@ -2,6 +2,7 @@
 #include "scenario/emit.h"
 
 #include "scenario/document.h"
+#include "scenario/emit/document_edit.h"
 #include "scenario/load.h"
 #include "tests/scenario/support.h"
 
@@ -17,7 +18,7 @@ std::string fault_of(EmitFormat format, const Names& overrides) {
 std::string rewritten(const std::string& options, const Names& overrides) {
   ScratchFolder folder;
   const Names job = {
-      folder.write("job.yaml", "model_name_or_path: Qwen/Qwen2.5-0.5B\ntemplate: qwen\nbf16: true\n" + options)};
+      folder.write("job.yaml", "model_name_or_path: Qwen/Qwen2.5-0.5B\ntemplate: qwen\nbf16: true\n" + options + "\n")};
   return emit(load_scenario(job, overrides), EmitFormat::llamafactory, job, overrides).text;
 }
 
@@ -61,9 +62,8 @@ TEST(Emit, DeepSpeedsLeastScaleIsAtLeastOne) {
 }
 
 TEST(Emit, ALlamaFactoryJobStillLaunchesUnderItsNewPlan) {
-  EXPECT_THAT(rewritten("save_strategy: \"no\"", {}), HasSubstr("\nsave_strategy: \"no\"\n"));
   EXPECT_THAT(rewritten("pure_bf16: true", {"plan.zero=3"}), Not(HasSubstr("pure_bf16")));
-  EXPECT_THAT(rewritten("stage: pt", {"train.batching=pack"}), HasSubstr("\npacking: true\n"));
+  EXPECT_THAT(rewritten("stage: pt\npacking: false", {"train.batching=pack"}), HasSubstr("\npacking: true\n"));
   EXPECT_THAT(rewritten("stage: pt", {"train.batching=pad"}), HasSubstr("\npacking: false\n"));
   const std::string neat = "neat_packing: true\nflash_attn: fa2";
   EXPECT_THAT(rewritten(neat, {"plan.micro_batch=1"}), HasSubstr("flash_attn: fa2"));
@@ -71,6 +71,28 @@ TEST(Emit, ALlamaFactoryJobStillLaunchesUnderItsNewPlan) {
   EXPECT_THAT(rewritten("lr_scheduler_type: constant", {"train.warmup_steps=5"}), HasSubstr("constant_with_warmup"));
   EXPECT_THAT(refusal_of([] { rewritten("use_unsloth: true", {"plan.zero=3"}); }),
               HasSubstr("use_unsloth: LLaMA-Factory does not take this with ZeRO-3"));
+}
+
+TEST(Emit, ANewFileNamesWhatItDoesNotCarry) {
+  ScratchFolder folder;
+  const Names job = {folder.write("job.sh", "swift sft --model Qwen/Qwen2.5-0.5B --dataset mine --use_rslora true\n")};
+  EXPECT_THAT(emit(load_scenario(job), EmitFormat::llamafactory, job).notes,
+              testing::Contains(HasSubstr("nor are --dataset, --use_rslora")));
+}
+
+TEST(Emit, AnEditKeepsEveryOtherByte) {
+  const auto edited = [](const std::string& text, const Names& path, const emitting::Json& value) {
+    emitting::DocumentEdit document(text, "file");
+    value.is_null() ? document.remove(path) : document.set(path, value);
+    return document.text();
+  };
+  EXPECT_EQ(edited("---\na: 'b: ''#'\nb: 5e8 # c\n", {"b"}, 500'000'000), "---\na: 'b: ''#'\nb: 5e8 # c\n");
+  EXPECT_EQ(edited("a: |\n  b: 1\nb: 1", {"b"}, 2), "a: |\n  b: 1\nb: 2");
+  EXPECT_EQ(edited("a:\nb: 1\n", {"a"}, "010"), "a: \"010\"\nb: 1\n");
+  EXPECT_EQ(edited("a:\n- x\n- y\n# end\n", {"b"}, 1e-5), "a:\n- x\n- y\nb: 1.0e-05\n# end\n");
+  EXPECT_EQ(edited("a: {b: 1,\n  c: 2}\r\nd: 3\n", {"a"}, nullptr), "d: 3\n");
+  EXPECT_EQ(edited(R"({"a": "}", "b": {}})", {"b", "c", "d"}, true), R"({"a": "}", "b": {"c": {"d": true}}})");
+  EXPECT_EQ(edited(R"({"a":[1,{"b":2}],"b":3})", {"b"}, nullptr), R"({"a":[1,{"b":2}]})");
 }
 
 TEST(Emit, LlamaFactoryTrainsOnlyTheModulesThatAreMeant) {

@@ -1,55 +1,136 @@
+// A DeepSpeed config: the user's own with the plan changed in it, or else a new one.
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
+#include <boost/algorithm/string.hpp>
 
-#include "scenario/emit/formats.h"
-#include "scenario/emit/remarks.h"
-#include "scenario/import/deepspeed.h"
+#include "core/errors.h"
+#include "scenario/emit/deepspeed_plan.h"
+#include "scenario/import/merge.h"
+#include "scenario/import/setting_kinds.h"
 
 namespace shardlab::emitting {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using import::is_listed;
 
-Json zero_section(const Scenario& scenario) {
-  const Plan& plan = scenario.plan;
-  Json zero = {{"stage", plan.zero}, {"overlap_comm", plan.overlap_dp}, {"reduce_bucket_size", plan.bucket_elements}};
-  if (plan.zero == 1 || plan.zero == 2) zero["allgather_bucket_size"] = plan.bucket_elements;
-  if (plan.zero == 3) zero["stage3_prefetch_bucket_size"] = plan.prefetch * import::layer_elements(scenario.model);
-  if (plan.regather_group) zero["zero_hpz_partition_size"] = *plan.regather_group;
-  if (plan.offload.optimizer) zero["offload_optimizer"] = {{"device", "cpu"}, {"pin_memory", true}};
-  if (plan.offload.weights) zero["offload_param"] = {{"device", "cpu"}, {"pin_memory", true}};
-  return zero;
-}
+constexpr const char* kNewFile = "the DeepSpeed config.json";
+constexpr const char* kSection = "shardlab";
 
-Json fp16_section(const LossScale& scale) {
-  if (scale.rule == ScalerRule::fixed) return {{"enabled", true}, {"loss_scale", scale.initial}};
-  // DeepSpeed takes only whole scales of 1 or more.
-  return {{"enabled", true},
-          {"loss_scale", 0},
-          {"initial_scale_power", std::max<int64_t>(0, std::llround(std::ceil(std::log2(scale.initial))))},
-          {"loss_scale_window", scale.window},
-          {"hysteresis", scale.hysteresis},
-          {"consecutive_hysteresis", scale.consecutive_hysteresis},
-          {"min_loss_scale", std::max(1.0, std::floor(scale.min))}};
+/// What the user's options say of the data, the profile and the program, which a config never held.
+constexpr const char* kGivenBesideConfig =
+    "plan.framework plan.software_year load.* train.seq train.lora* train.freeze train.lengths* train.batching "
+    "train.pad_multiple train.prompt_share train.tiles profile.time.* profile.memory.[!u]*";
+
+/// Edits until the text imports as the scenario, since one change moves the defaults of others. Gives what still
+/// differs.
+KeySet settle(DocumentEdit& config, const Reimport& reimport, const Scenario& scenario, bool under_trainer) {
+  for (int pass = 0;; ++pass) {
+    const KeySet keys = reimport.differing(config.text());
+    const std::string before = config.text();
+    write_deepspeed_plan(config, {.under_trainer = under_trainer}, scenario, keys);
+    if (config.text() == before || pass == kMostPasses) return keys;
+  }
 }
 
 /// The training script, and not this file, sets the sequence, the kernels and recompute.
-Json remarks_section(const Scenario& scenario) {
-  Names keys = {"train.seq", "plan.recompute", "plan.recompute_layers",  "plan.flash",
-                "plan.fuse", "plan.fuse_loss", "plan.recompute_interval"};
-  if (scenario.plan.zero == 2 && scenario.plan.overlap_dp) keys.emplace_back("profile.memory.reduce_buffers");
-  if (scenario.cluster.allocator != AllocatorKind::caching) keys.emplace_back("cluster.allocator");
-  keys.insert(keys.end(), {"cluster.max_split_mib", "cluster.hccl_buffer_mib", "cluster.p2p_hccl_buffer_mib"});
-  Json section;
-  for (const WrittenKey& key : remarks(scenario, "deepspeed", keys, {})) section[key.key] = Json::parse(key.json);
-  return section;
+void add_remarks(DocumentEdit& config, const Scenario& scenario, const KeySet& keys, Names& notes) {
+  Names for_script;
+  for (const std::string& key : keys) {
+    const std::string value = remark_of(scenario, key);
+    if (value.empty()) refuse_mismatch("the config", scenario, key);
+    config.set({kSection, key}, Json::parse(value));
+    if (!is_listed("plan.framework plan.software_year profile.* cluster.* train.lengths*", key)) {
+      for_script.push_back(key + "=" + boost::erase_all_copy(value, "\""));
+    }
+  }
+  if (for_script.empty()) return;
+  notes.push_back("the config cannot set these, so your training script must: " + boost::join(for_script, ", "));
+}
+
+void require_none(const KeySet& keys, std::string_view patterns, const Scenario& scenario) {
+  for (const std::string& key : keys) {
+    if (is_listed(patterns, key)) refuse_mismatch("the config", scenario, key);
+  }
+}
+
+Emitted new_config(const Scenario& scenario, const std::vector<import::Source>& sources) {
+  Emitted emitted{.notes = notes_on_new_file(scenario, sources, EmitFormat::deepspeed)};
+  const Reimport reimport(scenario, {.sources = {kNewFile}}, kNewFile, "");
+  DocumentEdit config(dumped(new_deepspeed_config(scenario, false)), kNewFile);
+  KeySet first = {"train.seq", "plan.recompute"};
+  if (scenario.framework.name != "deepspeed" || remark_of(scenario, "plan.framework").starts_with("\"/")) {
+    first.insert("plan.framework");
+  }
+  for (const WrittenKey& key : scenario.written) {
+    if (is_listed("cluster.allocator cluster.*_mib cluster.host_memory plan.software_year", key.key))
+      first.insert(key.key);
+  }
+  Names ignored;
+  add_remarks(config, scenario, first, ignored);
+  KeySet keys = reimport.differing(config.text());
+  require_none(keys, kConfigKeys, scenario);
+  std::erase_if(keys, [](const std::string& key) { return !decides_figures(key); });
+  keys.insert(first.begin(), first.end());
+  if (keys.contains("train.lora.rank")) keys.erase("train.lora");
+  add_remarks(config, scenario, keys, emitted.notes);
+  const Train& train = scenario.train;
+  if (train.lr_schedule != LrSchedule::constant && !scenario.stated.contains("train.steps") &&
+      !scenario.imported.contains("train.steps")) {
+    emitted.notes.push_back(
+        fmt::format("the learning rate reaches 0 after {} steps; pass --steps for your own", train.steps));
+  }
+  emitted.text = dumped(Json::parse(config.text()), 2) + "\n";
+  return emitted;
+}
+
+/// A config that stands alone carries the plan's other keys, so that it imports as the plan.
+void settle_alone(DocumentEdit& config, const Scenario& scenario, const std::string& file, Names& notes) {
+  const Reimport reimport(scenario, {.sources = {file}}, file, kGivenBesideConfig);
+  KeySet keys = settle(config, reimport, scenario, false);
+  std::erase_if(keys, [&](const std::string& key) {
+    return !key.starts_with("plan.") && !is_listed(kConfigKeys, key) && !config.find({kSection, key});
+  });
+  for (const std::string& key : scenario.stated) {
+    if (config.find({kSection, key})) keys.insert(key);
+  }
+  for (const std::string& key : keys) {
+    if (is_listed(kConfigKeys, key) && !config.find({kSection, key})) refuse_mismatch(file, scenario, key);
+  }
+  add_remarks(config, scenario, keys, notes);
+  require_none(reimport.differing(config.text()), "plan.*", scenario);
+}
+
+/// The job's own options give the rest, so the user is told which of them must change.
+void settle_under(const import::Source& job, DocumentEdit& config, const Scenario& scenario, const Inputs& inputs,
+                  Names& notes) {
+  const Reimport alone(scenario, {.sources = {kNewFile}}, kNewFile, "plan.framework");
+  require_none(settle(config, alone, scenario, true), kConfigKeys, scenario);
+  Names options;
+  const Reimport original(scenario, inputs, job.origin, "plan.framework plan.software_year");
+  for (const std::string& key : original.differing(job.text)) {
+    if (!is_listed("plan.recompute* plan.flash plan.fuse* precision.dtype train.seq train.lora* train.freeze", key))
+      continue;
+    options.push_back(key + "=" + boost::erase_all_copy(remark_of(scenario, key), "\""));
+  }
+  notes.push_back(
+      fmt::format("pass this config to {}, with per_device_train_batch_size {} and gradient_accumulation_steps {}{}{}",
+                  printable(job.origin), scenario.plan.micro_batch, scenario.micro_batches(),
+                  options.empty() ? "" : ", and set there ", boost::join(options, ", ")));
+}
+
+/// As the user's files gave it, before any search.
+bool is_as_imported(const Scenario& scenario, const std::string& key) {
+  const auto written = std::ranges::find(scenario.written, key, &WrittenKey::key);
+  return scenario.imported.contains(key) && written != scenario.written.end() &&
+         written->json == remark_of(scenario, key);
 }
 
 }  // namespace
 
-std::optional<std::string> deepspeed_plan_fault(const Plan& plan) {
+std::optional<std::string> deepspeed_plan_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
   const bool has_tp = plan.tp > 1;
+  // A config that has MiCS already is for a DeepSpeed that still has it.
+  const bool keeps_mics = plan.zero == 3 && is_as_imported(scenario, "plan.shard_group");
   for (const auto& [is_used, what] :
        {std::pair{plan.pp > 1, "a pipeline, which the model's code builds"},
         {plan.ep > 1, "expert parallelism, which the model's code builds"},
@@ -57,7 +138,7 @@ std::optional<std::string> deepspeed_plan_fault(const Plan& plan) {
         {has_tp && plan.zero == 3, "tensor parallelism with ZeRO-3"},
         {has_tp && (plan.sp || plan.overlap_tp), "sequence parallelism or overlapped tensor collectives"},
         {has_tp && plan.order != kTensorFirst, "another order of the axes"},
-        {plan.shard_group.has_value(), "a shard group, since DeepSpeed has removed MiCS"},
+        {plan.shard_group && !keeps_mics, "a shard group, since DeepSpeed has removed MiCS"},
         {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO"},
         {plan.offload.activations, "activation offload"},
         {plan.recompute == Recompute::selective, "selective recompute"}}) {
@@ -67,56 +148,59 @@ std::optional<std::string> deepspeed_plan_fault(const Plan& plan) {
 }
 
 std::optional<std::string> deepspeed_fault(const Scenario& scenario) {
-  if (auto fault = deepspeed_plan_fault(scenario.plan)) return fault;
-  if (scenario.plan.zero > 0 || scenario.precision.grad_dtype == scenario.precision.dtype) return std::nullopt;
+  if (auto fault = deepspeed_plan_fault(scenario)) return fault;
+  const Precision& precision = scenario.precision;
+  if (!precision.master && precision.dtype != DType::fp32) {
+    return "training with no fp32 copy of the weights, since DeepSpeed keeps one; set precision.master to true";
+  }
+  if (scenario.plan.zero > 0 || precision.grad_dtype == precision.dtype) return std::nullopt;
   return "fp32 gradients of 16-bit weights under ZeRO-0; raise plan.zero, or set precision.grad_dtype to same";
 }
 
-Emitted deepspeed_config(const Scenario& scenario, const Inputs& /*inputs*/) {
-  const Train& train = scenario.train;
-  const Precision& precision = scenario.precision;
-  Json config = {
-      {"train_batch_size", train.global_batch},
-      {"train_micro_batch_size_per_gpu", scenario.plan.micro_batch},
-      {"gradient_accumulation_steps", scenario.micro_batches()},
-      {"gradient_clipping", train.clip},
-      {"zero_optimization", zero_section(scenario)},
-      {"bf16", {{"enabled", precision.dtype == DType::bf16}}},
-      {"fp16", precision.dtype == DType::fp16 ? fp16_section(precision.loss_scale) : Json{{"enabled", false}}},
-      {"data_types", {{"grad_accum_dtype", name_of(precision.grad_dtype)}}}};
-  if (scenario.plan.tp > 1) config["tensor_parallel"] = {{"autotp_size", scenario.plan.tp}};
-  config["optimizer"] = {{"type", "AdamW"},
-                         {"params",
-                          {{"lr", train.lr},
-                           {"betas", {train.beta1, train.beta2}},
-                           {"eps", train.eps},
-                           {"weight_decay", train.weight_decay}}}};
-  config["shardlab"] = remarks_section(scenario);
-  return {config.dump(2) + "\n"};
+bool keeps_imported_fsdp(const Scenario& scenario) {
+  return scenario.imported.contains("profile.memory.fp32_shards") && is_as_imported(scenario, "plan.zero") &&
+         (is_as_imported(scenario, "plan.offload") ||
+          (!scenario.plan.offload.optimizer && !scenario.plan.offload.weights));
 }
 
-std::string trainer_deepspeed_config(const Scenario& scenario) {
-  const Precision& precision = scenario.precision;
-  Json config = {{"train_batch_size", "auto"},
-                 {"train_micro_batch_size_per_gpu", "auto"},
-                 {"gradient_accumulation_steps", "auto"},
-                 {"gradient_clipping", "auto"},
-                 {"zero_allow_untested_optimizer", true},
-                 {"zero_optimization", zero_section(scenario)},
-                 {"data_types", {{"grad_accum_dtype", name_of(precision.grad_dtype)}}}};
-  if (precision.dtype == DType::fp16) config["fp16"] = fp16_section(precision.loss_scale);
-  config["fp16"]["enabled"] = "auto";
-  config["bf16"]["enabled"] = "auto";
-  if (scenario.plan.tp > 1) config["tensor_parallel"] = {{"autotp_size", scenario.plan.tp}};
-  if (scenario.plan.zero == 3) {
-    config["zero_optimization"]["stage3_param_persistence_threshold"] = "auto";
-    config["zero_optimization"]["stage3_gather_16bit_weights_on_model_save"] = true;
+Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs) {
+  const std::vector<import::Source> sources = import::read_sources(inputs.sources, inputs.overrides);
+  const auto job = std::ranges::find_if(sources, [](const auto& source) { return source.trainer.has_value(); });
+  const auto passed = std::ranges::find_if(sources, [](const auto& source) { return source.deepspeed.has_value(); });
+  if (job == sources.end() && passed == sources.end()) return new_config(scenario, sources);
+  if (job != sources.end() && scenario.framework.memory.fp32_shards) {
+    refuse("{} runs under FSDP, which a DeepSpeed config cannot be added to; remove that first",
+           printable(job->origin));
   }
-  return config.dump(2);
+
+  std::optional<import::TrainerConfig> original;
+  if (passed != sources.end()) {
+    original = {*passed->deepspeed, passed->origin};
+  } else {
+    import::TrainerJob options = *job->trainer;
+    original = import::trainer_deepspeed(options, nullptr);
+  }
+  Emitted emitted;
+  if (original && !original->file.empty()) {
+    emitted.original_file = original->file;
+    emitted.text = emitted.original_text = file_bytes(original->file);
+  } else {
+    emitted.text = dumped(original ? json_from(original->settings) : new_deepspeed_config(scenario, true), 2) + "\n";
+  }
+  DocumentEdit config(emitted.text, emitted.original_file.empty() ? kNewFile : emitted.original_file);
+  if (job == sources.end()) {
+    settle_alone(config, scenario, emitted.original_file, emitted.notes);
+  } else {
+    Inputs of_job{{job->origin}, inputs.overrides};
+    if (passed != sources.end()) of_job.sources.push_back(passed->origin);
+    settle_under(*job, config, scenario, of_job, emitted.notes);
+  }
+  if (scenario.plan.shard_group)
+    emitted.notes.emplace_back("mics_shard_size needs a DeepSpeed that still has MiCS; 0.20 stops at it");
+  emitted.text = config.text();
+  return emitted;
 }
 
-std::string json_text(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string json_text(const std::string& text) { return dumped(text); }
 
 }  // namespace shardlab::emitting

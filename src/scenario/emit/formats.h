@@ -17,10 +17,10 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
 
 std::optional<std::string> deepspeed_fault(const Scenario& scenario);
 /// The part of it that holds for PyTorch's DDP too.
-std::optional<std::string> deepspeed_plan_fault(const Plan& plan);
+std::optional<std::string> deepspeed_plan_fault(const Scenario& scenario);
+/// Whether the job's own files run it under FSDP, and the plan shards as they do.
+bool keeps_imported_fsdp(const Scenario& scenario);
 Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs);
-/// With "auto" for what the Trainer's options give.
-std::string trainer_deepspeed_config(const Scenario& scenario);
 
 std::optional<std::string> llamafactory_fault(const Scenario& scenario);
 Emitted llamafactory_file(const Scenario& scenario, const Inputs& inputs);

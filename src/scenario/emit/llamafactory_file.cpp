@@ -1,327 +1,284 @@
-// A LLaMA-Factory file with its DeepSpeed config inside it. Where the job came from such a file, only the plan and what
-// the user has overridden are rewritten, so that its data and logging settings stay.
-#include <fmt/core.h>
-
+// A LLaMA-Factory file: the user's own with the plan changed in it, or else a new one. Only one file is printed, so a
+// DeepSpeed config that must change moves inside it.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <map>
-#include <tuple>
 
 #include "core/errors.h"
-#include "scenario/emit/formats.h"
-#include "scenario/emit/remarks.h"
+#include "scenario/emit/deepspeed_plan.h"
+#include "scenario/emit/llamafactory_options.h"
 #include "scenario/import/merge.h"
+#include "scenario/import/setting_kinds.h"
 #include "scenario/import/unknown.h"
-#include "scenario/part_names.h"
 
 namespace shardlab::emitting {
 namespace {
 
-std::string yaml_text(const std::string& text) {
-  const bool is_plain = !text.empty() && text != "-" && !boost::iequals(text, "null") && text.front() != ',' &&
-                        boost::all(text, boost::is_alnum() || boost::is_any_of("._-+/,"));
-  return is_plain ? text : json_text(text);
+namespace fs = std::filesystem;
+using import::is_listed;
+using import::Source;
+using import::TrainerConfig;
+
+constexpr const char* kNewFile = "the LLaMA-Factory file.yaml";
+
+/// What the user's options say of the data and the profile, which their file never held.
+constexpr const char* kGivenBesideJob =
+    "plan.framework plan.software_year load.storage train.lengths* train.pad_multiple train.prompt_share train.tiles "
+    "profile.time.* profile.memory.[!u]*";
+
+/// A file that differs in one of these trains something else, so no remark may stand in for it.
+constexpr const char* kOptionKeys =
+    "plan.micro_batch plan.recompute plan.flash plan.fuse_loss precision.dtype precision.master train.seq "
+    "train.global_batch train.lora train.lora.rank train.lora.targets train.lora.also_train";
+
+std::string remark_start(const std::string& key) { return fmt::format("# shardlab: {}: ", key); }
+
+/// Whatever the order of the keys.
+bool is_same_config(const Value& left, const Value& right) {
+  return nlohmann::json(json_from(left)) == nlohmann::json(json_from(right));
 }
 
-std::string yaml_value(const Value& value) {
-  if (value.kind == Value::Kind::null) return "null";
-  // YAML 1.1 reads a bare no as false, which the Trainer does not take for save_strategy and its like.
-  if (value.scalar == "no" && value.key.ends_with("_strategy")) return json_text(value.scalar);
-  if (value.kind == Value::Kind::scalar) return yaml_text(value.scalar);
-  const bool is_map = value.kind == Value::Kind::map;
-  Names parts;
-  for (const Value& child : value.children) {
-    const bool has_comma = boost::contains(child.scalar, ",");
-    parts.push_back((is_map ? json_text(child.key) + ": " : "") +
-                    (has_comma ? json_text(child.scalar) : yaml_value(child)));
-  }
-  return (is_map ? "{" : "[") + boost::join(parts, ", ") + (is_map ? "}" : "]");
-}
-
-/// YAML 1.1 reads 1e-05 as text.
-std::string yaml_number(double number) {
-  std::string text = fmt::format("{}", number);
-  if (!boost::contains(text, ".")) text.insert(std::min(text.find('e'), text.size()), ".0");
-  return text;
-}
-
-bool freezes_layers(const ModelParts& freeze) { return freeze.end_layer > freeze.first_layer; }
-
-bool freezes_language(const Scenario& scenario) {
-  const ModelParts& freeze = scenario.train.freeze;
-  return scenario.model.vision && freeze.embedding && freeze.head && freeze.first_layer == 0 &&
-         freeze.end_layer == scenario.model.layers;
-}
-
-bool is_partly_frozen(const Scenario& scenario) {
-  const ModelParts& freeze = scenario.train.freeze;
-  return !scenario.train.lora && !freezes_language(scenario) &&
-         (freeze.embedding || freeze.head || freezes_layers(freeze));
-}
-
-/// Otherwise PyTorch's DDP runs the same plan.
-bool needs_deepspeed(const Scenario& scenario) {
-  const Plan& plan = scenario.plan;
-  const Precision& precision = scenario.precision;
-  const ScalerRule rule = precision.loss_scale.rule;
-  return plan.zero > 0 || plan.tp > 1 || !plan.overlap_dp || precision.grad_dtype != DType::fp32 ||
-         precision.dtype == DType::fp32 ||
-         (precision.dtype == DType::fp16 && rule != ScalerRule::pytorch && rule != ScalerRule::standard);
-}
-
-class LlamaFactoryWriter {
+class Rewriter {
  public:
-  LlamaFactoryWriter(const Scenario& scenario, const std::vector<Value>& options)
-      : scenario_(scenario), original_(options) {
-    for (const Value& option : options) {
-      const bool is_known = !import::is_unknown(option.scalar);
-      set(option.key, is_known ? yaml_value(option) : "null  # the launch script gives this");
+  /// `config` is the DeepSpeed config that the job runs under, if it has one.
+  Rewriter(const Scenario& scenario, DocumentEdit file, Reimport reimport, std::optional<TrainerConfig> config)
+      : scenario_(scenario), file_(std::move(file)), reimport_(std::move(reimport)), config_(std::move(config)) {}
+
+  [[nodiscard]] DocumentEdit& file() { return file_; }
+
+  void write(const KeySet& keys) {
+    write_config(keys);
+    write_llamafactory_options(file_, scenario_, keys);
+  }
+
+  /// Edits until the text imports as the scenario, since one change moves the defaults of others. Gives what still
+  /// differs.
+  KeySet settle() {
+    for (int pass = 0;; ++pass) {
+      KeySet keys = reimport_.differing(file_.text());
+      const std::string before = file_.text();
+      write(keys);
+      if (file_.text() != before && pass < kMostPasses) continue;
+      std::erase_if(keys, [](const std::string& key) { return !decides_figures(key); });
+      return keys;
     }
   }
 
-  std::string write() {
-    refuse_conflicts();
-    write_model();
-    if (original_.empty()) {
-      set("stage", "sft");
-      set("do_train", "true");
+  /// Carries `keys` in comments, and refuses a file that would still be another job.
+  void add_remarks(const KeySet& keys, const std::string& origin) {
+    for (const std::string& key : keys) {
+      const std::string value = remark_of(scenario_, key);
+      const bool has_option = is_listed(kOptionKeys, key) || is_listed(kConfigKeys, key);
+      if (value.empty() || !file_.takes_comments() || (has_option && !file_.has_line(remark_start(key)))) {
+        refuse_mismatch(origin, scenario_, key);
+      }
+      file_.set_line(remark_start(key), value);
     }
-    if (rewrites("train.lora") || rewrites("train.freeze")) write_method();
-    write_training();
-    write_plan();
-    const int per_node = std::min(scenario_.cluster.cards, scenario_.cluster.cards_per_node);
-    std::string text =
-        fmt::format("# On each node: FORCE_TORCHRUN=1 NNODES={} NPROC_PER_NODE={} llamafactory-cli train FILE.yaml\n",
-                    (scenario_.cluster.cards + per_node - 1) / per_node, per_node);
-    if (original_.empty()) text += "# Add your dataset, template and output_dir.\n";
-    for (const auto& [name, value] : lines_) text += fmt::format("{}: {}\n", yaml_text(name), value);
-    text += "\n# What the estimate took as given, and LLaMA-Factory has no setting for.\n";
-    for (const WrittenKey& key : carried()) text += fmt::format("# shardlab: {}: {}\n", key.key, key.json);
-    return text;
+    for (const std::string& key : reimport_.differing(file_.text())) {
+      if (keys.contains(key)) refuse_mismatch(origin, scenario_, key);
+    }
+  }
+
+  /// Where the job names a stock config, and the new one is exactly its neighbour, that is named in its place.
+  void name_stock_config(const Value& named) {
+    const std::map<std::string, Value> stock = import::llamafactory_stock_configs();
+    const std::optional<Value> inside = file_.find({"deepspeed"});
+    const fs::path path = named.scalar;
+    if (!inside || inside->kind != Value::Kind::map || !stock.contains(path.filename())) return;
+    for (const auto& [name, settings] : stock) {
+      const Value neighbour = import::Claims::with_text(named, (path.parent_path() / name).string());
+      const std::optional<fs::path> found = import::locate(neighbour);
+      if (found ? !is_same_config(read_document(*found), *inside)
+                : !config_->file.empty() || !is_same_config(settings, *inside)) {
+        continue;
+      }
+      return file_.set({"deepspeed"}, neighbour.scalar);
+    }
   }
 
  private:
-  void set(const std::string& name, const std::string& value) {
-    for (auto& line : lines_) {
-      if (line.first != name) continue;
-      line.second = value;
-      return;
-    }
-    lines_.emplace_back(name, value);
-  }
-  void set_flag(const std::string& name, bool value) { set(name, value ? "true" : "false"); }
-  void drop(const Names& names) {
-    std::erase_if(lines_, [&](const auto& line) { return std::ranges::count(names, line.first) > 0; });
-  }
-
-  [[nodiscard]] bool has_line(const std::string& name, std::string_view text) const {
-    return std::ranges::any_of(
-        lines_, [&](const auto& line) { return line.first == name && boost::iequals(line.second, text); });
-  }
-  [[nodiscard]] const Value* original(const std::string& name) const {
-    const auto option = std::ranges::find(original_, name, &Value::key);
-    return option == original_.end() || option->kind == Value::Kind::null ? nullptr : &*option;
-  }
-  [[nodiscard]] bool is_written(const std::string& key) const {
-    return scenario_.stated.contains(key) || scenario_.imported.contains(key);
-  }
-  [[nodiscard]] bool rewrites(const std::string& section) const {
-    const auto is_inside = [&](const std::string& key) { return key == section || key.starts_with(section + "."); };
-    return original_.empty() || std::ranges::any_of(scenario_.stated, is_inside);
-  }
-
-  /// The job's own options that LLaMA-Factory does not take together with the new plan.
-  void refuse_conflicts() const {
-    const bool is_zero3 = scenario_.plan.zero == 3;
-    for (const auto& [name, conflicts, what] : {std::tuple{"use_galore", needs_deepspeed(scenario_), "DeepSpeed"},
-                                                {"use_apollo", needs_deepspeed(scenario_), "DeepSpeed"},
-                                                {"use_unsloth", is_zero3, "ZeRO-3"},
-                                                {"pissa_init", is_zero3 && scenario_.train.lora, "ZeRO-3"},
-                                                {"predict_with_generate", is_zero3, "ZeRO-3"}}) {
-      if (!conflicts || !has_line(name, "true")) continue;
-      refuse("{}: LLaMA-Factory does not take this with {}, which the plan needs; remove it, or pass another --zero",
-             original(name)->place(), what);
-    }
-  }
-
-  void write_model() {
-    if (original("model_name_or_path") != nullptr && !scenario_.stated.contains("model.from")) return;
-    const ModelShape& model = scenario_.model;
-    set("model_name_or_path", model.weights_folder.empty()
-                                  ? yaml_text(model.name) + "  # write its hub name or its folder here"
-                                  : yaml_text(std::filesystem::absolute(model.weights_folder).string()));
-  }
-
-  void write_lora(const Lora& lora) {
-    const std::map<std::string, std::string> modules = {{"q", "q_proj"},      {"k", "k_proj"},       {"v", "v_proj"},
-                                                        {"out", "o_proj"},    {"gate", "gate_proj"}, {"up", "up_proj"},
-                                                        {"down", "down_proj"}};
-    Names targets;
-    for (const std::string& target : lora.targets) targets.push_back(modules.at(target));
-    set("lora_rank", std::to_string(lora.rank));
-    set("lora_alpha", fmt::format("{}", lora.alpha));
-    set("lora_target", lora.targets == all_targets(scenario_.model.arch) ? "all" : boost::join(targets, ","));
-    Names whole = table_modules(lora.also_trains.embedding, lora.also_trains.head);
-    if (lora.also_trains.projector) {
-      whole.emplace_back(scenario_.model.vision->family == VisionFamily::qwen ? "merger" : "multi_modal_projector");
-    }
-    if (!whole.empty()) set("additional_target", boost::join(whole, ","));
-    if (!lora.folder.empty()) set("adapter_name_or_path", yaml_text(std::filesystem::absolute(lora.folder).string()));
-  }
-
-  [[nodiscard]] Names table_modules(bool embedding, bool head) const {
-    Names names;
-    if (embedding) names.emplace_back(scenario_.model.arch == Arch::gpt ? "wte" : "embed_tokens");
-    if (head) names.emplace_back("lm_head");
-    return names;
-  }
-
-  void write_method() {
-    const Train& train = scenario_.train;
-    const ModelParts& freeze = train.freeze;
-    drop({"lora_rank", "lora_alpha", "lora_target", "additional_target", "freeze_trainable_layers",
-          "freeze_extra_modules", "freeze_language_model"});
-    set("finetuning_type", train.lora ? "lora" : is_partly_frozen(scenario_) ? "freeze" : "full");
-    if (scenario_.model.vision) set_flag("freeze_vision_tower", freeze.vision);
-    if (train.lora) return write_lora(*train.lora);
-    drop({"lora_dropout", "adapter_name_or_path", "create_new_adapter", "use_dora", "use_rslora", "loraplus_lr_ratio",
-          "loraplus_lr_embedding", "pissa_init", "pissa_iter", "pissa_convert"});
-    if (scenario_.model.vision) {
-      set_flag("freeze_multi_modal_projector", freeze.projector);
-      set_flag("freeze_language_model", freezes_language(scenario_));
-    }
-    if (!is_partly_frozen(scenario_)) return;
-    set("freeze_trainable_layers",
-        std::to_string(freeze.first_layer == 0 ? scenario_.model.layers - freeze.end_layer : -freeze.first_layer));
-    // A tied head has no parameter of its own to name. Llama's last norm stays frozen, since LLaMA-Factory matches
-    // any part of a name, and "norm" would train those of every layer.
-    Names extra = scenario_.model.tied ? table_modules(!freeze.embedding && !freeze.head, false)
-                                       : table_modules(!freeze.embedding, !freeze.head);
-    if (scenario_.model.arch == Arch::gpt && !freeze.embedding) extra.emplace_back("wpe");
-    if (scenario_.model.arch == Arch::gpt && !freeze.head) extra.emplace_back("ln_f");
-    if (!extra.empty()) set("freeze_extra_modules", boost::join(extra, ","));
-  }
-
-  void write_training() {
-    const Train& train = scenario_.train;
-    if (rewrites("train.seq")) set("cutoff_len", std::to_string(train.seq));
-    if (rewrites("train.batching")) {
-      drop({"packing", "neat_packing"});
-      // Pre-training packs unless it is told not to, and refuses neat_packing.
-      if (has_line("stage", "pt")) {
-        set_flag("packing", train.batching == Batching::pack);
-      } else if (train.batching == Batching::pack) {
-        set("neat_packing", "true");
-      }
-    }
-    for (const auto& [key, name, number] : {std::tuple{"train.lr", "learning_rate", train.lr},
-                                            {"train.betas", "adam_beta1", train.beta1},
-                                            {"train.betas", "adam_beta2", train.beta2},
-                                            {"train.eps", "adam_epsilon", train.eps},
-                                            {"train.weight_decay", "weight_decay", train.weight_decay},
-                                            {"train.clip", "max_grad_norm", train.clip}}) {
-      if (rewrites(key)) set(name, yaml_number(number));
-    }
-    const Names schedules = {"constant_with_warmup", "linear", "cosine"};
-    if (rewrites("train.lr_schedule") ||
-        (rewrites("train.warmup_steps") && train.lr_schedule == LrSchedule::constant)) {
-      set("lr_scheduler_type", schedules[static_cast<std::size_t>(train.lr_schedule)]);
-    }
-    for (const auto& [key, name, count] : {std::tuple{"train.steps", "max_steps", std::to_string(train.steps)},
-                                           {"train.warmup_steps", "warmup_steps", std::to_string(train.warmup_steps)},
-                                           {"train.seed", "seed", std::to_string(train.seed)}}) {
-      if (rewrites(key) && is_written(key)) set(name, count);
-    }
-    if (scenario_.stated.contains("train.warmup_steps")) drop({"warmup_ratio"});
-  }
-
-  void write_plan() {
-    const Plan& plan = scenario_.plan;
-    const DType dtype = scenario_.precision.dtype;
-    drop({"fp16", "gradient_checkpointing", "low_cpu_mem_usage", "fsdp", "fsdp_config", "deepspeed"});
-    if (dtype != DType::bf16 || plan.zero == 3) drop({"pure_bf16"});
-    set_flag("bf16", dtype == DType::bf16);
-    if (dtype == DType::fp16) set("fp16", "true");
-    // With neat_packing, LLaMA-Factory's FlashAttention-2 takes one sequence at a time.
-    const bool is_neat = has_line("neat_packing", "true");
-    if (rewrites("plan.flash") || (is_neat && plan.micro_batch > 1 && has_line("flash_attn", "fa2"))) {
-      set("flash_attn", plan.flash ? "auto" : "disabled");
-    }
-    if (rewrites("plan.fuse_loss")) {
-      drop({"use_liger_kernel"});
-      set_flag("enable_liger_kernel", plan.fuse_loss);
-    }
-    set("per_device_train_batch_size", std::to_string(plan.micro_batch));
-    set("gradient_accumulation_steps", std::to_string(scenario_.micro_batches()));
-    set_flag("disable_gradient_checkpointing", plan.recompute == Recompute::none);
-    if (scenario_.load.weights == LoadMode::host) set("low_cpu_mem_usage", "false");
-    if (needs_deepspeed(scenario_)) {
-      set("deepspeed", boost::replace_all_copy(trainer_deepspeed_config(scenario_), "\n", "\n  "));
-    }
-  }
-
-  /// A key that the settings above imply is carried only where the scenario has it otherwise.
-  [[nodiscard]] std::vector<WrittenKey> carried() const {
-    const Plan& plan = scenario_.plan;
-    const FrameworkMemory& memory = scenario_.framework.memory;
-    Names always = {"cluster.cards"};
-    Names expressed = {"train.lora",         "train.lora.from",       "train.lora.rank", "train.lora.alpha",
-                       "train.lora.targets", "train.lora.also_train", "train.freeze",    "train.batching"};
-    const auto settle = [&](const char* key, bool is_implied) { (is_implied ? expressed : always).emplace_back(key); };
-    for (const char* key : {"cluster.card", "cluster.cards_per_node", "cluster.allocator", "cluster.max_split_mib",
-                            "cluster.hccl_buffer_mib", "cluster.p2p_hccl_buffer_mib", "plan.fuse"}) {
-      if (is_written(key)) always.emplace_back(key);
-    }
-    settle("load.weights", (plan.zero == 3) == (scenario_.load.weights == LoadMode::sharded));
-    settle("plan.bucket_elements", needs_deepspeed(scenario_) || plan.bucket_elements == Plan().bucket_elements);
-    if (plan.zero == 2 && plan.overlap_dp) settle("profile.memory.reduce_buffers", memory.reduce_buffers == 2);
-    if (plan.fuse_loss) {
-      settle("profile.memory.fused_swiglu", memory.fused_swiglu);
-      settle("profile.memory.hidden_copies", memory.hidden_copies == 0);
-    }
-    if (scenario_.train.lora && needs_deepspeed(scenario_)) {
-      const Value* dropout = original("lora_dropout");
-      const bool drops = dropout != nullptr && dropout->number(0, 1) > 0;
-      if (!drops) settle("profile.memory.copies_adapter_inputs", !memory.copies_adapter_inputs);
-    }
-    return remarks(scenario_, "transformers", always, expressed);
+  void write_config(const KeySet& keys) {
+    const std::optional<Value> named = file_.find({"deepspeed"});
+    const bool moves = std::ranges::any_of(keys, [](const std::string& key) {
+      return is_listed(kConfigKeys, key) || is_listed("plan.overlap_dp precision.dtype precision.master", key);
+    });
+    if (scenario_.framework.memory.fp32_shards || (!named && !moves)) return;
+    if (moves && !needs_deepspeed(scenario_)) return file_.remove({"deepspeed"});
+    if (!named) return file_.set({"deepspeed"}, new_deepspeed_config(scenario_, true));
+    if (named->kind == Value::Kind::map) return write_deepspeed_plan(file_, {{"deepspeed"}, true}, scenario_, keys);
+    if (!config_) return;
+    const std::string before = dumped(json_from(config_->settings));
+    DocumentEdit config(before, config_->settings.origin);
+    write_deepspeed_plan(config, {.under_trainer = true}, scenario_, keys);
+    if (config.text() != before) file_.set({"deepspeed"}, Json::parse(config.text()));
   }
 
   const Scenario& scenario_;
-  const std::vector<Value>& original_;
-  std::vector<std::pair<std::string, std::string>> lines_;
+  DocumentEdit file_;
+  Reimport reimport_;
+  std::optional<TrainerConfig> config_;
 };
+
+std::string launch_line(const Cluster& cluster) {
+  const int per_node = std::min(cluster.cards, cluster.cards_per_node);
+  return fmt::format("FORCE_TORCHRUN=1 NNODES={} NPROC_PER_NODE={} llamafactory-cli train",
+                     (cluster.cards + per_node - 1) / per_node, per_node);
+}
+
+const Value* passed_config(const std::vector<Source>& sources) {
+  const auto passed = std::ranges::find_if(sources, [](const Source& source) { return source.deepspeed.has_value(); });
+  return passed == sources.end() ? nullptr : &*passed->deepspeed;
+}
+
+std::optional<TrainerConfig> config_of(const Source* job, const Value* passed) {
+  if (job == nullptr) return passed == nullptr ? std::nullopt : std::optional(TrainerConfig{*passed, passed->origin});
+  import::TrainerJob options = *job->trainer;
+  return import::trainer_deepspeed(options, passed);
+}
+
+/// The options of a command line, as a file. A shell gives only text, so a name or a path stays text.
+std::string options_as_file(const import::TrainerJob& job, Names& notes) {
+  DocumentEdit file("do_train: true\n", kNewFile);
+  for (const Value& option : job.options) {
+    if (import::is_unknown(option.scalar)) {
+      notes.push_back(fmt::format("{} is not carried, since only running the script would give it", option.place()));
+      continue;
+    }
+    const bool is_text = is_listed("*dataset *_dir *_name *_path *template *_project *_revision *system", option.key);
+    file.set({option.key}, is_text ? Json(option.scalar) : json_from(option));
+  }
+  return file.text();
+}
+
+void note_loose_ends(const Scenario& scenario, const KeySet& remarked, Names& notes) {
+  if (loses_last_norm(scenario) && remarked.contains("train.freeze")) {
+    notes.emplace_back("the last norm stays frozen, since LLaMA-Factory cannot name it without those of every layer");
+  }
+  for (const std::string& key : remarked) {
+    if (!is_listed("load.weights load.dtype plan.fuse plan.overlap_dp plan.bucket_elements", key)) continue;
+    notes.push_back(fmt::format("LLaMA-Factory has no setting for {}: {}, so the real job may differ from the estimate",
+                                key, remark_of(scenario, key)));
+  }
+}
+
+Emitted edited_file(const Scenario& scenario, const Inputs& inputs, const std::vector<Source>& sources,
+                    const Source& job) {
+  Emitted emitted{.original_file = job.trainer->options_file};
+  const bool has_file = !emitted.original_file.empty();
+  const std::string origin = has_file ? emitted.original_file : kNewFile;
+  if (has_file) emitted.original_text = file_bytes(origin);
+  Inputs again{{has_file ? job.origin : origin}, has_file ? inputs.overrides : Names()};
+  for (const Source& source : sources) {
+    if (source.is_accelerates) again.sources.push_back(source.origin);
+  }
+  const Value* passed = passed_config(sources);
+  Rewriter rewriter(scenario, {has_file ? emitted.original_text : options_as_file(*job.trainer, emitted.notes), origin},
+                    {scenario, again, origin, kGivenBesideJob}, config_of(&job, passed));
+  DocumentEdit& file = rewriter.file();
+  const std::optional<Value> named = file.find({"deepspeed"});
+  const bool names_file = named && named->kind == Value::Kind::scalar;
+  if (passed != nullptr) {
+    std::error_code error;
+    const std::optional<fs::path> located = names_file ? import::locate(*named) : std::nullopt;
+    if (!located || !fs::equivalent(*located, passed->origin, error)) file.set({"deepspeed"}, json_from(*passed));
+  }
+
+  KeySet keys = rewriter.settle();
+  // These follow from the plan. The file is right about them, and a remark would hide that.
+  std::erase_if(keys, [&](const std::string& key) {
+    if (!is_listed("profile.* load.*", key) || scenario.stated.contains(key)) return false;
+    emitted.notes.push_back(fmt::format("the new plan also changes {}, so estimate the new file", key));
+    return true;
+  });
+  for (const std::string& key : scenario.stated) {
+    if (file.has_line(remark_start(key))) keys.insert(key);
+  }
+  if (file.has_line(remark_start("cluster.cards"))) keys.insert("cluster.cards");
+  rewriter.add_remarks(keys, origin);
+  if (names_file && passed == nullptr) rewriter.name_stock_config(*named);
+  note_loose_ends(scenario, keys, emitted.notes);
+  emitted.text = file.text();
+  if (emitted.text == emitted.original_text) return emitted;
+  if (scenario.stated.contains("model.from")) emitted.notes.push_back(printable(origin) + " still names its own model");
+  if (!scenario.framework.memory.fp32_shards) {
+    emitted.notes.push_back(fmt::format("the plan is for {} cards; on each node, run {} FILE", scenario.cluster.cards,
+                                        launch_line(scenario.cluster)));
+  }
+  return emitted;
+}
+
+std::string opening_lines(const Scenario& scenario) {
+  const ModelShape& model = scenario.model;
+  const bool has_folder = !model.weights_folder.empty();
+  return fmt::format(
+      "# On each node: {} FILE.yaml\n# Add your dataset, template and output_dir.\nmodel_name_or_path: {}{}\n"
+      "stage: sft\ndo_train: true\n\n# What the estimate took as given, and LLaMA-Factory has no setting for.\n",
+      launch_line(scenario.cluster), json_text(has_folder ? fs::absolute(model.weights_folder).string() : model.name),
+      has_folder ? "" : "  # write its hub name or its folder here");
+}
+
+/// What another tool's job says in words that LLaMA-Factory has too, and that no key holds exactly.
+void carry_options(const Source& job, DocumentEdit& file) {
+  import::TrainerJob options = *job.trainer;
+  for (const auto& [name, spellings] :
+       {std::pair<const char*, Names>{"model_name_or_path", {"model_name_or_path", "model"}},
+        {"lora_dropout", {"lora_dropout"}},
+        {"lr_scheduler_type", {"lr_scheduler_type"}},
+        {"warmup_ratio", {"warmup_ratio"}},
+        {"warmup_steps", {"warmup_steps"}}}) {
+    for (const std::string& spelling : spellings) {
+      const Value* option = options.find({spelling});
+      if (option != nullptr && !import::is_unknown(option->scalar)) file.set({name}, json_from(*option));
+    }
+  }
+  if (options.program.scalar == "pt") file.set({"stage"}, "pt");
+}
+
+Emitted new_file(const Scenario& scenario, const std::vector<Source>& sources, const Source* job) {
+  if (scenario.framework.memory.fp32_shards) refuse("the llamafactory format cannot express the fp32 shards of FSDP");
+  Emitted emitted{.notes = notes_on_new_file(scenario, sources, EmitFormat::llamafactory)};
+  Rewriter rewriter(scenario, {opening_lines(scenario), kNewFile}, {scenario, {.sources = {kNewFile}}, kNewFile, ""},
+                    {});
+  DocumentEdit& file = rewriter.file();
+  file.set_line(remark_start("cluster.cards"), remark_of(scenario, "cluster.cards"));
+  for (const WrittenKey& key : scenario.written) {
+    if (is_listed("cluster.card cluster.cards_per_node cluster.allocator cluster.*_mib cluster.host_memory "
+                  "plan.software_year",
+                  key.key)) {
+      file.set_line(remark_start(key.key), remark_of(scenario, key.key));
+    }
+  }
+  if (const std::string profile = remark_of(scenario, "plan.framework"); profile != json_text("transformers")) {
+    file.set_line(remark_start("plan.framework"), profile);
+  }
+  KeySet keys = job_keys();
+  if (job != nullptr) carry_options(*job, file);
+  if (file.find({"lr_scheduler_type"})) keys.erase("train.lr_schedule");
+  if (scenario.plan.fuse_update) keys.erase("plan.fuse_update");
+  // The config's other settings stay, and only those that differ are changed.
+  if (const auto config = config_of(job, passed_config(sources))) {
+    file.set({"deepspeed"}, json_from(config->settings));
+    write_llamafactory_options(file, scenario, keys);
+    write_deepspeed_plan(
+        file, {{"deepspeed"}, true}, scenario,
+        {"precision.dtype", "train.lr", "train.betas", "train.eps", "train.weight_decay", "train.clip"});
+  } else {
+    rewriter.write(keys);
+  }
+  keys = rewriter.settle();
+  rewriter.add_remarks(keys, "a LLaMA-Factory file");
+  note_loose_ends(scenario, keys, emitted.notes);
+  emitted.text = file.text();
+  return emitted;
+}
 
 }  // namespace
 
-std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
-  const Plan& plan = scenario.plan;
-  if (auto fault = needs_deepspeed(scenario) ? deepspeed_fault(scenario) : deepspeed_plan_fault(plan)) return fault;
-  const ModelShape& model = scenario.model;
-  const Train& train = scenario.train;
-  const ModelParts& freeze = train.freeze;
-  for (const auto& [is_used, what] :
-       {std::pair{plan.tp > 1 && (train.lora || model.vision), "tensor parallelism with LoRA or a vision tower"},
-        {plan.recompute_layers.value_or(model.layers) < model.layers || plan.recompute_interval > 1,
-         "recompute of only some layers, or of several at a time"},
-        {scenario.framework.memory.fp32_shards, "the fp32 shards of FSDP"},
-        {train.batching == Batching::pad_to_seq, "padding to train.seq"},
-        {train.lora && freezes_layers(freeze), "adapters on only some layers"},
-        {train.lora && model.arch == Arch::gpt && train.lora->targets != all_targets(model.arch),
-         "adapters on only some projections of a gpt model"},
-        {freeze.first_layer > 0 && freeze.end_layer < model.layers, "frozen layers between trained ones"},
-        {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"}}) {
-    if (is_used) return what;
-  }
-  return std::nullopt;
-}
-
 Emitted llamafactory_file(const Scenario& scenario, const Inputs& inputs) {
-  std::vector<Value> original;
-  for (const import::Source& source : import::read_sources(inputs.sources, inputs.overrides)) {
-    if (source.trainer && source.trainer->tool == import::Tool::llamafactory) original = source.trainer->options;
-  }
-  return {LlamaFactoryWriter(scenario, original).write()};
+  const std::vector<Source> sources = import::read_sources(inputs.sources, inputs.overrides);
+  const auto job = std::ranges::find_if(sources, [](const Source& source) { return source.trainer.has_value(); });
+  if (job == sources.end()) return new_file(scenario, sources, nullptr);
+  return job->trainer->tool == import::Tool::llamafactory ? edited_file(scenario, inputs, sources, *job)
+                                                          : new_file(scenario, sources, &*job);
 }
 
 }  // namespace shardlab::emitting

@@ -15,6 +15,12 @@ void Claims::add_remarks(const Value& keys) {
   }
 }
 
+void Claims::append(const Claims& other) {
+  claims.insert(claims.end(), other.claims.begin(), other.claims.end());
+  notes.insert(notes.end(), other.notes.begin(), other.notes.end());
+  unmodelled.insert(unmodelled.end(), other.unmodelled.begin(), other.unmodelled.end());
+}
+
 void Claims::leave_out(const Value& source, Difference difference, const std::string& does, double most_share) {
   if (std::ranges::count(unmodelled, source.path, &Unmodelled::setting) > 0) return;
   unmodelled.push_back({source.path, difference, does, most_share, {source.origin, source.line}});

@@ -60,6 +60,8 @@ struct Claims {
   /// Scenario keys that an emitted file carries beside the framework's own settings. They replace its other claims.
   void add_remarks(const Value& keys);
 
+  void append(const Claims& other);
+
   /// Records a setting that the emulated job lacks. `source.path` is its name. See Unmodelled for the rest.
   void leave_out(const Value& source, Difference difference, const std::string& does,
                  double most_share = kUnboundedShare);

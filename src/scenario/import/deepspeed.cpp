@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/errors.h"
+#include "core/units.h"
 #include "scenario/import/shell_words.h"
 #include "scenario/keys.h"
 
@@ -13,22 +14,6 @@ namespace {
 
 constexpr int64_t kMostCount = 1 << 24;
 constexpr int64_t kMostElements = int64_t{1} << 53;
-
-/// Sections and keys that cost nothing, or that only tune what the profile's figures stand for.
-constexpr const char* kHarmless =
-    "steps_per_print wall_clock_breakdown dump_state memory_breakdown log tensorboard wandb csv_monitor comet "
-    "comms_logger flops_profiler checkpoint zero_allow_untested_optimizer zero_force_ds_cpu_optimizer "
-    "prescale_gradients gradient_predivide_factor auto_cast pin_memory round_robin_gradients "
-    "stage3_gather_16bit_weights_on_model_save stage3_gather_fp16_weights_on_model_save ignore_unused_parameters "
-    "load_from_fp32_weights elastic_checkpoint check_grad_overflow aio bias_correction adam_w_mode torch_adam "
-    "warmup_min_lr warmup_type warmup_min_ratio cos_min_ratio last_batch_iteration nvme_path profile";
-
-/// Settings that are modelled at this value alone.
-const std::map<std::string, std::string>& modelled_values() {
-  static const std::map<std::string, std::string> values = {
-      {"allgather_partitions", "true"}, {"reduce_scatter", "true"}, {"contiguous_gradients", "true"}, {"ratio", "1"}};
-  return values;
-}
 
 /// DeepSpeed takes a null as left out for these. For the other settings that we read, it stops.
 constexpr const char* kNullable =
@@ -53,10 +38,9 @@ class Translator {
     read_optimizer();
     const Value* remarks = find(&config_, "shardlab");
     for (const Value& entry : config_.entries()) {
-      if (&entry != remarks) list_unread(entry);
+      if (&entry != remarks) sort_deepspeed_rest(entry, read_, claims_);
     }
     if (remarks != nullptr) claims_.add_remarks(*remarks);
-    claims_.warn_unmodelled(config_.origin, unmodelled_);
     return std::move(claims_);
   }
 
@@ -165,23 +149,54 @@ class Translator {
     const Value* gather = literal(zero, "allgather_bucket_size");
     const int64_t bucket = reduce == nullptr || is_auto(reduce) ? 500'000'000 : reduce->integer(1, kMostElements);
     if (gather != nullptr && (stage == 1 || stage == 2) && gather->integer(1, kMostElements) != bucket) {
-      unmodelled_.emplace_back("allgather_bucket_size unlike reduce_bucket_size");
+      claims_.leave_out(*gather, Difference::other_time, "gathers in other buckets than it reduces in");
     }
-    const Value* ahead = literal(zero, "stage3_prefetch_bucket_size");
-    if (ahead != nullptr && stage == 3) {
+    read_stage_3(zero, stage == 3);
+  }
+
+  /// DeepSpeed takes each of these with or without its prefix.
+  const Value* of_stage_3(const Value* zero, const std::string& name) {
+    const Value* plain = literal(zero, name);
+    const Value* prefixed = literal(zero, "stage3_" + name);
+    return prefixed == nullptr ? plain : prefixed;
+  }
+
+  void read_stage_3(const Value* zero, bool is_stage_3) {
+    const Value* ahead = of_stage_3(zero, "prefetch_bucket_size");
+    const Value* live = of_stage_3(zero, "max_live_parameters");
+    const Value* reuse = of_stage_3(zero, "max_reuse_distance");
+    const Value* small = of_stage_3(zero, "param_persistence_threshold");
+    if (const Value* group = literal(zero, "sub_group_size")) {
+      claims_.add("profile.memory.update_elements", *group,
+                  std::llround(std::clamp(group->number(0, 1e30), 1.0, 1e15)));
+    }
+    if (!is_stage_3) return;
+    if (ahead != nullptr) {
+      const double most = live == nullptr ? 1e9 : live->number(0, 1e30);
       claims_.derive("plan.prefetch", *ahead, Basis::written,
-                     [size = ahead->integer(0, kMostElements)](const Scenario& s) {
+                     [size = std::llround(std::min({ahead->number(0, 1e30), most, 1e15}))](const Scenario& s) {
                        const int64_t layer = layer_elements(s.model);
                        return size == 0 ? 0 : std::clamp<int64_t>(layer == 0 ? 1 : size / layer, 1, kMaxLayers);
                      });
     }
-    for (const auto& [name, usual] : {std::pair{"sub_group_size", 1e9},
-                                      {"stage3_max_live_parameters", 1e9},
-                                      {"stage3_max_reuse_distance", 1e9},
-                                      {"stage3_param_persistence_threshold", 1e5}}) {
-      const Value* value = literal(zero, name);
-      if (value != nullptr && stage == 3 && value->number(0, 1e30) != usual) unmodelled_.emplace_back(name);
+    // Up to this size a parameter is a norm, a bias or an adapter, and all of them together are slight.
+    constexpr double kSmallElements = 1e6;
+    if (small != nullptr && small->number(0, 1e30) > kSmallElements) {
+      claims_.leave_out(*small, Difference::more_memory, "keeps whole the matrices that are smaller than it");
     }
+    if (reuse != nullptr && reuse->number(0, 1e30) > 0) leave_out_reuse(*reuse);
+  }
+
+  /// The last layers of a forward pass are met again within the distance if they hold half of it, at 2 bytes each. That
+  /// can decide a verdict only for a peak within so many bytes of the budget, which on the smallest card that trains is
+  /// 28 GiB. The share is of such a peak.
+  void leave_out_reuse(const Value& distance) {
+    constexpr double kLeastBudgetBytes = 28.0 * kGiB;
+    const double bytes = distance.number(0, 1e30);
+    const double share = bytes < kLeastBudgetBytes / 2 ? bytes / (kLeastBudgetBytes - bytes) : kUnboundedShare;
+    claims_.leave_out(distance, Difference::more_memory,
+                      fmt::format("keeps up to {:.2g} GiB of weights gathered between the passes", bytes / kGiB),
+                      share);
   }
 
   void read_offload(const Value* zero, int64_t stage) {
@@ -196,7 +211,7 @@ class Translator {
       const Value* old = literal(zero, old_name);
       const std::size_t place = device == nullptr ? 0 : device->choice({"none", "cpu", "nvme"});
       if (stage < from_stage || (place == 0 && (old == nullptr || !old->flag()))) continue;
-      if (place == 2) unmodelled_.push_back(fmt::format("{} to nvme (taken as host memory)", section));
+      if (place == 2) claims_.leave_out(*device, Difference::slower, "offloads to NVMe, not to host memory");
       parts.emplace_back(part);
       source = place == 0 ? old : device;
     }
@@ -237,14 +252,29 @@ class Translator {
     claims_.add("train.betas", betas, Basis::by_default);
   }
 
+  /// An Adam is DeepSpeed's own fused one, unless the config asks for PyTorch's.
+  void read_optimizer_kind(const Value& type, const Value* settings) {
+    const std::string name = boost::to_lower_copy(type.text());
+    const Value* plain = literal(settings, "torch_adam");
+    if (name == "adam" || name == "adamw") {
+      return claims_.add("plan.fuse_update", plain == nullptr ? type : *plain, plain == nullptr || !plain->flag());
+    }
+    // Lamb keeps the same two moments. These others keep one, or none.
+    const bool is_leaner = name == "lion" || name == "adagrad" || name == "sgd" || name == "muon";
+    const Difference difference = name == "lamb" ? Difference::other_values
+                                  : is_leaner    ? Difference::less_memory
+                                                 : Difference::other_job;
+    claims_.leave_out(type, difference, fmt::format("trains with {}, and not with AdamW", type.shown()));
+    if (settings == nullptr) return;
+    for (const Value& entry : settings->entries()) read_.insert(&entry);
+  }
+
   void read_optimizer() {
     take("train.clip", find(&config_, "gradient_clipping"));
     const Value* optimizer = find(&config_, "optimizer");
     const Value* type = find(optimizer, "type");
-    if (type != nullptr && !boost::iequals(type->text(), "adam") && !boost::iequals(type->text(), "adamw")) {
-      unmodelled_.push_back(fmt::format("the optimizer {} (taken as AdamW)", type->shown()));
-    }
     const Value* settings = find(optimizer, "params");
+    if (type != nullptr) read_optimizer_kind(*type, settings);
     for (const std::string name : {"lr", "betas", "eps", "weight_decay"}) take("train." + name, find(settings, name));
     if (type != nullptr) assume_adam_defaults(settings);
     const Value* scheduler = find(&config_, "scheduler");
@@ -254,8 +284,7 @@ class Translator {
       if (shapes.contains(kind->text())) {
         claims_.add("train.lr_schedule", *kind, shapes.at(kind->text()));
       } else {
-        claims_.notes.push_back(
-            fmt::format("the learning rate is constant, though {} is {}", kind->place(), kind->shown()));
+        claims_.leave_out(*kind, Difference::other_values, "is taken as a constant learning rate");
       }
     }
     settings = find(scheduler, "params");
@@ -267,25 +296,9 @@ class Translator {
     }
   }
 
-  void list_unread(const Value& value) {
-    static const Names harmless = split_at_spaces(kHarmless);
-    if (value.key.starts_with('_') || std::ranges::count(harmless, value.key) > 0) return;
-    if (value.kind == Value::Kind::map) {
-      const Value* enabled = value.find("enabled");
-      if (enabled != nullptr && boost::iequals(enabled->scalar, "false")) return;
-      for (const Value& entry : value.entries()) list_unread(entry);
-      return;
-    }
-    const auto modelled = modelled_values().find(value.key);
-    const std::string neutral = modelled == modelled_values().end() ? "false" : modelled->second;
-    if (read_.contains(&value) || value.kind == Value::Kind::null || boost::iequals(value.scalar, neutral)) return;
-    unmodelled_.push_back(printable(value.path));
-  }
-
   const Value& config_;
   Claims claims_;
   std::set<const Value*> read_;
-  Names unmodelled_;
 };
 
 }  // namespace

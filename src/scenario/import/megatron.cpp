@@ -69,7 +69,7 @@ Claims read_megatron_command(const ShellCommand& command, std::string_view scrip
     job.dialect = Dialect::mindspeed;
   }
   read_launcher(command, script, job.claims);
-  read_environment(command, job.claims, job.unmodelled);
+  read_environment(command, job.claims);
   Claims claims = read_megatron(std::move(job), false);
   claims.add_remarks(remarks_in(script, command.origin));
   return claims;

@@ -5,11 +5,14 @@
 
 #include "core/errors.h"
 #include "core/shipped.h"
+#include "scenario/import/accelerate.h"
 #include "scenario/import/deepspeed.h"
 #include "scenario/import/launcher.h"
 #include "scenario/import/megatron.h"
 #include "scenario/import/shell_words.h"
+#include "scenario/import/stand_in.h"
 #include "scenario/import/text_file.h"
+#include "scenario/import/unread_formats.h"
 #include "scenario/keys.h"
 #include "scenario/unmodelled_rules.h"
 
@@ -39,6 +42,7 @@ Source read_script(const std::string& text, const std::string& origin, const Scr
              std::ranges::count(std::string_view(text).substr(0, at), '\n') + 1, name);
     }
   }
+  refuse_unread_script(text, origin);
   std::vector<ShellCommand> commands = read_shell(text, origin, given);
   const bool has_megatron = std::ranges::any_of(commands, is_megatron);
   std::erase_if(commands, [&](const ShellCommand& command) {
@@ -122,19 +126,27 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
     source.name = fs::path(shipped->path).stem();
     return source;
   }
-  if (!fs::exists(file, error)) refuse_missing(operand);
+  if (!fs::exists(file, error) && !has_stand_in(file)) refuse_missing(operand);
   if (fs::is_directory(file, error)) {
     if (fs::exists(file / "config.json", error)) return model_source(file);
     refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));
   }
-  const std::string text = read_text(file);
+  const std::string text = read_job_text(file);
   if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(operand));
   if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
+  refuse_toml(text, operand);
   if (is_script(text, file)) {
     require_read_whole(file);
     return read_script(text, operand, given);
   }
   const Value document = parse_document(text, operand);
+  refuse_unread_document(document);
+  if (is_accelerate(document)) {
+    Source source{.origin = operand, .is_accelerates = true};
+    source.claims.add("plan.framework", {.origin = operand}, "transformers", Basis::by_default);
+    read_accelerate(document.entries(), source.claims);
+    return source;
+  }
   if (is_trainer(document))
     return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text), .text = text};
   if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);

@@ -15,7 +15,8 @@ struct Source {
   /// These two have no claims yet, since a Trainer job reads the DeepSpeed config that is passed beside it.
   std::optional<TrainerJob> trainer;
   std::optional<Value> deepspeed;
-  std::string text;  ///< of a script, a Trainer job or a DeepSpeed config, as read_text gives it
+  std::string text;             ///< of a script, a Trainer job or a DeepSpeed config, as read_text gives it
+  bool is_accelerates = false;  ///< a config of that launcher
 };
 
 /// `operand` is a file, a model's folder or a shipped scenario's name.

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "core/units.h"
+#include "scenario/import/accelerate.h"
+#include "scenario/import/setting_kinds.h"
 #include "scenario/import/unknown.h"
 #include "scenario/keys.h"
 #include "scenario/plan_fields.h"
@@ -15,11 +17,13 @@ namespace {
 constexpr int64_t kMostCount = 1 << 24;
 constexpr int64_t kSwiftBatch = 16;  ///< that its default accumulation aims at, counting every card
 
-enum class Method { lora, full, freeze };
-
 int64_t count_of(TrainerJob& job, TrainerJob::Spellings names, int64_t if_absent, int64_t least = 1) {
   const Value* value = job.known(names);
   return value == nullptr ? if_absent : value->integer(least, kMostCount);
+}
+
+int64_t micro_batch_of(TrainerJob& job) {
+  return count_of(job, {"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? 1 : 8);
 }
 
 double share_of(TrainerJob& job, TrainerJob::Spellings names, double if_absent) {
@@ -36,6 +40,7 @@ void read_model(TrainerJob& job) {
 }
 
 Method method_of(TrainerJob& job) {
+  if (job.tool == Tool::trl) return job.flag({"use_peft"}) ? Method::lora : Method::full;
   if (job.tool == Tool::trainer) {
     const bool has_rank = job.find({"lora_r", "lora_rank"}) != nullptr || count_of(job, {"use_llm_lora"}, 0, 0) > 0;
     return job.flag({"use_peft", "use_lora", "lora_enable"}, has_rank) ? Method::lora : Method::full;
@@ -44,18 +49,24 @@ Method method_of(TrainerJob& job) {
   if (type == nullptr || type->text() == "lora") return Method::lora;
   if (type->text() == "full") return Method::full;
   if (type->text() == "freeze" && job.tool == Tool::llamafactory) return Method::freeze;
-  type->reject(fmt::format("this method is not modelled; expected {}",
-                           job.tool == Tool::swift ? "lora or full" : "lora, full or freeze"));
+  job.claims.leave_out(*type, Difference::other_job, fmt::format("trains with {}, and not with LoRA", type->shown()));
+  return Method::lora;
 }
 
 void read_lora(TrainerJob& job, bool under_deepspeed) {
   job.imply("train.lora", {"finetuning_type", "tuner_type", "train_type", "use_peft", "use_lora"}, "true");
-  // DeepSpeed casts peft's fp32 adapters to the model's dtype, and then only dropout copies their inputs.
-  const bool drops = share_of(job, {"lora_dropout"}, job.tool == Tool::swift ? 0.05 : 0) > 0;
-  if (under_deepspeed && !drops) {
-    job.claims.add("profile.memory.copies_adapter_inputs", job.place_of({"lora_dropout"}), false, Basis::by_default);
+  // DeepSpeed casts peft's fp32 adapters to the model's dtype, unless ZeRO-3 has built the model already sharded.
+  job.claims.derive_text(
+      "profile.memory.copies_adapter_inputs", {.path = "the adapters' dtype", .origin = job.place.origin},
+      Basis::by_default, [=](const Scenario& s) {
+        const bool is_deepspeeds = (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
+        return std::string(is_deepspeeds && s.plan.zero < 3 ? "false" : "");
+      });
+  const bool is_trl = job.tool == Tool::trl;
+  const bool usually_drops = job.tool == Tool::swift || is_trl;
+  if (share_of(job, {"lora_dropout"}, usually_drops ? 0.05 : 0) > 0) {
+    job.imply("profile.memory.adapter_dropout", {"lora_dropout"}, "true");
   }
-  if (drops) job.unmodelled.emplace_back("the masks of lora_dropout");
   const bool starts_anew = job.flag({"create_new_adapter"});
   if (const Value* saved = job.known({"adapter_name_or_path", "adapters"}); saved != nullptr && !starts_anew) {
     const Value last = saved->children.empty() ? fields::items_of(*saved, ",").back() : saved->children.back();
@@ -63,9 +74,10 @@ void read_lora(TrainerJob& job, bool under_deepspeed) {
     job.claims.notes.push_back(
         fmt::format("{} is not on this machine, so the adapter's shape is taken from the job", saved->place()));
   }
-  job.take("train.lora.rank", {"lora_rank", "lora_r", "use_llm_lora"});
-  job.take("train.lora.alpha", {"lora_alpha"}, job.tool == Tool::swift ? "32" : "");
-  job.take("train.lora.targets", {"lora_target", "target_modules", "lora_target_modules"});
+  job.take("train.lora.rank", {"lora_rank", "lora_r", "use_llm_lora"}, is_trl ? "16" : "");
+  job.take("train.lora.alpha", {"lora_alpha"}, job.tool == Tool::swift || is_trl ? "32" : "");
+  job.take("train.lora.targets", {"lora_target", "target_modules", "lora_target_modules"},
+           is_trl ? "q,v" : "");  // peft's own choice
   job.take("train.lora.also_train", {"additional_target", "modules_to_save", "lora_modules_to_save"},
            job.flag({"resize_vocab"}) ? "embedding,head" : "");
 }
@@ -75,19 +87,25 @@ std::function<Names(const ModelShape&)> partly_frozen(TrainerJob& job) {
   const int64_t trained = count_of(job, {"freeze_trainable_layers"}, 2, -kMaxLayers);
   bool embedding = false;
   bool head = false;
+  bool norm = false;
+  std::optional<Value> every_norm;
   if (const Value* extra = job.known({"freeze_extra_modules"})) {
     for (const Value& item : fields::items_of(*extra)) {
       const std::size_t part = item.choice({"embed_tokens", "wte", "wpe", "lm_head", "norm", "ln_f"});
       embedding = embedding || part < 2;
       head = head || part == 3;
+      norm = norm || part >= 4;
       // LLaMA-Factory trains every parameter whose name holds the word.
-      if (part == 4) job.unmodelled.emplace_back("the norms of the frozen layers, which freeze_extra_modules trains");
+      if (part == 4 && trained < kMaxLayers) every_norm = *extra;
     }
   }
+  if (every_norm)
+    job.claims.leave_out(*every_norm, Difference::more_memory, "also trains the norms of the frozen layers");
   return [=](const ModelShape& model) {
     Names parts;
     if (!embedding && !(model.tied && head)) parts.emplace_back("embedding");
-    if (!head && !(model.tied && embedding)) parts.emplace_back("head");
+    // All that a tied head has of its own is the last norm.
+    if (!head && !(model.tied && (embedding || norm))) parts.emplace_back("head");
     const int64_t first = trained > 0 ? 0 : -trained;
     const int64_t end = trained > 0 ? model.layers - trained : model.layers;
     if (first < end) parts.push_back(fmt::format("layers {}-{}", first, end - 1));
@@ -96,17 +114,21 @@ std::function<Names(const ModelShape&)> partly_frozen(TrainerJob& job) {
 }
 
 void read_frozen(TrainerJob& job, Method method) {
-  const bool usual = job.tool != Tool::trainer;
+  const bool usual = job.tool == Tool::llamafactory || job.tool == Tool::swift;
   const bool vision = job.flag({"freeze_vision_tower", "freeze_vit", "freeze_backbone"}, usual);
   const bool projector = job.flag({"freeze_multi_modal_projector", "freeze_aligner", "freeze_mlp"}, usual);
   // InternVL's scripts freeze the language model and then give it adapters.
   const bool language = job.flag({"freeze_language_model", "freeze_llm"}) && (usual || method != Method::lora);
-  if (method == Method::freeze && !vision) job.unmodelled.emplace_back("training of the vision tower (frozen)");
+  const auto trains_more = [&](TrainerJob::Spellings names, const char* does) {
+    job.claims.leave_out(job.place_of(names), Difference::more_memory, does);
+  };
+  if (method == Method::freeze && !vision)
+    trains_more({"freeze_vision_tower"}, "trains the tower, which is frozen here");
   if (method == Method::lora && !job.flag({"freeze_backbone"}, true)) {
-    job.unmodelled.emplace_back("full training of the vision tower beside LoRA (it gains adapters)");
+    trains_more({"freeze_backbone"}, "trains the whole tower, which only gains adapters here");
   }
   if (method == Method::lora && !projector && job.tool == Tool::swift) {
-    job.unmodelled.emplace_back("adapters on the projector (frozen)");
+    job.claims.leave_out(job.place_of({"freeze_aligner"}), Difference::other_values, "gives the projector adapters");
   }
   if (method == Method::lora && !usual && !job.flag({"freeze_mlp"}, true)) {
     job.imply("train.lora.also_train", {"freeze_mlp"}, "projector");
@@ -129,31 +151,84 @@ void read_samples(TrainerJob& job) {
     job.find({"max_length"});  // of the text that it generates
   } else {
     job.take("train.seq",
-             {"cutoff_len", "packing_length", "max_length", "max_seq_length", "model_max_length", "block_size"});
-    job.take("train.pad_multiple", {"pad_to_multiple_of"}, "1");
+             {"cutoff_len", "packing_length", "max_length", "max_seq_length", "model_max_length", "block_size"},
+             job.tool == Tool::trl ? "1024" : "");
+    const Value* multiple = job.find({"pad_to_multiple_of"});
+    job.imply("train.pad_multiple", {"pad_to_multiple_of"},
+              multiple == nullptr || multiple->scalar == "auto" ? "1" : multiple->text());
   }
   const Value* stage = is_factory ? job.known({"stage"}) : nullptr;
   const bool is_neat = job.flag({"neat_packing", "use_packed_ds"});
-  if (is_neat || job.flag({"packing"}, stage != nullptr && stage->scalar == "pt")) {
-    job.imply("train.batching", {"neat_packing", "packing", "use_packed_ds"}, "pack");
-    if (is_factory && !is_neat) job.unmodelled.emplace_back("attention across packed samples (neat_packing is off)");
-    job.find({"padding_free"});
+  const bool is_packed = job.flag({"packing"}, stage != nullptr && stage->scalar == "pt") || is_neat;
+  const bool is_flat = job.flag({"padding_free"});
+  if (is_packed) {
+    job.imply("train.batching", {is_neat && is_factory ? "neat_packing" : "packing", "use_packed_ds"}, "pack");
+    if (is_factory && !is_neat && job.find({"packing"}) != nullptr) {
+      job.claims.leave_out(job.place_of({"packing"}), Difference::slower,
+                           "attends across samples, without neat_packing");
+    }
+  } else if (job.find({"block_size"}) == nullptr) {  // which cuts running text into equal pieces
+    job.claims.add("train.lengths_unknown", {.path = "the data", .origin = job.place.origin}, true, Basis::by_default);
+  }
+  if (const int64_t samples = micro_batch_of(job); is_flat && !is_packed && samples > 1) {
+    // The longest sample of a micro-batch stays, and at best the others vanish.
+    job.claims.leave_out(job.place_of({"padding_free"}), Difference::less_memory,
+                         "drops the padding of a micro-batch's shorter samples", 1 - 1 / static_cast<double>(samples));
+  }
+  // In a padded batch ms-swift skips only the prompt tokens that every sample has.
+  const bool is_split = count_of(job, {"sequence_parallel_size"}, 1) > 1;
+  if (job.flag({"use_logits_to_keep"}, job.tool == Tool::swift && !is_split)) {
+    job.claims.derive_text(
+        "profile.memory.skips_prompt_logits", job.place_of({"use_logits_to_keep"}), Basis::by_default,
+        [=](const Scenario& s) { return std::string(is_flat || is_packed || s.plan.micro_batch == 1 ? "true" : ""); });
   }
   if (job.flag({"train_on_prompt"})) job.imply("train.prompt_share", {"train_on_prompt"}, "0");
 }
 
-void read_kernels(TrainerJob& job) {
-  bool recomputes = job.flag({"gradient_checkpointing", "grad_checkpoint"}, job.tool == Tool::swift);
-  if (job.tool == Tool::llamafactory && !job.flag({"disable_gradient_checkpointing"})) {
-    if (const Value* off = job.find({"gradient_checkpointing"}); off != nullptr && !recomputes) {
-      job.claims.notes.push_back(fmt::format(
-          "{} is false, but LLaMA-Factory recomputes unless disable_gradient_checkpointing is true", off->place()));
+void read_recompute_settings(TrainerJob& job, bool recomputes) {
+  const Value* given = job.known({"activation_checkpointing_kwargs", "gradient_checkpointing_kwargs"});
+  if (given == nullptr || !recomputes) return;
+  const Value settings =
+      given->kind == Value::Kind::map ? *given : parse_document(given->text(), given->origin, given->path);
+  for (const Value& entry : settings.entries()) {
+    if (entry.key == "every_n_layers") {
+      job.claims.derive("plan.recompute_layers", entry, Basis::written,
+                        [every = entry.integer(1, kMaxLayers)](const Scenario& s) {
+                          const bool is_partial = every > 1 && s.plan.recompute == Recompute::full;
+                          return is_partial ? std::optional(ceil_div(s.model.layers, every)) : std::nullopt;
+                        });
+    } else if (entry.key == "offload") {
+      if (entry.flag()) job.claims.leave_out(entry, Difference::less_memory, "keeps the layers' inputs on the host");
+    } else if (!is_listed("use_reentrant preserve_rng_state determinism_check debug early_stop", entry.key)) {
+      leave_out_unfamiliar(entry, {"every_n_layers", "offload", "use_reentrant"}, job.claims);
     }
-    recomputes = true;
   }
-  job.imply("plan.recompute", {"gradient_checkpointing", "disable_gradient_checkpointing", "grad_checkpoint"},
+}
+
+void read_recompute(TrainerJob& job) {
+  const TrainerJob::Spellings names = {"gradient_checkpointing", "activation_checkpointing", "grad_checkpoint"};
+  bool recomputes = job.flag(names, job.tool == Tool::swift || job.tool == Tool::trl);
+  const bool is_factorys = job.tool == Tool::llamafactory && !job.flag({"disable_gradient_checkpointing"});
+  if (const Value* off = job.find(names); is_factorys && off != nullptr && !recomputes) {
+    job.claims.notes.push_back(fmt::format(
+        "{} is false, but LLaMA-Factory recomputes unless disable_gradient_checkpointing is true", off->place()));
+  }
+  recomputes = recomputes || is_factorys;
+  job.imply("plan.recompute",
+            {"gradient_checkpointing", "activation_checkpointing", "disable_gradient_checkpointing", "grad_checkpoint"},
             recomputes ? "full" : "none");
   job.take("plan.recompute_vision", {"vit_gradient_checkpointing"});
+  read_recompute_settings(job, recomputes);
+}
+
+void read_kernels(TrainerJob& job) {
+  if (job.tool == Tool::trl) {
+    // Its trainer takes the loss in tiles, over the tokens that carry one.
+    for (const char* key : {"plan.fuse_loss", "profile.memory.skips_prompt_logits"}) {
+      job.claims.derive_text(key, {.path = "TRL's fused head", .origin = job.place.origin}, Basis::by_default,
+                             [](const Scenario& s) { return std::string(has_transformers_5(s) ? "true" : ""); });
+    }
+  }
   if (const Value* attention = job.known({"flash_attn", "attn_impl", "attn_implementation"})) {
     job.claims.add("plan.flash", *attention, attention->text() != "disabled" && attention->text() != "eager");
   }
@@ -169,28 +244,6 @@ void read_kernels(TrainerJob& job) {
   }
 }
 
-/// With no flag, LLaMA-Factory and ms-swift take the dtype of the checkpoint, for which our default stands.
-void read_precision(TrainerJob& job, bool under_deepspeed) {
-  const bool is_pure = job.flag({"pure_bf16"});
-  const bool bf16 = job.flag({"bf16"}) || is_pure;
-  const bool fp16 = job.flag({"fp16"});
-  if (bf16 && fp16) job.place_of({"fp16"}).reject("bf16 is on too; keep one");
-  if (is_pure && !under_deepspeed) job.unmodelled.emplace_back("the 16-bit optimizer state of pure_bf16");
-  const Value* loaded = job.known({"torch_dtype", "dtype"});
-  const Names names = {"auto", "bf16", "fp16", "fp32", "bfloat16", "float16", "float32"};
-  const std::size_t index = loaded == nullptr ? 0 : loaded->choice(names);
-  const std::string& dtype = names[index > 3 ? index - 3 : index];
-  if (dtype == "fp32") job.claims.add("load.dtype", *loaded, "fp32");
-  if (bf16 || fp16) {
-    job.claims.add("precision.dtype", bf16 ? job.place_of({"bf16", "pure_bf16"}) : job.place_of({"fp16"}),
-                   bf16 ? "bf16" : "fp16");
-  } else if (dtype != "auto" && (dtype != "fp32" || job.tool == Tool::swift)) {
-    job.claims.add("precision.dtype", *loaded, dtype == "bf16" ? "bf16" : "fp16");
-  } else if (job.tool == Tool::trainer || (job.tool == Tool::llamafactory && under_deepspeed)) {
-    job.imply("precision.dtype", {"bf16"}, "fp32");
-  }
-}
-
 void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
   const Value* type = job.known({"lr_scheduler_type"});
   const std::string usual = job.tool == Tool::swift ? "cosine" : "linear";
@@ -198,7 +251,7 @@ void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
   if (shape == "constant_with_warmup") shape = "constant";
   if (shape != "constant" && shape != "linear" && shape != "cosine") {
     shape = shape.starts_with("cosine") ? "cosine" : "constant";
-    job.claims.notes.push_back(fmt::format("{} is taken as {}", job.place_of({"lr_scheduler_type"}).place(), shape));
+    job.claims.leave_out(*type, Difference::other_values, fmt::format("is taken as {}", shape));
   }
   job.imply("train.lr_schedule", {"lr_scheduler_type"}, shape);
   if (const Value* most = job.find({"max_steps"}); most != nullptr && most->scalar != "-1") {
@@ -215,9 +268,24 @@ void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
                     [=](const Scenario& s) { return static_cast<int64_t>(std::ceil(s.train.steps * share)); });
 }
 
-void read_optimizer(TrainerJob& job, Method method) {
+void read_optimizer_kind(TrainerJob& job, const Value& kind) {
+  const std::string& name = kind.text();
+  if (is_listed("adamw_torch adamw_hf adamw_*_fused", name)) {
+    return job.claims.add("plan.fuse_update", kind, name.ends_with("_fused"));
+  }
+  const bool is_leaner =
+      is_listed("*_8bit* *_4bit paged_* adafactor sgd adagrad lion_* rmsprop* galore_* apollo_* *lomo", name);
+  job.claims.leave_out(kind, is_leaner ? Difference::less_memory : Difference::other_job,
+                       fmt::format("trains with {}, and not with AdamW", kind.shown()));
+}
+
+void read_optimizer(TrainerJob& job, Method method, bool deepspeed_optimizes) {
   const bool is_swift = job.tool == Tool::swift;
-  job.take("train.lr", {"learning_rate"}, !is_swift ? "5e-5" : method == Method::full ? "1e-5" : "1e-4");
+  job.take("train.lr", {"learning_rate"},
+           job.tool == Tool::trl    ? "2e-5"
+           : !is_swift              ? "5e-5"
+           : method == Method::full ? "1e-5"
+                                    : "1e-4");
   job.take("train.weight_decay", {"weight_decay"}, is_swift ? "0.1" : "0");
   job.take("train.eps", {"adam_epsilon"}, "1e-8");
   job.take("train.clip", {"max_grad_norm"}, "1");
@@ -229,46 +297,12 @@ void read_optimizer(TrainerJob& job, Method method) {
   betas.scalar.clear();
   job.claims.add("train.betas", betas, betas.key.empty() ? Basis::by_default : Basis::written);
   const Value* kind = job.known({"optim"});
-  if (kind == nullptr || kind->text() == "adamw_torch" || kind->text() == "adamw_hf") return;
-  if (kind->text().starts_with("adamw_") && kind->text().ends_with("_fused")) {
-    return job.claims.add("profile.memory.optimizer_temporaries", *kind, 0);
-  }
-  job.unmodelled.push_back(fmt::format("the optimizer {} (taken as AdamW)", kind->shown()));
-}
-
-/// For a job without DeepSpeed. Gives whether it runs under FSDP, and not DDP.
-bool read_torch_sharding(TrainerJob& job) {
-  const Value nothing = job.place_of({"deepspeed"});
-  job.claims.add("precision.grad_dtype", nothing, "fp32", Basis::by_default);
-  job.claims.add("precision.loss_scale.rule", nothing, "pytorch", Basis::by_default);
-  const Value* fsdp = job.known({"fsdp"});
-  const std::string words = fsdp == nullptr ? "false" : fsdp->shown();
-  const auto has = [&](const char* word) { return words.find(word) != std::string::npos; };
-  if (has("false") || has("False") || has("no_shard")) {
-    job.claims.add("plan.zero", nothing, 0, Basis::by_default);
-    return false;
-  }
-  job.claims.add("plan.zero", *fsdp, has("shard_grad_op") || has("zero2") ? 2 : 3);
-  job.claims.add("profile.memory.fp32_shards", *fsdp, true);
-  job.claims.add("profile.memory.reduce_buffers", *fsdp, 0);
-  if (has("offload") || has("hybrid")) job.unmodelled.emplace_back("FSDP's offload or hybrid sharding");
-  return true;
-}
-
-/// ZeRO-3 builds the model already sharded. Otherwise the two tools load it onto the card, and a plain script loads it
-/// into host memory.
-void read_loading(TrainerJob& job, bool under_fsdp) {
-  const bool saves_host = job.flag({"low_cpu_mem_usage"}, true);
-  const bool on_card = !under_fsdp && (job.tool == Tool::swift || (job.tool == Tool::llamafactory && saves_host));
-  job.claims.derive_text("load.weights", {.path = "how the job loads", .origin = job.place.origin}, Basis::by_default,
-                         [=](const Scenario& s) {
-                           return std::string(s.plan.zero == 3 && !under_fsdp ? "sharded" : on_card ? "card" : "host");
-                         });
+  if (kind != nullptr && !deepspeed_optimizes) read_optimizer_kind(job, *kind);
 }
 
 /// The batch is that of the job's own plan, so that another plan trains on the same one.
 void read_batch(TrainerJob& job, const Value* total) {
-  const int64_t micro = count_of(job, {"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? 1 : 8);
+  const int64_t micro = micro_batch_of(job);
   const int64_t steps = count_of(job, {"gradient_accumulation_steps"}, job.tool == Tool::swift ? 0 : 1);
   int64_t split = 1;
   for (const char* axis : {"plan.tp", "plan.cp"}) {
@@ -288,32 +322,51 @@ void read_batch(TrainerJob& job, const Value* total) {
   });
 }
 
-}  // namespace
-
-Claims read_trainer(TrainerJob job, const Value* deepspeed) {
-  refuse_other_training(job);
-  const std::optional<Value> config = trainer_deepspeed(job, deepspeed);
+void read_job(TrainerJob& job, const Value* deepspeed) {
+  require_training(job);
+  const std::optional<TrainerConfig> named = trainer_deepspeed(job, deepspeed);
+  const Value* config = named ? &named->settings : nullptr;
   const Method method = method_of(job);
   job.claims.add("plan.framework", {.path = "the kind of options", .origin = job.place.origin}, "transformers",
                  Basis::by_default);
   job.take("plan.micro_batch", {"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? "1" : "8");
   read_model(job);
-  if (method == Method::lora) read_lora(job, config.has_value());
+  if (method == Method::lora) read_lora(job, config != nullptr);
   read_frozen(job, method);
   read_samples(job);
+  read_recompute(job);
   read_kernels(job);
-  read_precision(job, config.has_value());
-  read_schedule(job, config && config->find("scheduler") != nullptr);
-  read_optimizer(job, method);
-  if (config) add_trainer_deepspeed(job, *config);
-  read_loading(job, !config && read_torch_sharding(job));
-  const Value* total = config ? config->find("train_batch_size") : nullptr;
+  read_trainer_dtype(job, config != nullptr);
+  read_schedule(job, config != nullptr && config->find("scheduler") != nullptr);
+  read_optimizer(job, method, config != nullptr && config->find("optimizer") != nullptr);
+  if (config != nullptr) add_trainer_deepspeed(job, *config);
+  read_accelerate(job.accelerate, job.claims);
+  if (config == nullptr) read_trainer_sharding(job, method);
+  read_trainer_loading(job, method);
+  if (const Value* workers = job.find({"ray_num_workers"}))
+    job.claims.add("cluster.cards", *workers, Basis::by_default);
+  const Value* total = config == nullptr ? nullptr : config->find("train_batch_size");
   read_batch(job, total != nullptr && total->scalar != "auto" ? total : nullptr);
   read_trainer_rest(job);
+}
+
+}  // namespace
+
+Claims read_trainer(TrainerJob job, const Value* deepspeed) {
+  read_job(job, deepspeed);
   for (const Value& remarks : job.remarks) job.claims.add_remarks(remarks);
-  job.claims.claims.insert(job.claims.claims.end(), job.launch.claims.begin(), job.launch.claims.end());
-  job.claims.warn_unmodelled(job.place.origin, job.unmodelled);
+  job.claims.append(job.launch);
   return std::move(job.claims);
+}
+
+Names options_without_keys(TrainerJob job, const Value* deepspeed) {
+  read_job(job, deepspeed);
+  Names names;
+  for (const Value& option : job.options) {
+    const bool is_left_out = std::ranges::count(job.claims.unmodelled, option.path, &Unmodelled::setting) > 0;
+    if (is_left_out || !job.read.contains(option.key)) names.push_back(printable(option.path));
+  }
+  return names;
 }
 
 }  // namespace shardlab::import

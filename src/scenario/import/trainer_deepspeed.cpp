@@ -1,5 +1,6 @@
 // The DeepSpeed config of a Trainer job. The rules are those of transformers/integrations/deepspeed.py.
 #include <algorithm>
+#include <array>
 
 #include "scenario/import/deepspeed.h"
 #include "scenario/import/trainer.h"
@@ -18,22 +19,45 @@ struct StockConfig {
   bool offloads;
 };
 
-std::optional<Value> stock_config(const Value& named, Tool tool) {
+constexpr auto kStockConfigs = std::to_array<StockConfig>({{"zero0", "ds_z0_config.json", 0, false},
+                                                           {"zero1", "", 1, false},
+                                                           {"zero2", "ds_z2_config.json", 2, false},
+                                                           {"zero3", "ds_z3_config.json", 3, false},
+                                                           {"zero2_offload", "ds_z2_offload_config.json", 2, true},
+                                                           {"zero3_offload", "ds_z3_offload_config.json", 3, true}});
+
+/// In full, since an emitted job may have to hold it.
+Value settings_of(const StockConfig& stock, Tool tool) {
+  std::string zero = fmt::format("stage: {}, overlap_comm: false, contiguous_gradients: true, ", stock.stage);
+  if (stock.offloads) zero += "offload_optimizer: {device: cpu, pin_memory: true}, ";
+  if (stock.offloads && stock.stage == 3) zero += "offload_param: {device: cpu, pin_memory: true}, ";
+  if (stock.stage == 3) {
+    zero +=
+        "sub_group_size: 1e9, reduce_bucket_size: auto, stage3_prefetch_bucket_size: auto, "
+        "stage3_param_persistence_threshold: auto, stage3_max_live_parameters: 1e9, stage3_max_reuse_distance: 1e9, "
+        "stage3_gather_16bit_weights_on_model_save: true";
+  } else {
+    zero += fmt::format(
+        "allgather_partitions: true, allgather_bucket_size: {0}, reduce_scatter: true, reduce_bucket_size: {0}",
+        tool == Tool::swift ? "2e8" : "5e8");
+    if (tool == Tool::llamafactory) zero += ", round_robin_gradients: true";
+  }
+  return parse_document(
+      "{train_batch_size: auto, train_micro_batch_size_per_gpu: auto, gradient_accumulation_steps: auto, "
+      "gradient_clipping: auto, zero_allow_untested_optimizer: true, fp16: {enabled: auto, loss_scale: 0, "
+      "loss_scale_window: 1000, initial_scale_power: 16, hysteresis: 2, min_loss_scale: 1}, bf16: {enabled: auto}, "
+      "zero_optimization: {" +
+          zero + "}}",
+      tool == Tool::swift ? stock.swift_name : stock.llamafactory_file, "deepspeed");
+}
+
+std::optional<TrainerConfig> stock_config(const Value& named, Tool tool) {
   const std::string name = fs::path(named.text()).filename().string();
-  for (const StockConfig& stock :
-       {StockConfig{"zero0", "ds_z0_config.json", 0, false}, StockConfig{"zero1", "", 1, false},
-        StockConfig{"zero2", "ds_z2_config.json", 2, false}, StockConfig{"zero3", "ds_z3_config.json", 3, false},
-        StockConfig{"zero2_offload", "ds_z2_offload_config.json", 2, true},
-        StockConfig{"zero3_offload", "ds_z3_offload_config.json", 3, true}}) {
-    const bool is_swift = tool == Tool::swift && named.text() == stock.swift_name;
-    if (!is_swift && (tool != Tool::llamafactory || name.empty() || name != stock.llamafactory_file)) continue;
-    const char* bucket = stock.stage == 3 ? "auto" : is_swift ? "2e8" : "5e8";
-    const char* device = stock.offloads ? "cpu" : "none";
-    return parse_document(
-        fmt::format("{{bf16: {{enabled: auto}}, zero_optimization: {{stage: {0}, overlap_comm: false, "
-                    "reduce_bucket_size: {1}, offload_optimizer: {{device: {2}}}, offload_param: {{device: {2}}}}}}}",
-                    stock.stage, bucket, device),
-        name, "deepspeed");
+  for (const StockConfig& stock : kStockConfigs) {
+    if ((tool == Tool::swift && named.text() == stock.swift_name) ||
+        (tool == Tool::llamafactory && !name.empty() && name == stock.llamafactory_file)) {
+      return TrainerConfig{settings_of(stock, tool)};
+    }
   }
   return std::nullopt;
 }
@@ -97,17 +121,25 @@ void check_literals(TrainerJob& job, const Value& config) {
 
 }  // namespace
 
-std::optional<Value> trainer_deepspeed(TrainerJob& job, const Value* passed) {
+std::map<std::string, Value> llamafactory_stock_configs() {
+  std::map<std::string, Value> configs;
+  for (const StockConfig& stock : kStockConfigs) {
+    if (*stock.llamafactory_file != 0) configs[stock.llamafactory_file] = settings_of(stock, Tool::llamafactory);
+  }
+  return configs;
+}
+
+std::optional<TrainerConfig> trainer_deepspeed(TrainerJob& job, const Value* passed) {
   const Value* named = job.find({"deepspeed"});
-  if (passed != nullptr) return *passed;
+  if (passed != nullptr) return TrainerConfig{*passed, passed->origin};
   if (named == nullptr) return std::nullopt;
-  if (named->kind == Value::Kind::map) return *named;
+  if (named->kind == Value::Kind::map) return TrainerConfig{*named};
   const bool is_doubtful = is_unknown(named->scalar);
   if (is_doubtful && unknown_name(named->scalar).find("dirname") == std::string::npos) ask_for(*named);
-  if (named->text().starts_with('{')) return parse_document(named->text(), named->origin, named->path);
-  std::optional<Value> stock = stock_config(*named, job.tool);
+  if (named->text().starts_with('{')) return TrainerConfig{parse_document(named->text(), named->origin, named->path)};
+  std::optional<TrainerConfig> stock = stock_config(*named, job.tool);
   if (stock && job.tool == Tool::swift) return stock;
-  if (const auto file = locate(*named)) return read_document(*file);
+  if (const auto file = locate(*named)) return TrainerConfig{read_document(*file), *file};
   std::error_code error;
   const fs::path beside = fs::path(named->origin).parent_path() / fs::path(named->text()).filename();
   const bool is_beside = fs::is_regular_file(beside, error);
@@ -117,12 +149,16 @@ std::optional<Value> trainer_deepspeed(TrainerJob& job, const Value* passed) {
   }
   job.claims.notes.push_back(fmt::format("{} names a file that is not there, so {} is taken", named->place(),
                                          is_beside ? printable(beside.string()) : "LLaMA-Factory's of that name"));
-  return is_beside ? std::optional(read_document(beside)) : stock;
+  return is_beside ? TrainerConfig{read_document(beside), beside} : stock;
 }
 
 void add_trainer_deepspeed(TrainerJob& job, const Value& config) {
   check_literals(job, config);
   Claims theirs = read_deepspeed(config);
+  const auto is_stage_3 = [](const Claim& claim) { return claim.key == "plan.zero" && claim.setting.scalar == "3"; };
+  if (job.flag({"pure_bf16"}) && std::ranges::any_of(theirs.claims, is_stage_3)) {
+    job.place_of({"pure_bf16"}).reject("LLaMA-Factory stops at this under ZeRO-3; remove it");
+  }
   const bool has_dtype = claimed(job, "precision.dtype") != nullptr;
   std::erase_if(theirs.claims, [&](const Claim& claim) {
     if (claim.key == "precision.dtype") return has_dtype;
@@ -137,8 +173,7 @@ void add_trainer_deepspeed(TrainerJob& job, const Value& config) {
   if (const Value* size = job.known({"zero_hpz_partition_size"}); size != nullptr && size->scalar != "1") {
     job.claims.add("plan.regather_group", *size);
   }
-  job.claims.claims.insert(job.claims.claims.end(), theirs.claims.begin(), theirs.claims.end());
-  job.claims.notes.insert(job.claims.notes.end(), theirs.notes.begin(), theirs.notes.end());
+  job.claims.append(theirs);
 }
 
 }  // namespace shardlab::import

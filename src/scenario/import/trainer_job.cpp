@@ -3,13 +3,13 @@
 #include <boost/algorithm/string.hpp>
 #include <span>
 
-#include "core/errors.h"
 #include "scenario/import/flags.h"
 #include "scenario/import/launcher.h"
 #include "scenario/import/shell_words.h"
-#include "scenario/import/text_file.h"
+#include "scenario/import/stand_in.h"
 #include "scenario/import/trainer.h"
 #include "scenario/import/unknown.h"
+#include "scenario/import/unread_formats.h"
 
 namespace shardlab::import {
 namespace {
@@ -38,12 +38,8 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
       return Launch{Tool::llamafactory, at + 2, verb, true};
     }
     if (name == "swift" && is_among(verb, {"sft", "pt", "rlhf"})) return Launch{Tool::swift, at + 2, verb, true};
-    if (name == "megatron" && is_among(verb, {"sft", "pt", "rlhf"})) {
-      refuse("{}:{}: the options of Megatron-SWIFT are not read; describe the job in a scenario",
-             printable(command.origin), command.line);
-    }
     if (name == "trl" && is_among(verb, {"sft", "dpo", "grpo", "kto", "reward", "rloo"})) {
-      return Launch{Tool::trainer, at + 2, verb};
+      return Launch{Tool::trl, at + 2, verb};
     }
   }
   const std::size_t start = program_arguments_start(command);
@@ -58,6 +54,11 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
   if (boost::contains(program.string(), "swift/cli/") && is_among(stem, {"sft", "pt", "rlhf"})) {
     return Launch{Tool::swift, start, stem};
   }
+  if (boost::contains(program.string(), "trl/scripts/") ||
+      (has({"model_name_or_path"}) && has({"dataset_text_field", "assistant_only_loss", "completion_only_loss"})) ||
+      (stem == "sft" && has({"model_name_or_path"}) && has({"dataset_name"}))) {
+    return Launch{Tool::trl, start, stem};
+  }
   const bool takes_file = start < words.size() && names_document(words[start]);
   if (has({"finetuning_type", "cutoff_len"}) && has({"stage", "template"})) {
     return Launch{Tool::llamafactory, start, stem};
@@ -71,6 +72,8 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
 }
 
 void add_document(TrainerJob& job, const Value& document, std::string_view text) {
+  refuse_unread_document(document);
+  job.options_file = document.origin;
   for (const Value& entry : document.entries()) job.put(entry);
   job.remarks.push_back(remarks_in(text, document.origin));
 }
@@ -81,7 +84,7 @@ void add_named_document(TrainerJob& job, const std::string& word) {
   if (is_unknown(word) && !boost::contains(unknown_name(word), "dirname")) ask_for(named);
   const auto file = locate(named);
   if (!file) named.reject("there is no such file here, beside the script or in a folder above it");
-  const std::string text = read_text(*file);
+  const std::string text = read_job_text(*file);
   add_document(job, parse_document(text, file->string()), text);
 }
 
@@ -108,6 +111,72 @@ void add_words(TrainerJob& job, std::span<const std::string> words) {
   // The command line wins over a --config.
   for (const Value& option : flags.all()) job.put(option);
   flags.account_for_strays(job.claims.notes);
+}
+
+/// The files of ms-swift and TRL may set variables. In ms-swift they give way to those that are set already.
+void add_variables(TrainerJob& job, ShellCommand& command) {
+  const Value* variables = job.find({"ENV", "env"});
+  if (variables == nullptr) return;
+  for (const Value& entry : variables->entries()) command.environment.emplace(entry.key, entry.scalar);
+}
+
+void add_accelerate_file(TrainerJob& job, const Value& named) {
+  if (is_unknown(named.scalar) && !boost::contains(unknown_name(named.scalar), "dirname")) ask_for(named);
+  const auto file = locate(named);
+  if (file) {
+    job.accelerate = read_document(*file).entries();
+  } else {
+    job.claims.leave_out(named, Difference::other_job, "names a config of accelerate that is not on this machine");
+  }
+}
+
+/// The options of `accelerate launch` win over its file. `trl` is that launcher too.
+void add_accelerate(TrainerJob& job, std::span<const std::string> launcher) {
+  if (job.tool == Tool::trl) {
+    if (const Value* named = job.find({"accelerate_config", "config_file"})) add_accelerate_file(job, *named);
+    for (const char* name : {"num_processes", "num_machines", "machine_rank", "main_process_ip", "main_process_port"}) {
+      if (const Value* option = job.find({name})) job.accelerate.push_back(*option);
+    }
+  }
+  const auto first = std::ranges::adjacent_find(launcher, [](const std::string& name, const std::string& verb) {
+    return fs::path(name).filename() == "accelerate" && verb == "launch";
+  });
+  if (first == launcher.end()) return;
+  Flags flags(job.place.origin, job.place.line);
+  Names words(std::next(first, 2), launcher.end());
+  if (!words.empty()) words.pop_back();  // the program
+  flags.parse(words);
+  const std::vector<Value> options = flags.all();
+  const auto named = std::ranges::find(options, "config_file", &Value::key);
+  if (named != options.end()) {
+    add_accelerate_file(job, *named);
+  } else if (!flags.has({"use-fsdp", "use-deepspeed", "multi-gpu"}) && job.find({"deepspeed", "fsdp"}) == nullptr) {
+    job.claims.notes.push_back(fmt::format(
+        "{} leaves the sharding to accelerate's default config, which is taken as DDP; pass that file after the script",
+        printable(job.place.origin)));
+  }
+  job.accelerate.insert(job.accelerate.end(), options.begin(), options.end());
+}
+
+/// ms-swift starts one process on a node unless it is told otherwise, and spreads each over its share of the cards.
+void read_swift_launch(const ShellCommand& command, Claims& claims) {
+  const std::optional<Value> nodes = variable_of(command, "NNODES");
+  const std::optional<Value> processes = variable_of(command, "NPROC_PER_NODE");
+  const std::optional<Value> visible = visible_cards(command);
+  if (processes || (nodes && visible)) {
+    read_launch_variables(command, claims);
+  } else if (nodes && nodes->scalar != "1") {
+    claims.add("cluster.cards", *nodes, is_unknown(nodes->scalar) ? nodes->scalar : unknown("the cards of a node"));
+  } else {
+    claims.add("cluster.cards", {.path = "without NPROC_PER_NODE", .origin = command.origin}, 1, Basis::by_default);
+  }
+  if (!visible || is_unknown(visible->scalar) || (processes && is_unknown(processes->scalar))) return;
+  constexpr int64_t kMostCards = 1 << 20;
+  const int64_t each = visible->integer(0, kMostCards) / (processes ? processes->integer(1, kMostCards) : 1);
+  if (each < 2 || variable_of(command, "SWIFT_SINGLE_DEVICE_MODE")) return;
+  claims.leave_out(
+      *visible, Difference::other_job,
+      fmt::format("gives each process {} cards, over which a device_map spreads the model's layers", each));
 }
 
 }  // namespace
@@ -171,8 +240,9 @@ bool is_trainer(const ShellCommand& command) { return launch_of(command).has_val
 bool is_trainer(const Value& document) {
   const Names keys = {"model_name_or_path", "finetuning_type", "train_type", "tuner_type",
                       "per_device_train_batch_size"};
-  return document.kind == Value::Kind::map && document.find("architectures") == nullptr &&
-         std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
+  if (document.kind != Value::Kind::map || document.find("architectures") != nullptr) return false;
+  const auto has = [&](const std::string& key) { return document.find(key) != nullptr; };
+  return std::ranges::any_of(keys, has) || (has("model") && has("dataset"));
 }
 
 TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
@@ -187,21 +257,17 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
   for (const std::string& word : std::span(command.words).first(launch.first_option)) {
     const std::size_t size = name_size(word);
     if (size > 0 && word[size] == '=') started.environment[word.substr(0, size)] = word.substr(size + 1);
-    if (word.starts_with("--config_file") || word.starts_with("--config-file")) {
-      job.unmodelled.emplace_back("accelerate's --config_file (give --cards and --zero)");
-    }
   }
+  add_variables(job, started);
+  add_accelerate(job, std::span(command.words).first(launch.first_option));
   if (!launch.launches) {
     read_launcher(started, script, job.launch);
-  } else if (job.tool == Tool::swift && !started.environment.contains("NPROC_PER_NODE")) {
-    job.launch.add("cluster.cards", {.path = "without NPROC_PER_NODE", .origin = command.origin}, 1, Basis::by_default);
-    if (const auto visible = visible_cards(started); visible && visible->scalar != "1") {
-      job.unmodelled.emplace_back("one process over several cards (taken as one card)");
-    }
+  } else if (job.tool == Tool::swift) {
+    read_swift_launch(started, job.launch);
   } else {
     read_launch_variables(started, job.launch);
   }
-  read_environment(started, job.launch, job.unmodelled);
+  read_environment(started, job.launch);
   return job;
 }
 
@@ -214,8 +280,15 @@ TrainerJob trainer_job(const Value& document, std::string_view text) {
     job.tool = Tool::swift;
   } else if (has({"stage", "finetuning_type", "template", "cutoff_len", "dataset"})) {
     job.tool = Tool::llamafactory;
+  } else if (has({"dataset_name", "datasets"}) && !boost::iends_with(document.origin, ".json")) {
+    job.tool = Tool::trl;  // the Trainer's own scripts take only JSON
   }
   add_document(job, document, text);
+  ShellCommand started{.origin = document.origin};
+  add_variables(job, started);
+  add_accelerate(job, {});
+  if (job.tool == Tool::swift && started.environment.contains("NPROC_PER_NODE")) read_swift_launch(started, job.launch);
+  read_environment(started, job.launch);
   return job;
 }
 
