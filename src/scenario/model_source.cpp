@@ -34,8 +34,7 @@ struct Relative {
   std::string keys;
 };
 
-/// Without the owner, and without the words that tell one set of weights of a shape from another. The keys are those of
-/// each model's config.json.
+/// Without the owner, and without the words that tell one set of weights of a shape from another.
 Relative relative_of(const std::string& hub_name) {
   std::string name = boost::to_lower_copy(model_name_in(boost::trim_right_copy_if(hub_name, boost::is_any_of("/"))));
   boost::replace_all(name, "___", ".");  // as ModelScope names its folders
@@ -67,7 +66,10 @@ std::string preset_name_of(const std::string& hub_name) { return relative_of(hub
 ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
   ModelSource source = from_model_file(parse_document(preset.text, std::string(preset.path)), preset.path);
   if (const std::string keys = relative_of(from.text()).keys; !keys.empty()) {
-    source.settings.add("model", parse_document(keys, std::string(preset.path)), Layer::model_file);
+    Settings own;
+    own.add("model", parse_document(keys, std::string(preset.path)), Layer::model_file);
+    own.fall_back_on(source.settings);
+    source.settings = own;
   }
   std::error_code error;
   if (!boost::iequals(from.text(), source.name)) {

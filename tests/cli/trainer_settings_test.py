@@ -18,8 +18,8 @@ class KindsTest(JobTest):
 
     def test_harmless_settings_give_no_note(self):
         options = {"output_dir": "out", "save_steps": 5, "report_to": "none", "use_galore": False, "galore_rank": 4}
-        answer = self.document("estimate", self.factory(**options, deepspeed=ZERO2), "--model", "qwen2.5-0.5b")
-        self.assertEqual((answer["notes"], answer["unmodelled"]), ([], []))
+        job = [self.factory(**options, deepspeed=ZERO2), "--model", "qwen2.5-0.5b"]
+        self.assertEqual((self.warnings(*job), self.left_out(*job)), ("", {}))
 
     def test_another_job_is_refused_unless_ignored(self):
         for name, value, cause in (
@@ -60,10 +60,10 @@ class KindsTest(JobTest):
         self.assertEqual(self.document("import", *config)["profile"]["memory"]["update_elements"], 10**8)
         listed = self.left_out(*config)
         self.assertEqual(len(listed), 2)
-        self.assertIn("shorter", listed["zero_optimization.zero_quantized_weights"])
-        self.assertRegex(listed["zero_optimization.stage3_max_reuse_distance"], "0.93 GiB.*more memory, by 3.44%")
+        self.assertIn("shorter", listed["zero_quantized_weights"])
+        self.assertRegex(listed["stage3_max_reuse_distance"], "0.93 GiB.*more memory, by 3.44%")
         typo = self.config(zero_optimization={"stgae": 3})
-        self.assert_one_error(shardlab("import", *typo), "did you mean stage?", "--ignore zero_optimization.stgae")
+        self.assert_one_error(shardlab("import", *typo), "did you mean stage?", "--ignore stgae")
         self.assert_one_error(shardlab("import", *self.config(amp={"enabled": True})), "--ignore amp")
 
     def test_a_file_decides_the_fused_update_only_where_it_says(self):

@@ -181,7 +181,7 @@ class TrainerTest(JobTest):
         job = self.factory(dataset="a,b", output_dir="out: #1", deepspeed=ZERO2, per_device_train_batch_size=1)
         found = self.document("plan", job, "--cards", "4", "--emit", "llamafactory")
         self.assertIn('\ndataset: "a,b"\noutput_dir: "out: #1"\n', found["emitted"])
-        again = self.document("estimate", self.write("better.yaml", found["emitted"]), "--cards", "4")
+        again = self.document("estimate", self.write("better.yaml", found["emitted"]))
         self.assertEqual(figures(again), figures(found["plans"][0]["estimate"]))
 
     def test_other_formats_refuse_or_serve_a_fine_tune(self):
@@ -189,5 +189,6 @@ class TrainerTest(JobTest):
         self.assert_one_error(shardlab("import", job, "--emit", "megatron"), "LoRA")
         self.assert_one_error(shardlab("import", job, "--pp", "2", "--emit", "llamafactory"), "a pipeline")
         config = self.write("ds.json", self.output("import", job, "--zero", "2", "--emit", "deepspeed"))
-        again = self.document("estimate", job, config)
-        self.assertEqual(figures(again), figures(self.document("estimate", job, "--zero", "2")))
+        wanted = figures(self.document("estimate", job, "--zero", "2"))
+        self.assertEqual(figures(self.document("estimate", job, config)), wanted)
+        self.assertEqual(figures(self.document("estimate", config, "--model", "qwen2.5-0.5b")), wanted)

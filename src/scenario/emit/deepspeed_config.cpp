@@ -52,26 +52,30 @@ void require_none(const KeySet& keys, std::string_view patterns, const Scenario&
   }
 }
 
-Emitted new_config(const Scenario& scenario, const std::vector<import::Source>& sources) {
-  Emitted emitted{.notes = notes_on_new_file(scenario, sources, EmitFormat::deepspeed)};
-  const Reimport reimport(scenario, {.sources = {kNewFile}}, kNewFile, "");
-  DocumentEdit config(dumped(new_deepspeed_config(scenario, false)), kNewFile);
+/// All that the figures depend on, so that a config which is no user's file imports as the scenario on its own.
+void add_every_remark(DocumentEdit& config, const Scenario& scenario, Names& notes) {
   KeySet first = {"train.seq", "plan.recompute"};
-  if (scenario.framework.name != "deepspeed" || remark_of(scenario, "plan.framework").starts_with("\"/")) {
-    first.insert("plan.framework");
-  }
+  if (remark_of(scenario, "plan.framework") != json_text("deepspeed")) first.insert("plan.framework");
   for (const WrittenKey& key : scenario.written) {
-    if (is_listed("cluster.allocator cluster.*_mib cluster.host_memory plan.software_year", key.key))
+    if (is_listed("cluster.allocator cluster.*_mib cluster.host_memory plan.software_year", key.key)) {
       first.insert(key.key);
+    }
   }
-  Names ignored;
-  add_remarks(config, scenario, first, ignored);
-  KeySet keys = reimport.differing(config.text());
+  // These move the defaults of others, so they go in first.
+  Names unsaid;
+  add_remarks(config, scenario, first, unsaid);
+  KeySet keys = Reimport(scenario, {.sources = {kNewFile}}, kNewFile, "").differing(config.text());
   require_none(keys, kConfigKeys, scenario);
   std::erase_if(keys, [](const std::string& key) { return !decides_figures(key); });
-  keys.insert(first.begin(), first.end());
+  keys.merge(first);
   if (keys.contains("train.lora.rank")) keys.erase("train.lora");
-  add_remarks(config, scenario, keys, emitted.notes);
+  add_remarks(config, scenario, keys, notes);
+}
+
+Emitted new_config(const Scenario& scenario, const std::vector<import::Source>& sources) {
+  Emitted emitted{.notes = notes_on_new_file(scenario, sources, EmitFormat::deepspeed)};
+  DocumentEdit config(dumped(new_deepspeed_config(scenario, false)), kNewFile);
+  add_every_remark(config, scenario, emitted.notes);
   const Train& train = scenario.train;
   if (train.lr_schedule != LrSchedule::constant && !scenario.stated.contains("train.steps") &&
       !scenario.imported.contains("train.steps")) {
@@ -194,6 +198,10 @@ Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs) {
     Inputs of_job{{job->origin}, inputs.overrides};
     if (passed != sources.end()) of_job.sources.push_back(passed->origin);
     settle_under(*job, config, scenario, of_job, emitted.notes);
+    if (emitted.original_file.empty()) {
+      Names of_the_job;
+      add_every_remark(config, scenario, of_the_job);
+    }
   }
   if (scenario.plan.shard_group)
     emitted.notes.emplace_back("mics_shard_size needs a DeepSpeed that still has MiCS; 0.20 stops at it");

@@ -160,6 +160,19 @@ void note_loose_ends(const Scenario& scenario, const KeySet& remarked, Names& no
   }
 }
 
+/// What the user's options gave beside the job.
+KeySet premises_of(const Scenario& scenario, bool with_cluster) {
+  KeySet keys;
+  if (with_cluster && scenario.cluster.cards != Cluster().cards) keys.insert("cluster.cards");
+  for (const WrittenKey& written : scenario.written) {
+    if (!scenario.stated.contains(written.key) || written.json == json_text("transformers")) continue;
+    if (is_listed(kGivenBesideJob, written.key) || (with_cluster && written.key.starts_with("cluster."))) {
+      keys.insert(written.key);
+    }
+  }
+  return keys;
+}
+
 Emitted edited_file(const Scenario& scenario, const Inputs& inputs, const std::vector<Source>& sources,
                     const Source& job) {
   Emitted emitted{.original_file = job.trainer->options_file};
@@ -193,6 +206,10 @@ Emitted edited_file(const Scenario& scenario, const Inputs& inputs, const std::v
     if (file.has_line(remark_start(key))) keys.insert(key);
   }
   if (file.has_line(remark_start("cluster.cards"))) keys.insert("cluster.cards");
+  // The new plan was found for these, so a file that changes at all says so. A script gives its own cluster.
+  if (file.text() != emitted.original_text && file.takes_comments()) {
+    keys.merge(premises_of(scenario, job.origin == origin || !has_file));
+  }
   rewriter.add_remarks(keys, origin);
   if (names_file && passed == nullptr) rewriter.name_stock_config(*named);
   note_loose_ends(scenario, keys, emitted.notes);

@@ -23,6 +23,14 @@ constexpr const char* kNullable =
 
 bool is_auto(const Value* value) { return value != nullptr && boost::iequals(value->scalar, "auto"); }
 
+/// As --ignore takes it: without its sections, unless it says nothing alone.
+std::string short_name(const std::string& path) {
+  Names parts;
+  boost::split(parts, path, boost::is_any_of("."));
+  const bool is_vague = parts.size() > 1 && (parts.back() == "type" || parts.back() == "device");
+  return parts[parts.size() - (is_vague ? 2 : 1)];
+}
+
 class Translator {
  public:
   explicit Translator(const Value& config) : config_(config) {}
@@ -41,6 +49,7 @@ class Translator {
       if (&entry != remarks) sort_deepspeed_rest(entry, read_, claims_);
     }
     if (remarks != nullptr) claims_.add_remarks(*remarks);
+    for (Unmodelled& each : claims_.unmodelled) each.setting = short_name(each.setting);
     return std::move(claims_);
   }
 

@@ -26,8 +26,7 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"auto_find_batch_size", D::less_memory, "shrinks the micro-batch until it fits"},
     {"use_dora", D::more_memory, "works out the norm of each adapted weight in every pass"},
     {"upcast_layernorm upcast_lmhead_output", D::more_memory, "keeps more tensors in fp32"},
-    {"label_smoothing_factor use_dft_loss enable_dft_loss use_eaft_loss enable_channel_loss", D::more_memory,
-     "makes more passes over the logits, for another loss"},
+    {"label_smoothing_factor use_eaft_loss", D::more_memory, "makes more passes over the logits, for another loss"},
     {"liger_kernel_config", D::more_memory, "may turn some of Liger's kernels off"},
     {"trainable_parameters trainable_parameters_regex use_backbone_lora unfreeze_vit_layers unfreeze_lm_head",
      D::more_memory, "trains parameters that are frozen here"},
@@ -39,6 +38,7 @@ constexpr auto kKinds = std::to_array<SettingKind>({
      D::other_job, "is a setting of LLaMA-Factory's Megatron back end"},
     {"use_hyper_parallel hyper_parallel_cp_size=1 parallelism_config", D::other_job, "lays the cards out its own way"},
     {"use_kt", D::other_job, "keeps the experts on the host, with KTransformers"},
+    {"use_ray device_groups", D::other_job, "shares the cards out through Ray"},
     {"use_cpu no_cuda", D::other_job, "trains on the host"},
     {"device_map max_memory", D::other_job, "places the model's layers on several cards"},
     {"accelerate_config", D::other_job, "names a config of accelerate that is not on this machine"},
@@ -55,6 +55,7 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"use_rslora loraplus_lr_ratio lorap_lr_ratio pissa_init init_weights=true lora_bias lora_dtype", D::other_values,
      "starts, scales or updates the adapters otherwise"},
     {"vit_lr aligner_lr lr_scheduler_kwargs optim_args", D::other_values, "tunes the optimizer or its schedule"},
+    {"use_dft_loss enable_dft_loss enable_channel_loss", D::other_values, "weighs or groups the tokens' losses"},
     {"neftune_noise_alpha drop_path_rate", D::other_values, "adds noise"},
     {"*_aux_loss_coef", D::other_values, "adds the router's balance loss"},
     {"rope_scaling", D::other_values, "stretches the rotary positions"},
@@ -102,7 +103,7 @@ constexpr const char* kTuning =
     "vllm_* sglang_* num_labels problem_type fsdp_config zero_hpz_partition_size deepspeed_autotp_size "
     "account_for_*_split *_fusion moe_grouped_gemm moe_token_dispatcher_type recompute_method recompute_num_layers "
     "overlap_param_gather overlap_grad_reduce calculate_per_token_loss use_packed_sequences mixed_precision "
-    "megatron_pretrained_checkpoint extra_config";
+    "megatron_pretrained_checkpoint extra_config fsdp_transformer_layer_cls_to_wrap";
 
 /// A program of the user's own has options that no table can list. By these names they say where its data and logs are.
 constexpr const char* kOwnData =
