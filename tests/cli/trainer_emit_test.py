@@ -47,7 +47,11 @@ class EmitTest(JobTest):
         return text
 
     def test_the_same_plan_gives_the_same_bytes(self):
-        for job in (EXAMPLE, self.write("job.yaml", JOB), self.write("saved.yaml", "\ufeff" + JOB.replace("\n", "\r\n"))):
+        for job in (
+            EXAMPLE,
+            self.write("job.yaml", JOB),
+            self.write("saved.yaml", "\ufeff" + JOB.replace("\n", "\r\n")),
+        ):
             self.assertEqual(self.emitted("llamafactory", job, "--cards", "16").encode(), Path(job).read_bytes())
         for config in (self.write("ds.json", CONFIG), *(ROOT / "tests/samples/deepspeed").iterdir()):
             self.assertEqual(self.emitted("deepspeed", str(config), *SMALL).encode(), Path(config).read_bytes())
@@ -57,7 +61,10 @@ class EmitTest(JobTest):
         wanted = wanted.replace("bf16: true\n", "bf16: true\ndisable_gradient_checkpointing: true\n")
         for end in ("\n", "\r\n"):
             job = self.write("job.yaml", JOB.replace("\n", end))
-            self.assertEqual(self.emitted("llamafactory", job, "--micro-batch", "4", "--recompute", "none"), wanted.replace("\n", end))
+            self.assertEqual(
+                self.emitted("llamafactory", job, "--micro-batch", "4", "--recompute", "none"),
+                wanted.replace("\n", end),
+            )
 
     def test_a_config_keeps_its_optimizer_its_scheduler_and_its_autos(self):
         text = self.emitted("deepspeed", self.write("ds.json", CONFIG), *SMALL, "--zero", "2")
@@ -77,11 +84,26 @@ class EmitTest(JobTest):
         self.assertIn("deepspeed: ds.json", self.emitted("llamafactory", job, "--micro-batch", "2"))
         inside, rest = self.emitted("llamafactory", job, "--zero", "2").split("  # ours\n")
         self.assertEqual(rest, JOB)
-        self.assertEqual(json.loads(inside.removeprefix("deepspeed:")), json.loads(CONFIG.replace('"stage": 1', '"stage": 2')))
+        self.assertEqual(
+            json.loads(inside.removeprefix("deepspeed:")), json.loads(CONFIG.replace('"stage": 1', '"stage": 2'))
+        )
 
     def test_a_config_inside_the_job_is_changed_in_place(self):
         job = JOB + "deepspeed:\n  zero_optimization:\n    stage: 1  # for now\n  bf16: {enabled: auto}\n"
-        self.assertEqual(self.emitted("llamafactory", self.write("job.yaml", job), "--zero", "2"), job.replace("stage: 1", "stage: 2"))
+        self.assertEqual(
+            self.emitted("llamafactory", self.write("job.yaml", job), "--zero", "2"),
+            job.replace("stage: 1", "stage: 2"),
+        )
+
+    def test_a_changed_file_estimates_as_its_plan(self):
+        job = self.write("job.yaml", JOB)
+        for plan in (
+            ["--cards", "4", "--zero", "2", "--set", "train.lengths.mean=300"],
+            ["--zero", "3", "--dtype", "fp16", "--set", "plan.fuse_loss=true", "--set", "plan.offload=optimizer"],
+            ["--set", "train.lora=false", "--set", "precision.master=false"],
+        ):
+            again = self.document("estimate", self.write("new.yaml", self.emitted("llamafactory", job, *plan)))
+            self.assertEqual(figures(again), figures(self.document("estimate", job, *plan)), plan)
 
     def test_a_stock_config_is_named(self):
         job = JOB + "deepspeed: examples/deepspeed/ds_z3_config.json\n"
@@ -92,7 +114,9 @@ class EmitTest(JobTest):
         self.write("job.yaml", JOB)
         script = self.script("llamafactory-cli train job.yaml per_device_train_batch_size=2")
         self.assertEqual(self.emitted("llamafactory", script), JOB)
-        self.assert_one_error(shardlab("import", script, "--micro-batch", "4", "--emit", "llamafactory"), "plan.micro_batch")
+        self.assert_one_error(
+            shardlab("import", script, "--micro-batch", "4", "--emit", "llamafactory"), "plan.micro_batch"
+        )
 
     def test_another_tools_job_keeps_its_warm_up_and_its_dropout(self):
         text = self.emitted("llamafactory", self.script(f"{SWIFT} --warmup_ratio 0.05 --lora_dropout 0.2"))
@@ -111,7 +135,9 @@ class EmitTest(JobTest):
         for shape, kind in (("constant", "WarmupLR"), ("linear", "WarmupDecayLR"), ("cosine", "WarmupCosineLR")):
             text = self.new("deepspeed", f"train.lr_schedule={shape}", "train.warmup_steps=10", "train.steps=200")
             scheduler = json.loads(text)["scheduler"]
-            self.assertEqual([scheduler["type"], *pick(scheduler["params"], "warmup_type", "warmup_num_steps")], [kind, "linear", 10])
+            self.assertEqual(
+                [scheduler["type"], *pick(scheduler["params"], "warmup_type", "warmup_num_steps")], [kind, "linear", 10]
+            )
             self.assertEqual(scheduler["params"].get("total_num_steps"), None if shape == "constant" else 200)
 
     def test_the_update_and_the_master(self):

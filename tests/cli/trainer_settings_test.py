@@ -105,7 +105,9 @@ class KindsTest(JobTest):
         def memory(*words):
             return self.document("import", *words).get("profile", {}).get("memory", {})
 
-        self.assertEqual(memory(self.factory(deepspeed={"zero_optimization": {"stage": 2}})), {"copies_adapter_inputs": False})
+        self.assertEqual(
+            memory(self.factory(deepspeed={"zero_optimization": {"stage": 2}})), {"copies_adapter_inputs": False}
+        )
         self.assertEqual(memory(self.factory(deepspeed={"zero_optimization": {"stage": 3}})), {})
         self.assertEqual(memory(self.factory(lora_dropout=0.1)), {"adapter_dropout": True})
         self.assertEqual(memory(self.script(SWIFT)), {"adapter_dropout": True, "skips_prompt_logits": True})
@@ -119,7 +121,9 @@ class KindsTest(JobTest):
         self.assertFalse(unknown(self.factory(neat_packing=True)))
         self.assertFalse(unknown(self.script(f"python {TRAINER}")))
         self.assertEqual(self.left_out(self.script(f"{SWIFT} --padding_free true")), {})
-        self.assertIn("--padding_free", self.left_out(self.script(f"{SWIFT} --padding_free true --per_device_train_batch_size 2")))
+        self.assertIn(
+            "--padding_free", self.left_out(self.script(f"{SWIFT} --padding_free true --per_device_train_batch_size 2"))
+        )
 
     def test_activation_checkpointing(self):
         launch = f"python {TRAINER} --activation_checkpointing"
@@ -129,7 +133,9 @@ class KindsTest(JobTest):
 
     def test_trls_defaults(self):
         job = self.document("import", self.script("trl sft --model_name_or_path Qwen/Qwen2.5-0.5B --dataset_name mine"))
-        self.assertEqual([job["precision"]["dtype"], job["plan"]["recompute"], job["train"]["seq"]], ["bf16", "full", 1024])
+        self.assertEqual(
+            [job["precision"]["dtype"], job["plan"]["recompute"], job["train"]["seq"]], ["bf16", "full", 1024]
+        )
 
     def test_the_count_of_cards(self):
         def cards(launch):
@@ -160,7 +166,9 @@ class KindsTest(JobTest):
         self.assertEqual(layout(self.factory(), self.write("a.yaml", FSDP % "FULL_SHARD")), [4, 3, "full"])
         self.write("a.yaml", FSDP % "SHARD_GRAD_OP")
         self.assertEqual(layout(self.script(f"accelerate launch --config_file a.yaml {TRAINER}")), [4, 2, "none"])
-        self.assertEqual(layout(self.script(f"accelerate launch --use_fsdp --num_processes 2 {TRAINER}")), [2, 3, "none"])
+        self.assertEqual(
+            layout(self.script(f"accelerate launch --use_fsdp --num_processes 2 {TRAINER}")), [2, 3, "none"]
+        )
         missing = self.script(f"accelerate launch --config_file gone.yaml {TRAINER}")
         self.assert_one_error(shardlab("import", missing), "--ignore config_file")
 

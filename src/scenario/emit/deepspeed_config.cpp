@@ -91,7 +91,7 @@ void settle_alone(DocumentEdit& config, const Scenario& scenario, const std::str
   const Reimport reimport(scenario, {.sources = {file}}, file, kGivenBesideConfig);
   KeySet keys = settle(config, reimport, scenario, false);
   std::erase_if(keys, [&](const std::string& key) {
-    return !key.starts_with("plan.") && !is_listed(kConfigKeys, key) && !config.find({kSection, key});
+    return !is_listed("plan.* profile.*", key) && !is_listed(kConfigKeys, key) && !config.find({kSection, key});
   });
   for (const std::string& key : scenario.stated) {
     if (config.find({kSection, key})) keys.insert(key);
@@ -100,6 +100,7 @@ void settle_alone(DocumentEdit& config, const Scenario& scenario, const std::str
     if (is_listed(kConfigKeys, key) && !config.find({kSection, key})) refuse_mismatch(file, scenario, key);
   }
   add_remarks(config, scenario, keys, notes);
+  note_assumed_figures(scenario, keys, notes);
   require_none(reimport.differing(config.text()), "plan.*", scenario);
 }
 

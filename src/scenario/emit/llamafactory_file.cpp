@@ -153,6 +153,7 @@ void note_loose_ends(const Scenario& scenario, const KeySet& remarked, Names& no
   if (loses_last_norm(scenario) && remarked.contains("train.freeze")) {
     notes.emplace_back("the last norm stays frozen, since LLaMA-Factory cannot name it without those of every layer");
   }
+  note_assumed_figures(scenario, remarked, notes);
   for (const std::string& key : remarked) {
     if (!is_listed("load.weights load.dtype plan.fuse plan.overlap_dp plan.bucket_elements", key)) continue;
     notes.push_back(fmt::format("LLaMA-Factory has no setting for {}: {}, so the real job may differ from the estimate",
@@ -196,12 +197,6 @@ Emitted edited_file(const Scenario& scenario, const Inputs& inputs, const std::v
   }
 
   KeySet keys = rewriter.settle();
-  // These follow from the plan. The file is right about them, and a remark would hide that.
-  std::erase_if(keys, [&](const std::string& key) {
-    if (!is_listed("profile.* load.*", key) || scenario.stated.contains(key)) return false;
-    emitted.notes.push_back(fmt::format("the new plan also changes {}, so estimate the new file", key));
-    return true;
-  });
   for (const std::string& key : scenario.stated) {
     if (file.has_line(remark_start(key))) keys.insert(key);
   }

@@ -82,6 +82,22 @@ void refuse_mismatch(const std::string& file, const Scenario& wanted, const std:
          printable(file), key, value.empty() ? "unset" : printable(value));
 }
 
+void note_assumed_figures(const Scenario& scenario, const KeySet& remarked, Names& notes) {
+  Names figures;
+  for (const std::string& key : remarked) {
+    if (is_listed(
+            "profile.memory.reduce_buffers profile.memory.*_copies profile.memory.fused_swiglu profile.memory.copies_*",
+            key) &&
+        !scenario.stated.contains(key)) {
+      figures.push_back(key);
+    }
+  }
+  if (figures.empty()) return;
+  notes.push_back(fmt::format(
+      "the file's settings give another {} than the estimate took; without that remark it is estimated as it will run",
+      boost::join(figures, " and ")));
+}
+
 Names notes_on_new_file(const Scenario& scenario, const std::vector<import::Source>& sources, EmitFormat format) {
   Names notes;
   const auto config = std::ranges::find_if(sources, [](const auto& source) { return source.deepspeed.has_value(); });

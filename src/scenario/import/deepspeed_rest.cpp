@@ -13,7 +13,8 @@ using D = Difference;
 
 /// Sections and keys that cost nothing, or that only tune what the profile's figures stand for.
 constexpr const char* kHarmless =
-    "_* steps_per_print wall_clock_breakdown dump_state memory_breakdown log log_level timers tensorboard wandb "
+    "_* comment* remark* note* description steps_per_print wall_clock_breakdown dump_state memory_breakdown log "
+    "log_level timers tensorboard wandb "
     "csv_monitor comet monitor_config comms_logger flops_profiler checkpoint datastates nebula aio "
     "dataloader_drop_last "
     "vocabulary_size disable_python_gc managed_gradient_accumulation zero_allow_untested_optimizer "

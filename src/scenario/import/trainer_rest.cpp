@@ -124,7 +124,8 @@ std::optional<std::string> word_in(const Value* path, const Names& words) {
 /// The option that chooses another objective than the next token, with that objective as its value.
 std::optional<Value> other_objective(TrainerJob& job) {
   if (const Value* stage = job.tool == Tool::llamafactory ? job.known({"stage"}) : nullptr) {
-    const std::string lower = boost::to_lower_copy(stage->text());
+    const Names stages = {"pt", "sft", "rm", "ppo", "dpo", "kto"};
+    const std::string& lower = stages[stage->choice(stages)];
     if (lower != stage->text()) stage->reject("LLaMA-Factory takes this only in lower case");
     if (lower != "sft" && lower != "pt") return *stage;
   }

@@ -123,7 +123,8 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
     job.claims.leave_out(loaded, Difference::other_job,
                          "trains fp16 weights with no fp32 copy, at which the scaler stops");
   }
-  job.claims.add("precision.grad_dtype", nothing, "fp32", Basis::by_default);
+  job.claims.derive_text("precision.grad_dtype", nothing, Basis::by_default,
+                         [](const Scenario& s) { return std::string(s.precision.master ? "fp32" : "same"); });
 }
 
 /// ZeRO-3 builds the model already sharded. Otherwise the two tools load it onto the card, and a plain script loads it
