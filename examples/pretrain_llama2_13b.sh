@@ -39,6 +39,7 @@ TRAINING_ARGS=(
   --micro-batch-size 1
   --global-batch-size $((NNODES * 64))
   --train-iters 100000
+  --eval-interval 2000
   --lr 3e-4
   --lr-decay-style cosine
   --lr-warmup-iters 2000
@@ -52,4 +53,5 @@ torchrun --nproc_per_node "$GPUS_PER_NODE" --nnodes "$NNODES" \
   --node_rank "${NODE_RANK:-0}" --master_addr "${MASTER_ADDR:-localhost}" --master_port 6000 \
   pretrain_gpt.py "${MODEL_ARGS[@]}" "${PARALLEL_ARGS[@]}" "${TRAINING_ARGS[@]}" \
   --tokenizer-type Llama2Tokenizer --tokenizer-model "$WORK/tokenizer.model" \
-  --data-path "$WORK/corpus_text_document" --save "$WORK/checkpoints" --save-interval 2000
+  --data-path "$WORK/corpus_text_document" --split 990,8,2 \
+  --save "$WORK/checkpoints" --save-interval 2000

@@ -132,6 +132,14 @@ Finding check_experts(const Scenario& s) {
     return fault({"plan.ep", "model.experts"}, "the model has no experts to spread; set plan.ep to 1");
   }
   if (const int64_t widest = std::gcd(experts, copies_of(s)); widest % ep != 0) {
+    for (const Unmodelled& each : s.unmodelled) {
+      if (!each.is_named("expert-tensor-parallel-size") && !each.is_named("moe-tp-extend-ep")) continue;
+      if (experts % ep != 0 || int64_t{copies_of(s)} * s.plan.tp % ep != 0) break;
+      return fault({"plan.ep"},
+                   "these groups need {}, which is not modelled; without it the experts spread over only the {} cards "
+                   "of dp x cp, so set plan.ep to {}, or plan.tp to 1",
+                   each.setting, copies_of(s), nearest_divisors(widest, ep));
+    }
     return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp"},
                  "groups of {} must divide both the {} experts and the {} cards of dp x cp; set plan.ep to {}", ep,
                  experts, copies_of(s), nearest_divisors(widest, ep));
@@ -189,7 +197,7 @@ Finding check_chunks(const Scenario& s) {
     return fault({"plan.vpp", "plan.schedule"},
                  "zero-bubble is ZB-H1, which does not interleave; set plan.vpp to 1, or plan.schedule to 1f1b");
   }
-  if (plan.vpp <= layers / plan.pp) return {};
+  if (plan.vpp <= layers / plan.pp || lists_chunks(plan)) return {};
   return fault({"plan.vpp", "plan.pp", "model.layers"},
                "{} layers cannot fill {} stages x {} chunks; set plan.vpp to {} or less", layers, plan.pp, plan.vpp,
                layers / plan.pp);
@@ -200,13 +208,19 @@ Finding check_stage_layers(const Scenario& s) {
   const std::vector<int>& stages = plan.stage_layers;
   if (stages.empty()) return {};
   constexpr std::string_view kOrEven = "or set plan.stage_layers to null for an even split";
-  if (std::ssize(stages) != plan.pp) {
+  if (std::ssize(stages) != plan.pp && !lists_chunks(plan)) {
     return fault({"plan.stage_layers", "plan.pp"}, "{} stages are listed but plan.pp is {}; list one count a stage, {}",
                  stages.size(), plan.pp, kOrEven);
   }
   if (const int64_t sum = std::accumulate(stages.begin(), stages.end(), int64_t{0}); sum != s.model.layers) {
     return fault({"plan.stage_layers", "model.layers"}, "the stages hold {} layers but the model has {}; {} {}, {}",
                  sum, s.model.layers, sum < s.model.layers ? "add" : "remove", std::abs(sum - s.model.layers), kOrEven);
+  }
+  if (lists_chunks(plan) || plan.vpp == 1) {
+    // The ends hold the embedding and the head.
+    if (stages.size() < 3 || *std::min_element(stages.begin() + 1, stages.end() - 1) > 0) return {};
+    return fault({"plan.stage_layers"}, "only the first and the last {} may have no layers; give the others 1 or more, {}",
+                 plan.vpp == 1 ? "stage" : "chunk", kOrEven);
   }
   const int fewest = *std::min_element(stages.begin(), stages.end());
   if (fewest >= plan.vpp) return {};

@@ -68,7 +68,7 @@ class ImportTest(BinaryTest):
         estimate = self.document("estimate", SCRIPT, "--card", "ascend-910b3")
         self.assertEqual(estimate["parameters"], 6738415616)
         self.assertIn("takes the mindspeed profile", " ".join(estimate["notes"]))
-        self.assertIn("--fp8-format hybrid", " ".join(estimate["notes"]))
+        self.assertEqual([each["setting"] for each in estimate["unmodelled"]], ["--rotary-interleaved"])
         larger = self.document("estimate", self.edited("BUFFSIZE=100", "BUFFSIZE=300"))
         self.assertLessEqual(larger["memory_bytes"]["budget"], estimate["memory_bytes"]["budget"] - (400 << 20))
         self.assertNotIn("mindspeed", " ".join(self.document("estimate", SCRIPT, "--card", "a100-80g")["notes"]))
@@ -94,6 +94,16 @@ class ImportTest(BinaryTest):
         self.assertEqual([job["model"][key] for key in ("ffn", "kv_heads", "vocab")], [10880, 32, 32001])
         self.assertEqual((job["model"]["mlp_bias"], job["cluster"]["cards"], job["plan"]["tp"]), (False, 16, 4))
 
+    def test_a_log_keeps_its_rates(self):
+        rows = {"attention_dropout": 0.02, "hidden_dropout": 0.05, "hidden_size": 256, "kv_lora_rank": 32, "lora_r": 16}
+        rows |= {"min_lr": 3e-05, "num_attention_heads": 4, "num_layers": 2, "rotary_percent": 1.0, "seq_length": 64}
+        rows |= {"vocab_size": 512, "world_size": 8}
+        log = self.write("train.log", "".join(f"  {name} ........ {value}\n" for name, value in rows.items()))
+        self.assertEqual(self.document("estimate", log)["unmodelled"], [])
+        script = self.output("import", log, "--card", "a100-80g", "--emit", "megatron")
+        for option in ("--attention-dropout 0.02", "--hidden-dropout 0.05", "--min-lr 3e-05"):
+            self.assertIn(option, script)
+
     def test_emitted_plans_give_the_same_estimate(self):
         choose = random.Random(1).choice
         emitted = dict.fromkeys(("megatron", "mindspeed", "deepspeed", "scenario"), 0)
@@ -104,6 +114,7 @@ class ImportTest(BinaryTest):
             plan = {"framework": choose(["generic", "megatron" if form == "scenario" else form])}
             plan |= {"flash": choose(["true", "true", "false"]), "offload": choose(["none", "none", "optimizer"])}
             plan |= {key: choose(["true", "false"]) for key in ("fuse", "fuse_loss", "overlap_dp")}
+            plan |= {"fuse_loss": "false"} if form in ("megatron", "mindspeed") else {}
             plan |= {"micro_batch": choose([1, 2]), "bucket_elements": choose(["1e7", "4e7"])}
             plan |= choose([{}, {"recompute": "full"}, {"recompute": "full", "recompute_layers": 2}])
             if form == "deepspeed":

@@ -25,7 +25,7 @@ if [ "$TP" -gt 1 ]; then PLAN+=" --sequence-parallel"; fi
 # shellcheck disable=SC2086
 torchrun $LAUNCH pretrain_gpt.py "${MODEL[@]}" $PLAN \
   --num-layers-per-virtual-pipeline-stage $((LAYERS / PP / 2)) \
-  --use-distributed-optimizer --use-flash-attn --bf16 --fp8-format hybrid \
+  --use-distributed-optimizer --use-flash-attn --bf16 --rotary-interleaved \
   --attention-dropout 0.0 --hidden-dropout 0.0 \
   --seq-length 4096 --micro-batch-size 1 --global-batch-size $((16 * NNODES * GPUS_PER_NODE)) \
   --lr 3e-4 --save "out/$STAMP" 2>&1 | tee "train-$STAMP.log"

@@ -68,13 +68,6 @@ TEST(Import, MegatronSettlesItsOptions) {
   EXPECT_TRUE(megatron("--context-parallel-size 2 --context-parallel-algo megatron_cp_algo").plan.flash);
 }
 
-TEST(Import, MegatronOptionsThatAreNotModelledAreNamed) {
-  EXPECT_THAT(megatron("--offload-modules core_attn").notes, Contains(HasSubstr("--offload-modules")));
-  EXPECT_THAT(megatron("--load a --no-load-optim").notes, testing::Not(Contains(HasSubstr("unfamiliar"))));
-  EXPECT_THAT(refusal_of([] { megatron("--quick-geglu"); }), HasSubstr("a gated GELU"));
-  EXPECT_THAT(refusal_of([] { megatron("--hybrid-layer-pattern MM--"); }), HasSubstr("a Mamba hybrid"));
-}
-
 TEST(Import, LlamaFactorysDefaults) {
   EXPECT_EQ(llamafactory("stage: pt").train.batching, Batching::pack);
   EXPECT_EQ(llamafactory("stage: pt\npacking: false").train.batching, Batching::pad);

@@ -44,6 +44,8 @@ TEST(Shell, NamesWhatOnlyRunningWouldGive) {
   EXPECT_EQ(words_of("N=$(nproc); go -- $((N * 2))"), "? $N (the output of `nproc`)");
   EXPECT_EQ(words_of("go -- $SLURM_NNODES"), "? $SLURM_NNODES");
   EXPECT_EQ(words_of("X=1\nif [ -d a ]; then X=2; fi; go -- $X"), "? $X (the test on line 2)");
+  EXPECT_EQ(words_of(". conf/absent.sh; go -- ${N:-1}"), "? $N (from the missing absent.sh)");
+  EXPECT_EQ(words_of(". venv/bin/activate; go -- ${N:-1}"), "1");
   EXPECT_THAT(words_of("go -- $((1 / 0))"), HasSubstr("? the result of"));
 }
 

@@ -24,10 +24,13 @@ int mark_segments(Chunk& chunk, int count, int interval) {
 }
 
 void mark_recomputed(const Plan& plan, StageLayout& layout) {
-  int left = plan.recompute_layers.value_or(static_cast<int>(layout.layers.size()));
+  const auto all = static_cast<int>(layout.layers.size());
+  int left = plan.recompute_layers.value_or(all * plan.vpp);
   for (int chunk = 0; chunk < plan.vpp; ++chunk) {
     const auto share = static_cast<int>(ceil_div(left, plan.vpp - chunk));
-    left -= mark_segments(layout.chunks[chunk], share, plan.recompute_interval);
+    const int marked = mark_segments(layout.chunks[chunk], share, plan.recompute_interval);
+    // As in Megatron, what a listed chunk is too short for does not pass to the next.
+    left -= lists_chunks(plan) ? share : marked;
   }
 }
 
@@ -56,11 +59,11 @@ StageLayout lay_out_stage(const Draft& draft, int stage) {
   const Plan& plan = draft.scenario.plan;
   StageLayout layout{.chunks = std::vector<Chunk>(plan.vpp)};
   if (stage == 0) layout.chunks.front().push_back({find_unit(draft, UnitRole::embedding)});
-  const std::vector<int> held = layers_by_stage(plan, draft.program.language_layers);
+  const std::vector<int> counts = layers_by_chunk(plan, draft.program.language_layers);
   int first = 0;
   for (int chunk = 0; chunk < plan.vpp; ++chunk) {
     for (int holder = 0; holder < plan.pp; ++holder) {
-      const int count = (held[holder] + plan.vpp - 1 - chunk) / plan.vpp;
+      const int count = counts[chunk * plan.pp + holder];
       for (int layer = first; holder == stage && layer < first + count; ++layer) {
         layout.chunks[chunk].push_back(
             {find_unit(draft, UnitRole::layer, layer), static_cast<int>(layout.layers.size())});

@@ -1,253 +1,151 @@
-// Every word of the script is an option's name or a number of ours. The user's text appears only as JSON in a comment.
+// A new script for a scenario. Every word of it is an option's name or a number of ours, and the user's text appears
+// only as JSON in a comment.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string.hpp>
+#include <cmath>
 
+#include "core/errors.h"
 #include "core/units.h"
 #include "scenario/emit/formats.h"
-#include "scenario/emit/remarks.h"
-#include "scenario/plan_layers.h"
+#include "scenario/emit/megatron_check.h"
+#include "scenario/emit/megatron_options.h"
+#include "scenario/import/merge.h"
+#include "scenario/import/text_file.h"
+#include "scenario/megatron_launch.h"
+#include "scenario/written.h"
 
 namespace shardlab::emitting {
 namespace {
 
-/// Empty where the layers split evenly.
-std::vector<int> uneven_stages(const Scenario& scenario) {
-  const Plan& plan = scenario.plan;
-  const std::vector<int> stages = layers_by_stage(plan, scenario.model.layers);
-  return std::ranges::count(stages, stages[0]) == plan.pp ? std::vector<int>() : stages;
+std::string exports(const Cluster& cluster, bool npu) {
+  std::string lines = "export CUDA_DEVICE_MAX_CONNECTIONS=1\n";
+  if (const std::string allocator = allocator_setting(cluster); !allocator.empty()) {
+    lines += fmt::format("export PYTORCH_{}_ALLOC_CONF={}\n", npu ? "NPU" : "CUDA", allocator);
+  }
+  if (cluster.hccl_buffer_mib) lines += fmt::format("export HCCL_BUFFSIZE={}\n", *cluster.hccl_buffer_mib);
+  if (cluster.p2p_hccl_buffer_mib) lines += fmt::format("export P2P_HCCL_BUFFSIZE={}\n", *cluster.p2p_hccl_buffer_mib);
+  return lines;
 }
 
-/// The axes in use, fastest first.
-std::vector<Axis> used_axes(const Scenario& scenario, const AxisOrder& order) {
-  const std::array sizes = {scenario.plan.tp, scenario.plan.cp, scenario.replicas(), scenario.plan.pp};
-  std::vector<Axis> axes(order.begin(), order.end());
-  std::erase_if(axes, [&](Axis axis) { return sizes.at(static_cast<std::size_t>(axis)) == 1; });
-  return axes;
+/// What no key says, and the framework needs to start.
+void write_launch(OptionWriter& w, bool fine_tunes) {
+  // Megatron divides by the interval, which has no default.
+  w.add("eval-interval", w.scenario.train.steps);
+  w.add("eval-iters", 0);
+  if (!w.npu) return;
+  w.add_if(true, "use-mcore-models");
+  w.add("transformer-impl", "local");
+  w.add("ckpt-format", "torch");
+  w.add_if(true, "no-masked-softmax-fusion");
+  if (!fine_tunes) return;
+  w.add("stage", "sft");
+  w.add_if(true, "finetune");
+  w.add_if(true, "is-instruction-dataset");
 }
 
-bool is_ordered_as(const Scenario& scenario, const AxisOrder& order) {
-  return used_axes(scenario, scenario.plan.order) == used_axes(scenario, order);
+/// A scenario knows only whether dropout's masks are counted. `logged` has the rates, and more that no key holds.
+void write_values(OptionWriter& w, const import::OptionValues& logged, Names& notes) {
+  const Scenario& scenario = w.scenario;
+  const FrameworkMemory& memory = scenario.framework.memory;
+  const auto carry = [&](const std::string& name) {
+    if (!logged.contains(name) || !import::is_plain_word(logged.at(name))) return false;
+    std::erase_if(w.options, [&](const auto& option) { return option.first == name; });
+    w.add(name, logged.at(name));
+    return true;
+  };
+  for (const auto& [name, key, is_on, costs] :
+       {std::tuple{"attention-dropout", "profile.memory.attention_dropout", memory.attention_dropout, !scenario.plan.flash},
+        {"hidden-dropout", "profile.memory.hidden_dropout", memory.hidden_dropout, scenario.model.arch == Arch::gpt}}) {
+    if (carry(name)) continue;
+    w.add(name, 0);
+    if (is_on && (costs || scenario.imported.contains(key) || scenario.stated.contains(key))) {
+      notes.push_back(fmt::format("--{} is 0, since a scenario has no rate; the estimate leaves room for one", name));
+    }
+  }
+  for (const char* name : {"min-lr", "lr-decay-iters", "lr-decay-style", "max-position-embeddings"}) {
+    const bool is_outdated = scenario.stated.contains("train.seq") || scenario.stated.contains("train.lr_schedule");
+    if (!is_outdated || std::string_view(name) == "min-lr") carry(name);
+  }
+  if (scenario.model.experts == 0) return;
+  for (const char* name : {"moe-router-load-balancing-type", "moe-z-loss-coeff"}) carry(name);
+  if (!carry("moe-aux-loss-coeff")) notes.emplace_back("it has no balance loss; pass --moe-aux-loss-coeff for one");
 }
 
-class MegatronWriter {
- public:
-  MegatronWriter(const Scenario& scenario, EmitFormat format)
-      : scenario_(scenario), model_(scenario.model), plan_(scenario.plan), npu_(format == EmitFormat::mindspeed) {}
-
-  std::string script() {
-    write_model();
-    write_experts();
-    write_axes();
-    write_pipeline();
-    write_memory();
-    write_kernels();
-    write_precision();
-    write_training();
-    const Cluster& cluster = scenario_.cluster;
-    return fmt::format(
-        "#!/bin/bash\n"
-        "# For {0}. Run it on each node, with the data and tokenizer options as its arguments.\n"
-        "{1}{2}\n{3}_PER_NODE={4}\nNNODES={5}\n\n"
-        "torchrun --nproc_per_node \"${3}_PER_NODE\" --nnodes \"$NNODES\" --node_rank \"${{NODE_RANK:-0}}\" \\\n"
-        "  --master_addr \"${{MASTER_ADDR:-localhost}}\" --master_port \"${{MASTER_PORT:-6000}}\" pretrain_gpt.py \\\n"
-        "  {6} \\\n  \"$@\"\n",
-        npu_ ? "MindSpeed-LLM" : "Megatron-LM", remark_lines(), exports(), npu_ ? "NPUS" : "GPUS",
-        std::min(cluster.cards, cluster.cards_per_node), ceil_div(cluster.cards, cluster.cards_per_node),
-        boost::join(options_, " \\\n  "));
+/// The settings of the user's files that the new script lacks.
+void note_losses(const OptionWriter& w, const import::OptionValues& logged, Names& notes) {
+  const auto is_written = [&](const std::string& name) {
+    return std::ranges::count(w.options, name, &std::pair<std::string, std::string>::first) > 0;
+  };
+  Names lost;
+  for (const Unmodelled& each : w.scenario.unmodelled) {
+    if (!is_written(each.bare_name())) lost.push_back(printable(each.setting));
   }
-
- private:
-  template <typename T>
-  void add(std::string_view name, const T& value) {
-    options_.push_back(fmt::format("--{} {}", name, value));
+  if (!lost.empty()) notes.push_back("it lacks these settings of your files: " + boost::join(lost, ", "));
+  if (logged.empty()) return;
+  Names switches;
+  for (const char* name : {"eod-mask-loss", "reset-position-ids", "reset-attention-mask", "calculate-per-token-loss",
+                           "finetune", "attention-softmax-in-fp32", "apply-query-key-layer-scaling", "prompt-type",
+                           "decoupled-lr", "train-samples", "load"}) {
+    if (logged.contains(name) && !is_written(name)) switches.push_back(fmt::format("--{}", name));
   }
-  void add_if(bool wanted, std::string_view name) {
-    if (wanted) options_.push_back(fmt::format("--{}", name));
-  }
-  [[nodiscard]] bool is_llama() const { return model_.arch == Arch::llama; }
+  notes.push_back(fmt::format(
+      "a log does not tell given options from defaults, so those for data, checkpoints, logging and the like are left "
+      "out{}; emit from the job's script to keep them all",
+      switches.empty() ? "" : ", among them " + boost::join(switches, ", ")));
+}
 
-  [[nodiscard]] std::string remark_lines() const {
-    Names expressed = {"profile.memory.vocab_multiple", "profile.memory.attention_dropout",
-                       "profile.memory.hidden_dropout"};
-    if (scenario_.framework.memory.weight_gradients == WeightGradients::per_op) {
-      expressed.emplace_back("profile.memory.weight_gradients");
-    }
-    std::string lines;
-    for (const WrittenKey& key :
-         remarks(scenario_, scenario_.cluster.ascend ? "mindspeed" : "megatron", {}, expressed)) {
-      lines += fmt::format("# shardlab: {}: {}\n", key.key, key.json);
-    }
-    return lines;
+Emitted new_script(const Scenario& scenario, bool npu, const import::OptionValues& logged) {
+  const import::OptionValues none;
+  OptionWriter writer{scenario, npu, none};
+  for (const auto* groups : {&model_option_groups(), &plan_option_groups(), &training_option_groups()}) {
+    for (const OptionGroup& group : *groups) group.write(writer);
   }
+  const bool fine_tunes = npu && (is_fine_tune(scenario) || logged.contains("is-instruction-dataset"));
+  Names notes;
+  write_values(writer, logged, notes);
+  write_launch(writer, fine_tunes);
+  note_losses(writer, logged, notes);
+  if (fine_tunes) notes.emplace_back("pass it --load for the pretrained weights, and the --prompt-type of your data");
+  if (!npu && is_fine_tune(scenario)) notes.emplace_back("it trains on whole sequences, whatever train.lengths says");
 
-  [[nodiscard]] std::string exports() const {
-    const Cluster& cluster = scenario_.cluster;
-    std::string lines = "export CUDA_DEVICE_MAX_CONNECTIONS=1\n";
-    Names allocator;
-    if (cluster.allocator == AllocatorKind::expandable) allocator.emplace_back("expandable_segments:True");
-    if (cluster.max_split_mib) allocator.push_back(fmt::format("max_split_size_mb:{}", *cluster.max_split_mib));
-    if (!allocator.empty()) {
-      lines += fmt::format("export PYTORCH_{}_ALLOC_CONF={}\n", npu_ ? "NPU" : "CUDA", boost::join(allocator, ","));
-    }
-    if (cluster.hccl_buffer_mib) lines += fmt::format("export HCCL_BUFFSIZE={}\n", *cluster.hccl_buffer_mib);
-    if (cluster.p2p_hccl_buffer_mib)
-      lines += fmt::format("export P2P_HCCL_BUFFSIZE={}\n", *cluster.p2p_hccl_buffer_mib);
-    return lines;
+  Names lines;
+  for (const auto& [name, value] : writer.options) {
+    const char* quote = boost::contains(value, "|") ? "'" : "";
+    lines.push_back(value.empty() ? "--" + name : fmt::format("--{0} {1}{2}{1}", name, quote, value));
   }
+  const Cluster& cluster = scenario.cluster;
+  const std::string text = fmt::format(
+      "#!/bin/bash\n"
+      "# For {0}. Run it on each node, with the data and tokenizer options as its arguments.\n"
+      "{1}\n{2}_PER_NODE={3}\nNNODES={4}\n\n"
+      "torchrun --nproc_per_node \"${2}_PER_NODE\" --nnodes \"$NNODES\" --node_rank \"${{NODE_RANK:-0}}\" \\\n"
+      "  --master_addr \"${{MASTER_ADDR:-localhost}}\" --master_port \"${{MASTER_PORT:-6000}}\" {5}_gpt.py \\\n"
+      "  {6} \\\n  \"$@\"\n",
+      npu ? "MindSpeed-LLM" : "Megatron-LM", exports(cluster, npu), npu ? "NPUS" : "GPUS",
+      std::min(cluster.cards, cluster.cards_per_node), ceil_div(cluster.cards, cluster.cards_per_node),
+      fine_tunes ? "posttrain" : "pretrain", boost::join(lines, " \\\n  "));
+  import::ScriptEditor script(text, "--emit", {}, import::is_megatron);
+  finish_script(script, scenario, npu ? import::Dialect::mindspeed : import::Dialect::megatron, false);
+  std::ranges::copy(script_notes(scenario, none, import::options_of(script.command())), std::back_inserter(notes));
+  return {.text = script.bytes(), .notes = notes};
+}
 
-  void write_model() {
-    add_if(npu_, "use-mcore-models");
-    add("num-layers", model_.layers);
-    add("hidden-size", model_.hidden);
-    add("ffn-hidden-size", model_.ffn);
-    add("num-attention-heads", model_.heads);
-    add("kv-channels", model_.head_dim);
-    add_if(model_.kv_heads != model_.heads, "group-query-attention");
-    if (model_.kv_heads != model_.heads) add("num-query-groups", model_.kv_heads);
-    add("max-position-embeddings", is_llama() ? scenario_.train.seq : model_.positions);
-    const int64_t multiple = scenario_.framework.memory.vocab_multiple;
-    add("vocab-size", model_.vocab);
-    add("make-vocab-size-divisible-by", multiple);
-    if (npu_) add("padded-vocab-size", round_up(model_.vocab, multiple * plan_.tp));
-    add_if(!model_.tied, "untie-embeddings-and-output-weights");
-    add("norm-epsilon", model_.norm_eps);
-    add("init-method-std", model_.init_std);
-    if (model_.window > 0 && npu_) add("sliding-window", model_.window);
-    if (model_.window > 0 && !npu_) add("window-size", fmt::format("{},0", model_.window - 1));
-    if (is_llama()) write_llama();
-  }
+/// Whether a script's own options gave the key the value that it still has.
+bool is_as_in_script(const Scenario& scenario, const std::string& path) {
+  const auto written = std::ranges::find(scenario.written, path, &WrittenKey::key);
+  const Key& key = *std::ranges::find(scenario_keys(), path, &Key::path);
+  if (written == scenario.written.end()) return json_of(key, scenario).empty();
+  return boost::contains(written->place, " --") && written->json == json_of(key, scenario);
+}
 
-  void write_llama() {
-    add_if(true, "swiglu");
-    add("normalization", "RMSNorm");
-    add_if(!model_.mlp_bias, "disable-bias-linear");
-    add_if(model_.qkv_bias && !model_.mlp_bias, "add-qkv-bias");
-    add_if(model_.qk_norm, "qk-layernorm");
-    if (npu_ && model_.qk_norm) add("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec");
-    add("position-embedding-type", "rope");
-    add("rotary-base", fmt::format("{:.0f}", model_.rope_theta));
-    const auto& rope = model_.rope_scaling;
-    if (!rope) return;
-    add_if(!npu_, "use-rope-scaling");
-    add("rope-scaling-factor", rope->factor);
-    if (!npu_) return;
-    add("rope-scaling-type", "llama3");
-    add("low-freq-factor", rope->low_freq_factor);
-    add("high-freq-factor", rope->high_freq_factor);
-    add("original-max-position-embeddings", rope->original_positions);
-  }
-
-  void write_experts() {
-    if (model_.experts == 0) return;
-    add("num-experts", model_.experts);
-    add("moe-router-topk", model_.top_k);
-    add_if(!model_.normalize_top_k, "moe-router-pre-softmax");
-    add("expert-model-parallel-size", plan_.ep);
-    add("moe-token-dispatcher-type", npu_ ? "alltoall_seq" : "alltoall");
-    add_if(true, "moe-grouped-gemm");
-  }
-
-  void write_axes() {
-    add("tensor-model-parallel-size", plan_.tp);
-    add_if(plan_.sp && plan_.tp > 1, "sequence-parallel");
-    add_if(plan_.overlap_tp && plan_.tp > 1, npu_ ? "use-ascend-mc2" : "tp-comm-overlap");
-    add_if(!is_ordered_as(scenario_, kTensorFirst), "use-tp-pp-dp-mapping");
-    if (plan_.cp == 1) return;
-    const bool is_ring = plan_.cp_style == ContextStyle::ring;
-    add("context-parallel-size", plan_.cp);
-    if (npu_) return add("context-parallel-algo", is_ring ? "megatron_cp_algo" : "ulysses_cp_algo");
-    add("cp-comm-type", is_ring ? "p2p" : "a2a");
-  }
-
-  void write_pipeline() {
-    add("pipeline-model-parallel-size", plan_.pp);
-    if (plan_.vpp > 1) add("num-layers-per-virtual-pipeline-stage", model_.layers / plan_.pp / plan_.vpp);
-    const std::vector<int> stages = uneven_stages(scenario_);
-    if (stages.empty()) return;
-    if (npu_) return add("num-layer-list", fmt::format("{}", fmt::join(stages, ",")));
-    if (std::all_of(stages.begin() + 1, stages.end() - 1, [&](int layers) { return layers == stages[1]; })) {
-      add("decoder-first-pipeline-num-layers", stages.front());
-      return add("decoder-last-pipeline-num-layers", stages.back());
-    }
-    add("pipeline-model-parallel-layout", fmt::format("'Et*{}L'", fmt::join(stages, "|t*")));
-  }
-
-  void write_memory() {
-    add_if(plan_.zero == 1, "use-distributed-optimizer");
-    const int groups = plan_.shard_group ? scenario_.replicas() * plan_.cp / *plan_.shard_group : 1;
-    if (groups > 1) add("num-distributed-optimizer-instances", groups);
-    add_if(plan_.overlap_dp, "overlap-grad-reduce");
-    add_if(plan_.overlap_dp && plan_.zero == 1, "overlap-param-gather");
-    add("ddp-bucket-size", plan_.bucket_elements);
-    add_if(plan_.offload.optimizer, npu_ ? "swap-optimizer" : "optimizer-cpu-offload");
-    add_if(plan_.offload.optimizer && !npu_, "use-precision-aware-optimizer");
-    if (plan_.offload.activations) add("cpu-offloading-num-layers", model_.layers - 1);
-    if (plan_.recompute == Recompute::selective) add("recompute-granularity", "selective");
-    if (plan_.recompute != Recompute::full || plan_.recompute_layers == 0) return;
-    add("recompute-granularity", "full");
-    add("recompute-method", plan_.recompute_layers ? "block" : "uniform");
-    add("recompute-num-layers",
-        plan_.recompute_layers ? *plan_.recompute_layers / plan_.vpp : plan_.recompute_interval);
-  }
-
-  void write_kernels() {
-    add_if(npu_ && plan_.flash, "use-flash-attn");
-    if (!npu_) add("attention-backend", plan_.flash ? "auto" : "unfused");
-    for (const char* name : {"use-fused-rmsnorm", "use-fused-swiglu", "use-fused-rotary-pos-emb"}) {
-      add_if(npu_ && is_llama() && plan_.fuse, name);
-    }
-    add_if(!plan_.fuse, is_llama() ? "no-bias-swiglu-fusion" : "no-bias-gelu-fusion");
-    add_if(!plan_.fuse, "no-bias-dropout-fusion");
-    add_if(npu_, "no-masked-softmax-fusion");
-    add_if(plan_.fuse_loss, "cross-entropy-loss-fusion");
-    const FrameworkMemory& memory = scenario_.framework.memory;
-    add_if(memory.weight_gradients == WeightGradients::per_op, "no-gradient-accumulation-fusion");
-    // A scenario knows only whether dropout is on. Where it costs nothing and no file asked for it, it is off.
-    const auto rate = [&](bool is_on, bool costs, const char* key) {
-      return is_on && (costs || scenario_.imported.contains(key) || scenario_.stated.contains(key)) ? 0.1 : 0;
-    };
-    add("attention-dropout", rate(memory.attention_dropout, !plan_.flash, "profile.memory.attention_dropout"));
-    add("hidden-dropout", rate(memory.hidden_dropout, !is_llama(), "profile.memory.hidden_dropout"));
-  }
-
-  void write_precision() {
-    const auto& [dtype, grad_dtype, scale] = scenario_.precision;
-    add_if(dtype != DType::fp32, name_of(dtype));
-    add_if(grad_dtype == DType::bf16, "grad-reduce-in-bf16");
-    if (dtype != DType::fp16) return;
-    add_if(grad_dtype == DType::fp32, "accumulate-allreduce-grads-in-fp32");
-    if (scale.rule == ScalerRule::fixed) return add("loss-scale", scale.initial);
-    add("initial-loss-scale", scale.initial);
-    if (scale.min > 0) add("min-loss-scale", scale.min);
-    add("loss-scale-window", scale.window);
-    add("hysteresis", scale.hysteresis);
-  }
-
-  void write_training() {
-    const Train& train = scenario_.train;
-    add("seq-length", train.seq);
-    add("micro-batch-size", plan_.micro_batch);
-    add("global-batch-size", train.global_batch);
-    add("train-iters", train.steps);
-    add("lr", train.lr);
-    add("lr-decay-style", std::array{"constant", "linear", "cosine"}.at(static_cast<std::size_t>(train.lr_schedule)));
-    add("lr-warmup-iters", train.warmup_steps);
-    add("adam-beta1", train.beta1);
-    add("adam-beta2", train.beta2);
-    add("adam-eps", train.eps);
-    add("weight-decay", train.weight_decay);
-    add("clip-grad", train.clip);
-    if (train.seed > 0) add("seed", train.seed);  // Megatron refuses 0
-  }
-
-  const Scenario& scenario_;
-  const ModelShape& model_;
-  const Plan& plan_;
-  bool npu_;
-  Names options_;
-};
+/// MindSpeed adapts Megatron's joined matrices whole.
+bool splits_a_matrix(const Scenario& scenario) {
+  const std::set<std::string>& targets = scenario.train.lora->targets;
+  return targets.contains("q") != targets.contains("k") || targets.contains("q") != targets.contains("v") ||
+         (scenario.model.arch == Arch::llama && targets.contains("gate") != targets.contains("up"));
+}
 
 }  // namespace
 
@@ -255,53 +153,67 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
   const Cluster& cluster = scenario.cluster;
+  const Train& train = scenario.train;
+  const auto& lora = train.lora;
+  const auto& rope = model.rope_scaling;
   const bool npu = format == EmitFormat::mindspeed;
-  const bool is_uneven = !uneven_stages(scenario).empty();
-  const bool lacks_sp = plan.tp > 1 && !plan.sp;
   const bool is_data_last =
       plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
-  const bool has_cp = plan.cp > 1;
-  const bool is_ring = plan.cp_style == ContextStyle::ring;
-  const auto& rope = model.rope_scaling;
+  const bool freezes = train.freeze.embedding || train.freeze.head || train.freeze.first_layer < train.freeze.end_layer;
+  const bool swaps = npu && std::ranges::count(scenario.unmodelled, "--swap-attention", &Unmodelled::setting) > 0;
   for (const auto& [is_used, what] :
-       {std::pair{plan.zero > 1, "ZeRO-2 or ZeRO-3"},
-        {scenario.train.freezes_weights(), "LoRA or frozen parts"},
+       {std::pair{plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
+        {lora && !npu, "LoRA"},
+        {freezes, "frozen parts"},
+        {lora && splits_a_matrix(scenario), "LoRA on only some of q, k and v, or on only one of gate and up"},
+        {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},
+        {lora && !lora->folder.empty(), "LoRA from a peft folder"},
+        {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
         {model.vision.has_value(), "a vision tower"},
+        {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
+        {!plan.fuse_update, "an optimizer that is not fused"},
         {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
-        {plan.vpp > 1 && (is_uneven || model.layers / plan.pp % plan.vpp != 0), "interleaved chunks of unlike sizes"},
-        {plan.recompute_layers && plan.recompute_interval > 1, "recompute of some layers, several at a time"},
-        {plan.recompute_layers.value_or(0) % plan.vpp != 0, "recompute of unlike counts of layers in a stage's chunks"},
-        {lacks_sp && plan.overlap_tp, "overlapped tensor collectives without sequence parallelism"},
-        {lacks_sp && model.experts > 0, "experts under tensor parallelism without sequence parallelism"},
-        {npu && model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
-        {has_cp && !plan.flash, "context parallelism without flash attention"},
-        {has_cp && model.window > 0 && (npu || is_ring), "a sliding window with this context parallelism"},
-        {has_cp && !npu && scenario.train.seq % (int64_t{2} * plan.cp) != 0, "a sequence that 2 x cp does not divide"},
-        {has_cp && !npu && !is_ring && ceil_div(model.kv_heads, plan.tp) % plan.cp != 0,
-         "more Ulysses ranks than a card's KV heads"},
-        {npu && model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
-        {npu && model.experts > 0 && plan.overlap_tp && plan.tp > 1, "experts with overlapped tensor collectives"},
-        {model.top_k == 1 && model.normalize_top_k, "a top-1 router whose weight is normalised"},
-        {plan.shard_group.value_or(plan.ep) % plan.ep != 0, "a shard group that is no multiple of plan.ep"},
-        {scenario.train.warmup_steps >= scenario.train.steps, "train.warmup_steps of train.steps or more"},
-        {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO-1"},
-        {plan.offload.activations && npu, "offload of all activations"},
-        {plan.offload.activations && (plan.pp > 1 || plan.recompute != Recompute::none || model.layers == 1),
-         "activation offload with a pipeline, with recompute or of a single layer"},
+        {swaps && !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
+         "other recompute than the script's, since --swap-attention changes what it means"},
+        {train.warmup_steps >= train.steps && !scenario.imported.contains("train.warmup_steps"),
+         "train.warmup_steps of train.steps or more"},
         {!is_ordered_as(scenario, kTensorFirst) && !is_data_last, "this order of the axes"},
         {cluster.cards > cluster.cards_per_node && cluster.cards % cluster.cards_per_node != 0, "a partly used node"},
         {model.experts == 1, "a single expert"},
-        {model.attention_out_bias != model.mlp_bias || (model.mlp_bias && !model.qkv_bias), "this choice of biases"},
+        {model.mlp_bias ? !model.attention_out_bias || !model.qkv_bias : model.attention_out_bias && !npu,
+         "this choice of biases"},
         {!npu && rope &&
              (rope->low_freq_factor != 1 || rope->high_freq_factor != 4 || rope->original_positions != 8192),
          "a rotary scaling other than Llama 3.1's"}}) {
     if (is_used) return what;
   }
-  return std::nullopt;
+  return megatron_launch_fault(scenario, npu);
 }
 
-Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& /*inputs*/) {
-  return {MegatronWriter(scenario, format).script()};
+Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& inputs) {
+  const bool npu = format == EmitFormat::mindspeed;
+  import::OptionValues logged;
+  std::optional<Emitted> edited;
+  for (const import::Source& source : import::read_sources(inputs.sources, inputs.overrides)) {
+    const auto is_megatrons = [](const import::Claim& claim) { return claim.setting.path == import::kKindOfOptions; };
+    const bool is_script = !source.text.empty() && !source.trainer && !source.deepspeed;
+    if (!is_script) {
+      if (std::ranges::any_of(source.claims.claims, is_megatrons)) {
+        logged = import::megatron_log_flags(import::read_text(source.origin), source.origin).given();
+      }
+      continue;
+    }
+    if (edited) refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file), printable(source.origin));
+    import::ScriptVariables given;
+    for (const std::string& assignment : inputs.overrides) {
+      const std::size_t equals = assignment.find('=');
+      if (assignment.starts_with("script.")) given[assignment.substr(7, equals - 7)] = assignment.substr(equals + 1);
+    }
+    edited = edited_script(scenario, npu, source.origin, given);
+  }
+  if (edited) return *edited;
+  if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");
+  return new_script(scenario, npu, logged);
 }
 
 }  // namespace shardlab::emitting

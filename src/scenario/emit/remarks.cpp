@@ -18,7 +18,8 @@ bool is_carried_if_written(const std::string& key) {
                                  "train.prompt_share",
                                  "train.tiles",
                                  "cluster.host_memory",
-                                 "plan.recompute_vision"};
+                                 "plan.recompute_vision",
+ "plan.software_year"};
   return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return key.starts_with(prefix); });
 }
 

@@ -8,6 +8,16 @@
 #include "scenario/import/unknown.h"
 
 namespace shardlab::import {
+namespace {
+
+/// As "-bf16" does. "-m", "-np" and "-inf" are meant as they stand.
+bool lacks_a_dash(const std::string& word) {
+  const std::string name = word.substr(0, word.find('='));
+  return name.size() > 2 && name[0] == '-' && boost::is_alpha()(name[1]) && name != "-np" && name != "-inf" &&
+         boost::all(name, boost::is_alnum() || boost::is_any_of("-_"));
+}
+
+}  // namespace
 
 void Flags::parse(std::span<const std::string> words) {
   Option* last = nullptr;
@@ -15,6 +25,7 @@ void Flags::parse(std::span<const std::string> words) {
     if (word.starts_with("\xe2\x80\x93") || word.starts_with("\xe2\x80\x94")) {
       refuse("{}: {} starts with a typographic dash; write --", place_.place(), printable(word));
     }
+    if (lacks_a_dash(word)) refuse("{0}: {1} has one dash; write -{1}", place_.place(), printable(word));
     if (word.starts_with("--")) {
       const std::size_t equals = word.find('=');
       const std::string written = word.substr(2, equals - 2);
@@ -87,12 +98,10 @@ Value Flags::place(std::string_view name) const {
   return value;
 }
 
-std::map<std::string, std::string> Flags::unread() const {
-  std::map<std::string, std::string> rest;
-  for (const auto& [name, option] : options_) {
-    if (!read_.contains(name)) rest[name] = without_unknowns(boost::join(option.values, " "));
-  }
-  return rest;
+std::map<std::string, std::string> Flags::given() const {
+  std::map<std::string, std::string> values;
+  for (const auto& [name, option] : options_) values[name] = boost::join(option.values, " ");
+  return values;
 }
 
 std::vector<Value> Flags::all() const {

@@ -28,8 +28,8 @@ class Flags {
 
   /// The option's place, whether it is given or not.
   [[nodiscard]] Value place(std::string_view name) const;
-  /// The options that nothing has asked for, with their values.
-  [[nodiscard]] std::map<std::string, std::string> unread() const;
+  /// Every option, with its values.
+  [[nodiscard]] std::map<std::string, std::string> given() const;
   /// Every option, with its name in underscores as its key. One with no value is true.
   [[nodiscard]] std::vector<Value> all() const;
   /// An unknown word that is no option's value may hide more options, and is asked for. A variable that the script

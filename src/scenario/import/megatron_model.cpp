@@ -1,6 +1,5 @@
 #include <boost/algorithm/string.hpp>
 
-#include "core/errors.h"
 #include "scenario/import/megatron.h"
 #include "scenario/import/unknown.h"
 
@@ -12,37 +11,12 @@ std::string text_of(Flags& flags, std::string_view name, const std::string& if_a
   return value ? value->scalar : if_absent;
 }
 
-void refuse_other_architectures(Flags& flags) {
-  for (const auto& [name, what] : {std::pair{"multi-latent-attention", "DeepSeek's latent attention"},
-                                   {"multi-head-latent-attention", "DeepSeek's latent attention"},
-                                   {"is-hybrid-model", "a Mamba hybrid"},
-                                   {"geglu", "a gated GELU"},
-                                   {"quick-geglu", "a gated GELU"}}) {
-    if (flags.has({name})) refuse("{}: {} is not modelled", flags.place(name).place(), what);
-  }
-  for (const auto& [name, what] : {std::pair{"moe-shared-expert-intermediate-size", "a shared expert"},
-                                   {"n-shared-experts", "a shared expert"},
-                                   {"first-k-dense-replace", "a dense layer among layers of experts"},
-                                   {"hybrid-override-pattern", "a Mamba hybrid"},
-                                   {"hybrid-layer-pattern", "a Mamba hybrid"},
-                                   {"heterogeneous-layers-config-path", "a model of unlike layers"},
-                                   {"experimental-attention-variant", "linear or sparse attention"},
-                                   {"decoder-num-layers", "an encoder with a decoder"}}) {
-    const std::string value = text_of(flags, name, "0");
-    if (value != "0" && value != "-1") refuse("{}: {} is not modelled", flags.place(name).place(), what);
-  }
-  const auto pattern = flags.known({"moe-layer-freq"});
-  if (pattern && pattern->scalar != "1" && pattern->scalar != "-1") {
-    pattern->reject("a dense layer among layers of experts is not modelled");
-  }
-}
-
 /// Megatron asks for it with a switch, and MindSpeed with a type.
 void read_rope_scaling(MegatronJob& job) {
   const std::string type = text_of(job.flags, "rope-scaling-type", "");
   if (!job.flags.has({"use-rope-scaling"}) && type.empty()) return;
   if (!type.empty() && type != "llama3") {
-    return job.claims.notes.push_back("rotary frequencies are not scaled, though --rope-scaling-type asks for it");
+    return job.leave_out("rope-scaling-type", Difference::other_values, "changes the rotary positions");
   }
   job.take("model.rope_scaling.factor", {"rope-scaling-factor"}, "8");
   job.take("model.rope_scaling.low_freq_factor", {"low-freq-factor"}, "1");
@@ -52,7 +26,7 @@ void read_rope_scaling(MegatronJob& job) {
   job.take("model.rope_scaling.original_positions", {"original-max-position-embeddings"}, "8192");
 }
 
-/// The MLP decides the architecture. Norms and positions of the other one cost nearly the same, and are warned of.
+/// The MLP decides the architecture. Norms and positions of the other one cost nearly the same, and are listed.
 void read_architecture(MegatronJob& job, bool is_llama) {
   Flags& flags = job.flags;
   job.imply("model.arch", "swiglu", is_llama ? "llama" : "gpt", true);
@@ -60,15 +34,23 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   const std::string positions = text_of(flags, "position-embedding-type", "learned_absolute");
   const std::string kind = flags.has({"use-rotary-position-embeddings"}) ? "rope" : positions;
   const bool has_biases = !flags.has({"disable-bias-linear"});
-  const auto differs = [&](const std::string& what) {
-    job.unmodelled.push_back(fmt::format("{} {} --swiglu", printable(what), is_llama ? "with" : "without"));
-  };
-  if (boost::iequals(norm, "RMSNorm") != is_llama) differs(norm);
-  if (kind != (is_llama ? "rope" : "learned_absolute")) differs(kind + " positions");
+  if (boost::iequals(norm, "RMSNorm") != is_llama) {
+    job.leave_out("normalization", Difference::other_time,
+                  fmt::format("gives {}, where this MLP is modelled with {}", printable(norm), is_llama ? "RMSNorm" : "LayerNorm"));
+  }
+  const std::string modelled = is_llama ? "rope" : "learned_absolute";
+  if (kind != modelled) {
+    const bool is_alike = kind == "rope" || kind == "learned_absolute" || kind == "yarn" || kind == "none";
+    job.leave_out("position-embedding-type", is_alike ? Difference::other_time : Difference::other_job,
+                  fmt::format("gives {} positions, where this MLP is modelled with {}", printable(kind), modelled));
+  }
   const bool has_qkv_bias = flags.has({"add-qkv-bias"});
   const bool has_out_bias = flags.has({"add-dense-bias"});
   if (!is_llama) {
-    if (!has_biases) differs("--disable-bias-linear");
+    if (!has_biases) job.leave_out("disable-bias-linear", Difference::faster, "drops the biases that a gpt model has");
+    if (flags.has({"qk-layernorm"})) job.leave_out("qk-layernorm", Difference::more_memory, "adds norms that a gpt model lacks");
+    // The table that stands for other positions is then as small as can be.
+    if (kind != modelled) return;
     return job.take("model.positions", {"max-position-embeddings"});
   }
   job.imply("model.qkv_bias", "add-qkv-bias", has_biases || has_qkv_bias, true);
@@ -79,11 +61,11 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   read_rope_scaling(job);
 }
 
-void read_mlp(MegatronJob& job, bool is_llama) {
+void read_mlp(MegatronJob& job) {
   Flags& flags = job.flags;
   const auto experts = flags.known({"num-experts"});
   // Megatron-DeepSpeed writes a dense model as one expert, and Megatron may write it as none.
-  const bool has_experts = experts && experts->scalar != "0" && experts->scalar != "1" && experts->scalar != "[1]";
+  const bool has_experts = job.is_above_one("num-experts");
   const auto expert_width = flags.find({"moe-ffn-hidden-size", "moe-intermediate-size"});
   const auto width = flags.find({"ffn-hidden-size"});
   const auto hidden = flags.find({"hidden-size"});
@@ -103,7 +85,7 @@ void read_mlp(MegatronJob& job, bool is_llama) {
     return;
   }
   const int64_t wide = 4 * hidden->integer(1, 1 << 18);
-  job.imply("model.ffn", "ffn-hidden-size", is_llama ? wide * 2 / 3 / 64 * 64 : wide, true);
+  job.imply("model.ffn", "ffn-hidden-size", flags.has({"swiglu"}) ? wide * 2 / 3 / 64 * 64 : wide, true);
 }
 
 void read_vocabulary(MegatronJob& job) {
@@ -111,8 +93,9 @@ void read_vocabulary(MegatronJob& job) {
   const auto padded = flags.find({"padded-vocab-size"});
   const auto tokenizer = flags.find({"tokenizer-type"});
   const bool has_merges = flags.find({"merge-file"}).has_value();
-  if (const auto size = flags.find({"vocab-size"})) return job.claims.add("model.vocab", *size);
+  // It is the count of rows, whatever the tokenizer has.
   if (padded) return job.claims.add("model.vocab", *padded, Basis::by_default);
+  if (const auto size = flags.find({"vocab-size"})) return job.claims.add("model.vocab", *size);
   if (!tokenizer && !has_merges) return;
   const std::map<std::string, std::string> sizes = {
       {"GPT2BPETokenizer", "50257"}, {"Llama2Tokenizer", "32000"}, {"Llama3Tokenizer", "128256"}};
@@ -125,11 +108,10 @@ void read_vocabulary(MegatronJob& job) {
 
 void read_megatron_model(MegatronJob& job) {
   Flags& flags = job.flags;
-  refuse_other_architectures(flags);
   if (!flags.find({"num-layers", "encoder-num-layers", "hidden-size"})) return;
-  const bool is_llama = flags.has({"swiglu"});
+  const bool is_llama = job.is_gated();
   read_architecture(job, is_llama);
-  job.take("model.layers", {"num-layers", "encoder-num-layers"});
+  if (!flags.find({"noop-layers"})) job.take("model.layers", {"num-layers", "encoder-num-layers"});
   job.take("model.hidden", {"hidden-size"});
   job.take("model.heads", {"num-attention-heads"});
   job.take("model.head_dim", {"kv-channels"});
@@ -139,7 +121,7 @@ void read_megatron_model(MegatronJob& job) {
   } else {
     job.take("model.kv_heads", {"num-key-value-heads", "num-attention-heads"});
   }
-  read_mlp(job, is_llama);
+  read_mlp(job);
   read_vocabulary(job);
   constexpr std::string_view kUntie = "untie-embeddings-and-output-weights";
   job.imply("model.tied", kUntie, !flags.has({kUntie}), true);

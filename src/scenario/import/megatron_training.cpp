@@ -66,8 +66,7 @@ void read_schedule(MegatronJob& job) {
   const auto style = flags.find({"lr-decay-style"});
   if (style && !is_unknown(style->scalar) &&
       std::ranges::count(Names{"constant", "linear", "cosine"}, style->scalar) == 0) {
-    job.claims.notes.push_back(
-        fmt::format("the learning rate is constant, though {} is {}", style->place(), style->shown()));
+    job.leave_out("lr-decay-style", Difference::other_values, "is a schedule that is taken as constant");
   } else {
     job.take("train.lr_schedule", {"lr-decay-style"}, "linear");
   }

@@ -6,6 +6,7 @@
 
 #include "core/errors.h"
 #include "scenario/import/shell_condition.h"
+#include "scenario/import/shell_source.h"
 #include "scenario/import/text_file.h"
 #include "scenario/import/unknown.h"
 
@@ -29,6 +30,8 @@ struct Shell {
   int doubts = 0;       ///< undecided branches around the current command
   int depth = 0;
   int commands_read = 0;
+  std::optional<Value> unread_source;
+  bool doubts_sources = true;
 };
 
 /// Parses and follows in one pass. A branch that is not taken is parsed with `live_` off.
@@ -327,7 +330,7 @@ class Reader {
       Reader(shell_, shell_tokens(text, origin_, first_line), origin_).read();
       shell_.wrapper = outer;
     } else if ((name == "source" || name == ".") && !arguments.empty()) {
-      source(arguments[0]);
+      source(arguments[0], first_line);
     } else if (shell_.functions.contains(name)) {
       call(name, arguments);
     } else {
@@ -345,18 +348,15 @@ class Reader {
     if (dropped >= 0 && dropped <= std::ssize(old)) variables_.set("@", Names(old.begin() + dropped, old.end()));
   }
 
-  /// A file beside the script may hold its settings. One elsewhere, such as a toolkit's set_env.sh, is passed over.
-  void source(const std::string& path) {
-    const std::string marker = is_unknown(path) ? unknown_name(path) : "";
-    const bool is_beside = marker.find("dirname") != std::string::npos;
-    if (!is_beside && (!marker.empty() || path.starts_with('/'))) return;
-    const std::filesystem::path file =
-        std::filesystem::path(origin_).parent_path() / std::filesystem::path(without_unknowns(path)).relative_path();
-    std::error_code error;
-    if (!std::filesystem::is_regular_file(file, error)) return;
-    require_read_whole(file);
-    Reader(shell_, shell_tokens(read_text(file), file), file).read();
-    if (shell_.leaving == "return") shell_.leaving.clear();
+  void source(const std::string& path, int first_line) {
+    if (const auto file = sourced_file(path, origin_)) {
+      require_read_whole(*file);
+      Reader(shell_, shell_tokens(read_text(*file), *file), *file).read();
+      if (shell_.leaving == "return") shell_.leaving.clear();
+    } else if (!is_toolkit_file(path) && !shell_.unread_source) {
+      shell_.unread_source = {.scalar = shown_path(path), .path = "source", .origin = origin_, .line = first_line};
+      if (shell_.doubts_sources) variables_.unread_file = std::filesystem::path(shown_path(path)).filename();
+    }
   }
 
   void call(const std::string& function, const Names& arguments) {
@@ -372,7 +372,7 @@ class Reader {
       return word.starts_with("--") || word.ends_with(".yaml") || word.ends_with(".yml") || word == "train";
     };
     if (std::ranges::none_of(words, gives_options)) return;
-    ShellCommand& command = shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line});
+    ShellCommand& command = shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line, shell_.unread_source});
     command.words.insert(command.words.begin(), shell_.wrapper.begin(), shell_.wrapper.end());
     passed.insert(passed.end(), variables_.exported.begin(), variables_.exported.end());
     for (const std::string& name : passed) {
@@ -395,10 +395,21 @@ std::vector<ShellCommand> read_shell(std::string_view text, const std::string& o
   ScriptVariables named = given;
   Names arguments;
   while (auto argument = named.extract(std::to_string(arguments.size() + 1))) arguments.push_back(argument.mapped());
-  Shell shell{Variables(named)};
-  shell.variables.set("@", arguments);
-  Reader(shell, shell_tokens(text, origin), origin).read();
-  return std::move(shell.commands);
+  const auto commands_of = [&](bool doubts_sources) {
+    Shell shell{.variables = Variables(named), .doubts_sources = doubts_sources};
+    shell.variables.set("@", arguments);
+    Reader(shell, shell_tokens(text, origin), origin).read();
+    return std::move(shell.commands);
+  };
+  std::vector<ShellCommand> commands = commands_of(true);
+  if (commands.empty() || !commands.back().unread_source) return commands;
+  for (const ShellCommand& plain : commands_of(false)) {
+    for (ShellCommand& command : commands) {
+      if (command.line != plain.line || command.origin != plain.origin) continue;
+      command.without_source = std::make_shared<const ShellCommand>(plain);
+    }
+  }
+  return commands;
 }
 
 }  // namespace shardlab::import

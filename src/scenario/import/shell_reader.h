@@ -3,6 +3,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <optional>
 
 #include "scenario/document.h"
 
@@ -16,6 +18,11 @@ struct ShellCommand {
   ScriptVariables environment;
   std::string origin;
   int line = 0;
+  /// The first `source` before it of a file that is not found. What that file could set is unknown in `words`.
+  std::optional<Value> unread_source;
+  std::shared_ptr<const ShellCommand> without_source;  ///< the command if such files set nothing
+
+  [[nodiscard]] const ShellCommand& at_face_value() const { return without_source ? *without_source : *this; }
 };
 
 /// The commands with an option, a YAML file or `train` among their words, in order. Both sides of a branch that cannot

@@ -29,13 +29,15 @@ class Lexer {
   std::string take(std::size_t count) {
     std::string taken(text_.substr(0, count));
     text_.remove_prefix(taken.size());
+    offset_ += taken.size();
     line_ += static_cast<int>(std::ranges::count(taken, '\n'));
     return taken;
   }
 
   void add(std::size_t count, bool is_word) {
     const int line = line_;
-    tokens_.push_back({take(count), is_word, line});
+    const std::size_t offset = offset_;
+    tokens_.push_back({take(count), is_word, line, offset});
   }
 
   void step() {
@@ -112,6 +114,7 @@ class Lexer {
   std::string_view text_;
   const std::string& origin_;
   int line_;
+  std::size_t offset_ = 0;
   bool in_test_ = false;
   Names here_documents_;
   std::vector<Token> tokens_;

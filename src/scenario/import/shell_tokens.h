@@ -11,6 +11,7 @@ struct Token {
   std::string text;  ///< a word as written, with its quotes, or one of ; ;; & && | || ( ). A line's end is ;
   bool is_word = false;
   int line = 0;
+  std::size_t offset = 0;  ///< of a word, in the text
 };
 
 std::vector<Token> shell_tokens(std::string_view text, const std::string& origin, int first_line = 1);

@@ -119,6 +119,7 @@ const Names* Variables::find(const std::string& name) const {
 void Variables::merge(const Variables& other, const std::string& doubt) {
   for (const auto& entry : other.values_) values_.try_emplace(entry.first);
   exported.insert(other.exported.begin(), other.exported.end());
+  if (unread_file.empty()) unread_file = other.unread_file;
   for (auto& [name, values] : values_) {
     const Names others = other.find(name) == nullptr ? Names() : *other.find(name);
     if (values == others) continue;
@@ -192,6 +193,9 @@ Names Variables::parameter(std::string_view inside, int depth) {
 }
 
 Names Variables::modified(const std::string& name, std::string_view modifier, const Names* values, int depth) {
+  if (values == nullptr && !unread_file.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0) {
+    return {unknown(fmt::format("${}{}{})", name, kFromMissingFile, unread_file))};
+  }
   Names value = values == nullptr ? Names{unknown("$" + name)} : *values;
   const std::string joined = boost::join(value, " ");
   const bool has_colon = modifier.starts_with(':');

@@ -28,6 +28,8 @@ class Variables {
   void merge(const Variables& other, const std::string& doubt);
 
   std::set<std::string> exported;
+  /// A file that was sourced and not read. Any variable that has no value may have one from there.
+  std::string unread_file;
 
  private:
   struct Expansion;

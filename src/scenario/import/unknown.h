@@ -9,6 +9,9 @@
 
 namespace shardlab::import {
 
+/// Stands between a variable and a file in the name of an unknown that a sourced file may set.
+inline constexpr std::string_view kFromMissingFile = " (from the missing ";
+
 /// `name` is "$NNODES", or a description such as "the output of `nproc`".
 std::string unknown(std::string_view name);
 bool is_unknown(std::string_view text);

@@ -1,0 +1,280 @@
+# The options of Megatron-LM and MindSpeed-LLM, by what each does to an answer. One that is not here is refused.
+#
+# Names come from megatron/training/arguments.py and its config classes, and from features_manager/ in MindSpeed and
+# MindSpeed-LLM. A name may hold a *. After = stand the values that ask for nothing, as a log prints them too.
+#
+#   modelled   the importer reads it, where it applies
+#   harmless   it changes no figure, or only tunes an option that is listed in its own right
+#   left_out   `difference` and `most_share` are those of src/scenario/unmodelled.h. `does` follows the name.
+#              `with` is an option that must be above 1 for it to act
+
+megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.12.1
+  modelled: >-
+    account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split accumulate-allreduce-grads-in-fp32
+    activations-checkpoint-method activations-checkpoint-num-layers adam-beta1 adam-beta2 adam-eps add-qkv-bias
+    attention-backend attention-dropout bf16 checkpoint-activations checkpoint-num-layers clip-grad
+    context-parallel-size cp-comm-type cpu-offloading-num-layers cpu-optimizer cross-entropy-loss-fusion
+    data-parallel-sharding-strategy dataloader-inter-document-masking ddp-bucket-size decoder-first-pipeline-num-layers
+    decoder-last-pipeline-num-layers deepspeed-config disable-bias-linear ds-sequence-parallel-size encoder-num-layers
+    encoder-seq-length expert-model-parallel-size expert-tensor-parallel-size ffn-hidden-size fp16 global-batch-size
+    grad-reduce-in-bf16 group-query-attention hidden-dropout hidden-size hysteresis init-method-std initial-loss-scale
+    kv-channels layernorm-epsilon loss-scale loss-scale-window lr lr-decay-style lr-warmup-fraction lr-warmup-iters
+    lr-warmup-samples make-vocab-size-divisible-by max-position-embeddings merge-file micro-batch-size min-loss-scale
+    model-parallel-size moe-expert-parallel-size moe-ffn-hidden-size moe-grouped-gemm moe-router-pre-softmax
+    moe-router-topk moe-token-dispatcher-type no-bias-gelu-fusion no-bias-swiglu-fusion no-gradient-accumulation-fusion
+    norm-epsilon normalization num-attention-heads num-distributed-optimizer-instances num-experts num-key-value-heads
+    num-layers num-layers-per-virtual-pipeline-stage num-query-groups num-virtual-stages-per-pipeline-rank
+    optimizer-cpu-offload overlap-grad-reduce overlap-param-gather padded-vocab-size pipeline-model-parallel-layout
+    pipeline-model-parallel-size position-embedding-type qk-layernorm recompute-activations recompute-granularity
+    recompute-method recompute-num-layers reset-attention-mask rope-scaling-factor rope-theta rotary-base seed
+    seq-length sequence-parallel sft swiglu tensor-model-parallel-size tokenizer-type topk tp-comm-overlap train-iters
+    train-samples transformer-impl untie-embeddings-and-output-weights use-custom-fsdp use-distributed-optimizer
+    use-flash-attn use-flash-attn-v2 use-megatron-fsdp use-rope-scaling use-rotary-position-embeddings use-torch-fsdp2
+    use-tp-pp-dp-mapping variable-seq-lengths vocab-size weight-decay window-size zero-stage
+  harmless:
+    logs and profiles: >-
+      log-* no-log-* logging-level tensorboard-* wandb-* timing-log-* profile profile-* use-pytorch-profiler
+      pytorch-profiler-* record-memory-history memory-snapshot-path record-shapes nvtx-ranges one-logger-* no-one-logger
+      app-tag-* otel-* straggler-* disable-straggler-on-startup config-logger-dir moe-per-layer-logging
+      moe-routing-trace-* flight-recorder-* no-barrier-with-level-1-timing run-workload-inspector-server
+      dump-param-to-param-group-map throughput-window-size memory-keys runtime-time-unit modules-to-filter
+      set-level-for-all-loggers
+    checkpoints and restarts: >-
+      save save-* no-save-* load load-* no-load-* finetune pretrained-checkpoint ckpt-* no-ckpt-* dist-ckpt-*
+      use-dist-ckpt auto-detect-ckpt-format async-save async-strategy async-ckpt-* use-persistent-ckpt-worker
+      non-persistent-* most-recent-k replication replication-* verify-integrity override-ckpt-iteration
+      distrib-optim-fully-reshardable-mem-efficient no-strict-fsdp-dtensor-load *use-tokenizer-model-from-checkpoint-args
+      exit-* adlr-autoresume* inprocess-* enable-ft-package calc-ft-timeouts ft-num-warmup-iters rerun-mode
+      result-rejected-tracker-filename check-* no-check-for-nan-in-loss-and-grad enable-msc disable-msc
+      moe-use-upcycling moe-upcycling-granularity gpu-sniff-test-interval error-injection-type iterations-to-skip
+    data and tokenizer: >-
+      data-path *-data-path data-args-path per-split-data-args-path per-dataset-sequences-path data-cache-path
+      data-impl mock-data split dataloader-type dataloader-fast-cache-load dataloader-defer-npy-index-mmap num-workers
+      no-mmap-bin-files mmap-warmup num-dataset-builder-threads *-cache-path mid-level-dataset-surplus no-data-sharding
+      no-create-attention-mask-in-dataloader allow-ambiguous-pad-tokens eod-mask-loss reset-position-ids fim-*
+      phase-transition-iterations tokenizer-* tiktoken-* null-tokenizer-* vocab-file special-tokens trust-remote-code
+      chat-template use-gigatoken sft-tokenizer-prompt-format decoder-seq-length
+    evaluation and inference: >-
+      eval-* start-eval-at-iter full-validation multiple-validation-sets validation-set-names test-mode inference-*
+      max-tokens-to-oom flash-decode
+    learning rate, decay and first weights: >-
+      lr-* min-lr decoupled-lr decoupled-min-lr *-weight-decay weight-decay-incr-style no-weight-decay-cond-type
+      apply-wd-to-qk-layernorm *-opt-param-scheduler train-tokens init-method-xavier-uniform embedding-init-method-std
+      init-model-with-meta-device use-cpu-initialization no-initialization data-parallel-random-init te-rng-tracker
+      calculate-per-token-loss
+    launch: >-
+      distributed-backend distributed-timeout-* local-rank lazy-mpu-init nnodes nproc-per-node node-rank master-addr
+      master-port disable-gloo-process-groups use-mcore-models use-legacy-models enable-experimental DDP-impl deepspeed
+      deepspeed-activation-checkpointing no-pipeline-parallel manual-gc manual-gc-interval no-manual-gc-eval onnx-safe
+    kernels that the profile's speeds stand for: >-
+      no-masked-softmax-fusion no-bias-dropout-fusion no-rope-fusion no-persist-layer-norm no-gradient-reduce-div-fusion
+      attention-softmax-in-fp32 apply-query-key-layer-scaling no-query-key-layer-scaling cross-entropy-fusion-impl
+      no-async-tensor-model-parallel-allreduce moe-permute-fusion moe-router-fusion moe-router-dtype
+      disable-bf16-reduced-precision-matmul use-te-activation-func fused-residual-rmsnorm ddp-average-in-collective
+      ddp-pad-buckets-for-high-nccl-busbw no-align-grad-reduce no-align-param-gather no-position-embedding
+      no-clone-scatter-output-in-embedding no-scatter-gather-tensors-in-pipeline
+    details of another option: >-
+      fp8-* no-fp8-wgrad fp4-* first-last-layers-bf16 num-layers-at-*-in-bf16 keep-fp8-transpose-cache tp-only-amax-red
+      reuse-grad-buf-for-mxfp8-param-ag muon-* lion-* sgd-momentum mtp-* q-lora-rank kv-lora-rank qk-head-dim
+      qk-pos-emb-head-dim v-head-dim rotary-scaling-factor mscale mscale-all-dim cache-mla-latents mla-down-proj-fusion
+      yarn-* no-yarn-* mamba-* linear-*-dim linear-num-*-heads dsa-* mhc-* mup-* qk-clip-* relative-attention-* rl-*
+      grpo-* cuda-graph-* tp-comm-* no-tp-comm-* disable-tp-comm-* megatron-fsdp-* fsdp-* disable-symmetric-registration
+      suggested-communication-unit-size moe-shared-expert-* moe-router-load-balancing-type moe-router-bias-update-rate
+      moe-flex-dispatcher-* moe-deepep-* moe-hybridep-* moe-token-drop-policy moe-pad-expert-input-to-capacity
+      moe-paged-stash-* moe-router-padding-for-* hierarchical-context-parallel-sizes wgrad-deferral-limit
+      offload-modules min-offloaded-tensor-size activation-offload-fraction no-pin-cpu-* glu-linear-offset
+      use-torch-optimizer-for-cpu-offload kitchen-* logits-* sharp-enabled-group
+  left_out:
+    # Another model
+    - {options: multi-latent-attention, difference: other_job, does: makes attention DeepSeek's latent attention}
+    - {options: moe-shared-expert-intermediate-size=0, difference: other_job, does: adds a shared expert}
+    - {options: moe-layer-freq=1|-1, with: num-experts, difference: other_job, does: puts dense layers among the layers of experts}
+    - {options: moe-latent-size, difference: other_job, does: runs the experts in a narrower space}
+    - {options: is-hybrid-model hybrid-override-pattern hybrid-layer-pattern hybrid-attention-ratio=0.0 hybrid-mlp-ratio=0.0, difference: other_job, does: makes the model a Mamba hybrid}
+    - {options: heterogeneous-layers-config-*, difference: other_job, does: gives the layers unlike shapes}
+    - {options: experimental-attention-variant linear-attention-freq, difference: other_job, does: makes attention linear or sparse}
+    - {options: attention-output-gate, difference: other_job, does: gates attention's output}
+    - {options: window-attn-skip-freq, difference: other_job, does: gives only some layers a sliding window}
+    - {options: decoder-num-layers=0, difference: other_job, does: makes the model an encoder with a decoder}
+    - {options: quick-geglu, difference: other_job, does: makes the MLP a gated GELU}
+    - {options: mtp-num-layers=0, difference: other_job, does: adds layers and losses that predict further tokens}
+    - {options: enable-mhc-connections, difference: other_job, does: widens the residual stream with hyper-connections}
+    - {options: language-model-type vision-model-type vision-pretraining freeze-LM freeze-ViT, difference: other_job, does: belongs to a model with a vision tower}
+    - options: spec=mindspeed_llm.tasks.models.spec.qwen3_spec,layer_spec|local
+      difference: other_job
+      does: builds the layers from code that is not read
+    - {options: use-checkpoint-args use-mp-args-from-checkpoint-args yaml-cfg, difference: other_job, does: takes settings from a file that is not read}
+    # Another objective, precision or layout
+    - {options: perform-rl-step, difference: other_job, does: trains by reinforcement}
+    - {options: logits-load-dir logits-save-dir, difference: other_job, does: distils one model into another}
+    - {options: skip-train freeze-all-layers, difference: other_job, does: leaves the layers untrained}
+    - {options: fp8 fp8-format fp4 fp4-format use-kitchen kitchen-config-file kitchen-recipe-number te-precision-config-file, difference: other_job, does: quantises the GEMMs}
+    - {options: optimizer=adam|adamw, difference: other_job, does: chooses an optimizer other than Adam}
+    - {options: vocab-extra-ids=0, difference: other_job, does: adds tokens to the vocabulary}
+    - {options: tensor-parallel-num-weight-shards=1 expert-tensor-parallel-num-weight-shards=1 hybrid-context-parallel enable-full-sharding-in-hsdp outer-dp-sharding-strategy=no_shard, difference: other_job, does: shards the job in another way}
+    # Memory. Weights, gradients and Adam's state are at least 16 bytes for each parameter of a card's slice.
+    - {options: use-precision-aware-optimizer, difference: less_memory, most_share: 0.125, does: keeps only the low half of each master weight}
+    - {options: exp-avg-dtype=fp32|torch.float32 exp-avg-sq-dtype=fp32|torch.float32 main-params-dtype=fp32|torch.float32, difference: less_memory, most_share: 0.1875, does: narrows a part of the optimizer's state}
+    - {options: main-grads-dtype=fp32|torch.float32, difference: less_memory, does: narrows the gradients}
+    - {options: fp16-lm-cross-entropy, difference: less_memory, does: keeps the loss in 16 bits}
+    - {options: distribute-saved-activations partition-activations, with: tensor-model-parallel-size, difference: less_memory, does: splits the inputs that recompute keeps}
+    - {options: checkpoint-in-cpu fine-grained-activation-offloading cpu-offloading-weights moe-paged-stash, difference: less_memory, does: moves tensors out of the way until the backward pass}
+    - {options: recompute-modules=core_attn moe-layer-recompute, difference: less_memory, does: recomputes parts of a layer}
+    - {options: mlp-chunks-for-training=1, difference: less_memory, does: runs the MLP in pieces}
+    - {options: optimizer-offload-fraction=1, difference: more_memory, does: leaves a part of the optimizer's state on the card}
+    - {options: fp32-residual-connection output-logit-dtype, difference: more_memory, does: widens activations}
+    - {options: squared-relu, difference: more_memory, does: saves the ReLU's output beside its square}
+    - {options: enable-cuda-graph external-cuda-graph optimizer-cuda-graph cuda-graph-impl=none, difference: more_memory, does: replays graphs that keep their own memory}
+    - {options: defer-embedding-wgrad-compute delay-wgrad-compute, difference: more_memory, does: keeps inputs until later weight gradients}
+    - {options: overlap-moe-expert-parallel-comm overlap-dispatch-backward-with-experts-wgrad, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
+    - {options: microbatch-group-size-per-virtual-pipeline-stage, with: pipeline-model-parallel-size, difference: more_memory, does: changes how many micro-batches are in flight}
+    - {options: torch-fsdp2-no-reshard-after-forward, difference: more_memory, does: keeps the gathered weights until the backward pass}
+    - {options: use-nccl-ub fsdp-double-buffer ddp-reduce-scatter-with-fp32-accumulation, difference: more_memory, does: keeps more buffers for collectives}
+    # Time
+    - {options: rampup-batch-size step-batch-size-schedule decrease-batch-size-if-needed, difference: other_time, does: changes the batch during the run}
+    - {options: moe-expert-capacity-factor moe-expert-rank-capacity-factor, with: num-experts, difference: other_time, does: drops or pads the tokens of each expert}
+    - {options: moe-router-num-groups=1 moe-router-group-topk=1 moe-router-topk-limited-devices, with: num-experts, difference: other_time, does: routes each token to a few groups of experts}
+    - {options: moe-enable-deepep, with: num-experts, difference: faster, does: dispatches tokens with DeepEP}
+    - {options: ddp-num-buckets nccl-communicator-config-path use-sharp high-priority-stream-groups use-ring-exchange-p2p pipeline-model-parallel-comm-backend overlap-p2p-communication-warmup-flush, difference: other_time, does: tunes the collectives}
+    - {options: overlap-param-gather-with-optimizer-step overlap-cpu-optimizer-d2h-h2d, difference: faster, does: hides transfers behind the update}
+    - {options: no-overlap-p2p-communication, with: pipeline-model-parallel-size, difference: slower, does: makes interleaved stages wait for their sends}
+    - {options: deterministic-mode batch-invariant-mode disable-jit-fuser, difference: slower, does: chooses slower kernels}
+    - {options: empty-unused-memory-level=0 train-sync-interval, difference: slower, does: stops the card between steps}
+    - {options: use-varlen-dataset, difference: faster, does: trains on shorter samples}
+    # The loss alone
+    - {options: moe-aux-loss-coeff=0 moe-z-loss-coeff=0, with: num-experts, difference: other_values, does: adds a loss on the router}
+    - options: >-
+        moe-router-score-function=softmax moe-router-enable-expert-bias moe-router-topk-scaling-factor=1
+        moe-router-force-load-balancing moe-router-force-biased moe-input-jitter-eps moe-apply-probs-on-input
+      with: num-experts
+      difference: other_values
+      does: changes how experts are chosen or weighted
+    - {options: rotary-interleaved rotary-percent=1 rotary-seq-len-interpolation-factor rope-type=rope no-rope-freq mrope-section, difference: other_values, does: changes the rotary positions}
+    - {options: apply-layernorm-1p layernorm-zero-centered-gamma apply-residual-connection-post-layernorm qk-l2-norm, difference: other_values, does: changes the norms}
+    - {options: softmax-type=vanilla softmax-scale qk-clip use-mup, difference: other_values, does: rescales attention}
+    - {options: openai-gelu activation-func-clamp-value, difference: other_values, does: changes the activation function}
+
+mindspeed:  # any of these makes a script MindSpeed's
+  modelled: >-
+    add-dense-bias coc-fused-kernel coc-mode coc-parallel-num context-parallel-algo enable-recompute-layers-per-pp-rank
+    high-freq-factor is-instruction-dataset lora-alpha lora-r lora-target-modules low-freq-factor moe-intermediate-size
+    neat-pack no-pad-to-seq-lengths noop-layers norm-topk-prob num-layer-list original-max-position-embeddings pack
+    pad-to-multiple-of rope-scaling-type sliding-window swap-optimizer use-ascend-coc use-ascend-mc2 use-fused-rmsnorm
+    use-fusion-attn-v2 use-mc2
+  harmless:
+    logs and profiles: >-
+      profile-export-type profile-level profile-data-simplification profile-with-* profile-record-shapes
+      profile-save-path use-wandb op-cal-tflops async-log-allreduce print-expert-load
+    checkpoints and restarts: >-
+      model-type-hf enable-hf2mg-convert enable-mg2hf-convert only-convert-last-checkpoint mg-save-dir hf-save-dir
+      hf-cfg-dir save-layer-by-layer save-lora-to-hf load-checkpoint-loosely no-shared-storage lora-load
+      lora-ckpt-filter lora-register-forward-hook lora-modules-to-save ttp-* enable-hbmfault-repair enable-worker-reboot
+      enable-elastic-training distributed-optimizer-no-replica
+    data and tokenizer: >-
+      handler-name tokenizer-name-or-path tokenizer-not-use-fast tokenizer-padding-side prompt-type prompt-type-path
+      enable-thinking reasoning-effort drop-thinking workers n-subs no-shuffle padded-samples no-cut-token cut-max-seqlen
+      full-shuffle-instruction-dataset dataset-additional-keys streaming hf-datasets-params datasets json-keys
+      split-sentences keep-newlines interleave-probs mix-strategy dataset-dir overwrite-cache max-samples cache-dir
+      map-keys script-data-dir append-eod pad-vocab-size-to reward-tokens output-prefix dataset-impl merge-group-keys
+      enable-share-memory
+    evaluation and inference: >-
+      task task-data-path evaluation-batch-size greedy instruction-template no-chat-template eval-language
+      max-eval-samples broadcast alternative-prompt origin-postprocess chain-of-thought top-p top-k temperature
+      max-length max-new-tokens hf-chat-template add-eos-token use-kv-cache history-turns
+    kernels that the profile's speeds stand for: >-
+      use-fused-swiglu use-fused-rotary-pos-emb use-fused-ring-attention-update use-fused-moe-token-permute-and-unpermute
+      moe-permutation-async-comm gemm-gradient-accumulation-fusion shape-order sparse-mode pre-tockens next-tockens
+      megatron-cp-in-bnsd kv-head-repeat-before-uly-alltoall skip-bias-add router-gating-in-fp32 topk-softmax-in-fp32
+      moe-revert-type-after-topk rmsnorm-weight-in-fp32 init-norm-weight-in-fp32 disable-gloo-group hccl-slice-size
+      param-and-grad-buffer-pad reset-bucket-group-order o2-gradient
+    details of another option: >-
+      beta-fast beta-slow rope-scaling-beta-* rope-scaling-mscale* rope-scaling-original-max-position-embeddings
+      longrope-freqs-type long-factor short-factor long-mscale short-mscale dynamic-factor rope-factor original-seq-len
+      compress-rope-theta compress-ratios kv-compress max-batch-size apply-rope-no-in-complex qk-rope-head-dim
+      qk-nope-head-dim padded-base-length mla-fa-* mla-mm-split mla-zero-memory mla-up-proj-tp-overlap
+      mla-swap-core-attn-out recompute-mla-up-proj enable-mla-* use-sparse-flash-attn o-groups o-lora-rank
+      sliding-window-size index-* indexer-loss-coeff indexer-qk-quant-scheme scale-fmt use-fused-lightning-indexer*
+      use-fused-sparse-flash-attention use-dsa-absorb no-use-sparse-c8-indexer hc-* use-triton-* use-fused-mhc
+      partial-rotary-factor mtp-spec shared-expert-gate* seq-aux use-global-aux-loss dpo-* pref-ftx ref-model
+      refer-model-iter lu-lora-lr* loss-chunk-size swap-optimizer-times swap-modules dualpipev-dw-detach
+      recompute-*-num-layers moe-zero-memory-num-layers ulysses-degree-in-cp adaptive-cp-* attention-mask-on-cpu tp-x
+      tp-y enable-*overlap-ag-with-matmul enable-overlap-matmul-with-rs context-parallel-cache-interval
+      square-alibi-mask fill-neg-inf alibi-* qat-quant-block-size no-use-gmm-fp8 te-comparison-* te-gmm-mode
+      fp8-reuse-quantized-weight qad-teacher-load no-qad-enable kl-* ema-decay aiqos-* auto-settings-* target-nnodes
+      prof-file layerzero-config fsdp2-config-path expert-placement-freq *fine-grained-expert-placement*
+      balanced-moe-hot-expert-num trans-hot-expert-group-num hccl-ep-group-buffer-adaptive-factor dim-model-base
+  left_out:
+    # Another model
+    - {options: multi-head-latent-attention, difference: other_job, does: makes attention DeepSeek's latent attention}
+    - {options: n-shared-experts=0, difference: other_job, does: adds a shared expert}
+    - {options: first-k-dense-replace=0|-1, difference: other_job, does: puts dense layers among the layers of experts}
+    - {options: num-zero-experts=0 n-hash-layers=0, difference: other_job, does: adds experts of another kind}
+    - {options: full-attention-interval=0, difference: other_job, does: makes most layers Gated DeltaNet}
+    - {options: enable-dsa-indexer, difference: other_job, does: makes attention sparse}
+    - {options: interleave-sliding-window, difference: other_job, does: gives only some layers a sliding window}
+    - {options: cla-share-factor=1 share-kvstates, difference: other_job, does: shares keys and values between layers}
+    - {options: geglu gelu-tanh, difference: other_job, does: makes the MLP a gated GELU}
+    - {options: post-norm, difference: other_job, does: adds two norms to each layer}
+    - {options: no-enable-linear-qkv fc-type, difference: other_job, does: gives a layer other projections}
+    - {options: enable-mhc, difference: other_job, does: widens the residual stream with hyper-connections}
+    # Another objective, precision or layout
+    - {options: stage=pt|sft, difference: other_job, does: trains on an objective other than the next token}
+    - {options: is-pairwise-dataset, difference: other_job, does: makes each sample a pair}
+    - {options: qad-enable, difference: other_job, does: distils one model into another}
+    - {options: qlora qat-scheme, difference: other_job, does: quantises the weights}
+    - {options: lu-lora-final-layer-index, difference: other_job, does: trains adapters by a local rule}
+    - {options: optimizer-selection=fused_adamw|fused_torch_adamw, difference: other_job, does: chooses an optimizer other than Adam}
+    - {options: schedules-method, difference: other_job, does: runs the pipeline as DualPipeV}
+    - {options: moe-tp-extend-ep, with: tensor-model-parallel-size, difference: other_job, does: deals whole experts over the tensor ranks too}
+    - options: >-
+        tp-2d unaligned-linear layerzero dist-train layerwise-disaggregated-training use-nanopipe
+        use-multiparameter-pipeline-model-parallel pipeline-num-transformer-layers
+      difference: other_job
+      does: shards the job in another way
+    - {options: auto-settings automated-pipeline automated-pipeline-perf recompute-module-list, difference: other_job, does: lets MindSpeed choose the plan}
+    - {options: optimization-level=2, difference: other_job, does: switches off some of MindSpeed's options}
+    # Memory, with the bounds as above
+    - {options: reuse-fp32-param, difference: less_memory, most_share: 0.125, does: keeps only the low half of each master weight}
+    - {options: o2-optimizer, difference: less_memory, most_share: 0.25, does: keeps Adam's moments in bf16}
+    - {options: quant-states quant-grads compress-optimizer virtual-optimizer, difference: less_memory, does: packs or moves the optimizer's state}
+    - {options: swap-attention, difference: less_memory, does: keeps attention's saved tensors on the host}
+    - {options: swap-layer-input smart-swap adaptive-recompute-device-swap compress-activation compress-dense=disable, difference: less_memory, does: packs or moves saved tensors}
+    - {options: recompute-activation-function, difference: less_memory, does: recomputes the MLP's activation function}
+    - {options: recompute-norm, difference: less_memory, does: recomputes the norms}
+    - {options: recompute-in-bubble, difference: less_memory, does: recomputes while a stage is idle}
+    - {options: moe-zero-memory=disable moe-unperm2-mem-optim*, with: num-experts, difference: less_memory, does: recomputes parts of the experts}
+    - {options: loss-compute-mode=default output-layer-slice-num=1, difference: less_memory, does: runs the head in pieces}
+    - {options: mtp-mem-efficient-logits, difference: less_memory, does: frees the 16-bit logits early}
+    - {options: memory-fragmentation, difference: less_memory, does: replaces the allocator}
+    - {options: moe-alltoall-overlap-comm moe-allgather-overlap-comm moe-fb-overlap, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
+    - {options: balanced-moe-experts enable-expert-placement, with: num-experts, difference: more_memory, does: copies busy experts to other cards}
+    - {options: output-logit-softcapping attn-logit-softcapping input-layernorm-in-fp32, difference: more_memory, does: saves more copies of activations}
+    - {options: context-parallel-kv-cache-policy use-ulysses-allgather-kv, with: context-parallel-size, difference: more_memory, does: keeps other cards' keys and values}
+    - {options: enable-high-availability, difference: more_memory, does: keeps a second copy of the optimizer's state}
+    - {options: hccl-group-buffer hccl-group-buffer-adaptive, difference: more_memory, does: resizes HCCL's buffers}
+    # Time
+    - {options: ai-framework=pytorch, difference: other_time, does: runs the job on MindSpore and not PyTorch}
+    - {options: lora-fusion, difference: faster, does: runs each adapter beside its layer's collectives}
+    - {options: recompute-in-advance, difference: faster, does: recomputes before the gradient arrives}
+    - {options: fix-sub-seq-length=-1|0, difference: faster, does: cuts each sequence into short samples}
+    - {options: use-cp-send-recv-overlap cp-window-size=1, with: context-parallel-size, difference: other_time, does: rearranges the sends of ring attention}
+    - {options: attention-mask-type=causal cp-attention-mask-type=causal, with: context-parallel-size, difference: other_time, does: splits attention with no use of the causal mask}
+    - {options: moe-alltoall-mc2, with: num-experts, difference: faster, does: fuses the experts' GEMMs with their traffic}
+    - {options: hccl-op-mode aiqos optimize-send-recv-comm, difference: other_time, does: tunes the collectives}
+    - {options: jit-compile, difference: other_time, does: compiles the kernels as it runs}
+    - {options: npu-deterministic use-deter-comp npu-datadump, difference: slower, does: chooses slower kernels}
+    # The loss alone
+    - {options: moe-device-level-aux-loss-coeff=0 moe-comm-aux-loss-coeff=0, with: num-experts, difference: other_values, does: adds a loss on the router}
+    - {options: fix-router input-jitter n-group topk-group routed-scaling-factor, with: num-experts, difference: other_values, does: changes how experts are chosen or weighted}
+    - {options: use-glm-rope, difference: other_values, does: changes the rotary positions}
+    - {options: add-rmsnorm-offset no-post-layer-norm input-embeds-norm, difference: other_values, does: changes the norms}
+    - {options: embedding-multiplier-scale=1 output-multiplier-scale scale-emb scale-depth query-pre-attn-scalar add-output-layer-bias, difference: other_values, does: rescales or shifts activations}
+    - {options: swiglu-limit=0, difference: other_values, does: changes the activation function}
+
+# Megatron's options that need NVIDIA's libraries, or that MindSpeed spells otherwise.
+nvidia_only: >-
+  attention-backend cp-comm-type tp-comm-* no-tp-comm-* disable-tp-comm-* *cuda-graph* use-nccl-ub use-sharp
+  nccl-communicator-config-path optimizer-cpu-offload optimizer-offload-fraction overlap-cpu-optimizer-d2h-h2d
+  use-torch-optimizer-for-cpu-offload use-precision-aware-optimizer moe-enable-deepep moe-router-fusion
+  cross-entropy-fusion-impl window-size use-rope-scaling decoder-*-pipeline-num-layers account-for-*-in-pipeline-split
+  pipeline-model-parallel-layout sft dataloader-inter-document-masking
