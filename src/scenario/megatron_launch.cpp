@@ -16,12 +16,16 @@ Finding first_of(std::initializer_list<std::pair<bool, const char*>> rules) {
   return broken == rules.end() ? Finding() : broken->second;
 }
 
+/// Whether that option of a script gave a key its value.
+bool comes_from(const Scenario& scenario, std::string_view option) {
+  return std::ranges::any_of(scenario.written, [&](const WrittenKey& key) { return key.place.ends_with(option); });
+}
+
 Finding common_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
   const bool lacks_sp = plan.tp > 1 && !plan.sp;
   const bool has_cp = plan.cp > 1;
-  const auto sizes_table = [](const WrittenKey& key) { return key.place.ends_with("--padded-vocab-size"); };
   return first_of({
       {plan.fuse_loss, "a loss that keeps no fp32 logits"},
       {plan.recompute_layers && plan.recompute_interval > 1, "recompute of some layers, several at a time"},
@@ -32,7 +36,7 @@ Finding common_fault(const Scenario& scenario) {
       {model.top_k == 1 && model.normalize_top_k, "a top-1 router whose weight is normalised"},
       {plan.shard_group.value_or(plan.ep) % plan.ep != 0, "a shard group that is no multiple of plan.ep"},
       {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO-1"},
-      {model.vocab % plan.tp != 0 && std::ranges::any_of(scenario.written, sizes_table),
+      {model.vocab % plan.tp != 0 && comes_from(scenario, "--padded-vocab-size"),
        "a --padded-vocab-size that tp does not divide"},
   });
 }
@@ -54,15 +58,17 @@ Finding nvidia_fault(const Scenario& scenario) {
 Finding mindspeed_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
-  const bool has_lora = scenario.train.lora.has_value();
+  const bool overlaps = plan.overlap_tp && plan.tp > 1;
+  const bool has_coc =
+      overlaps && (comes_from(scenario, "--coc-fused-kernel") || comes_from(scenario, "--use-ascend-coc"));
   return first_of({
       {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
       {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
        "a sliding window with this context parallelism"},
       {model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
-      {model.experts > 0 && plan.overlap_tp && plan.tp > 1, "experts with overlapped tensor collectives"},
+      {model.experts > 0 && overlaps && !has_coc, "experts with overlapped tensor collectives"},
+      {has_coc && scenario.train.lora, "--use-ascend-coc with LoRA"},
       {plan.offload.activations, "offload of all activations"},
-      {has_lora && std::ranges::count(plan.stage_layers, 0) > 0, "LoRA with a chunk that has no layers"},
       {scenario.cluster.allocator == AllocatorKind::expandable && scenario.cluster.max_split_mib,
        "expandable segments with max_split_size_mb, at which torch_npu stops"},
   });
@@ -106,14 +112,14 @@ Finding mindspeed_option_fault(const Scenario& scenario) {
        "--recompute-in-bubble without interleaving, or with other recompute"},
       {(has("--recompute-activation-function") || has("--recompute-norm")) && plan.recompute_interval > 1,
        "MindSpeed's recompute of parts of a layer beside recompute of several layers at a time"},
-      {has("--cp-window-size") && plan.cp > 1 && plan.cp < 4, "--cp-window-size with a ring this short"},
       {(has("--context-parallel-kv-cache-policy") || has("--use-ulysses-allgather-kv")) && plan.cp == 1,
        "a cache or gather of keys and values without context parallelism"},
       {plan.ep == 1 && (has("--fix-router") || has("--moe-alltoall-overlap-comm") || has("--moe-fb-overlap")),
        "--fix-router or an overlap of the experts' traffic without expert parallelism"},
       {has("--moe-alltoall-overlap-comm") && !keeps_experts_whole && !has("--moe-tp-extend-ep"),
        "--moe-alltoall-overlap-comm with experts under tensor parallelism"},
-      {has("--moe-fb-overlap") && (!keeps_experts_whole || (plan.pp > 1 && plan.vpp == 1 && !has("--schedules-method"))),
+      {has("--moe-fb-overlap") &&
+           (!keeps_experts_whole || (plan.pp > 1 && plan.vpp == 1 && !has("--schedules-method"))),
        "--moe-fb-overlap with experts under tensor parallelism, or with a pipeline that does not interleave"},
       {has("--moe-fb-overlap") && plan.vpp > 1 && scenario.micro_batches() <= plan.pp,
        "--moe-fb-overlap with no more micro-batches than stages"},

@@ -21,7 +21,7 @@ std::string as_list(const Items& items) {
 void set_stage_layers(Scenario& scenario, const Setting& setting) {
   scenario.plan.stage_layers.clear();
   for (const Value& item : items_of(setting)) {
-    scenario.plan.stage_layers.push_back(static_cast<int>(item.integer(0, kMaxLayers)));
+    scenario.plan.stage_layers.push_back(static_cast<int>(item.integer(1, kMaxLayers)));
   }
 }
 
@@ -75,7 +75,8 @@ std::vector<Value> items_of(const Value& value, const char* separators) {
 }
 
 Field stage_layers() {
-  return {"a count for each stage, or for each chunk in the model's order", set_stage_layers, [](const Scenario& scenario) {
+  return {"a count for each stage, or for each chunk in the model's order", set_stage_layers,
+          [](const Scenario& scenario) {
             return scenario.plan.stage_layers.empty() ? "" : as_list(scenario.plan.stage_layers);
           }};
 }

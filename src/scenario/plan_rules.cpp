@@ -216,14 +216,8 @@ Finding check_stage_layers(const Scenario& s) {
     return fault({"plan.stage_layers", "model.layers"}, "the stages hold {} layers but the model has {}; {} {}, {}",
                  sum, s.model.layers, sum < s.model.layers ? "add" : "remove", std::abs(sum - s.model.layers), kOrEven);
   }
-  if (lists_chunks(plan) || plan.vpp == 1) {
-    // The ends hold the embedding and the head.
-    if (stages.size() < 3 || *std::min_element(stages.begin() + 1, stages.end() - 1) > 0) return {};
-    return fault({"plan.stage_layers"}, "only the first and the last {} may have no layers; give the others 1 or more, {}",
-                 plan.vpp == 1 ? "stage" : "chunk", kOrEven);
-  }
   const int fewest = *std::min_element(stages.begin(), stages.end());
-  if (fewest >= plan.vpp) return {};
+  if (fewest >= plan.vpp || lists_chunks(plan)) return {};
   return fault({"plan.stage_layers", "plan.vpp"},
                "a stage of {0} layers cannot fill {1} chunks; give each stage {1} or more, {2}", fewest, plan.vpp,
                kOrEven);

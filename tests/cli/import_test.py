@@ -5,7 +5,7 @@ import json
 import random
 from pathlib import Path
 
-from binary import ROOT, BinaryTest, figures, shardlab
+from binary import ROOT, BinaryTest, figures, losses, shardlab
 
 SAMPLES = ROOT / "tests/samples"
 SCRIPT = str(SAMPLES / "pretrain_llama.sh")
@@ -103,6 +103,18 @@ class ImportTest(BinaryTest):
         script = self.output("import", log, "--card", "a100-80g", "--emit", "megatron")
         for option in ("--attention-dropout 0.02", "--hidden-dropout 0.05", "--min-lr 3e-05"):
             self.assertIn(option, script)
+
+    def test_uneven_chunks_train_and_recompute_as_even_ones_do(self):
+        job = "model: {arch: llama, layers: 8, hidden: 32, heads: 4, ffn: 64, vocab: 256}\ncluster: {cards: 2}\n"
+        job += "plan: {framework: generic, pp: 2, vpp: 2, recompute: full}\ntrain: {steps: 2, seq: 16, global_batch: 4}"
+        job = self.write("job.yaml", job)
+        uneven = ["--stage-layers", "3,3,1,1"]
+        for got, wanted in zip(
+            losses(self.document("run", job, *uneven)), losses(self.document("run", job)), strict=True
+        ):
+            self.assertAlmostEqual(got, wanted, places=4)
+        times = [self.document("estimate", job, *words)["time_s"]["recompute"] for words in (uneven, [])]
+        self.assertAlmostEqual(times[0] / times[1], 1)
 
     def test_emitted_plans_give_the_same_estimate(self):
         choose = random.Random(1).choice

@@ -6,6 +6,7 @@ import random
 from binary import ROOT, BinaryTest, figures, shardlab, start
 
 SFT = """#!/bin/bash
+export CUDA_DEVICE_MAX_CONNECTIONS=1
 export PYTORCH_NPU_ALLOC_CONF=expandable_segments:True
 NPUS_PER_NODE=8
 NNODES=1
@@ -72,7 +73,9 @@ class ScriptEditTest(BinaryTest):
         )
 
     def test_a_variable_changes_if_it_serves_only_that_option(self):
-        self.assertEqual(self.emitted(SFT, "--tp", "2", "--cards", "16"), SFT.replace("TP=1", "TP=2").replace("S=1", "S=2"))
+        self.assertEqual(
+            self.emitted(SFT, "--tp", "2", "--cards", "16"), SFT.replace("TP=1", "TP=2").replace("DES=1", "DES=2")
+        )
         self.assertEqual(self.emitted(SFT, "--micro-batch", "4"), SFT.replace("${MBS}", "4"))
         self.assertEqual(self.emitted(SFT, "--set", "script.PP=4"), SFT.replace("PP=2", "PP=4"))
 
@@ -82,7 +85,9 @@ class ScriptEditTest(BinaryTest):
             ["+--num-layers-per-virtual-pipeline-stage 2 \\", "---use-distributed-optimizer \\"],
         )
         self.assertEqual(
-            self.changes(EXAMPLE.read_text(), "--card", "a100-80g", "--vpp", "2", "--set", "plan.sp=false", form="megatron"),
+            self.changes(
+                EXAMPLE.read_text(), "--card", "a100-80g", "--vpp", "2", "--set", "plan.sp=false", form="megatron"
+            ),
             ["+--num-layers-per-virtual-pipeline-stage 10", "---sequence-parallel"],
         )
 
@@ -125,7 +130,9 @@ class ScriptEditTest(BinaryTest):
         for _ in range(20):
             words = choose([[], ["--tp", "2", "--sp"], ["--cp", "2"], ["--cards", "16"]])
             words += choose([["--pp", "1"], ["--pp", "4", "--vpp", "2"], ["--stage-layers", "5,3"]])
-            words += choose([[], ["--recompute", "full"], ["--zero", "0"], ["--offload", "optimizer"], ["--seq", "512"]])
+            words += choose(
+                [[], ["--recompute", "full"], ["--zero", "0"], ["--offload", "optimizer"], ["--seq", "512"]]
+            )
             words += choose([[], ["--set", "train.lengths.mean=90"], ["--set", "cluster.allocator=caching"]])
             with self.subTest(" ".join(words)):
                 changed = self.emitted(SFT, *words)
@@ -140,6 +147,14 @@ class ScriptEditTest(BinaryTest):
         for option in ("--num-layers 12 ", "--noop-layers 1,2,10,11 ", "--num-layers-per-virtual-pipeline-stage 3 "):
             self.assertIn(option, self.launched(changed))
         self.assertEqual(self.emitted(changed, "--pp", "1"), SFT.replace("PP=2", "PP=1"))
+
+    def test_options_that_follow_the_tensor_size(self):
+        wide = self.emitted(
+            SFT, "--tp", "8", "--sp", "--pp", "1", "--cp", "2", "--cards", "16", "--set", "plan.overlap_tp=true"
+        )
+        for option in ("--use-ascend-mc2", "--pad-to-multiple-of 16"):
+            self.assertIn(option, wide)
+        self.assertNotIn("--use-ascend-mc2", self.emitted(wide, "--tp", "1"))
 
     def test_a_script_changes_framework(self):
         text = EXAMPLE.read_text().replace("Llama2Tokenizer", "HuggingFaceTokenizer")
@@ -167,7 +182,12 @@ class ScriptEditTest(BinaryTest):
             scenario = self.write(job, "job.yaml")
             return self.launched(self.output("import", scenario, "--framework", form, *more, "--emit", form))
 
-        for option in ("--eval-interval 70", "--padded-vocab-size 151936", "--attention-dropout 0 ", "--hidden-dropout 0 "):
+        for option in (
+            "--eval-interval 70",
+            "--padded-vocab-size 151936",
+            "--attention-dropout 0 ",
+            "--hidden-dropout 0 ",
+        ):
             self.assertIn(option, words("megatron", "--card", "a100-80g"))
         tuned = words("mindspeed", "--set", "train.lora.targets=[q,k,v,down]")
         for option in ("posttrain_gpt.py", "--stage sft", "--lora-target-modules linear_qkv linear_fc2", "impl local"):

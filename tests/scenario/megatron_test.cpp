@@ -50,7 +50,8 @@ TEST(Megatron, AnotherJobIsRefusedUnlessIgnored) {
 TEST(Megatron, OtherOptionsAreListedWithTheirDirection) {
   EXPECT_THAT(left_out(job("--reuse-fp32-param --rotary-interleaved")),
               ElementsAre("--reuse-fp32-param less_memory", "--rotary-interleaved other_values"));
-  EXPECT_THAT(left_out(job("--swap-optimizer --use-distributed-optimizer")), ElementsAre("--swap-optimizer other_time"));
+  EXPECT_THAT(left_out(job("--swap-optimizer --use-distributed-optimizer")),
+              ElementsAre("--swap-optimizer other_time"));
   EXPECT_THAT(left_out(job("--num-experts 4 --expert-model-parallel-size 2")),
               ElementsAre("--moe-token-dispatcher-type slower", "--moe-grouped-gemm slower"));
 }
@@ -80,6 +81,7 @@ TEST(Megatron, EmptyLayersAreNoLayers) {
   EXPECT_EQ(interleaved.vpp, 2);
   EXPECT_THAT(layers_by_chunk(interleaved, 6), ElementsAre(1, 2, 2, 1));
   EXPECT_THAT(layers_by_stage(job(options, {"plan.pp=4"}).plan, 6), ElementsAre(1, 2, 2, 1));
+  EXPECT_THAT(refusal_of([&] { job(options + "--num-layers-per-virtual-pipeline-stage 1"); }), HasSubstr("no layers"));
 }
 
 TEST(Megatron, Batching) {
@@ -118,7 +120,8 @@ TEST(Megatron, OneNodesProcessesStayInOneNode) {
 TEST(Megatron, AMissingSourceIsRefusedWhereItCouldDecide) {
   const std::string tp = "--tensor-model-parallel-size ${TP:-1}";
   const std::string source = "source conf/absent.sh";
-  EXPECT_THAT(refusal_of([&] { job(tp, {}, source); }), HasSubstr("conf/absent.sh, which is not found and may set $TP"));
+  EXPECT_THAT(refusal_of([&] { job(tp, {}, source); }),
+              HasSubstr("conf/absent.sh, which is not found and may set $TP"));
   EXPECT_THAT(refusal_of([&] { job("$MORE", {}, source); }), HasSubstr("script.MORE"));
   EXPECT_EQ(job(tp, {"script.TP=2"}, source).plan.tp, 2);
   EXPECT_EQ(job(tp, {"ignore=source"}, source).plan.tp, 1);

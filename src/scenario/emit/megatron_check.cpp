@@ -63,6 +63,7 @@ std::string meaning(const Key& key, const Scenario& s) {
   if (path == "profile.memory.vocab_multiple") {
     return std::to_string(round_up(s.model.vocab, s.framework.memory.vocab_multiple * plan.tp));
   }
+  if (path == "train.pad_multiple") return std::to_string(padding_unit(s));
   // A mask costs memory only in unfused attention, and in a gpt layer.
   if (path == "profile.memory.attention_dropout" && plan.flash) return "";
   if (path == "profile.memory.hidden_dropout" && s.model.arch == Arch::llama) return "";
@@ -128,7 +129,8 @@ Agreement agreement(const Claims& claims, const std::string& path, const Scenari
   } catch (const InputError&) {
     return Agreement::differs;  // such as chunks that the new stages do not divide into
   }
-  const bool is_listed = said.plan.stage_layers.empty() || std::ssize(said.plan.stage_layers) == said.plan.pp || lists_chunks(said.plan);
+  const bool is_listed =
+      said.plan.stage_layers.empty() || std::ssize(said.plan.stage_layers) == said.plan.pp || lists_chunks(said.plan);
   if (!is_listed) return Agreement::differs;
   return meaning(key, said) == meaning(key, wanted) ? Agreement::same : Agreement::differs;
 }
@@ -162,11 +164,12 @@ void finish_script(import::ScriptEditor& script, const Scenario& wanted, import:
   const Claims finished = read();
   for (const std::string& path : owed) {
     if (agreement(finished, path, wanted) != Agreement::differs) continue;
-    refuse("{}: no option that can be written here gives the {} of this scenario", printable(script.command().origin), path);
+    refuse("{}: no option that can be written here gives the {} of this scenario", printable(script.command().origin),
+           path);
   }
 }
 
-Names script_notes(const Scenario& scenario, const import::OptionValues& before, const import::OptionValues& after) {
+Names script_notes(const import::OptionValues& before, const import::OptionValues& after) {
   const auto is_new = [&](const std::string& name) { return after.contains(name) && !before.contains(name); };
   Names notes;
   if (is_new("swap-optimizer")) {
@@ -175,13 +178,8 @@ Names script_notes(const Scenario& scenario, const import::OptionValues& before,
         "step may be shorter or longer");
   }
   if (is_new("use-ascend-mc2")) {
-    notes.emplace_back("MindSpeed's guide offers --use-ascend-mc2 on Atlas A2 alone; plan.overlap_tp=false leaves it out");
-  }
-  if (is_new("no-pad-to-seq-lengths") || (after.contains("no-pad-to-seq-lengths") && before != after)) {
-    const int64_t unit = int64_t{scenario.plan.sp ? scenario.plan.tp : 1} * (scenario.plan.cp > 1 ? 2 * scenario.plan.cp : 1);
-    if (scenario.train.pad_multiple % unit != 0) {
-      notes.push_back(fmt::format("this plan cuts a sample into {0} pieces; set train.pad_multiple to a multiple of {0}", unit));
-    }
+    notes.emplace_back(
+        "MindSpeed's guide offers --use-ascend-mc2 on Atlas A2 alone; plan.overlap_tp=false leaves it out");
   }
   return notes;
 }

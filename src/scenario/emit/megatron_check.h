@@ -25,9 +25,10 @@ Agreement agreement(const import::Claims& claims, const std::string& key, const 
 /// A user's script answers only for its plan and for the keys that the user has stated.
 void finish_script(import::ScriptEditor& script, const Scenario& wanted, import::Dialect dialect, bool is_users);
 
-/// What the user must know of any script for this scenario.
-Names script_notes(const Scenario& scenario, const import::OptionValues& before, const import::OptionValues& after);
+/// What the user must know of the options that a script has gained.
+Names script_notes(const import::OptionValues& before, const import::OptionValues& after);
 
-Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file, const import::ScriptVariables& given);
+Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file,
+                      const import::ScriptVariables& given);
 
 }  // namespace shardlab::emitting

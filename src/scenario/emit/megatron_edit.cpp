@@ -23,6 +23,11 @@ std::string bytes_of(const std::string& file) {
   return {std::istreambuf_iterator<char>(stream), {}};
 }
 
+/// A size that is not given is 1.
+std::string value_in(const OptionValues& options, const std::string& name) {
+  return options.contains(name) ? options.at(name) : "1";
+}
+
 class Revision {
  public:
   Revision(const Scenario& scenario, bool npu, import::ScriptEditor& script)
@@ -37,19 +42,37 @@ class Revision {
     dialect_ = npu_ ? Dialect::mindspeed : own == Dialect::legacy ? own : Dialect::megatron;
     moves_ = own != dialect_;
     if (moves_) change_framework();
+    added_.clear();
     replaces_model_ = scenario_.stated.contains("model.from") && has_other_shape();
     for (const OptionGroup& group : model_option_groups()) revise(group, false);
     for (const OptionGroup& group : plan_option_groups()) revise(group, true);
     for (const OptionGroup& group : training_option_groups()) revise(group, false);
+    const bool cuts_anew = changes(before, "tensor-model-parallel-size context-parallel-size sequence-parallel");
+    if (cuts_anew && options_.contains("no-pad-to-seq-lengths") &&
+        padding_unit(scenario_) != scenario_.train.pad_multiple) {
+      put("pad-to-multiple-of", std::to_string(padding_unit(scenario_)), {"no-pad-to-seq-lengths"});
+    }
     revise_cards();
     script_.rewrite(options_, neighbours_);
     revise_environment();
+    // Megatron asserts it under tensor and context parallelism.
+    constexpr const char* kConnections = "CUDA_DEVICE_MAX_CONNECTIONS";
+    if (cuts_anew && scenario_.plan.tp * scenario_.plan.cp > 1 &&
+        !script_.command().environment.contains(kConnections)) {
+      script_.export_variable(kConnections, "1");
+    }
     finish_script(script_, scenario_, dialect_, true);
     add_notes(before);
     return notes_;
   }
 
  private:
+  [[nodiscard]] bool changes(const OptionValues& before, const std::string& names) const {
+    return std::ranges::any_of(split_at_spaces(names), [&](const std::string& name) {
+      return value_in(before, name) != value_in(options_, name);
+    });
+  }
+
   [[nodiscard]] Agreement said(const std::string& key) const {
     const auto claims = claims_with(script_, options_, dialect_);
     return claims ? agreement(*claims, key, scenario_) : Agreement::differs;
@@ -73,8 +96,11 @@ class Revision {
 
   void put(const std::string& name, const std::string& value, Names beside) {
     if (options_.contains(name) && import::is_same_value(import::without_unknowns(options_[name]), value)) return;
-    options_[name] = value;
-    beside.insert(beside.end(), {"pipeline-model-parallel-size", "tensor-model-parallel-size", "micro-batch-size", "num-layers"});
+    const bool is_new = options_.insert_or_assign(name, value).second;
+    if (!added_.empty()) beside.push_back(added_);
+    if (is_new) added_ = name;
+    beside.insert(beside.end(),
+                  {"pipeline-model-parallel-size", "tensor-model-parallel-size", "micro-batch-size", "num-layers"});
     neighbours_.emplace_back(name, std::move(beside));
   }
 
@@ -91,7 +117,8 @@ class Revision {
     group.write(writer);
     Names beside = split_at_spaces(group.owned);
     for (const std::string& name : beside) {
-      if (std::ranges::count(writer.options, name, &std::pair<std::string, std::string>::first) == 0) options_.erase(name);
+      if (std::ranges::count(writer.options, name, &std::pair<std::string, std::string>::first) == 0)
+        options_.erase(name);
     }
     for (const auto& [name, value] : writer.options) {
       put(name, value, beside);
@@ -117,7 +144,8 @@ class Revision {
       const auto listed = std::ranges::find(scenario_.unmodelled, "--" + name, &Unmodelled::setting);
       if (listed != scenario_.unmodelled.end() &&
           (listed->difference == Difference::other_job || listed->difference == Difference::other_values)) {
-        refuse("{}: {} has no --{}, which {}; remove it if the job can do without", origin_, framework, name, listed->does);
+        refuse("{}: {} has no --{}, which {}; remove it if the job can do without", origin_, framework, name,
+               listed->does);
       }
       options_.erase(name);
       dropped.push_back("--" + name);
@@ -130,7 +158,8 @@ class Revision {
       put("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec", {"qk-layernorm"});
     }
     notes_.emplace_back(
-        "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the local layers that MindSpeed's "
+        "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the local layers that "
+        "MindSpeed's "
         "own examples use. MindSpeed-LLM builds on Megatron 0.12.1, and stops at any newer option");
   }
 
@@ -159,9 +188,12 @@ class Revision {
     const int per_node = std::min(cluster.cards, cluster.cards_per_node);
     const auto nodes = static_cast<int>(ceil_div(cluster.cards, per_node));
     int counts = 0;
-    for (const auto& [name, count] :
-         {std::pair{"nproc-per-node", per_node}, {"num-gpus", per_node}, {"local-worker-num", per_node},
-          {"nnodes", nodes}, {"num-nodes", nodes}, {"worker-num", cluster.cards}}) {
+    for (const auto& [name, count] : {std::pair{"nproc-per-node", per_node},
+                                      {"num-gpus", per_node},
+                                      {"local-worker-num", per_node},
+                                      {"nnodes", nodes},
+                                      {"num-nodes", nodes},
+                                      {"worker-num", cluster.cards}}) {
       if (!options_.contains(name)) continue;
       // What a scheduler fills in is left to it.
       const bool is_number = import::is_plain_word(options_[name]) && boost::all(options_[name], boost::is_digit());
@@ -201,14 +233,11 @@ class Revision {
   }
 
   void add_notes(const OptionValues& before) {
-    std::ranges::copy(script_notes(scenario_, before, options_), std::back_inserter(notes_));
-    const auto value_in = [](const OptionValues& options, const std::string& name) {
-      return options.contains(name) ? options.at(name) : "1";
-    };
-    const bool is_cut_anew = std::ranges::any_of(
-        split_at_spaces("tensor-model-parallel-size pipeline-model-parallel-size expert-model-parallel-size "
-                        "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers"),
-        [&](const std::string& name) { return value_in(before, name) != value_in(options_, name); });
+    std::ranges::copy(script_notes(before, options_), std::back_inserter(notes_));
+    const bool is_cut_anew =
+        changes(before,
+                "tensor-model-parallel-size pipeline-model-parallel-size expert-model-parallel-size "
+                "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers");
     if (is_cut_anew && options_.contains("load") && !options_.contains("enable-hf2mg-convert") &&
         (npu_ || value_in(options_, "ckpt-format") == "torch")) {
       notes_.emplace_back("the checkpoint that --load names must be converted to the new tp, pp, ep and chunks");
@@ -236,12 +265,14 @@ class Revision {
   bool replaces_model_ = false;
   OptionValues options_;
   std::vector<std::pair<std::string, Names>> neighbours_;
+  std::string added_;  ///< the latest new option
   Names notes_;
 };
 
 }  // namespace
 
-Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file, const import::ScriptVariables& given) {
+Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file,
+                      const import::ScriptVariables& given) {
   const std::string original = bytes_of(file);
   import::ScriptEditor script(original, file, given, import::is_megatron);
   Names notes = Revision(scenario, npu, script).carry_out();

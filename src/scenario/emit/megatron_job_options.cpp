@@ -1,5 +1,6 @@
 // The options for the model and for the training, which no plan changes.
 #include <boost/algorithm/string/join.hpp>
+#include <numeric>
 
 #include "core/units.h"
 #include "scenario/emit/megatron_options.h"
@@ -124,10 +125,11 @@ void write_batching(OptionWriter& w) {
     for (const char* name : {"reset-attention-mask", "pad-to-multiple-of"}) w.keep(name);
     return;
   }
-  for (const char* name : {"pack", "neat-pack", "reset-attention-mask"}) w.add_if(train.batching == Batching::pack, name);
+  for (const char* name : {"pack", "neat-pack", "reset-attention-mask"})
+    w.add_if(train.batching == Batching::pack, name);
   if (train.batching != Batching::pad || !(train.is_ragged() || train.lengths.unknown)) return;
   w.add_if(true, "no-pad-to-seq-lengths");
-  w.add("pad-to-multiple-of", train.pad_multiple);
+  w.add("pad-to-multiple-of", padding_unit(w.scenario));
 }
 
 }  // namespace
@@ -136,13 +138,15 @@ const std::vector<OptionGroup>& model_option_groups() {
   static const std::vector<OptionGroup> groups = {
       {"model.arch", "swiglu normalization position-embedding-type use-rotary-position-embeddings", write_architecture},
       {"model.hidden", "", [](W w) { w.add("hidden-size", w.scenario.model.hidden); }},
-      {"model.heads model.kv_heads model.head_dim", "group-query-attention num-query-groups num-key-value-heads", write_heads},
+      {"model.heads model.kv_heads model.head_dim", "group-query-attention num-query-groups num-key-value-heads",
+       write_heads},
       {"model.ffn model.experts model.top_k model.normalize_top_k",
        "num-experts moe-router-topk topk moe-router-pre-softmax moe-intermediate-size", write_mlp},
       {"model.vocab", "", write_vocabulary},
       {"model.tied", "untie-embeddings-and-output-weights",
        [](W w) { w.add_if(!w.scenario.model.tied, "untie-embeddings-and-output-weights"); }},
-      {"model.qkv_bias model.attention_out_bias model.mlp_bias", "disable-bias-linear add-qkv-bias add-dense-bias", write_biases},
+      {"model.qkv_bias model.attention_out_bias model.mlp_bias", "disable-bias-linear add-qkv-bias add-dense-bias",
+       write_biases},
       {"model.qk_norm", "qk-layernorm", write_head_norms},
       {"model.window", "sliding-window window-size", write_window},
       {"model.norm_eps", "layernorm-epsilon", [](W w) { w.add("norm-epsilon", w.scenario.model.norm_eps); }},
@@ -161,7 +165,8 @@ const std::vector<OptionGroup>& model_option_groups() {
 
 const std::vector<OptionGroup>& training_option_groups() {
   static const std::vector<OptionGroup> groups = {
-      {"precision.dtype precision.grad_dtype", "bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32", write_dtypes},
+      {"precision.dtype precision.grad_dtype", "bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32",
+       write_dtypes},
       {"precision.loss_scale precision.loss_scale.initial precision.loss_scale.min precision.loss_scale.window "
        "precision.loss_scale.hysteresis",
        "loss-scale", write_loss_scale},
@@ -172,7 +177,8 @@ const std::vector<OptionGroup>& training_option_groups() {
          const auto style = static_cast<std::size_t>(w.scenario.train.lr_schedule);
          w.add("lr-decay-style", std::array{"constant", "linear", "cosine"}.at(style));
        }},
-      {"train.warmup_steps", "lr-warmup-fraction", [](W w) { w.add("lr-warmup-iters", w.scenario.train.warmup_steps); }},
+      {"train.warmup_steps", "lr-warmup-fraction",
+       [](W w) { w.add("lr-warmup-iters", w.scenario.train.warmup_steps); }},
       {"train.betas", "",
        [](W w) {
          w.add("adam-beta1", w.scenario.train.beta1);
@@ -185,11 +191,18 @@ const std::vector<OptionGroup>& training_option_groups() {
        [](W w) {
          if (w.scenario.train.seed > 0) w.add("seed", w.scenario.train.seed);  // Megatron refuses 0
        }},
-      {"train.lora train.lora.rank train.lora.alpha train.lora.targets", "lora-r lora-alpha lora-target-modules lora-fusion", write_lora},
+      {"train.lora train.lora.rank train.lora.alpha train.lora.targets",
+       "lora-r lora-alpha lora-target-modules lora-fusion", write_lora},
       {"train.batching train.pad_multiple train.lengths_unknown",
        "pack neat-pack reset-attention-mask no-pad-to-seq-lengths pad-to-multiple-of", write_batching},
   };
   return groups;
+}
+
+int64_t padding_unit(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const int pieces = plan.cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1;
+  return std::lcm(scenario.train.pad_multiple, int64_t{plan.cp} * std::lcm(pieces, plan.sp ? plan.tp : 1));
 }
 
 bool is_fine_tune(const Scenario& scenario) {

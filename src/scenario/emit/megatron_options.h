@@ -41,6 +41,8 @@ const std::vector<OptionGroup>& training_option_groups();
 bool is_ordered_as(const Scenario& scenario, const AxisOrder& order);
 /// Whether the scenario's samples are those of a fine-tune.
 bool is_fine_tune(const Scenario& scenario);
+/// train.pad_multiple, raised so that the plan can cut any padded sample.
+int64_t padding_unit(const Scenario& scenario);
 /// The value of PYTORCH_*_ALLOC_CONF, with the other settings of `present`.
 std::string allocator_setting(const Cluster& cluster, const std::string& present = "");
 

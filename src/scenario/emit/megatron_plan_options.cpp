@@ -16,6 +16,10 @@ bool is_left_out(const OptionWriter& w, const std::string& name) {
 void write_tensor(OptionWriter& w) {
   const int tp = w.scenario.plan.tp;
   w.add("tensor-model-parallel-size", tp);
+  // Both frameworks stop at an overlap with nothing to overlap.
+  for (const char* name : {"use-ascend-mc2", "use-mc2", "tp-comm-overlap"}) {
+    if (tp > 1) w.keep(name);
+  }
   // These two did nothing under the old tp, and must do nothing under the new.
   if (is_left_out(w, "moe-tp-extend-ep")) w.keep("moe-tp-extend-ep");
   if (is_left_out(w, "expert-tensor-parallel-size")) return w.keep("expert-tensor-parallel-size");
@@ -61,7 +65,7 @@ void write_pipeline(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
   const std::vector<int> chunks = layers_by_chunk(plan, w.scenario.model.layers);
   const bool is_even = std::ranges::count(chunks, chunks[0]) == std::ssize(chunks);
-  const bool is_by_stage = plan.vpp == 1 && std::ranges::min(chunks) > 0;
+  const bool is_by_stage = plan.vpp == 1;
   w.add("pipeline-model-parallel-size", plan.pp);
   if (w.npu && !is_even && (!is_by_stage || has(w, "schedules-method"))) return write_empty_layers(w, chunks);
   w.add("num-layers", w.scenario.model.layers);
@@ -73,9 +77,7 @@ void write_pipeline(OptionWriter& w) {
     w.add("decoder-first-pipeline-num-layers", chunks.front());
     w.add("decoder-last-pipeline-num-layers", chunks.back());
   } else {
-    Names parts;
-    for (const int layers : chunks) parts.push_back(layers == 0 ? "" : fmt::format("t*{}", layers));
-    w.add("pipeline-model-parallel-layout", "E" + boost::join(parts, "|") + "L");
+    w.add("pipeline-model-parallel-layout", fmt::format("Et*{}L", fmt::join(chunks, "|t*")));
   }
 }
 
@@ -106,14 +108,16 @@ void write_recompute(OptionWriter& w) {
   if (plan.recompute == Recompute::selective) w.add("recompute-granularity", "selective");
   if (plan.recompute != Recompute::full || plan.recompute_layers == 0) return;
   w.add("recompute-granularity", "full");
-  const bool needs_block = has(w, "recompute-activation-function") || has(w, "recompute-norm") || has(w, "recompute-in-advance");
+  const bool needs_block =
+      has(w, "recompute-activation-function") || has(w, "recompute-norm") || has(w, "recompute-in-advance");
   const bool is_block = has(w, "recompute-method") && w.present.at("recompute-method") == "block";
   if (!plan.recompute_layers && (plan.recompute_interval > 1 || !(needs_block || is_block))) {
     w.add("recompute-method", "uniform");
     return w.add("recompute-num-layers", plan.recompute_interval);
   }
   w.add("recompute-method", "block");
-  const int layers = plan.recompute_layers.value_or(plan.vpp * std::ranges::max(layers_by_chunk(plan, w.scenario.model.layers)));
+  const int layers =
+      plan.recompute_layers.value_or(plan.vpp * std::ranges::max(layers_by_chunk(plan, w.scenario.model.layers)));
   const bool counts_by_stage = layers % plan.vpp != 0;
   w.add("recompute-num-layers", counts_by_stage ? layers : layers / plan.vpp);
   w.add_if(counts_by_stage, "enable-recompute-layers-per-pp-rank");
@@ -150,10 +154,11 @@ std::vector<Axis> used_axes(const Scenario& scenario, const AxisOrder& order) {
 const std::vector<OptionGroup>& plan_option_groups() {
   using W = OptionWriter&;
   static const std::vector<OptionGroup> groups = {
-      {"plan.tp", "model-parallel-size moe-tp-extend-ep", write_tensor},
+      {"plan.tp", "model-parallel-size moe-tp-extend-ep use-ascend-mc2 use-mc2 tp-comm-overlap", write_tensor},
       {"plan.sp", "sequence-parallel",
        [](W w) { w.add_if(w.scenario.plan.sp && w.scenario.plan.tp > 1, "sequence-parallel"); }},
-      {"plan.overlap_tp", "tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode",
+      {"plan.overlap_tp",
+       "tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode",
        write_tensor_overlap},
       {"plan.pp model.layers plan.vpp plan.stage_layers",
        "encoder-num-layers num-layers-per-virtual-pipeline-stage num-virtual-stages-per-pipeline-rank num-layer-list "
@@ -169,7 +174,8 @@ const std::vector<OptionGroup>& plan_option_groups() {
        "use-custom-fsdp use-megatron-fsdp data-parallel-sharding-strategy",
        write_sharding},
       {"plan.shard_group", "num-distributed-optimizer-instances", write_shard_group},
-      {"plan.bucket_elements", "ddp-num-buckets", [](W w) { w.add("ddp-bucket-size", w.scenario.plan.bucket_elements); }},
+      {"plan.bucket_elements", "ddp-num-buckets",
+       [](W w) { w.add("ddp-bucket-size", w.scenario.plan.bucket_elements); }},
       {"plan.offload", "swap-optimizer optimizer-cpu-offload cpu-optimizer cpu-offloading-num-layers", write_offload},
       {"plan.recompute plan.recompute_layers plan.recompute_interval",
        "recompute-granularity recompute-method recompute-num-layers recompute-activations checkpoint-activations "

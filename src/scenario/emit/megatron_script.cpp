@@ -56,7 +56,8 @@ void write_values(OptionWriter& w, const import::OptionValues& logged, Names& no
     return true;
   };
   for (const auto& [name, key, is_on, costs] :
-       {std::tuple{"attention-dropout", "profile.memory.attention_dropout", memory.attention_dropout, !scenario.plan.flash},
+       {std::tuple{"attention-dropout", "profile.memory.attention_dropout", memory.attention_dropout,
+                   !scenario.plan.flash},
         {"hidden-dropout", "profile.memory.hidden_dropout", memory.hidden_dropout, scenario.model.arch == Arch::gpt}}) {
     if (carry(name)) continue;
     w.add(name, 0);
@@ -128,7 +129,7 @@ Emitted new_script(const Scenario& scenario, bool npu, const import::OptionValue
       fine_tunes ? "posttrain" : "pretrain", boost::join(lines, " \\\n  "));
   import::ScriptEditor script(text, "--emit", {}, import::is_megatron);
   finish_script(script, scenario, npu ? import::Dialect::mindspeed : import::Dialect::megatron, false);
-  std::ranges::copy(script_notes(scenario, none, import::options_of(script.command())), std::back_inserter(notes));
+  std::ranges::copy(script_notes(none, import::options_of(script.command())), std::back_inserter(notes));
   return {.text = script.bytes(), .notes = notes};
 }
 
@@ -160,7 +161,13 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const bool is_data_last =
       plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
   const bool freezes = train.freeze.embedding || train.freeze.head || train.freeze.first_layer < train.freeze.end_layer;
-  const bool swaps = npu && std::ranges::count(scenario.unmodelled, "--swap-attention", &Unmodelled::setting) > 0;
+  const auto keeps = [&](std::string_view name) {
+    return npu && std::ranges::count(scenario.unmodelled, name, &Unmodelled::setting) > 0;
+  };
+  const bool fuses_coc =
+      npu && plan.overlap_tp && plan.tp > 1 && std::ranges::any_of(scenario.written, [](const WrittenKey& key) {
+        return key.place.ends_with("--coc-fused-kernel");
+      });
   for (const auto& [is_used, what] :
        {std::pair{plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
         {lora && !npu, "LoRA"},
@@ -173,7 +180,13 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
         {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
         {!plan.fuse_update, "an optimizer that is not fused"},
         {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
-        {swaps && !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
+        {fuses_coc && plan.tp != 8 && !is_as_in_script(scenario, "plan.tp"),
+         "--coc-fused-kernel with a new tp other than 8"},
+        {(keeps("--cp-window-size") || (keeps("--context-parallel-algo") && plan.cp > 1)) &&
+             !is_as_in_script(scenario, "plan.cp"),
+         "another cp than the script's, on which its other context options depend"},
+        {keeps("--swap-attention") &&
+             !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
          "other recompute than the script's, since --swap-attention changes what it means"},
         {train.warmup_steps >= train.steps && !scenario.imported.contains("train.warmup_steps"),
          "train.warmup_steps of train.steps or more"},
@@ -203,7 +216,9 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
       }
       continue;
     }
-    if (edited) refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file), printable(source.origin));
+    if (edited)
+      refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file),
+             printable(source.origin));
     import::ScriptVariables given;
     for (const std::string& assignment : inputs.overrides) {
       const std::size_t equals = assignment.find('=');

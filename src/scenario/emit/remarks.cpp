@@ -19,7 +19,7 @@ bool is_carried_if_written(const std::string& key) {
                                  "train.tiles",
                                  "cluster.host_memory",
                                  "plan.recompute_vision",
- "plan.software_year"};
+                                 "plan.software_year"};
   return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return key.starts_with(prefix); });
 }
 

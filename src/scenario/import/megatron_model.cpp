@@ -36,7 +36,8 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   const bool has_biases = !flags.has({"disable-bias-linear"});
   if (boost::iequals(norm, "RMSNorm") != is_llama) {
     job.leave_out("normalization", Difference::other_time,
-                  fmt::format("gives {}, where this MLP is modelled with {}", printable(norm), is_llama ? "RMSNorm" : "LayerNorm"));
+                  fmt::format("gives {}, where this MLP is modelled with {}", printable(norm),
+                              is_llama ? "RMSNorm" : "LayerNorm"));
   }
   const std::string modelled = is_llama ? "rope" : "learned_absolute";
   if (kind != modelled) {
@@ -48,7 +49,8 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   const bool has_out_bias = flags.has({"add-dense-bias"});
   if (!is_llama) {
     if (!has_biases) job.leave_out("disable-bias-linear", Difference::faster, "drops the biases that a gpt model has");
-    if (flags.has({"qk-layernorm"})) job.leave_out("qk-layernorm", Difference::more_memory, "adds norms that a gpt model lacks");
+    if (flags.has({"qk-layernorm"}))
+      job.leave_out("qk-layernorm", Difference::more_memory, "adds norms that a gpt model lacks");
     // The table that stands for other positions is then as small as can be.
     if (kind != modelled) return;
     return job.take("model.positions", {"max-position-embeddings"});

@@ -10,12 +10,17 @@
 namespace shardlab::import {
 namespace {
 
-/// A count for each stage, unless that would deal a stage's chunks otherwise.
+/// A count for each stage, unless that would deal a stage's chunks otherwise and none is empty.
 std::string stage_layers_text(const std::vector<int>& chunks, int stages) {
   Plan plan{.pp = stages, .vpp = static_cast<int>(chunks.size()) / stages, .stage_layers = chunks};
   plan.stage_layers = layers_by_stage(plan, 0);
-  const bool suffices = layers_by_chunk(plan, 0) == chunks && std::ranges::min(chunks) > 0;
+  const bool suffices = layers_by_chunk(plan, 0) == chunks || std::ranges::min(chunks) == 0;
   return fmt::format("{}", fmt::join(suffices ? plan.stage_layers : chunks, ","));
+}
+
+void check_filled(MegatronJob& job, std::string_view name, const std::vector<int>& chunks) {
+  if (chunks.empty() || std::ranges::min(chunks) > 0) return;
+  job.leave_out(name, Difference::other_job, "leaves a stage or a chunk with no layers");
 }
 
 /// Writes out the repeats of a layout such as "Et*3|(tt|)*2,L".
@@ -53,6 +58,7 @@ void read_layout(MegatronJob& job, const Value& layout) {
   if (chunks.size() % stages != 0) layout.reject(fmt::format("its parts do not divide over {} stages", stages));
   std::vector<int> layers;
   for (const std::string& chunk : chunks) layers.push_back(static_cast<int>(std::ranges::count(chunk, 't')));
+  check_filled(job, "pipeline-model-parallel-layout", layers);
   job.claims.add("plan.stage_layers", layout, stage_layers_text(layers, static_cast<int>(stages)));
   job.claims.add("plan.vpp", layout, chunks.size() / stages);
 }
@@ -64,7 +70,8 @@ void read_end_stages(MegatronJob& job) {
   if (first + last == 0) return;
   const int64_t stages = std::min(flags.count({"pipeline-model-parallel-size"}, 1), kMaxLayers);
   const int64_t others = std::max<int64_t>(1, stages - (first > 0 ? 1 : 0) - (last > 0 ? 1 : 0));
-  std::vector<int64_t> layers(static_cast<std::size_t>(stages), (flags.count({"num-layers"}, 0) - first - last) / others);
+  std::vector<int64_t> layers(static_cast<std::size_t>(stages),
+                              (flags.count({"num-layers"}, 0) - first - last) / others);
   if (first > 0) layers.front() = first;
   if (last > 0) layers.back() = last;
   job.imply("plan.stage_layers", "decoder-first-pipeline-num-layers", fmt::format("{}", fmt::join(layers, ",")), true);
@@ -109,13 +116,32 @@ void read_chunk_count(MegatronJob& job, int64_t empty_slots) {
   });
 }
 
-/// Nothing where an option has changed the stages or the layers, so that the slots no longer divide.
-std::string deal(const EmptySlots& dealt, const Scenario& s) {
-  const int64_t count = int64_t{s.plan.pp} * s.plan.vpp;
-  if (s.plan.pp == 1 || dealt.slots % count != 0 || dealt.slots - std::ssize(dealt.empty) != s.model.layers) return "";
+/// The layers in each of so many chunks. None if the slots do not divide, as after an option has changed the stages.
+std::vector<int> deal(const EmptySlots& dealt, int64_t count) {
+  if (count == 1 || dealt.slots % count != 0) return {};
   std::vector<int> chunks(count, static_cast<int>(dealt.slots / count));
   for (const int64_t slot : dealt.empty) --chunks[slot / (dealt.slots / count)];
-  return stage_layers_text(chunks, s.plan.pp);
+  return chunks;
+}
+
+void read_dealt_slots(MegatronJob& job, const EmptySlots& dealt) {
+  Flags& flags = job.flags;
+  const char* name = flags.find({"noop-layers"}) ? "noop-layers"
+                     : dealt.empty.contains(0)   ? "account-for-embedding-in-pipeline-split"
+                                                 : "account-for-loss-in-pipeline-split";
+  if (dealt.slots > 2 * kMaxLayers)
+    Claims::with_text(flags.place("num-layers"), dealt.slots).reject("this is too many layers");
+  const int64_t stages = flags.count({"pipeline-model-parallel-size"}, 1);
+  const int64_t length = flags.count({"num-layers-per-virtual-pipeline-stage"}, 0);
+  const int64_t rounds = flags.count({"num-virtual-stages-per-pipeline-rank"}, 1);
+  if (stages > 1 && length <= dealt.slots) {
+    check_filled(job, name, deal(dealt, length > 0 ? dealt.slots / length : stages * rounds));
+  }
+  job.claims.derive_text("plan.stage_layers", flags.place(name), Basis::written, [dealt](const Scenario& s) {
+    const std::vector<int> chunks = deal(dealt, int64_t{s.plan.pp} * s.plan.vpp);
+    const bool is_its_model = dealt.slots - std::ssize(dealt.empty) == s.model.layers;
+    return chunks.empty() || !is_its_model ? "" : stage_layers_text(chunks, s.plan.pp);
+  });
 }
 
 }  // namespace
@@ -129,13 +155,9 @@ void read_megatron_pipeline(MegatronJob& job) {
     return read_layout(job, *layout);
   }
   read_chunk_count(job, std::ssize(dealt.empty));
-  if (dealt.empty.empty()) {
-    job.take("plan.stage_layers", {"num-layer-list"});
-    return read_end_stages(job);
-  }
-  const char* name = flags.find({"noop-layers"}) ? "noop-layers" : "account-for-loss-in-pipeline-split";
-  job.claims.derive_text("plan.stage_layers", flags.place(name), Basis::written,
-                         [dealt](const Scenario& s) { return deal(dealt, s); });
+  if (!dealt.empty.empty()) return read_dealt_slots(job, dealt);
+  job.take("plan.stage_layers", {"num-layer-list"});
+  read_end_stages(job);
 }
 
 }  // namespace shardlab::import

@@ -26,8 +26,9 @@ void read_context(MegatronJob& job) {
   const bool is_ulysses = name == "a2a" || name == "ulysses_cp_algo";
   if (!is_ulysses && name != "p2p" && name != "megatron_cp_algo") {
     const bool gathers = boost::contains(name, "gather");
-    job.leave_out(style->path.substr(2), gathers ? Difference::more_memory : Difference::other_time,
-                  gathers ? "gathers all keys and values, where a ring is modelled" : "is not the plain ring that is modelled");
+    job.leave_out(
+        style->path.substr(2), gathers ? Difference::more_memory : Difference::other_time,
+        gathers ? "gathers all keys and values, where a ring is modelled" : "is not the plain ring that is modelled");
   }
   job.claims.add("plan.cp_style", *style, is_ulysses ? "ulysses" : "ring");
 }
@@ -133,10 +134,11 @@ void read_fusions(MegatronJob& job) {
   constexpr std::string_view kUnfusedSum = "no-gradient-accumulation-fusion";
   if (flags.has({kUnfusedSum})) {
     job.imply("profile.memory.weight_gradients", kUnfusedSum, "per_op", true);
-  } else if (job.dialect == Dialect::mindspeed) {
+  } else if (job.dialect != Dialect::legacy) {
     job.imply("profile.memory.weight_gradients", kUnfusedSum, "placeholders", false);
   }
-  if (flags.find({"padded-vocab-size"})) return job.imply("profile.memory.vocab_multiple", "padded-vocab-size", 1, true);
+  if (flags.find({"padded-vocab-size"}))
+    return job.imply("profile.memory.vocab_multiple", "padded-vocab-size", 1, true);
   job.take("profile.memory.vocab_multiple", {"make-vocab-size-divisible-by"}, "128");
 }
 
@@ -150,7 +152,8 @@ void read_tensor(MegatronJob& job) {
   const bool cuts = job.is_above_one("coc-parallel-num") && flags.find({"coc-mode"}).value_or(Value()).scalar != "0";
   const bool has_coc = flags.has({"use-ascend-coc"}) && (flags.has({"coc-fused-kernel"}) || cuts);
   if (has_tp && (has_coc || flags.has({"tp-comm-overlap", "use-ascend-mc2", "use-mc2"}))) {
-    job.imply("plan.overlap_tp", has_coc ? "use-ascend-coc" : "tp-comm-overlap", true, true);
+    const char* coc = flags.has({"coc-fused-kernel"}) ? "coc-fused-kernel" : "use-ascend-coc";
+    job.imply("plan.overlap_tp", has_coc ? coc : "tp-comm-overlap", true, true);
   }
 }
 
@@ -188,7 +191,9 @@ void read_offload(MegatronJob& job) {
       job.leave_out("cpu-offloading-num-layers", Difference::more_memory, "offloads only some of the layers");
     }
   }
-  if (!parts.empty()) job.imply("plan.offload", job.flags.has({"swap-optimizer"}) ? "swap-optimizer" : "optimizer-cpu-offload", boost::join(parts, ","), true);
+  if (!parts.empty())
+    job.imply("plan.offload", job.flags.has({"swap-optimizer"}) ? "swap-optimizer" : "optimizer-cpu-offload",
+              boost::join(parts, ","), true);
 }
 
 }  // namespace

@@ -71,7 +71,8 @@ bool OptionRow::is_left_out(const std::string& value) const {
 }
 
 const OptionRow* option_row(const std::string& name) {
-  const auto row = std::ranges::find_if(table().rows, [&](const OptionRow& each) { return matches(each.pattern, name); });
+  const auto row =
+      std::ranges::find_if(table().rows, [&](const OptionRow& each) { return matches(each.pattern, name); });
   return row == table().rows.end() ? nullptr : &*row;
 }
 

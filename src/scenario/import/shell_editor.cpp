@@ -108,7 +108,9 @@ bool ScriptEditor::attempt(const Edits& edits, const Test& accepts) {
   std::vector<ShellCommand> commands = read(text, given_);
   if (commands.size() != commands_.size()) return false;
   for (std::size_t i = 0; i < commands.size(); ++i) {
-    const auto changes = [&](std::size_t at) { return differences(options_of(commands[at]), options_of(commands_[at])); };
+    const auto changes = [&](std::size_t at) {
+      return differences(options_of(commands[at]), options_of(commands_[at]));
+    };
     if (frame_of(commands[i]) != frame_of(commands_[i]) || changes(i) != changes(0)) return false;
   }
   if (!accepts(commands.front())) return false;
@@ -204,10 +206,12 @@ void ScriptEditor::add(const std::string& name, const std::string& value, const 
       const Span end{after.start, after.start};
       const bool has_next = text_.compare(after.end, 2, "--") == 0;
       const bool has_comment = text_.compare(after.end, 1, "#") == 0 && !has_line_end(after.of(text_));
-      const std::string blank = has_next && has_line_end(before) == has_line_end(after.of(text_)) ? after.of(text_) : before;
+      const std::string blank =
+          has_next && has_line_end(before) == has_line_end(after.of(text_)) ? after.of(text_) : before;
       // Blank lines set groups apart, and are not repeated.
       const std::size_t first = blank.find('\n');
-      const std::string gap = first == std::string::npos ? " " : blank.substr(0, first) + blank.substr(blank.rfind('\n'));
+      const std::string gap =
+          first == std::string::npos ? " " : blank.substr(0, first) + blank.substr(blank.rfind('\n'));
       return Edits{has_comment ? Edit{start, option + gap} : Edit{end, gap + option},
                    {end, " " + option},
                    {start, option + " "}};
@@ -271,7 +275,8 @@ Names ScriptEditor::settle_given() {
     };
     given_.erase(variable.first);
     bool is_settled = attempt({}, is_same);
-    for (const Span& literal : is_plain_word(variable.second) ? literals_of(text_, variable.first) : std::vector<Span>()) {
+    for (const Span& literal :
+         is_plain_word(variable.second) ? literals_of(text_, variable.first) : std::vector<Span>()) {
       is_settled = is_settled || attempt({{literal, variable.second}}, is_same);
     }
     if (is_settled) continue;

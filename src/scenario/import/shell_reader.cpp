@@ -372,7 +372,8 @@ class Reader {
       return word.starts_with("--") || word.ends_with(".yaml") || word.ends_with(".yml") || word == "train";
     };
     if (std::ranges::none_of(words, gives_options)) return;
-    ShellCommand& command = shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line, shell_.unread_source});
+    ShellCommand& command =
+        shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line, shell_.unread_source});
     command.words.insert(command.words.begin(), shell_.wrapper.begin(), shell_.wrapper.end());
     passed.insert(passed.end(), variables_.exported.begin(), variables_.exported.end());
     for (const std::string& name : passed) {
