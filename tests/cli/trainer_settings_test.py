@@ -153,6 +153,14 @@ class KindsTest(JobTest):
         ):
             self.assert_one_error(shardlab("import", self.script(launch)), cause)
 
+    def test_a_missing_source_may_hold_the_cards(self):
+        self.assert_one_error(
+            shardlab("import", self.script(f"source conf/job.sh\n{SWIFT}")), "job.sh", "NPROC_PER_NODE"
+        )
+        self.assertIn("not found", self.warnings(self.script(f"source conf/job.sh\nNPROC_PER_NODE=2 {SWIFT}")))
+        launch = f"source conf/job.sh\nNPROC_PER_NODE=2 {SWIFT} --per_device_train_batch_size ${{SIZE:-1}}"
+        self.assert_one_error(shardlab("import", self.script(launch)), "$SIZE")
+
     def test_fsdp_in_each_of_its_spellings(self):
         def layout(*words):
             job = self.document("import", *words)

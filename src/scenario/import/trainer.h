@@ -31,6 +31,8 @@ struct TrainerJob {
   /// Likewise, but an unknown is asked for.
   const Value* known(Spellings names);
   bool flag(Spellings names, bool if_absent = false);
+  int64_t count(Spellings names, int64_t if_absent, int64_t least = 1);
+  double share(Spellings names, double if_absent);
   /// Claims the option's value, or else the tool's default if it has one.
   void take(const std::string& key, Spellings names, const std::string& if_absent = "");
   /// Claims what the option, or its absence, means.
@@ -58,6 +60,10 @@ Names options_without_keys(TrainerJob job, const Value* deepspeed);
 void require_training(TrainerJob& job);
 /// Sorts the options that nothing has read.
 void read_trainer_rest(TrainerJob& job);
+
+Method method_of(TrainerJob& job);
+void read_lora(TrainerJob& job, bool under_deepspeed);
+void read_frozen(TrainerJob& job, Method method);
 
 /// From that version on a model is loaded in its checkpoint's dtype, and not in fp32.
 bool has_transformers_5(const Scenario& scenario);

@@ -158,6 +158,21 @@ void add_accelerate(TrainerJob& job, std::span<const std::string> launcher) {
   job.accelerate.insert(job.accelerate.end(), options.begin(), options.end());
 }
 
+/// An option that the file could set is unknown, and is asked for. The two tools also take their cards from variables
+/// that the command does not mention.
+void account_for_source(const Value& file, bool launches, Claims& claims) {
+  const auto counts_cards = [](const Claim& claim) {
+    return claim.key == "cluster.cards" && claim.basis == Basis::written;
+  };
+  if (launches && std::ranges::none_of(claims.claims, counts_cards)) {
+    return claims.leave_out(
+        file, Difference::other_job,
+        fmt::format("reads {}, which is not found and may set NPROC_PER_NODE", printable(file.scalar)));
+  }
+  claims.notes.push_back(fmt::format("{} reads {}, which is not found and is taken to change no setting", file.place(),
+                                     printable(file.scalar)));
+}
+
 /// ms-swift starts one process on a node unless it is told otherwise, and spreads each over its share of the cards.
 void read_swift_launch(const ShellCommand& command, Claims& claims) {
   const std::optional<Value> nodes = variable_of(command, "NNODES");
@@ -208,6 +223,16 @@ const Value* TrainerJob::known(Spellings names) {
 bool TrainerJob::flag(Spellings names, bool if_absent) {
   const Value* value = known(names);
   return value == nullptr ? if_absent : value->flag();
+}
+
+int64_t TrainerJob::count(Spellings names, int64_t if_absent, int64_t least) {
+  const Value* value = known(names);
+  return value == nullptr ? if_absent : value->integer(least, 1 << 24);
+}
+
+double TrainerJob::share(Spellings names, double if_absent) {
+  const Value* value = known(names);
+  return value == nullptr ? if_absent : value->number(0, 1);
 }
 
 void TrainerJob::take(const std::string& key, Spellings names, const std::string& if_absent) {
@@ -268,6 +293,7 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
     read_launch_variables(started, job.launch);
   }
   read_environment(started, job.launch);
+  if (command.unread_source) account_for_source(*command.unread_source, launch.launches, job.launch);
   return job;
 }
 
