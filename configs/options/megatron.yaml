@@ -111,7 +111,7 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: fp8 fp8-format fp4 fp4-format use-kitchen kitchen-config-file kitchen-recipe-number te-precision-config-file, difference: other_job, does: quantises the GEMMs}
     - {options: optimizer=adam|adamw, difference: other_job, does: chooses an optimizer other than Adam}
     - {options: vocab-extra-ids=0, difference: other_job, does: adds tokens to the vocabulary}
-    - {options: tensor-parallel-num-weight-shards=1 expert-tensor-parallel-num-weight-shards=1 hybrid-context-parallel enable-full-sharding-in-hsdp outer-dp-sharding-strategy=no_shard, difference: other_job, does: shards the job in another way}
+    - {options: gtp-weight-remat-size=1 expert-gtp-weight-remat-size=1 hybrid-context-parallel enable-full-sharding-in-hsdp outer-dp-sharding-strategy=no_shard, difference: other_job, does: shards the job in another way}
     # Memory. Weights, gradients and Adam's state are at least 16 bytes for each parameter of a card's slice.
     - {options: use-precision-aware-optimizer, difference: less_memory, most_share: 0.125, does: keeps only the low half of each master weight}
     - {options: exp-avg-dtype=fp32|torch.float32 exp-avg-sq-dtype=fp32|torch.float32 main-params-dtype=fp32|torch.float32, difference: less_memory, most_share: 0.1875, does: narrows a part of the optimizer's state}
@@ -278,3 +278,22 @@ nvidia_only: >-
   use-torch-optimizer-for-cpu-offload use-precision-aware-optimizer moe-enable-deepep moe-router-fusion
   cross-entropy-fusion-impl window-size use-rope-scaling decoder-*-pipeline-num-layers account-for-*-in-pipeline-split
   pipeline-model-parallel-layout sft dataloader-inter-document-masking
+
+# Common options that take no value, so that an unknown word after one may hold more options.
+switches: >-
+  no-* use-* enable-* disable-* *-fusion *-in-fp32 *-comm *-overlap *-to-tensorboard add-dense-bias
+  add-output-layer-bias add-qkv-bias add-rmsnorm-offset apply-layernorm-1p apply-query-key-layer-scaling
+  apply-rope-no-in-complex async-save auto-detect-ckpt-format calculate-per-token-loss checkpoint-activations
+  coc-fused-kernel eod-mask-loss exit-on-missing-checkpoint finetune fix-router fp8-param-gather
+  fp8-reuse-quantized-weight fsdp-db-use-persist-buf-on-alloc-fail fsdp-double-buffer fsdp-manual-registration gelu-tanh
+  grad-reduce-in-bf16 group-query-attention index-share-for-mtp-iteration init-model-with-meta-device input-embeds-norm
+  input-jitter is-instruction-dataset is-pairwise-dataset kv-compress kv-head-repeat-before-uly-alltoall
+  log-num-zeros-in-grad log-params-norm log-progress log-throughput lora-ckpt-filter manual-gc
+  megatron-fsdp-max-pool-double-buffer mla-fa-without-pad mla-mm-split mla-swap-core-attn-out mock-data moe-grouped-gemm
+  moe-router-enable-expert-bias moe-router-pre-softmax moe-tp-extend-ep mtp-mem-efficient-logits neat-pack
+  norm-topk-prob npu-deterministic o2-gradient o2-optimizer overlap-grad-reduce overlap-param-gather
+  override-opt-param-scheduler pack padded-samples post-norm profile profile-record-shapes profile-with-cpu qk-layernorm
+  quick-geglu recompute-activation-function recompute-activations recompute-in-advance recompute-mla-up-proj
+  reset-attention-mask reset-position-ids reuse-fp32-param rotary-interleaved seq-aux sft shared-expert-gate
+  squared-relu swap-attention swap-optimizer swiglu tokenizer-not-use-fast tp-2d trust-remote-code
+  untie-embeddings-and-output-weights variable-seq-lengths

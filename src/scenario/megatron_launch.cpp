@@ -79,18 +79,20 @@ auto options_in(const Scenario& scenario) {
   return [&](std::string_view name) { return std::ranges::count(scenario.unmodelled, name, &Unmodelled::setting) > 0; };
 }
 
-Finding nvidia_option_fault(const Scenario& scenario) {
+/// A script that moves to MindSpeed loses the first of these, and MindSpeed waives the last.
+Finding megatron_option_fault(const Scenario& scenario, bool mindspeed) {
   const Plan& plan = scenario.plan;
   const auto has = options_in(scenario);
   return first_of({
-      {has("--use-precision-aware-optimizer") && plan.zero == 0, "--use-precision-aware-optimizer without ZeRO-1"},
+      {!mindspeed && has("--use-precision-aware-optimizer") && plan.zero == 0,
+       "--use-precision-aware-optimizer without ZeRO-1"},
       {has("--overlap-param-gather-with-optimizer-step") && (plan.zero == 0 || plan.vpp == 1),
        "--overlap-param-gather-with-optimizer-step without ZeRO-1 and interleaving"},
       {has("--recompute-modules") && plan.recompute == Recompute::full, "--recompute-modules with full recompute"},
       {has("--distribute-saved-activations") && (plan.tp == 1 || plan.sp || plan.recompute != Recompute::full),
        "--distribute-saved-activations without tp and full recompute, or with sequence parallelism"},
       {has("--defer-embedding-wgrad-compute") && plan.pp == 1, "--defer-embedding-wgrad-compute without a pipeline"},
-      {has("--no-overlap-p2p-communication") && plan.pp == 2 && plan.vpp > 1,
+      {!mindspeed && has("--no-overlap-p2p-communication") && plan.pp == 2 && plan.vpp > 1,
        "--no-overlap-p2p-communication with two interleaved stages"},
   });
 }
@@ -137,7 +139,8 @@ std::optional<std::string> megatron_launch_fault(const Scenario& scenario, bool 
   if (Finding fault = common_fault(scenario)) return fault;
   if (Finding fault = mindspeed ? mindspeed_fault(scenario) : nvidia_fault(scenario)) return fault;
   if (scenario.unmodelled.empty()) return std::nullopt;
-  return mindspeed ? mindspeed_option_fault(scenario) : nvidia_option_fault(scenario);
+  if (Finding fault = megatron_option_fault(scenario, mindspeed)) return fault;
+  return mindspeed ? mindspeed_option_fault(scenario) : std::nullopt;
 }
 
 }  // namespace shardlab

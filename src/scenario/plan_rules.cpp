@@ -35,11 +35,6 @@ bool ulysses_suits(const Scenario& s, int64_t cp) {
   return s.model.heads / s.plan.tp % cp == 0 && spread_evenly(kv_heads_per_card(s), cp);
 }
 
-/// What the sequence must be a multiple of. The ring gives each card an early and a late piece, to balance the mask.
-int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
-  return cp * std::lcm(cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1, plan.sp ? tp : 1);
-}
-
 std::string nearest_tp(const Scenario& s) {
   return nearest_divisors(s.cluster.cards / s.plan.cp / s.plan.pp, s.plan.tp,
                           [&](int64_t tp) { return tp_suits(s.model, tp); });
@@ -261,6 +256,10 @@ Finding check_batch(const Scenario& s) {
 }
 
 }  // namespace
+
+int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
+  return cp * std::lcm(cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1, plan.sp ? tp : 1);
+}
 
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
   for (const auto check : {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding,

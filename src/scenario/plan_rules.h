@@ -14,6 +14,9 @@ struct PlanFault {
   std::string reason;             ///< ends with the nearest valid values
 };
 
+/// What the sequence must be a multiple of. The ring gives each card an early and a late piece, to balance the mask.
+int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp);
+
 /// The first rule that the plan breaks. Each key must already be within its own range.
 std::optional<PlanFault> plan_fault(const Scenario& scenario);
 

@@ -1,4 +1,5 @@
 // What the options of Megatron-LM and MindSpeed-LLM mean.
+#include "scenario/document.h"
 #include "scenario/load.h"
 #include "scenario/megatron_launch.h"
 #include "scenario/plan_layers.h"
@@ -107,6 +108,7 @@ TEST(Megatron, KernelsFollowMindSpeedsSource) {
   EXPECT_FALSE(job(coc).plan.overlap_tp);
   EXPECT_TRUE(job(coc + "--coc-parallel-num 2").plan.overlap_tp);
   EXPECT_EQ(job("--context-parallel-size 2").plan.cp_style, ContextStyle::ring);
+  EXPECT_TRUE(job("--sequence-parallel", {"plan.tp=2"}).plan.sp);
   EXPECT_EQ(job("--padded-vocab-size 640").model.vocab, 640);
 }
 

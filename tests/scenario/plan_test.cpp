@@ -66,6 +66,7 @@ std::vector<Refusal> refusals() {
       {"pp: 3, stage_layers: [6, 6]", "2 stages are listed but plan.pp is 3"},
       {"pp: 2, stage_layers: [6, 5]", "hold 11 layers but the model has 12; add 1"},
       {"pp: 2, vpp: 3, stage_layers: [10, 2]", "give each stage 3 or more"},
+      {"pp: 2, vpp: 2, stage_layers: [4, 4, 4]", "3 stages are listed but plan.pp is 2"},
       {"pp: 2, stage_layers: [12, 0]", "plan.stage_layers[1] = 0"},
       {"pp: 4, recompute: full, recompute_layers: 4", "the longest stage has 3 layers"},
       {"order: [tp, dp, tp]", "listed twice"},

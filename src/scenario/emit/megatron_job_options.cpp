@@ -4,6 +4,7 @@
 
 #include "core/units.h"
 #include "scenario/emit/megatron_options.h"
+#include "scenario/plan_rules.h"
 
 namespace shardlab::emitting {
 namespace {
@@ -201,8 +202,7 @@ const std::vector<OptionGroup>& training_option_groups() {
 
 int64_t padding_unit(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
-  const int pieces = plan.cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1;
-  return std::lcm(scenario.train.pad_multiple, int64_t{plan.cp} * std::lcm(pieces, plan.sp ? plan.tp : 1));
+  return std::lcm(scenario.train.pad_multiple, seq_unit(plan, plan.cp, plan.tp));
 }
 
 bool is_fine_tune(const Scenario& scenario) {

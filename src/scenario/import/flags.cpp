@@ -71,18 +71,21 @@ std::optional<Value> Flags::known(std::initializer_list<std::string_view> names)
 bool Flags::has(std::initializer_list<std::string_view> names) {
   bool found = false;
   for (const std::string_view name : names) {
-    const bool is_new = read_.emplace(name).second;
+    mark_switch(name);
     const auto option = options_.find(name);
     if (option == options_.end()) continue;
     found = true;
     Value doubted = place(name);
     doubted.scalar = option->second.doubt;
     if (!doubted.scalar.empty()) ask_for(doubted);
-    for (const std::string& word : option->second.values) {
-      if (is_new && is_unknown(word)) strays_.push_back(word);
-    }
   }
   return found;
+}
+
+void Flags::mark_switch(std::string_view name) {
+  const auto option = options_.find(name);
+  if (!read_.emplace(name).second || option == options_.end()) return;
+  std::ranges::copy_if(option->second.values, std::back_inserter(strays_), is_unknown);
 }
 
 int64_t Flags::count(std::initializer_list<std::string_view> names, int64_t if_absent) {

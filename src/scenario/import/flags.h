@@ -24,6 +24,8 @@ class Flags {
   std::optional<Value> known(std::initializer_list<std::string_view> names);
   /// Whether any of the switches is given.
   bool has(std::initializer_list<std::string_view> names);
+  /// Says that the option takes no value, so that an unknown word after it is a stray.
+  void mark_switch(std::string_view name);
   int64_t count(std::initializer_list<std::string_view> names, int64_t if_absent);
 
   /// The option's place, whether it is given or not.

@@ -147,7 +147,10 @@ void read_tensor(MegatronJob& job) {
   job.take("plan.tp", {"tensor-model-parallel-size", "model-parallel-size"}, "1");
   // Without it, Megatron switches the rest off.
   const bool has_tp = job.is_above_one("tensor-model-parallel-size") || job.is_above_one("model-parallel-size");
-  job.imply("plan.sp", "sequence-parallel", flags.has({"sequence-parallel"}) && has_tp, false);
+  job.claims.derive_text("plan.sp", flags.place("sequence-parallel"), Basis::by_default,
+                         [asks = flags.has({"sequence-parallel"})](const Scenario& s) {
+                           return asks && s.plan.tp > 1 ? "true" : "false";
+                         });
   // Alone, --use-ascend-coc keeps the plain layers: coc_feature/min_comm_cfg.py.
   const bool cuts = job.is_above_one("coc-parallel-num") && flags.find({"coc-mode"}).value_or(Value()).scalar != "0";
   const bool has_coc = flags.has({"use-ascend-coc"}) && (flags.has({"coc-fused-kernel"}) || cuts);

@@ -10,6 +10,7 @@ void read_megatron_rest(MegatronJob& job) {
     job.claims.notes.emplace_back("the file that --deepspeed_config names counts only if it is passed as well");
   }
   for (const auto& [name, value] : flags.given()) {
+    if (is_switch(name)) flags.mark_switch(name);
     const OptionRow* row = option_row(name);
     // A log lists what the framework works out too, under names that are no options.
     if (row == nullptr && !job.is_log && !name.empty()) {

@@ -15,10 +15,15 @@ namespace {
 struct Table {
   std::vector<OptionRow> rows;  ///< the first that matches counts
   Names nvidia_only;
+  Names switches;
 };
 
 bool matches(const std::string& pattern, const std::string& name) {
   return pattern.find('*') == std::string::npos ? pattern == name : fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+bool matches_any(const Names& patterns, const std::string& name) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, name); });
 }
 
 void add_left_out(Table& table, const Value& entry, bool is_mindspeeds) {
@@ -38,7 +43,8 @@ void add_left_out(Table& table, const Value& entry, bool is_mindspeeds) {
 Table read_table() {
   const ShippedFile file = find_shipped("options", "megatron").value();
   const Value document = parse_document(file.text, std::string(file.path));
-  Table table{.nvidia_only = split_at_spaces(document.at("nvidia_only").text())};
+  Table table{.nvidia_only = split_at_spaces(document.at("nvidia_only").text()),
+              .switches = split_at_spaces(document.at("switches").text())};
   const std::array sections = {std::pair{&document.at("mindspeed"), true}, std::pair{&document.at("megatron"), false}};
   for (const auto& [section, is_mindspeeds] : sections) {
     for (const Value& entry : section->at("left_out").items()) add_left_out(table, entry, is_mindspeeds);
@@ -81,9 +87,9 @@ bool is_mindspeed_option(const std::string& name) {
   return row != nullptr && row->is_mindspeeds;
 }
 
-bool is_nvidia_option(const std::string& name) {
-  return std::ranges::any_of(table().nvidia_only, [&](const std::string& pattern) { return matches(pattern, name); });
-}
+bool is_nvidia_option(const std::string& name) { return matches_any(table().nvidia_only, name); }
+
+bool is_switch(const std::string& name) { return matches_any(table().switches, name); }
 
 Names familiar_options() {
   Names names;

@@ -23,6 +23,7 @@ struct OptionRow {
 const OptionRow* option_row(const std::string& name);
 bool is_mindspeed_option(const std::string& name);
 bool is_nvidia_option(const std::string& name);
+bool is_switch(const std::string& name);
 /// For did_you_mean.
 Names familiar_options();
 
