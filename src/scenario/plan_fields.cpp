@@ -75,7 +75,8 @@ std::vector<Value> items_of(const Value& value, const char* separators) {
 }
 
 Field stage_layers() {
-  return {"a count for each stage", set_stage_layers, [](const Scenario& scenario) {
+  return {"a count for each stage, or for each chunk in the model's order", set_stage_layers,
+          [](const Scenario& scenario) {
             return scenario.plan.stage_layers.empty() ? "" : as_list(scenario.plan.stage_layers);
           }};
 }

@@ -35,11 +35,6 @@ bool ulysses_suits(const Scenario& s, int64_t cp) {
   return s.model.heads / s.plan.tp % cp == 0 && spread_evenly(kv_heads_per_card(s), cp);
 }
 
-/// What the sequence must be a multiple of. The ring gives each card an early and a late piece, to balance the mask.
-int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
-  return cp * std::lcm(cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1, plan.sp ? tp : 1);
-}
-
 std::string nearest_tp(const Scenario& s) {
   return nearest_divisors(s.cluster.cards / s.plan.cp / s.plan.pp, s.plan.tp,
                           [&](int64_t tp) { return tp_suits(s.model, tp); });
@@ -132,6 +127,14 @@ Finding check_experts(const Scenario& s) {
     return fault({"plan.ep", "model.experts"}, "the model has no experts to spread; set plan.ep to 1");
   }
   if (const int64_t widest = std::gcd(experts, copies_of(s)); widest % ep != 0) {
+    for (const Unmodelled& each : s.unmodelled) {
+      if (!each.is_named("expert-tensor-parallel-size") && !each.is_named("moe-tp-extend-ep")) continue;
+      if (experts % ep != 0 || int64_t{copies_of(s)} * s.plan.tp % ep != 0) break;
+      return fault({"plan.ep"},
+                   "these groups need {}, which is not modelled; without it the experts spread over only the {} cards "
+                   "of dp x cp, so set plan.ep to {}, or plan.tp to 1",
+                   each.setting, copies_of(s), nearest_divisors(widest, ep));
+    }
     return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp"},
                  "groups of {} must divide both the {} experts and the {} cards of dp x cp; set plan.ep to {}", ep,
                  experts, copies_of(s), nearest_divisors(widest, ep));
@@ -189,7 +192,7 @@ Finding check_chunks(const Scenario& s) {
     return fault({"plan.vpp", "plan.schedule"},
                  "zero-bubble is ZB-H1, which does not interleave; set plan.vpp to 1, or plan.schedule to 1f1b");
   }
-  if (plan.vpp <= layers / plan.pp) return {};
+  if (plan.vpp <= layers / plan.pp || lists_chunks(plan)) return {};
   return fault({"plan.vpp", "plan.pp", "model.layers"},
                "{} layers cannot fill {} stages x {} chunks; set plan.vpp to {} or less", layers, plan.pp, plan.vpp,
                layers / plan.pp);
@@ -200,7 +203,7 @@ Finding check_stage_layers(const Scenario& s) {
   const std::vector<int>& stages = plan.stage_layers;
   if (stages.empty()) return {};
   constexpr std::string_view kOrEven = "or set plan.stage_layers to null for an even split";
-  if (std::ssize(stages) != plan.pp) {
+  if (std::ssize(stages) != plan.pp && !lists_chunks(plan)) {
     return fault({"plan.stage_layers", "plan.pp"}, "{} stages are listed but plan.pp is {}; list one count a stage, {}",
                  stages.size(), plan.pp, kOrEven);
   }
@@ -209,7 +212,7 @@ Finding check_stage_layers(const Scenario& s) {
                  sum, s.model.layers, sum < s.model.layers ? "add" : "remove", std::abs(sum - s.model.layers), kOrEven);
   }
   const int fewest = *std::min_element(stages.begin(), stages.end());
-  if (fewest >= plan.vpp) return {};
+  if (fewest >= plan.vpp || lists_chunks(plan)) return {};
   return fault({"plan.stage_layers", "plan.vpp"},
                "a stage of {0} layers cannot fill {1} chunks; give each stage {1} or more, {2}", fewest, plan.vpp,
                kOrEven);
@@ -253,6 +256,10 @@ Finding check_batch(const Scenario& s) {
 }
 
 }  // namespace
+
+int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
+  return cp * std::lcm(cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1, plan.sp ? tp : 1);
+}
 
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
   for (const auto check : {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding,

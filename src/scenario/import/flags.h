@@ -24,12 +24,14 @@ class Flags {
   std::optional<Value> known(std::initializer_list<std::string_view> names);
   /// Whether any of the switches is given.
   bool has(std::initializer_list<std::string_view> names);
+  /// Says that the option takes no value, so that an unknown word after it is a stray.
+  void mark_switch(std::string_view name);
   int64_t count(std::initializer_list<std::string_view> names, int64_t if_absent);
 
   /// The option's place, whether it is given or not.
   [[nodiscard]] Value place(std::string_view name) const;
-  /// The options that nothing has asked for, with their values.
-  [[nodiscard]] std::map<std::string, std::string> unread() const;
+  /// Every option, with its values.
+  [[nodiscard]] std::map<std::string, std::string> given() const;
   /// Every option, with its name in underscores as its key. One with no value is true.
   [[nodiscard]] std::vector<Value> all() const;
   /// An unknown word that is no option's value may hide more options, and is asked for. A variable that the script
