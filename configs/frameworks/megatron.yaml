@@ -42,3 +42,4 @@ launches:
   offload: [optimizer, activations]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
   precision: []
+  checks: megatron

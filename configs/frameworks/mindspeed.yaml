@@ -32,3 +32,4 @@ launches:
   offload: [optimizer]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
   precision: []
+  checks: mindspeed

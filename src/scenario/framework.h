@@ -78,9 +78,13 @@ struct FrameworkTime {
 /// Of the features of plans that launches.cpp lists.
 using FeatureSet = std::bitset<64>;
 
+/// Whose checks of the arguments a plan must also pass.
+enum class ArgumentChecks { none, megatron, mindspeed };
+
 struct Launches {
   FeatureSet lacks;
   std::vector<FeatureSet> refuses;  ///< combinations of features that it has singly
+  ArgumentChecks checks = ArgumentChecks::none;
 };
 
 struct Framework {

@@ -157,7 +157,10 @@ std::vector<Key> cluster_keys() {
 std::vector<Key> plan_keys() {
   const Condition full{"plan.recompute: full", [](const Scenario& s) { return s.plan.recompute == Recompute::full; }};
   return {
-      {"plan.framework", fields::framework(), "Whose buffers, speeds and defaults to take; see docs/frameworks.md"},
+      {"plan.framework",
+       fields::framework(),
+       "Whose buffers, speeds and defaults to take; see docs/frameworks.md",
+       {"the one that the job would run under"}},
       matters_if(never, {"plan.software_year",
                          integer(&Plan::software_year, 2018, 2100),
                          "The framework's defaults are those of this year",

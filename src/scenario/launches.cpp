@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/join.hpp>
 
 #include "core/errors.h"
+#include "scenario/megatron_launch.h"
 
 namespace shardlab {
 namespace {
@@ -107,7 +108,8 @@ std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launc
   if (cluster.ascend && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib) {
     return "expandable segments with max_split_size_mb on Ascend";
   }
-  return std::nullopt;
+  if (launches.checks == ArgumentChecks::none) return std::nullopt;
+  return megatron_launch_fault(scenario, launches.checks == ArgumentChecks::mindspeed);
 }
 
 std::optional<std::string> launch_fault(const Scenario& scenario) {
@@ -121,22 +123,12 @@ bool adds_no_launch_fault(const Scenario& original, const Scenario& changed) {
   return !fault || fault == launch_fault(original);
 }
 
-bool loading_follows_zero(const Scenario& scenario) {
-  return scenario.imported.contains("load.weights") ||
-         (!scenario.stated.contains("load.weights") && scenario.framework.name == "transformers");
-}
-
-LoadMode load_mode_under(const Scenario& scenario, const Plan& plan) {
-  if (!loading_follows_zero(scenario) || (plan.zero == 3) == (scenario.plan.zero == 3)) return scenario.load.weights;
-  return plan.zero == 3 ? LoadMode::sharded : LoadMode::card;
-}
-
 Launches read_launches(const Value& section, Launches inherited) {
   const FeatureSet all = FeatureSet().set();
   Names lists = column(all, &Feature::list);
   lists.erase(std::unique(lists.begin(), lists.end()), lists.end());
   Names keys = lists;
-  keys.emplace_back("refuses");
+  keys.insert(keys.end(), {"refuses", "checks"});
   section.allow_only(keys);
   for (const Value& list : section.entries()) {
     if (list.kind == Value::Kind::null) list.reject("write [] for none, or remove the key");
@@ -154,6 +146,9 @@ Launches read_launches(const Value& section, Launches inherited) {
       inherited.refuses.push_back(named_in(combination, all, &Feature::word));
       if (inherited.refuses.back().count() < 2) combination.reject("expected two or more features, as in [pp, zero-2]");
     }
+  }
+  if (const Value* checks = section.find("checks")) {
+    inherited.checks = static_cast<ArgumentChecks>(checks->choice({"none", "megatron", "mindspeed"}));
   }
   return inherited;
 }

@@ -18,12 +18,6 @@ std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launc
 /// Whether the framework can launch `changed`, or else could not launch `original` for the very same reason.
 bool adds_no_launch_fault(const Scenario& original, const Scenario& changed);
 
-/// Whether the way that the job loads follows its ZeRO stage, as it does under the Trainer unless it is stated.
-bool loading_follows_zero(const Scenario& scenario);
-
-/// How the job would load under another plan.
-LoadMode load_mode_under(const Scenario& scenario, const Plan& plan);
-
 /// A profile's `launches` section. Each list that it has replaces that list of `inherited`.
 Launches read_launches(const Value& section, Launches inherited);
 

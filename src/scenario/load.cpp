@@ -179,6 +179,7 @@ Scenario resolve(Merged merged, Purpose purpose) {
   }
   scenario.cluster.ascend = ascend;
   scenario.unmodelled = merged.unmodelled;
+  scenario.plan_followers = merged.plan_followers;
   list_small_hccl_buffer(scenario);
   scenario.framework.name = profile.name;
   scenario.framework.is_named = framework.has_value();

@@ -27,7 +27,6 @@ Finding common_fault(const Scenario& scenario) {
   const bool lacks_sp = plan.tp > 1 && !plan.sp;
   const bool has_cp = plan.cp > 1;
   return first_of({
-      {plan.fuse_loss, "a loss that keeps no fp32 logits"},
       {plan.recompute_layers && plan.recompute_interval > 1, "recompute of some layers, several at a time"},
       {lacks_sp && plan.overlap_tp, "overlapped tensor collectives without sequence parallelism"},
       {lacks_sp && model.experts > 0, "experts under tensor parallelism without sequence parallelism"},
@@ -68,9 +67,6 @@ Finding mindspeed_fault(const Scenario& scenario) {
       {model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
       {model.experts > 0 && overlaps && !has_coc, "experts with overlapped tensor collectives"},
       {has_coc && scenario.train.lora, "--use-ascend-coc with LoRA"},
-      {plan.offload.activations, "offload of all activations"},
-      {scenario.cluster.allocator == AllocatorKind::expandable && scenario.cluster.max_split_mib,
-       "expandable segments with max_split_size_mb, at which torch_npu stops"},
   });
 }
 

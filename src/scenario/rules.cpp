@@ -75,8 +75,7 @@ void check_precision(const Scenario& scenario, const Settings& written) {
   if (!master && dtype == DType::fp16) {
     blame(written, {"precision.master", "precision.dtype"},
           "Adam's variance underflows in fp16, and PyTorch's scaler refuses fp16 gradients; set precision.master to "
-          "true, "
-          "or precision.dtype to bf16");
+          "true, or precision.dtype to bf16");
   }
   if (!master && grad_dtype != dtype) {
     blame(
@@ -144,7 +143,8 @@ void blame(const Settings& written, const Names& keys, const std::string& reason
 void check_cluster(const Cluster& cluster, const Settings& written) {
   if (cluster.cards_per_node > cluster.card.cards_per_node) {
     blame(written, {"cluster.cards_per_node", "cluster.card"},
-          fmt::format("a node of {0} links {1} cards, not {2}; set cluster.cards_per_node to {1} or less",
+          fmt::format("a node of {0} links {1} cards, not {2}; name a card with larger nodes, such as ascend-910c, "
+                      "or set cluster.cards_per_node to {1} or less",
                       printable(cluster.card.name), cluster.card.cards_per_node, cluster.cards_per_node));
   }
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -138,6 +139,14 @@ struct WrittenKey {
   std::string place;  ///< where an imported value came from
 };
 
+struct Scenario;
+
+/// A key that another tool sets by the plan, as the Trainer keeps a master copy only under DeepSpeed.
+struct PlanFollower {
+  std::string key;
+  std::function<void(Scenario&)> update;
+};
+
 struct Scenario {
   std::string name;
   ModelShape model;
@@ -154,6 +163,7 @@ struct Scenario {
   std::vector<Strategy> strategies;
   std::vector<AssumedDefault> defaults;
   std::vector<Unmodelled> unmodelled;
+  std::vector<PlanFollower> plan_followers;
   std::vector<std::string> notes;   ///< what the user's files ask for and we do otherwise, such as dropout
   std::set<std::string> stated;     ///< the keys set in a scenario file, by a flag or by --set: constraints
   std::set<std::string> imported;   ///< the keys that come from another tool's files: a baseline. None is in both

@@ -3,6 +3,7 @@
 #include "core/units.h"
 #include "scenario/launches.h"
 #include "scenario/load.h"
+#include "scenario/plan_change.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -44,6 +45,10 @@ TEST(Profiles, TransformersLoadsOntoTheCardBelowZero3) {
   const Scenario sharded = under("transformers", {"plan.zero=3"});
   EXPECT_EQ(whole.load.weights, LoadMode::card);
   EXPECT_EQ(sharded.load.weights, LoadMode::sharded);
+  const auto load_mode_under = [](Scenario scenario, const Plan& plan) {
+    set_plan(scenario, plan);
+    return scenario.load.weights;
+  };
   EXPECT_EQ(load_mode_under(whole, sharded.plan), LoadMode::sharded);
   EXPECT_EQ(load_mode_under(sharded, whole.plan), LoadMode::card);
   EXPECT_EQ(load_mode_under(under("transformers", {"load.weights=host"}), sharded.plan), LoadMode::host);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "scenario/launches.h"
 #include "scenario/load.h"
+#include "scenario/plan_change.h"
 #include "scenario/usual_framework.h"
 #include "training/compile/compile.h"
 #include "training/predict/least_memory.h"
@@ -29,6 +31,7 @@ struct Changed {
   [[nodiscard]] Changed with(const Change& change) const {
     Changed next = *this;
     change.apply(next.scenario);
+    set_plan(next.scenario, std::exchange(next.scenario.plan, scenario.plan));
     next.settings.insert(next.settings.end(), change.settings.begin(), change.settings.end());
     return next;
   }

@@ -6,21 +6,28 @@
 #include <numeric>
 
 #include "scenario/launches.h"
+#include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
 #include "scenario/wider_layouts.h"
 
 namespace shardlab {
 namespace {
 
+/// As --set does, so that it no longer follows the plan.
+void state_loading(Scenario& job, LoadMode mode) {
+  const std::string key = "load.weights";
+  std::erase_if(job.plan_followers, [&](const PlanFollower& follower) { return follower.key == key; });
+  job.imported.erase(key);
+  job.stated.insert(key);
+  job.load.weights = mode;
+}
+
 /// A stage that cannot be launched may give way to a lower one.
 Lever zero_lever(const Scenario& scenario) {
   Lever lever;
   for (int stage = launch_fault(scenario) ? 0 : scenario.plan.zero; stage <= 3; ++stage) {
     if (stage == scenario.plan.zero) continue;
-    lever.push_back({{fmt::format("plan.zero={}", stage)}, [=](Scenario& job) {
-                       job.load.weights = load_mode_under(job, {.zero = stage});
-                       job.plan.zero = stage;
-                     }});
+    lever.push_back({{fmt::format("plan.zero={}", stage)}, [=](Scenario& job) { job.plan.zero = stage; }});
   }
   return lever;
 }
@@ -62,9 +69,9 @@ std::vector<Lever> levers_for(const Scenario& scenario) {
   // The Trainer shards the weights as it loads them only under ZeRO-3.
   const bool loads_whole = loading_follows_zero(scenario) && plan.zero < 3;
   offer(!loads_whole && scenario.load.weights != LoadMode::sharded,
-        {{"load.weights=sharded"}, [](Scenario& job) { job.load.weights = LoadMode::sharded; }});
+        {{"load.weights=sharded"}, [](Scenario& job) { state_loading(job, LoadMode::sharded); }});
   offer(loads_whole && scenario.load.weights == LoadMode::card,
-        {{"load.weights=host"}, [](Scenario& job) { job.load.weights = LoadMode::host; }});
+        {{"load.weights=host"}, [](Scenario& job) { state_loading(job, LoadMode::host); }});
   offer(scenario.model.vision && !scenario.train.freeze.vision && !recomputes_tower(plan),
         {{"plan.recompute_vision=true"}, [](Scenario& job) { job.plan.recompute_vision = true; }});
   offer(!plan.flash, {{"plan.flash=true"}, [](Scenario& job) { job.plan.flash = true; }});

@@ -7,6 +7,7 @@
 #include "core/errors.h"
 #include "scenario/launches.h"
 #include "scenario/load.h"
+#include "scenario/plan_change.h"
 #include "scenario/wider_layouts.h"
 #include "training/search/planner.h"
 
@@ -24,9 +25,10 @@ bool can_go_on(const Scenario& before, const Scenario& after) {
 /// Makes the edit only if the job can go on under it.
 template <typename Edit>
 bool try_edit(Scenario& job, Edit edit) {
+  Plan plan = job.plan;
+  edit(plan);
   Scenario trial = job;
-  edit(trial.plan);
-  trial.load.weights = load_mode_under(job, trial.plan);
+  set_plan(trial, plan);
   if (!can_go_on(job, trial)) return false;
   job = std::move(trial);
   return true;
@@ -101,8 +103,8 @@ Text replan(Scenario& job, const Burden& burden) {
   std::vector<search::Found> found = planner.fastest({});
   if (found.empty()) found = planner.fastest({.offloading = true});
   if (found.empty()) return std::nullopt;
-  job.load.weights = load_mode_under(job, found.front().plan);
-  const Plan& plan = job.plan = found.front().plan;
+  const Plan& plan = found.front().plan;
+  set_plan(job, plan);
   return fmt::format("the plan is now tp {}, cp {}, pp {}, ZeRO-{}, micro-batch {}{}", plan.tp, plan.cp, plan.pp,
                      plan.zero, plan.micro_batch, plan.recompute == Recompute::none ? "" : ", with recompute");
 }

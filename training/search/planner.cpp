@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <queue>
 
+#include "scenario/plan_change.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/predict/least_memory.h"
@@ -71,7 +72,7 @@ int Planner::list_branches(Frame& frame, bool offloading) {
   std::optional<int>& count = frame.branch_count[offloading ? 1 : 0];
   if (count) return *count;
   Scenario trial = space_.with(frame.plan);
-  Plan& plan = trial.plan;
+  Plan plan = trial.plan;
   if (offloading) {
     list_branches(frame, false);
   } else {
@@ -79,6 +80,7 @@ int Planner::list_branches(Frame& frame, bool offloading) {
     for (const Pipeline& pipeline :
          space_.pipelines(plan, passes.tower_s / passes.layer.card_s(), passes.head.card_s() / passes.layer.card_s())) {
       apply(pipeline, plan);
+      set_plan(trial, plan);
       frame.shapes.push_back({pipeline, Bounds(trial, plan)});
     }
   }
@@ -92,6 +94,7 @@ int Planner::list_branches(Frame& frame, bool offloading) {
       if (ladders.empty()) ladders = space_.ladders(plan);
       for (const Ladder& ladder : ladders) {
         apply(ladder.front(), plan);
+        set_plan(trial, plan);
         if (space_.obstacle_to(trial)) continue;
         frame.branches.push_back(
             {&shape.pipeline, &shape.bounds, &ladder, sharding, &probes_.passes(plan), &probes_.state(plan)});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scenario/plan_change.h"
 #include "training/compile/compile.h"
 #include "training/predict/card_clock.h"
 
@@ -132,6 +133,10 @@ Program Probes::compile_probe(Plan plan, bool for_state) const {
   plan.stage_layers.clear();
   plan.recompute_layers.reset();
   Scenario probe = scenario_;
+  // Plans of every stage share the passes of ZeRO-0. Of what follows from the stage, ZeRO-1's costs least.
+  Plan followed = plan;
+  if (!for_state) followed.zero = 1;
+  set_plan(probe, followed);
   probe.plan = std::move(plan);
   probe.model.layers = probe.plan.pp;
   // If any layer is frozen, no layer costs less than that one.
@@ -142,7 +147,7 @@ Program Probes::compile_probe(Plan plan, bool for_state) const {
   probe.train.global_batch = int64_t{probe.replicas()} * probe.plan.micro_batch;
   probe.framework.time.launch_scale /= kHostSpeedUp;
   probe.framework.time.overlap_slowdown = 0;
-  // Plans of every stage share the passes of ZeRO-0, and only that stage pays for autocast.
+  // Only ZeRO-0 pays for autocast.
   if (!for_state) probe.framework.memory.torch_ddp = false;
   return compile(probe);
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "scenario/launches.h"
+#include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
 #include "scenario/plan_rules.h"
 #include "scenario/usual_framework.h"
@@ -97,8 +98,7 @@ std::optional<std::string> Space::obstacle_to(const Scenario& scenario) const {
 
 Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFormat> format)
     : scenario_(std::move(scenario)), held_(std::move(held)), format_(format) {
-  Plan& plan = scenario_.plan;
-  if (!holds("plan.zero")) scenario_.load.weights = load_mode_under(scenario_, Plan{});
+  Plan plan = scenario_.plan;
   const auto open = [&](const char* key, auto member) {
     if (!holds(key)) plan.*member = Plan{}.*member;
   };
@@ -125,12 +125,12 @@ Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFo
   open("plan.recompute", &Plan::recompute);
   open("plan.recompute_layers", &Plan::recompute_layers);
   open("plan.offload", &Plan::offload);
+  set_plan(scenario_, plan);
 }
 
 Scenario Space::with(const Plan& plan) const {
   Scenario changed = scenario_;
-  changed.plan = plan;
-  changed.load.weights = load_mode_under(scenario_, plan);
+  set_plan(changed, plan);
   return changed;
 }
 

@@ -171,6 +171,10 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   for (const auto& [is_used, what] :
        {std::pair{plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
         {lora && !npu, "LoRA"},
+        {plan.fuse_loss, "a loss that keeps no fp32 logits"},
+        {npu && plan.offload.activations, "offload of all activations"},
+        {npu && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib,
+         "expandable segments with max_split_size_mb, at which torch_npu stops"},
         {freezes, "frozen parts"},
         {lora && splits_a_matrix(scenario), "LoRA on only some of q, k and v, or on only one of gate and up"},
         {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},

@@ -6,7 +6,7 @@
 #include <boost/algorithm/string.hpp>
 #include <nlohmann/json.hpp>
 
-#include "scenario/launches.h"
+#include "scenario/plan_change.h"
 #include "scenario/written.h"
 
 namespace shardlab::emitting {
@@ -137,10 +137,11 @@ std::vector<WrittenKey> planned_keys(const Scenario& scenario) {
   for (const Key& key : scenario_keys()) {
     const auto written = std::ranges::find(scenario.written, key.path, &WrittenKey::key);
     const std::string given = written == scenario.written.end() ? "" : written->json;
+    const bool follows_plan = std::ranges::count(scenario.plan_followers, key.path, &PlanFollower::key) > 0;
     const bool is_planned = key.path.starts_with("plan.") || key.path == "cluster.card" ||
                             key.path == "cluster.cards" || key.path == "cluster.allocator" ||
                             key.path == "train.global_batch" || key.path == "train.seq" ||
-                            key.path == "precision.dtype" ||
+                            key.path == "precision.dtype" || follows_plan ||
                             (key.path == "load.weights" && (!given.empty() || loading_follows_zero(scenario)));
     const bool names_file = given.starts_with("\"/");
     const std::string json = is_planned && !names_file ? json_of(key, scenario) : given;

@@ -26,12 +26,6 @@ void Claims::leave_out(const Value& source, Difference difference, const std::st
   unmodelled.push_back({source.path, difference, does, most_share, {source.origin, source.line}});
 }
 
-void Claims::warn_unmodelled(const std::string& origin, const Names& settings) {
-  if (settings.empty()) return;
-  notes.push_back(fmt::format("{} sets what affects time or memory and is not modelled: {}", printable(origin),
-                              boost::join(settings, ", ")));
-}
-
 Value remarks_in(std::string_view text, const std::string& origin) {
   constexpr std::string_view kMark = "# shardlab: ";
   Names lines;

@@ -20,6 +20,7 @@ struct Claim {
   Basis basis = Basis::written;
   /// For a value that follows from other keys, such as a batch from the count of cards. No text withdraws the claim.
   std::function<std::string(const Scenario&)> derive;
+  bool follows_plan = false;  ///< it is derived again whenever a search, a remedy or a recovery changes the plan
 };
 
 struct Claims {
@@ -49,6 +50,11 @@ struct Claims {
     claims.push_back({key, {source, Layer::imported_file}, basis, std::move(rule)});
   }
 
+  /// A default that the tool sets by the plan.
+  void follow_plan(const std::string& key, const Value& source, decltype(Claim::derive) rule) {
+    claims.push_back({key, {source, Layer::imported_file}, Basis::by_default, std::move(rule), true});
+  }
+
   void derive(const std::string& key, const Value& source, Basis basis,
               std::function<std::optional<int64_t>(const Scenario&)> rule) {
     derive_text(key, source, basis, [count_in = std::move(rule)](const Scenario& scenario) {
@@ -65,9 +71,6 @@ struct Claims {
   /// Records a setting that the emulated job lacks. `source.path` is its name. See Unmodelled for the rest.
   void leave_out(const Value& source, Difference difference, const std::string& does,
                  double most_share = kUnboundedShare);
-
-  /// One note that lists what the file sets, that affects time or memory, and that we leave out.
-  void warn_unmodelled(const std::string& origin, const Names& settings);
 };
 
 /// The scenario keys in the `# shardlab:` comments of a script or a YAML file.

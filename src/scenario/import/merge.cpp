@@ -62,6 +62,15 @@ bool is_script_variable(const std::string& assignment) {
   return assignment.starts_with(kScriptPrefix) && assignment.find('=') != std::string::npos;
 }
 
+/// `underived` has the value that holds when the claim is withdrawn.
+PlanFollower follower_of(const Claim& claim, const Scenario& underived) {
+  const Key* key = key_at(claim.key);
+  return {claim.key, [=, otherwise = key->field.show(underived)](Scenario& scenario) {
+            const std::string value = claim.derive(scenario);
+            key->field.set(scenario, {Claims::with_text(claim.setting, value.empty() ? otherwise : value)});
+          }};
+}
+
 /// What a Trainer job leaves open, unless an option or another file has given it.
 void check_trainer(Merged& merged) {
   const Setting* model = merged.settings.find("model.from");
@@ -171,6 +180,7 @@ void settle_derived(Merged& merged, Scenario scenario) {
     const bool is_open = earlier == nullptr || earlier->layer < Layer::imported_file ||
                          (claim.basis == Basis::written && merged.defaults.contains(claim.key));
     if (!is_open && claim.basis == Basis::by_default) continue;
+    if (claim.follows_plan) merged.plan_followers.push_back(follower_of(claim, scenario));
     const std::string value = claim.derive(scenario);
     if (value.empty()) continue;
     const Setting setting{Claims::with_text(claim.setting, value), Layer::imported_file};

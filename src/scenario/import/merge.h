@@ -13,6 +13,7 @@ struct Merged {
   std::string name;
   Names notes;
   std::vector<Unmodelled> unmodelled;
+  std::vector<PlanFollower> plan_followers;
   std::set<std::string> defaults;    ///< the keys whose value is only a framework's default
   std::set<std::string> overridden;  ///< the keys that an option sets or clears
 };

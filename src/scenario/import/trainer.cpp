@@ -61,8 +61,8 @@ void read_samples(TrainerJob& job) {
   // In a padded batch ms-swift skips only the prompt tokens that every sample has.
   const bool is_split = job.count({"sequence_parallel_size"}, 1) > 1;
   if (job.flag({"use_logits_to_keep"}, job.tool == Tool::swift && !is_split)) {
-    job.claims.derive_text(
-        "profile.memory.skips_prompt_logits", job.place_of({"use_logits_to_keep"}), Basis::by_default,
+    job.claims.follow_plan(
+        "profile.memory.skips_prompt_logits", job.place_of({"use_logits_to_keep"}),
         [=](const Scenario& s) { return std::string(is_flat || is_packed || s.plan.micro_batch == 1 ? "true" : ""); });
   }
   if (job.flag({"train_on_prompt"})) job.imply("train.prompt_share", {"train_on_prompt"}, "0");

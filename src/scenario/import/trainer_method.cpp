@@ -58,12 +58,12 @@ Method method_of(TrainerJob& job) {
 void read_lora(TrainerJob& job, bool under_deepspeed) {
   job.imply("train.lora", {"finetuning_type", "tuner_type", "train_type", "use_peft", "use_lora"}, "true");
   // DeepSpeed casts peft's fp32 adapters to the model's dtype, unless ZeRO-3 has built the model already sharded.
-  job.claims.derive_text(
-      "profile.memory.copies_adapter_inputs", {.path = "the adapters' dtype", .origin = job.place.origin},
-      Basis::by_default, [=](const Scenario& s) {
-        const bool is_deepspeeds = (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
-        return std::string(is_deepspeeds && s.plan.zero < 3 ? "false" : "");
-      });
+  job.claims.follow_plan("profile.memory.copies_adapter_inputs",
+                         {.path = "the adapters' dtype", .origin = job.place.origin}, [=](const Scenario& s) {
+                           const bool is_deepspeeds =
+                               (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
+                           return std::string(is_deepspeeds && s.plan.zero < 3 ? "false" : "");
+                         });
   const bool is_trl = job.tool == Tool::trl;
   const bool usually_drops = job.tool == Tool::swift || is_trl;
   if (job.share({"lora_dropout"}, usually_drops ? 0.05 : 0) > 0) {

@@ -51,12 +51,12 @@ bool keeps_loaded_bf16(TrainerJob& job) {
 void read_master(TrainerJob& job) {
   const Value source = job.place_of({"torch_dtype", "dtype", "pure_bf16"});
   const bool is_assumed = job.tool == Tool::trainer && loaded_dtype(job) == "auto";
-  job.claims.derive_text("precision.master", source, Basis::by_default, [=](const Scenario& s) {
+  job.claims.follow_plan("precision.master", source, [=](const Scenario& s) {
     const bool has_master =
         s.plan.zero > 0 || s.train.lora || s.precision.dtype != DType::bf16 || (is_assumed && !has_transformers_5(s));
     return std::string(has_master ? "true" : "false");
   });
-  job.claims.derive_text("precision.grad_dtype", source, Basis::by_default, [](const Scenario& s) {
+  job.claims.follow_plan("precision.grad_dtype", source, [](const Scenario& s) {
     return std::string(s.precision.master && s.plan.zero == 0 ? "fp32" : "same");
   });
   if (!is_assumed) return;
@@ -123,7 +123,7 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
     job.claims.leave_out(loaded, Difference::other_job,
                          "trains fp16 weights with no fp32 copy, at which the scaler stops");
   }
-  job.claims.derive_text("precision.grad_dtype", nothing, Basis::by_default,
+  job.claims.follow_plan("precision.grad_dtype", nothing,
                          [](const Scenario& s) { return std::string(s.precision.master ? "fp32" : "same"); });
 }
 
@@ -133,7 +133,7 @@ void read_trainer_loading(TrainerJob& job, Method method) {
   const bool saves_host = job.flag({"low_cpu_mem_usage"}, true);
   const bool on_card = job.tool == Tool::swift || (job.tool == Tool::llamafactory && saves_host);
   const Value source{.path = "how the job loads", .origin = job.place.origin};
-  job.claims.derive_text("load.weights", source, Basis::by_default, [=](const Scenario& s) {
+  job.claims.follow_plan("load.weights", source, [=](const Scenario& s) {
     return std::string(s.plan.zero == 3 ? "sharded" : on_card ? "card" : "host");
   });
   // LLaMA-Factory then turns all that trains into fp32. A sharded load has no whole copy, so this holds at any stage.

@@ -1,0 +1,18 @@
+#include "scenario/plan_change.h"
+
+namespace shardlab {
+
+bool loading_follows_zero(const Scenario& scenario) {
+  return scenario.imported.contains("load.weights") ||
+         (!scenario.stated.contains("load.weights") && scenario.framework.name == "transformers");
+}
+
+void set_plan(Scenario& scenario, const Plan& plan) {
+  if (loading_follows_zero(scenario) && (plan.zero == 3) != (scenario.plan.zero == 3)) {
+    scenario.load.weights = plan.zero == 3 ? LoadMode::sharded : LoadMode::card;
+  }
+  scenario.plan = plan;
+  for (const PlanFollower& follower : scenario.plan_followers) follower.update(scenario);
+}
+
+}  // namespace shardlab
