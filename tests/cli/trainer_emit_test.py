@@ -70,6 +70,11 @@ class EmitTest(JobTest):
         text = self.emitted("deepspeed", self.write("ds.json", CONFIG), *SMALL, "--zero", "2")
         self.assertEqual(text, CONFIG.replace('"stage": 1', '"stage": 2'))
 
+    def test_a_config_that_names_its_dtype_names_the_new_one(self):
+        config = self.write("ds.json", '{"train_batch_size": "auto", "fp16": {"enabled": true}}')
+        again = json.loads(self.emitted("deepspeed", config, *SMALL, "--dtype", "bf16"))
+        self.assertEqual(pick(again, "fp16", "bf16"), [{"enabled": False}, {"enabled": True}])
+
     def test_a_config_carries_what_only_the_script_can_set(self):
         plan = ["--zero", "3", "--micro-batch", "2", "--recompute", "full", "--set", "plan.offload=optimizer"]
         config = self.write("ds.json", CONFIG)

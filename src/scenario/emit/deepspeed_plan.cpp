@@ -130,8 +130,15 @@ class ConfigWriter {
     const Precision& precision = scenario_.precision;
     if (changes("precision.dtype")) {
       const char* bf16 = find({"bfloat16"}) ? "bfloat16" : "bf16";
-      set_shared({bf16, "enabled"}, precision.dtype == DType::bf16);
-      set_shared({"fp16", "enabled"}, precision.dtype == DType::fp16);
+      // A config that names its dtype must name the new one too.
+      const auto names = [&](const char* section) {
+        return is_on({section, "enabled"}) && !is_auto({section, "enabled"});
+      };
+      const bool names_dtype = names(bf16) || names("fp16");
+      for (const auto& [section, dtype] : {std::pair{bf16, DType::bf16}, {"fp16", DType::fp16}}) {
+        if (names_dtype && precision.dtype == dtype && !find({section, "enabled"})) set({section, "enabled"}, true);
+        set_shared({section, "enabled"}, precision.dtype == dtype);
+      }
     }
     const Names gradients = {"data_types", "grad_accum_dtype"};
     if (changes("precision.grad_dtype") || (changes("precision.dtype") && find(gradients))) {
