@@ -12,6 +12,7 @@
 #include "app/report/html/pages.h"
 #include "core/errors.h"
 #include "scenario/document.h"
+#include "training/api/rehearsed.h"
 
 namespace shardlab::cli {
 namespace {
@@ -69,7 +70,7 @@ bool has_survivor(const Drill& drill) {
 }
 
 ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
-  const Job job = load_job(arguments);
+  const Job job = as_rehearsed(load_job(arguments));
   const Pictures pictures(arguments, inputs_of(arguments, job.scenario()), processes);
   require_same_arguments(arguments, processes);
   const Scenario& scenario = job.scenario();

@@ -8,6 +8,7 @@
 #include "app/report/html/pages.h"
 #include "app/report/json.h"
 #include "core/errors.h"
+#include "training/api/rehearsed.h"
 #include "training/resilience/saved_keys.h"
 
 namespace shardlab::cli {
@@ -54,7 +55,7 @@ std::string brief_json(Scenario scenario, RunResult result) {
 
 ExitStatus execute_run(const Arguments& arguments, Processes& processes) {
   const bool resume = arguments.switches.contains("resume");
-  const Job job = resume ? load_resumed_job(arguments, processes) : load_job(arguments);
+  const Job job = as_rehearsed(resume ? load_resumed_job(arguments, processes) : load_job(arguments));
   RunOptions options{.should_stop = stop_was_asked, .resume = resume};
   RunWatch watch;
   if (const std::optional<Value> speed = option(arguments, "pace")) watch.pace = pacer_of(*speed);

@@ -11,7 +11,7 @@
 #include "app/report/scenario_text.h"
 #include "core/units.h"
 #include "scenario/document.h"
-#include "scenario/unmodelled_rules.h"
+#include "training/predict/sure_verdict.h"
 
 namespace shardlab::report {
 namespace {

@@ -39,7 +39,6 @@ Relative relative_of(const std::string& hub_name) {
   std::string name = boost::to_lower_copy(model_name_in(boost::trim_right_copy_if(hub_name, boost::is_any_of("/"))));
   boost::replace_all(name, "___", ".");  // as ModelScope names its folders
   if (name.starts_with("meta-llama-")) boost::erase_first(name, "meta-");
-  boost::replace_first(name, "qwen2.5-coder-", "qwen2.5-");
   const bool is_2507 = name.ends_with("-2507");
   const bool is_instruct = boost::contains(name, "-instruct");
   for (const std::string_view suffix :
@@ -48,17 +47,11 @@ Relative relative_of(const std::string& hub_name) {
   }
   if (is_2507) return {name, name == "qwen3-30b-a3b" ? "rope_theta: 1e7" : "rope_theta: 5e6"};
   if (is_instruct && name == "mixtral-8x22b") return {name, "vocab: 32768"};
-  const std::map<std::string, Relative> relatives = {{"llama-3.3-70b", {"llama-3.1-70b"}},
-                                                     {"qwen2-0.5b", {"qwen2.5-0.5b"}},
-                                                     {"qwen2-1.5b", {"qwen2.5-1.5b"}},
-                                                     {"qwen2-7b", {"qwen2.5-7b"}},
-                                                     {"qwq-32b", {"qwen2.5-32b"}},
-                                                     {"deepseek-r1-distill-llama-8b", {"llama-3.1-8b"}},
-                                                     {"deepseek-r1-distill-llama-70b", {"llama-3.1-70b"}},
-                                                     {"deepseek-r1-distill-qwen-7b", {"qwen2.5-7b", "rope_theta: 1e4"}},
-                                                     {"deepseek-r1-distill-qwen-14b", {"qwen2.5-14b"}},
-                                                     {"deepseek-r1-distill-qwen-32b", {"qwen2.5-32b"}}};
-  return relatives.contains(name) ? relatives.at(name) : Relative{name};
+  const std::map<std::string, std::string> same_shape = {{"llama-3.3-70b", "llama-3.1-70b"},
+                                                         {"qwen2-0.5b", "qwen2.5-0.5b"},
+                                                         {"qwen2-1.5b", "qwen2.5-1.5b"},
+                                                         {"qwen2-7b", "qwen2.5-7b"}};
+  return {same_shape.contains(name) ? same_shape.at(name) : name};
 }
 
 std::string preset_name_of(const std::string& hub_name) { return relative_of(hub_name).preset; }

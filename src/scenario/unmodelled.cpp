@@ -5,6 +5,8 @@
 #include <boost/algorithm/string.hpp>
 #include <cmath>
 
+#include "core/units.h"
+
 namespace shardlab {
 namespace {
 
@@ -22,7 +24,8 @@ std::string Unmodelled::effect() const {
                                       "the real job needs less memory",
                                       "the real job needs more memory",
                                       "the figures are those of another job"};
-  const std::string bound = std::isfinite(most_share) ? fmt::format(", by {:.3g}% at most", 100 * most_share) : "";
+  std::string bound = std::isfinite(most_share) ? fmt::format(", by {:.3g}% at most", 100 * most_share) : "";
+  if (most_bytes > 0) bound = fmt::format(", by {} at most", format_bytes(most_bytes));
   return fmt::format("{}, so {}{}", does, kDirections.at(static_cast<std::size_t>(difference)), bound);
 }
 

@@ -34,7 +34,8 @@ struct Unmodelled {
   /// Of a difference in memory: the most that it can be, as a share of the emulated peak.
   double most_share = kUnboundedShare;
   InputPlace place;
-  bool ignored = false;  ///< the user has accepted an answer without it
+  std::int64_t most_bytes = 0;  ///< in place of that share, where the bound is a size
+  bool ignored = false;         ///< the user has accepted an answer without it
 
   /// What it does, and which way the figures err.
   [[nodiscard]] std::string effect() const;

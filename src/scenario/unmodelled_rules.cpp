@@ -5,12 +5,20 @@
 #include <algorithm>
 
 #include "core/errors.h"
-#include "core/units.h"
 
 namespace shardlab {
 namespace {
 
-[[noreturn]] void refuse_settings(const std::vector<Unmodelled>& settings, const std::string& consequence) {
+const std::string& one_line(const Value& value) {
+  if (std::ranges::any_of(value.text(), [](unsigned char letter) { return letter < ' '; })) {
+    value.reject("expected one line of text");
+  }
+  return value.text();
+}
+
+}  // namespace
+
+void refuse_settings(const std::vector<Unmodelled>& settings, const std::string& consequence) {
   Names clauses;
   std::string options;
   for (const Unmodelled& each : settings) {
@@ -22,15 +30,6 @@ namespace {
                                settings.size() == 1 ? "it" : "them", options),
                    {settings.front().place.file, settings.front().place.line, settings.front().setting});
 }
-
-const std::string& one_line(const Value& value) {
-  if (std::ranges::any_of(value.text(), [](unsigned char letter) { return letter < ' '; })) {
-    value.reject("expected one line of text");
-  }
-  return value.text();
-}
-
-}  // namespace
 
 Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored) {
   Names names;
@@ -53,44 +52,21 @@ Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored) {
   return notes;
 }
 
-std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate) {
-  const Difference flips = estimate.fits ? Difference::more_memory : Difference::less_memory;
-  std::vector<Unmodelled> against;
-  double share = 0;
-  for (const Unmodelled& each : scenario.unmodelled) {
-    if (each.ignored || each.difference != flips) continue;
-    against.push_back(each);
-    share += each.most_share;
-  }
-  const MemoryBytes& memory = estimate.memory;
-  // What does not fit may reserve far more on a card with no limit than it would need to.
-  const int64_t gap_bytes =
-      estimate.fits ? memory.budget - memory.peak_reserved : memory.peak_allocated - memory.budget;
-  if (share * static_cast<double>(memory.peak_reserved) < static_cast<double>(gap_bytes)) against.clear();
-  return against;
-}
-
-void require_sure_verdict(const Scenario& scenario, const Estimate& estimate) {
-  const std::vector<Unmodelled> against = could_flip_verdict(scenario, estimate);
-  if (against.empty() || estimate.fits_up_to_tokens) return;
-  refuse_settings(against,
-                  fmt::format("That may decide whether the job fits, since it otherwise takes {} of {}",
-                              format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget)));
-}
-
 std::vector<Unmodelled> read_unmodelled(const Value& list) {
   constexpr double kLargestShare = 1000;
   const Names differences(kDifferenceNames.begin(), kDifferenceNames.end());
   std::vector<Unmodelled> settings;
   for (const Value& item : list.items()) {
-    item.allow_only({"setting", "difference", "does", "most_share", "ignored"});
+    item.allow_only({"setting", "difference", "does", "most_share", "most_bytes", "ignored"});
     const Value* share = item.find("most_share");
+    const Value* bytes = item.find("most_bytes");
     const Value* ignored = item.find("ignored");
     settings.push_back({.setting = item.at("setting").text(),
                         .difference = static_cast<Difference>(item.at("difference").choice(differences)),
                         .does = one_line(item.at("does")),
                         .most_share = share == nullptr ? kUnboundedShare : share->number(0, kLargestShare),
                         .place = {item.origin, item.line},
+                        .most_bytes = bytes == nullptr ? 0 : bytes->integer(1, std::numeric_limits<int64_t>::max()),
                         .ignored = ignored != nullptr && ignored->flag()});
   }
   return settings;

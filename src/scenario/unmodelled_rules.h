@@ -2,8 +2,7 @@
 #pragma once
 
 #include "scenario/document.h"
-#include "scenario/scenario.h"
-#include "shardlab/results.h"
+#include "scenario/unmodelled.h"
 
 namespace shardlab {
 
@@ -11,11 +10,8 @@ namespace shardlab {
 /// name that matches none.
 Names settle_ignored(std::vector<Unmodelled>& settings, const Names& ignored);
 
-/// The settings, not ignored, that could together carry the peak across the budget.
-std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
-
-/// Refuses the job if there are any such. "Fits up to N tokens" holds whatever else saves memory.
-void require_sure_verdict(const Scenario& scenario, const Estimate& estimate);
+/// Names each, what follows from leaving them out, and the options that accept that.
+[[noreturn]] void refuse_settings(const std::vector<Unmodelled>& settings, const std::string& consequence);
 
 /// The `unmodelled` list of a printed scenario.
 std::vector<Unmodelled> read_unmodelled(const Value& list);

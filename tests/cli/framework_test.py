@@ -123,6 +123,8 @@ class UnknownLengths(BinaryTest):
         self.assertTrue(self.document(*self.JOB, "--seq", str(tokens))["fits"])
         self.assertFalse(self.document(*self.JOB, "--seq", str(tokens + 64))["fits"])
         self.assertIn(f"Fits up to {tokens} tokens a sample", self.output(*unknown))
+        run = self.document("run", *unknown[1:], "--steps", "1")
+        self.assertEqual((run["status"], run["job"]["train"]["seq"]), ("completed", tokens))
         for known in ["train.batching=pack", "train.batching=pad_to_seq", "train.lengths=[32768]", "plan.zero=0"]:
             self.assertIsNone(self.document(*unknown, "--set", known)["fits_up_to_tokens"], known)
 

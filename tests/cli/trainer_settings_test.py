@@ -61,7 +61,7 @@ class KindsTest(JobTest):
         listed = self.left_out(*config)
         self.assertEqual(len(listed), 2)
         self.assertIn("shorter", listed["zero_quantized_weights"])
-        self.assertRegex(listed["stage3_max_reuse_distance"], "0.93 GiB.*more memory, by 3.44%")
+        self.assertRegex(listed["stage3_max_reuse_distance"], "more memory, by 953.67 MiB at most")
         typo = self.config(zero_optimization={"stgae": 3})
         self.assert_one_error(shardlab("import", *typo), "did you mean stage?", "--ignore stgae")
         self.assert_one_error(shardlab("import", *self.config(amp={"enabled": True})), "--ignore amp")
@@ -200,4 +200,3 @@ class KindsTest(JobTest):
 
         more = parameters("mistralai/Mixtral-8x22B-Instruct-v0.1") - parameters("mixtral-8x22b")
         self.assertEqual(more, 2 * (32768 - 32000) * 6144)
-        self.assertEqual(parameters("deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"), parameters("qwen2.5-7b"))

@@ -42,7 +42,7 @@ class Unmodelled(BinaryTest):
             self.output("estimate", self.job(difference, most_share=0.02), *unsure)
 
     def test_a_search_leaves_room_for_a_bounded_difference(self):
-        self.assertAlmostEqual(self.document("plan", self.job("more_memory", most_share=0.25), *FITS)["margin"], 0.2)
+        self.assertAlmostEqual(self.document("plan", self.job("more_memory", most_share=0.25), *FITS)["margin"], 0.25)
         self.assert_one_error(shardlab("plan", self.job("more_memory"), *FITS), "--some-option")
 
     def test_a_printed_scenario_keeps_the_list(self):

@@ -2,10 +2,11 @@
 
 #include "collectives/processes.h"
 #include "scenario/load.h"
-#include "scenario/unmodelled_rules.h"
 #include "training/api/describe.h"
+#include "training/api/rehearsed.h"
 #include "training/predict/estimate.h"
 #include "training/predict/findings/findings.h"
+#include "training/predict/sure_verdict.h"
 #include "training/resilience/pitfalls/rewrites.h"
 #include "training/resilience/step_loop.h"
 
@@ -35,8 +36,9 @@ Estimate Job::estimate() const {
 }
 
 RunResult Job::run(const RunOptions& options) const {
-  if (options.processes != nullptr) return run_steps(*scenario_, *options.processes, options);
-  return run_steps(*scenario_, *single_process(), options);
+  const Job job = as_rehearsed(*this);
+  if (options.processes != nullptr) return run_steps(job.scenario(), *options.processes, options);
+  return run_steps(job.scenario(), *single_process(), options);
 }
 
 }  // namespace shardlab

@@ -9,11 +9,11 @@
 #include "scenario/launches.h"
 #include "scenario/load.h"
 #include "scenario/plan_rules.h"
-#include "scenario/unmodelled_rules.h"
 #include "scenario/usual_framework.h"
 #include "training/api/describe.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
+#include "training/predict/sure_verdict.h"
 #include "training/search/planner.h"
 
 namespace shardlab {
@@ -120,11 +120,11 @@ std::vector<PlannedJob> front_among(std::vector<PlannedJob> plans) {
 
 /// A plan must also leave room for what the settings that are not modelled may add.
 double margin_for(const Scenario& scenario, double margin) {
-  double share = 0;
-  for (const Unmodelled& each : scenario.unmodelled) {
-    if (each.difference == Difference::more_memory && !each.ignored) share += each.most_share;
-  }
-  return std::isfinite(share) ? std::max(margin, share / (1 + share)) : margin;
+  const int64_t card_bytes = scenario.cluster.card.usable_hbm_bytes;
+  const double share =
+      most_difference_bytes(scenario, Difference::more_memory, card_bytes) / static_cast<double>(card_bytes);
+  // With no such room to be had, the verdict on the winner is refused.
+  return share < 1 ? std::max(margin, share) : margin;
 }
 
 /// Blames a frame if there is one, since the plainest plan may be wrong only in what the search would have set.

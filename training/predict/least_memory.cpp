@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "training/predict/ledger.h"
+#include "training/predict/memory_replay.h"
 
 namespace shardlab {
 namespace {
@@ -86,6 +87,10 @@ bool may_fit(const Program& program, const Cluster& cluster) {
   return fits_host(program, cluster) && std::ranges::all_of(stages_to_replay(program), [&](int stage) {
            return swings.peak_bytes(program.stages[stage]) <= budget_bytes(program, cluster, stage);
          });
+}
+
+bool fits_cards(const Program& program, const Cluster& cluster) {
+  return may_fit(program, cluster) && !MemoryReplay(program, cluster).reach_steady_state();
 }
 
 }  // namespace shardlab

@@ -13,4 +13,7 @@ bool fits_host(const Program& program, const Cluster& cluster);
 /// False only if the program cannot fit. It costs far less than a memory replay.
 bool may_fit(const Program& program, const Cluster& cluster);
 
+/// The verdict alone, which takes a memory replay unless that rules it out.
+bool fits_cards(const Program& program, const Cluster& cluster);
+
 }  // namespace shardlab

@@ -6,7 +6,6 @@
 #include "scenario/sequences.h"
 #include "training/compile/compile.h"
 #include "training/predict/least_memory.h"
-#include "training/predict/memory_replay.h"
 
 namespace shardlab {
 namespace {
@@ -16,8 +15,7 @@ constexpr int64_t kStepTokens = 64;
 bool fits_at(Scenario scenario, int64_t tokens) {
   scenario.train.seq = tokens;
   scenario.train.sequences = make_sequences(scenario);
-  const Program program = compile(scenario);
-  return may_fit(program, scenario.cluster) && !MemoryReplay(program, scenario.cluster).reach_steady_state();
+  return fits_cards(compile(scenario), scenario.cluster);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-#include "scenario/unmodelled_rules.h"
 #include "training/resilience/step_loop.h"
+#include "training/predict/sure_verdict.h"
 
 #include <algorithm>
 #include <cmath>

@@ -108,6 +108,7 @@ Json unmodelled_list(const Scenario& scenario) {
                                         {"difference", kDifferenceNames.at(static_cast<std::size_t>(each.difference))},
                                         {"does", each.does}});
     if (std::isfinite(each.most_share)) item["most_share"] = each.most_share;
+    if (each.most_bytes > 0) item["most_bytes"] = each.most_bytes;
     if (each.ignored) item["ignored"] = true;
   }
   return list;

@@ -130,7 +130,9 @@ class Translator {
     const Value* overlap = literal(zero, "overlap_comm");
     take("plan.overlap_dp", overlap);
     assume("plan.overlap_dp", "zero_optimization.overlap_comm", stage == 3);
-    if (stage == 2 && overlap != nullptr && overlap->flag()) claims_.add("profile.memory.reduce_buffers", *overlap, 2);
+    claims_.follow_plan(
+        "profile.memory.reduce_buffers", {.path = "overlap_comm", .origin = config_.origin},
+        [](const Scenario& s) { return std::string(s.plan.zero == 2 && s.plan.overlap_dp ? "2" : ""); });
     read_buckets(zero, stage);
     read_offload(zero, stage);
     for (const auto& [key, name] :
@@ -196,16 +198,10 @@ class Translator {
     if (reuse != nullptr && reuse->number(0, 1e30) > 0) leave_out_reuse(*reuse);
   }
 
-  /// The last layers of a forward pass are met again within the distance if they hold half of it, at 2 bytes each. That
-  /// can decide a verdict only for a peak within so many bytes of the budget, which on the smallest card that trains is
-  /// 28 GiB. The share is of such a peak.
+  /// The last layers of a forward pass are met again within the distance if they hold half of it, at 2 bytes each.
   void leave_out_reuse(const Value& distance) {
-    constexpr double kLeastBudgetBytes = 28.0 * kGiB;
-    const double bytes = distance.number(0, 1e30);
-    const double share = bytes < kLeastBudgetBytes / 2 ? bytes / (kLeastBudgetBytes - bytes) : kUnboundedShare;
-    claims_.leave_out(distance, Difference::more_memory,
-                      fmt::format("keeps up to {:.2g} GiB of weights gathered between the passes", bytes / kGiB),
-                      share);
+    claims_.leave_out(distance, Difference::more_memory, "keeps weights gathered between the passes");
+    claims_.unmodelled.back().most_bytes = std::llround(std::clamp(distance.number(0, 1e30), 1.0, 1e15));
   }
 
   void read_offload(const Value* zero, int64_t stage) {

@@ -163,7 +163,7 @@ void add_trainer_deepspeed(TrainerJob& job, const Value& config) {
   std::erase_if(theirs.claims, [&](const Claim& claim) {
     if (claim.key == "precision.dtype") return has_dtype;
     if (claim.key == "plan.framework") return claim.basis == Basis::by_default;
-    return claim.derive && claim.key != "plan.bucket_elements" && claim.key != "plan.prefetch";
+    return claim.derive && !claim.follows_plan && claim.key != "plan.bucket_elements" && claim.key != "plan.prefetch";
   });
   // The config's scheduler takes the place of the Trainer's.
   if (config.find("scheduler") != nullptr) {

@@ -1,0 +1,56 @@
+#include "training/predict/sure_verdict.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/units.h"
+#include "scenario/unmodelled_rules.h"
+#include "training/compile/compile.h"
+#include "training/predict/least_memory.h"
+
+namespace shardlab {
+namespace {
+
+std::vector<Unmodelled> settings_that_make(const Scenario& scenario, Difference difference) {
+  std::vector<Unmodelled> settings = scenario.unmodelled;
+  std::erase_if(settings, [&](const Unmodelled& each) { return each.ignored || each.difference != difference; });
+  return settings;
+}
+
+}  // namespace
+
+double most_difference_bytes(const Scenario& scenario, Difference difference, int64_t peak_bytes) {
+  double bytes = 0;
+  for (const Unmodelled& each : settings_that_make(scenario, difference)) {
+    bytes +=
+        each.most_bytes > 0 ? static_cast<double>(each.most_bytes) : each.most_share * static_cast<double>(peak_bytes);
+  }
+  return bytes;
+}
+
+std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate) {
+  const Difference flips = estimate.fits ? Difference::more_memory : Difference::less_memory;
+  std::vector<Unmodelled> against = settings_that_make(scenario, flips);
+  const MemoryBytes& memory = estimate.memory;
+  const double bytes = most_difference_bytes(scenario, flips, memory.peak_allocated);
+  if (against.empty() || bytes >= static_cast<double>(estimate.fits ? memory.budget : memory.peak_allocated)) {
+    return against;
+  }
+  Cluster cluster = scenario.cluster;
+  cluster.card.usable_hbm_bytes += std::llround(estimate.fits ? -bytes : bytes);
+  if (fits_cards(compile(scenario), cluster) == estimate.fits) against.clear();
+  return against;
+}
+
+void require_sure_verdict(const Scenario& scenario, const Estimate& estimate) {
+  if (estimate.fits_up_to_tokens) return;
+  const std::vector<Unmodelled> against = could_flip_verdict(scenario, estimate);
+  if (against.empty()) return;
+  refuse_settings(against,
+                  fmt::format("That may decide whether the job fits, since it otherwise takes {} of {}",
+                              format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget)));
+}
+
+}  // namespace shardlab

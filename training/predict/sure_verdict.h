@@ -1,0 +1,18 @@
+// Whether settings that are not modelled could decide if a job fits.
+#pragma once
+
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
+
+namespace shardlab {
+
+/// The most that the settings which are not ignored, and which make that difference, can add to a peak or take off it.
+double most_difference_bytes(const Scenario& scenario, Difference difference, int64_t peak_bytes);
+
+/// Those that could together flip the verdict: it is the other one on a card that is so much smaller or larger.
+std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
+
+/// Refuses the job if there are any such. "Fits up to N tokens" holds whatever else saves memory.
+void require_sure_verdict(const Scenario& scenario, const Estimate& estimate);
+
+}  // namespace shardlab
