@@ -47,7 +47,9 @@ Relative relative_of(const std::string& hub_name) {
   }
   if (is_2507) return {name, name == "qwen3-30b-a3b" ? "rope_theta: 1e7" : "rope_theta: 5e6"};
   if (is_instruct && name == "mixtral-8x22b") return {name, "vocab: 32768"};
-  const std::map<std::string, std::string> same_shape = {{"llama-3.3-70b", "llama-3.1-70b"},
+  if (name == "deepseek-r1-distill-qwen-7b") return {"qwen2.5-7b", "rope_theta: 1e4"};
+  const std::map<std::string, std::string> same_shape = {{"deepseek-r1-distill-qwen-32b", "qwen2.5-32b"},
+                                                         {"llama-3.3-70b", "llama-3.1-70b"},
                                                          {"qwen2-0.5b", "qwen2.5-0.5b"},
                                                          {"qwen2-1.5b", "qwen2.5-1.5b"},
                                                          {"qwen2-7b", "qwen2.5-7b"}};

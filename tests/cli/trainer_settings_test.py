@@ -200,3 +200,4 @@ class KindsTest(JobTest):
 
         more = parameters("mistralai/Mixtral-8x22B-Instruct-v0.1") - parameters("mixtral-8x22b")
         self.assertEqual(more, 2 * (32768 - 32000) * 6144)
+        self.assertEqual(parameters("deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"), parameters("qwen2.5-7b"))
