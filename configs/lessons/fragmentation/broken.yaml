@@ -1,4 +1,4 @@
 # Out of memory with gigabytes to spare: broken
 model: qwen2.5-7b
 plan: {framework: deepspeed, zero: 3}
-train: {steps: 8, seq: 7168, global_batch: 32, lengths: {mean: 3000, deviation: 2500}}
+train: {steps: 8, seq: 5376, global_batch: 32, lengths: {mean: 3000, deviation: 2500}}

@@ -2,4 +2,4 @@
 model: llama-2-7b
 cluster: {allocator: expandable}
 plan: {framework: deepspeed, zero: 3}
-train: {steps: 20, seq: 8192, global_batch: 8, lengths: {mean: 1500, deviation: 2000}}
+train: {steps: 20, seq: 6144, global_batch: 8, lengths: {mean: 1500, deviation: 2000}}

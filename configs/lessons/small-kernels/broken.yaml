@@ -1,4 +1,5 @@
 # Kernels too small to gain from double buffering: broken
 model: {from: gpt2-medium, vocab: 50304}
-plan: {framework: deepspeed, micro_batch: 1, fuse_loss: true}
+plan: {framework: mindformers, micro_batch: 1, fuse_loss: true}
+precision: {grad_dtype: fp32}
 train: {steps: 3, seq: 32, global_batch: 2048}
