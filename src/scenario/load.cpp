@@ -58,6 +58,10 @@ Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted
     }
   }
   if (scenario.model.arch == Arch::gpt && scenario.model.positions == 0) scenario.model.positions = scenario.train.seq;
+  // The first scale depends on the framework, and a job's own limits must hold under any.
+  if (LossScale& scale = scenario.precision.loss_scale; settings.find("precision.loss_scale.initial") == nullptr) {
+    scale.initial = std::min(std::max(scale.initial, scale.min), scale.max);
+  }
   return scenario;
 }
 

@@ -72,6 +72,7 @@ std::string json_as_given(const std::string& key, const Setting& setting) {
 std::string json_of(const Key& key, const Scenario& scenario) {
   const std::string shown = key.field.show(scenario);
   if (shown.empty()) return "";
+  if (key.path == "plan.framework") return dumped(Json(shown));  // a name, whatever it looks like
   return dumped(typed(shown.starts_with('[') ? parse_document(shown, key.path, key.path)
                                              : Value{.kind = Value::Kind::scalar, .scalar = shown}));
 }

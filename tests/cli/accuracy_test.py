@@ -31,4 +31,4 @@ class Accuracy(BinaryTest):
     def test_an_estimate_admits_that_nothing_was_measured(self):
         job = ["estimate", "--model", "gpt2", "--card", "ascend-910a"]
         self.assertIsNone(self.document(*job)["likely_error"])
-        self.assertIn("no measured runs of generic on ascend-910a", self.output(*job))
+        self.assertIn("no measured runs of mindspeed on ascend-910a", self.output(*job))

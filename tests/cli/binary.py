@@ -83,7 +83,7 @@ class BinaryTest(unittest.TestCase):
 
     def assert_one_error(self, done, *fragments, status=2):
         self.assertEqual(done.returncode, status, done.stderr)
-        if "--json" in done.args:
+        if "--json" in done.args and done.stdout is not None:
             self.assertEqual(list(json.loads(done.stdout)), ["schema", "error"])
         else:
             self.assertFalse(done.stdout)

@@ -95,7 +95,7 @@ class Browser(BinaryTest):
 
     def test_estimate_that_does_not_fit(self):
         verdict, sections = self.open_report("estimate", "llama2-7b-zero3", "--zero", "0")
-        self.assertEqual(verdict, "It does not fit.")
+        self.assertEqual(verdict, "Does not fit under deepspeed.")
         self.assertIn("Why it runs out of memory", sections[0])
 
     def test_the_largest_scenario(self):

@@ -68,7 +68,8 @@ class ImportTest(BinaryTest):
         estimate = self.document("estimate", SCRIPT, "--card", "ascend-910b3")
         self.assertEqual(estimate["parameters"], 6738415616)
         self.assertIn("takes the mindspeed profile", " ".join(estimate["notes"]))
-        self.assertEqual([each["setting"] for each in estimate["unmodelled"]], ["--rotary-interleaved"])
+        left_out = [each["setting"] for each in estimate["unmodelled"]]
+        self.assertEqual(left_out, ["--rotary-interleaved", "cluster.hccl_buffer_mib"])
         larger = self.document("estimate", self.edited("BUFFSIZE=100", "BUFFSIZE=300"))
         self.assertLessEqual(larger["memory_bytes"]["budget"], estimate["memory_bytes"]["budget"] - (400 << 20))
         self.assertNotIn("mindspeed", " ".join(self.document("estimate", SCRIPT, "--card", "a100-80g")["notes"]))

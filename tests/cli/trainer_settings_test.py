@@ -18,7 +18,7 @@ class KindsTest(JobTest):
 
     def test_harmless_settings_give_no_note(self):
         options = {"output_dir": "out", "save_steps": 5, "report_to": "none", "use_galore": False, "galore_rank": 4}
-        job = [self.factory(**options, deepspeed=ZERO2), "--model", "qwen2.5-0.5b"]
+        job = [self.factory(**options, deepspeed=ZERO2), "--model", "qwen2.5-0.5b", "--set", "train.lengths=[90]"]
         self.assertEqual((self.warnings(*job), self.left_out(*job)), ("", {}))
 
     def test_another_job_is_refused_unless_ignored(self):

@@ -56,7 +56,7 @@ class TrainerTest(JobTest):
 
     def test_a_frozen_tower_gains_no_adapters(self):
         def trained(*words):
-            return self.document("estimate", *words, "--seq", "2048")["memory_bytes"]["optimizer"]
+            return self.document("estimate", *words, "--seq", "2048")["trainable_parameters"]
 
         model = "Qwen/Qwen2.5-VL-7B-Instruct"
         language = trained(self.factory(model_name_or_path="Qwen/Qwen2.5-7B-Instruct"))

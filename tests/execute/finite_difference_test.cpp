@@ -88,8 +88,8 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
                            "train.prompt_share=0.7"};
   std::set<OpKind> covered;
   for (const Settings& job :
-       {gpt, llama, gpt + unfused, llama + unfused, experts, tiny_tower("internvl") + packed, tiny_tower("qwen"),
-        tiny_tower("qwen") + unfused,
+       {gpt, llama, packed + Settings{"profile.memory.skips_prompt_logits=true"}, gpt + unfused, llama + unfused,
+        experts, tiny_tower("internvl") + packed, tiny_tower("qwen"), tiny_tower("qwen") + unfused,
         tiny_tower("internvl") + Settings{"model.vision.qk_norm=true", "model.vision.norm=rms"}}) {
     SCOPED_TRACE(describe(job));
     const Probe probe(job);

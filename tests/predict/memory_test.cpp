@@ -116,7 +116,13 @@ TEST(OutOfMemory, MoreCardsComeWithWhatThePlanNeedsToUseThem) {
   const auto first_remedy = [](const Settings& plan) {
     const Settings small_cards = {"cluster.hbm=8 GiB", "cluster.host_memory=1 GiB"};
     const Settings job = small_cards + Settings{"train.seq=512", "train.global_batch=8", "plan.zero=3"} + plan;
-    Scenario changed = llama_7b_job(job + find_remedies(llama_7b_job(job)).at(0).settings);
+    const Scenario before = llama_7b_job(job);
+    std::vector<Scenario> same_layout;
+    for (const Remedy& remedy : find_remedies(before)) {
+      Scenario after = llama_7b_job(job + remedy.settings);
+      if (after.plan.tp == before.plan.tp && after.plan.pp == before.plan.pp) same_layout.push_back(std::move(after));
+    }
+    Scenario changed = same_layout.at(0);
     EXPECT_TRUE(estimate(changed).fits) << describe(plan);
     EXPECT_GT(changed.cluster.cards, 8) << describe(plan);
     return changed;

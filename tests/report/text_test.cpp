@@ -16,14 +16,16 @@ using testing::Not;
 TEST(Text, EstimateShowsEveryFigureUnderItsName) {
   EXPECT_EQ(estimate_text(example_scenario(), example_estimate()),
             R"(seven (7.00B parameters) on 16 x some-card, 2 nodes
-  plan        16 replicas, ZeRO-3, no recompute, bf16 with fp32 gradients
+  plan        16 replicas, ZeRO-3, no recompute, bf16 with fp32 gradients, under generic (ideal)
   batch       64 sequences of 4096 tokens, as 2 micro-batches of 2 on each replica
   note        dropout is off
 Defaults relied on:
   plan        flash=true
   train       seq=4096
 
-Fits. Emulated figures:
+Fits under generic (ideal). Emulated figures:
+  framework   generic is an ideal framework: a real one is slower, and needs more memory.
+              --framework names one.
   step time   21.00 s, 780 tokens/s a card, MFU 25.0%
               compute 1.00 s, recompute 2.00 s, exposed communication 3.00 s,
               pipeline bubble 4.00 s, waiting for the host 5.00 s, update 6.00 s
@@ -101,7 +103,7 @@ TEST(Text, RunShowsEveryAxisAtFullSizeAndInTheMiniature) {
   links       PCIe only inside a node, network oversubscribed 2.5:1, nhr forced
   experts     6 of 64 for each token
   plan        8 replicas, ZeRO-1 in groups of 16 cards, no recompute,
-              offload [optimizer, activations], bf16 with fp32 gradients
+              offload [optimizer, activations], bf16 with fp32 gradients, under generic (ideal)
   axes        tp 8 with sp (overlapped), cp 4 (ulysses), ep 32 (skew 1.5), pp 2 x 3 chunks (1f1b),
               layers [7, 9], order [tp, pp, cp, dp]
 )"));
@@ -145,7 +147,8 @@ TEST(Text, AJobThatFillsTheHostWhileItLoadsDiesBeforeStepOne) {
   EXPECT_THAT(estimate_text(scenario, estimate), testing::ContainsRegex("HBM on card 3 .*dies before step 1:"));
   estimate.out_of_memory->on_host = true;
   const std::string text = estimate_text(scenario, estimate);
-  EXPECT_THAT(text, HasSubstr("Does not fit: the job dies before step 1. Emulated figures, if memory had no limit"));
+  EXPECT_THAT(text, HasSubstr("Does not fit under generic (ideal): the job dies before step 1."));
+  EXPECT_THAT(text, HasSubstr("if memory had no"));
   EXPECT_THAT(text, HasSubstr("which is MORE than its 100.00 GiB"));
   EXPECT_THAT(text, HasSubstr("Out of emulated host memory beside card 3"));
   EXPECT_THAT(text, HasSubstr("60.00 GiB  one rank's even share of cluster.host_memory"));

@@ -74,8 +74,8 @@ TEST(Import, LlamaFactorysDefaults) {
   EXPECT_EQ(llamafactory("max_length: 100").train.seq, 2048);
   EXPECT_EQ(llamafactory("warmup_steps: 9\nlr_scheduler_type: constant").train.warmup_steps, 0);
   EXPECT_EQ(llamafactory("warmup_steps: 9\nlr_scheduler_type: constant_with_warmup").train.warmup_steps, 9);
-  EXPECT_THAT(llamafactory("finetuning_type: freeze\nfreeze_extra_modules: norm").notes,
-              Contains(HasSubstr("the norms of the frozen layers")));
+  EXPECT_THAT(llamafactory("finetuning_type: freeze\nfreeze_extra_modules: norm").unmodelled,
+              Contains(testing::Field(&Unmodelled::does, HasSubstr("the norms of the frozen layers"))));
 }
 
 TEST(Import, SwiftAccumulatesByTheCountOfCards) {

@@ -103,12 +103,15 @@ TEST(Load, AClusterAloneKnowsItsVendor) {
 
 TEST(Load, FillsEachScalerRule) {
   const auto scale = [](const std::string& text) {
-    const LossScale s = llama({"precision.dtype=fp16", "precision.loss_scale=" + text}).precision.loss_scale;
+    const LossScale s =
+        llama({"plan.framework=generic", "precision.dtype=fp16", "precision.loss_scale=" + text}).precision.loss_scale;
     return std::tuple(s.rule, s.initial, s.window, s.hysteresis, s.min, s.max);
   };
   EXPECT_EQ(scale("dynamic"), std::tuple(ScalerRule::standard, 65536, 2000, 1, 1, 0x1p24));
   EXPECT_EQ(scale("{window: 5}"), std::tuple(ScalerRule::standard, 65536, 5, 1, 1, 0x1p24));
   EXPECT_EQ(scale("{initial: 4294967296}"), std::tuple(ScalerRule::standard, 0x1p32, 2000, 1, 1, 0x1p32));
+  EXPECT_EQ(scale("{max: 1024}"), std::tuple(ScalerRule::standard, 1024, 2000, 1, 1, 1024));
+  EXPECT_EQ(scale("{rule: megatron, max: 1e6}"), std::tuple(ScalerRule::megatron, 1e6, 1000, 2, 1, 1e6));
   EXPECT_EQ(scale("{rule: pytorch}"), std::tuple(ScalerRule::pytorch, 65536, 2000, 1, 0, INFINITY));
   EXPECT_EQ(scale("{rule: deepspeed}"), std::tuple(ScalerRule::deepspeed, 65536, 1000, 2, 1, INFINITY));
   EXPECT_EQ(scale("{rule: megatron}"), std::tuple(ScalerRule::megatron, 0x1p32, 1000, 2, 1, INFINITY));
@@ -146,7 +149,8 @@ TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
       {"precision: {dtype: fp16, loss_scale: 128, loss_scale.initial: 1}", "applies only with a dynamic scale"},
       {"precision: {dtype: fp16, loss_scale: 0}", "expected dynamic, a fixed scale"},
       {"precision: {dtype: fp16, loss_scale: {hysteresis: 2}}", "the rule deepspeed or megatron"},
-      {"precision: {dtype: fp16, loss_scale: {max: 1024}}", "the initial scale, 65536, is outside 1 to 1024"},
+      {"precision: {dtype: fp16, loss_scale: {initial: 65536, max: 1024}}",
+       "the initial scale, 65536, is outside 1 to 1024"},
       {"precision: {dtype: fp32, grad_dtype: bf16}", "set precision.grad_dtype to fp32"},
   };
   for (const auto& [text, message] : cases) {
@@ -189,7 +193,7 @@ TEST(FineTuning, FillsAndNamesTheDefaultsOfLora) {
   EXPECT_FALSE(llama({}).train.lora);
   EXPECT_FALSE(load_scenario("qwen2-72b-lora", {"train.lora=false"}).train.lora);
   EXPECT_THAT(defaults_of(llama({"train.lora.rank=32"})),
-              testing::IsSupersetOf({"train.lora.alpha=64", "train.lora.targets=all", "load.weights=sharded"}));
+              testing::IsSupersetOf({"train.lora.alpha=64", "train.lora.targets=all", "load.weights=card"}));
   EXPECT_EQ(all_values(llama({"train.lora={}"})), all_values(llama({"train.lora={rank: 8, alpha: 16}"})));
   EXPECT_FALSE(parse_scenario("model: gpt2\ntrain: {lora: true}").train.lora->targets.contains("gate"));
 }

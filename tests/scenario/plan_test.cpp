@@ -107,7 +107,7 @@ TEST(PlanRules, AcceptTheAxesTogether) {
   const Scenario scenario = with_plan(
       "tp: 12, sp: true, overlap_tp: true, cp: 2, cp_style: ulysses, pp: 2, vpp: 2, schedule: gpipe, ep: 4, zero: 3, "
       "shard_group: 6, stage_layers: [5, 7], recompute: full, recompute_layers: 7, offload: [weights], expert_skew: 4",
-      {"cluster.cards=288", "model.experts=8"});
+      {"cluster.cards=288", "model.experts=8", "plan.framework=generic"});
   EXPECT_EQ(std::tuple(scenario.replicas(), scenario.micro_batches(), scenario.model.top_k), std::tuple(6, 8, 2));
   EXPECT_THAT(scenario.notes, testing::IsEmpty());
   EXPECT_NO_THROW(validate(scenario));

@@ -169,10 +169,11 @@ TEST_F(ProfileFile, RefusalsNameTheCause) {
 }
 
 TEST(Launches, APlanOutOfReachIsANote) {
-  const Scenario scenario = under("deepspeed", {"plan={pp: 2, zero: 2}"});
-  EXPECT_EQ(launch_fault(scenario), "deepspeed cannot launch ZeRO-2 with a pipeline");
-  EXPECT_THAT(scenario.notes, Contains(HasSubstr("cannot launch ZeRO-2 with a pipeline")));
-  EXPECT_EQ(launch_fault(under("deepspeed", {"plan={pp: 2, zero: 1}"})), std::nullopt);
+  const Scenario scenario = under("deepspeed", {"plan={tp: 2, zero: 3}"});
+  EXPECT_EQ(launch_fault(scenario), "deepspeed cannot launch ZeRO-3 with tensor parallelism");
+  EXPECT_THAT(scenario.notes, Contains(HasSubstr("cannot launch ZeRO-3 with tensor parallelism")));
+  EXPECT_EQ(launch_fault(under("deepspeed", {"plan={tp: 2, zero: 1}"})), std::nullopt);
+  EXPECT_EQ(launch_fault(under("deepspeed", {"plan.pp=2"})), "deepspeed cannot launch a pipeline");
   EXPECT_EQ(launch_fault(under("deepspeed", {"plan.zero=2"})), std::nullopt);
   EXPECT_EQ(launch_fault(under("nanotron", {"plan={zero: 3, cp: 2}"})),
             "nanotron cannot launch ZeRO-3 or context parallelism");

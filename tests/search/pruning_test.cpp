@@ -117,7 +117,7 @@ TEST(Search, GivesTheStageWithAVisionTowerFewerLayers) {
 
 TEST(Search, AddsNoFeatureThatGainsNothing) {
   // On one card every ZeRO stage is the same program.
-  const SearchResult result = search_plans({}, small_job() + Settings{"cluster.cards=1"});
+  const SearchResult result = search_plans({}, small_job() + Settings{"cluster.cards=1", "plan.framework=generic"});
   EXPECT_EQ(complexity(result.plans.at(0).job.scenario().plan), 0);
 }
 

@@ -12,6 +12,12 @@ namespace {
 
 constexpr const char* kRecord = "accuracy.json";
 
+std::string_view shipped_record() {
+  const auto record = std::ranges::find(shipped_files(), kRecord, &ShippedFile::path);
+  ensure(record != shipped_files().end(), "configs/{} was not built in", kRecord);
+  return record->text;
+}
+
 }  // namespace
 
 std::optional<LikelyError> likely_error(std::string_view record, const std::string& card,
@@ -31,9 +37,13 @@ std::optional<LikelyError> likely_error(std::string_view record, const std::stri
 
 std::optional<LikelyError> likely_error(const Scenario& scenario) {
   if (scenario.train.freezes_weights() || scenario.model.vision || scenario.train.is_ragged()) return std::nullopt;
-  const auto record = std::ranges::find(shipped_files(), kRecord, &ShippedFile::path);
-  ensure(record != shipped_files().end(), "configs/{} was not built in", kRecord);
-  return likely_error(record->text, scenario.cluster.card.name, scenario.framework.name);
+  return likely_error(shipped_record(), scenario.cluster.card.name, scenario.framework.name);
+}
+
+bool has_measured_runs(const std::string& framework) {
+  const Value document = parse_document(shipped_record(), kRecord);
+  return std::ranges::any_of(document.at("likely_error").items(),
+                             [&](const Value& entry) { return entry.at("framework").text() == framework; });
 }
 
 }  // namespace shardlab

@@ -13,4 +13,7 @@ std::optional<LikelyError> likely_error(std::string_view record, const std::stri
 /// From the shipped record, which has no run with frozen weights, ragged batches or a vision tower.
 std::optional<LikelyError> likely_error(const Scenario& scenario);
 
+/// Whether the shipped record has runs of that framework on any card. Its speeds are otherwise assumed.
+bool has_measured_runs(const std::string& framework);
+
 }  // namespace shardlab

@@ -80,6 +80,7 @@ void add_comparison(Page& page, const PlanReport& report) {
         "The runner-up. {} Plans within {} of the winner tie with it, since an estimate is no more exact than that.",
         why_slower(first.plans[0].estimate, first.plans[1].estimate), percent(first.tie_share())));
   }
+  if (const std::string doubt = unproven_lead(first); !doubt.empty()) page.paragraph(doubt);
   page.chart(parts_chart("Each plan's step", labels, parts));
 }
 

@@ -1,4 +1,4 @@
 # Unfused ops and launch cost: broken
 model: qwen2.5-0.5b
-plan: {framework: deepspeed, fuse: false}
-train: {steps: 3, seq: 192}
+plan: {framework: deepspeed, zero: 1, fuse: false}
+train: {steps: 3, seq: 128}
