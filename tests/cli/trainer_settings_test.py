@@ -177,6 +177,8 @@ class KindsTest(JobTest):
         self.assertEqual(
             layout(self.script(f"accelerate launch --use_fsdp --num_processes 2 {TRAINER}")), [2, 3, "none"]
         )
+        untyped = self.write("a.yaml", FSDP.replace("distributed_type: FSDP\n", "") % "FULL_SHARD")
+        self.assert_one_error(shardlab("import", self.factory(), untyped), "no distributed_type")
         missing = self.script(f"accelerate launch --config_file gone.yaml {TRAINER}")
         self.assert_one_error(shardlab("import", missing), "--ignore config_file")
 

@@ -27,7 +27,7 @@ void add_findings(Page& page, const std::vector<Finding>& findings) {
 }
 
 void add_plan(Page& page, const Scenario& scenario) {
-  page.paragraph(fmt::format("The plan: {}. {}", plan_summary(scenario), framework_remark(scenario)));
+  page.paragraph(fmt::format("The plan under {}. {}", plan_summary(scenario), framework_remark(scenario)));
   for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
 }
 
@@ -69,7 +69,8 @@ std::string estimate_page(const Scenario& scenario, const Estimate& estimate, co
   page.verdict(estimate.launch_fault.empty() ? tone : Tone::bad,
                fmt::format("{}.{}", verdict_of(scenario, estimate),
                            estimate.fits ? fmt::format(" A step takes {}.", format_seconds(estimate.step_s)) : ""),
-               bottleneck_of(estimate));
+               (estimate.fits_up_to_tokens ? fmt::format("The figures are at {} tokens. ", scenario.train.seq) : "") +
+                   bottleneck_of(estimate));
   page.headlines(estimate_headlines(estimate));
   add_plan(page, scenario);
   add_findings(page, estimate.findings);

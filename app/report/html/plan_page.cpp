@@ -108,9 +108,9 @@ std::string plan_page(const PlanReport& report, const StepPicture& picture) {
   Page page("shardlab plan", report.searches.size() > 1 ? scenario.model.name : subject_of(scenario));
   page.verdict(has_winner ? Tone::good : Tone::bad,
                has_winner
-                   ? fmt::format("The fastest plan takes {} a step on {}: {}.",
+                   ? fmt::format("The fastest plan takes {} a step on {}, under {}.",
                                  format_seconds(featured.estimate.step_s), cards_of(featured), plan_summary(scenario))
-                   : fmt::format("No plan fits with its margin. The nearest miss: {}.", plan_summary(scenario)),
+                   : fmt::format("No plan fits with its margin. The nearest miss is under {}.", plan_summary(scenario)),
                bottleneck_of(featured.estimate));
   page.headlines(estimate_headlines(featured.estimate));
   for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");

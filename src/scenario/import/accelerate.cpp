@@ -11,7 +11,7 @@ namespace shardlab::import {
 namespace {
 
 constexpr const char* kHarmless =
-    "compute_environment debug downcast_bf16 machine_rank main_process_* main_training_function rdzv_* same_network "
+    "debug downcast_bf16 machine_rank main_process_* main_training_function rdzv_* same_network "
     "tpu_* enable_cpu_affinity num_cpu_threads_per_process gpu_ids multi_gpu max_restarts monitor_interval quiet "
     "module no_python tee role log_dir config_file num_machines deepspeed_multinode_launcher deepspeed_hostfile "
     "deepspeed_*clusion_filter zero3_init_flag zero3_save_16bit_model dynamo_mode dynamo_use_* "
@@ -121,6 +121,9 @@ void read_accelerate(const std::vector<Value>& settings, Claims& claims) {
   std::optional<Value> type = unread.take("distributed_type");
   for (const auto& [option, name] : {std::pair{"use_fsdp", "FSDP"}, {"use_deepspeed", "DEEPSPEED"}}) {
     if (const auto given = unread.take(option); given && !is_off(*given)) type = Claims::with_text(*given, name);
+  }
+  if (const auto config = unread.take("compute_environment"); config && !type) {
+    config->reject("accelerate stops at a config with no distributed_type; add one, such as MULTI_NPU or FSDP");
   }
   const std::string kind = type ? boost::to_upper_copy(type->text()) : "NO";
   const std::vector<Value> of_fsdp = unread.take_all("fsdp_");
