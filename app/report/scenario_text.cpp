@@ -83,8 +83,9 @@ std::string framework_remark(const Scenario& scenario) {
     return "generic is an ideal framework: a real one is slower, and needs more memory. --framework names one.";
   }
   if (framework.is_named) return "";
-  return fmt::format("None is named, so it is {}, the usual one for this job on this card. --framework names another.",
-                     framework.name);
+  return fmt::format(
+      "No framework is named, so it is {}, the usual one for this job on this card. --framework names another.",
+      framework.name);
 }
 
 Names unmodelled_sentences(const Scenario& scenario) {
