@@ -6,6 +6,7 @@
 #include "scenario/emit.h"
 #include "scenario/emit/scenario_file.h"
 #include "scenario/load.h"
+#include "scenario/usual_framework.h"
 
 namespace shardlab::cli {
 namespace {
@@ -20,7 +21,9 @@ void print_warnings(const Scenario& scenario) {
 void print_emitted(const Arguments& arguments, EmitFormat format) {
   Names overrides = arguments.overrides;
   Scenario scenario = load_scenario(arguments.operands, overrides);
-  if (!scenario.framework.is_named && format != EmitFormat::scenario) {
+  const bool is_foreign =
+      !scenario.stated.contains("plan.framework") && are_unrelated(scenario.framework.name, profile_of(format));
+  if (format != EmitFormat::scenario && (!scenario.framework.is_named || is_foreign)) {
     overrides.push_back("plan.framework=" + profile_of(format));
     scenario = load_scenario(arguments.operands, overrides);
   }

@@ -41,6 +41,7 @@ launches:
   offload: [optimizer, weights]
   options: [flash, fuse_loss]
   precision: []
+  checks: trainer
   refuses:
     - [tp, zero-3]                  # assumed
     - [offload-optimizer, zero-0]

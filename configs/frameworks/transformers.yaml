@@ -17,3 +17,4 @@ launches:
     - [no_master, zero-1]           # DeepSpeed keeps a master copy
     - [no_master, zero-2]
     - [no_master, zero-3]
+    - [no_master, tp]

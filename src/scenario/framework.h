@@ -79,7 +79,7 @@ struct FrameworkTime {
 using FeatureSet = std::bitset<64>;
 
 /// Whose checks of the arguments a plan must also pass.
-enum class ArgumentChecks { none, megatron, mindspeed };
+enum class ArgumentChecks { none, megatron, mindspeed, trainer };
 
 struct Launches {
   FeatureSet lacks;

@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "scenario/megatron_launch.h"
+#include "scenario/trainer_launch.h"
 
 namespace shardlab {
 namespace {
@@ -109,6 +110,10 @@ std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launc
     return "expandable segments with max_split_size_mb on Ascend";
   }
   if (launches.checks == ArgumentChecks::none) return std::nullopt;
+  if (launches.checks == ArgumentChecks::trainer) {
+    const bool is_sharded = scenario.plan.zero > 0 || scenario.plan.tp > 1;
+    return trainer_launch_fault(scenario, is_sharded && !scenario.framework.memory.fp32_shards);
+  }
   return megatron_launch_fault(scenario, launches.checks == ArgumentChecks::mindspeed);
 }
 
@@ -148,7 +153,7 @@ Launches read_launches(const Value& section, Launches inherited) {
     }
   }
   if (const Value* checks = section.find("checks")) {
-    inherited.checks = static_cast<ArgumentChecks>(checks->choice({"none", "megatron", "mindspeed"}));
+    inherited.checks = static_cast<ArgumentChecks>(checks->choice({"none", "megatron", "mindspeed", "trainer"}));
   }
   return inherited;
 }

@@ -59,7 +59,8 @@ Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted
   }
   if (scenario.model.arch == Arch::gpt && scenario.model.positions == 0) scenario.model.positions = scenario.train.seq;
   // The first scale depends on the framework, and a job's own limits must hold under any.
-  if (LossScale& scale = scenario.precision.loss_scale; settings.find("precision.loss_scale.initial") == nullptr) {
+  LossScale& scale = scenario.precision.loss_scale;
+  if (scale.rule != ScalerRule::fixed && settings.find("precision.loss_scale.initial") == nullptr) {
     scale.initial = std::min(std::max(scale.initial, scale.min), scale.max);
   }
   return scenario;
@@ -133,6 +134,18 @@ void follow_card(Merged& merged, bool ascend) {
   }
 }
 
+/// What the files say of their own framework's code does not hold for an unrelated one that an option names.
+void follow_framework(Merged& merged, const std::string& profile) {
+  if (!are_unrelated(merged.own_framework, profile)) return;
+  const auto is_of_the_code = [](const std::string& key) {
+    return key.starts_with("profile.") || key == "load.weights" || key == "load.dtype";
+  };
+  for (const Key& key : scenario_keys()) {
+    if (is_of_the_code(key.path) && is_imported(merged.settings.find(key.path))) merged.settings.erase(key.path);
+  }
+  std::erase_if(merged.derived, [&](const import::Claim& claim) { return is_of_the_code(claim.key); });
+}
+
 /// With a plan that breaks no rule, so that only the other keys are checked.
 Scenario with_plain_plan(Scenario scenario) {
   scenario.plan = {.flash = scenario.plan.flash};
@@ -174,6 +187,7 @@ Scenario resolve(Merged merged, Purpose purpose) {
   const auto wanted = has_model ? +[](const Key&) { return true; } : +[](const Key& key) { return !is_model_key(key); };
   if (!framework) choose_framework(merged, ascend, wanted);
   const Profile profile = read_profile(settings);
+  follow_framework(merged, profile.name);
   settings.fall_back_on(profile.settings);
 
   Scenario scenario = apply_keys(settings, merged.origin, wanted);
@@ -184,6 +198,7 @@ Scenario resolve(Merged merged, Purpose purpose) {
   scenario.cluster.ascend = ascend;
   scenario.unmodelled = merged.unmodelled;
   scenario.plan_followers = merged.plan_followers;
+  scenario.switches = merged.switches;
   list_small_hccl_buffer(scenario);
   scenario.framework.name = profile.name;
   scenario.framework.is_named = framework.has_value();

@@ -57,6 +57,7 @@ Finding nvidia_fault(const Scenario& scenario) {
 Finding mindspeed_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
+  const auto is_on = [&](const char* option) { return scenario.switches.contains(option); };
   const bool overlaps = plan.overlap_tp && plan.tp > 1;
   const bool has_coc =
       overlaps && (comes_from(scenario, "--coc-fused-kernel") || comes_from(scenario, "--use-ascend-coc"));
@@ -66,7 +67,9 @@ Finding mindspeed_fault(const Scenario& scenario) {
        "a sliding window with this context parallelism"},
       {model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
       {model.experts > 0 && overlaps && !has_coc, "experts with overlapped tensor collectives"},
-      {has_coc && scenario.train.lora, "--use-ascend-coc with LoRA"},
+      {is_on("--use-ascend-coc") && scenario.train.lora, "--use-ascend-coc with LoRA"},
+      {is_on("--use-ascend-coc") && is_on("--use-ascend-mc2"), "--use-ascend-coc with --use-ascend-mc2"},
+      {is_on("--enable-mg2hf-convert") && scenario.train.lora, "--enable-mg2hf-convert with LoRA"},
   });
 }
 

@@ -164,6 +164,7 @@ struct Scenario {
   std::vector<AssumedDefault> defaults;
   std::vector<Unmodelled> unmodelled;
   std::vector<PlanFollower> plan_followers;
+  std::set<std::string> switches;   ///< the options that another tool's file has on, for that tool's own checks
   std::vector<std::string> notes;   ///< what the user's files ask for and we do otherwise, such as dropout
   std::set<std::string> stated;     ///< the keys set in a scenario file, by a flag or by --set: constraints
   std::set<std::string> imported;   ///< the keys that come from another tool's files: a baseline. None is in both

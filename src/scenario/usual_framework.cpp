@@ -49,6 +49,14 @@ std::string usual_framework(const Scenario& scenario) {
   return scenario.plan.zero >= 2 ? usual.back() : usual.front();
 }
 
+bool are_unrelated(const std::string& profile, const std::string& other) {
+  const auto is_trainers = [](const std::string& name) { return name == kDeepSpeed || name == kTransformers; };
+  const auto is_megatrons = [](const std::string& name) {
+    return name == kMegatron || name == kMindSpeed || name == "megatron-legacy";
+  };
+  return (is_trainers(profile) && is_megatrons(other)) || (is_megatrons(profile) && is_trainers(other));
+}
+
 std::string framework_for_card(const std::string& profile, bool ascend) {
   if (ascend) return profile == kMegatron || profile == "megatron-legacy" ? kMindSpeed : profile;
   return profile == kMindSpeed || profile == "mindformers" ? kMegatron : profile;

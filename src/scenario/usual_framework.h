@@ -18,4 +18,7 @@ std::string usual_framework(const Scenario& scenario);
 /// The shipped profile's counterpart on a card of the other vendor, or else the profile itself.
 std::string framework_for_card(const std::string& profile, bool ascend);
 
+/// Whether one profile is of Megatron's family and the other of the Trainer's.
+bool are_unrelated(const std::string& profile, const std::string& other);
+
 }  // namespace shardlab

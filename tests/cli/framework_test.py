@@ -36,8 +36,8 @@ class UsualFramework(BinaryTest):
     def test_the_verdict_names_it_and_calls_generic_ideal(self):
         text = self.output("estimate", *SMALL)
         self.assertIn("Fits under mindspeed.", text)
-        self.assertIn("None is named", text)
-        self.assertNotIn("None is named", self.output("estimate", *SMALL, "--framework", "mindspeed"))
+        self.assertIn("No framework is named", text)
+        self.assertNotIn("No framework is named", self.output("estimate", *SMALL, "--framework", "mindspeed"))
         for command in ["estimate", "plan"]:
             self.assertIn("generic (ideal)", self.output(command, *SMALL, "--framework", "generic"))
 

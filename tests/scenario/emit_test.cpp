@@ -70,7 +70,7 @@ TEST(Emit, ALlamaFactoryJobStillLaunchesUnderItsNewPlan) {
   EXPECT_THAT(rewritten(neat, {"plan.micro_batch=2"}), HasSubstr("flash_attn: auto"));
   EXPECT_THAT(rewritten("lr_scheduler_type: constant", {"train.warmup_steps=5"}), HasSubstr("constant_with_warmup"));
   EXPECT_THAT(refusal_of([] { rewritten("use_unsloth: true", {"plan.zero=3"}); }),
-              HasSubstr("use_unsloth: LLaMA-Factory does not take this with ZeRO-3"));
+              HasSubstr("cannot express use_unsloth with ZeRO-3"));
 }
 
 TEST(Emit, ANewFileNamesWhatItDoesNotCarry) {

@@ -7,7 +7,6 @@
 #include "scenario/sequences.h"
 #include "training/compile/compile.h"
 #include "training/predict/least_memory.h"
-#include "training/predict/longest_sample.h"
 
 namespace shardlab {
 
@@ -17,7 +16,7 @@ Job as_rehearsed(const Job& job) {
       !given.recovery.on_oom.empty() ||
       std::ranges::any_of(given.strategies, [](const Strategy& each) { return !each.recovery.on_oom.empty(); });
   if (!has_unknown_lengths(given.train) || answers_oom || fits_cards(compile(given), given.cluster)) return job;
-  const std::optional<int64_t> tokens = longest_sample_that_fits(given);
+  const std::optional<int64_t> tokens = job.estimate().fits_up_to_tokens;
   if (!tokens) return job;
   Scenario scenario = given;
   scenario.train.seq = *tokens;

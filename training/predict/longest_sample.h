@@ -4,8 +4,9 @@
 
 namespace shardlab {
 
-/// For a job that does not fit at train.seq: a shorter length at which it does, when the next one up does not. Lengths
-/// go in steps of 64 tokens, or more where the plan must divide them. Nothing if the shortest does not fit.
+/// For a job that does not fit at train.seq: the length up to which it does, with room for what the settings that are
+/// not modelled may add. Lengths go in steps of 64 tokens, or more where the plan must divide them. Nothing if the
+/// shortest does not fit.
 std::optional<int64_t> longest_sample_that_fits(const Scenario& scenario);
 
 }  // namespace shardlab

@@ -101,6 +101,9 @@ std::vector<Change> layout_changes(const Scenario& scenario) {
     if (plan.tp != own.tp) settings.push_back(fmt::format("plan.tp={}", plan.tp));
     if (plan.sp != own.sp) settings.emplace_back("plan.sp=true");
     if (plan.pp != own.pp) settings.push_back(fmt::format("plan.pp={}", plan.pp));
+    // A script gives the layers of a chunk, from which other stages would make another count.
+    if (plan.pp != own.pp && scenario.imported.contains("plan.vpp"))
+      settings.push_back(fmt::format("plan.vpp={}", plan.vpp));
     if (plan.stage_layers != own.stage_layers) settings.emplace_back("plan.stage_layers=null");
     changes.push_back({settings, [=](Scenario& job) { job.plan = plan; }});
   }

@@ -19,21 +19,36 @@ std::vector<Unmodelled> settings_that_make(const Scenario& scenario, Difference 
   return settings;
 }
 
+double most_bytes_of(const Unmodelled& setting, int64_t peak_bytes) {
+  return setting.most_bytes > 0 ? static_cast<double>(setting.most_bytes)
+                                : setting.most_share * static_cast<double>(peak_bytes);
+}
+
+/// Those that could each take or free a whole card.
+std::vector<Unmodelled> without_bound(const Scenario& scenario, Difference difference, const MemoryBytes& memory) {
+  std::vector<Unmodelled> settings = settings_that_make(scenario, difference);
+  const auto whole = static_cast<double>(std::max(memory.budget, memory.peak_allocated));
+  std::erase_if(settings, [&](const Unmodelled& each) { return most_bytes_of(each, memory.peak_allocated) < whole; });
+  return settings;
+}
+
 }  // namespace
 
 double most_difference_bytes(const Scenario& scenario, Difference difference, int64_t peak_bytes) {
   double bytes = 0;
-  for (const Unmodelled& each : settings_that_make(scenario, difference)) {
-    bytes +=
-        each.most_bytes > 0 ? static_cast<double>(each.most_bytes) : each.most_share * static_cast<double>(peak_bytes);
-  }
+  for (const Unmodelled& each : settings_that_make(scenario, difference)) bytes += most_bytes_of(each, peak_bytes);
   return bytes;
 }
 
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate) {
-  const Difference flips = estimate.fits ? Difference::more_memory : Difference::less_memory;
-  std::vector<Unmodelled> against = settings_that_make(scenario, flips);
   const MemoryBytes& memory = estimate.memory;
+  // The longest sample that fits has allowed for the settings that have a bound.
+  if (estimate.fits_up_to_tokens) {
+    if (auto unbounded = without_bound(scenario, Difference::more_memory, memory); !unbounded.empty()) return unbounded;
+  }
+  const Difference flips = estimate.fits ? Difference::more_memory : Difference::less_memory;
+  if (auto unbounded = without_bound(scenario, flips, memory); !unbounded.empty()) return unbounded;
+  std::vector<Unmodelled> against = settings_that_make(scenario, flips);
   const double bytes = most_difference_bytes(scenario, flips, memory.peak_allocated);
   if (against.empty() || bytes >= static_cast<double>(estimate.fits ? memory.budget : memory.peak_allocated)) {
     return against;
@@ -45,7 +60,6 @@ std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estim
 }
 
 void require_sure_verdict(const Scenario& scenario, const Estimate& estimate) {
-  if (estimate.fits_up_to_tokens) return;
   const std::vector<Unmodelled> against = could_flip_verdict(scenario, estimate);
   if (against.empty()) return;
   refuse_settings(against,

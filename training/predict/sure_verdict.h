@@ -12,7 +12,7 @@ double most_difference_bytes(const Scenario& scenario, Difference difference, in
 /// Those that could together flip the verdict: it is the other one on a card that is so much smaller or larger.
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
 
-/// Refuses the job if there are any such. "Fits up to N tokens" holds whatever else saves memory.
+/// Refuses the job if there are any such.
 void require_sure_verdict(const Scenario& scenario, const Estimate& estimate);
 
 }  // namespace shardlab

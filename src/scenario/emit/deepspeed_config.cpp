@@ -24,7 +24,7 @@ constexpr const char* kGivenBesideConfig =
 /// differs.
 KeySet settle(DocumentEdit& config, const Reimport& reimport, const Scenario& scenario, bool under_trainer) {
   for (int pass = 0;; ++pass) {
-    const KeySet keys = reimport.differing(config.text());
+    KeySet keys = reimport.differing(config.text());
     const std::string before = config.text();
     write_deepspeed_plan(config, {.under_trainer = under_trainer}, scenario, keys);
     if (config.text() == before || pass == kMostPasses) return keys;

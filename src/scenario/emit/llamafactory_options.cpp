@@ -9,6 +9,7 @@
 #include "scenario/import/setting_kinds.h"
 #include "scenario/keys.h"
 #include "scenario/part_names.h"
+#include "scenario/trainer_launch.h"
 
 namespace shardlab::emitting {
 namespace {
@@ -33,7 +34,6 @@ class OptionWriter {
       : file_(file), scenario_(scenario), keys_(keys) {}
 
   void write() {
-    if (changes("plan.zero plan.tp plan.overlap_dp precision.*dtype")) refuse_conflicts();
     if (changes("train.lora* train.freeze")) write_method();
     write_samples();
     write_optimizer();
@@ -62,22 +62,6 @@ class OptionWriter {
   }
   [[nodiscard]] bool is_written(const std::string& key) const {
     return scenario_.stated.contains(key) || scenario_.imported.contains(key);
-  }
-
-  /// The job's own options that LLaMA-Factory does not take together with the new plan.
-  void refuse_conflicts() const {
-    const bool is_zero3 = scenario_.plan.zero == 3;
-    for (const auto& [name, conflicts, what] :
-         {std::tuple{"use_galore", needs_deepspeed(scenario_), "DeepSpeed"},
-          {"use_apollo", needs_deepspeed(scenario_), "DeepSpeed"},
-          {"use_badam", !is_zero3 && scenario_.cluster.cards > 1, "a stage below ZeRO-3"},
-          {"use_unsloth", is_zero3, "ZeRO-3"},
-          {"pissa_init", is_zero3 && scenario_.train.lora, "ZeRO-3"},
-          {"predict_with_generate", is_zero3, "ZeRO-3"}}) {
-      if (!conflicts || !is_on(name)) continue;
-      refuse("{}: LLaMA-Factory does not take this with {}, which the plan needs; remove it, or pass another --zero",
-             file_.find({name})->place(), what);
-    }
   }
 
   void write_lora(const Lora& lora) {
@@ -282,7 +266,7 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
         {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"}}) {
     if (is_used) return what;
   }
-  return std::nullopt;
+  return trainer_launch_fault(scenario, needs_deepspeed(scenario) && !scenario.framework.memory.fp32_shards);
 }
 
 }  // namespace shardlab::emitting

@@ -19,7 +19,7 @@ std::optional<import::Claims> claims_with(const import::ScriptEditor& script, co
                                           import::Dialect dialect);
 
 /// Values that give the same job agree, as plan.sp does with anything while plan.tp is 1.
-Agreement agreement(const import::Claims& claims, const std::string& key, const Scenario& wanted);
+Agreement agreement(const import::Claims& claims, const std::string& path, const Scenario& wanted);
 
 /// Adds `# shardlab:` comments for the keys that no option says. Refuses a script that is then still another job.
 /// A user's script answers only for its plan and for the keys that the user has stated.

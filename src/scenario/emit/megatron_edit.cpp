@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <fstream>
+#include <numeric>
 
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/emit/megatron_check.h"
 #include "scenario/emit/megatron_options.h"
+#include "scenario/import/launcher.h"
 #include "scenario/import/megatron_table.h"
 #include "scenario/import/shell_words.h"
 #include "scenario/import/unknown.h"
@@ -54,6 +56,7 @@ class Revision {
     }
     revise_cards();
     script_.rewrite(options_, neighbours_);
+    revise_visible_cards();
     revise_environment();
     // Megatron asserts it under tensor and context parallelism.
     constexpr const char* kConnections = "CUDA_DEVICE_MAX_CONNECTIONS";
@@ -203,8 +206,26 @@ class Revision {
     if (counts == 1 && nodes > 1 && options_.contains("nproc-per-node") && !options_.contains("nnodes")) {
       put("nnodes", std::to_string(nodes), {"nproc-per-node"});
     }
-    notes_.push_back(fmt::format("start it on {} node{} of {} cards{}", nodes, nodes == 1 ? "" : "s", per_node,
-                                 nodes == 1 ? "" : ", each with its own rank and the first one's address"));
+    std::string meeting;
+    if (nodes > 1) {
+      options_.erase("standalone");  // each node would meet only itself
+      const bool is_untold =
+          options_.contains("nproc-per-node") && !options_.contains("node-rank") && !options_.contains("rdzv-endpoint");
+      meeting = fmt::format(", each with its own rank and the first one's address{}",
+                            is_untold ? ", in PET_NODE_RANK and PET_MASTER_ADDR" : "");
+    }
+    notes_.push_back(
+        fmt::format("start it on {} node{} of {} cards{}", nodes, nodes == 1 ? "" : "s", per_node, meeting));
+  }
+
+  /// A list of fewer cards than there are processes would stop the last of them.
+  void revise_visible_cards() {
+    const int per_node = std::min(scenario_.cluster.cards, scenario_.cluster.cards_per_node);
+    const std::optional<Value> visible = import::visible_cards(script_.command());
+    if (!visible || import::is_unknown(visible->scalar) || std::stoi(visible->scalar) >= per_node) return;
+    std::vector<int> cards(per_node);
+    std::iota(cards.begin(), cards.end(), 0);
+    script_.export_variable(visible->path, fmt::format("{}", fmt::join(cards, ",")));
   }
 
   void revise_environment() {

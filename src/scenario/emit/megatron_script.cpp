@@ -11,6 +11,7 @@
 #include "scenario/emit/formats.h"
 #include "scenario/emit/megatron_check.h"
 #include "scenario/emit/megatron_options.h"
+#include "scenario/emit/reimport.h"
 #include "scenario/import/merge.h"
 #include "scenario/import/text_file.h"
 #include "scenario/megatron_launch.h"
@@ -133,6 +134,18 @@ Emitted new_script(const Scenario& scenario, bool npu, const import::OptionValue
   return {.text = script.bytes(), .notes = notes};
 }
 
+/// For a Trainer job, whose file is `origin`.
+void require_same_training(const Scenario& scenario, bool npu, const std::string& origin) {
+  if (!npu && is_fine_tune(scenario)) {
+    refuse("{}: a new megatron script pre-trains, and this job is a fine-tune; emit it as mindspeed or llamafactory",
+           origin);
+  }
+  if (!scenario.stated.contains("train.steps") && !scenario.imported.contains("train.steps")) {
+    refuse("{}: it counts the run in epochs of data that is not read, and the script needs steps; pass --steps",
+           origin);
+  }
+}
+
 /// Whether a script's own options gave the key the value that it still has.
 bool is_as_in_script(const Scenario& scenario, const std::string& path) {
   const auto written = std::ranges::find(scenario.written, path, &WrittenKey::key);
@@ -211,7 +224,8 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
   const bool npu = format == EmitFormat::mindspeed;
   import::OptionValues logged;
   std::optional<Emitted> edited;
-  for (const import::Source& source : import::read_sources(inputs.sources, inputs.overrides)) {
+  const std::vector<import::Source> sources = import::read_sources(inputs.sources, inputs.overrides);
+  for (const import::Source& source : sources) {
     const auto is_megatrons = [](const import::Claim& claim) { return claim.setting.path == import::kKindOfOptions; };
     const bool is_script = !source.text.empty() && !source.trainer && !source.deepspeed;
     if (!is_script) {
@@ -232,7 +246,12 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
   }
   if (edited) return *edited;
   if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");
-  return new_script(scenario, npu, logged);
+  const auto trainer = std::ranges::find_if(sources, [](const auto& source) { return source.trainer.has_value(); });
+  if (trainer == sources.end()) return new_script(scenario, npu, logged);
+  require_same_training(scenario, npu, printable(trainer->origin));
+  Emitted emitted = new_script(scenario, npu, logged);
+  std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
+  return emitted;
 }
 
 }  // namespace shardlab::emitting

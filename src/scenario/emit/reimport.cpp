@@ -98,7 +98,7 @@ void note_assumed_figures(const Scenario& scenario, const KeySet& remarked, Name
       boost::join(figures, " and ")));
 }
 
-Names notes_on_new_file(const Scenario& scenario, const std::vector<import::Source>& sources, EmitFormat format) {
+Names notes_on_options_left(const std::vector<import::Source>& sources) {
   Names notes;
   const auto config = std::ranges::find_if(sources, [](const auto& source) { return source.deepspeed.has_value(); });
   for (const import::Source& source : sources) {
@@ -109,6 +109,11 @@ Names notes_on_new_file(const Scenario& scenario, const std::vector<import::Sour
     notes.push_back(fmt::format("the launcher and the environment of {} are not carried{}{}", printable(source.origin),
                                 left.empty() ? "" : ", nor are ", boost::join(left, ", ")));
   }
+  return notes;
+}
+
+Names notes_on_new_file(const Scenario& scenario, const std::vector<import::Source>& sources, EmitFormat format) {
+  Names notes = notes_on_options_left(sources);
   Names unmodelled;
   for (const Unmodelled& each : scenario.unmodelled) {
     if (each.difference == Difference::other_job) unmodelled.push_back(printable(each.setting));

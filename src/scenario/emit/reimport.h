@@ -21,6 +21,8 @@ std::string remark_of(const Scenario& scenario, const std::string& key);
 
 /// For the figures of the profile that a file implies otherwise, and that only its `remarked` keys hold as they were.
 void note_assumed_figures(const Scenario& scenario, const KeySet& remarked, Names& notes);
+/// What of each script or job file a new file does not carry.
+Names notes_on_options_left(const std::vector<import::Source>& sources);
 /// What a user must know of a new file that was written for the job of these sources.
 Names notes_on_new_file(const Scenario& scenario, const std::vector<import::Source>& sources, EmitFormat format);
 

@@ -19,6 +19,7 @@ void Claims::append(const Claims& other) {
   claims.insert(claims.end(), other.claims.begin(), other.claims.end());
   notes.insert(notes.end(), other.notes.begin(), other.notes.end());
   unmodelled.insert(unmodelled.end(), other.unmodelled.begin(), other.unmodelled.end());
+  switches.insert(other.switches.begin(), other.switches.end());
 }
 
 void Claims::leave_out(const Value& source, Difference difference, const std::string& does, double most_share) {

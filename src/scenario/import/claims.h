@@ -27,6 +27,7 @@ struct Claims {
   std::vector<Claim> claims;
   Names notes;
   std::vector<Unmodelled> unmodelled;
+  std::set<std::string> switches;  ///< see Scenario
 
   /// `source` with another value, in the same place.
   template <typename T>

@@ -11,6 +11,7 @@ void read_megatron_rest(MegatronJob& job) {
   }
   for (const auto& [name, value] : flags.given()) {
     if (is_switch(name)) flags.mark_switch(name);
+    if (value.empty()) job.claims.switches.insert("--" + name);
     const OptionRow* row = option_row(name);
     // A log lists what the framework works out too, under names that are no options.
     if (row == nullptr && !job.is_log && !name.empty()) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "scenario/import/megatron.h"
 #include "scenario/import/unknown.h"
@@ -8,6 +9,24 @@ namespace shardlab::import {
 namespace {
 
 constexpr int64_t kMostSteps = 1'000'000'000;
+constexpr int64_t kMostSize = 1 << 20;
+
+/// With none given, it is a micro-batch for each replica of the script's own plan, and another plan keeps it.
+void read_batch(MegatronJob& job) {
+  if (const auto batch = job.flags.find({"global-batch-size"})) return job.claims.add("train.global_batch", *batch);
+  const auto size_of = [&](const char* key) -> int64_t {
+    const auto claim = std::ranges::find(job.claims.claims, key, &Claim::key);
+    const bool is_known = claim != job.claims.claims.end() && !is_unknown(claim->setting.scalar);
+    return is_known ? claim->setting.integer(1, kMostSize) : 1;
+  };
+  const int64_t micro_batch = size_of("plan.micro_batch");
+  const int64_t split = size_of("plan.tp") * size_of("plan.cp") * size_of("plan.pp");
+  job.claims.derive("train.global_batch", job.flags.place("global-batch-size"), Basis::by_default,
+                    [=](const Scenario& s) {
+                      return std::lcm(micro_batch * std::max<int64_t>(1, s.cluster.cards / split),
+                                      int64_t{s.plan.micro_batch} * std::max(1, s.replicas()));
+                    });
+}
 
 void read_precision(MegatronJob& job) {
   Flags& flags = job.flags;
@@ -92,12 +111,7 @@ void read_optimizer(MegatronJob& job) {
 
 void read_megatron_training(MegatronJob& job) {
   job.take("train.seq", {"seq-length", "encoder-seq-length"});
-  if (const auto batch = job.flags.find({"global-batch-size"})) {
-    job.claims.add("train.global_batch", *batch);
-  } else {
-    job.claims.derive("train.global_batch", job.flags.place("global-batch-size"), Basis::by_default,
-                      [](const Scenario& s) { return int64_t{s.plan.micro_batch} * std::max(1, s.replicas()); });
-  }
+  read_batch(job);
   read_precision(job);
   read_dropout(job);
   read_schedule(job);

@@ -112,7 +112,9 @@ Merged merge(const std::vector<Source>& sources, const Names& overrides) {
     if (merged.name.empty()) merged.name = source.name;
     merged.notes.insert(merged.notes.end(), source.claims.notes.begin(), source.claims.notes.end());
     std::ranges::copy(source.claims.unmodelled, std::back_inserter(merged.unmodelled));
+    merged.switches.insert(source.claims.switches.begin(), source.claims.switches.end());
   }
+  if (const Setting* own = merged.settings.find("plan.framework")) merged.own_framework = own->scalar;
   Names ignored;
   for (const std::string& assignment : overrides) {
     if (assignment.starts_with(kIgnorePrefix)) {

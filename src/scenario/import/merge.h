@@ -14,6 +14,8 @@ struct Merged {
   Names notes;
   std::vector<Unmodelled> unmodelled;
   std::vector<PlanFollower> plan_followers;
+  std::set<std::string> switches;
+  std::string own_framework;         ///< that of the files, whatever an option says
   std::set<std::string> defaults;    ///< the keys whose value is only a framework's default
   std::set<std::string> overridden;  ///< the keys that an option sets or clears
 };

@@ -168,6 +168,7 @@ void read_trainer_rest(TrainerJob& job) {
   leave_out_quantised(job);
   const Names familiar(job.read.begin(), job.read.end());
   for (const Value& option : job.options) {
+    if (job.tool == Tool::llamafactory && !is_off(option)) job.claims.switches.insert(option.key);
     if (job.read.contains(option.key)) continue;
     // Another objective has many options of its own, which are left out with it.
     if (objective && !is_listed("use_galore use_apollo use_badam use_unsloth use_dora device_map", option.key))

@@ -48,16 +48,19 @@ bool keeps_loaded_bf16(TrainerJob& job) {
   return dtype == "bf16" || (dtype == "auto" && !job.flag({"fp16"}));
 }
 
+/// A job that names no config needs one for such a plan.
+bool takes_deepspeed(const Scenario& s) { return s.plan.zero > 0 || s.plan.tp > 1; }
+
 void read_master(TrainerJob& job) {
   const Value source = job.place_of({"torch_dtype", "dtype", "pure_bf16"});
   const bool is_assumed = job.tool == Tool::trainer && loaded_dtype(job) == "auto";
   job.claims.follow_plan("precision.master", source, [=](const Scenario& s) {
-    const bool has_master =
-        s.plan.zero > 0 || s.train.lora || s.precision.dtype != DType::bf16 || (is_assumed && !has_transformers_5(s));
+    const bool has_master = takes_deepspeed(s) || s.train.lora || s.precision.dtype != DType::bf16 ||
+                            (is_assumed && !has_transformers_5(s));
     return std::string(has_master ? "true" : "false");
   });
   job.claims.follow_plan("precision.grad_dtype", source, [](const Scenario& s) {
-    return std::string(s.precision.master && s.plan.zero == 0 ? "fp32" : "same");
+    return std::string(s.precision.master && !takes_deepspeed(s) ? "fp32" : "same");
   });
   if (!is_assumed) return;
   job.claims.notes.push_back(
@@ -123,8 +126,10 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
     job.claims.leave_out(loaded, Difference::other_job,
                          "trains fp16 weights with no fp32 copy, at which the scaler stops");
   }
-  job.claims.follow_plan("precision.grad_dtype", nothing,
-                         [](const Scenario& s) { return std::string(s.precision.master ? "fp32" : "same"); });
+  job.claims.follow_plan("precision.grad_dtype", nothing, [](const Scenario& s) {
+    // DeepSpeed keeps fp32 gradients only under ZeRO.
+    return std::string(s.precision.master && (s.plan.zero > 0 || s.plan.tp == 1) ? "fp32" : "same");
+  });
 }
 
 /// ZeRO-3 builds the model already sharded. Otherwise the two tools load it onto the card, and a plain script loads it
