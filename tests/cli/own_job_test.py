@@ -34,6 +34,12 @@ class Remedies(JobTest):
         self.assertIn("--global-batch-size 8", self.output("import", *job, "--tp", "4", "--emit", "megatron"))
         self.assertEqual(self.document("import", *job, "--micro-batch", "2")["train"]["global_batch"], 16)
 
+    def test_a_setting_that_may_add_memory_is_named(self):
+        launch = f"NPROC_PER_NODE=8 {FULL_7B} --deepspeed zero2 --packing true --label_smoothing_factor 0.1"
+        job = [self.script(launch), "--card", "ascend-910b4"]
+        left_out = {(each["setting"], each["ignored"]) for cured in self.pasted(*job) for each in cured["unmodelled"]}
+        self.assertIn(("--label_smoothing_factor", True), left_out)
+
     def test_tensor_parallelism_brings_deepspeeds_master_copy(self):
         options = {"finetuning_type": "full", "pure_bf16": True, "per_device_train_batch_size": 1}
         job = [self.factory(**options), "--model", "qwen2.5-14b", "--cards", "8"]
@@ -83,7 +89,7 @@ class Emitted(JobTest):
         self.assertIn("--train-iters 300", done.stdout)
         self.assertIn("nor are template", done.stderr)
         again = self.document("estimate", self.script(done.stdout))
-        self.assertEqual((again["plan"]["framework"], again["load"]["mode"]), ("mindspeed", "sharded"))
+        self.assertEqual((again["plan"]["framework"], again["job"].get("load")), ("mindspeed", None))
 
 
 class LongestSample(JobTest):

@@ -23,18 +23,11 @@ Program compile_at(Scenario scenario, int64_t tokens) {
   return compile(scenario);
 }
 
-Cluster smaller_by(Cluster cluster, double bytes) {
-  cluster.card.usable_hbm_bytes -= std::llround(bytes);
-  return cluster;
-}
-
 }  // namespace
 
 std::optional<int64_t> longest_sample_that_fits(const Scenario& scenario) {
-  const int64_t hbm_bytes = scenario.cluster.card.usable_hbm_bytes;
-  const double added_bytes = most_difference_bytes(scenario, Difference::more_memory, hbm_bytes);
   // Without a bound there is no sure length, and require_sure_verdict names the setting.
-  const Cluster cluster = smaller_by(scenario.cluster, added_bytes < static_cast<double>(hbm_bytes) ? added_bytes : 0);
+  const Cluster cluster = cluster_with_room_left(scenario).value_or(scenario.cluster);
   const int64_t step = std::lcm(kStepTokens, int64_t{2} * scenario.plan.cp * scenario.plan.tp);
   const auto fits_at = [&](int64_t steps) { return fits_cards(compile_at(scenario, steps * step), cluster); };
 
@@ -49,7 +42,8 @@ std::optional<int64_t> longest_sample_that_fits(const Scenario& scenario) {
   }
   if (cluster.allocator == AllocatorKind::expandable) return fitting * step;
   // A cache of segments can fail at one length and hold a longer one.
-  const Cluster roomy = smaller_by(cluster, kSpareShare * static_cast<double>(hbm_bytes));
+  Cluster roomy = cluster;
+  roomy.card.usable_hbm_bytes -= std::llround(kSpareShare * static_cast<double>(cluster.card.usable_hbm_bytes));
   const int64_t stride = ceil_div(fitting, kMostChecks);
   for (int64_t steps = fitting - stride; steps > shortest; steps -= stride) {
     const Program program = compile_at(scenario, steps * step);

@@ -12,6 +12,7 @@
 #include "training/predict/least_memory.h"
 #include "training/predict/memory_replay.h"
 #include "training/predict/remedy_levers.h"
+#include "training/predict/sure_verdict.h"
 #include "training/predict/timeline.h"
 #include "training/predict/workers.h"
 
@@ -51,12 +52,19 @@ std::optional<Candidate> consider(const Changed& job) {
   const Scenario& scenario = job.scenario;
   if (!can_start(scenario)) return std::nullopt;
   Program program = compile(scenario);
-  if (!may_fit(program, scenario.cluster)) return std::nullopt;
+  const std::optional<Cluster> sure = cluster_with_room_left(scenario);
+  Cluster cluster = sure.value_or(scenario.cluster);
+  if (!may_fit(program, cluster)) return std::nullopt;
   Remedy remedy{job.settings};
+  // Such a job is answered only without those settings, once it fits.
+  for (const Unmodelled& each : scenario.unmodelled) {
+    if (sure || each.ignored || each.difference != Difference::more_memory) continue;
+    remedy.settings.push_back("ignore=" + each.bare_name());
+  }
   if (const Framework& own = scenario.framework; !own.is_named && usual_framework(scenario) != own.name) {
     remedy.settings.push_back("plan.framework=" + own.name);
   }
-  return Candidate{std::move(remedy), scenario.cluster, std::move(program)};
+  return Candidate{std::move(remedy), std::move(cluster), std::move(program)};
 }
 
 /// Whether the job's tensors fit with every lever as far as it will go. If not, no fewer changes can do.

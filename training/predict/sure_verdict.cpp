@@ -40,6 +40,15 @@ double most_difference_bytes(const Scenario& scenario, Difference difference, in
   return bytes;
 }
 
+std::optional<Cluster> cluster_with_room_left(const Scenario& scenario) {
+  Cluster cluster = scenario.cluster;
+  int64_t& hbm_bytes = cluster.card.usable_hbm_bytes;
+  const double added_bytes = most_difference_bytes(scenario, Difference::more_memory, hbm_bytes);
+  if (added_bytes >= static_cast<double>(hbm_bytes)) return std::nullopt;
+  hbm_bytes -= std::llround(added_bytes);
+  return cluster;
+}
+
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate) {
   const MemoryBytes& memory = estimate.memory;
   // The longest sample that fits has allowed for the settings that have a bound.

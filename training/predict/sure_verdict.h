@@ -9,6 +9,9 @@ namespace shardlab {
 /// The most that the settings which are not ignored, and which make that difference, can add to a peak or take off it.
 double most_difference_bytes(const Scenario& scenario, Difference difference, int64_t peak_bytes);
 
+/// The job's cluster, less the HBM that such settings may add. Nothing if that has no bound.
+std::optional<Cluster> cluster_with_room_left(const Scenario& scenario);
+
 /// Those that could together flip the verdict: it is the other one on a card that is so much smaller or larger.
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
 
