@@ -7,7 +7,7 @@ from pathlib import Path
 from host_cost import median_cost
 
 RUN = f"run {Path(__file__).parent / 'bench.yaml'} --cards 8 --steps 4 --micro-batch 1 --global-batch 8"
-RUN += " --set recovery.detect=false"
+RUN += " --set recovery.detect=false --framework generic"  # all of whose tensors are real
 TOY = f"{RUN} --set model.hidden=32 --set model.ffn=64 --set model.vocab=64 --set model.layers=1"
 TOY += " --seq 16 --cards 2 --global-batch 2"
 WIDE = f"{RUN} --set model.hidden=1024 --set model.ffn=2816 --steps 2"

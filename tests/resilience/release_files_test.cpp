@@ -39,7 +39,7 @@ TEST(ReleaseCheckpoint, ResumesToTheUnbrokenRunsWeightsWhicheverFrameworkIsNowTh
       const Scenario job = load_with(overrides_to_resume(load_with({}), load_with));
       EXPECT_EQ(job.framework.name, "generic");
       EXPECT_EQ(run_steps(job, *single_process(), options).weights_digest,
-                expected.at("final_digest").at(std::string(name_of(isa))))
+                expected.at("final_digest").at(std::string(name_of(isa))).get<std::string>())
           << name << " under " << framework;
     }
   }

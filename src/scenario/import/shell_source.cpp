@@ -24,7 +24,7 @@ bool is_toolkit_file(const std::string& path) {
 std::optional<fs::path> sourced_file(const std::string& path, const fs::path& script) {
   const bool is_beside = is_unknown(path) && boost::contains(unknown_name(path), "dirname");
   if (is_toolkit_file(path) || (is_unknown(path) && !is_beside)) return std::nullopt;
-  fs::path known = without_unknowns(path);
+  const fs::path known = without_unknowns(path);
   std::vector<fs::path> places = {script.parent_path() / (is_beside ? known.relative_path() : known)};
   if (!is_beside) places.push_back(known);
   std::error_code error;
