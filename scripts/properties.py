@@ -120,7 +120,15 @@ def check_memory_levers(keys: Keys, base: Json) -> None:
         elif keys["plan.pp"] == 1:  # in a pipeline another stage may become the fullest
             compare("a higher ZeRO stage never raises the state", more, state)
     if keys["plan.micro_batch"] > 1 and keys.get("plan.schedule") != "gpipe":  # GPipe holds every micro-batch
-        compare("a smaller micro-batch never raises the peak", {"plan.micro_batch": keys["plan.micro_batch"] // 2})
+        # The Trainer has no gradients yet in a step's first forward pass, so a second micro-batch adds them.
+        replicas = keys["cluster.cards"] // keys["plan.tp"] // keys["plan.cp"] // keys["plan.pp"]
+        is_alone = keys["train.global_batch"] == replicas * keys["plan.micro_batch"]
+        gains_gradients = is_alone and base["plan"]["framework"] in ("deepspeed", "transformers")
+        compare(
+            "a smaller micro-batch never raises the peak",
+            {"plan.micro_batch": keys["plan.micro_batch"] // 2},
+            spare=base["memory_bytes"]["gradients"] if gains_gradients else 0,
+        )
 
 
 def check_hardware(rng: random.Random, keys: Keys, base: Json) -> None:
