@@ -110,10 +110,7 @@ std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launc
     return "expandable segments with max_split_size_mb on Ascend";
   }
   if (launches.checks == ArgumentChecks::none) return std::nullopt;
-  if (launches.checks == ArgumentChecks::trainer) {
-    const bool is_sharded = scenario.plan.zero > 0 || scenario.plan.tp > 1;
-    return trainer_launch_fault(scenario, is_sharded && !scenario.framework.memory.fp32_shards);
-  }
+  if (launches.checks == ArgumentChecks::trainer) return trainer_launch_fault(scenario, outgrows_ddp(scenario.plan));
   return megatron_launch_fault(scenario, launches.checks == ArgumentChecks::mindspeed);
 }
 

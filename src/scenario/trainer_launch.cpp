@@ -5,7 +5,8 @@
 
 namespace shardlab {
 
-std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool under_deepspeed) {
+std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool leaves_ddp) {
+  const bool under_deepspeed = leaves_ddp && !scenario.framework.memory.fp32_shards;
   const auto is_on = [&](const char* option) { return scenario.switches.contains(option); };
   const bool is_zero3 = under_deepspeed && scenario.plan.zero == 3;
   const bool is_spread = scenario.cluster.cards > 1;

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "core/units.h"
 #include "scenario/emit/deepspeed_plan.h"
 #include "scenario/emit/llamafactory_options.h"
 #include "scenario/import/merge.h"
@@ -121,7 +122,7 @@ class Rewriter {
 std::string launch_line(const Cluster& cluster) {
   const int per_node = std::min(cluster.cards, cluster.cards_per_node);
   return fmt::format("FORCE_TORCHRUN=1 NNODES={} NPROC_PER_NODE={} llamafactory-cli train",
-                     (cluster.cards + per_node - 1) / per_node, per_node);
+                     ceil_div(cluster.cards, per_node), per_node);
 }
 
 const Value* passed_config(const std::vector<Source>& sources) {

@@ -232,8 +232,8 @@ bool needs_deepspeed(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const Precision& precision = scenario.precision;
   const ScalerRule rule = precision.loss_scale.rule;
-  return plan.zero > 0 || plan.tp > 1 || !plan.overlap_dp ||
-         (precision.master && precision.grad_dtype != DType::fp32) || precision.dtype == DType::fp32 ||
+  return outgrows_ddp(plan) || !plan.overlap_dp || (precision.master && precision.grad_dtype != DType::fp32) ||
+         precision.dtype == DType::fp32 ||
          (precision.dtype == DType::fp16 && rule != ScalerRule::pytorch && rule != ScalerRule::standard);
 }
 
@@ -266,7 +266,7 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
         {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"}}) {
     if (is_used) return what;
   }
-  return trainer_launch_fault(scenario, needs_deepspeed(scenario) && !scenario.framework.memory.fp32_shards);
+  return trainer_launch_fault(scenario, needs_deepspeed(scenario));
 }
 
 }  // namespace shardlab::emitting

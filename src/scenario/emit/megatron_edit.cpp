@@ -1,11 +1,11 @@
 // The user's own script, with the options that the scenario needs.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <fstream>
 #include <numeric>
 
 #include "core/errors.h"
 #include "core/units.h"
+#include "scenario/emit/document_edit.h"
 #include "scenario/emit/megatron_check.h"
 #include "scenario/emit/megatron_options.h"
 #include "scenario/import/launcher.h"
@@ -19,11 +19,6 @@ namespace {
 using import::Dialect;
 using import::OptionValues;
 using import::split_at_spaces;
-
-std::string bytes_of(const std::string& file) {
-  std::ifstream stream(file, std::ios::binary);
-  return {std::istreambuf_iterator<char>(stream), {}};
-}
 
 /// A size that is not given is 1.
 std::string value_in(const OptionValues& options, const std::string& name) {
@@ -294,7 +289,7 @@ class Revision {
 
 Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file,
                       const import::ScriptVariables& given) {
-  const std::string original = bytes_of(file);
+  const std::string original = file_bytes(file);
   import::ScriptEditor script(original, file, given, import::is_megatron);
   Names notes = Revision(scenario, npu, script).carry_out();
   return {script.bytes(), file, original, std::move(notes)};

@@ -237,12 +237,7 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
     if (edited)
       refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file),
              printable(source.origin));
-    import::ScriptVariables given;
-    for (const std::string& assignment : inputs.overrides) {
-      const std::size_t equals = assignment.find('=');
-      if (assignment.starts_with("script.")) given[assignment.substr(7, equals - 7)] = assignment.substr(equals + 1);
-    }
-    edited = edited_script(scenario, npu, source.origin, given);
+    edited = edited_script(scenario, npu, source.origin, import::script_variables(inputs.overrides));
   }
   if (edited) return *edited;
   if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");

@@ -6,20 +6,14 @@
 #include <boost/algorithm/string.hpp>
 #include <nlohmann/json.hpp>
 
+#include "scenario/emit/document_edit.h"
 #include "scenario/plan_change.h"
 #include "scenario/written.h"
 
 namespace shardlab::emitting {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::size_t kWidth = 116;
-
-/// A setting's name need not be UTF-8, which JSON must be.
-std::string dumped(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 /// JSON is YAML already. Only a plain word loses its quotes.
 std::string yaml_of(const Json& value) {

@@ -79,13 +79,18 @@ void check_trainer(Merged& merged) {
 
 }  // namespace
 
-std::vector<Source> read_sources(const Names& operands, const Names& overrides) {
+ScriptVariables script_variables(const Names& overrides) {
   ScriptVariables given;
   for (const std::string& assignment : overrides) {
     if (!is_script_variable(assignment)) continue;
     const std::size_t equals = assignment.find('=');
     given[assignment.substr(kScriptPrefix.size(), equals - kScriptPrefix.size())] = assignment.substr(equals + 1);
   }
+  return given;
+}
+
+std::vector<Source> read_sources(const Names& operands, const Names& overrides) {
+  const ScriptVariables given = script_variables(overrides);
   std::vector<Source> sources;
   for (const std::string& operand : operands) sources.push_back(read_source(operand, given));
   for (const auto& variable : given) {

@@ -20,7 +20,10 @@ struct Merged {
   std::set<std::string> overridden;  ///< the keys that an option sets or clears
 };
 
-/// An override "script.NAME=value" goes to the scripts. Throws InputError.
+/// Those that the overrides "script.NAME=value" give.
+ScriptVariables script_variables(const Names& overrides);
+
+/// The scripts get those variables. Throws InputError.
 std::vector<Source> read_sources(const Names& operands, const Names& overrides);
 
 /// Reads the operands and merges them. An override "ignore=NAME" accepts that the setting NAME is left out.

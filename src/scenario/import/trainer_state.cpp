@@ -5,6 +5,7 @@
 #include "scenario/import/setting_kinds.h"
 #include "scenario/import/trainer.h"
 #include "scenario/import/unknown.h"
+#include "scenario/trainer_launch.h"
 
 namespace shardlab::import {
 namespace {
@@ -48,19 +49,16 @@ bool keeps_loaded_bf16(TrainerJob& job) {
   return dtype == "bf16" || (dtype == "auto" && !job.flag({"fp16"}));
 }
 
-/// A job that names no config needs one for such a plan.
-bool takes_deepspeed(const Scenario& s) { return s.plan.zero > 0 || s.plan.tp > 1; }
-
 void read_master(TrainerJob& job) {
   const Value source = job.place_of({"torch_dtype", "dtype", "pure_bf16"});
   const bool is_assumed = job.tool == Tool::trainer && loaded_dtype(job) == "auto";
   job.claims.follow_plan("precision.master", source, [=](const Scenario& s) {
-    const bool has_master = takes_deepspeed(s) || s.train.lora || s.precision.dtype != DType::bf16 ||
+    const bool has_master = outgrows_ddp(s.plan) || s.train.lora || s.precision.dtype != DType::bf16 ||
                             (is_assumed && !has_transformers_5(s));
     return std::string(has_master ? "true" : "false");
   });
   job.claims.follow_plan("precision.grad_dtype", source, [](const Scenario& s) {
-    return std::string(s.precision.master && !takes_deepspeed(s) ? "fp32" : "same");
+    return std::string(s.precision.master && !outgrows_ddp(s.plan) ? "fp32" : "same");
   });
   if (!is_assumed) return;
   job.claims.notes.push_back(
