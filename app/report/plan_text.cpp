@@ -249,13 +249,13 @@ std::string comparison_text(const PlanReport& report) {
 }  // namespace
 
 std::string misfit_of(const PlannedJob& planned) {
-  if (const auto& tokens = planned.estimate.fits_up_to_tokens)
-    return fmt::format("Fits up to {} tokens a sample", *tokens);
-  Names savers;
+  Names unsure;
   for (const Unmodelled& each : could_flip_verdict(planned.job.scenario(), planned.estimate)) {
-    savers.push_back(printable(each.setting));
+    unsure.push_back(printable(each.setting));
   }
-  return savers.empty() ? "Does not fit" : fmt::format("May or may not fit, since {} is not modelled", one_of(savers));
+  if (!unsure.empty()) return fmt::format("May or may not fit, since {} is not modelled", one_of(unsure));
+  const auto& tokens = planned.estimate.fits_up_to_tokens;
+  return tokens ? fmt::format("Fits up to {} tokens a sample", *tokens) : "Does not fit";
 }
 
 std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fmt::join(plan_items(scenario), " ")); }

@@ -33,6 +33,8 @@ class Remedies(JobTest):
         self.assertEqual({each["job"]["train"]["global_batch"] for each in self.pasted(*job)}, {8})
         self.assertIn("--global-batch-size 8", self.output("import", *job, "--tp", "4", "--emit", "megatron"))
         self.assertEqual(self.document("import", *job, "--micro-batch", "2")["train"]["global_batch"], 16)
+        open_tp = self.script(f"{PRETRAIN} --tensor-model-parallel-size $TP")
+        self.assertEqual(self.document("import", open_tp, "--tp", "4")["train"]["global_batch"], 2)
 
     def test_a_setting_that_may_add_memory_is_named(self):
         launch = f"NPROC_PER_NODE=8 {FULL_7B} --deepspeed zero2 --packing true --label_smoothing_factor 0.1"
@@ -107,6 +109,11 @@ class LongestSample(JobTest):
             for command in ("estimate", "run"):
                 self.assert_one_error(shardlab(command, job), f"--ignore {name}")
             self.assertLess(self.longest(job, "--ignore", name), 2048)
+
+    def test_a_search_is_no_surer_of_the_plan_as_it_is(self):
+        job = self.script(f"CUDA_VISIBLE_DEVICES=0 {FULL_7B} --lisa_activated_layers 2")
+        self.assertIn("May or may not fit, since --lisa_activated_layers", self.output("plan", job))
+        self.assertIn("Fits up to", self.output("plan", job, "--ignore", "lisa_activated_layers"))
 
     def test_it_leaves_room_for_a_setting_with_a_bound(self):
         job = [self.script(f"NPROC_PER_NODE=8 {FULL_7B} --deepspeed zero3"), "--seq", "32768"]

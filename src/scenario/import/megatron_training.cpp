@@ -14,17 +14,20 @@ constexpr int64_t kMostSize = 1 << 20;
 /// With none given, it is a micro-batch for each replica of the script's own plan, and another plan keeps it.
 void read_batch(MegatronJob& job) {
   if (const auto batch = job.flags.find({"global-batch-size"})) return job.claims.add("train.global_batch", *batch);
-  const auto size_of = [&](const char* key) -> int64_t {
+  // An option that gives what the script leaves unknown completes its plan, and does not change it.
+  const auto size_of = [&](const char* key) -> std::optional<int64_t> {
     const auto claim = std::ranges::find(job.claims.claims, key, &Claim::key);
-    const bool is_known = claim != job.claims.claims.end() && !is_unknown(claim->setting.scalar);
-    return is_known ? claim->setting.integer(1, kMostSize) : 1;
+    if (claim == job.claims.claims.end()) return 1;
+    return is_unknown(claim->setting.scalar) ? std::nullopt : std::optional(claim->setting.integer(1, kMostSize));
   };
-  const int64_t micro_batch = size_of("plan.micro_batch");
-  const int64_t split = size_of("plan.tp") * size_of("plan.cp") * size_of("plan.pp");
   job.claims.derive("train.global_batch", job.flags.place("global-batch-size"), Basis::by_default,
-                    [=](const Scenario& s) {
-                      return std::lcm(micro_batch * std::max<int64_t>(1, s.cluster.cards / split),
-                                      int64_t{s.plan.micro_batch} * std::max(1, s.replicas()));
+                    [micro_batch = size_of("plan.micro_batch"), tp = size_of("plan.tp"), cp = size_of("plan.cp"),
+                     pp = size_of("plan.pp")](const Scenario& s) {
+                      const Plan& plan = s.plan;
+                      const int64_t split = tp.value_or(plan.tp) * cp.value_or(plan.cp) * pp.value_or(plan.pp);
+                      const int64_t own =
+                          micro_batch.value_or(plan.micro_batch) * std::max<int64_t>(1, s.cluster.cards / split);
+                      return std::lcm(own, int64_t{plan.micro_batch} * std::max(1, s.replicas()));
                     });
 }
 
