@@ -8,13 +8,32 @@ target_include_directories(shardlab_options INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 # Contraction is off so that a result never depends on where the compiler chose to fuse a multiply and an add.
 target_compile_options(shardlab_options INTERFACE
-  -Wall -Wextra -Wshadow ${errors} -Wno-missing-field-initializers -ffp-contract=off)
+  -Wall -Wextra -Wshadow ${errors} -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+  -ffp-contract=off)
 
-# add_room(NAME ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.
+option(SHARDLAB_UNITY "Compile the files of each folder as one, which takes a third of the time" ON)
+
+# Most of a file's compile time goes to library headers and their templates, which a folder's files share.
+function(compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SHARDLAB_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# add_room(NAME [COLD] ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.
+# A COLD room reads or writes text once a command, so it is optimised less and compiles sooner.
 function(add_room name)
-  cmake_parse_arguments(ROOM "" "" "ROOMS;USES" ${ARGN})
+  cmake_parse_arguments(ROOM "COLD" "" "ROOMS;USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   add_library(shardlab_${name} STATIC ${sources})
+  compile_by_folder(shardlab_${name})
+  if(ROOM_COLD)
+    target_compile_options(shardlab_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
   set_target_properties(shardlab_${name} PROPERTIES LINKER_LANGUAGE CXX)
   foreach(room IN LISTS ROOM_ROOMS)
     if(NOT TARGET shardlab_${room})
@@ -30,6 +49,7 @@ function(add_room_tests name)
   cmake_parse_arguments(ROOM "" "" "USES" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_tests ${sources})
+  compile_by_folder(${name}_tests)
   target_compile_options(${name}_tests PRIVATE -O1)
   target_compile_definitions(${name}_tests PRIVATE SHARDLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name}_tests PRIVATE shardlab_${name} GTest::gmock_main ${ROOM_USES})

@@ -3,12 +3,12 @@
 #include <csignal>
 #include <new>
 
-#include "app/cli/arguments.h"
-#include "app/cli/console.h"
-#include "app/cli/help.h"
-#include "app/report/json.h"
+#include "app/cli/support/arguments.h"
+#include "app/cli/support/console.h"
+#include "app/cli/support/help.h"
+#include "app/report/json/json.h"
 #include "core/errors.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::cli {
 

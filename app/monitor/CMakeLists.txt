@@ -1,1 +1,1 @@
-add_room(monitor ROOMS report USES Boost::headers nlohmann_json::nlohmann_json Threads::Threads)
+add_room(monitor COLD ROOMS report USES Boost::headers nlohmann_json::nlohmann_json Threads::Threads)

@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "core/errors.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::monitor {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "app/report/layout.h"
-#include "app/report/link_matrix.h"
+#include "app/report/text/layout.h"
+#include "app/report/text/link_matrix.h"
 #include "core/errors.h"
 #include "core/units.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::monitor {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/monitor/run_state.h"
-#include "app/report/json.h"
-#include "app/report/json_parts.h"
+#include "app/report/json/json.h"
+#include "app/report/json/json_parts.h"
 
 namespace shardlab::monitor {
 namespace {

@@ -1,7 +1,7 @@
 // What `drill` prints.
 #pragma once
 
-#include "app/report/layout.h"
+#include "app/report/text/layout.h"
 #include "training/resilience/drill.h"
 #include "training/resilience/goodput.h"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "app/report/json_parts.h"
+#include "app/report/json/json_parts.h"
 #include "core/units.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::report {
 

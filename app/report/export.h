@@ -1,6 +1,6 @@
 #pragma once
 
-#include "training/resilience/checkpoint_export.h"
+#include "training/checkpoint/checkpoint_export.h"
 
 namespace shardlab::report {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "app/report/json_parts.h"
-#include "app/report/layout.h"
+#include "app/report/json/json_parts.h"
+#include "app/report/text/layout.h"
 #include "core/units.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::report {
 namespace {

@@ -1,7 +1,7 @@
 // What `lesson` prints.
 #pragma once
 
-#include "app/report/layout.h"
+#include "app/report/text/layout.h"
 #include "training/lessons/figures.h"
 
 namespace shardlab::report {

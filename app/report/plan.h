@@ -1,7 +1,7 @@
 // What `plan` prints.
 #pragma once
 
-#include "scenario/emit.h"
+#include "frameworks/emit.h"
 #include "shardlab/search.h"
 
 namespace shardlab::report {

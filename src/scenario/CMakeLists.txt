@@ -1,1 +1,1 @@
-add_room(scenario ROOMS core hardware USES ${YAML_CPP_TARGET} nlohmann_json::nlohmann_json Boost::headers)
+add_room(scenario COLD ROOMS hardware io USES nlohmann_json::nlohmann_json Boost::headers)

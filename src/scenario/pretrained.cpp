@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "io/safetensors.h"
 #include "scenario/model_shape.h"
-#include "scenario/safetensors.h"
 
 namespace shardlab {
 

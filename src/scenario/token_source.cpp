@@ -4,10 +4,10 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include "core/errors.h"
-#include "scenario/document.h"
+#include "io/document.h"
+#include "io/mapped_file.h"
+#include "io/npy.h"
 #include "scenario/language.h"
-#include "scenario/mapped_file.h"
-#include "scenario/npy.h"
 
 namespace shardlab {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scenario/launches.h"
-#include "scenario/plan_rules.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/plan_rules.h"
 
 namespace shardlab {
 namespace {

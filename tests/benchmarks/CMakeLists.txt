@@ -20,4 +20,4 @@ target_link_libraries(gemm_benchmark PRIVATE
   shardlab_kernels Eigen3::Eigen OpenMP::OpenMP_CXX ${ONEDNN_LIBRARY} ${OPENBLAS_LIBRARY})
 
 add_executable(all_reduce_benchmark all_reduce_benchmark.cpp)
-target_link_libraries(all_reduce_benchmark PRIVATE shardlab_collectives shardlab_scenario MPI::MPI_CXX)
+target_link_libraries(all_reduce_benchmark PRIVATE shardlab_collectives shardlab_frameworks MPI::MPI_CXX)

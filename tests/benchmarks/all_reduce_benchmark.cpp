@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "collectives/communicator.h"
-#include "collectives/exchange.h"
-#include "collectives/fabric.h"
+#include "collectives/cost/communicator.h"
+#include "collectives/transport/exchange.h"
+#include "collectives/transport/fabric.h"
 #include "core/errors.h"
 #include "core/units.h"
-#include "scenario/card_file.h"
+#include "scenario/files/card_file.h"
 
 namespace shardlab {
 namespace {

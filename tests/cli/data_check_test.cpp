@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "collectives/communicator.h"
-#include "scenario/load.h"
+#include "collectives/cost/communicator.h"
+#include "frameworks/load.h"
 
 namespace shardlab::cli {
 namespace {

@@ -1,2 +1,2 @@
-add_room_tests(collectives USES shardlab_scenario)
+add_room_tests(collectives USES shardlab_frameworks)
 add_subdirectory(transport)

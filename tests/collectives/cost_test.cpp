@@ -4,14 +4,13 @@
 #include <cmath>
 #include <map>
 
-#include "collectives/communicator.h"
+#include "collectives/cost/communicator.h"
+#include "tests/collectives/every_algorithm.h"
 #include "tests/hardware/test_card.h"
 
 namespace shardlab {
 namespace {
 
-constexpr double kReduceRate = 400e9;
-constexpr int64_t kChunkElements = 250'000;
 constexpr double kChunkBytes = 4 * kChunkElements;
 constexpr int64_t kNeverPipeline = int64_t{1} << 60U;
 

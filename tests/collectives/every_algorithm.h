@@ -7,6 +7,9 @@
 
 namespace shardlab {
 
+inline constexpr double kReduceRate = 400e9;
+inline constexpr int64_t kChunkElements = 250'000;
+
 /// The cluster with the automatic choice for small and for large collectives, and with each algorithm forced.
 inline std::vector<Topology> with_every_algorithm(Cluster cluster) {
   std::vector<Topology> topologies;

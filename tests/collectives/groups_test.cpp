@@ -1,5 +1,5 @@
 // Groups that are worked out from their stride, against the same groups listed card by card.
-#include "collectives/groups.h"
+#include "collectives/algorithms/groups.h"
 
 #include <gtest/gtest.h>
 

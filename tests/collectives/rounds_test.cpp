@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "collectives/communicator.h"
+#include "collectives/cost/communicator.h"
 #include "core/random.h"
 #include "tests/collectives/every_algorithm.h"
 

@@ -5,15 +5,12 @@
 #include <cmath>
 #include <map>
 
-#include "collectives/communicator.h"
+#include "collectives/cost/communicator.h"
 #include "hardware/traffic.h"
 #include "tests/collectives/every_algorithm.h"
 
 namespace shardlab {
 namespace {
-
-constexpr double kReduceRate = 400e9;
-constexpr int64_t kChunkElements = 250'000;
 
 bool close(double actual, double expected) { return std::abs(actual - expected) <= 1e-9 * expected; }
 

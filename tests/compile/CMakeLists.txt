@@ -1,1 +1,1 @@
-add_room_tests(compile)
+add_room_tests(compile USES shardlab_frameworks)

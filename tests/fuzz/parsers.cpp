@@ -5,14 +5,14 @@
 #include <fstream>
 
 #include "core/errors.h"
-#include "scenario/card_file.h"
-#include "scenario/import/shell_reader.h"
-#include "scenario/lengths_file.h"
-#include "scenario/load.h"
-#include "scenario/npy.h"
-#include "scenario/safetensors.h"
+#include "frameworks/load.h"
+#include "frameworks/shell/reader.h"
+#include "io/npy.h"
+#include "io/safetensors.h"
+#include "scenario/files/card_file.h"
+#include "scenario/keys/lengths_file.h"
 #include "training/calibrate/inputs.h"
-#include "training/resilience/checkpoint/card_files.h"
+#include "training/checkpoint/card_files.h"
 
 namespace shardlab::testing {
 namespace {

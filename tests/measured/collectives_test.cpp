@@ -7,9 +7,9 @@
 #include <map>
 #include <sstream>
 
-#include "collectives/communicator.h"
+#include "collectives/cost/communicator.h"
 #include "core/units.h"
-#include "scenario/card_file.h"
+#include "scenario/files/card_file.h"
 #include "tests/hardware/test_card.h"
 
 namespace shardlab {

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "hardware/tile_model.h"
-#include "scenario/card_file.h"
+#include "scenario/files/card_file.h"
 
 namespace shardlab {
 namespace {

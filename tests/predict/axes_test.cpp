@@ -16,8 +16,6 @@ Estimate one_sample(const Settings& settings) {
 
 Estimate shipped(const char* name) { return estimate(load_scenario(name, {})); }
 
-double ratio(int64_t a, int64_t b) { return static_cast<double>(a) / static_cast<double>(b); }
-
 TEST(TensorParallel, AllReducesTheHiddenStateFourTimesALayer) {
   const double expected = (4 * kLayers + 2) * kHiddenStateBytes * 2 * 7 / 8;
   EXPECT_NEAR(static_cast<double>(one_sample({"plan.tp=8"}).sent.card_link) / expected, 1, 0.001);

@@ -9,8 +9,6 @@ namespace {
 
 constexpr int64_t kLlamaBytes = 2 * 6738415616;
 
-double ratio(int64_t first, int64_t second) { return static_cast<double>(first) / static_cast<double>(second); }
-
 Scenario qwen_72b(const Settings& settings) {
   return parse_scenario("{model: qwen2-72b, cluster: {cards: 16}, plan: {zero: 3, recompute: full}}", settings);
 }

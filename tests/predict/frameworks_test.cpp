@@ -3,14 +3,12 @@
 
 #include "core/units.h"
 #include "tests/support/runs.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/memory_replay.h"
 
 namespace shardlab::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-double gib(int64_t bytes) { return static_cast<double>(bytes) / static_cast<double>(kGiB); }
 
 TEST(ReportedFailures, DeepSpeedZeroTwoRunsOutInAdam) {
   const Settings job = {"cluster.card=ascend-910a", "cluster.hbm=31.75 GiB", "plan.zero=2", "plan.recompute=full",

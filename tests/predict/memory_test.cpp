@@ -4,13 +4,11 @@
 
 #include "core/units.h"
 #include "tests/support/runs.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/memory_replay.h"
 #include "training/predict/remedies.h"
 
 namespace shardlab::testing {
 namespace {
-
-constexpr double kParameters = 6738415616;
 
 TEST(ZeroArithmetic, StateTakesTheTextbookBytesForEachParameter) {
   for (const int cards : {7, 8, 64}) {
@@ -21,7 +19,7 @@ TEST(ZeroArithmetic, StateTakesTheTextbookBytesForEachParameter) {
                                                         fmt::format("cluster.cards={}", cards)}))
                                      .memory;
       const auto state_bytes = static_cast<double>(memory.weights + memory.gradients + memory.optimizer);
-      EXPECT_NEAR(state_bytes / kParameters / expected[stage], 1, 0.01) << cards << " cards, stage " << stage;
+      EXPECT_NEAR(state_bytes / kLlama7bParameters / expected[stage], 1, 0.01) << cards << " cards, stage " << stage;
       EXPECT_NEAR(static_cast<double>(memory.resident) / state_bytes, 1, 0.01);
     }
   }
@@ -32,7 +30,7 @@ TEST(ZeroArithmetic, OnOneMicroBatchOnlyStageThreeSendsMore) {
     const Settings plan = {"precision.grad_dtype=bf16", "train.global_batch=8", fmt::format("plan.zero={}", stage)};
     return static_cast<double>(estimate(llama_7b_job(plan)).sent.card_link);
   };
-  EXPECT_NEAR(sent(0) / (2 * 7.0 / 8 * 2 * kParameters), 1, 1e-6);
+  EXPECT_NEAR(sent(0) / (2 * 7.0 / 8 * 2 * kLlama7bParameters), 1, 1e-6);
   EXPECT_NEAR(sent(1) / sent(0), 1, 1e-6);
   EXPECT_NEAR(sent(2) / sent(0), 1, 1e-6);
   EXPECT_NEAR(sent(3) / sent(0), 1.5, 1e-6);
@@ -90,7 +88,7 @@ TEST(OutOfMemory, TheReportAddsUp) {
   int64_t held_bytes = 0;
   for (const MemoryHolder& holder : failure.holders) held_bytes += holder.bytes;
   EXPECT_NEAR(static_cast<double>(held_bytes) / static_cast<double>(failure.allocated_bytes), 1, 0.01);
-  EXPECT_GT(result.memory.peak_allocated, 18 * kParameters);
+  EXPECT_GT(result.memory.peak_allocated, 18 * kLlama7bParameters);
 }
 
 TEST(OutOfMemory, MomentsThatFitAloneCanStillBreakTheSecondStep) {

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "tests/support/runs.h"
-#include "training/predict/card_clock.h"
-#include "training/predict/least_memory.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/least_memory.h"
+#include "training/predict/memory/memory_replay.h"
+#include "training/predict/time/card_clock.h"
 
 namespace shardlab::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/runs.h"
-#include "training/predict/card_clock.h"
+#include "training/predict/time/card_clock.h"
 
 namespace shardlab::testing {
 namespace {

@@ -10,8 +10,6 @@
 namespace shardlab::testing {
 namespace {
 
-double gib(int64_t bytes) { return static_cast<double>(bytes) / static_cast<double>(kGiB); }
-
 TEST(Traces, PeaksAndStateAreThoseOfTheRealCode) {
   std::ifstream file(SHARDLAB_SOURCE_DIR "/tests/measured/traced.jsonl");
   int rows = 0;

@@ -11,14 +11,12 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr double kParameters = 6738415616;
-
 /// With sequences so short that the update is the peak.
 MemoryBytes memory_of(const Settings& settings) {
   return estimate(llama_7b_job(Settings{"train.seq=16", "cluster.hbm=500 GiB"} + settings)).memory;
 }
 
-double per_parameter(int64_t bytes) { return static_cast<double>(bytes) / kParameters; }
+double per_parameter(int64_t bytes) { return static_cast<double>(bytes) / kLlama7bParameters; }
 
 /// What the update adds to the lasting state, in bytes a parameter.
 double update_bytes(const Settings& settings) {
@@ -54,7 +52,7 @@ TEST(Update, FollowsAProfilesCountUnlessTheJobRunsTheOtherOptimizer) {
 
 TEST(Update, UnderZeroThreeWidensOneSubGroupAtATime) {
   const Settings job = {"plan.framework=deepspeed", "plan.zero=3", "cluster.cards=2"};
-  const double sub_group = 6e9 / kParameters;  // a flat 16-bit copy, and that in fp32
+  const double sub_group = 6e9 / kLlama7bParameters;  // a flat 16-bit copy, and that in fp32
   EXPECT_GE(update_bytes(job), sub_group);
   EXPECT_LT(update_bytes(job), 1.11 * sub_group);  // a layer's slice is 1.01e8 elements
   EXPECT_NEAR(update_bytes(job + Settings{"profile.memory.update_elements=0"}), 6.0 / 2, 0.02);

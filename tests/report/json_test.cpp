@@ -1,4 +1,4 @@
-#include "app/report/json.h"
+#include "app/report/json/json.h"
 
 #include <gtest/gtest.h>
 
@@ -9,11 +9,11 @@
 namespace shardlab::report {
 namespace {
 
-using nlohmann::json;
+using Json = nlohmann::json;
 
 void expect_fields(const std::string& document, const std::string& fields) {
-  const json actual = json::parse(document);
-  const json expected = json::parse(fields);
+  const Json actual = Json::parse(document);
+  const Json expected = Json::parse(fields);
   for (const auto& field : expected.items()) EXPECT_EQ(actual.at(field.key()).dump(), field.value().dump());
 }
 
@@ -65,9 +65,9 @@ TEST(Json, RunWritesWhatIsNotFiniteAsNull) {
 TEST(Json, RunOnEveryAxisHasThePlanAndTheRouting) {
   const std::string document = run_json(scenario_on_every_axis(), run_on_every_axis());
   expect_fields(document, R"({"routing": {"experts": 1.75, "cards": 1.25}})");
-  expect_fields(json::parse(document)["miniature"].dump(),
+  expect_fields(Json::parse(document)["miniature"].dump(),
                 R"({"tp": 2, "cp": 3, "pp": 4, "vpp": 5, "ep": 6, "experts": 12, "top_k": 7})");
-  expect_fields(json::parse(document)["plan"].dump(), R"({
+  expect_fields(Json::parse(document)["plan"].dump(), R"({
     "tp": 8, "sp": true, "cp_style": "ulysses", "expert_skew": 1.5, "schedule": "1f1b", "stage_layers": [7, 9],
     "offload": ["optimizer", "activations"], "order": ["tp", "pp", "cp", "dp"], "shard_group": 16})");
 }
@@ -87,7 +87,7 @@ TEST(Json, AProfilesNameIsAStringWhateverItLooksLike) {
   for (const char* name : {"ours: v2", "ours #2", "[ours", "2024"}) {
     Scenario scenario = example_scenario();
     scenario.framework.name = name;
-    EXPECT_EQ(json::parse(estimate_json(scenario, example_estimate()))["plan"]["framework"], name);
+    EXPECT_EQ(Json::parse(estimate_json(scenario, example_estimate()))["plan"]["framework"], name);
   }
 }
 

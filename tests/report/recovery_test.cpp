@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "app/report/drill.h"
-#include "app/report/json.h"
-#include "app/report/run_text.h"
+#include "app/report/json/json.h"
+#include "app/report/text/run_text.h"
 #include "tests/report/examples.h"
 
 namespace shardlab::report {

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "app/report/collective_table.h"
-#include "app/report/estimate_text.h"
-#include "app/report/layout.h"
-#include "app/report/out_of_memory_text.h"
-#include "app/report/run_text.h"
+#include "app/report/text/collective_table.h"
+#include "app/report/text/estimate_text.h"
+#include "app/report/text/layout.h"
+#include "app/report/text/out_of_memory_text.h"
+#include "app/report/text/run_text.h"
 #include "tests/report/examples.h"
 
 namespace shardlab::report {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "training/execute/training_state.h"
+#include "training/execute/state/training_state.h"
 
 namespace shardlab {
 namespace {

@@ -1,4 +1,4 @@
-#include "training/resilience/checkpoint_store.h"
+#include "training/checkpoint/checkpoint_store.h"
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
@@ -9,10 +9,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "io/durable_file.h"
 #include "shardlab/errors.h"
 #include "tests/support/runs.h"
-#include "training/resilience/checkpoint/durable_file.h"
-#include "training/resilience/checkpoint_export.h"
+#include "training/checkpoint/checkpoint_export.h"
 
 namespace shardlab::testing {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "tests/scenario/support.h"
 #include "tests/support/runs.h"
-#include "training/resilience/checkpoint/run_folder.h"
+#include "training/checkpoint/run_folder.h"
 
 namespace shardlab::testing {
 namespace {

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "kernels/isa.h"
-#include "scenario/written.h"
+#include "scenario/keys/written.h"
 #include "tests/scenario/support.h"
 #include "tests/support/runs.h"
-#include "training/resilience/saved_keys.h"
+#include "training/checkpoint/saved_keys.h"
 
 namespace shardlab::testing {
 namespace {

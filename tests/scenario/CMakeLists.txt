@@ -1,1 +1,1 @@
-add_room_tests(scenario)
+add_room_tests(frameworks)

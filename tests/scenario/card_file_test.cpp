@@ -1,4 +1,4 @@
-#include "scenario/card_file.h"
+#include "scenario/files/card_file.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -16,10 +16,10 @@
 namespace shardlab {
 namespace {
 
-using testing::AllOf;
-using testing::HasSubstr;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
 
-class CardFile : public testing::Test {
+class CardFile : public ::testing::Test {
  protected:
   void SetUp() override { std::filesystem::create_directories(folder_); }
   void TearDown() override { std::filesystem::remove_all(folder_); }
@@ -43,21 +43,21 @@ class CardFile : public testing::Test {
   }
 
  private:
-  std::filesystem::path folder_ = testing::TempDir() + "card_file_test_" + std::to_string(getpid());
+  std::filesystem::path folder_ = ::testing::TempDir() + "card_file_test_" + std::to_string(getpid());
 };
 
 TEST_F(CardFile, EveryPresetLoadsAndGivesASourceForEachFigure) {
   ASSERT_THAT(shipped_names("cards"),
-              testing::IsSupersetOf({"ascend-910a", "ascend-910b1", "ascend-910b2", "ascend-910b3", "ascend-910b4",
-                                     "ascend-910c", "atlas-350", "atlas-300i-pro", "atlas-300i-duo", "a100-40g",
-                                     "a100-80g", "h100-80g", "b200"}));
+              ::testing::IsSupersetOf({"ascend-910a", "ascend-910b1", "ascend-910b2", "ascend-910b3", "ascend-910b4",
+                                       "ascend-910c", "atlas-350", "atlas-300i-pro", "atlas-300i-duo", "a100-40g",
+                                       "a100-80g", "h100-80g", "b200"}));
   for (const std::string& name : shipped_names("cards")) {
     EXPECT_EQ(load_card(name).name, name);
     std::istringstream text{std::string(find_shipped("cards", name)->text)};
     EXPECT_EQ(text.peek(), '#') << name;
     for (std::string line; std::getline(text, line);) {
-      if (testing::Value(line, testing::ContainsRegex("^[^#]*: +[0-9]"))) {
-        EXPECT_THAT(line, testing::ContainsRegex("# .*(\\[[a-z]+\\]|assumed|github.com)")) << name;
+      if (::testing::Value(line, ::testing::ContainsRegex("^[^#]*: +[0-9]"))) {
+        EXPECT_THAT(line, ::testing::ContainsRegex("# .*(\\[[a-z]+\\]|assumed|github.com)")) << name;
       }
     }
   }

@@ -1,4 +1,4 @@
-#include "scenario/document.h"
+#include "io/document.h"
 
 #include "core/units.h"
 #include "support.h"

@@ -1,15 +1,15 @@
 // An emitted file must pass its framework's own checks.
-#include "scenario/emit.h"
+#include "frameworks/emit.h"
 
-#include "scenario/document.h"
-#include "scenario/emit/document_edit.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "io/document.h"
+#include "io/document_edit.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::Not;
+using ::testing::Not;
 
 std::string fault_of(EmitFormat format, const Names& overrides) {
   return emit_fault(parse_scenario("model: llama-3-8b\n", overrides), format).value_or("none");
@@ -77,7 +77,7 @@ TEST(Emit, ANewFileNamesWhatItDoesNotCarry) {
   ScratchFolder folder;
   const Names job = {folder.write("job.sh", "swift sft --model Qwen/Qwen2.5-0.5B --dataset mine --use_rslora true\n")};
   EXPECT_THAT(emit(load_scenario(job), EmitFormat::llamafactory, job).notes,
-              testing::Contains(HasSubstr("nor are --dataset, --use_rslora")));
+              ::testing::Contains(HasSubstr("nor are --dataset, --use_rslora")));
 }
 
 TEST(Emit, AnEditKeepsEveryOtherByte) {

@@ -1,5 +1,5 @@
-#include "scenario/keys.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "scenario/keys/keys.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -45,9 +45,9 @@ TEST(HuggingFace, ExpertModelsHaveDefaultsOfTheirOwn) {
 
 TEST(HuggingFace, TheRoutersBalanceLossAndNoiseBecomeNotes) {
   EXPECT_THAT(from_config("mixtral", R"("output_router_logits": true, "router_jitter_noise": 0.1)").notes,
-              testing::ElementsAre(HasSubstr("balance loss is off"), HasSubstr("router_jitter_noise")));
+              ::testing::ElementsAre(HasSubstr("balance loss is off"), HasSubstr("router_jitter_noise")));
   EXPECT_THAT(from_config("mixtral", R"("output_router_logits": false, "router_aux_loss_coef": 0.02)").notes,
-              testing::IsEmpty());
+              ::testing::IsEmpty());
 }
 
 TEST(HuggingFace, AttentionBiasCoversTheOutputProjection) {
@@ -105,8 +105,8 @@ TEST(HuggingFace, RefusesOtherArithmeticByName) {
 }
 
 TEST(HuggingFace, DropoutBecomesANote) {
-  EXPECT_THAT(from_config("gpt2", R"("attn_pdrop": 0.1)").notes, testing::ElementsAre(HasSubstr("attn_pdrop 0.1")));
-  EXPECT_THAT(from_config("llama", R"("attention_dropout": 0.0)").notes, testing::IsEmpty());
+  EXPECT_THAT(from_config("gpt2", R"("attn_pdrop": 0.1)").notes, ::testing::ElementsAre(HasSubstr("attn_pdrop 0.1")));
+  EXPECT_THAT(from_config("llama", R"("attention_dropout": 0.0)").notes, ::testing::IsEmpty());
 }
 
 TEST(HuggingFace, OnlyAFolderBringsWeightsAndTheyKeepTheirShape) {
@@ -123,7 +123,7 @@ TEST(HuggingFace, OnlyAFolderBringsWeightsAndTheyKeepTheirShape) {
   const std::filesystem::path config =
       bare.write("models--owner--tiny/snapshots/607a/config.json", contents_of(folder + "/config.json"));
   const Scenario cached = load_scenario("", {"model=" + config.parent_path().string()});
-  EXPECT_THAT(cached.notes, testing::ElementsAre(HasSubstr("seeded")));
+  EXPECT_THAT(cached.notes, ::testing::ElementsAre(HasSubstr("seeded")));
   EXPECT_EQ(cached.model.name, "tiny");
 }
 
@@ -161,7 +161,7 @@ TEST(HuggingFace, BothFormatsOfInternVlGiveThePresets) {
   const Scenario chat = load_scenario(in_source("tests/samples/hf/InternVL3-2B-derived.json").string());
   EXPECT_EQ(parameter_count(chat.model), 2'088'957'440);
   EXPECT_EQ(shape_of(chat), shape_of_preset("internvl3-2b"));
-  EXPECT_THAT(chat.notes, testing::ElementsAre(HasSubstr("auto_map"), HasSubstr("RoPE"), HasSubstr("uniflow")));
+  EXPECT_THAT(chat.notes, ::testing::ElementsAre(HasSubstr("auto_map"), HasSubstr("RoPE"), HasSubstr("uniflow")));
 
   const std::string small = R"("attention_bias": true, "image_size": [448, 448], "patch_size": [14, 14])";
   EXPECT_EQ(shape_of(from_text(internvl(small))), shape_of_preset("internvl3-8b"));
@@ -180,7 +180,7 @@ TEST(HuggingFace, BothFormatsOfQwenVlGiveThePreset) {
     const Scenario scenario = from_text(qwen_vl(language, R"("fullatt_block_indexes": [7, 15, 23, 31],)"));
     EXPECT_EQ(parameter_count(scenario.model), 8'292'166'656);
     EXPECT_EQ(shape_of(scenario), shape_of_preset("qwen2.5-vl-7b"));
-    EXPECT_THAT(scenario.notes, testing::ElementsAre(HasSubstr("mrope_section")));
+    EXPECT_THAT(scenario.notes, ::testing::ElementsAre(HasSubstr("mrope_section")));
   }
 }
 
@@ -205,7 +205,7 @@ TEST(HuggingFace, AFolderWithATowerGivesOnlyItsShape) {
   folder.write("model.safetensors", "never opened");
   const Scenario scenario = load_scenario(folder.path().string());
   EXPECT_TRUE(scenario.model.weights_folder.empty());
-  EXPECT_THAT(scenario.notes, testing::ElementsAre(HasSubstr("the weights are seeded")));
+  EXPECT_THAT(scenario.notes, ::testing::ElementsAre(HasSubstr("the weights are seeded")));
 }
 
 }  // namespace

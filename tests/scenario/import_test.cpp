@@ -1,12 +1,12 @@
 // What a framework's file means, where that framework's source decides it.
-#include "scenario/document.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "io/document.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::Contains;
+using ::testing::Contains;
 
 Scenario imported(const std::string& name, const std::string& text, const Names& overrides = {}) {
   ScratchFolder folder;
@@ -75,7 +75,7 @@ TEST(Import, LlamaFactorysDefaults) {
   EXPECT_EQ(llamafactory("warmup_steps: 9\nlr_scheduler_type: constant").train.warmup_steps, 0);
   EXPECT_EQ(llamafactory("warmup_steps: 9\nlr_scheduler_type: constant_with_warmup").train.warmup_steps, 9);
   EXPECT_THAT(llamafactory("finetuning_type: freeze\nfreeze_extra_modules: norm").unmodelled,
-              Contains(testing::Field(&Unmodelled::does, HasSubstr("the norms of the frozen layers"))));
+              Contains(::testing::Field(&Unmodelled::does, HasSubstr("the norms of the frozen layers"))));
 }
 
 TEST(Import, SwiftAccumulatesByTheCountOfCards) {

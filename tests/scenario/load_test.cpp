@@ -1,9 +1,10 @@
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "scenario/rules/rules.h"
 
 #include <cmath>
 
 #include "core/units.h"
-#include "scenario/keys.h"
+#include "scenario/keys/keys.h"
 #include "scenario/sequences.h"
 #include "support.h"
 
@@ -29,10 +30,10 @@ TEST(Load, FillsAndNamesTheDefaults) {
   EXPECT_EQ(scenario.train.global_batch, 32);
   EXPECT_EQ(scenario.micro_batches(), 8);
   EXPECT_EQ(scenario.precision.loss_scale.rule, ScalerRule::none);
-  EXPECT_THAT(defaults_of(scenario), testing::IsSupersetOf({"cluster.card=ascend-910b3", "train.seq=4096",
-                                                            "train.global_batch=32", "precision.dtype=bf16"}));
+  EXPECT_THAT(defaults_of(scenario), ::testing::IsSupersetOf({"cluster.card=ascend-910b3", "train.seq=4096",
+                                                              "train.global_batch=32", "precision.dtype=bf16"}));
   for (const char* irrelevant : {"plan.zero", "loss_scale", "recompute_interval", "model."}) {
-    EXPECT_THAT(defaults_of(scenario), testing::Each(testing::Not(HasSubstr(irrelevant))));
+    EXPECT_THAT(defaults_of(scenario), ::testing::Each(::testing::Not(HasSubstr(irrelevant))));
   }
 }
 
@@ -161,7 +162,7 @@ TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
 
 TEST(Load, BlamesAnOverrideBeforeTheFile) {
   EXPECT_THAT(refusal_of([] { load_scenario("llama2-7b-zero3", {"cluster.cards=6"}); }),
-              testing::StartsWith("--set: cluster.cards = 6: "));
+              ::testing::StartsWith("--set: cluster.cards = 6: "));
 }
 
 TEST(Load, RefusesWhatNamesNothing) {
@@ -193,7 +194,7 @@ TEST(FineTuning, FillsAndNamesTheDefaultsOfLora) {
   EXPECT_FALSE(llama({}).train.lora);
   EXPECT_FALSE(load_scenario("qwen2-72b-lora", {"train.lora=false"}).train.lora);
   EXPECT_THAT(defaults_of(llama({"train.lora.rank=32"})),
-              testing::IsSupersetOf({"train.lora.alpha=64", "train.lora.targets=all", "load.weights=card"}));
+              ::testing::IsSupersetOf({"train.lora.alpha=64", "train.lora.targets=all", "load.weights=card"}));
   EXPECT_EQ(all_values(llama({"train.lora={}"})), all_values(llama({"train.lora={rank: 8, alpha: 16}"})));
   EXPECT_FALSE(parse_scenario("model: gpt2\ntrain: {lora: true}").train.lora->targets.contains("gate"));
 }
@@ -208,7 +209,7 @@ TEST(FineTuning, LoraStaysOnWhenItsOnlyKeyReturnsToItsDefault) {
 TEST(FineTuning, PartsAnswerToHuggingFacesNames) {
   const Lora lora =
       *llama({"train.lora.targets=q_proj,self_attn.o_proj", "train.lora.also_train=[lm_head]"}).train.lora;
-  EXPECT_THAT(lora.targets, testing::ElementsAre("out", "q"));
+  EXPECT_THAT(lora.targets, ::testing::ElementsAre("out", "q"));
   EXPECT_EQ(std::tuple(lora.also_trains.head, lora.also_trains.embedding), std::tuple(true, false));
   for (const std::string text :
        {"[embedding, layers 0-15]", "embed_tokens, layers 8-15, layers 0-7", "[model.embed_tokens, {layers: 0-15}]"}) {
@@ -223,8 +224,8 @@ TEST(FineTuning, PartsAnswerToHuggingFacesNames) {
 
 TEST(FineTuning, ATowerGainsAdaptersUnlessItIsFrozen) {
   const std::string text = "model: qwen2.5-vl-7b\ntrain: {lora: true}";
-  EXPECT_THAT(parse_scenario(text, {"train.freeze=layers"}).notes, testing::ElementsAre(HasSubstr("tower gains")));
-  EXPECT_THAT(parse_scenario(text, {"train.freeze=vision"}).notes, testing::IsEmpty());
+  EXPECT_THAT(parse_scenario(text, {"train.freeze=layers"}).notes, ::testing::ElementsAre(HasSubstr("tower gains")));
+  EXPECT_THAT(parse_scenario(text, {"train.freeze=vision"}).notes, ::testing::IsEmpty());
   EXPECT_THAT(refusal_of([&] { parse_scenario(text, {"train.freeze=vision,layers"}); }), HasSubstr("nothing is left"));
 }
 
@@ -235,7 +236,7 @@ TEST(FineTuning, LoadingMakesTheSequences) {
   ASSERT_NE(packed.train.sequences, nullptr);
   EXPECT_EQ(packed.train.sequences->count(), 3);  // 60 + 40, 50, and 500 cut to 100
   EXPECT_EQ(scored_tokens(packed.train, 1), 30 + 20 + 40 + 50);
-  EXPECT_THAT(packed.notes, testing::ElementsAre(HasSubstr("1 of 4 samples are cut")));
+  EXPECT_THAT(packed.notes, ::testing::ElementsAre(HasSubstr("1 of 4 samples are cut")));
 
   const Scenario images = parse_scenario("model: internvl3-8b\ntrain: {tiles: 3}");
   ASSERT_NE(images.train.sequences, nullptr);
@@ -305,7 +306,7 @@ TEST(FineTuning, ReadsHowTheWeightsLoad) {
 
 TEST(FineTuning, KeysWithNothingToActOnBecomeNotes) {
   for (const std::string setting : {"train.batching=pack", "train.pad_multiple=64", "load.dtype=fp32"}) {
-    EXPECT_THAT(llama({setting}).notes, testing::ElementsAre(HasSubstr("has no effect"))) << setting;
+    EXPECT_THAT(llama({setting}).notes, ::testing::ElementsAre(HasSubstr("has no effect"))) << setting;
   }
 }
 

@@ -1,15 +1,15 @@
 // What the options of Megatron-LM and MindSpeed-LLM mean.
-#include "scenario/document.h"
-#include "scenario/load.h"
-#include "scenario/megatron_launch.h"
+#include "frameworks/load.h"
+#include "io/document.h"
 #include "scenario/plan_layers.h"
+#include "scenario/rules/megatron_launch.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::ElementsAre;
-using testing::IsEmpty;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
 
 constexpr const char* kJob =
     "torchrun --nproc_per_node 8 pretrain_gpt.py --num-layers 8 --hidden-size 256 --vocab-size 512 --swiglu "

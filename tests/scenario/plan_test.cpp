@@ -1,14 +1,15 @@
 #include <regex>
 
-#include "scenario/document.h"
-#include "scenario/load.h"
-#include "scenario/plan_rules.h"
+#include "frameworks/load.h"
+#include "io/document.h"
+#include "scenario/rules/plan_rules.h"
+#include "scenario/rules/rules.h"
 #include "support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 
 /// 12 layers, 24 heads, 6 KV heads and an MLP of 40 x 9, on 24 cards.
 Scenario with_plan(const std::string& plan, const Names& overrides = {}) {
@@ -94,8 +95,8 @@ TEST(PlanRules, EachValueOfferedMendsTheFault) {
         ++offers;
         // Other cards may call for another batch or tp, which is a different fault.
         EXPECT_THAT(refusal_of([&] { with_plan(row.plan, overrides); }),
-                    testing::Conditional(match->str(1) == "cluster.cards",
-                                         testing::Not(HasSubstr("cards do not divide")), "accepted"))
+                    ::testing::Conditional(match->str(1) == "cluster.cards",
+                                           ::testing::Not(HasSubstr("cards do not divide")), "accepted"))
             << message;
       }
     }
@@ -109,7 +110,7 @@ TEST(PlanRules, AcceptTheAxesTogether) {
       "shard_group: 6, stage_layers: [5, 7], recompute: full, recompute_layers: 7, offload: [weights], expert_skew: 4",
       {"cluster.cards=288", "model.experts=8", "plan.framework=generic"});
   EXPECT_EQ(std::tuple(scenario.replicas(), scenario.micro_batches(), scenario.model.top_k), std::tuple(6, 8, 2));
-  EXPECT_THAT(scenario.notes, testing::IsEmpty());
+  EXPECT_THAT(scenario.notes, ::testing::IsEmpty());
   EXPECT_NO_THROW(validate(scenario));
 }
 
@@ -154,8 +155,8 @@ TEST(PlanKeys, DefaultsAreNamedOnlyForTheAxesInUse) {
                                   {"pp: 2", "plan.schedule"},
                                   {"pp: 2", "plan.order"},
                                   {"zero: 3", "plan.prefetch"}}) {
-    EXPECT_THAT(named(plan), testing::Contains(key));
-    EXPECT_THAT(named(""), testing::Not(testing::Contains(key)));
+    EXPECT_THAT(named(plan), ::testing::Contains(key));
+    EXPECT_THAT(named(""), ::testing::Not(::testing::Contains(key)));
   }
 }
 

@@ -4,14 +4,14 @@
 #include <cmath>
 #include <numeric>
 
-#include "scenario/adapter_weights.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "scenario/files/adapter_weights.h"
 #include "support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 
 template <typename T>
 std::string bytes_of(const std::vector<T>& values) {
@@ -47,7 +47,7 @@ std::string serialize(const Tensors& tensors) {
   return with_length(header + "}") + data;
 }
 
-class Gpt2Folder : public testing::Test {
+class Gpt2Folder : public ::testing::Test {
  protected:
   Gpt2Folder() {
     model_.weights_folder = folder_.path();
@@ -222,7 +222,7 @@ TEST(Pretrained, ReadsFusedExperts) {
   EXPECT_THAT(weights.read("layers.0.experts.1.down.weight", {1, 1, 1, 2}), ElementsAre(10, 11));
 }
 
-class AdapterFolder : public testing::Test {
+class AdapterFolder : public ::testing::Test {
  protected:
   static constexpr const char* kModule = "base_model.model.model.layers.1.self_attn.v_proj";
 

@@ -1,23 +1,24 @@
 // Framework profiles: their layers, their files and the plans that they launch.
 #include "core/shipped.h"
 #include "core/units.h"
-#include "scenario/launches.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
 #include "scenario/plan_change.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/rules.h"
 #include "support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::Contains;
-using testing::IsEmpty;
+using ::testing::Contains;
+using ::testing::IsEmpty;
 
 Scenario under(const std::string& framework, Names overrides = {}) {
   overrides.push_back("plan.framework=" + framework);
   return parse_scenario("model: llama-2-7b", overrides);
 }
 
-class ProfileFile : public testing::Test {
+class ProfileFile : public ::testing::Test {
  protected:
   Scenario with(const std::string& text, const Names& overrides = {}) {
     return under(folder.write("ours.yaml", text), overrides);
@@ -28,8 +29,8 @@ class ProfileFile : public testing::Test {
 
 TEST(Profiles, LoadOnEveryCardAndLaunchTheirOwnDefaults) {
   EXPECT_THAT(shipped_names("frameworks"),
-              testing::IsSupersetOf({"deepspeed", "fsdp", "generic", "megatron", "megatron-legacy", "mindformers",
-                                     "mindspeed", "nanotron", "transformers"}));
+              ::testing::IsSupersetOf({"deepspeed", "fsdp", "generic", "megatron", "megatron-legacy", "mindformers",
+                                       "mindspeed", "nanotron", "transformers"}));
   for (const std::string& name : shipped_names("frameworks")) {
     for (const std::string& card : shipped_names("cards")) {
       const Scenario scenario = under(name, {"cluster.card=" + card});
@@ -74,7 +75,7 @@ TEST(Profiles, HaveTheirDefaultsNamedButNotTheirFigures) {
   Names named;
   for (const auto& [key, value] : under("fsdp").defaults) named.push_back(fmt::format("{}={}", key, value));
   EXPECT_THAT(named, Contains("plan.zero=3"));
-  EXPECT_THAT(named, testing::Not(Contains(HasSubstr("profile."))));
+  EXPECT_THAT(named, ::testing::Not(Contains(HasSubstr("profile."))));
 }
 
 TEST(Profiles, ChooseGradientsAndScalerByDtype) {

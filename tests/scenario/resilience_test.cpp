@@ -1,14 +1,15 @@
 #include "core/units.h"
-#include "scenario/card_file.h"
-#include "scenario/emit/scenario_file.h"
-#include "scenario/load.h"
-#include "scenario/resilience_keys.h"
+#include "frameworks/load.h"
+#include "frameworks/scenario_file.h"
+#include "scenario/files/card_file.h"
+#include "scenario/keys/resilience_keys.h"
+#include "scenario/rules/rules.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 
 Scenario with(const std::string& keys, const Names& overrides = {}) {
   return parse_scenario("model: llama-2-7b\n" + keys, overrides);

@@ -1,7 +1,7 @@
 #include <boost/algorithm/string/join.hpp>
 
-#include "scenario/import/shell_reader.h"
-#include "scenario/import/unknown.h"
+#include "frameworks/shell/reader.h"
+#include "frameworks/shell/unknown.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {

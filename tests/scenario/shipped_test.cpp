@@ -1,8 +1,9 @@
 // The presets, the shipped scenarios and the manual.
 #include "core/shipped.h"
 
-#include "scenario/keys.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "scenario/keys/keys.h"
+#include "scenario/rules/rules.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -83,7 +84,7 @@ TEST(Presets, AnswerToTheirHubNames) {
   for (const auto& [hub_name, preset] : presets) {
     const Scenario scenario = parse_scenario("model: " + hub_name);
     EXPECT_EQ(scenario.model.name, preset);
-    EXPECT_THAT(scenario.notes, testing::ElementsAre(HasSubstr("is the preset " + preset)));
+    EXPECT_THAT(scenario.notes, ::testing::ElementsAre(HasSubstr("is the preset " + preset)));
     ASSERT_EQ(scenario.written.size(), 1U);
     EXPECT_EQ(scenario.written.front().json, "\"" + hub_name + "\"");
   }
@@ -108,7 +109,7 @@ TEST(Presets, GiveWayToAFolderAtTheHubName) {
 }
 
 TEST(ShippedScenarios, Load) {
-  ASSERT_THAT(shipped_names("scenarios"), testing::Contains("llama2-7b-zero3"));
+  ASSERT_THAT(shipped_names("scenarios"), ::testing::Contains("llama2-7b-zero3"));
   for (const std::string& name : shipped_names("scenarios")) {
     const Scenario scenario = load_scenario(name);
     EXPECT_EQ(scenario.name, name);

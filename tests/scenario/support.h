@@ -13,7 +13,7 @@
 
 namespace shardlab::test {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 /// The message with which the action is refused.
 template <typename Action>
@@ -39,7 +39,7 @@ inline std::string contents_of(const std::filesystem::path& file) {
 class ScratchFolder {
  public:
   ScratchFolder() {
-    std::string name = testing::TempDir() + "shardlab 模型 XXXXXX";
+    std::string name = ::testing::TempDir() + "shardlab 模型 XXXXXX";
     ensure(mkdtemp(name.data()) != nullptr, "cannot create {}", name);
     path_ = name;
   }

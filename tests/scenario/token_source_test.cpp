@@ -10,7 +10,7 @@
 namespace shardlab::test {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 using namespace std::string_literals;
 
 std::vector<std::int32_t> read(const TokenSource& source, int64_t offset, int64_t count) {
@@ -84,7 +84,7 @@ TEST(Language, ReadsTheSameAtAnyOffsetAndDependsOnTheSeed) {
   const int64_t far = 1'000'000'000'000;
   const auto whole = read(*language, far, 5000);
   for (const int64_t start : {0, 1, 1023, 1024, 2500}) {
-    EXPECT_THAT(read(*language, far + start, 1500), testing::ElementsAreArray(&whole[start], 1500));
+    EXPECT_THAT(read(*language, far + start, 1500), ::testing::ElementsAreArray(&whole[start], 1500));
   }
   EXPECT_NE(read(*open_tokens({.seed = 1}, 32000, 512), far, 5000), whole);
 }

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "scenario/load.h"
+#include "core/units.h"
+#include "frameworks/load.h"
+#include "scenario/rules/rules.h"
 
 namespace shardlab::testing {
 
@@ -40,6 +42,11 @@ inline Settings tiny_tower(const std::string& family) {
                     "model.vision.patch_values=10",  "model.vision.merge=4",  "train.tiles=2"};
   return family == "qwen" ? tower + Settings{"model.vision.window=4", "model.vision.full_every=2"} : tower;
 }
+
+inline double ratio(int64_t first, int64_t second) { return static_cast<double>(first) / static_cast<double>(second); }
+inline double gib(int64_t bytes) { return ratio(bytes, kGiB); }
+
+inline constexpr double kLlama7bParameters = 6738415616;
 
 inline Scenario llama_7b_job(const Settings& settings = {}) {
   return parse_scenario("{model: llama-2-7b, plan: {framework: generic}}", settings);

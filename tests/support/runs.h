@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/processes.h"
+#include "collectives/transport/processes.h"
 #include "tests/support/jobs.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"

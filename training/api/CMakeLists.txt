@@ -1,1 +1,1 @@
-add_room(api ROOMS resilience search)
+add_room(api COLD ROOMS frameworks resilience search)

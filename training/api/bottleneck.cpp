@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/units.h"
-#include "training/predict/timeline.h"
+#include "training/predict/time/timeline.h"
 
 namespace shardlab {
 namespace {

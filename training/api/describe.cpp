@@ -1,11 +1,11 @@
 #include "training/api/describe.h"
 
-#include "scenario/launches.h"
+#include "scenario/rules/launches.h"
 #include "scenario/sequences.h"
 #include "training/api/bottleneck.h"
 #include "training/api/likely_error.h"
 #include "training/predict/estimate.h"
-#include "training/predict/longest_sample.h"
+#include "training/predict/memory/longest_sample.h"
 
 namespace shardlab {
 

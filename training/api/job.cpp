@@ -1,12 +1,12 @@
 #include "shardlab/job.h"
 
-#include "collectives/processes.h"
-#include "scenario/load.h"
+#include "collectives/transport/processes.h"
+#include "frameworks/load.h"
 #include "training/api/describe.h"
 #include "training/api/rehearsed.h"
 #include "training/predict/estimate.h"
 #include "training/predict/findings/findings.h"
-#include "training/predict/sure_verdict.h"
+#include "training/predict/memory/sure_verdict.h"
 #include "training/resilience/pitfalls/rewrites.h"
 #include "training/resilience/step_loop.h"
 

@@ -5,7 +5,7 @@
 
 #include "core/errors.h"
 #include "core/shipped.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "scenario/sequences.h"
 #include "training/compile/compile.h"
-#include "training/predict/least_memory.h"
+#include "training/predict/memory/least_memory.h"
 
 namespace shardlab {
 

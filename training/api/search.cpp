@@ -5,15 +5,15 @@
 #include <span>
 
 #include "core/errors.h"
-#include "scenario/document.h"
-#include "scenario/launches.h"
-#include "scenario/load.h"
-#include "scenario/plan_rules.h"
-#include "scenario/usual_framework.h"
+#include "frameworks/load.h"
+#include "io/document.h"
+#include "scenario/files/usual_framework.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/plan_rules.h"
 #include "training/api/describe.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/predict/sure_verdict.h"
+#include "training/predict/memory/sure_verdict.h"
 #include "training/search/planner.h"
 
 namespace shardlab {

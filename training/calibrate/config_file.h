@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::calibrate {
 

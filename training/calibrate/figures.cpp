@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::calibrate {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenario/document.h"
+#include "io/document.h"
 #include "training/calibrate/measurement.h"
 
 namespace shardlab::calibrate {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <variant>
 
-#include "collectives/rounds.h"
+#include "collectives/algorithms/rounds.h"
 #include "hardware/kernel_cost.h"
 #include "scenario/scenario.h"
 

@@ -5,7 +5,7 @@
 #include "program/program.h"
 #include "shardlab/results.h"
 #include "training/calibrate/unknowns.h"
-#include "training/predict/timeline.h"
+#include "training/predict/time/timeline.h"
 
 namespace shardlab::calibrate {
 

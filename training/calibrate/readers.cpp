@@ -6,8 +6,8 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "scenario/load.h"
-#include "scenario/settings.h"
+#include "frameworks/load.h"
+#include "scenario/keys/settings.h"
 #include "training/calibrate/config_file.h"
 #include "training/calibrate/figures.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::calibrate {
 

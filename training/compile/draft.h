@@ -7,7 +7,7 @@
 
 #include "program/program.h"
 #include "scenario/scenario.h"
-#include "training/compile/state_style.h"
+#include "training/compile/optimizer/state_style.h"
 
 namespace shardlab {
 

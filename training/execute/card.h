@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "collectives/fabric.h"
+#include "collectives/transport/fabric.h"
 #include "training/execute/inspection.h"
 #include "training/execute/messenger.h"
-#include "training/predict/ledger.h"
+#include "training/predict/memory/ledger.h"
 
 namespace shardlab {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <utility>
 
-#include "collectives/exchange.h"
-#include "training/execute/op_context.h"
+#include "collectives/transport/exchange.h"
+#include "training/execute/ops/op_context.h"
 
 namespace shardlab {
 

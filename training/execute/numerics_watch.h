@@ -1,6 +1,6 @@
 #pragma once
 
-#include "training/execute/op_context.h"
+#include "training/execute/ops/op_context.h"
 
 namespace shardlab {
 

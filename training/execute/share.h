@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "collectives/processes.h"
+#include "collectives/transport/processes.h"
 
 namespace shardlab {
 

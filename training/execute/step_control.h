@@ -5,7 +5,7 @@
 #include "kernels/adamw.h"
 #include "program/program.h"
 #include "shardlab/results.h"
-#include "training/execute/loss_scaler.h"
+#include "training/execute/state/loss_scaler.h"
 
 namespace shardlab {
 

@@ -1,1 +1,1 @@
-add_room(lessons ROOMS api)
+add_room(lessons COLD ROOMS api)

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/errors.h"
-#include "training/predict/core_use.h"
+#include "training/predict/time/core_use.h"
 #include "training/resilience/compiled.h"
 
 namespace shardlab {

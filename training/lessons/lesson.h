@@ -1,7 +1,7 @@
 // The folders of configs/lessons/. docs/lessons.md describes their files.
 #pragma once
 
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab {
 

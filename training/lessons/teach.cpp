@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/errors.h"
-#include "scenario/keys.h"
-#include "scenario/load.h"
+#include "frameworks/load.h"
+#include "scenario/keys/keys.h"
 #include "shardlab/job.h"
 #include "training/predict/estimate.h"
 #include "training/resilience/compiled.h"

@@ -1,7 +1,7 @@
 // Runs a lesson's jobs as any user's would be run.
 #pragma once
 
-#include "collectives/processes.h"
+#include "collectives/transport/processes.h"
 #include "scenario/scenario.h"
 #include "shardlab/results.h"
 #include "training/lessons/lesson.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "training/compile/batch_bindings.h"
-#include "training/predict/memory_replay.h"
-#include "training/predict/timeline.h"
+#include "training/predict/memory/memory_replay.h"
+#include "training/predict/time/timeline.h"
 
 namespace shardlab {
 

@@ -6,7 +6,7 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "training/predict/stage_traffic.h"
+#include "training/predict/time/stage_traffic.h"
 
 namespace shardlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "collectives/communicator.h"
+#include "collectives/cost/communicator.h"
 #include "program/program.h"
 #include "shardlab/results.h"
 

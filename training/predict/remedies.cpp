@@ -4,16 +4,16 @@
 #include <span>
 #include <utility>
 
-#include "scenario/launches.h"
-#include "scenario/load.h"
+#include "scenario/files/usual_framework.h"
 #include "scenario/plan_change.h"
-#include "scenario/usual_framework.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/rules.h"
 #include "training/compile/compile.h"
-#include "training/predict/least_memory.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/least_memory.h"
+#include "training/predict/memory/memory_replay.h"
+#include "training/predict/memory/sure_verdict.h"
 #include "training/predict/remedy_levers.h"
-#include "training/predict/sure_verdict.h"
-#include "training/predict/timeline.h"
+#include "training/predict/time/timeline.h"
 #include "training/predict/workers.h"
 
 namespace shardlab {

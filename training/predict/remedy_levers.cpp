@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "scenario/launches.h"
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
+#include "scenario/rules/launches.h"
 #include "scenario/wider_layouts.h"
 
 namespace shardlab {

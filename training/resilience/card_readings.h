@@ -1,7 +1,7 @@
 // What a person who watched the full-size job's cards would see after an attempt at a step. Every figure is emulated.
 #pragma once
 
-#include "training/predict/core_use.h"
+#include "training/predict/time/core_use.h"
 #include "training/resilience/live_job.h"
 
 namespace shardlab {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/memory_replay.h"
 #include "training/resilience/compiled.h"
 #include "training/resilience/fault_schedule.h"
 

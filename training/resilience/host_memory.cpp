@@ -12,7 +12,7 @@
 #include "training/compile/miniature.h"
 #include "training/execute/ledger_only.h"
 #include "training/execute/share.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/memory_replay.h"
 #include "training/resilience/plain_job.h"
 
 namespace shardlab {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "collectives/processes.h"
+#include "collectives/transport/processes.h"
 #include "training/resilience/compiled.h"
 
 namespace shardlab {

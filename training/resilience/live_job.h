@@ -3,7 +3,7 @@
 #include <deque>
 #include <utility>
 
-#include "training/resilience/checkpoint_store.h"
+#include "training/checkpoint/checkpoint_store.h"
 #include "training/resilience/full_size_memory.h"
 #include "training/resilience/host_memory.h"
 #include "training/resilience/step_timer.h"

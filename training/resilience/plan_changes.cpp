@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "core/errors.h"
-#include "scenario/launches.h"
-#include "scenario/load.h"
 #include "scenario/plan_change.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/rules.h"
 #include "scenario/wider_layouts.h"
 #include "training/search/planner.h"
 

@@ -1,5 +1,5 @@
 #include "training/resilience/step_loop.h"
-#include "training/predict/sure_verdict.h"
+#include "training/predict/memory/sure_verdict.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "training/predict/timeline.h"
+#include "training/predict/time/timeline.h"
 #include "training/resilience/compiled.h"
 #include "training/resilience/fault_schedule.h"
 

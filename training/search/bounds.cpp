@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "scenario/plan_layers.h"
-#include "training/compile/pipeline_order.h"
+#include "training/compile/schedule/pipeline_order.h"
 
 namespace shardlab::search {
 namespace {

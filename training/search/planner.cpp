@@ -6,9 +6,9 @@
 #include "scenario/plan_change.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/predict/least_memory.h"
-#include "training/predict/ledger.h"
-#include "training/predict/timeline.h"
+#include "training/predict/memory/least_memory.h"
+#include "training/predict/memory/ledger.h"
+#include "training/predict/time/timeline.h"
 #include "training/search/replays.h"
 
 namespace shardlab::search {

@@ -4,7 +4,7 @@
 
 #include "scenario/plan_change.h"
 #include "training/compile/compile.h"
-#include "training/predict/card_clock.h"
+#include "training/predict/time/card_clock.h"
 
 namespace shardlab::search {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/memory_replay.h"
 
 namespace shardlab::search {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "scenario/launches.h"
+#include "scenario/files/usual_framework.h"
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
-#include "scenario/plan_rules.h"
-#include "scenario/usual_framework.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/plan_rules.h"
 
 namespace shardlab::search {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "scenario/emit.h"
+#include "frameworks/emit.h"
 
 namespace shardlab::search {
 

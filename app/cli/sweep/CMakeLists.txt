@@ -1,1 +1,1 @@
-add_room(sweep ROOMS report)
+add_room(sweep COLD ROOMS report)

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
-#include "collectives/exchange.h"
-#include "collectives/fabric.h"
+#include "collectives/transport/exchange.h"
+#include "collectives/transport/fabric.h"
 #include "core/errors.h"
 #include "core/random.h"
 #include "core/units.h"

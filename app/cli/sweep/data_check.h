@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "collectives/processes.h"
-#include "collectives/rounds.h"
+#include "collectives/algorithms/rounds.h"
+#include "collectives/transport/processes.h"
 #include "hardware/topology.h"
 
 namespace shardlab::cli {

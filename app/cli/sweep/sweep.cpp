@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "app/cli/sweep/data_check.h"
-#include "collectives/communicator.h"
+#include "collectives/cost/communicator.h"
 #include "core/errors.h"
 #include "core/units.h"
-#include "scenario/document.h"
+#include "io/document.h"
 
 namespace shardlab::cli {
 namespace {

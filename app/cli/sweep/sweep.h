@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "app/report/collective_table.h"
-#include "collectives/processes.h"
-#include "collectives/rounds.h"
+#include "app/report/text/collective_table.h"
+#include "collectives/algorithms/rounds.h"
+#include "collectives/transport/processes.h"
 
 namespace shardlab::cli {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <span>
 
-#include "app/report/json_parts.h"
+#include "app/report/json/json_parts.h"
 #include "core/units.h"
 
 namespace shardlab::report {

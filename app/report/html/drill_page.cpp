@@ -6,8 +6,8 @@
 #include "app/report/html/pages.h"
 #include "app/report/html/step_sections.h"
 #include "app/report/html/training_charts.h"
-#include "app/report/recovery_text.h"
-#include "scenario/emit/scenario_file.h"
+#include "app/report/text/recovery_text.h"
+#include "frameworks/scenario_file.h"
 
 namespace shardlab::report {
 namespace {

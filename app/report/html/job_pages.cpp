@@ -1,15 +1,15 @@
 // The pages of one job: estimated, or run.
 #include <fmt/core.h>
 
-#include "app/report/estimate_text.h"
 #include "app/report/html/pages.h"
 #include "app/report/html/step_sections.h"
 #include "app/report/html/training_charts.h"
-#include "app/report/out_of_memory_text.h"
-#include "app/report/run_text.h"
-#include "app/report/scenario_text.h"
+#include "app/report/text/estimate_text.h"
+#include "app/report/text/out_of_memory_text.h"
+#include "app/report/text/run_text.h"
+#include "app/report/text/scenario_text.h"
 #include "core/units.h"
-#include "scenario/emit/scenario_file.h"
+#include "frameworks/scenario_file.h"
 
 namespace shardlab::report {
 namespace {

@@ -3,7 +3,7 @@
 #include "app/report/html/step_sections.h"
 #include "app/report/html/training_charts.h"
 #include "app/report/lesson.h"
-#include "app/report/out_of_memory_text.h"
+#include "app/report/text/out_of_memory_text.h"
 #include "training/resilience/compiled.h"
 
 namespace shardlab::report {

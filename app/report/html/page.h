@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/report/html/charts.h"
-#include "app/report/layout.h"
+#include "app/report/text/layout.h"
 
 namespace shardlab::report {
 

@@ -4,9 +4,9 @@
 
 #include "app/report/html/pages.h"
 #include "app/report/html/step_sections.h"
-#include "app/report/scenario_text.h"
+#include "app/report/text/scenario_text.h"
 #include "core/units.h"
-#include "scenario/emit/scenario_file.h"
+#include "frameworks/scenario_file.h"
 
 namespace shardlab::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/units.h"
-#include "training/predict/card_clock.h"
+#include "training/predict/time/card_clock.h"
 
 namespace shardlab::report {
 namespace {

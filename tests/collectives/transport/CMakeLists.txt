@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(transport_tests ${sources})
 target_compile_options(transport_tests PRIVATE -O1)
-target_link_libraries(transport_tests PRIVATE shardlab_collectives shardlab_scenario GTest::gmock MPI::MPI_CXX)
+target_link_libraries(transport_tests PRIVATE shardlab_collectives shardlab_frameworks GTest::gmock MPI::MPI_CXX)
 
 set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -np)
 set(program $<TARGET_FILE:transport_tests>)

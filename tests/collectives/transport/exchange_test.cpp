@@ -1,4 +1,4 @@
-#include "collectives/exchange.h"
+#include "collectives/transport/exchange.h"
 
 #include <gtest/gtest.h>
 #include <mpi.h>
@@ -8,11 +8,11 @@
 #include <numeric>
 #include <random>
 
-#include "collectives/communicator.h"
-#include "collectives/fabric.h"
+#include "collectives/cost/communicator.h"
+#include "collectives/transport/fabric.h"
 #include "core/random.h"
 #include "kernels/elementwise.h"
-#include "scenario/card_file.h"
+#include "scenario/files/card_file.h"
 #include "tests/collectives/every_algorithm.h"
 #include "tests/collectives/transport/world.h"
 

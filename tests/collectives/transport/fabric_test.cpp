@@ -1,4 +1,4 @@
-#include "collectives/fabric.h"
+#include "collectives/transport/fabric.h"
 
 #include <gmock/gmock.h>
 
@@ -7,9 +7,9 @@
 #include <numeric>
 #include <thread>
 
-#include "collectives/courier.h"
-#include "collectives/packing.h"
-#include "collectives/shelves.h"
+#include "collectives/transport/courier.h"
+#include "collectives/transport/packing.h"
+#include "collectives/transport/shelves.h"
 #include "core/random.h"
 #include "tests/collectives/transport/world.h"
 

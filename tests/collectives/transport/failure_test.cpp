@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "collectives/fabric.h"
+#include "collectives/transport/fabric.h"
 #include "tests/collectives/transport/world.h"
 
 namespace shardlab {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/processes.h"
+#include "collectives/transport/processes.h"
 
 namespace shardlab {
 

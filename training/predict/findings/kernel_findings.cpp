@@ -4,8 +4,8 @@
 
 #include "core/units.h"
 #include "training/predict/findings/findings.h"
-#include "training/predict/op_cost.h"
-#include "training/predict/timeline.h"
+#include "training/predict/time/op_cost.h"
+#include "training/predict/time/timeline.h"
 
 namespace shardlab {
 namespace {

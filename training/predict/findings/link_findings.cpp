@@ -4,7 +4,7 @@
 
 #include "core/units.h"
 #include "training/predict/findings/findings.h"
-#include "training/predict/op_cost.h"
+#include "training/predict/time/op_cost.h"
 
 namespace shardlab {
 

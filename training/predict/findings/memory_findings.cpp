@@ -4,7 +4,7 @@
 
 #include "core/units.h"
 #include "training/predict/findings/findings.h"
-#include "training/predict/ledger.h"
+#include "training/predict/memory/ledger.h"
 
 namespace shardlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "training/predict/stage_traffic.h"
+#include "training/predict/time/stage_traffic.h"
 
 namespace shardlab {
 namespace {

@@ -1,6 +1,6 @@
 #include "training/predict/picture/memory_curve.h"
 
-#include "training/predict/memory_replay.h"
+#include "training/predict/memory/memory_replay.h"
 
 namespace shardlab {
 namespace {

@@ -1,9 +1,9 @@
 // HBM over the second step: the memory replay's bytes at the timeline's times, on cards with no limit.
 #pragma once
 
-#include "training/predict/ledger.h"
+#include "training/predict/memory/ledger.h"
 #include "training/predict/picture/bins.h"
-#include "training/predict/stage_log.h"
+#include "training/predict/time/stage_log.h"
 
 namespace shardlab {
 

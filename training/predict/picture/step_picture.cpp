@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "training/predict/picture/bins.h"
-#include "training/predict/timeline.h"
+#include "training/predict/time/timeline.h"
 
 namespace shardlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/gemm.h"
-#include "training/execute/activation.h"
+#include "training/execute/ops/activation.h"
 
 namespace shardlab {
 namespace {

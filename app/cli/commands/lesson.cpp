@@ -1,0 +1,75 @@
+#include "app/report/lesson.h"
+
+#include "app/cli/support/arguments.h"
+#include "app/cli/support/console.h"
+#include "app/cli/support/host_memory.h"
+#include "app/cli/support/pictures.h"
+#include "core/errors.h"
+#include "io/durable_file.h"
+#include "io/mapped_file.h"
+
+namespace shardlab::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A file that the user has changed since an earlier export is never overwritten.
+void export_scenarios(const Lesson& lesson, const Value& folder) {
+  std::vector<LessonJob> jobs = lesson.jobs;
+  jobs.insert(jobs.end(), lesson.estimated.begin(), lesson.estimated.end());
+  const auto path_of = [&](const LessonJob& job) { return fs::path(folder.scalar) / (job.name + ".yaml"); };
+  for (const LessonJob& job : jobs) {
+    if (fs::exists(path_of(job)) && MappedFile(path_of(job)).bytes() != job.text)
+      folder.reject(fmt::format("it holds another {}.yaml; choose a new folder", job.name));
+  }
+  try {
+    fs::create_directories(folder.scalar);
+    for (const LessonJob& job : jobs) {
+      if (!fs::exists(path_of(job))) checkpoint::write_durably(path_of(job), job.text);
+      print(fmt::format("Wrote {}\n", path_of(job).string()), stderr);
+    }
+  } catch (const fs::filesystem_error& error) {
+    folder.reject("it cannot be written: " + error.code().message());
+  }
+}
+
+ExitStatus execute_lesson(const Arguments& arguments, Processes& processes) {
+  const bool json = arguments.switches.contains("json");
+  if (!arguments.operand) {
+    if (!arguments.values.empty())
+      refuse("--{} needs a lesson's name; `shardlab lesson` lists them", arguments.values.begin()->first);
+    print(json ? report::lessons_json(shipped_lessons()) : report::lessons_text(shipped_lessons()));
+    return ExitStatus::answered;
+  }
+  const Lesson lesson = find_lesson(*arguments.operand);
+  const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, {});
+  if (const std::optional<Value> folder = option(arguments, "export")) export_scenarios(lesson, *folder);
+  recycle_freed_memory();
+  const Taught taught = teach(lesson, processes);
+  print(json ? report::lesson_json(taught) : report::lesson_text(taught));
+  if (page) page->replace(report::lesson_page(taught));
+  return ExitStatus::answered;
+}
+
+std::vector<std::string> lesson_names() {
+  std::vector<std::string> names;
+  std::ranges::transform(shipped_lessons(), std::back_inserter(names), &Lesson::name);
+  return names;
+}
+
+}  // namespace
+
+Command lesson_command() {
+  return {
+      .name = "lesson",
+      .summary = "Learn a migration pitfall by running a broken job and its fix",
+      .operand = "NAME",
+      .operand_help = "NAME is a lesson, or the kind of a finding that one explains. With none, it lists the lessons.",
+      .examples = {"shardlab lesson", "shardlab lesson clip-before-unscale",
+                   "shardlab lesson fragmentation --export play", "shardlab lesson migration --report ladder.html"},
+      .options = {kReportOption, {"export", "DIR", "also write the lesson's scenarios there, to play with"}},
+      .execute = execute_lesson,
+      .operand_names = lesson_names};
+}
+
+}  // namespace shardlab::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "app/cli/support/output_file.h"
+#include "app/cli/support/run_display.h"
+#include "app/monitor/monitor.h"
+#include "app/report/json/metrics_lines.h"
+#include "io/durable_file.h"
+
+namespace shardlab::cli {
+
+struct Arguments;
+
+/// All that follows a run on rank 0: the display, and the metrics file and the monitor where they are asked for.
+class Onlookers {
+ public:
+  /// Throws InputError for a file that cannot be written or a port that is taken.
+  Onlookers(const Arguments& arguments, const Job& job);
+
+  void attach(RunOptions& options, RunWatch& watch);
+  RunDisplay& display() { return display_; }
+
+ private:
+  void on_start(const Estimate& estimate, const std::optional<Miniature>& miniature);
+  void open_metrics(const OutputFile& file);
+  void on_attempt(const WatchedAttempt& attempt);
+
+  RunDisplay display_;
+  bool resumes_;
+  bool is_miniature_ = false;
+  std::optional<OutputFile> metrics_file_;
+  report::MetricsFormat metrics_format_ = report::MetricsFormat::json_lines;
+  std::optional<checkpoint::Descriptor> metrics_;
+  std::optional<monitor::Monitor> monitor_;
+};
+
+}  // namespace shardlab::cli

@@ -1,0 +1,46 @@
+#include "app/cli/support/stop_signals.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+
+namespace shardlab::cli {
+namespace {
+
+struct Flags {
+  std::atomic<bool> under_mpirun = false;
+  std::atomic<bool> asked = false;
+  std::atomic<bool> quitting = false;
+};
+
+Flags& flags() {
+  static constinit Flags only;
+  return only;
+}
+
+void ask_to_stop(int signal) {
+  flags().asked = true;
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
+  if (signal != SIGTERM || !flags().under_mpirun) return;
+  flags().quitting = true;
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    ::fcntl(stream, F_SETFL, ::fcntl(stream, F_GETFL) | O_NONBLOCK);
+}
+
+}  // namespace
+
+void catch_stop_signals() {
+  flags().under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+  // mpirun passes SIGUSR1 on and waits, whereas it follows the other two with a SIGKILL.
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) std::signal(signal, ask_to_stop);
+}
+
+bool stop_was_asked() { return flags().asked; }
+
+bool mpirun_is_quitting() { return flags().quitting; }
+
+}  // namespace shardlab::cli

@@ -1,0 +1,66 @@
+#include "app/report/calibration.h"
+#include "app/report/json/json_parts.h"
+
+namespace shardlab::report {
+namespace {
+
+using namespace calibrate;
+using Json = nlohmann::ordered_json;
+
+Json scores_json(const std::optional<Trial>& trial) {
+  if (!trial) return {};
+  return {{"suites", trial->scores.suites}, {"mean_of_suites", trial->scores.mean_of_suites}};
+}
+
+Json figure_json(const Figure& figure) {
+  return {{"owner", figure.owner},
+          {"name", figure.kind->name},
+          {"status", figure.held ? "held" : (figure.determined ? "fitted" : "not_determined")},
+          {"before", figure.before},
+          {"start", figure.start},
+          {"after", figure.after}};
+}
+
+Json row_json(const Calibration& calibration, std::size_t index) {
+  const Measurement& row = calibration.measurements.rows[index];
+  const Prediction& predicted = (calibration.after ? *calibration.after : calibration.before).predictions[index];
+  Json json = {{"id", row.id},
+               {"suite", row.suite},
+               {"card", row.machine.cluster.card.name},
+               {"measured_s", row.seconds ? Json(*row.seconds) : Json()},
+               {"before_s", calibration.before.predictions[index].seconds},
+               {"predicted_s", predicted.seconds}};
+  const TrainingRun* run = row.run();
+  if (run == nullptr) return json;
+  json["held_out_s"] = calibration.held_out ? Json(calibration.held_out->predictions[index].seconds) : Json();
+  json["name"] = row.model;
+  json["framework"] = row.machine.framework.name;
+  json["fits"] = {{"measured", !run->out_of_memory}, {"predicted", predicted.fits}};
+  json["time_s"] = predicted.parts;
+  for (std::size_t kind = 0; kind < kMemoryMeasures.size(); ++kind) {
+    const std::optional<double>& measured = run->memory_bytes[kind];
+    json["memory_bytes"][kMemoryMeasures[kind]] = {{"measured", measured ? Json(*measured) : Json()},
+                                                   {"predicted", predicted.memory_bytes[kind]}};
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string calibration_json(const Calibration& calibration, const Names& files, bool with_rows) {
+  Json json = {{"schema", 1},
+               {"measurements", calibration.measurements.rows.size()},
+               {"notes", calibration.measurements.notes},
+               {"figures", Json::array()},
+               {"before", scores_json(calibration.before)},
+               {"after", scores_json(calibration.after)},
+               {"held_out", scores_json(calibration.held_out)},
+               {"written", files}};
+  for (const Figure& figure : calibration.figures) json["figures"].push_back(figure_json(figure));
+  for (std::size_t index = 0; with_rows && index < calibration.measurements.rows.size(); ++index) {
+    json["rows"].push_back(row_json(calibration, index));
+  }
+  return written(json);
+}
+
+}  // namespace shardlab::report

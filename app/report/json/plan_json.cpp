@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "app/report/json/json.h"
+#include "app/report/json/json_parts.h"
+#include "app/report/plan.h"
+#include "app/report/text/emitted_text.h"
+#include "app/report/text/scenario_text.h"
+#include "frameworks/scenario_file.h"
+
+namespace shardlab::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json entry_of(const PlannedJob& planned) {
+  const Scenario& scenario = planned.job.scenario();
+  const Json estimate = Json::parse(estimate_json(scenario, planned.estimate));
+  return {{"card", scenario.cluster.card.name},
+          {"cards", scenario.cluster.cards},
+          {"framework", scenario.framework.name},
+          {"plan", estimate["plan"]},
+          {"estimate", estimate}};
+}
+
+Json entry_or_null(const std::optional<PlannedJob>& planned) { return planned ? entry_of(*planned) : Json(); }
+
+/// The winner's, or else the nearest miss's.
+Json job_of(const SearchResult& result) {
+  const std::optional<PlannedJob> best = result.plans.empty() ? result.nearest_miss : result.plans.front();
+  return best ? Json::parse(emitting::planned_json(best->job.scenario())) : Json();
+}
+
+Json search_of(const SearchResult& result) {
+  const Scenario& request = result.request.scenario();
+  Json json = {{"card", request.cluster.card.name},
+               {"cards", request.cluster.cards},
+               {"frameworks", result.frameworks},
+               {"considered", result.considered},
+               {"evaluated", result.evaluated},
+               {"held", result.held},
+               {"margin", result.margin},
+               {"tie_share", result.tie_share()},
+               {"plans", Json::array()},
+               {"front", Json::array()}};
+  for (const PlannedJob& planned : result.plans) {
+    json["plans"].emplace_back(entry_of(planned))["ties"] = result.ties(planned);
+  }
+  for (const PlannedJob& planned : result.front) json["front"].push_back(entry_of(planned));
+  json["runner_up"] =
+      result.plans.size() < 2 ? Json() : Json(why_slower(result.plans[0].estimate, result.plans[1].estimate));
+  json["baseline"] = entry_or_null(result.baseline);
+  json["nearest_miss"] = entry_or_null(result.nearest_miss);
+  json["obstacle"] = result.obstacle.empty() ? Json() : Json(result.obstacle);
+  json["job"] = job_of(result);
+  json["unmodelled"] = request.unmodelled;
+  json["notes"] = notes_on_estimate(request);
+  return json;
+}
+
+/// Its `plans` are the winners of the searches.
+Json comparison_of(const std::vector<SearchResult>& searches) {
+  int64_t considered = 0;
+  int64_t evaluated = 0;
+  std::vector<PlannedJob> winners;
+  for (const SearchResult& result : searches) {
+    considered += result.considered;
+    evaluated += result.evaluated;
+    if (!result.plans.empty()) winners.push_back(result.plans.front());
+  }
+  std::ranges::stable_sort(winners, {}, [](const PlannedJob& each) { return each.estimate.step_s; });
+  Json json = {{"considered", considered}, {"evaluated", evaluated}, {"plans", Json::array()}};
+  for (const PlannedJob& winner : winners) json["plans"].push_back(entry_of(winner));
+  for (const SearchResult& result : searches) json["searches"].push_back(search_of(result));
+  json["job"] = winners.empty() ? json["searches"][0]["job"] : json["plans"][0]["estimate"]["job"];
+  json["unmodelled"] = json["searches"][0]["unmodelled"];
+  return json;
+}
+
+}  // namespace
+
+std::string plan_json(const PlanReport& report) {
+  Json json = {{"schema", 1}};
+  json.update(report.searches.size() == 1 ? search_of(report.searches[0]) : comparison_of(report.searches));
+  json["today"] = entry_or_null(report.today);
+  json["emitted"] = report.emitted ? Json(report.emitted->text) : Json();
+  json["emitted_difference"] = report.emitted ? Json(difference_text(*report.emitted)) : Json();
+  json["emitted_notes"] = report.emitted ? report.emitted->notes : std::vector<std::string>();
+  return written(json);
+}
+
+}  // namespace shardlab::report

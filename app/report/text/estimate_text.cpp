@@ -1,0 +1,138 @@
+#include "app/report/text/estimate_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/report/text/fine_tuning_text.h"
+#include "app/report/text/layout.h"
+#include "app/report/text/out_of_memory_text.h"
+#include "app/report/text/scenario_text.h"
+#include "core/units.h"
+#include "io/document.h"
+
+namespace shardlab::report {
+namespace {
+
+/// "weights 1.57 GiB" for each amount that is not zero.
+template <typename Amount>
+std::vector<std::string> parts(std::initializer_list<std::pair<std::string_view, Amount>> amounts,
+                               std::string (*format)(Amount)) {
+  std::vector<std::string> items;
+  for (const auto& [name, amount] : amounts) {
+    if (amount != 0) items.push_back(fmt::format("{} {}", name, format(amount)));
+  }
+  return items;
+}
+
+std::string likely_error_lines(const Scenario& scenario, const std::optional<LikelyError>& error) {
+  const std::string setting =
+      fmt::format("{} on {}", printable(scenario.framework.name), printable(scenario.cluster.card.name));
+  if (!error && is_fine_tune(scenario)) return labelled("accuracy", {fmt::format("unknown: {}", kUnmeasuredFineTune)});
+  if (!error) return labelled("accuracy", {"unknown: there are no measured runs of " + setting});
+  return labelled("accuracy",
+                  {"the step time is likely off by " + whole_percent(error->step_mean),
+                   fmt::format("and by at most {} nine times in ten", whole_percent(error->step_nine_in_ten)),
+                   fmt::format("going by {} of {}", counted(error->timed_runs, "measured run"), setting),
+                   fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs)});
+}
+
+std::string training_line(const Estimate& estimate, int64_t tokens) {
+  const double days = estimate.days_to_train(static_cast<double>(tokens));
+  const std::string count = days < 10 ? fmt::format("{:.2g}", days) : fmt::format("{:.0f}", days);
+  return labelled("training",
+                  {fmt::format("{} {} for {} tokens", count, count == "1" ? "day" : "days", format_count(tokens)),
+                   "if nothing fails"});
+}
+
+std::string verdict_lines(const Scenario& scenario, const Estimate& estimate) {
+  std::string figures = "Emulated figures";
+  if (estimate.fits_up_to_tokens) figures += fmt::format(" at {} tokens", scenario.train.seq);
+  if (const auto& failure = estimate.out_of_memory) {
+    figures += fmt::format(", if {} had no limit", failure->on_host ? "memory" : "HBM");
+  }
+  const std::string remark = framework_remark(scenario);
+  return paragraph(fmt::format("{}. {}:", verdict_of(scenario, estimate), figures)) +
+         (remark.empty() ? "" : paragraph(remark, "  framework   "));
+}
+
+}  // namespace
+
+std::string verdict_of(const Scenario& scenario, const Estimate& estimate) {
+  std::string text = estimate.fits ? "Fits" : "Does not fit";
+  if (const auto& tokens = estimate.fits_up_to_tokens) text = fmt::format("Fits up to {} tokens a sample", *tokens);
+  if (estimate.launch_fault.empty()) text += " under " + framework_label(scenario);
+  if (estimate.out_of_memory && estimate.out_of_memory->step == 0) text += ": the job dies before step 1";
+  if (estimate.launch_fault.empty()) return text;
+  return fmt::format("{}, {} {}", text, estimate.fits || estimate.fits_up_to_tokens ? "but" : "and",
+                     estimate.launch_fault);
+}
+
+std::string speed_lines(const Estimate& estimate) {
+  const StepParts& time = estimate.time;
+  return labelled("step time", {format_seconds(estimate.step_s),
+                                fmt::format("{:.0f} tokens/s a card", estimate.tokens_per_s_per_card),
+                                "MFU " + percent(estimate.mfu)}) +
+         labelled("", parts<double>({{"compute", time.compute_s},
+                                     {"recompute", time.recompute_s},
+                                     {"exposed communication", time.exposed_comm_s},
+                                     {"pipeline bubble", time.bubble_s},
+                                     {"waiting for the host", time.host_s},
+                                     {"update", time.update_s}},
+                                    format_seconds)) +
+         ragged_lines(estimate);
+}
+
+std::string memory_lines(const MemoryBytes& memory) {
+  return labelled("peak HBM", {fmt::format("{} reserved of {} on the fullest card", format_bytes(memory.peak_reserved),
+                                           format_bytes(memory.budget)),
+                               format_bytes(memory.peak_allocated) + " allocated"}) +
+         labelled("", parts<int64_t>({{"weights", memory.weights},
+                                      {"gradients", memory.gradients},
+                                      {"optimizer", memory.optimizer},
+                                      {"activations", memory.activations},
+                                      {"buffers", memory.buffers}},
+                                     format_bytes));
+}
+
+std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory) {
+  if (memory.host == 0) return "";
+  const int64_t node_bytes = memory.host * std::min(cluster.cards, cluster.cards_per_node);
+  std::vector<std::string> items = {format_bytes(memory.host) + " held by the fullest rank",
+                                    fmt::format("up to {} a node", format_bytes(node_bytes))};
+  if (const int64_t capacity = cluster.card.host.memory_bytes; capacity > 0) {
+    items.push_back(
+        fmt::format("{} its {}", node_bytes > capacity ? "which is MORE than" : "of", format_bytes(capacity)));
+  }
+  return labelled("host memory", items);
+}
+
+std::string traffic_lines(const SentBytes& sent) {
+  std::vector<std::string> items =
+      parts<int64_t>({{"card links", sent.card_link}, {"PCIe", sent.pcie}, {"network", sent.network}}, format_bytes);
+  if (items.empty()) return labelled("sent", {"nothing"});
+  items.back() += " (a step, by the card that sends most)";
+  return labelled("sent", items);
+}
+
+std::string findings_text(const std::vector<Finding>& findings) {
+  std::string text = findings.empty() ? "" : "\nFindings, which `shardlab lesson KIND` explains:\n";
+  for (const Finding& finding : findings) text += paragraph(finding.message, "  " + finding.kind + ": ");
+  return text;
+}
+
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
+  std::string text = scenario_text(scenario, estimate);
+  for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
+  text += defaults_text(defaults_behind_estimate(scenario));
+  text += "\n" + verdict_lines(scenario, estimate);
+  text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
+          traffic_lines(estimate.sent) + load_lines(scenario, estimate);
+  text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +
+          likely_error_lines(scenario, estimate.likely_error);
+  text += findings_text(estimate.findings);
+  if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
+  return text;
+}
+
+}  // namespace shardlab::report

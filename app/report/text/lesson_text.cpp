@@ -1,0 +1,159 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "app/report/lesson.h"
+#include "app/report/plan.h"
+#include "app/report/status.h"
+#include "app/report/text/out_of_memory_text.h"
+#include "app/report/text/run_text.h"
+#include "core/units.h"
+
+namespace shardlab::report {
+namespace {
+
+constexpr std::size_t kStepsShown = 10;
+
+std::string shown(double value, FigureUnit unit) {
+  if (std::isnan(value)) return "-";
+  switch (unit) {
+    case FigureUnit::count: return fmt::format("{:.0f}", value);
+    case FigureUnit::share: return value > 0 && value < 0.01 ? fmt::format("{:.2g}%", 100 * value) : percent(value);
+    case FigureUnit::seconds: return long_duration(value);
+    case FigureUnit::bytes: return format_bytes(static_cast<int64_t>(value));
+    default: return fmt::format("{:.5g}", value);
+  }
+}
+
+bool shows(const Lesson& lesson, std::initializer_list<const char*> figures) {
+  return std::ranges::find_first_of(lesson.figures, figures) != lesson.figures.end();
+}
+
+/// Evenly spaced, with the first and the last.
+std::vector<std::size_t> sample_of(std::size_t count) {
+  std::vector<std::size_t> indices;
+  const std::size_t shown_count = std::min(count, kStepsShown);
+  indices.reserve(shown_count);
+  for (std::size_t i = 0; i < shown_count; ++i)
+    indices.push_back(i * (count - 1) / std::max<std::size_t>(1, shown_count - 1));
+  return indices;
+}
+
+std::string log_of(const TaughtJob& job) {
+  const RunResult& run = job.run();
+  if (run.out_of_memory) return outcome_line(job.scenario, run) + memory_failure_text(*run.out_of_memory);
+  RunText text(job.scenario, job.estimate, run.miniature);
+  std::string log = text.column_titles().substr(1);
+  for (const std::size_t index : sample_of(run.steps.size())) log += text.step_line(run.steps[index]);
+  return log + outcome_line(job.scenario, run);
+}
+
+std::string replica_table(const TaughtJob& job) {
+  const RunResult& run = job.run();
+  std::vector<Row> rows = {{"step"}};
+  for (std::size_t replica = 0; replica < run.replica_losses.front().size(); ++replica)
+    rows[0].push_back(fmt::format("card {}", replica));
+  for (const std::size_t index : {std::size_t{0}, run.steps.size() / 2, run.steps.size() - 1}) {
+    Row& row = rows.emplace_back(Row{std::to_string(run.steps[index].step)});
+    for (const double loss : run.replica_losses[index]) row.push_back(fmt::format("{:.4f}", loss));
+  }
+  return fmt::format("\nEach card's own loss, {}:\n", job.name) + table(rows, std::string(rows[0].size(), 'r'));
+}
+
+std::string evidence_lines(const TaughtJob& job) {
+  std::string text;
+  for (const Event& event : job.evidence()) text += paragraph(evidence_text(event), "  " + event.kind + ": ");
+  return fmt::format("\nWhat the detectors say of {}:{}", job.name, text.empty() ? " nothing.\n" : "\n" + text);
+}
+
+std::string change_lines(const Taught& taught) {
+  std::string text;
+  for (const TaughtJob& job : taught.jobs) {
+    Names changes;
+    std::ranges::transform(job.changes, std::back_inserter(changes), change_text);
+    if (!changes.empty()) text += labelled(taught.jobs.size() > 2 ? job.name : "change", changes);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string change_text(const KeyChange& change) {
+  return fmt::format("{}: {} -> {}", change.key, change.before.empty() ? "unset" : change.before,
+                     change.after.empty() ? "unset" : change.after);
+}
+
+std::string evidence_text(const Event& event) {
+  return (event.step > 0 ? fmt::format("step {}: ", event.step) : "") +
+         (event.card ? fmt::format("card {}: ", *event.card) : "") + event.message;
+}
+
+std::string sized_text(const SizedJob& sized) {
+  const Cluster& cluster = sized.scenario.cluster;
+  const MemoryBytes& memory = sized.estimate.memory;
+  const int64_t state_bytes = memory.weights + memory.gradients + memory.optimizer;
+  return fmt::format(
+      "{}, of {} parameters, on {} x {} ({}) would hold {:.0f} GB of weights, gradients and optimizer state on each "
+      "card, and need {} where it has {}. "
+      "That plan first fits on {} such cards, at {} and {:.0f} tokens/s a card.",
+      sized.scenario.model.name, format_count(sized.estimate.parameters), cluster.cards, cluster.card.name,
+      plan_summary(sized.scenario), static_cast<double>(state_bytes) / 1e9, format_bytes(memory.peak_reserved),
+      format_bytes(memory.budget), sized.fewest_cards, format_bytes(sized.on_fewest.memory.peak_reserved),
+      sized.on_fewest.tokens_per_s_per_card);
+}
+
+std::vector<Row> comparison_rows(const Taught& taught) {
+  std::vector<Row> rows = {{""}, {"outcome"}};
+  for (const TaughtJob& job : taught.jobs) {
+    rows[0].push_back(job.name);
+    rows[1].emplace_back(name_of(job.run().status));
+  }
+  const std::string seeds = taught.lesson.seeds > 1 ? fmt::format(", {} seeds", taught.lesson.seeds) : "";
+  const std::string trained = (taught.jobs[0].run().miniature ? "miniature" : "really trained") + seeds;
+  const std::vector<FigureRow> figures = figures_of(taught);
+  for (const bool is_emulated : {true, false}) {
+    if (std::ranges::count(figures, is_emulated, &FigureRow::is_emulated) > 0)
+      rows.push_back({is_emulated ? "[emulated, full size]" : "[" + trained + "]"});
+    for (const FigureRow& figure : figures) {
+      if (figure.is_emulated != is_emulated) continue;
+      Row& row = rows.emplace_back(Row{figure.label});
+      for (const double value : figure.values) row.push_back(shown(value, figure.unit));
+    }
+  }
+  return rows;
+}
+
+std::string lessons_text(const std::vector<Lesson>& lessons) {
+  std::string text = "`shardlab lesson NAME` runs a broken job and its fix.\n";
+  std::string topic;
+  for (const Lesson& lesson : lessons) {
+    if (std::exchange(topic, lesson.topic) != lesson.topic) text += "\n" + topic + ":\n";
+    text += fmt::format("  {:<22}{}\n", lesson.name, lesson.title);
+  }
+  return text;
+}
+
+std::string lesson_text(const Taught& taught) {
+  const Lesson& lesson = taught.lesson;
+  const TaughtJob& first = taught.jobs.front();
+  const Scenario& job = first.scenario;
+  std::string text =
+      fmt::format("{}\n{}\n", lesson.title, std::string(lesson.title.size(), '=')) +
+      paragraph(fmt::format("{} on {} x {}: {}, {}.", job.model.name == "custom" ? "A custom model" : job.model.name,
+                            job.cluster.cards, job.cluster.card.name, plan_summary(job), name_of(job.precision.dtype)));
+  text += "\nThe symptom\n" + paragraph(lesson.symptom, "  ") + "\n" + log_of(first);
+  if (shows(lesson, {"replica_spread"})) text += replica_table(first) + replica_table(taught.jobs.back());
+  text += evidence_lines(first) + "\nThe cause\n" + paragraph(lesson.cause, "  ");
+  text += "\nThe fix\n" + paragraph(lesson.fix, "  ") + change_lines(taught);
+  text += "\n" + table(comparison_rows(taught), "l" + std::string(taught.jobs.size(), 'r')) +
+          evidence_lines(taught.jobs.back());
+  if (!taught.sized.empty()) text += "\nAt the largest size, in emulated figures\n";
+  for (const SizedJob& sized : taught.sized) text += paragraph(sized_text(sized), "  ");
+  text += "\nWhere people met it\n";
+  for (const std::string& link : lesson.links) text += "  " + link + "\n";
+  return text;
+}
+
+}  // namespace shardlab::report

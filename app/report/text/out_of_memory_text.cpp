@@ -1,0 +1,83 @@
+#include "app/report/text/out_of_memory_text.h"
+
+#include <fmt/core.h>
+
+#include "app/report/text/layout.h"
+#include "core/units.h"
+
+namespace shardlab::report {
+namespace {
+
+constexpr std::size_t kHoldersShown = 8;
+
+std::string holders_text(const OutOfMemory& failure) {
+  if (failure.holders.empty()) return "";
+  const auto row = [&](int64_t bytes, const std::string& owner, const std::string& what) {
+    const double share = static_cast<double>(bytes) / static_cast<double>(failure.allocated_bytes);
+    return Row{format_bytes(bytes), whole_percent(share), owner, what};
+  };
+  std::vector<Row> rows;
+  int64_t other_bytes = failure.allocated_bytes;
+  for (const MemoryHolder& holder : failure.holders) {
+    if (rows.size() == kHoldersShown) {
+      rows.push_back(row(other_bytes, "", "everything else"));
+      break;
+    }
+    rows.push_back(row(holder.bytes, holder.owner,
+                       holder.count == 1 ? holder.tensor : fmt::format("{} x {}", holder.count, holder.tensor)));
+    other_bytes -= holder.bytes;
+  }
+  return fmt::format("\nWhat fills {}:\n", failure.on_host ? "that rank's share" : "the card") + table(rows, "rrll");
+}
+
+std::string flags_of(const Remedy& remedy) {
+  std::string flags;
+  for (const std::string& setting : remedy.settings) {
+    const bool shell_would_read = setting.find_first_of(" []{}*") != std::string::npos;
+    flags += fmt::format("{0}--set {1}{2}{1}", flags.empty() ? "" : " ", shell_would_read ? "'" : "", setting);
+  }
+  return flags;
+}
+
+std::string remedies_text(const OutOfMemory& failure) {
+  const std::vector<Remedy>& remedies = failure.remedies;
+  if (remedies.empty()) {
+    return fmt::format("\nNone of the changes tried fits. Use {} or a smaller model.\n",
+                       failure.on_host     ? "more nodes, more host memory (cluster.host_memory)"
+                       : failure.step == 0 ? "more cards"
+                                           : "more cards, a shorter sequence");
+  }
+  std::vector<Row> rows = {{"step time", "peak HBM", "add to the command"}};
+  for (const Remedy& remedy : remedies) {
+    rows.push_back({format_seconds(remedy.step_s), format_bytes(remedy.peak_reserved_bytes), flags_of(remedy)});
+  }
+  return "\nChanges that were checked and fit, fastest first:\n" + table(rows, "rrl");
+}
+
+std::vector<Row> amounts(const OutOfMemory& failure) {
+  std::vector<Row> rows = {{"requested", format_bytes(failure.requested_bytes)},
+                           {"allocated", format_bytes(failure.allocated_bytes), "in live tensors"}};
+  if (!failure.on_host)
+    rows.push_back({"reserved", format_bytes(failure.reserved_bytes), "by the allocator, those included"});
+  rows.push_back(
+      {"capacity", format_bytes(failure.capacity_bytes),
+       failure.on_host ? "one rank's even share of cluster.host_memory" : "left by the runtime and the communicators"});
+  return rows;
+}
+
+}  // namespace
+
+std::string memory_failure_text(const OutOfMemory& failure) {
+  const std::string when = failure.step == 0 ? "while the training state is set up, so the job dies before step 1"
+                                             : fmt::format("in step {}", failure.step);
+  return fmt::format("Out of emulated {} card {} {}:\n  op         {}\n  tensor     {}\n",
+                     failure.on_host ? "host memory beside" : "HBM on", failure.card, when, failure.op,
+                     failure.tensor) +
+         table(amounts(failure), "lrl") + holders_text(failure);
+}
+
+std::string out_of_memory_text(const OutOfMemory& failure) {
+  return memory_failure_text(failure) + remedies_text(failure);
+}
+
+}  // namespace shardlab::report

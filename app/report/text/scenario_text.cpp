@@ -1,0 +1,178 @@
+#include "app/report/text/scenario_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "app/report/text/fine_tuning_text.h"
+#include "app/report/text/layout.h"
+#include "core/errors.h"
+#include "core/units.h"
+#include "io/document.h"
+#include "scenario/keys/keys.h"
+#include "scenario/keys/resilience_keys.h"
+
+namespace shardlab::report {
+namespace {
+
+/// Each with the keys under it.
+constexpr std::array kTrainKeysThatCost = {"train.seq",       "train.global_batch", "train.clip",
+                                           "train.lora.rank", "train.lora.targets", "train.tiles",
+                                           "train.lengths",   "train.batching",     "train.pad_multiple"};
+
+std::string recompute_text(const Plan& plan) {
+  if (plan.recompute == Recompute::none) return "no recompute";
+  if (plan.recompute == Recompute::selective) return "selective recompute";
+  std::string text = "full recompute";
+  if (plan.recompute_layers)
+    text += " of " + counted(*plan.recompute_layers, "layer") + (plan.pp > 1 ? " a stage" : "");
+  if (plan.recompute_interval > 1) text += fmt::format(" in groups of {}", plan.recompute_interval);
+  return text;
+}
+
+Names plan_items(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  Names items = {counted(scenario.replicas(), "replica"), fmt::format("ZeRO-{}", plan.zero)};
+  if (plan.shard_group) items.back() += " in groups of " + counted(*plan.shard_group, "card");
+  if (plan.regather_group) items.push_back("backward gathers in groups of " + counted(*plan.regather_group, "card"));
+  items.push_back(recompute_text(plan));
+  if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
+    items.push_back("offload " + offload);
+  items.push_back(
+      fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype)));
+  if (!scenario.precision.master) items.emplace_back("no master weights");
+  items.push_back("under " + framework_label(scenario));
+  return items;
+}
+
+Names axis_items(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  Names items;
+  if (plan.tp > 1) {
+    items.push_back(
+        fmt::format("tp {}{}{}", plan.tp, plan.sp ? " with sp" : "", plan.overlap_tp ? " (overlapped)" : ""));
+  }
+  if (plan.cp > 1) items.push_back(fmt::format("cp {} ({})", plan.cp, value_of(scenario, "plan.cp_style")));
+  if (plan.ep > 1) items.push_back(fmt::format("ep {}", plan.ep));
+  if (plan.expert_skew > 1) items.back() += fmt::format(" (skew {:g})", plan.expert_skew);
+  if (plan.pp > 1 || plan.schedule != PipelineSchedule::one_f_one_b) {
+    items.push_back(fmt::format("pp {}{} ({})", plan.pp, plan.vpp > 1 ? fmt::format(" x {} chunks", plan.vpp) : "",
+                                value_of(scenario, "plan.schedule")));
+  }
+  if (!plan.stage_layers.empty()) items.push_back("layers " + value_of(scenario, "plan.stage_layers"));
+  if (plan.order != kTensorFirst) items.push_back("order " + value_of(scenario, "plan.order"));
+  return items;
+}
+
+}  // namespace
+
+std::string value_of(const Scenario& scenario, const std::string& key) {
+  return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
+}
+
+std::string framework_label(const Scenario& scenario) {
+  const std::string& name = scenario.framework.name;
+  return printable(name) + (name == Framework().name ? " (ideal)" : "");
+}
+
+std::string framework_remark(const Scenario& scenario) {
+  const Framework& framework = scenario.framework;
+  if (framework.name == Framework().name) {
+    return "generic is an ideal framework: a real one is slower, and needs more memory. --framework names one.";
+  }
+  if (framework.is_named) return "";
+  return fmt::format(
+      "No framework is named, so it is {}, the usual one for this job on this card. --framework names another.",
+      framework.name);
+}
+
+Names unmodelled_sentences(const Scenario& scenario) {
+  Names sentences;
+  for (const Unmodelled& each : scenario.unmodelled) sentences.push_back(printable(each.setting) + " " + each.effect());
+  return sentences;
+}
+
+std::string unmodelled_lines(const Scenario& scenario) {
+  std::string text;
+  for (const std::string& sentence : unmodelled_sentences(scenario)) text += paragraph(sentence, "  unmodelled  ");
+  return text;
+}
+
+std::string cluster_text(const Cluster& cluster) {
+  Names links;
+  if (!cluster.card_links) links.emplace_back("PCIe only inside a node");
+  if (cluster.oversubscription > 1)
+    links.push_back(fmt::format("network oversubscribed {:g}:1", cluster.oversubscription));
+  if (cluster.algorithm) links.push_back(fmt::format("{} forced", name_of(*cluster.algorithm)));
+  return fmt::format("{} x {}, {}\n{}", cluster.cards, printable(cluster.card.name),
+                     counted(ceil_div(cluster.cards, cluster.cards_per_node), "node"),
+                     links.empty() ? "" : labelled("links", links));
+}
+
+std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
+  const Plan& plan = scenario.plan;
+  const ModelShape& model = scenario.model;
+  std::string text = fmt::format("{} ({} parameters) on {}", model.name.empty() ? "model" : printable(model.name),
+                                 format_count(estimate.parameters), cluster_text(scenario.cluster));
+  if (model.experts > 0)
+    text += labelled("experts", {fmt::format("{} of {} for each token", model.top_k, model.experts)});
+  text += trained_parts_lines(scenario);
+  if (scenario.train.lora || !names_of(scenario.train.freeze).empty()) {
+    const double share = static_cast<double>(estimate.trainable_parameters) / static_cast<double>(estimate.parameters);
+    text += labelled("trainable", {format_count(estimate.trainable_parameters) + " parameters",
+                                   fmt::format("{:.3g}% of the model's", 100 * share)});
+  }
+  text += labelled("plan", plan_items(scenario));
+  if (const Names axes = axis_items(scenario); !axes.empty()) text += labelled("axes", axes);
+  text += labelled("batch",
+                   {fmt::format("{} of {}{}", counted(scenario.train.global_batch, "sequence"),
+                                scenario.train.is_ragged() ? "up to " : "", counted(scenario.train.seq, "token")),
+                    fmt::format("as {} of {} on each replica",
+                                counted(scenario.micro_batches(), "micro-batch", "micro-batches"), plan.micro_batch)});
+  text += samples_lines(scenario.train);
+  Names pitfalls;
+  for (const Pitfall& pitfall : scenario.pitfalls) pitfalls.emplace_back(name_of(pitfall.kind));
+  if (!pitfalls.empty()) text += labelled("pitfalls", pitfalls);
+  for (const std::string& note : scenario.notes) text += labelled("note", {note});
+  return text + unmodelled_lines(scenario);
+}
+
+Names healthy_step_notes(const Scenario& scenario) {
+  const bool has_any = !scenario.faults.empty() || scenario.recovery.has_policies() || !scenario.strategies.empty() ||
+                       !scenario.checkpoint.dir.empty();
+  return has_any ? Names{"faults, recovery and checkpoints have no effect here; `run` and `drill` act on them"}
+                 : Names{};
+}
+
+Names notes_on_estimate(const Scenario& scenario) {
+  Names notes = scenario.notes;
+  std::ranges::copy(healthy_step_notes(scenario), std::back_inserter(notes));
+  if (is_fine_tune(scenario)) notes.emplace_back(kUnmeasuredFineTune);
+  return notes;
+}
+
+std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario) {
+  std::vector<AssumedDefault> defaults = scenario.defaults;
+  std::erase_if(defaults, [](const AssumedDefault& assumed) {
+    const std::string& key = assumed.key;
+    if (is_resilience_key(key)) return true;
+    return key.starts_with("train.") &&
+           std::ranges::none_of(kTrainKeysThatCost, [&](std::string_view costly) { return key.starts_with(costly); });
+  });
+  return defaults;
+}
+
+std::string defaults_text(const std::vector<AssumedDefault>& defaults) {
+  std::map<std::string, std::vector<std::string>> sections;
+  for (const auto& [key, value] : defaults) {
+    const std::size_t dot = key.find('.');
+    sections[key.substr(0, dot)].push_back(key.substr(dot + 1) + "=" + value);
+  }
+  std::string text = defaults.empty() ? "" : "Defaults relied on:\n";
+  for (const auto& [section, settings] : sections) text += labelled(section, settings);
+  return text;
+}
+
+}  // namespace shardlab::report

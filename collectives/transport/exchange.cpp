@@ -1,0 +1,50 @@
+#include "collectives/transport/exchange.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "kernels/elementwise.h"
+
+namespace shardlab {
+
+Exchange::Exchange(Endpoint& endpoint, const Rounds& rounds, int tag, std::byte* buffer, DType dtype)
+    : endpoint_(&endpoint), rounds_(&rounds), tag_(tag), buffer_(buffer), dtype_(dtype) {}
+
+bool Exchange::advance() {
+  for (; round_ < rounds_->size(); ++round_) {
+    const Round& round = (*rounds_)[round_];
+    for (; sent_ < round.sends.size(); ++sent_) send(round.sends[sent_]);
+    for (; received_ < round.receives.size(); ++received_) {
+      if (!try_receive(round.receives[received_])) return false;
+    }
+    sent_ = received_ = 0;
+  }
+  return true;
+}
+
+int Exchange::awaited_card() const { return rounds_->at(round_).receives.at(received_).peer; }
+
+void Exchange::send(const Transfer& transfer) {
+  const std::byte* first = buffer_ + transfer.offset * element_bytes(dtype_);
+  const int64_t bytes = transfer.elements * element_bytes(dtype_);
+  const LinkClass link = endpoint_->topology->link_class(endpoint_->card, transfer.peer);
+  endpoint_->sent_bytes[static_cast<std::size_t>(link)] += bytes;
+  endpoint_->transport->send({endpoint_->card, transfer.peer, tag_}, std::span(first, bytes));
+}
+
+bool Exchange::try_receive(const Transfer& transfer) {
+  const std::optional<Parcel> parcel = endpoint_->transport->try_receive({transfer.peer, endpoint_->card, tag_});
+  if (!parcel) return false;
+  const int64_t bytes = transfer.elements * element_bytes(dtype_);
+  ensure(std::ssize(parcel->bytes) == bytes, "card {} expected {} bytes from card {} under tag {}, and got {}",
+         endpoint_->card, bytes, transfer.peer, tag_, parcel->bytes.size());
+  const kernels::Matrix own{buffer_ + transfer.offset * element_bytes(dtype_), dtype_, 1, transfer.elements};
+  if (transfer.reduce) {
+    kernels::add(own, {parcel->bytes.data(), dtype_, 1, transfer.elements}, own);
+  } else {
+    std::copy_n(parcel->bytes.data(), bytes, own.data);
+  }
+  return true;
+}
+
+}  // namespace shardlab

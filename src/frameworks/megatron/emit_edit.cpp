@@ -1,0 +1,298 @@
+// The user's own script, with the options that the scenario needs.
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <numeric>
+
+#include "core/errors.h"
+#include "core/units.h"
+#include "frameworks/megatron/emit_check.h"
+#include "frameworks/megatron/emit_options.h"
+#include "frameworks/megatron/table.h"
+#include "frameworks/shell/launcher.h"
+#include "frameworks/shell/unknown.h"
+#include "frameworks/shell/words.h"
+#include "io/document_edit.h"
+
+namespace shardlab::emitting {
+namespace {
+
+using import::Dialect;
+using import::OptionValues;
+using import::split_at_spaces;
+
+/// A size that is not given is 1.
+std::string value_in(const OptionValues& options, const std::string& name) {
+  return options.contains(name) ? options.at(name) : "1";
+}
+
+class Revision {
+ public:
+  Revision(const Scenario& scenario, bool npu, import::ScriptEditor& script)
+      : scenario_(scenario), npu_(npu), script_(script), origin_(printable(script.command().origin)) {}
+
+  Names carry_out() {
+    for (const std::string& name : script_.settle_given()) {
+      notes_.push_back(fmt::format("run it with the {} that --set script.{} gave", printable(name), printable(name)));
+    }
+    const OptionValues before = options_ = import::options_of(script_.command());
+    const Dialect own = import::dialect_of(script_.command(), script_.text());
+    dialect_ = npu_ ? Dialect::mindspeed : own == Dialect::legacy ? own : Dialect::megatron;
+    moves_ = own != dialect_;
+    if (moves_) change_framework();
+    added_.clear();
+    replaces_model_ = scenario_.stated.contains("model.from") && has_other_shape();
+    for (const OptionGroup& group : model_option_groups()) revise(group, false);
+    for (const OptionGroup& group : plan_option_groups()) revise(group, true);
+    for (const OptionGroup& group : training_option_groups()) revise(group, false);
+    const bool cuts_anew = changes(before, "tensor-model-parallel-size context-parallel-size sequence-parallel");
+    if (cuts_anew && options_.contains("no-pad-to-seq-lengths") &&
+        padding_unit(scenario_) != scenario_.train.pad_multiple) {
+      put("pad-to-multiple-of", std::to_string(padding_unit(scenario_)), {"no-pad-to-seq-lengths"});
+    }
+    revise_cards();
+    script_.rewrite(options_, neighbours_);
+    revise_visible_cards();
+    revise_environment();
+    // Megatron asserts it under tensor and context parallelism.
+    constexpr const char* kConnections = "CUDA_DEVICE_MAX_CONNECTIONS";
+    if (cuts_anew && scenario_.plan.tp * scenario_.plan.cp > 1 &&
+        !script_.command().environment.contains(kConnections)) {
+      script_.export_variable(kConnections, "1");
+    }
+    finish_script(script_, scenario_, dialect_, true);
+    add_notes(before);
+    return notes_;
+  }
+
+ private:
+  [[nodiscard]] bool changes(const OptionValues& before, const std::string& names) const {
+    return std::ranges::any_of(split_at_spaces(names), [&](const std::string& name) {
+      return value_in(before, name) != value_in(options_, name);
+    });
+  }
+
+  [[nodiscard]] Agreement said(const std::string& key) const {
+    const auto claims = claims_with(script_, options_, dialect_);
+    return claims ? agreement(*claims, key, scenario_) : Agreement::differs;
+  }
+
+  [[nodiscard]] bool has_other_shape() const {
+    return options_.contains("hidden-size") &&
+           std::ranges::any_of(split_at_spaces("layers hidden heads kv_heads ffn experts arch tied qkv_bias qk_norm"),
+                               [&](const std::string& key) { return said("model." + key) == Agreement::differs; });
+  }
+
+  /// Beyond the plan, a value that another file gave is no wish to change this one.
+  [[nodiscard]] bool must_change(const std::string& key, bool is_plan) const {
+    const bool is_model = key.starts_with("model.");
+    const bool is_asked = scenario_.stated.contains(key) || (replaces_model_ && is_model);
+    const bool is_respelled = moves_ && (key == "model.window" || key == "model.rope_scaling.factor");
+    if (!is_asked && !is_respelled && (!is_plan || (is_model && !options_.contains("num-layers")))) return false;
+    const Agreement now = said(key);
+    return now == Agreement::differs || (now == Agreement::silent && is_asked && key != "plan.cp_style");
+  }
+
+  void put(const std::string& name, const std::string& value, Names beside) {
+    if (options_.contains(name) && import::is_same_value(import::without_unknowns(options_[name]), value)) return;
+    const bool is_new = options_.insert_or_assign(name, value).second;
+    if (!added_.empty()) beside.push_back(added_);
+    if (is_new) added_ = name;
+    beside.insert(beside.end(),
+                  {"pipeline-model-parallel-size", "tensor-model-parallel-size", "micro-batch-size", "num-layers"});
+    neighbours_.emplace_back(name, std::move(beside));
+  }
+
+  void revise(const OptionGroup& group, bool is_plan) {
+    const Names keys = split_at_spaces(group.keys);
+    const auto changed = std::ranges::find_if(keys, [&](const std::string& key) { return must_change(key, is_plan); });
+    if (changed == keys.end()) return;
+    if (options_.contains("train-samples") && (*changed == "train.steps" || *changed == "train.warmup_steps")) {
+      refuse("{}: it counts the run in samples, so {} cannot be written; change --train-samples or --lr-warmup-samples",
+             origin_, *changed);
+    }
+    const OptionValues present = options_;
+    OptionWriter writer{scenario_, npu_, present};
+    group.write(writer);
+    Names beside = split_at_spaces(group.owned);
+    for (const std::string& name : beside) {
+      if (std::ranges::count(writer.options, name, &std::pair<std::string, std::string>::first) == 0)
+        options_.erase(name);
+    }
+    for (const auto& [name, value] : writer.options) {
+      put(name, value, beside);
+      if (name != "num-layers") beside.insert(beside.begin(), name);
+    }
+  }
+
+  /// Drops what the other framework would stop at. The groups then write in its own words what of that is modelled.
+  void change_framework() {
+    const char* framework = npu_ ? "MindSpeed-LLM" : "Megatron-LM";
+    for (const char* name : {npu_ ? "sft" : "stage", "is-instruction-dataset"}) {
+      if (!options_.contains(name) || options_[name] == "pt") continue;
+      refuse("{}: {} has no --{}, and reads a fine-tune's data in another form", origin_, framework, name);
+    }
+    respell_tokenizer();
+    Names dropped;
+    for (const auto& [name, value] : OptionValues(options_)) {
+      const bool is_own_layer = name == "spec" && boost::contains(value, "mindspeed_llm");
+      const bool is_foreign = npu_ ? import::is_nvidia_option(name)
+                                   : import::is_mindspeed_option(name) || is_own_layer || name == "transformer-impl" ||
+                                         name == "variable-seq-lengths";
+      if (!is_foreign) continue;
+      const auto listed = std::ranges::find(scenario_.unmodelled, "--" + name, &Unmodelled::setting);
+      if (listed != scenario_.unmodelled.end() &&
+          (listed->difference == Difference::other_job || listed->difference == Difference::other_values)) {
+        refuse("{}: {} has no --{}, which {}; remove it if the job can do without", origin_, framework, name,
+               listed->does);
+      }
+      options_.erase(name);
+      dropped.push_back("--" + name);
+    }
+    if (!dropped.empty()) notes_.push_back(fmt::format("{} does without {}", framework, printable_list(dropped)));
+    if (!npu_) return;
+    put("transformer-impl", "local", {"bf16", "fp16"});
+    if (!options_.contains("ckpt-format")) put("ckpt-format", "torch", {"save-interval", "save", "load"});
+    if (options_.contains("qk-layernorm") && !options_.contains("spec")) {
+      put("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec", {"qk-layernorm"});
+    }
+    notes_.emplace_back(
+        "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the local layers that "
+        "MindSpeed's "
+        "own examples use. MindSpeed-LLM builds on Megatron 0.12.1, and stops at any newer option");
+  }
+
+  static std::string printable_list(Names names) {
+    for (std::string& name : names) name = printable(name);
+    return boost::join(names, ", ");
+  }
+
+  void respell_tokenizer() {
+    std::pair<std::string, std::string> types{"HuggingFaceTokenizer", "PretrainedFromHF"};
+    std::pair<std::string, std::string> paths{"tokenizer-model", "tokenizer-name-or-path"};
+    if (!npu_) {
+      std::swap(types.first, types.second);
+      std::swap(paths.first, paths.second);
+    }
+    const auto type = options_.find("tokenizer-type");
+    if (type == options_.end() || type->second != types.first || !options_.contains(paths.first)) return;
+    script_.rename(paths.first, paths.second);
+    options_ = import::options_of(script_.command());
+    options_["tokenizer-type"] = types.second;
+  }
+
+  void revise_cards() {
+    const Cluster& cluster = scenario_.cluster;
+    if (said("cluster.cards") == Agreement::same && said("cluster.cards_per_node") != Agreement::differs) return;
+    const int per_node = std::min(cluster.cards, cluster.cards_per_node);
+    const auto nodes = static_cast<int>(ceil_div(cluster.cards, per_node));
+    int counts = 0;
+    for (const auto& [name, count] : {std::pair{"nproc-per-node", per_node},
+                                      {"num-gpus", per_node},
+                                      {"local-worker-num", per_node},
+                                      {"nnodes", nodes},
+                                      {"num-nodes", nodes},
+                                      {"worker-num", cluster.cards}}) {
+      if (!options_.contains(name)) continue;
+      // What a scheduler fills in is left to it.
+      const bool is_number = import::is_plain_word(options_[name]) && boost::all(options_[name], boost::is_digit());
+      counts += is_number ? 1 : 0;
+      if (is_number) options_[name] = std::to_string(count);
+    }
+    if (counts == 1 && nodes > 1 && options_.contains("nproc-per-node") && !options_.contains("nnodes")) {
+      put("nnodes", std::to_string(nodes), {"nproc-per-node"});
+    }
+    std::string meeting;
+    if (nodes > 1) {
+      options_.erase("standalone");  // each node would meet only itself
+      const bool is_untold =
+          options_.contains("nproc-per-node") && !options_.contains("node-rank") && !options_.contains("rdzv-endpoint");
+      meeting = fmt::format(", each with its own rank and the first one's address{}",
+                            is_untold ? ", in PET_NODE_RANK and PET_MASTER_ADDR" : "");
+    }
+    notes_.push_back(
+        fmt::format("start it on {} node{} of {} cards{}", nodes, nodes == 1 ? "" : "s", per_node, meeting));
+  }
+
+  /// A list of fewer cards than there are processes would stop the last of them.
+  void revise_visible_cards() {
+    const int per_node = std::min(scenario_.cluster.cards, scenario_.cluster.cards_per_node);
+    const std::optional<Value> visible = import::visible_cards(script_.command());
+    if (!visible || import::is_unknown(visible->scalar) || std::stoi(visible->scalar) >= per_node) return;
+    std::vector<int> cards(per_node);
+    std::iota(cards.begin(), cards.end(), 0);
+    script_.export_variable(visible->path, fmt::format("{}", fmt::join(cards, ",")));
+  }
+
+  void revise_environment() {
+    const Cluster& cluster = scenario_.cluster;
+    const import::ScriptVariables environment = script_.command().environment;
+    const std::string name = npu_ ? "PYTORCH_NPU_ALLOC_CONF" : "PYTORCH_CUDA_ALLOC_CONF";
+    const bool is_unset = !environment.contains(name) && !allocator_setting(cluster).empty();
+    if ((moves_ && is_unset) || said("cluster.allocator") == Agreement::differs ||
+        said("cluster.max_split_mib") == Agreement::differs) {
+      const std::string value = allocator_setting(cluster, environment.contains(name) ? environment.at(name) : "");
+      script_.export_variable(name, value.empty() ? "expandable_segments:False" : value);
+    }
+    for (const auto& [key, variable, mib] :
+         {std::tuple{"cluster.hccl_buffer_mib", "HCCL_BUFFSIZE", cluster.hccl_buffer_mib},
+          {"cluster.p2p_hccl_buffer_mib", "P2P_HCCL_BUFFSIZE", cluster.p2p_hccl_buffer_mib}}) {
+      if (mib && said(key) != Agreement::same) script_.export_variable(variable, std::to_string(*mib));
+    }
+    // A count that the script fixes in some other way would start another job.
+    const auto claims = claims_with(script_, options_, dialect_).value_or(import::Claims());
+    const auto cards = std::ranges::find(claims.claims, "cluster.cards", &import::Claim::key);
+    if (cards != claims.claims.end() && !import::is_unknown(cards->setting.scalar) &&
+        cards->basis == import::Basis::written && said("cluster.cards") == Agreement::differs) {
+      refuse("{}: its launcher starts {} cards, which cannot be edited to {}; change the count in the script first",
+             origin_, cards->setting.shown(), cluster.cards);
+    }
+  }
+
+  void add_notes(const OptionValues& before) {
+    std::ranges::copy(script_notes(before, options_), std::back_inserter(notes_));
+    const bool is_cut_anew =
+        changes(before,
+                "tensor-model-parallel-size pipeline-model-parallel-size expert-model-parallel-size "
+                "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers");
+    if (is_cut_anew && options_.contains("load") && !options_.contains("enable-hf2mg-convert") &&
+        (npu_ || value_in(options_, "ckpt-format") == "torch")) {
+      notes_.emplace_back("the checkpoint that --load names must be converted to the new tp, pp, ep and chunks");
+    }
+    if (!options_.contains("eval-interval") && value_in(options_, "eval-iters") != "0") {
+      notes_.emplace_back("it has no --eval-interval, without which today's Megatron-LM stops before the first step");
+    }
+    // An option that was idle may act under the new plan.
+    for (const Unmodelled& each : claims_with(script_, options_, dialect_).value_or(import::Claims()).unmodelled) {
+      const bool is_known = std::ranges::count(scenario_.unmodelled, each.setting, &Unmodelled::setting) > 0;
+      if (is_known || !before.contains(each.bare_name()) || import::option_row(each.bare_name()) == nullptr) continue;
+      if (each.difference == Difference::other_job || each.difference == Difference::more_memory) {
+        refuse("{}: under this plan {} {}, which is not modelled; remove it first", origin_, each.setting, each.does);
+      }
+      notes_.push_back(fmt::format("under this plan {} {}", each.setting, each.effect()));
+    }
+  }
+
+  const Scenario& scenario_;
+  bool npu_;
+  import::ScriptEditor& script_;
+  std::string origin_;
+  Dialect dialect_ = Dialect::megatron;
+  bool moves_ = false;  ///< from one framework to the other
+  bool replaces_model_ = false;
+  OptionValues options_;
+  std::vector<std::pair<std::string, Names>> neighbours_;
+  std::string added_;  ///< the latest new option
+  Names notes_;
+};
+
+}  // namespace
+
+Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file,
+                      const import::ScriptVariables& given) {
+  const std::string original = file_bytes(file);
+  import::ScriptEditor script(original, file, given, import::is_megatron);
+  Names notes = Revision(scenario, npu, script).carry_out();
+  return {script.bytes(), file, original, std::move(notes)};
+}
+
+}  // namespace shardlab::emitting

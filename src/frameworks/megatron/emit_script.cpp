@@ -1,0 +1,252 @@
+// A new script for a scenario. Every word of it is an option's name or a number of ours, and the user's text appears
+// only as JSON in a comment.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/units.h"
+#include "frameworks/formats.h"
+#include "frameworks/megatron/emit_check.h"
+#include "frameworks/megatron/emit_options.h"
+#include "frameworks/merge.h"
+#include "frameworks/reimport.h"
+#include "io/text_file.h"
+#include "scenario/keys/written.h"
+#include "scenario/rules/megatron_launch.h"
+
+namespace shardlab::emitting {
+namespace {
+
+std::string exports(const Cluster& cluster, bool npu) {
+  std::string lines = "export CUDA_DEVICE_MAX_CONNECTIONS=1\n";
+  if (const std::string allocator = allocator_setting(cluster); !allocator.empty()) {
+    lines += fmt::format("export PYTORCH_{}_ALLOC_CONF={}\n", npu ? "NPU" : "CUDA", allocator);
+  }
+  if (cluster.hccl_buffer_mib) lines += fmt::format("export HCCL_BUFFSIZE={}\n", *cluster.hccl_buffer_mib);
+  if (cluster.p2p_hccl_buffer_mib) lines += fmt::format("export P2P_HCCL_BUFFSIZE={}\n", *cluster.p2p_hccl_buffer_mib);
+  return lines;
+}
+
+/// What no key says, and the framework needs to start.
+void write_launch(OptionWriter& w, bool fine_tunes) {
+  // Megatron divides by the interval, which has no default.
+  w.add("eval-interval", w.scenario.train.steps);
+  w.add("eval-iters", 0);
+  if (!w.npu) return;
+  w.add_if(true, "use-mcore-models");
+  w.add("transformer-impl", "local");
+  w.add("ckpt-format", "torch");
+  w.add_if(true, "no-masked-softmax-fusion");
+  if (!fine_tunes) return;
+  w.add("stage", "sft");
+  w.add_if(true, "finetune");
+  w.add_if(true, "is-instruction-dataset");
+}
+
+/// A scenario knows only whether dropout's masks are counted. `logged` has the rates, and more that no key holds.
+void write_values(OptionWriter& w, const import::OptionValues& logged, Names& notes) {
+  const Scenario& scenario = w.scenario;
+  const FrameworkMemory& memory = scenario.framework.memory;
+  const auto carry = [&](const std::string& name) {
+    if (!logged.contains(name) || !import::is_plain_word(logged.at(name))) return false;
+    std::erase_if(w.options, [&](const auto& option) { return option.first == name; });
+    w.add(name, logged.at(name));
+    return true;
+  };
+  for (const auto& [name, key, is_on, costs] :
+       {std::tuple{"attention-dropout", "profile.memory.attention_dropout", memory.attention_dropout,
+                   !scenario.plan.flash},
+        {"hidden-dropout", "profile.memory.hidden_dropout", memory.hidden_dropout, scenario.model.arch == Arch::gpt}}) {
+    if (carry(name)) continue;
+    w.add(name, 0);
+    if (is_on && (costs || scenario.imported.contains(key) || scenario.stated.contains(key))) {
+      notes.push_back(fmt::format("--{} is 0, since a scenario has no rate; the estimate leaves room for one", name));
+    }
+  }
+  for (const char* name : {"min-lr", "lr-decay-iters", "lr-decay-style", "max-position-embeddings"}) {
+    const bool is_outdated = scenario.stated.contains("train.seq") || scenario.stated.contains("train.lr_schedule");
+    if (!is_outdated || std::string_view(name) == "min-lr") carry(name);
+  }
+  if (scenario.model.experts == 0) return;
+  for (const char* name : {"moe-router-load-balancing-type", "moe-z-loss-coeff"}) carry(name);
+  if (!carry("moe-aux-loss-coeff")) notes.emplace_back("it has no balance loss; pass --moe-aux-loss-coeff for one");
+}
+
+/// The settings of the user's files that the new script lacks.
+void note_losses(const OptionWriter& w, const import::OptionValues& logged, Names& notes) {
+  const auto is_written = [&](const std::string& name) {
+    return std::ranges::count(w.options, name, &std::pair<std::string, std::string>::first) > 0;
+  };
+  Names lost;
+  for (const Unmodelled& each : w.scenario.unmodelled) {
+    if (!is_written(each.bare_name())) lost.push_back(printable(each.setting));
+  }
+  if (!lost.empty()) notes.push_back("it lacks these settings of your files: " + boost::join(lost, ", "));
+  if (logged.empty()) return;
+  Names switches;
+  for (const char* name : {"eod-mask-loss", "reset-position-ids", "reset-attention-mask", "calculate-per-token-loss",
+                           "finetune", "attention-softmax-in-fp32", "apply-query-key-layer-scaling", "prompt-type",
+                           "decoupled-lr", "train-samples", "load"}) {
+    if (logged.contains(name) && !is_written(name)) switches.push_back(fmt::format("--{}", name));
+  }
+  notes.push_back(fmt::format(
+      "a log does not tell given options from defaults, so those for data, checkpoints, logging and the like are left "
+      "out{}; emit from the job's script to keep them all",
+      switches.empty() ? "" : ", among them " + boost::join(switches, ", ")));
+}
+
+Emitted new_script(const Scenario& scenario, bool npu, const import::OptionValues& logged) {
+  const import::OptionValues none;
+  OptionWriter writer{scenario, npu, none};
+  for (const auto* groups : {&model_option_groups(), &plan_option_groups(), &training_option_groups()}) {
+    for (const OptionGroup& group : *groups) group.write(writer);
+  }
+  const bool fine_tunes = npu && (is_fine_tune(scenario) || logged.contains("is-instruction-dataset"));
+  Names notes;
+  write_values(writer, logged, notes);
+  write_launch(writer, fine_tunes);
+  note_losses(writer, logged, notes);
+  if (fine_tunes) notes.emplace_back("pass it --load for the pretrained weights, and the --prompt-type of your data");
+  if (!npu && is_fine_tune(scenario)) notes.emplace_back("it trains on whole sequences, whatever train.lengths says");
+
+  Names lines;
+  for (const auto& [name, value] : writer.options) {
+    const char* quote = boost::contains(value, "|") ? "'" : "";
+    lines.push_back(value.empty() ? "--" + name : fmt::format("--{0} {1}{2}{1}", name, quote, value));
+  }
+  const Cluster& cluster = scenario.cluster;
+  const std::string text = fmt::format(
+      "#!/bin/bash\n"
+      "# For {0}. Run it on each node, with the data and tokenizer options as its arguments.\n"
+      "{1}\n{2}_PER_NODE={3}\nNNODES={4}\n\n"
+      "torchrun --nproc_per_node \"${2}_PER_NODE\" --nnodes \"$NNODES\" --node_rank \"${{NODE_RANK:-0}}\" \\\n"
+      "  --master_addr \"${{MASTER_ADDR:-localhost}}\" --master_port \"${{MASTER_PORT:-6000}}\" {5}_gpt.py \\\n"
+      "  {6} \\\n  \"$@\"\n",
+      npu ? "MindSpeed-LLM" : "Megatron-LM", exports(cluster, npu), npu ? "NPUS" : "GPUS",
+      std::min(cluster.cards, cluster.cards_per_node), ceil_div(cluster.cards, cluster.cards_per_node),
+      fine_tunes ? "posttrain" : "pretrain", boost::join(lines, " \\\n  "));
+  import::ScriptEditor script(text, "--emit", {}, import::is_megatron);
+  finish_script(script, scenario, npu ? import::Dialect::mindspeed : import::Dialect::megatron, false);
+  std::ranges::copy(script_notes(none, import::options_of(script.command())), std::back_inserter(notes));
+  return {.text = script.bytes(), .notes = notes};
+}
+
+/// For a Trainer job, whose file is `origin`.
+void require_same_training(const Scenario& scenario, bool npu, const std::string& origin) {
+  if (!npu && is_fine_tune(scenario)) {
+    refuse("{}: a new megatron script pre-trains, and this job is a fine-tune; emit it as mindspeed or llamafactory",
+           origin);
+  }
+  if (!scenario.stated.contains("train.steps") && !scenario.imported.contains("train.steps")) {
+    refuse("{}: it counts the run in epochs of data that is not read, and the script needs steps; pass --steps",
+           origin);
+  }
+}
+
+/// Whether a script's own options gave the key the value that it still has.
+bool is_as_in_script(const Scenario& scenario, const std::string& path) {
+  const auto written = std::ranges::find(scenario.written, path, &WrittenKey::key);
+  const Key& key = *std::ranges::find(scenario_keys(), path, &Key::path);
+  if (written == scenario.written.end()) return json_of(key, scenario).empty();
+  return boost::contains(written->place, " --") && written->json == json_of(key, scenario);
+}
+
+/// MindSpeed adapts Megatron's joined matrices whole.
+bool splits_a_matrix(const Scenario& scenario) {
+  const std::set<std::string>& targets = scenario.train.lora->targets;
+  return targets.contains("q") != targets.contains("k") || targets.contains("q") != targets.contains("v") ||
+         (scenario.model.arch == Arch::llama && targets.contains("gate") != targets.contains("up"));
+}
+
+}  // namespace
+
+std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat format) {
+  const Plan& plan = scenario.plan;
+  const ModelShape& model = scenario.model;
+  const Cluster& cluster = scenario.cluster;
+  const Train& train = scenario.train;
+  const auto& lora = train.lora;
+  const auto& rope = model.rope_scaling;
+  const bool npu = format == EmitFormat::mindspeed;
+  const bool is_data_last =
+      plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
+  const bool freezes = train.freeze.embedding || train.freeze.head || train.freeze.first_layer < train.freeze.end_layer;
+  const auto keeps = [&](std::string_view name) {
+    return npu && std::ranges::count(scenario.unmodelled, name, &Unmodelled::setting) > 0;
+  };
+  const bool fuses_coc =
+      npu && plan.overlap_tp && plan.tp > 1 && std::ranges::any_of(scenario.written, [](const WrittenKey& key) {
+        return key.place.ends_with("--coc-fused-kernel");
+      });
+  for (const auto& [is_used, what] :
+       {std::pair{plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
+        {lora && !npu, "LoRA"},
+        {plan.fuse_loss, "a loss that keeps no fp32 logits"},
+        {npu && plan.offload.activations, "offload of all activations"},
+        {npu && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib,
+         "expandable segments with max_split_size_mb, at which torch_npu stops"},
+        {freezes, "frozen parts"},
+        {lora && splits_a_matrix(scenario), "LoRA on only some of q, k and v, or on only one of gate and up"},
+        {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},
+        {lora && !lora->folder.empty(), "LoRA from a peft folder"},
+        {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
+        {model.vision.has_value(), "a vision tower"},
+        {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
+        {!plan.fuse_update, "an optimizer that is not fused"},
+        {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
+        {fuses_coc && plan.tp != 8 && !is_as_in_script(scenario, "plan.tp"),
+         "--coc-fused-kernel with a new tp other than 8"},
+        {(keeps("--cp-window-size") || (keeps("--context-parallel-algo") && plan.cp > 1)) &&
+             !is_as_in_script(scenario, "plan.cp"),
+         "another cp than the script's, on which its other context options depend"},
+        {keeps("--swap-attention") &&
+             !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
+         "other recompute than the script's, since --swap-attention changes what it means"},
+        {train.warmup_steps >= train.steps && !scenario.imported.contains("train.warmup_steps"),
+         "train.warmup_steps of train.steps or more"},
+        {!is_ordered_as(scenario, kTensorFirst) && !is_data_last, "this order of the axes"},
+        {cluster.cards > cluster.cards_per_node && cluster.cards % cluster.cards_per_node != 0, "a partly used node"},
+        {model.experts == 1, "a single expert"},
+        {model.mlp_bias ? !model.attention_out_bias || !model.qkv_bias : model.attention_out_bias && !npu,
+         "this choice of biases"},
+        {!npu && rope &&
+             (rope->low_freq_factor != 1 || rope->high_freq_factor != 4 || rope->original_positions != 8192),
+         "a rotary scaling other than Llama 3.1's"}}) {
+    if (is_used) return what;
+  }
+  return megatron_launch_fault(scenario, npu);
+}
+
+Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& inputs) {
+  const bool npu = format == EmitFormat::mindspeed;
+  import::OptionValues logged;
+  std::optional<Emitted> edited;
+  const std::vector<import::Source> sources = import::read_sources(inputs.sources, inputs.overrides);
+  for (const import::Source& source : sources) {
+    const auto is_megatrons = [](const import::Claim& claim) { return claim.setting.path == import::kKindOfOptions; };
+    const bool is_script = !source.text.empty() && !source.trainer && !source.deepspeed;
+    if (!is_script) {
+      if (std::ranges::any_of(source.claims.claims, is_megatrons)) {
+        logged = import::megatron_log_flags(import::read_text(source.origin), source.origin).given();
+      }
+      continue;
+    }
+    if (edited)
+      refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file),
+             printable(source.origin));
+    edited = edited_script(scenario, npu, source.origin, import::script_variables(inputs.overrides));
+  }
+  if (edited) return *edited;
+  if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");
+  const auto trainer = std::ranges::find_if(sources, [](const auto& source) { return source.trainer.has_value(); });
+  if (trainer == sources.end()) return new_script(scenario, npu, logged);
+  require_same_training(scenario, npu, printable(trainer->origin));
+  Emitted emitted = new_script(scenario, npu, logged);
+  std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
+  return emitted;
+}
+
+}  // namespace shardlab::emitting

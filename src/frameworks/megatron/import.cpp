@@ -1,0 +1,155 @@
+#include "frameworks/megatron/import.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "core/errors.h"
+#include "frameworks/megatron/table.h"
+#include "frameworks/shell/launcher.h"
+#include "frameworks/shell/unknown.h"
+
+namespace shardlab::import {
+namespace {
+
+void check_program(const ShellCommand& command, Claims& claims) {
+  const std::size_t start = program_arguments_start(command);
+  if (start == 0) return;
+  const std::string name = std::filesystem::path(without_unknowns(command.words[start - 1])).filename();
+  for (const char* other : {"bert", "t5", "mamba", "hybrid", "vlm", "vision", "retro", "ict"}) {
+    if (!boost::contains(name, fmt::format("pretrain_{}", other))) continue;
+    refuse("{}:{}: pretrain_{} trains an architecture that is not modelled; only decoder-only transformers are",
+           printable(command.origin), command.line, other);
+  }
+  for (const char* other : {"inference", "evaluation", "generation", "convert", "train_rl"}) {
+    if (!boost::contains(name, other)) continue;
+    claims.leave_out({.path = name, .origin = command.origin, .line = command.line}, Difference::other_job,
+                     "does not train on the next token");
+  }
+}
+
+/// One node's processes are in one node, however many the card's node has room for.
+void hold_to_one_node(Claims& claims) {
+  constexpr int64_t kUsualCardsPerNode = 8;
+  const auto cards = std::ranges::find(claims.claims, "cluster.cards", &Claim::key);
+  if (cards == claims.claims.end() || cards->setting.path != "nodes x processes" ||
+      std::ranges::count(claims.claims, "cluster.cards_per_node", &Claim::key) > 0 ||
+      cards->setting.integer(1, int64_t{1} << 40) <= kUsualCardsPerNode) {
+    return;
+  }
+  Value per_node = cards->setting;
+  per_node.path = "the processes of one node";
+  claims.add("cluster.cards_per_node", per_node);
+}
+
+Claims read_command(const ShellCommand& command, std::string_view script) {
+  MegatronJob job{Flags(command.origin, command.line), dialect_of(command, script)};
+  check_program(command, job.claims);
+  job.flags.parse(std::span(command.words).subspan(program_arguments_start(command)));
+  read_megatron_launch(command, script, job.claims);
+  return read_megatron(std::move(job));
+}
+
+/// What the figures depend on that the missing file could have set: a key, a variable or an option that cannot be read.
+std::optional<std::string> owed_to_source(const ShellCommand& command, std::string_view script) {
+  try {
+    for (const Claim& claim : read_command(command, script).claims) {
+      const std::string& value = claim.setting.scalar;
+      if (is_unknown(value) && boost::contains(unknown_name(value), kFromMissingFile)) {
+        const std::string name = unknown_name(value);
+        return fmt::format("{0} (--set script.{1}=VALUE gives it)", name.substr(0, name.find(' ')),
+                           name.substr(1, name.find(' ') - 1));
+      }
+    }
+  } catch (const InputError& error) {
+    // It is the refusal of ask_for, since the same options were read with no fault at face value.
+    const std::string message = error.what();
+    const std::size_t advice = message.rfind("--set script.");
+    return advice == std::string::npos ? "an option" : fmt::format("an option ({} gives it)", message.substr(advice));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void MegatronJob::take(const std::string& key, std::initializer_list<std::string_view> names,
+                       const std::string& if_absent) {
+  if (const auto value = flags.find(names)) return claims.add(key, *value);
+  if (!if_absent.empty()) imply(key, *names.begin(), if_absent, false);
+}
+
+void MegatronJob::leave_out(std::string_view name, Difference difference, const std::string& does, double most_share) {
+  Value place = flags.place(name);
+  place.path = fmt::format("--{}", printable(name));
+  claims.leave_out(place, difference, does, most_share);
+}
+
+bool MegatronJob::is_above_one(std::string_view name) {
+  const auto value = flags.find({name});
+  return value && value->scalar != "0" && value->scalar != "1" && value->scalar != "[1]";
+}
+
+bool MegatronJob::is_gated() { return flags.has({"swiglu", "geglu", "quick-geglu", "gelu-tanh"}); }
+
+bool is_megatron(const ShellCommand& command) {
+  return std::ranges::any_of(command.words, [](const std::string& word) {
+    const std::string name = without_unknowns(word.substr(0, word.find('=')));
+    return name == "--num-layers" || name == "--micro-batch-size" || name == "--tensor-model-parallel-size";
+  });
+}
+
+Dialect dialect_of(const Flags& flags) {
+  const auto given = flags.given();
+  if (std::ranges::any_of(given, [](const auto& option) { return is_mindspeed_option(option.first); })) {
+    return Dialect::mindspeed;
+  }
+  const Names old = {"checkpoint-activations", "DDP-impl", "data-impl", "deepspeed", "use-legacy-models"};
+  return std::ranges::any_of(old, [&](const std::string& name) { return given.contains(name); }) ? Dialect::legacy
+                                                                                                 : Dialect::megatron;
+}
+
+Dialect dialect_of(const ShellCommand& command, std::string_view script) {
+  Flags flags(command.origin, command.line);
+  flags.parse(std::span(command.words).subspan(program_arguments_start(command)));
+  const Dialect dialect = dialect_of(flags);
+  if (dialect == Dialect::mindspeed || flags.given().contains("attention-backend")) return dialect;
+  const bool names_npus =
+      boost::contains(script, "NPUS_PER_NODE") || command.environment.contains("PYTORCH_NPU_ALLOC_CONF");
+  return names_npus ? Dialect::mindspeed : dialect;
+}
+
+Claims read_megatron(MegatronJob job) {
+  const Names profiles = {"megatron", "megatron-legacy", "mindspeed"};
+  Value program = job.flags.place("");
+  program.path = kKindOfOptions;
+  job.claims.add("plan.framework", program, profiles[static_cast<std::size_t>(job.dialect)], Basis::by_default);
+  read_megatron_model(job);
+  read_megatron_plan(job);
+  read_megatron_training(job);
+  read_megatron_fine_tuning(job);
+  read_megatron_rest(job);
+  job.flags.account_for_strays(job.claims.notes);
+  return std::move(job.claims);
+}
+
+void read_megatron_launch(const ShellCommand& command, std::string_view script, Claims& claims) {
+  read_launcher(command, script, claims);
+  hold_to_one_node(claims);
+  read_environment(command, claims);
+}
+
+Claims read_megatron_command(const ShellCommand& command, std::string_view script) {
+  Claims claims = read_command(command.at_face_value(), script);
+  if (const auto& file = command.unread_source) {
+    if (const auto owed = owed_to_source(command, script)) {
+      claims.leave_out(*file, Difference::other_job,
+                       fmt::format("reads {}, which is not found and may set {}", printable(file->scalar), *owed));
+    } else {
+      claims.notes.push_back(fmt::format("{} reads {}, which is not found and is taken to change no setting",
+                                         file->place(), printable(file->scalar)));
+    }
+  }
+  claims.add_remarks(remarks_in(script, command.origin));
+  return claims;
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,63 @@
+// The options of Megatron-LM and MindSpeed-LLM, as claims. Defaults are those of megatron/training/arguments.py.
+#pragma once
+
+#include "frameworks/claims.h"
+#include "frameworks/shell/flags.h"
+#include "frameworks/shell/reader.h"
+
+namespace shardlab::import {
+
+enum class Dialect { megatron, legacy, mindspeed };
+
+/// The place of the claim to a profile, which every script and log makes.
+inline constexpr std::string_view kKindOfOptions = "the kind of options";
+
+struct MegatronJob {
+  Flags flags;
+  Dialect dialect = Dialect::megatron;
+  Claims claims;
+  bool is_log = false;  ///< it lists every argument, whether or not the user gave it
+
+  /// Claims the option's value, or else the framework's default if it has one.
+  void take(const std::string& key, std::initializer_list<std::string_view> names, const std::string& if_absent = "");
+  /// Claims what the presence or absence of the option means.
+  template <typename T>
+  void imply(const std::string& key, std::string_view name, const T& value, bool is_written) {
+    claims.add(key, flags.place(name), value, is_written ? Basis::written : Basis::by_default);
+  }
+  /// Records an option that is not modelled, or whose absence is not.
+  void leave_out(std::string_view name, Difference difference, const std::string& does,
+                 double most_share = kUnboundedShare);
+  /// Of a size or a count. One that is unknown may be.
+  bool is_above_one(std::string_view name);
+  /// Whether the MLP has a gate, and so three matrices.
+  bool is_gated();
+};
+
+void read_megatron_model(MegatronJob& job);
+void read_megatron_plan(MegatronJob& job);
+void read_megatron_pipeline(MegatronJob& job);
+void read_megatron_fine_tuning(MegatronJob& job);
+void read_megatron_training(MegatronJob& job);
+/// Sorts the options by megatron_table.h.
+void read_megatron_rest(MegatronJob& job);
+/// The cards and the environment.
+void read_megatron_launch(const ShellCommand& command, std::string_view script, Claims& claims);
+
+Dialect dialect_of(const Flags& flags);
+Dialect dialect_of(const ShellCommand& command, std::string_view script);
+
+/// Whether the command gives Megatron's options to a program.
+bool is_megatron(const ShellCommand& command);
+Claims read_megatron_command(const ShellCommand& command, std::string_view script);
+
+/// Whether the text holds the table of arguments that Megatron prints first.
+bool is_megatron_log(std::string_view text);
+/// The rows of that table, as options.
+Flags megatron_log_flags(std::string_view text, const std::string& origin);
+Claims read_megatron_log(std::string_view text, const std::string& origin);
+
+/// What the two have in common.
+Claims read_megatron(MegatronJob job);
+
+}  // namespace shardlab::import

@@ -1,0 +1,163 @@
+// How Megatron's and MindSpeed's options deal the layers to stages and chunks.
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "frameworks/megatron/import.h"
+#include "frameworks/megatron/table.h"
+#include "scenario/keys/keys.h"
+#include "scenario/plan_layers.h"
+
+namespace shardlab::import {
+namespace {
+
+/// A count for each stage, unless that would deal a stage's chunks otherwise and none is empty.
+std::string stage_layers_text(const std::vector<int>& chunks, int stages) {
+  Plan plan{.pp = stages, .vpp = static_cast<int>(chunks.size()) / stages, .stage_layers = chunks};
+  plan.stage_layers = layers_by_stage(plan, 0);
+  const bool suffices = layers_by_chunk(plan, 0) == chunks || std::ranges::min(chunks) == 0;
+  return fmt::format("{}", fmt::join(suffices ? plan.stage_layers : chunks, ","));
+}
+
+void check_filled(MegatronJob& job, std::string_view name, const std::vector<int>& chunks) {
+  if (chunks.empty() || std::ranges::min(chunks) > 0) return;
+  job.leave_out(name, Difference::other_job, "leaves a stage or a chunk with no layers");
+}
+
+/// Writes out the repeats of a layout such as "Et*3|(tt|)*2,L".
+std::string unrolled(const Value& layout) {
+  std::string text;
+  std::size_t group = 0;
+  std::size_t last = 0;
+  const std::string& written = layout.scalar;
+  for (std::size_t at = 0; at < written.size(); ++at) {
+    if (written[at] == '(') {
+      group = text.size();
+    } else if (written[at] == ')') {
+      last = group;
+    } else if (written[at] == '*') {
+      const std::size_t end = std::min(written.find_first_not_of("0123456789", at + 1), written.size());
+      const std::string unit = text.substr(last);
+      const int64_t times = Claims::with_text(layout, written.substr(at + 1, end - at - 1)).integer(1, kMaxLayers);
+      if (std::ssize(text) + times * std::ssize(unit) > 4 * kMaxLayers) layout.reject("this is too many layers");
+      for (int64_t i = 1; i < times; ++i) text += unit;
+      at = end - 1;
+    } else if (boost::is_any_of("EtL|")(written[at])) {
+      last = text.size();
+      text += written[at];
+    } else if (!boost::is_any_of(", \\'\"")(written[at])) {
+      layout.reject("only E, t and L are modelled in a layout");
+    }
+  }
+  return text;
+}
+
+void read_layout(MegatronJob& job, const Value& layout) {
+  const auto stages = static_cast<std::size_t>(job.flags.count({"pipeline-model-parallel-size"}, 1));
+  Names chunks;
+  boost::split(chunks, unrolled(layout), boost::is_any_of("|"));
+  if (chunks.size() % stages != 0) layout.reject(fmt::format("its parts do not divide over {} stages", stages));
+  std::vector<int> layers;
+  for (const std::string& chunk : chunks) layers.push_back(static_cast<int>(std::ranges::count(chunk, 't')));
+  check_filled(job, "pipeline-model-parallel-layout", layers);
+  job.claims.add("plan.stage_layers", layout, stage_layers_text(layers, static_cast<int>(stages)));
+  job.claims.add("plan.vpp", layout, chunks.size() / stages);
+}
+
+void read_end_stages(MegatronJob& job) {
+  Flags& flags = job.flags;
+  const int64_t first = flags.count({"decoder-first-pipeline-num-layers"}, 0);
+  const int64_t last = flags.count({"decoder-last-pipeline-num-layers"}, 0);
+  if (first + last == 0) return;
+  const int64_t stages = std::min(flags.count({"pipeline-model-parallel-size"}, 1), kMaxLayers);
+  const int64_t others = std::max<int64_t>(1, stages - (first > 0 ? 1 : 0) - (last > 0 ? 1 : 0));
+  std::vector<int64_t> layers(static_cast<std::size_t>(stages),
+                              (flags.count({"num-layers"}, 0) - first - last) / others);
+  if (first > 0) layers.front() = first;
+  if (last > 0) layers.back() = last;
+  job.imply("plan.stage_layers", "decoder-first-pipeline-num-layers", fmt::format("{}", fmt::join(layers, ",")), true);
+}
+
+/// Places that are dealt to the chunks as layers are, and hold none.
+struct EmptySlots {
+  int64_t slots = 0;  ///< with the layers
+  std::set<int64_t> empty;
+};
+
+/// MindSpeed counts its empty layers in --num-layers. Megatron may add a slot each for the embedding and the loss.
+EmptySlots read_empty_slots(MegatronJob& job) {
+  Flags& flags = job.flags;
+  if (const auto listed = flags.known({"noop-layers"})) {
+    EmptySlots noop{flags.count({"num-layers"}, 1)};
+    for (const std::string& word : listed_words(listed->scalar)) {
+      noop.empty.insert(Claims::with_text(*listed, word).integer(0, noop.slots - 1));
+    }
+    job.imply("model.layers", "num-layers", noop.slots - std::ssize(noop.empty), true);
+    return noop;
+  }
+  const bool first = flags.has({"account-for-embedding-in-pipeline-split"});
+  const bool last = flags.has({"account-for-loss-in-pipeline-split"});
+  if (!first && !last) return {};
+  EmptySlots ends{flags.count({"num-layers"}, 1) + (first ? 1 : 0) + (last ? 1 : 0)};
+  if (first) ends.empty.insert(0);
+  if (last) ends.empty.insert(ends.slots - 1);
+  return ends;
+}
+
+void read_chunk_count(MegatronJob& job, int64_t empty_slots) {
+  const auto chunk = job.flags.known({"num-layers-per-virtual-pipeline-stage"});
+  if (!chunk) return job.take("plan.vpp", {"num-virtual-stages-per-pipeline-rank"});
+  job.claims.derive("plan.vpp", *chunk, Basis::written, [value = *chunk, empty_slots](const Scenario& s) {
+    const int64_t round = value.integer(1, kMaxLayers) * s.plan.pp;
+    const int64_t slots = s.model.layers + empty_slots;
+    if (s.plan.pp > 1 && slots % round != 0) {
+      value.reject(fmt::format("{} layers over {} stages do not divide into such chunks", slots, s.plan.pp));
+    }
+    return s.plan.pp == 1 ? 1 : std::max<int64_t>(1, slots / round);
+  });
+}
+
+/// The layers in each of so many chunks. None if the slots do not divide, as after an option has changed the stages.
+std::vector<int> deal(const EmptySlots& dealt, int64_t count) {
+  if (count == 1 || dealt.slots % count != 0) return {};
+  std::vector<int> chunks(count, static_cast<int>(dealt.slots / count));
+  for (const int64_t slot : dealt.empty) --chunks[slot / (dealt.slots / count)];
+  return chunks;
+}
+
+void read_dealt_slots(MegatronJob& job, const EmptySlots& dealt) {
+  Flags& flags = job.flags;
+  const char* name = flags.find({"noop-layers"}) ? "noop-layers"
+                     : dealt.empty.contains(0)   ? "account-for-embedding-in-pipeline-split"
+                                                 : "account-for-loss-in-pipeline-split";
+  if (dealt.slots > 2 * kMaxLayers)
+    Claims::with_text(flags.place("num-layers"), dealt.slots).reject("this is too many layers");
+  const int64_t stages = flags.count({"pipeline-model-parallel-size"}, 1);
+  const int64_t length = flags.count({"num-layers-per-virtual-pipeline-stage"}, 0);
+  const int64_t rounds = flags.count({"num-virtual-stages-per-pipeline-rank"}, 1);
+  if (stages > 1 && length <= dealt.slots) {
+    check_filled(job, name, deal(dealt, length > 0 ? dealt.slots / length : stages * rounds));
+  }
+  job.claims.derive_text("plan.stage_layers", flags.place(name), Basis::written, [dealt](const Scenario& s) {
+    const std::vector<int> chunks = deal(dealt, int64_t{s.plan.pp} * s.plan.vpp);
+    const bool is_its_model = dealt.slots - std::ssize(dealt.empty) == s.model.layers;
+    return chunks.empty() || !is_its_model ? "" : stage_layers_text(chunks, s.plan.pp);
+  });
+}
+
+}  // namespace
+
+void read_megatron_pipeline(MegatronJob& job) {
+  Flags& flags = job.flags;
+  job.take("plan.pp", {"pipeline-model-parallel-size"}, "1");
+  const EmptySlots dealt = read_empty_slots(job);
+  if (const auto layout = flags.known({"pipeline-model-parallel-layout"})) {
+    if (flags.find({"noop-layers"})) job.leave_out("noop-layers", Difference::other_job, "empties a layout's layers");
+    return read_layout(job, *layout);
+  }
+  read_chunk_count(job, std::ssize(dealt.empty));
+  if (!dealt.empty.empty()) return read_dealt_slots(job, dealt);
+  job.take("plan.stage_layers", {"num-layer-list"});
+  read_end_stages(job);
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "frameworks/megatron/import.h"
+#include "frameworks/shell/unknown.h"
+#include "scenario/keys/keys.h"
+#include "scenario/plan_layers.h"
+
+namespace shardlab::import {
+namespace {
+
+int64_t copies_of(const Scenario& s) { return int64_t{std::max(1, s.replicas())} * s.plan.cp; }
+
+void read_context(MegatronJob& job) {
+  Flags& flags = job.flags;
+  job.take("plan.cp", {"context-parallel-size", "ds-sequence-parallel-size"}, "1");
+  const auto size = flags.find({"context-parallel-size", "ds-sequence-parallel-size"});
+  const auto style = flags.find({"context-parallel-algo", "cp-comm-type"});
+  if (!size || size->scalar == "1") return;
+  if (style && is_unknown(style->scalar)) return job.claims.add("plan.cp_style", *style);
+  if (!style) {
+    const bool is_ulysses = flags.find({"ds-sequence-parallel-size"}).has_value();
+    return job.imply("plan.cp_style", "context-parallel-size", is_ulysses ? "ulysses" : "ring", false);
+  }
+  const std::string name = boost::trim_copy_if(style->scalar, boost::is_any_of("[]'"));
+  const bool is_ulysses = name == "a2a" || name == "ulysses_cp_algo";
+  if (!is_ulysses && name != "p2p" && name != "megatron_cp_algo") {
+    const bool gathers = boost::contains(name, "gather");
+    job.leave_out(
+        style->path.substr(2), gathers ? Difference::more_memory : Difference::other_time,
+        gathers ? "gathers all keys and values, where a ring is modelled" : "is not the plain ring that is modelled");
+  }
+  job.claims.add("plan.cp_style", *style, is_ulysses ? "ulysses" : "ring");
+}
+
+void read_recompute(MegatronJob& job) {
+  Flags& flags = job.flags;
+  const auto granularity = flags.known({"recompute-granularity"});
+  const auto method = flags.known({"recompute-method", "activations-checkpoint-method"});
+  const auto layers =
+      flags.known({"recompute-num-layers", "activations-checkpoint-num-layers", "checkpoint-num-layers"});
+  const bool per_stage = flags.has({"enable-recompute-layers-per-pp-rank"});
+  const bool is_old_full = flags.has({"checkpoint-activations"}) || flags.find({"activations-checkpoint-method"});
+  if (flags.has({"recompute-activations"}))
+    return job.imply("plan.recompute", "recompute-activations", "selective", true);
+  const bool is_full = is_old_full || (granularity && granularity->choice({"selective", "full"}) == 1);
+  if (!is_full)
+    return job.imply("plan.recompute", "recompute-granularity", granularity ? "selective" : "none",
+                     granularity.has_value());
+  job.imply("plan.recompute", "recompute-granularity", "full", true);
+  if (flags.has({"swap-attention"})) {
+    // mindspeed/core/memory/common.py
+    job.leave_out("swap-attention", Difference::other_time,
+                  "recomputes only the MLP of a recomputed layer, and keeps its attention's tensors on the host");
+  }
+  if (!layers) return;
+  if (!method || method->choice({"uniform", "block"}) == 0) return job.claims.add("plan.recompute_interval", *layers);
+  // Megatron counts the layers of each chunk, and takes a count past the last as all.
+  job.claims.derive("plan.recompute_layers", *layers, Basis::written, [value = *layers, per_stage](const Scenario& s) {
+    const int64_t count = value.integer(0, kMaxLayers) * (per_stage ? 1 : s.plan.vpp);
+    const int64_t most = std::ranges::max(layers_by_stage(s.plan, s.model.layers));
+    return count < most ? std::optional(count) : std::nullopt;
+  });
+}
+
+void read_data_parallelism(MegatronJob& job) {
+  Flags& flags = job.flags;
+  const bool is_distributed = flags.has({"use-distributed-optimizer"});
+  const auto strategy = flags.known({"data-parallel-sharding-strategy"});
+  const bool has_own_fsdp = flags.has({"use-custom-fsdp", "use-megatron-fsdp"});
+  if (flags.has({"use-torch-fsdp2"})) {
+    job.imply("plan.zero", "use-torch-fsdp2", 3, true);
+  } else if (has_own_fsdp && strategy) {
+    job.claims.add("plan.zero", *strategy,
+                   strategy->choice({"no_shard", "optim", "optim_grads", "optim_grads_params"}));
+  } else if (flags.has({"use-megatron-fsdp"})) {
+    job.imply("plan.zero", "data-parallel-sharding-strategy", 3, false);
+  } else if (const auto stage = flags.find({"zero-stage"})) {
+    job.claims.add("plan.zero", *stage);
+  } else {
+    job.imply("plan.zero", "use-distributed-optimizer", is_distributed ? 1 : 0, is_distributed);
+  }
+  constexpr std::string_view kInstances = "num-distributed-optimizer-instances";
+  if (const int64_t instances = flags.count({kInstances}, 1); instances > 1) {
+    job.claims.derive("plan.shard_group", flags.place(kInstances), Basis::written,
+                      [=](const Scenario& s) { return copies_of(s) % instances == 0 ? copies_of(s) / instances : 0; });
+  }
+  const bool overlaps = flags.has({"overlap-grad-reduce"});
+  job.imply("plan.overlap_dp", "overlap-grad-reduce", overlaps, overlaps);
+  if (!flags.has({"overlap-param-gather"}) && overlaps && is_distributed) {
+    job.leave_out("overlap-param-gather", Difference::slower, "is not given, though the gather is taken to overlap");
+  }
+  if (const auto size = flags.find({"ddp-bucket-size"})) return job.claims.add("plan.bucket_elements", *size);
+  if (job.dialect == Dialect::legacy) return;
+  job.claims.derive("plan.bucket_elements", flags.place("ddp-bucket-size"), Basis::by_default,
+                    [](const Scenario& s) { return std::max<int64_t>(40'000'000, 1'000'000 * copies_of(s)); });
+}
+
+void read_flash(MegatronJob& job) {
+  Flags& flags = job.flags;
+  const auto backend = flags.known({"attention-backend"});
+  const auto layers = flags.known({"transformer-impl"});
+  const bool asks_for_flash = flags.has({"use-flash-attn", "use-flash-attn-v2", "use-fusion-attn-v2"});
+  const bool engine_chooses =
+      job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
+      !(backend && (backend->scalar.ends_with("unfused") || backend->scalar.ends_with("local")));
+  // MindSpeed switches it on under context parallelism.
+  const auto cp = flags.find({"context-parallel-size"});
+  const bool is_forced = job.dialect == Dialect::mindspeed && cp && cp->scalar != "1";
+  job.imply("plan.flash", "use-flash-attn", asks_for_flash || engine_chooses || is_forced, asks_for_flash);
+}
+
+void read_fusions(MegatronJob& job) {
+  Flags& flags = job.flags;
+  // MindSpeed never consults its own --use-fused-swiglu.
+  const bool fuses_swiglu = !flags.has({"no-bias-swiglu-fusion"});
+  if (!job.is_gated()) {
+    job.imply("plan.fuse", "no-bias-gelu-fusion", !flags.has({"no-bias-gelu-fusion"}), false);
+  } else if (job.dialect != Dialect::mindspeed) {
+    job.imply("plan.fuse", "no-bias-swiglu-fusion", fuses_swiglu, false);
+  } else if (flags.has({"use-fused-rmsnorm"})) {
+    job.imply("plan.fuse", "use-fused-rmsnorm", true, false);
+    if (!fuses_swiglu) job.imply("profile.memory.fused_swiglu", "no-bias-swiglu-fusion", false, true);
+  } else {
+    job.imply("plan.fuse", "no-bias-swiglu-fusion", fuses_swiglu, false);
+    // The eager norm saves its input in fp32, and the normed state: core/models/common/rms_norm.py.
+    if (fuses_swiglu) job.imply("profile.memory.hidden_copies", "use-fused-rmsnorm", 2, false);
+  }
+  // The fused loss still saves the fp32 logits. It subtracts and exponentiates in one pass.
+  job.imply("plan.fuse_loss", "cross-entropy-loss-fusion", false, false);
+  if (flags.has({"cross-entropy-loss-fusion"})) {
+    job.imply("profile.memory.loss_passes", "cross-entropy-loss-fusion", 1, true);
+  }
+  constexpr std::string_view kUnfusedSum = "no-gradient-accumulation-fusion";
+  if (flags.has({kUnfusedSum})) {
+    job.imply("profile.memory.weight_gradients", kUnfusedSum, "per_op", true);
+  } else if (job.dialect != Dialect::legacy) {
+    job.imply("profile.memory.weight_gradients", kUnfusedSum, "placeholders", false);
+  }
+  if (flags.find({"padded-vocab-size"}))
+    return job.imply("profile.memory.vocab_multiple", "padded-vocab-size", 1, true);
+  job.take("profile.memory.vocab_multiple", {"make-vocab-size-divisible-by"}, "128");
+}
+
+void read_tensor(MegatronJob& job) {
+  Flags& flags = job.flags;
+  job.take("plan.tp", {"tensor-model-parallel-size", "model-parallel-size"}, "1");
+  // Without it, Megatron switches the rest off.
+  const bool has_tp = job.is_above_one("tensor-model-parallel-size") || job.is_above_one("model-parallel-size");
+  job.claims.derive_text("plan.sp", flags.place("sequence-parallel"), Basis::by_default,
+                         [asks = flags.has({"sequence-parallel"})](const Scenario& s) {
+                           return asks && s.plan.tp > 1 ? "true" : "false";
+                         });
+  // Alone, --use-ascend-coc keeps the plain layers: coc_feature/min_comm_cfg.py.
+  const bool cuts = job.is_above_one("coc-parallel-num") && flags.find({"coc-mode"}).value_or(Value()).scalar != "0";
+  const bool has_coc = flags.has({"use-ascend-coc"}) && (flags.has({"coc-fused-kernel"}) || cuts);
+  if (has_tp && (has_coc || flags.has({"tp-comm-overlap", "use-ascend-mc2", "use-mc2"}))) {
+    const char* coc = flags.has({"coc-fused-kernel"}) ? "coc-fused-kernel" : "use-ascend-coc";
+    job.imply("plan.overlap_tp", has_coc ? coc : "tp-comm-overlap", true, true);
+  }
+}
+
+void read_experts(MegatronJob& job) {
+  Flags& flags = job.flags;
+  job.take("plan.ep", {"expert-model-parallel-size", "moe-expert-parallel-size"});
+  if (!job.is_above_one("num-experts") || job.dialect == Dialect::legacy) return;
+  const auto tp = flags.find({"tensor-model-parallel-size"});
+  if (const auto own = flags.find({"expert-tensor-parallel-size"}); own && own->scalar != (tp ? tp->scalar : "1")) {
+    job.leave_out("expert-tensor-parallel-size", Difference::other_job,
+                  "splits the experts over another count of cards than attention");
+  }
+  const auto dispatcher = flags.known({"moe-token-dispatcher-type"});
+  if (dispatcher && dispatcher->scalar == "flex") {
+    job.leave_out("moe-token-dispatcher-type", Difference::other_time, "is flex, where all-to-all is modelled");
+  } else if ((!dispatcher || dispatcher->scalar == "allgather") && job.is_above_one("expert-model-parallel-size")) {
+    job.leave_out("moe-token-dispatcher-type", Difference::slower,
+                  "is allgather, the default, which sends every token to every card of the group");
+  }
+  if (!flags.has({"moe-grouped-gemm"})) {
+    job.leave_out("moe-grouped-gemm", Difference::slower, "is not given, and the experts then run one by one");
+  }
+}
+
+void read_offload(MegatronJob& job) {
+  Names parts;
+  if (job.flags.has({"optimizer-cpu-offload", "swap-optimizer", "cpu-optimizer"})) parts.emplace_back("optimizer");
+  if (job.flags.has({"swap-optimizer"})) {
+    job.leave_out("swap-optimizer", Difference::other_time,
+                  "brings the state back to update it on the card, where an update on the host is modelled");
+  }
+  if (const auto layers = job.flags.known({"cpu-offloading-num-layers"}); layers && layers->scalar != "0") {
+    parts.emplace_back("activations");
+    if (layers->integer(1, kMaxLayers) + 1 < job.flags.count({"num-layers"}, 0)) {
+      job.leave_out("cpu-offloading-num-layers", Difference::more_memory, "offloads only some of the layers");
+    }
+  }
+  if (!parts.empty())
+    job.imply("plan.offload", job.flags.has({"swap-optimizer"}) ? "swap-optimizer" : "optimizer-cpu-offload",
+              boost::join(parts, ","), true);
+}
+
+}  // namespace
+
+void read_megatron_plan(MegatronJob& job) {
+  Flags& flags = job.flags;
+  job.take("plan.micro_batch", {"micro-batch-size"});
+  read_tensor(job);
+  read_experts(job);
+  if (flags.has({"use-tp-pp-dp-mapping"})) job.imply("plan.order", "use-tp-pp-dp-mapping", "tp,cp,pp,dp", true);
+  read_context(job);
+  read_megatron_pipeline(job);
+  read_recompute(job);
+  read_data_parallelism(job);
+  read_flash(job);
+  read_fusions(job);
+  read_offload(job);
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,211 @@
+#include "frameworks/shell/launcher.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+
+#include "frameworks/setting_kinds.h"
+#include "frameworks/shell/flags.h"
+#include "frameworks/shell/unknown.h"
+#include "frameworks/shell/words.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr int64_t kMostCards = 1 << 20;
+
+/// Of those that the table's wide patterns would match: addresses, time limits and logs.
+constexpr const char* kHarmlessVariables =
+    "*TIMEOUT* *_IFNAME *_IP *_PORT *_PORT_RANGE *_DEBUG* *_FAMILY *_RETRY* *_ERROR_HANDLING *_BLOCKING_WAIT *_LOG_* "
+    "*_WHITELIST_* *_DIAGNOSE_* *_HOME *_PATH NCCL_IB_HCA NCCL_IB_GID_INDEX NCCL_IB_SL NCCL_IB_TC HCCL_RDMA_TC "
+    "HCCL_RDMA_SL HCCL_BUFFSIZE";
+
+/// A variable that no row has is the script's own, or a library's that does not touch the step.
+constexpr auto kVariableKinds = std::to_array<SettingKind>({
+    {"USE_MCA USE_MEGATRON_BRIDGE", Difference::other_job, "turns on LLaMA-Factory's Megatron back end"},
+    {"USE_KT", Difference::other_job, "keeps the experts on the host, with KTransformers"},
+    {"ACCELERATE_USE_FSDP ACCELERATE_USE_DEEPSPEED", Difference::other_job, "shards the job by accelerate's variables"},
+    {"PYTORCH_NO_*_MEMORY_CACHING", Difference::other_job, "turns the caching allocator off"},
+    {"CELOSS_PARALLEL_SIZE", Difference::less_memory, "takes the loss in pieces"},
+    {"CUDA_LAUNCH_BLOCKING ASCEND_LAUNCH_BLOCKING", Difference::slower, "makes the host wait for each kernel"},
+    {"HCCL_DETERMINISTIC NCCL_P2P_DISABLE NCCL_IB_DISABLE", Difference::slower, "rules out some ways to communicate"},
+    {"TASK_QUEUE_ENABLE=1", Difference::other_time, "changes how the host launches kernels"},
+    {"MULTI_STREAM_MEMORY_REUSE=1", Difference::other_time, "changes when memory that two streams use is freed"},
+    {"HCCL_* NCCL_*", Difference::other_time, "tunes the collectives"},
+    {"MAX_PIXELS VIDEO_M??_PIXELS *_MAX_TOKEN_NUM FPS_MAX_FRAMES", Difference::other_time,
+     "sizes a sample's images, for which train.tiles stands here"},
+});
+
+constexpr auto kAllocatorKinds = std::to_array<SettingKind>({
+    {"garbage_collection_threshold", Difference::other_time, "gives cached blocks back before memory runs out"},
+    {"backend=native *", Difference::other_job, "changes how the allocator takes memory"},
+});
+
+/// Only the word after an option is its value: the next may be another program's name.
+Flags launcher_flags(const Names& words, const ShellCommand& command) {
+  const std::map<std::string, std::string> short_names = {{"-N", "--nodes"}, {"-np", "--ntasks"}, {"-n", "--ntasks"}};
+  Names options;
+  for (const std::string& word : words) {
+    const bool is_value = !options.empty() && options.back().starts_with("--") && !boost::contains(options.back(), "=");
+    if (short_names.contains(word)) {
+      options.push_back(short_names.at(word));
+    } else if (is_value || word.starts_with("--")) {
+      options.push_back(word);
+    }
+  }
+  Flags flags(command.origin, command.line);
+  flags.parse(options);
+  return flags;
+}
+
+Names batch_words(std::string_view script) {
+  Names lines;
+  boost::split(lines, script, boost::is_any_of("\n"));
+  Names words;
+  for (const std::string& line : lines) {
+    if (!line.starts_with("#SBATCH ")) continue;
+    for (const std::string& word : split_at_spaces(line.substr(0, line.find('#', 1)))) words.push_back(word);
+  }
+  return words;
+}
+
+void read_allocator(const Value& options, Claims& claims) {
+  if (is_unknown(options.scalar)) return claims.add("cluster.allocator", options);
+  Names settings;
+  boost::split(settings, boost::erase_all_copy(options.scalar, " "), boost::is_any_of(","));
+  for (const std::string& setting : settings) {
+    const std::string name = setting.substr(0, setting.find(':'));
+    const Value value = Claims::with_text(options, setting.substr(std::min(name.size() + 1, setting.size())));
+    if (name == "expandable_segments") {
+      claims.add("cluster.allocator", value, value.flag() ? "expandable" : "caching");
+    } else if (name == "max_split_size_mb") {
+      claims.add("cluster.max_split_mib", value);
+    } else if (!setting.empty() && !name.starts_with("pinned_")) {
+      Value named = value;
+      named.key = named.path = name;
+      leave_out_as_listed(kAllocatorKinds, named, claims);
+    }
+  }
+}
+
+void claim_cards(const Value& nodes, const Value& per_node, Claims& claims) {
+  if (nodes.scalar != "1" && !is_unknown(per_node.scalar)) claims.add("cluster.cards_per_node", per_node);
+  for (const Value& count : {nodes, per_node}) {
+    if (is_unknown(count.scalar)) return claims.add("cluster.cards", count);
+  }
+  Value both = per_node;
+  both.path = "nodes x processes";
+  claims.add("cluster.cards", both, nodes.integer(1, kMostCards) * per_node.integer(1, kMostCards));
+}
+
+/// Where no option counts a node's processes. An unknown word among the launcher's options may hide one that does.
+std::optional<Value> usual_processes(const ShellCommand& command, const Names& words) {
+  const auto launcher = std::ranges::find_if(words, [](const std::string& word) {
+    return is_listed("torchrun */torchrun torch.distributed.run torch.distributed.launch deepspeed */deepspeed", word);
+  });
+  if (launcher == words.end()) return std::nullopt;
+  const Value source{.path = "without a count of processes", .origin = command.origin, .line = command.line};
+  for (auto word = std::next(launcher); word != words.end(); ++word) {
+    const std::string& before = *std::prev(word);
+    const bool is_value = before.starts_with('-') && !boost::contains(before, "=");
+    if (is_unknown(*word) && without_unknowns(*word).empty() && !is_value) return Claims::with_text(source, *word);
+  }
+  if (launcher->ends_with("deepspeed")) return visible_cards(command);
+  return variable_of(command, "PET_NPROC_PER_NODE").value_or(Claims::with_text(source, 1));
+}
+
+}  // namespace
+
+std::optional<Value> variable_of(const ShellCommand& command, const std::string& name) {
+  const auto entry = command.environment.find(name);
+  if (entry == command.environment.end() || entry->second.empty()) return std::nullopt;
+  return Claims::with_text({.path = name, .origin = command.origin}, entry->second);
+}
+
+std::size_t program_arguments_start(const ShellCommand& command) {
+  const Names& words = command.words;
+  const auto program = std::ranges::find_if(words, [](const std::string& word) { return word.ends_with(".py"); });
+  return program == words.end() ? 0 : program - words.begin() + 1;
+}
+
+void read_launcher(const ShellCommand& command, std::string_view script, Claims& claims) {
+  const std::size_t start = program_arguments_start(command);
+  const Names words(command.words.begin(), start == 0
+                                               ? command.words.end()
+                                               : std::next(command.words.begin(), static_cast<std::ptrdiff_t>(start)));
+  Flags own = launcher_flags(words, command);
+  Flags batch = launcher_flags(batch_words(script), command);
+  auto nodes = own.find({"nnodes", "num-nodes", "nodes"});
+  auto per_node = own.find({"nproc-per-node", "num-gpus", "local-worker-num"});
+  if (const auto total = own.find({"worker-num", "ntasks", "num-processes"});
+      total && (!per_node || own.find({"worker-num"}))) {
+    return claims.add("cluster.cards", *total);
+  }
+  // As in --include node0:0,1@node1:0,1.
+  if (const auto listed = own.find({"include"}); listed && boost::contains(listed->scalar, ":")) {
+    if (is_unknown(listed->scalar)) return claims.add("cluster.cards", *listed);
+    return claims.add("cluster.cards", *listed, 1 + std::ranges::count_if(listed->scalar, boost::is_any_of(",@")));
+  }
+  const bool under_slurm = std::ranges::count(words, "srun") > 0;
+  const bool nodes_from_slurm =
+      nodes && is_unknown(nodes->scalar) && boost::contains(unknown_name(nodes->scalar), "SLURM_");
+  if (((!nodes && under_slurm) || nodes_from_slurm) && batch.find({"nodes"})) nodes = batch.find({"nodes"});
+  if (!per_node) per_node = own.find({"ntasks-per-node"});
+  if (!per_node) per_node = usual_processes(command, words);
+  if (!per_node && under_slurm) per_node = batch.find({"ntasks-per-node", "gpus-per-node"});
+  if (!per_node) {
+    if (nodes) claims.add("cluster.cards", *nodes, unknown("the cards of a node"));
+    if (words.front().starts_with("python") && std::ranges::count(words, "-m") == 0) {
+      claims.add("cluster.cards", {.path = "no launcher", .origin = command.origin}, 1, Basis::by_default);
+    }
+    return;
+  }
+  if (boost::iequals(per_node->scalar, "auto") || per_node->scalar == "gpu") {
+    per_node->scalar = visible_cards(command).value_or(Value{.scalar = unknown("the cards of a node")}).scalar;
+  }
+  if (!nodes) nodes = Claims::with_text(*per_node, own.find({"hostfile"}) ? unknown("the host file") : "1");
+  nodes->scalar.erase(0, nodes->scalar.rfind(':') + 1);  // an elastic job's least:most
+  claim_cards(*nodes, *per_node, claims);
+}
+
+std::optional<Value> visible_cards(const ShellCommand& command) {
+  std::optional<Value> listed = variable_of(command, "ASCEND_RT_VISIBLE_DEVICES");
+  if (!listed) listed = variable_of(command, "CUDA_VISIBLE_DEVICES");
+  if (!listed || is_unknown(listed->scalar)) return listed;
+  return Claims::with_text(*listed, split_at_spaces(boost::replace_all_copy(listed->scalar, ",", " ")).size());
+}
+
+void read_launch_variables(const ShellCommand& command, Claims& claims) {
+  const std::optional<Value> nodes = variable_of(command, "NNODES");
+  std::optional<Value> per_node = variable_of(command, "NPROC_PER_NODE");
+  if (!per_node) per_node = visible_cards(command);
+  if (per_node) return claim_cards(nodes.value_or(Claims::with_text(*per_node, 1)), *per_node, claims);
+  if (!nodes) return;
+  if (is_unknown(nodes->scalar)) return claims.add("cluster.cards", *nodes);
+  const int64_t count = nodes->integer(1, kMostCards);
+  claims.derive("cluster.cards", *nodes, Basis::written,
+                [=](const Scenario& s) { return count * s.cluster.cards_per_node; });
+}
+
+void read_environment(const ShellCommand& command, Claims& claims) {
+  ScriptVariables environment = command.environment;
+  // As in `env NAME=value torchrun`.
+  for (std::size_t at = 0; at < program_arguments_start(command); ++at) {
+    const std::string& word = command.words[at];
+    const std::size_t size = name_size(word);
+    if (size > 0 && word[size] == '=') environment[word.substr(0, size)] = word.substr(size + 1);
+  }
+  const bool has_npu_allocator = environment.contains("PYTORCH_NPU_ALLOC_CONF");
+  for (const auto& [name, text] : environment) {
+    const Value value{.kind = Value::Kind::scalar, .scalar = text, .key = name, .path = name, .origin = command.origin};
+    if (name == "HCCL_BUFFSIZE") claims.add("cluster.hccl_buffer_mib", value);
+    if (name == "P2P_HCCL_BUFFSIZE") claims.add("cluster.p2p_hccl_buffer_mib", value);
+    if (has_npu_allocator ? name == "PYTORCH_NPU_ALLOC_CONF"
+                          : name == "PYTORCH_CUDA_ALLOC_CONF" || name == "PYTORCH_ALLOC_CONF") {
+      read_allocator(value, claims);
+    }
+    if (!is_listed(kHarmlessVariables, name)) leave_out_as_listed(kVariableKinds, value, claims);
+  }
+}
+
+}  // namespace shardlab::import

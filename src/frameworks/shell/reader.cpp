@@ -1,0 +1,416 @@
+#include "frameworks/shell/reader.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <optional>
+
+#include "core/errors.h"
+#include "frameworks/shell/condition.h"
+#include "frameworks/shell/source.h"
+#include "frameworks/shell/unknown.h"
+#include "io/text_file.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr int kDeepestBlock = 64;
+constexpr int kMostCommands = 20'000;
+
+bool is_one_of(const std::string& word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
+/// What all the texts of one script share: its own, those that it sources, its functions and what it gives to `eval`.
+struct Shell {
+  Variables variables;
+  std::map<std::string, std::vector<Token>> functions;
+  std::vector<ShellCommand> commands;
+  Names wrapper;        ///< the words before `bash -c`, such as srun and its options
+  std::string leaving;  ///< "exit" or "return", until it has had its effect
+  int doubts = 0;       ///< undecided branches around the current command
+  int depth = 0;
+  int commands_read = 0;
+  std::optional<Value> unread_source;
+  bool doubts_sources = true;
+};
+
+/// Parses and follows in one pass. A branch that is not taken is parsed with `live_` off.
+class Reader {
+ public:
+  Reader(Shell& shell, std::vector<Token> tokens, std::string origin)
+      : shell_(shell), variables_(shell.variables), tokens_(std::move(tokens)), origin_(std::move(origin)) {}
+
+  void read() {
+    list();
+    if (at_ < tokens_.size()) fail(fmt::format("`{}` closes nothing", peek()));
+  }
+
+ private:
+  [[nodiscard]] std::string peek(std::size_t ahead = 0) const {
+    return at_ + ahead < tokens_.size() ? tokens_[at_ + ahead].text : "";
+  }
+  [[nodiscard]] bool at_word() const { return at_ < tokens_.size() && tokens_[at_].is_word; }
+  [[nodiscard]] bool live() const { return live_ && shell_.leaving.empty(); }
+  [[nodiscard]] int line() const { return tokens_[std::min(at_, tokens_.size() - 1)].line; }
+  [[nodiscard]] Outcome undecided() const { return {.doubt = unknown(fmt::format("the command on line {}", line()))}; }
+  [[noreturn]] void fail(const std::string& reason) const { refuse("{}:{}: {}", printable(origin_), line(), reason); }
+
+  bool accept(std::string_view text) {
+    if (peek() != text) return false;
+    ++at_;
+    return true;
+  }
+  void skip_line_ends() {
+    while (accept(";") || accept("&")) continue;
+  }
+  void expect(std::string_view text) {
+    skip_line_ends();
+    if (!accept(text)) fail(fmt::format("expected `{}` in this shell script", text));
+  }
+
+  /// Follows `taken` if the outcome holds and `otherwise` if not. Both are parsed.
+  template <typename Taken, typename Otherwise>
+  void branch(const Outcome& outcome, Taken taken, Otherwise otherwise) {
+    if (++shell_.depth > kDeepestBlock * 8) fail("branches are nested too deeply");
+    const bool was_live = live_;
+    const bool both = live() && !outcome.doubt.empty();
+    std::optional<Variables> other = both ? std::optional(variables_) : std::nullopt;
+    shell_.doubts += both ? 1 : 0;
+    live_ = was_live && (both || outcome.holds);
+    taken();
+    if (other) std::swap(*other, variables_);
+    live_ = was_live && (both || !outcome.holds);
+    otherwise();
+    if (other) variables_.merge(*other, outcome.doubt);
+    shell_.doubts -= both ? 1 : 0;
+    live_ = was_live;
+    --shell_.depth;
+  }
+
+  Outcome list() {
+    Outcome outcome;
+    for (skip_line_ends(); !is_one_of(peek(), {"", "then", "elif", "else", "fi", "do", "done", "esac", ";;", "}", ")"});
+         skip_line_ends()) {
+      outcome = pipeline();
+      while (peek() == "&&" || peek() == "||") outcome = chained(outcome);
+    }
+    return outcome;
+  }
+
+  Outcome chained(const Outcome& left) {
+    const bool goes_on_if = tokens_[at_++].text == "&&";
+    skip_line_ends();
+    Outcome right = left;
+    branch(
+        {left.holds == goes_on_if, left.doubt}, [&] { right = pipeline(); }, [] {});
+    if (left.doubt.empty()) return left.holds == goes_on_if ? right : left;
+    return right.doubt.empty() && right.holds != goes_on_if ? right : left;
+  }
+
+  Outcome pipeline() {
+    const bool negated = accept("!");
+    shell_.depth += 8;
+    if (shell_.depth > kDeepestBlock * 8) fail(fmt::format("commands are nested over {} deep", kDeepestBlock));
+    if (++shell_.commands_read > kMostCommands) fail(fmt::format("the script is over {} commands", kMostCommands));
+    Outcome outcome = command();
+    while (accept("|")) {
+      skip_line_ends();
+      outcome = command();
+    }
+    shell_.depth -= 8;
+    outcome.holds = outcome.holds != negated;
+    return outcome;
+  }
+
+  Outcome command() {
+    if (accept("if")) {
+      conditional();
+      expect("fi");
+    } else if (accept("case")) {
+      const std::string subject = at_word() ? text_of(tokens_[at_++]) : "";
+      expect("in");
+      cases(subject);
+    } else if (is_one_of(peek(), {"for", "while", "until"})) {
+      loop();
+    } else if (peek() == "{" || peek() == "(") {
+      const bool is_subshell = tokens_[at_++].text == "(";
+      const Variables outside = variables_;
+      const std::string leaving = shell_.leaving;
+      list();
+      expect(is_subshell ? ")" : "}");
+      if (is_subshell) {
+        variables_ = outside;
+        shell_.leaving = leaving;
+      }
+    } else if (accept("function") || (peek(1) == "(" && peek(2) == ")" && !peek().ends_with('='))) {
+      define_function();
+    } else {
+      return simple_command();
+    }
+    return {};
+  }
+
+  void conditional() {
+    const Outcome outcome = list();
+    expect("then");
+    const auto otherwise = [&] {
+      if (accept("elif")) return conditional();
+      if (accept("else")) list();
+    };
+    branch(
+        outcome, [&] { list(); }, otherwise);
+  }
+
+  void cases(const std::string& subject) {
+    skip_line_ends();
+    if (accept("esac")) return;
+    accept("(");
+    Outcome matched{false};
+    for (; at_word() || peek() == "|"; ++at_) {
+      if (at_word() && !matched.holds) matched = shell_match(subject, text_of(tokens_[at_]));
+    }
+    expect(")");
+    const auto taken = [&] {
+      list();
+      accept(";;");
+    };
+    branch(matched, taken, [&] { cases(subject); });
+  }
+
+  /// The body is read once, and may run any number of times.
+  void loop() {
+    Outcome runs = {.doubt = unknown(fmt::format("the loop on line {}", line()))};
+    if (accept("for")) {
+      const std::string name = peek();
+      Names items;
+      for (at_ += 1, accept("in"); at_word() && peek() != "do"; ++at_) items.push_back(text_of(tokens_[at_]));
+      items = split_at_spaces(boost::join(items, " "));
+      const bool runs_once = items.size() == 1 && items[0].find_first_of("{*") == std::string::npos;
+      if (runs_once && !is_unknown(items[0])) runs = {};
+      if (live()) variables_.set(name, {runs_once ? items[0] : runs.doubt});
+    } else {
+      const bool goes_on_if = tokens_[at_++].text == "while";
+      const Outcome condition = list();
+      if (condition.doubt.empty() && condition.holds != goes_on_if) runs = {false};
+    }
+    expect("do");
+    branch(
+        runs, [&] { list(); }, [] {});
+    expect("done");
+  }
+
+  void define_function() {
+    if (!at_word()) fail("a function needs a name");
+    const std::string name = peek();
+    ++at_;
+    if (accept("(")) expect(")");
+    skip_line_ends();
+    const auto first = static_cast<std::ptrdiff_t>(at_);
+    branch(
+        {false}, [&] { pipeline(); }, [] {});
+    if (live())
+      shell_.functions[name].assign(tokens_.begin() + first, tokens_.begin() + static_cast<std::ptrdiff_t>(at_));
+  }
+
+  /// Gives the line to the refusals of an expansion, which knows no place.
+  template <typename Work>
+  auto at_line(Work work) {
+    try {
+      return work();
+    } catch (const InputError& error) {
+      fail(error.what());
+    }
+  }
+  std::string text_of(const Token& word) {
+    return live() ? at_line([&] { return variables_.text(word.text); }) : "";
+  }
+  void add_fields(Names& words) {
+    const std::string& word = tokens_[at_++].text;
+    if (!live()) return;
+    for (std::string& field : at_line([&] { return variables_.fields(word); })) words.push_back(std::move(field));
+  }
+
+  /// Takes NAME=value, NAME+=value or NAME=(words), and gives the name.
+  std::optional<std::string> assignment() {
+    const Token word = tokens_[at_];
+    const std::string name = word.text.substr(0, name_size(word.text));
+    const bool appends = word.text.compare(name.size(), 2, "+=") == 0;
+    if (name.empty() || (!appends && word.text[name.size()] != '=')) return std::nullopt;
+    const std::string written = word.text.substr(word.text.find('=') + 1);
+    Names values = appends && variables_.find(name) != nullptr ? *variables_.find(name) : Names();
+    ++at_;
+    if (written.empty() && accept("(")) {
+      for (skip_line_ends(); at_word(); skip_line_ends()) add_fields(values);
+      expect(")");
+    } else {
+      if (values.empty()) values.emplace_back();
+      values[0] += text_of({written});
+    }
+    if (live()) at_line([&] { variables_.set(name, values); });
+    return name;
+  }
+
+  Outcome test() {
+    const std::string opener = tokens_[at_++].text;
+    const std::size_t first = at_;
+    while (opener == "[[" ? !is_one_of(peek(), {"]]", ""}) : at_word() && peek() != "]") ++at_;
+    const std::span words(tokens_.data() + first, at_ - first);
+    if (at_word()) ++at_;
+    return live() ? at_line([&] { return shell_condition(words, variables_); }) : Outcome();
+  }
+
+  /// (( )) and `let`, which may assign.
+  Outcome calculate(std::string expression) {
+    boost::trim(expression);
+    const std::string name = expression.substr(0, name_size(expression));
+    const std::string rest = boost::trim_copy(expression.substr(name.size()));
+    const bool updates = rest.size() > 1 && std::string_view("+-*/").find(rest[0]) != std::string::npos;
+    const bool steps = rest == "++" || rest == "--";
+    const bool assigns = steps || (updates && rest[1] == '=') || (rest.starts_with('=') && !rest.starts_with("=="));
+    if (assigns) expression = steps ? "1" : rest.substr(rest.find('=') + 1);
+    if (assigns && updates) expression = fmt::format("{}{}({})", name, rest[0], expression);
+    const std::string result = variables_.arithmetic(expression);
+    if (assigns && live()) variables_.set(name, {result});
+    return {result != "0", is_unknown(result) ? result : ""};
+  }
+
+  Outcome simple_command() {
+    if (is_one_of(peek(), {"[", "[[", "test"})) return test();
+    if (peek().starts_with("((")) {
+      const std::string word = text_of(tokens_[at_++]);
+      return live() ? calculate(word.substr(2, word.size() - 4)) : Outcome();
+    }
+    if (is_one_of(peek(), {"export", "local", "readonly", "declare", "typeset"})) return declaration();
+    if (at_ < tokens_.size() && !at_word()) fail(fmt::format("`{}` follows no command", peek()));
+    const int first_line = line();
+    Names assigned;
+    while (at_word()) {
+      const auto name = assignment();
+      if (!name) break;
+      assigned.push_back(*name);
+    }
+    Names words;
+    while (at_word()) add_fields(words);
+    return words.empty() ? Outcome() : start(words, assigned, first_line);
+  }
+
+  Outcome declaration() {
+    bool exports = tokens_[at_++].text == "export";
+    while (at_word()) {
+      exports = exports || peek() == "-x";
+      const auto name = assignment();
+      const std::string declared = name ? *name : tokens_[at_++].text;
+      if (exports && live()) variables_.exported.insert(declared);
+    }
+    return {};
+  }
+
+  Outcome start(const Names& words, const Names& assigned, int first_line) {
+    const std::string& name = words[0];
+    const Names arguments(words.begin() + 1, words.end());
+    const auto is_shell_option = [](const std::string& left, const std::string& right) {
+      return (left.ends_with("bash") || left == "sh") && right == "-c";
+    };
+    const auto inner = std::ranges::adjacent_find(words, is_shell_option);
+    if (is_one_of(name, {"true", "false", ":", "echo", "printf", "cd", "mkdir", "set"})) return {name != "false"};
+    if (name == "exit" || name == "return") {
+      if (shell_.doubts == 0) shell_.leaving = name;
+    } else if (name == "unset") {
+      for (const std::string& variable : arguments) variables_.unset(variable);
+    } else if (name == "let") {
+      for (const std::string& expression : arguments) calculate(expression);
+    } else if (name == "shift") {
+      shift(arguments.empty() ? "1" : variables_.arithmetic(arguments[0]));
+    } else if (name == "read") {
+      for (const std::string& variable : arguments) variables_.set(variable, {undecided().doubt});
+    } else if (name == "eval" || words.end() - inner > 2) {
+      const std::string text = name == "eval" ? boost::join(arguments, " ") : inner[2];
+      const Names outer = shell_.wrapper;
+      if (name != "eval") shell_.wrapper.assign(words.begin(), inner);
+      Reader(shell_, shell_tokens(text, origin_, first_line), origin_).read();
+      shell_.wrapper = outer;
+    } else if ((name == "source" || name == ".") && !arguments.empty()) {
+      source(arguments[0], first_line);
+    } else if (shell_.functions.contains(name)) {
+      call(name, arguments);
+    } else {
+      record(words, assigned, first_line);
+      return undecided();
+    }
+    return {};
+  }
+
+  /// As in bash, a count past the last argument moves none.
+  void shift(const std::string& count) {
+    const Names old = variables_.fields("\"$@\"");
+    if (is_unknown(count)) return variables_.set("@", Names(old.size(), count));
+    const int64_t dropped = std::stoll(count);
+    if (dropped >= 0 && dropped <= std::ssize(old)) variables_.set("@", Names(old.begin() + dropped, old.end()));
+  }
+
+  void source(const std::string& path, int first_line) {
+    if (const auto file = sourced_file(path, origin_)) {
+      require_read_whole(*file);
+      Reader(shell_, shell_tokens(read_text(*file), *file), *file).read();
+      if (shell_.leaving == "return") shell_.leaving.clear();
+    } else if (!is_toolkit_file(path) && !shell_.unread_source) {
+      shell_.unread_source = {.scalar = shown_path(path), .path = "source", .origin = origin_, .line = first_line};
+      if (shell_.doubts_sources) variables_.unread_file = std::filesystem::path(shown_path(path)).filename();
+    }
+  }
+
+  void call(const std::string& function, const Names& arguments) {
+    const Names outer = variables_.fields("\"$@\"");
+    variables_.set("@", arguments);
+    Reader(shell_, shell_.functions.at(function), origin_).read();
+    variables_.set("@", outer);
+    if (shell_.leaving == "return") shell_.leaving.clear();
+  }
+
+  void record(const Names& words, Names passed, int first_line) {
+    const auto gives_options = [](const std::string& word) {
+      return word.starts_with("--") || word.ends_with(".yaml") || word.ends_with(".yml") || word == "train";
+    };
+    if (std::ranges::none_of(words, gives_options)) return;
+    ShellCommand& command =
+        shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line, shell_.unread_source});
+    command.words.insert(command.words.begin(), shell_.wrapper.begin(), shell_.wrapper.end());
+    passed.insert(passed.end(), variables_.exported.begin(), variables_.exported.end());
+    for (const std::string& name : passed) {
+      if (const Names* value = variables_.find(name)) command.environment[name] = boost::join(*value, " ");
+    }
+  }
+
+  Shell& shell_;
+  Variables& variables_;
+  std::vector<Token> tokens_;
+  std::string origin_;
+  std::size_t at_ = 0;
+  bool live_ = true;
+};
+
+}  // namespace
+
+std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given) {
+  // The arguments are no variables: `shift` moves them, and a function has its own.
+  ScriptVariables named = given;
+  Names arguments;
+  while (auto argument = named.extract(std::to_string(arguments.size() + 1))) arguments.push_back(argument.mapped());
+  const auto commands_of = [&](bool doubts_sources) {
+    Shell shell{.variables = Variables(named), .doubts_sources = doubts_sources};
+    shell.variables.set("@", arguments);
+    Reader(shell, shell_tokens(text, origin), origin).read();
+    return std::move(shell.commands);
+  };
+  std::vector<ShellCommand> commands = commands_of(true);
+  if (commands.empty() || !commands.back().unread_source) return commands;
+  for (const ShellCommand& plain : commands_of(false)) {
+    for (ShellCommand& command : commands) {
+      if (command.line != plain.line || command.origin != plain.origin) continue;
+      command.without_source = std::make_shared<const ShellCommand>(plain);
+    }
+  }
+  return commands;
+}
+
+}  // namespace shardlab::import

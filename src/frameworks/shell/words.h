@@ -1,0 +1,51 @@
+// The shell's variables, and what they make of a word.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "io/document.h"
+
+namespace shardlab::import {
+
+class Variables {
+ public:
+  /// The `given` ones are the user's answers, which no assignment in the script changes.
+  explicit Variables(const std::map<std::string, std::string>& given);
+
+  /// The fields of a word as written: quotes removed, expansions made, and the unquoted ones split at spaces.
+  Names fields(std::string_view word, int depth = 0);
+  /// Likewise with no splitting, as on the right of an assignment.
+  std::string text(std::string_view word, int depth = 0);
+  std::string arithmetic(const std::string& expression);
+
+  /// A plain variable is an array of one. The script's or function's arguments are the array "@".
+  void set(const std::string& name, Names values);
+  void unset(const std::string& name);
+  [[nodiscard]] const Names* find(const std::string& name) const;
+
+  /// Where `other` took the other side of a branch, the words that differ are kept, and marked with `doubt`.
+  void merge(const Variables& other, const std::string& doubt);
+
+  std::set<std::string> exported;
+  /// A file that was sourced and not read. Any variable that has no value may have one from there.
+  std::string unread_file;
+
+ private:
+  struct Expansion;
+
+  Expansion expand(std::string_view word, bool splits, int depth);
+  Names dollar(std::string_view& rest, int depth);
+  Names parameter(std::string_view inside, int depth);
+  Names modified(const std::string& name, std::string_view modifier, const Names* values, int depth);
+  std::string substitution(std::string_view command, int depth);
+
+  std::map<std::string, Names> values_;
+  std::set<std::string> given_;
+};
+
+/// Of the variable's name that the text starts with.
+std::size_t name_size(std::string_view text);
+Names split_at_spaces(const std::string& text);
+
+}  // namespace shardlab::import

@@ -1,0 +1,160 @@
+#include "frameworks/sources.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+#include "frameworks/deepspeed/import.h"
+#include "frameworks/megatron/import.h"
+#include "frameworks/shell/launcher.h"
+#include "frameworks/shell/words.h"
+#include "frameworks/trainer/accelerate.h"
+#include "frameworks/unread_formats.h"
+#include "io/stand_in.h"
+#include "io/text_file.h"
+#include "scenario/keys/keys.h"
+#include "scenario/rules/unmodelled_rules.h"
+
+namespace shardlab::import {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A document opens with a bracket, a rule or `key:`. A script opens with a command or an assignment.
+bool is_script(const std::string& text, const fs::path& file) {
+  const std::string extension = boost::to_lower_copy(file.extension().string());
+  if (extension == ".json" || extension == ".yaml" || extension == ".yml") return false;
+  if (extension == ".sh" || text.starts_with("#!") || mentions_trainer_command(text)) return true;
+  return boost::contains(text, " --") && !boost::trim_left_copy(text).starts_with('{') && boost::contains(text, ".py");
+}
+
+Source read_script(const std::string& text, const std::string& origin, const ScriptVariables& given) {
+  if (text.find_first_of(std::string_view("\0\1\2", 3)) != std::string::npos) {
+    refuse("{}: is not UTF-8 text, as a shell script must be", printable(origin));
+  }
+  for (const auto& [letter, name] :
+       {std::pair{"\xc2\xa0--", "a no-break space"}, {"\\ \n", "a space after a backslash"}}) {
+    for (std::size_t at = text.find(letter); at != std::string::npos; at = text.find(letter, at + 1)) {
+      const std::size_t line_start = text.rfind('\n', at) + 1;
+      if (boost::contains(std::string_view(text).substr(line_start, at - line_start), "#")) continue;
+      refuse("{}:{}: {} keeps the shell from reading the options as meant; remove it", printable(origin),
+             std::ranges::count(std::string_view(text).substr(0, at), '\n') + 1, name);
+    }
+  }
+  refuse_unread_script(text, origin);
+  std::vector<ShellCommand> commands = read_shell(text, origin, given);
+  const bool has_megatron = std::ranges::any_of(commands, is_megatron);
+  std::erase_if(commands, [&](const ShellCommand& command) {
+    return !(has_megatron ? is_megatron(command) : is_trainer(command));
+  });
+  if (commands.empty()) {
+    refuse(
+        "{}: no command that it reaches has the options of Megatron-LM or MindSpeed-LLM, such as --num-layers, or "
+        "trains with LLaMA-Factory, ms-swift or the Hugging Face Trainer; if it needs arguments, pass "
+        "--set script.1=VALUE",
+        printable(origin));
+  }
+  const auto options = [](const ShellCommand& command) {
+    return std::span(command.words).subspan(program_arguments_start(command));
+  };
+  for (const ShellCommand& command : commands) {
+    if (std::ranges::equal(options(command), options(commands.front()))) continue;
+    refuse("{}: lines {} and {} start different jobs; keep one, or decide the branch with --set script.NAME=VALUE",
+           printable(origin), commands.front().line, command.line);
+  }
+  Source source{.origin = origin, .name = fs::path(origin).stem(), .text = text};
+  boost::split(source.script_words, text, !(boost::is_alnum() || boost::is_any_of("_")));
+  if (has_megatron) {
+    source.claims = read_megatron_command(commands.front(), text);
+  } else {
+    source.trainer = trainer_job(commands.front(), text);
+  }
+  return source;
+}
+
+Source model_source(const fs::path& path) {
+  Source source{path};
+  source.claims.add("model.from", {.origin = path},
+                    path.has_parent_path() || path.has_extension() ? path.string() : "./" + path.string());
+  return source;
+}
+
+[[noreturn]] void refuse_missing(const std::string& operand) {
+  if (find_shipped("models", operand)) refuse("{0} is a model and not a scenario; pass --model {0}", operand);
+  if (find_shipped("cards", operand)) refuse("{0} is a card and not a scenario; pass --card {0}", operand);
+  if (boost::contains(operand, "=")) refuse("{}: each setting needs a --set of its own", printable(operand));
+  const Names names = shipped_names("scenarios");
+  refuse("{}: there is no such file or shipped scenario; {}expected a YAML or JSON file, {}", printable(operand),
+         did_you_mean(operand, names), one_of(names));
+}
+
+}  // namespace
+
+Source read_scenario(const Value& document, const fs::path& folder) {
+  Value keys = document;
+  std::erase_if(keys.children, [](const Value& entry) {
+    return boost::iequals(entry.key, "imported") || boost::iequals(entry.key, "schema") ||
+           boost::iequals(entry.key, "unmodelled");
+  });
+  Settings settings;
+  settings.add("", keys, Layer::scenario_file, folder);
+  if (const Value* schema = document.find("schema")) std::ignore = schema->integer(1, 1);
+  std::set<std::string> imported;
+  if (const Value* list = document.find("imported")) {
+    for (const Value& item : list->items()) {
+      // A listed key may since have been deleted from the file, but a name that is no key is a mistake.
+      const auto is_named = [&](const Key& key) { return (key.path + ".").starts_with(item.text() + "."); };
+      if (std::ranges::none_of(scenario_keys(), is_named)) item.reject("expected a key or a section, such as plan.tp");
+      imported.insert(item.text());
+    }
+  }
+  Source source{document.origin};
+  if (const Value* list = document.find("unmodelled")) source.claims.unmodelled = read_unmodelled(*list);
+  for (auto [key, setting] : settings.all()) {
+    if (imported.contains(key) || imported.contains(key.substr(0, key.find('.')))) setting.layer = Layer::imported_file;
+    source.claims.claims.push_back({key, setting});
+  }
+  return source;
+}
+
+Source read_source(const std::string& operand, const ScriptVariables& given) {
+  const fs::path file(operand);
+  std::error_code error;
+  if (const auto shipped = find_shipped("scenarios", operand); shipped && !fs::is_regular_file(file, error)) {
+    Source source = read_scenario(parse_document(shipped->text, std::string(shipped->path)));
+    source.name = fs::path(shipped->path).stem();
+    return source;
+  }
+  if (!fs::exists(file, error) && !has_stand_in(file)) refuse_missing(operand);
+  if (fs::is_directory(file, error)) {
+    if (fs::exists(file / "config.json", error)) return model_source(file);
+    refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));
+  }
+  const std::string text = read_job_text(file);
+  if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(operand));
+  if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
+  refuse_toml(text, operand);
+  if (is_script(text, file)) {
+    require_read_whole(file);
+    return read_script(text, operand, given);
+  }
+  const Value document = parse_document(text, operand);
+  refuse_unread_document(document);
+  if (is_accelerate(document)) {
+    Source source{.origin = operand, .is_accelerates = true};
+    source.claims.add("plan.framework", {.origin = operand}, "transformers", Basis::by_default);
+    read_accelerate(document.entries(), source.claims);
+    return source;
+  }
+  if (is_trainer(document))
+    return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text), .text = text};
+  if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);
+  if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document, .text = text};
+  Source source = read_scenario(document, file.parent_path());
+  source.name = file.stem();
+  if (source.claims.claims.empty()) source.claims.notes.push_back(fmt::format("{} sets nothing", printable(operand)));
+  return source;
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,186 @@
+#include "frameworks/trainer/accelerate.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+
+#include "frameworks/setting_kinds.h"
+#include "frameworks/shell/unknown.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr const char* kHarmlessToLauncher =
+    "debug downcast_bf16 machine_rank main_process_* main_training_function rdzv_* same_network "
+    "tpu_* enable_cpu_affinity num_cpu_threads_per_process gpu_ids multi_gpu max_restarts monitor_interval quiet "
+    "module no_python tee role log_dir config_file num_machines deepspeed_multinode_launcher deepspeed_hostfile "
+    "deepspeed_*clusion_filter zero3_init_flag zero3_save_16bit_model dynamo_mode dynamo_use_* "
+    "parallelism_config_cp_comm_strategy gradient_accumulation_steps gradient_clipping offload_*_nvme_path";
+
+constexpr auto kLauncherKinds = std::to_array<SettingKind>({
+    {"dynamo_backend", Difference::less_memory, "compiles the model"},
+    {"use_cpu cpu", Difference::other_job, "trains on the host"},
+    {"use_megatron_lm megatron_lm_*", Difference::other_job, "trains with Megatron-LM"},
+    {"fp8_* backend", Difference::other_job, "trains in fp8"},
+    {"parallelism_config_*_size=1", Difference::other_job, "lays the cards out in accelerate's own mesh"},
+    {"deepspeed_config_file", Difference::other_job, "names a DeepSpeed config, which must be passed after the job"},
+});
+
+constexpr const char* kHarmlessToFsdp =
+    "_* version transformer_layer_cls_to_wrap transformer_cls_names_to_wrap state_dict_type sync_module_states "
+    "use_orig_params backward_prefetch* forward_prefetch xla_*";
+
+constexpr auto kFsdpKinds = std::to_array<SettingKind>({
+    {"auto_wrap_policy=transformer_based_wrap min_num_params ignored_modules", Difference::more_memory,
+     "gathers other units than a layer"},
+    {"limit_all_gathers=true", Difference::more_memory, "lets gathers run far ahead"},
+    {"activation_cpu_offload", Difference::less_memory, "keeps activations on the host"},
+    {"xla", Difference::other_job, "trains under XLA"},
+});
+
+/// Hands out the settings that are asked for, and keeps the rest.
+class Unread {
+ public:
+  explicit Unread(const std::vector<Value>& settings) {
+    for (const Value& setting : settings) add(setting);
+  }
+
+  std::optional<Value> take(std::string_view patterns) {
+    std::optional<Value> last;
+    std::erase_if(settings_, [&](const Value& setting) {
+      if (!is_listed(patterns, setting.key)) return false;
+      if (setting.kind != Value::Kind::null) last = setting;
+      return true;
+    });
+    return last;
+  }
+
+  bool is_on(std::string_view patterns) {
+    const std::optional<Value> setting = take(patterns);
+    return setting && !is_off(*setting);
+  }
+
+  std::vector<Value> take_all(std::string_view prefix) {
+    const auto others = [&](const Value& setting) { return !setting.key.starts_with(prefix); };
+    const auto taken = std::ranges::stable_partition(settings_, others);
+    std::vector<Value> result(taken.begin(), taken.end());
+    settings_.erase(taken.begin(), taken.end());
+    return result;
+  }
+
+  void sort(std::span<const SettingKind> kinds, const char* harmless, Claims& claims) const {
+    for (const Value& setting : settings_) {
+      if (is_listed(harmless, setting.key) || leave_out_as_listed(kinds, setting, claims)) continue;
+      if (setting.kind != Value::Kind::null) leave_out_unfamiliar(setting, {}, claims);
+    }
+  }
+
+ private:
+  void add(const Value& setting) {
+    if (setting.kind != Value::Kind::map || setting.key.starts_with('_')) return settings_.push_back(setting);
+    for (const Value& entry : setting.entries()) add(entry);
+  }
+
+  std::vector<Value> settings_;
+};
+
+void read_deepspeed_plugin(const Value& source, Unread& unread, Claims& claims) {
+  const Value stage = unread.take("zero_stage").value_or(Claims::with_text(source, 2));
+  claims.add("plan.zero", stage);
+  claims.add("plan.overlap_dp", stage, stage.scalar == "3");
+  claims.add("precision.grad_dtype", source, "same");
+  claims.add("precision.master", source, true);
+  Names parts;
+  for (const auto& [part, name] :
+       {std::pair{"optimizer", "offload_optimizer_device"}, {"weights", "offload_param_device"}}) {
+    const std::optional<Value> device = unread.take(name);
+    if (!device || is_off(*device) || (part == std::string_view("weights") && stage.scalar != "3")) continue;
+    if (device->scalar == "nvme") claims.leave_out(*device, Difference::slower, "offloads to NVMe, not to host memory");
+    parts.emplace_back(part);
+  }
+  if (!parts.empty()) claims.add("plan.offload", stage, boost::join(parts, ","));
+}
+
+}  // namespace
+
+bool is_accelerate(const Value& document) {
+  return document.kind == Value::Kind::map &&
+         (document.find("compute_environment") != nullptr || document.find("distributed_type") != nullptr);
+}
+
+void read_accelerate(const std::vector<Value>& settings, Claims& claims) {
+  Unread unread(settings);
+  if (const auto count = unread.take("num_processes")) claims.add("cluster.cards", *count, Basis::by_default);
+  if (const auto dtype = unread.take("mixed_precision"); dtype && !is_off(*dtype)) {
+    if (dtype->scalar == "fp8") {
+      claims.leave_out(*dtype, Difference::other_job, "trains in fp8");
+    } else {
+      claims.add("precision.dtype", *dtype, Basis::by_default);
+    }
+  }
+  std::optional<Value> type = unread.take("distributed_type");
+  for (const auto& [option, name] : {std::pair{"use_fsdp", "FSDP"}, {"use_deepspeed", "DEEPSPEED"}}) {
+    if (const auto given = unread.take(option); given && !is_off(*given)) type = Claims::with_text(*given, name);
+  }
+  if (const auto config = unread.take("compute_environment"); config && !type) {
+    config->reject("accelerate stops at a config with no distributed_type; add one, such as MULTI_NPU or FSDP");
+  }
+  const std::string kind = type ? boost::to_upper_copy(type->text()) : "NO";
+  const std::vector<Value> of_fsdp = unread.take_all("fsdp_");
+  if (kind == "FSDP") {
+    read_fsdp(*type, of_fsdp, claims);
+  } else if (kind == "DEEPSPEED") {
+    read_deepspeed_plugin(*type, unread, claims);
+  } else if (!is_listed("NO FALSE MULTI_GPU MULTI_NPU", kind)) {
+    claims.leave_out(*type, Difference::other_job, "is none of DDP, FSDP and DeepSpeed");
+  }
+  unread.sort(kLauncherKinds, kHarmlessToLauncher, claims);
+}
+
+void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& claims) {
+  std::vector<Value> named = settings;
+  for (Value& setting : named) {
+    if (setting.key.starts_with("fsdp_")) boost::erase_first(setting.key, "fsdp_");
+    if (is_unknown(setting.scalar)) ask_for(setting);
+  }
+  Unread unread(named);
+  std::string words = mode.scalar;
+  for (const Value& item : mode.children) words += " " + item.scalar;
+  if (const auto strategy = unread.take("sharding_strategy reshard_after_forward")) {
+    const std::map<std::string, std::string> numbered = {
+        {"false", "shard_grad_op"}, {"2", "shard_grad_op"}, {"3", "no_shard"}, {"4", "hybrid"}, {"5", "hybrid zero2"}};
+    const std::string name = boost::to_lower_copy(strategy->text());
+    words += " " + (numbered.contains(name) ? numbered.at(name) : name);
+  }
+  const auto has = [&](const char* word) { return boost::icontains(words, word); };
+  const int stage = has("no_shard") ? 0 : has("shard_grad_op") || has("zero2") ? 2 : 3;
+  claims.add("plan.zero", mode, stage);
+  // accelerate turns all that trains into fp32 before it shards.
+  claims.add("precision.master", mode, true);
+  claims.add("precision.grad_dtype", mode, "fp32");
+  if (stage > 0) {
+    claims.add("profile.memory.fp32_shards", mode, true);
+    claims.add("profile.memory.reduce_buffers", mode, 0);
+  }
+  if (has("hybrid")) {
+    claims.derive("plan.shard_group", mode, Basis::written, [](const Scenario& s) {
+      return s.cluster.cards > s.cluster.cards_per_node ? std::optional(s.cluster.cards_per_node) : std::nullopt;
+    });
+  }
+  if (unread.is_on("offload_params cpu_offload") || has("offload")) {
+    if (stage == 3) {
+      claims.add("plan.offload", mode, "optimizer,weights");
+    } else {
+      claims.leave_out(mode, Difference::less_memory, "keeps the state on the host");
+    }
+  }
+  // Only the first rank then reads the model.
+  claims.add("load.weights", mode, unread.is_on("cpu_ram_efficient_loading") ? "sharded" : "host");
+  if (const auto recompute = unread.take("activation_checkpointing"); recompute && recompute->flag()) {
+    std::erase_if(claims.claims, [](const Claim& claim) { return claim.key == "plan.recompute"; });
+    claims.add("plan.recompute", *recompute, "full");
+  }
+  unread.sort(kFsdpKinds, kHarmlessToFsdp, claims);
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,255 @@
+#include "frameworks/trainer/import.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/units.h"
+#include "frameworks/setting_kinds.h"
+#include "frameworks/shell/unknown.h"
+#include "frameworks/trainer/accelerate.h"
+#include "scenario/keys/keys.h"
+
+namespace shardlab::import {
+namespace {
+
+constexpr int64_t kMostCount = 1 << 24;
+constexpr int64_t kSwiftBatch = 16;  ///< that its default accumulation aims at, counting every card
+
+int64_t micro_batch_of(TrainerJob& job) {
+  return job.count({"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? 1 : 8);
+}
+
+/// As a default, so that a config.json passed beside the job takes its place.
+void read_model(TrainerJob& job) {
+  const Value* model = job.find({"model_name_or_path", "model", "model_id_or_path", "config_name"});
+  if (model == nullptr) return;
+  const auto folder = is_unknown(model->scalar) ? std::nullopt : locate(*model);
+  job.claims.add("model.from", *model, folder ? folder->string() : model->text(), Basis::by_default);
+}
+
+void read_samples(TrainerJob& job) {
+  const bool is_factory = job.tool == Tool::llamafactory;
+  if (is_factory) {
+    job.take("train.seq", {"cutoff_len"}, "2048");
+    job.find({"max_length"});  // of the text that it generates
+  } else {
+    job.take("train.seq",
+             {"cutoff_len", "packing_length", "max_length", "max_seq_length", "model_max_length", "block_size"},
+             job.tool == Tool::trl ? "1024" : "");
+    const Value* multiple = job.find({"pad_to_multiple_of"});
+    job.imply("train.pad_multiple", {"pad_to_multiple_of"},
+              multiple == nullptr || multiple->scalar == "auto" ? "1" : multiple->text());
+  }
+  const Value* stage = is_factory ? job.known({"stage"}) : nullptr;
+  const bool is_neat = job.flag({"neat_packing", "use_packed_ds"});
+  const bool is_packed = job.flag({"packing"}, stage != nullptr && stage->scalar == "pt") || is_neat;
+  const bool is_flat = job.flag({"padding_free"});
+  if (is_packed) {
+    job.imply("train.batching", {is_neat && is_factory ? "neat_packing" : "packing", "use_packed_ds"}, "pack");
+    if (is_factory && !is_neat && job.find({"packing"}) != nullptr) {
+      job.claims.leave_out(job.place_of({"packing"}), Difference::slower,
+                           "attends across samples, without neat_packing");
+    }
+  } else if (job.find({"block_size"}) == nullptr) {  // which cuts running text into equal pieces
+    job.claims.add("train.lengths_unknown", {.path = "the data", .origin = job.place.origin}, true, Basis::by_default);
+  }
+  if (const int64_t samples = micro_batch_of(job); is_flat && !is_packed && samples > 1) {
+    // The longest sample of a micro-batch stays, and at best the others vanish.
+    job.claims.leave_out(job.place_of({"padding_free"}), Difference::less_memory,
+                         "drops the padding of a micro-batch's shorter samples", 1 - 1 / static_cast<double>(samples));
+  }
+  // In a padded batch ms-swift skips only the prompt tokens that every sample has.
+  const bool is_split = job.count({"sequence_parallel_size"}, 1) > 1;
+  if (job.flag({"use_logits_to_keep"}, job.tool == Tool::swift && !is_split)) {
+    job.claims.follow_plan(
+        "profile.memory.skips_prompt_logits", job.place_of({"use_logits_to_keep"}),
+        [=](const Scenario& s) { return std::string(is_flat || is_packed || s.plan.micro_batch == 1 ? "true" : ""); });
+  }
+  if (job.flag({"train_on_prompt"})) job.imply("train.prompt_share", {"train_on_prompt"}, "0");
+}
+
+void read_recompute_settings(TrainerJob& job, bool recomputes) {
+  const Value* given = job.known({"activation_checkpointing_kwargs", "gradient_checkpointing_kwargs"});
+  if (given == nullptr || !recomputes) return;
+  const Value settings =
+      given->kind == Value::Kind::map ? *given : parse_document(given->text(), given->origin, given->path);
+  for (const Value& entry : settings.entries()) {
+    if (entry.key == "every_n_layers") {
+      job.claims.derive("plan.recompute_layers", entry, Basis::written,
+                        [every = entry.integer(1, kMaxLayers)](const Scenario& s) {
+                          const bool is_partial = every > 1 && s.plan.recompute == Recompute::full;
+                          return is_partial ? std::optional(ceil_div(s.model.layers, every)) : std::nullopt;
+                        });
+    } else if (entry.key == "offload") {
+      if (entry.flag()) job.claims.leave_out(entry, Difference::less_memory, "keeps the layers' inputs on the host");
+    } else if (!is_listed("use_reentrant preserve_rng_state determinism_check debug early_stop", entry.key)) {
+      leave_out_unfamiliar(entry, {"every_n_layers", "offload", "use_reentrant"}, job.claims);
+    }
+  }
+}
+
+void read_recompute(TrainerJob& job) {
+  const TrainerJob::Spellings names = {"gradient_checkpointing", "activation_checkpointing", "grad_checkpoint"};
+  bool recomputes = job.flag(names, job.tool == Tool::swift || job.tool == Tool::trl);
+  const bool is_factorys = job.tool == Tool::llamafactory && !job.flag({"disable_gradient_checkpointing"});
+  if (const Value* off = job.find(names); is_factorys && off != nullptr && !recomputes) {
+    job.claims.notes.push_back(fmt::format(
+        "{} is false, but LLaMA-Factory recomputes unless disable_gradient_checkpointing is true", off->place()));
+  }
+  recomputes = recomputes || is_factorys;
+  job.imply("plan.recompute",
+            {"gradient_checkpointing", "activation_checkpointing", "disable_gradient_checkpointing", "grad_checkpoint"},
+            recomputes ? "full" : "none");
+  job.take("plan.recompute_vision", {"vit_gradient_checkpointing"});
+  read_recompute_settings(job, recomputes);
+}
+
+void read_kernels(TrainerJob& job) {
+  if (job.tool == Tool::trl) {
+    // Its trainer takes the loss in tiles, over the tokens that carry one.
+    for (const char* key : {"plan.fuse_loss", "profile.memory.skips_prompt_logits"}) {
+      job.claims.derive_text(key, {.path = "TRL's fused head", .origin = job.place.origin}, Basis::by_default,
+                             [](const Scenario& s) { return std::string(has_transformers_5(s) ? "true" : ""); });
+    }
+  }
+  if (const Value* attention = job.known({"flash_attn", "attn_impl", "attn_implementation"})) {
+    job.claims.add("plan.flash", *attention, attention->text() != "disabled" && attention->text() != "eager");
+  }
+  if (job.flag({"enable_liger_kernel", "use_liger_kernel"})) {
+    const Value liger = job.place_of({"enable_liger_kernel", "use_liger_kernel"});
+    job.claims.add("plan.fuse_loss", liger, true);
+    job.claims.add("profile.memory.fused_swiglu", liger, true);
+    job.claims.add("profile.memory.hidden_copies", liger, 0);
+  }
+  if (const Value* size = job.known({"sequence_parallel_size"}); size != nullptr && size->integer(1, kMostCount) > 1) {
+    job.claims.add("plan.cp", *size);
+    job.claims.add("plan.cp_style", *size, "ulysses");
+  }
+}
+
+void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
+  const Value* type = job.known({"lr_scheduler_type"});
+  const std::string usual = job.tool == Tool::swift ? "cosine" : "linear";
+  std::string shape = type == nullptr ? usual : type->text();
+  if (shape == "constant_with_warmup") shape = "constant";
+  if (shape != "constant" && shape != "linear" && shape != "cosine") {
+    shape = shape.starts_with("cosine") ? "cosine" : "constant";
+    job.claims.leave_out(*type, Difference::other_values, fmt::format("is taken as {}", shape));
+  }
+  job.imply("train.lr_schedule", {"lr_scheduler_type"}, shape);
+  if (const Value* most = job.find({"max_steps"}); most != nullptr && most->scalar != "-1") {
+    job.claims.add("train.steps", *most);
+  }
+  const Value* ratio = job.known({"warmup_ratio"});
+  const Value* steps = job.known({"warmup_steps"});
+  const Value* warmup = steps != nullptr && steps->number(0, 1e9) > 0 ? steps : ratio;
+  // The Trainer's constant schedule has no warm-up, whatever the options ask for.
+  if (warmup == nullptr || (type != nullptr && type->text() == "constant" && !deepspeed_schedules)) return;
+  if (warmup == steps && steps->number(0, 1e9) >= 1) return job.claims.add("train.warmup_steps", *steps);
+  const double share = warmup->number(0, 1);
+  job.claims.derive("train.warmup_steps", *warmup, Basis::by_default,
+                    [=](const Scenario& s) { return static_cast<int64_t>(std::ceil(s.train.steps * share)); });
+}
+
+void read_optimizer_kind(TrainerJob& job, const Value& kind) {
+  const std::string& name = kind.text();
+  if (is_listed("adamw_torch adamw_hf adamw_*_fused", name)) {
+    return job.claims.add("plan.fuse_update", kind, name.ends_with("_fused"));
+  }
+  const bool is_leaner =
+      is_listed("*_8bit* *_4bit paged_* adafactor sgd adagrad lion_* rmsprop* galore_* apollo_* *lomo", name);
+  job.claims.leave_out(kind, is_leaner ? Difference::less_memory : Difference::other_job,
+                       fmt::format("trains with {}, and not with AdamW", kind.shown()));
+}
+
+void read_optimizer(TrainerJob& job, Method method, bool deepspeed_optimizes) {
+  const bool is_swift = job.tool == Tool::swift;
+  job.take("train.lr", {"learning_rate"},
+           job.tool == Tool::trl    ? "2e-5"
+           : !is_swift              ? "5e-5"
+           : method == Method::full ? "1e-5"
+                                    : "1e-4");
+  job.take("train.weight_decay", {"weight_decay"}, is_swift ? "0.1" : "0");
+  job.take("train.eps", {"adam_epsilon"}, "1e-8");
+  job.take("train.clip", {"max_grad_norm"}, "1");
+  job.take("train.seed", {"seed"});
+  Value betas = job.place_of({"adam_beta2", "adam_beta1"});
+  betas.children = {Claims::with_text(betas, job.share({"adam_beta1"}, 0.9)),
+                    Claims::with_text(betas, job.share({"adam_beta2"}, is_swift ? 0.95 : 0.999))};
+  betas.kind = Value::Kind::list;
+  betas.scalar.clear();
+  job.claims.add("train.betas", betas, betas.key.empty() ? Basis::by_default : Basis::written);
+  const Value* kind = job.known({"optim"});
+  if (kind != nullptr && !deepspeed_optimizes) read_optimizer_kind(job, *kind);
+}
+
+/// The batch is that of the job's own plan, so that another plan trains on the same one.
+void read_batch(TrainerJob& job, const Value* total) {
+  const int64_t micro = micro_batch_of(job);
+  const int64_t steps = job.count({"gradient_accumulation_steps"}, job.tool == Tool::swift ? 0 : 1);
+  int64_t split = 1;
+  for (const char* axis : {"plan.tp", "plan.cp"}) {
+    const auto claim = std::ranges::find(job.claims.claims, std::string(axis), &Claim::key);
+    if (claim != job.claims.claims.end()) split *= claim->setting.integer(1, 4096);
+  }
+  Value batch = job.place_of({"gradient_accumulation_steps", "per_device_train_batch_size"});
+  const Basis basis = batch.key.empty() && total == nullptr ? Basis::by_default : Basis::written;
+  batch.path = "per_device_train_batch_size x gradient_accumulation_steps x replicas";
+  if (total != nullptr && steps > 0) {
+    const int64_t cards = std::max<int64_t>(1, total->integer(1, kMostCount) / (micro * steps)) * split;
+    job.claims.add("cluster.cards", *total, cards, Basis::by_default);
+  }
+  job.claims.derive("train.global_batch", batch, basis, [=](const Scenario& s) {
+    const int64_t each = micro * std::max<int64_t>(1, s.cluster.cards / split);
+    return std::min(each, kMostCount + 1) * (steps > 0 ? steps : ceil_div(kSwiftBatch, micro * s.cluster.cards));
+  });
+}
+
+void read_job(TrainerJob& job, const Value* deepspeed) {
+  require_training(job);
+  const std::optional<TrainerConfig> named = trainer_deepspeed(job, deepspeed);
+  const Value* config = named ? &named->settings : nullptr;
+  const Method method = method_of(job);
+  job.claims.add("plan.framework", {.path = "the kind of options", .origin = job.place.origin}, "transformers",
+                 Basis::by_default);
+  job.take("plan.micro_batch", {"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? "1" : "8");
+  read_model(job);
+  if (method == Method::lora) read_lora(job, config != nullptr);
+  read_frozen(job, method);
+  read_samples(job);
+  read_recompute(job);
+  read_kernels(job);
+  read_trainer_dtype(job, config != nullptr);
+  read_schedule(job, config != nullptr && config->find("scheduler") != nullptr);
+  read_optimizer(job, method, config != nullptr && config->find("optimizer") != nullptr);
+  if (config != nullptr) add_trainer_deepspeed(job, *config);
+  read_accelerate(job.accelerate, job.claims);
+  if (config == nullptr) read_trainer_sharding(job, method);
+  read_trainer_loading(job, method);
+  if (const Value* workers = job.find({"ray_num_workers"}))
+    job.claims.add("cluster.cards", *workers, Basis::by_default);
+  const Value* total = config == nullptr ? nullptr : config->find("train_batch_size");
+  read_batch(job, total != nullptr && total->scalar != "auto" ? total : nullptr);
+  read_trainer_rest(job);
+}
+
+}  // namespace
+
+Claims read_trainer(TrainerJob job, const Value* deepspeed) {
+  read_job(job, deepspeed);
+  for (const Value& remarks : job.remarks) job.claims.add_remarks(remarks);
+  job.claims.append(job.launch);
+  return std::move(job.claims);
+}
+
+Names options_without_keys(TrainerJob job, const Value* deepspeed) {
+  read_job(job, deepspeed);
+  Names names;
+  for (const Value& option : job.options) {
+    const bool is_left_out = std::ranges::count(job.claims.unmodelled, option.path, &Unmodelled::setting) > 0;
+    if (is_left_out || !job.read.contains(option.key)) names.push_back(printable(option.path));
+  }
+  return names;
+}
+
+}  // namespace shardlab::import

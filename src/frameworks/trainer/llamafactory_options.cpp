@@ -1,0 +1,272 @@
+#include "frameworks/trainer/llamafactory_options.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <map>
+#include <tuple>
+
+#include "core/errors.h"
+#include "frameworks/setting_kinds.h"
+#include "scenario/keys/keys.h"
+#include "scenario/keys/part_names.h"
+#include "scenario/rules/trainer_launch.h"
+
+namespace shardlab::emitting {
+namespace {
+
+bool freezes_layers(const ModelParts& freeze) { return freeze.end_layer > freeze.first_layer; }
+
+bool freezes_language(const Scenario& scenario) {
+  const ModelParts& freeze = scenario.train.freeze;
+  return scenario.model.vision && freeze.embedding && freeze.head && freeze.first_layer == 0 &&
+         freeze.end_layer == scenario.model.layers;
+}
+
+bool is_partly_frozen(const Scenario& scenario) {
+  const ModelParts& freeze = scenario.train.freeze;
+  return !scenario.train.lora && !freezes_language(scenario) &&
+         (freeze.embedding || freeze.head || freezes_layers(freeze));
+}
+
+class OptionWriter {
+ public:
+  OptionWriter(DocumentEdit& file, const Scenario& scenario, const KeySet& keys)
+      : file_(file), scenario_(scenario), keys_(keys) {}
+
+  void write() {
+    if (changes("train.lora* train.freeze")) write_method();
+    write_samples();
+    write_optimizer();
+    write_precision();
+    write_plan();
+  }
+
+ private:
+  void set(const std::string& name, const Json& value) { file_.set({name}, value); }
+  void drop(const Names& names) {
+    for (const std::string& name : names) file_.remove({name});
+  }
+  /// Leaves out an option that has its default, unless the file has it already.
+  void set_unless(const std::string& name, const Json& value, const Json& usual) {
+    if (value != usual || file_.find({name})) set(name, value);
+  }
+
+  [[nodiscard]] bool is_on(const std::string& name) const {
+    return !import::is_off(file_.find({name}).value_or(Value()));
+  }
+  [[nodiscard]] bool has(const std::string& name, std::string_view text) const {
+    return file_.find({name}).value_or(Value()).scalar == text;
+  }
+  [[nodiscard]] bool changes(std::string_view patterns) const {
+    return std::ranges::any_of(keys_, [&](const std::string& key) { return import::is_listed(patterns, key); });
+  }
+  [[nodiscard]] bool is_written(const std::string& key) const {
+    return scenario_.stated.contains(key) || scenario_.imported.contains(key);
+  }
+
+  void write_lora(const Lora& lora) {
+    const std::map<std::string, std::string> modules = {{"q", "q_proj"},      {"k", "k_proj"},       {"v", "v_proj"},
+                                                        {"out", "o_proj"},    {"gate", "gate_proj"}, {"up", "up_proj"},
+                                                        {"down", "down_proj"}};
+    Names targets;
+    for (const std::string& target : lora.targets) targets.push_back(modules.at(target));
+    if (changes("train.lora.rank")) set("lora_rank", lora.rank);
+    // LLaMA-Factory takes only a whole number, and twice the rank by default.
+    const auto whole_alpha = static_cast<int64_t>(lora.alpha);
+    if (changes("train.lora.alpha")) {
+      set_unless("lora_alpha", static_cast<double>(whole_alpha) == lora.alpha ? Json(whole_alpha) : Json(lora.alpha),
+                 2 * lora.rank);
+    }
+    if (changes("train.lora.targets")) {
+      set("lora_target", lora.targets == all_targets(scenario_.model.arch) ? "all" : boost::join(targets, ","));
+    }
+    if (changes("train.lora.from") && !lora.folder.empty()) {
+      set("adapter_name_or_path", std::filesystem::absolute(lora.folder).string());
+    }
+    if (!changes("train.lora.also_train")) return;
+    Names whole = table_modules(lora.also_trains.embedding, lora.also_trains.head);
+    if (lora.also_trains.projector) {
+      whole.emplace_back(scenario_.model.vision->family == VisionFamily::qwen ? "merger" : "multi_modal_projector");
+    }
+    whole.empty() ? drop({"additional_target"}) : set("additional_target", boost::join(whole, ","));
+  }
+
+  [[nodiscard]] Names table_modules(bool embedding, bool head) const {
+    Names names;
+    if (embedding) names.emplace_back(scenario_.model.arch == Arch::gpt ? "wte" : "embed_tokens");
+    if (head) names.emplace_back("lm_head");
+    return names;
+  }
+
+  void write_method() {
+    const Train& train = scenario_.train;
+    const ModelParts& freeze = train.freeze;
+    if (changes("train.lora") || !train.lora) {
+      set("finetuning_type", train.lora ? "lora" : is_partly_frozen(scenario_) ? "freeze" : "full");
+    }
+    if (scenario_.model.vision) set_unless("freeze_vision_tower", freeze.vision, true);
+    if (train.lora) return write_lora(*train.lora);
+    drop({"lora_rank", "lora_alpha", "lora_target", "additional_target", "lora_dropout", "adapter_name_or_path",
+          "create_new_adapter", "use_dora", "use_rslora", "loraplus_lr_ratio", "loraplus_lr_embedding", "pissa_init",
+          "pissa_iter", "pissa_convert"});
+    if (scenario_.model.vision) {
+      set_unless("freeze_multi_modal_projector", freeze.projector, true);
+      set_unless("freeze_language_model", freezes_language(scenario_), false);
+    }
+    is_partly_frozen(scenario_) ? write_frozen(freeze) : drop({"freeze_trainable_layers", "freeze_extra_modules"});
+  }
+
+  void write_frozen(const ModelParts& freeze) {
+    const ModelShape& model = scenario_.model;
+    // A tied head has no parameter of its own to name.
+    Names extra = model.tied ? table_modules(!freeze.embedding && !freeze.head, false)
+                             : table_modules(!freeze.embedding, !freeze.head);
+    if (model.arch == Arch::gpt && !freeze.embedding) extra.emplace_back("wpe");
+    if (model.arch == Arch::gpt && !freeze.head) extra.emplace_back("ln_f");
+    if (model.arch != Arch::gpt && !freeze.head && !freezes_layers(freeze)) extra.emplace_back("norm");
+    // A count above the model's means every layer.
+    const int64_t last = freezes_layers(freeze) ? model.layers - freeze.end_layer : kMaxLayers;
+    set("freeze_trainable_layers", freezes_layers(freeze) && freeze.first_layer > 0 ? -freeze.first_layer : last);
+    extra.empty() ? drop({"freeze_extra_modules"}) : set("freeze_extra_modules", boost::join(extra, ","));
+  }
+
+  void write_samples() {
+    if (changes("train.seq")) set("cutoff_len", scenario_.train.seq);
+    // LLaMA-Factory has no dropout by default, and a key says only that there is some.
+    if (changes("profile.memory.adapter_dropout") && scenario_.train.lora &&
+        scenario_.framework.memory.adapter_dropout && !is_on("lora_dropout")) {
+      set("lora_dropout", 0.05);
+    }
+    if (!changes("train.batching")) return;
+    const bool packs = scenario_.train.batching == Batching::pack;
+    // Pre-training packs unless it is told not to, and refuses neat_packing.
+    if (has("stage", "pt")) return set("packing", packs);
+    set_unless("neat_packing", packs, false);
+    if (file_.find({"packing"})) set("packing", packs);
+  }
+
+  void write_optimizer() {
+    const Train& train = scenario_.train;
+    for (const auto& [key, name, number] : {std::tuple{"train.lr", "learning_rate", train.lr},
+                                            {"train.betas", "adam_beta1", train.beta1},
+                                            {"train.betas", "adam_beta2", train.beta2},
+                                            {"train.eps", "adam_epsilon", train.eps},
+                                            {"train.weight_decay", "weight_decay", train.weight_decay},
+                                            {"train.clip", "max_grad_norm", train.clip}}) {
+      if (changes(key)) set(name, number);
+    }
+    if (changes("plan.fuse_update") && !file_.find({"deepspeed", "optimizer"})) {
+      if (const auto kind = file_.find({"optim"}); kind && !import::is_listed("adamw_torch* adamw_hf", kind->scalar)) {
+        kind->reject("plan.fuse_update chooses between two forms of AdamW; remove one of them");
+      }
+      set("optim", scenario_.plan.fuse_update ? "adamw_torch_fused" : "adamw_torch");
+    }
+    if (changes("train.steps") && is_written("train.steps")) set("max_steps", train.steps);
+    if (changes("train.seed") && is_written("train.seed")) set("seed", train.seed);
+    // A warm-up that is a share of the steps stays one, unless the user has given its length.
+    const bool has_warmup = is_on("warmup_ratio") || is_on("warmup_steps");
+    const bool warms_up = changes("train.warmup_steps") &&
+                          (has_warmup ? scenario_.stated.contains("train.warmup_steps") : train.warmup_steps > 0);
+    if (warms_up) {
+      drop({"warmup_ratio"});
+      set("warmup_steps", train.warmup_steps);
+    }
+    if (changes("train.lr_schedule") || (warms_up && has("lr_scheduler_type", "constant"))) {
+      const Names schedules = {"constant_with_warmup", "linear", "cosine"};
+      set("lr_scheduler_type", schedules[static_cast<std::size_t>(train.lr_schedule)]);
+    }
+  }
+
+  void write_precision() {
+    const Precision& precision = scenario_.precision;
+    if (changes("precision.dtype")) {
+      set_unless("bf16", precision.dtype == DType::bf16, false);
+      set_unless("fp16", precision.dtype == DType::fp16, false);
+    }
+    if (!changes("precision.dtype precision.master plan.zero load.dtype")) return;
+    const bool allows_pure = precision.dtype == DType::bf16 && scenario_.plan.zero != 3;
+    // Below ZeRO-3 LLaMA-Factory turns the whole model into fp32 before DeepSpeed turns it back, unless it is told to
+    // keep bf16. DeepSpeed has its fp32 copy either way.
+    const bool skips_upcast = needs_deepspeed(scenario_) && scenario_.load.dtype != DType::fp32;
+    const bool is_pure = allows_pure && (!precision.master || skips_upcast);
+    if (is_pure && (!precision.master || !scenario_.train.freezes_weights())) return set("pure_bf16", true);
+    if (!is_on("pure_bf16") || is_pure || (allows_pure && scenario_.train.lora)) return;
+    drop({"pure_bf16"});
+    set_unless("bf16", precision.dtype == DType::bf16, false);
+  }
+
+  void write_plan() {
+    const Plan& plan = scenario_.plan;
+    // With neat_packing, LLaMA-Factory's FlashAttention-2 takes one sequence at a time.
+    const bool outgrows_fa2 = changes("plan.micro_batch train.batching") && plan.micro_batch > 1 &&
+                              is_on("neat_packing") && has("flash_attn", "fa2");
+    if (changes("plan.flash") || outgrows_fa2) set_unless("flash_attn", plan.flash ? "auto" : "disabled", "auto");
+    if (changes("plan.fuse_loss")) {
+      if (file_.find({"use_liger_kernel"})) set("use_liger_kernel", plan.fuse_loss);
+      set_unless("enable_liger_kernel", plan.fuse_loss, false);
+    }
+    if (changes("plan.micro_batch")) set("per_device_train_batch_size", plan.micro_batch);
+    if (changes("plan.micro_batch plan.tp train.global_batch")) {
+      set_unless("gradient_accumulation_steps", scenario_.micro_batches(), 1);
+    }
+    if (changes("plan.recompute")) {
+      const bool recomputes = plan.recompute != Recompute::none;
+      set_unless("disable_gradient_checkpointing", !recomputes, false);
+      for (const char* name : {"gradient_checkpointing", "activation_checkpointing"}) {
+        if (file_.find({name})) set(name, recomputes);
+      }
+    }
+    if (changes("load.weights") && plan.zero != 3 && !changes("plan.zero")) {
+      set_unless("low_cpu_mem_usage", scenario_.load.weights != LoadMode::host, true);
+    }
+  }
+
+  DocumentEdit& file_;
+  const Scenario& scenario_;
+  const KeySet& keys_;
+};
+
+}  // namespace
+
+bool needs_deepspeed(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const Precision& precision = scenario.precision;
+  const ScalerRule rule = precision.loss_scale.rule;
+  return outgrows_ddp(plan) || !plan.overlap_dp || (precision.master && precision.grad_dtype != DType::fp32) ||
+         precision.dtype == DType::fp32 ||
+         (precision.dtype == DType::fp16 && rule != ScalerRule::pytorch && rule != ScalerRule::standard);
+}
+
+void write_llamafactory_options(DocumentEdit& file, const Scenario& scenario, const KeySet& keys) {
+  OptionWriter(file, scenario, keys).write();
+}
+
+bool loses_last_norm(const Scenario& scenario) {
+  const ModelParts& freeze = scenario.train.freeze;
+  return is_partly_frozen(scenario) && scenario.model.arch != Arch::gpt && !freeze.head && freezes_layers(freeze);
+}
+
+std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  if (auto fault = needs_deepspeed(scenario) ? deepspeed_fault(scenario) : deepspeed_plan_fault(scenario)) return fault;
+  const ModelShape& model = scenario.model;
+  const Train& train = scenario.train;
+  const ModelParts& freeze = train.freeze;
+  for (const auto& [is_used, what] :
+       {std::pair{plan.tp > 1 && (train.lora || model.vision), "tensor parallelism with LoRA or a vision tower"},
+        {plan.recompute_layers.value_or(model.layers) < model.layers || plan.recompute_interval > 1,
+         "recompute of only some layers, or of several at a time"},
+        {scenario.framework.memory.fp32_shards && !keeps_imported_fsdp(scenario), "the fp32 shards of FSDP"},
+        {train.lora && !scenario.precision.master, "adapters with no fp32 copy, since peft keeps them in fp32"},
+        {train.batching == Batching::pad_to_seq, "padding to train.seq"},
+        {train.lora && freezes_layers(freeze), "adapters on only some layers"},
+        {train.lora && model.arch == Arch::gpt && train.lora->targets != all_targets(model.arch),
+         "adapters on only some projections of a gpt model"},
+        {freeze.first_layer > 0 && freeze.end_layer < model.layers, "frozen layers between trained ones"},
+        {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"}}) {
+    if (is_used) return what;
+  }
+  return trainer_launch_fault(scenario, needs_deepspeed(scenario));
+}
+
+}  // namespace shardlab::emitting

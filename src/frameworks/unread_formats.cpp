@@ -1,0 +1,85 @@
+#include "frameworks/unread_formats.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "core/errors.h"
+
+namespace shardlab::import {
+namespace {
+
+[[noreturn]] void refuse_format(const std::string& origin, std::string_view trainer) {
+  refuse(
+      "{}: is a job of {}, whose files are not read; describe it with --model and the other options, or in a scenario",
+      printable(origin), trainer);
+}
+
+/// With no comments, and one space between words.
+Names code_lines(std::string_view text) {
+  Names lines;
+  boost::split(lines, text, boost::is_any_of("\n"));
+  for (std::string& line : lines) {
+    Names words;
+    boost::split(words, boost::trim_copy(line.substr(0, line.find('#'))), boost::is_space(), boost::token_compress_on);
+    line = boost::join(words, " ");
+  }
+  std::erase(lines, "");
+  return lines;
+}
+
+}  // namespace
+
+void refuse_toml(std::string_view text, const std::string& origin) {
+  const Names lines = code_lines(text);
+  const auto has_table = [&](const char* name) { return std::ranges::count(lines, fmt::format("[{}]", name)) > 0; };
+  const bool is_toml =
+      boost::iends_with(origin, ".toml") || (lines.size() > 1 && lines[0].starts_with('[') && lines[0].ends_with(']') &&
+                                             !boost::contains(lines[0], " ") && boost::contains(lines[1], "="));
+  if (!is_toml) return;
+  if (has_table("model") || has_table("training") || has_table("parallelism")) refuse_format(origin, "torchtitan");
+  refuse("{}: TOML files are not read; expected YAML, JSON or a launch script", printable(origin));
+}
+
+void refuse_unread_script(std::string_view text, const std::string& origin) {
+  static const std::vector<std::pair<const char*, Names>> marks = {
+      {"verl", {"verl.trainer.", "actor_rollout_ref.", "-m recipe."}},
+      {"Megatron-SWIFT", {"megatron sft", "megatron pt ", "megatron rlhf", "swift/cli/_megatron/"}},
+      {"MindSpeed-MM", {"--mm-model", "--mm-data", "mindspeed_mm/"}},
+      {"MindSpeed-LLM's FSDP2 back end", {"train_fsdp2.py"}},
+      {"LLaMA-Factory v1", {"USE_V1=1", "llamafactory-cli sft", "llamafactory.v1."}},
+      {"MindFormers", {"run_mindformer.py"}},
+      {"torchtitan", {"torchtitan.train", "torchtitan/train.py"}},
+      {"axolotl", {"axolotl train", "axolotl.cli."}},
+      {"OpenRLHF", {"openrlhf.cli."}},
+      {"XTuner", {"xtuner train"}},
+      {"torchtune", {"tune run "}}};
+  const std::string code = boost::join(code_lines(text), "\n");
+  for (const auto& [trainer, words] : marks) {
+    if (std::ranges::any_of(words, [&](const std::string& word) { return boost::contains(code, word); })) {
+      refuse_format(origin, trainer);
+    }
+  }
+}
+
+void refuse_unread_document(const Value& document) {
+  if (document.kind != Value::Kind::map || document.find("architectures") != nullptr) return;
+  const auto has = [&](const Names& keys) {
+    return std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
+  };
+  const Value* model = document.find("model");
+  const bool has_model_map = model != nullptr && model->kind == Value::Kind::map;
+  for (const auto& [is_it, trainer] :
+       {std::pair{has({"base_model"}), "axolotl"},
+        {has({"run_mode", "runner_config", "parallel_config"}), "MindFormers"},
+        {has({"actor_rollout_ref"}), "verl"},
+        {has({"image_encoder", "text_decoder"}), "MindSpeed-MM"},
+        {has_model_map && model->find("_component_") != nullptr, "torchtune"},
+        {has_model_map && has({"data"}) && has({"parallel", "training"}), "MindSpeed's FSDP2 back end"},
+        {model != nullptr && has({"model_class", "dist_config", "peft_config", "kernel_config", "train_dataset"}),
+         "LLaMA-Factory v1"},
+        {model != nullptr && has({"micro_batch_size", "global_batch_size"}) && has({"dataset"}), "Megatron-SWIFT"}}) {
+    if (is_it) refuse_format(document.origin, trainer);
+  }
+}
+
+}  // namespace shardlab::import

@@ -1,0 +1,138 @@
+#include "scenario/files/model_source.h"
+
+#include <boost/algorithm/string.hpp>
+#include <tuple>
+
+#include "core/errors.h"
+#include "io/safetensors.h"
+#include "scenario/files/hugging_face.h"
+
+namespace shardlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+ModelSource from_model_file(const Value& document, const fs::path& path) {
+  if (const Value* from = document.find("from")) from->reject("a model file cannot name another; write its keys out");
+  for (const char* key : {"layers", "hidden", "heads"}) std::ignore = document.at(key);
+  ModelSource source{.name = path.stem()};
+  source.settings.add("model", document, Layer::model_file);
+  return source;
+}
+
+/// The Hugging Face cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
+std::string model_name_in(const fs::path& path) {
+  const std::string cached = path.parent_path().parent_path().filename();
+  return cached.starts_with("models--") ? cached.substr(cached.rfind("--") + 2) : path.filename().string();
+}
+
+std::string folder_name(const fs::path& folder) { return model_name_in(fs::canonical(folder)); }
+
+/// A model that has a preset's shape, and its keys that differ from the preset's.
+struct Relative {
+  std::string preset;
+  std::string keys;
+};
+
+/// Without the owner, and without the words that tell one set of weights of a shape from another.
+Relative relative_of(const std::string& hub_name) {
+  std::string name = boost::to_lower_copy(model_name_in(boost::trim_right_copy_if(hub_name, boost::is_any_of("/"))));
+  boost::replace_all(name, "___", ".");  // as ModelScope names its folders
+  if (name.starts_with("meta-llama-")) boost::erase_first(name, "meta-");
+  const bool is_2507 = name.ends_with("-2507");
+  const bool is_instruct = boost::contains(name, "-instruct");
+  for (const std::string_view suffix :
+       {"-hf", "-v0.1", "-2507", "-instruct", "-thinking", "-chat", "-base", "-pretrained"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  }
+  if (is_2507) return {name, name == "qwen3-30b-a3b" ? "rope_theta: 1e7" : "rope_theta: 5e6"};
+  if (is_instruct && name == "mixtral-8x22b") return {name, "vocab: 32768"};
+  if (name == "deepseek-r1-distill-qwen-7b") return {"qwen2.5-7b", "rope_theta: 1e4"};
+  const std::map<std::string, std::string> same_shape = {{"deepseek-r1-distill-qwen-32b", "qwen2.5-32b"},
+                                                         {"llama-3.3-70b", "llama-3.1-70b"},
+                                                         {"qwen2-0.5b", "qwen2.5-0.5b"},
+                                                         {"qwen2-1.5b", "qwen2.5-1.5b"},
+                                                         {"qwen2-7b", "qwen2.5-7b"}};
+  return {same_shape.contains(name) ? same_shape.at(name) : name};
+}
+
+std::string preset_name_of(const std::string& hub_name) { return relative_of(hub_name).preset; }
+
+ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
+  ModelSource source = from_model_file(parse_document(preset.text, std::string(preset.path)), preset.path);
+  if (const std::string keys = relative_of(from.text()).keys; !keys.empty()) {
+    Settings own;
+    own.add("model", parse_document(keys, std::string(preset.path)), Layer::model_file);
+    own.fall_back_on(source.settings);
+    source.settings = own;
+  }
+  std::error_code error;
+  if (!boost::iequals(from.text(), source.name)) {
+    source.notes.push_back(
+        fmt::format("{} is not a folder here, so it is the preset {}, with seeded weights", from.shown(), source.name));
+  } else if (fs::is_directory(from.file(), error)) {
+    source.notes.push_back(fmt::format("{0} is the preset; write ./{0} for the folder of that name", from.text()));
+  }
+  return source;
+}
+
+[[noreturn]] void refuse_missing(const Setting& from) {
+  const std::string name = preset_name_of(from.text());
+  for (const char* mark : {"-awq", "-gptq", "-gguf", "-bnb", "-int4", "-int8", "-fp8", "-4bit", "-8bit", "-w8a8"}) {
+    if (boost::contains(name, mark)) from.reject("quantised weights are not modelled; name the original model");
+  }
+  const Names presets = shipped_names("models");
+  from.reject(fmt::format("there is no such preset, and nothing at {}; {}expected a config.json, a folder with one, {}",
+                          printable(fs::absolute(from.file()).string()), did_you_mean(name, presets), one_of(presets)));
+}
+
+ModelSource from_folder(const Setting& from) {
+  const fs::path folder = from.file();
+  std::error_code error;
+  if (!fs::is_regular_file(folder / "config.json", error)) from.reject("this folder holds no config.json");
+  ModelSource source = translate_hugging_face(read_document(folder / "config.json"));
+  source.name = folder_name(folder);
+  if (source.settings.find("model.vision.family") != nullptr) {
+    source.notes.emplace_back("a vision-language model's safetensors are not read, so the weights are seeded");
+  } else if (holds_safetensors(folder)) {
+    source.weights_folder = folder;
+  } else {
+    source.notes.push_back(fmt::format("{} holds no safetensors, so the weights are seeded and not pretrained",
+                                       printable(folder.string())));
+  }
+  return source;
+}
+
+ModelSource from_file(const fs::path& file) {
+  const Value document = read_document(file);
+  if (document.find("model_type") == nullptr && document.find("architectures") == nullptr) {
+    return from_model_file(document, file);
+  }
+  ModelSource source = translate_hugging_face(document);
+  source.name = file.filename() == "config.json" ? folder_name(fs::absolute(file).parent_path()) : file.stem().string();
+  return source;
+}
+
+}  // namespace
+
+bool is_hub_name(const std::string& text) {
+  return text.find_first_of("./~") != 0 && text.find('/') == text.rfind('/');
+}
+
+std::optional<ShippedFile> find_model_preset(const Setting& from) {
+  if (const auto preset = find_shipped("models", from.text())) return preset;
+  std::error_code error;
+  if (fs::exists(from.file(), error)) return std::nullopt;
+  if (!is_hub_name(from.text()) && from.layer != Layer::imported_file) return std::nullopt;
+  return find_shipped("models", preset_name_of(from.text()));
+}
+
+ModelSource read_model_source(const Setting& from) {
+  if (const auto preset = find_model_preset(from)) return from_preset(from, *preset);
+  std::error_code error;
+  if (fs::is_directory(from.file(), error)) return from_folder(from);
+  if (fs::is_regular_file(from.file(), error)) return from_file(from.file());
+  refuse_missing(from);
+}
+
+}  // namespace shardlab

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/shipped.h"
+#include "scenario/keys/settings.h"
+
+namespace shardlab {
+
+/// What `model.from` brings: model keys, as if the user had written them in a lower layer.
+struct ModelSource {
+  std::string name;
+  Settings settings;
+  std::filesystem::path weights_folder;
+  Names notes;
+};
+
+/// NAME or OWNER/NAME.
+bool is_hub_name(const std::string& text);
+
+/// The preset that `from` stands for: its own name, or a hub's such as Qwen/Qwen2-72B-Instruct where no file has that
+/// path. An imported file may come from another machine, so there any path that ends in such a name will do.
+std::optional<ShippedFile> find_model_preset(const Setting& from);
+
+/// A preset, a file in a preset's format, a Hugging Face config.json, or a folder with one.
+ModelSource read_model_source(const Setting& from);
+
+}  // namespace shardlab

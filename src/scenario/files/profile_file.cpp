@@ -1,0 +1,155 @@
+#include "scenario/files/profile_file.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <limits>
+
+#include "core/errors.h"
+#include "core/shipped.h"
+#include "scenario/files/preset_file.h"
+#include "scenario/keys/fields.h"
+#include "scenario/keys/resilience_keys.h"
+#include "scenario/rules/launches.h"
+
+namespace shardlab {
+namespace {
+
+/// What `cards` may call the card, the closest name first: a user's card file also goes by the preset that it is from.
+Names card_names(const Setting* card) {
+  if (card == nullptr) return {fields::default_card().text};
+  Names names;
+  for (const PresetFile& file : open_chain(*card, "card")) {
+    names.push_back(file.name);
+    if (file.is_preset) break;
+  }
+  return names;
+}
+
+/// Every value is checked here, since one that is overridden or meant for another card is never read again.
+Settings checked(const std::string& section, const Value* values, const PresetFile& file) {
+  Settings settings;
+  if (values == nullptr) return settings;
+  settings.add(section, *values, Layer::profile_file, file.folder);
+  Scenario scratch;
+  for (const Key& key : scenario_keys()) {
+    const Setting* setting = settings.find(key.path);
+    if (setting == nullptr) continue;
+    if (key.path == "plan.software_year") setting->reject("a profile cannot choose the year; set this in the scenario");
+    if (key.path.starts_with("model.") || key.path == "plan.framework" || key.path == "cluster.card") {
+      setting->reject("a profile cannot choose the model, the card or the framework; set this in the scenario");
+    }
+    if (is_resilience_key(key.path)) setting->reject("a profile holds no faults or recovery; set this in the scenario");
+    if (section.empty() && key.path.starts_with("profile.")) setting->reject("write this under `memory` or `time`");
+    key.field.set(scratch, *setting);
+  }
+  return settings;
+}
+
+Settings card_figures(const PresetFile& file, const Names& names, Names& notes) {
+  Settings figures;
+  const Value* cards = file.document.find("cards");
+  if (cards == nullptr) return figures;
+  for (const Value& card : cards->entries()) {
+    card.allow_only({"time"});
+    checked("profile.time", card.find("time"), file);
+    // Not a refusal, since it may be a card file that another scenario names.
+    const auto is_named = [&](const std::string& name) { return boost::iequals(name, card.key); };
+    if (find_shipped("cards", card.key) || std::any_of(names.begin(), names.end(), is_named)) continue;
+    notes.push_back(fmt::format("{} is neither a preset nor this scenario's card; {}its figures are not used",
+                                card.place(), did_you_mean(card.key, shipped_names("cards"))));
+  }
+  for (const std::string& name : names) {
+    if (const Value* card = cards->find(name)) figures.fall_back_on(checked("profile.time", card->find("time"), file));
+  }
+  return figures;
+}
+
+std::optional<int> year_of(const Settings& written) {
+  const Setting* year = written.find("plan.software_year");
+  if (year == nullptr) return std::nullopt;
+  Scenario scratch;
+  std::ranges::find(scenario_keys(), "plan.software_year", &Key::path)->set(scratch, *year);
+  return scratch.plan.software_year;
+}
+
+/// An entry holds up to and including its year, and the earliest that holds wins. With no year, none does.
+Settings year_defaults(const PresetFile& file, std::optional<int> year) {
+  Settings defaults;
+  const Value* years = file.document.find("years");
+  if (years == nullptr) return defaults;
+  std::map<int64_t, Settings> by_last_year;
+  for (const Value& entry : years->items()) {
+    entry.allow_only({"until", "defaults"});
+    const Value& until = entry.at("until");
+    if (!by_last_year.try_emplace(until.integer(2018, 2100), checked("", &entry.at("defaults"), file)).second) {
+      until.reject("this year is listed twice");
+    }
+  }
+  for (const auto& [last_year, settings] : by_last_year) {
+    if (year && *year <= last_year) defaults.fall_back_on(settings);
+  }
+  return defaults;
+}
+
+}  // namespace
+
+Profile read_profile(const Settings& written) {
+  const Setting* named = written.find("plan.framework");
+  const Setting generic{{.kind = Value::Kind::scalar, .scalar = Framework().name}};
+  const std::vector<PresetFile> chain = open_chain(named == nullptr ? generic : *named, "framework");
+  const bool depends_on_card = std::any_of(
+      chain.begin(), chain.end(), [](const PresetFile& file) { return file.document.find("cards") != nullptr; });
+  const Names card = depends_on_card ? card_names(written.find("cluster.card")) : Names();
+
+  Profile profile{.name = chain.front().name};
+  for (const PresetFile& file : chain) {
+    const Value& document = file.document;
+    document.allow_only({"from", "memory", "time", "cards", "defaults", "years", "launches"});
+    profile.settings.fall_back_on(card_figures(file, card, profile.notes));
+    profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
+    profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
+    profile.settings.fall_back_on(year_defaults(file, year_of(written)));
+    profile.settings.fall_back_on(checked("", document.find("defaults"), file));
+  }
+  for (std::size_t index = chain.size(); index-- > 0;) {
+    const Value* launches = chain[index].document.find("launches");
+    if (launches != nullptr) profile.launches = read_launches(*launches, profile.launches);
+  }
+  return profile;
+}
+
+bool is_on_ascend(const Settings& written) {
+  const std::string preset = card_names(written.find("cluster.card")).back();
+  return preset.starts_with("ascend") || preset.starts_with("atlas");
+}
+
+bool default_applies(const Key& key, const Setting& setting, const Scenario& scenario, const Settings& written) {
+  const auto asks_for = [&](DType dtype) { return boost::iequals(setting.scalar, name_of(dtype)); };
+  const auto is_users = [&](const Key& other) {
+    const Setting* value = written.find(other.path);
+    return other.path.starts_with("precision.loss_scale.") && value != nullptr && value->layer > Layer::profile_file;
+  };
+  if (!key.applies_to(scenario)) return false;
+  if (key.path == "plan.shard_group") return scenario.plan.zero > 0;
+  if (key.path == "plan.regather_group") return scenario.plan.zero == 3;
+  if (key.path == "load.weights") return scenario.plan.zero != 3;  // which builds the model already sharded
+  if (key.path == "precision.dtype") return scenario.cluster.card.has_bf16 || !asks_for(DType::bf16);
+  if (key.path == "precision.master") return scenario.precision.dtype != DType::fp16;
+  if (key.path == "profile.memory.optimizer_temporaries") {
+    // A job that says which optimizer it runs outranks a profile's count for the other kind.
+    const Setting* fuses = written.find("plan.fuse_update");
+    if (fuses == nullptr || fuses->layer == Layer::profile_file) return true;
+    return scenario.plan.fuse_update == (setting.integer(0, std::numeric_limits<int>::max()) == 0);
+  }
+  if (key.path == "precision.grad_dtype") {
+    if (!scenario.precision.master) return false;
+    return asks_for(scenario.precision.dtype) || !(asks_for(DType::bf16) || asks_for(DType::fp16));
+  }
+  if (key.path == "precision.loss_scale") return std::none_of(scenario_keys().begin(), scenario_keys().end(), is_users);
+  for (const char* option : {"sp", "overlap_tp", "cp_style", "ep", "expert_skew", "vpp", "schedule"}) {
+    if (key.path == std::string("plan.") + option) return key.default_matters(scenario);
+  }
+  return true;
+}
+
+}  // namespace shardlab

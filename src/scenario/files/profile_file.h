@@ -1,0 +1,24 @@
+// A framework profile as it is written: a layer of defaults under the scenario. docs/frameworks.md has the format.
+#pragma once
+
+#include "scenario/keys/keys.h"
+
+namespace shardlab {
+
+struct Profile {
+  std::string name;
+  Settings settings;
+  Launches launches;
+  Names notes;
+};
+
+/// The profile that `plan.framework` names in `written`, with its figures for the scenario's card.
+Profile read_profile(const Settings& written);
+
+/// Whether the card that `written` chooses is an Ascend preset, or a file that is from one.
+bool is_on_ascend(const Settings& written);
+
+/// Whether a profile's default has a meaning in a scenario, whose earlier keys are already set.
+bool default_applies(const Key& key, const Setting& setting, const Scenario& scenario, const Settings& written);
+
+}  // namespace shardlab

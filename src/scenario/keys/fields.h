@@ -1,0 +1,142 @@
+// Makes the Field of a key from a pointer to the member that holds it, such as &Plan::zero.
+#pragma once
+
+#include <boost/algorithm/string/join.hpp>
+#include <type_traits>
+
+#include "core/errors.h"
+#include "scenario/keys/keys.h"
+
+namespace shardlab::fields {
+
+template <typename Part, typename AnyScenario>
+auto& part_of(AnyScenario& scenario) {
+  if constexpr (std::is_same_v<Part, ModelShape>) return scenario.model;
+  if constexpr (std::is_same_v<Part, Cluster>) return scenario.cluster;
+  if constexpr (std::is_same_v<Part, Plan>) return scenario.plan;
+  if constexpr (std::is_same_v<Part, Precision>) return scenario.precision;
+  if constexpr (std::is_same_v<Part, LossScale>) return scenario.precision.loss_scale;
+  if constexpr (std::is_same_v<Part, FrameworkMemory>) return scenario.framework.memory;
+  if constexpr (std::is_same_v<Part, FrameworkTime>) return scenario.framework.time;
+  if constexpr (std::is_same_v<Part, Train>) return scenario.train;
+  if constexpr (std::is_same_v<Part, Checkpointing>) return scenario.checkpoint;
+  if constexpr (std::is_same_v<Part, Recovery>) return scenario.recovery;
+  if constexpr (std::is_same_v<Part, RopeScaling>) return scenario.model.rope_scaling;
+  if constexpr (std::is_same_v<Part, VisionShape>) return scenario.model.vision;
+  if constexpr (std::is_same_v<Part, Lora>) return scenario.train.lora;
+  if constexpr (std::is_same_v<Part, Lengths>) return scenario.train.lengths;
+  if constexpr (std::is_same_v<Part, Loading>) return scenario.load;
+}
+
+template <typename T>
+std::string show(const T& value) {
+  return fmt::format("{}", value);
+}
+
+template <typename T>
+std::string show(const std::optional<T>& value) {
+  return value ? show(*value) : "";
+}
+
+/// `read` turns a setting into the member's value. An optional part comes into being when one of its keys is set.
+template <typename Part, typename T, typename Read, typename Write>
+Field member_field(T Part::*member, std::string values, Read read, Write write) {
+  const auto set = [=](Scenario& scenario, const Setting& setting) {
+    auto& part = part_of<Part>(scenario);
+    if constexpr (std::is_same_v<decltype(part), Part&>) {
+      part.*member = static_cast<T>(read(setting));
+    } else {
+      if (!part) part.emplace();
+      (*part).*member = static_cast<T>(read(setting));
+    }
+  };
+  const auto shown = [=](const Scenario& scenario) {
+    const std::optional<Part> part = part_of<Part>(scenario);
+    return part ? write((*part).*member) : "";
+  };
+  return {std::move(values), set, shown, !std::is_same_v<Part, LossScale> && !std::is_same_v<T, std::uint64_t>};
+}
+
+template <typename Part, typename T, typename Read>
+Field member_field(T Part::*member, std::string values, Read read) {
+  return member_field(member, std::move(values), read, [](const T& value) { return show(value); });
+}
+
+template <typename Part, typename T>
+Field integer(T Part::*member, int64_t min, int64_t max) {
+  return member_field(member, fmt::format("{} to {}", min, max),
+                      [=](const Value& value) { return value.integer(min, max); })
+      .within({Domain::Kind::integer, {}, static_cast<double>(min), static_cast<double>(max)});
+}
+
+template <typename Part>
+Field number(double Part::*member, double min, double max) {
+  return member_field(member, fmt::format("{:g} to {:g}", min, max),
+                      [=](const Value& value) { return value.number(min, max); })
+      .within({Domain::Kind::number, {}, min, max});
+}
+
+template <typename Part, typename T>
+Field flag(T Part::*member) {
+  return member_field(member, "true, false", [](const Value& value) { return value.flag(); })
+      .within({Domain::Kind::flag});
+}
+
+template <typename Part, typename T>
+Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type_identity_t<T>>>& options) {
+  Names names;
+  for (const auto& option : options) names.push_back(option.first);
+  const auto set = [=](Scenario& scenario, const Setting& setting) {
+    part_of<Part>(scenario).*member = options[setting.choice(names)].second;
+  };
+  const auto shown = [=](const Scenario& scenario) {
+    for (const auto& [name, option] : options) {
+      if (option == part_of<Part>(scenario).*member) return name;
+    }
+    return std::string();
+  };
+  return Field{boost::join(names, ", "), set, shown}.within({.names = names});
+}
+
+template <typename Part>
+Field storage_rate(double Part::*bytes_per_s) {
+  const auto set = [=](Scenario& scenario, const Setting& setting) {
+    if (setting.bytes_per_s() < 1e3) setting.reject("expected a rate of 1 kB/s or more");
+    part_of<Part>(scenario).*bytes_per_s = setting.bytes_per_s();
+  };
+  return {"a rate, such as 2 GB/s", set,
+          [=](const Scenario& scenario) { return fmt::format("{} GB/s", part_of<Part>(scenario).*bytes_per_s / 1e9); }};
+}
+
+/// A default that `derive` works out from the keys before it.
+template <typename Part, typename T, typename Derive>
+Default derived(T Part::*member, std::string text, Derive derive) {
+  return {std::move(text), [=](Scenario& scenario) { part_of<Part>(scenario).*member = derive(scenario); }};
+}
+
+inline bool never(const Scenario& /*scenario*/) { return false; }
+
+inline Key matters_if(bool (*matters)(const Scenario&), Key key) {
+  key.default_matters = matters;
+  return key;
+}
+
+// The keys that one member does not describe.
+Field model_source();
+Field framework();
+Field card();
+Field hbm();
+Field host_memory();
+Field network_per_node();
+Field hccl_buffer(std::optional<int> Cluster::*size_mib, int64_t CardSpec::*held_bytes, int least_mib);
+Field grad_dtype();
+Field loss_scale();
+Field betas();
+Field data();
+Field miniature();
+
+Default default_card();
+/// The scaler rule's own settings, which later rows may replace.
+LossScale defaults_of(ScalerRule rule);
+
+}  // namespace shardlab::fields

@@ -1,0 +1,175 @@
+#include "scenario/keys/part_names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <map>
+
+#include "scenario/keys/keys.h"
+#include "scenario/keys/plan_fields.h"
+
+namespace shardlab {
+namespace {
+
+using Flag = bool ModelParts::*;
+using Range = std::pair<int64_t, int64_t>;
+
+Names target_names() { return {"q", "k", "v", "out", "gate", "up", "down"}; }
+
+std::string word_of(const Value& item) { return boost::to_lower_copy(boost::trim_copy(item.text())); }
+
+/// `model.embed_tokens` and `self_attn.q_proj` are known by their last word.
+std::string module_of(const Value& item) {
+  const std::string word = word_of(item);
+  return word.substr(word.rfind('.') + 1);
+}
+
+/// Null for a name that is no part.
+Flag part_called(const std::string& name) {
+  using P = ModelParts;
+  static const std::map<std::string, Flag> parts = {
+      {"embedding", &P::embedding}, {"embed_tokens", &P::embedding},
+      {"wte", &P::embedding},       {"wpe", &P::embedding},
+      {"head", &P::head},           {"lm_head", &P::head},
+      {"vision", &P::vision},       {"vision_tower", &P::vision},
+      {"projector", &P::projector}, {"multi_modal_projector", &P::projector},
+      {"merger", &P::projector},    {"mlp1", &P::projector}};
+  const auto part = parts.find(name);
+  return part == parts.end() ? nullptr : part->second;
+}
+
+std::vector<Value> items_or_none(const Value& list, const char* separators) {
+  return boost::iequals(list.scalar, "none") ? std::vector<Value>() : fields::items_of(list, separators);
+}
+
+int64_t end_of_layers(int64_t layers) { return layers > 0 ? layers : kMaxLayers; }
+
+/// "3" or "0-15", which `item` holds.
+Range read_range(const Value& item, const std::string& text) {
+  Names ends;
+  boost::split(ends, boost::erase_all_copy(boost::replace_all_copy(text, "–", "-"), " "), boost::is_any_of("-"));
+  const auto is_layer = [](const std::string& end) {
+    return !end.empty() && end.size() < 10 && boost::all(end, boost::is_digit());
+  };
+  if (ends.size() > 2 || !std::ranges::all_of(ends, is_layer) || std::stoi(ends.front()) > std::stoi(ends.back())) {
+    item.reject("expected the first and the last layer, counted from 0, as in `layers 0-15`");
+  }
+  return {std::stoi(ends.front()), std::stoi(ends.back()) + 1};
+}
+
+}  // namespace
+
+std::set<std::string> all_targets(Arch arch) {
+  std::set<std::string> targets;
+  for (const std::string& name : target_names()) {
+    if (name != "gate" || arch != Arch::gpt) targets.insert(name);
+  }
+  return targets;
+}
+
+std::set<std::string> read_targets(const Value& list, Arch arch, Names& notes) {
+  static const std::map<std::string, Names> modules = {
+      {"q_proj", {"q"}},       {"k_proj", {"k"}},   {"v_proj", {"v"}},           {"o_proj", {"out"}},
+      {"gate_proj", {"gate"}}, {"up_proj", {"up"}}, {"down_proj", {"down"}},     {"w1", {"gate"}},
+      {"w3", {"up"}},          {"w2", {"down"}},    {"c_attn", {"q", "k", "v"}}, {"c_proj", {"out", "down"}},
+      {"c_fc", {"up"}},        {"o", {"out"}}};
+  const Names ours = target_names();
+  std::set<std::string> targets;
+  for (const Value& item : fields::items_of(list)) {
+    const std::string path = word_of(item);
+    const std::string name = module_of(item);
+    if (boost::contains(path, "layers.") || boost::contains(path, "visual.") || boost::contains(path, "vision")) {
+      item.reject("a target is a projection of every layer, such as q_proj; train.freeze leaves layers or a tower out");
+    }
+    if (name == "all" || name == "all-linear") {
+      targets.merge(all_targets(arch));
+    } else if (path.ends_with(".c_proj")) {
+      targets.insert(path.ends_with("mlp.c_proj") ? "down" : "out");
+    } else if (const auto module = modules.find(name); module != modules.end()) {
+      targets.insert(module->second.begin(), module->second.end());
+    } else if (std::ranges::count(ours, path) > 0) {
+      targets.insert(name);
+    } else if (part_called(name) != nullptr) {
+      item.reject("only a layer's projections take adapters; train.lora.also_train trains this part in full");
+    } else {
+      item.reject(fmt::format("{}expected all, {}, or Hugging Face's names such as q_proj", did_you_mean(name, ours),
+                              boost::join(ours, ", ")));
+    }
+    if (name == "c_attn") notes.emplace_back("q, k and v each have an adapter, where peft gives c_attn one in all");
+  }
+  if (targets.empty()) list.reject("expected at least one target, or all");
+  return targets;
+}
+
+std::string show_targets(const std::set<std::string>& targets, Arch arch) {
+  if (targets == all_targets(arch)) return "all";
+  Names names = target_names();
+  std::erase_if(names, [&](const std::string& name) { return !targets.contains(name); });
+  return "[" + boost::join(names, ", ") + "]";
+}
+
+ModelParts read_parts(const Value& list, int64_t layers) {
+  const Names names = {"embedding", "head", "layers", "layers A-B", "language", "vision", "projector"};
+  ModelParts parts;
+  std::vector<Range> ranges;
+  for (const Value& item : list.kind == Value::Kind::map ? std::vector{list} : items_or_none(list, ",")) {
+    if (item.kind == Value::Kind::map) {  // as YAML reads `layers: 0-15`
+      item.allow_only({"layers"});
+      ranges.push_back(read_range(item, item.at("layers").text()));
+      continue;
+    }
+    const std::string word = word_of(item);
+    if (word == "layers" || word == "language") {
+      ranges.emplace_back(0, end_of_layers(layers));
+      if (word == "language") parts.embedding = parts.head = true;
+    } else if (word.starts_with("layer")) {
+      ranges.push_back(read_range(item, word.substr(word.starts_with("layers") ? 6 : 5)));
+    } else if (const Flag part = part_called(module_of(item))) {
+      parts.*part = true;
+    } else {
+      item.reject(fmt::format("{}expected {}", did_you_mean(word, names), one_of(names)));
+    }
+  }
+  std::ranges::sort(ranges);
+  if (!ranges.empty()) std::tie(parts.first_layer, parts.end_layer) = ranges.front();
+  for (const auto& [first, end] : ranges) {
+    if (first > parts.end_layer) {
+      list.reject(fmt::format("the frozen layers must be one run, and these leave out layer {}", parts.end_layer));
+    }
+    parts.end_layer = std::max(parts.end_layer, end);
+  }
+  return parts;
+}
+
+ModelParts read_whole_parts(const Value& list) {
+  const Names names = {"embedding", "head", "projector"};
+  ModelParts parts;
+  for (const Value& item : items_or_none(list, ", ")) {
+    const std::string name = module_of(item);
+    // The head includes the final norm.
+    const Flag part = name == "norm" || name == "ln_f" ? &ModelParts::head : part_called(name);
+    if (part == nullptr || part == &ModelParts::vision) {
+      item.reject(
+          fmt::format("{}only the {} can train in full beside adapters", did_you_mean(name, names), one_of(names)));
+    }
+    parts.*part = true;
+  }
+  return parts;
+}
+
+std::string show_parts(const ModelParts& parts, int64_t layers) {
+  Names names;
+  if (parts.embedding) names.emplace_back("embedding");
+  if (parts.first_layer == 0 && parts.end_layer == end_of_layers(layers)) {
+    names.emplace_back("layers");
+  } else if (parts.end_layer > parts.first_layer) {
+    names.push_back(fmt::format("layers {}-{}", parts.first_layer, parts.end_layer - 1));
+  }
+  if (parts.head) names.emplace_back("head");
+  if (parts.vision) names.emplace_back("vision");
+  if (parts.projector) names.emplace_back("projector");
+  return "[" + boost::join(names, ", ") + "]";
+}
+
+}  // namespace shardlab

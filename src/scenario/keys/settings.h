@@ -1,0 +1,44 @@
+// What the user wrote, flattened to one value for each key of the table.
+#pragma once
+
+#include <map>
+
+#include "io/document.h"
+
+namespace shardlab {
+
+/// Later layers win.
+enum class Layer { profile_file, model_file, imported_file, scenario_file, command_line };
+
+struct Setting : Value {
+  Layer layer = Layer::command_line;
+  std::filesystem::path folder;  ///< that a relative path in the value starts from
+
+  [[nodiscard]] std::filesystem::path file() const;
+};
+
+class Settings {
+ public:
+  /// Takes the value of the key or section `key`, or a whole scenario if that is empty. Refuses unknown keys.
+  void add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder = {});
+  /// Takes "key=value".
+  void add_override(const std::string& assignment);
+  /// Takes those of `lower` that are not set here.
+  void fall_back_on(const Settings& lower);
+
+  void put(const std::string& key, const Setting& setting) { values_.insert_or_assign(key, setting); }
+  void erase(const std::string& key) { values_.erase(key); }
+
+  [[nodiscard]] const Setting* find(const std::string& key) const;
+  [[nodiscard]] const std::map<std::string, Setting>& all() const { return values_; }
+
+ private:
+  void add_section(const std::string& section, const Value& value, Layer layer, const std::filesystem::path& folder);
+  /// Takes an override of a part of `faults` or `strategies`, such as "faults.0.step".
+  void add_inside(const std::string& key, const Value& value);
+  void erase_within(const std::string& section, Layer up_to);
+
+  std::map<std::string, Setting> values_;
+};
+
+}  // namespace shardlab

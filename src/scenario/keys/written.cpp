@@ -1,0 +1,105 @@
+#include "scenario/keys/written.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/shipped.h"
+#include "scenario/files/model_source.h"
+#include "scenario/keys/lengths_file.h"
+
+namespace shardlab {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json typed(const Value& value) {
+  if (value.kind == Value::Kind::list) {
+    Json items = Json::array();
+    for (const Value& item : value.items()) items.push_back(typed(item));
+    return items;
+  }
+  if (value.kind != Value::Kind::scalar) {
+    Json entries = Json::object();
+    for (const Value& entry : value.entries()) entries[entry.key] = typed(entry);
+    return entries;
+  }
+  const Json parsed = Json::parse(value.scalar, nullptr, false);
+  return parsed.is_number() || parsed.is_boolean() ? parsed : Json(value.scalar);
+}
+
+std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+std::string path_of(const Setting& setting) {
+  return dumped(std::filesystem::absolute(setting.file()).lexically_normal().string());
+}
+
+/// The values that a scenario does not keep as they were given.
+std::string json_as_given(const std::string& key, const Setting& setting) {
+  if (key == "model.from") {
+    const auto preset = find_model_preset(setting);
+    if (!preset) return path_of(setting);
+    return dumped(is_hub_name(setting.text()) ? setting.text() : std::filesystem::path(preset->path).stem().string());
+  }
+  const std::map<std::string, std::string> presets = {{"cluster.card", "cards"},
+                                                      {"plan.framework", "frameworks"},
+                                                      {"train.data", ""},
+                                                      {"train.lora.from", ""},
+                                                      {"checkpoint.dir", ""}};
+  if (const auto kind = presets.find(key); kind != presets.end()) {
+    const bool is_preset = !kind->second.empty() && find_shipped(kind->second, setting.text());
+    return is_preset ? dumped(setting.text()) : path_of(setting);
+  }
+  if (key == "train.lengths" && names_lengths_file(setting)) return path_of(setting);
+  const std::set<std::string> as_typed = {"train.lengths",
+                                          "load.storage",
+                                          "cluster.host_memory",
+                                          "cluster.hbm",
+                                          "cluster.network_per_node",
+                                          "precision.grad_dtype",
+                                          "checkpoint.storage",
+                                          "faults",
+                                          "pitfalls",
+                                          "recovery.restart",
+                                          "recovery.timeout",
+                                          "strategies"};
+  return as_typed.contains(key) ? dumped(typed(setting)) : "";
+}
+
+}  // namespace
+
+std::string json_of(const Key& key, const Scenario& scenario) {
+  const std::string shown = key.field.show(scenario);
+  if (shown.empty()) return "";
+  if (key.path == "plan.framework") return dumped(Json(shown));  // a name, whatever it looks like
+  return dumped(typed(shown.starts_with('[') ? parse_document(shown, key.path, key.path)
+                                             : Value{.kind = Value::Kind::scalar, .scalar = shown}));
+}
+
+void record_written(Scenario& scenario, const Settings& settings, const std::set<std::string>& defaults) {
+  // A config's shape is written out, so that the scenario stands alone. Presets and pretrained weights are named.
+  const Setting* from = settings.find("model.from");
+  const bool spells_model = from != nullptr && scenario.model.weights_folder.empty() && !find_model_preset(*from);
+  // Any key of train.lora switches it on, and a section cannot hold both a value and keys.
+  const bool spells_lora =
+      std::ranges::any_of(settings.all(), [](const auto& entry) { return entry.first.starts_with("train.lora."); });
+  for (const Key& key : scenario_keys()) {
+    const Setting* setting = settings.find(key.path);
+    if (setting == nullptr) continue;
+    const bool is_shape = spells_model && setting->layer == Layer::model_file;
+    if (setting->layer < Layer::imported_file && !is_shape) continue;
+    const bool is_imported = (is_shape ? from : setting)->layer == Layer::imported_file;
+    (is_imported ? scenario.imported : scenario.stated).insert(key.path);
+    std::string json = json_as_given(key.path, *setting);
+    if (json.empty()) json = json_of(key, scenario);
+    if (json.empty() || (spells_model && setting == from) || (spells_lora && key.path == "train.lora")) continue;
+    const std::string file = printable(std::filesystem::path(setting->origin).filename().string());
+    const std::string place = setting->path.empty() ? file : fmt::format("{}: {}", file, printable(setting->path));
+    scenario.written.push_back(
+        {key.path, json,
+         !is_imported ? "" : place + (defaults.contains(key.path) && setting->line == 0 ? ", by default" : "")});
+  }
+}
+
+}  // namespace shardlab

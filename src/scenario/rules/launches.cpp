@@ -1,0 +1,158 @@
+#include "scenario/rules/launches.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/join.hpp>
+
+#include "core/errors.h"
+#include "scenario/rules/megatron_launch.h"
+#include "scenario/rules/trainer_launch.h"
+
+namespace shardlab {
+namespace {
+
+struct Feature {
+  std::string list;  ///< of `launches` that names it
+  std::string name;  ///< in that list
+  std::string word;  ///< in `refuses`
+  std::string text;  ///< in a note
+  bool (*used_by)(const Scenario&);
+};
+
+/// A feature's row is its bit in a FeatureSet.
+const std::vector<Feature>& features() {
+  using J = const Scenario&;
+  using S = PipelineSchedule;
+  static const std::vector<Feature> all = {
+      {"zero", "0", "zero-0", "ZeRO-0", [](J job) { return job.plan.zero == 0; }},
+      {"zero", "1", "zero-1", "ZeRO-1", [](J job) { return job.plan.zero == 1; }},
+      {"zero", "2", "zero-2", "ZeRO-2", [](J job) { return job.plan.zero == 2; }},
+      {"zero", "3", "zero-3", "ZeRO-3", [](J job) { return job.plan.zero == 3; }},
+      {"axes", "tp", "tp", "tensor parallelism", [](J job) { return job.plan.tp > 1; }},
+      {"axes", "cp", "cp", "context parallelism", [](J job) { return job.plan.cp > 1; }},
+      {"axes", "ep", "ep", "expert parallelism", [](J job) { return job.plan.ep > 1; }},
+      {"axes", "pp", "pp", "a pipeline", [](J job) { return job.plan.pp > 1; }},
+      {"cp_styles", "ring", "ring", "ring attention",
+       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::ring; }},
+      {"cp_styles", "ulysses", "ulysses", "Ulysses attention",
+       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::ulysses; }},
+      {"schedules", "1f1b", "1f1b", "the 1F1B schedule",
+       [](J job) { return job.plan.pp > 1 && job.plan.schedule == S::one_f_one_b; }},
+      {"schedules", "interleaved", "interleaved", "an interleaved schedule", [](J job) { return job.plan.vpp > 1; }},
+      {"schedules", "gpipe", "gpipe", "the GPipe schedule",
+       [](J job) { return job.plan.pp > 1 && job.plan.schedule == S::gpipe; }},
+      {"schedules", "zero-bubble", "zero-bubble", "the zero-bubble schedule",
+       [](J job) { return job.plan.pp > 1 && job.plan.schedule == S::zero_bubble; }},
+      {"recompute", "selective", "selective", "selective recompute",
+       [](J job) { return job.plan.recompute == Recompute::selective; }},
+      {"recompute", "full", "full", "full recompute", [](J job) { return job.plan.recompute == Recompute::full; }},
+      {"offload", "optimizer", "offload-optimizer", "optimizer offload",
+       [](J job) { return job.plan.offload.optimizer; }},
+      {"offload", "weights", "offload-weights", "weight offload", [](J job) { return job.plan.offload.weights; }},
+      {"offload", "activations", "offload-activations", "activation offload",
+       [](J job) { return job.plan.offload.activations; }},
+      {"options", "sp", "sp", "sequence parallelism", [](J job) { return job.plan.sp && job.plan.tp > 1; }},
+      {"options", "overlap_tp", "overlap_tp", "overlapped tensor collectives",
+       [](J job) { return job.plan.overlap_tp && job.plan.tp > 1; }},
+      {"options", "shard_group", "shard_group", "hybrid sharding",
+       [](J job) { return job.plan.shard_group.has_value(); }},
+      {"options", "stage_layers", "stage_layers", "chosen stage sizes",
+       [](J job) { return !job.plan.stage_layers.empty(); }},
+      {"options", "recompute_layers", "recompute_layers", "recompute of only some layers",
+       [](J job) { return job.plan.recompute_layers.has_value(); }},
+      {"options", "recompute_interval", "recompute_interval", "recompute of several layers at a time",
+       [](J job) { return job.plan.recompute_interval > 1; }},
+      {"options", "flash", "flash", "flash attention", [](J job) { return job.plan.flash; }},
+      {"options", "fuse_loss", "fuse_loss", "a fused loss", [](J job) { return job.plan.fuse_loss; }},
+      {"methods", "lora", "lora", "LoRA", [](J job) { return job.train.lora.has_value(); }},
+      {"precision", "no_master", "no_master", "16-bit training without master weights",
+       [](J job) { return !job.precision.master && job.precision.dtype != DType::fp32; }},
+  };
+  return all;
+}
+
+template <typename Test>
+FeatureSet features_where(Test test) {
+  FeatureSet set;
+  for (std::size_t row = 0; row < features().size(); ++row) set[row] = test(features()[row]);
+  return set;
+}
+
+Names column(const FeatureSet& set, std::string Feature::*member) {
+  Names names;
+  for (std::size_t row = 0; row < features().size(); ++row) {
+    if (set[row]) names.push_back(features()[row].*member);
+  }
+  return names;
+}
+
+/// Those of `among` that a list names, as `member` spells them.
+FeatureSet named_in(const Value& list, const FeatureSet& among, std::string Feature::*member) {
+  const Names names = column(among, member);
+  FeatureSet named;
+  for (const Value& item : list.items()) {
+    const std::string& name = names[item.choice(names)];
+    named |= among & features_where([&](const Feature& feature) { return feature.*member == name; });
+  }
+  return named;
+}
+
+}  // namespace
+
+std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches) {
+  const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario); });
+  if (const FeatureSet lacking = used & launches.lacks; lacking.any()) return one_of(column(lacking, &Feature::text));
+  for (const FeatureSet& refused : launches.refuses) {
+    if ((used & refused) == refused) return boost::join(column(refused, &Feature::text), " with ");
+  }
+  // torch_npu's NPUAllocatorConfig.cpp stops at this pair, whatever runs above it.
+  const Cluster& cluster = scenario.cluster;
+  if (cluster.ascend && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib) {
+    return "expandable segments with max_split_size_mb on Ascend";
+  }
+  if (launches.checks == ArgumentChecks::none) return std::nullopt;
+  if (launches.checks == ArgumentChecks::trainer) return trainer_launch_fault(scenario, outgrows_ddp(scenario.plan));
+  return megatron_launch_fault(scenario, launches.checks == ArgumentChecks::mindspeed);
+}
+
+std::optional<std::string> launch_fault(const Scenario& scenario) {
+  const std::optional<std::string> obstacle = launch_obstacle(scenario, scenario.framework.launches);
+  if (!obstacle) return std::nullopt;
+  return fmt::format("{} cannot launch {}", printable(scenario.framework.name), *obstacle);
+}
+
+bool adds_no_launch_fault(const Scenario& original, const Scenario& changed) {
+  const std::optional<std::string> fault = launch_fault(changed);
+  return !fault || fault == launch_fault(original);
+}
+
+Launches read_launches(const Value& section, Launches inherited) {
+  const FeatureSet all = FeatureSet().set();
+  Names lists = column(all, &Feature::list);
+  lists.erase(std::unique(lists.begin(), lists.end()), lists.end());
+  Names keys = lists;
+  keys.insert(keys.end(), {"refuses", "checks"});
+  section.allow_only(keys);
+  for (const Value& list : section.entries()) {
+    if (list.kind == Value::Kind::null) list.reject("write [] for none, or remove the key");
+  }
+
+  for (const std::string& name : lists) {
+    const Value* list = section.find(name);
+    if (list == nullptr) continue;
+    const FeatureSet members = features_where([&](const Feature& feature) { return feature.list == name; });
+    inherited.lacks = (inherited.lacks | members) & ~named_in(*list, members, &Feature::name);
+  }
+  if (const Value* refuses = section.find("refuses")) {
+    inherited.refuses.clear();
+    for (const Value& combination : refuses->items()) {
+      inherited.refuses.push_back(named_in(combination, all, &Feature::word));
+      if (inherited.refuses.back().count() < 2) combination.reject("expected two or more features, as in [pp, zero-2]");
+    }
+  }
+  if (const Value* checks = section.find("checks")) {
+    inherited.checks = static_cast<ArgumentChecks>(checks->choice({"none", "megatron", "mindspeed", "trainer"}));
+  }
+  return inherited;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,145 @@
+// The rules are the assertions of megatron/training/arguments.py and TransformerConfig, and those of the
+// features_manager folders of MindSpeed and MindSpeed-LLM.
+#include "scenario/rules/megatron_launch.h"
+
+#include <algorithm>
+
+#include "core/units.h"
+
+namespace shardlab {
+namespace {
+
+using Objection = std::optional<std::string>;
+
+Objection first_of(std::initializer_list<std::pair<bool, const char*>> rules) {
+  const auto* const broken = std::ranges::find(rules, true, &std::pair<bool, const char*>::first);
+  return broken == rules.end() ? Objection() : broken->second;
+}
+
+/// Whether that option of a script gave a key its value.
+bool comes_from(const Scenario& scenario, std::string_view option) {
+  return std::ranges::any_of(scenario.written, [&](const WrittenKey& key) { return key.place.ends_with(option); });
+}
+
+Objection common_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const ModelShape& model = scenario.model;
+  const bool lacks_sp = plan.tp > 1 && !plan.sp;
+  const bool has_cp = plan.cp > 1;
+  return first_of({
+      {plan.recompute_layers && plan.recompute_interval > 1, "recompute of some layers, several at a time"},
+      {lacks_sp && plan.overlap_tp, "overlapped tensor collectives without sequence parallelism"},
+      {lacks_sp && model.experts > 0, "experts under tensor parallelism without sequence parallelism"},
+      {has_cp && !plan.flash, "context parallelism without flash attention"},
+      {has_cp && scenario.train.seq % (int64_t{2} * plan.cp) != 0, "a sequence that 2 x cp does not divide"},
+      {model.top_k == 1 && model.normalize_top_k, "a top-1 router whose weight is normalised"},
+      {plan.shard_group.value_or(plan.ep) % plan.ep != 0, "a shard group that is no multiple of plan.ep"},
+      {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO-1"},
+      {model.vocab % plan.tp != 0 && comes_from(scenario, "--padded-vocab-size"),
+       "a --padded-vocab-size that tp does not divide"},
+  });
+}
+
+Objection nvidia_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const ModelShape& model = scenario.model;
+  const bool is_ring = plan.cp_style == ContextStyle::ring;
+  return first_of({
+      {plan.recompute_layers.value_or(0) % plan.vpp != 0, "recompute of unlike counts of layers in a stage's chunks"},
+      {plan.cp > 1 && is_ring && model.window > 0, "a sliding window with this context parallelism"},
+      {plan.cp > 1 && !is_ring && ceil_div(model.kv_heads, plan.tp) % plan.cp != 0,
+       "more Ulysses ranks than a card's KV heads"},
+      {plan.offload.activations && (plan.pp > 1 || plan.recompute != Recompute::none || model.layers == 1),
+       "activation offload with a pipeline, with recompute or of a single layer"},
+  });
+}
+
+Objection mindspeed_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const ModelShape& model = scenario.model;
+  const auto is_on = [&](const char* option) { return scenario.switches.contains(option); };
+  const bool overlaps = plan.overlap_tp && plan.tp > 1;
+  const bool has_coc =
+      overlaps && (comes_from(scenario, "--coc-fused-kernel") || comes_from(scenario, "--use-ascend-coc"));
+  return first_of({
+      {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
+      {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
+       "a sliding window with this context parallelism"},
+      {model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
+      {model.experts > 0 && overlaps && !has_coc, "experts with overlapped tensor collectives"},
+      {is_on("--use-ascend-coc") && scenario.train.lora, "--use-ascend-coc with LoRA"},
+      {is_on("--use-ascend-coc") && is_on("--use-ascend-mc2"), "--use-ascend-coc with --use-ascend-mc2"},
+      {is_on("--enable-mg2hf-convert") && scenario.train.lora, "--enable-mg2hf-convert with LoRA"},
+  });
+}
+
+/// Whether the script has an option that is not modelled.
+auto options_in(const Scenario& scenario) {
+  return [&](std::string_view name) { return std::ranges::count(scenario.unmodelled, name, &Unmodelled::setting) > 0; };
+}
+
+/// A script that moves to MindSpeed loses the first of these, and MindSpeed waives the last.
+Objection megatron_option_fault(const Scenario& scenario, bool mindspeed) {
+  const Plan& plan = scenario.plan;
+  const auto has = options_in(scenario);
+  return first_of({
+      {!mindspeed && has("--use-precision-aware-optimizer") && plan.zero == 0,
+       "--use-precision-aware-optimizer without ZeRO-1"},
+      {has("--overlap-param-gather-with-optimizer-step") && (plan.zero == 0 || plan.vpp == 1),
+       "--overlap-param-gather-with-optimizer-step without ZeRO-1 and interleaving"},
+      {has("--recompute-modules") && plan.recompute == Recompute::full, "--recompute-modules with full recompute"},
+      {has("--distribute-saved-activations") && (plan.tp == 1 || plan.sp || plan.recompute != Recompute::full),
+       "--distribute-saved-activations without tp and full recompute, or with sequence parallelism"},
+      {has("--defer-embedding-wgrad-compute") && plan.pp == 1, "--defer-embedding-wgrad-compute without a pipeline"},
+      {!mindspeed && has("--no-overlap-p2p-communication") && plan.pp == 2 && plan.vpp > 1,
+       "--no-overlap-p2p-communication with two interleaved stages"},
+  });
+}
+
+Objection mindspeed_option_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const auto has = options_in(scenario);
+  const bool has_lora = scenario.train.lora.has_value();
+  const bool keeps_experts_whole = plan.tp == 1 || has("--expert-tensor-parallel-size");
+  const bool gathers_beside = plan.overlap_dp && plan.zero == 1 && !has("--overlap-param-gather");
+  return first_of({
+      {has("--reuse-fp32-param") && plan.offload.optimizer, "--reuse-fp32-param with optimizer offload"},
+      {has("--reuse-fp32-param") && scenario.precision.dtype != DType::bf16, "--reuse-fp32-param without bf16"},
+      {has("--swap-attention") && (has_lora || !plan.flash), "--swap-attention with LoRA or without flash attention"},
+      {has("--lora-fusion") && gathers_beside, "--lora-fusion with an overlapped gather of the weights"},
+      {has("--recompute-in-advance") && (plan.vpp == 1 || plan.recompute != Recompute::full),
+       "--recompute-in-advance without interleaving and full recompute"},
+      {has("--recompute-in-bubble") && (plan.vpp == 1 || plan.recompute != Recompute::none),
+       "--recompute-in-bubble without interleaving, or with other recompute"},
+      {(has("--recompute-activation-function") || has("--recompute-norm")) && plan.recompute_interval > 1,
+       "MindSpeed's recompute of parts of a layer beside recompute of several layers at a time"},
+      {(has("--context-parallel-kv-cache-policy") || has("--use-ulysses-allgather-kv")) && plan.cp == 1,
+       "a cache or gather of keys and values without context parallelism"},
+      {plan.ep == 1 && (has("--fix-router") || has("--moe-alltoall-overlap-comm") || has("--moe-fb-overlap")),
+       "--fix-router or an overlap of the experts' traffic without expert parallelism"},
+      {has("--moe-alltoall-overlap-comm") && !keeps_experts_whole && !has("--moe-tp-extend-ep"),
+       "--moe-alltoall-overlap-comm with experts under tensor parallelism"},
+      {has("--moe-fb-overlap") &&
+           (!keeps_experts_whole || (plan.pp > 1 && plan.vpp == 1 && !has("--schedules-method"))),
+       "--moe-fb-overlap with experts under tensor parallelism, or with a pipeline that does not interleave"},
+      {has("--moe-fb-overlap") && plan.vpp > 1 && scenario.micro_batches() <= plan.pp,
+       "--moe-fb-overlap with no more micro-batches than stages"},
+      {has("--moe-tp-extend-ep") && scenario.model.experts % (int64_t{plan.tp} * plan.ep) != 0,
+       "--moe-tp-extend-ep with experts that tp x ep does not divide"},
+      {has("--schedules-method") &&
+           (plan.pp == 1 || plan.vpp > 1 || plan.cp > 1 || scenario.micro_batches() < 2 * plan.pp - 1),
+       "DualPipeV without a pipeline of 2 x pp - 1 micro-batches, or with interleaving or context parallelism"},
+  });
+}
+
+}  // namespace
+
+std::optional<std::string> megatron_launch_fault(const Scenario& scenario, bool mindspeed) {
+  if (Objection fault = common_fault(scenario)) return fault;
+  if (Objection fault = mindspeed ? mindspeed_fault(scenario) : nvidia_fault(scenario)) return fault;
+  if (scenario.unmodelled.empty()) return std::nullopt;
+  if (Objection fault = megatron_option_fault(scenario, mindspeed)) return fault;
+  return mindspeed ? mindspeed_option_fault(scenario) : std::nullopt;
+}
+
+}  // namespace shardlab

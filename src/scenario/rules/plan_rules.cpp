@@ -1,0 +1,287 @@
+#include "scenario/rules/plan_rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/units.h"
+#include "scenario/plan_layers.h"
+#include "scenario/rules/nearest.h"
+
+namespace shardlab {
+namespace {
+
+using Finding = std::optional<PlanFault>;
+
+template <typename... Args>
+Finding fault(std::vector<std::string> keys, fmt::format_string<Args...> reason, Args&&... args) {
+  return PlanFault{std::move(keys), fmt::format(reason, std::forward<Args>(args)...)};
+}
+
+/// KV heads are split over fewer cards and replicated over more.
+bool spread_evenly(int64_t kv_heads, int64_t cards) { return kv_heads % cards == 0 || cards % kv_heads == 0; }
+
+/// Data and context ranks both hold whole copies of the weights.
+int copies_of(const Scenario& s) { return s.replicas() * s.plan.cp; }
+
+int64_t kv_heads_per_card(const Scenario& s) { return ceil_div(s.model.kv_heads, s.plan.tp); }
+
+bool tp_suits(const ModelShape& model, int64_t tp) {
+  return model.heads % tp == 0 && model.ffn % tp == 0 && spread_evenly(model.kv_heads, tp);
+}
+
+bool ulysses_suits(const Scenario& s, int64_t cp) {
+  return s.model.heads / s.plan.tp % cp == 0 && spread_evenly(kv_heads_per_card(s), cp);
+}
+
+std::string nearest_tp(const Scenario& s) {
+  return nearest_divisors(s.cluster.cards / s.plan.cp / s.plan.pp, s.plan.tp,
+                          [&](int64_t tp) { return tp_suits(s.model, tp); });
+}
+
+std::string nearest_cp(const Scenario& s) {
+  return nearest_divisors(s.cluster.cards / s.plan.tp / s.plan.pp, s.plan.cp, [&](int64_t cp) {
+    return s.train.seq % seq_unit(s.plan, cp, 1) == 0 &&
+           (s.plan.cp_style == ContextStyle::ring || ulysses_suits(s, cp));
+  });
+}
+
+std::string nearest_pp(const Scenario& s) {
+  return nearest_divisors(s.cluster.cards / s.plan.tp / s.plan.cp, s.plan.pp,
+                          [&](int64_t pp) { return pp <= s.model.layers; });
+}
+
+Finding check_cards(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const int cards = s.cluster.cards;
+  const int64_t replica = int64_t{plan.tp} * plan.cp * plan.pp;
+  if (cards % replica == 0) return {};
+  PlanFault found{{},
+                  fmt::format("{} cards do not divide into replicas of tp {} x cp {} x pp {}; set cluster.cards to {}",
+                              cards, plan.tp, plan.cp, plan.pp, nearest_multiples(replica, cards))};
+  for (const auto& [key, size, nearest] : {std::tuple{"plan.tp", plan.tp, &nearest_tp},
+                                           {"plan.cp", plan.cp, &nearest_cp},
+                                           {"plan.pp", plan.pp, &nearest_pp}}) {
+    if (size == 1) continue;
+    found.keys.emplace_back(key);
+    if (cards % (replica / size) == 0) found.reason += fmt::format(", or {} to {}", key, nearest(s));
+  }
+  found.keys.emplace_back("cluster.cards");
+  return found;
+}
+
+Finding check_tensor(const Scenario& s) {
+  const ModelShape& model = s.model;
+  const int tp = s.plan.tp;
+  if (model.heads % tp != 0) {
+    return fault({"plan.tp", "model.heads"}, "{} heads do not divide over {} cards; set plan.tp to {}", model.heads, tp,
+                 nearest_tp(s));
+  }
+  if (model.ffn % tp != 0) {
+    return fault({"plan.tp", "model.ffn"}, "an MLP {} wide does not divide over {} cards; set plan.tp to {}", model.ffn,
+                 tp, nearest_tp(s));
+  }
+  if (spread_evenly(model.kv_heads, tp)) return {};
+  return fault({"plan.tp", "model.kv_heads"},
+               "{} KV heads can be neither split nor replicated evenly over {} cards; set plan.tp to {}",
+               model.kv_heads, tp, nearest_tp(s));
+}
+
+Finding check_context(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (plan.cp == 1) return {};
+  if (plan.cp_style == ContextStyle::ring) {
+    if (plan.flash) return {};
+    return fault({"plan.flash", "plan.cp", "plan.cp_style"},
+                 "ring attention merges the partial results of flash attention; set plan.flash to true, or "
+                 "plan.cp_style to ulysses");
+  }
+  if (ulysses_suits(s, plan.cp)) return {};
+  return fault({"plan.cp", "plan.cp_style", "plan.tp"},
+               "Ulysses cannot spread a card's {} heads and {} KV heads evenly over {} cards; set plan.cp to {}, or "
+               "plan.cp_style to ring",
+               s.model.heads / plan.tp, kv_heads_per_card(s), plan.cp, nearest_cp(s));
+}
+
+Finding check_sequence(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const int64_t seq = s.train.seq;
+  const int64_t unit = seq_unit(plan, plan.cp, plan.tp);
+  if (seq % unit == 0) return {};
+  if (const int64_t pieces = seq_unit(plan, plan.cp, 1); seq % pieces != 0) {
+    return fault({"train.seq", "plan.cp", "plan.cp_style"},
+                 "a sequence of {} does not divide into {} pieces, {} for each of {} cards; set train.seq to {}, or "
+                 "plan.cp to {}",
+                 seq, pieces, pieces == plan.cp ? "one" : "two", plan.cp, nearest_multiples(unit, seq), nearest_cp(s));
+  }
+  return fault({"train.seq", "plan.sp", "plan.tp", "plan.cp"},
+               "sequence parallelism cannot divide {} tokens over {} cards; set train.seq to {}, or plan.sp to false",
+               seq / plan.cp, plan.tp, nearest_multiples(unit, seq));
+}
+
+Finding check_experts(const Scenario& s) {
+  const int ep = s.plan.ep;
+  const int64_t experts = s.model.experts;
+  if (ep > 1 && experts == 0) {
+    return fault({"plan.ep", "model.experts"}, "the model has no experts to spread; set plan.ep to 1");
+  }
+  if (const int64_t widest = std::gcd(experts, copies_of(s)); widest % ep != 0) {
+    for (const Unmodelled& each : s.unmodelled) {
+      if (!each.is_named("expert-tensor-parallel-size") && !each.is_named("moe-tp-extend-ep")) continue;
+      if (experts % ep != 0 || int64_t{copies_of(s)} * s.plan.tp % ep != 0) break;
+      return fault({"plan.ep"},
+                   "these groups need {}, which is not modelled; without it the experts spread over only the {} cards "
+                   "of dp x cp, so set plan.ep to {}, or plan.tp to 1",
+                   each.setting, copies_of(s), nearest_divisors(widest, ep));
+    }
+    return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp"},
+                 "groups of {} must divide both the {} experts and the {} cards of dp x cp; set plan.ep to {}", ep,
+                 experts, copies_of(s), nearest_divisors(widest, ep));
+  }
+  if (s.plan.expert_skew <= ep) return {};
+  return fault({"plan.expert_skew", "plan.ep"},
+               "with plan.ep {0}, a card gets at most {0} x the mean of the routed tokens; set plan.expert_skew to {1}",
+               ep, ep == 1 ? "1" : fmt::format("{} or less", ep));
+}
+
+Finding check_sharding(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (plan.offload.weights && plan.zero != 3) {
+    return fault({"plan.offload", "plan.zero"},
+                 "only ZeRO-3 fetches weights block by block, so only it can keep them on the host; set plan.zero to "
+                 "3, or take weights out of plan.offload");
+  }
+  if (!plan.shard_group) return {};
+  if (plan.zero == 0) {
+    return fault({"plan.shard_group", "plan.zero"},
+                 "ZeRO-0 shards nothing; set plan.zero to 1, 2 or 3, or plan.shard_group to null");
+  }
+  if (copies_of(s) % *plan.shard_group == 0) return {};
+  return fault({"plan.shard_group", "cluster.cards", "plan.tp", "plan.pp"},
+               "the {} cards of dp x cp do not divide into groups of {}; set plan.shard_group to {}", copies_of(s),
+               *plan.shard_group, nearest_divisors(copies_of(s), *plan.shard_group));
+}
+
+Finding check_regathering(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (!plan.regather_group) return {};
+  if (plan.zero != 3) {
+    return fault({"plan.regather_group", "plan.zero"},
+                 "only ZeRO-3 gathers weights again; set plan.zero to 3, or plan.regather_group to null");
+  }
+  const int sharers = plan.shard_group.value_or(copies_of(s));
+  if (sharers % *plan.regather_group == 0) return {};
+  return fault({"plan.regather_group", "plan.shard_group", "cluster.cards", "plan.tp", "plan.pp"},
+               "the {} cards that shard the weights do not divide into groups of {}; set plan.regather_group to {}",
+               sharers, *plan.regather_group, nearest_divisors(sharers, *plan.regather_group));
+}
+
+Finding check_chunks(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const int64_t layers = s.model.layers;
+  if (plan.pp > layers) {
+    return fault({"plan.pp", "model.layers"}, "{} layers cannot fill {} stages; set plan.pp to {}", layers, plan.pp,
+                 nearest_pp(s));
+  }
+  if (plan.vpp == 1) return {};
+  if (plan.pp == 1) {
+    return fault({"plan.vpp", "plan.pp"}, "there is no pipeline to interleave; set plan.vpp to 1, or raise plan.pp");
+  }
+  if (plan.schedule == PipelineSchedule::zero_bubble) {
+    return fault({"plan.vpp", "plan.schedule"},
+                 "zero-bubble is ZB-H1, which does not interleave; set plan.vpp to 1, or plan.schedule to 1f1b");
+  }
+  if (plan.vpp <= layers / plan.pp || lists_chunks(plan)) return {};
+  return fault({"plan.vpp", "plan.pp", "model.layers"},
+               "{} layers cannot fill {} stages x {} chunks; set plan.vpp to {} or less", layers, plan.pp, plan.vpp,
+               layers / plan.pp);
+}
+
+Finding check_stage_layers(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const std::vector<int>& stages = plan.stage_layers;
+  if (stages.empty()) return {};
+  constexpr std::string_view kOrEven = "or set plan.stage_layers to null for an even split";
+  if (std::ssize(stages) != plan.pp && !lists_chunks(plan)) {
+    return fault({"plan.stage_layers", "plan.pp"}, "{} stages are listed but plan.pp is {}; list one count a stage, {}",
+                 stages.size(), plan.pp, kOrEven);
+  }
+  if (const int64_t sum = std::accumulate(stages.begin(), stages.end(), int64_t{0}); sum != s.model.layers) {
+    return fault({"plan.stage_layers", "model.layers"}, "the stages hold {} layers but the model has {}; {} {}, {}",
+                 sum, s.model.layers, sum < s.model.layers ? "add" : "remove", std::abs(sum - s.model.layers), kOrEven);
+  }
+  const int fewest = *std::min_element(stages.begin(), stages.end());
+  if (fewest >= plan.vpp || lists_chunks(plan)) return {};
+  return fault({"plan.stage_layers", "plan.vpp"},
+               "a stage of {0} layers cannot fill {1} chunks; give each stage {1} or more, {2}", fewest, plan.vpp,
+               kOrEven);
+}
+
+Finding check_recompute(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const int64_t most = std::ranges::max(layers_by_stage(plan, s.model.layers));
+  for (const auto& [key, layers] : {std::pair{"plan.recompute_layers", plan.recompute_layers.value_or(0)},
+                                    {"plan.recompute_interval", plan.recompute_interval}}) {
+    if (layers <= most) continue;
+    return fault({key, "model.layers", "plan.pp"}, "{0} has {1} layers, fewer than {2}; set {3} to {1} or less",
+                 plan.pp == 1 ? "the model" : "the longest stage", most, layers, key);
+  }
+  return {};
+}
+
+Finding check_batch(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const int64_t batch = s.train.global_batch;
+  const int64_t rounds = plan.vpp > 1 ? plan.pp : 1;
+  const int64_t unit = int64_t{s.replicas()} * plan.micro_batch;
+  if (batch % (unit * rounds) == 0) return {};
+
+  PlanFault found;
+  if (batch % unit == 0) {
+    found = {{"train.global_batch", "plan.vpp", "plan.pp", "cluster.cards"},
+             fmt::format("interleaving takes micro-batches {} at a time, and a replica has {}; set plan.vpp to 1, or ",
+                         plan.pp, s.micro_batches())};
+  } else {
+    found = {{"train.global_batch", "cluster.cards"},
+             fmt::format("a global batch of {} does not divide into {} replicas x micro-batches of {}; set ", batch,
+                         s.replicas(), plan.micro_batch)};
+  }
+  found.reason += "train.global_batch to " + nearest_multiples(unit * rounds, batch);
+  if (batch % (s.replicas() * rounds) == 0) {
+    found.keys.insert(found.keys.begin(), "plan.micro_batch");
+    found.reason += ", or plan.micro_batch to " + nearest_divisors(batch / s.replicas() / rounds, plan.micro_batch);
+  }
+  return found;
+}
+
+}  // namespace
+
+int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
+  return cp * std::lcm(cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1, plan.sp ? tp : 1);
+}
+
+std::optional<PlanFault> plan_fault(const Scenario& scenario) {
+  for (const auto check : {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding,
+                           check_regathering, check_chunks, check_stage_layers, check_recompute, check_batch}) {
+    if (Finding found = check(scenario)) return found;
+  }
+  return {};
+}
+
+std::vector<std::string> idle_settings(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const Cluster& cluster = scenario.cluster;
+  std::vector<std::string> notes;
+  for (const auto& [is_idle, key, cause] :
+       {std::tuple{plan.sp && plan.tp == 1, "plan.sp", "plan.tp is 1"},
+        {plan.overlap_tp && plan.tp == 1, "plan.overlap_tp", "plan.tp is 1"},
+        {plan.cp_style != ContextStyle::ring && plan.cp == 1, "plan.cp_style", "plan.cp is 1"},
+        {cluster.oversubscription > 1 && cluster.cards <= cluster.cards_per_node, "cluster.oversubscription",
+         "the cards are in one node"}}) {
+    if (is_idle) notes.push_back(fmt::format("{} has no effect while {}", key, cause));
+  }
+  return notes;
+}
+
+}  // namespace shardlab

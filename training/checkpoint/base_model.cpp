@@ -1,0 +1,127 @@
+#include "training/checkpoint/base_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/random.h"
+#include "core/units.h"
+#include "io/document.h"
+#include "io/durable_file.h"
+#include "training/compile/compile.h"
+
+namespace shardlab::checkpoint {
+namespace {
+
+/// One for each of the bucket's layers, and each expert.
+Names whole_names(const Bucket& bucket, const Parameter& parameter) {
+  if (bucket.role != UnitRole::layer) return {parameter.name};
+  Names names;
+  for (const int layer : bucket.layers) {
+    if (parameter.experts == 0) names.push_back(fmt::format("layers.{}.{}", layer, parameter.name));
+    for (int64_t expert = 0; expert < parameter.experts; ++expert) {
+      names.push_back(fmt::format("layers.{}.experts.{}.{}", layer, expert, parameter.name));
+    }
+  }
+  return names;
+}
+
+std::vector<BaseParameter> parameters_of(const Program& program) {
+  std::vector<BaseParameter> parameters;
+  std::set<std::string> listed;  // a pipeline holds a tied table twice
+  for (const Bucket& bucket : program.buckets) {
+    if (bucket.role == UnitRole::vision_layer) continue;
+    for (const int index : bucket.parameters) {
+      const Parameter& parameter = program.parameters[index];
+      if (parameter.is_adapter) continue;
+      for (const std::string& name : whole_names(bucket, parameter)) {
+        if (!listed.insert(name).second) continue;
+        parameters.push_back(
+            {name, parameter.rows, parameter.cols, parameter.initial_mean, parameter.initial_deviation});
+      }
+    }
+  }
+  return parameters;
+}
+
+/// As InitialWeights draws them.
+std::vector<float> seeded_values(const BaseParameter& parameter, std::uint64_t seed) {
+  const RandomStream random(seed, parameter.name);
+  std::vector<float> values(parameter.rows * parameter.cols);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<float>(parameter.mean + parameter.deviation * random.normal(i));
+  }
+  return values;
+}
+
+void add_product(const WholeParameter& b, const WholeParameter& a, double factor, WholeParameter& weight) {
+  for (int64_t row = 0; row < weight.rows; ++row) {
+    for (int64_t col = 0; col < weight.cols; ++col) {
+      double sum = 0;
+      for (int64_t i = 0; i < a.rows; ++i) sum += double{b.weights[row * b.cols + i]} * a.weights[i * a.cols + col];
+      weight.weights[row * weight.cols + col] += static_cast<float>(factor * sum);
+    }
+  }
+}
+
+}  // namespace
+
+std::string describe_weights(const ModelShape& model) {
+  if (model.weights_folder.empty()) return "drawn from the seed";
+  const StoredTensors tensors = open_safetensors(model.weights_folder);
+  std::vector<std::string_view> pieces;
+  for (const auto& [name, tensor] : tensors) {
+    const std::string_view bytes = tensor.bytes;
+    const std::size_t end_bytes = std::min<std::size_t>(bytes.size(), 4 * kKiB);
+    pieces.insert(pieces.end(), {name, bytes.substr(0, end_bytes), bytes.substr(bytes.size() - end_bytes)});
+  }
+  return fmt::format("safetensors with checksum {:08x}", checksum_of(pieces).crc32);
+}
+
+std::optional<BaseModel> base_model_of(const Scenario& trained) {
+  const Program program = compile(trained);
+  if (std::ranges::none_of(program.parameters, &Parameter::is_frozen)) return std::nullopt;
+  const std::filesystem::path& folder = trained.model.weights_folder;
+  return BaseModel{
+      .folder = folder.empty() ? "" : std::filesystem::weakly_canonical(std::filesystem::absolute(folder)).string(),
+      .weights = describe_weights(trained.model),
+      .seed = trained.train.seed,
+      .parameters = parameters_of(program)};
+}
+
+void fill_from_base(const BaseModel& base, ModelShape model, WholeState& state) {
+  std::optional<PretrainedWeights> pretrained;
+  if (!base.folder.empty()) {
+    model.weights_folder = base.folder;
+    if (!std::filesystem::is_directory(base.folder) || !holds_safetensors(base.folder) ||
+        describe_weights(model) != base.weights) {
+      refuse("the run read its frozen weights from {}, which no longer holds them; put that model back there",
+             printable(base.folder));
+    }
+    pretrained.emplace(model);
+  }
+  for (const BaseParameter& parameter : base.parameters) {
+    if (state.parameters.contains(parameter.name)) continue;
+    state.parameters[parameter.name] = {parameter.rows, parameter.cols,
+                                        pretrained
+                                            ? pretrained->read(parameter.name, {0, parameter.rows, 0, parameter.cols})
+                                            : seeded_values(parameter, base.seed)};
+  }
+}
+
+void merge_adapters(const Lora& lora, WholeState& state) {
+  constexpr std::string_view kSuffix = ".lora_a.weight";
+  auto& parameters = state.parameters;
+  for (const auto& entry : parameters) {
+    const std::string& name = entry.first;
+    if (!name.ends_with(kSuffix)) continue;
+    const std::string module = name.substr(0, name.size() - kSuffix.size());
+    WholeParameter& weight = state.require(module + ".weight");
+    add_product(state.require(module + ".lora_b.weight", weight.rows, lora.rank),
+                state.require(name, lora.rank, weight.cols), lora.alpha / static_cast<double>(lora.rank), weight);
+  }
+  std::erase_if(parameters, [](const auto& entry) { return entry.first.find(".lora_") != std::string::npos; });
+}
+
+}  // namespace shardlab::checkpoint

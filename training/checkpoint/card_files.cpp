@@ -1,0 +1,108 @@
+#include "training/checkpoint/card_files.h"
+
+#include "core/errors.h"
+#include "io/document.h"
+#include "io/safetensors_writer.h"
+#include "training/checkpoint/manifest_rules.h"
+
+namespace shardlab::checkpoint {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kIndexFile = "model.safetensors.index.json";
+
+struct Part {
+  const char* name;
+  std::vector<float> StateShard::*values;
+};
+
+constexpr std::array<Part, 3> kParts = {
+    {{"weights", &StateShard::weights}, {"means", &StateShard::means}, {"variances", &StateShard::variances}}};
+
+std::span<const Part> parts_of(const ShardEntry& entry) {
+  return std::span(kParts).first(entry.has_moments ? kParts.size() : 1);
+}
+
+std::string file_name(int card) { return fmt::format("card-{:05}.safetensors", card); }
+
+std::string tensor_name(const Part& part, const ShardEntry& entry, int card) {
+  return fmt::format("{}/{}/{}", part.name, entry.name, card);
+}
+
+void verify(const fs::path& folder, const CardFile& file) {
+  const std::string name = file_name(file.card);
+  require_readable(folder / name);
+  const Checksum found = checksum_of(MappedFile(folder / name).bytes());
+  if (found.bytes != file.checksum.bytes) {
+    throw Damaged(fmt::format("{} has {} bytes, and {} were written", name, found.bytes, file.checksum.bytes));
+  }
+  if (found != file.checksum) throw Damaged(fmt::format("{} does not match its checksum", name));
+}
+
+StateShard read_shard(const StoredTensors& tensors, const ShardEntry& entry, int card) {
+  StateShard shard{entry.name, entry.rows, entry.cols, entry.region, entry.first};
+  for (const Part& part : parts_of(entry)) {
+    const std::string name = tensor_name(part, entry, card);
+    const auto found = tensors.find(name);
+    if (found == tensors.end() || !found->second.is_readable() || found->second.shape != std::vector{entry.count}) {
+      throw Damaged(fmt::format("{} lacks {} of {} values", file_name(card), printable(name), entry.count));
+    }
+    (shard.*part.values).resize(entry.count);
+    found->second.read(0, 1, shard.*part.values);
+  }
+  return shard;
+}
+
+}  // namespace
+
+std::vector<CardFile> write_card_files(const fs::path& folder, const Snapshot& snapshot) {
+  std::vector<CardFile> files;
+  for (const auto& [card, shards] : snapshot.cards) {
+    if (shards.empty()) continue;
+    CardFile& file = files.emplace_back(CardFile{card});
+    std::vector<NamedTensor> tensors;
+    for (const StateShard& shard : shards) {
+      const ShardEntry& entry =
+          file.shards.emplace_back(ShardEntry{shard.name, shard.rows, shard.cols, shard.region, shard.first,
+                                              std::ssize(shard.weights), !shard.means.empty()});
+      for (const Part& part : parts_of(entry)) {
+        tensors.push_back({tensor_name(part, entry, card), {entry.count}, shard.*part.values});
+      }
+    }
+    file.checksum = write_safetensors(folder / file_name(card), tensors);
+  }
+  return files;
+}
+
+void write_index(const fs::path& folder, const std::vector<CardFile>& files) {
+  nlohmann::json weight_map = nlohmann::json::object();
+  for (const CardFile& file : files) {
+    for (const ShardEntry& entry : file.shards) {
+      for (const Part& part : parts_of(entry)) weight_map[tensor_name(part, entry, file.card)] = file_name(file.card);
+    }
+  }
+  write_durably(folder / kIndexFile, nlohmann::json{{"weight_map", weight_map}}.dump() + "\n");
+}
+
+WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
+  try {
+    for (const CardFile& file : manifest.files) verify(folder, file);
+    require_whole_parameters(manifest);
+    // Other readers go by the index, so it must be sound. It has no checksum, so no value is read through it.
+    require_readable(folder / kIndexFile);
+    open_safetensors(folder);
+    WholeState state{.progress = manifest.progress};
+    for (const CardFile& file : manifest.files) {
+      const StoredTensors tensors = open_safetensors_file(folder / file_name(file.card));
+      for (const ShardEntry& entry : file.shards) state.add(read_shard(tensors, entry, file.card));
+    }
+    return state;
+  } catch (const UnreadableFile&) {
+    throw;
+  } catch (const InputError& error) {
+    throw Damaged(error.what());
+  }
+}
+
+}  // namespace shardlab::checkpoint

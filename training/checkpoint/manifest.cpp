@@ -1,0 +1,213 @@
+#include "training/checkpoint/manifest.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/errors.h"
+#include "core/units.h"
+#include "io/document.h"
+#include "io/mapped_file.h"
+#include "training/checkpoint/manifest_rules.h"
+
+namespace shardlab {
+
+// The members' names are the format's keys: to rename one is to change the format.
+NLOHMANN_JSON_SERIALIZE_ENUM(Arch, {{Arch::llama, "llama"}, {Arch::gpt, "gpt"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RopeScaling, factor, low_freq_factor, high_freq_factor, original_positions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab,
+                                   positions, window, experts, top_k, normalize_top_k, tied, qkv_bias,
+                                   attention_out_bias, mlp_bias, qk_norm, norm_eps, rope_theta, init_std)
+NLOHMANN_JSON_SERIALIZE_ENUM(VisionFamily, {{VisionFamily::internvl, "internvl"}, {VisionFamily::qwen, "qwen"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VisionShape, family, layers, hidden, ffn, heads, patches, patch_values, merge,
+                                   rms_norm, qkv_bias, qk_norm, window, full_every)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lora, rank, alpha, targets)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MiniatureSize, layers, seq, global_batch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, first_row, rows, first_col, cols)
+
+namespace checkpoint {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseParameter, name, rows, cols, mean, deviation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseModel, folder, weights, seed, parameters)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksum, bytes, crc32)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardEntry, name, rows, cols, region, first, count, has_moments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CardFile, card, checksum, shards)
+
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr const char* kFormatName = "shardlab-checkpoint";
+constexpr const char* kManifestFile = "manifest.json";
+constexpr const char* kChecksumFile = "manifest.crc32";
+
+template <typename T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json();
+}
+
+/// Version 1 lacks the keys of a fine-tune.
+template <typename T>
+std::optional<T> unless_null(const json& stored, const char* key) {
+  if (!stored.contains(key) || stored.at(key).is_null()) return std::nullopt;
+  return stored.at(key).get<T>();
+}
+
+/// JSON has no number for an infinity or a NaN, and a poisoned run has both.
+json real_json(double value) { return std::isfinite(value) ? json(value) : json(fmt::format("{}", value)); }
+
+double real_of(const json& value) {
+  if (value == "nan" || value == "-nan") return std::numeric_limits<double>::quiet_NaN();
+  if (value == "inf") return std::numeric_limits<double>::infinity();
+  if (value == "-inf") return -std::numeric_limits<double>::infinity();
+  return value.get<double>();
+}
+
+json progress_json(const Progress& progress) {
+  json losses = json::array();
+  for (const double loss : progress.recent_losses) losses.push_back(real_json(loss));
+  json scaler;
+  if (progress.scaler) {
+    scaler = {{"scale", real_json(progress.scaler->scale)},
+              {"clean_steps", progress.scaler->clean_steps},
+              {"tolerance", progress.scaler->tolerance}};
+  }
+  return {{"step", progress.step},
+          {"updates", progress.updates},
+          {"batches_skipped", progress.batches_skipped},
+          {"scaler", scaler},
+          {"lr_factor", real_json(progress.lr_factor)},
+          {"rewarm_from", progress.rewarm_from},
+          {"clips_tightly", progress.clips_tightly},
+          {"recent_losses", losses}};
+}
+
+Progress progress_of(const json& stored) {
+  Progress progress{.step = stored.at("step"),
+                    .updates = stored.at("updates"),
+                    .batches_skipped = stored.at("batches_skipped"),
+                    .lr_factor = real_of(stored.at("lr_factor")),
+                    .rewarm_from = stored.at("rewarm_from"),
+                    .clips_tightly = stored.at("clips_tightly")};
+  if (const json& scaler = stored.at("scaler"); !scaler.is_null()) {
+    progress.scaler = {real_of(scaler.at("scale")), scaler.at("clean_steps"), scaler.at("tolerance")};
+  }
+  for (const json& loss : stored.at("recent_losses")) progress.recent_losses.push_back(real_of(loss));
+  return progress;
+}
+
+ModelShape shape_of(const json& stored) {
+  auto model = stored.get<ModelShape>();
+  model.rope_scaling = unless_null<RopeScaling>(stored, "rope_scaling");
+  model.vision = unless_null<VisionShape>(stored, "vision");
+  return model;
+}
+
+bool nests_at_most(const json& value, int depth) {
+  const auto is_shallower = [&](const json& item) { return nests_at_most(item, depth - 1); };
+  return !value.is_structured() || (depth > 0 && std::all_of(value.begin(), value.end(), is_shallower));
+}
+
+/// A map by scenario key. A deep one would overflow the stack as it was copied.
+json keys_of(const json& stored, const char* name) {
+  const json& keys = stored.at(name);
+  if (keys.is_object() && nests_at_most(keys, 2)) return keys;
+  throw Damaged(fmt::format("{} of {} is not a map of scenario keys", name, kManifestFile));
+}
+
+std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
+
+std::string read_text(const fs::path& path) {
+  require_readable(path);
+  try {
+    return std::string(MappedFile(path).bytes());
+  } catch (const UnreadableFile&) {
+    throw;
+  } catch (const InputError& error) {
+    throw Damaged(error.what());
+  }
+}
+
+}  // namespace
+
+json shape_json(const ModelShape& model) {
+  json shape = model;
+  shape["rope_scaling"] = or_null(model.rope_scaling);
+  shape["vision"] = or_null(model.vision);
+  return shape;
+}
+
+std::string pack(const std::vector<CardFile>& files) { return json(files).dump(); }
+
+std::vector<CardFile> unpack(const std::string& packed) { return json::parse(packed); }
+
+bool is_checkpoint(const fs::path& folder) { return fs::exists(folder / kChecksumFile); }
+
+void require_readable(const fs::path& file) {
+  std::error_code error;
+  if (fs::symlink_status(file, error).type() == fs::file_type::not_found) return;
+  try {
+    if (!fs::is_regular_file(file)) throw UnreadableFile(file, "it is not a file, nor a link to one");
+    // Through a mapping, an I/O error would be a SIGBUS.
+    const Descriptor descriptor(file, O_RDONLY);
+    for (std::vector<char> room(64 * kKiB); descriptor.read(room) > 0;) {
+    }
+  } catch (const fs::filesystem_error& failure) {
+    throw UnreadableFile(file, failure.code().message());
+  }
+}
+
+void write_manifest(const fs::path& folder, const Manifest& manifest) {
+  const json stored = {{"format", kFormatName},
+                       {"version", kFormatVersion},
+                       {"run", manifest.run},
+                       {"settings", manifest.settings},
+                       {"keys", manifest.keys},
+                       {"trained", shape_json(manifest.trained)},
+                       {"trained_seq", manifest.trained_seq},
+                       {"miniature", or_null(manifest.miniature)},
+                       {"lora", or_null(manifest.lora)},
+                       {"base", or_null(manifest.base)},
+                       {"progress", progress_json(manifest.progress)},
+                       {"files", manifest.files}};
+  // A model is named after its folder, and that need not be UTF-8.
+  const std::string text = stored.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
+  write_durably(folder / kManifestFile, text);
+  write_durably(folder / kChecksumFile, checksum_line(text));
+}
+
+Manifest read_manifest(const fs::path& folder) {
+  const std::string text = read_text(folder / kManifestFile);
+  try {
+    const json stored = json::parse(text);
+    if (stored.at("format") != kFormatName) throw Damaged(fmt::format("{} is not shardlab's", kManifestFile));
+    // Before the checksum, which a later format may keep elsewhere.
+    if (const int64_t version = stored.at("version"); version > kFormatVersion) {
+      refuse("{} has format version {}, and this shardlab reads up to version {}; use a newer shardlab",
+             printable(folder.string()), version, kFormatVersion);
+    }
+    if (read_text(folder / kChecksumFile) != checksum_line(text)) {
+      throw Damaged(fmt::format("{} does not match its checksum", kManifestFile));
+    }
+    Manifest manifest{.run = keys_of(stored, "run"),
+                      .settings = keys_of(stored, "settings"),
+                      .keys = stored.contains("keys") ? keys_of(stored, "keys") : json(),
+                      .trained = shape_of(stored.at("trained")),
+                      .trained_seq = stored.at("trained_seq"),
+                      .miniature = unless_null<MiniatureSize>(stored, "miniature"),
+                      .lora = unless_null<Lora>(stored, "lora"),
+                      .base = unless_null<BaseModel>(stored, "base"),
+                      .progress = progress_of(stored.at("progress")),
+                      .files = stored.at("files")};
+    require_sound_figures(manifest);
+    return manifest;
+  } catch (const json::exception& error) {
+    throw Damaged(fmt::format("{} cannot be read: {}", kManifestFile, printable(error.what())));
+  }
+}
+
+}  // namespace checkpoint
+}  // namespace shardlab

@@ -1,0 +1,69 @@
+// What a checkpoint says of itself.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "io/durable_file.h"
+#include "training/checkpoint/base_model.h"
+#include "training/compile/miniature.h"
+#include "training/execute/state/training_state.h"
+
+namespace shardlab::checkpoint {
+
+inline constexpr int kFormatVersion = 2;
+
+/// The checkpoint is not what was written, so an earlier one should be tried.
+class Damaged : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Where a StateShard lies.
+struct ShardEntry {
+  std::string name;
+  int64_t rows = 0;
+  int64_t cols = 0;
+  Region region;
+  int64_t first = 0;
+  int64_t count = 0;
+  bool has_moments = false;
+};
+
+struct CardFile {
+  int card = 0;
+  Checksum checksum;
+  std::vector<ShardEntry> shards;
+};
+
+struct Manifest {
+  nlohmann::json run;       ///< the scenario's keys that a resume must keep,
+  nlohmann::json settings;  ///< and those that change the numbers but may differ
+  nlohmann::json keys;      ///< those that a resume takes where they are unset; null in an early checkpoint
+  ModelShape trained;       ///< what the tensors belong to: the scenario's model, or its miniature
+  int64_t trained_seq = 0;
+  std::optional<MiniatureSize> miniature;
+  std::optional<Lora> lora;       ///< the rank, alpha and targets of the adapters among the tensors
+  std::optional<BaseModel> base;  ///< where some parameters are frozen, and so have no tensors
+  Progress progress;
+  std::vector<CardFile> files;
+};
+
+nlohmann::json shape_json(const ModelShape& model);
+
+/// For the trip between processes.
+std::string pack(const std::vector<CardFile>& files);
+std::vector<CardFile> unpack(const std::string& packed);
+
+/// Sound or not.
+bool is_checkpoint(const std::filesystem::path& folder);
+
+void write_manifest(const std::filesystem::path& folder, const Manifest& manifest);
+
+/// Throws UnreadableFile if the host withholds a file that is there, for want of permission or by an I/O error. The
+/// checkpoint may well be sound, so that is no reason to fall back on an earlier one.
+void require_readable(const std::filesystem::path& file);
+
+/// Throws Damaged, UnreadableFile, or InputError for a newer format.
+Manifest read_manifest(const std::filesystem::path& folder);
+
+}  // namespace shardlab::checkpoint

@@ -1,0 +1,44 @@
+// The names in `checkpoint.dir`. Each change is one rename, so a kill at any moment leaves only whole checkpoints.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "io/durable_file.h"
+
+namespace shardlab::checkpoint {
+
+std::filesystem::path step_folder(const std::filesystem::path& dir, int step);
+
+/// Newest first.
+std::vector<int> saved_steps(const std::filesystem::path& dir);
+
+/// The right to change the directory, which one process of one run has at a time. It leaves others' names alone.
+class RunFolder {
+ public:
+  /// Creates and locks it, and clears up after a killed run. Throws InputError if another run is live in it.
+  explicit RunFolder(std::filesystem::path dir);
+
+  /// An empty folder to write a checkpoint in.
+  [[nodiscard]] std::filesystem::path begin_draft() const;
+
+  /// Makes the draft the checkpoint of `step`, and only then removes later ones.
+  void commit(const std::filesystem::path& draft, int step) const;
+
+  /// Removes all but the newest `count`.
+  void keep_last(int64_t count) const;
+
+  /// Renames a damaged checkpoint, which is then neither read, counted nor removed.
+  void set_aside(int step) const;
+
+  /// Removes drafts, and puts back a checkpoint whose replacement never arrived.
+  void clear_up() const;
+
+ private:
+  void discard(const std::filesystem::path& folder) const;
+
+  std::filesystem::path dir_;
+  std::optional<Descriptor> lock_;
+};
+
+}  // namespace shardlab::checkpoint

@@ -1,0 +1,313 @@
+// Data parallelism and ZeRO (Rajbhandari et al., 2020).
+//
+//   stage  weights                       gradients
+//   0      whole                         whole; all-reduced once a step
+//   1      whole; gathered once a step   whole; reduce-scattered once a step
+//   2      as 1                          a slice; each micro-batch's whole gradients are reduce-scattered into it
+//   3      a slice; gathered for use     as 2
+//
+// Slices are spread over the shard group and repeated over the replica group, which is how hybrid sharding arises.
+// With a regather group, a second, larger slice serves the backward pass, as in ZeRO++'s hpZ (Wang et al., 2023).
+#include <algorithm>
+
+#include "training/compile/optimizer/buckets.h"
+#include "training/compile/passes.h"
+
+namespace shardlab {
+namespace {
+
+/// Writes one kind of block for one bucket.
+class BucketWriter {
+ public:
+  BucketWriter(const Draft& draft, const BucketTensors& bucket, Ops& ops) : draft_(draft), bucket_(bucket), ops_(ops) {}
+
+  void create() {
+    Op initialise{.kind = OpKind::initialise,
+                  .outputs = {bucket_.weights_are_transient ? bucket_.weight_slice : bucket_.whole_weights},
+                  .bucket = bucket_.index};
+    if (has_master()) initialise.outputs.push_back(bucket_.master);
+    ops_.push_back(std::move(initialise));
+    if (bucket_.gradient_slice != kNoTensor && !drops_gradients())
+      ops_.push_back({OpKind::zeros, {}, {lasting_gradients()}});
+    if (has_second_slice()) ops_.push_back({OpKind::reserve, {}, {bucket_.second_slice}});
+    reserve(Held::always);
+    reserve(Held::between_steps);
+  }
+
+  void begin_step() { release(Held::between_steps); }
+
+  void end_step() {
+    if (bucket_.reduction_copy != kNoTensor)
+      ops_.push_back({OpKind::release, {bucket_.autograd_gradients, bucket_.reduction_copy}});
+    reserve(Held::between_steps);
+  }
+
+  void gather() {
+    if (!bucket_.weights_are_transient) return;
+    if (bucket_.gathered_slice == kNoTensor) {
+      ops_.push_back(collective(OpKind::all_gather, bucket_.shard, bucket_.weight_slice, bucket_.whole_weights));
+      return;
+    }
+    ops_.push_back({OpKind::reserve, {}, {bucket_.whole_weights}});
+    copy(bucket_.weight_slice, bucket_.gathered_slice);
+    run_over(bucket_.shard, OpKind::all_gather, bucket_.whole_weights);
+  }
+
+  void keep_second_slice() {
+    if (has_second_slice()) copy(bucket_.second_slice_source, bucket_.second_slice);
+  }
+
+  void regather() {
+    if (!has_second_slice()) return gather();
+    ops_.push_back(collective(OpKind::all_gather, Group::regather, bucket_.second_slice, bucket_.whole_weights));
+  }
+
+  void await_weights() {
+    if (!bucket_.weights_are_transient) return;
+    ops_.push_back({OpKind::wait, {bucket_.whole_weights, bucket_.weight_slice}});
+    if (has_second_slice()) ops_.back().inputs.push_back(bucket_.second_slice);
+  }
+
+  void release_weights() {
+    if (bucket_.weights_are_transient) ops_.push_back({OpKind::release, {bucket_.whole_weights}});
+  }
+
+  void create_gradients() {
+    if (drops_gradients()) ops_.push_back({OpKind::zeros, {}, {draft_.program.root_of(summed_slice())}});
+    if (bucket_.autograd_gradients != kNoTensor) ops_.push_back({OpKind::reserve, {}, {bucket_.autograd_gradients}});
+  }
+
+  void open_gradients() {
+    if (bucket_.gradients_are_transient) ops_.push_back({OpKind::zeros, {}, {bucket_.whole_gradients}});
+  }
+
+  void scatter_gradients() {
+    if (bucket_.gradients_are_transient) run_over(bucket_.shard, OpKind::reduce_scatter, bucket_.whole_gradients);
+  }
+
+  void close_gradients() {
+    if (!bucket_.gradients_are_transient) return;
+    ops_.push_back({OpKind::wait, {bucket_.whole_gradients}});
+    ops_.push_back({OpKind::accumulate, {bucket_.reduced_slice}, {}, {bucket_.gradient_slice}});
+    ops_.push_back({OpKind::release, {bucket_.whole_gradients}});
+  }
+
+  void start_reduce() {
+    if (!bucket_.gradients_are_transient) {
+      run_over(bucket_.shard, bucket_.is_spread ? OpKind::reduce_scatter : OpKind::all_reduce, bucket_.whole_gradients);
+    }
+    run_over(bucket_.replica, OpKind::all_reduce, summed_slice());
+    for (const Group group : bucket_.summed_over) {
+      if (group != Group::embedding) run_over(group, OpKind::all_reduce, summed_slice());
+    }
+  }
+
+  void finish_reduce() {
+    // The other end of the pipeline gets here only once this stage has passed on all its gradients.
+    if (std::ranges::count(bucket_.summed_over, Group::embedding) > 0) {
+      run_over(Group::embedding, OpKind::all_reduce, summed_slice());
+    }
+    if (bucket_.reduction_copy != kNoTensor) ops_.push_back({OpKind::reserve, {}, {bucket_.reduction_copy}});
+    ops_.push_back({OpKind::wait, {summed_slice()}});
+    if (bucket_.cuts_gradient_slice) {
+      ops_.push_back({OpKind::copy, {bucket_.reduced_slice}, {bucket_.gradient_slice}});
+      ops_.push_back({OpKind::release, {bucket_.whole_gradients}});
+    }
+    ops_.push_back({.kind = OpKind::square_sum,
+                    .inputs = {bucket_.gradient_slice},
+                    .updates = {draft_.totals},
+                    .bucket = bucket_.index});
+  }
+
+  void create_moments() {
+    ops_.push_back(
+        {.kind = OpKind::initialise_moments, .outputs = {bucket_.mean, bucket_.variance}, .bucket = bucket_.index});
+  }
+
+  /// These two are apart from update(), as frameworks make each kind of tensor for all their parameters at once.
+  void open_update() {
+    reserve(Held::in_update);
+    if (bucket_.fp32_gradients == kNoTensor) return;
+    if (bucket_.flat_gradients != kNoTensor)
+      ops_.push_back({OpKind::overhead, {bucket_.gradient_slice}, {bucket_.flat_gradients}});
+    ops_.push_back({updates_from_fp32_copy() ? OpKind::copy : OpKind::overhead,
+                    {bucket_.gradient_slice},
+                    {},
+                    {bucket_.fp32_gradients}});
+  }
+
+  void open_temporaries() {
+    if (bucket_.flat_gradients != kNoTensor) ops_.push_back({OpKind::release, {bucket_.flat_gradients}});
+    if (updates_from_fp32_copy()) clear_gradients();
+    if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::reserve, {}, bucket_.optimizer_temporaries});
+  }
+
+  void update() {
+    Op adamw{
+        .kind = OpKind::adamw,
+        .inputs = {updates_from_fp32_copy() ? bucket_.fp32_gradients : bucket_.gradient_slice},
+        .updates = {bucket_.master, bucket_.mean, bucket_.variance, has_master() ? bucket_.weight_slice : kNoTensor},
+        .bucket = bucket_.index};
+    if (updates_on_host()) {
+      ops_.push_back({OpKind::reserve, {}, {bucket_.host_gradients}});
+      copy(bucket_.gradient_slice, bucket_.host_gradients);
+      adamw.inputs = {bucket_.host_gradients};
+      adamw.stream = Stream::host;
+    }
+    if (bucket_.rounded_weights == kNoTensor) return ops_.push_back(std::move(adamw));
+    ops_.push_back({OpKind::reserve, {}, {bucket_.rounded_weights}});
+    adamw.updates[3] = bucket_.rounded_weights;
+    ops_.push_back(std::move(adamw));
+    copy(bucket_.rounded_weights, bucket_.weight_slice);
+    // On the card, one bucket's copy is held at a time.
+    if (!updates_on_host()) await_rounded_weights();
+  }
+
+  /// Apart from update(), so that one bucket's copies overlap the host's work on another.
+  void finish_update() {
+    release(Held::in_update);
+    if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.optimizer_temporaries});
+    if (updates_on_host()) await_host_update();
+    if (drops_gradients() && !updates_from_fp32_copy()) clear_gradients();
+  }
+
+  void clear_gradients() {
+    if (drops_gradients()) return ops_.push_back({OpKind::release, {lasting_gradients()}});
+    ops_.push_back({OpKind::clear, {}, {}, {lasting_gradients()}});
+  }
+
+  void refresh() {
+    if (needs_refresh()) ops_.push_back(collective_in_place(OpKind::all_gather, bucket_.shard, bucket_.whole_weights));
+  }
+
+  void await_refresh() {
+    if (needs_refresh()) ops_.push_back({OpKind::wait, {bucket_.whole_weights}});
+  }
+
+ private:
+  [[nodiscard]] bool has_master() const {
+    return bucket_.master != kNoTensor && bucket_.master != bucket_.weight_slice;
+  }
+  [[nodiscard]] bool has_second_slice() const { return bucket_.second_slice != kNoTensor; }
+  [[nodiscard]] bool needs_refresh() const { return bucket_.is_spread && !bucket_.weights_are_transient; }
+  [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
+
+  [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
+  [[nodiscard]] bool drops_gradients() const { return draft_.style.drops_gradients; }
+  /// The 16-bit gradients can then go before the optimizer makes its temporaries.
+  [[nodiscard]] bool updates_from_fp32_copy() const { return drops_gradients() && bucket_.fp32_gradients != kNoTensor; }
+  /// Where the step's reductions leave the card's slice.
+  [[nodiscard]] TensorId summed_slice() const {
+    return bucket_.cuts_gradient_slice ? bucket_.reduced_slice : bucket_.gradient_slice;
+  }
+
+  void reserve(Held held) {
+    if (bucket_.copies.contains(held)) ops_.push_back({OpKind::reserve, {}, bucket_.copies.at(held)});
+  }
+
+  void release(Held held) {
+    if (bucket_.copies.contains(held)) ops_.push_back({OpKind::release, bucket_.copies.at(held)});
+  }
+
+  void copy(TensorId from, TensorId to) {
+    Stream stream = draft_.program.tensors[from].on_host ? Stream::to_card : Stream::compute;
+    if (draft_.program.tensors[to].on_host) stream = Stream::to_host;
+    ops_.push_back({.kind = OpKind::copy, .inputs = {from}, .updates = {to}, .stream = stream});
+  }
+
+  void await_host_update() {
+    ops_.push_back({OpKind::wait,
+                    {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
+                     bucket_.weight_slice}});
+    ops_.push_back({OpKind::release, {bucket_.host_gradients}});
+    if (bucket_.rounded_weights != kNoTensor) await_rounded_weights();
+  }
+
+  void await_rounded_weights() {
+    ops_.push_back({OpKind::wait, {bucket_.rounded_weights, bucket_.weight_slice}});
+    ops_.push_back({OpKind::release, {bucket_.rounded_weights}});
+  }
+
+  void run_over(Group group, OpKind kind, TensorId buffer) {
+    if (draft_.program.mesh.size(group) > 1) ops_.push_back(collective_in_place(kind, group, buffer));
+  }
+
+  const Draft& draft_;
+  const BucketTensors& bucket_;
+  Ops& ops_;
+};
+
+struct BlockRecipe {
+  int StateBlocks::*block;
+  void (BucketWriter::*write)();
+  const char* name;
+  Phase phase;
+};
+
+/// For every bucket that a unit reads, a tied table included.
+constexpr std::array kWhileRunning = {
+    BlockRecipe{&StateBlocks::gather, &BucketWriter::gather, "weight gather", Phase::forward},
+    BlockRecipe{&StateBlocks::keep_second_slice, &BucketWriter::keep_second_slice, "weight gather", Phase::forward},
+    BlockRecipe{&StateBlocks::regather, &BucketWriter::regather, "weight regather", Phase::forward},
+    BlockRecipe{&StateBlocks::await_weights, &BucketWriter::await_weights, "weight gather", Phase::forward},
+    BlockRecipe{&StateBlocks::release_weights, &BucketWriter::release_weights, "weight release", Phase::forward},
+    BlockRecipe{&StateBlocks::open_gradients, &BucketWriter::open_gradients, "backward", Phase::weight_gradient},
+    BlockRecipe{&StateBlocks::scatter_gradients, &BucketWriter::scatter_gradients, "scatter", Phase::weight_gradient},
+    BlockRecipe{&StateBlocks::close_gradients, &BucketWriter::close_gradients, "scatter", Phase::weight_gradient},
+};
+
+/// For the buckets that a unit is the first to reach going backward. The head is, for a tied table.
+constexpr BlockRecipe kFirstBackward{&StateBlocks::create_gradients, &BucketWriter::create_gradients, "first backward",
+                                     Phase::update};
+
+/// For its own buckets.
+constexpr std::array kOnceAStep = {
+    BlockRecipe{&StateBlocks::create, &BucketWriter::create, "set-up", Phase::update},
+    BlockRecipe{&StateBlocks::begin_step, &BucketWriter::begin_step, "update", Phase::update},
+    BlockRecipe{&StateBlocks::end_step, &BucketWriter::end_step, "update", Phase::update},
+    BlockRecipe{&StateBlocks::start_reduce, &BucketWriter::start_reduce, "reduce", Phase::update},
+    BlockRecipe{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
+    BlockRecipe{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update},
+    BlockRecipe{&StateBlocks::open_update, &BucketWriter::open_update, "update", Phase::update},
+    BlockRecipe{&StateBlocks::open_temporaries, &BucketWriter::open_temporaries, "update", Phase::update},
+    BlockRecipe{&StateBlocks::update, &BucketWriter::update, "update", Phase::update},
+    BlockRecipe{&StateBlocks::finish_update, &BucketWriter::finish_update, "update", Phase::update},
+    BlockRecipe{&StateBlocks::clear_gradients, &BucketWriter::clear_gradients, "update", Phase::update},
+    BlockRecipe{&StateBlocks::refresh, &BucketWriter::refresh, "weight refresh", Phase::update},
+    BlockRecipe{&StateBlocks::await_refresh, &BucketWriter::await_refresh, "weight refresh", Phase::update},
+};
+
+bool reads(const Draft& draft, const Unit& unit, const BucketTensors& bucket) {
+  return std::ranges::any_of(unit.forward, [&](const Op& op) {
+    return std::ranges::any_of(
+        op.inputs, [&](TensorId id) { return id != kNoTensor && draft.program.root_of(id) == bucket.whole_weights; });
+  });
+}
+
+}  // namespace
+
+void shard(Draft& draft) {
+  const std::vector<BucketTensors> buckets = lay_out_buckets(draft);
+  for (Unit& unit : draft.units) {
+    const auto add_block = [&](const BlockRecipe& recipe, const std::vector<int>& indices) {
+      Ops ops;
+      const bool serves_frozen = recipe.phase == Phase::forward || recipe.block == &StateBlocks::create;
+      for (const int index : indices) {
+        if (serves_frozen || !draft.program.buckets[index].is_frozen)
+          (BucketWriter(draft, buckets[index], ops).*recipe.write)();
+      }
+      unit.state.*recipe.block = draft.add_block(unit.name + " " + recipe.name, in_phase(recipe.phase, std::move(ops)));
+    };
+    std::vector<int> read;
+    for (const BucketTensors& bucket : buckets) {
+      if (reads(draft, unit, bucket)) read.push_back(bucket.index);
+    }
+    for (const BlockRecipe& recipe : kWhileRunning) add_block(recipe, read);
+    if (&unit != &draft.head())
+      std::erase_if(read, [&](int index) { return reads(draft, draft.head(), buckets[index]); });
+    add_block(kFirstBackward, read);
+    for (const BlockRecipe& recipe : kOnceAStep) add_block(recipe, unit.buckets);
+  }
+}
+
+}  // namespace shardlab

@@ -1,0 +1,47 @@
+// The ops that rearrange heads and tokens for Ulysses.
+#include <cstring>
+
+#include "kernels/elementwise.h"
+#include "training/execute/ops/op_context.h"
+#include "training/execute/scratch.h"
+
+namespace shardlab {
+namespace {
+
+void transpose(const OpContext& c) {
+  const int64_t outer = c.op.outer > 0 ? c.op.outer : c.in(0).rows;
+  const int64_t inner = c.op.inner > 0 ? c.op.inner : c.out(0).rows;
+  const std::size_t run_bytes = bytes_of(c.in(0)) / (outer * inner);
+  for (int64_t i = 0; i < outer; ++i) {
+    for (int64_t j = 0; j < inner; ++j) {
+      std::memcpy(c.out(0).data + (j * outer + i) * run_bytes, c.in(0).data + (i * inner + j) * run_bytes, run_bytes);
+    }
+  }
+}
+
+void repeat_heads(const OpContext& c) {
+  const int64_t head_dim = c.program().head_dim;
+  const auto head = [&](kernels::Matrix x, int64_t index) { return x.col_range(index * head_dim, head_dim); };
+  if (!c.op.inverse) {
+    const int64_t repeats = c.out(0).cols / c.in(0).cols;
+    for (int64_t h = 0; h < c.out(0).cols / head_dim; ++h)
+      kernels::convert(head(c.in(0), h / repeats), head(c.out(0), h));
+    return;
+  }
+  const int64_t repeats = c.in(0).cols / c.out(0).cols;
+  const kernels::Matrix sum = accumulator_like(c.out(0));
+  kernels::fill_zero(sum);
+  for (int64_t h = 0; h < c.in(0).cols / head_dim; ++h) {
+    kernels::add(head(sum, h / repeats), head(c.in(0), h), head(sum, h / repeats));
+  }
+  kernels::convert(sum, c.out(0));
+}
+
+}  // namespace
+
+void run_layout_op(const OpContext& context) {
+  if (context.op.kind == OpKind::transpose) return transpose(context);
+  repeat_heads(context);
+}
+
+}  // namespace shardlab

@@ -1,0 +1,92 @@
+#include "kernels/gemm.h"
+#include "training/execute/ops/activation.h"
+#include "training/execute/ops/op_context.h"
+#include "training/execute/scratch.h"
+
+namespace shardlab {
+namespace {
+
+using kernels::Layout;
+using kernels::Matrix;
+
+/// A linear op on a run of the tokens, with one of the matrices that each weight stacks.
+class LinearRun {
+ public:
+  LinearRun(const OpContext& context, int64_t first_row, int64_t rows, int64_t matrix = 0, int64_t matrices = 1)
+      : c_(context), first_row_(first_row), rows_(rows), matrix_(matrix), matrices_(matrices) {}
+
+  void run() const {
+    if (rows_ == 0) return;
+    if (c_.op.kind == OpKind::linear) return forward();
+    if (c_.op.kind == OpKind::linear_input_gradient) return input_gradient();
+    weight_gradient();
+  }
+
+ private:
+  [[nodiscard]] Matrix tokens(Matrix all) const { return all.row_range(first_row_, rows_); }
+  [[nodiscard]] Matrix weight(Matrix stack) const {
+    return stack.row_range(matrix_ * (stack.rows / matrices_), stack.rows / matrices_);
+  }
+
+  void forward() const {
+    const kernels::Activation activation = activation_of(c_.op);
+    const Matrix pre_activation = activation == kernels::Activation::none ? Matrix{} : tokens(c_.out(1));
+    for (std::size_t i = 0; i < c_.op.inputs.size() / 2; ++i) {
+      kernels::gemm(Layout::nt, tokens(c_.in(0)), weight(c_.in(1 + 2 * i)), tokens(c_.out(i)),
+                    {.scale = c_.op.factor,
+                     .bias = c_.in(2 + 2 * i),
+                     .activation = activation,
+                     .pre_activation = pre_activation});
+    }
+  }
+
+  /// The weights act as one matrix, so their products are summed before the one rounding.
+  void input_gradient() const {
+    const std::size_t weights = c_.op.inputs.size() / 2;
+    const Matrix dx = tokens(c_.out(0));
+    const bool sums_apart = weights > 1 && dx.dtype != DType::fp32;
+    const Matrix sum = sums_apart ? accumulator_like(dx) : dx;
+    for (std::size_t i = 0; i < weights; ++i) {
+      kernels::gemm(Layout::nn, tokens(c_.in(2 * i)), weight(c_.in(2 * i + 1)), sum,
+                    {.scale = c_.op.factor, .accumulate = i > 0});
+    }
+    if (sums_apart) kernels::convert(sum, dx);
+  }
+
+  void weight_gradient() const {
+    for (std::size_t i = 0; i < c_.op.updates.size(); ++i) {
+      kernels::gemm(Layout::tn, tokens(c_.in(1 + i)), tokens(c_.in(0)), weight(c_.updated(i)),
+                    {.scale = c_.op.factor, .accumulate = true});
+    }
+  }
+
+  const OpContext& c_;
+  int64_t first_row_;
+  int64_t rows_;
+  int64_t matrix_;
+  int64_t matrices_;
+};
+
+void run_experts(const OpContext& c) {
+  const ExpertCounts counts = c.expert_counts();
+  const int64_t experts = c.program().local_experts;
+  int64_t first_row = 0;
+  for (int64_t expert = 0; expert < experts; ++expert) {
+    const int64_t rows = counts.rows_of_expert(counts.rank(), expert);
+    LinearRun(c, first_row, rows, expert, experts).run();
+    first_row += rows;
+  }
+}
+
+}  // namespace
+
+void run_linear_op(const OpContext& context) {
+  if (context.op.counts != kNoTensor) return run_experts(context);
+  const Piece& piece = context.op.piece;
+  const int64_t segment_rows = context.in(0).rows / piece.segments;
+  for (int segment = 0; segment < piece.segments; ++segment) {
+    LinearRun(context, segment * segment_rows + piece.first_row(segment_rows), piece.rows_of(segment_rows)).run();
+  }
+}
+
+}  // namespace shardlab

@@ -1,0 +1,153 @@
+#include "training/execute/ops/positions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "scenario/sequences.h"
+#include "training/compile/batch_bindings.h"
+
+namespace shardlab {
+namespace {
+
+/// Llama 3.1 slows the waves that are longer than its first context, keeps the short ones, and blends between.
+double stretched(double frequency, const RopeScaling& scaling) {
+  const double turns = static_cast<double>(scaling.original_positions) * frequency / (2 * std::numbers::pi);
+  const double kept =
+      std::clamp((turns - scaling.low_freq_factor) / (scaling.high_freq_factor - scaling.low_freq_factor), 0.0, 1.0);
+  return frequency * (kept + (1 - kept) / scaling.factor);
+}
+
+/// `starts` has, for each place in the sequence, where its sample starts.
+std::vector<kernels::KeyRange> causal_ranges(const std::vector<std::int32_t>& queries,
+                                             const std::vector<std::int32_t>& starts,
+                                             const std::vector<std::int32_t>& keys, int64_t window) {
+  const auto keys_up_to = [&](int64_t position) {
+    return static_cast<std::int32_t>(std::ranges::upper_bound(keys, position) - keys.begin());
+  };
+  std::vector<kernels::KeyRange> ranges;
+  ranges.reserve(queries.size());
+  for (const std::int32_t query : queries) {
+    const int64_t last_hidden = std::max<int64_t>(starts[query] - 1, window > 0 ? query - window : -1);
+    ranges.push_back({keys_up_to(last_hidden), keys_up_to(query)});
+  }
+  return ranges;
+}
+
+void append_run(int64_t index, int64_t length, std::vector<std::int32_t>& positions) {
+  for (int64_t i = 0; i < length; ++i) positions.push_back(static_cast<std::int32_t>(index * length + i));
+}
+
+/// On a ring, a rank takes one run from the front and its mirror from the back, so that all have equal causal work.
+std::vector<std::int32_t> positions_of_rank(const Program& program, int64_t seq, int rank) {
+  const int runs = program.mesh.size(Group::context) * (program.rings_attention ? 2 : 1);
+  std::vector<std::int32_t> positions;
+  append_run(rank, seq / runs, positions);
+  if (program.rings_attention) append_run(runs - 1 - rank, seq / runs, positions);
+  return positions;
+}
+
+std::vector<std::vector<kernels::KeyRange>> visible_keys(const Program& program, int card,
+                                                         const std::vector<std::int32_t>& starts) {
+  const int64_t seq = std::ssize(starts);
+  if (!program.rings_attention) {
+    std::vector<std::int32_t> all;
+    append_run(0, seq, all);
+    return {causal_ranges(all, starts, all, program.window)};
+  }
+  const int ranks = program.mesh.size(Group::context);
+  const int own = program.mesh.rank(Group::context, card);
+  std::vector<std::vector<kernels::KeyRange>> visible(ranks);
+  for (int step = 0; step < ranks; ++step) {
+    visible[step] = causal_ranges(positions_of_rank(program, seq, own), starts,
+                                  positions_of_rank(program, seq, (own + ranks - step) % ranks), program.window);
+  }
+  return visible;
+}
+
+void pick_head_rows(TokenPositions& positions) {
+  std::vector<std::int32_t>& masked = positions.masked_rows;
+  for (std::int32_t row = 0; row < std::ssize(positions.by_row); ++row) {
+    if (!std::ranges::binary_search(masked, row)) positions.head_rows.push_back(row);
+  }
+  masked.resize(positions.bindings.scored - std::ssize(positions.head_rows));
+  for (std::int32_t& row : masked) {
+    positions.head_rows.push_back(row);
+    row = static_cast<std::int32_t>(positions.head_rows.size()) - 1;
+  }
+}
+
+}  // namespace
+
+TokenPositions::TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence)
+    : bindings(bindings_at(scenario, program, first_sequence)),
+      in_sequence(positions_of_rank(program, bindings.seq, program.mesh.rank(Group::context, card))) {
+  const Train& train = scenario.train;
+  const SampleLength whole{static_cast<std::int32_t>(train.seq), 0};
+  for (int64_t sequence = first_sequence; sequence < first_sequence + program.samples_per_micro_batch; ++sequence) {
+    std::vector<std::int32_t> starts;
+    auto place = in_sequence.begin();
+    const auto add_sample = [&](SampleLength sample, int64_t image_tokens) {
+      const auto start = static_cast<std::int32_t>(starts.size());
+      starts.resize(start + sample.tokens, start);
+      for (; place != in_sequence.end() && *place < start + sample.tokens; ++place) {
+        const auto row = static_cast<std::int32_t>(by_row.size());
+        const std::int32_t position = by_row.emplace_back(*place - start);
+        if (position < sample.prompt) masked_rows.push_back(row);
+        if (position < image_tokens)
+          image_rows.emplace_back(row, (std::ssize(sample_starts) - 1) * image_tokens + position);
+      }
+    };
+    for (const SampleLength& sample : train.sequences ? train.sequences->at(sequence) : std::span(&whole, 1)) {
+      sample_starts.push_back(sequence * train.seq + std::ssize(starts));
+      add_sample(sample, scenario.image_tokens());
+    }
+    const auto padding = static_cast<std::int32_t>(bindings.seq - std::ssize(starts));
+    add_sample({padding, padding}, 0);
+    visible.push_back(visible_keys(program, card, starts));
+  }
+  if (skips_prompt_logits(scenario)) pick_head_rows(*this);
+}
+
+std::vector<float> rotation_table(const ModelShape& model, int64_t seq) {
+  const int64_t pairs = model.head_dim / 2;
+  std::vector<float> table(seq * model.head_dim);
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    double frequency = std::pow(model.rope_theta, -static_cast<double>(pair) / static_cast<double>(pairs));
+    if (model.rope_scaling) frequency = stretched(frequency, *model.rope_scaling);
+    for (int64_t position = 0; position < seq; ++position) {
+      const double angle = static_cast<double>(position) * frequency;
+      table[position * model.head_dim + pair] = static_cast<float>(std::cos(angle));
+      table[position * model.head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
+    }
+  }
+  return table;
+}
+
+std::vector<float> patch_rotation_table(const std::optional<VisionShape>& vision) {
+  if (!vision) return {};
+  constexpr double kTheta = 10000;
+  const auto side_of = [](int64_t area) { return static_cast<int64_t>(std::ceil(std::sqrt(area))); };
+  const int64_t side = side_of(vision->tokens_per_tile());
+  const int64_t merged_side = side_of(vision->merge);
+  const int64_t head_dim = vision->hidden / vision->heads;
+  const int64_t pairs = head_dim / 2;
+  const int64_t pairs_per_axis = (pairs + 1) / 2;
+  std::vector<float> table(vision->patches * head_dim);
+  for (int64_t patch = 0; patch < vision->patches; ++patch) {
+    // The patches that make one token lie together.
+    const int64_t token = patch / vision->merge;
+    const int64_t part = patch % vision->merge;
+    const std::array place = {token / side * merged_side + part / merged_side,
+                              token % side * merged_side + part % merged_side};
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const double exponent = static_cast<double>(pair % pairs_per_axis) / static_cast<double>(pairs_per_axis);
+      const double angle = static_cast<double>(place[pair / pairs_per_axis]) * std::pow(kTheta, -exponent);
+      table[patch * head_dim + pair] = static_cast<float>(std::cos(angle));
+      table[patch * head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
+    }
+  }
+  return table;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,160 @@
+#include "training/execute/state/weights.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "core/random.h"
+
+namespace shardlab {
+namespace {
+
+/// The elements of a patch that lie in a range of its bucket, counted from the patch's start.
+struct Overlap {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+Overlap overlap(const Patch& patch, int64_t first, int64_t count) {
+  return {std::max<int64_t>(0, first - patch.offset), std::min(patch.elements(), first + count - patch.offset)};
+}
+
+std::string prefix_of(const Program& program, const BucketPlace& place) {
+  const UnitRole role = program.buckets[place.bucket].role;
+  if (!is_per_layer(role)) return "";
+  const int layer = program.stage_of(place.card).layers[place.layer];
+  return role == UnitRole::layer ? fmt::format("layers.{}.", layer)
+                                 : fmt::format("vision.layers.{}.", layer - program.language_layers);
+}
+
+bool is_of_language_model(const Patch& patch) {
+  return !patch.parameter->is_adapter && !patch.name.starts_with("vision.") && !patch.name.starts_with("projector.");
+}
+
+}  // namespace
+
+std::vector<BucketPlace> trained_places(const Program& program, int card) {
+  const Stage& stage = program.stage_of(card);
+  std::vector<BucketPlace> places;
+  for (const int index : stage.buckets) {
+    const Bucket& bucket = program.buckets[index];
+    if (bucket.is_frozen) continue;
+    if (!is_per_layer(bucket.role)) places.push_back({card, index, 0});
+    for (int layer = 0; layer < std::ssize(stage.layers); ++layer) {
+      if (std::ranges::binary_search(bucket.layers, stage.layers[layer])) places.push_back({card, index, layer});
+    }
+  }
+  return places;
+}
+
+Region region_of(const Program& program, const Parameter& parameter, int card) {
+  const int slice = program.mesh.rank(Group::tensor, card) / (program.mesh.size(Group::tensor) / parameter.slices);
+  const int64_t first = slice * parameter.slice_extent;
+  if (parameter.split == Split::cols) return {0, parameter.rows, first, parameter.slice_extent};
+  return {first, std::clamp<int64_t>(parameter.rows - first, 0, parameter.slice_extent), 0, parameter.cols};
+}
+
+std::vector<Patch> patches_of(const Program& program, const BucketPlace& place) {
+  const Bucket& bucket = program.buckets[place.bucket];
+  const std::string prefix = prefix_of(program, place);
+  std::vector<Patch> patches;
+  for (const int index : bucket.parameters) {
+    const Parameter& parameter = program.parameters[index];
+    const Region region = region_of(program, parameter, place.card);
+    if (parameter.experts == 0) {
+      patches.push_back({&parameter, prefix + parameter.name, region, parameter.offset});
+      continue;
+    }
+    const int64_t first_expert = program.mesh.rank(Group::expert, place.card) * program.local_experts;
+    for (int64_t i = 0; i < program.local_experts; ++i) {
+      patches.push_back({&parameter, fmt::format("{}experts.{}.{}", prefix, first_expert + i, parameter.name), region,
+                         parameter.offset + i * region.rows * region.cols});
+    }
+  }
+  return patches;
+}
+
+int64_t slice_start(const Program& program, const Bucket& bucket, int card) {
+  return program.mesh.rank(bucket.spread_over, card) * (bucket.elements / program.mesh.size(bucket.spread_over));
+}
+
+std::vector<SliceRun> runs_of_slice(const Program& program, const BucketPlace& place) {
+  const Bucket& bucket = program.buckets[place.bucket];
+  const int64_t first = slice_start(program, bucket, place.card);
+  std::vector<SliceRun> runs;
+  for (const Patch& patch : patches_of(program, place)) {
+    const auto [begin, end] = overlap(patch, first, bucket.elements / program.mesh.size(bucket.spread_over));
+    if (begin < end) runs.push_back({patch, begin, patch.offset + begin - first, end - begin});
+  }
+  return runs;
+}
+
+bool counts_slice(const Program& program, const Bucket& bucket, int card) {
+  return std::ranges::all_of(bucket.copied_over, [&](Group group) { return program.mesh.rank(group, card) == 0; });
+}
+
+void require_trained_parameters(const Program& program, WholeState& state) {
+  for (int card = 0; card < program.mesh.cards(); ++card) {
+    for (const BucketPlace& place : trained_places(program, card)) {
+      for (const Patch& patch : patches_of(program, place)) {
+        if (!patch.parameter->is_frozen) state.require(patch.name, patch.parameter->rows, patch.parameter->cols);
+      }
+    }
+  }
+}
+
+InitialWeights::InitialWeights(const Scenario& scenario, const WholeState* restored)
+    : seed_(scenario.train.seed), restored_(restored) {
+  const std::optional<Lora>& lora = scenario.train.lora;
+  if (restored == nullptr && lora && !lora->folder.empty()) adapter_.emplace(scenario);
+  if ((restored == nullptr || scenario.train.freezes_weights()) && !scenario.model.weights_folder.empty())
+    pretrained_.emplace(scenario.model);
+}
+
+std::vector<float> InitialWeights::read(const Program& program, const BucketPlace& place, int64_t first,
+                                        int64_t count) const {
+  std::vector<float> values(count);
+  for (const Patch& patch : patches_of(program, place)) {
+    const auto [begin, end] = overlap(patch, first, count);
+    if (begin >= end) continue;
+    const auto out = values.begin() + (patch.offset + begin - first);
+    if (restored_ != nullptr && !patch.parameter->is_frozen) {
+      const std::vector<float>& whole = restored_->parameters.at(patch.name).weights;
+      for (int64_t i = begin; i < end; ++i) out[i - begin] = whole[patch.global_offset(i)];
+      continue;
+    }
+    const bool in_adapter = adapter_ && adapter_->holds(patch.name);
+    if (in_adapter || (pretrained_ && is_of_language_model(patch))) {
+      Region rows = patch.region;
+      rows.first_row += begin / rows.cols;
+      rows.rows = (end - 1) / rows.cols - begin / rows.cols + 1;
+      const std::vector<float> stored =
+          in_adapter ? adapter_->read(patch.name, rows) : pretrained_->read(patch.name, rows);
+      std::copy_n(stored.begin() + begin % rows.cols, end - begin, out);
+      continue;
+    }
+    const RandomStream random(seed_, patch.name);
+    const Parameter& parameter = *patch.parameter;
+    for (int64_t i = begin; i < end; ++i) {
+      out[i - begin] = static_cast<float>(parameter.initial_mean +
+                                          parameter.initial_deviation * random.normal(patch.global_offset(i)));
+    }
+  }
+  return values;
+}
+
+std::uint64_t digest_of_slice(const Program& program, const BucketPlace& place, std::span<const float> slice) {
+  std::uint64_t digest = 0;
+  for (const SliceRun& run : runs_of_slice(program, place)) {
+    const RandomStream keys(0, run.patch.name);
+    for (int64_t i = 0; i < run.count; ++i) {
+      // Adding zero makes the two zeros one.
+      const auto bits = std::bit_cast<std::uint32_t>(slice[run.in_slice + i] + 0.0F);
+      digest += mix_bits(keys.bits(run.patch.global_offset(run.in_patch + i)) + bits);
+    }
+  }
+  return digest;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "training/predict/memory/ledger.h"
+
+namespace shardlab {
+
+/// Runs a program's allocations and frees, with no tensors, on one card of each stage that can be the fullest.
+class MemoryReplay {
+ public:
+  enum class Skipping { when_state_repeats, never };  ///< never also replays every stage
+  /// Of a card's micro-batch, where they differ.
+  using Lengths = std::function<Bindings(int card, int micro_batch)>;
+
+  /// Sees a step's allocations. An action is an index into its stage's step, and a call into the action's routine.
+  class Watcher {
+   public:
+    virtual ~Watcher() = default;
+    virtual void after_allocating(int stage, std::size_t action, std::size_t call, const Ledger& ledger) = 0;
+    virtual void after_action(int /*stage*/, std::size_t /*action*/, const Ledger& /*ledger*/) {}
+    /// `count` actions from `first` on would each repeat the one that is `period` earlier.
+    virtual void on_skip(int /*stage*/, std::size_t /*first*/, std::size_t /*count*/, std::size_t /*period*/) {}
+  };
+
+  MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit = Ledger::Limit::budget,
+               Skipping skipping = Skipping::when_state_repeats);
+
+  /// Gives a card an allocator of its own, before the set-up, so that it can fare differently from its stage.
+  void set_apart(int card, const Cluster& cluster) { add_ledger(card, cluster); }
+  void follow_every_stage(const Cluster& cluster);
+  [[nodiscard]] const std::map<int, Ledger>& ledgers() const { return ledgers_; }
+  Ledger& ledger_of(int card) { return ledgers_.at(card); }
+  void empty_caches();
+
+  /// After a failure, only summary() may be called.
+  std::optional<Exhaustion> set_up(bool has_moments = false);
+  /// The samples are `length_factor` times as long as `lengths` says, or with none, as the longest.
+  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, double length_factor = 1,
+                                     const Lengths& lengths = {});
+  /// An applied step after the first.
+  void watch_step(Watcher& watcher);
+  /// The set-up and two applied steps, after which the moments exist and every pass has run beside them.
+  std::optional<Exhaustion> reach_steady_state();
+
+  /// Of the fullest card.
+  [[nodiscard]] MemoryBytes summary() const;
+  [[nodiscard]] int64_t most_reserved_bytes() const;
+
+ private:
+  void add_ledger(int card, const Cluster& cluster);
+  std::optional<Exhaustion> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
+                                       double length_factor, const Lengths& lengths);
+  std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, double length_factor,
+                                const Lengths& lengths, int card);
+  std::optional<Exhaustion> run(const std::vector<Action>& actions, std::size_t action, const Bindings& bindings,
+                                int card);
+
+  const Program& program_;
+  Ledger::Limit limit_;
+  Skipping skipping_;
+  Watcher* watcher_ = nullptr;
+  std::map<int, Ledger> ledgers_;  ///< by card
+};
+
+}  // namespace shardlab

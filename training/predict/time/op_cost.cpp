@@ -1,0 +1,206 @@
+#include "training/predict/time/op_cost.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/units.h"
+#include "hardware/tile_model.h"
+
+namespace shardlab {
+namespace {
+
+/// A tensor that is changed in place is both read and written. Each piece of an op reads all the weights.
+int64_t traffic_bytes_of(const Program& program, const Op& op, const Bindings& bindings) {
+  int64_t sum = 0;
+  for (const auto* list : {&op.inputs, &op.updates, &op.updates, &op.outputs}) {
+    for (const TensorId id : *list) {
+      if (id == kNoTensor) continue;
+      const Tensor& tensor = program.tensors[id];
+      sum += tensor.bytes(bindings) / (tensor.per_micro_batch ? op.piece.count : 1);
+    }
+  }
+  return sum;
+}
+
+/// Turns a compute op into the work that the card's cost model knows.
+class KernelTimer {
+ public:
+  KernelTimer(const Program& program, const CardSpec& card, const Op& op, const Bindings& bindings)
+      : program_(program), card_(card), op_(op), bindings_(bindings), head_dim_(program.head_dim_of(op)) {}
+
+  [[nodiscard]] double seconds() const {
+    const std::vector<TensorId>& in = op_.inputs;
+    const std::vector<TensorId>& out = op_.outputs;
+    switch (op_.kind) {
+      case OpKind::linear: return gemm(tokens(), sum_of_rows(in, 1, 2), cols(in[0]), matrices());
+      case OpKind::linear_input_gradient: return gemm(tokens(), cols(out[0]), sum_of_rows(in, 1, 2), matrices());
+      case OpKind::linear_weight_gradient:
+        return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), tokens(), matrices());
+      case OpKind::head_scores: return gemm(cols(out[0]), cols(out[0]), head_dim_, rows(out[0]) / cols(out[0]));
+      case OpKind::head_mix:
+      case OpKind::head_mix_transposed: return gemm(cols(in[0]), head_dim_, cols(in[0]), rows(in[0]) / cols(in[0]));
+      case OpKind::attention:
+      case OpKind::attention_backward: return attention();
+      case OpKind::embed:
+      case OpKind::add_positions: return vector(out[0]);
+      default: return vector(first_operand());
+    }
+  }
+
+  /// A lookup touches only the rows that it needs.
+  [[nodiscard]] int64_t traffic_bytes() const {
+    switch (op_.kind) {
+      case OpKind::embed: return 2 * bytes(op_.outputs[0]);
+      case OpKind::add_positions: return 3 * bytes(op_.outputs[0]);
+      case OpKind::embed_gradient:
+      case OpKind::positions_gradient:
+        return bytes(op_.inputs[0]) + 2 * elements(op_.inputs[0]) * element_bytes(tensor(op_.updates[0]).dtype);
+      case OpKind::clear: return bytes(op_.updates[0]);
+      default: return traffic_bytes_of(program_, op_, bindings_);
+    }
+  }
+
+ private:
+  [[nodiscard]] const Tensor& tensor(TensorId id) const { return program_.tensors[id]; }
+  [[nodiscard]] int64_t rows(TensorId id) const { return tensor(id).rows.value(bindings_); }
+  [[nodiscard]] int64_t cols(TensorId id) const { return tensor(id).cols.value(bindings_); }
+  [[nodiscard]] int64_t elements(TensorId id) const { return tensor(id).elements(bindings_); }
+  [[nodiscard]] int64_t bytes(TensorId id) const { return tensor(id).bytes(bindings_); }
+
+  [[nodiscard]] TensorId first_operand() const {
+    if (!op_.inputs.empty()) return op_.inputs[0];
+    return op_.outputs.empty() ? op_.updates[0] : op_.outputs[0];
+  }
+
+  [[nodiscard]] int64_t sum_of_rows(const std::vector<TensorId>& ids, std::size_t first, std::size_t step) const {
+    int64_t sum = 0;
+    for (std::size_t i = first; i < ids.size(); i += step) sum += rows(ids[i]);
+    return sum / matrices();
+  }
+
+  /// Of a linear op: how many matrices each weight stacks, and the tokens that each takes.
+  [[nodiscard]] int64_t matrices() const { return op_.counts == kNoTensor ? 1 : program_.local_experts; }
+  [[nodiscard]] int64_t tokens() const { return ceil_div(rows(op_.inputs[0]), matrices() * op_.piece.count); }
+
+  [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
+    GemmWork work{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()};
+    using Layout = decltype(work.layout);
+    if (op_.kind == OpKind::linear_input_gradient || op_.kind == OpKind::head_mix) work.layout = Layout::input_gradient;
+    if (op_.kind == OpKind::linear_weight_gradient || op_.kind == OpKind::head_mix_transposed) {
+      work.layout = Layout::weight_gradient;
+    }
+    return kernel_seconds(card_, work);
+  }
+
+  /// Past a window's length, every query sees the same number of keys. Every step round a ring has the same share.
+  [[nodiscard]] double visible_share() const {
+    if (op_.runs.rows > 0) return 1;
+    const auto whole_seq = static_cast<double>(bindings_.seq);
+    const double reach = program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / whole_seq);
+    const double of_one_sample = reach - reach * reach / 2;
+    return std::min(of_one_sample * std::max(1.0, bindings_.attention_share), bindings_.attention_share / 2);
+  }
+
+  [[nodiscard]] double attention() const {
+    const TensorId q = op_.inputs[0];
+    const int64_t seq = op_.runs.rows > 0 ? op_.runs.rows : rows(q) / program_.samples_per_micro_batch;
+    return kernel_seconds(card_, AttentionWork{.heads = rows(q) / seq * cols(q) / head_dim_,
+                                               .queries = seq,
+                                               .keys = seq,
+                                               .head_dim = head_dim_,
+                                               .visible_share = visible_share(),
+                                               .backward = op_.kind == OpKind::attention_backward,
+                                               .dtype = tensor(q).dtype,
+                                               .hbm_bytes = traffic_bytes()});
+  }
+
+  [[nodiscard]] double vector(TensorId main) const {
+    const VectorWork work{.elements = elements(main), .hbm_bytes = traffic_bytes()};
+    const Tuning& tuning = op_.tuning;
+    if (tuning.on_ai_cpu)
+      return card_.compute.launch_s + static_cast<double>(work.hbm_bytes) / card_.compute.ai_cpu_bytes_per_s;
+    const KernelOptions options{card_.compute.sustained_clock, tuning.double_buffer};
+    if (tuning.tile_bytes == 0) return best_cost(card_, work, options).seconds;
+    return tiled_cost(card_, work, tile_of_bytes(work, tuning.tile_bytes), options).seconds;
+  }
+
+  const Program& program_;
+  const CardSpec& card_;
+  const Op& op_;
+  const Bindings& bindings_;
+  int64_t head_dim_;
+};
+
+bool is_free(OpKind kind) {
+  return kind == OpKind::move || kind == OpKind::release || kind == OpKind::wait || kind == OpKind::decide ||
+         kind == OpKind::reserve || kind == OpKind::receive || kind == OpKind::read_counts;
+}
+
+double speed_of(const FrameworkTime& framework, const Op& op) {
+  if (op.phase == Phase::update) return framework.update_speed;
+  if (is_product(op.kind)) return framework.gemm_speed;
+  return is_attention(op.kind) ? framework.attention_speed : framework.vector_speed;
+}
+
+TransferCost at_speed(TransferCost cost, double speed) {
+  cost.seconds /= speed;
+  for (double& busy_s : cost.busy_s) busy_s /= speed;
+  return cost;
+}
+
+}  // namespace
+
+OpCosts::OpCosts(const Program& program, const Links& links, const Bindings& bindings)
+    : program_(program), links_(links), bindings_(bindings), blocks_(program.blocks.size()) {}
+
+const std::vector<OpCost>& OpCosts::of_block(int block) {
+  std::vector<OpCost>& costs = blocks_[block];
+  if (costs.empty()) {
+    for (const Op& op : program_.blocks[block].ops) costs.push_back(cost_of(op));
+  }
+  return costs;
+}
+
+double OpCosts::send_seconds(const Op& send, int stage) {
+  const auto [known, is_new] = sends_.try_emplace({stage, send.inverse});
+  if (is_new) known->second = time_send(program_, links_.topology(), send, stage, bindings_);
+  return known->second / program_.framework.time.collective_speed;
+}
+
+OpCost OpCosts::cost_of(const Op& op) {
+  if (is_free(op.kind)) return {};
+  const Cluster& cluster = links_.topology().cluster();
+  const CardSpec& card = cluster.card;
+  const FrameworkTime& framework = program_.framework.time;
+  // The pieces of an op are one launch.
+  const double launch_s = op.piece.index == 0 ? card.host_launch_s * framework.launch_scale : 0;
+  if (op.stream == Stream::to_host || op.stream == Stream::to_card) {
+    const int64_t bytes = program_.tensors[op.inputs[0]].bytes(bindings_);
+    return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), launch_s};
+  }
+  const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op, bindings_));
+  if (op.stream == Stream::host) return {{host_s}};
+  if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
+  if (!is_collective(op.kind)) {
+    const KernelTimer kernel(program_, card, op, bindings_);
+    return {{kernel.seconds() / speed_of(framework, op)}, launch_s, kernel.traffic_bytes()};
+  }
+  const Collective call = collective_of(program_, op, bindings_);
+  const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
+  if (is_new) known->second = links_.communicator(op.group).cost(call);
+  return {at_speed(known->second, framework.collective_speed), launch_s, 0, card_links_of(op.group)};
+}
+
+CardLinks OpCosts::card_links_of(Group group) {
+  const auto [known, is_new] = card_links_.try_emplace(group);
+  if (!is_new) return known->second;
+  const Topology& topology = links_.topology();
+  for (const int peer : program_.mesh.members(group, 0)) {
+    if (peer == 0 || topology.card_link(0, peer) == nullptr) continue;
+    const int port = *topology.path(0, peer).route.begin();
+    known->second |= CardLinks{1} << (port % std::numeric_limits<CardLinks>::digits);
+  }
+  return known->second;
+}
+
+}  // namespace shardlab

@@ -1,0 +1,144 @@
+#include "training/predict/time/timeline.h"
+
+#include <algorithm>
+#include <deque>
+#include <span>
+
+#include "core/errors.h"
+#include "training/predict/time/card_clock.h"
+
+namespace shardlab {
+namespace {
+
+struct Message {
+  double sent_s = 0;
+  StageLog::Arrival arrival;
+};
+
+/// The messages of one direction into a stage. They cross one after another.
+struct Inbox {
+  std::deque<Message> messages;
+  double free_s = 0;
+};
+
+class Timeline {
+ public:
+  Timeline(const Program& program, const Links& links, StepOutcome outcome, const std::map<int, double>& slow_stages,
+           std::span<StageLog> logs = {})
+      : program_(program),
+        framework_(program.framework.time),
+        outcome_(outcome),
+        cursors_(program.stages.size()),
+        logs_(logs) {
+    for (const Bindings& bindings : program.slowest) costs_.emplace_back(program, links, bindings);
+    for (int stage = 0; stage < stages(); ++stage) {
+      clocks_.emplace_back(program, slow_stages.contains(stage) ? slow_stages.at(stage) : 1,
+                           logs.empty() ? nullptr : &logs[stage]);
+    }
+  }
+
+  StepTime run() && {
+    run_passes();
+    // The update opens with a sum over all cards, and the next step cannot end before the last stage has updated.
+    level();
+    for (int stage = 0; stage < stages(); ++stage) {
+      const std::vector<Action>& actions = program_.stages[stage].step;
+      for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
+        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i], costs_.front());
+      }
+      wait_for_host(clocks_[stage], framework_.step_host_s);
+    }
+    level();
+    StepTime time;
+    for (CardClock& clock : clocks_) {
+      clock.settle_log();
+      time.stages.push_back(clock.parts());
+    }
+    time.parts = time.stages[time.busiest_stage()];
+    time.step_s = total_seconds(time.parts);
+    return time;
+  }
+
+ private:
+  struct Cursor {
+    std::size_t action = 0;
+    std::array<Inbox, 2> inboxes;  ///< by [carries gradients]
+  };
+
+  [[nodiscard]] int stages() const { return static_cast<int>(cursors_.size()); }
+
+  void run_passes() {
+    for (int waiting = stages(); waiting > 0;) {
+      bool moved = false;
+      waiting = 0;
+      for (int stage = 0; stage < stages(); ++stage) {
+        const std::vector<Action>& actions = program_.stages[stage].step;
+        std::size_t& next = cursors_[stage].action;
+        for (; actions[next].kind != ActionKind::update && try_action(stage, actions[next]); ++next) moved = true;
+        waiting += actions[next].kind == ActionKind::update ? 0 : 1;
+      }
+      ensure(moved, "the pipeline's stages wait for each other");
+    }
+  }
+
+  /// False if it needs a message that has not been sent.
+  bool try_action(int stage, const Action& action) {
+    CardClock& clock = clocks_[stage];
+    OpCosts& costs = costs_[action.micro_batch % costs_.size()];
+    if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
+      if (action.kind == ActionKind::forward)
+        wait_for_host(clock, framework_.micro_batch_host_s / program_.chunks_per_stage);
+      clock.run(action, costs);
+      return true;
+    }
+    const Op& op = program_.message_of(action);
+    if (action.kind == ActionKind::send) {
+      Inbox& inbox = cursors_[peer_stage(op, stage, stages())].inboxes[op.inverse ? 1 : 0];
+      const double start_s = std::max(inbox.free_s, clock.now_s());
+      inbox.free_s = start_s + costs.send_seconds(op, stage);
+      inbox.messages.push_back({clock.now_s(), {stage, action.micro_batch, &op, start_s, inbox.free_s}});
+      if (framework_.blocking_sends && program_.chunks_per_stage == 1) {
+        clock.idle_until(inbox.free_s, &StepParts::exposed_comm_s);
+      }
+      return true;
+    }
+    std::deque<Message>& messages = cursors_[stage].inboxes[op.inverse ? 1 : 0].messages;
+    if (messages.empty()) return false;
+    clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
+    clock.idle_until(messages.front().arrival.end_s, &StepParts::exposed_comm_s);
+    if (!logs_.empty()) logs_[stage].arrivals.emplace_back(messages.front().arrival).taken_s = clock.now_s();
+    messages.pop_front();
+    clock.run(action, costs);
+    return true;
+  }
+
+  static void wait_for_host(CardClock& clock, double seconds) {
+    clock.idle_until(clock.now_s() + seconds, &StepParts::host_s);
+  }
+
+  void level() {
+    const double latest_s = std::ranges::max_element(clocks_, {}, &CardClock::now_s)->now_s();
+    for (CardClock& clock : clocks_) clock.idle_until(latest_s, &StepParts::bubble_s);
+  }
+
+  const Program& program_;
+  const FrameworkTime& framework_;
+  std::deque<OpCosts> costs_;  ///< that the micro-batches take in turn
+  StepOutcome outcome_;
+  std::vector<Cursor> cursors_;
+  std::span<StageLog> logs_;
+  std::deque<CardClock> clocks_;
+};
+
+}  // namespace
+
+StepTime time_step(const Program& program, const Links& links, StepOutcome outcome,
+                   const std::map<int, double>& slow_stages) {
+  return Timeline(program, links, outcome, slow_stages).run();
+}
+
+StepTime log_step(const Program& program, const Links& links, std::vector<StageLog>& logs) {
+  return Timeline(program, links, {}, {}, logs).run();
+}
+
+}  // namespace shardlab
