@@ -11,17 +11,31 @@ target_compile_options(shardlab_options INTERFACE
   -Wall -Wextra -Wshadow ${errors} -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
   -ffp-contract=off)
 
-option(SHARDLAB_UNITY "Compile the files of each folder as one, which takes a third of the time" ON)
+# Most of a file's compile time goes to library headers and their templates. So the common headers are compiled once,
+# and the files of each folder as one unit. Their private names must then differ.
+option(SHARDLAB_UNITY "Compile the files of each folder as one unit, with precompiled library headers" ON)
+if(SHARDLAB_UNITY)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/library_headers.cpp CONTENT "")
+  add_library(shardlab_library_headers OBJECT ${PROJECT_BINARY_DIR}/library_headers.cpp)
+  target_link_libraries(shardlab_library_headers PRIVATE shardlab_options Boost::headers fmt::fmt Threads::Threads)
+  target_precompile_headers(shardlab_library_headers PRIVATE
+    <algorithm> <array> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional> <ranges> <set>
+    <span> <string> <variant> <vector> <boost/algorithm/string.hpp> <fmt/format.h>)
+endif()
 
-# Most of a file's compile time goes to library headers and their templates, which a folder's files share.
 function(compile_by_folder target)
+  if(NOT SHARDLAB_UNITY)
+    return()
+  endif()
+  target_precompile_headers(${target} REUSE_FROM shardlab_library_headers)
+  target_link_libraries(${target} PRIVATE Boost::headers fmt::fmt)  # for the macros that those were compiled with
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SHARDLAB_UNITY} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
 # add_room(NAME [COLD] ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.

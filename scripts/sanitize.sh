@@ -9,7 +9,7 @@ source scripts/common.sh
 
 # build_with FOLDER SANITIZERS TARGET...
 build_with() {
-  CC=clang-16 CXX=clang++-16 cmake -S . -B "$1" -G Ninja -DSHARDLAB_SANITIZE="$2" --log-level=WARNING
+  CC=clang-16 CXX=clang++-16 cmake -S . -B "$1" -G Ninja -DSHARDLAB_UNITY=OFF -DSHARDLAB_SANITIZE="$2" --log-level=WARNING
   cmake --build "$1" --parallel "$(nproc)" --target "${@:3}"
 }
 

@@ -3,7 +3,7 @@ add_room(kernels ROOMS core USES Eigen3::Eigen)
 # compile_for_isa(FILE ISA flags...) compiles the kernels of simd/ into the namespace ISA. Always optimised, so that
 # functions shared with other files are inlined and the linker has no wide copy of one to pick; a test checks this.
 function(compile_for_isa file isa)
-  set_source_files_properties(${file} PROPERTIES
+  set_source_files_properties(${file} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_DEFINITIONS SHARDLAB_ISA=${isa} COMPILE_OPTIONS "-O2;-fno-math-errno;${ARGN}")
 endfunction()
 

@@ -43,7 +43,7 @@ Relative relative_of(const std::string& hub_name) {
   const bool is_instruct = boost::contains(name, "-instruct");
   for (const std::string_view suffix :
        {"-hf", "-v0.1", "-2507", "-instruct", "-thinking", "-chat", "-base", "-pretrained"}) {
-    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+    if (name.ends_with(suffix)) boost::erase_tail(name, static_cast<int>(suffix.size()));
   }
   if (is_2507) return {name, name == "qwen3-30b-a3b" ? "rope_theta: 1e7" : "rope_theta: 5e6"};
   if (is_instruct && name == "mixtral-8x22b") return {name, "vocab: 32768"};

@@ -5,6 +5,7 @@ project(cross_kernels LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_FLAGS -O2)
+set(SHARDLAB_UNITY OFF)
 cmake_path(SET PROJECT_SOURCE_DIR NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
 add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
 include(${PROJECT_SOURCE_DIR}/cmake/rooms.cmake)
