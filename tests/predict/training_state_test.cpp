@@ -4,7 +4,7 @@
 #include "core/units.h"
 #include "tests/scenario/support.h"
 #include "tests/support/runs.h"
-#include "training/resilience/pitfalls/rewrites.h"
+#include "training/pitfalls/rewrites.h"
 
 namespace shardlab::testing {
 namespace {

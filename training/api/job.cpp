@@ -4,10 +4,10 @@
 #include "frameworks/load.h"
 #include "training/api/describe.h"
 #include "training/api/rehearsed.h"
+#include "training/pitfalls/rewrites.h"
 #include "training/predict/estimate.h"
 #include "training/predict/findings/findings.h"
 #include "training/predict/memory/sure_verdict.h"
-#include "training/resilience/pitfalls/rewrites.h"
 #include "training/resilience/step_loop.h"
 
 namespace shardlab {

@@ -32,7 +32,7 @@ void Card::begin(const StepOrders& orders) {
 }
 
 CardProgress Card::resume() {
-  while (!exhaustion_ && seek()) {
+  while (!failed_allocation_ && seek()) {
     if (halts_ && (*actions_)[action_].kind == ActionKind::backward) return CardProgress::waiting;
     const OpContext now = context();
     if (!op_started_ && !start(now)) break;
@@ -43,7 +43,7 @@ CardProgress Card::resume() {
     tensors_.leave(now.op, now.site);
     ++op_;
   }
-  if (!exhaustion_) ledger_.end_step();
+  if (!failed_allocation_) ledger_.end_step();
   return CardProgress::finished;
 }
 
@@ -90,11 +90,11 @@ Bindings Card::bindings_for(const OpContext& context) {
 /// False if its outputs do not fit.
 bool Card::start(const OpContext& context) {
   const Bindings bindings = bindings_for(context);
-  if (std::optional<Exhaustion> failure = ledger_.enter(context.op, context.site, bindings)) {
+  if (std::optional<FailedAllocation> failure = ledger_.enter(context.op, context.site, bindings)) {
     failure->card = index_;
     failure->step = control_.orders().step;
     failure->call = call();
-    exhaustion_ = failure;
+    failed_allocation_ = failure;
     return false;
   }
   tensors_.enter(context.op, context.site, bindings, operands_);
@@ -125,7 +125,7 @@ void Card::inspect_results(const OpContext& context) {
 }
 
 Stall Card::stall() const {
-  if (action_ == actions_->size() || exhaustion_) return {.card = index_, .has_finished = true};
+  if (action_ == actions_->size() || failed_allocation_) return {.card = index_, .has_finished = true};
   const Op& op = program_.blocks[call().block].ops[op_];
   return {index_, messenger_.awaited_card(), op.kind, op.group, call(), {action_, call_, op_}};
 }

@@ -43,7 +43,7 @@ class Card {
 
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] const StepControl& control() const { return control_; }
-  [[nodiscard]] const std::optional<Exhaustion>& exhaustion() const { return exhaustion_; }
+  [[nodiscard]] const std::optional<FailedAllocation>& failed_allocation() const { return failed_allocation_; }
   [[nodiscard]] MemoryBytes memory() const { return ledger_.summary(); }
   [[nodiscard]] const RoutingTally& routing() const { return routing_; }
   PerLinkClass<int64_t> take_sent_bytes() { return messenger_.take_sent_bytes(); }
@@ -80,7 +80,7 @@ class Card {
   Inspection inspection_;
   std::optional<Spot> first_saturation_;
   Operands operands_;
-  std::optional<Exhaustion> exhaustion_;
+  std::optional<FailedAllocation> failed_allocation_;
 
   bool halts_ = false;
   const std::vector<Action>* actions_ = nullptr;

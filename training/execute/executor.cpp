@@ -57,7 +57,7 @@ StepReport Executor::run_step(const StepOrders& orders) {
                         card.memory(),
                         {},
                         card.routing(),
-                        card.exhaustion(),
+                        card.failed_allocation(),
                         !finished,
                         card.watch().first_non_finite(),
                         card.first_saturation()},
@@ -84,7 +84,7 @@ StepReport Executor::run_step(const StepOrders& orders) {
     LossSum& sum = sums[mesh.coordinate(Axis::data, report.card)];
     sum = {sum.loss + report.loss.loss, sum.tokens + report.loss.tokens};
     if (!all.first_saturation) all.first_saturation = report.step.first_saturation;
-    if (!all.exhaustion) all.exhaustion = report.step.exhaustion;
+    if (!all.failed_allocation) all.failed_allocation = report.step.failed_allocation;
     const std::optional<NonFinite>& found = report.step.first_non_finite;
     if (found && (!all.first_non_finite || comes_first(*found, *all.first_non_finite))) all.first_non_finite = found;
   }

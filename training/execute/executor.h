@@ -11,9 +11,9 @@ struct StepReport {
   StepRecord record;  ///< with no time: that comes from the timeline
   MemoryBytes memory;
   SentBytes sent;
-  RoutingTally routing;                       ///< of every step so far
-  std::optional<Exhaustion> exhaustion;       ///< of the lowest card that ran out; no further step can run
-  bool is_stalled = false;                    ///< likewise
+  RoutingTally routing;                               ///< of every step so far
+  std::optional<FailedAllocation> failed_allocation;  ///< of the lowest card that ran out; no further step can run
+  bool is_stalled = false;                            ///< likewise
   std::optional<NonFinite> first_non_finite;  ///< on the lowest card that made one itself, where the detectors are on
   std::optional<Spot> first_saturation;
   double least_norm = 0;  ///< that any card clipped by

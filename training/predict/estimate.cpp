@@ -27,7 +27,7 @@ Estimate estimate_program(const Scenario& scenario, const Program& program, cons
   const Cluster& cluster = scenario.cluster;
   Estimate estimate = estimate_without_memory(scenario, program, links);
   MemoryReplay replay(program, cluster);
-  const std::optional<Exhaustion> failure = replay.reach_steady_state();
+  const std::optional<FailedAllocation> failure = replay.reach_steady_state();
   estimate.memory = replay.summary();
   if (failure) {
     estimate.fits = false;

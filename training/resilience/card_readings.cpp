@@ -37,7 +37,7 @@ void ClusterReading::grade(const Event& event) {
 ClusterReading CardReader::read(const LiveJob& job, const Attempt& attempt) {
   const Cluster& cluster = job.full().scenario.cluster;
   const Program& program = job.full().program;
-  const bool has_run = attempt.step > 0 && !attempt.report.exhaustion && !attempt.report.is_stalled;
+  const bool has_run = attempt.step > 0 && !attempt.report.failed_allocation && !attempt.report.is_stalled;
   if (attempt.step == 0) {
     healthy_.reset();
     job_ = job.shared_full();

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "training/pitfalls/rewrites.h"
 #include "training/predict/picture/step_picture.h"
-#include "training/resilience/pitfalls/rewrites.h"
 
 namespace shardlab {
 

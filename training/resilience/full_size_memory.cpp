@@ -24,7 +24,7 @@ FullSizeMemory::FullSizeMemory(const Compiled& job, const std::vector<int>& faul
   }
 }
 
-std::optional<Exhaustion> FullSizeMemory::set_up(bool has_moments, const Leaks& leaks) {
+std::optional<FailedAllocation> FullSizeMemory::set_up(bool has_moments, const Leaks& leaks) {
   leaks_ = leaks;
   if (auto failure = replay_.set_up(has_moments)) return failure;
   for (const auto& [card, bytes] : leaks_) {
@@ -33,8 +33,8 @@ std::optional<Exhaustion> FullSizeMemory::set_up(bool has_moments, const Leaks& 
   return std::nullopt;
 }
 
-std::optional<Exhaustion> FullSizeMemory::run_step(int step, int64_t batch, StepOutcome outcome,
-                                                   const Strikes& strikes) {
+std::optional<FailedAllocation> FullSizeMemory::run_step(int step, int64_t batch, StepOutcome outcome,
+                                                         const Strikes& strikes) {
   std::erase_if(pressures_, [&](const auto& entry) {
     if (std::ranges::count(strikes, entry.first, &Strike::fault) > 0) return false;
     replay_.ledger_of(entry.second.card).drop(entry.second.block);
@@ -63,7 +63,7 @@ MemoryBytes FullSizeMemory::summary() const {
 }
 
 /// A leak lands in whichever cached segment fits it best, and pins that segment. Pressure comes from outside the cache.
-std::optional<Exhaustion> FullSizeMemory::apply(const Strike& strike) {
+std::optional<FailedAllocation> FullSizeMemory::apply(const Strike& strike) {
   if (strike.is(FaultKind::memory_leak)) {
     leaks_[strike.card] += strike.fault->bytes;
     return hold(strike.card, strike.fault->bytes);
@@ -71,13 +71,13 @@ std::optional<Exhaustion> FullSizeMemory::apply(const Strike& strike) {
   if (!strike.is(FaultKind::hbm_pressure) || pressures_.contains(strike.fault)) return std::nullopt;
   replay_.ledger_of(strike.card).empty_cache();
   Pressure pressure{strike.card};
-  std::optional<Exhaustion> failure = hold(strike.card, strike.fault->bytes, &pressure.block);
+  std::optional<FailedAllocation> failure = hold(strike.card, strike.fault->bytes, &pressure.block);
   if (!failure) pressures_[strike.fault] = pressure;
   return failure;
 }
 
-std::optional<Exhaustion> FullSizeMemory::hold(int card, int64_t bytes, Allocator::Handle* block) {
-  std::optional<Exhaustion> failure = replay_.ledger_of(card).hold(bytes, block);
+std::optional<FailedAllocation> FullSizeMemory::hold(int card, int64_t bytes, Allocator::Handle* block) {
+  std::optional<FailedAllocation> failure = replay_.ledger_of(card).hold(bytes, block);
   if (failure) failure->card = card;
   return failure;
 }

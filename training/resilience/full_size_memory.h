@@ -15,8 +15,8 @@ class FullSizeMemory {
   FullSizeMemory(const Compiled& job, const std::vector<int>& faulty_cards);
 
   /// `leaks` are those of a process that changes its plan without a restart.
-  std::optional<Exhaustion> set_up(bool has_moments, const Leaks& leaks);
-  std::optional<Exhaustion> run_step(int step, int64_t batch, StepOutcome outcome, const Strikes& strikes);
+  std::optional<FailedAllocation> set_up(bool has_moments, const Leaks& leaks);
+  std::optional<FailedAllocation> run_step(int step, int64_t batch, StepOutcome outcome, const Strikes& strikes);
   void empty_caches() { replay_.empty_caches(); }
 
   [[nodiscard]] MemoryBytes summary() const;
@@ -29,8 +29,8 @@ class FullSizeMemory {
     Allocator::Handle block = 0;
   };
 
-  std::optional<Exhaustion> hold(int card, int64_t bytes, Allocator::Handle* block = nullptr);
-  std::optional<Exhaustion> apply(const Strike& strike);
+  std::optional<FailedAllocation> hold(int card, int64_t bytes, Allocator::Handle* block = nullptr);
+  std::optional<FailedAllocation> apply(const Strike& strike);
 
   const Compiled& job_;
   MemoryReplay replay_;

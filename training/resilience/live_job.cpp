@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "training/pitfalls/swaps.h"
 #include "training/resilience/costs.h"
-#include "training/resilience/pitfalls/swaps.h"
 
 namespace shardlab {
 namespace {
@@ -86,11 +86,11 @@ Attempt LiveJob::set_up() {
   Attempt attempt{.report = trainer_->set_up()};
   if (!memory_) {
     memory_ = std::make_unique<FullSizeMemory>(*full_, faults_.cards_with_memory_faults(full_->scenario.cluster.cards));
-    const std::optional<Exhaustion> failure = memory_->set_up(progress_.updates > 0, leaks_);
-    if (!attempt.report.exhaustion) attempt.report.exhaustion = failure;
+    const std::optional<FailedAllocation> failure = memory_->set_up(progress_.updates > 0, leaks_);
+    if (!attempt.report.failed_allocation) attempt.report.failed_allocation = failure;
   }
   if (miniature_) attempt.report.memory = memory_->summary();
-  if (attempt.report.exhaustion) return attempt;
+  if (attempt.report.failed_allocation) return attempt;
   is_set_up_ = true;
   if (may_roll_back(original_.recovery) && checkpoints_.empty()) checkpoints_.push_back(snapshot());
   resumed_.reset();
@@ -121,14 +121,14 @@ Attempt LiveJob::attempt(bool applies_non_finite) {
   StepReport& report = attempt.report = trainer_->run_step(orders, attempt.strikes);
 
   attempt.orders = orders;
-  const bool finished = !report.exhaustion && !report.is_stalled;
+  const bool finished = !report.failed_allocation && !report.is_stalled;
   if (finished && replayed_memory() != nullptr) {
-    report.exhaustion = memory_->run_step(orders.step, orders.batch, report.outcome, attempt.strikes);
+    report.failed_allocation = memory_->run_step(orders.step, orders.batch, report.outcome, attempt.strikes);
     report.memory = memory_->summary();
   } else if (miniature_) {
     report.memory = memory_->summary();
   }
-  has_inspected_ |= finished && !report.exhaustion && std::isfinite(report.record.grad_norm);
+  has_inspected_ |= finished && !report.failed_allocation && std::isfinite(report.record.grad_norm);
   attempt.timed = timer_->time(finished ? report.outcome : StepOutcome{}, attempt.strikes, orders.batch);
   const bool learns = std::isfinite(report.record.loss) && std::isfinite(report.record.grad_norm);
   batch_work_ = learns ? attempt.timed.healthy.step_s / timer_->time({}, {}).time.step_s : 0;

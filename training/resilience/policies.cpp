@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "training/resilience/plan_changes.h"
+#include "training/resilience/policies/plan_changes.h"
 
 namespace shardlab {
 namespace {

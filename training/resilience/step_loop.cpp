@@ -126,14 +126,14 @@ class StepLoop {
             misses ? "no effect: this card trains no layer's weights; name another card" : describe(strike)});
     }
     result_.memory = attempt.report.memory;
-    if (attempt.report.exhaustion) return on_out_of_memory(attempt, *attempt.report.exhaustion);
+    if (attempt.report.failed_allocation) return on_out_of_memory(attempt, *attempt.report.failed_allocation);
     if (attempt.report.is_stalled) return on_stall(attempt);
     if (is_step) return on_finished_step(attempt);
     for (const Event& event : audit_.after_set_up(job_, attempt)) tell(job_.progress().step, event);
   }
 
-  void on_out_of_memory(const Attempt& attempt, const Exhaustion& exhaustion) {
-    OutOfMemory failure = describe(job_.full().program, exhaustion);
+  void on_out_of_memory(const Attempt& attempt, const FailedAllocation& failed_allocation) {
+    OutOfMemory failure = describe(job_.full().program, failed_allocation);
     tell({attempt.step, "out_of_memory", failure.card,
           fmt::format("no room for {} of {}, for {}", format_bytes(failure.requested_bytes), failure.tensor,
                       failure.op)});

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "training/resilience/pitfalls/swaps.h"
+#include "training/pitfalls/swaps.h"
 
 namespace shardlab {
 namespace {

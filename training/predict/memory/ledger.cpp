@@ -57,13 +57,13 @@ Ledger::Ledger(const Program& program, const Cluster& cluster, int stage, Limit 
       allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
       slots_(program, program.stages[stage]) {}
 
-std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings& bindings) {
+std::optional<FailedAllocation> Ledger::enter(const Op& op, Site site, const Bindings& bindings) {
   for (std::size_t i = 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
     const TensorId id = op.outputs[i];
     const Tensor& tensor = program_.tensors[id];
     if (tensor.on_host) {
       const int64_t bytes = tensor.bytes(bindings);
-      if (host_bytes_ + bytes > host_budget_bytes_) return exhaustion(op.kind, id, bytes, true);
+      if (host_bytes_ + bytes > host_budget_bytes_) return failed_allocation(op.kind, id, bytes, true);
       put({id, 0, bytes}, site);
       peak_host_bytes_ = std::max(peak_host_bytes_, host_bytes_);
       continue;
@@ -75,7 +75,7 @@ std::optional<Exhaustion> Ledger::enter(const Op& op, Site site, const Bindings&
     }
     const int64_t bytes = tensor.bytes(bindings);
     const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes);
-    if (!handle) return exhaustion(op.kind, id, bytes);
+    if (!handle) return failed_allocation(op.kind, id, bytes);
     put({id, *handle, bytes}, site);
     if (allocator_.allocated_bytes() > peak_bytes_) {
       peak_bytes_ = allocator_.allocated_bytes();
@@ -97,9 +97,9 @@ void Ledger::leave(const Op& op, Site site) {
   }
 }
 
-std::optional<Exhaustion> Ledger::hold(int64_t bytes, Allocator::Handle* block) {
+std::optional<FailedAllocation> Ledger::hold(int64_t bytes, Allocator::Handle* block) {
   const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes);
-  if (!handle) return exhaustion(OpKind::reserve, kNoTensor, bytes);
+  if (!handle) return failed_allocation(OpKind::reserve, kNoTensor, bytes);
   held_bytes_ += allocator_.size_of(*handle);
   if (block != nullptr) *block = *handle;
   return std::nullopt;
@@ -192,16 +192,16 @@ std::vector<Holding> Ledger::holdings(bool on_host) const {
   return holdings;
 }
 
-Exhaustion Ledger::exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on_host) const {
+FailedAllocation Ledger::failed_allocation(OpKind op, TensorId tensor, int64_t bytes, bool on_host) const {
   const std::vector<Holding> live = holdings(on_host);
-  Exhaustion found{.op = op,
-                   .tensor = tensor,
-                   .requested_bytes = bytes,
-                   .allocated_bytes = on_host ? host_bytes_ : allocator_.allocated_bytes(),
-                   .reserved_bytes = on_host ? host_bytes_ : allocator_.reserved_bytes(),
-                   .capacity_bytes = on_host ? host_budget_bytes_ : budget_bytes_,
-                   .held_bytes = on_host ? 0 : held_bytes_,
-                   .on_host = on_host};
+  FailedAllocation found{.op = op,
+                         .tensor = tensor,
+                         .requested_bytes = bytes,
+                         .allocated_bytes = on_host ? host_bytes_ : allocator_.allocated_bytes(),
+                         .reserved_bytes = on_host ? host_bytes_ : allocator_.reserved_bytes(),
+                         .capacity_bytes = on_host ? host_budget_bytes_ : budget_bytes_,
+                         .held_bytes = on_host ? 0 : held_bytes_,
+                         .on_host = on_host};
   std::copy_n(live.begin(), std::min(live.size(), found.holdings.size()), found.holdings.begin());
   return found;
 }
@@ -216,22 +216,24 @@ std::vector<MemoryHolder> holders_of(const Program& program, std::span<const Hol
   return holders;
 }
 
-OutOfMemory describe(const Program& program, const Exhaustion& exhaustion) {
-  const std::string op = fmt::format("{} in the {}", name_of(exhaustion.op),
-                                     program.name_of_call(exhaustion.call, program.stage_of(exhaustion.card)));
+OutOfMemory describe(const Program& program, const FailedAllocation& failed_allocation) {
+  const std::string op =
+      fmt::format("{} in the {}", name_of(failed_allocation.op),
+                  program.name_of_call(failed_allocation.call, program.stage_of(failed_allocation.card)));
   constexpr const char* kForeign = "memory that no tensor of the job owns";
-  const bool is_foreign = exhaustion.tensor == kNoTensor;
-  OutOfMemory report{exhaustion.card,
-                     exhaustion.step,
+  const bool is_foreign = failed_allocation.tensor == kNoTensor;
+  OutOfMemory report{failed_allocation.card,
+                     failed_allocation.step,
                      is_foreign ? "a request between steps" : op,
-                     is_foreign ? kForeign : program.tensors[exhaustion.tensor].name,
-                     exhaustion.requested_bytes,
-                     exhaustion.allocated_bytes,
-                     exhaustion.reserved_bytes,
-                     exhaustion.capacity_bytes};
-  report.on_host = exhaustion.on_host;
-  report.holders = holders_of(program, exhaustion.holdings);
-  if (exhaustion.held_bytes > 0) report.holders.push_back({kForeign, "buffers", 1, exhaustion.held_bytes});
+                     is_foreign ? kForeign : program.tensors[failed_allocation.tensor].name,
+                     failed_allocation.requested_bytes,
+                     failed_allocation.allocated_bytes,
+                     failed_allocation.reserved_bytes,
+                     failed_allocation.capacity_bytes};
+  report.on_host = failed_allocation.on_host;
+  report.holders = holders_of(program, failed_allocation.holdings);
+  if (failed_allocation.held_bytes > 0)
+    report.holders.push_back({kForeign, "buffers", 1, failed_allocation.held_bytes});
   std::ranges::stable_sort(report.holders, std::greater{}, &MemoryHolder::bytes);
   return report;
 }

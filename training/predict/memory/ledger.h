@@ -27,7 +27,7 @@ struct Occupancy {
 std::vector<MemoryHolder> holders_of(const Program& program, std::span<const Holding> holdings);
 
 /// A request that did not fit. Plain bytes, so that it can pass between processes.
-struct Exhaustion {
+struct FailedAllocation {
   int card = 0;
   int step = 0;
   Call call;
@@ -42,7 +42,7 @@ struct Exhaustion {
   bool on_host = false;
 };
 
-OutOfMemory describe(const Program& program, const Exhaustion& exhaustion);
+OutOfMemory describe(const Program& program, const FailedAllocation& failed_allocation);
 
 /// What the allocator of a stage's card may reserve.
 int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage);
@@ -61,12 +61,12 @@ class Ledger {
   Ledger(const Program& program, const Cluster& cluster, int stage, Limit limit = Limit::budget);
 
   /// Allocates the op's outputs. The caller fills in where a failure happened.
-  std::optional<Exhaustion> enter(const Op& op, Site site, const Bindings& bindings);
+  std::optional<FailedAllocation> enter(const Op& op, Site site, const Bindings& bindings);
   /// Frees what the op was the last to use.
   void leave(const Op& op, Site site);
 
   /// Allocates for something other than the program, and gives the block if asked.
-  std::optional<Exhaustion> hold(int64_t bytes, Allocator::Handle* block);
+  std::optional<FailedAllocation> hold(int64_t bytes, Allocator::Handle* block);
   void drop(Allocator::Handle block);
   void empty_cache() { allocator_.release_cache(); }
 
@@ -97,7 +97,8 @@ class Ledger {
   void put(Slot slot, Site site);
   Slot take(TensorId tensor, Site site);
   void tally(const Slot& slot, Site site, int sign);
-  [[nodiscard]] Exhaustion exhaustion(OpKind op, TensorId tensor, int64_t bytes, bool on_host = false) const;
+  [[nodiscard]] FailedAllocation failed_allocation(OpKind op, TensorId tensor, int64_t bytes,
+                                                   bool on_host = false) const;
 
   const Program& program_;
   int64_t communicator_bytes_;

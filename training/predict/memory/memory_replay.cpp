@@ -46,16 +46,16 @@ void MemoryReplay::empty_caches() {
   for (auto& [card, ledger] : ledgers_) ledger.empty_cache();
 }
 
-std::optional<Exhaustion> MemoryReplay::set_up(bool has_moments) {
+std::optional<FailedAllocation> MemoryReplay::set_up(bool has_moments) {
   return run_stages(has_moments ? &Stage::resume : &Stage::setup, 0, {}, 1, {});
 }
 
-std::optional<Exhaustion> MemoryReplay::run_step(int step, StepOutcome outcome, double length_factor,
-                                                 const Lengths& lengths) {
+std::optional<FailedAllocation> MemoryReplay::run_step(int step, StepOutcome outcome, double length_factor,
+                                                       const Lengths& lengths) {
   return run_stages(&Stage::step, step, outcome, length_factor, lengths);
 }
 
-std::optional<Exhaustion> MemoryReplay::reach_steady_state() {
+std::optional<FailedAllocation> MemoryReplay::reach_steady_state() {
   if (auto failure = set_up()) return failure;
   if (auto failure = run_step(1, {.first_applied = true})) return failure;
   return run_step(2, {});
@@ -73,8 +73,9 @@ int64_t MemoryReplay::most_reserved_bytes() const {
   return most;
 }
 
-std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
-                                                   double length_factor, const Lengths& lengths) {
+std::optional<FailedAllocation> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step,
+                                                         StepOutcome outcome, double length_factor,
+                                                         const Lengths& lengths) {
   for (auto& [card, ledger] : ledgers_) {
     if (auto failure = run(program_.stage_of(card).*actions, outcome, length_factor, lengths, card)) {
       failure->card = card;
@@ -86,8 +87,8 @@ std::optional<Exhaustion> MemoryReplay::run_stages(std::vector<Action> Stage::*a
   return std::nullopt;
 }
 
-std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, StepOutcome outcome,
-                                            double length_factor, const Lengths& lengths, int card) {
+std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& actions, StepOutcome outcome,
+                                                  double length_factor, const Lengths& lengths, int card) {
   Ledger& ledger = ledgers_.at(card);
   std::unordered_map<std::uint64_t, std::size_t> seen;
   for (std::size_t now = 0; now < actions.size(); ++now) {
@@ -109,8 +110,8 @@ std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, 
   return std::nullopt;
 }
 
-std::optional<Exhaustion> MemoryReplay::run(const std::vector<Action>& actions, std::size_t action,
-                                            const Bindings& bindings, int card) {
+std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& actions, std::size_t action,
+                                                  const Bindings& bindings, int card) {
   Ledger& ledger = ledgers_.at(card);
   const int stage = program_.mesh.coordinate(Axis::pipeline, card);
   const Routine& calls = program_.routines[actions[action].routine];

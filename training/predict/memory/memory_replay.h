@@ -35,14 +35,14 @@ class MemoryReplay {
   void empty_caches();
 
   /// After a failure, only summary() may be called.
-  std::optional<Exhaustion> set_up(bool has_moments = false);
+  std::optional<FailedAllocation> set_up(bool has_moments = false);
   /// The samples are `length_factor` times as long as `lengths` says, or with none, as the longest.
-  std::optional<Exhaustion> run_step(int step, StepOutcome outcome, double length_factor = 1,
-                                     const Lengths& lengths = {});
+  std::optional<FailedAllocation> run_step(int step, StepOutcome outcome, double length_factor = 1,
+                                           const Lengths& lengths = {});
   /// An applied step after the first.
   void watch_step(Watcher& watcher);
   /// The set-up and two applied steps, after which the moments exist and every pass has run beside them.
-  std::optional<Exhaustion> reach_steady_state();
+  std::optional<FailedAllocation> reach_steady_state();
 
   /// Of the fullest card.
   [[nodiscard]] MemoryBytes summary() const;
@@ -50,12 +50,12 @@ class MemoryReplay {
 
  private:
   void add_ledger(int card, const Cluster& cluster);
-  std::optional<Exhaustion> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
-                                       double length_factor, const Lengths& lengths);
-  std::optional<Exhaustion> run(const std::vector<Action>& actions, StepOutcome outcome, double length_factor,
-                                const Lengths& lengths, int card);
-  std::optional<Exhaustion> run(const std::vector<Action>& actions, std::size_t action, const Bindings& bindings,
-                                int card);
+  std::optional<FailedAllocation> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
+                                             double length_factor, const Lengths& lengths);
+  std::optional<FailedAllocation> run(const std::vector<Action>& actions, StepOutcome outcome, double length_factor,
+                                      const Lengths& lengths, int card);
+  std::optional<FailedAllocation> run(const std::vector<Action>& actions, std::size_t action, const Bindings& bindings,
+                                      int card);
 
   const Program& program_;
   Ledger::Limit limit_;

@@ -1,4 +1,4 @@
-#include "training/resilience/pitfalls/rewrites.h"
+#include "training/pitfalls/rewrites.h"
 
 #include <algorithm>
 

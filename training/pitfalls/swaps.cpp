@@ -1,4 +1,4 @@
-#include "training/resilience/pitfalls/swaps.h"
+#include "training/pitfalls/swaps.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "training/resilience/plan_changes.h"
+#include "training/resilience/policies/plan_changes.h"
 
 #include <cmath>
 #include <numeric>
