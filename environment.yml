@@ -14,6 +14,7 @@ dependencies:
   - libboost-devel=1.84
   - eigen=3.4
   - fmt=10
+  - icu
   - spdlog=1.12
   - yaml-cpp
   - nlohmann_json

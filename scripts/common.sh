@@ -3,7 +3,7 @@
 
 readonly BUILD_PACKAGES=(
   cmake g++ ninja-build python3 openmpi-bin libopenmpi-dev libboost-dev libboost-program-options-dev libeigen3-dev
-  libfmt-dev libspdlog-dev libyaml-cpp-dev nlohmann-json3-dev libjs-chart.js libgtest-dev libgmock-dev
+  libfmt-dev libicu-dev libspdlog-dev libyaml-cpp-dev nlohmann-json3-dev libjs-chart.js libgtest-dev libgmock-dev
 )
 
 say() { echo "==> $*" >&2; }

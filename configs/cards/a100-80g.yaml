@@ -12,11 +12,11 @@ compute:
   matrix_tflops: 312                # [spec]
   matrix_fp32_tflops: 19.5          # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 19.5          # assumed
-  gemm_efficiency: 0.812            # fitted from 0.82 (fitted to [rates])
+  gemm_efficiency: 0.812            # calibrated; starting value: fitted to [rates]
   attention_efficiency: 0.88        # assumed: FlashAttention-2
   launch: 3 us                      # [spec]
   host_launch: 10 us                # assumed
-  sustained_clock: 1                # fitted from 1 (assumed)
+  sustained_clock: 1                # calibrated; starting value: assumed
 cores:
   count: 108                        # assumed: the datasheet's figure, not checked
   l2: 40 MiB                        # assumed: the datasheet's figure, not checked
@@ -42,7 +42,7 @@ card_links:
   - name: NVLink
     label: NV12                     # assumed
     wiring: switch                  # [spec]
-    rate: 212.9 GB/s                # fitted from 205 GB/s ([nccl]; 300 GB/s nominal [spec])
+    rate: 212.9 GB/s                # calibrated; starting value: [nccl]; 300 GB/s nominal [spec]
     latency: 1 us                   # [nccl]
 pcie:
   to_card: 25 GB/s                  # assumed; 32 GB/s nominal [spec]
@@ -63,7 +63,7 @@ network:
 collectives:
   buffer: 392 MiB                   # [spec]
   p2p_buffer: 40 MiB                # assumed
-  startup: 10 us                    # fitted from 7 us ([nccl])
+  startup: 10 us                    # calibrated; starting value: [nccl]
   ramp: 45 us                       # [nccl]
   ramp_size: 4 MiB                  # [nccl]
   across_nodes: [ring, bruck]       # assumed: Bruck's rounds stand for NCCL's trees

@@ -7,7 +7,7 @@ compute:
   matrix_tflops: 270.3              # [ini]: 20 cube cores x 8192, at the 1650 MHz seen in [trace]
   matrix_fp32_tflops: 67.6          # [sim]: a quarter of that
   vector_fp32_tflops: 8             # [sim]
-  gemm_efficiency: 0.742            # fitted from 0.8 (fitted to [rates])
+  gemm_efficiency: 0.742            # calibrated; starting value: fitted to [rates]
 cores:
   l2: 96 MiB                        # [ini]
   l2_rate: 135 GB/s                 # fitted to [rates]

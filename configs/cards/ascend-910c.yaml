@@ -11,7 +11,7 @@ compute:
   matrix_tflops: 353.9              # [ini]: 24 cube cores x 1800 MHz x 8192
   matrix_fp32_tflops: 88.5          # [sim]: a quarter of that
   vector_fp32_tflops: 11            # [sim]
-  gemm_efficiency: 0.812            # fitted from 0.83 (fitted to [rates])
+  gemm_efficiency: 0.812            # calibrated; starting value: fitted to [rates]
   attention_efficiency: 0.86        # assumed: as on A2
   launch: 2 us                      # [sim]
   host_launch: 15 us                # assumed: as on A2

@@ -9,7 +9,7 @@ compute:
   vector_fp32_tflops: 75            # assumed
   gemm_efficiency: 0.75             # assumed
   attention_efficiency: 0.7         # assumed
-  sustained_clock: 0.673            # fitted from 1 (assumed)
+  sustained_clock: 0.673            # calibrated; starting value: assumed
 cores:
   count: 148                        # assumed: the datasheet's figure, not checked
   l2: 126 MiB                       # assumed: the datasheet's figure, not checked

@@ -7,9 +7,9 @@ compute:
   matrix_tflops: 989                # [spec]
   matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 67            # assumed
-  gemm_efficiency: 0.792            # fitted from 0.79 (fitted to [rates])
+  gemm_efficiency: 0.792            # calibrated; starting value: fitted to [rates]
   attention_efficiency: 0.45        # assumed: FlashAttention-2, which lacks this card's widest instructions
-  sustained_clock: 0.959            # fitted from 1 (assumed)
+  sustained_clock: 0.959            # calibrated; starting value: assumed
 cores:
   count: 132                        # assumed: the datasheet's figure, not checked
   l2: 50 MiB                        # assumed: the datasheet's figure, not checked
@@ -24,7 +24,7 @@ card_links:
   - name: NVLink
     label: NV18                     # assumed
     wiring: switch                  # [spec]
-    rate: 327.9 GB/s                # fitted from 325 GB/s ([nccl]; 450 GB/s nominal [spec])
+    rate: 327.9 GB/s                # calibrated; starting value: [nccl]; 450 GB/s nominal [spec]
     latency: 0.8 us                 # [nccl]
 pcie:
   to_card: 50 GB/s                  # assumed; 64 GB/s nominal [spec]
@@ -35,6 +35,6 @@ host:
 network:
   rate: 400 Gb/s                    # [spec]
 collectives:
-  startup: 5.28 us                  # fitted from 5 us ([nccl])
+  startup: 5.28 us                  # calibrated; starting value: [nccl]
   ramp: 35 us                       # [nccl]
   ramp_size: 8 MiB                  # [nccl]

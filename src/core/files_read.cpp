@@ -9,28 +9,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Record {
-  std::mutex mutex;
-  std::set<fs::path> files;
-};
-
-Record& record() {
-  static Record only;
-  return only;
-}
+std::mutex read_files_mutex;
+std::set<fs::path> read_files;
 
 }  // namespace
 
 void record_read(const fs::path& file) {
   std::error_code error;
-  fs::path whole = fs::absolute(file, error);
-  const std::scoped_lock lock(record().mutex);
-  record().files.insert(std::move(whole));
+  const std::scoped_lock lock(read_files_mutex);
+  read_files.insert(fs::absolute(file, error));
 }
 
 std::vector<fs::path> files_read() {
-  const std::scoped_lock lock(record().mutex);
-  return {record().files.begin(), record().files.end()};
+  const std::scoped_lock lock(read_files_mutex);
+  return {read_files.begin(), read_files.end()};
 }
 
 bool was_read(const fs::path& file) {

@@ -1,5 +1,7 @@
 #include "io/document.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <numeric>
@@ -52,12 +54,8 @@ std::string did_you_mean(std::string_view word, const Names& names) {
 }
 
 std::string one_of(const Names& names) {
-  std::string text;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (i > 0) text += i + 1 == names.size() ? " or " : ", ";
-    text += names[i];
-  }
-  return text;
+  if (names.size() < 2) return boost::join(names, "");
+  return fmt::format("{} or {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 std::string printable(std::string_view text) {

@@ -5,8 +5,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <fstream>
-#include <sstream>
 
 #include "core/errors.h"
 
@@ -258,8 +256,6 @@ std::size_t DocumentEdit::find_line(const std::string& start) const {
 }
 
 void DocumentEdit::replace(std::size_t begin, std::size_t end, std::string with) {
-  if (text_.find('\0') != kNone)
-    refuse("{}: is not UTF-8 text, so it cannot be changed; save it so", printable(origin_));
   if (const std::size_t first = text_.find_first_of("\r\n"); first != kNone && text_[first] == '\r') {
     boost::replace_all(with, "\n", text_.compare(first, 2, "\r\n") == 0 ? "\r\n" : "\r");
   }
@@ -282,14 +278,6 @@ Json json_from(const Value& value) {
 
 std::string dumped(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string file_bytes(const std::filesystem::path& file) {
-  const std::ifstream stream(file, std::ios::binary);
-  std::ostringstream bytes;
-  bytes << stream.rdbuf();
-  if (bytes.view().empty()) refuse("{}: cannot be read again, to be changed; pass a file", printable(file.string()));
-  return std::move(bytes).str();
 }
 
 }  // namespace shardlab::emitting

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "io/document.h"
+#include "io/text_file.h"
 
 namespace shardlab::emitting {
 
@@ -40,7 +41,5 @@ class DocumentEdit {
 /// A scalar that reads as a number or a switch becomes one.
 Json json_from(const Value& value);
 std::string dumped(const Json& json, int indent = -1);
-/// With its line ends and its byte order mark.
-std::string file_bytes(const std::filesystem::path& file);
 
 }  // namespace shardlab::emitting

@@ -5,16 +5,15 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <charconv>
-#include <fstream>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <sstream>
 
 #include "core/errors.h"
-#include "core/files_read.h"
 #include "core/units.h"
 #include "io/document.h"
+#include "io/text_file.h"
 
 namespace shardlab {
 namespace {
@@ -48,7 +47,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto target = anchors_.find(anchor);
     if (target == anchors_.end()) throw YAML::ParserException(mark, "an alias refers to the value that holds it");
-    charge_copy(target->second, open_.size());
+    count_copy_towards_limits(target->second, open_.size());
     add(target->second, YAML::NullAnchor);
   }
 
@@ -75,7 +74,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (depth > kMaxDepth) refuse("{}: the document is nested past the limit of {} levels", value.place(), kMaxDepth);
   }
 
-  void charge(const Value& value) {
+  void count_towards_limits(const Value& value) {
     text_bytes_ += value.scalar.size() + value.key.size();
     if (++values_ > kMaxValues || text_bytes_ > 4 * kMaxTextBytes) {
       refuse("{}: the document grows past the limit of {} values or {}", value.place(), kMaxValues,
@@ -83,10 +82,10 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  void charge_copy(const Value& value, std::size_t depth) {
+  void count_copy_towards_limits(const Value& value, std::size_t depth) {
     check_depth(value, depth);
-    charge(value);
-    for (const Value& child : value.children) charge_copy(child, depth + 1);
+    count_towards_limits(value);
+    for (const Value& child : value.children) count_copy_towards_limits(child, depth + 1);
   }
 
   void open(Value::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
@@ -111,9 +110,9 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void add(Value value, YAML::anchor_t anchor) {
-    charge(value);
+    count_towards_limits(value);
     if (anchor != YAML::NullAnchor) {
-      charge_copy(value, open_.size());
+      count_copy_towards_limits(value, open_.size());
       anchors_[anchor] = value;
     }
     if (open_.empty()) {
@@ -169,21 +168,17 @@ std::string lookalike_hint(const std::string& text, int fault_line) {
   return "";
 }
 
-/// JSON escapes a character past U+FFFF as two halves, which yaml-cpp refuses. Those become YAML's one escape.
-std::string with_whole_escapes(std::string_view json) {
-  const auto half_at = [&](std::size_t at, unsigned first) -> std::optional<unsigned> {
-    if (at + 6 > json.size() || json.substr(at, 2) != "\\u") return std::nullopt;
-    unsigned code = 0;
-    std::from_chars(json.data() + at + 2, json.data() + at + 6, code, 16);
-    return code >= first && code < first + 0x400 ? std::optional(code - first) : std::nullopt;
-  };
+/// JSON escapes a character past U+FFFF as a surrogate pair, which yaml-cpp refuses, so those are decoded first.
+std::string decode_surrogate_pairs(std::string_view json) {
+  constexpr std::size_t kPairLength = 12;
   std::string text;
-  for (std::size_t at = 0; at < json.size();) {
-    const auto high = half_at(at, 0xd800);
-    const auto low = high ? half_at(at + 6, 0xdc00) : std::nullopt;
-    const std::size_t length = low ? 12 : json[at] == '\\' ? 2 : 1;
-    text += low ? fmt::format("\\U{:08x}", 0x10000 + (*high << 10) + *low) : json.substr(at, length);
-    at += length;
+  for (std::size_t length = 0; !json.empty(); json.remove_prefix(length)) {
+    const bool is_pair = json.size() >= kPairLength && json.starts_with("\\u") && boost::is_any_of("dD")(json[2]) &&
+                         boost::is_any_of("89abAB")(json[3]);
+    length = std::min(json.size(), is_pair ? kPairLength : json.starts_with('\\') ? 2 : 1);
+    const std::string_view piece = json.substr(0, length);
+    const auto decoded = is_pair ? nlohmann::json::parse(fmt::format("\"{}\"", piece), nullptr, false) : nlohmann::json();
+    text += decoded.is_string() ? decoded.get<std::string_view>() : piece;
   }
   return text;
 }
@@ -195,7 +190,7 @@ Value parse_document(std::string_view text, const std::string& origin, const std
     refuse("{}: is over {}, the limit for a YAML or JSON file", printable(origin), format_bytes(kMaxTextBytes));
   }
   const bool is_json = text.find('{') <= text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-  std::string lines = is_json ? with_whole_escapes(text) : std::string(text);
+  std::string lines = is_json ? decode_surrogate_pairs(text) : std::string(text);
   // yaml-cpp does not end a line at a lone carriage return, so a leading comment would swallow such a file.
   if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
   TreeBuilder builder(origin, path.empty());
@@ -207,10 +202,10 @@ Value parse_document(std::string_view text, const std::string& origin, const std
       if (documents == 2) throw YAML::ParserException(YAML::Mark::null_mark(), "stray text after the document");
     }
   } catch (const YAML::Exception& error) {
-    Value culprit = builder.make(Value::Kind::null, error.mark);
-    culprit.path = path;
-    refuse("{}: not valid YAML or JSON: {}{}", culprit.place(), printable(error.msg),
-           lookalike_hint(lines, culprit.line));
+    Value fault = builder.make(Value::Kind::null, error.mark);
+    fault.path = path;
+    refuse("{}: not valid YAML or JSON: {}{}", fault.place(), printable(error.msg),
+           lookalike_hint(lines, fault.line));
   }
   Value root = builder.take_root();
   assign_paths(root, path);
@@ -218,14 +213,7 @@ Value parse_document(std::string_view text, const std::string& origin, const std
 }
 
 Value read_document(const std::filesystem::path& file) {
-  std::error_code error;
-  if (std::filesystem::is_directory(file, error)) refuse("{}: is a folder; expected a file", printable(file.string()));
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) refuse("{}: cannot be read: {}", printable(file.string()), std::generic_category().message(errno));
-  record_read(file);
-  std::string text(kMaxTextBytes + 1, '\0');
-  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
-  text.resize(static_cast<std::size_t>(stream.gcount()));
+  const std::string text = read_text(file, kMaxTextBytes, "a YAML or JSON file");
   if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(file.string()));
   return parse_document(text, file.string());
 }

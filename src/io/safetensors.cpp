@@ -1,7 +1,6 @@
 #include "io/safetensors.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -9,6 +8,7 @@
 #include "core/errors.h"
 #include "core/units.h"
 #include "io/document.h"
+#include "kernels/elementwise.h"
 
 namespace shardlab {
 namespace {
@@ -19,17 +19,6 @@ using nlohmann::json;
 constexpr const char* kSingleFile = "model.safetensors";
 constexpr const char* kIndexFile = "model.safetensors.index.json";
 constexpr std::size_t kMaxHeaderBytes = 16 * kMiB;
-
-float widen_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
-
-float widen_fp16(std::uint16_t bits) {
-  const std::uint32_t magnitude = (bits & 0x7fffU) << 13U;
-  const bool is_finite = (bits & 0x7c00U) != 0x7c00U;
-  // The product moves the exponent from fp16's bias to fp32's, and makes subnormals normal.
-  const float value =
-      is_finite ? std::bit_cast<float>(magnitude) * 0x1p112F : std::bit_cast<float>(magnitude | 0x7f800000U);
-  return (bits & 0x8000U) == 0 ? value : -value;
-}
 
 json parse_header(std::string_view text, const std::string& file_name) {
   if (text.size() > kMaxHeaderBytes)
@@ -79,7 +68,7 @@ StoredTensor read_entry(const json& entry, std::string_view data, const MappedFi
 }
 
 /// The format has the tensors fill the data, with no gap and no overlap.
-void check_tiling(const StoredTensors& tensors, std::string_view data, const std::string& file_name) {
+void require_contiguous(const StoredTensors& tensors, std::string_view data, const std::string& file_name) {
   std::multiset<std::pair<int64_t, int64_t>> ranges = {{std::ssize(data), 0}};
   for (const auto& [name, tensor] : tensors)
     ranges.emplace(tensor.bytes.data() - data.data(), std::ssize(tensor.bytes));
@@ -142,13 +131,11 @@ bool has_index(const fs::path& folder) {
 }  // namespace
 
 void StoredTensor::read(int64_t first, int64_t stride, std::span<float> out) const {
-  const auto gather = [&]<typename Stored>(float (*widen)(Stored)) {
-    for (int64_t i = 0; i < std::ssize(out); ++i) {
-      out[i] = widen(load_unaligned<Stored>(bytes.data() + (first + i * stride) * sizeof(Stored)));
-    }
-  };
-  if (dtype == "F32") return gather(+[](float value) { return value; });
-  gather(dtype == "F16" ? widen_fp16 : widen_bf16);
+  const DType stored = dtype == "F32" ? DType::fp32 : dtype == "F16" ? DType::fp16 : DType::bf16;
+  const int64_t rows = stride == 1 ? 1 : std::ssize(out);
+  const int64_t cols = stride == 1 ? std::ssize(out) : 1;
+  const std::byte* start = std::as_bytes(std::span(bytes)).data() + first * element_bytes(stored);
+  kernels::convert({start, stored, rows, cols, stride * cols}, kernels::matrix_of(out.data(), rows, cols));
 }
 
 bool holds_safetensors(const fs::path& folder) { return has_index(folder) || !safetensors_in(folder).empty(); }
@@ -173,7 +160,7 @@ StoredTensors open_safetensors_file(const fs::path& path) {
   } catch (const json::exception& error) {
     refuse("{}: not a safetensors header: {}", file_name, printable(error.what()));
   }
-  check_tiling(tensors, data, file_name);
+  require_contiguous(tensors, data, file_name);
   return tensors;
 }
 

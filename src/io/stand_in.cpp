@@ -1,7 +1,5 @@
 #include "io/stand_in.h"
 
-#include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <optional>
 
 #include "io/text_file.h"
@@ -13,14 +11,7 @@ thread_local std::optional<std::pair<std::filesystem::path, std::string>> curren
 
 }  // namespace
 
-StandIn::StandIn(const std::filesystem::path& file, std::string text) {
-  if (text.find('\0') == std::string::npos) {
-    if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-    boost::replace_all(text, "\r\n", "\n");
-    std::ranges::replace(text, '\r', '\n');
-  }
-  current.emplace(file, std::move(text));
-}
+StandIn::StandIn(const std::filesystem::path& file, std::string_view text) { current.emplace(file, decode_text(text)); }
 
 StandIn::~StandIn() { current.reset(); }
 

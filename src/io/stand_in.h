@@ -9,7 +9,7 @@ namespace shardlab::import {
 /// While it lives, this thread's importer takes `text` for the job or config in `file`, which need not exist.
 class StandIn {
  public:
-  StandIn(const std::filesystem::path& file, std::string text);
+  StandIn(const std::filesystem::path& file, std::string_view text);
   StandIn(const StandIn&) = delete;
   StandIn& operator=(const StandIn&) = delete;
   ~StandIn();

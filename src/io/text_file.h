@@ -1,14 +1,29 @@
+// Every reader of the user's text files goes through here. Each function throws InputError.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 
-namespace shardlab::import {
+namespace shardlab {
 
-/// The first 4 MiB, with Unix line ends and no byte order mark. A log's arguments are at its top. Throws InputError.
+/// UTF-8 with Unix line ends, from UTF-8 or from the encoding that a byte order mark names. Invalid bytes become U+FFFD.
+std::string decode_text(std::string_view bytes);
+
+/// The first 4 MiB of the file, decoded. That is enough for a log of any length, whose arguments are at its top.
 std::string read_text(const std::filesystem::path& file);
-
-/// Refuses a file that is longer than that, since the rest of a script could change its meaning.
+/// Refuses a launch script that read_text would cut short, since the rest could change its meaning.
 void require_read_whole(const std::filesystem::path& file);
 
-}  // namespace shardlab::import
+/// The whole file, decoded. A longer one is refused as over "the limit for `kind`".
+std::string read_text(const std::filesystem::path& file, std::int64_t limit_bytes, std::string_view kind);
+
+/// A UTF-8 file as it is stored, for an edit that keeps its line ends and its byte order mark.
+std::string file_bytes(const std::filesystem::path& file);
+
+namespace import {
+using shardlab::read_text;
+}
+
+}  // namespace shardlab

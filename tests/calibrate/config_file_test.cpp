@@ -7,14 +7,28 @@
 namespace shardlab::calibrate {
 namespace {
 
-TEST(ConfigFile, RemembersTheValueAndCommentFromBeforeAnyFit) {
-  const std::string original = "links:\n  - name: a\n    rate: 20 GB/s                   # [spec]: x (y); z\n";
-  ConfigFile file{"cards", "mine", original};
-  for (const char* rate : {"18 GB/s", "17 GB/s"}) file.set("links.0.rate", rate, file.unfitted("links.0.rate"));
-  EXPECT_EQ(file.text,
-            "links:\n  - name: a\n    rate: 17 GB/s                   # fitted from 20 GB/s ([spec]: x (y); z)\n");
-  file.set("links.0.rate", *file.unfitted("links.0.rate"), std::nullopt);
-  EXPECT_EQ(file.text, original);
+TEST(ConfigFile, KeepsACommentInItsColumn) {
+  ConfigFile file{"cards", "mine", "links:\n  - name: a\n    rate: 20 GB/s     # [spec]: x (y); z\n"};
+  file.set("links.0.rate", "17.5 GB/s");
+  EXPECT_EQ(file.text, "links:\n  - name: a\n    rate: 17.5 GB/s   # [spec]: x (y); z\n");
+}
+
+TEST(ConfigFile, OnlyAPresetHasARecordedStartingValue) {
+  ConfigFile file = with_bases("cards", "a100-80g").front();
+  file.set("card_links.0.rate", "1 GB/s");
+  EXPECT_EQ(starting_value(file, "card_links.0.rate").value().scalar, "205 GB/s");
+  file.source = "/home/me/a100-80g.yaml";
+  EXPECT_EQ(starting_value(file, "card_links.0.rate").value().scalar, "1 GB/s");
+}
+
+TEST(ConfigFile, EveryStartingValueBelongsToAFigureThatItsPresetStates) {
+  const Value starts = starting_values().document();
+  ASSERT_FALSE(starts.entries().empty());
+  for (const Value& preset : starts.entries()) {
+    const std::filesystem::path name = preset.key;
+    const ConfigFile file = with_bases(name.parent_path(), name.filename()).front();
+    for (const Value& start : preset.entries()) EXPECT_TRUE(file.find(start.key)) << start.place();
+  }
 }
 
 TEST(ConfigFile, AddsAKeyAtTheEndOfItsSection) {
@@ -22,14 +36,14 @@ TEST(ConfigFile, AddsAKeyAtTheEndOfItsSection) {
                                       {"time: {}\n", "time:\n  b: 2\n"},
                                       {"from: x\n", "from: x\ntime:\n  b: 2\n"}}) {
     ConfigFile file{"frameworks", "mine", before};
-    file.set("time.b", "2", std::nullopt);
+    file.set("time.b", "2");
     EXPECT_EQ(file.text, after);
   }
 }
 
 TEST(ConfigFile, RefusesToRewriteALineWithOtherKeys) {
   ConfigFile file{"frameworks", "mine", "time: {a: 1, b: 2}\n"};
-  EXPECT_THROW(file.set("time.b", "3", "2"), InputError);
+  EXPECT_THROW(file.set("time.b", "3"), InputError);
 }
 
 }  // namespace

@@ -39,6 +39,12 @@ class Logs(CalibrateTest):
         for text in (log, "\ufeff" + tagged, cut_short):
             self.assertEqual(self.row(text)["measured_s"], 0.8)
 
+    def test_reads_a_log_that_powershell_saved(self):
+        log = self.folder / "train.log"
+        log.write_text(iteration(1, 900) + iteration(2, 800), encoding="utf-16", newline="\r\n")
+        [row] = self.document("calibrate", str(log), "--score-only", "--rows")["rows"]
+        self.assertEqual(row["measured_s"], 0.8)
+
     def test_memory_is_the_fullest_rank_s_and_a_first_step_has_no_peak(self):
         steps = "\n" + iteration(1, 900) + iteration(2, 800)
         for after, expected in {10: [300, 600, 1200], 1: [300, None, None]}.items():
@@ -148,6 +154,7 @@ class Benchmarks(CalibrateTest):
             ("d.csv", table.format('"200,5"').replace(";", ",")),
             ("e.tsv", table.format("200,5").replace(";", "\t")),
             ("f.csv", "sep=|\r\n" + table.format("200.5").replace(";", "|")),
+            ("g.csv", table.replace("tflops", "tflops;notes").format('200,5;"a ""warm"" card;\r\nsecond try"')),
         ):
             with self.subTest(name):
                 [row] = self.document("calibrate", self.save(name, text), "--score-only", "--rows")["rows"]

@@ -4,6 +4,8 @@ import shutil
 from binary import ROOT
 from calibrating import CalibrateTest, fitted, scenario
 
+STARTS = "calibration/starting-values.yaml"
+
 
 class Fit(CalibrateTest):
     def run_at(self, job, slowdown, **labels):
@@ -65,8 +67,22 @@ class Fit(CalibrateTest):
         words = [self.save_runs([self.run_at(scenario("fsdp"), 1.5)]), "--fit", "gemm_speed", "--update", str(configs)]
         speed = fitted(self.document("calibrate", *words))["fsdp:gemm_speed"]
         (changed,) = [new for old, new in zip(before, profile.read_text().splitlines(), strict=True) if old != new]
-        self.assertRegex(changed, rf"^  gemm_speed: {speed} +# fitted from ")
+        self.assertEqual(changed.split("#")[0].rstrip(), f"  gemm_speed: {speed}")
+        self.assertEqual((configs / STARTS).read_text(), (ROOT / "configs" / STARTS).read_text())
         self.assert_refused(words, "build again")
+
+    def test_update_records_the_start_of_a_figure_that_is_fitted_for_the_first_time(self):
+        configs = shutil.copytree(ROOT / "configs", self.folder / "configs")
+        runs = self.save_runs([self.run_at(scenario("generic"), 1.5)])
+        self.document("calibrate", runs, "--fit", "gemm_speed", "--update", str(configs))
+        before = (ROOT / "configs" / STARTS).read_text()
+        self.assertEqual((configs / STARTS).read_text(), before + "frameworks/generic:\n  time.gemm_speed: 1\n")
+
+    def test_from_neutral_starts_from_the_recorded_value(self):
+        runs = self.save_runs([self.run_at(scenario("fsdp"), 1)])
+        result = self.document("calibrate", runs, "--fit", "fsdp:attention_speed,fsdp:gemm_speed", "--from-neutral")
+        [speed] = [figure for figure in result["figures"] if figure["name"] == "attention_speed"]
+        self.assertEqual((speed["status"], speed["after"]), ("not_determined", 1))
 
     def test_out_replaces_its_own_files_and_no_other(self):
         words = [self.save_runs([self.run_at(scenario(), 1.2)]), "--fit", "gemm_speed", "--out", str(self.folder)]

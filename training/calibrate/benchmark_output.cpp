@@ -32,7 +32,7 @@ bool is_nccl_heading(const Names& words) { return has(words, "#") && has(words, 
 
 class BenchmarkReader {
  public:
-  BenchmarkReader(const TextFile& file, Reading& reading) : file_(file), reading_(reading) {}
+  BenchmarkReader(const LineFile& file, ReadContext& context) : file_(file), context_(context) {}
 
   void read() {
     for (index_ = 0; index_ < file_.lines.size(); ++index_) {
@@ -79,7 +79,7 @@ class BenchmarkReader {
   }
 
   [[nodiscard]] CollectiveKind kind_of(const Preamble& preamble) const {
-    const std::string& given = reading_.options.collective;
+    const std::string& given = context_.options.collective;
     std::string name = preamble.program.empty() ? given : preamble.program;
     if (name.empty() && collective_named(file_.path.stem())) name = file_.path.stem();
     if (name.empty()) refuse("{}: it does not say which collective was run; pass --collective", file_.place(index_));
@@ -103,15 +103,15 @@ class BenchmarkReader {
       preamble.ranks_per_node = *preamble.ranks / std::ssize(hosts);
     }
     const auto counts_cards = [](const std::string& setting) { return setting.starts_with("cluster.cards="); };
-    if (!preamble.ranks && std::ranges::none_of(reading_.card_counts, counts_cards)) {
+    if (!preamble.ranks && std::ranges::none_of(context_.card_counts, counts_cards)) {
       refuse("it does not say how many cards took part; pass --cards, and --cards-per-node if the nodes were not full");
     }
     Names settings;
     if (preamble.ranks) settings.push_back(fmt::format("cluster.cards={}", *preamble.ranks));
     if (preamble.ranks_per_node) settings.push_back(fmt::format("cluster.cards_per_node={}", *preamble.ranks_per_node));
-    settings.insert(settings.end(), reading_.card_counts.begin(), reading_.card_counts.end());
-    settings.insert(settings.end(), reading_.overrides.begin(), reading_.overrides.end());
-    Measurement row = benchmark_on(settings);
+    settings.insert(settings.end(), context_.card_counts.begin(), context_.card_counts.end());
+    settings.insert(settings.end(), context_.overrides.begin(), context_.overrides.end());
+    Measurement row = benchmark_measurement(settings);
     const Cluster& cluster = row.machine.cluster;
     if (preamble.ranks.value_or(cluster.cards) != cluster.cards ||
         preamble.ranks_per_node.value_or(cluster.cards_per_node) != cluster.cards_per_node) {
@@ -155,7 +155,7 @@ class BenchmarkReader {
     const int64_t bytes = file_.value(index_, "size", words[0]).integer(0, 1024 * kGiB);
     // A size too small to split over the ranks is run as no bytes at all.
     if (bytes == 0) return;
-    reading_.add(file_.place(index_), [&] {
+    context_.add(file_.place(index_), [&] {
       Measurement row = *table_;
       row.id = file_.place(index_);
       row.work = collective_of(kind_, bytes, row.machine.cluster.cards);
@@ -164,8 +164,8 @@ class BenchmarkReader {
     });
   }
 
-  const TextFile& file_;
-  Reading& reading_;
+  const LineFile& file_;
+  ReadContext& context_;
   std::size_t index_ = 0;
   Preamble next_;
   std::optional<Measurement> table_;  ///< what its rows have in common
@@ -178,7 +178,7 @@ class BenchmarkReader {
 
 }  // namespace
 
-bool is_benchmark_output(const TextFile& file) {
+bool is_benchmark_output(const LineFile& file) {
   return std::ranges::any_of(file.lines, [](const std::string& line) {
     if (!boost::contains(line, "data_size") && !boost::contains(line, "busbw")) return false;
     const Names words = untagged_words(line);
@@ -186,6 +186,6 @@ bool is_benchmark_output(const TextFile& file) {
   });
 }
 
-void read_benchmark_output(const TextFile& file, Reading& reading) { BenchmarkReader(file, reading).read(); }
+void read_benchmark_output(const LineFile& file, ReadContext& context) { BenchmarkReader(file, context).read(); }
 
 }  // namespace shardlab::calibrate

@@ -24,7 +24,7 @@ Values values_of(const std::vector<Figure>& figures, double Figure::*which) {
   return values;
 }
 
-double moved(const Figure& figure, double widths) {
+double shifted(const Figure& figure, double widths) {
   const double distance = widths * figure.kind->prior_width;
   return figure.kind->moves_by_factors() ? figure.start * std::exp(distance) : std::max(figure.start + distance, 0.0);
 }
@@ -37,22 +37,22 @@ Range range_of(const Figure& figure) {
   return {std::min(widths_to(kind.lower), 0.0), std::max(widths_to(kind.upper), 0.0)};
 }
 
-/// Each model's fold. Models are dealt suite by suite, so that a fold takes as few as it can of any suite.
-std::map<std::string, int> deal_models(const std::vector<Measurement>& rows, int folds) {
+/// Each model's fold. Models are fold_of suite by suite, so that a fold takes as few as it can of any suite.
+std::map<std::string, int> assign_folds(const std::vector<Measurement>& rows, int folds) {
   std::set<std::pair<std::string, std::string>> timed;
   for (const Measurement& row : rows) {
     if (row.run() != nullptr && row.seconds) timed.emplace(row.suite, row.model);
   }
-  std::map<std::string, int> dealt;
-  for (const auto& [suite, model] : timed) dealt.emplace(model, static_cast<int>(dealt.size()) % folds);
-  if (dealt.size() < 2)
+  std::map<std::string, int> fold_of;
+  for (const auto& [suite, model] : timed) fold_of.emplace(model, static_cast<int>(fold_of.size()) % folds);
+  if (fold_of.size() < 2)
     refuse("--cross-validate leaves whole models out, so it needs step times of two or more models");
-  return dealt;
+  return fold_of;
 }
 
-class Study {
+class Fitter {
  public:
-  Study(const std::vector<Measurement>& rows, const std::vector<Figure>& figures)
+  Fitter(const std::vector<Measurement>& rows, const std::vector<Figure>& figures)
       : rows_(rows), predictors_(rows.size()), memory_(rows.size()) {
     workers_.for_each(rows.size(), [&](std::size_t row) {
       predictors_[row] = std::make_unique<Predictor>(rows[row], static_cast<int>(row), figures);
@@ -65,15 +65,15 @@ class Study {
     });
   }
 
-  /// A figure that one kind of evidence has determined is held for the later kinds.
+  /// A figure that one kind of row_kind has determined is held for the later kinds.
   std::vector<Figure> fit(std::vector<Figure> figures, const std::set<std::string>& models_left_out = {}) {
-    for (const Evidence evidence : {Evidence::gemm, Evidence::collective, Evidence::run}) {
+    for (const MeasurementKind row_kind : {MeasurementKind::gemm, MeasurementKind::collective, MeasurementKind::run}) {
       std::vector<int> rows;
       for (int row = 0; row < std::ssize(rows_); ++row) {
-        if (rows_[row].evidence() != evidence || !rows_[row].seconds) continue;
+        if (rows_[row].kind() != row_kind || !rows_[row].seconds) continue;
         if (!models_left_out.contains(rows_[row].model)) rows.push_back(row);
       }
-      fit_to(rows, evidence, figures);
+      fit_to(rows, row_kind, figures);
     }
     return figures;
   }
@@ -94,12 +94,12 @@ class Study {
   }
 
  private:
-  void fit_to(const std::vector<int>& rows, Evidence evidence, std::vector<Figure>& figures) {
+  void fit_to(const std::vector<int>& rows, MeasurementKind row_kind, std::vector<Figure>& figures) {
     std::vector<int> open;
     std::vector<Range> ranges;
     for (int index = 0; index < std::ssize(figures); ++index) {
       const Figure& figure = figures[index];
-      if (figure.held || figure.determined || std::ranges::count(figure.kind->fitted_to, evidence) == 0) continue;
+      if (figure.held || figure.determined || std::ranges::count(figure.kind->fitted_to, row_kind) == 0) continue;
       open.push_back(index);
       ranges.push_back(range_of(figure));
     }
@@ -109,23 +109,23 @@ class Study {
     for (const int row : rows) {
       const double mean_rows = static_cast<double>(rows.size()) / static_cast<double>(suite_rows.size());
       Observation observation{std::min(mean_rows, kMostRowsPerSuite) / suite_rows[rows_[row].suite]};
-      for (int unknown = 0; unknown < std::ssize(open); ++unknown) {
-        if (std::ranges::count(figures[open[unknown]].rows, row) > 0) observation.unknowns.push_back(unknown);
+      for (int parameter = 0; parameter < std::ssize(open); ++parameter) {
+        if (std::ranges::count(figures[open[parameter]].rows, row) > 0) observation.parameters.push_back(parameter);
       }
       observation.residual = [&, row](const Values& x) {
         Values values = values_of(figures, &Figure::after);
-        for (std::size_t i = 0; i < open.size(); ++i) values[open[i]] = moved(figures[open[i]], x[i]);
+        for (std::size_t i = 0; i < open.size(); ++i) values[open[i]] = shifted(figures[open[i]], x[i]);
         return std::log(predictors_[row]->time(values).step_s / *rows_[row].seconds);
       };
       observations.push_back(std::move(observation));
     }
     const Solution solution = solve(observations, ranges);
-    for (std::size_t unknown = 0; unknown < open.size(); ++unknown) {
-      Figure& figure = figures[open[unknown]];
-      figure.determined = solution.determined[unknown];
+    for (std::size_t parameter = 0; parameter < open.size(); ++parameter) {
+      Figure& figure = figures[open[parameter]];
+      figure.determined = solution.determined[parameter];
       // Rounded as a file will state it, so that the errors printed are those of the files written.
-      if (figure.determined)
-        figure.after = figure.kind->parse(figure.kind->format(moved(figure, solution.x[unknown])), "");
+      const std::string stated = figure.kind->format(shifted(figure, solution.x[parameter]));
+      if (figure.determined) figure.after = figure.kind->parse({.kind = Value::Kind::scalar, .scalar = stated});
     }
   }
 
@@ -141,22 +141,22 @@ Calibration calibrate(Measurements measurements, const Options& options) {
   Calibration result{std::move(measurements)};
   const std::vector<Measurement>& rows = result.measurements.rows;
   const std::map<std::string, int> fold_of =
-      options.folds > 0 ? deal_models(rows, options.folds) : std::map<std::string, int>();
+      options.folds > 0 ? assign_folds(rows, options.folds) : std::map<std::string, int>();
   const std::vector<Figure> figures = options.score_only ? std::vector<Figure>() : find_figures(rows, options.choice);
-  Study study(rows, figures);
-  result.before = study.predict(values_of(figures, &Figure::before));
+  Fitter fitter(rows, figures);
+  result.before = fitter.predict(values_of(figures, &Figure::before));
   if (options.score_only) return result;
 
-  result.figures = study.fit(figures);
+  result.figures = fitter.fit(figures);
   const Values fitted = values_of(result.figures, &Figure::after);
-  result.after = study.predict(fitted);
+  result.after = fitter.predict(fitted);
   if (fold_of.empty()) return result;
 
   std::map<int, std::set<std::string>> folds;
   for (const auto& [model, fold] : fold_of) folds[fold].insert(model);
   std::map<int, Values> fitted_without;
-  for (const auto& [fold, models] : folds) fitted_without[fold] = values_of(study.fit(figures, models), &Figure::after);
-  result.held_out = study.predict([&](const Measurement& row) -> const Values& {
+  for (const auto& [fold, models] : folds) fitted_without[fold] = values_of(fitter.fit(figures, models), &Figure::after);
+  result.held_out = fitter.predict([&](const Measurement& row) -> const Values& {
     return fold_of.contains(row.model) ? fitted_without.at(fold_of.at(row.model)) : fitted;
   });
   return result;

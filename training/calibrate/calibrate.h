@@ -1,12 +1,12 @@
 #pragma once
 
 #include "training/calibrate/scores.h"
-#include "training/calibrate/unknowns.h"
+#include "training/calibrate/figures.h"
 
 namespace shardlab::calibrate {
 
 struct Options {
-  Choice choice;
+  FigureSelection choice;
   bool score_only = false;
   int folds = 0;  ///< of the cross-validation; zero for none
 };

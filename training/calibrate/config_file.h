@@ -17,11 +17,9 @@ struct ConfigFile {
   [[nodiscard]] Value document() const;
 
   /// A key is a path with dots, such as "card_links.0.rate".
-  [[nodiscard]] bool states(const std::string& key) const;
-  /// What its line said before any fit. Nothing if the file does not state the key.
-  [[nodiscard]] std::optional<std::string> unfitted(const std::string& key) const;
-  /// Keeps the line's comment. Where `fitted_from` is given, the comment records it.
-  void set(const std::string& key, const std::string& value, const std::optional<std::string>& fitted_from);
+  [[nodiscard]] std::optional<Value> find(const std::string& key) const;
+  /// Keeps the line's comment, in its column.
+  void set(const std::string& key, const std::string& value);
 };
 
 /// The file, then the one that it is `from`, and so on. The scenario's loader must have accepted it.
@@ -30,5 +28,10 @@ std::vector<ConfigFile> with_bases(const std::string& folder, const std::string&
 /// A preset's name as it is shipped, or else the absolute path of a file in `directory`.
 std::string source_of(const std::string& folder, const std::string& name_or_path,
                       const std::filesystem::path& directory);
+
+/// The shipped file that records, for each preset, what its fitted figures were before any fit.
+ConfigFile starting_values();
+/// What that file records for a preset's key, or else what `file` itself states.
+std::optional<Value> starting_value(const ConfigFile& file, const std::string& key);
 
 }  // namespace shardlab::calibrate

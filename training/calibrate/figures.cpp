@@ -1,73 +1,107 @@
 #include "training/calibrate/figures.h"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <map>
+#include <set>
 
-#include "io/document.h"
+#include "core/errors.h"
+#include "training/calibrate/line_file.h"
 
 namespace shardlab::calibrate {
 namespace {
 
-template <double FrameworkTime::*Member>
-double* profile(Machine& machine) {
-  return &(machine.framework.time.*Member);
+/// Where a profile may state a figure for this card, closest first. A user's card also goes by the preset it is from.
+Names profile_keys(const FigureKind& kind, const Measurement& row) {
+  Names keys;
+  for (const ConfigFile& card : with_bases("cards", row.card_source)) {
+    keys.push_back(fmt::format("cards.{}.{}", card.name(), kind.key));
+    if (card.is_preset()) break;
+  }
+  keys.emplace_back(kind.key);
+  return keys;
 }
 
-template <double ComputeSpec::*Member>
-double* compute(Machine& machine) {
-  return &(machine.cluster.card.compute.*Member);
+/// The figure of this kind for a row's card and profile, with `start` as it was before any fit.
+Figure locate(const FigureKind& kind, const Measurement& row) {
+  Figure figure{.kind = &kind, .key = kind.key, .start = kind.neutral};
+  const bool of_profile = kind.owner == Owner::framework;
+  const std::vector<ConfigFile> files = with_bases(figure.folder(), of_profile ? row.profile_source : row.card_source);
+  const Names keys = of_profile ? profile_keys(kind, row) : Names{kind.key};
+  const ConfigFile* owner = &files.front();
+  for (const ConfigFile& file : files) {
+    const auto key = std::ranges::find_if(keys, [&](const std::string& each) { return file.find(each).has_value(); });
+    if (key == keys.end()) continue;
+    figure.key = *key;
+    figure.start = kind.parse(starting_value(file, *key).value());
+    if (!of_profile || *key != kind.key) owner = &file;
+    break;
+  }
+  figure.source = owner->source;
+  figure.owner = owner->name() + (figure.key == kind.key ? "" : "@" + split(figure.key, ".")[1]);
+  return figure;
 }
 
-template <std::size_t Index>
-double* link_rate(Machine& machine) {
-  std::vector<CardLinkSpec>& links = machine.cluster.card.card_links;
-  return Index < links.size() ? &links[Index].bytes_per_s : nullptr;
+Names names_of(const Figure& figure) {
+  return {figure.kind->name, figure.owner, figure.owner + ":" + figure.kind->name};
 }
 
-double* startup(Machine& machine) { return &machine.cluster.card.collectives.startup_s; }
-double* network_efficiency(Machine& machine) { return &machine.cluster.card.network.efficiency; }
+bool is_named(const Figure& figure, const Names& words) {
+  return std::ranges::find_first_of(words, names_of(figure)) != words.end();
+}
+
+void require_known(const std::vector<Figure>& figures, const Names& words, const char* option) {
+  std::set<std::string> kinds;
+  std::set<std::string> owners;
+  for (const Figure& figure : figures) {
+    kinds.insert(figure.kind->name);
+    owners.insert(figure.owner);
+  }
+  const Names names(kinds.begin(), kinds.end());
+  for (const std::string& word : words) {
+    if (std::ranges::any_of(figures, [&](const Figure& figure) { return is_named(figure, {word}); })) continue;
+    refuse("{} '{}': these measurements fit no such figure; {}name a figure ({}), an owner ({}), or owner:figure",
+           option, printable(word), did_you_mean(word, names), one_of(names), one_of({owners.begin(), owners.end()}));
+  }
+}
 
 }  // namespace
 
-std::span<const FigureKind> figure_kinds() {
-  using enum Owner;
-  using enum Evidence;
-  using enum Unit;
-  using T = FrameworkTime;
-  using C = ComputeSpec;
-  // clang-format off
-  static const std::vector<FigureKind> kinds = {
-    // name, owner, key, field, fitted to, unit, lower, upper, neutral, prior width
-    {"gemm_efficiency", card, "compute.gemm_efficiency", compute<&C::gemm_efficiency>, {gemm}, ratio, 0.2, 1, 1, 0.2},
-    {"sustained_clock", card, "compute.sustained_clock", compute<&C::sustained_clock>, {run}, ratio, 0.6, 1, 1, 0.1},
-    {"attention_efficiency", card, "compute.attention_efficiency", compute<&C::attention_efficiency>, {run}, ratio, 0.1, 1, 1, 0.2},
-    {"link_rate", link, "card_links.0.rate", link_rate<0>, {collective}, bytes_per_s, 1e8, 1e13, 0, 0.4},
-    {"outer_link_rate", link, "card_links.1.rate", link_rate<1>, {collective}, bytes_per_s, 1e8, 1e13, 0, 0.4},
-    {"startup", link, "collectives.startup", startup, {collective}, seconds, 0, 1e-3, 0, 20e-6},
-    {"network_efficiency", link, "network.efficiency", network_efficiency, {collective, run}, ratio, 0.2, 1, 1, 0.2},
-    {"gemm_speed", framework, "time.gemm_speed", profile<&T::gemm_speed>, {run}, ratio, 0.4, 1.25, 1, 0.2},
-    {"attention_speed", framework, "time.attention_speed", profile<&T::attention_speed>, {run}, ratio, 0.25, 2, 1, 0.3},
-    {"vector_speed", framework, "time.vector_speed", profile<&T::vector_speed>, {run}, ratio, 0.2, 2, 1, 0.4},
-    {"update_speed", framework, "time.update_speed", profile<&T::update_speed>, {run}, ratio, 0.1, 2, 1, 0.5},
-    {"collective_speed", framework, "time.collective_speed", profile<&T::collective_speed>, {run}, ratio, 0.25, 1.3, 1, 0.3},
-    {"launch_scale", framework, "time.launch_scale", profile<&T::launch_scale>, {run}, ratio, 0.1, 20, 1, 0.8},
-    {"overlap_slowdown", framework, "time.overlap_slowdown", profile<&T::overlap_slowdown>, {run}, share, 0, 1, 0, 0.2},
-    {"micro_batch_host_s", framework, "time.micro_batch_host_s", profile<&T::micro_batch_host_s>, {run}, seconds, 0, 0.1, 0, 5e-3},
-    {"step_host_s", framework, "time.step_host_s", profile<&T::step_host_s>, {run}, seconds, 0, 1, 0, 30e-3},
-  };
-  // clang-format on
-  return kinds;
-}
-
-std::string FigureKind::format(double value) const {
-  if (unit == Unit::bytes_per_s) return fmt::format("{:.4g} GB/s", value / 1e9);
-  if (unit != Unit::seconds) return fmt::format("{:.3g}", value);
-  return value > 0 && value < 1e-3 ? fmt::format("{:.3g} us", value * 1e6) : fmt::format("{:.4g} ms", value * 1e3);
-}
-
-double FigureKind::parse(const std::string& text, const std::string& origin) const {
-  const Value value{.kind = Value::Kind::scalar, .scalar = text, .path = key, .origin = origin};
-  if (unit == Unit::bytes_per_s) return value.bytes_per_s();
-  return unit == Unit::seconds ? value.seconds() : value.number(0, 1e6);
+std::vector<Figure> find_figures(const std::vector<Measurement>& rows, const FigureSelection& choice) {
+  std::map<std::tuple<std::string, std::string, Names>, std::vector<int>> rows_by_sources;
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    rows_by_sources[{rows[row].card_source, rows[row].profile_source, rows[row].overridden_keys}].push_back(row);
+  }
+  std::vector<Figure> figures;
+  for (const auto& [sources, alike] : rows_by_sources) {
+    const Measurement& first = rows[alike.front()];
+    Machine machine = first.machine;
+    for (const FigureKind& kind : figure_kinds()) {
+      if (kind.field(machine) == nullptr || (kind.owner == Owner::framework && first.run() == nullptr)) continue;
+      if (std::ranges::count(first.overridden_keys, kind.key) > 0) continue;
+      const Figure located = locate(kind, first);
+      auto figure = std::ranges::find_if(figures, [&](const Figure& known) {
+        return known.kind == &kind && known.source == located.source && known.key == located.key;
+      });
+      if (figure == figures.end()) figure = figures.insert(figure, located);
+      figure->before = *kind.field(machine);
+      figure->rows.insert(figure->rows.end(), alike.begin(), alike.end());
+    }
+  }
+  std::erase_if(figures, [&](const Figure& figure) {
+    return std::ranges::none_of(figure.rows, [&](int row) {
+      return rows[row].seconds && std::ranges::count(figure.kind->fitted_to, rows[row].kind()) > 0;
+    });
+  });
+  require_known(figures, choice.fit, "--fit");
+  require_known(figures, choice.hold, "--hold");
+  for (Figure& figure : figures) {
+    figure.held = is_named(figure, choice.hold) || (!choice.fit.empty() && !is_named(figure, choice.fit));
+    if (figure.held || !choice.from_neutral) figure.start = figure.before;
+    figure.held = figure.held || (figure.kind->moves_by_factors() && figure.start == 0);
+    figure.after = figure.start;
+  }
+  std::ranges::stable_sort(figures, {}, [](const Figure& f) { return std::tuple(f.folder(), f.owner, f.kind); });
+  return figures;
 }
 
 }  // namespace shardlab::calibrate

@@ -1,35 +1,35 @@
-// The kinds of figure that can be fitted. Each belongs to a card, a link or a framework, never to a model or a suite.
+// The figures that some measurements rest on, each traced to the file that owns it.
 #pragma once
 
-#include <span>
-
-#include "training/calibrate/measurement.h"
+#include "training/calibrate/config_file.h"
+#include "training/calibrate/figure_kinds.h"
 
 namespace shardlab::calibrate {
 
-enum class Owner : std::uint8_t { card, link, framework };
+struct Figure {
+  const FigureKind* kind = nullptr;
+  /// A card's figure belongs to the file that states it, so cards that inherit it share it. A framework's belongs to
+  /// its profile, and to one card there if the profile states it for that card.
+  std::string source;
+  std::string key;
+  std::string owner;      ///< "a100-80g", "megatron" or "megatron@b200"
+  std::vector<int> rows;  ///< the measurements that rest on it
+  double before = 0;
+  double start = 0;  ///< where the fit starts, and what the prior pulls it to
+  double after = 0;
+  bool held = false;
+  bool determined = false;
 
-/// A ratio and a rate move by factors, so one that starts at zero stays there. The others move by amounts.
-enum class Unit : std::uint8_t { ratio, bytes_per_s, share, seconds };
-
-struct FigureKind {
-  const char* name;
-  Owner owner;
-  const char* key;             ///< in the card or profile file
-  double* (*field)(Machine&);  ///< null where the machine has no such part
-  std::vector<Evidence> fitted_to;
-  Unit unit;
-  double lower;
-  double upper;
-  double neutral;      ///< what a file that does not state it means
-  double prior_width;  ///< how far it may plausibly be from its start: an amount, or the logarithm of a factor
-
-  [[nodiscard]] bool moves_by_factors() const { return unit == Unit::ratio || unit == Unit::bytes_per_s; }
-  /// As a file states it, such as "18.3 GB/s".
-  [[nodiscard]] std::string format(double value) const;
-  [[nodiscard]] double parse(const std::string& text, const std::string& origin) const;
+  [[nodiscard]] std::string folder() const { return kind->owner == Owner::framework ? "frameworks" : "cards"; }
 };
 
-std::span<const FigureKind> figure_kinds();
+struct FigureSelection {
+  Names fit;                  ///< each a figure's name, an owner, or "owner:name". Empty for all
+  Names hold;                 ///< likewise
+  bool from_neutral = false;  ///< start from what the files said before any fit
+};
+
+/// Ordered by owner. Refuses a word of `choice` that names none of them.
+std::vector<Figure> find_figures(const std::vector<Measurement>& rows, const FigureSelection& choice);
 
 }  // namespace shardlab::calibrate

@@ -14,18 +14,18 @@ namespace fs = std::filesystem;
 
 constexpr std::array kScenarioExtensions{".yaml", ".yml", ".json"};
 
-bool holds_runs(const TextFile& file) {
+bool holds_runs(const LineFile& file) {
   const auto first = std::ranges::find_if(file.lines, [](const std::string& line) { return !words_of(line).empty(); });
   return boost::iequals(file.path.extension().string(), ".jsonl") ||
          (first != file.lines.end() && words_of(*first)[0].starts_with('{') && boost::contains(*first, "\"measured\""));
 }
 
-bool is_scenario(const TextFile& file) {
+bool is_scenario(const LineFile& file) {
   const std::string extension = boost::to_lower_copy(file.path.extension().string());
   return std::ranges::count(kScenarioExtensions, extension) > 0 && !holds_runs(file);
 }
 
-bool is_table(const TextFile& file) {
+bool is_table(const LineFile& file) {
   const std::string extension = boost::to_lower_copy(file.path.extension().string());
   return extension == ".csv" || extension == ".tsv" || boost::contains(file.lines[0], "card,") ||
          has_table_heading(file);
@@ -38,7 +38,7 @@ bool is_named_after(const fs::path& scenario, const fs::path& log) {
 
 /// The one named that has the log's name, or the only one named, or the one beside the log. The last goes before one
 /// that has another log's name.
-fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, const std::vector<TextFile>& files) {
+fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, const std::vector<LineFile>& files) {
   for (const fs::path& path : named) {
     if (is_named_after(path, log)) return path;
   }
@@ -48,7 +48,7 @@ fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, co
     std::error_code error;
     if (fs::exists(path, error)) beside.push_back(path);
   }
-  const auto owns_it = [&](const TextFile& other) { return is_named_after(named.front(), other.path); };
+  const auto owns_it = [&](const LineFile& other) { return is_named_after(named.front(), other.path); };
   if (named.size() == 1 && (beside.empty() || std::ranges::none_of(files, owns_it))) return named.front();
   if (beside.size() == 1) return beside.front();
   if (!beside.empty()) refuse("{}: several scenarios have its name; name the right one too", printable(log.string()));
@@ -56,19 +56,19 @@ fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, co
          printable(fs::path(log).replace_extension(".yaml").string()));
 }
 
-Reading start_reading(const InputOptions& options) {
-  Reading reading{.options = options};
+ReadContext read_context(const InputOptions& options) {
+  ReadContext context{.options = options};
   for (const std::string& setting : options.overrides) {
     const bool counts = setting.starts_with("cluster.cards=") || setting.starts_with("cluster.cards_per_node=");
-    (counts ? reading.card_counts : reading.overrides).push_back(setting);
+    (counts ? context.card_counts : context.overrides).push_back(setting);
   }
-  return reading;
+  return context;
 }
 
 }  // namespace
 
 Measurements read_measurements(const Names& paths, const InputOptions& options) {
-  std::vector<TextFile> files;
+  std::vector<LineFile> files;
   std::vector<fs::path> scenarios;
   for (const std::string& path : paths) {
     if (std::ranges::count(paths, path) > 1) refuse("{} is named twice", printable(path));
@@ -77,24 +77,24 @@ Measurements read_measurements(const Names& paths, const InputOptions& options) 
   }
   std::erase_if(files, is_scenario);
 
-  Reading reading = start_reading(options);
-  const Measurements& read = reading.measurements;
+  ReadContext context = read_context(options);
+  const Measurements& read = context.measurements;
   std::set<fs::path> unused(scenarios.begin(), scenarios.end());
   bool has_benchmark = false;
-  for (const TextFile& file : files) {
+  for (const LineFile& file : files) {
     const std::size_t rows = read.rows.size();
     const std::size_t notes = read.notes.size();
     if (holds_runs(file)) {
-      read_runs(file, reading);
+      read_runs(file, context);
     } else if (is_training_log(file)) {
       const fs::path scenario = scenario_of(file.path, scenarios, files);
       unused.erase(scenario);
-      read_training_log(file, scenario, reading);
+      read_training_log(file, scenario, context);
     } else if (is_benchmark_output(file)) {
       has_benchmark = true;
-      read_benchmark_output(file, reading);
+      read_benchmark_output(file, context);
     } else if (is_table(file)) {
-      read_table(file, reading);
+      read_table(file, context);
     } else {
       refuse(
           "{}: expected runs as JSON lines, a Megatron or MindSpeed log with iteration lines, the table that "
@@ -110,14 +110,14 @@ Measurements read_measurements(const Names& paths, const InputOptions& options) 
         "{}: is taken for a scenario, and no log goes with it; name its log too, or give runs one a line in a .jsonl",
         printable(unused.begin()->string()));
   }
-  if (!has_benchmark && (!reading.card_counts.empty() || !options.collective.empty())) {
+  if (!has_benchmark && (!context.card_counts.empty() || !options.collective.empty())) {
     refuse("--cards, --cards-per-node and --collective describe hccl_test or nccl-tests output, and no file is that");
   }
   const auto not_of_cluster = [](const std::string& setting) { return !boost::istarts_with(setting, "cluster"); };
   if (std::ranges::none_of(read.rows, &Measurement::run) && std::ranges::any_of(options.overrides, not_of_cluster)) {
     refuse("--set: no file holds a training run, so only the keys of cluster have an effect");
   }
-  return std::move(reading.measurements);
+  return std::move(context.measurements);
 }
 
 }  // namespace shardlab::calibrate

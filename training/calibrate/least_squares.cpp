@@ -14,13 +14,13 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr double kNoise = 0.03;  // what repeating a run changes
-constexpr double kKnee = 0.01;   // the loss is quadratic in errors below this
-// A whole prior width shows an unknown that matters only once it has moved, such as a host that still keeps up.
-constexpr double kWideProbe = 1;
-constexpr double kNarrowProbe = 0.1;
-constexpr std::array kFarProbes = {2.0, 2.5, 3.0};
-constexpr int kFewestToLeavePlateau = 8;  // fewer runs could as well be explained by a figure that has a slope
-constexpr int kRoundsThatChoose = 2;
+constexpr double kSmoothing = 0.01;   // the loss is quadratic in errors below this
+// A whole prior width shows a parameter that matters only once it has shifted, such as a host that still keeps up.
+constexpr double kLargeStep = 1;
+constexpr double kSmallStep = 0.1;
+constexpr std::array kPlateauSteps = {2.0, 2.5, 3.0};
+constexpr int kFewestToEscapePlateau = 8;  // fewer runs could as well be explained by a figure that has a slope
+constexpr int kSelectionRounds = 2;
 constexpr int kMostRounds = 5;
 constexpr int kStepsPerRound = 5;
 constexpr int kReweightings = 30;
@@ -34,26 +34,26 @@ class Solver {
         free_(ranges.size()),
         x_(ranges.size()),
         weights_(observations.size()),
-        slopes_(MatrixXd::Zero(observations.size(), ranges.size())),
+        jacobian_(MatrixXd::Zero(observations.size(), ranges.size())),
         residuals_(residuals_at(x_)) {
     for (std::size_t row = 0; row < observations.size(); ++row) weights_[row] = observations[row].weight;
   }
 
   Solution run() && {
-    for (int unknown = 0; unknown < unknowns(); ++unknown) leave_plateau(unknown);
+    for (int parameter = 0; parameter < parameters(); ++parameter) escape_plateau(parameter);
     for (int round = 0; round < kMostRounds; ++round) {
-      const bool chooses = round < kRoundsThatChoose;
-      measure_slopes(chooses);
-      if (chooses) choose_unknowns();
+      const bool selects = round < kSelectionRounds;
+      measure_jacobian(selects);
+      if (selects) select_parameters();
       const double start = cost(x_, residuals_);
       descend();
-      if (round + 1 >= kRoundsThatChoose && cost(x_, residuals_) > start * (1 - kSmallGain)) break;
+      if (round + 1 >= kSelectionRounds && cost(x_, residuals_) > start * (1 - kSmallGain)) break;
     }
     return {x_, free_};
   }
 
  private:
-  [[nodiscard]] int unknowns() const { return static_cast<int>(x_.size()); }
+  [[nodiscard]] int parameters() const { return static_cast<int>(x_.size()); }
 
   [[nodiscard]] VectorXd residuals_at(const std::vector<double>& x) {
     VectorXd residuals(observations_.size());
@@ -65,107 +65,107 @@ class Solver {
     double total = 0;
     for (const double widths : x) total += widths * widths / 2;
     for (int row = 0; row < residuals.size(); ++row)
-      total += weights_[row] * std::hypot(residuals[row], kKnee) / kNoise;
+      total += weights_[row] * std::hypot(residuals[row], kSmoothing) / kNoise;
     return total;
   }
 
-  /// An unknown that changes nothing nearby has no slope to follow, so it is tried further out.
-  void leave_plateau(int unknown) {
-    const auto touches = [&](const Observation& each) { return std::ranges::count(each.unknowns, unknown) > 0; };
-    if (std::ranges::count_if(observations_, touches) < kFewestToLeavePlateau) return;
+  /// A parameter that changes nothing nearby has no slope to follow, so it is tried further out.
+  void escape_plateau(int parameter) {
+    const auto touches = [&](const Observation& each) { return std::ranges::count(each.parameters, parameter) > 0; };
+    if (std::ranges::count_if(observations_, touches) < kFewestToEscapePlateau) return;
     std::vector<double> x = x_;
     const auto residuals_with = [&](double widths) {
-      x[unknown] = std::min(widths, ranges_[unknown].upper);
+      x[parameter] = std::min(widths, ranges_[parameter].upper);
       VectorXd residuals = residuals_;
       workers_.for_each(observations_.size(), [&](std::size_t row) {
         if (touches(observations_[row])) residuals[row] = observations_[row].residual(x);
       });
       return residuals;
     };
-    if ((residuals_with(kNarrowProbe) - residuals_).lpNorm<Eigen::Infinity>() > kKnee / 2) return;
-    for (const double widths : kFarProbes) {
+    if ((residuals_with(kSmallStep) - residuals_).lpNorm<Eigen::Infinity>() > kSmoothing / 2) return;
+    for (const double widths : kPlateauSteps) {
       const VectorXd residuals = residuals_with(widths);
       if (cost(x, residuals) >= cost(x_, residuals_)) continue;
       x_ = x;
       residuals_ = residuals;
-      free_[unknown] = true;
+      free_[parameter] = true;
     }
   }
 
-  void measure_slopes(bool of_all) {
+  void measure_jacobian(bool of_all) {
     workers_.for_each(observations_.size(), [&](std::size_t row) {
-      for (const int unknown : observations_[row].unknowns) {
-        if (!of_all && !free_[unknown]) continue;
-        const double probe = free_[unknown] ? kNarrowProbe : kWideProbe;
-        const double above = ranges_[unknown].upper - x_[unknown];
-        const double below = x_[unknown] - ranges_[unknown].lower;
-        const double step = above >= std::min(probe, below) ? std::min(probe, above) : -std::min(probe, below);
-        std::vector<double> moved = x_;
-        moved[unknown] += step;
-        slopes_(row, unknown) = (observations_[row].residual(moved) - residuals_[row]) / step;
+      for (const int parameter : observations_[row].parameters) {
+        if (!of_all && !free_[parameter]) continue;
+        const double wanted_step = free_[parameter] ? kSmallStep : kLargeStep;
+        const double above = ranges_[parameter].upper - x_[parameter];
+        const double below = x_[parameter] - ranges_[parameter].lower;
+        const double step = above >= std::min(wanted_step, below) ? std::min(wanted_step, above) : -std::min(wanted_step, below);
+        std::vector<double> shifted = x_;
+        shifted[parameter] += step;
+        jacobian_(row, parameter) = (observations_[row].residual(shifted) - residuals_[row]) / step;
       }
     });
   }
 
   /// A pivoted Cholesky factorisation of the information matrix, which stops where the prior outweighs what is left.
-  void choose_unknowns() {
-    MatrixXd information = slopes_.transpose() * weights_.asDiagonal() * slopes_ / (kNoise * kNoise);
-    const auto explain_by = [&](int unknown) {
-      const VectorXd column = information.col(unknown);
-      information -= column * column.transpose() / (column[unknown] + 1);
+  void select_parameters() {
+    MatrixXd information = jacobian_.transpose() * weights_.asDiagonal() * jacobian_ / (kNoise * kNoise);
+    const auto eliminate = [&](int parameter) {
+      const VectorXd column = information.col(parameter);
+      information -= column * column.transpose() / (column[parameter] + 1);
     };
-    for (int unknown = 0; unknown < unknowns(); ++unknown) {
-      const bool has_room = x_[unknown] > ranges_[unknown].lower && x_[unknown] < ranges_[unknown].upper;
-      if (free_[unknown] && has_room) explain_by(unknown);
+    for (int parameter = 0; parameter < parameters(); ++parameter) {
+      const bool has_room = x_[parameter] > ranges_[parameter].lower && x_[parameter] < ranges_[parameter].upper;
+      if (free_[parameter] && has_room) eliminate(parameter);
     }
     while (true) {
       int best = -1;
-      for (int unknown = 0; unknown < unknowns(); ++unknown) {
-        if (!free_[unknown] && information(unknown, unknown) > (best < 0 ? 1 : information(best, best))) best = unknown;
+      for (int parameter = 0; parameter < parameters(); ++parameter) {
+        if (!free_[parameter] && information(parameter, parameter) > (best < 0 ? 1 : information(best, best))) best = parameter;
       }
       if (best < 0) return;
       free_[best] = true;
-      explain_by(best);
+      eliminate(best);
     }
   }
 
-  /// The minimum of the linearised cost. An unknown sits out a pass if it is on a bound and pushed against it.
+  /// The minimum of the linearised cost. A parameter sits out a pass if it is on a bound and pushed against it.
   [[nodiscard]] std::vector<double> propose(double damping) const {
-    const Eigen::Map<const VectorXd> start(x_.data(), unknowns());
+    const Eigen::Map<const VectorXd> start(x_.data(), parameters());
     VectorXd x = start;
     for (int pass = 0; pass < kReweightings; ++pass) {
-      const VectorXd residuals = residuals_ + slopes_ * (x - start);
-      const VectorXd weights = weights_.array() / (residuals.array().square() + kKnee * kKnee).sqrt() / kNoise;
-      MatrixXd curvature = slopes_.transpose() * weights.asDiagonal() * slopes_;
-      VectorXd gradient = slopes_.transpose() * weights.cwiseProduct(residuals) + x + damping * (x - start);
-      for (int unknown = 0; unknown < unknowns(); ++unknown) {
-        const Range& range = ranges_[unknown];
-        if (free_[unknown] && (gradient[unknown] > 0 ? x[unknown] > range.lower : x[unknown] < range.upper)) continue;
-        curvature.row(unknown).setZero();
-        curvature.col(unknown).setZero();
-        gradient[unknown] = 0;
+      const VectorXd residuals = residuals_ + jacobian_ * (x - start);
+      const VectorXd weights = weights_.array() / (residuals.array().square() + kSmoothing * kSmoothing).sqrt() / kNoise;
+      MatrixXd hessian = jacobian_.transpose() * weights.asDiagonal() * jacobian_;
+      VectorXd gradient = jacobian_.transpose() * weights.cwiseProduct(residuals) + x + damping * (x - start);
+      for (int parameter = 0; parameter < parameters(); ++parameter) {
+        const Range& range = ranges_[parameter];
+        if (free_[parameter] && (gradient[parameter] > 0 ? x[parameter] > range.lower : x[parameter] < range.upper)) continue;
+        hessian.row(parameter).setZero();
+        hessian.col(parameter).setZero();
+        gradient[parameter] = 0;
       }
-      curvature.diagonal().array() += 1 + damping;
-      x -= curvature.llt().solve(gradient);
-      for (int unknown = 0; unknown < unknowns(); ++unknown) {
-        x[unknown] = std::clamp(x[unknown], ranges_[unknown].lower, ranges_[unknown].upper);
+      hessian.diagonal().array() += 1 + damping;
+      x -= hessian.llt().solve(gradient);
+      for (int parameter = 0; parameter < parameters(); ++parameter) {
+        x[parameter] = std::clamp(x[parameter], ranges_[parameter].lower, ranges_[parameter].upper);
       }
     }
     return {x.begin(), x.end()};
   }
 
-  /// Broyden's update, row by row, so that a row's slopes stay zero for unknowns that it does not depend on.
-  void learn_slopes(const std::vector<double>& x, const VectorXd& residuals) {
+  /// Broyden's update, row by row, so that a row's slopes stay zero for parameters that it does not depend on.
+  void update_jacobian(const std::vector<double>& x, const VectorXd& residuals) {
     for (int row = 0; row < residuals.size(); ++row) {
-      double surprise = residuals[row] - residuals_[row];
+      double mismatch = residuals[row] - residuals_[row];
       double length_squared = 0;
-      for (const int unknown : observations_[row].unknowns) {
-        surprise -= slopes_(row, unknown) * (x[unknown] - x_[unknown]);
-        length_squared += std::pow(x[unknown] - x_[unknown], 2);
+      for (const int parameter : observations_[row].parameters) {
+        mismatch -= jacobian_(row, parameter) * (x[parameter] - x_[parameter]);
+        length_squared += std::pow(x[parameter] - x_[parameter], 2);
       }
       if (length_squared < 1e-12) continue;
-      for (const int unknown : observations_[row].unknowns) {
-        slopes_(row, unknown) += surprise * (x[unknown] - x_[unknown]) / length_squared;
+      for (const int parameter : observations_[row].parameters) {
+        jacobian_(row, parameter) += mismatch * (x[parameter] - x_[parameter]) / length_squared;
       }
     }
   }
@@ -175,7 +175,7 @@ class Solver {
       const std::vector<double> x = propose(damping_);
       const VectorXd residuals = residuals_at(x);
       const double gain = 1 - cost(x, residuals) / cost(x_, residuals_);
-      learn_slopes(x, residuals);
+      update_jacobian(x, residuals);
       damping_ = gain > 0 ? damping_ / 2 : std::max(1.0, damping_ * 8);
       if (gain > 0) {
         x_ = x;
@@ -191,7 +191,7 @@ class Solver {
   std::vector<bool> free_;
   std::vector<double> x_;
   VectorXd weights_;
-  MatrixXd slopes_;
+  MatrixXd jacobian_;
   VectorXd residuals_;
   double damping_ = 1;
 };

@@ -26,7 +26,7 @@ struct TrainingRun {
 };
 
 /// In the order that they are fitted: a run's time rests on those of its GEMMs and collectives.
-enum class Evidence : std::uint8_t { gemm, collective, run };
+enum class MeasurementKind : std::uint8_t { gemm, collective, run };
 
 struct Measurement {
   std::string id;
@@ -34,12 +34,12 @@ struct Measurement {
   std::string model;                     ///< cross-validation leaves out all runs of a model together
   std::string card_source;               ///< a preset's name, or a file's absolute path
   std::string profile_source;            ///< likewise; empty unless it is a run
-  std::vector<std::string> own_figures;  ///< keys of the profile that its scenario overrides
+  std::vector<std::string> overridden_keys;  ///< keys of the profile that its scenario overrides
   Machine machine;
-  std::variant<GemmWork, Collective, TrainingRun> work;  ///< in the order of Evidence
+  std::variant<GemmWork, Collective, TrainingRun> work;  ///< in the order of MeasurementKind
   std::optional<double> seconds;
 
-  [[nodiscard]] Evidence evidence() const { return static_cast<Evidence>(work.index()); }
+  [[nodiscard]] MeasurementKind kind() const { return static_cast<MeasurementKind>(work.index()); }
   [[nodiscard]] const TrainingRun* run() const { return std::get_if<TrainingRun>(&work); }
 };
 

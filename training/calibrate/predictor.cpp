@@ -21,8 +21,8 @@ StepTime Predictor::time(const std::vector<double>& values) {
   std::vector<double> own;
   own.reserve(figures_.size());
   for (const auto& [index, kind] : figures_) own.push_back(*kind->field(machine) = values[index]);
-  const auto known = known_.find(own);
-  return known != known_.end() ? known->second : known_[own] = time_on(machine);
+  const auto known = cache_.find(own);
+  return known != cache_.end() ? known->second : cache_[own] = time_on(machine);
 }
 
 StepTime Predictor::time_on(const Machine& machine) {

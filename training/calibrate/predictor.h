@@ -4,7 +4,7 @@
 
 #include "program/program.h"
 #include "shardlab/results.h"
-#include "training/calibrate/unknowns.h"
+#include "training/calibrate/figures.h"
 #include "training/predict/time/timeline.h"
 
 namespace shardlab::calibrate {
@@ -26,7 +26,7 @@ class Predictor {
   const Measurement& measurement_;
   std::vector<std::pair<int, const FigureKind*>> figures_;
   Program program_;
-  std::map<std::vector<double>, StepTime> known_;
+  std::map<std::vector<double>, StepTime> cache_;
 };
 
 }  // namespace shardlab::calibrate

@@ -2,30 +2,17 @@
 
 #include <boost/algorithm/string.hpp>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/load.h"
+#include "io/document_edit.h"
 #include "scenario/keys/settings.h"
 #include "training/calibrate/config_file.h"
-#include "training/calibrate/figures.h"
+#include "training/calibrate/figure_kinds.h"
 
 namespace shardlab::calibrate {
 namespace {
-
-std::string as_json(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string as_text(const Value& value) {
-  if (value.kind == Value::Kind::null) return "null";
-  if (value.kind == Value::Kind::scalar) return as_json(value.scalar);
-  const bool is_map = value.kind == Value::Kind::map;
-  Names items;
-  for (const Value& child : value.children) items.push_back((is_map ? as_json(child.key) + ": " : "") + as_text(child));
-  return (is_map ? "{" : "[") + boost::join(items, ", ") + (is_map ? "}" : "]");
-}
 
 std::string source_in(const Settings& settings, const std::string& key, const std::string& folder,
                       const std::string& fallback) {
@@ -35,7 +22,7 @@ std::string source_in(const Settings& settings, const std::string& key, const st
 
 }  // namespace
 
-void Reading::add(const std::string& place, const std::function<Measurement()>& make) {
+void ReadContext::add(const std::string& place, const std::function<Measurement()>& make) {
   try {
     measurements.rows.push_back(make());
   } catch (const InputError& error) {
@@ -46,9 +33,9 @@ void Reading::add(const std::string& place, const std::function<Measurement()>& 
   }
 }
 
-std::string setting_of(const std::string& key, const std::string& value) { return key + "=" + as_json(value); }
+std::string setting_of(const std::string& key, const std::string& value) { return key + "=" + emitting::dumped(value); }
 
-Measurement run_of(const Value& scenario, const std::filesystem::path& folder, const Names& overrides) {
+Measurement run_measurement(const Value& scenario, const std::filesystem::path& folder, const Names& overrides) {
   Settings settings;
   settings.add("", scenario, Layer::scenario_file, folder);
   for (const std::string& assignment : overrides) settings.add_override(assignment);
@@ -62,21 +49,21 @@ Measurement run_of(const Value& scenario, const std::filesystem::path& folder, c
     const std::filesystem::path source = source_in(settings, key, presets, "");
     if (source.is_absolute() && std::filesystem::exists(source, error)) all.push_back(setting_of(key, source));
   }
-  const Scenario loaded = parse_scenario(as_text(scenario), all);
-  Names own_figures;
+  const Scenario loaded = parse_scenario(emitting::dumped(emitting::json_from(scenario)), all);
+  Names overridden_keys;
   for (const FigureKind& kind : figure_kinds()) {
-    if (settings.find(std::string("profile.") + kind.key) != nullptr) own_figures.emplace_back(kind.key);
+    if (settings.find(std::string("profile.") + kind.key) != nullptr) overridden_keys.emplace_back(kind.key);
   }
   const ModelShape& model = loaded.model;
   return {.model = fmt::format("{} {}x{}", model.name, model.layers, model.hidden),
           .card_source = source_in(settings, "cluster.card", "cards", loaded.cluster.card.name),
           .profile_source = source_in(settings, "plan.framework", "frameworks", loaded.framework.name),
-          .own_figures = own_figures,
+          .overridden_keys = overridden_keys,
           .machine = {loaded.cluster, loaded.framework},
           .work = TrainingRun{loaded}};
 }
 
-Measurement benchmark_on(const Names& settings) {
+Measurement benchmark_measurement(const Names& settings) {
   Names of_cluster;
   Settings parsed;
   for (const std::string& assignment : settings) {

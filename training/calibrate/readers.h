@@ -4,11 +4,11 @@
 #include <functional>
 
 #include "training/calibrate/inputs.h"
-#include "training/calibrate/text_file.h"
+#include "training/calibrate/line_file.h"
 
 namespace shardlab::calibrate {
 
-struct Reading {
+struct ReadContext {
   Names overrides;    ///< for every row
   Names card_counts;  ///< the overrides that only describe a benchmark
   InputOptions options;
@@ -19,24 +19,24 @@ struct Reading {
 };
 
 /// A run of this scenario, with its sources traced and nothing measured yet. Paths in it start from `folder`.
-Measurement run_of(const Value& scenario, const std::filesystem::path& folder, const Names& overrides);
+Measurement run_measurement(const Value& scenario, const std::filesystem::path& folder, const Names& overrides);
 /// A benchmark on the cluster that these settings describe, likewise.
-Measurement benchmark_on(const Names& settings);
+Measurement benchmark_measurement(const Names& settings);
 /// "key=value", with the value kept as text whatever it holds.
 std::string setting_of(const std::string& key, const std::string& value);
 /// Takes the names that we, hccl_test and nccl-tests use, such as all-reduce, all_reduce_test and alltoall_perf.
 std::optional<CollectiveKind> collective_named(const std::string& word);
 Collective collective_of(CollectiveKind kind, int64_t bytes, int cards);
 
-void read_runs(const TextFile& file, Reading& reading);
+void read_runs(const LineFile& file, ReadContext& context);
 
-bool has_table_heading(const TextFile& file);
-void read_table(const TextFile& file, Reading& reading);
+bool has_table_heading(const LineFile& file);
+void read_table(const LineFile& file, ReadContext& context);
 
-bool is_benchmark_output(const TextFile& file);
-void read_benchmark_output(const TextFile& file, Reading& reading);
+bool is_benchmark_output(const LineFile& file);
+void read_benchmark_output(const LineFile& file, ReadContext& context);
 
-bool is_training_log(const TextFile& file);
-void read_training_log(const TextFile& file, const std::filesystem::path& scenario, Reading& reading);
+bool is_training_log(const LineFile& file);
+void read_training_log(const LineFile& file, const std::filesystem::path& scenario, ReadContext& context);
 
 }  // namespace shardlab::calibrate

@@ -22,14 +22,14 @@ void read_measured(const Value& measured, Measurement& row) {
   }
 }
 
-Measurement read_row(const TextFile& file, std::size_t index, const Names& overrides) {
+Measurement read_row(const LineFile& file, std::size_t index, const Names& overrides) {
   // Blank lines go first, so that each value knows its line in the file.
   const Value row = parse_document(std::string(index, '\n') + file.lines[index], file.path.string());
   row.allow_only({"id", "suite", "name", "source", "scenario", "measured", "assumed", "notes"});
   const auto text_or = [&](const char* key, const std::string& fallback) {
     return row.find(key) == nullptr ? fallback : row.at(key).text();
   };
-  Measurement run = run_of(row.at("scenario"), file.path.parent_path(), overrides);
+  Measurement run = run_measurement(row.at("scenario"), file.path.parent_path(), overrides);
   run.id = text_or("id", file.place(index));
   run.suite = text_or("suite", file.path.stem());
   run.model = text_or("name", run.model);
@@ -39,14 +39,14 @@ Measurement read_row(const TextFile& file, std::size_t index, const Names& overr
 
 }  // namespace
 
-void read_runs(const TextFile& file, Reading& reading) {
+void read_runs(const LineFile& file, ReadContext& context) {
   for (std::size_t index = 0; index < file.lines.size(); ++index) {
     const Names words = words_of(file.lines[index]);
     if (words.empty()) continue;
     if (!words.front().starts_with('{') || !words.back().ends_with('}')) {
       refuse("{}: expected a whole run on each line, as one JSON object", file.place(index));
     }
-    reading.add(file.place(index), [&] { return read_row(file, index, reading.overrides); });
+    context.add(file.place(index), [&] { return read_row(file, index, context.overrides); });
   }
 }
 

@@ -1,13 +1,14 @@
 // A CSV of GEMM rates or of collective times.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <boost/tokenizer.hpp>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "core/units.h"
+#include "io/csv.h"
 #include "training/calibrate/config_file.h"
 #include "training/calibrate/readers.h"
 
@@ -20,16 +21,9 @@ constexpr double kFewestGemmFlops = 10e9;
 /// Titles and the like may stand above the heading.
 constexpr std::size_t kMostLinesAbove = 20;
 
-Names cells_of(const std::string& line, const std::string& separator) {
-  const boost::tokenizer<boost::escaped_list_separator<char>> cells(line, {"", separator, "\""});
-  Names trimmed;
-  for (const std::string& cell : cells) trimmed.push_back(boost::trim_copy(cell));
-  return trimmed;
-}
-
 struct Heading {
   std::size_t index = 0;  ///< of its line
-  std::string separator;
+  char separator = ',';
   Names columns;
   bool of_gemms = false;
 };
@@ -40,19 +34,20 @@ std::string declared_separator(const std::string& line) {
   return boost::istarts_with(plain, "sep=") ? plain.substr(4, 1) : "";
 }
 
-bool holds_nothing(const std::string& line, const std::string& separator) {
-  return line.find_first_not_of(",; \t" + separator) == std::string::npos || line.starts_with('#') ||
+bool is_blank_or_comment(const std::string& line, const Names& cells) {
+  return boost::all(boost::join(cells, ""), boost::is_any_of(",; \t")) || line.starts_with('#') ||
          !declared_separator(line).empty();
 }
 
-std::optional<Heading> find_heading(const TextFile& file) {
+std::optional<Heading> find_heading(const LineFile& file) {
   // A spreadsheet's depends on its locale.
-  Names separators = {",", ";", "\t"};
+  std::string separators = ",;\t";
   for (std::size_t index = 0; index < std::min(file.lines.size(), kMostLinesAbove + 1); ++index) {
-    const std::string& line = file.lines[index];
-    if (const std::string declared = declared_separator(line); !declared.empty()) separators.push_back(declared);
-    for (const std::string& separator : separators) {
-      const Names columns = cells_of(boost::to_lower_copy(line), separator);
+    separators += declared_separator(file.lines[index]);
+    const std::string lowered = boost::to_lower_copy(file.lines[index]);
+    for (const char separator : separators) {
+      std::string_view line = lowered;
+      const Names columns = take_csv_row(line, separator).cells;
       const auto has_all = [&](const Names& wanted) {
         return std::ranges::all_of(wanted, [&](const auto& name) { return std::ranges::count(columns, name) == 1; });
       };
@@ -65,14 +60,14 @@ std::optional<Heading> find_heading(const TextFile& file) {
 }
 
 struct TableRow {
-  const TextFile& file;
+  const LineFile& file;
   std::size_t index;
   const Names& columns;
   Names cells;
   bool has_decimal_commas = false;
 
   /// With a decimal point. The other mark would group thousands, and a guess could be wrong a thousandfold.
-  [[nodiscard]] Value figure(const std::string& column) const {
+  [[nodiscard]] Value numeric(const std::string& column) const {
     Value cell = (*this)[column];
     if (boost::contains(cell.scalar, has_decimal_commas ? "." : ",")) {
       cell.reject("write it with no mark between thousands, and with one decimal mark throughout the table");
@@ -97,7 +92,7 @@ struct TableRow {
       settings.push_back(setting_of("cluster.card", source));
     }
     settings.insert(settings.end(), overrides.begin(), overrides.end());
-    Measurement row = benchmark_on(settings);
+    Measurement row = benchmark_measurement(settings);
     row.id = file.place(index);
     row.suite = kind + " " + row.machine.cluster.card.name;
     return row;
@@ -105,7 +100,7 @@ struct TableRow {
 };
 
 /// "1,024" and "1.024" could each be either kind of number, so the other figures decide, and then the separator.
-bool has_decimal_commas(const std::vector<TableRow>& rows, const std::string& separator) {
+bool has_decimal_commas(const std::vector<TableRow>& rows, char separator) {
   std::set<char> marks;
   std::set<char> sure_marks;
   for (const TableRow& row : rows) {
@@ -117,47 +112,47 @@ bool has_decimal_commas(const std::vector<TableRow>& rows, const std::string& se
       if (at > 3 || text.size() != at + 4 || text.starts_with('0')) sure_marks.insert(text[at]);
     }
   }
-  return sure_marks.empty() ? separator == ";" && marks.contains(',') : sure_marks.contains(',');
+  return sure_marks.empty() ? separator == ';' && marks.contains(',') : sure_marks.contains(',');
 }
 
 /// Each returns why it set the row aside, if it did.
-const char* read_gemm(const TableRow& cells, Reading& reading) {
+const char* read_gemm(const TableRow& cells, ReadContext& context) {
   constexpr int64_t kLongestSide = 1 << 24;
-  GemmWork work{.m = cells.figure("m").integer(1, kLongestSide),
-                .n = cells.figure("n").integer(1, kLongestSide),
-                .k = cells.figure("k").integer(1, kLongestSide),
+  GemmWork work{.m = cells.numeric("m").integer(1, kLongestSide),
+                .n = cells.numeric("n").integer(1, kLongestSide),
+                .k = cells.numeric("k").integer(1, kLongestSide),
                 .dtype = static_cast<DType>(cells["dtype"].choice({"fp32", "bf16", "fp16"}))};
   work.hbm_bytes = (work.m * work.k + work.k * work.n + work.m * work.n) * element_bytes(work.dtype);
   const double flops = 2.0 * static_cast<double>(work.m * work.n) * static_cast<double>(work.k);
   if (flops <= kFewestGemmFlops) return "of 10 GFLOP or less";
-  reading.add(cells.file.place(cells.index), [&] {
-    Measurement row = cells.benchmark("gemm", {}, reading.overrides);
+  context.add(cells.file.place(cells.index), [&] {
+    Measurement row = cells.benchmark("gemm", {}, context.overrides);
     row.work = work;
-    row.seconds = flops / (cells.figure("tflops").number(1e-3, 1e5) * 1e12);
+    row.seconds = flops / (cells.numeric("tflops").number(1e-3, 1e5) * 1e12);
     return row;
   });
   return nullptr;
 }
 
-const char* read_collective(const TableRow& cells, Reading& reading) {
+const char* read_collective(const TableRow& cells, ReadContext& context) {
   const Value op = cells["op"];
   if (op.scalar.starts_with("p2p")) return "that are plain copies and not collectives";
   const std::optional<CollectiveKind> kind = collective_named(op.scalar);
   if (!kind) op.reject("expected all_reduce, reduce_scatter, all_gather, all_to_all, broadcast or send_recv");
-  const int64_t cards = cells.figure("cards").integer(2, 1 << 20);
-  const int64_t nodes = cells.figure("nodes").integer(1, cards);
+  const int64_t cards = cells.numeric("cards").integer(2, 1 << 20);
+  const int64_t nodes = cells.numeric("nodes").integer(1, cards);
   if (cards % nodes != 0) cells["nodes"].reject(fmt::format("{} cards do not divide over so many nodes", cards));
   Names settings = {fmt::format("cluster.cards={}", cards)};
   if (nodes > 1) {
-    const Value rate = cells.figure("nic_gbps_per_node");
+    const Value rate = cells.numeric("nic_gbps_per_node");
     if (rate.scalar.empty()) return "across nodes with no nic_gbps_per_node";
     settings.push_back(fmt::format("cluster.network_per_node={} Gb/s", rate.number(1e-3, 1e6)));
   }
   settings.push_back(fmt::format("cluster.cards_per_node={}", cards / nodes));
-  reading.add(cells.file.place(cells.index), [&] {
-    Measurement row = cells.benchmark("collectives", settings, reading.overrides);
-    row.work = collective_of(*kind, cells.figure("bytes").integer(1, 1024 * kGiB), row.machine.cluster.cards);
-    row.seconds = cells.figure("time_us").number(1e-3, 1e10) * 1e-6;
+  context.add(cells.file.place(cells.index), [&] {
+    Measurement row = cells.benchmark("collectives", settings, context.overrides);
+    row.work = collective_of(*kind, cells.numeric("bytes").integer(1, 1024 * kGiB), row.machine.cluster.cards);
+    row.seconds = cells.numeric("time_us").number(1e-3, 1e10) * 1e-6;
     return row;
   });
   return nullptr;
@@ -165,9 +160,9 @@ const char* read_collective(const TableRow& cells, Reading& reading) {
 
 }  // namespace
 
-bool has_table_heading(const TextFile& file) { return find_heading(file).has_value(); }
+bool has_table_heading(const LineFile& file) { return find_heading(file).has_value(); }
 
-void read_table(const TextFile& file, Reading& reading) {
+void read_table(const LineFile& file, ReadContext& context) {
   const std::optional<Heading> heading = find_heading(file);
   if (!heading) {
     refuse(
@@ -176,26 +171,29 @@ void read_table(const TextFile& file, Reading& reading) {
         file.place(0));
   }
   const Names& columns = heading->columns;
-  std::map<std::string, int> set_aside;
+  std::map<std::string, int> skipped;
   std::vector<TableRow> table;
-  for (std::size_t index = 0; index < file.lines.size(); ++index) {
-    if (index == heading->index || holds_nothing(file.lines[index], heading->separator)) continue;
+  const std::string text = boost::join(file.lines, "\n");
+  std::size_t next = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [cells, lines] = take_csv_row(rest, heading->separator);
+    const std::size_t index = std::exchange(next, next + lines);
+    if (index == heading->index || is_blank_or_comment(file.lines[index], cells)) continue;
     if (index < heading->index) {
-      ++set_aside["above the heading"];
-      continue;
-    }
-    table.push_back({file, index, columns, cells_of(file.lines[index], heading->separator)});
-    if (table.back().cells.size() != columns.size()) {
-      refuse("{}: has {} cells, and the heading {}", file.place(index), table.back().cells.size(), columns.size());
+      ++skipped["above the heading"];
+    } else if (cells.size() == columns.size()) {
+      table.push_back({file, index, columns, cells});
+    } else {
+      refuse("{}: has {} cells, and the heading {}", file.place(index), cells.size(), columns.size());
     }
   }
   const bool commas = has_decimal_commas(table, heading->separator);
   for (TableRow& row : table) {
     row.has_decimal_commas = commas;
-    if (const char* why = heading->of_gemms ? read_gemm(row, reading) : read_collective(row, reading)) ++set_aside[why];
+    if (const char* why = heading->of_gemms ? read_gemm(row, context) : read_collective(row, context)) ++skipped[why];
   }
-  for (const auto& [why, rows] : set_aside) {
-    reading.measurements.notes.push_back(
+  for (const auto& [why, rows] : skipped) {
+    context.measurements.notes.push_back(
         fmt::format("{}: left out the rows {} ({})", printable(file.path.string()), why, rows));
   }
 }

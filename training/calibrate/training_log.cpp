@@ -21,7 +21,7 @@ bool reports_no_memory(const std::string& line) {
 }
 
 /// The value after "| name:".
-std::optional<Value> field(const TextFile& file, std::size_t index, const std::string& name) {
+std::optional<Value> field(const LineFile& file, std::size_t index, const std::string& name) {
   const Names parts = split(file.lines[index], "|");
   // Each field of an iteration line is closed by a bar, so what follows the last may have been cut short.
   const std::size_t whole = parts.size() - (boost::contains(file.lines[index], kTimeField) ? 1 : 0);
@@ -33,7 +33,7 @@ std::optional<Value> field(const TextFile& file, std::size_t index, const std::s
 }
 
 /// The log opens with its arguments, as "  seq_length ...... 4096". A scenario of another job would spoil the fit.
-void require_same_job(const TextFile& file, const Scenario& scenario) {
+void require_same_job(const LineFile& file, const Scenario& scenario) {
   const std::map<std::string, std::pair<const char*, int64_t>> expected = {
       {"world_size", {"cluster.cards", scenario.cluster.cards}},
       {"num_layers", {"model.layers", scenario.model.layers}},
@@ -56,7 +56,7 @@ void require_same_job(const TextFile& file, const Scenario& scenario) {
 }
 
 /// The first line includes the start-up. Skipped steps have no update, and a batch that is ramping up is smaller.
-std::vector<double> steady_seconds(const TextFile& file, const Scenario& scenario) {
+std::vector<double> steady_seconds(const LineFile& file, const Scenario& scenario) {
   std::vector<double> seconds;
   std::optional<Value> last_batch;
   bool first = true;
@@ -77,7 +77,7 @@ std::vector<double> steady_seconds(const TextFile& file, const Scenario& scenari
 }
 
 /// Of the fullest rank. Returns whether it left out peaks from the first step, which the moments had no part in.
-bool read_memory(const TextFile& file, TrainingRun& run) {
+bool read_memory(const LineFile& file, TrainingRun& run) {
   constexpr std::array kFields{"allocated", "max allocated", "max reserved"};
   bool early = false;
   for (std::size_t index = 0; index < file.lines.size(); ++index) {
@@ -101,16 +101,16 @@ bool read_memory(const TextFile& file, TrainingRun& run) {
 
 }  // namespace
 
-bool is_training_log(const TextFile& file) {
+bool is_training_log(const LineFile& file) {
   return std::ranges::any_of(
       file.lines, [](const std::string& line) { return boost::contains(line, kTimeField) || reports_no_memory(line); });
 }
 
-void read_training_log(const TextFile& file, const std::filesystem::path& scenario, Reading& reading) {
+void read_training_log(const LineFile& file, const std::filesystem::path& scenario, ReadContext& context) {
   const std::string name = printable(file.path.string());
   Measurement row;
   try {
-    row = run_of(read_document(scenario), scenario.parent_path(), reading.overrides);
+    row = run_measurement(read_document(scenario), scenario.parent_path(), context.overrides);
   } catch (const InputError& error) {
     refuse("{}, the scenario of {}: {}", printable(scenario.string()), name, error.what());
   }
@@ -122,7 +122,7 @@ void read_training_log(const TextFile& file, const std::filesystem::path& scenar
   require_same_job(file, run.scenario);
   row.id = file.path;
   row.suite = "logs";
-  Names& notes = reading.measurements.notes;
+  Names& notes = context.measurements.notes;
   std::vector<double> seconds = steady_seconds(file, run.scenario);
   if (seconds.empty()) {
     run.out_of_memory = std::ranges::any_of(file.lines, reports_no_memory);
@@ -135,7 +135,7 @@ void read_training_log(const TextFile& file, const std::filesystem::path& scenar
                                 format_seconds(*row.seconds), seconds.size()));
     if (read_memory(file, run)) notes.push_back(name + ": left out its memory peaks, which are of the first step only");
   }
-  reading.measurements.rows.push_back(std::move(row));
+  context.measurements.rows.push_back(std::move(row));
 }
 
 }  // namespace shardlab::calibrate

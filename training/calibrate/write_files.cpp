@@ -3,12 +3,12 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/join.hpp>
 #include <fstream>
 
 #include "core/errors.h"
 #include "core/files_read.h"
-#include "training/calibrate/text_file.h"
+#include "io/text_file.h"
+#include "training/calibrate/line_file.h"
 
 namespace shardlab::calibrate {
 namespace {
@@ -47,7 +47,7 @@ Names write_all(const std::map<fs::path, std::string>& texts) {
 }
 
 /// A list replaces its base's whole, so it is copied from the file that states it.
-void state(const YAML::Node& document, const Figure& figure) {
+void set_figure(const YAML::Node& document, const Figure& figure) {
   const YAML::Node owner = YAML::Load(with_bases(figure.folder(), figure.source).front().text);
   YAML::Node node = document;
   for (const std::string& part : split(figure.key, ".")) {
@@ -65,11 +65,11 @@ void keep_card_figures(YAML::Node document, const std::vector<ConfigFile>& bases
       const Value stated = base.document();
       const Value* cards = stated.find("cards");
       for (const Value& card : cards == nullptr ? std::vector<Value>() : cards->entries()) {
-        if (!base.states(fmt::format("cards.{}.time.{}", card.key, name))) continue;
+        if (!base.find(fmt::format("cards.{}.time.{}", card.key, name))) continue;
         YAML::Node kept = document["cards"][card.key]["time"][name];
         if (!kept) kept = card.at("time").at(name).scalar;
       }
-      if (base.states("time." + name)) break;
+      if (base.find("time." + name)) break;
     }
   }
 }
@@ -85,14 +85,14 @@ void require_replaceable(const fs::path& path, const std::vector<ConfigFile>& ba
   if (was_read(path)) {
     refuse("{}: is one of the inputs, which would be lost; give --out another folder", printable(path.string()));
   }
-  if (!read_lines(path).lines.front().starts_with(kHeader)) {
+  if (!read_text(path).starts_with(kHeader)) {
     refuse("{}: exists and was not written by calibrate; move it, or give --out another folder",
            printable(path.string()));
   }
 }
 
 /// Whether a file that says nothing of this figure would inherit another's fitted value.
-bool would_inherit(const Figure& figure, const std::vector<Figure>& figures) {
+bool would_inherit_fit(const Figure& figure, const std::vector<Figure>& figures) {
   const std::vector<ConfigFile> files = with_bases(figure.folder(), figure.source);
   return std::ranges::any_of(figures, [&](const Figure& other) {
     return other.determined && other.key == figure.key &&
@@ -111,7 +111,7 @@ Names write_derived_files(const Calibration& calibration, const fs::path& direct
       const std::string& source = figure.kind->owner == Owner::framework ? row.profile_source : row.card_source;
       YAML::Node& document = documents[{figure.folder(), source}];
       document["from"] = source;
-      state(document, figure);
+      set_figure(document, figure);
     }
   }
   std::map<fs::path, std::string> texts;
@@ -128,30 +128,37 @@ Names write_derived_files(const Calibration& calibration, const fs::path& direct
 }
 
 Names update_presets(const Calibration& calibration, const fs::path& directory) {
-  std::map<fs::path, ConfigFile> files;
-  for (const Figure& figure : calibration.figures) {
-    if (figure.held) continue;
-    const ConfigFile shipped = with_bases(figure.folder(), figure.source).front();
-    if (!shipped.is_preset())
-      refuse("--update rewrites presets, and {} is not one; use --out", printable(figure.source));
-    const fs::path path = directory / figure.folder() / (figure.source + ".yaml");
-    if (boost::join(read_lines(path).lines, "\n") != shipped.text) {
+  const auto path_of = [&](const ConfigFile& shipped) {
+    fs::path path = directory / shipped.folder / (shipped.source + ".yaml");
+    if (read_text(path) != shipped.text) {
       refuse("{}: differs from the copy in this binary, which made the predictions; build again, then update",
              printable(path.string()));
     }
-    const bool shields = !shipped.states(figure.key) && would_inherit(figure, calibration.figures);
-    if (!figure.determined && figure.after == figure.before && !shields) continue;
-    const FigureKind& kind = *figure.kind;
-    const std::string start = shipped.unfitted(figure.key).value_or(kind.format(figure.start));
-    ConfigFile& file = files.emplace(path, shipped).first->second;
-    if (figure.determined) {
-      file.set(figure.key, kind.format(figure.after), start);
-    } else {
-      file.set(figure.key, start, std::nullopt);
-    }
-  }
+    return path;
+  };
+  const ConfigFile shipped_starts = starting_values();
+  YAML::Node starts = YAML::Load(shipped_starts.text);
   std::map<fs::path, std::string> texts;
-  for (const auto& [path, file] : files) texts[path] = file.text;
+  for (const Figure& figure : calibration.figures) {
+    if (figure.held) continue;
+    ConfigFile file = with_bases(figure.folder(), figure.source).front();
+    if (!file.is_preset()) refuse("--update rewrites presets, and {} is not one; use --out", printable(figure.source));
+    const fs::path path = path_of(file);
+    const std::optional<Value> recorded = starting_value(file, figure.key);
+    const bool blocks_inheritance = !file.find(figure.key) && would_inherit_fit(figure, calibration.figures);
+    if (!figure.determined && figure.after == figure.before && !blocks_inheritance) continue;
+    const std::string start = recorded ? recorded->scalar : figure.kind->format(figure.start);
+    const std::string preset = file.folder + "/" + file.source;
+    if (figure.determined) starts[preset][figure.key] = start;
+    if (!figure.determined) starts[preset].remove(figure.key);
+    if (texts.contains(path)) file.text = texts[path];
+    file.set(figure.key, figure.determined ? figure.kind->format(figure.after) : start);
+    texts[path] = file.text;
+  }
+  // The emitter drops comments, so the file's heading is carried over.
+  const std::string heading = shipped_starts.text.substr(0, shipped_starts.text.find("\n\n"));
+  const std::string text = fmt::format("{}\n\n{}\n", heading, YAML::Dump(starts));
+  if (text != shipped_starts.text) texts[path_of(shipped_starts)] = text;
   return write_all(texts);
 }
 

@@ -4,20 +4,20 @@
 
 namespace shardlab::calibrate {
 
-struct TextFile {
+/// A file of measurements, cut into lines.
+struct LineFile {
   std::filesystem::path path;
-  Names lines;  ///< with no byte-order mark, carriage returns or terminal colours
+  Names lines;  ///< without terminal colours
 
   /// "train.log:12", for the line with that index.
-  [[nodiscard]] std::string place(std::size_t index) const;
+  [[nodiscard]] std::string place(std::size_t index) const { return value(index, "", "").place(); }
   /// Text from that line, as a value whose refusals name the place.
   [[nodiscard]] Value value(std::size_t index, const std::string& name, const std::string& text) const;
 };
 
-/// Refuses a file that is missing, too large or not text.
-TextFile read_lines(const std::filesystem::path& path);
+LineFile read_lines(const std::filesystem::path& path);
 
-/// At each of the separators. Empty parts are kept.
+/// Cuts at each of the separators, and keeps empty parts.
 Names split(const std::string& text, const char* separators);
 Names words_of(const std::string& text);
 
