@@ -41,7 +41,8 @@ Steps nhr_steps(int members, int member);
 Steps bruck_steps(int members, int member);
 Steps pairwise_steps(int members, int member);
 
-/// Runs of neighbouring members, or of the level before's runs, that work together by one of the six above.
+/// One level of a hierarchical collective: `size` adjacent members, or groups of the level before, that use one of the
+/// six flat algorithms above.
 struct Level {
   int size = 1;
   Algorithm algorithm = Algorithm::ring;
@@ -61,10 +62,10 @@ struct Grid {
 };
 
 Steps pipeline_steps(Grid grid, int member);
-/// A move's chunk is numbered by its peer, on both sides. Members at least `far` apart are all reached alike.
+/// A move's chunk is numbered by its peer, on both sides. Members at least `far` apart are reached over the same links.
 Steps all_to_all_steps(Grid grid, int far, int member);
 
-/// Never negative.
+/// The remainder, which is never negative.
 constexpr int wrap(int value, int modulus) {
   const int rest = value % modulus;
   return rest < 0 ? rest + modulus : rest;

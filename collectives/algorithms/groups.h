@@ -15,16 +15,16 @@ struct Member {
   int index = 0;
 };
 
-/// The longest equal runs of a group's members that stay in one part of the cluster. Each divides the next. A group
-/// with 8 cards in one node and 4 in the next has runs of 4 to a node.
-struct Runs {
+/// How many consecutive members of a group share each part of the cluster, as the largest size that holds throughout
+/// the group. Each divides the next. A group with 8 cards in one node and 4 in the next has `node` = 4.
+struct Locality {
   int island = 1;  ///< in one node, and joined by card links
   int node = 1;
   int supernode = 1;
-  int most_together = 1;  ///< members this many apart share neither a pod nor a supernode
+  int far_distance = 1;  ///< members this many apart share neither a pod nor a supernode
 };
 
-/// Groups that take in every card of a cluster. A group's ranks are `stride` cards apart, so `stride` groups interleave
+/// Groups that cover every card of a cluster. A group's ranks are `stride` cards apart, so `stride` groups interleave
 /// in each block of `size * stride` cards.
 struct StridedGroups {
   int size = 1;
@@ -51,42 +51,45 @@ class Groups {
   [[nodiscard]] int size() const { return size_; }
 
   [[nodiscard]] bool has(int card) const {
-    return card >= 0 && card < cluster_cards_ && (strided_ || seats_[card].member.group >= 0);
+    return card >= 0 && card < cluster_cards_ && (strided_ || memberships_[card].member.group >= 0);
   }
   [[nodiscard]] Member member_on(int card) const;
   [[nodiscard]] int card_of(Member member) const {
     return strided_ ? strided_->card_of(member) : cards_[member.group][member.index];
   }
-  [[nodiscard]] int rank_of(Member member) const { return strided_ ? member.index : seats_[card_of(member)].rank; }
+  [[nodiscard]] int rank_of(Member member) const {
+    return strided_ ? member.index : memberships_[card_of(member)].rank;
+  }
   [[nodiscard]] int index_of(int group, int rank) const {
-    return strided_ ? rank : seats_[card_of({group, rank})].index_of_rank;
+    return strided_ ? rank : memberships_[card_of({group, rank})].index_of_rank;
   }
 
-  /// Groups have the same shape if their members take the same places in pods, and change pod and supernode alike.
+  /// Groups have the same shape if their members have the same slots in their pods, and cross pod and supernode
+  /// boundaries at the same indices.
   [[nodiscard]] int shapes() const { return static_cast<int>(shapes_.size()); }
   [[nodiscard]] int shape_of(int group) const {
     return shape_of_[strided_ ? card_of({group, 0}) % shape_of_.size() : group];
   }
   [[nodiscard]] int group_of_shape(int shape) const { return shapes_[shape].group; }
-  [[nodiscard]] Runs runs(int group) const { return shapes_[shape_of(group)].runs; }
+  [[nodiscard]] Locality locality(int group) const { return shapes_[shape_of(group)].locality; }
 
-  /// The first card of one pod of each sort. Pods are of a sort if they hold the same parts of groups of the same
-  /// shapes.
+  /// The first card of one pod from each equivalence class. Pods are equivalent if they hold the same parts of groups
+  /// of the same shapes.
   [[nodiscard]] const std::vector<int>& representative_pods() const { return representative_pods_; }
 
  private:
-  struct Seat {
+  struct Membership {
     Member member;
     int rank = 0;
     int index_of_rank = 0;  ///< of the member whose rank is this member's index
   };
   struct Shape {
     int group = 0;
-    Runs runs;
+    Locality locality;
   };
 
-  void seat(int group);
-  /// The shape of a group whose first `members` members show all of it. A new shape is added.
+  void add_members(int group);
+  /// The index of a group's shape, which its first `members` members must determine. A new shape is added.
   int classify(const Topology& topology, int group, int members);
   void find_representatives(const Topology& topology);
 
@@ -95,9 +98,9 @@ class Groups {
   int size_ = 0;
   std::optional<StridedGroups> strided_;
   std::vector<std::vector<int>> cards_;  ///< by listed group, ascending
-  std::vector<Seat> seats_;              ///< by card, for listed groups
+  std::vector<Membership> memberships_;  ///< by card, for listed groups
   std::vector<int> shape_of_;            ///< by listed group, or by the place in a cell of a strided group's first card
-  std::unordered_map<std::uint64_t, int> shape_by_fingerprint_;
+  std::unordered_map<std::uint64_t, int> shape_by_hash_;
   std::vector<Shape> shapes_;
   std::vector<int> representative_pods_;
 };

@@ -1,6 +1,6 @@
 // Members 1, 2, 4, ... apart swap all that they hold (Thakur et al., 2005; RHD in HCCL). For p a power of two that
-// costs log2 p a + (p - 1) nb/p. Otherwise each surplus member first hands its chunk to a neighbour, and at the end
-// gets the rest of the buffer from it.
+// costs log2 p a + (p - 1) nb/p. Otherwise each extra member first sends its chunk to a neighbour, and at the end
+// receives the rest of the buffer from it.
 #include <algorithm>
 #include <bit>
 
@@ -9,35 +9,35 @@
 namespace shardlab {
 
 Steps halving_doubling_steps(int members, int member) {
-  const auto players = static_cast<int>(std::bit_floor(static_cast<unsigned>(members)));
-  const int surplus = members - players;
-  const auto member_of = [&](int player) { return player + std::min(player, surplus); };
-  const bool paired = member < 2 * surplus;
-  const bool plays = !paired || member % 2 == 0;
-  const int player = paired ? member / 2 : member - surplus;
+  const auto active_count = static_cast<int>(std::bit_floor(static_cast<unsigned>(members)));
+  const int extra_count = members - active_count;
+  const auto member_of = [&](int active_index) { return active_index + std::min(active_index, extra_count); };
+  const bool paired = member < 2 * extra_count;
+  const bool is_active = !paired || member % 2 == 0;
+  const int active_index = paired ? member / 2 : member - extra_count;
 
-  Step hand_in;
-  Step hand_back;
+  Step fold_in;
+  Step fold_out;
   if (paired) {
-    const int resting = member | 1;
-    (plays ? hand_in.receives : hand_in.sends).push_back({.peer = member ^ 1, .first = resting});
-    (plays ? hand_back.sends : hand_back.receives)
-        .push_back({.peer = member ^ 1, .first = resting + 1, .count = members - 1});
+    const int extra = member | 1;
+    (is_active ? fold_in.receives : fold_in.sends).push_back({.peer = member ^ 1, .first = extra});
+    (is_active ? fold_out.sends : fold_out.receives)
+        .push_back({.peer = member ^ 1, .first = extra + 1, .count = members - 1});
   }
 
   Steps steps;
-  if (surplus > 0) steps.push_back(hand_in);
-  for (int held = 1; held < players; held *= 2) {
+  if (extra_count > 0) steps.push_back(fold_in);
+  for (int held = 1; held < active_count; held *= 2) {
     Step& step = steps.emplace_back();
-    if (!plays) continue;
-    const auto holdings = [&](int holder) {
+    if (!is_active) continue;
+    const auto chunks_of = [&](int holder) {
       const int first = holder - holder % held;
-      return Move{member_of(player ^ held), member_of(first), member_of(first + held) - member_of(first)};
+      return Move{member_of(active_index ^ held), member_of(first), member_of(first + held) - member_of(first)};
     };
-    step.sends.push_back(holdings(player));
-    step.receives.push_back(holdings(player ^ held));
+    step.sends.push_back(chunks_of(active_index));
+    step.receives.push_back(chunks_of(active_index ^ held));
   }
-  if (surplus > 0) steps.push_back(hand_back);
+  if (extra_count > 0) steps.push_back(fold_out);
   return steps;
 }
 

@@ -30,7 +30,7 @@ struct Collective {
   DType dtype = DType::fp32;
 };
 
-/// A stretch of the buffer that goes to, or comes from, another card.
+/// A range of the buffer that goes to, or comes from, another card.
 struct Transfer {
   int peer = 0;  ///< a card, not a rank
   int64_t offset = 0;

@@ -14,7 +14,7 @@
 namespace shardlab {
 namespace {
 
-struct Choice {
+struct AlgorithmChoice {
   Levels levels;
   bool pipelined = false;  ///< the first level's work overlaps with a ring over all the others
 };
@@ -27,7 +27,7 @@ std::optional<Algorithm> forced_on(const Topology& topology, CollectiveKind kind
 Algorithm with_fewest_rounds(const std::vector<Algorithm>& candidates, int members) {
   const auto count = static_cast<unsigned>(members);
   return *std::ranges::min_element(candidates, {}, [&](Algorithm algorithm) -> unsigned {
-    // Surplus members cost halving-doubling the whole buffer again.
+    // Unless the size is a power of two, halving-doubling sends the whole buffer once more.
     if (algorithm == Algorithm::halving_doubling && !std::has_single_bit(count)) {
       return std::numeric_limits<unsigned>::max();
     }
@@ -36,42 +36,43 @@ Algorithm with_fewest_rounds(const std::vector<Algorithm>& candidates, int membe
 }
 
 Levels levels_of(const Topology& topology, const Groups& groups, int group) {
-  const Runs runs = groups.runs(group);
+  const Locality locality = groups.locality(group);
   Levels levels;
-  if (runs.island > 1) {
-    const CardLinkSpec* link = topology.card_link(groups.card_of({group, 0}), groups.card_of({group, runs.island - 1}));
-    levels.push_back({runs.island, link->wiring == Wiring::mesh ? Algorithm::mesh : Algorithm::ring});
+  if (locality.island > 1) {
+    const CardLinkSpec* link =
+        topology.card_link(groups.card_of({group, 0}), groups.card_of({group, locality.island - 1}));
+    levels.push_back({locality.island, link->wiring == Wiring::mesh ? Algorithm::mesh : Algorithm::ring});
   }
   // In a PCIe tree only neighbours avoid the shared uplinks, so there a ring wins at any size.
-  if (runs.node > runs.island) levels.push_back({runs.node / runs.island, Algorithm::ring});
-  for (const int size : {runs.supernode / runs.node, groups.size() / runs.supernode}) {
+  if (locality.node > locality.island) levels.push_back({locality.node / locality.island, Algorithm::ring});
+  for (const int size : {locality.supernode / locality.node, groups.size() / locality.supernode}) {
     if (size > 1) levels.push_back({size, with_fewest_rounds(topology.cluster().card.collectives.across_nodes, size)});
   }
   return levels;
 }
 
-Choice choose_gather(const Topology& topology, const Groups& groups, const Collective& collective, int group) {
+AlgorithmChoice choose_gather(const Topology& topology, const Groups& groups, const Collective& collective, int group) {
   const std::optional<Algorithm> forced = forced_on(topology, collective.kind);
   if (forced && forced != Algorithm::hierarchical && forced != Algorithm::pipeline) return {{{groups.size(), *forced}}};
   Levels levels = levels_of(topology, groups, group);
   const bool pipelined = forced ? forced == Algorithm::pipeline && levels.size() > 1
-                                : levels.size() == 2 && groups.runs(group).island > 1 &&
+                                : levels.size() == 2 && groups.locality(group).island > 1 &&
                                       large_enough_to_pipeline(topology, groups, collective);
   return {std::move(levels), pipelined};
 }
 
 /// The members of a row send to each other at once, and the rows pair off in turn.
 Grid choose_all_to_all(const Topology& topology, const Groups& groups, int group) {
-  const Runs runs = groups.runs(group);
+  const Locality locality = groups.locality(group);
   const bool by_node = topology.cluster().card.collectives.pairwise_all_to_all;
   const Algorithm algorithm =
       forced_on(topology, CollectiveKind::all_to_all).value_or(by_node ? Algorithm::hierarchical : Algorithm::mesh);
   if (algorithm == Algorithm::mesh) return {1, groups.size()};
   if (algorithm == Algorithm::pairwise) return {groups.size(), 1};
-  return {groups.size() / runs.supernode, runs.supernode};
+  return {groups.size() / locality.supernode, locality.supernode};
 }
 
-PlannedStep played_backwards(Step step, int members) {
+PlannedStep as_reduce_scatter(Step step, int members) {
   std::swap(step.sends, step.receives);
   const int last_shift = (step.repeats - 1) * step.shift;
   for (Move& move : step.sends) move.first = wrap(move.first + last_shift, members);
@@ -87,8 +88,8 @@ Step shift_step(const Groups& groups, Member member) {
   return {.sends = {at(1)}, .receives = {at(-1)}};
 }
 
-/// The root has every chunk already.
-void spare_root(Steps& gather, int root, int member) {
+/// Drops the transfers to a broadcast's root, which has every chunk already.
+void skip_root(Steps& gather, int root, int member) {
   for (Step& step : gather) {
     std::erase_if(step.sends, [&](const Move& move) { return move.peer == root; });
     if (member == root) step.receives.clear();
@@ -124,7 +125,7 @@ bool large_enough_to_pipeline(const Topology& topology, const Groups& groups, co
          (collective.kind == CollectiveKind::all_reduce ? library.pipeline_all_reduce_bytes : library.pipeline_bytes);
 }
 
-bool pods_of_a_sort_work_alike(const Topology& topology, const Groups& groups, CollectiveKind kind) {
+bool pods_are_interchangeable(const Topology& topology, const Groups& groups, CollectiveKind kind) {
   return forced_on(topology, kind) != Algorithm::halving_doubling ||
          std::has_single_bit(static_cast<unsigned>(groups.size()));
 }
@@ -139,22 +140,22 @@ std::vector<PlannedStep> choose_steps(const Topology& topology, const Groups& gr
   };
   if (kind == CollectiveKind::shift) return {{shift_step(groups, member)}};
   if (kind == CollectiveKind::all_to_all) {
-    append(all_to_all_steps(choose_all_to_all(topology, groups, member.group), groups.runs(member.group).most_together,
-                            member.index));
+    append(all_to_all_steps(choose_all_to_all(topology, groups, member.group),
+                            groups.locality(member.group).far_distance, member.index));
     return steps;
   }
 
-  const Choice choice = choose_gather(topology, groups, collective, member.group);
+  const AlgorithmChoice choice = choose_gather(topology, groups, collective, member.group);
   const int columns = choice.levels[0].size;
   Steps gather = choice.pipelined ? pipeline_steps({groups.size() / columns, columns}, member.index)
                                   : hierarchical_steps(choice.levels, member.index);
   if (kind == CollectiveKind::broadcast) {
     const int root = groups.index_of(member.group, 0);
     append(scatter_steps(choice.levels, root, member.index));
-    spare_root(gather, root, member.index);
+    skip_root(gather, root, member.index);
   } else if (kind != CollectiveKind::all_gather) {
     for (const Step& step : std::views::reverse(gather)) {
-      steps.push_back(played_backwards(step, groups.size()));
+      steps.push_back(as_reduce_scatter(step, groups.size()));
     }
   }
   if (kind != CollectiveKind::reduce_scatter) append(std::move(gather));
@@ -168,7 +169,7 @@ std::string describe_choice(const Topology& topology, const Groups& groups, cons
     if (grid.rows == 1) return "mesh";
     return grid.columns == 1 ? "pairwise" : "hierarchical (mesh, pairwise)";
   }
-  const Choice choice = choose_gather(topology, groups, collective, group);
+  const AlgorithmChoice choice = choose_gather(topology, groups, collective, group);
   if (choice.pipelined) return "pipeline";
   std::string names;
   for (const Level& level : choice.levels) names.append(names.empty() ? "" : ", ").append(name_of(level.algorithm));

@@ -7,6 +7,7 @@
 
 #include "collectives/cost/choice.h"
 #include "collectives/cost/cost_model.h"
+#include "hardware/traffic.h"
 
 namespace shardlab {
 namespace {
@@ -60,7 +61,7 @@ int64_t elements_moved(const Groups& groups, int group, const Chunks& chunks, co
   int64_t elements = chunks.shortest() * move.count * step.repeats;
   for (int repeat = 0; chunks.longer() > 0 && repeat < step.repeats; ++repeat) {
     const int shift = repeat * step.shift;
-    // Whichever are fewer are looked through: the move's chunks, or the longer ones.
+    // Loop over whichever are fewer: the move's chunks, or the chunks that are one element longer.
     if (move.count <= chunks.longer()) {
       for_each_owner(groups, group, move, shift, [&](int rank) { elements += rank < chunks.longer() ? 1 : 0; });
       continue;
@@ -72,13 +73,19 @@ int64_t elements_moved(const Groups& groups, int group, const Chunks& chunks, co
   return elements;
 }
 
+double startup_seconds(const CollectiveLibrarySpec& library, const Collective& collective) {
+  const int64_t bytes = collective.elements * element_bytes(collective.dtype);
+  return library.startup_s +
+         library.ramp_s * static_cast<double>(bytes) / static_cast<double>(bytes + library.ramp_bytes);
+}
+
 }  // namespace
 
 Communicator::Communicator(const Topology& topology, std::vector<std::vector<int>> groups)
     : Communicator(topology, Groups(topology, std::move(groups))) {}
 
 Communicator::Communicator(const Topology& topology, Groups groups)
-    : topology_(&topology), groups_(std::move(groups)), tariffs_(std::make_shared<Tariffs>()) {}
+    : topology_(&topology), groups_(std::move(groups)), cost_models_(std::make_shared<CostModelCache>()) {}
 
 Rounds Communicator::rounds(const Collective& collective, int card) const {
   const Member member = groups_.member_on(card);
@@ -121,6 +128,48 @@ PerLinkClass<int64_t> Communicator::sent_bytes(const Collective& collective, int
     }
   }
   return bytes;
+}
+
+TransferCost Communicator::cost(const Collective& collective) const {
+  if (!moves_data(groups_, collective)) return {};
+  const CostModel& model = cost_models_->of(*topology_, groups_, collective);
+  const auto bytes = static_cast<double>(chunk_bytes(groups_, collective));
+  const CollectiveLibrarySpec& library = topology_->cluster().card.collectives;
+  TransferCost cost{model.slowest(bytes).seconds};
+  for (std::size_t kind = 0; kind < kLinkClasses; ++kind) cost.busy_s[kind] = model.busy_s_per_byte[kind] * bytes;
+  if (library.overlapped_all_reduce && collective.kind == CollectiveKind::all_reduce) {
+    cost.seconds = std::min(cost.seconds, model.slowest(0).seconds + std::ranges::max(cost.busy_s));
+  }
+  cost.seconds += startup_seconds(library, collective);
+  return cost;
+}
+
+std::string Communicator::algorithm_name(const Collective& collective) const {
+  if (groups_.size() == 1) return "none";
+  const CostModel& model = cost_models_->of(*topology_, groups_, collective);
+  const int shape = model.slowest(static_cast<double>(chunk_bytes(groups_, collective))).shape;
+  return describe_choice(*topology_, groups_, collective, groups_.group_of_shape(shape));
+}
+
+std::string Communicator::limiting_link(const Collective& collective) const {
+  if (!moves_data(groups_, collective)) return "none";
+  const CostModel& model = cost_models_->of(*topology_, groups_, collective);
+  const std::vector<double>& ports = model.port_s_per_byte;
+  const auto busiest = std::ranges::max_element(ports);
+  const double waiting_s =
+      model.slowest(0).seconds + startup_seconds(topology_->cluster().card.collectives, collective);
+  if (*busiest * static_cast<double>(chunk_bytes(groups_, collective)) < waiting_s) return "latency";
+  return topology_->link(static_cast<int>(busiest - ports.begin())).name;
+}
+
+TransferCost host_copy_cost(const Topology& topology, int64_t bytes, bool to_host) {
+  if (bytes == 0) return {};
+  std::vector<Copy> copies(topology.cluster().cards_per_node);
+  for (int card = 0; card < std::ssize(copies); ++card) {
+    copies[card] = to_host ? Copy{card, kHost, bytes} : Copy{kHost, card, bytes};
+  }
+  const TrafficTimes times = time_traffic(topology, copies);
+  return {std::ranges::max(times.arrival_s), times.busy_s};
 }
 
 }  // namespace shardlab

@@ -16,17 +16,17 @@ struct TransferCost {
   PerLinkClass<double> busy_s{};  ///< how long the busiest link of each class is occupied
 };
 
-class Tariffs;
+class CostModelCache;
 
 /// The groups of one kind, such as all data-parallel groups, which run their collectives at the same moment.
 class Communicator {
  public:
   /// Groups are disjoint and of one size, and list their cards by rank. The topology must outlive the communicator.
   Communicator(const Topology& topology, std::vector<std::vector<int>> groups);
-  /// The groups must have been laid on this topology.
+  /// The groups must have been built for this topology.
   Communicator(const Topology& topology, Groups groups);
 
-  /// What one card does, by the algorithm that the vendor's library would pick.
+  /// One card's sends and receives, by the algorithm that the vendor's library would pick.
   [[nodiscard]] Rounds rounds(const Collective& collective, int card) const;
 
   /// The time of those same rounds in the slowest group, with every chunk taken to be as long as the longest. The
@@ -36,7 +36,7 @@ class Communicator {
   /// What that card sends in those rounds.
   [[nodiscard]] PerLinkClass<int64_t> sent_bytes(const Collective& collective, int card) const;
 
-  /// What carries the collective out, such as "ring" or "hierarchical (mesh, nhr)".
+  /// The algorithm chosen, such as "ring" or "hierarchical (mesh, nhr)".
   [[nodiscard]] std::string algorithm_name(const Collective& collective) const;
 
   /// The link that is busy for longest, such as "HCCS", "PCIe uplink" or "RoCE"; "latency" if waiting takes longer.
@@ -45,10 +45,10 @@ class Communicator {
  private:
   const Topology* topology_;
   Groups groups_;
-  std::shared_ptr<Tariffs> tariffs_;
+  std::shared_ptr<CostModelCache> cost_models_;
 };
 
-/// Every card of a node copies this much from or to its host at once.
+/// The cost when every card of a node copies this much from or to its host at once.
 TransferCost host_copy_cost(const Topology& topology, int64_t bytes, bool to_host);
 
 }  // namespace shardlab

@@ -1,18 +1,20 @@
-// The k-th rounds of all groups share the links. No link serves two pods, so each pod's links are shared out on their
-// own among the transfers that leave and enter it, and one pod stands for all of its sort.
+// The k-th rounds of all groups share the links. No link serves two pods, so each pod is simulated alone, with the
+// transfers that leave and enter it, and one pod represents all that are equivalent to it.
 #include "collectives/cost/cost_model.h"
 
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "collectives/cost/choice.h"
+#include "hardware/traffic.h"
 
 namespace shardlab {
 namespace {
 
-/// A member's way through its steps.
-struct Progress {
+/// A member's position in its steps.
+struct StepCursor {
   Member member;
   std::vector<PlannedStep> steps;
   std::size_t next = 0;
@@ -26,14 +28,14 @@ struct Progress {
   }
 };
 
-/// One round of all groups, as far as the pods seen so far show it.
-struct RoundTariff {
-  std::vector<Tariff::Stretch> shapes;
+/// The cost of one round of all groups: the maximum over the pods simulated so far.
+struct RoundCost {
+  std::vector<CostModel::Phase> shapes;
   std::vector<double> port_s_per_byte;
 
-  void note_arrival(int shape, Tariff::Arrival arrival) {
-    std::vector<Tariff::Arrival>& arrivals = shapes[shape].arrivals;
-    const auto known = std::ranges::find(arrivals, arrival.latency_s, &Tariff::Arrival::latency_s);
+  void add_arrival(int shape, CostModel::Arrival arrival) {
+    std::vector<CostModel::Arrival>& arrivals = shapes[shape].arrivals;
+    const auto known = std::ranges::find(arrivals, arrival.latency_s, &CostModel::Arrival::latency_s);
     if (known == arrivals.end()) return arrivals.push_back(arrival);
     known->s_per_byte = std::max(known->s_per_byte, arrival.s_per_byte);
   }
@@ -52,33 +54,33 @@ class Pod {
 
   [[nodiscard]] bool finished() const { return running_.empty(); }
 
-  /// For how many rounds nothing changes but the chunks.
+  /// How many of the next rounds have the same peers, and so the same cost.
   [[nodiscard]] int repeats() const {
     int rounds = std::numeric_limits<int>::max();
-    for (const Progress& progress : running_) rounds = std::min(rounds, progress.step().repeats);
+    for (const StepCursor& cursor : running_) rounds = std::min(rounds, cursor.step().repeats);
     return rounds;
   }
 
-  void play(int rounds, RoundTariff& round) {
+  void run_rounds(int rounds, RoundCost& round) {
     flows_.clear();
     senders_.clear();
     const double reduce_bytes_per_s = topology_->cluster().card.collectives.reduce_bytes_per_s;
-    for (Progress& progress : running_) {
-      const PlannedStep& step = progress.step();
-      add_flows(progress.member, step.sends, true);
-      const int received = add_flows(progress.member, step.receives, false);
-      double& reduce_s = round.shapes[groups_->shape_of(progress.member.group)].reduce_s_per_byte;
+    for (StepCursor& cursor : running_) {
+      const PlannedStep& step = cursor.step();
+      add_flows(cursor.member, step.sends, true);
+      const int received = add_flows(cursor.member, step.receives, false);
+      double& reduce_s = round.shapes[groups_->shape_of(cursor.member.group)].reduce_s_per_byte;
       if (step.reduce && reduce_bytes_per_s > 0) reduce_s = std::max(reduce_s, received / reduce_bytes_per_s);
-      progress.advance(rounds);
+      cursor.advance(rounds);
     }
-    std::erase_if(running_, [](const Progress& progress) { return progress.finished(); });
+    std::erase_if(running_, [](const StepCursor& cursor) { return cursor.finished(); });
 
-    if (flows_ != solved_flows_) solve();
+    if (flows_ != solved_flows_) solved_ = time_flows(*topology_, solved_flows_ = flows_);
     for (std::size_t flow = 0; flow < flows_.size(); ++flow) {
-      round.note_arrival(senders_[flow].shape, {senders_[flow].latency_s, finish_s_[flow]});
+      round.add_arrival(senders_[flow].shape, {senders_[flow].latency_s, solved_.finish_s[flow]});
     }
-    for (std::size_t port = 0; port < port_s_.size(); ++port) {
-      round.port_s_per_byte[port] = std::max(round.port_s_per_byte[port], port_s_[port]);
+    for (std::size_t port = 0; port < solved_.port_busy_s.size(); ++port) {
+      round.port_s_per_byte[port] = std::max(round.port_s_per_byte[port], solved_.port_busy_s[port]);
     }
   }
 
@@ -88,13 +90,14 @@ class Pod {
     double latency_s = 0;
   };
 
-  /// Gives the number of chunks moved.
+  /// Returns the number of chunks moved.
   int add_flows(Member member, const std::vector<Move>& moves, bool sending) {
     const int card = groups_->card_of(member);
     const int shape = groups_->shape_of(member.group);
     const int supernode = topology_->supernode_of(card);
     int total = 0;
-    // Peers in other pods, on the same side of the supernode's edge, are all reached by the same links of this pod.
+    // Peers in other pods that are all inside this supernode, or all outside it, are reached over the same links of
+    // this pod, so their flows are merged.
     std::optional<std::pair<bool, int>> last_far;
     for (auto move = moves.begin(); move != moves.end();) {
       const int index = move->peer;
@@ -112,7 +115,7 @@ class Pod {
       }
       last_peer_ = peer;
       const Path path = sending ? topology_->path(card, peer) : topology_->path(peer, card);
-      flows_.push_back({inside(path.route), static_cast<double>(chunks)});
+      flows_.push_back({local_links(path.route), static_cast<double>(chunks)});
       senders_.push_back({shape, path.latency_s});
     }
     return total;
@@ -125,7 +128,7 @@ class Pod {
   }
 
   /// The pod's own links of a route, numbered from zero.
-  [[nodiscard]] Route inside(const Route& route) const {
+  [[nodiscard]] Route local_links(const Route& route) const {
     Route own;
     for (const int number : route) {
       const int link = number - first_card_ * topology_->ports();
@@ -134,69 +137,39 @@ class Pod {
     return own;
   }
 
-  void solve() {
-    solved_flows_ = flows_;
-    port_s_.assign(topology_->ports(), 0);
-    std::vector<int> index_of(static_cast<std::size_t>(topology_->pod_cards()) * topology_->ports(), -1);
-    std::vector<double> link_bytes_per_s;
-    std::vector<double> link_s;
-    link_bytes_per_s.reserve(2 * flows_.size());
-    link_s.reserve(2 * flows_.size());
-    std::vector<Flow> flows = flows_;
-    for (Flow& flow : flows) {
-      for (const int link : std::exchange(flow.route, {})) {
-        int& index = index_of[link];
-        if (index < 0) {
-          index = static_cast<int>(link_s.size());
-          link_bytes_per_s.push_back(topology_->link(link).bytes_per_s);
-          link_s.push_back(0);
-        }
-        flow.route.add(index);
-        link_s[index] += flow.bytes * flow.copies / link_bytes_per_s[index];
-        double& port_s = port_s_[link % topology_->ports()];
-        port_s = std::max(port_s, link_s[index]);
-      }
-    }
-    finish_s_ = finish_seconds(link_bytes_per_s, std::move(flows));
-  }
-
   const Topology* topology_;
   const Groups* groups_;
   int first_card_;
   int last_peer_ = 0;
-  std::vector<Progress> running_;
+  std::vector<StepCursor> running_;
   std::vector<Flow> flows_;
   std::vector<Sender> senders_;  ///< by flow
   std::vector<Flow> solved_flows_;
-  std::vector<double> finish_s_;  ///< by solved flow
-  std::vector<double> port_s_;
+  FlowTimes solved_;
 };
 
-void add_rounds(const Topology& topology, int rounds, RoundTariff& round, Tariff& tariff) {
+void add_rounds(const Topology& topology, int rounds, RoundCost& round, CostModel& model) {
   for (std::size_t shape = 0; shape < round.shapes.size(); ++shape) {
-    Tariff::Stretch& stretch = round.shapes[shape];
-    std::vector<Tariff::Stretch>& all = tariff.stretches[shape];
-    if (all.empty() || all.back().arrivals != stretch.arrivals ||
-        all.back().reduce_s_per_byte != stretch.reduce_s_per_byte) {
-      all.push_back(stretch);
+    CostModel::Phase& phase = round.shapes[shape];
+    std::vector<CostModel::Phase>& all = model.phases[shape];
+    if (all.empty() || all.back().arrivals != phase.arrivals ||
+        all.back().reduce_s_per_byte != phase.reduce_s_per_byte) {
+      all.push_back(phase);
     }
     all.back().rounds += rounds;
-    stretch.arrivals.clear();
-    stretch.reduce_s_per_byte = 0;
+    phase.arrivals.clear();
+    phase.reduce_s_per_byte = 0;
   }
-  PerLinkClass<double> busiest_s{};
+  const PerLinkClass<double> busiest_s = busiest_by_class(topology, round.port_s_per_byte);
   for (int port = 0; port < topology.ports(); ++port) {
-    const double port_s = std::exchange(round.port_s_per_byte[port], 0);
-    tariff.port_s_per_byte[port] += rounds * port_s;
-    double& class_s = busiest_s[static_cast<std::size_t>(topology.link(port).link_class)];
-    class_s = std::max(class_s, port_s);
+    model.port_s_per_byte[port] += rounds * std::exchange(round.port_s_per_byte[port], 0);
   }
-  for (std::size_t kind = 0; kind < kLinkClasses; ++kind) tariff.busy_s_per_byte[kind] += rounds * busiest_s[kind];
+  for (std::size_t kind = 0; kind < kLinkClasses; ++kind) model.busy_s_per_byte[kind] += rounds * busiest_s[kind];
 }
 
-Tariff make_tariff(const Topology& topology, const Groups& groups, const Collective& collective) {
+CostModel build_cost_model(const Topology& topology, const Groups& groups, const Collective& collective) {
   std::vector<Pod> pods;
-  if (pods_of_a_sort_work_alike(topology, groups, collective.kind)) {
+  if (pods_are_interchangeable(topology, groups, collective.kind)) {
     for (const int card : groups.representative_pods()) pods.emplace_back(topology, groups, collective, card);
   } else {
     for (int card = 0; card < topology.cluster().cards; card += topology.pod_cards()) {
@@ -204,43 +177,43 @@ Tariff make_tariff(const Topology& topology, const Groups& groups, const Collect
     }
   }
 
-  Tariff tariff;
-  tariff.stretches.resize(groups.shapes());
-  tariff.port_s_per_byte.resize(topology.ports());
-  RoundTariff round{std::vector<Tariff::Stretch>(groups.shapes()), tariff.port_s_per_byte};
+  CostModel model;
+  model.phases.resize(groups.shapes());
+  model.port_s_per_byte.resize(topology.ports());
+  RoundCost round{std::vector<CostModel::Phase>(groups.shapes()), model.port_s_per_byte};
   while (!pods.empty()) {
     int rounds = std::numeric_limits<int>::max();
     for (const Pod& pod : pods) rounds = std::min(rounds, pod.repeats());
-    for (Pod& pod : pods) pod.play(rounds, round);
-    add_rounds(topology, rounds, round, tariff);
+    for (Pod& pod : pods) pod.run_rounds(rounds, round);
+    add_rounds(topology, rounds, round, model);
     std::erase_if(pods, [](const Pod& pod) { return pod.finished(); });
   }
-  return tariff;
+  return model;
 }
 
 }  // namespace
 
-Tariff::Slowest Tariff::slowest(double chunk_bytes) const {
+CostModel::Slowest CostModel::slowest(double chunk_bytes) const {
   Slowest found;
-  for (int shape = 0; shape < std::ssize(stretches); ++shape) {
+  for (int shape = 0; shape < std::ssize(phases); ++shape) {
     double seconds = 0;
-    for (const Stretch& stretch : stretches[shape]) {
+    for (const Phase& phase : phases[shape]) {
       double last_s = 0;
-      for (const Arrival& each : stretch.arrivals)
+      for (const Arrival& each : phase.arrivals)
         last_s = std::max(last_s, each.latency_s + each.s_per_byte * chunk_bytes);
-      seconds += stretch.rounds * (last_s + stretch.reduce_s_per_byte * chunk_bytes);
+      seconds += phase.rounds * (last_s + phase.reduce_s_per_byte * chunk_bytes);
     }
     if (seconds > found.seconds) found = {shape, seconds};
   }
   return found;
 }
 
-const Tariff& Tariffs::of(const Topology& topology, const Groups& groups, const Collective& collective) {
+const CostModel& CostModelCache::of(const Topology& topology, const Groups& groups, const Collective& collective) {
   const std::pair key{collective.kind, large_enough_to_pipeline(topology, groups, collective)};
   const std::lock_guard lock(mutex_);
-  const auto known = made_.find(key);
-  if (known != made_.end()) return known->second;
-  return made_[key] = make_tariff(topology, groups, collective);
+  const auto known = models_.find(key);
+  if (known != models_.end()) return known->second;
+  return models_[key] = build_cost_model(topology, groups, collective);
 }
 
 }  // namespace shardlab

@@ -1,5 +1,5 @@
-// Links are shared in the same proportions whatever the size of a chunk, so a collective's rounds are put on the link
-// graph once, with chunks of one byte, and that prices every size.
+// Links are shared in the same proportions whatever the size of a chunk. So a collective is simulated once, with chunks
+// of one byte, and the result gives its time at any size.
 #pragma once
 
 #include <map>
@@ -12,17 +12,17 @@
 
 namespace shardlab {
 
-/// Times are for each byte of a chunk.
-struct Tariff {
+/// The time of one collective, as a function of its chunk size.
+struct CostModel {
   struct Arrival {
     double latency_s = 0;
     double s_per_byte = 0;
     bool operator==(const Arrival&) const = default;
   };
-  /// Each of these rounds lasts until its last transfer has arrived and been added.
-  struct Stretch {
+  /// Consecutive rounds of equal cost. Each lasts until its last transfer has arrived and been reduced.
+  struct Phase {
     int rounds = 0;
-    std::vector<Arrival> arrivals;  ///< the last of each latency
+    std::vector<Arrival> arrivals;  ///< the slowest transfer of each latency
     double reduce_s_per_byte = 0;
   };
   struct Slowest {
@@ -30,21 +30,21 @@ struct Tariff {
     double seconds = 0;
   };
 
-  std::vector<std::vector<Stretch>> stretches;  ///< by shape of group
-  PerLinkClass<double> busy_s_per_byte{};       ///< of the busiest link of each class in each round
-  std::vector<double> port_s_per_byte;          ///< likewise, of each of a card's ports
+  std::vector<std::vector<Phase>> phases;  ///< by shape of group
+  PerLinkClass<double> busy_s_per_byte{};  ///< of the busiest link of each class in each round
+  std::vector<double> port_s_per_byte;     ///< likewise, of each of a card's ports
 
   [[nodiscard]] Slowest slowest(double chunk_bytes) const;
 };
 
-/// The tariffs of one communicator, each made when first needed. Threads may share it.
-class Tariffs {
+/// The cost models of one communicator, each built when first needed. Thread-safe.
+class CostModelCache {
  public:
-  const Tariff& of(const Topology& topology, const Groups& groups, const Collective& collective);
+  const CostModel& of(const Topology& topology, const Groups& groups, const Collective& collective);
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<CollectiveKind, bool>, Tariff> made_;
+  std::map<std::pair<CollectiveKind, bool>, CostModel> models_;
 };
 
 }  // namespace shardlab

@@ -33,23 +33,23 @@ void CardTasks::cancel() {
   wait_until_idle();
 }
 
-void CardTasks::deliver(const Channel& channel, Parcel parcel) {
+void CardTasks::deliver(const Channel& channel, ReceivedMessage received) {
   const std::lock_guard lock(mutex_);
   Card& card = local_card(channel.to);
-  card.mail[{channel.from, channel.tag}].push_back(std::move(parcel));
-  if (card.state == State::runnable) card.state = State::runnable_with_news;
+  card.inbox[{channel.from, channel.tag}].push_back(std::move(received));
+  if (card.state == State::runnable) card.state = State::runnable_notified;
   if (card.state == State::waiting && resume_ != nullptr) schedule(channel.to);
 }
 
-std::optional<Parcel> CardTasks::take(const Channel& channel) {
+std::optional<ReceivedMessage> CardTasks::take(const Channel& channel) {
   const std::lock_guard lock(mutex_);
-  auto& mail = local_card(channel.to).mail;
-  const auto queue = mail.find({channel.from, channel.tag});
-  if (queue == mail.end()) return std::nullopt;
-  Parcel parcel = std::move(queue->second.front());
+  auto& inbox = local_card(channel.to).inbox;
+  const auto queue = inbox.find({channel.from, channel.tag});
+  if (queue == inbox.end()) return std::nullopt;
+  ReceivedMessage received = std::move(queue->second.front());
   queue->second.pop_front();
-  if (queue->second.empty()) mail.erase(queue);
-  return parcel;
+  if (queue->second.empty()) inbox.erase(queue);
+  return received;
 }
 
 std::optional<int> CardTasks::waiting_if_idle() {
@@ -67,10 +67,10 @@ CardTasks::Card& CardTasks::local_card(int card) {
 void CardTasks::schedule(int card) {
   local_card(card).state = State::runnable;
   ++runnable_;
-  pool_.post([this, card] { take_turn(card); });
+  pool_.post([this, card] { run_card(card); });
 }
 
-void CardTasks::take_turn(int card) {
+void CardTasks::run_card(int card) {
   std::unique_lock lock(mutex_);
   State& state = local_card(card).state;
   state = State::runnable;
@@ -89,8 +89,8 @@ void CardTasks::take_turn(int card) {
   if (progress == CardProgress::finished) {
     state = State::finished;
     --unfinished_;
-  } else if (state == State::runnable_with_news) {
-    schedule(card);  // it may have looked just before the message came
+  } else if (state == State::runnable_notified) {
+    schedule(card);  // it may have checked its inbox just before the message came
   } else {
     state = State::waiting;
   }

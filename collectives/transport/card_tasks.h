@@ -12,8 +12,8 @@
 
 namespace shardlab {
 
-/// The cards of one process as resumable tasks, with their mailboxes. A card that waits gives up its thread, and a
-/// message gives it one again. Any thread may deliver and take.
+/// The cards of one process as resumable tasks, each with an inbox. A card that waits yields its thread, and a message
+/// schedules it again. Any thread may deliver and take.
 class CardTasks {
  public:
   using Resume = std::function<CardProgress(int card)>;
@@ -30,23 +30,23 @@ class CardTasks {
   /// Ends the run as soon as the cards that are running pause.
   void cancel();
 
-  void deliver(const Channel& channel, Parcel parcel);
-  std::optional<Parcel> take(const Channel& channel);
+  void deliver(const Channel& channel, ReceivedMessage received);
+  std::optional<ReceivedMessage> take(const Channel& channel);
 
   /// How many cards wait for a message, once none can run. Rethrows what a card threw.
   [[nodiscard]] std::optional<int> waiting_if_idle();
 
  private:
-  enum class State : std::uint8_t { finished, waiting, runnable, runnable_with_news };
+  enum class State : std::uint8_t { finished, waiting, runnable, runnable_notified };
 
   struct Card {
     State state = State::finished;
-    std::map<std::pair<int, int>, std::deque<Parcel>> mail;  ///< by sender and tag
+    std::map<std::pair<int, int>, std::deque<ReceivedMessage>> inbox;  ///< by sender and tag
   };
 
   Card& local_card(int card);
   void schedule(int card);
-  void take_turn(int card);
+  void run_card(int card);
   void wait_until_idle();
 
   std::mutex mutex_;

@@ -33,16 +33,17 @@ void Exchange::send(const Transfer& transfer) {
 }
 
 bool Exchange::try_receive(const Transfer& transfer) {
-  const std::optional<Parcel> parcel = endpoint_->transport->try_receive({transfer.peer, endpoint_->card, tag_});
-  if (!parcel) return false;
+  const std::optional<ReceivedMessage> received =
+      endpoint_->transport->try_receive({transfer.peer, endpoint_->card, tag_});
+  if (!received) return false;
   const int64_t bytes = transfer.elements * element_bytes(dtype_);
-  ensure(std::ssize(parcel->bytes) == bytes, "card {} expected {} bytes from card {} under tag {}, and got {}",
-         endpoint_->card, bytes, transfer.peer, tag_, parcel->bytes.size());
+  ensure(std::ssize(received->bytes) == bytes, "card {} expected {} bytes from card {} under tag {}, and got {}",
+         endpoint_->card, bytes, transfer.peer, tag_, received->bytes.size());
   const kernels::Matrix own{buffer_ + transfer.offset * element_bytes(dtype_), dtype_, 1, transfer.elements};
   if (transfer.reduce) {
-    kernels::add(own, {parcel->bytes.data(), dtype_, 1, transfer.elements}, own);
+    kernels::add(own, {received->bytes.data(), dtype_, 1, transfer.elements}, own);
   } else {
-    std::copy_n(parcel->bytes.data(), bytes, own.data);
+    std::copy_n(received->bytes.data(), bytes, own.data);
   }
   return true;
 }

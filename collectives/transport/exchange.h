@@ -6,7 +6,7 @@
 
 namespace shardlab {
 
-/// A card's connection to the others, which counts the bytes that really leave.
+/// A card's connection to the others, with a count of the bytes that it has sent.
 struct Endpoint {
   int card = 0;
   Transport* transport = nullptr;
@@ -20,10 +20,10 @@ class Exchange {
   /// The endpoint, the rounds and the buffer must outlive the exchange.
   Exchange(Endpoint& endpoint, const Rounds& rounds, int tag, std::byte* buffer, DType dtype);
 
-  /// Goes as far as the messages that have arrived allow. True once it is complete.
+  /// Runs until it needs a message that has not arrived. True once the collective is complete.
   bool advance();
 
-  /// The card whose message it lacks, after advance() returned false.
+  /// The card that it is waiting for, after advance() returned false.
   [[nodiscard]] int awaited_card() const;
 
  private:

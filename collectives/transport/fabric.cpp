@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "collectives/transport/card_tasks.h"
-#include "collectives/transport/last_words.h"
-#include "collectives/transport/packing.h"
-#include "collectives/transport/quiescence.h"
-#include "collectives/transport/shelves.h"
+#include "collectives/transport/serialization.h"
+#include "collectives/transport/shared_buffer_pool.h"
+#include "collectives/transport/shutdown.h"
+#include "collectives/transport/termination_detector.h"
 #include "core/errors.h"
 #include "core/host_bytes.h"
 
@@ -19,23 +19,24 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// A process whose cards wait joins a wave only after this long, so that ordinary waits cost no messages.
-constexpr std::chrono::milliseconds kPatience{5};
+/// A process whose cards wait joins termination detection only after this long, so that ordinary waits cost no
+/// messages.
+constexpr std::chrono::milliseconds kIdleBeforeWave{5};
 
-/// Ends each message between processes.
-struct Envelope {
+/// Appended to each message between processes.
+struct Trailer {
   Channel channel;
   std::size_t bytes = 0;
-  std::optional<std::size_t> shelf_place;  ///< none where the bytes come before the envelope
+  std::optional<std::size_t> pool_offset;  ///< absent if the bytes are in the payload itself
 };
 
-Parcel copy_of(std::span<const std::byte> bytes) {
+ReceivedMessage copy_of(std::span<const std::byte> bytes) {
   const auto copy = std::make_shared<const HostBytes>(bytes.size());
   std::copy_n(bytes.data(), bytes.size(), copy->data());
   return {copy, {copy->data(), bytes.size()}};
 }
 
-Parcel parcel_of(Payload payload) {
+ReceivedMessage message_of(Payload payload) {
   const auto kept = std::make_shared<const Payload>(std::move(payload));
   return {kept, *kept};
 }
@@ -51,8 +52,8 @@ std::vector<int> cards_of(const Processes& processes, int cards) {
   return own;
 }
 
-/// None where the calling thread had better run the cards itself: handing over to another thread costs more than it
-/// gains when there is a single core, and nothing to overlap it with.
+/// Zero means that the calling thread runs the cards itself. With one core, or one card and no other process, a second
+/// thread would have nothing to overlap with.
 int pool_threads(const Processes& processes, std::size_t cards) {
   const auto cores = static_cast<int>(std::lround(processes.core_share()));
   const int threads = std::min(cores, static_cast<int>(cards));
@@ -61,17 +62,17 @@ int pool_threads(const Processes& processes, std::size_t cards) {
 
 }  // namespace
 
-/// Hands a message to a mailbox of this process, or to the courier. The thread that calls run() drives the courier.
+/// Routes a message to an inbox of this process, or over MPI. The thread that calls run() makes all the MPI calls.
 class Fabric::Router final : public Transport {
  public:
   Router(Processes& processes, int cards)
       : cards_(cards),
         rank_(processes.rank()),
         processes_(processes.count()),
-        courier_(processes.courier()),
+        mpi_(processes.mpi()),
         local_cards_(cards_of(processes, cards)),
         tasks_(local_cards_, pool_threads(processes, local_cards_.size()), [this] {
-          if (courier_ != nullptr) courier_->wake();
+          if (mpi_ != nullptr) mpi_->wake();
         }) {}
 
   [[nodiscard]] const std::vector<int>& local_cards() const { return local_cards_; }
@@ -80,26 +81,26 @@ class Fabric::Router final : public Transport {
     ensure(channel.to >= 0 && channel.to < cards_, "card {} sends to card {}, of {}", channel.from, channel.to, cards_);
     const int rank = process_of(channel.to, cards_, processes_);
     if (rank == rank_) return tasks_.deliver(channel, copy_of(bytes));
-    const Envelope envelope{channel, bytes.size(), courier_->shelves().put(rank, bytes)};
+    const Trailer trailer{channel, bytes.size(), mpi_->buffer_pool().put(rank, bytes)};
     Payload payload;
-    payload.reserve((envelope.shelf_place ? 0 : bytes.size()) + sizeof(envelope));
-    if (!envelope.shelf_place) payload.assign(bytes.data(), bytes.data() + bytes.size());
-    push_value(payload, envelope);
+    payload.reserve((trailer.pool_offset ? 0 : bytes.size()) + sizeof(trailer));
+    if (!trailer.pool_offset) payload.assign(bytes.data(), bytes.data() + bytes.size());
+    push_value(payload, trailer);
     {
       const std::lock_guard lock(outbox_mutex_);
       outbox_.emplace_back(rank, std::move(payload));
     }
-    if (std::this_thread::get_id() == driver_) {
-      empty_outbox();
+    if (std::this_thread::get_id() == progress_thread_) {
+      flush_outbox();
     } else {
-      courier_->wake();
+      mpi_->wake();
     }
   }
 
-  std::optional<Parcel> try_receive(const Channel& channel) override { return tasks_.take(channel); }
+  std::optional<ReceivedMessage> try_receive(const Channel& channel) override { return tasks_.take(channel); }
 
   bool run(const CardTasks::Resume& resume) {
-    if (courier_ != nullptr) return run_with_other_processes(resume);
+    if (mpi_ != nullptr) return run_with_other_processes(resume);
     tasks_.start(resume);
     tasks_.finish();
     return tasks_.waiting_if_idle() == 0;
@@ -107,64 +108,64 @@ class Fabric::Router final : public Transport {
 
  private:
   bool run_with_other_processes(const CardTasks::Resume& resume) {
-    lane_ = courier_->begin_run();
-    tally_ = {};
-    driver_ = std::this_thread::get_id();
+    run_kind_ = mpi_->begin_run();
+    counters_ = {};
+    progress_thread_ = std::this_thread::get_id();
     tasks_.start(resume);
     try {
-      const RunEnd end = drive();
-      stop_driving();
-      await_departures(*courier_);
+      const RunEnd end = progress_loop();
+      end_run();
+      flush_sends(*mpi_);
       return end == RunEnd::all_finished;
     } catch (...) {
-      stop_driving();
+      end_run();
       throw;
     }
   }
 
-  void stop_driving() {
+  void end_run() {
     tasks_.cancel();
-    driver_ = {};
+    progress_thread_ = {};
   }
 
-  RunEnd drive() {
-    Quiescence quiescence(*courier_);
+  RunEnd progress_loop() {
+    TerminationDetector detector(*mpi_);
     Clock::time_point last_busy = Clock::now();
     while (true) {
       deliver_arrivals();
       const bool ran = tasks_.run_one();
-      // In this order: once no card can run, nothing more enters the outbox, and the tally is exact.
+      // The order matters: once no card can run, nothing more enters the outbox, so the counters are exact.
       const std::optional<int> waiting = tasks_.waiting_if_idle();
-      empty_outbox();
+      flush_outbox();
       if (ran || !waiting) last_busy = Clock::now();
-      if (waiting && (*waiting == 0 || Clock::now() - last_busy > kPatience)) {
-        tally_.unfinished_cards = *waiting;
-        quiescence.report_idle(tally_);
+      if (waiting && (*waiting == 0 || Clock::now() - last_busy > kIdleBeforeWave)) {
+        counters_.unfinished_cards = *waiting;
+        detector.report_idle(counters_);
       }
-      if (const RunEnd end = quiescence.poll(); end != RunEnd::not_yet) return end;
+      if (const RunEnd end = detector.poll(); end != RunEnd::not_yet) return end;
       if (ran && !waiting) {
-        courier_->progress();  // another card is ready for this thread
+        mpi_->progress();  // another card is ready for this thread
       } else {
-        await_messages(*courier_);
+        await_messages(*mpi_);
       }
     }
   }
 
-  void empty_outbox() {
+  void flush_outbox() {
     std::unique_lock lock(outbox_mutex_);
-    std::vector<std::pair<int, Payload>> leaving = std::exchange(outbox_, {});
+    std::vector<std::pair<int, Payload>> sends = std::exchange(outbox_, {});
     lock.unlock();
-    for (auto& [rank, payload] : leaving) courier_->send(rank, lane_, std::move(payload));
-    tally_.sent += std::ssize(leaving);
+    for (auto& [rank, payload] : sends) mpi_->send(rank, run_kind_, std::move(payload));
+    counters_.sent += std::ssize(sends);
   }
 
   void deliver_arrivals() {
     for (int rank = 0; rank < processes_; ++rank) {
-      while (std::optional<Payload> payload = courier_->take(rank, lane_)) {
-        const auto [channel, bytes, shelf_place] = pop_value<Envelope>(*payload);
-        tasks_.deliver(channel, shelf_place ? courier_->shelves().collect(rank, *shelf_place, bytes)
-                                            : parcel_of(std::move(*payload)));
-        ++tally_.received;
+      while (std::optional<Payload> payload = mpi_->take(rank, run_kind_)) {
+        const auto [channel, bytes, pool_offset] = pop_value<Trailer>(*payload);
+        tasks_.deliver(channel, pool_offset ? mpi_->buffer_pool().view(rank, *pool_offset, bytes)
+                                            : message_of(std::move(*payload)));
+        ++counters_.received;
       }
     }
   }
@@ -172,13 +173,13 @@ class Fabric::Router final : public Transport {
   int cards_;
   int rank_;
   int processes_;
-  Courier* courier_;
+  MpiTransport* mpi_;
   std::vector<int> local_cards_;
   std::mutex outbox_mutex_;
   std::vector<std::pair<int, Payload>> outbox_;  ///< by destination rank
-  std::thread::id driver_;                       ///< set during a run
-  Lane lane_ = Lane::even_run;
-  Tally tally_;
+  std::thread::id progress_thread_;              ///< set during a run
+  MessageKind run_kind_ = MessageKind::even_run;
+  RunCounters counters_;
   CardTasks tasks_;
 };
 

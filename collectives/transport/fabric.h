@@ -11,7 +11,7 @@ namespace shardlab {
 
 enum class CardProgress { waiting, finished };
 
-/// Deals cards over the processes, carries their messages, and runs this process's cards on a thread pool.
+/// Distributes cards over the processes, carries their messages, and runs this process's cards on a thread pool.
 class Fabric {
  public:
   /// A process gets no card where there are fewer cards than processes.

@@ -8,7 +8,7 @@
 
 namespace shardlab {
 
-class Courier;
+class MpiTransport;
 
 /// Why a process cannot go on.
 struct Failure {
@@ -22,26 +22,32 @@ class StoppedByPeer : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The host processes that the cards are dealt over. Use it only from the thread that made it.
+/// The host processes that the cards are distributed over. Use it only from the thread that made it.
 class Processes {
  public:
-  virtual ~Processes() = default;
+  /// `mpi` is null for a process that mpirun did not start.
+  explicit Processes(std::unique_ptr<MpiTransport> mpi);
+  ~Processes();
 
-  [[nodiscard]] virtual int rank() const = 0;
-  [[nodiscard]] virtual int count() const = 0;
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int count() const;
 
-  /// Every process's bytes, by rank. All call it together. It is the emulator's own traffic, not the emulated job's.
-  virtual std::vector<std::string> share(const std::string& bytes) = 0;
+  /// An all-gather of the emulator's own data, by rank. Its traffic is no part of the emulated job.
+  std::vector<std::string> share(const std::string& bytes);
 
-  /// A process's last word, which it may give at any time. Waits for that of every other, and returns the failure of
-  /// the lowest rank that had one.
-  virtual std::optional<Failure> conclude(const std::optional<Failure>& own) = 0;
+  /// Ends this process's part, at any time, with its failure if it had one. Waits for every other process to do the
+  /// same, and returns the failure of the lowest rank that had one.
+  std::optional<Failure> conclude(const std::optional<Failure>& own);
 
   /// The cores that this process may use, each divided by the processes that share it.
-  [[nodiscard]] virtual double core_share() const = 0;
+  [[nodiscard]] double core_share() const;
 
-  /// Null for a process that is alone.
-  [[nodiscard]] virtual Courier* courier() = 0;
+  /// Null if there is only one process.
+  [[nodiscard]] MpiTransport* mpi();
+
+ private:
+  std::unique_ptr<MpiTransport> mpi_;
+  bool concluded_ = false;
 };
 
 /// This process alone. Starts no MPI.

@@ -18,8 +18,8 @@ struct Channel {
 
 using Payload = std::vector<std::byte>;
 
-/// A message between cards. Its bytes lie wherever the journey left them, and are given back with the parcel.
-struct Parcel {
+/// A message between cards. `owner` keeps its bytes alive, on the heap or in a shared buffer pool.
+struct ReceivedMessage {
   std::shared_ptr<const void> owner;
   std::span<const std::byte> bytes;
 };
@@ -31,7 +31,7 @@ class Transport {
   /// Copies the bytes, and never waits.
   virtual void send(const Channel& channel, std::span<const std::byte> bytes) = 0;
   /// Nothing if the next message has not arrived.
-  virtual std::optional<Parcel> try_receive(const Channel& channel) = 0;
+  virtual std::optional<ReceivedMessage> try_receive(const Channel& channel) = 0;
 };
 
 }  // namespace shardlab

@@ -1,5 +1,6 @@
 # What each fitted figure of a preset was before any fit.
-# `shardlab calibrate --from-neutral` starts from these values, so a second fit changes nothing. `--update` adds and removes entries.
+# `shardlab calibrate --from-neutral` starts from these values, so a second fit changes nothing.
+# `--update` adds and removes entries.
 
 cards/a100-80g:
   compute.gemm_efficiency: 0.82

@@ -1,4 +1,4 @@
-// The files that this process has read, so that no output takes the place of one. Any thread may call.
+// The files that this process has read, so that no output overwrites one. Thread-safe.
 #pragma once
 
 #include <filesystem>
@@ -9,10 +9,10 @@ namespace shardlab {
 /// Every reader of the user's files calls it.
 void record_read(const std::filesystem::path& file);
 
-/// Absolute, with links as they were named.
+/// Absolute paths, with symbolic links unresolved.
 std::vector<std::filesystem::path> files_read();
 
-/// Under this name or any other: through a symbolic link, or as a hard link.
+/// True also if the file was read through a symbolic link or a hard link.
 bool was_read(const std::filesystem::path& file);
 
 }  // namespace shardlab

@@ -108,7 +108,7 @@ Allocator::Handle Allocator::take_best_fit(bool small, int64_t bytes) {
   auto best = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = bytes});
   if (best == cached.end()) return kNone;
   if (expandable()) {
-    // A block that can grow counts at the size it could reach, which saves it for a larger request.
+    // A block that can grow into unmapped space counts at its grown size, so that it is kept for a larger request.
     const auto reach = [this](const Entry& entry) {
       const Block& next = blocks_[blocks_[entry.handle].next];
       return entry.bytes + (next.state == State::unmapped ? next.bytes : 0);
@@ -176,7 +176,7 @@ Allocator::Handle Allocator::map(Handle unmapped, int64_t bytes) {
   return unmapped;
 }
 
-/// Returns to the cache what a request does not need of a block, where that is worth keeping.
+/// Splits off the part of a block that a request does not need, and caches it if it is large enough.
 Allocator::Handle Allocator::trim(Handle handle, int64_t bytes) {
   if (expandable() && settings_.alignment_bytes > 0 && bytes >= kAlignedFromBytes) {
     const int64_t skipped = round_up(blocks_[handle].address, settings_.alignment_bytes) - blocks_[handle].address;
@@ -193,7 +193,7 @@ Allocator::Handle Allocator::trim(Handle handle, int64_t bytes) {
   return handle;
 }
 
-/// The smallest oversize block that is large enough, or else the largest ones until they add up to the request.
+/// Releases the smallest oversize block that is large enough, or else the largest ones until they cover the request.
 void Allocator::release_oversize(int64_t bytes) {
   const int64_t wanted = std::max(bytes, settings_.max_split_bytes);
   const std::vector<Entry> cached = pool(false).cached;

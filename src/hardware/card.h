@@ -20,14 +20,14 @@ struct CoreSpec {
   int64_t vector_buffer_bytes = 192 << 10;  ///< the Unified Buffer of one vector core
   double l2_bytes_per_s = 198e9;            ///< between L2 and one core
   double l1_bytes_per_s = 460e9;            ///< from a core's L1 to its L0
-  double l2_sharing = 1;           ///< of the reads that a wave's cores have in common, those that hit an overfull L2
-  int64_t line_bytes = 512;        ///< copies move whole lines
-  int64_t aligned_bytes = 32;      ///< rows that are no multiple of this are copied in narrow pieces
-  double copy_latency_s = 0.5e-6;  ///< until the first byte of a copy arrives
-  double handoff_s = 1e-6;         ///< to pass a block from the cube to the vector unit and back
-  double softmax_ops = 8;          ///< vector instructions for each attention score
-  double tile_start_s = 0;         ///< to start a GEMM's next tile, where cores do not fetch ahead across tiles
-  bool early_copy_out = true;      ///< finished blocks leave L0C while the cube works on, so one accumulator is enough
+  double l2_sharing = 1;                    ///< the L2 hit rate of reads that a wave's cores share, once L2 overflows
+  int64_t line_bytes = 512;                 ///< copies move whole lines
+  int64_t aligned_bytes = 32;               ///< rows that are no multiple of this are copied in narrow pieces
+  double copy_latency_s = 0.5e-6;           ///< until the first byte of a copy arrives
+  double handoff_s = 1e-6;                  ///< to pass a block from the cube to the vector unit and back
+  double softmax_ops = 8;                   ///< vector instructions for each attention score
+  double tile_start_s = 0;     ///< to start a GEMM's next tile, where cores do not fetch ahead across tiles
+  bool early_copy_out = true;  ///< finished blocks leave L0C while the cube works on, so one accumulator is enough
 };
 
 struct ComputeSpec {
@@ -41,7 +41,7 @@ struct ComputeSpec {
   double launch_s = 0;         ///< what each kernel costs on the card, however small
   double sustained_clock = 1;  ///< the share of the nominal clock that the card holds in a long run
   CoreSpec cores{};
-  double ai_cpu_bytes_per_s = 20e9;  ///< assumed; what an op reads and writes where the AI Cores have no kernel for it
+  double ai_cpu_bytes_per_s = 20e9;  ///< assumed; the memory rate of ops that fall back to the AI CPU
   double clock_hz = 0;               ///< nominal; only shown, and 0 where it is not known
 };
 
@@ -88,8 +88,8 @@ struct HostSpec {
 /// What the vendor's collective library adds to the time on the links, and when it changes algorithm.
 struct CollectiveLibrarySpec {
   double startup_s = 0;
-  double ramp_s = 0;              ///< a large collective loses this much more before the links are full
-  int64_t ramp_bytes = 0;         ///< the size at which it loses half of that
+  double ramp_s = 0;              ///< extra time that a large collective takes to reach the links' full rate
+  int64_t ramp_bytes = 0;         ///< the size at which half of that time applies
   double reduce_bytes_per_s = 0;  ///< zero where adding hides behind the transfer
   int64_t pipeline_bytes = 0;     ///< a rank's chunk from which work inside and across nodes overlaps
   int64_t pipeline_all_reduce_bytes = 0;
@@ -104,7 +104,7 @@ struct CollectiveLibrarySpec {
 struct CardSpec {
   std::string name;
   bool has_bf16 = true;
-  bool saturates_fp16 = false;  ///< an overflow gives the largest number and a NaN zero, and only a flag tells
+  bool saturates_fp16 = false;  ///< overflow saturates and NaN becomes zero; only a status flag shows it
   int cards_per_node = 8;
   int64_t usable_hbm_bytes = 0;            ///< what the runtime leaves to the framework and the communicators
   int64_t allocation_padding_bytes = 0;    ///< added to each request before it is rounded

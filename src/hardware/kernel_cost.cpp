@@ -1,10 +1,21 @@
 #include "hardware/kernel_cost.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "hardware/tile_model.h"
 
 namespace shardlab {
+
+BufferBytes buffer_capacities(const CoreSpec& cores) {
+  return {cores.l1_bytes, cores.l0_input_bytes, cores.l0_input_bytes, cores.l0_output_bytes, cores.vector_buffer_bytes};
+}
+
+Unit KernelCost::limit() const { return static_cast<Unit>(std::ranges::max_element(busy_s) - busy_s.begin()); }
+
+bool KernelCost::fits(const CoreSpec& cores) const {
+  return std::ranges::equal(buffer_bytes, buffer_capacities(cores), std::less_equal{});
+}
 
 double kernel_seconds(const CardSpec& card, const GemmWork& work) {
   return best_cost(card, work, {.clock = card.compute.sustained_clock}).seconds;

@@ -4,7 +4,7 @@
 
 namespace shardlab {
 
-/// How a GEMM's operands lie in memory, named for the product of a linear layer that has them so.
+/// The layout of a GEMM's operands, named after the linear layer's product that uses it.
 enum class GemmLayout : std::uint8_t {
   forward,         ///< [m, k] and [n, k]
   input_gradient,  ///< [m, k] and [k, n]

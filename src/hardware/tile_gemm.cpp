@@ -1,7 +1,7 @@
 // A core keeps an m by n tile of sums in L0C and streams the two strips of operands that make it through L1 and L0.
 #include <numeric>
 
-#include "hardware/tile_parts.h"
+#include "hardware/tile_common.h"
 
 namespace shardlab {
 namespace {
@@ -11,16 +11,16 @@ using namespace tiles;
 /// Assumed: a row that breaks the alignment is copied in pieces a quarter as wide.
 constexpr double kNarrowCopySlowdown = 4;
 
-/// How copies fare on a matrix whose rows are `pitch_bytes` apart.
-class Rows {
+/// The cost of copying from a matrix whose rows are `pitch_bytes` apart.
+class RowCopyCost {
  public:
-  Rows(const CoreSpec& cores, int64_t pitch_bytes)
+  RowCopyCost(const CoreSpec& cores, int64_t pitch_bytes)
       : pitch_bytes_(pitch_bytes),
         straddled_bytes_(real(cores.line_bytes - std::gcd(pitch_bytes, cores.line_bytes))),
         slowdown_(pitch_bytes % cores.aligned_bytes == 0 ? 1 : kNarrowCopySlowdown) {}
 
-  /// The time to copy `piece_bytes` of each row, over that of aligned rows. A piece that starts inside a line drags in
-  /// the rest of it, unless whole rows are taken, which are one run of memory.
+  /// The time to copy `piece_bytes` of each row, relative to aligned rows. A piece that starts inside a cache line
+  /// loads the whole line, unless whole rows are copied, which are contiguous.
   [[nodiscard]] double waste(int64_t piece_bytes) const {
     if (piece_bytes >= pitch_bytes_) return slowdown_;
     return std::max(slowdown_, std::min(2.0, 1 + straddled_bytes_ / real(piece_bytes)));
@@ -126,9 +126,9 @@ class GemmModel {
     const double n = real(work_.n);
     const double strip_bytes = real(work_.k) * real(element_);
     const double once = (m + n) * strip_bytes;
-    const double least = std::max(real(work_.hbm_bytes), real(work_.batch) * (once + m * n * real(element_)));
+    const double min_bytes = std::max(real(work_.hbm_bytes), real(work_.batch) * (once + m * n * real(element_)));
     const double l2_bytes = real(cores_.l2_bytes);
-    if (once <= l2_bytes) return least;
+    if (once <= l2_bytes) return min_bytes;
 
     const double wave_side = std::sqrt(std::min<double>(tiles_each, cores_.count) * real(tile.m * tile.n));
     const double side = std::max(wave_side, l2_bytes / (2 * strip_bytes));
@@ -138,7 +138,7 @@ class GemmModel {
     const double unshared = tiles_each * real(tile.m + tile.n) * strip_bytes;
     const double overflow = std::max(0.0, 1 - l2_bytes / (2 * wave_side * strip_bytes));
     const double read = blocked + (1 - cores_.l2_sharing) * overflow * std::max(0.0, unshared - blocked);
-    return least + real(work_.batch) * (read - once);
+    return min_bytes + real(work_.batch) * (read - once);
   }
 
   const ComputeSpec& compute_;
@@ -149,9 +149,9 @@ class GemmModel {
   int64_t copies_;
   bool a_along_k_;
   bool b_along_k_;
-  Rows a_;
-  Rows b_;
-  Rows c_;
+  RowCopyCost a_;
+  RowCopyCost b_;
+  RowCopyCost c_;
 };
 
 bool is_empty(const GemmWork& work) { return std::min({work.m, work.n, work.k, work.batch}) <= 0; }
@@ -170,7 +170,7 @@ KernelCost best_cost(const CardSpec& card, const GemmWork& work, const KernelOpt
   constexpr int64_t kMostSplits = 16;
   const CoreSpec& cores = card.compute.cores;
   const GemmModel model(card, work, options);
-  Fastest fastest(cores, tried);
+  FastestTiling fastest(cores, tried);
   for (const int64_t m : kSides) {
     for (const int64_t n : kSides) {
       if (m - kSideStep >= work.m || n - kSideStep >= work.n) continue;
@@ -178,7 +178,7 @@ KernelCost best_cost(const CardSpec& card, const GemmWork& work, const KernelOpt
       const int64_t k = model.deepest_step(m, n);
       const KernelCost whole = model.cost({m, n, k});
       fastest.offer(whole);
-      // Too few tiles for the cores: several can share each sum.
+      // Split-K: with too few tiles for the cores, several cores share each sum.
       const int64_t splits = std::min({static_cast<int64_t>(cores.count / whole.tiles), work.k / k, kMostSplits});
       if (splits > 1) fastest.offer(model.cost({m, n, k, splits}));
     }

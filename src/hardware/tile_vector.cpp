@@ -1,5 +1,5 @@
 // A vector core copies a run of elements into its Unified Buffer, works on them there, and copies the results out.
-#include "hardware/tile_parts.h"
+#include "hardware/tile_common.h"
 
 namespace shardlab {
 namespace {
@@ -9,7 +9,7 @@ using namespace tiles;
 /// One vector instruction takes this many fp32 elements.
 constexpr int64_t kLanes = 64;
 
-/// Of all the operands together. An op that moves more than this for each element takes its operands in turns.
+/// Buffer bytes for each element, over all operands. An op that moves over 64 loads its operands one after another.
 double staged_bytes_per_element(const VectorWork& work) {
   return std::clamp(real(work.hbm_bytes) / real(work.elements), 1.0, 64.0);
 }
@@ -60,7 +60,7 @@ KernelCost best_cost(const CardSpec& card, const VectorWork& work, const KernelO
   const double bytes = staged_bytes_per_element(work) * (options.double_buffer ? 2 : 1);
   const int64_t most = static_cast<int64_t>(real(cores.vector_buffer_bytes) / bytes) / kLanes * kLanes;
   const int64_t each = ceil_div(work.elements, cores.vector_count);
-  Fastest fastest(cores, tried);
+  FastestTiling fastest(cores, tried);
   // Equal tiles, in the fewest waves that fit and in a few multiples of that.
   int64_t waves = ceil_div(each, most);
   for (int halving = 0; halving < kHalvings; ++halving, waves *= 2) {

@@ -108,7 +108,8 @@ std::string Topology::connection(int from, int to) const {
 
 int Topology::island_of(int card) const { return run_start(card, island_cards_); }
 
-/// Runs shorter than a node start afresh in each node.
+/// The first card of the aligned group of `run_cards` that holds `card`. Groups smaller than a node restart in each
+/// node.
 int Topology::run_start(int card, int run_cards) const {
   const int place = run_cards < cluster_.cards_per_node ? card % cluster_.cards_per_node : card;
   return card - place % run_cards;

@@ -20,4 +20,13 @@ struct TrafficTimes {
 
 TrafficTimes time_traffic(const Topology& topology, const std::vector<Copy>& copies);
 
+struct FlowTimes {
+  std::vector<double> finish_s;     ///< of each flow, without latency
+  std::vector<double> port_busy_s;  ///< by port: how long it is busy on the card where it is busiest
+};
+
+/// The flows' routes hold the topology's link numbers.
+FlowTimes time_flows(const Topology& topology, std::vector<Flow> flows);
+PerLinkClass<double> busiest_by_class(const Topology& topology, const std::vector<double>& port_busy_s);
+
 }  // namespace shardlab

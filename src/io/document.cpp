@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kLongestShown = 200;
 
-/// Edits between two words, where swapping neighbours is one edit.
+/// The Damerau-Levenshtein distance, in which swapping adjacent letters is one edit.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::vector<std::size_t>> cost(from.size() + 1, std::vector<std::size_t>(to.size() + 1));
   std::iota(cost[0].begin(), cost[0].end(), 0);

@@ -1,4 +1,5 @@
-// The parser gives no positions, so this finds the entries again. It sees only text that the parser has accepted.
+// yaml-cpp reports neither where a value ends nor its comments, so Scanner finds the entries in the text. It sees only
+// text that the parser has accepted.
 #include "io/document_edit.h"
 
 #include <fmt/format.h>
@@ -77,7 +78,7 @@ class Scanner {
   }
   [[nodiscard]] bool opens_line(std::size_t at) const { return line_begin(at) + indent(at).size() == at; }
 
-  /// And comments.
+  /// Skips comments too.
   [[nodiscard]] std::size_t skip_blanks(std::size_t at) const {
     while (true) {
       at = std::min(text_.find_first_not_of(" \t\r\n", at), text_.size());
@@ -106,7 +107,7 @@ class Scanner {
     return text_.size();
   }
 
-  /// Of a quoted text, of a list or map in brackets, or of one line's plain text.
+  /// The end of a quoted string, of a list or map in brackets, or of one line's plain scalar.
   [[nodiscard]] std::size_t piece_end(std::size_t at, bool in_flow) const {
     if (letter(at) == '"' || letter(at) == '\'') return quote_end(at);
     if (letter(at) == '{' || letter(at) == '[') {
@@ -124,7 +125,7 @@ class Scanner {
     return end;
   }
 
-  /// A list's items may stand level with their key.
+  /// Whether the text at `at` is part of the entry's value. A list's items may have the same indent as their key.
   [[nodiscard]] bool belongs_to(std::size_t at, const Entry& entry) const {
     if (at >= text_.size()) return false;
     if (at < line_end(entry.colon)) return true;
@@ -177,7 +178,7 @@ std::string yaml_scalar(const Json& value) {
   return is_plain ? plain : text;
 }
 
-/// A map with several entries takes a line for each, where its neighbours do.
+/// The value as text. A map with several entries gets a line for each, if the entries around it have their own lines.
 std::string spelled(const Json& value, const Map& map, const std::optional<std::string>& indent) {
   if (value.is_object() && value.size() > 1 && indent) {
     return boost::replace_all_copy(dumped(value, 2), "\n", "\n" + *indent + (map.is_flow ? "" : "  "));

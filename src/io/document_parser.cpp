@@ -151,7 +151,7 @@ void assign_paths(Value& value, const std::string& path) {
   }
 }
 
-/// Names a character near the fault that looks right in an editor and is not, since the parser does not.
+/// The parser's errors do not name characters that look right in an editor, so this looks for one near the fault.
 std::string lookalike_hint(const std::string& text, int fault_line) {
   const std::vector<std::pair<std::string, std::string>> lookalikes = {
       {"\u00a0", "a no-break space; type a plain one"}, {"\u3000", "a full-width space; type a plain one"},
@@ -177,7 +177,8 @@ std::string decode_surrogate_pairs(std::string_view json) {
                          boost::is_any_of("89abAB")(json[3]);
     length = std::min(json.size(), is_pair ? kPairLength : json.starts_with('\\') ? 2 : 1);
     const std::string_view piece = json.substr(0, length);
-    const auto decoded = is_pair ? nlohmann::json::parse(fmt::format("\"{}\"", piece), nullptr, false) : nlohmann::json();
+    const auto decoded =
+        is_pair ? nlohmann::json::parse(fmt::format("\"{}\"", piece), nullptr, false) : nlohmann::json();
     text += decoded.is_string() ? decoded.get<std::string_view>() : piece;
   }
   return text;
@@ -204,8 +205,7 @@ Value parse_document(std::string_view text, const std::string& origin, const std
   } catch (const YAML::Exception& error) {
     Value fault = builder.make(Value::Kind::null, error.mark);
     fault.path = path;
-    refuse("{}: not valid YAML or JSON: {}{}", fault.place(), printable(error.msg),
-           lookalike_hint(lines, fault.line));
+    refuse("{}: not valid YAML or JSON: {}{}", fault.place(), printable(error.msg), lookalike_hint(lines, fault.line));
   }
   Value root = builder.take_root();
   assign_paths(root, path);

@@ -9,7 +9,7 @@
 
 namespace shardlab {
 
-/// The file is there, and the host does not give its bytes. That says nothing of what it holds.
+/// The file exists and cannot be mapped, so it is not known to be damaged.
 class UnreadableFile : public InputError {
  public:
   UnreadableFile(const std::filesystem::path& path, std::string_view cause);

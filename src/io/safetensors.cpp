@@ -94,7 +94,7 @@ StoredTensors open_indexed(const fs::path& index) {
   const auto weight_map = read_weight_map(index);
   std::set<fs::path> shards;
   for (const auto& [name, shard] : weight_map) {
-    // The name is judged and not its target, because the Hugging Face cache links each file to a blob elsewhere.
+    // The name is checked and not its target, because the Hugging Face cache links each file to a blob elsewhere.
     const fs::path relative = fs::path(shard).lexically_normal();
     if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
       refuse("{}: {} is said to be in {}, which is outside the folder", index_name, printable(name), printable(shard));

@@ -1,4 +1,4 @@
-// Lets an emitted text be imported as if it had been saved, so that the paths in it start where they will.
+// Lets emitted text be imported as if it had been saved, so that its relative paths resolve from where it will be.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +6,7 @@
 
 namespace shardlab::import {
 
-/// While it lives, this thread's importer takes `text` for the job or config in `file`, which need not exist.
+/// While it exists, this thread's importer reads `text` in place of the job or config in `file`, which need not exist.
 class StandIn {
  public:
   StandIn(const std::filesystem::path& file, std::string_view text);
@@ -16,7 +16,7 @@ class StandIn {
 };
 
 bool has_stand_in(const std::filesystem::path& file);
-/// The stand-in's text, or else the file's, as read_text gives it.
+/// The text that replaces the file, or else the file's own, as read_text gives it.
 std::string read_job_text(const std::filesystem::path& file);
 
 }  // namespace shardlab::import

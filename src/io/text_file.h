@@ -8,7 +8,8 @@
 
 namespace shardlab {
 
-/// UTF-8 with Unix line ends, from UTF-8 or from the encoding that a byte order mark names. Invalid bytes become U+FFFD.
+/// UTF-8 with Unix line ends, from UTF-8 or from the encoding that a byte order mark names. Invalid bytes become
+/// U+FFFD.
 std::string decode_text(std::string_view bytes);
 
 /// The first 4 MiB of the file, decoded. That is enough for a log of any length, whose arguments are at its top.

@@ -10,8 +10,8 @@
 namespace shardlab::kernels {
 namespace {
 
-/// To the nearest bf16, and to even on a tie.
-float rounded(float x) {
+/// Ties go to even, and a NaN is made quiet.
+float round_to_bf16(float x) {
   const auto bits = std::bit_cast<std::uint32_t>(x);
   return std::bit_cast<float>((std::isnan(x) ? bits | 0x400000U : bits + 0x7fffU + ((bits >> 16U) & 1U)) & 0xffff0000U);
 }
@@ -23,20 +23,20 @@ float load_bf16(ConstMatrix x, int64_t col) {
 }
 
 void store_bf16(Matrix y, int64_t col, float value) {
-  const auto bits = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(rounded(value)) >> 16U);
+  const auto bits = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(round_to_bf16(value)) >> 16U);
   std::memcpy(y.data + sizeof(bits) * col, &bits, sizeof(bits));
 }
 
 /// Each of PyTorch's kernels works in fp32 and rounds what it stores. Clipping is always a kernel of its own.
 void adamw_in_bf16(const AdamWFactors& factors, bool is_fused, ConstMatrix gradient, Matrix weights, Matrix means,
                    Matrix variances) {
-  const auto stored = [&](float x) { return is_fused ? x : rounded(x); };
+  const auto stored = [&](float x) { return is_fused ? x : round_to_bf16(x); };
   for (int64_t col = 0; col < weights.cols; ++col) {
-    const float slope = rounded(load_bf16(gradient, col) * factors.gradient);
+    const float grad = round_to_bf16(load_bf16(gradient, col) * factors.gradient);
     const float old_mean = load_bf16(means, col);
-    const float mean = stored(old_mean + (slope - old_mean) * factors.mean_rate);
+    const float mean = stored(old_mean + (grad - old_mean) * factors.mean_rate);
     const float variance =
-        stored(stored(load_bf16(variances, col) * factors.beta2) + factors.variance_rate * slope * slope);
+        stored(stored(load_bf16(variances, col) * factors.beta2) + factors.variance_rate * grad * grad);
     const float deviation = stored(stored(stored(std::sqrt(variance)) * factors.deviation) + factors.eps);
     const float decayed = stored(load_bf16(weights, col) * (1 - factors.decay));
     store_bf16(weights, col, decayed - factors.step_size * mean / deviation);

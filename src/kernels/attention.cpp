@@ -27,8 +27,8 @@ struct Workspace {
 };
 
 Workspace& workspace() {
-  thread_local Workspace mine;
-  return mine;
+  thread_local Workspace buffers;
+  return buffers;
 }
 
 /// One KV head, in fp32.

@@ -62,8 +62,8 @@ struct Backend {
   decltype(&kernels::rotate) rotate;
 
   ExpSum (*sum_exp)(ConstMatrix row);
-  /// y = scale * (exp(row - shift) - 1 at the column `hot`, which may lie outside)
-  void (*scaled_exp)(ConstMatrix row, float shift, float scale, int64_t hot, Matrix y);
+  /// y = scale * (exp(row - shift) - 1 at the column `target`, which may lie outside)
+  void (*scaled_exp)(ConstMatrix row, float shift, float scale, int64_t target, Matrix y);
   decltype(&kernels::softmax_backward) softmax_backward;
   /// Folds a block into each query's running maximum and sum, and leaves its weights in place of the scores. What was
   /// weighted by earlier blocks must be multiplied by `rescale`.
@@ -80,7 +80,7 @@ extern const Backend kAvx2Backend;
 extern const Backend kAvx512Backend;
 extern const Backend kAvx512Bf16Backend;
 
-/// That of the active instruction set.
+/// The kernels of the active instruction set.
 const Backend& backend();
 
 }  // namespace shardlab::kernels

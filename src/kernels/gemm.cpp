@@ -17,23 +17,23 @@
 namespace shardlab::kernels {
 namespace {
 
-/// An operand this small stays in the L1 cache as it lies, so packing it would gain nothing.
+/// An operand this small fits in the L1 cache unpacked, so packing it would gain nothing.
 constexpr int64_t kInPlaceBytes = 32 * kKiB;
 
 /// A [lines, k] operand, where a line is a row of c for a and a column of c for b.
 struct Operand {
   ConstMatrix stored;
-  bool k_runs_down = false;
+  bool k_is_rows = false;
 
-  [[nodiscard]] int64_t lines() const { return k_runs_down ? stored.cols : stored.rows; }
-  [[nodiscard]] int64_t k() const { return k_runs_down ? stored.rows : stored.cols; }
+  [[nodiscard]] int64_t lines() const { return k_is_rows ? stored.cols : stored.rows; }
+  [[nodiscard]] int64_t k() const { return k_is_rows ? stored.rows : stored.cols; }
   [[nodiscard]] int64_t row_bytes() const { return stored.stride * element_bytes(stored.dtype); }
   [[nodiscard]] bool small() const { return stored.rows * row_bytes() <= kInPlaceBytes; }
   [[nodiscard]] Operand line_range(int64_t first, int64_t count) const {
-    return {k_runs_down ? stored.col_range(first, count) : stored.row_range(first, count), k_runs_down};
+    return {k_is_rows ? stored.col_range(first, count) : stored.row_range(first, count), k_is_rows};
   }
   [[nodiscard]] Operand k_range(int64_t first, int64_t count) const {
-    return {k_runs_down ? stored.row_range(first, count) : stored.col_range(first, count), k_runs_down};
+    return {k_is_rows ? stored.row_range(first, count) : stored.col_range(first, count), k_is_rows};
   }
 };
 
@@ -42,17 +42,17 @@ int64_t even_step(int64_t total, int64_t limit, int64_t multiple) {
   return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
 }
 
-bool is_words_already(const GemmKernels& kernels, const Operand& x) {
+bool needs_no_packing(const GemmKernels& kernels, const Operand& x) {
   if (!kernels.reads_in_place) return false;
   if (kernels.values_per_word == 1) return x.stored.dtype == DType::fp32;
-  return !x.k_runs_down && x.k() % 2 == 0;
+  return !x.k_is_rows && x.k() % 2 == 0;
 }
 
 void prepare_a(const GemmKernels& kernels, const Operand& a, BlockOperands& operands) {
-  if (is_words_already(kernels, a) && (!a.k_runs_down || a.small())) {
+  if (needs_no_packing(kernels, a) && (!a.k_is_rows || a.small())) {
     operands.a = a.stored.data;
-    operands.a_row_bytes = a.k_runs_down ? kWordBytes : a.row_bytes();
-    operands.a_depth_bytes = a.k_runs_down ? a.row_bytes() : kWordBytes;
+    operands.a_row_bytes = a.k_is_rows ? kWordBytes : a.row_bytes();
+    operands.a_depth_bytes = a.k_is_rows ? a.row_bytes() : kWordBytes;
     return;
   }
   thread_local Scratch scratch;
@@ -60,7 +60,7 @@ void prepare_a(const GemmKernels& kernels, const Operand& a, BlockOperands& oper
   // An odd number of vectors, so that rows do not all fall in the same cache sets.
   const int64_t row_bytes = (ceil_div(operands.depth, lanes) / 2 * 2 + 1) * lanes * kWordBytes;
   std::byte* packed = scratch.bytes(round_up(a.lines(), lanes) * row_bytes);
-  kernels.pack({a.stored, a.k_runs_down, a.k_runs_down, packed, row_bytes});
+  kernels.pack({a.stored, a.k_is_rows, a.k_is_rows, packed, row_bytes});
   operands.a = packed;
   operands.a_row_bytes = row_bytes;
   operands.a_depth_bytes = kWordBytes;
@@ -68,7 +68,7 @@ void prepare_a(const GemmKernels& kernels, const Operand& a, BlockOperands& oper
 
 void prepare_b(const GemmKernels& kernels, const Operand& b, BlockOperands& operands) {
   const TileSizes& sizes = kernels.sizes;
-  if (is_words_already(kernels, b) && b.k_runs_down && b.small() && b.lines() % sizes.lanes == 0) {
+  if (needs_no_packing(kernels, b) && b.k_is_rows && b.small() && b.lines() % sizes.lanes == 0) {
     operands.b = b.stored.data;
     operands.b_panel_bytes = sizes.tile_cols * kWordBytes;
     operands.b_depth_bytes = b.row_bytes();
@@ -81,14 +81,14 @@ void prepare_b(const GemmKernels& kernels, const Operand& b, BlockOperands& oper
   operands.b = panel;
   for (int64_t left = 0; left < b.lines(); left += sizes.tile_cols, panel += operands.b_panel_bytes) {
     const Operand part = b.line_range(left, std::min(sizes.tile_cols, b.lines() - left));
-    kernels.pack({part.stored, b.k_runs_down, !b.k_runs_down, panel, operands.b_depth_bytes});
+    kernels.pack({part.stored, b.k_is_rows, !b.k_is_rows, panel, operands.b_depth_bytes});
   }
 }
 
 BlockOutput part_of(BlockOutput output, int64_t top, int64_t left, int64_t rows, int64_t cols) {
   Epilogue& epilogue = output.epilogue;
   output.c = output.c.block(top, left, rows, cols);
-  if (output.earlier_sums.present()) output.earlier_sums = output.earlier_sums.block(top, left, rows, cols);
+  if (output.partial_sums.present()) output.partial_sums = output.partial_sums.block(top, left, rows, cols);
   if (epilogue.bias.present()) epilogue.bias = epilogue.bias.col_range(left, cols);
   if (epilogue.pre_activation.present()) epilogue.pre_activation = epilogue.pre_activation.block(top, left, rows, cols);
   return output;
@@ -115,7 +115,7 @@ void multiply_in_passes(const GemmKernels& kernels, const Operand& a, const Oper
     const Matrix sums = scratch.matrix(a.lines(), round_up(b.lines(), kernels.sizes.lanes)).col_range(0, b.lines());
     multiply_pass(kernels, a.k_range(first, step), b.k_range(first, step),
                   {.c = sums, .epilogue = {.accumulate = first > 0}});
-    output.earlier_sums = sums;
+    output.partial_sums = sums;
   }
   multiply_pass(kernels, a.k_range(first, a.k() - first), b.k_range(first, a.k() - first), output);
 }

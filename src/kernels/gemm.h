@@ -34,7 +34,7 @@ struct GemmShape {
 /// Checks that the arguments of a product agree.
 GemmShape gemm_shape(Layout layout, ConstMatrix a, ConstMatrix b, ConstMatrix c, const Epilogue& epilogue);
 
-/// The same as `gemm`, by a plain triple loop in double precision. It is slow, and is what the tiled one is held to.
+/// The same as `gemm`, by a plain triple loop in double precision. It is slow, and is the reference in tests.
 void reference_gemm(Layout layout, ConstMatrix a, ConstMatrix b, Matrix c, const Epilogue& epilogue = {});
 
 }  // namespace shardlab::kernels

@@ -23,7 +23,7 @@ struct TileSizes {
 /// zeros: the columns of `packed`, and its rows if transposed, are rounded up to the lane count.
 struct PackTask {
   ConstMatrix source;
-  bool k_runs_down = false;  ///< k counts the source's rows and not its columns
+  bool k_is_rows = false;  ///< k counts the source's rows and not its columns
   bool transpose = false;
   std::byte* packed = nullptr;
   int64_t stride_bytes = 0;
@@ -41,10 +41,10 @@ struct BlockOperands {
   int64_t depth = 0;
 };
 
-/// c = epilogue(earlier_sums + product). All the views cover the same block.
+/// c = epilogue(partial_sums + product). All the views cover the same block.
 struct BlockOutput {
   Matrix c;
-  ConstMatrix earlier_sums;  ///< fp32, absent in the first pass
+  ConstMatrix partial_sums;  ///< fp32, absent in the first pass
   Epilogue epilogue;
 };
 

@@ -17,7 +17,7 @@ void check_logits(ConstMatrix logits, std::span<const std::int32_t> targets, Voc
          slice.count, logits.cols);
 }
 
-/// Of one row, over the slices of `stats`.
+/// The log-sum-exp of one row over all the vocabulary slices in `stats`.
 double log_sum_exp(ConstMatrix stats, int64_t row, int64_t rows) {
   float maximum = std::numeric_limits<float>::lowest();
   for (int64_t part = row; part < stats.rows; part += rows) maximum = std::max(maximum, floats_of(stats, part)[0]);

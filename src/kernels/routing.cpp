@@ -22,7 +22,7 @@ void store(const Row& values, Matrix y, int64_t row) {
 }
 
 /// Turns a token's logits into probabilities. `chosen` starts with the largest.
-void soften(Row& logits, std::span<const std::int32_t> chosen, bool normalize) {
+void softmax_in_place(Row& logits, std::span<const std::int32_t> chosen, bool normalize) {
   const float largest = logits[chosen[0]];
   float sum = 0;
   for (int expert = 0; expert < std::ssize(logits); ++expert) {
@@ -34,7 +34,7 @@ void soften(Row& logits, std::span<const std::int32_t> chosen, bool normalize) {
 }
 
 /// Any k distinct experts will do where logits are NaN, as the step is then skipped.
-void choose(const Row& logits, std::span<std::int32_t> chosen) {
+void select_top_k(const Row& logits, std::span<std::int32_t> chosen) {
   for (auto next = chosen.begin(); next != chosen.end(); ++next) {
     int best = -1;
     for (int expert = 0; expert < std::ssize(logits); ++expert) {
@@ -53,8 +53,8 @@ void route(ConstMatrix logits, bool normalize, const Routes& routes) {
   for (int64_t token = 0; token < logits.rows; ++token) {
     const std::span<std::int32_t> chosen = routes.experts.subspan(token * k, k);
     load(logits, token, values);
-    choose(values, chosen);
-    soften(values, chosen, normalize);
+    select_top_k(values, chosen);
+    softmax_in_place(values, chosen, normalize);
     for (int64_t j = 0; j < k; ++j) {
       floats_of(routes.shares, token)[j] = values[chosen[j]];
       ++routes.counts[chosen[j]];
@@ -72,13 +72,13 @@ void route_backward(ConstMatrix dshares, ConstMatrix logits, std::span<const std
   Row result(logits.cols);
   for (int64_t token = 0; token < logits.rows; ++token) {
     const std::span<const std::int32_t> chosen = experts.subspan(token * k, k);
-    const float* slopes = floats_of(dshares, token);
+    const float* dweights = floats_of(dshares, token);
     load(logits, token, shares);
-    soften(shares, chosen, normalize);
-    float mean_slope = 0;
-    for (int64_t j = 0; j < k; ++j) mean_slope += shares[chosen[j]] * slopes[j];
-    std::ranges::transform(shares, result.begin(), [&](float share) { return -share * mean_slope; });
-    for (int64_t j = 0; j < k; ++j) result[chosen[j]] += shares[chosen[j]] * slopes[j];
+    softmax_in_place(shares, chosen, normalize);
+    float mean_dweight = 0;
+    for (int64_t j = 0; j < k; ++j) mean_dweight += shares[chosen[j]] * dweights[j];
+    std::ranges::transform(shares, result.begin(), [&](float share) { return -share * mean_dweight; });
+    for (int64_t j = 0; j < k; ++j) result[chosen[j]] += shares[chosen[j]] * dweights[j];
     store(result, dlogits, token);
   }
 }
@@ -105,16 +105,16 @@ void combine(ConstMatrix sorted, ConstMatrix shares, std::span<const std::int32_
 
 void combine_backward(ConstMatrix dy, ConstMatrix sorted, ConstMatrix shares, std::span<const std::int32_t> slots,
                       Matrix dsorted, Matrix dshares) {
-  Row slope;
+  Row dy_row;
   Row part;
   for (int64_t token = 0; token < dy.rows; ++token) {
-    load(dy, token, slope);
+    load(dy, token, dy_row);
     for (int64_t j = 0; j < shares.cols; ++j) {
       const std::int32_t slot = slots[token * shares.cols + j];
       const float share = floats_of(shares, token)[j];
       load(sorted, slot, part);
-      floats_of(dshares, token)[j] = std::inner_product(slope.begin(), slope.end(), part.begin(), 0.0F);
-      std::ranges::transform(slope, part.begin(), [&](float value) { return share * value; });
+      floats_of(dshares, token)[j] = std::inner_product(dy_row.begin(), dy_row.end(), part.begin(), 0.0F);
+      std::ranges::transform(dy_row, part.begin(), [&](float value) { return share * value; });
       store(part, dsorted, slot);
     }
   }

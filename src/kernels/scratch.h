@@ -6,7 +6,7 @@
 namespace shardlab::kernels {
 
 /// Working memory that starts on a cache line and only grows. Kernels keep theirs thread-local, so a training step
-/// allocates nothing. Each request ends the previous one and returns arbitrary contents.
+/// allocates nothing. Each request invalidates the previous one, and returns uninitialised memory.
 class Scratch {
  public:
   std::byte* bytes(int64_t count) {

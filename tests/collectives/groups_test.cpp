@@ -8,16 +8,16 @@
 namespace shardlab {
 namespace {
 
-/// Everything that the algorithms and the tariffs can ask.
+/// Everything that the algorithms and the cost models can ask.
 std::vector<int> answers(const Groups& groups, int cards) {
   std::vector<int> all = {groups.count(), groups.size(), groups.shapes(), groups.has(-1), groups.has(cards)};
   for (int shape = 0; shape < groups.shapes(); ++shape) all.push_back(groups.group_of_shape(shape));
   for (int card = 0; card < cards; ++card) {
     const Member member = groups.member_on(card);
-    const Runs runs = groups.runs(member.group);
+    const Locality locality = groups.locality(member.group);
     all.insert(all.end(), {member.group, member.index, groups.card_of(member), groups.rank_of(member),
-                           groups.index_of(member.group, member.index), groups.shape_of(member.group), runs.island,
-                           runs.node, runs.supernode, runs.most_together});
+                           groups.index_of(member.group, member.index), groups.shape_of(member.group), locality.island,
+                           locality.node, locality.supernode, locality.far_distance});
   }
   return all;
 }

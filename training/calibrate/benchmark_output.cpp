@@ -17,7 +17,7 @@ namespace {
 bool is_count(const std::string& word) { return !word.empty() && boost::all(word, boost::is_digit()); }
 bool has(const Names& words, const std::string& word) { return std::ranges::count(words, word) > 0; }
 
-/// Less the tag that a launcher puts before each line, such as "0:" or "[1,0]<stdout>:".
+/// A line's words, without the rank prefix that a launcher adds, such as "0:" or "[1,0]<stdout>:".
 Names untagged_words(const std::string& line) {
   const std::size_t tag = line.find("<stdout>:");
   Names words = words_of(boost::replace_all_copy(tag == std::string::npos ? line : line.substr(tag + 9), "|", " "));
@@ -140,11 +140,11 @@ class BenchmarkReader {
     std::erase(columns_, "#");
   }
 
-  /// nccl-tests' first time is out of place. Its older versions leave redop or root blank, so columns count from the
-  /// end.
+  /// Takes nccl-tests' first time, the out-of-place one. Older versions leave redop or root blank, so columns are
+  /// counted from the end.
   void read_row(const Names& words) {
     const auto time_from_end = columns_.end() - std::ranges::find(columns_, "time");
-    // hccl_test's time is known to be whole only if the bandwidth follows it.
+    // hccl_test's time may have been cut short unless the bandwidth follows it.
     if (is_hccl_ ? words.size() < 3 : time_from_end < 4 || std::ssize(words) < time_from_end + 3) {
       refuse("{}: this row is cut short or mixed with other output; mend or remove it", file_.place(index_));
     }

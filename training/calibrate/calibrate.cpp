@@ -13,7 +13,7 @@
 namespace shardlab::calibrate {
 namespace {
 
-// The runs of a suite share their software and their quirks, so a long sweep is worth no more than this many.
+// The runs of a suite have correlated errors, so a suite's weight is capped at this many rows.
 constexpr double kMostRowsPerSuite = 20;
 
 using Values = std::vector<double>;
@@ -37,7 +37,7 @@ Range range_of(const Figure& figure) {
   return {std::min(widths_to(kind.lower), 0.0), std::max(widths_to(kind.upper), 0.0)};
 }
 
-/// Each model's fold. Models are fold_of suite by suite, so that a fold takes as few as it can of any suite.
+/// Each model's fold. Folds are assigned round-robin, suite by suite, to spread each suite over them.
 std::map<std::string, int> assign_folds(const std::vector<Measurement>& rows, int folds) {
   std::set<std::pair<std::string, std::string>> timed;
   for (const Measurement& row : rows) {
@@ -65,7 +65,7 @@ class Fitter {
     });
   }
 
-  /// A figure that one kind of row_kind has determined is held for the later kinds.
+  /// A figure that one kind of measurement has determined is held fixed for the later kinds.
   std::vector<Figure> fit(std::vector<Figure> figures, const std::set<std::string>& models_left_out = {}) {
     for (const MeasurementKind row_kind : {MeasurementKind::gemm, MeasurementKind::collective, MeasurementKind::run}) {
       std::vector<int> rows;
@@ -155,7 +155,8 @@ Calibration calibrate(Measurements measurements, const Options& options) {
   std::map<int, std::set<std::string>> folds;
   for (const auto& [model, fold] : fold_of) folds[fold].insert(model);
   std::map<int, Values> fitted_without;
-  for (const auto& [fold, models] : folds) fitted_without[fold] = values_of(fitter.fit(figures, models), &Figure::after);
+  for (const auto& [fold, models] : folds)
+    fitted_without[fold] = values_of(fitter.fit(figures, models), &Figure::after);
   result.held_out = fitter.predict([&](const Measurement& row) -> const Values& {
     return fold_of.contains(row.model) ? fitted_without.at(fold_of.at(row.model)) : fitted;
   });

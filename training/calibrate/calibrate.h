@@ -1,7 +1,7 @@
 #pragma once
 
-#include "training/calibrate/scores.h"
 #include "training/calibrate/figures.h"
+#include "training/calibrate/scores.h"
 
 namespace shardlab::calibrate {
 

@@ -13,20 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const Value* find_key(const Value& document, const std::string& key) {
-  const Value* value = &document;
-  for (const std::string& part : split(key, ".")) {
-    if (value->kind == Value::Kind::list) {
-      const std::size_t index = std::stoul(part);
-      value = index < value->children.size() ? &value->children[index] : nullptr;
-    } else {
-      value = value->kind == Value::Kind::map ? value->find(part) : nullptr;
-    }
-    if (value == nullptr) break;
-  }
-  return value;
-}
-
 std::string code_of(const std::string& line) { return line.substr(0, line.find('#')); }
 
 /// Adds an empty line for "section.name" at the end of its section, and returns the line's index.
@@ -34,7 +20,8 @@ std::size_t add_line(Names& lines, const std::string& key) {
   const Names parts = split(key, ".");
   ensure(parts.size() == 2, "{} cannot be added to a file", key);
   std::ranges::replace(lines, parts[0] + ": {}", parts[0] + ":");
-  auto last = std::ranges::find_if(lines, [&](const std::string& line) { return boost::trim_right_copy(code_of(line)) == parts[0] + ":"; });
+  auto last = std::ranges::find_if(
+      lines, [&](const std::string& line) { return boost::trim_right_copy(code_of(line)) == parts[0] + ":"; });
   if (last == lines.end()) last = lines.insert(lines.end() - (lines.back().empty() ? 1 : 0), parts[0] + ":");
   while (last + 1 != lines.end() && last[1].starts_with(' ')) ++last;
   const auto added = lines.insert(last + 1, fmt::format("  {}:", parts[1]));
@@ -49,8 +36,17 @@ Value ConfigFile::document() const { return parse_document(text, source); }
 
 std::optional<Value> ConfigFile::find(const std::string& key) const {
   const Value root = document();
-  const Value* value = find_key(root, key);
-  return value == nullptr ? std::nullopt : std::optional(*value);
+  const Value* value = &root;
+  for (const std::string& part : split(key, ".")) {
+    if (value->kind == Value::Kind::list) {
+      const std::size_t index = std::stoul(part);
+      value = index < value->children.size() ? &value->children[index] : nullptr;
+    } else {
+      value = value->kind == Value::Kind::map ? value->find(part) : nullptr;
+    }
+    if (value == nullptr) return std::nullopt;
+  }
+  return *value;
 }
 
 void ConfigFile::set(const std::string& key, const std::string& value) {

@@ -10,7 +10,7 @@ namespace shardlab::calibrate {
 
 enum class Owner : std::uint8_t { card, link, framework };
 
-/// A ratio and a rate move by factors, so one that starts at zero stays there. The others move by amounts.
+/// Ratios and rates are fitted in log space, so one that starts at zero stays there. The others are fitted linearly.
 enum class Unit : std::uint8_t { ratio, bytes_per_s, share, seconds };
 
 struct FigureKind {
@@ -22,8 +22,8 @@ struct FigureKind {
   Unit unit;
   double lower;
   double upper;
-  double neutral;      ///< what a file that does not state it means
-  double prior_width;  ///< how far it may plausibly be from its start: an amount, or the logarithm of a factor
+  double neutral;      ///< the value when no file states it
+  double prior_width;  ///< the prior's standard deviation, in log space where the figure is fitted there
 
   [[nodiscard]] bool moves_by_factors() const { return unit == Unit::ratio || unit == Unit::bytes_per_s; }
   /// As a file states it, such as "18.3 GB/s".

@@ -10,7 +10,8 @@
 namespace shardlab::calibrate {
 namespace {
 
-/// Where a profile may state a figure for this card, closest first. A user's card also goes by the preset it is from.
+/// The keys under which a profile may state a figure for this card, most specific first. A user's card also matches the
+/// preset that it is `from`.
 Names profile_keys(const FigureKind& kind, const Measurement& row) {
   Names keys;
   for (const ConfigFile& card : with_bases("cards", row.card_source)) {

@@ -1,4 +1,4 @@
-// The figures that some measurements rest on, each traced to the file that owns it.
+// The figures that the measurements depend on, each traced to the file that owns it.
 #pragma once
 
 #include "training/calibrate/config_file.h"
@@ -13,7 +13,7 @@ struct Figure {
   std::string source;
   std::string key;
   std::string owner;      ///< "a100-80g", "megatron" or "megatron@b200"
-  std::vector<int> rows;  ///< the measurements that rest on it
+  std::vector<int> rows;  ///< the measurements that depend on it
   double before = 0;
   double start = 0;  ///< where the fit starts, and what the prior pulls it to
   double after = 0;

@@ -36,8 +36,8 @@ bool is_named_after(const fs::path& scenario, const fs::path& log) {
   return fs::equivalent(scenario, fs::path(log).replace_extension(scenario.extension()), error);
 }
 
-/// The one named that has the log's name, or the only one named, or the one beside the log. The last goes before one
-/// that has another log's name.
+/// A log's scenario is, in this order: the operand with the log's name, the only scenario operand, or the file beside
+/// the log. The file beside it wins if that only operand has another log's name.
 fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, const std::vector<LineFile>& files) {
   for (const fs::path& path : named) {
     if (is_named_after(path, log)) return path;

@@ -13,13 +13,14 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-constexpr double kNoise = 0.03;  // what repeating a run changes
-constexpr double kSmoothing = 0.01;   // the loss is quadratic in errors below this
-// A whole prior width shows a parameter that matters only once it has shifted, such as a host that still keeps up.
+constexpr double kNoise = 0.03;      // the relative spread between repeats of a run
+constexpr double kSmoothing = 0.01;  // the loss is quadratic in errors below this
+// Finite-difference steps, in prior widths. The large one finds parameters that matter only past a threshold, such as a
+// launch cost that the card's work still hides.
 constexpr double kLargeStep = 1;
 constexpr double kSmallStep = 0.1;
 constexpr std::array kPlateauSteps = {2.0, 2.5, 3.0};
-constexpr int kFewestToEscapePlateau = 8;  // fewer runs could as well be explained by a figure that has a slope
+constexpr int kFewestToEscapePlateau = 8;  // with fewer runs, another parameter could explain the error
 constexpr int kSelectionRounds = 2;
 constexpr int kMostRounds = 5;
 constexpr int kStepsPerRound = 5;
@@ -69,7 +70,7 @@ class Solver {
     return total;
   }
 
-  /// A parameter that changes nothing nearby has no slope to follow, so it is tried further out.
+  /// A parameter with no effect near its start has no gradient, so larger values are tried.
   void escape_plateau(int parameter) {
     const auto touches = [&](const Observation& each) { return std::ranges::count(each.parameters, parameter) > 0; };
     if (std::ranges::count_if(observations_, touches) < kFewestToEscapePlateau) return;
@@ -99,7 +100,8 @@ class Solver {
         const double wanted_step = free_[parameter] ? kSmallStep : kLargeStep;
         const double above = ranges_[parameter].upper - x_[parameter];
         const double below = x_[parameter] - ranges_[parameter].lower;
-        const double step = above >= std::min(wanted_step, below) ? std::min(wanted_step, above) : -std::min(wanted_step, below);
+        const double step =
+            above >= std::min(wanted_step, below) ? std::min(wanted_step, above) : -std::min(wanted_step, below);
         std::vector<double> shifted = x_;
         shifted[parameter] += step;
         jacobian_(row, parameter) = (observations_[row].residual(shifted) - residuals_[row]) / step;
@@ -121,7 +123,8 @@ class Solver {
     while (true) {
       int best = -1;
       for (int parameter = 0; parameter < parameters(); ++parameter) {
-        if (!free_[parameter] && information(parameter, parameter) > (best < 0 ? 1 : information(best, best))) best = parameter;
+        if (!free_[parameter] && information(parameter, parameter) > (best < 0 ? 1 : information(best, best)))
+          best = parameter;
       }
       if (best < 0) return;
       free_[best] = true;
@@ -129,18 +132,20 @@ class Solver {
     }
   }
 
-  /// The minimum of the linearised cost. A parameter sits out a pass if it is on a bound and pushed against it.
+  /// The minimum of the linearised cost. A parameter is fixed for a pass if its gradient pushes it against a bound.
   [[nodiscard]] std::vector<double> propose(double damping) const {
     const Eigen::Map<const VectorXd> start(x_.data(), parameters());
     VectorXd x = start;
     for (int pass = 0; pass < kReweightings; ++pass) {
       const VectorXd residuals = residuals_ + jacobian_ * (x - start);
-      const VectorXd weights = weights_.array() / (residuals.array().square() + kSmoothing * kSmoothing).sqrt() / kNoise;
+      const VectorXd weights =
+          weights_.array() / (residuals.array().square() + kSmoothing * kSmoothing).sqrt() / kNoise;
       MatrixXd hessian = jacobian_.transpose() * weights.asDiagonal() * jacobian_;
       VectorXd gradient = jacobian_.transpose() * weights.cwiseProduct(residuals) + x + damping * (x - start);
       for (int parameter = 0; parameter < parameters(); ++parameter) {
         const Range& range = ranges_[parameter];
-        if (free_[parameter] && (gradient[parameter] > 0 ? x[parameter] > range.lower : x[parameter] < range.upper)) continue;
+        if (free_[parameter] && (gradient[parameter] > 0 ? x[parameter] > range.lower : x[parameter] < range.upper))
+          continue;
         hessian.row(parameter).setZero();
         hessian.col(parameter).setZero();
         gradient[parameter] = 0;
@@ -187,7 +192,7 @@ class Solver {
 
   const std::vector<Observation>& observations_;
   const std::vector<Range>& ranges_;
-  Workers workers_;  ///< before `residuals_`, which it works out
+  Workers workers_;  ///< declared before `residuals_`, whose initialiser uses it
   std::vector<bool> free_;
   std::vector<double> x_;
   VectorXd weights_;

@@ -2,9 +2,9 @@
 // mean absolute error, so one odd run cannot drag the fit. The second is the prior: each parameter is measured from its
 // start, in prior widths.
 //
-// Each Levenberg-Marquardt step solves the linearised problem by reweighted least squares. Slopes come from finite
-// differences, and from Broyden's update between those. A parameter is let move only if the data say more about it than
-// the prior does, once the parameters chosen before it have explained what they can.
+// Each Levenberg-Marquardt step solves the linearised problem by iteratively reweighted least squares. The Jacobian
+// comes from finite differences, with Broyden updates in between. Parameters are chosen by forward selection: one is
+// fitted only if, given those before it, the data say more about it than the prior does.
 #pragma once
 
 #include <functional>
@@ -15,11 +15,11 @@ namespace shardlab::calibrate {
 struct Observation {
   double weight = 1;
   std::vector<int> parameters;  ///< that the residual depends on
-  /// log(predicted / measured). Different observations are asked at the same time.
+  /// log(predicted / measured). Called concurrently for different observations.
   std::function<double(const std::vector<double>& x)> residual;
 };
 
-/// It includes zero.
+/// A parameter's bounds, which include zero.
 struct Range {
   double lower = 0;
   double upper = 0;

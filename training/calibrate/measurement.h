@@ -25,15 +25,15 @@ struct TrainingRun {
   std::array<std::optional<double>, kMemoryMeasures.size()> memory_bytes;
 };
 
-/// In the order that they are fitted: a run's time rests on those of its GEMMs and collectives.
+/// In the order that they are fitted, since a run's time depends on those of its GEMMs and collectives.
 enum class MeasurementKind : std::uint8_t { gemm, collective, run };
 
 struct Measurement {
   std::string id;
   std::string suite;
-  std::string model;                     ///< cross-validation leaves out all runs of a model together
-  std::string card_source;               ///< a preset's name, or a file's absolute path
-  std::string profile_source;            ///< likewise; empty unless it is a run
+  std::string model;                         ///< cross-validation leaves out all runs of a model together
+  std::string card_source;                   ///< a preset's name, or a file's absolute path
+  std::string profile_source;                ///< likewise; empty unless it is a run
   std::vector<std::string> overridden_keys;  ///< keys of the profile that its scenario overrides
   Machine machine;
   std::variant<GemmWork, Collective, TrainingRun> work;  ///< in the order of MeasurementKind

@@ -28,7 +28,7 @@ StepTime Predictor::time(const std::vector<double>& values) {
 StepTime Predictor::time_on(const Machine& machine) {
   const Cluster& cluster = machine.cluster;
   if (const auto* gemm = std::get_if<GemmWork>(&measurement_.work)) {
-    // A benchmark's burst ends before the clock drops.
+    // A benchmark is too short for the clock to throttle.
     CardSpec card = cluster.card;
     card.compute.sustained_clock = 1;
     return {kernel_seconds(card, *gemm)};

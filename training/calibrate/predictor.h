@@ -17,7 +17,7 @@ class Predictor {
 
   /// `values` has one for each of the figures.
   StepTime time(const std::vector<double>& values);
-  /// Of a run, with the figures as they were. None of them changes memory.
+  /// A run's estimate with the unfitted figures. No figure changes memory, so one estimate serves the whole fit.
   [[nodiscard]] Estimate estimate() const;
 
  private:

@@ -19,7 +19,8 @@ Errors means_of(const Samples& samples) {
   return means;
 }
 
-/// To pick a plan that ran out of memory, or none, loses everything.
+/// How much slower the plan that we would pick ran than the best. Picking one that ran out of memory, or none, scores
+/// 1.
 std::optional<double> regret(const std::vector<std::size_t>& sweep, const std::vector<Measurement>& rows,
                              const std::vector<Prediction>& predictions) {
   std::vector<double> measured_s;

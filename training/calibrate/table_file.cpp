@@ -40,7 +40,7 @@ bool is_blank_or_comment(const std::string& line, const Names& cells) {
 }
 
 std::optional<Heading> find_heading(const LineFile& file) {
-  // A spreadsheet's depends on its locale.
+  // A spreadsheet's separator depends on its locale.
   std::string separators = ",;\t";
   for (std::size_t index = 0; index < std::min(file.lines.size(), kMostLinesAbove + 1); ++index) {
     separators += declared_separator(file.lines[index]);
@@ -66,7 +66,7 @@ struct TableRow {
   Names cells;
   bool has_decimal_commas = false;
 
-  /// With a decimal point. The other mark would group thousands, and a guess could be wrong a thousandfold.
+  /// The cell, with a decimal point. A thousands separator is refused, since a guess could be wrong a thousandfold.
   [[nodiscard]] Value numeric(const std::string& column) const {
     Value cell = (*this)[column];
     if (boost::contains(cell.scalar, has_decimal_commas ? "." : ",")) {
@@ -115,7 +115,7 @@ bool has_decimal_commas(const std::vector<TableRow>& rows, char separator) {
   return sure_marks.empty() ? separator == ';' && marks.contains(',') : sure_marks.contains(',');
 }
 
-/// Each returns why it set the row aside, if it did.
+/// Like read_collective, returns why it skipped the row, or null.
 const char* read_gemm(const TableRow& cells, ReadContext& context) {
   constexpr int64_t kLongestSide = 1 << 24;
   GemmWork work{.m = cells.numeric("m").integer(1, kLongestSide),

@@ -76,7 +76,8 @@ std::vector<double> steady_seconds(const LineFile& file, const Scenario& scenari
   return seconds;
 }
 
-/// Of the fullest rank. Returns whether it left out peaks from the first step, which the moments had no part in.
+/// Reads the memory of the fullest rank. Returns true if the only peaks were those of the first step, which are skipped
+/// because the optimizer's state did not exist yet.
 bool read_memory(const LineFile& file, TrainingRun& run) {
   constexpr std::array kFields{"allocated", "max allocated", "max reserved"};
   bool early = false;

@@ -19,7 +19,7 @@ constexpr std::string_view kHeader = "# Fitted by shardlab calibrate.";
 
 fs::path partial_of(const fs::path& path) { return path.string() + ".partial"; }
 
-/// The files were fitted together, so none takes its place until all are written.
+/// The files were fitted together, so all are written in full before any is renamed into place.
 Names write_all(const std::map<fs::path, std::string>& texts) {
   Names paths;
   std::error_code error;
@@ -29,7 +29,7 @@ Names write_all(const std::map<fs::path, std::string>& texts) {
       if (was_read(partial_of(path))) {
         refuse("{}: is one of the inputs, and is needed as a draft; rename it", printable(partial_of(path).string()));
       }
-      // A draft left behind may be a link, which must not be written through.
+      // A stale temporary file may be a link, which must not be written through.
       if (!fs::is_directory(partial_of(path), error)) fs::remove(partial_of(path), error);
       std::ofstream stream(partial_of(path), std::ios::binary);
       if (!stream)

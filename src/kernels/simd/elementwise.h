@@ -103,7 +103,7 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
 
 [[gnu::flatten]] inline void activate_backward(Activation activation, ConstMatrix dy, ConstMatrix x, Matrix dx) {
   map_elements(
-      dx, [&](Vec gradient, Vec value) { return gradient * evaluate(activation, value).slope; }, dy, x);
+      dx, [&](Vec gradient, Vec value) { return gradient * evaluate(activation, value).derivative; }, dy, x);
 }
 
 [[gnu::flatten]] inline void swiglu(ConstMatrix gate, ConstMatrix up, Matrix y) {
@@ -116,8 +116,8 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
   with_fixed_dtype(std::tie(dy, gate, up, dgate, dup), [&] {
     for_each_row_vector(dup, [&](int64_t row, int64_t col, int64_t count) {
       const Vec gradient = load(dy, row, col, count);
-      const ValueAndSlope gated = silu(load(gate, row, col, count));
-      store(dgate, row, col, count, gradient * load(up, row, col, count) * gated.slope);
+      const ValueAndDerivative gated = silu(load(gate, row, col, count));
+      store(dgate, row, col, count, gradient * load(up, row, col, count) * gated.derivative);
       store(dup, row, col, count, gradient * gated.value);
     });
   });

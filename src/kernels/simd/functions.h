@@ -37,35 +37,35 @@ inline Vec exponential(Vec x) {
   return times_power_of_two(multiply_add(tail, square, r) + 1.0F, n);
 }
 
-struct ValueAndSlope {
+struct ValueAndDerivative {
   Vec value;
-  Vec slope;
+  Vec derivative;
 };
 
 /// Works from exp(-|x|), so that neither tail overflows or cancels.
-inline ValueAndSlope sigmoid(Vec x) {
+inline ValueAndDerivative sigmoid(Vec x) {
   const Vec decay = exponential(bits_as<Vec>(bits_as<Words>(x) | 0x80000000U));
   const Vec upper = 1.0F / (1.0F + decay);
   const Vec lower = decay * upper;
   return {x < 0.0F ? lower : upper, lower * upper};
 }
 
-inline ValueAndSlope silu(Vec x) {
-  const ValueAndSlope gate = sigmoid(x);
-  return {x * gate.value, multiply_add(x, gate.slope, gate.value)};
+inline ValueAndDerivative silu(Vec x) {
+  const ValueAndDerivative gate = sigmoid(x);
+  return {x * gate.value, multiply_add(x, gate.derivative, gate.value)};
 }
 
 /// x (1 + tanh(u)) / 2 = x sigmoid(2u), where u = sqrt(2 / pi) (x + 0.044715 x^3).
-inline ValueAndSlope gelu_tanh(Vec x) {
+inline ValueAndDerivative gelu_tanh(Vec x) {
   constexpr double kTwiceRoot = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   const Vec linear = splat(static_cast<float>(kTwiceRoot));
   const Vec cubic = splat(static_cast<float>(kTwiceRoot * 0.044715));
   const Vec square = x * x;
-  const ValueAndSlope gate = sigmoid(x * multiply_add(cubic, square, linear));
-  return {x * gate.value, multiply_add(x * gate.slope, multiply_add(3.0F * cubic, square, linear), gate.value)};
+  const ValueAndDerivative gate = sigmoid(x * multiply_add(cubic, square, linear));
+  return {x * gate.value, multiply_add(x * gate.derivative, multiply_add(3.0F * cubic, square, linear), gate.value)};
 }
 
-inline ValueAndSlope evaluate(Activation activation, Vec x) {
+inline ValueAndDerivative evaluate(Activation activation, Vec x) {
   if (activation == Activation::none) return {x, splat(1)};
   return activation == Activation::silu ? silu(x) : gelu_tanh(x);
 }

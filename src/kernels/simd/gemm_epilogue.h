@@ -1,4 +1,5 @@
-// Takes a tile of fp32 sums through the epilogue and into c. Its corner is (top, left). Both routes give the same bits.
+// Applies the epilogue to a tile of fp32 sums whose corner is (top, left), and stores it in c. The general path and the
+// one in registers give the same bits.
 #pragma once
 
 #include <array>
@@ -11,16 +12,16 @@ namespace shardlab::kernels::SHARDLAB_ISA {
 /// For any tile and any epilogue.
 [[gnu::flatten, gnu::noinline]] inline void finish_tile(const ConstMatrix& sums, const BlockOutput& output, int64_t top,
                                                         int64_t left) {
-  // Copies, so that no store can be thought to change them.
+  // Local copies, so that the compiler knows that no store aliases them.
   const Matrix c = output.c;
-  const ConstMatrix earlier = output.earlier_sums;
+  const ConstMatrix partial = output.partial_sums;
   const Epilogue steps = output.epilogue;
   for (int64_t row = top; row < top + sums.rows; ++row) {
     const float* row_sums = floats_of(sums, row - top);
     for_each_vector(sums.cols, [&](int64_t first, int64_t count) {
       const int64_t col = left + first;
       Vec value = read(row_sums + first);
-      if (earlier.present()) value += load(earlier, row, col, count);
+      if (partial.present()) value += load(partial, row, col, count);
       value *= steps.scale;
       if (steps.bias.present()) value += load(steps.bias, 0, col, count);
       if (steps.accumulate) value += load(c, row, col, count);
@@ -88,10 +89,10 @@ template <int64_t Vectors, std::size_t Count>
 void finish_in_registers(std::array<Vec, Count>& sums, const BlockOutput& output, int64_t top, int64_t left) {
   const auto add = [](Vec& sum, const auto& row, int64_t col) { sum += load(row, 0, col, kLanes); };
   const Epilogue& steps = output.epilogue;
-  if (output.earlier_sums.present()) {
-    ConstMatrix earlier = output.earlier_sums;
-    earlier.dtype = DType::fp32;  // it is already; saying so drops the code for the others
-    for_each_in_tile<Vectors>(sums, earlier, top, left, add);
+  if (output.partial_sums.present()) {
+    ConstMatrix partial = output.partial_sums;
+    partial.dtype = DType::fp32;  // always true; stating it lets the compiler drop the other dtypes
+    for_each_in_tile<Vectors>(sums, partial, top, left, add);
   }
   if (steps.scale != 1) {
 #pragma GCC unroll 24

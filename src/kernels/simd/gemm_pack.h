@@ -17,10 +17,10 @@ constexpr int interleaved_lane(int lane) {
   return static_cast<int>(Half * kLanes / 2 + lane / 2 + (lane % 2) * kLanes);
 }
 
-/// Each round interleaves row i with row i + lanes / 2, which turns the bits of (row, column) by one place.
+/// Each round interleaves row i with row i + lanes / 2, which rotates the bits of the index (row, column) by one.
 inline void transpose(Square& rows) {
 #pragma GCC unroll 4
-  for (int64_t turned = 1; turned < kLanes; turned *= 2) {
+  for (int64_t rotated = 1; rotated < kLanes; rotated *= 2) {
     const Square before = rows;
 #pragma GCC unroll 8
     for (int64_t row = 0; row < kLanes / 2; ++row) {
@@ -68,7 +68,7 @@ void pack_words(const PackTask& task, int64_t rows, int64_t cols, Reader words) 
 [[gnu::flatten]] inline void pack_pairs(const PackTask& task) {
   const ConstMatrix source = task.source;
   const auto address = [&](int64_t row, int64_t col) { return source.data + 2 * (row * source.stride + col); };
-  if (task.k_runs_down) {
+  if (task.k_is_rows) {
     pack_words(task, ceil_div(source.rows, 2), source.cols, [&](int64_t pair, int64_t col, int64_t count) {
       const auto values = [&](int64_t row) { return zero_extend(read_first<Shorts>(address(row, col), 2 * count)); };
       const Words second = 2 * pair + 1 < source.rows ? values(2 * pair + 1) : Words{};

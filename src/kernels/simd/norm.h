@@ -16,15 +16,15 @@ namespace shardlab::kernels::SHARDLAB_ISA {
         const Vec centred = keep_first(count, value(col, count) - mean);
         return centred * centred;
       });
-      const float reciprocal = 1 / __builtin_sqrtf(squares / width + eps);
+      const float rstd = 1 / __builtin_sqrtf(squares / width + eps);
       for_each_vector(x.cols, [&](int64_t col, int64_t count) {
-        Vec result = (value(col, count) - mean) * reciprocal;
+        Vec result = (value(col, count) - mean) * rstd;
         if (gain.present()) result *= load(gain, 0, col, count);
         if (bias.present()) result += load(bias, 0, col, count);
         store(y, row, col, count, result);
       });
       floats_of(stats, row)[0] = mean;
-      floats_of(stats, row)[1] = reciprocal;
+      floats_of(stats, row)[1] = rstd;
     }
   });
 }
@@ -49,10 +49,10 @@ inline Vec load_normalized(const ConstMatrix& x, const ConstMatrix& stats, int64
       };
       const float mean = kind == NormKind::layer ? sum_over_row(x.cols, gradient) / width : 0;
       const float projection = sum_over_row(x.cols, projected) / width;
-      const float reciprocal = floats_of(stats, row)[1];
+      const float rstd = floats_of(stats, row)[1];
       for_each_vector(x.cols, [&](int64_t col, int64_t count) {
         const Vec along = load_normalized(x, stats, row, col, count) * projection;
-        store(dx, row, col, count, (gradient(col, count) - mean - along) * reciprocal);
+        store(dx, row, col, count, (gradient(col, count) - mean - along) * rstd);
       });
     }
   });

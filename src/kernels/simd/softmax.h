@@ -27,12 +27,12 @@ inline ExpSum shifted_exp_sum(ConstMatrix row) {
   return result;
 }
 
-[[gnu::flatten]] inline void scaled_exp(ConstMatrix row, float shift, float scale, int64_t hot, Matrix y) {
+[[gnu::flatten]] inline void scaled_exp(ConstMatrix row, float shift, float scale, int64_t target, Matrix y) {
   with_fixed_dtype(std::tie(row, y), [&] {
     for_each_vector(row.cols, [&](int64_t col, int64_t count) {
       Vec value = exponential(load(row, 0, col, count) - shift);
-      if (hot >= col && hot < col + count) {
-        value = lane_numbers() == static_cast<std::int32_t>(hot - col) ? value - 1.0F : value;
+      if (target >= col && target < col + count) {
+        value = lane_numbers() == static_cast<std::int32_t>(target - col) ? value - 1.0F : value;
       }
       store(y, 0, col, count, value * scale);
     });

@@ -1,5 +1,5 @@
 // The headers of this folder are one source that is compiled once for each instruction set, into the namespace
-// SHARDLAB_ISA. They use the vector extensions of GCC and Clang, and intrinsics where those have no word for something.
+// SHARDLAB_ISA. They use the vector extensions of GCC and Clang, and intrinsics for operations that those lack.
 #pragma once
 
 #include <cstdint>
@@ -71,48 +71,28 @@ inline Vec keep_first(int64_t count, Vec value, float rest = 0) {
   return lane_numbers() < static_cast<std::int32_t>(count) ? value : splat(rest);
 }
 
-/// a * b + c, with one rounding where the CPU can.
-inline Vec multiply_add(Vec a, Vec b, Vec c) {
+// multiply_add is a * b + c, with one rounding where the CPU can. larger and smaller give b if either is NaN.
 #if defined(__AVX512F__)
-  return _mm512_fmadd_ps(a, b, c);
+inline Vec multiply_add(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+inline Vec square_root(Vec x) { return _mm512_maskz_sqrt_ps(kAllLanes, x); }
+inline Vec larger(Vec a, Vec b) { return _mm512_maskz_max_ps(kAllLanes, a, b); }
+inline Vec smaller(Vec a, Vec b) { return _mm512_maskz_min_ps(kAllLanes, a, b); }
+inline Doubles to_doubles(HalfVec x) { return _mm512_maskz_cvtps_pd(0xff, x); }
 #elif defined(__AVX2__)
-  return _mm256_fmadd_ps(a, b, c);
+inline Vec multiply_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+inline Vec square_root(Vec x) { return _mm256_sqrt_ps(x); }
+inline Vec larger(Vec a, Vec b) { return _mm256_max_ps(a, b); }
+inline Vec smaller(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+inline Doubles to_doubles(HalfVec x) { return _mm256_cvtps_pd(x); }
 #else
-  return a * b + c;
-#endif
-}
-
+inline Vec multiply_add(Vec a, Vec b, Vec c) { return a * b + c; }
 inline Vec square_root(Vec x) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_sqrt_ps(kAllLanes, x);
-#elif defined(__AVX2__)
-  return _mm256_sqrt_ps(x);
-#else
   return Vec{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]), __builtin_sqrtf(x[3])};
-#endif
 }
-
-/// b if either is NaN.
-inline Vec larger(Vec a, Vec b) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_max_ps(kAllLanes, a, b);
-#elif defined(__AVX2__)
-  return _mm256_max_ps(a, b);
-#else
-  return a > b ? a : b;
+inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec smaller(Vec a, Vec b) { return a < b ? a : b; }
+inline Doubles to_doubles(HalfVec x) { return __builtin_convertvector(x, Doubles); }
 #endif
-}
-
-/// b if either is NaN.
-inline Vec smaller(Vec a, Vec b) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_min_ps(kAllLanes, a, b);
-#elif defined(__AVX2__)
-  return _mm256_min_ps(a, b);
-#else
-  return a < b ? a : b;
-#endif
-}
 
 /// Lane i of the result is lane Pick(i) of a followed by b.
 template <auto Pick>
@@ -166,13 +146,7 @@ class DoubleSum {
     const HalfVec part = [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
       return __builtin_shufflevector(x, x, (Which * kLanes / 2 + Lane)...);
     }(std::make_integer_sequence<int, kLanes / 2>{});
-#if defined(__AVX512F__)
-    return _mm512_maskz_cvtps_pd(0xff, part);
-#elif defined(__AVX2__)
-    return _mm256_cvtps_pd(part);
-#else
-    return __builtin_convertvector(part, Doubles);
-#endif
+    return to_doubles(part);
   }
 
   Doubles low_{};

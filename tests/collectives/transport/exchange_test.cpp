@@ -121,7 +121,7 @@ TEST(MpiOracle, OurCollectivesGiveWhatMpisOwnDo) {
   const int cards = world().count();
   const int rank = world().rank();
   MPI_Comm group = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &group);  // apart from the courier's messages
+  MPI_Comm_dup(MPI_COMM_WORLD, &group);  // apart from the transport's messages
   // A mesh, a switch, nodes of several cards and nodes of one each call for another algorithm.
   for (const auto& [card, cards_per_node] :
        {std::pair{"ascend-910b3", 8}, {"a100-80g", 8}, {"ascend-910b3", 4}, {"ascend-910b3", 1}}) {

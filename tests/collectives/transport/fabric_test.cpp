@@ -7,9 +7,9 @@
 #include <numeric>
 #include <thread>
 
-#include "collectives/transport/courier.h"
-#include "collectives/transport/packing.h"
-#include "collectives/transport/shelves.h"
+#include "collectives/transport/mpi_transport.h"
+#include "collectives/transport/serialization.h"
+#include "collectives/transport/shared_buffer_pool.h"
 #include "core/random.h"
 #include "tests/collectives/transport/world.h"
 
@@ -30,8 +30,8 @@ Payload pattern(std::size_t bytes) {
   return payload;
 }
 
-bool holds(const std::optional<Parcel>& parcel, const Payload& expected) {
-  return parcel && std::equal(expected.begin(), expected.end(), parcel->bytes.begin(), parcel->bytes.end());
+bool holds(const std::optional<ReceivedMessage>& received, const Payload& expected) {
+  return received && std::equal(expected.begin(), expected.end(), received->bytes.begin(), received->bytes.end());
 }
 
 /// Cards pass a count around a ring, each adding one. A card finishes when it has seen the count `laps` times.
@@ -43,7 +43,7 @@ struct Relay {
 
   CardProgress operator()(int card) {
     while (seen[card] < laps) {
-      const std::optional<Parcel> count = transport.try_receive({(card + cards - 1) % cards, card, 0});
+      const std::optional<ReceivedMessage> count = transport.try_receive({(card + cards - 1) % cards, card, 0});
       if (!count) return CardProgress::waiting;
       const int hops = seen[card]++ * cards + card;
       EXPECT_TRUE(holds(count, payload_of(hops)));
@@ -125,7 +125,7 @@ TEST(Fabric, DoesNotTakeASlowCardForAHang) {
 TEST(Fabric, KeepsEachChannelInOrderAndNeverResumesACardTwiceAtOnce) {
   constexpr int kMessages = 40;
   const auto message = [](int from, int to, int index) {
-    // Short messages go through MPI, and long ones over a shelf.
+    // Short messages go through MPI, and long ones through the buffer pool.
     Payload payload(RandomStream(from * kCards + to, "size").bits(index) % 3 * 20'000);
     push_value(payload, index);
     return payload;
@@ -138,9 +138,9 @@ TEST(Fabric, KeepsEachChannelInOrderAndNeverResumesACardTwiceAtOnce) {
     for (; taken[card] < kCards * kMessages; ++taken[card]) {
       const int from = taken[card] % kCards;
       const int index = (taken[card] / kCards) ^ 1;  // the second tag first
-      const std::optional<Parcel> parcel = fabric.transport().try_receive({from, card, index % 2});
-      if (!parcel) return CardProgress::waiting;
-      EXPECT_TRUE(holds(parcel, message(from, card, index)));
+      const std::optional<ReceivedMessage> received = fabric.transport().try_receive({from, card, index % 2});
+      if (!received) return CardProgress::waiting;
+      EXPECT_TRUE(holds(received, message(from, card, index)));
     }
     return CardProgress::finished;
   };
@@ -159,8 +159,8 @@ TEST(Fabric, KeepsEachChannelInOrderAndNeverResumesACardTwiceAtOnce) {
 TEST(Fabric, CarriesPayloadsOfAnyLengthAndKeepsThemUntilTaken) {
   Fabric fabric(world(), 2);
 
-  for (const std::size_t bytes :
-       {std::size_t{0}, Shelves::kShortestBytes, Courier::kPieceBytes, 2 * Courier::kPieceBytes + 1}) {
+  for (const std::size_t bytes : {std::size_t{0}, SharedBufferPool::kMinBytes, MpiTransport::kFragmentBytes,
+                                  2 * MpiTransport::kFragmentBytes + 1}) {
     EXPECT_TRUE(fabric.run([&](int card) {
       if (card == 0) fabric.transport().send({0, 1, 7}, pattern(bytes));
       return CardProgress::finished;
@@ -172,7 +172,7 @@ TEST(Fabric, CarriesPayloadsOfAnyLengthAndKeepsThemUntilTaken) {
   }
 }
 
-TEST(Fabric, KeepsOrderAndContentsWhenTheShelfOverflowsAndIsReused) {
+TEST(Fabric, KeepsOrderAndContentsWhenTheBufferPoolOverflowsAndIsReused) {
   constexpr int kMessages = 6;
   Fabric fabric(world(), 2);
   const auto message = [](int index) { return Payload(300'000 - index, static_cast<std::byte>(index)); };

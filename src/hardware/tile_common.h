@@ -15,7 +15,7 @@ inline constexpr int64_t kAccumulatorBytes = 4;
 
 constexpr double real(int64_t value) { return static_cast<double>(value); }
 
-/// What one cube core has at a given clock, with its share of the vector cores.
+/// The rates of one cube core at a given clock, with its share of the vector cores.
 struct CoreRates {
   CoreRates(const CardSpec& card, DType dtype, double clock)
       : cube_flops(card.matrix_peak_flops(dtype) * clock / card.compute.cores.count),
@@ -32,9 +32,9 @@ struct CoreRates {
 };
 
 /// Keeps the fastest of the tilings offered that fit.
-class Fastest {
+class FastestTiling {
  public:
-  Fastest(const CoreSpec& cores, std::vector<KernelCost>* tried) : cores_(cores), tried_(tried) {}
+  FastestTiling(const CoreSpec& cores, std::vector<KernelCost>* tried) : cores_(cores), tried_(tried) {}
 
   void offer(const KernelCost& cost) {
     if (!cost.fits(cores_)) return;

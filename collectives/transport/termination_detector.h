@@ -7,32 +7,32 @@
 #include <cstdint>
 #include <optional>
 
-#include "collectives/transport/gathering.h"
+#include "collectives/transport/process_all_gather.h"
 
 namespace shardlab {
 
-struct Tally {
+struct RunCounters {
   std::int64_t sent = 0;
   std::int64_t received = 0;
   std::int64_t unfinished_cards = 0;
-  bool operator==(const Tally&) const = default;
+  bool operator==(const RunCounters&) const = default;
 };
 
 enum class RunEnd : std::uint8_t { not_yet, all_finished, hung };
 
-class Quiescence {
+class TerminationDetector {
  public:
-  explicit Quiescence(Courier& courier) : courier_(&courier) {}
+  explicit TerminationDetector(MpiTransport& mpi) : mpi_(&mpi) {}
 
-  /// Joins the next wave, unless the last is still under way. Only while no local card can run.
-  void report_idle(const Tally& own);
+  /// Joins the next wave, unless the last is still under way. Call it only while no local card can run.
+  void report_idle(const RunCounters& own);
 
   RunEnd poll();
 
  private:
-  Courier* courier_;
-  std::optional<Gathering> wave_;
-  std::optional<Tally> last_total_;
+  MpiTransport* mpi_;
+  std::optional<ProcessAllGather> wave_;
+  std::optional<RunCounters> last_total_;
 };
 
 }  // namespace shardlab

@@ -1,4 +1,4 @@
-// Values travel at the end of a payload, where adding and removing them moves nothing else.
+// Values are pushed onto the end of a payload and popped from there, so that its other bytes never move.
 #pragma once
 
 #include <cstring>
