@@ -149,8 +149,11 @@ Names update_presets(const Calibration& calibration, const fs::path& directory) 
     if (!figure.determined && figure.after == figure.before && !blocks_inheritance) continue;
     const std::string start = recorded ? recorded->scalar : figure.kind->format(figure.start);
     const std::string preset = file.folder + "/" + file.source;
-    if (figure.determined) starts[preset][figure.key] = start;
-    if (!figure.determined) starts[preset].remove(figure.key);
+    if (figure.determined) {
+      starts[preset][figure.key] = start;
+    } else {
+      starts[preset].remove(figure.key);
+    }
     if (texts.contains(path)) file.text = texts[path];
     file.set(figure.key, figure.determined ? figure.kind->format(figure.after) : start);
     texts[path] = file.text;
