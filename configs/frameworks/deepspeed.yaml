@@ -2,6 +2,7 @@
 #
 # Paths are under deepspeed/runtime/ in deepspeedai/DeepSpeed, or in huggingface/transformers.
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
+family: trainer
 memory:
   fp32_gradients: in_update         # zero/stage_1_and_2.py
   flattens_gradients: true          # likewise, and zero/stage3.py: flatten(...).to(fp32)

@@ -2,6 +2,8 @@
 #
 # Paths are under megatron/ in NVIDIA/Megatron-LM and microsoft/Megatron-DeepSpeed.
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
+family: megatron
+on_ascend: mindspeed
 memory:
   vocab_multiple: 128               # --make-vocab-size-divisible-by
   fp32_gradients: between_steps     # assumed: as in Megatron-Core

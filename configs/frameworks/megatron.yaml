@@ -2,6 +2,8 @@
 #
 # Paths are under megatron/ in NVIDIA/Megatron-LM.
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
+family: megatron
+on_ascend: mindspeed
 memory:
   vocab_multiple: 128               # training/vocab_utils.py
   fp32_gradients: between_steps     # core/optimizer: made in the update, and kept between steps

@@ -2,6 +2,7 @@
 #
 # Paths are in mindspore-lab/mindformers.
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
+off_ascend: megatron
 memory:
   fp32_shards: false                # configs/llama2: parameters are 16-bit
   moments_at_set_up: true           # mindformers/core/optim/adamw.py

@@ -2,6 +2,8 @@
 #
 # Paths are under mindspeed/ in Ascend/MindSpeed. The state is Megatron's, without --reuse-fp32-param.
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
+family: megatron
+off_ascend: megatron
 memory:
   vocab_multiple: 1                 # each model's script sets its own
   fp32_gradients: between_steps     # as in Megatron-Core

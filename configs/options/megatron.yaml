@@ -1,36 +1,60 @@
 # The options of Megatron-LM and MindSpeed-LLM, by what each does to an answer. One that is not here is refused.
 #
 # Names come from megatron/training/arguments.py and its config classes, and from features_manager/ in MindSpeed and
-# MindSpeed-LLM. A name may hold a *. After = stand the values that ask for nothing, as a log prints them too.
-#
-#   modelled   the importer reads it, where it applies
-#   harmless   it changes no figure, or only tunes an option that is listed in its own right
-#   left_out   `difference` and `most_share` are those of src/scenario/unmodelled.h. `does` follows the name.
-#              `with` is an option that must be above 1 for it to act
+# MindSpeed-LLM. docs/options.md describes the sections and the columns.
 
 megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.12.1
+  keys:
+    - {key: model.hidden, names: hidden-size}
+    - {key: model.heads, names: num-attention-heads}
+    - {key: model.head_dim, names: kv-channels}
+    - {key: model.tied, names: untie-embeddings-and-output-weights, if_given: false, default: true}
+    - {key: model.qk_norm, names: qk-layernorm, if_given: true, default: false}
+    # These two change neither time nor memory, and scripts often leave them unlike the model's config.
+    - {key: model.norm_eps, names: norm-epsilon layernorm-epsilon, gives_way: true}
+    - {key: model.init_std, names: init-method-std, gives_way: true}
+    - {key: model.rope_theta, names: rotary-base rope-theta, default: 10000}
+    - {key: plan.tp, names: tensor-model-parallel-size model-parallel-size, default: 1}
+    - {key: plan.pp, names: pipeline-model-parallel-size, default: 1}
+    - {key: plan.cp, names: context-parallel-size ds-sequence-parallel-size, default: 1}
+    - {key: plan.ep, names: expert-model-parallel-size moe-expert-parallel-size}
+    - {key: plan.order, names: use-tp-pp-dp-mapping, if_given: "tp,cp,pp,dp"}
+    - {key: plan.overlap_dp, names: overlap-grad-reduce, if_given: true, default: false}
+    - {key: plan.bucket_elements, names: ddp-bucket-size}
+    - {key: plan.micro_batch, names: micro-batch-size}
+    - {key: profile.memory.loss_passes, names: cross-entropy-loss-fusion, if_given: 1}
+    - {key: profile.memory.weight_gradients, names: no-gradient-accumulation-fusion, if_given: per_op}
+    - {key: precision.loss_scale, names: loss-scale}
+    - {key: precision.loss_scale.initial, names: initial-loss-scale}
+    - {key: precision.loss_scale.min, names: min-loss-scale}
+    - {key: precision.loss_scale.window, names: loss-scale-window}
+    - {key: precision.loss_scale.hysteresis, names: hysteresis}
+    - {key: train.seq, names: seq-length encoder-seq-length}
+    - {key: train.global_batch, names: global-batch-size}
+    - {key: train.steps, names: train-iters}
+    - {key: train.lr, names: lr}
+    - {key: train.lr_schedule, names: lr-decay-style, default: linear}
+    - {key: train.warmup_steps, names: lr-warmup-iters}
+    - {key: train.eps, names: adam-eps, default: 1e-8}
+    - {key: train.weight_decay, names: weight-decay, default: 0.01}
+    - {key: train.clip, names: clip-grad, default: 1}
+    - {key: train.seed, names: seed, default: 1234}
   modelled: >-
     account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split accumulate-allreduce-grads-in-fp32
-    activations-checkpoint-method activations-checkpoint-num-layers adam-beta1 adam-beta2 adam-eps add-qkv-bias
-    attention-backend attention-dropout bf16 checkpoint-activations checkpoint-num-layers clip-grad
-    context-parallel-size cp-comm-type cpu-offloading-num-layers cpu-optimizer cross-entropy-loss-fusion
-    data-parallel-sharding-strategy dataloader-inter-document-masking ddp-bucket-size decoder-first-pipeline-num-layers
-    decoder-last-pipeline-num-layers deepspeed-config disable-bias-linear ds-sequence-parallel-size encoder-num-layers
-    encoder-seq-length expert-model-parallel-size expert-tensor-parallel-size ffn-hidden-size fp16 global-batch-size
-    grad-reduce-in-bf16 group-query-attention hidden-dropout hidden-size hysteresis init-method-std initial-loss-scale
-    kv-channels layernorm-epsilon loss-scale loss-scale-window lr lr-decay-style lr-warmup-fraction lr-warmup-iters
-    lr-warmup-samples make-vocab-size-divisible-by max-position-embeddings merge-file micro-batch-size min-loss-scale
-    model-parallel-size moe-expert-parallel-size moe-ffn-hidden-size moe-grouped-gemm moe-router-pre-softmax
-    moe-router-topk moe-token-dispatcher-type no-bias-gelu-fusion no-bias-swiglu-fusion no-gradient-accumulation-fusion
-    norm-epsilon normalization num-attention-heads num-distributed-optimizer-instances num-experts num-key-value-heads
-    num-layers num-layers-per-virtual-pipeline-stage num-query-groups num-virtual-stages-per-pipeline-rank
-    optimizer-cpu-offload overlap-grad-reduce overlap-param-gather padded-vocab-size pipeline-model-parallel-layout
-    pipeline-model-parallel-size position-embedding-type qk-layernorm recompute-activations recompute-granularity
-    recompute-method recompute-num-layers reset-attention-mask rope-scaling-factor rope-theta rotary-base seed
-    seq-length sequence-parallel sft swiglu tensor-model-parallel-size tokenizer-type topk tp-comm-overlap train-iters
-    train-samples transformer-impl untie-embeddings-and-output-weights use-custom-fsdp use-distributed-optimizer
-    use-flash-attn use-flash-attn-v2 use-megatron-fsdp use-rope-scaling use-rotary-position-embeddings use-torch-fsdp2
-    use-tp-pp-dp-mapping variable-seq-lengths vocab-size weight-decay window-size zero-stage
+    activations-checkpoint-method activations-checkpoint-num-layers adam-beta1 adam-beta2 add-qkv-bias attention-backend
+    attention-dropout bf16 checkpoint-activations checkpoint-num-layers cp-comm-type cpu-offloading-num-layers
+    cpu-optimizer data-parallel-sharding-strategy dataloader-inter-document-masking decoder-first-pipeline-num-layers
+    decoder-last-pipeline-num-layers deepspeed-config disable-bias-linear encoder-num-layers expert-tensor-parallel-size
+    ffn-hidden-size fp16 grad-reduce-in-bf16 group-query-attention hidden-dropout lr-warmup-fraction lr-warmup-samples
+    make-vocab-size-divisible-by max-position-embeddings merge-file moe-ffn-hidden-size moe-grouped-gemm
+    moe-router-pre-softmax moe-router-topk moe-token-dispatcher-type no-bias-gelu-fusion no-bias-swiglu-fusion
+    normalization num-distributed-optimizer-instances num-experts num-key-value-heads num-layers
+    num-layers-per-virtual-pipeline-stage num-query-groups num-virtual-stages-per-pipeline-rank optimizer-cpu-offload
+    overlap-param-gather padded-vocab-size pipeline-model-parallel-layout position-embedding-type recompute-activations
+    recompute-granularity recompute-method recompute-num-layers reset-attention-mask rope-scaling-factor
+    sequence-parallel sft swiglu tokenizer-type topk tp-comm-overlap train-samples transformer-impl use-custom-fsdp
+    use-distributed-optimizer use-flash-attn use-flash-attn-v2 use-megatron-fsdp use-rope-scaling
+    use-rotary-position-embeddings use-torch-fsdp2 variable-seq-lengths vocab-size window-size zero-stage
   harmless:
     logs and profiles: >-
       log-* no-log-* logging-level tensorboard-* wandb-* timing-log-* profile profile-* use-pytorch-profiler
@@ -155,11 +179,13 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: openai-gelu activation-func-clamp-value, difference: other_values, does: changes the activation function}
 
 mindspeed:  # any of these makes a script MindSpeed's
+  keys:
+    - {key: model.window, names: sliding-window}
   modelled: >-
     add-dense-bias coc-fused-kernel coc-mode coc-parallel-num context-parallel-algo enable-recompute-layers-per-pp-rank
     high-freq-factor is-instruction-dataset lora-alpha lora-r lora-target-modules low-freq-factor moe-intermediate-size
     neat-pack no-pad-to-seq-lengths noop-layers norm-topk-prob num-layer-list original-max-position-embeddings pack
-    pad-to-multiple-of rope-scaling-type sliding-window swap-optimizer use-ascend-coc use-ascend-mc2 use-fused-rmsnorm
+    pad-to-multiple-of rope-scaling-type swap-optimizer use-ascend-coc use-ascend-mc2 use-fused-rmsnorm
     use-fusion-attn-v2 use-mc2
   harmless:
     logs and profiles: >-

@@ -24,9 +24,9 @@ std::string profile_of(EmitFormat format) {
 
 std::optional<std::string> emit_fault(const Scenario& scenario, EmitFormat format) {
   if (format == EmitFormat::scenario) return std::nullopt;
-  const auto lacking = format == EmitFormat::deepspeed      ? emitting::deepspeed_fault(scenario)
-                       : format == EmitFormat::llamafactory ? emitting::llamafactory_fault(scenario)
-                                                            : emitting::megatron_fault(scenario, format);
+  const auto lacking = format == EmitFormat::deepspeed      ? frameworks::deepspeed_fault(scenario)
+                       : format == EmitFormat::llamafactory ? frameworks::llamafactory_fault(scenario)
+                                                            : frameworks::megatron_fault(scenario, format);
   if (!lacking) return std::nullopt;
   return fmt::format("the {} format cannot express {}", format_names()[static_cast<std::size_t>(format)], *lacking);
 }
@@ -34,10 +34,10 @@ std::optional<std::string> emit_fault(const Scenario& scenario, EmitFormat forma
 Emitted emit(const Scenario& scenario, EmitFormat format, const Names& sources, const Names& overrides) {
   if (const auto fault = emit_fault(scenario, format)) refuse("{}", *fault);
   if (format == EmitFormat::scenario) return {emitting::planned_yaml(scenario)};
-  const emitting::Inputs inputs{sources, overrides};
-  if (format == EmitFormat::llamafactory) return emitting::llamafactory_file(scenario, inputs);
-  return format == EmitFormat::deepspeed ? emitting::deepspeed_config(scenario, inputs)
-                                         : emitting::megatron_script(scenario, format, inputs);
+  const frameworks::Inputs inputs{sources, overrides};
+  if (format == EmitFormat::llamafactory) return frameworks::llamafactory_file(scenario, inputs);
+  return format == EmitFormat::deepspeed ? frameworks::deepspeed_config(scenario, inputs)
+                                         : frameworks::megatron_script(scenario, format, inputs);
 }
 
 }  // namespace shardlab

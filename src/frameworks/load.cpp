@@ -1,243 +1,35 @@
 #include "frameworks/load.h"
 
-#include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "frameworks/merge.h"
-#include "scenario/files/model_source.h"
-#include "scenario/files/profile_file.h"
-#include "scenario/files/usual_framework.h"
-#include "scenario/keys/fault_list.h"
-#include "scenario/keys/keys.h"
-#include "scenario/keys/pitfall_list.h"
-#include "scenario/keys/written.h"
-#include "scenario/rules/fine_tuning_rules.h"
-#include "scenario/rules/launches.h"
-#include "scenario/rules/plan_rules.h"
-#include "scenario/rules/rules.h"
-#include "scenario/sequences.h"
+#include "frameworks/deepspeed/import.h"
+#include "frameworks/sources.h"
+#include "scenario/loading/resolve.h"
+#include "scenario/loading/unknown.h"
 
 namespace shardlab {
 namespace {
 
-using import::Merged;
-
-bool is_model_key(const Key& key) { return key.path.starts_with("model."); }
-bool is_profiles(const Setting& setting) { return setting.layer == Layer::profile_file; }
-bool is_imported(const Setting* setting) { return setting != nullptr && setting->layer == Layer::imported_file; }
-
-/// An imported setting lapses where it has no meaning, as a loss scale under bf16, or where an option has taken away
-/// what it belongs to, as the chunks of a pipeline under --pp 1.
-bool has_lapsed(const Key& key, const Scenario& scenario, const Settings& settings) {
-  const auto is_option = [&](const char* path) {
-    return settings.find(path) != nullptr && settings.find(path)->layer == Layer::command_line;
-  };
-  if (is_model_key(key)) return false;
-  if (key.path == "plan.shard_group") return is_option("plan.zero") && scenario.plan.zero == 0;
-  if (key.path == "plan.regather_group") return is_option("plan.zero") && scenario.plan.zero != 3;
-  if (key.path == "plan.vpp") return is_option("plan.pp") && scenario.plan.pp == 1;
-  if (key.path == "plan.stage_layers") return is_option("plan.pp") && scenario.plan.pp == 1;
-  return !key.applies_to(scenario);
-}
-
-/// Applies the rows of the table that `wanted` picks, and takes the imported settings that lapse out of `settings`.
-Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted)(const Key&)) {
-  Scenario scenario;
-  for (const Key& key : scenario_keys()) {
-    if (!wanted(key)) continue;
-    if (is_imported(settings.find(key.path)) && has_lapsed(key, scenario, settings)) settings.erase(key.path);
-    const Setting* setting = settings.find(key.path);
-    if (setting != nullptr && (!is_profiles(*setting) || default_applies(key, *setting, scenario, settings))) {
-      key.set(scenario, *setting);
-    } else if (key.fallback.text == "required") {
-      refuse("{}: {} is not set; name a model, as in `model: llama-2-7b`, or give its layers, hidden and heads",
-             printable(origin), key.path);
-    } else if (key.fallback.fill && key.applies_to(scenario)) {
-      key.fallback.fill(scenario);
+MergedFiles merge_files(const Names& operands, Names overrides) {
+  const std::vector<frameworks::Source> sources = frameworks::read_sources(operands, overrides);
+  std::erase_if(overrides, frameworks::is_script_variable);
+  const bool has_trainer = frameworks::trainer_in(sources) != nullptr;
+  const Value* config = frameworks::deepspeed_in(sources);
+  std::vector<FileClaims> files;
+  for (const frameworks::Source& source : sources) {
+    Claims& claims = files.emplace_back(FileClaims{source.origin, source.name, source.claims}).claims;
+    if (source.trainer) {
+      claims = frameworks::read_trainer(*source.trainer, config);
+    } else if (source.deepspeed && !(has_trainer && &*source.deepspeed == config)) {
+      claims = frameworks::read_deepspeed(*source.deepspeed);
     }
   }
-  if (scenario.model.arch == Arch::gpt && scenario.model.positions == 0) scenario.model.positions = scenario.train.seq;
-  // The first scale depends on the framework, and a job's own limits must hold under any.
-  LossScale& scale = scenario.precision.loss_scale;
-  if (scale.rule != ScalerRule::fixed && settings.find("precision.loss_scale.initial") == nullptr) {
-    scale.initial = std::min(std::max(scale.initial, scale.min), scale.max);
-  }
-  return scenario;
-}
-
-std::vector<AssumedDefault> defaults_relied_on(const Scenario& scenario, const Settings& settings) {
-  std::vector<AssumedDefault> defaults;
-  for (const Key& key : scenario_keys()) {
-    // What a model's file leaves out is part of that model, and no assumption of ours.
-    if (is_model_key(key) && settings.find("model.from") != nullptr) continue;
-    const Setting* setting = settings.find(key.path);
-    if ((setting != nullptr && !is_profiles(*setting)) || !key.applies_to(scenario)) continue;
-    if (key.default_matters && !key.default_matters(scenario)) continue;
-    if (std::string value = key.field.show(scenario); !value.empty()) defaults.push_back({key.path, std::move(value)});
-  }
-  return defaults;
-}
-
-/// Whether the user's keys change the model that `source` describes. Pretrained weights must keep their shapes.
-bool check_model_changes(const Scenario& scenario, const Settings& settings, ModelSource source,
-                         const std::string& origin) {
-  const Scenario original = apply_keys(source.settings, origin, is_model_key);
-  bool changed = false;
-  for (const Key& key : scenario_keys()) {
-    const Setting* setting = settings.find(key.path);
-    if (!is_model_key(key) || setting == nullptr || key.field.show(scenario) == key.field.show(original)) continue;
-    changed = true;
-    const bool keeps_shapes = key.path.starts_with("model.rope_") || key.path == "model.window" ||
-                              key.path == "model.norm_eps" || key.path.ends_with("top_k") ||
-                              key.path.starts_with("model.vision.");
-    if (source.weights_folder.empty() || keeps_shapes) continue;
-    setting->reject(fmt::format(
-        "the pretrained weights were made with {}; remove this key, or set model.from to {} for seeded weights",
-        key.field.show(original), printable((source.weights_folder / "config.json").string())));
-  }
-  return changed;
-}
-
-/// Adds the keys of `model.from`, in place of any shape that a launch script gives.
-ModelSource add_model(Merged& merged) {
-  Settings& settings = merged.settings;
-  if (settings.find("model.from") == nullptr) {
-    return {.name = is_imported(settings.find("model.layers")) && !merged.name.empty() ? merged.name : "custom"};
-  }
-  ModelSource source = read_model_source(*settings.find("model.from"));
-  Settings shape;
-  for (const Key& key : scenario_keys()) {
-    if (!is_model_key(key) || key.path == "model.from" || !is_imported(settings.find(key.path))) continue;
-    shape.put(key.path, *settings.find(key.path));
-    settings.erase(key.path);
-  }
-  settings.fall_back_on(source.settings);
-  if (!shape.all().empty()) import::settle_model(merged, shape, apply_keys(settings, merged.origin, is_model_key));
-  return source;
-}
-
-/// Megatron runs on Ascend as MindSpeed, and HCCL runs nowhere else.
-void follow_card(Merged& merged, bool ascend) {
-  Settings& settings = merged.settings;
-  const Setting* framework = settings.find("plan.framework");
-  if (const std::string profile = is_imported(framework) ? framework_for_card(framework->scalar, ascend) : "";
-      !profile.empty() && profile != framework->scalar) {
-    merged.notes.push_back(fmt::format("on {} card this {} job takes the {} profile; --framework chooses another",
-                                       ascend ? "an Ascend" : "this", framework->scalar, profile));
-    settings.put("plan.framework", {import::Claims::with_text(*framework, profile), Layer::imported_file});
-  }
-  for (const char* key : {"cluster.hccl_buffer_mib", "cluster.p2p_hccl_buffer_mib"}) {
-    if (ascend || !is_imported(settings.find(key))) continue;
-    merged.notes.push_back(fmt::format("{} has no effect on this card", settings.find(key)->place()));
-    settings.erase(key);
-  }
-}
-
-/// What the files say of their own framework's code does not hold for an unrelated one that an option names.
-void follow_framework(Merged& merged, const std::string& profile) {
-  if (!are_unrelated(merged.own_framework, profile)) return;
-  const auto is_of_the_code = [](const std::string& key) {
-    return key.starts_with("profile.") || key == "load.weights" || key == "load.dtype";
-  };
-  for (const Key& key : scenario_keys()) {
-    if (is_of_the_code(key.path) && is_imported(merged.settings.find(key.path))) merged.settings.erase(key.path);
-  }
-  std::erase_if(merged.derived, [&](const import::Claim& claim) { return is_of_the_code(claim.key); });
-}
-
-/// With a plan that breaks no rule, so that only the other keys are checked.
-Scenario with_plain_plan(Scenario scenario) {
-  scenario.plan = {.flash = scenario.plan.flash};
-  scenario.cluster.cards = 1;
-  return scenario;
-}
-
-/// Sets plan.framework as a default. The keys that the choice rests on are the user's, and no profile's.
-void choose_framework(Merged& merged, bool ascend, bool (*wanted)(const Key&)) {
-  Settings probed = merged.settings;
-  Scenario probe = apply_keys(probed, merged.origin, wanted);
-  probe.cluster.ascend = ascend;
-  merged.settings.put("plan.framework",
-                      {{.kind = Value::Kind::scalar, .scalar = usual_framework(probe)}, Layer::profile_file});
-}
-
-/// HCCL moves a collective through its buffer piece by piece, at a cost that its guide warns of and does not give.
-void list_small_hccl_buffer(Scenario& scenario) {
-  constexpr int kDefaultMib = 200;
-  constexpr const char* kKey = "cluster.hccl_buffer_mib";
-  std::erase_if(scenario.unmodelled, [](const Unmodelled& each) { return each.setting == kKey; });
-  if (scenario.cluster.hccl_buffer_mib.value_or(kDefaultMib) >= kDefaultMib) return;
-  scenario.unmodelled.push_back({kKey, Difference::slower, "cuts large collectives into more pieces than by default"});
-}
-
-enum class Purpose { job, search, printing };
-
-Scenario resolve(Merged merged, Purpose purpose) {
-  Settings& settings = merged.settings;
-  const ModelSource source = add_model(merged);
-  import::settle_unknowns(merged);
-  const Setting* named = settings.find("plan.framework");
-  const std::optional<Setting> framework = named == nullptr ? std::nullopt : std::optional(*named);
-  const bool ascend = is_on_ascend(settings);
-  follow_card(merged, ascend);
-  const bool has_model = purpose != Purpose::printing || std::ranges::any_of(settings.all(), [](const auto& entry) {
-                           return entry.first.starts_with("model.");
-                         });
-  const auto wanted = has_model ? +[](const Key&) { return true; } : +[](const Key& key) { return !is_model_key(key); };
-  if (!framework) choose_framework(merged, ascend, wanted);
-  const Profile profile = read_profile(settings);
-  follow_framework(merged, profile.name);
-  settings.fall_back_on(profile.settings);
-
-  Scenario scenario = apply_keys(settings, merged.origin, wanted);
-  if (!merged.derived.empty()) {
-    import::settle_derived(merged, scenario);
-    scenario = apply_keys(settings, merged.origin, wanted);
-  }
-  scenario.cluster.ascend = ascend;
-  scenario.unmodelled = merged.unmodelled;
-  scenario.plan_followers = merged.plan_followers;
-  scenario.switches = merged.switches;
-  list_small_hccl_buffer(scenario);
-  scenario.framework.name = profile.name;
-  scenario.framework.is_named = framework.has_value();
-  scenario.framework.launches = profile.launches;
-  const bool changed =
-      settings.find("model.from") != nullptr && check_model_changes(scenario, settings, source, merged.origin);
-  scenario.model.name = source.name + (changed ? " (changed)" : "");
-  scenario.model.weights_folder = source.weights_folder;
-  scenario.name = merged.name.empty() ? scenario.model.name : merged.name;
-  scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());
-  scenario.notes.insert(scenario.notes.end(), merged.notes.begin(), merged.notes.end());
-  scenario.notes.insert(scenario.notes.end(), profile.notes.begin(), profile.notes.end());
-  if (has_model && purpose == Purpose::search) {
-    check_rules(with_plain_plan(scenario), settings);
-    if (!scenario.pitfalls.empty()) {
-      scenario.notes.emplace_back("a search is of correct jobs, so it leaves the pitfalls out");
-      scenario.pitfalls.clear();
-      settings.erase("pitfalls");
-    }
-  } else if (has_model) {
-    check_rules(scenario, settings);
-    check_faults(scenario, settings);
-    check_pitfalls(scenario, settings);
-  } else {
-    scenario.notes.emplace_back(
-        "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");
-  }
-  for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
-  if (const auto fault = launch_fault(scenario))
-    scenario.notes.push_back(*fault + "; this is what it would do if it could");
-  settle_fine_tuning(scenario, settings);
-  if (has_unknown_lengths(scenario.train)) {
-    scenario.notes.emplace_back(
-        "the data is not read, so every sample is taken to be train.seq long; train.lengths gives the real lengths");
-  }
-  scenario.defaults = defaults_relied_on(scenario, settings);
-  if (framework) settings.put("plan.framework", *framework);
-  record_written(scenario, settings, merged.defaults);
-  return scenario;
+  MergedFiles merged = merge(files, overrides);
+  // A Trainer job may leave its model to a variable, which an option or another file may since have replaced.
+  const Setting* model = merged.settings.find("model.from");
+  if (has_trainer && model != nullptr && is_unknown(model->scalar)) ask_for(*model, "model.from");
+  return merged;
 }
 
 Names operands_of(const std::string& source) { return source.empty() ? Names() : Names{source}; }
@@ -249,37 +41,30 @@ Scenario load_scenario(const std::string& source, const std::vector<std::string>
 }
 
 Scenario load_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(import::merge_files(sources, overrides), Purpose::job);
+  return resolve(merge_files(sources, overrides), Purpose::job);
 }
 
 Scenario load_for_search(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(import::merge_files(sources, overrides), Purpose::search);
+  return resolve(merge_files(sources, overrides), Purpose::search);
 }
 
 Scenario load_partial_scenario(const std::vector<std::string>& sources, const std::vector<std::string>& overrides) {
-  return resolve(import::merge_files(sources, overrides), Purpose::printing);
+  return resolve(merge_files(sources, overrides), Purpose::printing);
 }
 
 Cluster load_cluster(const std::string& source, const std::vector<std::string>& overrides) {
-  Merged merged = import::merge_files(operands_of(source), overrides);
+  MergedFiles merged = merge_files(operands_of(source), overrides);
   for (const std::string& assignment : overrides) {
     const std::string setting = boost::trim_copy(assignment);
     if (boost::istarts_with(setting, "cluster") || setting.starts_with("script.")) continue;
     refuse("--set {}: only the keys of cluster have an effect here", printable(assignment));
   }
-  const auto is_cluster_key = [](const Key& key) { return key.path.starts_with("cluster."); };
-  for (const Key& key : scenario_keys()) {
-    if (!is_cluster_key(key)) merged.settings.erase(key.path);
-  }
-  import::settle_unknowns(merged);
-  Cluster cluster = apply_keys(merged.settings, merged.origin, is_cluster_key).cluster;
-  cluster.ascend = is_on_ascend(merged.settings);
-  check_cluster(cluster, merged.settings);
-  return cluster;
+  return resolve_cluster(std::move(merged));
 }
 
 Scenario parse_scenario(const std::string& text, const std::vector<std::string>& overrides) {
-  return resolve(import::merge({import::read_scenario(parse_document(text, "scenario"))}, overrides), Purpose::job);
+  const frameworks::Source source = frameworks::read_scenario(parse_document(text, "scenario"));
+  return resolve(merge({{source.origin, source.name, source.claims}}, overrides), Purpose::job);
 }
 
 }  // namespace shardlab

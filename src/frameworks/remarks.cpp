@@ -1,47 +1,48 @@
 #include "frameworks/remarks.h"
 
-#include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 
+#include "core/errors.h"
+#include "frameworks/formats.h"
+#include "frameworks/shell/words.h"
 #include "scenario/keys/written.h"
 
-namespace shardlab::emitting {
-namespace {
+namespace shardlab::frameworks {
 
-bool is_carried_if_written(const std::string& key) {
-  static const Names prefixes = {"profile.",
-                                 "load.",
-                                 "train.lora",
-                                 "train.freeze",
-                                 "train.lengths",
-                                 "train.batching",
-                                 "train.pad_multiple",
-                                 "train.prompt_share",
-                                 "train.tiles",
-                                 "cluster.host_memory",
-                                 "plan.recompute_vision",
-                                 "plan.software_year"};
-  return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return key.starts_with(prefix); });
+constexpr std::string_view kRemarkMark = "# shardlab: ";
+
+std::string remark_start(KeyName key) { return fmt::format("{}{}: ", kRemarkMark, key); }
+
+Value remarks_in(std::string_view text, const std::string& origin) {
+  Names lines = split_lines(text);
+  for (std::string& line : lines) line = line.starts_with(kRemarkMark) ? line.substr(kRemarkMark.size()) : "";
+  return parse_document(boost::join(lines, "\n"), origin);
 }
 
-}  // namespace
+std::string remark_of(const Scenario& scenario, KeyName key) {
+  if (key == "load.dtype") return dumped(name_of(scenario.load.dtype.value_or(scenario.precision.dtype)));
+  const WrittenKey* written = find_written(scenario, key);
+  const bool is_as_given = written != nullptr && KeyPatterns("cluster.* !cluster.cards load.storage").contains(key);
+  return is_as_given || names_file(written) ? written->json : json_of(key_at(key), scenario);
+}
 
-std::vector<WrittenKey> remarks(const Scenario& scenario, const std::string& implied_profile, const Names& always,
-                                const Names& expressed) {
-  std::vector<WrittenKey> keys;
-  for (const Key& key : scenario_keys()) {
-    const auto written = std::ranges::find(scenario.written, key.path, &WrittenKey::key);
-    const bool is_written = written != scenario.written.end();
-    const bool names_file = is_written && written->json.starts_with("\"/");
-    const bool is_carried =
-        std::ranges::count(always, key.path) > 0 ||
-        (key.path == "plan.framework" && (names_file || scenario.framework.name != implied_profile)) ||
-        (key.path == "plan.expert_skew" && scenario.plan.expert_skew != 1) ||
-        (is_carried_if_written(key.path) && is_written && std::ranges::count(expressed, key.path) == 0);
-    if (!is_carried || !key.applies_to(scenario)) continue;
-    const std::string json = names_file ? written->json : json_of(key, scenario);
-    if (!json.empty()) keys.push_back({key.path, json});
+void refuse_mismatch(const std::string& file, const Scenario& wanted, KeyName key) {
+  const std::string value = remark_of(wanted, key);
+  refuse("{} cannot be written so that {} is {}; another of the job's settings decides it, so change it there",
+         printable(file), key, value.empty() ? "unset" : printable(value));
+}
+
+void note_assumed_figures(const Scenario& scenario, const KeySet& remarked, Names& notes) {
+  constexpr KeyPatterns kImplied =
+      "profile.memory.reduce_buffers profile.memory.*_copies profile.memory.fused_swiglu profile.memory.copies_*";
+  Names figures;
+  for (const KeyName key : remarked) {
+    if (kImplied.contains(key) && !scenario.stated.contains(key)) figures.push_back(key);
   }
-  return keys;
+  if (figures.empty()) return;
+  notes.push_back(fmt::format(
+      "the file's settings give another {} than the estimate took; without that remark it is estimated as it will run",
+      boost::join(figures, " and ")));
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

@@ -1,14 +1,21 @@
+// A remark carries a scenario key in an emitted file, for `import` to read back, where the framework has no option.
 #pragma once
 
 #include "io/document.h"
 #include "scenario/scenario.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 
-/// The scenario keys that an emitted file carries for `import`, since the framework has no setting for them: `always`,
-/// the profile unless it is `implied_profile`, and the user's own profile figures and fine-tuning keys other than
-/// those `expressed`.
-std::vector<WrittenKey> remarks(const Scenario& scenario, const std::string& implied_profile, const Names& always,
-                                const Names& expressed);
+/// How the key's remark starts in a script or a YAML file, where it is a comment.
+std::string remark_start(KeyName key);
+/// The keys in all such comments.
+Value remarks_in(std::string_view text, const std::string& origin);
 
-}  // namespace shardlab::emitting
+/// The key's value as JSON; empty if it has none.
+std::string remark_of(const Scenario& scenario, KeyName key);
+/// For a key that neither an option nor a remark can give its value.
+[[noreturn]] void refuse_mismatch(const std::string& file, const Scenario& wanted, KeyName key);
+/// Notes the profile's figures that only a remark keeps as the estimate had them, against the file's own settings.
+void note_assumed_figures(const Scenario& scenario, const KeySet& remarked, Names& notes);
+
+}  // namespace shardlab::frameworks

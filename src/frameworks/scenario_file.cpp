@@ -94,7 +94,7 @@ Names imported_keys(const Scenario& scenario) {
   return keys;
 }
 
-/// As read_unmodelled takes them.
+/// In the form that read_unmodelled takes.
 Json unmodelled_list(const Scenario& scenario) {
   Json list = Json::array();
   for (const Unmodelled& each : scenario.unmodelled) {
@@ -117,7 +117,7 @@ std::string unmodelled_yaml(const Scenario& scenario) {
 Json document_of(const std::vector<WrittenKey>& keys, const Scenario& scenario) {
   Json json = {{"schema", 1}};
   for (const WrittenKey& key : by_section(keys)) {
-    Json::json_pointer place("/" + boost::replace_all_copy(key.key, ".", "/"));
+    Json::json_pointer place("/" + boost::replace_all_copy(std::string(key.key), ".", "/"));
     // `loss_scale: dynamic` gives way to the map of its settings.
     if (!json[place.parent_pointer()].is_object()) json[place.parent_pointer()] = Json::object();
     json[place] = Json::parse(key.json);
@@ -126,20 +126,18 @@ Json document_of(const std::vector<WrittenKey>& keys, const Scenario& scenario) 
   return json;
 }
 
-/// What is written, with the whole plan and what it was made for.
+/// The written keys, with the whole plan and the keys that it was made for.
 std::vector<WrittenKey> planned_keys(const Scenario& scenario) {
+  constexpr KeyPatterns kPlanned =
+      "plan.* cluster.card cluster.cards cluster.allocator train.global_batch train.seq precision.dtype";
   std::vector<WrittenKey> keys;
   for (const Key& key : scenario_keys()) {
-    const auto written = std::ranges::find(scenario.written, key.path, &WrittenKey::key);
-    const std::string given = written == scenario.written.end() ? "" : written->json;
+    const WrittenKey* written = find_written(scenario, key.path);
+    const std::string given = written == nullptr ? "" : written->json;
     const bool follows_plan = std::ranges::count(scenario.plan_followers, key.path, &PlanFollower::key) > 0;
-    const bool is_planned = key.path.starts_with("plan.") || key.path == "cluster.card" ||
-                            key.path == "cluster.cards" || key.path == "cluster.allocator" ||
-                            key.path == "train.global_batch" || key.path == "train.seq" ||
-                            key.path == "precision.dtype" || follows_plan ||
+    const bool is_planned = kPlanned.contains(key.path) || follows_plan ||
                             (key.path == "load.weights" && (!given.empty() || loading_follows_zero(scenario)));
-    const bool names_file = given.starts_with("\"/");
-    const std::string json = is_planned && !names_file ? json_of(key, scenario) : given;
+    const std::string json = is_planned && !names_file(written) ? json_of(key, scenario) : given;
     if (!json.empty() && key.applies_to(scenario)) keys.push_back({key.path, json});
   }
   return keys;

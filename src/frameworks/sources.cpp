@@ -16,10 +16,12 @@
 #include "scenario/keys/keys.h"
 #include "scenario/rules/unmodelled_rules.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kScriptPrefix = "script.";
 
 /// A document opens with a bracket, a rule or `key:`. A script opens with a command or an assignment.
 bool is_script(const std::string& text, const fs::path& file) {
@@ -89,6 +91,45 @@ Source model_source(const fs::path& path) {
          did_you_mean(operand, names), one_of(names));
 }
 
+Source read_source(const std::string& operand, const ScriptVariables& given) {
+  const fs::path file(operand);
+  std::error_code error;
+  if (const auto shipped = find_shipped("scenarios", operand); shipped && !fs::is_regular_file(file, error)) {
+    Source source = read_scenario(parse_document(shipped->text, std::string(shipped->path)));
+    source.name = fs::path(shipped->path).stem();
+    return source;
+  }
+  if (!fs::exists(file, error) && !import::has_stand_in(file)) refuse_missing(operand);
+  if (fs::is_directory(file, error)) {
+    if (fs::exists(file / "config.json", error)) return model_source(file);
+    refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));
+  }
+  const std::string text = import::read_job_text(file);
+  if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(operand));
+  if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
+  refuse_toml(text, operand);
+  if (is_script(text, file)) {
+    require_read_whole(file);
+    return read_script(text, operand, given);
+  }
+  const Value document = parse_document(text, operand);
+  refuse_unread_document(document);
+  if (is_accelerate(document)) {
+    Source source{.origin = operand, .is_accelerate_config = true};
+    source.claims.add("plan.framework", {.origin = operand}, "transformers", Basis::by_default);
+    read_accelerate(document.entries(), source.claims);
+    return source;
+  }
+  if (is_trainer(document))
+    return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text), .text = text};
+  if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);
+  if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document, .text = text};
+  Source source = read_scenario(document, file.parent_path());
+  source.name = file.stem();
+  if (source.claims.claims.empty()) source.claims.notes.push_back(fmt::format("{} sets nothing", printable(operand)));
+  return source;
+}
+
 }  // namespace
 
 Source read_scenario(const Value& document, const fs::path& folder) {
@@ -112,49 +153,53 @@ Source read_scenario(const Value& document, const fs::path& folder) {
   Source source{document.origin};
   if (const Value* list = document.find("unmodelled")) source.claims.unmodelled = read_unmodelled(*list);
   for (auto [key, setting] : settings.all()) {
-    if (imported.contains(key) || imported.contains(key.substr(0, key.find('.')))) setting.layer = Layer::imported_file;
+    if (imported.contains(key) || imported.contains(std::string(key.substr(0, key.find('.')))))
+      setting.layer = Layer::imported_file;
     source.claims.claims.push_back({key, setting});
   }
   return source;
 }
 
-Source read_source(const std::string& operand, const ScriptVariables& given) {
-  const fs::path file(operand);
-  std::error_code error;
-  if (const auto shipped = find_shipped("scenarios", operand); shipped && !fs::is_regular_file(file, error)) {
-    Source source = read_scenario(parse_document(shipped->text, std::string(shipped->path)));
-    source.name = fs::path(shipped->path).stem();
-    return source;
-  }
-  if (!fs::exists(file, error) && !has_stand_in(file)) refuse_missing(operand);
-  if (fs::is_directory(file, error)) {
-    if (fs::exists(file / "config.json", error)) return model_source(file);
-    refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));
-  }
-  const std::string text = read_job_text(file);
-  if (boost::all(text, boost::is_space())) refuse("{}: the file is empty", printable(operand));
-  if (is_megatron_log(text) && !text.starts_with("#!")) return {operand, file.stem(), read_megatron_log(text, operand)};
-  refuse_toml(text, operand);
-  if (is_script(text, file)) {
-    require_read_whole(file);
-    return read_script(text, operand, given);
-  }
-  const Value document = parse_document(text, operand);
-  refuse_unread_document(document);
-  if (is_accelerate(document)) {
-    Source source{.origin = operand, .is_accelerates = true};
-    source.claims.add("plan.framework", {.origin = operand}, "transformers", Basis::by_default);
-    read_accelerate(document.entries(), source.claims);
-    return source;
-  }
-  if (is_trainer(document))
-    return {.origin = operand, .name = file.stem(), .trainer = trainer_job(document, text), .text = text};
-  if (document.find("model_type") != nullptr || document.find("architectures") != nullptr) return model_source(file);
-  if (is_deepspeed(document)) return {.origin = operand, .deepspeed = document, .text = text};
-  Source source = read_scenario(document, file.parent_path());
-  source.name = file.stem();
-  if (source.claims.claims.empty()) source.claims.notes.push_back(fmt::format("{} sets nothing", printable(operand)));
-  return source;
+bool is_script_variable(const std::string& assignment) {
+  return assignment.starts_with(kScriptPrefix) && assignment.find('=') != std::string::npos;
 }
 
-}  // namespace shardlab::import
+ScriptVariables script_variables(const Names& overrides) {
+  ScriptVariables given;
+  for (const std::string& assignment : overrides) {
+    if (!is_script_variable(assignment)) continue;
+    const std::size_t equals = assignment.find('=');
+    given[assignment.substr(kScriptPrefix.size(), equals - kScriptPrefix.size())] = assignment.substr(equals + 1);
+  }
+  return given;
+}
+
+std::vector<Source> read_sources(const Names& operands, const Names& overrides) {
+  const ScriptVariables given = script_variables(overrides);
+  std::vector<Source> sources;
+  for (const std::string& operand : operands) sources.push_back(read_source(operand, given));
+  for (const auto& variable : given) {
+    const auto uses = [&](const Source& source) { return source.script_words.contains(variable.first); };
+    if (std::ranges::any_of(sources, uses)) continue;
+    refuse("--set script.{0}: no launch script among the files mentions {0}", printable(variable.first));
+  }
+  return sources;
+}
+
+const Source* trainer_in(const std::vector<Source>& sources) {
+  const auto job = std::ranges::find_if(sources, [](const Source& source) { return source.trainer.has_value(); });
+  return job == sources.end() ? nullptr : &*job;
+}
+
+const Value* deepspeed_in(const std::vector<Source>& sources) {
+  const auto config = std::ranges::find_if(sources, [](const Source& source) { return source.deepspeed.has_value(); });
+  return config == sources.end() ? nullptr : &*config->deepspeed;
+}
+
+std::optional<TrainerConfig> config_of(const std::vector<Source>& sources) {
+  const Source* job = trainer_in(sources);
+  TrainerJob options = job == nullptr ? TrainerJob() : *job->trainer;
+  return trainer_deepspeed(options, deepspeed_in(sources));
+}
+
+}  // namespace shardlab::frameworks

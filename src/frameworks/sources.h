@@ -1,11 +1,11 @@
 // Tells the kinds of file apart by their content, and hands each to its reader.
 #pragma once
 
-#include "frameworks/claims.h"
 #include "frameworks/shell/reader.h"
 #include "frameworks/trainer/import.h"
+#include "scenario/loading/claims.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 struct Source {
   std::string origin;
@@ -15,14 +15,25 @@ struct Source {
   /// These two have no claims yet, since a Trainer job reads the DeepSpeed config that is passed beside it.
   std::optional<TrainerJob> trainer;
   std::optional<Value> deepspeed;
-  std::string text;             ///< of a script, a Trainer job or a DeepSpeed config, as read_text gives it
-  bool is_accelerates = false;  ///< a config of that launcher
+  std::string text;  ///< of a script, a Trainer job or a DeepSpeed config, as read_text gives it
+  bool is_accelerate_config = false;
 };
 
-/// `operand` is a file, a model's folder or a shipped scenario's name.
-Source read_source(const std::string& operand, const ScriptVariables& given);
+/// Whether the override is "script.NAME=value", which sets a variable of the launch scripts.
+bool is_script_variable(const std::string& assignment);
+ScriptVariables script_variables(const Names& overrides);
 
-/// Of a scenario. The keys that it lists under `imported` count as another tool's.
+/// Each operand is a file, a model's folder or a shipped scenario's name. Throws InputError.
+std::vector<Source> read_sources(const Names& operands, const Names& overrides);
+
+/// The first Trainer job, or null.
+const Source* trainer_in(const std::vector<Source>& sources);
+/// The first DeepSpeed config, or null.
+const Value* deepspeed_in(const std::vector<Source>& sources);
+/// That config, or else the one that the Trainer job names.
+std::optional<TrainerConfig> config_of(const std::vector<Source>& sources);
+
+/// The keys that the scenario lists under `imported` count as another tool's.
 Source read_scenario(const Value& document, const std::filesystem::path& folder = {});
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -4,8 +4,9 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "frameworks/shell/words.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 [[noreturn]] void refuse_format(const std::string& origin, std::string_view trainer) {
@@ -14,10 +15,9 @@ namespace {
       printable(origin), trainer);
 }
 
-/// With no comments, and one space between words.
+/// The lines without their comments, and with one space between words.
 Names code_lines(std::string_view text) {
-  Names lines;
-  boost::split(lines, text, boost::is_any_of("\n"));
+  Names lines = split_lines(text);
   for (std::string& line : lines) {
     Names words;
     boost::split(words, boost::trim_copy(line.substr(0, line.find('#'))), boost::is_space(), boost::token_compress_on);
@@ -82,4 +82,4 @@ void refuse_unread_document(const Value& document) {
   }
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

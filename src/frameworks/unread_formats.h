@@ -3,10 +3,10 @@
 
 #include "io/document.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 void refuse_toml(std::string_view text, const std::string& origin);
 void refuse_unread_script(std::string_view text, const std::string& origin);
 void refuse_unread_document(const Value& document);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,1 +1,16 @@
 add_room(scenario COLD ROOMS hardware io USES nlohmann_json::nlohmann_json Boost::headers)
+
+# keys/key_name.h checks each key that the code spells out against these names, which are those of the table's rows.
+file(GLOB sections CONFIGURE_DEPENDS keys/*_keys.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sections})
+set(names)
+foreach(section IN LISTS sections)
+  file(READ ${section} text)
+  string(REGEX MATCHALL "row\\([ \n]*\"[a-z0-9_.]+\"" rows "${text}")
+  list(TRANSFORM rows REPLACE "^[^\"]+" "")
+  list(APPEND names ${rows})
+endforeach()
+list(SORT names)
+list(JOIN names ",\n" names)
+file(CONFIGURE OUTPUT generated/key_names.inc CONTENT "${names}\n")
+target_include_directories(shardlab_scenario PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "scenario/fine_tuning.h"
+
 namespace shardlab {
 
 /// When a framework holds a tensor.
@@ -75,7 +77,7 @@ struct FrameworkTime {
   bool scatters_sends = false;    ///< tensor ranks each send a part of the hidden state, and gather it on arrival
 };
 
-/// Of the features of plans that launches.cpp lists.
+/// A bit for each feature of a plan that rules/launches.cpp lists.
 using FeatureSet = std::bitset<64>;
 
 /// Whose checks of the arguments a plan must also pass.
@@ -87,9 +89,18 @@ struct Launches {
   ArgumentChecks checks = ArgumentChecks::none;
 };
 
+/// Frameworks of one family share model code, so what a job's files say of that code holds for them all.
+enum class FrameworkFamily { none, megatron, trainer };
+
 struct Framework {
   std::string name = "generic";
-  bool is_named = true;  ///< by the user or their files; otherwise it is the one that the job would run under
+  std::string preset = "generic";  ///< the shipped profile that this is, if its files change nothing; otherwise empty
+  bool is_named = true;            ///< by the user or their files; otherwise it is the one that the job would run under
+  bool is_ideal = true;            ///< its files give no figure, default or limit
+  FrameworkFamily family = FrameworkFamily::none;
+  std::string on_ascend;   ///< the shipped profile that replaces it on an Ascend card; empty if it runs there
+  std::string off_ascend;  ///< likewise on any other card
+  std::optional<LoadMode> load_below_zero3;  ///< its default for load.weights, if it has one
   FrameworkMemory memory;
   FrameworkTime time;
   Launches launches;

@@ -4,12 +4,14 @@ namespace shardlab {
 
 bool loading_follows_zero(const Scenario& scenario) {
   return scenario.imported.contains("load.weights") ||
-         (!scenario.stated.contains("load.weights") && scenario.framework.name == "transformers");
+         (!scenario.stated.contains("load.weights") && scenario.framework.load_below_zero3);
 }
 
 void set_plan(Scenario& scenario, const Plan& plan) {
   if (loading_follows_zero(scenario) && (plan.zero == 3) != (scenario.plan.zero == 3)) {
-    scenario.load.weights = plan.zero == 3 ? LoadMode::sharded : LoadMode::card;
+    const bool is_profiles = !scenario.imported.contains("load.weights");
+    const LoadMode whole = is_profiles ? *scenario.framework.load_below_zero3 : LoadMode::card;
+    scenario.load.weights = plan.zero == 3 ? LoadMode::sharded : whole;
   }
   scenario.plan = plan;
   for (const PlanFollower& follower : scenario.plan_followers) follower.update(scenario);

@@ -5,7 +5,7 @@
 
 namespace shardlab {
 
-/// Whether the way that the job loads follows its ZeRO stage, as it does under the Trainer unless it is stated.
+/// Whether load.weights changes with the ZeRO stage, as it does where another tool's files or the profile set it.
 bool loading_follows_zero(const Scenario& scenario);
 
 /// The scenario is then what loading its files with that plan would give.

@@ -12,6 +12,7 @@
 #include "hardware/cluster.h"
 #include "scenario/fine_tuning.h"
 #include "scenario/framework.h"
+#include "scenario/keys/key_name.h"
 #include "scenario/model_shape.h"
 #include "scenario/pitfall.h"
 #include "scenario/resilience.h"
@@ -134,7 +135,7 @@ struct AssumedDefault {
 
 /// A key as the user's files or options gave it.
 struct WrittenKey {
-  std::string key;
+  KeyName key;
   std::string json;   ///< the value, with a path made absolute
   std::string place;  ///< where an imported value came from
 };
@@ -166,13 +167,19 @@ struct Scenario {
   std::vector<PlanFollower> plan_followers;
   std::set<std::string> switches;   ///< the options that another tool's file has on, for that tool's own checks
   std::vector<std::string> notes;   ///< what the user's files ask for and we do otherwise, such as dropout
-  std::set<std::string> stated;     ///< the keys set in a scenario file, by a flag or by --set: constraints
-  std::set<std::string> imported;   ///< the keys that come from another tool's files: a baseline. None is in both
+  KeyPaths stated;                  ///< the keys set in a scenario file, by a flag or by --set: constraints
+  KeyPaths imported;                ///< the keys that come from another tool's files: a baseline. None is in both
   std::vector<WrittenKey> written;  ///< both of those as they were loaded, in the order of the key table
 
   [[nodiscard]] bool has(PitfallKind kind) const { return std::ranges::count(pitfalls, kind, &Pitfall::kind) > 0; }
+  /// Whether the user or their files set the key.
+  [[nodiscard]] bool gives(KeyName key) const { return stated.contains(key) || imported.contains(key); }
+  /// Whether the files have a setting of that name that is not modelled.
+  [[nodiscard]] bool leaves_out(std::string_view setting) const {
+    return std::ranges::count(unmodelled, setting, &Unmodelled::setting) > 0;
+  }
   [[nodiscard]] int replicas() const { return cluster.cards / plan.tp / plan.cp / plan.pp; }
-  /// At the start of each sample.
+  /// The image tokens that open each sample.
   [[nodiscard]] int64_t image_tokens() const {
     return model.vision ? train.tiles * model.vision->tokens_per_tile() : 0;
   }

@@ -1,8 +1,9 @@
 """The framework that an answer is for, and what it can launch."""
 
 import json
+import re
 
-from binary import BinaryTest, figures, shardlab
+from binary import ROOT, BinaryTest, figures, shardlab
 
 SMALL = ["--model", "llama-2-7b", "--set", "model.layers=8"]
 
@@ -118,6 +119,40 @@ class MakingRoom(BinaryTest):
     def test_sharding_the_weights_also_shards_their_loading(self):
         job = ["run", "qwen2-72b-lora", "--zero", "2", "--steps", "1", "--set", "recovery.on_oom=shard_more"]
         self.assertEqual(self.document(*job)["status"], "completed")
+
+
+class InheritedProfile(BinaryTest):
+    JOBS = (
+        ["tiny-llama", "--zero", "1"],
+        [ROOT / "examples/ds_zero2.json", "--model", "llama-2-13b", "--seq", "1024"],
+        [ROOT / "examples/pretrain_llama2_13b.sh"],
+        [ROOT / "examples/qwen2_72b_lora.yaml", "--model", "qwen2.5-7b"],
+    )
+
+    def answer(self, words, framework, name):
+        """What the command gives, without the profile's name and the remark that would carry it."""
+        done = shardlab(*words, "--framework", framework)
+        text = done.stdout
+        if text.startswith("{"):
+            document = json.loads(text)
+            document.pop("likely_error", None)
+            document.get("shardlab", {}).pop("plan.framework", None)
+            text = json.dumps(document, indent=1)
+        text = re.sub(r"(?m)^\+?# shardlab: plan.framework: .*\n", "", text)
+        notes = [line for line in done.stderr.splitlines() if line.startswith("shardlab:")]
+        return done.returncode, "\n".join([text, *notes]).replace(str(framework), name).replace("our-own", name)
+
+    def test_a_file_that_is_only_from_a_profile_answers_as_it_does(self):
+        path = self.new_folder() / "our-own.yaml"
+        commands = [["estimate", "--json"], ["import", "--json"]]
+        commands += [["import", "--emit", name] for name in ["megatron", "mindspeed", "deepspeed", "llamafactory"]]
+        for name in sorted(file.stem for file in (ROOT / "configs/frameworks").glob("*.yaml")):
+            path.write_text(f"from: {name}\n")
+            for words in ([*command, *job] for command in commands for job in self.JOBS):
+                with self.subTest(name, words=words):
+                    status, text = self.answer(words, name, name)
+                    self.assertEqual(self.answer(words, path, name), (status, text))
+                    self.assertTrue(status == 0 or "--emit" in words, text)
 
 
 class UnknownLengths(BinaryTest):

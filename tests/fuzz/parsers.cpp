@@ -55,7 +55,7 @@ void read(const std::string& kind, const std::string& file, std::string_view byt
   if (kind == "card") return static_cast<void>(load_card(file));
   if (kind == "profile") return static_cast<void>(parse_scenario("model: gpt2", {"plan.framework=" + file}));
   // Alone, these take many times more inputs a second than they would in a scenario.
-  if (kind == "script") return static_cast<void>(import::read_shell(bytes, file, {}));
+  if (kind == "script") return static_cast<void>(frameworks::read_shell(bytes, file, {}));
   if (kind == "lengths") {
     Names notes;
     return static_cast<void>(read_lengths(Setting{{.kind = Value::Kind::scalar, .scalar = file}}, notes));

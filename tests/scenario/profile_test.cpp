@@ -2,6 +2,7 @@
 #include "core/shipped.h"
 #include "core/units.h"
 #include "frameworks/load.h"
+#include "scenario/files/usual_framework.h"
 #include "scenario/plan_change.h"
 #include "scenario/rules/launches.h"
 #include "scenario/rules/rules.h"
@@ -53,6 +54,38 @@ TEST(Profiles, TransformersLoadsOntoTheCardBelowZero3) {
   EXPECT_EQ(load_mode_under(whole, sharded.plan), LoadMode::sharded);
   EXPECT_EQ(load_mode_under(sharded, whole.plan), LoadMode::card);
   EXPECT_EQ(load_mode_under(under("transformers", {"load.weights=host"}), sharded.plan), LoadMode::host);
+}
+
+TEST_F(ProfileFile, ItsWayOfLoadingFollowsThePlan) {
+  for (const auto& [text, whole] : {std::pair{"from: transformers", LoadMode::card},
+                                    {"defaults: {load.weights: host}", LoadMode::host},
+                                    {"from: deepspeed", LoadMode::sharded}}) {
+    Scenario scenario = with(text, {"plan.zero=3"});
+    set_plan(scenario, {.zero = 2});
+    EXPECT_EQ(scenario.load.weights, whole) << text;
+    set_plan(scenario, {.zero = 3});
+    EXPECT_EQ(scenario.load.weights, LoadMode::sharded) << text;
+  }
+}
+
+TEST_F(ProfileFile, InheritsItsFamilyAndItsCounterpart) {
+  const Framework trainer = under("transformers").framework;
+  const Framework ours = with("from: mindspeed").framework;
+  EXPECT_TRUE(are_unrelated(ours, trainer));
+  EXPECT_EQ(framework_for_card(ours, false), "megatron");
+  EXPECT_EQ(framework_for_card(ours, true), "ours");
+  const Framework apart = with("{from: mindspeed, family: none, off_ascend: none}").framework;
+  EXPECT_FALSE(are_unrelated(apart, trainer));
+  EXPECT_EQ(framework_for_card(apart, false), "ours");
+  EXPECT_THAT(refusal_of([&] { with("on_ascend: mindsped"); }), HasSubstr("did you mean mindspeed?"));
+}
+
+TEST_F(ProfileFile, IsItsPresetOnlyWhileItChangesNothing) {
+  EXPECT_EQ(with("from: transformers").framework.preset, "transformers");
+  EXPECT_EQ(with("{from: transformers, time: {gemm_speed: 2}}").framework.preset, "");
+  EXPECT_TRUE(with("from: generic").framework.is_ideal);
+  EXPECT_FALSE(with("{from: generic, time: {gemm_speed: 2}}").framework.is_ideal);
+  EXPECT_FALSE(with("from: fsdp").framework.is_ideal);
 }
 
 TEST(Profiles, TransformersCopiesAdapterInputsAndCannotSplitThem) {

@@ -1,17 +1,17 @@
 #include <boost/algorithm/string/join.hpp>
 
 #include "frameworks/shell/reader.h"
-#include "frameworks/shell/unknown.h"
+#include "scenario/loading/unknown.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {
 namespace {
 
 /// The words after `go --` in the script's last command.
-std::string words_of(const std::string& script, const import::ScriptVariables& given = {}) {
-  const Names words = import::read_shell(script, "job.sh", given).back().words;
+std::string words_of(const std::string& script, const frameworks::ScriptVariables& given = {}) {
+  const Names words = frameworks::read_shell(script, "job.sh", given).back().words;
   const std::string text = boost::join(Names(words.begin() + 2, words.end()), "|");
-  return import::is_unknown(text) ? "? " + import::unknown_name(text) : text;
+  return is_unknown(text) ? "? " + unknown_name(text) : text;
 }
 
 TEST(Shell, ExpandsAsBashDoes) {
@@ -34,7 +34,7 @@ TEST(Shell, ExpandsAsBashDoes) {
 }
 
 TEST(Shell, MovesAndHidesTheScriptsArguments) {
-  const import::ScriptVariables given = {{"1", "a"}, {"2", "b"}, {"3", "c"}};
+  const frameworks::ScriptVariables given = {{"1", "a"}, {"2", "b"}, {"3", "c"}};
   EXPECT_EQ(words_of("shift; go -- $1 $#", given), "b|2");
   EXPECT_EQ(words_of("shift 2; shift 5; go -- $@", given), "c");
   EXPECT_EQ(words_of("f() { X=$1; }; f x; go -- $X $1", given), "x|a");

@@ -45,7 +45,7 @@ Names words_after(const KeyFlag& flag) {
   const std::map<std::string, const char*> folders = {
       {"model.from", "models"}, {"cluster.card", "cards"}, {"plan.framework", "frameworks"}};
   if (folders.contains(flag.key)) return shipped_names(folders.at(flag.key));
-  const std::optional<Domain>& domain = std::ranges::find(scenario_keys(), flag.key, &Key::path)->field.domain;
+  const std::optional<Domain>& domain = key_at(KeyName::parse(flag.key).value()).field.domain;
   return domain ? domain->names : Names();
 }
 

@@ -1,44 +1,36 @@
 // A DeepSpeed config: the user's own with the plan changed in it, or else a new one.
-#include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
 #include "frameworks/deepspeed/emit_plan.h"
-#include "frameworks/merge.h"
-#include "frameworks/setting_kinds.h"
+#include "scenario/keys/written.h"
+#include "scenario/rules/first_broken.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
-
-using import::is_listed;
 
 constexpr const char* kNewFile = "the DeepSpeed config.json";
 constexpr const char* kSection = "shardlab";
 
 /// What the user's options say of the data, the profile and the program, which a config never held.
-constexpr const char* kGivenBesideConfig =
+constexpr KeyPatterns kGivenBesideConfig =
     "plan.framework plan.software_year load.* train.seq train.lora* train.freeze train.lengths* train.batching "
-    "train.pad_multiple train.prompt_share train.tiles profile.time.* profile.memory.[!u]*";
+    "train.pad_multiple train.prompt_share train.tiles profile.* !profile.memory.update_elements";
 
-/// Edits until the text imports as the scenario, since one change moves the defaults of others. Gives what still
-/// differs.
 KeySet settle(DocumentEdit& config, const Reimport& reimport, const Scenario& scenario, bool under_trainer) {
-  for (int pass = 0;; ++pass) {
-    KeySet keys = reimport.differing(config.text());
-    const std::string before = config.text();
+  return reimport.settle(config, [&](const KeySet& keys) {
     write_deepspeed_plan(config, {.under_trainer = under_trainer}, scenario, keys);
-    if (config.text() == before || pass == kMostPasses) return keys;
-  }
+  });
 }
 
-/// The training script, and not this file, sets the sequence, the kernels and recompute.
+/// Also notes the keys that the training script must set, such as the sequence, the kernels and recompute.
 void add_remarks(DocumentEdit& config, const Scenario& scenario, const KeySet& keys, Names& notes) {
   Names for_script;
-  for (const std::string& key : keys) {
+  for (const KeyName key : keys) {
     const std::string value = remark_of(scenario, key);
     if (value.empty()) refuse_mismatch("the config", scenario, key);
     config.set({kSection, key}, Json::parse(value));
-    if (!is_listed("plan.framework plan.software_year profile.* cluster.* train.lengths*", key)) {
+    if (!KeyPatterns("plan.framework plan.software_year profile.* cluster.* train.lengths*").contains(key)) {
       for_script.push_back(key + "=" + boost::erase_all_copy(value, "\""));
     }
   }
@@ -46,18 +38,19 @@ void add_remarks(DocumentEdit& config, const Scenario& scenario, const KeySet& k
   notes.push_back("the config cannot set these, so your training script must: " + boost::join(for_script, ", "));
 }
 
-void require_none(const KeySet& keys, std::string_view patterns, const Scenario& scenario) {
-  for (const std::string& key : keys) {
-    if (is_listed(patterns, key)) refuse_mismatch("the config", scenario, key);
+void require_none(const KeySet& keys, KeyPatterns patterns, const Scenario& scenario) {
+  for (const KeyName key : keys) {
+    if (patterns.contains(key)) refuse_mismatch("the config", scenario, key);
   }
 }
 
-/// All that the figures depend on, so that a config which is no user's file imports as the scenario on its own.
+/// Remarks on every key that the figures depend on, so that a new config imports as the scenario on its own.
 void add_every_remark(DocumentEdit& config, const Scenario& scenario, Names& notes) {
   KeySet first = {"train.seq", "plan.recompute"};
-  if (remark_of(scenario, "plan.framework") != json_text("deepspeed")) first.insert("plan.framework");
+  if (remark_of(scenario, "plan.framework") != dumped(profile_of(EmitFormat::deepspeed)))
+    first.insert("plan.framework");
   for (const WrittenKey& key : scenario.written) {
-    if (is_listed("cluster.allocator cluster.*_mib cluster.host_memory plan.software_year", key.key)) {
+    if (KeyPatterns("cluster.allocator cluster.*_mib cluster.host_memory plan.software_year").contains(key.key)) {
       first.insert(key.key);
     }
   }
@@ -66,19 +59,18 @@ void add_every_remark(DocumentEdit& config, const Scenario& scenario, Names& not
   add_remarks(config, scenario, first, unsaid);
   KeySet keys = Reimport(scenario, {.sources = {kNewFile}}, kNewFile, "").differing(config.text());
   require_none(keys, kConfigKeys, scenario);
-  std::erase_if(keys, [](const std::string& key) { return !decides_figures(key); });
+  std::erase_if(keys, [](KeyName key) { return !decides_figures(key); });
   keys.merge(first);
   if (keys.contains("train.lora.rank")) keys.erase("train.lora");
   add_remarks(config, scenario, keys, notes);
 }
 
-Emitted new_config(const Scenario& scenario, const std::vector<import::Source>& sources) {
+Emitted new_config(const Scenario& scenario, const std::vector<Source>& sources) {
   Emitted emitted{.notes = notes_on_new_file(scenario, sources, EmitFormat::deepspeed)};
   DocumentEdit config(dumped(new_deepspeed_config(scenario, false)), kNewFile);
   add_every_remark(config, scenario, emitted.notes);
   const Train& train = scenario.train;
-  if (train.lr_schedule != LrSchedule::constant && !scenario.stated.contains("train.steps") &&
-      !scenario.imported.contains("train.steps")) {
+  if (train.lr_schedule != LrSchedule::constant && !scenario.gives("train.steps")) {
     emitted.notes.push_back(
         fmt::format("the learning rate reaches 0 after {} steps; pass --steps for your own", train.steps));
   }
@@ -90,14 +82,15 @@ Emitted new_config(const Scenario& scenario, const std::vector<import::Source>& 
 void settle_alone(DocumentEdit& config, const Scenario& scenario, const std::string& file, Names& notes) {
   const Reimport reimport(scenario, {.sources = {file}}, file, kGivenBesideConfig);
   KeySet keys = settle(config, reimport, scenario, false);
-  std::erase_if(keys, [&](const std::string& key) {
-    return !is_listed("plan.* profile.*", key) && !is_listed(kConfigKeys, key) && !config.find({kSection, key});
+  std::erase_if(keys, [&](KeyName key) {
+    return !KeyPatterns("plan.* profile.*").contains(key) && !kConfigKeys.contains(key) &&
+           !config.find({kSection, key});
   });
-  for (const std::string& key : scenario.stated) {
-    if (config.find({kSection, key})) keys.insert(key);
+  for (const Key& key : scenario_keys()) {
+    if (scenario.stated.contains(key.path) && config.find({kSection, key.path})) keys.insert(key.path);
   }
-  for (const std::string& key : keys) {
-    if (is_listed(kConfigKeys, key) && !config.find({kSection, key})) refuse_mismatch(file, scenario, key);
+  for (const KeyName key : keys) {
+    if (kConfigKeys.contains(key) && !config.find({kSection, key})) refuse_mismatch(file, scenario, key);
   }
   add_remarks(config, scenario, keys, notes);
   note_assumed_figures(scenario, keys, notes);
@@ -105,14 +98,15 @@ void settle_alone(DocumentEdit& config, const Scenario& scenario, const std::str
 }
 
 /// The job's own options give the rest, so the user is told which of them must change.
-void settle_under(const import::Source& job, DocumentEdit& config, const Scenario& scenario, const Inputs& inputs,
+void settle_under(const Source& job, DocumentEdit& config, const Scenario& scenario, const Inputs& inputs,
                   Names& notes) {
   const Reimport alone(scenario, {.sources = {kNewFile}}, kNewFile, "plan.framework");
   require_none(settle(config, alone, scenario, true), kConfigKeys, scenario);
   Names options;
   const Reimport original(scenario, inputs, job.origin, "plan.framework plan.software_year");
-  for (const std::string& key : original.differing(job.text)) {
-    if (!is_listed("plan.recompute* plan.flash plan.fuse* precision.dtype train.seq train.lora* train.freeze", key))
+  for (const KeyName key : original.differing(job.text)) {
+    if (!KeyPatterns("plan.recompute* plan.flash plan.fuse* precision.dtype train.seq train.lora* train.freeze")
+             .contains(key))
       continue;
     options.push_back(key + "=" + boost::erase_all_copy(remark_of(scenario, key), "\""));
   }
@@ -122,11 +116,10 @@ void settle_under(const import::Source& job, DocumentEdit& config, const Scenari
                   options.empty() ? "" : ", and set there ", boost::join(options, ", ")));
 }
 
-/// As the user's files gave it, before any search.
-bool is_as_imported(const Scenario& scenario, const std::string& key) {
-  const auto written = std::ranges::find(scenario.written, key, &WrittenKey::key);
-  return scenario.imported.contains(key) && written != scenario.written.end() &&
-         written->json == remark_of(scenario, key);
+/// Whether the key still has the value that the user's files gave it, which a search may have changed.
+bool is_as_imported(const Scenario& scenario, KeyName key) {
+  const WrittenKey* written = find_written(scenario, key);
+  return scenario.imported.contains(key) && written != nullptr && written->json == remark_of(scenario, key);
 }
 
 }  // namespace
@@ -136,20 +129,18 @@ std::optional<std::string> deepspeed_plan_fault(const Scenario& scenario) {
   const bool has_tp = plan.tp > 1;
   // A config that has MiCS already is for a DeepSpeed that still has it.
   const bool keeps_mics = plan.zero == 3 && is_as_imported(scenario, "plan.shard_group");
-  for (const auto& [is_used, what] :
-       {std::pair{plan.pp > 1, "a pipeline, which the model's code builds"},
-        {plan.ep > 1, "expert parallelism, which the model's code builds"},
-        {plan.cp > 1, "context parallelism, which the model's code builds"},
-        {has_tp && plan.zero == 3, "tensor parallelism with ZeRO-3"},
-        {has_tp && (plan.sp || plan.overlap_tp), "sequence parallelism or overlapped tensor collectives"},
-        {has_tp && plan.order != kTensorFirst, "another order of the axes"},
-        {plan.shard_group && !keeps_mics, "a shard group, since DeepSpeed has removed MiCS"},
-        {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO"},
-        {plan.offload.activations, "activation offload"},
-        {plan.recompute == Recompute::selective, "selective recompute"}}) {
-    if (is_used) return what;
-  }
-  return std::nullopt;
+  return first_broken({
+      {plan.pp > 1, "a pipeline, which the model's code builds"},
+      {plan.ep > 1, "expert parallelism, which the model's code builds"},
+      {plan.cp > 1, "context parallelism, which the model's code builds"},
+      {has_tp && plan.zero == 3, "tensor parallelism with ZeRO-3"},
+      {has_tp && (plan.sp || plan.overlap_tp), "sequence parallelism or overlapped tensor collectives"},
+      {has_tp && plan.order != kTensorFirst, "another order of the axes"},
+      {plan.shard_group && !keeps_mics, "a shard group, since DeepSpeed has removed MiCS"},
+      {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO"},
+      {plan.offload.activations, "activation offload"},
+      {plan.recompute == Recompute::selective, "selective recompute"},
+  });
 }
 
 std::optional<std::string> deepspeed_fault(const Scenario& scenario) {
@@ -169,22 +160,16 @@ bool keeps_imported_fsdp(const Scenario& scenario) {
 }
 
 Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs) {
-  const std::vector<import::Source> sources = import::read_sources(inputs.sources, inputs.overrides);
-  const auto job = std::ranges::find_if(sources, [](const auto& source) { return source.trainer.has_value(); });
-  const auto passed = std::ranges::find_if(sources, [](const auto& source) { return source.deepspeed.has_value(); });
-  if (job == sources.end() && passed == sources.end()) return new_config(scenario, sources);
-  if (job != sources.end() && scenario.framework.memory.fp32_shards) {
+  const std::vector<Source> sources = read_sources(inputs.sources, inputs.overrides);
+  const Source* job = trainer_in(sources);
+  const Value* passed = deepspeed_in(sources);
+  if (job == nullptr && passed == nullptr) return new_config(scenario, sources);
+  if (job != nullptr && scenario.framework.memory.fp32_shards) {
     refuse("{} runs under FSDP, which a DeepSpeed config cannot be added to; remove that first",
            printable(job->origin));
   }
 
-  std::optional<import::TrainerConfig> original;
-  if (passed != sources.end()) {
-    original = {*passed->deepspeed, passed->origin};
-  } else {
-    import::TrainerJob options = *job->trainer;
-    original = import::trainer_deepspeed(options, nullptr);
-  }
+  const std::optional<TrainerConfig> original = config_of(sources);
   Emitted emitted;
   if (original && !original->file.empty()) {
     emitted.original_file = original->file;
@@ -193,11 +178,11 @@ Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs) {
     emitted.text = dumped(original ? json_from(original->settings) : new_deepspeed_config(scenario, true), 2) + "\n";
   }
   DocumentEdit config(emitted.text, emitted.original_file.empty() ? kNewFile : emitted.original_file);
-  if (job == sources.end()) {
+  if (job == nullptr) {
     settle_alone(config, scenario, emitted.original_file, emitted.notes);
   } else {
     Inputs of_job{{job->origin}, inputs.overrides};
-    if (passed != sources.end()) of_job.sources.push_back(passed->origin);
+    if (passed != nullptr) of_job.sources.push_back(passed->origin);
     settle_under(*job, config, scenario, of_job, emitted.notes);
     if (emitted.original_file.empty()) {
       Names of_the_job;
@@ -210,6 +195,4 @@ Emitted deepspeed_config(const Scenario& scenario, const Inputs& inputs) {
   return emitted;
 }
 
-std::string json_text(const std::string& text) { return dumped(text); }
-
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "frameworks/deepspeed/import.h"
-#include "frameworks/setting_kinds.h"
+#include "scenario/keys/keys.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr const char* kZero = "zero_optimization";
@@ -30,6 +30,7 @@ class ConfigWriter {
     write_zero();
     write_offload();
     write_precision();
+    write_rows("*");
     write_optimizer();
     write_schedule();
   }
@@ -42,13 +43,36 @@ class ConfigWriter {
   }
   [[nodiscard]] std::optional<Value> find(const Names& path) const { return document_.find(whole(path)); }
   [[nodiscard]] bool is_auto(const Names& path) const { return find(path).value_or(Value()).scalar == "auto"; }
-  [[nodiscard]] bool is_on(const Names& path) const { return !import::is_off(find(path).value_or(Value())); }
-  [[nodiscard]] bool changes(const char* key) const { return keys_.contains(key); }
+  [[nodiscard]] bool is_on(const Names& path) const { return !is_off(find(path).value_or(Value())); }
+  [[nodiscard]] bool changes(KeyName key) const { return keys_.contains(key); }
   void set(const Names& path, const Json& value) { document_.set(whole(path), value); }
 
   /// For what the Trainer has an option of its own: it fills an "auto", and stops at a literal that differs.
   void set_shared(const Names& path, const Json& value, bool adds = true) {
     if (find(path) ? !is_auto(path) : adds && !under_trainer_) set(path, value);
+  }
+
+  void put(KeyName key) { set(config_path(key), option_value(scenario_, key)); }
+
+  /// A new setting comes last in its map, so the order of the calls is that of a new config.
+  void write_rows(KeyPatterns keys) {
+    using enum KeyRow::Writing;
+    for (const KeyRow& row : config_options().rows) {
+      if (!keys.contains(row.key) || !changes(row.key) || !key_at(row.key).applies_to(scenario_)) continue;
+      const Json value = option_value(scenario_, row.key);
+      switch (row.writing) {
+        case always: set(row.path(), value); break;
+        case if_given:
+          if (scenario_.gives(row.key)) set(row.path(), value);
+          break;
+        case unless_trainers: set_shared(row.path(), value); break;
+        case if_present: set_shared(row.path(), value, false); break;
+        case with_optimizer:
+          if (find({"optimizer", "type"}) && !is_auto(row.path())) set(row.path(), value);
+          break;
+        case by_hand: break;
+      }
+    }
   }
 
   /// DeepSpeed takes the settings of ZeRO-3 with or without their prefix.
@@ -68,12 +92,9 @@ class ConfigWriter {
 
   void write_zero() {
     const Plan& plan = scenario_.plan;
-    if (changes("plan.zero")) set({kZero, "stage"}, plan.zero);
-    if (changes("plan.overlap_dp")) set({kZero, "overlap_comm"}, plan.overlap_dp);
-    if (changes("plan.bucket_elements")) {
-      set({kZero, "reduce_bucket_size"}, plan.bucket_elements);
-      if (plan.zero == 1 || plan.zero == 2) set({kZero, "allgather_bucket_size"}, plan.bucket_elements);
-    }
+    write_rows("plan.*");
+    if (changes("plan.bucket_elements") && (plan.zero == 1 || plan.zero == 2))
+      set({kZero, "allgather_bucket_size"}, plan.bucket_elements);
     if (changes("plan.prefetch") && plan.zero == 3) write_prefetch();
     const int64_t group = scenario_.framework.memory.update_elements;
     if (changes("profile.memory.update_elements") && plan.zero == 3 && group > 0) set({kZero, "sub_group_size"}, group);
@@ -87,7 +108,7 @@ class ConfigWriter {
         document_.remove(whole({kZero, name}));
     }
     if (changes("plan.tp") && (plan.tp > 1 || find({"tensor_parallel"}))) {
-      set({"tensor_parallel", "autotp_size"}, plan.tp > 1 ? plan.tp : 0);
+      set(config_path("plan.tp"), plan.tp > 1 ? plan.tp : 0);
     }
     // Otherwise the Trainer leaves only DeepSpeed's shards, and no weights that transformers can load.
     if (under_trainer_ && ((changes("plan.zero") && plan.zero == 3) || (changes("plan.tp") && plan.tp > 1))) {
@@ -97,7 +118,7 @@ class ConfigWriter {
   }
 
   void write_prefetch() {
-    const int64_t elements = scenario_.plan.prefetch * import::layer_elements(scenario_.model);
+    const int64_t elements = scenario_.plan.prefetch * layer_elements(scenario_.model);
     set(of_stage_3("prefetch_bucket_size"), elements);
     const Names live = of_stage_3("max_live_parameters");
     const double most = find(live) && !is_auto(live) ? find(live)->number(0, 1e30) : 1e9;
@@ -140,11 +161,9 @@ class ConfigWriter {
         set_shared({section, "enabled"}, precision.dtype == dtype);
       }
     }
-    const Names gradients = {"data_types", "grad_accum_dtype"};
-    if (changes("precision.grad_dtype") || (changes("precision.dtype") && find(gradients))) {
-      set(gradients, name_of(precision.grad_dtype));
-    }
-    const auto is_of_scale = [](const std::string& key) { return key.starts_with("precision.loss_scale"); };
+    constexpr KeyName kGradients = "precision.grad_dtype";
+    if (changes(kGradients) || (changes("precision.dtype") && find(config_path(kGradients)))) put(kGradients);
+    const auto is_of_scale = [](KeyName key) { return key.starts_with("precision.loss_scale"); };
     if (precision.dtype == DType::fp16 && std::ranges::any_of(keys_, is_of_scale)) write_scale(precision.loss_scale);
   }
 
@@ -154,29 +173,17 @@ class ConfigWriter {
     if (scale.rule == ScalerRule::fixed) return set({"fp16", "loss_scale"}, scale.initial);
     set({"fp16", "loss_scale"}, 0);
     set({"fp16", "initial_scale_power"}, std::max<int64_t>(0, std::llround(std::ceil(std::log2(scale.initial)))));
-    set({"fp16", "loss_scale_window"}, scale.window);
-    set({"fp16", "hysteresis"}, scale.hysteresis);
-    if (scale.consecutive_hysteresis || find({"fp16", "consecutive_hysteresis"})) {
-      set({"fp16", "consecutive_hysteresis"}, scale.consecutive_hysteresis);
-    }
-    set({"fp16", "min_loss_scale"}, std::max(1.0, std::floor(scale.min)));
+    put("precision.loss_scale.window");
+    put("precision.loss_scale.hysteresis");
+    constexpr KeyName kConsecutive = "precision.loss_scale.consecutive_hysteresis";
+    if (scale.consecutive_hysteresis || find(config_path(kConsecutive))) put(kConsecutive);
+    set(config_path("precision.loss_scale.min"), std::max(1.0, std::floor(scale.min)));
   }
 
   void write_optimizer() {
-    const Train& train = scenario_.train;
-    if (changes("train.clip")) set_shared({"gradient_clipping"}, train.clip);
-    if (changes("train.lr")) set_shared({"scheduler", "params", "warmup_max_lr"}, train.lr, false);
     const std::optional<Value> type = find({"optimizer", "type"});
-    if (!type) return;
-    for (const auto& [name, value] : {std::pair<std::string, Json>{"lr", train.lr},
-                                      {"betas", Json::array({train.beta1, train.beta2})},
-                                      {"eps", train.eps},
-                                      {"weight_decay", train.weight_decay}}) {
-      if (keys_.contains("train." + name) && !is_auto({"optimizer", "params", name}))
-        set({"optimizer", "params", name}, value);
-    }
     const Names plain = {"optimizer", "params", "torch_adam"};
-    if (changes("plan.fuse_update") && boost::istarts_with(type->scalar, "adam") &&
+    if (changes("plan.fuse_update") && type && boost::istarts_with(type->scalar, "adam") &&
         (!scenario_.plan.fuse_update || find(plain))) {
       set(plain, !scenario_.plan.fuse_update);
     }
@@ -190,9 +197,7 @@ class ConfigWriter {
       const bool is_flat = train.lr_schedule == LrSchedule::constant && train.warmup_steps == 0;
       return is_flat ? document_.remove(whole({"scheduler"})) : set({"scheduler"}, scheduler());
     }
-    if (changes("train.warmup_steps"))
-      set_shared({"scheduler", "params", "warmup_num_steps"}, std::max(1, train.warmup_steps));
-    if (changes("train.steps")) set_shared({"scheduler", "params", "total_num_steps"}, train.steps, false);
+    if (changes("train.warmup_steps")) set_shared(config_path("train.warmup_steps"), std::max(1, train.warmup_steps));
   }
 
   /// DeepSpeed warms up along a logarithm unless it is told otherwise, and stops at a warm-up of 0 steps.
@@ -233,8 +238,8 @@ Json new_deepspeed_config(const Scenario& scenario, bool under_trainer) {
                 {"bf16", {{"enabled", "auto"}}}};
   if (!under_trainer) start = {{"optimizer", {{"type", "AdamW"}}}};
   DocumentEdit document(dumped(start), "the new config");
-  write_deepspeed_plan(document, {.under_trainer = under_trainer}, scenario, job_keys());
+  write_deepspeed_plan(document, {.under_trainer = under_trainer}, scenario, kJobKeys.keys());
   return Json::parse(document.text());
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

@@ -4,7 +4,7 @@
 #include "frameworks/reimport.h"
 #include "io/document_edit.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 
 struct ConfigPlace {
   Names path;                  ///< of the config in its document; empty where it is the whole
@@ -20,7 +20,7 @@ void write_deepspeed_plan(DocumentEdit& document, const ConfigPlace& place, cons
 Json new_deepspeed_config(const Scenario& scenario, bool under_trainer);
 
 /// The keys that only the config can give. A text that differs in one of them is another job.
-inline constexpr std::string_view kConfigKeys =
+inline constexpr KeyPatterns kConfigKeys =
     "plan.zero plan.tp plan.offload plan.shard_group plan.regather_group plan.prefetch precision.grad_dtype";
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

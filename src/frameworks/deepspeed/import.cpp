@@ -4,12 +4,11 @@
 #include <boost/algorithm/string.hpp>
 #include <cmath>
 
-#include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/shell/words.h"
 #include "scenario/keys/keys.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int64_t kMostCount = 1 << 24;
@@ -23,7 +22,7 @@ constexpr const char* kNullable =
 
 bool is_auto(const Value* value) { return value != nullptr && boost::iequals(value->scalar, "auto"); }
 
-/// As --ignore takes it: without its sections, unless it says nothing alone.
+/// The name that --ignore takes: the path's last part, or its section where that part is only `type` or `device`.
 std::string short_name(const std::string& path) {
   Names parts;
   boost::split(parts, path, boost::is_any_of("."));
@@ -31,22 +30,22 @@ std::string short_name(const std::string& path) {
   return parts[parts.size() - (is_vague ? 2 : 1)];
 }
 
-class Translator {
+class ConfigReader {
  public:
-  explicit Translator(const Value& config) : config_(config) {}
+  explicit ConfigReader(const Value& config) : config_(config) {}
 
-  Claims translate() {
+  Claims read() {
     claims_.add("plan.framework", Claims::with_text({.origin = config_.origin}, "deepspeed"), Basis::by_default);
-    take("plan.tp", find(find(&config_, "tensor_parallel"), "autotp_size"), "0");
-    take("plan.cp", literal(&config_, "sequence_parallel_size"), "1");
-    if (const Value* size = literal(&config_, "sequence_parallel_size")) claims_.add("plan.cp_style", *size, "ulysses");
+    for (const KeyRow& row : config_options().rows) read_row(row);
+    if (const Value* size = setting_of("plan.cp"); size != nullptr && !is_auto(size))
+      claims_.add("plan.cp_style", *size, "ulysses");
     read_batch();
     read_zero();
     read_precision();
     read_optimizer();
     const Value* remarks = find(&config_, "shardlab");
     for (const Value& entry : config_.entries()) {
-      if (&entry != remarks) sort_deepspeed_rest(entry, read_, claims_);
+      if (&entry != remarks) account_for(entry);
     }
     if (remarks != nullptr) claims_.add_remarks(*remarks);
     for (Unmodelled& each : claims_.unmodelled) each.setting = short_name(each.setting);
@@ -73,12 +72,30 @@ class Translator {
     return is_auto(value) ? nullptr : value;
   }
 
-  void take(const std::string& key, const Value* value, std::string_view off = "") {
-    if (value != nullptr && !is_auto(value) && (off.empty() || value->scalar != off)) claims_.add(key, *value);
+  /// The key's setting as it is written, which may be "auto". Null if it is absent.
+  const Value* setting_of(KeyName key) { return find_path(config_path(key)); }
+
+  const Value* find_path(const Names& path) {
+    const Value* value = &config_;
+    for (const std::string& name : path) {
+      // An old config has `zero_optimization: true`.
+      const bool is_switch =
+          value != nullptr && boost::iequals(value->key, "zero_optimization") && value->kind == Value::Kind::scalar;
+      value = is_switch ? nullptr : find(value, name);
+    }
+    return value;
+  }
+
+  void read_row(const KeyRow& row) {
+    const Value* value = find_path(row.path());
+    if (value == nullptr && !row.if_absent.scalar.empty()) assume(row.key, row.names.front(), row.if_absent.scalar);
+    if (value == nullptr || is_auto(value) || (!row.off.empty() && value->scalar == row.off)) return;
+    claims_.withdraw(row.key);
+    claims_.add(row.key, *value, row.basis);
   }
 
   template <typename T>
-  void assume(const std::string& key, const std::string& path, const T& value) {
+  void assume(KeyName key, const std::string& path, const T& value) {
     claims_.add(key, {.path = path, .origin = config_.origin}, value, Basis::by_default);
   }
 
@@ -90,8 +107,6 @@ class Translator {
     const bool steps_are_auto = is_auto(config_.find("gradient_accumulation_steps"));
     const int64_t accumulation = steps == nullptr ? 1 : steps->integer(1, kMostCount);
     const Basis basis = steps == nullptr ? Basis::by_default : Basis::written;
-    take("train.global_batch", batch);
-    take("plan.micro_batch", micro);
     if (batch != nullptr && micro != nullptr) {
       if (steps == nullptr) return;
       const int64_t each = micro->integer(1, kMostCount) * accumulation;
@@ -125,20 +140,18 @@ class Translator {
       return claims_.add("plan.zero", *zero, zero->flag() ? 1 : 0);
     const Value* written = literal(zero, "stage");
     const int64_t stage = written == nullptr ? 0 : written->integer(0, 3);
-    take("plan.zero", written);
     assume("plan.zero", "zero_optimization.stage", 0);
-    const Value* overlap = literal(zero, "overlap_comm");
-    take("plan.overlap_dp", overlap);
+
     assume("plan.overlap_dp", "zero_optimization.overlap_comm", stage == 3);
     claims_.follow_plan(
         "profile.memory.reduce_buffers", {.path = "overlap_comm", .origin = config_.origin},
         [](const Scenario& s) { return std::string(s.plan.zero == 2 && s.plan.overlap_dp ? "2" : ""); });
     read_buckets(zero, stage);
     read_offload(zero, stage);
-    for (const auto& [key, name] :
-         {std::pair{"plan.shard_group", "mics_shard_size"}, {"plan.regather_group", "zero_hpz_partition_size"}}) {
+    for (const auto& [key, name] : {std::pair{"plan.shard_group"_key, "mics_shard_size"},
+                                    {"plan.regather_group"_key, "zero_hpz_partition_size"}}) {
       const Value* size = literal(zero, name);
-      const int64_t least = std::string_view(key) == "plan.shard_group" ? 1 : 2;
+      const int64_t least = key == "plan.shard_group" ? 1 : 2;
       if (size == nullptr || stage == 0 || size->integer(-1, kMostCount) < least) continue;
       if (least == 2 && stage != 3) continue;
       claims_.add(key, *size);
@@ -148,8 +161,7 @@ class Translator {
   }
 
   void read_buckets(const Value* zero, int64_t stage) {
-    const Value* reduce = find(zero, "reduce_bucket_size");
-    take("plan.bucket_elements", reduce);
+    const Value* reduce = setting_of("plan.bucket_elements");
     if (is_auto(reduce)) {
       claims_.derive("plan.bucket_elements", *reduce, Basis::by_default, [](const Scenario& s) {
         return s.model.hidden == 0 ? std::nullopt : std::optional(s.model.hidden * s.model.hidden);
@@ -198,7 +210,8 @@ class Translator {
     if (reuse != nullptr && reuse->number(0, 1e30) > 0) leave_out_reuse(*reuse);
   }
 
-  /// The last layers of a forward pass are met again within the distance if they hold half of it, at 2 bytes each.
+  /// The weights that stay gathered are used on both sides of the turn to the backward pass. They are therefore at most
+  /// half the distance in elements, which at 2 bytes each is the distance in bytes.
   void leave_out_reuse(const Value& distance) {
     claims_.leave_out(distance, Difference::more_memory, "keeps weights gathered between the passes");
     claims_.unmodelled.back().most_bytes = std::llround(std::clamp(distance.number(0, 1e30), 1.0, 1e15));
@@ -235,26 +248,23 @@ class Translator {
     } else if (!is_auto(brain)) {
       assume("precision.dtype", "fp16.enabled", is_auto(half) ? "fp16" : "fp32");
     }
-    take("precision.grad_dtype", find(find(&config_, "data_types"), "grad_accum_dtype"));
     const Value* fixed = literal(fp16, "loss_scale");
     if (fixed != nullptr && fixed->number(0, 1e38) > 0) claims_.add("precision.loss_scale", *fixed);
     if (const Value* power = literal(fp16, "initial_scale_power")) {
       claims_.add("precision.loss_scale.initial", *power, std::exp2(power->number(0, 126)));
     }
-    take("precision.loss_scale.window", find(fp16, "loss_scale_window"));
-    take("precision.loss_scale.hysteresis", find(fp16, "hysteresis"));
-    take("precision.loss_scale.consecutive_hysteresis", find(fp16, "consecutive_hysteresis"));
-    take("precision.loss_scale.min", find(fp16, "min_loss_scale"));
   }
 
-  /// Those of FusedAdam and DeepSpeedCPUAdam, for what `settings` leaves out. Their eps is ours.
+  /// Claims the defaults of FusedAdam and DeepSpeedCPUAdam for what `settings` leaves out. Their eps equals our
+  /// default.
   void assume_adam_defaults(const Value* settings) {
     if (find(settings, "lr") == nullptr) assume("train.lr", "optimizer.params.lr", 1e-3);
     if (find(settings, "weight_decay") == nullptr) assume("train.weight_decay", "optimizer.params.weight_decay", 0);
     if (find(settings, "betas") != nullptr) return;
-    Value betas{.kind = Value::Kind::list, .path = "optimizer.params.betas", .origin = config_.origin};
-    betas.children = {Claims::with_text(betas, 0.9), Claims::with_text(betas, 0.999)};
-    claims_.add("train.betas", betas, Basis::by_default);
+    const Value place{.path = "optimizer.params.betas", .origin = config_.origin};
+    claims_.add("train.betas",
+                Claims::with_items(place, {Claims::with_text(place, 0.9), Claims::with_text(place, 0.999)}),
+                Basis::by_default);
   }
 
   /// An Adam is DeepSpeed's own fused one, unless the config asks for PyTorch's.
@@ -275,12 +285,10 @@ class Translator {
   }
 
   void read_optimizer() {
-    take("train.clip", find(&config_, "gradient_clipping"));
     const Value* optimizer = find(&config_, "optimizer");
     const Value* type = find(optimizer, "type");
     const Value* settings = find(optimizer, "params");
     if (type != nullptr) read_optimizer_kind(*type, settings);
-    for (const std::string name : {"lr", "betas", "eps", "weight_decay"}) take("train." + name, find(settings, name));
     if (type != nullptr) assume_adam_defaults(settings);
     const Value* scheduler = find(&config_, "scheduler");
     if (const Value* kind = find(scheduler, "type")) {
@@ -292,12 +300,24 @@ class Translator {
         claims_.leave_out(*kind, Difference::other_values, "is taken as a constant learning rate");
       }
     }
-    settings = find(scheduler, "params");
-    take("train.warmup_steps", find(settings, "warmup_num_steps"));
-    take("train.steps", find(settings, "total_num_steps"));
-    if (const Value* peak = literal(settings, "warmup_max_lr")) {
-      std::erase_if(claims_.claims, [](const Claim& claim) { return claim.key == "train.lr"; });
-      claims_.add("train.lr", *peak);
+  }
+
+  /// Records the setting, or those of a section, unless it has been read or is harmless.
+  void account_for(const Value& setting) {
+    const OptionList& list = config_options();
+    const bool is_section = setting.kind == Value::Kind::map;
+    const Value* enabled = is_section ? setting.find("enabled") : nullptr;
+    if (list.knows(setting.key) || (enabled != nullptr && is_off(*enabled))) return;
+    // A schedule's settings shape only the learning rate.
+    if (setting.key == "scheduler" || (!is_section && read_.contains(&setting))) return;
+    if (boost::iequals(setting.scalar, "auto") || list.leave_out(setting, claims_)) return;
+    if (is_section && (read_.contains(&setting) || setting.key == "activation_checkpointing")) {
+      for (const Value& entry : setting.entries()) account_for(entry);
+    } else if (!is_off(setting)) {
+      leave_out_unfamiliar(setting,
+                           {"zero_optimization", "stage", "overlap_comm", "reduce_bucket_size", "offload_optimizer",
+                            "offload_param", "gradient_accumulation_steps", "gradient_clipping"},
+                           claims_);
     }
   }
 
@@ -319,11 +339,11 @@ bool is_deepspeed(const Value& document) {
          std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
 }
 
-Claims read_deepspeed(const Value& config) { return Translator(config).translate(); }
+Claims read_deepspeed(const Value& config) { return ConfigReader(config).read(); }
 
 int64_t layer_elements(const ModelShape& model) {
   const int64_t mlp = model.ffn * (model.arch == Arch::llama ? 3 : 2) * std::max<int64_t>(1, model.experts);
   return model.hidden * (2 * (model.heads + model.kv_heads) * model.head_dim + mlp);
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

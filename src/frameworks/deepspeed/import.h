@@ -2,17 +2,17 @@
 // filled as the Hugging Face Trainer fills it.
 #pragma once
 
-#include "frameworks/claims.h"
+#include "frameworks/option_lists.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
+
+inline const OptionList& config_options() { return option_list("deepspeed", "config"); }
+inline Names config_path(KeyName key) { return config_options().row(key).path(); }
 
 bool is_deepspeed(const Value& document);
 Claims read_deepspeed(const Value& config);
 
-/// Sorts a config's setting, or those of a section, bar the ones that have been `read`.
-void sort_deepspeed_rest(const Value& setting, const std::set<const Value*>& read, Claims& claims);
-
 /// The parameters in a layer's matrices, by which a prefetch bucket is counted in blocks.
 int64_t layer_elements(const ModelShape& model);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -4,51 +4,43 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "frameworks/megatron/emit_options.h"
+#include "frameworks/megatron/table.h"
 #include "frameworks/remarks.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/shell/words.h"
 #include "scenario/keys/written.h"
+#include "scenario/loading/unknown.h"
 #include "scenario/plan_layers.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
 
-using import::Claim;
-using import::Claims;
-
-const Claim* claim_of(const Claims& claims, const std::string& key) {
-  const auto claim = std::ranges::find(claims.claims, key, &Claim::key);
-  return claim == claims.claims.end() ? nullptr : &*claim;
-}
-
 /// Gives the key what a script's silence means. False if that is left to other files or to defaults of ours.
-bool clear(const std::string& key, Scenario& s) {
+bool apply_silence(KeyName key, Scenario& s) {
   using Clear = void (*)(Scenario&);
-  static const std::map<std::string, Clear> clears = {
-      {"plan.overlap_tp", [](Scenario& x) { x.plan.overlap_tp = false; }},
-      {"plan.ep", [](Scenario& x) { x.plan.ep = 1; }},
-      {"plan.vpp", [](Scenario& x) { x.plan.vpp = 1; }},
-      {"plan.stage_layers", [](Scenario& x) { x.plan.stage_layers.clear(); }},
-      {"plan.order", [](Scenario& x) { x.plan.order = kTensorFirst; }},
-      {"plan.shard_group", [](Scenario& x) { x.plan.shard_group.reset(); }},
-      {"plan.offload", [](Scenario& x) { x.plan.offload = {}; }},
-      {"plan.recompute_layers", [](Scenario& x) { x.plan.recompute_layers.reset(); }},
-      {"plan.recompute_interval", [](Scenario& x) { x.plan.recompute_interval = 1; }},
-      {"cluster.allocator", [](Scenario& x) { x.cluster.allocator = AllocatorKind::caching; }},
-      {"cluster.max_split_mib", [](Scenario& x) { x.cluster.max_split_mib.reset(); }},
-      {"model.window", [](Scenario& x) { x.model.window = 0; }},
-      {"model.rope_scaling.factor", [](Scenario& x) { x.model.rope_scaling.reset(); }},
-      {"train.batching", [](Scenario& x) { x.train.batching = Batching::pad; }},
+  static const std::map<KeyName, Clear> clears = {
+      {"plan.overlap_tp"_key, [](Scenario& x) { x.plan.overlap_tp = false; }},
+      {"plan.ep"_key, [](Scenario& x) { x.plan.ep = 1; }},
+      {"plan.vpp"_key, [](Scenario& x) { x.plan.vpp = 1; }},
+      {"plan.stage_layers"_key, [](Scenario& x) { x.plan.stage_layers.clear(); }},
+      {"plan.order"_key, [](Scenario& x) { x.plan.order = kTensorFirst; }},
+      {"plan.shard_group"_key, [](Scenario& x) { x.plan.shard_group.reset(); }},
+      {"plan.offload"_key, [](Scenario& x) { x.plan.offload = {}; }},
+      {"plan.recompute_layers"_key, [](Scenario& x) { x.plan.recompute_layers.reset(); }},
+      {"plan.recompute_interval"_key, [](Scenario& x) { x.plan.recompute_interval = 1; }},
+      {"cluster.allocator"_key, [](Scenario& x) { x.cluster.allocator = AllocatorKind::caching; }},
+      {"cluster.max_split_mib"_key, [](Scenario& x) { x.cluster.max_split_mib.reset(); }},
+      {"model.window"_key, [](Scenario& x) { x.model.window = 0; }},
+      {"model.rope_scaling.factor"_key, [](Scenario& x) { x.model.rope_scaling.reset(); }},
+      {"train.batching"_key, [](Scenario& x) { x.train.batching = Batching::pad; }},
   };
   if (clears.contains(key)) clears.at(key)(s);
   return clears.contains(key);
 }
 
 /// The key's value, in one spelling for all that give the same job.
-std::string meaning(const Key& key, const Scenario& s) {
+std::string canonical_value(const Key& key, const Scenario& s) {
   const Plan& plan = s.plan;
-  const std::string& path = key.path;
+  const KeyName path = key.path;
   const bool repeats = plan.recompute == Recompute::full && plan.recompute_layers != 0;
   if ((path == "plan.sp" || path == "plan.overlap_tp") && plan.tp == 1) return "";
   if (path == "plan.cp_style" && plan.cp == 1) return "";
@@ -70,40 +62,48 @@ std::string meaning(const Key& key, const Scenario& s) {
   return key.field.show(s);
 }
 
-Claims read_again(const import::ScriptEditor& script, const import::OptionValues& options, import::Dialect dialect) {
-  const import::ShellCommand& command = script.command();
-  import::MegatronJob job{import::Flags(command.origin, command.line), dialect};
-  for (const auto& [name, value] : options) job.flags.add(name, import::split_at_spaces(value), command.line);
-  import::read_megatron_launch(command, script.text(), job.claims);
-  Claims claims = import::read_megatron(std::move(job));
-  claims.add_remarks(import::remarks_in(script.text(), command.origin));
+Claims read_again(const ScriptEditor& script, const OptionValues& options, Dialect dialect) {
+  const ShellCommand& command = script.command();
+  MegatronJob job{Flags(command.origin, command.line), dialect};
+  for (const auto& [name, value] : options) job.flags.add(name, split_at_spaces(value), command.line);
+  read_megatron_launch(command, script.text(), job.claims);
+  Claims claims = read_megatron(std::move(job));
+  claims.add_remarks(remarks_in(script.text(), command.origin));
   return claims;
 }
 
-void remark(import::ScriptEditor& script, const std::string& key, const std::string& json) {
-  script.put_comment(fmt::format("# shardlab: {}:", key), " " + json);
-}
-
-bool is_remark(const Claims& claims, const std::string& key) {
-  const Claim* claim = claim_of(claims, key);
+bool is_remark(const Claims& claims, KeyName key) {
+  const Claim* claim = claims.find(key);
   return claim != nullptr && claim->setting.path == key;
 }
 
-void remark_profile(import::ScriptEditor& script, const Claims& claims, const Scenario& wanted,
-                    const std::vector<WrittenKey>& carried, bool is_users) {
-  const std::string key = "plan.framework";
-  const auto own = std::ranges::find(carried, key, &WrittenKey::key);
-  if (is_remark(claims, key) ? claim_of(claims, key)->setting.scalar == wanted.framework.name
-                             : own == carried.end() || (is_users && !wanted.stated.contains(key))) {
+/// The value for the remark on a key that Megatron has no option for. Empty if the key needs none.
+std::string carried_value(KeyName key, const Scenario& s) {
+  constexpr KeyPatterns kIfWritten =
+      "profile.* load.* train.lora* train.freeze train.lengths* train.batching train.pad_multiple train.prompt_share "
+      "train.tiles cluster.host_memory plan.recompute_vision plan.software_year";
+  const WrittenKey* written = find_written(s, key);
+  const std::string implied = profile_of(s.cluster.ascend ? EmitFormat::mindspeed : EmitFormat::megatron);
+  const bool is_carried = (key == "plan.framework" && (names_file(written) || s.framework.name != implied)) ||
+                          (key == "plan.expert_skew" && s.plan.expert_skew != 1) ||
+                          (written != nullptr && kIfWritten.contains(key));
+  if (!is_carried || !key_at(key).applies_to(s)) return "";
+  return names_file(written) ? written->json : json_of(key_at(key), s);
+}
+
+void remark_profile(ScriptEditor& script, const Claims& claims, const Scenario& wanted, bool is_users) {
+  constexpr KeyName kKey = "plan.framework";
+  const std::string carried = carried_value(kKey, wanted);
+  if (is_remark(claims, kKey) ? claims.find(kKey)->setting.scalar == wanted.framework.name
+                              : carried.empty() || (is_users && !wanted.stated.contains(kKey))) {
     return;
   }
-  remark(script, key, own == carried.end() ? fmt::format("\"{}\"", wanted.framework.name) : own->json);
+  script.put_comment(remark_start(kKey), carried.empty() ? json_of(key_at(kKey), wanted) : carried);
 }
 
 }  // namespace
 
-std::optional<Claims> claims_with(const import::ScriptEditor& script, const import::OptionValues& options,
-                                  import::Dialect dialect) {
+std::optional<Claims> claims_with(const ScriptEditor& script, const OptionValues& options, Dialect dialect) {
   try {
     return read_again(script, options, dialect);
   } catch (const InputError&) {
@@ -111,16 +111,16 @@ std::optional<Claims> claims_with(const import::ScriptEditor& script, const impo
   }
 }
 
-Agreement agreement(const Claims& claims, const std::string& path, const Scenario& wanted) {
-  const Key& key = *std::ranges::find(scenario_keys(), path, &Key::path);
+Agreement agreement(const Claims& claims, KeyName path, const Scenario& wanted) {
+  const Key& key = key_at(path);
   if (!key.applies_to(wanted)) return Agreement::same;
   Scenario said = wanted;
-  const bool is_cleared = clear(path, said);
-  const Claim* claim = claim_of(claims, path);
+  const bool is_cleared = apply_silence(path, said);
+  const Claim* claim = claims.find(path);
   try {
     Setting setting = claim == nullptr ? Setting() : claim->setting;
     if (claim != nullptr && claim->derive) setting = {Claims::with_text(setting, claim->derive(wanted)), setting.layer};
-    if (import::is_unknown(setting.scalar)) return Agreement::differs;
+    if (is_unknown(setting.scalar)) return Agreement::differs;
     if (!setting.scalar.empty() || !setting.children.empty()) {
       key.field.set(said, setting);
     } else if (!is_cleared) {
@@ -132,44 +132,44 @@ Agreement agreement(const Claims& claims, const std::string& path, const Scenari
   const bool is_listed =
       said.plan.stage_layers.empty() || std::ssize(said.plan.stage_layers) == said.plan.pp || lists_chunks(said.plan);
   if (!is_listed) return Agreement::differs;
-  return meaning(key, said) == meaning(key, wanted) ? Agreement::same : Agreement::differs;
+  return canonical_value(key, said) == canonical_value(key, wanted) ? Agreement::same : Agreement::differs;
 }
 
-void finish_script(import::ScriptEditor& script, const Scenario& wanted, import::Dialect dialect, bool is_users) {
-  const auto read = [&] { return read_again(script, import::options_of(script.command()), dialect); };
+void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect, bool is_users) {
+  const auto read = [&] { return read_again(script, options_of(script.command()), dialect); };
   const Claims claims = read();
-  const std::vector<WrittenKey> carried = remarks(wanted, wanted.cluster.ascend ? "mindspeed" : "megatron", {}, {});
-  remark_profile(script, claims, wanted, carried, is_users);
-  Names owed;
+  remark_profile(script, claims, wanted, is_users);
+  KeyNames owed;
   for (const Key& key : scenario_keys()) {
-    const std::string& path = key.path;
-    const auto own = std::ranges::find(carried, path, &WrittenKey::key);
-    const bool is_owed = own != carried.end() || wanted.stated.contains(path) || path.starts_with("plan.") ||
-                         path.starts_with("profile.") || path == "train.global_batch" ||
+    const KeyName path = key.path;
+    const std::string carried = carried_value(path, wanted);
+    const bool is_owed = !carried.empty() || wanted.stated.contains(path) ||
+                         KeyPatterns("plan.* profile.* train.global_batch").contains(path) ||
                          (!is_users && path.starts_with("model."));
     // The cards are the launcher's, which may count them only when it runs. Megatron has no seed 0.
-    if (!is_owed || path == "plan.framework" || path == "cluster.cards" || path == "cluster.cards_per_node" ||
+    if (!is_owed || KeyPatterns("plan.framework cluster.cards cluster.cards_per_node").contains(path) ||
         (path == "train.seed" && wanted.train.seed == 0)) {
       continue;
     }
     owed.push_back(path);
     const Agreement said = agreement(claims, path, wanted);
-    const bool is_said = said == Agreement::same || (said == Agreement::silent && own == carried.end()) ||
-                         (path == "train.lora" && claim_of(claims, "train.lora.rank") != nullptr && wanted.train.lora);
-    // A padded table is the model's own with rows to spare.
-    const bool is_ours = own != carried.end() || is_remark(claims, path) || path.starts_with("profile.") ||
-                         path == "train.batching" || path == "model.vocab";
-    if (!is_said && is_ours) remark(script, path, own == carried.end() ? json_of(key, wanted) : own->json);
+    const bool is_said = said == Agreement::same || (said == Agreement::silent && carried.empty()) ||
+                         (path == "train.lora" && claims.find("train.lora.rank") != nullptr && wanted.train.lora);
+    // The options give a padded vocabulary, so a remark may keep the model's own.
+    const bool takes_remark = !carried.empty() || is_remark(claims, path) ||
+                              KeyPatterns("profile.* train.batching model.vocab").contains(path);
+    if (!is_said && takes_remark)
+      script.put_comment(remark_start(path), carried.empty() ? json_of(key, wanted) : carried);
   }
   const Claims finished = read();
-  for (const std::string& path : owed) {
+  for (const KeyName path : owed) {
     if (agreement(finished, path, wanted) != Agreement::differs) continue;
     refuse("{}: no option that can be written here gives the {} of this scenario", printable(script.command().origin),
            path);
   }
 }
 
-Names script_notes(const import::OptionValues& before, const import::OptionValues& after) {
+Names script_notes(const OptionValues& before, const OptionValues& after) {
   const auto is_new = [&](const std::string& name) { return after.contains(name) && !before.contains(name); };
   Names notes;
   if (is_new("swap-optimizer")) {
@@ -184,4 +184,4 @@ Names script_notes(const import::OptionValues& before, const import::OptionValue
   return notes;
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

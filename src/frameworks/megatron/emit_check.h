@@ -1,11 +1,12 @@
-// Holds a script to the scenario that it must say, by importing it again.
+// Compares what a script claims with the scenario, key by key. Unlike Reimport it loads no scenario, so it works on a
+// half-edited script, and it tells a key that differs from one that the script leaves to other files.
 #pragma once
 
 #include "frameworks/emit.h"
 #include "frameworks/megatron/import.h"
 #include "frameworks/shell/editor.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 
 enum class Agreement {
   same,
@@ -13,22 +14,23 @@ enum class Agreement {
   differs,
 };
 
-/// Of the script's options, environment and comments, with `options` in place of the command's own. Nothing if they
-/// cannot be read, as while a pipeline is half rewritten.
-std::optional<import::Claims> claims_with(const import::ScriptEditor& script, const import::OptionValues& options,
-                                          import::Dialect dialect);
+/// The claims of the script, with `options` in place of the command's own. Nothing if they cannot be read, as while a
+/// pipeline is half rewritten.
+std::optional<Claims> claims_with(const ScriptEditor& script, const OptionValues& options, Dialect dialect);
 
 /// Values that give the same job agree, as plan.sp does with anything while plan.tp is 1.
-Agreement agreement(const import::Claims& claims, const std::string& path, const Scenario& wanted);
+Agreement agreement(const Claims& claims, KeyName path, const Scenario& wanted);
 
 /// Adds `# shardlab:` comments for the keys that no option says. Refuses a script that is then still another job.
 /// A user's script answers only for its plan and for the keys that the user has stated.
-void finish_script(import::ScriptEditor& script, const Scenario& wanted, import::Dialect dialect, bool is_users);
+void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect, bool is_users);
 
 /// What the user must know of the options that a script has gained.
-Names script_notes(const import::OptionValues& before, const import::OptionValues& after);
+Names script_notes(const OptionValues& before, const OptionValues& after);
 
-Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file,
-                      const import::ScriptVariables& given);
+/// The value of PYTORCH_*_ALLOC_CONF, with the other settings of `present`.
+std::string allocator_setting(const Cluster& cluster, const std::string& present = "");
 
-}  // namespace shardlab::emitting
+Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file, const ScriptVariables& given);
+
+}  // namespace shardlab::frameworks

@@ -5,47 +5,41 @@
 
 #include "core/errors.h"
 #include "core/units.h"
+#include "frameworks/formats.h"
 #include "frameworks/megatron/emit_check.h"
-#include "frameworks/megatron/emit_options.h"
 #include "frameworks/megatron/table.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/shell/words.h"
-#include "io/document_edit.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
-
-using import::Dialect;
-using import::OptionValues;
-using import::split_at_spaces;
 
 /// A size that is not given is 1.
 std::string value_in(const OptionValues& options, const std::string& name) {
   return options.contains(name) ? options.at(name) : "1";
 }
 
-class Revision {
+class ScriptRevision {
  public:
-  Revision(const Scenario& scenario, bool npu, import::ScriptEditor& script)
+  ScriptRevision(const Scenario& scenario, bool npu, ScriptEditor& script)
       : scenario_(scenario), npu_(npu), script_(script), origin_(printable(script.command().origin)) {}
 
-  Names carry_out() {
+  Names apply() {
     for (const std::string& name : script_.settle_given()) {
       notes_.push_back(fmt::format("run it with the {} that --set script.{} gave", printable(name), printable(name)));
     }
-    const OptionValues before = options_ = import::options_of(script_.command());
-    const Dialect own = import::dialect_of(script_.command(), script_.text());
+    const OptionValues before = options_ = options_of(script_.command());
+    const Dialect own = dialect_of(script_.command(), script_.text());
     dialect_ = npu_ ? Dialect::mindspeed : own == Dialect::legacy ? own : Dialect::megatron;
-    moves_ = own != dialect_;
-    if (moves_) change_framework();
+    changes_framework_ = own != dialect_;
+    if (changes_framework_) change_framework();
     added_.clear();
     replaces_model_ = scenario_.stated.contains("model.from") && has_other_shape();
-    for (const OptionGroup& group : model_option_groups()) revise(group, false);
-    for (const OptionGroup& group : plan_option_groups()) revise(group, true);
-    for (const OptionGroup& group : training_option_groups()) revise(group, false);
-    const bool cuts_anew = changes(before, "tensor-model-parallel-size context-parallel-size sequence-parallel");
-    if (cuts_anew && options_.contains("no-pad-to-seq-lengths") &&
+    for (const OptionGroup& group : option_groups()) revise(group);
+    const bool splits_tokens_anew =
+        changes(before, "tensor-model-parallel-size context-parallel-size sequence-parallel");
+    if (splits_tokens_anew && options_.contains("no-pad-to-seq-lengths") &&
         padding_unit(scenario_) != scenario_.train.pad_multiple) {
       put("pad-to-multiple-of", std::to_string(padding_unit(scenario_)), {"no-pad-to-seq-lengths"});
     }
@@ -55,7 +49,7 @@ class Revision {
     revise_environment();
     // Megatron asserts it under tensor and context parallelism.
     constexpr const char* kConnections = "CUDA_DEVICE_MAX_CONNECTIONS";
-    if (cuts_anew && scenario_.plan.tp * scenario_.plan.cp > 1 &&
+    if (splits_tokens_anew && scenario_.plan.tp * scenario_.plan.cp > 1 &&
         !script_.command().environment.contains(kConnections)) {
       script_.export_variable(kConnections, "1");
     }
@@ -71,29 +65,31 @@ class Revision {
     });
   }
 
-  [[nodiscard]] Agreement said(const std::string& key) const {
+  [[nodiscard]] Agreement said(KeyName key) const {
     const auto claims = claims_with(script_, options_, dialect_);
     return claims ? agreement(*claims, key, scenario_) : Agreement::differs;
   }
 
   [[nodiscard]] bool has_other_shape() const {
+    constexpr KeyPatterns kShape =
+        "model.layers model.hidden model.heads model.kv_heads model.ffn model.experts model.arch model.tied "
+        "model.qkv_bias model.qk_norm";
     return options_.contains("hidden-size") &&
-           std::ranges::any_of(split_at_spaces("layers hidden heads kv_heads ffn experts arch tied qkv_bias qk_norm"),
-                               [&](const std::string& key) { return said("model." + key) == Agreement::differs; });
+           std::ranges::any_of(kShape.keys(), [&](KeyName key) { return said(key) == Agreement::differs; });
   }
 
-  /// Beyond the plan, a value that another file gave is no wish to change this one.
-  [[nodiscard]] bool must_change(const std::string& key, bool is_plan) const {
+  /// A key of the plan is written whenever it differs. Any other only if the user stated it, and not if a file gave it.
+  [[nodiscard]] bool must_change(KeyName key, bool is_plan) const {
     const bool is_model = key.starts_with("model.");
     const bool is_asked = scenario_.stated.contains(key) || (replaces_model_ && is_model);
-    const bool is_respelled = moves_ && (key == "model.window" || key == "model.rope_scaling.factor");
+    const bool is_respelled = changes_framework_ && (key == "model.window" || key == "model.rope_scaling.factor");
     if (!is_asked && !is_respelled && (!is_plan || (is_model && !options_.contains("num-layers")))) return false;
     const Agreement now = said(key);
     return now == Agreement::differs || (now == Agreement::silent && is_asked && key != "plan.cp_style");
   }
 
   void put(const std::string& name, const std::string& value, Names beside) {
-    if (options_.contains(name) && import::is_same_value(import::without_unknowns(options_[name]), value)) return;
+    if (options_.contains(name) && is_same_value(without_unknowns(options_[name]), value)) return;
     const bool is_new = options_.insert_or_assign(name, value).second;
     if (!added_.empty()) beside.push_back(added_);
     if (is_new) added_ = name;
@@ -102,21 +98,19 @@ class Revision {
     neighbours_.emplace_back(name, std::move(beside));
   }
 
-  void revise(const OptionGroup& group, bool is_plan) {
-    const Names keys = split_at_spaces(group.keys);
-    const auto changed = std::ranges::find_if(keys, [&](const std::string& key) { return must_change(key, is_plan); });
-    if (changed == keys.end()) return;
+  void revise(const OptionGroup& group) {
+    const auto changed = std::ranges::find_if(group.keys, [&](KeyName key) { return must_change(key, group.is_plan); });
+    if (changed == group.keys.end()) return;
     if (options_.contains("train-samples") && (*changed == "train.steps" || *changed == "train.warmup_steps")) {
       refuse("{}: it counts the run in samples, so {} cannot be written; change --train-samples or --lr-warmup-samples",
              origin_, *changed);
     }
     const OptionValues present = options_;
     OptionWriter writer{scenario_, npu_, present};
-    group.write(writer);
-    Names beside = split_at_spaces(group.owned);
+    write_group(group, writer);
+    Names beside = split_at_spaces(group.replaces);
     for (const std::string& name : beside) {
-      if (std::ranges::count(writer.options, name, &std::pair<std::string, std::string>::first) == 0)
-        options_.erase(name);
+      if (!writer.writes(name)) options_.erase(name);
     }
     for (const auto& [name, value] : writer.options) {
       put(name, value, beside);
@@ -124,7 +118,7 @@ class Revision {
     }
   }
 
-  /// Drops what the other framework would stop at. The groups then write in its own words what of that is modelled.
+  /// Drops the options that the other framework would stop at. The table then writes its own for the modelled ones.
   void change_framework() {
     const char* framework = npu_ ? "MindSpeed-LLM" : "Megatron-LM";
     for (const char* name : {npu_ ? "sft" : "stage", "is-instruction-dataset"}) {
@@ -135,8 +129,8 @@ class Revision {
     Names dropped;
     for (const auto& [name, value] : OptionValues(options_)) {
       const bool is_own_layer = name == "spec" && boost::contains(value, "mindspeed_llm");
-      const bool is_foreign = npu_ ? import::is_nvidia_option(name)
-                                   : import::is_mindspeed_option(name) || is_own_layer || name == "transformer-impl" ||
+      const bool is_foreign = npu_ ? option_list("megatron", "nvidia_only").knows(name)
+                                   : is_mindspeed_option(name) || is_own_layer || name == "transformer-impl" ||
                                          name == "variable-seq-lengths";
       if (!is_foreign) continue;
       const auto listed = std::ranges::find(scenario_.unmodelled, "--" + name, &Unmodelled::setting);
@@ -176,7 +170,7 @@ class Revision {
     const auto type = options_.find("tokenizer-type");
     if (type == options_.end() || type->second != types.first || !options_.contains(paths.first)) return;
     script_.rename(paths.first, paths.second);
-    options_ = import::options_of(script_.command());
+    options_ = options_of(script_.command());
     options_["tokenizer-type"] = types.second;
   }
 
@@ -194,7 +188,7 @@ class Revision {
                                       {"worker-num", cluster.cards}}) {
       if (!options_.contains(name)) continue;
       // What a scheduler fills in is left to it.
-      const bool is_number = import::is_plain_word(options_[name]) && boost::all(options_[name], boost::is_digit());
+      const bool is_number = is_plain_word(options_[name]) && boost::all(options_[name], boost::is_digit());
       counts += is_number ? 1 : 0;
       if (is_number) options_[name] = std::to_string(count);
     }
@@ -216,8 +210,8 @@ class Revision {
   /// A list of fewer cards than there are processes would stop the last of them.
   void revise_visible_cards() {
     const int per_node = std::min(scenario_.cluster.cards, scenario_.cluster.cards_per_node);
-    const std::optional<Value> visible = import::visible_cards(script_.command());
-    if (!visible || import::is_unknown(visible->scalar) || std::stoi(visible->scalar) >= per_node) return;
+    const std::optional<Value> visible = visible_cards(script_.command());
+    if (!visible || is_unknown(visible->scalar) || std::stoi(visible->scalar) >= per_node) return;
     std::vector<int> cards(per_node);
     std::iota(cards.begin(), cards.end(), 0);
     script_.export_variable(visible->path, fmt::format("{}", fmt::join(cards, ",")));
@@ -225,24 +219,24 @@ class Revision {
 
   void revise_environment() {
     const Cluster& cluster = scenario_.cluster;
-    const import::ScriptVariables environment = script_.command().environment;
+    const ScriptVariables environment = script_.command().environment;
     const std::string name = npu_ ? "PYTORCH_NPU_ALLOC_CONF" : "PYTORCH_CUDA_ALLOC_CONF";
     const bool is_unset = !environment.contains(name) && !allocator_setting(cluster).empty();
-    if ((moves_ && is_unset) || said("cluster.allocator") == Agreement::differs ||
+    if ((changes_framework_ && is_unset) || said("cluster.allocator") == Agreement::differs ||
         said("cluster.max_split_mib") == Agreement::differs) {
       const std::string value = allocator_setting(cluster, environment.contains(name) ? environment.at(name) : "");
       script_.export_variable(name, value.empty() ? "expandable_segments:False" : value);
     }
     for (const auto& [key, variable, mib] :
-         {std::tuple{"cluster.hccl_buffer_mib", "HCCL_BUFFSIZE", cluster.hccl_buffer_mib},
-          {"cluster.p2p_hccl_buffer_mib", "P2P_HCCL_BUFFSIZE", cluster.p2p_hccl_buffer_mib}}) {
+         {std::tuple{"cluster.hccl_buffer_mib"_key, "HCCL_BUFFSIZE", cluster.hccl_buffer_mib},
+          {"cluster.p2p_hccl_buffer_mib"_key, "P2P_HCCL_BUFFSIZE", cluster.p2p_hccl_buffer_mib}}) {
       if (mib && said(key) != Agreement::same) script_.export_variable(variable, std::to_string(*mib));
     }
     // A count that the script fixes in some other way would start another job.
-    const auto claims = claims_with(script_, options_, dialect_).value_or(import::Claims());
-    const auto cards = std::ranges::find(claims.claims, "cluster.cards", &import::Claim::key);
-    if (cards != claims.claims.end() && !import::is_unknown(cards->setting.scalar) &&
-        cards->basis == import::Basis::written && said("cluster.cards") == Agreement::differs) {
+    const auto claims = claims_with(script_, options_, dialect_).value_or(Claims());
+    const Claim* cards = claims.find("cluster.cards");
+    if (cards != nullptr && !is_unknown(cards->setting.scalar) && cards->basis == Basis::written &&
+        said("cluster.cards") == Agreement::differs) {
       refuse("{}: its launcher starts {} cards, which cannot be edited to {}; change the count in the script first",
              origin_, cards->setting.shown(), cluster.cards);
     }
@@ -250,11 +244,10 @@ class Revision {
 
   void add_notes(const OptionValues& before) {
     std::ranges::copy(script_notes(before, options_), std::back_inserter(notes_));
-    const bool is_cut_anew =
-        changes(before,
-                "tensor-model-parallel-size pipeline-model-parallel-size expert-model-parallel-size "
-                "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers");
-    if (is_cut_anew && options_.contains("load") && !options_.contains("enable-hf2mg-convert") &&
+    const bool reshards = changes(before,
+                                  "tensor-model-parallel-size pipeline-model-parallel-size expert-model-parallel-size "
+                                  "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers");
+    if (reshards && options_.contains("load") && !options_.contains("enable-hf2mg-convert") &&
         (npu_ || value_in(options_, "ckpt-format") == "torch")) {
       notes_.emplace_back("the checkpoint that --load names must be converted to the new tp, pp, ep and chunks");
     }
@@ -262,9 +255,9 @@ class Revision {
       notes_.emplace_back("it has no --eval-interval, without which today's Megatron-LM stops before the first step");
     }
     // An option that was idle may act under the new plan.
-    for (const Unmodelled& each : claims_with(script_, options_, dialect_).value_or(import::Claims()).unmodelled) {
-      const bool is_known = std::ranges::count(scenario_.unmodelled, each.setting, &Unmodelled::setting) > 0;
-      if (is_known || !before.contains(each.bare_name()) || import::option_row(each.bare_name()) == nullptr) continue;
+    for (const Unmodelled& each : claims_with(script_, options_, dialect_).value_or(Claims()).unmodelled) {
+      if (scenario_.leaves_out(each.setting) || !before.contains(each.bare_name()) || !is_familiar(each.bare_name()))
+        continue;
       if (each.difference == Difference::other_job || each.difference == Difference::more_memory) {
         refuse("{}: under this plan {} {}, which is not modelled; remove it first", origin_, each.setting, each.does);
       }
@@ -274,10 +267,10 @@ class Revision {
 
   const Scenario& scenario_;
   bool npu_;
-  import::ScriptEditor& script_;
+  ScriptEditor& script_;
   std::string origin_;
   Dialect dialect_ = Dialect::megatron;
-  bool moves_ = false;  ///< from one framework to the other
+  bool changes_framework_ = false;
   bool replaces_model_ = false;
   OptionValues options_;
   std::vector<std::pair<std::string, Names>> neighbours_;
@@ -287,12 +280,24 @@ class Revision {
 
 }  // namespace
 
-Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file,
-                      const import::ScriptVariables& given) {
+std::string allocator_setting(const Cluster& cluster, const std::string& present) {
+  Names settings;
+  if (cluster.allocator == AllocatorKind::expandable) settings.emplace_back("expandable_segments:True");
+  if (cluster.max_split_mib) settings.push_back(fmt::format("max_split_size_mb:{}", *cluster.max_split_mib));
+  Names others;
+  boost::split(others, boost::erase_all_copy(present, " "), boost::is_any_of(","));
+  std::ranges::copy_if(others, std::back_inserter(settings), [](const std::string& setting) {
+    return is_plain_word(setting) && !setting.starts_with("expandable_segments") &&
+           !setting.starts_with("max_split_size_mb");
+  });
+  return boost::join(settings, ",");
+}
+
+Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file, const ScriptVariables& given) {
   const std::string original = file_bytes(file);
-  import::ScriptEditor script(original, file, given, import::is_megatron);
-  Names notes = Revision(scenario, npu, script).carry_out();
+  ScriptEditor script(original, file, given, is_megatron);
+  Names notes = ScriptRevision(scenario, npu, script).apply();
   return {script.bytes(), file, original, std::move(notes)};
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

@@ -10,14 +10,13 @@
 #include "core/units.h"
 #include "frameworks/formats.h"
 #include "frameworks/megatron/emit_check.h"
-#include "frameworks/megatron/emit_options.h"
-#include "frameworks/merge.h"
-#include "frameworks/reimport.h"
+#include "frameworks/megatron/table.h"
 #include "io/text_file.h"
 #include "scenario/keys/written.h"
+#include "scenario/rules/first_broken.h"
 #include "scenario/rules/megatron_launch.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
 
 std::string exports(const Cluster& cluster, bool npu) {
@@ -30,7 +29,7 @@ std::string exports(const Cluster& cluster, bool npu) {
   return lines;
 }
 
-/// What no key says, and the framework needs to start.
+/// The options that no key stands for, and that the framework needs to start.
 void write_launch(OptionWriter& w, bool fine_tunes) {
   // Megatron divides by the interval, which has no default.
   w.add("eval-interval", w.scenario.train.steps);
@@ -46,23 +45,23 @@ void write_launch(OptionWriter& w, bool fine_tunes) {
   w.add_if(true, "is-instruction-dataset");
 }
 
-/// A scenario knows only whether dropout's masks are counted. `logged` has the rates, and more that no key holds.
-void write_values(OptionWriter& w, const import::OptionValues& logged, Names& notes) {
+/// Writes the values that no key holds, such as dropout's rates, from `logged`, the options in a log of the job.
+void write_logged_values(OptionWriter& w, const OptionValues& logged, Names& notes) {
   const Scenario& scenario = w.scenario;
   const FrameworkMemory& memory = scenario.framework.memory;
   const auto carry = [&](const std::string& name) {
-    if (!logged.contains(name) || !import::is_plain_word(logged.at(name))) return false;
+    if (!logged.contains(name) || !is_plain_word(logged.at(name))) return false;
     std::erase_if(w.options, [&](const auto& option) { return option.first == name; });
     w.add(name, logged.at(name));
     return true;
   };
-  for (const auto& [name, key, is_on, costs] :
-       {std::tuple{"attention-dropout", "profile.memory.attention_dropout", memory.attention_dropout,
-                   !scenario.plan.flash},
-        {"hidden-dropout", "profile.memory.hidden_dropout", memory.hidden_dropout, scenario.model.arch == Arch::gpt}}) {
+  for (const auto& [name, key, is_on, costs] : {std::tuple{"attention-dropout", "profile.memory.attention_dropout"_key,
+                                                           memory.attention_dropout, !scenario.plan.flash},
+                                                {"hidden-dropout", "profile.memory.hidden_dropout"_key,
+                                                 memory.hidden_dropout, scenario.model.arch == Arch::gpt}}) {
     if (carry(name)) continue;
     w.add(name, 0);
-    if (is_on && (costs || scenario.imported.contains(key) || scenario.stated.contains(key))) {
+    if (is_on && (costs || scenario.gives(key))) {
       notes.push_back(fmt::format("--{} is 0, since a scenario has no rate; the estimate leaves room for one", name));
     }
   }
@@ -76,13 +75,10 @@ void write_values(OptionWriter& w, const import::OptionValues& logged, Names& no
 }
 
 /// The settings of the user's files that the new script lacks.
-void note_losses(const OptionWriter& w, const import::OptionValues& logged, Names& notes) {
-  const auto is_written = [&](const std::string& name) {
-    return std::ranges::count(w.options, name, &std::pair<std::string, std::string>::first) > 0;
-  };
+void note_dropped_settings(const OptionWriter& w, const OptionValues& logged, Names& notes) {
   Names lost;
   for (const Unmodelled& each : w.scenario.unmodelled) {
-    if (!is_written(each.bare_name())) lost.push_back(printable(each.setting));
+    if (!w.writes(each.bare_name())) lost.push_back(printable(each.setting));
   }
   if (!lost.empty()) notes.push_back("it lacks these settings of your files: " + boost::join(lost, ", "));
   if (logged.empty()) return;
@@ -90,7 +86,7 @@ void note_losses(const OptionWriter& w, const import::OptionValues& logged, Name
   for (const char* name : {"eod-mask-loss", "reset-position-ids", "reset-attention-mask", "calculate-per-token-loss",
                            "finetune", "attention-softmax-in-fp32", "apply-query-key-layer-scaling", "prompt-type",
                            "decoupled-lr", "train-samples", "load"}) {
-    if (logged.contains(name) && !is_written(name)) switches.push_back(fmt::format("--{}", name));
+    if (logged.contains(name) && !w.writes(name)) switches.push_back(fmt::format("--{}", name));
   }
   notes.push_back(fmt::format(
       "a log does not tell given options from defaults, so those for data, checkpoints, logging and the like are left "
@@ -98,17 +94,15 @@ void note_losses(const OptionWriter& w, const import::OptionValues& logged, Name
       switches.empty() ? "" : ", among them " + boost::join(switches, ", ")));
 }
 
-Emitted new_script(const Scenario& scenario, bool npu, const import::OptionValues& logged) {
-  const import::OptionValues none;
+Emitted new_script(const Scenario& scenario, bool npu, const OptionValues& logged) {
+  const OptionValues none;
   OptionWriter writer{scenario, npu, none};
-  for (const auto* groups : {&model_option_groups(), &plan_option_groups(), &training_option_groups()}) {
-    for (const OptionGroup& group : *groups) group.write(writer);
-  }
+  for (const OptionGroup& group : option_groups()) write_group(group, writer);
   const bool fine_tunes = npu && (is_fine_tune(scenario) || logged.contains("is-instruction-dataset"));
   Names notes;
-  write_values(writer, logged, notes);
+  write_logged_values(writer, logged, notes);
   write_launch(writer, fine_tunes);
-  note_losses(writer, logged, notes);
+  note_dropped_settings(writer, logged, notes);
   if (fine_tunes) notes.emplace_back("pass it --load for the pretrained weights, and the --prompt-type of your data");
   if (!npu && is_fine_tune(scenario)) notes.emplace_back("it trains on whole sequences, whatever train.lengths says");
 
@@ -128,30 +122,29 @@ Emitted new_script(const Scenario& scenario, bool npu, const import::OptionValue
       npu ? "MindSpeed-LLM" : "Megatron-LM", exports(cluster, npu), npu ? "NPUS" : "GPUS",
       std::min(cluster.cards, cluster.cards_per_node), ceil_div(cluster.cards, cluster.cards_per_node),
       fine_tunes ? "posttrain" : "pretrain", boost::join(lines, " \\\n  "));
-  import::ScriptEditor script(text, "--emit", {}, import::is_megatron);
-  finish_script(script, scenario, npu ? import::Dialect::mindspeed : import::Dialect::megatron, false);
-  std::ranges::copy(script_notes(none, import::options_of(script.command())), std::back_inserter(notes));
+  ScriptEditor script(text, "--emit", {}, is_megatron);
+  finish_script(script, scenario, npu ? Dialect::mindspeed : Dialect::megatron, false);
+  std::ranges::copy(script_notes(none, options_of(script.command())), std::back_inserter(notes));
   return {.text = script.bytes(), .notes = notes};
 }
 
-/// For a Trainer job, whose file is `origin`.
+/// Refuses a Trainer job, whose file is `origin`, that a new script would train otherwise.
 void require_same_training(const Scenario& scenario, bool npu, const std::string& origin) {
   if (!npu && is_fine_tune(scenario)) {
     refuse("{}: a new megatron script pre-trains, and this job is a fine-tune; emit it as mindspeed or llamafactory",
            origin);
   }
-  if (!scenario.stated.contains("train.steps") && !scenario.imported.contains("train.steps")) {
+  if (!scenario.gives("train.steps")) {
     refuse("{}: it counts the run in epochs of data that is not read, and the script needs steps; pass --steps",
            origin);
   }
 }
 
 /// Whether a script's own options gave the key the value that it still has.
-bool is_as_in_script(const Scenario& scenario, const std::string& path) {
-  const auto written = std::ranges::find(scenario.written, path, &WrittenKey::key);
-  const Key& key = *std::ranges::find(scenario_keys(), path, &Key::path);
-  if (written == scenario.written.end()) return json_of(key, scenario).empty();
-  return boost::contains(written->place, " --") && written->json == json_of(key, scenario);
+bool is_as_in_script(const Scenario& scenario, KeyName path) {
+  const WrittenKey* written = find_written(scenario, path);
+  const std::string now = json_of(key_at(path), scenario);
+  return written == nullptr ? now.empty() : boost::contains(written->place, " --") && written->json == now;
 }
 
 /// MindSpeed adapts Megatron's joined matrices whole.
@@ -174,79 +167,75 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const bool is_data_last =
       plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
   const bool freezes = train.freeze.embedding || train.freeze.head || train.freeze.first_layer < train.freeze.end_layer;
-  const auto keeps = [&](std::string_view name) {
-    return npu && std::ranges::count(scenario.unmodelled, name, &Unmodelled::setting) > 0;
-  };
+  const auto keeps = [&](std::string_view name) { return npu && scenario.leaves_out(name); };
   const bool fuses_coc =
       npu && plan.overlap_tp && plan.tp > 1 && std::ranges::any_of(scenario.written, [](const WrittenKey& key) {
         return key.place.ends_with("--coc-fused-kernel");
       });
-  for (const auto& [is_used, what] :
-       {std::pair{plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
-        {lora && !npu, "LoRA"},
-        {plan.fuse_loss, "a loss that keeps no fp32 logits"},
-        {npu && plan.offload.activations, "offload of all activations"},
-        {npu && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib,
-         "expandable segments with max_split_size_mb, at which torch_npu stops"},
-        {freezes, "frozen parts"},
-        {lora && splits_a_matrix(scenario), "LoRA on only some of q, k and v, or on only one of gate and up"},
-        {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},
-        {lora && !lora->folder.empty(), "LoRA from a peft folder"},
-        {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
-        {model.vision.has_value(), "a vision tower"},
-        {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
-        {!plan.fuse_update, "an optimizer that is not fused"},
-        {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
-        {fuses_coc && plan.tp != 8 && !is_as_in_script(scenario, "plan.tp"),
-         "--coc-fused-kernel with a new tp other than 8"},
-        {(keeps("--cp-window-size") || (keeps("--context-parallel-algo") && plan.cp > 1)) &&
-             !is_as_in_script(scenario, "plan.cp"),
-         "another cp than the script's, on which its other context options depend"},
-        {keeps("--swap-attention") &&
-             !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
-         "other recompute than the script's, since --swap-attention changes what it means"},
-        {train.warmup_steps >= train.steps && !scenario.imported.contains("train.warmup_steps"),
-         "train.warmup_steps of train.steps or more"},
-        {!is_ordered_as(scenario, kTensorFirst) && !is_data_last, "this order of the axes"},
-        {cluster.cards > cluster.cards_per_node && cluster.cards % cluster.cards_per_node != 0, "a partly used node"},
-        {model.experts == 1, "a single expert"},
-        {model.mlp_bias ? !model.attention_out_bias || !model.qkv_bias : model.attention_out_bias && !npu,
-         "this choice of biases"},
-        {!npu && rope &&
-             (rope->low_freq_factor != 1 || rope->high_freq_factor != 4 || rope->original_positions != 8192),
-         "a rotary scaling other than Llama 3.1's"}}) {
-    if (is_used) return what;
-  }
-  return megatron_launch_fault(scenario, npu);
+  const auto lacking = first_broken({
+      {plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
+      {lora && !npu, "LoRA"},
+      {plan.fuse_loss, "a loss that keeps no fp32 logits"},
+      {npu && plan.offload.activations, "offload of all activations"},
+      {npu && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib,
+       "expandable segments with max_split_size_mb, at which torch_npu stops"},
+      {freezes, "frozen parts"},
+      {lora && splits_a_matrix(scenario), "LoRA on only some of q, k and v, or on only one of gate and up"},
+      {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},
+      {lora && !lora->folder.empty(), "LoRA from a peft folder"},
+      {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
+      {model.vision.has_value(), "a vision tower"},
+      {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
+      {!plan.fuse_update, "an optimizer that is not fused"},
+      {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
+      {fuses_coc && plan.tp != 8 && !is_as_in_script(scenario, "plan.tp"),
+       "--coc-fused-kernel with a new tp other than 8"},
+      {(keeps("--cp-window-size") || (keeps("--context-parallel-algo") && plan.cp > 1)) &&
+           !is_as_in_script(scenario, "plan.cp"),
+       "another cp than the script's, on which its other context options depend"},
+      {keeps("--swap-attention") &&
+           !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
+       "other recompute than the script's, since --swap-attention changes what it means"},
+      {train.warmup_steps >= train.steps && !scenario.imported.contains("train.warmup_steps"),
+       "train.warmup_steps of train.steps or more"},
+      {!is_ordered_as(scenario, kTensorFirst) && !is_data_last, "this order of the axes"},
+      {cluster.cards > cluster.cards_per_node && cluster.cards % cluster.cards_per_node != 0, "a partly used node"},
+      {model.experts == 1, "a single expert"},
+      {model.mlp_bias ? !model.attention_out_bias || !model.qkv_bias : model.attention_out_bias && !npu,
+       "this choice of biases"},
+      {!npu && rope && (rope->low_freq_factor != 1 || rope->high_freq_factor != 4 || rope->original_positions != 8192),
+       "a rotary scaling other than Llama 3.1's"},
+  });
+  return lacking ? lacking : megatron_launch_fault(scenario, npu);
 }
 
 Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& inputs) {
   const bool npu = format == EmitFormat::mindspeed;
-  import::OptionValues logged;
+  OptionValues logged;
   std::optional<Emitted> edited;
-  const std::vector<import::Source> sources = import::read_sources(inputs.sources, inputs.overrides);
-  for (const import::Source& source : sources) {
-    const auto is_megatrons = [](const import::Claim& claim) { return claim.setting.path == import::kKindOfOptions; };
+  const std::vector<Source> sources = read_sources(inputs.sources, inputs.overrides);
+  for (const Source& source : sources) {
+    const auto is_megatrons = [](const Claim& claim) { return claim.setting.path == kFrameworkClaimPlace; };
     const bool is_script = !source.text.empty() && !source.trainer && !source.deepspeed;
     if (!is_script) {
       if (std::ranges::any_of(source.claims.claims, is_megatrons)) {
-        logged = import::megatron_log_flags(import::read_text(source.origin), source.origin).given();
+        logged = megatron_log_flags(read_text(source.origin), source.origin).given();
       }
       continue;
     }
     if (edited)
       refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file),
              printable(source.origin));
-    edited = edited_script(scenario, npu, source.origin, import::script_variables(inputs.overrides));
+    edited = edited_script(scenario, npu, source.origin, script_variables(inputs.overrides));
   }
   if (edited) return *edited;
   if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");
-  const auto trainer = std::ranges::find_if(sources, [](const auto& source) { return source.trainer.has_value(); });
-  if (trainer == sources.end()) return new_script(scenario, npu, logged);
+  const Source* trainer = trainer_in(sources);
+  if (trainer == nullptr) return new_script(scenario, npu, logged);
   require_same_training(scenario, npu, printable(trainer->origin));
   Emitted emitted = new_script(scenario, npu, logged);
   std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
   return emitted;
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

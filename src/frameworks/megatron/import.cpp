@@ -5,10 +5,11 @@
 
 #include "core/errors.h"
 #include "frameworks/megatron/table.h"
+#include "frameworks/remarks.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/unknown.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 void check_program(const ShellCommand& command, Claims& claims) {
@@ -27,12 +28,12 @@ void check_program(const ShellCommand& command, Claims& claims) {
   }
 }
 
-/// One node's processes are in one node, however many the card's node has room for.
+/// A script that starts more than 8 processes on a single node says that a node has that many cards.
 void hold_to_one_node(Claims& claims) {
   constexpr int64_t kUsualCardsPerNode = 8;
-  const auto cards = std::ranges::find(claims.claims, "cluster.cards", &Claim::key);
-  if (cards == claims.claims.end() || cards->setting.path != "nodes x processes" ||
-      std::ranges::count(claims.claims, "cluster.cards_per_node", &Claim::key) > 0 ||
+  const Claim* cards = claims.find("cluster.cards");
+  if (cards == nullptr || cards->setting.path != "nodes x processes" ||
+      claims.find("cluster.cards_per_node") != nullptr ||
       cards->setting.integer(1, int64_t{1} << 40) <= kUsualCardsPerNode) {
     return;
   }
@@ -49,7 +50,7 @@ Claims read_command(const ShellCommand& command, std::string_view script) {
   return read_megatron(std::move(job));
 }
 
-/// What the figures depend on that the missing file could have set: a key, a variable or an option that cannot be read.
+/// Names a variable or an option that the figures depend on and that the missing sourced file could have set.
 std::optional<std::string> owed_to_source(const ShellCommand& command, std::string_view script) {
   try {
     for (const Claim& claim : read_command(command, script).claims) {
@@ -71,10 +72,9 @@ std::optional<std::string> owed_to_source(const ShellCommand& command, std::stri
 
 }  // namespace
 
-void MegatronJob::take(const std::string& key, std::initializer_list<std::string_view> names,
-                       const std::string& if_absent) {
-  if (const auto value = flags.find(names)) return claims.add(key, *value);
-  if (!if_absent.empty()) imply(key, *names.begin(), if_absent, false);
+void MegatronJob::take(KeyName key, const Spellings& names, const std::string& if_absent, Basis basis) {
+  if (const auto value = flags.find(names)) return claims.add(key, *value, basis);
+  if (!if_absent.empty()) imply(key, names.front(), if_absent, false);
 }
 
 void MegatronJob::leave_out(std::string_view name, Difference difference, const std::string& does, double most_share) {
@@ -120,8 +120,9 @@ Dialect dialect_of(const ShellCommand& command, std::string_view script) {
 Claims read_megatron(MegatronJob job) {
   const Names profiles = {"megatron", "megatron-legacy", "mindspeed"};
   Value program = job.flags.place("");
-  program.path = kKindOfOptions;
+  program.path = kFrameworkClaimPlace;
   job.claims.add("plan.framework", program, profiles[static_cast<std::size_t>(job.dialect)], Basis::by_default);
+  read_rows(job);
   read_megatron_model(job);
   read_megatron_plan(job);
   read_megatron_training(job);
@@ -152,4 +153,4 @@ Claims read_megatron_command(const ShellCommand& command, std::string_view scrip
   return claims;
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,16 +1,16 @@
 // The options of Megatron-LM and MindSpeed-LLM, as claims. Defaults are those of megatron/training/arguments.py.
 #pragma once
 
-#include "frameworks/claims.h"
 #include "frameworks/shell/flags.h"
 #include "frameworks/shell/reader.h"
+#include "scenario/loading/claims.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 enum class Dialect { megatron, legacy, mindspeed };
 
-/// The place of the claim to a profile, which every script and log makes.
-inline constexpr std::string_view kKindOfOptions = "the kind of options";
+/// The place of the claim to plan.framework that every script and log makes.
+inline constexpr std::string_view kFrameworkClaimPlace = "the kind of options";
 
 struct MegatronJob {
   Flags flags;
@@ -19,27 +19,31 @@ struct MegatronJob {
   bool is_log = false;  ///< it lists every argument, whether or not the user gave it
 
   /// Claims the option's value, or else the framework's default if it has one.
-  void take(const std::string& key, std::initializer_list<std::string_view> names, const std::string& if_absent = "");
+  void take(KeyName key, const Spellings& names, const std::string& if_absent = "", Basis basis = Basis::written);
   /// Claims what the presence or absence of the option means.
   template <typename T>
-  void imply(const std::string& key, std::string_view name, const T& value, bool is_written) {
+  void imply(KeyName key, std::string_view name, const T& value, bool is_written) {
     claims.add(key, flags.place(name), value, is_written ? Basis::written : Basis::by_default);
   }
   /// Records an option that is not modelled, or whose absence is not.
   void leave_out(std::string_view name, Difference difference, const std::string& does,
                  double most_share = kUnboundedShare);
-  /// Of a size or a count. One that is unknown may be.
+  /// Whether the size or count is above 1. An unknown is taken to be.
   bool is_above_one(std::string_view name);
   /// Whether the MLP has a gate, and so three matrices.
   bool is_gated();
 };
 
+/// Whether the options describe a model, and one for which the key has a meaning.
+bool describes_model(MegatronJob& job, KeyName key);
+
+// What is more than a row of the table. These run after the rows, whose claims they may withdraw.
 void read_megatron_model(MegatronJob& job);
 void read_megatron_plan(MegatronJob& job);
 void read_megatron_pipeline(MegatronJob& job);
 void read_megatron_fine_tuning(MegatronJob& job);
 void read_megatron_training(MegatronJob& job);
-/// Sorts the options by megatron_table.h.
+/// Records the options that are left out or unfamiliar.
 void read_megatron_rest(MegatronJob& job);
 /// The cards and the environment.
 void read_megatron_launch(const ShellCommand& command, std::string_view script, Claims& claims);
@@ -57,7 +61,7 @@ bool is_megatron_log(std::string_view text);
 Flags megatron_log_flags(std::string_view text, const std::string& origin);
 Claims read_megatron_log(std::string_view text, const std::string& origin);
 
-/// What the two have in common.
+/// Reads the options of a script or a log.
 Claims read_megatron(MegatronJob job);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

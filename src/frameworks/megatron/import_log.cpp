@@ -1,12 +1,11 @@
 // The table that Megatron prints first, with a row such as "  num_layers ........ 32" for each argument.
-#include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
 #include "frameworks/megatron/import.h"
 #include "frameworks/shell/words.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 /// The row's name and value. A launcher may have put a rank or a time before it.
@@ -38,8 +37,7 @@ bool is_megatron_log(std::string_view text) {
 }
 
 Flags megatron_log_flags(std::string_view text, const std::string& origin) {
-  Names lines;
-  boost::split(lines, text, boost::is_any_of("\n"));
+  const Names lines = split_lines(text);
   Flags flags(origin, 0);
   bool ended = false;
   for (int line = 1; line <= std::ssize(lines); ++line) {
@@ -65,4 +63,4 @@ Claims read_megatron_log(std::string_view text, const std::string& origin) {
   return read_megatron(std::move(job));
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

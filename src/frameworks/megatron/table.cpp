@@ -1,65 +1,41 @@
 #include "frameworks/megatron/table.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <charconv>
 
-#include "core/shipped.h"
-#include "frameworks/shell/words.h"
+#include "scenario/keys/keys.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
-struct Table {
-  std::vector<OptionRow> rows;  ///< the first that matches counts
-  Names nvidia_only;
-  Names switches;
-};
+const OptionList& megatron_list() { return option_list("megatron", "megatron"); }
+const OptionList& mindspeed_list() { return option_list("megatron", "mindspeed"); }
 
-bool matches(const std::string& pattern, const std::string& name) {
-  return pattern.find('*') == std::string::npos ? pattern == name : fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-}
-
-bool matches_any(const Names& patterns, const std::string& name) {
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, name); });
-}
-
-void add_left_out(Table& table, const Value& entry, bool is_mindspeeds) {
-  entry.allow_only({"options", "difference", "does", "most_share", "with"});
-  const Names differences(kDifferenceNames.begin(), kDifferenceNames.end());
-  for (const std::string& option : split_at_spaces(entry.at("options").text())) {
-    Names parts;
-    boost::split(parts, option, boost::is_any_of("=|"));
-    OptionRow& row = table.rows.emplace_back(OptionRow{parts.front(), is_mindspeeds, entry.at("does").text()});
-    row.difference = static_cast<Difference>(entry.at("difference").choice(differences));
-    row.neutral.assign(parts.begin() + 1, parts.end());
-    if (const Value* share = entry.find("most_share")) row.most_share = share->number(0, 1);
-    if (const Value* with = entry.find("with")) row.with = with->text();
+const KeyRow* row_of_key(KeyName key) {
+  for (const OptionList* list : {&megatron_list(), &mindspeed_list()}) {
+    if (std::ranges::count(list->rows, key, &KeyRow::key) > 0) return &list->row(key);
   }
+  return nullptr;
 }
 
-Table read_table() {
-  const ShippedFile file = find_shipped("options", "megatron").value();
-  const Value document = parse_document(file.text, std::string(file.path));
-  Table table{.nvidia_only = split_at_spaces(document.at("nvidia_only").text()),
-              .switches = split_at_spaces(document.at("switches").text())};
-  const std::array sections = {std::pair{&document.at("mindspeed"), true}, std::pair{&document.at("megatron"), false}};
-  for (const auto& [section, is_mindspeeds] : sections) {
-    for (const Value& entry : section->at("left_out").items()) add_left_out(table, entry, is_mindspeeds);
-  }
-  for (const auto& [section, is_mindspeeds] : sections) {
-    std::string names = section->at("modelled").text();
-    for (const Value& group : section->at("harmless").entries()) names += " " + group.text();
-    for (const std::string& name : split_at_spaces(names)) table.rows.push_back({name, is_mindspeeds});
-  }
-  return table;
+bool is_in(const OptionList& list, const std::string& name) {
+  const auto has_name = [&](const KeyRow& row) { return std::ranges::count(row.names, name) > 0; };
+  return list.knows(name) || std::ranges::any_of(list.rows, has_name);
 }
 
-const Table& table() {
-  static const Table shipped = read_table();
-  return shipped;
+std::string hint_for(const std::string& name) {
+  Names names;
+
+  for (const OptionList* list : {&mindspeed_list(), &megatron_list()}) {
+    for (const KeyRow& row : list->rows) names.insert(names.end(), row.names.begin(), row.names.end());
+    for (const LeftOutOption& option : list->left_out) names.push_back(option.pattern);
+    names.insert(names.end(), list->known.begin(), list->known.end());
+  }
+  std::erase_if(names, [](const std::string& pattern) { return boost::contains(pattern, "*"); });
+  for (std::string& each : names) each.insert(0, "--");
+  const std::string guess = boost::trim_copy(did_you_mean("--" + name, names));
+  return guess.empty() ? "" : " (" + guess + ")";
 }
 
 std::optional<double> number_in(const std::string& text) {
@@ -70,33 +46,90 @@ std::optional<double> number_in(const std::string& text) {
 
 }  // namespace
 
-bool OptionRow::is_left_out(const std::string& value) const {
-  const std::string words = boost::join(listed_words(value), ",");
-  return !does.empty() &&
-         std::ranges::none_of(neutral, [&](const std::string& each) { return is_same_value(each, words); });
+const std::vector<OptionGroup>& option_groups() {
+  static const std::vector<OptionGroup> groups = [] {
+    std::vector<OptionGroup> all;
+    for (const auto part : {model_groups, plan_groups, training_groups, fine_tuning_groups}) {
+      for (const OptionGroup& group : part()) all.emplace_back(group).is_plan = part == plan_groups;
+    }
+    for (const Key& key : scenario_keys()) {
+      const KeyRow* row = row_of_key(key.path);
+      if (row == nullptr) continue;
+      auto group =
+          std::ranges::find_if(all, [&](const auto& each) { return std::ranges::count(each.keys, key.path) > 0; });
+      if (group == all.end()) group = all.insert(group, {.keys = {key.path}, .is_plan = key.path.starts_with("plan.")});
+      group->replaces +=
+          " " + boost::join(Names(row->names.begin() + (row->if_given.empty() ? 1 : 0), row->names.end()), " ");
+    }
+    return all;
+  }();
+  return groups;
 }
 
-const OptionRow* option_row(const std::string& name) {
-  const auto row =
-      std::ranges::find_if(table().rows, [&](const OptionRow& each) { return matches(each.pattern, name); });
-  return row == table().rows.end() ? nullptr : &*row;
+void read_rows(MegatronJob& job) {
+  for (const OptionList* list : {&megatron_list(), &mindspeed_list()}) {
+    for (const KeyRow& row : list->rows) {
+      const bool is_of_model = row.key.starts_with("model.");
+      if (is_of_model && !describes_model(job, row.key)) continue;
+      if (row.if_given.empty()) {
+        job.take(row.key, row.spellings(), row.if_absent.scalar, row.basis);
+      } else if (const bool is_given = job.flags.has(row.spellings()); is_given || !row.if_absent.scalar.empty()) {
+        // A script describes its model in full, so a switch that it lacks contradicts a config that has the feature.
+        job.imply(row.key, row.names.front(), is_given ? row.if_given : row.if_absent.scalar, is_given || is_of_model);
+      }
+    }
+  }
+}
+
+void OptionWriter::put(KeyName key) {
+  const KeyRow& row = *row_of_key(key);
+  if (npu || !is_mindspeed_option(row.names.front()))
+    add(row.names.front(), row.if_given.empty() ? key_at(key).field.show(scenario) : "");
+}
+
+void write_group(const OptionGroup& group, OptionWriter& writer) {
+  if (group.write != nullptr) return group.write(writer);
+  for (const KeyName key : group.keys) {
+    const std::string value = key_at(key).applies_to(writer.scenario) ? key_at(key).field.show(writer.scenario) : "";
+    const std::string& if_given = row_of_key(key)->if_given;
+    if (if_given.empty() ? !value.empty() : value == if_given) writer.put(key);
+  }
+}
+
+bool is_familiar(const std::string& name) {
+  return find_left_out(name) != nullptr || is_in(mindspeed_list(), name) || is_in(megatron_list(), name);
+}
+
+const LeftOutOption* find_left_out(const std::string& name) {
+  const LeftOutOption* option = mindspeed_list().find_left_out(name);
+  return option != nullptr ? option : megatron_list().find_left_out(name);
 }
 
 bool is_mindspeed_option(const std::string& name) {
-  const OptionRow* row = option_row(name);
-  return row != nullptr && row->is_mindspeeds;
+  if (const LeftOutOption* option = find_left_out(name)) return option == mindspeed_list().find_left_out(name);
+  return is_in(mindspeed_list(), name);
 }
 
-bool is_nvidia_option(const std::string& name) { return matches_any(table().nvidia_only, name); }
-
-bool is_switch(const std::string& name) { return matches_any(table().switches, name); }
-
-Names familiar_options() {
-  Names names;
-  for (const OptionRow& row : table().rows) {
-    if (row.pattern.find('*') == std::string::npos) names.push_back("--" + row.pattern);
+void read_megatron_rest(MegatronJob& job) {
+  Flags& flags = job.flags;
+  if (flags.find({"deepspeed-config"})) {
+    job.claims.notes.emplace_back("the file that --deepspeed_config names counts only if it is passed as well");
   }
-  return names;
+  for (const auto& [name, value] : flags.given()) {
+    if (option_list("megatron", "switches").knows(name)) flags.mark_switch(name);
+    if (value.empty()) job.claims.switches.insert("--" + name);
+    // A log lists what the framework works out too, under names that are no options.
+    if (!job.is_log && !name.empty() && !is_familiar(name)) {
+      job.leave_out(name, Difference::other_job, "is unfamiliar, and may change anything" + hint_for(name));
+    }
+    const LeftOutOption* option = find_left_out(name);
+    const auto is_given = [words = boost::join(listed_words(value), ",")](const std::string& neutral) {
+      return is_same_value(neutral, words);
+    };
+    if (option == nullptr || std::ranges::any_of(option->neutral, is_given)) continue;
+    if (option->with.empty() || job.is_above_one(option->with))
+      job.leave_out(name, option->difference, option->does, option->most_share);
+  }
 }
 
 Names listed_words(const std::string& value) {
@@ -110,4 +143,4 @@ bool is_same_value(const std::string& left, const std::string& right) {
   return boost::iequals(left, right) || (number_in(left) && number_in(left) == number_in(right));
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

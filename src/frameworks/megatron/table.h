@@ -1,35 +1,74 @@
-// What configs/options/megatron.yaml says of each option of Megatron-LM and MindSpeed-LLM. Names have no dashes before.
+// Applies configs/options/megatron.yaml in both directions. Options' names have no leading dashes.
 #pragma once
 
-#include "io/document.h"
-#include "scenario/unmodelled.h"
+#include "frameworks/megatron/import.h"
+#include "frameworks/option_lists.h"
+#include "frameworks/shell/editor.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
-struct OptionRow {
-  std::string pattern;
-  bool is_mindspeeds = false;
-  /// The rest is empty for an option that is modelled or harmless.
-  std::string does;
-  Difference difference = Difference::other_job;
-  double most_share = kUnboundedShare;
-  Names neutral;     ///< values that ask for nothing
-  std::string with;  ///< an option that must be above 1 for this one to act
+/// Gathers the options to write. Every value is a number or a name of ours, so none needs escaping.
+struct OptionWriter {
+  const Scenario& scenario;
+  bool npu = false;             ///< for MindSpeed-LLM
+  const OptionValues& present;  ///< what the user's script has; empty for a new one
+  std::vector<std::pair<std::string, std::string>> options;
 
-  [[nodiscard]] bool is_left_out(const std::string& value) const;
+  template <typename T>
+  void add(const std::string& name, const T& value) {
+    options.emplace_back(name, fmt::format("{}", value));
+  }
+  /// Writes the option in the key's row.
+  void put(KeyName key);
+  void add_if(bool wanted, const std::string& name) {
+    if (wanted) add(name, "");
+  }
+  [[nodiscard]] bool has(const std::string& name) const { return present.contains(name); }
+  [[nodiscard]] bool leaves_out(const std::string& name) const { return scenario.leaves_out("--" + name); }
+  [[nodiscard]] bool writes(const std::string& name) const {
+    return std::ranges::any_of(options, [&](const auto& option) { return option.first == name; });
+  }
+  /// Writes the option as the user's script has it, if it does.
+  void keep(const std::string& name) {
+    if (has(name)) add(name, present.at(name));
+  }
 };
 
-/// Null for an unfamiliar option.
-const OptionRow* option_row(const std::string& name);
+/// Keys whose options an edit writes together, when any of them changes.
+struct OptionGroup {
+  KeyNames keys;
+  std::string replaces;  ///< options that an edit removes unless it writes them, beside those of the keys' rows
+  void (*write)(OptionWriter&) = nullptr;  ///< null where the keys' rows say it all
+  bool is_plan = false;
+};
+
+// A group may depend on the keys of earlier ones.
+std::vector<OptionGroup> model_groups();
+std::vector<OptionGroup> plan_groups();
+std::vector<OptionGroup> training_groups();
+std::vector<OptionGroup> fine_tuning_groups();
+/// Those, in the order of a new script, and then a group for each row that none of them has.
+const std::vector<OptionGroup>& option_groups();
+
+void read_rows(MegatronJob& job);
+void write_group(const OptionGroup& group, OptionWriter& writer);
+void write_pipeline(OptionWriter& w);
+
+bool is_familiar(const std::string& name);
+/// Null for an option that is modelled, harmless or unfamiliar.
+const LeftOutOption* find_left_out(const std::string& name);
 bool is_mindspeed_option(const std::string& name);
-bool is_nvidia_option(const std::string& name);
-bool is_switch(const std::string& name);
-/// For did_you_mean.
-Names familiar_options();
 
 /// The words of a value, which a log prints as a Python list or set.
 Names listed_words(const std::string& value);
-/// As text in any letter case, or as numbers.
+/// Compares them as text in any letter case, or as numbers.
 bool is_same_value(const std::string& left, const std::string& right);
 
-}  // namespace shardlab::import
+/// Whether the ranks are numbered as under that order.
+bool is_ordered_as(const Scenario& scenario, const AxisOrder& order);
+/// Whether the scenario's samples are those of a fine-tune.
+bool is_fine_tune(const Scenario& scenario);
+/// train.pad_multiple, raised so that the plan can cut any padded sample.
+int64_t padding_unit(const Scenario& scenario);
+
+}  // namespace shardlab::frameworks

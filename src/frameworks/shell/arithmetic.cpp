@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <limits>
 
-#include "frameworks/shell/unknown.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int kDeepestExpression = 64;
@@ -20,23 +20,25 @@ struct Operator {
 };
 
 /// The longer spellings come first.
-constexpr auto kOperators = std::to_array<Operator>({{"**", 9},
-                                                     {"<<", 6},
-                                                     {">>", 6},
-                                                     {"<=", 5},
-                                                     {">=", 5},
-                                                     {"==", 4},
-                                                     {"!=", 4},
-                                                     {"&&", 3},
-                                                     {"||", 2},
-                                                     {"*", 8},
-                                                     {"/", 8},
-                                                     {"%", 8},
-                                                     {"+", 7},
-                                                     {"-", 7},
-                                                     {"<", 5},
-                                                     {">", 5},
-                                                     {"?", 1}});
+constexpr auto kOperators = std::to_array<Operator>({
+    {"**", 9},
+    {"<<", 6},
+    {">>", 6},
+    {"<=", 5},
+    {">=", 5},
+    {"==", 4},
+    {"!=", 4},
+    {"&&", 3},
+    {"||", 2},
+    {"*", 8},
+    {"/", 8},
+    {"%", 8},
+    {"+", 7},
+    {"-", 7},
+    {"<", 5},
+    {">", 5},
+    {"?", 1},
+});
 
 class Calculator {
  public:
@@ -138,4 +140,4 @@ std::string shell_arithmetic(const std::string& expression,
   return is_unknown(expression) ? unknown(unknown_name(expression)) : Calculator(expression, variable).result();
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

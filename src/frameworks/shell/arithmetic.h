@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 /// The value of what stands inside $(( )), or an unknown. `variable` gives the text of a bare name.
 std::string shell_arithmetic(const std::string& expression,
                              const std::function<std::string(const std::string&)>& variable);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

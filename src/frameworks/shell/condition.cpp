@@ -1,13 +1,12 @@
-#include "frameworks/shell/condition.h"
-
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 
-#include "core/errors.h"
-#include "frameworks/shell/unknown.h"
+#include "frameworks/shell/interpreter.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr std::size_t kMostWords = 256;
@@ -64,4 +63,4 @@ Outcome shell_condition(std::span<const Token> words, Variables& variables) {
   return compare(variables.text(words[0].text), words[1].text, variables.text(words[2].text), variables);
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

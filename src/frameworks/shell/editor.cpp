@@ -7,10 +7,10 @@
 #include "core/errors.h"
 #include "frameworks/shell/launcher.h"
 #include "frameworks/shell/tokens.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/shell/words.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 /// An unknown's name may hold a line's number, which edits move, so only the known text is compared.
@@ -24,7 +24,7 @@ std::set<std::string> differences(const OptionValues& left, const OptionValues& 
   return names;
 }
 
-/// What is no option of the command, and must come through every edit: its launcher, its program and any empty word.
+/// The parts of the command that no edit may change: its launcher, its program and its count of empty words.
 std::string frame_of(const ShellCommand& command) {
   const std::size_t start = program_arguments_start(command);
   return without_unknowns(fmt::format("{} {} {}", command.words.front(), start == 0 ? "" : command.words[start - 1],
@@ -33,7 +33,7 @@ std::string frame_of(const ShellCommand& command) {
 
 int count_words(const std::string& value) { return static_cast<int>(split_at_spaces(value).size()); }
 
-/// Inside quotes it is split later, and then nothing in it is syntax.
+/// Quotes a value that has shell syntax in it, unless it stands inside quotes already.
 std::string as_written(const std::string& value, char quote) {
   return quote == 0 && value.find_first_of("*|") != std::string::npos ? "'" + value + "'" : value;
 }
@@ -286,7 +286,7 @@ Names ScriptEditor::settle_given() {
   return unsettled;
 }
 
-/// After the comments that open the script, since #! and #SBATCH lines count only there.
+/// Where a new line goes: after the comments that open the script, since #! and #SBATCH lines count only there.
 std::size_t ScriptEditor::top() const {
   std::size_t at = 0;
   for (std::size_t line = 0; line < text_.size() && is_among(text_[line], "#\n");) {
@@ -320,4 +320,4 @@ void ScriptEditor::put_comment(const std::string& start, const std::string& rest
   attempt({edit}, [](const ShellCommand&) { return true; });
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -7,7 +7,7 @@
 #include "frameworks/shell/reader.h"
 #include "frameworks/shell/spans.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 /// The launcher's and the program's, by name without the leading dashes. A switch has an empty value.
 using OptionValues = std::map<std::string, std::string>;
@@ -68,4 +68,4 @@ class ScriptEditor {
   std::vector<ShellCommand> commands_;
 };
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -4,10 +4,9 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "frameworks/shell/unknown.h"
-#include "frameworks/shell/words.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 /// As "-bf16" does. "-m", "-np" and "-inf" are meant as they stand.
@@ -48,7 +47,7 @@ void Flags::add(const std::string& name, const Names& values, int line, const st
   options_[name] = {values, line, doubt};
 }
 
-std::optional<Value> Flags::find(std::initializer_list<std::string_view> names) {
+std::optional<Value> Flags::find(const Spellings& names) {
   std::optional<Value> found;
   for (const std::string_view name : names) {
     read_.emplace(name);
@@ -62,13 +61,13 @@ std::optional<Value> Flags::find(std::initializer_list<std::string_view> names) 
   return found;
 }
 
-std::optional<Value> Flags::known(std::initializer_list<std::string_view> names) {
+std::optional<Value> Flags::known(const Spellings& names) {
   std::optional<Value> value = find(names);
   if (value && is_unknown(value->scalar)) ask_for(*value);
   return value;
 }
 
-bool Flags::has(std::initializer_list<std::string_view> names) {
+bool Flags::has(const Spellings& names) {
   bool found = false;
   for (const std::string_view name : names) {
     mark_switch(name);
@@ -88,7 +87,7 @@ void Flags::mark_switch(std::string_view name) {
   std::ranges::copy_if(option->second.values, std::back_inserter(strays_), is_unknown);
 }
 
-int64_t Flags::count(std::initializer_list<std::string_view> names, int64_t if_absent) {
+int64_t Flags::count(const Spellings& names, int64_t if_absent) {
   const std::optional<Value> value = known(names);
   return value ? value->integer(1, 1 << 30) : if_absent;
 }
@@ -131,4 +130,4 @@ void Flags::account_for_strays(Names& notes) const {
   }
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

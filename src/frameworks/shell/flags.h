@@ -8,7 +8,10 @@
 
 #include "io/document.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
+
+/// The names of one option.
+using Spellings = std::vector<std::string_view>;
 
 class Flags {
  public:
@@ -19,14 +22,14 @@ class Flags {
   void add(const std::string& name, const Names& values, int line, const std::string& doubt = "");
 
   /// The first of the spellings that is given. Its value may be an unknown.
-  std::optional<Value> find(std::initializer_list<std::string_view> names);
+  std::optional<Value> find(const Spellings& names);
   /// Likewise, but an unknown is asked for.
-  std::optional<Value> known(std::initializer_list<std::string_view> names);
+  std::optional<Value> known(const Spellings& names);
   /// Whether any of the switches is given.
-  bool has(std::initializer_list<std::string_view> names);
+  bool has(const Spellings& names);
   /// Says that the option takes no value, so that an unknown word after it is a stray.
   void mark_switch(std::string_view name);
-  int64_t count(std::initializer_list<std::string_view> names, int64_t if_absent);
+  int64_t count(const Spellings& names, int64_t if_absent);
 
   /// The option's place, whether it is given or not.
   [[nodiscard]] Value place(std::string_view name) const;
@@ -52,4 +55,4 @@ class Flags {
   Names strays_;
 };
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,45 +1,17 @@
 #include "frameworks/shell/launcher.h"
 
 #include <algorithm>
-#include <array>
 #include <boost/algorithm/string.hpp>
 
-#include "frameworks/setting_kinds.h"
+#include "frameworks/option_lists.h"
 #include "frameworks/shell/flags.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/shell/words.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int64_t kMostCards = 1 << 20;
-
-/// Of those that the table's wide patterns would match: addresses, time limits and logs.
-constexpr const char* kHarmlessVariables =
-    "*TIMEOUT* *_IFNAME *_IP *_PORT *_PORT_RANGE *_DEBUG* *_FAMILY *_RETRY* *_ERROR_HANDLING *_BLOCKING_WAIT *_LOG_* "
-    "*_WHITELIST_* *_DIAGNOSE_* *_HOME *_PATH NCCL_IB_HCA NCCL_IB_GID_INDEX NCCL_IB_SL NCCL_IB_TC HCCL_RDMA_TC "
-    "HCCL_RDMA_SL HCCL_BUFFSIZE";
-
-/// A variable that no row has is the script's own, or a library's that does not touch the step.
-constexpr auto kVariableKinds = std::to_array<SettingKind>({
-    {"USE_MCA USE_MEGATRON_BRIDGE", Difference::other_job, "turns on LLaMA-Factory's Megatron back end"},
-    {"USE_KT", Difference::other_job, "keeps the experts on the host, with KTransformers"},
-    {"ACCELERATE_USE_FSDP ACCELERATE_USE_DEEPSPEED", Difference::other_job, "shards the job by accelerate's variables"},
-    {"PYTORCH_NO_*_MEMORY_CACHING", Difference::other_job, "turns the caching allocator off"},
-    {"CELOSS_PARALLEL_SIZE", Difference::less_memory, "takes the loss in pieces"},
-    {"CUDA_LAUNCH_BLOCKING ASCEND_LAUNCH_BLOCKING", Difference::slower, "makes the host wait for each kernel"},
-    {"HCCL_DETERMINISTIC NCCL_P2P_DISABLE NCCL_IB_DISABLE", Difference::slower, "rules out some ways to communicate"},
-    {"TASK_QUEUE_ENABLE=1", Difference::other_time, "changes how the host launches kernels"},
-    {"MULTI_STREAM_MEMORY_REUSE=1", Difference::other_time, "changes when memory that two streams use is freed"},
-    {"HCCL_* NCCL_*", Difference::other_time, "tunes the collectives"},
-    {"MAX_PIXELS VIDEO_M??_PIXELS *_MAX_TOKEN_NUM FPS_MAX_FRAMES", Difference::other_time,
-     "sizes a sample's images, for which train.tiles stands here"},
-});
-
-constexpr auto kAllocatorKinds = std::to_array<SettingKind>({
-    {"garbage_collection_threshold", Difference::other_time, "gives cached blocks back before memory runs out"},
-    {"backend=native *", Difference::other_job, "changes how the allocator takes memory"},
-});
 
 /// Only the word after an option is its value: the next may be another program's name.
 Flags launcher_flags(const Names& words, const ShellCommand& command) {
@@ -58,11 +30,9 @@ Flags launcher_flags(const Names& words, const ShellCommand& command) {
   return flags;
 }
 
-Names batch_words(std::string_view script) {
-  Names lines;
-  boost::split(lines, script, boost::is_any_of("\n"));
+Names sbatch_words(std::string_view script) {
   Names words;
-  for (const std::string& line : lines) {
+  for (const std::string& line : split_lines(script)) {
     if (!line.starts_with("#SBATCH ")) continue;
     for (const std::string& word : split_at_spaces(line.substr(0, line.find('#', 1)))) words.push_back(word);
   }
@@ -83,7 +53,7 @@ void read_allocator(const Value& options, Claims& claims) {
     } else if (!setting.empty() && !name.starts_with("pinned_")) {
       Value named = value;
       named.key = named.path = name;
-      leave_out_as_listed(kAllocatorKinds, named, claims);
+      option_list("environment", "allocator").leave_out(named, claims);
     }
   }
 }
@@ -98,7 +68,8 @@ void claim_cards(const Value& nodes, const Value& per_node, Claims& claims) {
   claims.add("cluster.cards", both, nodes.integer(1, kMostCards) * per_node.integer(1, kMostCards));
 }
 
-/// Where no option counts a node's processes. An unknown word among the launcher's options may hide one that does.
+/// A node's processes where no option counts them. An unknown word among the launcher's options may hide such an
+/// option.
 std::optional<Value> usual_processes(const ShellCommand& command, const Names& words) {
   const auto launcher = std::ranges::find_if(words, [](const std::string& word) {
     return is_listed("torchrun */torchrun torch.distributed.run torch.distributed.launch deepspeed */deepspeed", word);
@@ -134,7 +105,7 @@ void read_launcher(const ShellCommand& command, std::string_view script, Claims&
                                                ? command.words.end()
                                                : std::next(command.words.begin(), static_cast<std::ptrdiff_t>(start)));
   Flags own = launcher_flags(words, command);
-  Flags batch = launcher_flags(batch_words(script), command);
+  Flags batch = launcher_flags(sbatch_words(script), command);
   auto nodes = own.find({"nnodes", "num-nodes", "nodes"});
   auto per_node = own.find({"nproc-per-node", "num-gpus", "local-worker-num"});
   if (const auto total = own.find({"worker-num", "ntasks", "num-processes"});
@@ -187,14 +158,18 @@ void read_launch_variables(const ShellCommand& command, Claims& claims) {
                 [=](const Scenario& s) { return count * s.cluster.cards_per_node; });
 }
 
-void read_environment(const ShellCommand& command, Claims& claims) {
+ScriptVariables environment_at(const ShellCommand& command, std::size_t end) {
   ScriptVariables environment = command.environment;
-  // As in `env NAME=value torchrun`.
-  for (std::size_t at = 0; at < program_arguments_start(command); ++at) {
-    const std::string& word = command.words[at];
+  for (const std::string& word : std::span(command.words).first(end)) {
     const std::size_t size = name_size(word);
     if (size > 0 && word[size] == '=') environment[word.substr(0, size)] = word.substr(size + 1);
   }
+  return environment;
+}
+
+void read_environment(const ShellCommand& command, Claims& claims) {
+  const ScriptVariables environment = environment_at(command, program_arguments_start(command));
+  const OptionList& list = option_list("environment", "variables");
   const bool has_npu_allocator = environment.contains("PYTORCH_NPU_ALLOC_CONF");
   for (const auto& [name, text] : environment) {
     const Value value{.kind = Value::Kind::scalar, .scalar = text, .key = name, .path = name, .origin = command.origin};
@@ -204,8 +179,8 @@ void read_environment(const ShellCommand& command, Claims& claims) {
                           : name == "PYTORCH_CUDA_ALLOC_CONF" || name == "PYTORCH_ALLOC_CONF") {
       read_allocator(value, claims);
     }
-    if (!is_listed(kHarmlessVariables, name)) leave_out_as_listed(kVariableKinds, value, claims);
+    if (!list.knows(name)) list.leave_out(value, claims);
   }
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

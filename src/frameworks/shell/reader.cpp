@@ -5,36 +5,16 @@
 #include <optional>
 
 #include "core/errors.h"
-#include "frameworks/shell/condition.h"
-#include "frameworks/shell/source.h"
-#include "frameworks/shell/unknown.h"
-#include "io/text_file.h"
+#include "frameworks/shell/interpreter.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int kDeepestBlock = 64;
 constexpr int kMostCommands = 20'000;
 
-bool is_one_of(const std::string& word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
-/// What all the texts of one script share: its own, those that it sources, its functions and what it gives to `eval`.
-struct Shell {
-  Variables variables;
-  std::map<std::string, std::vector<Token>> functions;
-  std::vector<ShellCommand> commands;
-  Names wrapper;        ///< the words before `bash -c`, such as srun and its options
-  std::string leaving;  ///< "exit" or "return", until it has had its effect
-  int doubts = 0;       ///< undecided branches around the current command
-  int depth = 0;
-  int commands_read = 0;
-  std::optional<Value> unread_source;
-  bool doubts_sources = true;
-};
-
-/// Parses and follows in one pass. A branch that is not taken is parsed with `live_` off.
+/// A branch that is not taken is parsed with `live_` off.
 class Reader {
  public:
   Reader(Shell& shell, std::vector<Token> tokens, std::string origin)
@@ -52,7 +32,7 @@ class Reader {
   [[nodiscard]] bool at_word() const { return at_ < tokens_.size() && tokens_[at_].is_word; }
   [[nodiscard]] bool live() const { return live_ && shell_.leaving.empty(); }
   [[nodiscard]] int line() const { return tokens_[std::min(at_, tokens_.size() - 1)].line; }
-  [[nodiscard]] Outcome undecided() const { return {.doubt = unknown(fmt::format("the command on line {}", line()))}; }
+
   [[noreturn]] void fail(const std::string& reason) const { refuse("{}:{}: {}", printable(origin_), line(), reason); }
 
   bool accept(std::string_view text) {
@@ -212,7 +192,7 @@ class Reader {
       shell_.functions[name].assign(tokens_.begin() + first, tokens_.begin() + static_cast<std::ptrdiff_t>(at_));
   }
 
-  /// Gives the line to the refusals of an expansion, which knows no place.
+  /// Adds the file and the line to a refusal from an expansion, which knows neither.
   template <typename Work>
   auto at_line(Work work) {
     try {
@@ -259,26 +239,11 @@ class Reader {
     return live() ? at_line([&] { return shell_condition(words, variables_); }) : Outcome();
   }
 
-  /// (( )) and `let`, which may assign.
-  Outcome calculate(std::string expression) {
-    boost::trim(expression);
-    const std::string name = expression.substr(0, name_size(expression));
-    const std::string rest = boost::trim_copy(expression.substr(name.size()));
-    const bool updates = rest.size() > 1 && std::string_view("+-*/").find(rest[0]) != std::string::npos;
-    const bool steps = rest == "++" || rest == "--";
-    const bool assigns = steps || (updates && rest[1] == '=') || (rest.starts_with('=') && !rest.starts_with("=="));
-    if (assigns) expression = steps ? "1" : rest.substr(rest.find('=') + 1);
-    if (assigns && updates) expression = fmt::format("{}{}({})", name, rest[0], expression);
-    const std::string result = variables_.arithmetic(expression);
-    if (assigns && live()) variables_.set(name, {result});
-    return {result != "0", is_unknown(result) ? result : ""};
-  }
-
   Outcome simple_command() {
     if (is_one_of(peek(), {"[", "[[", "test"})) return test();
     if (peek().starts_with("((")) {
       const std::string word = text_of(tokens_[at_++]);
-      return live() ? calculate(word.substr(2, word.size() - 4)) : Outcome();
+      return live() ? calculate(variables_, word.substr(2, word.size() - 4)) : Outcome();
     }
     if (is_one_of(peek(), {"export", "local", "readonly", "declare", "typeset"})) return declaration();
     if (at_ < tokens_.size() && !at_word()) fail(fmt::format("`{}` follows no command", peek()));
@@ -291,7 +256,8 @@ class Reader {
     }
     Names words;
     while (at_word()) add_fields(words);
-    return words.empty() ? Outcome() : start(words, assigned, first_line);
+    const std::string doubt = unknown(fmt::format("the command on line {}", line()));
+    return words.empty() ? Outcome() : run_command(shell_, {words, assigned, origin_, first_line, doubt});
   }
 
   Outcome declaration() {
@@ -305,82 +271,6 @@ class Reader {
     return {};
   }
 
-  Outcome start(const Names& words, const Names& assigned, int first_line) {
-    const std::string& name = words[0];
-    const Names arguments(words.begin() + 1, words.end());
-    const auto is_shell_option = [](const std::string& left, const std::string& right) {
-      return (left.ends_with("bash") || left == "sh") && right == "-c";
-    };
-    const auto inner = std::ranges::adjacent_find(words, is_shell_option);
-    if (is_one_of(name, {"true", "false", ":", "echo", "printf", "cd", "mkdir", "set"})) return {name != "false"};
-    if (name == "exit" || name == "return") {
-      if (shell_.doubts == 0) shell_.leaving = name;
-    } else if (name == "unset") {
-      for (const std::string& variable : arguments) variables_.unset(variable);
-    } else if (name == "let") {
-      for (const std::string& expression : arguments) calculate(expression);
-    } else if (name == "shift") {
-      shift(arguments.empty() ? "1" : variables_.arithmetic(arguments[0]));
-    } else if (name == "read") {
-      for (const std::string& variable : arguments) variables_.set(variable, {undecided().doubt});
-    } else if (name == "eval" || words.end() - inner > 2) {
-      const std::string text = name == "eval" ? boost::join(arguments, " ") : inner[2];
-      const Names outer = shell_.wrapper;
-      if (name != "eval") shell_.wrapper.assign(words.begin(), inner);
-      Reader(shell_, shell_tokens(text, origin_, first_line), origin_).read();
-      shell_.wrapper = outer;
-    } else if ((name == "source" || name == ".") && !arguments.empty()) {
-      source(arguments[0], first_line);
-    } else if (shell_.functions.contains(name)) {
-      call(name, arguments);
-    } else {
-      record(words, assigned, first_line);
-      return undecided();
-    }
-    return {};
-  }
-
-  /// As in bash, a count past the last argument moves none.
-  void shift(const std::string& count) {
-    const Names old = variables_.fields("\"$@\"");
-    if (is_unknown(count)) return variables_.set("@", Names(old.size(), count));
-    const int64_t dropped = std::stoll(count);
-    if (dropped >= 0 && dropped <= std::ssize(old)) variables_.set("@", Names(old.begin() + dropped, old.end()));
-  }
-
-  void source(const std::string& path, int first_line) {
-    if (const auto file = sourced_file(path, origin_)) {
-      require_read_whole(*file);
-      Reader(shell_, shell_tokens(read_text(*file), *file), *file).read();
-      if (shell_.leaving == "return") shell_.leaving.clear();
-    } else if (!is_toolkit_file(path) && !shell_.unread_source) {
-      shell_.unread_source = {.scalar = shown_path(path), .path = "source", .origin = origin_, .line = first_line};
-      if (shell_.doubts_sources) variables_.unread_file = std::filesystem::path(shown_path(path)).filename();
-    }
-  }
-
-  void call(const std::string& function, const Names& arguments) {
-    const Names outer = variables_.fields("\"$@\"");
-    variables_.set("@", arguments);
-    Reader(shell_, shell_.functions.at(function), origin_).read();
-    variables_.set("@", outer);
-    if (shell_.leaving == "return") shell_.leaving.clear();
-  }
-
-  void record(const Names& words, Names passed, int first_line) {
-    const auto gives_options = [](const std::string& word) {
-      return word.starts_with("--") || word.ends_with(".yaml") || word.ends_with(".yml") || word == "train";
-    };
-    if (std::ranges::none_of(words, gives_options)) return;
-    ShellCommand& command =
-        shell_.commands.emplace_back(ShellCommand{words, {}, origin_, first_line, shell_.unread_source});
-    command.words.insert(command.words.begin(), shell_.wrapper.begin(), shell_.wrapper.end());
-    passed.insert(passed.end(), variables_.exported.begin(), variables_.exported.end());
-    for (const std::string& name : passed) {
-      if (const Names* value = variables_.find(name)) command.environment[name] = boost::join(*value, " ");
-    }
-  }
-
   Shell& shell_;
   Variables& variables_;
   std::vector<Token> tokens_;
@@ -391,6 +281,10 @@ class Reader {
 
 }  // namespace
 
+void follow(Shell& shell, std::vector<Token> tokens, const std::string& origin) {
+  Reader(shell, std::move(tokens), origin).read();
+}
+
 std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given) {
   // The arguments are no variables: `shift` moves them, and a function has its own.
   ScriptVariables named = given;
@@ -399,7 +293,7 @@ std::vector<ShellCommand> read_shell(std::string_view text, const std::string& o
   const auto commands_of = [&](bool doubts_sources) {
     Shell shell{.variables = Variables(named), .doubts_sources = doubts_sources};
     shell.variables.set("@", arguments);
-    Reader(shell, shell_tokens(text, origin), origin).read();
+    follow(shell, shell_tokens(text, origin), origin);
     return std::move(shell.commands);
   };
   std::vector<ShellCommand> commands = commands_of(true);
@@ -413,4 +307,4 @@ std::vector<ShellCommand> read_shell(std::string_view text, const std::string& o
   return commands;
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -8,7 +8,7 @@
 
 #include "io/document.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 /// Values of a script's variables, by name.
 using ScriptVariables = std::map<std::string, std::string>;
@@ -29,4 +29,4 @@ struct ShellCommand {
 /// be decided are followed.
 std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

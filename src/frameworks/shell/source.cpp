@@ -1,11 +1,10 @@
-#include "frameworks/shell/source.h"
-
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "frameworks/shell/unknown.h"
+#include "frameworks/shell/interpreter.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 namespace fs = std::filesystem;
 
@@ -38,4 +37,4 @@ std::string shown_path(const std::string& path) {
   return known.empty() ? unknown_name(path) : "..." + known;
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -6,7 +6,7 @@
 #include "frameworks/shell/tokens.h"
 #include "frameworks/shell/words.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int kLongestChain = 4;
@@ -143,4 +143,4 @@ bool is_plain_word(std::string_view word) {
   return !word.empty() && boost::all(word, boost::is_alnum() || boost::is_any_of("._-+,:/"));
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

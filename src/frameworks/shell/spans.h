@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 struct Span {
   std::size_t start = 0;
@@ -25,7 +25,7 @@ struct WrittenOption {
 /// Where the text has `--name`, with _ for any -. Comments count too.
 std::vector<std::size_t> mentions_of(std::string_view text, const std::string& name);
 
-/// Of the option whose dashes are at `offset`, with that many words taken for its value.
+/// The parts of the option whose dashes are at `offset`, with that many words taken for its value.
 WrittenOption written_option(std::string_view text, std::size_t offset, int value_words);
 
 /// The spaces, line ends and backslashes that join lines.
@@ -42,4 +42,4 @@ std::vector<Span> assignments_to(std::string_view text, const std::string& varia
 /// Whether the shell takes it as it stands, in quotes or not.
 bool is_plain_word(std::string_view word);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

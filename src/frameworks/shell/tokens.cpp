@@ -6,7 +6,7 @@
 #include "core/errors.h"
 #include "io/document.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 /// Example scripts have blanks such as <Specify path>, which are text and no redirection. Zero if there is none.
@@ -151,4 +151,4 @@ std::vector<Token> shell_tokens(std::string_view text, const std::string& origin
   return Lexer(text, origin, first_line).tokens();
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

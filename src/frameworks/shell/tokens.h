@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 struct Token {
   std::string text;  ///< a word as written, with its quotes, or one of ; ;; & && | || ( ). A line's end is ;
@@ -21,4 +21,4 @@ std::size_t end_of_group(std::string_view text, std::size_t open);
 
 inline bool is_among(char letter, std::string_view letters) { return letters.find(letter) != std::string::npos; }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -7,9 +7,9 @@
 #include "core/errors.h"
 #include "frameworks/shell/arithmetic.h"
 #include "frameworks/shell/tokens.h"
-#include "frameworks/shell/unknown.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int kDeepestExpansion = 32;
@@ -70,6 +70,12 @@ std::size_t name_size(std::string_view text) {
   const auto* const end =
       std::ranges::find_if(text, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
   return end - text.begin();
+}
+
+Names split_lines(std::string_view text) {
+  Names lines;
+  boost::split(lines, text, boost::is_any_of("\n"));
+  return lines;
 }
 
 Names split_at_spaces(const std::string& text) {
@@ -221,4 +227,4 @@ std::string Variables::substitution(std::string_view command, int depth) {
   return unknown(fmt::format("the output of `{}`", without_unknowns(command)));
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

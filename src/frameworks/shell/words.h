@@ -6,7 +6,7 @@
 
 #include "io/document.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 class Variables {
  public:
@@ -44,8 +44,9 @@ class Variables {
   std::set<std::string> given_;
 };
 
-/// Of the variable's name that the text starts with.
+/// The length of the variable's name that the text starts with.
 std::size_t name_size(std::string_view text);
 Names split_at_spaces(const std::string& text);
+Names split_lines(std::string_view text);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,42 +1,13 @@
 #include "frameworks/trainer/accelerate.h"
 
 #include <algorithm>
-#include <array>
 #include <boost/algorithm/string.hpp>
 
-#include "frameworks/setting_kinds.h"
-#include "frameworks/shell/unknown.h"
+#include "frameworks/option_lists.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
-
-constexpr const char* kHarmlessToLauncher =
-    "debug downcast_bf16 machine_rank main_process_* main_training_function rdzv_* same_network "
-    "tpu_* enable_cpu_affinity num_cpu_threads_per_process gpu_ids multi_gpu max_restarts monitor_interval quiet "
-    "module no_python tee role log_dir config_file num_machines deepspeed_multinode_launcher deepspeed_hostfile "
-    "deepspeed_*clusion_filter zero3_init_flag zero3_save_16bit_model dynamo_mode dynamo_use_* "
-    "parallelism_config_cp_comm_strategy gradient_accumulation_steps gradient_clipping offload_*_nvme_path";
-
-constexpr auto kLauncherKinds = std::to_array<SettingKind>({
-    {"dynamo_backend", Difference::less_memory, "compiles the model"},
-    {"use_cpu cpu", Difference::other_job, "trains on the host"},
-    {"use_megatron_lm megatron_lm_*", Difference::other_job, "trains with Megatron-LM"},
-    {"fp8_* backend", Difference::other_job, "trains in fp8"},
-    {"parallelism_config_*_size=1", Difference::other_job, "lays the cards out in accelerate's own mesh"},
-    {"deepspeed_config_file", Difference::other_job, "names a DeepSpeed config, which must be passed after the job"},
-});
-
-constexpr const char* kHarmlessToFsdp =
-    "_* version transformer_layer_cls_to_wrap transformer_cls_names_to_wrap state_dict_type sync_module_states "
-    "use_orig_params backward_prefetch* forward_prefetch xla_*";
-
-constexpr auto kFsdpKinds = std::to_array<SettingKind>({
-    {"auto_wrap_policy=transformer_based_wrap min_num_params ignored_modules", Difference::more_memory,
-     "gathers other units than a layer"},
-    {"limit_all_gathers=true", Difference::more_memory, "lets gathers run far ahead"},
-    {"activation_cpu_offload", Difference::less_memory, "keeps activations on the host"},
-    {"xla", Difference::other_job, "trains under XLA"},
-});
 
 /// Hands out the settings that are asked for, and keeps the rest.
 class Unread {
@@ -68,9 +39,9 @@ class Unread {
     return result;
   }
 
-  void sort(std::span<const SettingKind> kinds, const char* harmless, Claims& claims) const {
+  void account_for_rest(const OptionList& list, Claims& claims) const {
     for (const Value& setting : settings_) {
-      if (is_listed(harmless, setting.key) || leave_out_as_listed(kinds, setting, claims)) continue;
+      if (list.knows(setting.key) || list.leave_out(setting, claims)) continue;
       if (setting.kind != Value::Kind::null) leave_out_unfamiliar(setting, {}, claims);
     }
   }
@@ -134,7 +105,7 @@ void read_accelerate(const std::vector<Value>& settings, Claims& claims) {
   } else if (!is_listed("NO FALSE MULTI_GPU MULTI_NPU", kind)) {
     claims.leave_out(*type, Difference::other_job, "is none of DDP, FSDP and DeepSpeed");
   }
-  unread.sort(kLauncherKinds, kHarmlessToLauncher, claims);
+  unread.account_for_rest(option_list("trainer", "accelerate"), claims);
 }
 
 void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& claims) {
@@ -174,13 +145,13 @@ void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& cl
       claims.leave_out(mode, Difference::less_memory, "keeps the state on the host");
     }
   }
-  // Only the first rank then reads the model.
+  // With that setting only the first rank reads the model.
   claims.add("load.weights", mode, unread.is_on("cpu_ram_efficient_loading") ? "sharded" : "host");
   if (const auto recompute = unread.take("activation_checkpointing"); recompute && recompute->flag()) {
-    std::erase_if(claims.claims, [](const Claim& claim) { return claim.key == "plan.recompute"; });
+    claims.withdraw("plan.recompute");
     claims.add("plan.recompute", *recompute, "full");
   }
-  unread.sort(kFsdpKinds, kHarmlessToFsdp, claims);
+  unread.account_for_rest(option_list("trainer", "fsdp"), claims);
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -4,22 +4,21 @@
 #include <cmath>
 
 #include "core/units.h"
-#include "frameworks/setting_kinds.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/trainer/accelerate.h"
 #include "scenario/keys/keys.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int64_t kMostCount = 1 << 24;
-constexpr int64_t kSwiftBatch = 16;  ///< that its default accumulation aims at, counting every card
+constexpr int64_t kSwiftBatch = 16;  ///< the global batch that ms-swift's default accumulation aims at
 
 int64_t micro_batch_of(TrainerJob& job) {
-  return job.count({"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? 1 : 8);
+  return job.count(trainer_names("plan.micro_batch"), job.tool == Tool::swift ? 1 : 8);
 }
 
-/// As a default, so that a config.json passed beside the job takes its place.
+/// The model is claimed as a default, so that a config.json passed beside the job takes its place.
 void read_model(TrainerJob& job) {
   const Value* model = job.find({"model_name_or_path", "model", "model_id_or_path", "config_name"});
   if (model == nullptr) return;
@@ -30,12 +29,8 @@ void read_model(TrainerJob& job) {
 void read_samples(TrainerJob& job) {
   const bool is_factory = job.tool == Tool::llamafactory;
   if (is_factory) {
-    job.take("train.seq", {"cutoff_len"}, "2048");
-    job.find({"max_length"});  // of the text that it generates
+    job.find({"max_length"});  // is harmless here: it limits only generated text
   } else {
-    job.take("train.seq",
-             {"cutoff_len", "packing_length", "max_length", "max_seq_length", "model_max_length", "block_size"},
-             job.tool == Tool::trl ? "1024" : "");
     const Value* multiple = job.find({"pad_to_multiple_of"});
     job.imply("train.pad_multiple", {"pad_to_multiple_of"},
               multiple == nullptr || multiple->scalar == "auto" ? "1" : multiple->text());
@@ -89,7 +84,7 @@ void read_recompute_settings(TrainerJob& job, bool recomputes) {
 }
 
 void read_recompute(TrainerJob& job) {
-  const TrainerJob::Spellings names = {"gradient_checkpointing", "activation_checkpointing", "grad_checkpoint"};
+  const Spellings names = {"gradient_checkpointing", "activation_checkpointing", "grad_checkpoint"};
   bool recomputes = job.flag(names, job.tool == Tool::swift || job.tool == Tool::trl);
   const bool is_factorys = job.tool == Tool::llamafactory && !job.flag({"disable_gradient_checkpointing"});
   if (const Value* off = job.find(names); is_factorys && off != nullptr && !recomputes) {
@@ -100,14 +95,14 @@ void read_recompute(TrainerJob& job) {
   job.imply("plan.recompute",
             {"gradient_checkpointing", "activation_checkpointing", "disable_gradient_checkpointing", "grad_checkpoint"},
             recomputes ? "full" : "none");
-  job.take("plan.recompute_vision", {"vit_gradient_checkpointing"});
+
   read_recompute_settings(job, recomputes);
 }
 
 void read_kernels(TrainerJob& job) {
   if (job.tool == Tool::trl) {
     // Its trainer takes the loss in tiles, over the tokens that carry one.
-    for (const char* key : {"plan.fuse_loss", "profile.memory.skips_prompt_logits"}) {
+    for (const KeyName key : {"plan.fuse_loss"_key, "profile.memory.skips_prompt_logits"_key}) {
       job.claims.derive_text(key, {.path = "TRL's fused head", .origin = job.place.origin}, Basis::by_default,
                              [](const Scenario& s) { return std::string(has_transformers_5(s) ? "true" : ""); });
     }
@@ -137,9 +132,6 @@ void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
     job.claims.leave_out(*type, Difference::other_values, fmt::format("is taken as {}", shape));
   }
   job.imply("train.lr_schedule", {"lr_scheduler_type"}, shape);
-  if (const Value* most = job.find({"max_steps"}); most != nullptr && most->scalar != "-1") {
-    job.claims.add("train.steps", *most);
-  }
   const Value* ratio = job.known({"warmup_ratio"});
   const Value* steps = job.known({"warmup_steps"});
   const Value* warmup = steps != nullptr && steps->number(0, 1e9) > 0 ? steps : ratio;
@@ -164,21 +156,16 @@ void read_optimizer_kind(TrainerJob& job, const Value& kind) {
 
 void read_optimizer(TrainerJob& job, Method method, bool deepspeed_optimizes) {
   const bool is_swift = job.tool == Tool::swift;
-  job.take("train.lr", {"learning_rate"},
-           job.tool == Tool::trl    ? "2e-5"
-           : !is_swift              ? "5e-5"
-           : method == Method::full ? "1e-5"
-                                    : "1e-4");
-  job.take("train.weight_decay", {"weight_decay"}, is_swift ? "0.1" : "0");
-  job.take("train.eps", {"adam_epsilon"}, "1e-8");
-  job.take("train.clip", {"max_grad_norm"}, "1");
-  job.take("train.seed", {"seed"});
-  Value betas = job.place_of({"adam_beta2", "adam_beta1"});
-  betas.children = {Claims::with_text(betas, job.share({"adam_beta1"}, 0.9)),
-                    Claims::with_text(betas, job.share({"adam_beta2"}, is_swift ? 0.95 : 0.999))};
-  betas.kind = Value::Kind::list;
-  betas.scalar.clear();
-  job.claims.add("train.betas", betas, betas.key.empty() ? Basis::by_default : Basis::written);
+  if (is_swift && method == Method::full && job.find(trainer_names("train.lr")) == nullptr) {
+    job.claims.withdraw("train.lr");
+    job.imply("train.lr", trainer_names("train.lr"), "1e-5");
+  }
+  const Value betas = job.place_of({"adam_beta2", "adam_beta1"});
+  job.claims.add(
+      "train.betas",
+      Claims::with_items(betas, {Claims::with_text(betas, job.share({"adam_beta1"}, 0.9)),
+                                 Claims::with_text(betas, job.share({"adam_beta2"}, is_swift ? 0.95 : 0.999))}),
+      betas.key.empty() ? Basis::by_default : Basis::written);
   const Value* kind = job.known({"optim"});
   if (kind != nullptr && !deepspeed_optimizes) read_optimizer_kind(job, *kind);
 }
@@ -188,9 +175,8 @@ void read_batch(TrainerJob& job, const Value* total) {
   const int64_t micro = micro_batch_of(job);
   const int64_t steps = job.count({"gradient_accumulation_steps"}, job.tool == Tool::swift ? 0 : 1);
   int64_t split = 1;
-  for (const char* axis : {"plan.tp", "plan.cp"}) {
-    const auto claim = std::ranges::find(job.claims.claims, std::string(axis), &Claim::key);
-    if (claim != job.claims.claims.end()) split *= claim->setting.integer(1, 4096);
+  for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key}) {
+    if (const Claim* claim = job.claims.find(axis)) split *= claim->setting.integer(1, 4096);
   }
   Value batch = job.place_of({"gradient_accumulation_steps", "per_device_train_batch_size"});
   const Basis basis = batch.key.empty() && total == nullptr ? Basis::by_default : Basis::written;
@@ -212,7 +198,7 @@ void read_job(TrainerJob& job, const Value* deepspeed) {
   const Method method = method_of(job);
   job.claims.add("plan.framework", {.path = "the kind of options", .origin = job.place.origin}, "transformers",
                  Basis::by_default);
-  job.take("plan.micro_batch", {"per_device_train_batch_size", "batch_size"}, job.tool == Tool::swift ? "1" : "8");
+  job.read_rows("* !train.lora.*");
   read_model(job);
   if (method == Method::lora) read_lora(job, config != nullptr);
   read_frozen(job, method);
@@ -252,4 +238,4 @@ Names options_without_keys(TrainerJob job, const Value* deepspeed) {
   return names;
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -2,17 +2,18 @@
 // one reader takes all four. Defaults are those of transformers 5.27, LLaMA-Factory 0.9.5, ms-swift 4.6 and TRL 1.21.
 #pragma once
 
-#include "frameworks/claims.h"
+#include "frameworks/option_lists.h"
 #include "frameworks/shell/reader.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 
 enum class Tool { llamafactory, swift, trl, trainer };
 enum class Method { lora, full, freeze };
 
-struct TrainerJob {
-  using Spellings = std::initializer_list<std::string_view>;
+inline const OptionList& trainer_options() { return option_list("trainer", "job"); }
+inline Spellings trainer_names(KeyName key) { return trainer_options().row(key).spellings(); }
 
+struct TrainerJob {
   Tool tool = Tool::trainer;
   Value place;                    ///< of the file or the command
   std::vector<Value> options;     ///< in the order written, each with its name as its key
@@ -22,23 +23,23 @@ struct TrainerJob {
   std::vector<Value> accelerate;  ///< the settings of that launcher
   Claims launch;                  ///< what the launcher and the environment say
   Claims claims;
-  std::set<std::string, std::less<>> read;
+  std::set<std::string, std::less<>> read;  ///< the names that have been asked for
 
   /// A later value replaces an earlier one.
   void put(const Value& option);
   /// The first of the spellings that has a value, which may be an unknown.
-  const Value* find(Spellings names);
+  const Value* find(const Spellings& names);
   /// Likewise, but an unknown is asked for.
-  const Value* known(Spellings names);
-  bool flag(Spellings names, bool if_absent = false);
-  int64_t count(Spellings names, int64_t if_absent, int64_t least = 1);
-  double share(Spellings names, double if_absent);
-  /// Claims the option's value, or else the tool's default if it has one.
-  void take(const std::string& key, Spellings names, const std::string& if_absent = "");
+  const Value* known(const Spellings& names);
+  bool flag(const Spellings& names, bool if_absent = false);
+  int64_t count(const Spellings& names, int64_t if_absent, int64_t least = 1);
+  double share(const Spellings& names, double if_absent);
+  /// For each of those keys' rows, claims the option's value or else the tool's default.
+  void read_rows(KeyPatterns keys);
   /// Claims what the option, or its absence, means.
-  void imply(const std::string& key, Spellings names, const std::string& value);
+  void imply(KeyName key, const Spellings& names, const std::string& value);
   /// The option's place, whether it is given or not.
-  Value place_of(Spellings names);
+  Value place_of(const Spellings& names);
 };
 
 /// Whether a file without an extension is a command of LLaMA-Factory or ms-swift.
@@ -58,14 +59,14 @@ Claims read_trainer(TrainerJob job, const Value* deepspeed);
 Names options_without_keys(TrainerJob job, const Value* deepspeed);
 
 void require_training(TrainerJob& job);
-/// Sorts the options that nothing has read.
+/// Records the options that nothing has read, unless they are harmless.
 void read_trainer_rest(TrainerJob& job);
 
 Method method_of(TrainerJob& job);
 void read_lora(TrainerJob& job, bool under_deepspeed);
 void read_frozen(TrainerJob& job, Method method);
 
-/// From that version on a model is loaded in its checkpoint's dtype, and not in fp32.
+/// Whether the job's year has transformers 5, which loads a model in its checkpoint's dtype and not in fp32.
 bool has_transformers_5(const Scenario& scenario);
 void read_trainer_dtype(TrainerJob& job, bool under_deepspeed);
 /// For a job without a DeepSpeed config: DDP, or FSDP.
@@ -79,9 +80,9 @@ struct TrainerConfig {
 
 /// The DeepSpeed config that the job runs under, or nothing.
 std::optional<TrainerConfig> trainer_deepspeed(TrainerJob& job, const Value* passed);
-/// The configs that come with LLaMA-Factory, by the names of their files.
-std::map<std::string, Value> llamafactory_stock_configs();
+/// The configs that come with the tool, by name.
+std::map<std::string, Value> stock_configs(Tool tool);
 /// Adds the config's claims to the job's, which stand for its "auto" values. Refuses a value that contradicts them.
 void add_trainer_deepspeed(TrainerJob& job, const Value& config);
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,65 +1,20 @@
 // The DeepSpeed config of a Trainer job. The rules are those of transformers/integrations/deepspeed.py.
 #include <algorithm>
-#include <array>
 
+#include "core/shipped.h"
 #include "frameworks/deepspeed/import.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/trainer/import.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// What differs between the configs that come with the two tools, and DeepSpeed's defaults.
-struct StockConfig {
-  const char* swift_name;
-  const char* llamafactory_file;
-  int stage;
-  bool offloads;
-};
-
-constexpr auto kStockConfigs = std::to_array<StockConfig>({{"zero0", "ds_z0_config.json", 0, false},
-                                                           {"zero1", "", 1, false},
-                                                           {"zero2", "ds_z2_config.json", 2, false},
-                                                           {"zero3", "ds_z3_config.json", 3, false},
-                                                           {"zero2_offload", "ds_z2_offload_config.json", 2, true},
-                                                           {"zero3_offload", "ds_z3_offload_config.json", 3, true}});
-
-/// In full, since an emitted job may have to hold it.
-Value settings_of(const StockConfig& stock, Tool tool) {
-  std::string zero = fmt::format("stage: {}, overlap_comm: false, contiguous_gradients: true, ", stock.stage);
-  if (stock.offloads) zero += "offload_optimizer: {device: cpu, pin_memory: true}, ";
-  if (stock.offloads && stock.stage == 3) zero += "offload_param: {device: cpu, pin_memory: true}, ";
-  if (stock.stage == 3) {
-    zero +=
-        "sub_group_size: 1e9, reduce_bucket_size: auto, stage3_prefetch_bucket_size: auto, "
-        "stage3_param_persistence_threshold: auto, stage3_max_live_parameters: 1e9, stage3_max_reuse_distance: 1e9, "
-        "stage3_gather_16bit_weights_on_model_save: true";
-  } else {
-    zero += fmt::format(
-        "allgather_partitions: true, allgather_bucket_size: {0}, reduce_scatter: true, reduce_bucket_size: {0}",
-        tool == Tool::swift ? "2e8" : "5e8");
-    if (tool == Tool::llamafactory) zero += ", round_robin_gradients: true";
-  }
-  return parse_document(
-      "{train_batch_size: auto, train_micro_batch_size_per_gpu: auto, gradient_accumulation_steps: auto, "
-      "gradient_clipping: auto, zero_allow_untested_optimizer: true, fp16: {enabled: auto, loss_scale: 0, "
-      "loss_scale_window: 1000, initial_scale_power: 16, hysteresis: 2, min_loss_scale: 1}, bf16: {enabled: auto}, "
-      "zero_optimization: {" +
-          zero + "}}",
-      tool == Tool::swift ? stock.swift_name : stock.llamafactory_file, "deepspeed");
-}
-
 std::optional<TrainerConfig> stock_config(const Value& named, Tool tool) {
-  const std::string name = fs::path(named.text()).filename().string();
-  for (const StockConfig& stock : kStockConfigs) {
-    if ((tool == Tool::swift && named.text() == stock.swift_name) ||
-        (tool == Tool::llamafactory && !name.empty() && name == stock.llamafactory_file)) {
-      return TrainerConfig{settings_of(stock, tool)};
-    }
-  }
-  return std::nullopt;
+  const std::map<std::string, Value> stock = stock_configs(tool);
+  const auto config = stock.find(tool == Tool::swift ? named.text() : fs::path(named.text()).filename().string());
+  return config == stock.end() ? std::nullopt : std::optional(TrainerConfig{config->second});
 }
 
 /// Null for an "auto", and for what is left out.
@@ -81,24 +36,17 @@ bool is_same_number(const Value& left, const Value& right) {
   return std::ranges::equal(left.items(), right.items(), is_same_number);
 }
 
-const Value* claimed(const TrainerJob& job, const std::string& key) {
-  const auto claim = std::ranges::find(job.claims.claims, key, &Claim::key);
-  return claim == job.claims.claims.end() || is_unknown(claim->setting.scalar) ? nullptr : &claim->setting;
+/// Null if the job's options leave the key open.
+const Value* claimed(const TrainerJob& job, KeyName key) {
+  const Claim* claim = job.claims.find(key);
+  return claim == nullptr || is_unknown(claim->setting.scalar) ? nullptr : &claim->setting;
 }
 
 void check_literals(TrainerJob& job, const Value& config) {
-  const std::vector<std::pair<std::string, Names>> shared = {
-      {"plan.micro_batch", {"train_micro_batch_size_per_gpu"}},
-      {"train.clip", {"gradient_clipping"}},
-      {"train.lr", {"optimizer", "params", "lr"}},
-      {"train.lr", {"scheduler", "params", "warmup_max_lr"}},
-      {"train.betas", {"optimizer", "params", "betas"}},
-      {"train.eps", {"optimizer", "params", "eps"}},
-      {"train.weight_decay", {"optimizer", "params", "weight_decay"}}};
-  for (const auto& [key, path] : shared) {
-    const Value* written = literal(config, path);
-    const Value* option = claimed(job, key);
-    if (written != nullptr && option != nullptr && !is_same_number(*option, *written)) {
+  for (const KeyRow& row : config_options().rows) {
+    const Value* written = literal(config, row.path());
+    const Value* option = claimed(job, row.key);
+    if (row.trainer_checks && written != nullptr && option != nullptr && !is_same_number(*option, *written)) {
       reject_mismatch(*written, *option);
     }
   }
@@ -121,10 +69,13 @@ void check_literals(TrainerJob& job, const Value& config) {
 
 }  // namespace
 
-std::map<std::string, Value> llamafactory_stock_configs() {
+std::map<std::string, Value> stock_configs(Tool tool) {
+  if (tool != Tool::swift && tool != Tool::llamafactory) return {};
+  const Value shipped = parse_document(find_shipped("options", "stock-deepspeed").value().text, "stock-deepspeed");
   std::map<std::string, Value> configs;
-  for (const StockConfig& stock : kStockConfigs) {
-    if (*stock.llamafactory_file != 0) configs[stock.llamafactory_file] = settings_of(stock, Tool::llamafactory);
+  for (const Value& zero : shipped.at(tool == Tool::swift ? "swift" : "llamafactory").entries()) {
+    const std::string text = fmt::format("{{{}, zero_optimization: {{{}}}}}", shipped.at("common").text(), zero.text());
+    configs[zero.key] = parse_document(text, zero.key, "deepspeed");
   }
   return configs;
 }
@@ -166,14 +117,12 @@ void add_trainer_deepspeed(TrainerJob& job, const Value& config) {
     return claim.derive && !claim.follows_plan && claim.key != "plan.bucket_elements" && claim.key != "plan.prefetch";
   });
   // The config's scheduler takes the place of the Trainer's.
-  if (config.find("scheduler") != nullptr) {
-    std::erase_if(job.claims.claims, [](const Claim& claim) { return claim.key == "train.lr_schedule"; });
-  }
-  job.take("plan.tp", {"deepspeed_autotp_size"});
+  if (config.find("scheduler") != nullptr) job.claims.withdraw("train.lr_schedule");
+  if (const Value* size = job.find({"deepspeed_autotp_size"})) job.claims.add("plan.tp", *size);
   if (const Value* size = job.known({"zero_hpz_partition_size"}); size != nullptr && size->scalar != "1") {
     job.claims.add("plan.regather_group", *size);
   }
   job.claims.append(theirs);
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

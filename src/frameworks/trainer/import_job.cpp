@@ -3,15 +3,16 @@
 #include <boost/algorithm/string.hpp>
 #include <span>
 
+#include "frameworks/remarks.h"
 #include "frameworks/shell/flags.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/shell/words.h"
 #include "frameworks/trainer/import.h"
 #include "frameworks/unread_formats.h"
 #include "io/stand_in.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -20,10 +21,10 @@ struct Launch {
   Tool tool = Tool::trainer;
   std::size_t first_option = 0;
   std::string program;
-  bool launches = false;  ///< the tool starts its own ranks, as its environment says
+  bool starts_ranks = false;  ///< the tool is its own launcher, and takes the count from its environment
 };
 
-bool is_among(std::string_view word, TrainerJob::Spellings words) { return std::ranges::count(words, word) > 0; }
+bool is_among(std::string_view word, const Spellings& words) { return std::ranges::count(words, word) > 0; }
 
 bool names_document(const std::string& word) {
   return !word.starts_with("--") && (word.ends_with(".yaml") || word.ends_with(".yml") || word.ends_with(".json"));
@@ -45,7 +46,7 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
   const std::size_t start = program_arguments_start(command);
   const fs::path program = start == 0 ? std::string() : words[start - 1];
   const std::string stem = without_unknowns(program.stem().string());
-  const auto has = [&](TrainerJob::Spellings names) {
+  const auto has = [&](const Spellings& names) {
     return std::ranges::any_of(std::span(words).subspan(start), [&](const std::string& word) {
       const std::string name = without_unknowns(word.substr(0, word.find('=')));
       return name.starts_with("--") && is_among(boost::replace_all_copy(name.substr(2), "-", "_"), names);
@@ -84,7 +85,7 @@ void add_named_document(TrainerJob& job, const std::string& word) {
   if (is_unknown(word) && !boost::contains(unknown_name(word), "dirname")) ask_for(named);
   const auto file = locate(named);
   if (!file) named.reject("there is no such file here, beside the script or in a folder above it");
-  const std::string text = read_job_text(*file);
+  const std::string text = import::read_job_text(*file);
   add_document(job, parse_document(text, file->string()), text);
 }
 
@@ -158,13 +159,13 @@ void add_accelerate(TrainerJob& job, std::span<const std::string> launcher) {
   job.accelerate.insert(job.accelerate.end(), options.begin(), options.end());
 }
 
-/// An option that the file could set is unknown, and is asked for. The two tools also take their cards from variables
-/// that the command does not mention.
-void account_for_source(const Value& file, bool launches, Claims& claims) {
+/// For a sourced file that is not found. An option that it could set is an unknown already, but a tool that starts its
+/// own ranks also reads variables that the command does not mention.
+void account_for_source(const Value& file, bool starts_ranks, Claims& claims) {
   const auto counts_cards = [](const Claim& claim) {
     return claim.key == "cluster.cards" && claim.basis == Basis::written;
   };
-  if (launches && std::ranges::none_of(claims.claims, counts_cards)) {
+  if (starts_ranks && std::ranges::none_of(claims.claims, counts_cards)) {
     return claims.leave_out(
         file, Difference::other_job,
         fmt::format("reads {}, which is not found and may set NPROC_PER_NODE", printable(file.scalar)));
@@ -202,7 +203,7 @@ void TrainerJob::put(const Value& option) {
   *earlier = option;
 }
 
-const Value* TrainerJob::find(Spellings names) {
+const Value* TrainerJob::find(const Spellings& names) {
   const Value* found = nullptr;
   for (const std::string_view name : names) {
     read.emplace(name);
@@ -214,45 +215,48 @@ const Value* TrainerJob::find(Spellings names) {
   return found;
 }
 
-const Value* TrainerJob::known(Spellings names) {
+const Value* TrainerJob::known(const Spellings& names) {
   const Value* value = find(names);
   if (value != nullptr && is_unknown(value->scalar)) ask_for(*value);
   return value;
 }
 
-bool TrainerJob::flag(Spellings names, bool if_absent) {
+bool TrainerJob::flag(const Spellings& names, bool if_absent) {
   const Value* value = known(names);
   return value == nullptr ? if_absent : value->flag();
 }
 
-int64_t TrainerJob::count(Spellings names, int64_t if_absent, int64_t least) {
+int64_t TrainerJob::count(const Spellings& names, int64_t if_absent, int64_t least) {
   const Value* value = known(names);
   return value == nullptr ? if_absent : value->integer(least, 1 << 24);
 }
 
-double TrainerJob::share(Spellings names, double if_absent) {
+double TrainerJob::share(const Spellings& names, double if_absent) {
   const Value* value = known(names);
   return value == nullptr ? if_absent : value->number(0, 1);
 }
 
-void TrainerJob::take(const std::string& key, Spellings names, const std::string& if_absent) {
-  if (const Value* value = find(names)) return claims.add(key, *value);
-  if (!if_absent.empty()) imply(key, names, if_absent);
+void TrainerJob::read_rows(KeyPatterns keys) {
+  const std::string name = std::array{"llamafactory", "swift", "trl", "trainer"}.at(static_cast<std::size_t>(tool));
+  for (const KeyRow& row : trainer_options().rows) {
+    if (!row.is_of(name) || !keys.contains(row.key)) continue;
+    const Value* value = find(row.spellings());
+    if (value != nullptr && (row.off.empty() || value->scalar != row.off)) claims.add(row.key, *value, row.basis);
+    if (value == nullptr && !row.default_of(name).empty()) imply(row.key, row.spellings(), row.default_of(name));
+  }
 }
 
-void TrainerJob::imply(const std::string& key, Spellings names, const std::string& value) {
+void TrainerJob::imply(KeyName key, const Spellings& names, const std::string& value) {
   claims.add(key, place_of(names), value, find(names) == nullptr ? Basis::by_default : Basis::written);
 }
 
-Value TrainerJob::place_of(Spellings names) {
+Value TrainerJob::place_of(const Spellings& names) {
   if (const Value* value = find(names)) return *value;
   return {.path = fmt::format("without {}", *names.begin()), .origin = place.origin};
 }
 
 bool mentions_trainer_command(std::string_view text) {
-  Names lines;
-  boost::split(lines, text, boost::is_any_of("\n"));
-  return std::ranges::any_of(lines, [](const std::string& line) {
+  return std::ranges::any_of(split_lines(text), [](const std::string& line) {
     const std::string code = line.substr(0, line.find('#'));
     return std::ranges::any_of(
         Names{"llamafactory-cli train", "lmf train", "swift sft", "swift pt", "swift rlhf", "trl sft"},
@@ -278,14 +282,10 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
   job.program = Claims::with_text(job.place, launch.program);
 
   ShellCommand started = command;
-  // As in `env NAME=value swift sft`.
-  for (const std::string& word : std::span(command.words).first(launch.first_option)) {
-    const std::size_t size = name_size(word);
-    if (size > 0 && word[size] == '=') started.environment[word.substr(0, size)] = word.substr(size + 1);
-  }
+  started.environment = environment_at(command, launch.first_option);
   add_variables(job, started);
   add_accelerate(job, std::span(command.words).first(launch.first_option));
-  if (!launch.launches) {
+  if (!launch.starts_ranks) {
     read_launcher(started, script, job.launch);
   } else if (job.tool == Tool::swift) {
     read_swift_launch(started, job.launch);
@@ -293,13 +293,13 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
     read_launch_variables(started, job.launch);
   }
   read_environment(started, job.launch);
-  if (command.unread_source) account_for_source(*command.unread_source, launch.launches, job.launch);
+  if (command.unread_source) account_for_source(*command.unread_source, launch.starts_ranks, job.launch);
   return job;
 }
 
 TrainerJob trainer_job(const Value& document, std::string_view text) {
   TrainerJob job{.place = {.origin = document.origin}};
-  const auto has = [&](TrainerJob::Spellings names) {
+  const auto has = [&](const Spellings& names) {
     return std::ranges::any_of(names, [&](std::string_view name) { return document.find(name) != nullptr; });
   };
   if (has({"model", "train_type", "tuner_type"})) {
@@ -331,4 +331,4 @@ std::optional<fs::path> locate(const Value& path) {
   return std::nullopt;
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

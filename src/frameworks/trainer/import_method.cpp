@@ -5,7 +5,7 @@
 #include "scenario/keys/keys.h"
 #include "scenario/keys/plan_fields.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 /// LLaMA-Factory trains the last `trained` layers, or the first if that is negative, and the modules that are listed.
@@ -64,8 +64,8 @@ void read_lora(TrainerJob& job, bool under_deepspeed) {
                                (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
                            return std::string(is_deepspeeds && s.plan.zero < 3 ? "false" : "");
                          });
-  const bool is_trl = job.tool == Tool::trl;
-  const bool usually_drops = job.tool == Tool::swift || is_trl;
+
+  const bool usually_drops = job.tool == Tool::swift || job.tool == Tool::trl;
   if (job.share({"lora_dropout"}, usually_drops ? 0.05 : 0) > 0) {
     job.imply("profile.memory.adapter_dropout", {"lora_dropout"}, "true");
   }
@@ -76,12 +76,10 @@ void read_lora(TrainerJob& job, bool under_deepspeed) {
     job.claims.notes.push_back(
         fmt::format("{} is not on this machine, so the adapter's shape is taken from the job", saved->place()));
   }
-  job.take("train.lora.rank", {"lora_rank", "lora_r", "use_llm_lora"}, is_trl ? "16" : "");
-  job.take("train.lora.alpha", {"lora_alpha"}, job.tool == Tool::swift || is_trl ? "32" : "");
-  job.take("train.lora.targets", {"lora_target", "target_modules", "lora_target_modules"},
-           is_trl ? "q,v" : "");  // peft's own choice
-  job.take("train.lora.also_train", {"additional_target", "modules_to_save", "lora_modules_to_save"},
-           job.flag({"resize_vocab"}) ? "embedding,head" : "");
+  job.read_rows("train.lora.*");
+  constexpr KeyName kWhole = "train.lora.also_train";
+  if (job.flag({"resize_vocab"}) && job.claims.find(kWhole) == nullptr)
+    job.imply(kWhole, trainer_names(kWhole), "embedding,head");
 }
 
 void read_frozen(TrainerJob& job, Method method) {
@@ -90,7 +88,7 @@ void read_frozen(TrainerJob& job, Method method) {
   const bool projector = job.flag({"freeze_multi_modal_projector", "freeze_aligner", "freeze_mlp"}, usual);
   // InternVL's scripts freeze the language model and then give it adapters.
   const bool language = job.flag({"freeze_language_model", "freeze_llm"}) && (usual || method != Method::lora);
-  const auto trains_more = [&](TrainerJob::Spellings names, const char* does) {
+  const auto trains_more = [&](const Spellings& names, const char* does) {
     job.claims.leave_out(job.place_of(names), Difference::more_memory, does);
   };
   if (method == Method::freeze && !vision)
@@ -115,4 +113,4 @@ void read_frozen(TrainerJob& job, Method method) {
                          });
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,13 +1,12 @@
 // How a Trainer job holds its weights and its optimizer's state: the dtypes, the sharding, and how it loads.
 #include <algorithm>
 
-#include "frameworks/setting_kinds.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/trainer/accelerate.h"
 #include "frameworks/trainer/import.h"
+#include "scenario/loading/unknown.h"
 #include "scenario/rules/trainer_launch.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 /// "auto", "bf16", "fp16" or "fp32".
@@ -19,7 +18,7 @@ std::string loaded_dtype(TrainerJob& job) {
   return names[index > 3 ? index - 3 : index];
 }
 
-/// A map, JSON text, or the name of a file.
+/// The option is a map, JSON text, or the name of a file.
 Value settings_in(const Value& option) {
   if (option.kind == Value::Kind::map) return option;
   if (is_unknown(option.scalar) && !locate(option)) ask_for(option);
@@ -29,7 +28,7 @@ Value settings_in(const Value& option) {
   return read_document(*file);
 }
 
-/// ms-swift's option names a file that holds the Trainer's two, or its own stock one.
+/// ms-swift's option is `fsdp2`, its stock config, or a file that holds the Trainer's `fsdp` and `fsdp_config`.
 void read_swift_fsdp(const Value& option, Claims& claims) {
   const Value file =
       option.scalar == "fsdp2"
@@ -74,7 +73,7 @@ bool has_transformers_5(const Scenario& scenario) {
   return scenario.plan.software_year.value_or(kItsYear) >= kItsYear;
 }
 
-/// With no flag, the checkpoint's dtype is taken, for which our default stands.
+/// With no flag the job takes its checkpoint's dtype, which is assumed to be our default.
 void read_trainer_dtype(TrainerJob& job, bool under_deepspeed) {
   const bool fp16 = job.flag({"fp16"});
   const bool bf16 = job.flag({"bf16"}, job.tool == Tool::trl && !fp16) || job.flag({"pure_bf16"});
@@ -96,9 +95,9 @@ void read_trainer_dtype(TrainerJob& job, bool under_deepspeed) {
 }
 
 void read_trainer_sharding(TrainerJob& job, Method method) {
-  const Value nothing = job.place_of({"deepspeed"});
-  job.claims.add("precision.loss_scale.rule", nothing, "pytorch", Basis::by_default);
-  job.claims.add("plan.zero", nothing, 0, Basis::by_default);
+  const Value no_config = job.place_of({"deepspeed"});
+  job.claims.add("precision.loss_scale.rule", no_config, "pytorch", Basis::by_default);
+  job.claims.add("plan.zero", no_config, 0, Basis::by_default);
   if (const Value* fsdp = job.known({"fsdp"}); fsdp != nullptr && !is_off(*fsdp)) {
     const Value* settings = job.find({"fsdp_config"});
     if (job.tool == Tool::swift) {
@@ -124,7 +123,7 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
     job.claims.leave_out(loaded, Difference::other_job,
                          "trains fp16 weights with no fp32 copy, at which the scaler stops");
   }
-  job.claims.follow_plan("precision.grad_dtype", nothing, [](const Scenario& s) {
+  job.claims.follow_plan("precision.grad_dtype", no_config, [](const Scenario& s) {
     // DeepSpeed keeps fp32 gradients only under ZeRO.
     return std::string(s.precision.master && (s.plan.zero > 0 || s.plan.tp == 1) ? "fp32" : "same");
   });
@@ -146,4 +145,4 @@ void read_trainer_loading(TrainerJob& job, Method method) {
   }
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab::frameworks

@@ -1,39 +1,32 @@
 // A LLaMA-Factory file: the user's own with the plan changed in it, or else a new one. Only one file is printed, so a
 // DeepSpeed config that must change moves inside it.
 #include <algorithm>
-#include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/deepspeed/emit_plan.h"
-#include "frameworks/merge.h"
-#include "frameworks/setting_kinds.h"
-#include "frameworks/shell/unknown.h"
 #include "frameworks/trainer/llamafactory_options.h"
+#include "scenario/keys/written.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
 
 namespace fs = std::filesystem;
-using import::is_listed;
-using import::Source;
-using import::TrainerConfig;
 
 constexpr const char* kNewFile = "the LLaMA-Factory file.yaml";
 
 /// What the user's options say of the data and the profile, which their file never held.
-constexpr const char* kGivenBesideJob =
+constexpr KeyPatterns kGivenBesideJob =
     "plan.framework plan.software_year load.storage train.lengths* train.pad_multiple train.prompt_share train.tiles "
-    "profile.time.* profile.memory.[!u]*";
+    "profile.* !profile.memory.update_elements";
 
 /// A file that differs in one of these trains something else, so no remark may stand in for it.
-constexpr const char* kOptionKeys =
+constexpr KeyPatterns kOptionKeys =
     "plan.micro_batch plan.recompute plan.flash plan.fuse_loss precision.dtype precision.master train.seq "
     "train.global_batch train.lora train.lora.rank train.lora.targets train.lora.also_train";
 
-std::string remark_start(const std::string& key) { return fmt::format("# shardlab: {}: ", key); }
-
-/// Whatever the order of the keys.
+/// Compares them whatever the order of their keys.
 bool is_same_config(const Value& left, const Value& right) {
   return nlohmann::json(json_from(left)) == nlohmann::json(json_from(right));
 }
@@ -51,43 +44,37 @@ class Rewriter {
     write_llamafactory_options(file_, scenario_, keys);
   }
 
-  /// Edits until the text imports as the scenario, since one change moves the defaults of others. Gives what still
-  /// differs.
+  /// Edits until the file imports as the scenario. Gives the keys that still differ and that decide a figure.
   KeySet settle() {
-    for (int pass = 0;; ++pass) {
-      KeySet keys = reimport_.differing(file_.text());
-      const std::string before = file_.text();
-      write(keys);
-      if (file_.text() != before && pass < kMostPasses) continue;
-      std::erase_if(keys, [](const std::string& key) { return !decides_figures(key); });
-      return keys;
-    }
+    KeySet keys = reimport_.settle(file_, [&](const KeySet& differing) { write(differing); });
+    std::erase_if(keys, [](KeyName key) { return !decides_figures(key); });
+    return keys;
   }
 
   /// Carries `keys` in comments, and refuses a file that would still be another job.
   void add_remarks(const KeySet& keys, const std::string& origin) {
-    for (const std::string& key : keys) {
+    for (const KeyName key : keys) {
       const std::string value = remark_of(scenario_, key);
-      const bool has_option = is_listed(kOptionKeys, key) || is_listed(kConfigKeys, key);
+      const bool has_option = kOptionKeys.contains(key) || kConfigKeys.contains(key);
       if (value.empty() || !file_.takes_comments() || (has_option && !file_.has_line(remark_start(key)))) {
         refuse_mismatch(origin, scenario_, key);
       }
       file_.set_line(remark_start(key), value);
     }
-    for (const std::string& key : reimport_.differing(file_.text())) {
+    for (const KeyName key : reimport_.differing(file_.text())) {
       if (keys.contains(key)) refuse_mismatch(origin, scenario_, key);
     }
   }
 
   /// Where the job names a stock config, and the new one is exactly its neighbour, that is named in its place.
   void name_stock_config(const Value& named) {
-    const std::map<std::string, Value> stock = import::llamafactory_stock_configs();
+    const std::map<std::string, Value> stock = stock_configs(Tool::llamafactory);
     const std::optional<Value> inside = file_.find({"deepspeed"});
     const fs::path path = named.scalar;
     if (!inside || inside->kind != Value::Kind::map || !stock.contains(path.filename())) return;
     for (const auto& [name, settings] : stock) {
-      const Value neighbour = import::Claims::with_text(named, (path.parent_path() / name).string());
-      const std::optional<fs::path> found = import::locate(neighbour);
+      const Value neighbour = Claims::with_text(named, (path.parent_path() / name).string());
+      const std::optional<fs::path> found = locate(neighbour);
       if (found ? !is_same_config(read_document(*found), *inside)
                 : !config_->file.empty() || !is_same_config(settings, *inside)) {
         continue;
@@ -99,8 +86,8 @@ class Rewriter {
  private:
   void write_config(const KeySet& keys) {
     const std::optional<Value> named = file_.find({"deepspeed"});
-    const bool moves = std::ranges::any_of(keys, [](const std::string& key) {
-      return is_listed(kConfigKeys, key) || is_listed("plan.overlap_dp precision.dtype precision.master", key);
+    const bool moves = std::ranges::any_of(keys, [](KeyName key) {
+      return kConfigKeys.contains(key) || KeyPatterns("plan.overlap_dp precision.dtype precision.master").contains(key);
     });
     if (scenario_.framework.memory.fp32_shards || (!named && !moves)) return;
     if (moves && !needs_deepspeed(scenario_)) return file_.remove({"deepspeed"});
@@ -125,22 +112,11 @@ std::string launch_line(const Cluster& cluster) {
                      ceil_div(cluster.cards, per_node), per_node);
 }
 
-const Value* passed_config(const std::vector<Source>& sources) {
-  const auto passed = std::ranges::find_if(sources, [](const Source& source) { return source.deepspeed.has_value(); });
-  return passed == sources.end() ? nullptr : &*passed->deepspeed;
-}
-
-std::optional<TrainerConfig> config_of(const Source* job, const Value* passed) {
-  if (job == nullptr) return passed == nullptr ? std::nullopt : std::optional(TrainerConfig{*passed, passed->origin});
-  import::TrainerJob options = *job->trainer;
-  return import::trainer_deepspeed(options, passed);
-}
-
 /// The options of a command line, as a file. A shell gives only text, so a name or a path stays text.
-std::string options_as_file(const import::TrainerJob& job, Names& notes) {
+std::string options_as_file(const TrainerJob& job, Names& notes) {
   DocumentEdit file("do_train: true\n", kNewFile);
   for (const Value& option : job.options) {
-    if (import::is_unknown(option.scalar)) {
+    if (is_unknown(option.scalar)) {
       notes.push_back(fmt::format("{} is not carried, since only running the script would give it", option.place()));
       continue;
     }
@@ -155,20 +131,21 @@ void note_loose_ends(const Scenario& scenario, const KeySet& remarked, Names& no
     notes.emplace_back("the last norm stays frozen, since LLaMA-Factory cannot name it without those of every layer");
   }
   note_assumed_figures(scenario, remarked, notes);
-  for (const std::string& key : remarked) {
-    if (!is_listed("load.weights load.dtype plan.fuse plan.overlap_dp plan.bucket_elements", key)) continue;
+  for (const KeyName key : remarked) {
+    if (!KeyPatterns("load.weights load.dtype plan.fuse plan.overlap_dp plan.bucket_elements").contains(key)) continue;
     notes.push_back(fmt::format("LLaMA-Factory has no setting for {}: {}, so the real job may differ from the estimate",
                                 key, remark_of(scenario, key)));
   }
 }
 
-/// What the user's options gave beside the job.
+/// The keys that the user's options gave beside the job, and that the plan was found for.
 KeySet premises_of(const Scenario& scenario, bool with_cluster) {
   KeySet keys;
   if (with_cluster && scenario.cluster.cards != Cluster().cards) keys.insert("cluster.cards");
   for (const WrittenKey& written : scenario.written) {
-    if (!scenario.stated.contains(written.key) || written.json == json_text("transformers")) continue;
-    if (is_listed(kGivenBesideJob, written.key) || (with_cluster && written.key.starts_with("cluster."))) {
+    if (!scenario.stated.contains(written.key) || written.json == dumped(profile_of(EmitFormat::llamafactory)))
+      continue;
+    if (kGivenBesideJob.contains(written.key) || (with_cluster && written.key.starts_with("cluster."))) {
       keys.insert(written.key);
     }
   }
@@ -183,26 +160,25 @@ Emitted edited_file(const Scenario& scenario, const Inputs& inputs, const std::v
   if (has_file) emitted.original_text = file_bytes(origin);
   Inputs again{{has_file ? job.origin : origin}, has_file ? inputs.overrides : Names()};
   for (const Source& source : sources) {
-    if (source.is_accelerates) again.sources.push_back(source.origin);
+    if (source.is_accelerate_config) again.sources.push_back(source.origin);
   }
-  const Value* passed = passed_config(sources);
+  const Value* passed = deepspeed_in(sources);
   Rewriter rewriter(scenario, {has_file ? emitted.original_text : options_as_file(*job.trainer, emitted.notes), origin},
-                    {scenario, again, origin, kGivenBesideJob}, config_of(&job, passed));
+                    {scenario, again, origin, kGivenBesideJob}, config_of(sources));
   DocumentEdit& file = rewriter.file();
   const std::optional<Value> named = file.find({"deepspeed"});
   const bool names_file = named && named->kind == Value::Kind::scalar;
   if (passed != nullptr) {
     std::error_code error;
-    const std::optional<fs::path> located = names_file ? import::locate(*named) : std::nullopt;
+    const std::optional<fs::path> located = names_file ? locate(*named) : std::nullopt;
     if (!located || !fs::equivalent(*located, passed->origin, error)) file.set({"deepspeed"}, json_from(*passed));
   }
 
   KeySet keys = rewriter.settle();
-  for (const std::string& key : scenario.stated) {
-    if (file.has_line(remark_start(key))) keys.insert(key);
+  for (const KeyName key : KeyPatterns("*").keys()) {
+    if ((scenario.stated.contains(key) || key == "cluster.cards") && file.has_line(remark_start(key))) keys.insert(key);
   }
-  if (file.has_line(remark_start("cluster.cards"))) keys.insert("cluster.cards");
-  // The new plan was found for these, so a file that changes at all says so. A script gives its own cluster.
+  // A file that changes at all records its premises. A script gives its own cluster.
   if (file.text() != emitted.original_text && file.takes_comments()) {
     keys.merge(premises_of(scenario, job.origin == origin || !has_file));
   }
@@ -225,13 +201,13 @@ std::string opening_lines(const Scenario& scenario) {
   return fmt::format(
       "# On each node: {} FILE.yaml\n# Add your dataset, template and output_dir.\nmodel_name_or_path: {}{}\n"
       "stage: sft\ndo_train: true\n\n# What the estimate took as given, and LLaMA-Factory has no setting for.\n",
-      launch_line(scenario.cluster), json_text(has_folder ? fs::absolute(model.weights_folder).string() : model.name),
+      launch_line(scenario.cluster), dumped(has_folder ? fs::absolute(model.weights_folder).string() : model.name),
       has_folder ? "" : "  # write its hub name or its folder here");
 }
 
 /// What another tool's job says in words that LLaMA-Factory has too, and that no key holds exactly.
 void carry_options(const Source& job, DocumentEdit& file) {
-  import::TrainerJob options = *job.trainer;
+  TrainerJob options = *job.trainer;
   for (const auto& [name, spellings] :
        {std::pair<const char*, Names>{"model_name_or_path", {"model_name_or_path", "model"}},
         {"lora_dropout", {"lora_dropout"}},
@@ -240,7 +216,7 @@ void carry_options(const Source& job, DocumentEdit& file) {
         {"warmup_steps", {"warmup_steps"}}}) {
     for (const std::string& spelling : spellings) {
       const Value* option = options.find({spelling});
-      if (option != nullptr && !import::is_unknown(option->scalar)) file.set({name}, json_from(*option));
+      if (option != nullptr && !is_unknown(option->scalar)) file.set({name}, json_from(*option));
     }
   }
   if (options.program.scalar == "pt") file.set({"stage"}, "pt");
@@ -254,21 +230,22 @@ Emitted new_file(const Scenario& scenario, const std::vector<Source>& sources, c
   DocumentEdit& file = rewriter.file();
   file.set_line(remark_start("cluster.cards"), remark_of(scenario, "cluster.cards"));
   for (const WrittenKey& key : scenario.written) {
-    if (is_listed("cluster.card cluster.cards_per_node cluster.allocator cluster.*_mib cluster.host_memory "
-                  "plan.software_year",
-                  key.key)) {
+    if (KeyPatterns("cluster.card cluster.cards_per_node cluster.allocator cluster.*_mib cluster.host_memory "
+                    "plan.software_year")
+            .contains(key.key)) {
       file.set_line(remark_start(key.key), remark_of(scenario, key.key));
     }
   }
-  if (const std::string profile = remark_of(scenario, "plan.framework"); profile != json_text("transformers")) {
+  if (const std::string profile = remark_of(scenario, "plan.framework");
+      profile != dumped(profile_of(EmitFormat::llamafactory))) {
     file.set_line(remark_start("plan.framework"), profile);
   }
-  KeySet keys = job_keys();
+  KeySet keys = kJobKeys.keys();
   if (job != nullptr) carry_options(*job, file);
   if (file.find({"lr_scheduler_type"})) keys.erase("train.lr_schedule");
   if (scenario.plan.fuse_update) keys.erase("plan.fuse_update");
   // The config's other settings stay, and only those that differ are changed.
-  if (const auto config = config_of(job, passed_config(sources))) {
+  if (const auto config = config_of(sources)) {
     file.set({"deepspeed"}, json_from(config->settings));
     write_llamafactory_options(file, scenario, keys);
     write_deepspeed_plan(
@@ -287,11 +264,10 @@ Emitted new_file(const Scenario& scenario, const std::vector<Source>& sources, c
 }  // namespace
 
 Emitted llamafactory_file(const Scenario& scenario, const Inputs& inputs) {
-  const std::vector<Source> sources = import::read_sources(inputs.sources, inputs.overrides);
-  const auto job = std::ranges::find_if(sources, [](const Source& source) { return source.trainer.has_value(); });
-  if (job == sources.end()) return new_file(scenario, sources, nullptr);
-  return job->trainer->tool == import::Tool::llamafactory ? edited_file(scenario, inputs, sources, *job)
-                                                          : new_file(scenario, sources, &*job);
+  const std::vector<Source> sources = read_sources(inputs.sources, inputs.overrides);
+  const Source* job = trainer_in(sources);
+  const bool is_its_own = job != nullptr && job->trainer->tool == Tool::llamafactory;
+  return is_its_own ? edited_file(scenario, inputs, sources, *job) : new_file(scenario, sources, job);
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

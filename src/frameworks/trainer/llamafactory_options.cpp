@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <map>
-#include <tuple>
 
-#include "core/errors.h"
-#include "frameworks/setting_kinds.h"
 #include "scenario/keys/keys.h"
 #include "scenario/keys/part_names.h"
+#include "scenario/rules/first_broken.h"
 #include "scenario/rules/trainer_launch.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 namespace {
 
 bool freezes_layers(const ModelParts& freeze) { return freeze.end_layer > freeze.first_layer; }
@@ -28,9 +26,9 @@ bool is_partly_frozen(const Scenario& scenario) {
          (freeze.embedding || freeze.head || freezes_layers(freeze));
 }
 
-class OptionWriter {
+class FactoryWriter {
  public:
-  OptionWriter(DocumentEdit& file, const Scenario& scenario, const KeySet& keys)
+  FactoryWriter(DocumentEdit& file, const Scenario& scenario, const KeySet& keys)
       : file_(file), scenario_(scenario), keys_(keys) {}
 
   void write() {
@@ -39,6 +37,7 @@ class OptionWriter {
     write_optimizer();
     write_precision();
     write_plan();
+    write_rows("*");
   }
 
  private:
@@ -51,17 +50,24 @@ class OptionWriter {
     if (value != usual || file_.find({name})) set(name, value);
   }
 
-  [[nodiscard]] bool is_on(const std::string& name) const {
-    return !import::is_off(file_.find({name}).value_or(Value()));
-  }
+  [[nodiscard]] bool is_on(const std::string& name) const { return !is_off(file_.find({name}).value_or(Value())); }
   [[nodiscard]] bool has(const std::string& name, std::string_view text) const {
     return file_.find({name}).value_or(Value()).scalar == text;
   }
-  [[nodiscard]] bool changes(std::string_view patterns) const {
-    return std::ranges::any_of(keys_, [&](const std::string& key) { return import::is_listed(patterns, key); });
+  [[nodiscard]] bool changes(KeyPatterns patterns) const {
+    return std::ranges::any_of(keys_, [&](KeyName key) { return patterns.contains(key); });
   }
-  [[nodiscard]] bool is_written(const std::string& key) const {
-    return scenario_.stated.contains(key) || scenario_.imported.contains(key);
+
+  static std::string option_for(KeyName key) { return trainer_options().row(key).names.front(); }
+
+  /// A new option comes last in the file, so the order of the calls is that of a new file.
+  void write_rows(KeyPatterns keys) {
+    using enum KeyRow::Writing;
+    for (const KeyRow& row : trainer_options().rows) {
+      if (!keys.contains(row.key) || !keys_.contains(row.key) || !row.is_of("llamafactory")) continue;
+      if (row.writing == by_hand || (row.writing == if_given && !scenario_.gives(row.key))) continue;
+      if (const Json value = option_value(scenario_, row.key); !value.is_null()) set(option_for(row.key), value);
+    }
   }
 
   void write_lora(const Lora& lora) {
@@ -70,15 +76,16 @@ class OptionWriter {
                                                         {"down", "down_proj"}};
     Names targets;
     for (const std::string& target : lora.targets) targets.push_back(modules.at(target));
-    if (changes("train.lora.rank")) set("lora_rank", lora.rank);
+    write_rows("train.lora.*");
     // LLaMA-Factory takes only a whole number, and twice the rank by default.
     const auto whole_alpha = static_cast<int64_t>(lora.alpha);
     if (changes("train.lora.alpha")) {
-      set_unless("lora_alpha", static_cast<double>(whole_alpha) == lora.alpha ? Json(whole_alpha) : Json(lora.alpha),
-                 2 * lora.rank);
+      set_unless(option_for("train.lora.alpha"),
+                 static_cast<double>(whole_alpha) == lora.alpha ? Json(whole_alpha) : Json(lora.alpha), 2 * lora.rank);
     }
     if (changes("train.lora.targets")) {
-      set("lora_target", lora.targets == all_targets(scenario_.model.arch) ? "all" : boost::join(targets, ","));
+      set(option_for("train.lora.targets"),
+          lora.targets == all_targets(scenario_.model.arch) ? "all" : boost::join(targets, ","));
     }
     if (changes("train.lora.from") && !lora.folder.empty()) {
       set("adapter_name_or_path", std::filesystem::absolute(lora.folder).string());
@@ -88,7 +95,8 @@ class OptionWriter {
     if (lora.also_trains.projector) {
       whole.emplace_back(scenario_.model.vision->family == VisionFamily::qwen ? "merger" : "multi_modal_projector");
     }
-    whole.empty() ? drop({"additional_target"}) : set("additional_target", boost::join(whole, ","));
+    const std::string option = option_for("train.lora.also_train");
+    whole.empty() ? drop({option}) : set(option, boost::join(whole, ","));
   }
 
   [[nodiscard]] Names table_modules(bool embedding, bool head) const {
@@ -131,7 +139,7 @@ class OptionWriter {
   }
 
   void write_samples() {
-    if (changes("train.seq")) set("cutoff_len", scenario_.train.seq);
+    write_rows("train.seq");
     // LLaMA-Factory has no dropout by default, and a key says only that there is some.
     if (changes("profile.memory.adapter_dropout") && scenario_.train.lora &&
         scenario_.framework.memory.adapter_dropout && !is_on("lora_dropout")) {
@@ -147,22 +155,19 @@ class OptionWriter {
 
   void write_optimizer() {
     const Train& train = scenario_.train;
-    for (const auto& [key, name, number] : {std::tuple{"train.lr", "learning_rate", train.lr},
-                                            {"train.betas", "adam_beta1", train.beta1},
-                                            {"train.betas", "adam_beta2", train.beta2},
-                                            {"train.eps", "adam_epsilon", train.eps},
-                                            {"train.weight_decay", "weight_decay", train.weight_decay},
-                                            {"train.clip", "max_grad_norm", train.clip}}) {
-      if (changes(key)) set(name, number);
+    write_rows("train.lr");
+    if (changes("train.betas")) {
+      set("adam_beta1", train.beta1);
+      set("adam_beta2", train.beta2);
     }
+    write_rows("train.eps train.weight_decay train.clip");
     if (changes("plan.fuse_update") && !file_.find({"deepspeed", "optimizer"})) {
-      if (const auto kind = file_.find({"optim"}); kind && !import::is_listed("adamw_torch* adamw_hf", kind->scalar)) {
+      if (const auto kind = file_.find({"optim"}); kind && !is_listed("adamw_torch* adamw_hf", kind->scalar)) {
         kind->reject("plan.fuse_update chooses between two forms of AdamW; remove one of them");
       }
       set("optim", scenario_.plan.fuse_update ? "adamw_torch_fused" : "adamw_torch");
     }
-    if (changes("train.steps") && is_written("train.steps")) set("max_steps", train.steps);
-    if (changes("train.seed") && is_written("train.seed")) set("seed", train.seed);
+    write_rows("train.*");
     // A warm-up that is a share of the steps stays one, unless the user has given its length.
     const bool has_warmup = is_on("warmup_ratio") || is_on("warmup_steps");
     const bool warms_up = changes("train.warmup_steps") &&
@@ -205,7 +210,7 @@ class OptionWriter {
       if (file_.find({"use_liger_kernel"})) set("use_liger_kernel", plan.fuse_loss);
       set_unless("enable_liger_kernel", plan.fuse_loss, false);
     }
-    if (changes("plan.micro_batch")) set("per_device_train_batch_size", plan.micro_batch);
+    write_rows("plan.*");
     if (changes("plan.micro_batch plan.tp train.global_batch")) {
       set_unless("gradient_accumulation_steps", scenario_.micro_batches(), 1);
     }
@@ -238,7 +243,7 @@ bool needs_deepspeed(const Scenario& scenario) {
 }
 
 void write_llamafactory_options(DocumentEdit& file, const Scenario& scenario, const KeySet& keys) {
-  OptionWriter(file, scenario, keys).write();
+  FactoryWriter(file, scenario, keys).write();
 }
 
 bool loses_last_norm(const Scenario& scenario) {
@@ -252,21 +257,20 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
   const ModelShape& model = scenario.model;
   const Train& train = scenario.train;
   const ModelParts& freeze = train.freeze;
-  for (const auto& [is_used, what] :
-       {std::pair{plan.tp > 1 && (train.lora || model.vision), "tensor parallelism with LoRA or a vision tower"},
-        {plan.recompute_layers.value_or(model.layers) < model.layers || plan.recompute_interval > 1,
-         "recompute of only some layers, or of several at a time"},
-        {scenario.framework.memory.fp32_shards && !keeps_imported_fsdp(scenario), "the fp32 shards of FSDP"},
-        {train.lora && !scenario.precision.master, "adapters with no fp32 copy, since peft keeps them in fp32"},
-        {train.batching == Batching::pad_to_seq, "padding to train.seq"},
-        {train.lora && freezes_layers(freeze), "adapters on only some layers"},
-        {train.lora && model.arch == Arch::gpt && train.lora->targets != all_targets(model.arch),
-         "adapters on only some projections of a gpt model"},
-        {freeze.first_layer > 0 && freeze.end_layer < model.layers, "frozen layers between trained ones"},
-        {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"}}) {
-    if (is_used) return what;
-  }
-  return trainer_launch_fault(scenario, needs_deepspeed(scenario));
+  const auto lacking = first_broken({
+      {plan.tp > 1 && (train.lora || model.vision), "tensor parallelism with LoRA or a vision tower"},
+      {plan.recompute_layers.value_or(model.layers) < model.layers || plan.recompute_interval > 1,
+       "recompute of only some layers, or of several at a time"},
+      {scenario.framework.memory.fp32_shards && !keeps_imported_fsdp(scenario), "the fp32 shards of FSDP"},
+      {train.lora && !scenario.precision.master, "adapters with no fp32 copy, since peft keeps them in fp32"},
+      {train.batching == Batching::pad_to_seq, "padding to train.seq"},
+      {train.lora && freezes_layers(freeze), "adapters on only some layers"},
+      {train.lora && model.arch == Arch::gpt && train.lora->targets != all_targets(model.arch),
+       "adapters on only some projections of a gpt model"},
+      {freeze.first_layer > 0 && freeze.end_layer < model.layers, "frozen layers between trained ones"},
+      {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"},
+  });
+  return lacking ? lacking : trainer_launch_fault(scenario, needs_deepspeed(scenario));
 }
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

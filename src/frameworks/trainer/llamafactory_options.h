@@ -4,9 +4,9 @@
 #include "frameworks/reimport.h"
 #include "io/document_edit.h"
 
-namespace shardlab::emitting {
+namespace shardlab::frameworks {
 
-/// Otherwise PyTorch's DDP runs the same plan.
+/// Whether the job is beyond PyTorch's DDP.
 bool needs_deepspeed(const Scenario& scenario);
 
 /// Changes only what stands for `keys`, and the options that LLaMA-Factory does not take with the new values.
@@ -15,4 +15,4 @@ void write_llamafactory_options(DocumentEdit& file, const Scenario& scenario, co
 /// LLaMA-Factory trains every parameter whose name holds a word, so the last norm cannot be named beside frozen layers.
 bool loses_last_norm(const Scenario& scenario);
 
-}  // namespace shardlab::emitting
+}  // namespace shardlab::frameworks

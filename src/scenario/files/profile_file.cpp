@@ -1,13 +1,13 @@
 #include "scenario/files/profile_file.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <limits>
 
-#include "core/errors.h"
 #include "core/shipped.h"
 #include "scenario/files/preset_file.h"
-#include "scenario/keys/fields.h"
 #include "scenario/keys/resilience_keys.h"
 #include "scenario/rules/launches.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 /// What `cards` may call the card, the closest name first: a user's card file also goes by the preset that it is from.
 Names card_names(const Setting* card) {
-  if (card == nullptr) return {fields::default_card().text};
+  if (card == nullptr) return {kDefaultCard};
   Names names;
   for (const PresetFile& file : open_chain(*card, "card")) {
     names.push_back(file.name);
@@ -35,7 +35,7 @@ Settings checked(const std::string& section, const Value* values, const PresetFi
     const Setting* setting = settings.find(key.path);
     if (setting == nullptr) continue;
     if (key.path == "plan.software_year") setting->reject("a profile cannot choose the year; set this in the scenario");
-    if (key.path.starts_with("model.") || key.path == "plan.framework" || key.path == "cluster.card") {
+    if (KeyPatterns("model.* plan.framework cluster.card").contains(key.path)) {
       setting->reject("a profile cannot choose the model, the card or the framework; set this in the scenario");
     }
     if (is_resilience_key(key.path)) setting->reject("a profile holds no faults or recovery; set this in the scenario");
@@ -68,7 +68,7 @@ std::optional<int> year_of(const Settings& written) {
   const Setting* year = written.find("plan.software_year");
   if (year == nullptr) return std::nullopt;
   Scenario scratch;
-  std::ranges::find(scenario_keys(), "plan.software_year", &Key::path)->set(scratch, *year);
+  key_at("plan.software_year").set(scratch, *year);
   return scratch.plan.software_year;
 }
 
@@ -91,7 +91,40 @@ Settings year_defaults(const PresetFile& file, std::optional<int> year) {
   return defaults;
 }
 
+std::string counterpart_in(const Value& value) {
+  Names names = shipped_names("frameworks");
+  names.emplace_back("none");
+  const std::string& name = names[value.choice(names)];
+  return name == "none" ? "" : name;
+}
+
+/// What a profile is apart from its figures. Each file overrides the one that it is `from`.
+Framework describe(const std::vector<PresetFile>& chain) {
+  Framework framework{.name = chain.front().name};
+  for (std::size_t index = chain.size(); index-- > 0;) {
+    const PresetFile& file = chain[index];
+    const Value& document = file.document;
+    document.allow_only(
+        {"from", "family", "on_ascend", "off_ascend", "memory", "time", "cards", "defaults", "years", "launches"});
+    const bool adds = std::ranges::any_of(document.entries(), [](const Value& entry) {
+      return !boost::iequals(entry.key, "from") && !(entry.scalar.empty() && entry.children.empty());
+    });
+    if (file.is_preset || adds) framework.preset = file.is_preset ? file.name : "";
+    framework.is_ideal = framework.is_ideal && !adds;
+    if (const Value* family = document.find("family")) {
+      framework.family = static_cast<FrameworkFamily>(family->choice({"none", "megatron", "trainer"}));
+    }
+    if (const Value* name = document.find("on_ascend")) framework.on_ascend = counterpart_in(*name);
+    if (const Value* name = document.find("off_ascend")) framework.off_ascend = counterpart_in(*name);
+    if (const Value* launches = document.find("launches"))
+      framework.launches = read_launches(*launches, framework.launches);
+  }
+  return framework;
+}
+
 }  // namespace
+
+Framework read_framework(const Setting& name) { return describe(open_chain(name, "framework")); }
 
 Profile read_profile(const Settings& written) {
   const Setting* named = written.find("plan.framework");
@@ -101,19 +134,20 @@ Profile read_profile(const Settings& written) {
       chain.begin(), chain.end(), [](const PresetFile& file) { return file.document.find("cards") != nullptr; });
   const Names card = depends_on_card ? card_names(written.find("cluster.card")) : Names();
 
-  Profile profile{.name = chain.front().name};
+  Profile profile{describe(chain)};
   for (const PresetFile& file : chain) {
     const Value& document = file.document;
-    document.allow_only({"from", "memory", "time", "cards", "defaults", "years", "launches"});
+
     profile.settings.fall_back_on(card_figures(file, card, profile.notes));
     profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
     profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
     profile.settings.fall_back_on(year_defaults(file, year_of(written)));
     profile.settings.fall_back_on(checked("", document.find("defaults"), file));
   }
-  for (std::size_t index = chain.size(); index-- > 0;) {
-    const Value* launches = chain[index].document.find("launches");
-    if (launches != nullptr) profile.launches = read_launches(*launches, profile.launches);
+  if (const Setting* mode = profile.settings.find("load.weights")) {
+    Scenario scratch;
+    key_at("load.weights").set(scratch, *mode);
+    profile.framework.load_below_zero3 = scratch.load.weights;
   }
   return profile;
 }
@@ -146,10 +180,9 @@ bool default_applies(const Key& key, const Setting& setting, const Scenario& sce
     return asks_for(scenario.precision.dtype) || !(asks_for(DType::bf16) || asks_for(DType::fp16));
   }
   if (key.path == "precision.loss_scale") return std::none_of(scenario_keys().begin(), scenario_keys().end(), is_users);
-  for (const char* option : {"sp", "overlap_tp", "cp_style", "ep", "expert_skew", "vpp", "schedule"}) {
-    if (key.path == std::string("plan.") + option) return key.default_matters(scenario);
-  }
-  return true;
+  constexpr KeyPatterns kOfAnAxis =
+      "plan.sp plan.overlap_tp plan.cp_style plan.ep plan.expert_skew plan.vpp plan.schedule";
+  return !kOfAnAxis.contains(key.path) || key.default_matters(scenario);
 }
 
 }  // namespace shardlab

@@ -6,14 +6,16 @@
 namespace shardlab {
 
 struct Profile {
-  std::string name;
+  Framework framework;  ///< without its figures, which are among `settings`
   Settings settings;
-  Launches launches;
   Names notes;
 };
 
 /// The profile that `plan.framework` names in `written`, with its figures for the scenario's card.
 Profile read_profile(const Settings& written);
+
+/// A shipped profile or a file, without its figures.
+Framework read_framework(const Setting& name);
 
 /// Whether the card that `written` chooses is an Ascend preset, or a file that is from one.
 bool is_on_ascend(const Settings& written);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/shipped.h"
 #include "scenario/files/profile_file.h"
 #include "scenario/rules/launches.h"
 
@@ -16,17 +17,15 @@ constexpr const char* kTransformers = "transformers";
 std::string vendors_framework(const Scenario& scenario) { return scenario.cluster.ascend ? kMindSpeed : kMegatron; }
 
 /// Read once, since a search asks for every plan.
-const Launches& launches_of(const std::string& profile) {
-  static const std::map<std::string, Launches> all = [] {
-    std::map<std::string, Launches> read;
-    for (const char* name : {kMegatron, kMindSpeed, kDeepSpeed, kTransformers}) {
-      Settings settings;
-      settings.add_override(std::string("plan.framework=") + name);
-      read[name] = read_profile(settings).launches;
+Framework shipped_framework(const std::string& name) {
+  static const std::map<std::string, Framework> all = [] {
+    std::map<std::string, Framework> read;
+    for (const std::string& each : shipped_names("frameworks")) {
+      read[each] = read_framework({{.kind = Value::Kind::scalar, .scalar = each}});
     }
     return read;
   }();
-  return all.at(profile);
+  return all.contains(name) ? all.at(name) : Framework{.name = name};
 }
 
 }  // namespace
@@ -43,23 +42,27 @@ std::string usual_framework(const Scenario& scenario) {
   const Names usual = usual_frameworks(scenario);
   for (const Names& profiles : {usual, fallback_frameworks(scenario)}) {
     for (const std::string& profile : profiles) {
-      if (!launch_obstacle(scenario, launches_of(profile))) return profile;
+      if (!launch_obstacle(scenario, shipped_framework(profile).launches)) return profile;
     }
   }
   return scenario.plan.zero >= 2 ? usual.back() : usual.front();
 }
 
-bool are_unrelated(const std::string& profile, const std::string& other) {
-  const auto is_trainers = [](const std::string& name) { return name == kDeepSpeed || name == kTransformers; };
-  const auto is_megatrons = [](const std::string& name) {
-    return name == kMegatron || name == kMindSpeed || name == "megatron-legacy";
-  };
-  return (is_trainers(profile) && is_megatrons(other)) || (is_megatrons(profile) && is_trainers(other));
+bool are_unrelated(const Framework& one, const Framework& other) {
+  return one.family != other.family && one.family != FrameworkFamily::none && other.family != FrameworkFamily::none;
+}
+
+bool are_unrelated(const std::string& one, const std::string& other) {
+  return are_unrelated(shipped_framework(one), shipped_framework(other));
 }
 
 std::string framework_for_card(const std::string& profile, bool ascend) {
-  if (ascend) return profile == kMegatron || profile == "megatron-legacy" ? kMindSpeed : profile;
-  return profile == kMindSpeed || profile == "mindformers" ? kMegatron : profile;
+  return framework_for_card(shipped_framework(profile), ascend);
+}
+
+std::string framework_for_card(const Framework& framework, bool ascend) {
+  const std::string& counterpart = ascend ? framework.on_ascend : framework.off_ascend;
+  return counterpart.empty() ? framework.name : counterpart;
 }
 
 }  // namespace shardlab

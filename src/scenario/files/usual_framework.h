@@ -6,19 +6,23 @@
 
 namespace shardlab {
 
-/// Those that people train such a job with on its card, the likeliest first.
+/// The profiles that people train such a job with on its card, the likeliest first.
 Names usual_frameworks(const Scenario& scenario);
 
-/// Those that are taken only for a plan that none of the usual ones can launch.
+/// The profiles that are tried only for a plan that no usual one can launch.
 Names fallback_frameworks(const Scenario& scenario);
 
 /// The first of both lists that can launch the plan. If none can, the one that its method and ZeRO stage point to.
 std::string usual_framework(const Scenario& scenario);
 
-/// The shipped profile's counterpart on a card of the other vendor, or else the profile itself.
-std::string framework_for_card(const std::string& profile, bool ascend);
+/// The name of the framework's counterpart on such a card, or its own if it runs there.
+std::string framework_for_card(const Framework& framework, bool ascend);
 
-/// Whether one profile is of Megatron's family and the other of the Trainer's.
-bool are_unrelated(const std::string& profile, const std::string& other);
+/// Whether each belongs to a family, and not to the same one.
+bool are_unrelated(const Framework& one, const Framework& other);
+
+// The same by name, which finds only a shipped profile.
+std::string framework_for_card(const std::string& profile, bool ascend);
+bool are_unrelated(const std::string& one, const std::string& other);
 
 }  // namespace shardlab

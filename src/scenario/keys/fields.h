@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/errors.h"
+#include "core/units.h"
 #include "scenario/keys/keys.h"
 
 namespace shardlab::fields {
@@ -86,16 +87,12 @@ template <typename Part, typename T>
 Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type_identity_t<T>>>& options) {
   Names names;
   for (const auto& option : options) names.push_back(option.first);
-  const auto set = [=](Scenario& scenario, const Setting& setting) {
-    part_of<Part>(scenario).*member = options[setting.choice(names)].second;
+  const auto read = [=](const Value& value) { return options[value.choice(names)].second; };
+  const auto write = [=](const T& value) {
+    const auto option = std::ranges::find(options, value, &std::pair<std::string, T>::second);
+    return option == options.end() ? std::string() : option->first;
   };
-  const auto shown = [=](const Scenario& scenario) {
-    for (const auto& [name, option] : options) {
-      if (option == part_of<Part>(scenario).*member) return name;
-    }
-    return std::string();
-  };
-  return Field{boost::join(names, ", "), set, shown}.within({.names = names});
+  return member_field(member, boost::join(names, ", "), read, write).within({.names = names});
 }
 
 template <typename Part>
@@ -108,35 +105,24 @@ Field storage_rate(double Part::*bytes_per_s) {
           [=](const Scenario& scenario) { return fmt::format("{} GB/s", part_of<Part>(scenario).*bytes_per_s / 1e9); }};
 }
 
+/// `bytes_of` gives the member of a CardSpec.
+template <typename BytesOf>
+Field memory_size(const std::string& example, BytesOf bytes_of) {
+  const auto set = [=](Scenario& scenario, const Setting& size) {
+    if (size.bytes() < kKiB || size.bytes() > 1024 * kKiB * kGiB)
+      size.reject("expected a size from 1 KiB to 1048576 GiB");
+    bytes_of(scenario.cluster.card) = size.bytes();
+  };
+  return {"a size, such as " + example, set, [=](const Scenario& s) { return format_bytes(bytes_of(s.cluster.card)); }};
+}
+
 /// A default that `derive` works out from the keys before it.
 template <typename Part, typename T, typename Derive>
 Default derived(T Part::*member, std::string text, Derive derive) {
   return {std::move(text), [=](Scenario& scenario) { part_of<Part>(scenario).*member = derive(scenario); }};
 }
 
-inline bool never(const Scenario& /*scenario*/) { return false; }
-
-inline Key matters_if(bool (*matters)(const Scenario&), Key key) {
-  key.default_matters = matters;
-  return key;
-}
-
-// The keys that one member does not describe.
-Field model_source();
-Field framework();
-Field card();
-Field hbm();
-Field host_memory();
-Field network_per_node();
-Field hccl_buffer(std::optional<int> Cluster::*size_mib, int64_t CardSpec::*held_bytes, int least_mib);
-Field grad_dtype();
-Field loss_scale();
-Field betas();
-Field data();
-Field miniature();
-
-Default default_card();
-/// The scaler rule's own settings, which later rows may replace.
-LossScale defaults_of(ScalerRule rule);
+/// The setter of a key whose file supplies other keys, and is therefore read before any row is applied.
+inline void read_before_the_table(Scenario& /*scenario*/, const Setting& /*setting*/) {}
 
 }  // namespace shardlab::fields

@@ -1,52 +1,20 @@
-#include "scenario/keys/fine_tuning_keys.h"
-
+// The keys of what trains, of the samples' lengths and of how the weights are loaded.
 #include <algorithm>
-#include <array>
 #include <boost/algorithm/string.hpp>
 
 #include "scenario/files/adapter_config.h"
-#include "scenario/keys/fields.h"
 #include "scenario/keys/lengths_file.h"
 #include "scenario/keys/part_names.h"
+#include "scenario/keys/sections.h"
 
-namespace shardlab {
+namespace shardlab::fields {
 namespace {
 
-using fields::choice;
-using fields::flag;
-using fields::integer;
-using fields::matters_if;
-using fields::member_field;
-using fields::never;
-using fields::number;
-
-constexpr int64_t kMaxPatches = 1 << 20;
-
-bool has_tower(const Scenario& s) { return s.model.vision.has_value(); }
 bool draws_lengths(const Scenario& s) { return s.train.lengths.mean > 0; }
 bool is_ragged(const Scenario& s) { return s.train.is_ragged(); }
 bool seeds_adapters(const Scenario& s) { return s.train.lora && s.train.lora->folder.empty(); }
 bool loading_matters(const Scenario& s) {
   return s.train.lora || is_ragged(s) || has_tower(s) || s.load.weights != LoadMode::sharded;
-}
-
-template <typename T, typename Derive>
-Default of_tower(T VisionShape::*member, std::string text, Derive derive) {
-  return {std::move(text), [=](Scenario& scenario) {
-            if (auto& tower = scenario.model.vision) (*tower).*member = derive(*tower);
-          }};
-}
-
-bool is_qwen(const VisionShape& tower) { return tower.family == VisionFamily::qwen; }
-
-/// One of two names. `second` is what the second of them means.
-template <typename T>
-Field either(T VisionShape::*member, const Names& names, T second) {
-  return member_field(
-             member, boost::join(names, ", "),
-             [=](const Value& value) { return value.choice(names) == 1 ? second : T{}; },
-             [=](T value) { return names[value == second ? 1 : 0]; })
-      .within({.names = names});
 }
 
 Field lora_switch() {
@@ -58,10 +26,10 @@ Field lora_switch() {
     }
   };
   return {"true, false, or a map of the keys below", set,
-          [](const Scenario& scenario) { return fields::show(scenario.train.lora.has_value()); }};
+          [](const Scenario& scenario) { return show(scenario.train.lora.has_value()); }};
 }
 
-/// A key that turns LoRA on may come after the default of the targets was due.
+/// train.lora.also_train may switch LoRA on after the row of the targets has passed, so their default is set here.
 Lora& lora_of(Scenario& scenario) {
   std::optional<Lora>& lora = scenario.train.lora;
   return lora ? *lora : lora.emplace(Lora{.targets = all_targets(scenario.model.arch)});
@@ -160,37 +128,26 @@ Field of_distribution(Field field) {
   return field;
 }
 
-Field load_dtype() {
-  const auto read = [](const Value& value) {
-    return std::array{DType::fp32, DType::bf16, DType::fp16}.at(value.choice({"fp32", "bf16", "fp16"}));
-  };
-  return member_field(&Loading::dtype, "fp32, bf16, fp16", read,
-                      [](const std::optional<DType>& dtype) { return std::string(dtype ? name_of(*dtype) : ""); })
-      .within({.names = {"fp32", "bf16", "fp16"}});
-}
-
 std::vector<Key> trained_part_keys() {
   return {
-      matters_if(never, {"train.lora", lora_switch(), "Freeze the model and train low-rank adapters"}),
-      matters_if(never, {"train.lora.from",
-                         adapter_folder(),
-                         "A peft adapter to start from, which sets the next four keys",
-                         {"seeded adapters"}}),
-      matters_if(
-          seeds_adapters,
-          {"train.lora.rank", agreeing_with_adapter(integer(&Lora::rank, 1, kMaxRank)), "Of each adapter", {"8"}}),
-      matters_if(
-          seeds_adapters,
-          {"train.lora.alpha", agreeing_with_adapter(number(&Lora::alpha, kLeastAlpha, kMaxAlpha)),
-           "An adapter's output is scaled by alpha / rank",
-           of_seeded_adapters("2 x rank", [](Lora& lora, Arch) { lora.alpha = 2 * static_cast<double>(lora.rank); })}),
+      matters_if(never, row("train.lora", lora_switch(), "Freeze the model and train low-rank adapters")),
+      matters_if(never, row("train.lora.from", adapter_folder(),
+                            "A peft adapter to start from, which sets the next four keys", {"seeded adapters"})),
+      matters_if(seeds_adapters, row("train.lora.rank", agreeing_with_adapter(integer(&Lora::rank, 1, kMaxRank)),
+                                     "Of each adapter", {"8"})),
       matters_if(seeds_adapters,
-                 {"train.lora.targets", agreeing_with_adapter(targets()),
-                  "The projections of each layer that gain an adapter; Hugging Face's names, such as q_proj, work too",
-                  of_seeded_adapters("all", [](Lora& lora, Arch arch) { lora.targets = all_targets(arch); })}),
-      matters_if(never, {"train.lora.also_train", also_train(), "Parts that train in full beside the adapters"}),
-      matters_if(never, {"train.freeze", freeze(),
-                         "Parts that do not train, or gain no adapter; layers count from 0, and B is included"}),
+                 row("train.lora.alpha", agreeing_with_adapter(number(&Lora::alpha, kLeastAlpha, kMaxAlpha)),
+                     "An adapter's output is scaled by alpha / rank",
+                     of_seeded_adapters("2 x rank",
+                                        [](Lora& lora, Arch) { lora.alpha = 2 * static_cast<double>(lora.rank); }))),
+      matters_if(
+          seeds_adapters,
+          row("train.lora.targets", agreeing_with_adapter(targets()),
+              "The projections of each layer that gain an adapter; Hugging Face's names, such as q_proj, work too",
+              of_seeded_adapters("all", [](Lora& lora, Arch arch) { lora.targets = all_targets(arch); }))),
+      matters_if(never, row("train.lora.also_train", also_train(), "Parts that train in full beside the adapters")),
+      matters_if(never, row("train.freeze", freeze(),
+                            "Parts that do not train, or gain no adapter; layers count from 0, and B is included")),
   };
 }
 
@@ -202,38 +159,30 @@ std::vector<Key> sample_keys() {
     return draws_lengths(s) || (listed && std::ranges::min(*listed, {}, &SampleLength::prompt).prompt < 0);
   };
   return {
-      {"train.tiles",
-       integer(&Train::tiles, 1, 4096),
-       "Image tiles at the start of each sample",
-       {},
-       {"model.vision", has_tower}},
-      {"train.lengths",
-       listed_lengths(),
-       "Tokens in each sample, with its images; see [Lengths](#lengths)",
-       {"train.seq"}},
-      {"train.lengths.mean", of_distribution(number(&Lengths::mean, 1, kLongestSample)), "Of drawn lengths"},
-      {"train.lengths.deviation", of_distribution(number(&Lengths::deviation, 0, kLongestSample)),
-       "Their standard deviation",
-       fields::derived(&Lengths::deviation, "mean / 2", [](const Scenario& s) { return s.train.lengths.mean / 2; })},
-      {"train.lengths.distribution",
-       of_distribution(choice(&Lengths::distribution, {{"lognormal", D::lognormal}, {"uniform", D::uniform}})),
-       "What they are drawn from",
-       {"lognormal"}},
-      matters_if(never, {"train.lengths.min",
-                         of_distribution(integer(&Lengths::min, 1, kLongestSample)),
-                         "A shorter draw is raised to this",
-                         {"1"}}),
-      matters_if(never, {"train.lengths_unknown", flag(&Lengths::unknown),
-                         "With no train.lengths, samples may be shorter than train.seq; the verdict says how long"}),
+      row("train.tiles", integer(&Train::tiles, 1, 4096), "Image tiles at the start of each sample", {},
+          {"model.vision", has_tower}),
+      row("train.lengths", listed_lengths(), "Tokens in each sample, with its images; see [Lengths](#lengths)",
+          {"train.seq"}),
+      row("train.lengths.mean", of_distribution(number(&Lengths::mean, 1, kLongestSample)), "Of drawn lengths"),
+      row("train.lengths.deviation", of_distribution(number(&Lengths::deviation, 0, kLongestSample)),
+          "Their standard deviation",
+          derived(&Lengths::deviation, "mean / 2", [](const Scenario& s) { return s.train.lengths.mean / 2; })),
+      row("train.lengths.distribution",
+          of_distribution(choice(&Lengths::distribution, {{"lognormal", D::lognormal}, {"uniform", D::uniform}})),
+          "What they are drawn from", {"lognormal"}),
+      matters_if(never, row("train.lengths.min", of_distribution(integer(&Lengths::min, 1, kLongestSample)),
+                            "A shorter draw is raised to this", {"1"})),
+      matters_if(never, row("train.lengths_unknown", flag(&Lengths::unknown),
+                            "With no train.lengths, samples may be shorter than train.seq; the verdict says how long")),
       matters_if(is_ragged,
-                 {"train.batching",
-                  choice(&Train::batching,
-                         {{"pad", Batching::pad}, {"pad_to_seq", Batching::pad_to_seq}, {"pack", Batching::pack}}),
-                  "Pad to a micro-batch's longest sample, pad to train.seq, or put several samples in a sequence"}),
-      matters_if(pads, {"train.pad_multiple", integer(&Train::pad_multiple, 1, 1 << 24),
-                        "A padded length is rounded up to a multiple of this"}),
-      matters_if(shares_prompts, {"train.prompt_share", number(&Train::prompt_share, 0, 1),
-                                  "The leading share of a sample that carries no loss, where no prompt is listed"}),
+                 row("train.batching",
+                     choice(&Train::batching,
+                            {{"pad", Batching::pad}, {"pad_to_seq", Batching::pad_to_seq}, {"pack", Batching::pack}}),
+                     "Pad to a micro-batch's longest sample, pad to train.seq, or put several samples in a sequence")),
+      matters_if(pads, row("train.pad_multiple", integer(&Train::pad_multiple, 1, 1 << 24),
+                           "A padded length is rounded up to a multiple of this")),
+      matters_if(shares_prompts, row("train.prompt_share", number(&Train::prompt_share, 0, 1),
+                                     "The leading share of a sample that carries no loss, where no prompt is listed")),
   };
 }
 
@@ -242,63 +191,30 @@ std::vector<Key> loading_keys() {
   return {
       matters_if(
           loading_matters,
-          {"load.weights", choice(&Loading::weights, {{"sharded", L::sharded}, {"host", L::host}, {"card", L::card}}),
-           "Before step 1 a rank reads only its share, or holds the whole model in host memory or on its card"}),
-      {"load.dtype", load_dtype(), "Of that whole copy", {"precision.dtype"}},
-      matters_if(loading_matters, {"load.storage", fields::storage_rate(&Loading::storage_bytes_per_s),
-                                   "The rate at which one node reads the weights"}),
-      matters_if([](const Scenario& s) { return s.load.weights == L::host; },
-                 {"cluster.host_memory", fields::host_memory(), "Of each node's host", {"the card's"}}),
+          row("load.weights",
+              choice(&Loading::weights, {{"sharded", L::sharded}, {"host", L::host}, {"card", L::card}}),
+              "Before step 1 a rank reads only its share, or holds the whole model in host memory or on its card")),
+      row("load.dtype", choice(&Loading::dtype, {{"fp32", DType::fp32}, {"bf16", DType::bf16}, {"fp16", DType::fp16}}),
+          "Of that whole copy", {"precision.dtype"}),
+      matters_if(loading_matters, row("load.storage", storage_rate(&Loading::storage_bytes_per_s),
+                                      "The rate at which one node reads the weights")),
+      matters_if(
+          [](const Scenario& s) { return s.load.weights == L::host; },
+          row("cluster.host_memory", memory_size("512 GiB", [](auto& card) -> auto& { return card.host.memory_bytes; }),
+              "Of each node's host", {"the card's"})),
   };
 }
 
 }  // namespace
 
-std::vector<Key> vision_keys() {
-  using V = VisionShape;
-  const Default required{"required for a tower"};
-  return {
-      {"model.vision.family",
-       either(&V::family, {"internvl", "qwen"}, VisionFamily::qwen),
-       "internvl is a class token, learned positions and GELU; qwen is Qwen2.5-VL's two-dimensional RoPE and SwiGLU",
-       {"internvl"}},
-      {"model.vision.layers", integer(&V::layers, 1, kMaxLayers), "Layers of the vision tower", required},
-      {"model.vision.hidden", integer(&V::hidden, 1, 1 << 18), "Its width", required},
-      {"model.vision.heads", integer(&V::heads, 1, 4096), "Its heads", required},
-      {"model.vision.ffn", integer(&V::ffn, 1, 1 << 20), "Width of its MLP",
-       of_tower(&V::ffn, "4 x hidden", [](const V& tower) { return 4 * tower.hidden; })},
-      {"model.vision.patches", integer(&V::patches, 1, kMaxPatches), "Patches in a tile", {"1024"}},
-      {"model.vision.patch_values", integer(&V::patch_values, 1, 1 << 20),
-       "Numbers in a patch: channels x frames x pixels",
-       of_tower(&V::patch_values, "internvl: 588; qwen: 1176",
-                [](const V& tower) { return is_qwen(tower) ? 1176 : 588; })},
-      {"model.vision.merge", integer(&V::merge, 1, 256), "Patches that make one token of the language model", {"4"}},
-      {"model.vision.norm", either(&V::rms_norm, {"layer", "rms"}, true), "The norm in the tower's layers",
-       of_tower(&V::rms_norm, "internvl: layer; qwen: rms", is_qwen)},
-      {"model.vision.qkv_bias", flag(&V::qkv_bias), "Biases on its query, key and value projections", {"true"}},
-      {"model.vision.qk_norm", flag(&V::qk_norm), "RMSNorm over all its query heads, and all its key heads", {"false"}},
-      {"model.vision.window",
-       integer(&V::window, 0, kMaxPatches),
-       "Under qwen, patches that attend to each other; 0 is the tile",
-       {"0"}},
-      matters_if([](const Scenario& s) { return has_tower(s) && s.model.vision->window > 0; },
-                 {"model.vision.full_every",
-                  integer(&V::full_every, 0, kMaxLayers),
-                  "With a window, the last layer of each so many attends to the whole tile; 0 is none",
-                  {"0"}}),
-  };
-}
-
 std::vector<Key> fine_tuning_keys() {
-  std::vector<Key> keys = {{"plan.recompute_vision",
-                            flag(&Plan::recompute_vision),
-                            "Recompute the vision tower's layers",
-                            {"true under plan.recompute: full"},
-                            {"model.vision", has_tower}}};
+  std::vector<Key> keys = {row("plan.recompute_vision", flag(&Plan::recompute_vision),
+                               "Recompute the vision tower's layers", {"true under plan.recompute: full"},
+                               {"model.vision", has_tower})};
   for (const auto& part : {trained_part_keys(), sample_keys(), loading_keys()}) {
     keys.insert(keys.end(), part.begin(), part.end());
   }
   return keys;
 }
 
-}  // namespace shardlab
+}  // namespace shardlab::fields

@@ -10,6 +10,7 @@ namespace shardlab {
 
 inline constexpr int64_t kMaxLayers = 4096;
 inline constexpr int64_t kMaxSteps = 1'000'000'000;
+inline constexpr const char* kDefaultCard = "ascend-910b3";
 
 /// The values of a key that is a plain number, switch or name.
 struct Domain {
@@ -41,14 +42,14 @@ struct Default {
   std::function<void(Scenario&)> fill;  ///< may read the keys of earlier rows
 };
 
-/// When a key has a meaning. At other times it takes only the struct's own value.
+/// When a key has a meaning. At other times it refuses any value but the struct's default.
 struct Condition {
   std::string text;
   std::function<bool(const Scenario&)> holds;  ///< may read the keys of earlier rows
 };
 
 struct Key {
-  std::string path;
+  KeyName path;
   Field field;
   std::string help;
   Default fallback;
@@ -66,5 +67,6 @@ struct Key {
 
 /// In the order in which they are applied.
 const std::vector<Key>& scenario_keys();
+const Key& key_at(KeyName path);
 
 }  // namespace shardlab

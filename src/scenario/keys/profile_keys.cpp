@@ -1,21 +1,19 @@
-#include "scenario/keys/profile_keys.h"
+// A key for each figure of framework.h.
+#include <algorithm>
 
 #include "core/units.h"
-#include "scenario/keys/fields.h"
+#include "scenario/keys/sections.h"
 
-namespace shardlab {
+namespace shardlab::fields {
 namespace {
 
-using fields::flag;
-using fields::integer;
-using fields::number;
 using M = FrameworkMemory;
 using T = FrameworkTime;
 
 constexpr int kMostCopies = 16;
 
 Field size(int64_t M::*member) {
-  Field field = fields::member_field(member, "a size, such as 64 MiB", [](const Value& value) {
+  Field field = member_field(member, "a size, such as 64 MiB", [](const Value& value) {
     if (value.bytes() > 1024 * kGiB) value.reject("expected a size from 0 to 1024 GiB");
     return value.bytes();
   });
@@ -27,7 +25,7 @@ Field size(int64_t M::*member) {
 }
 
 Field duration(double T::*member) {
-  Field field = fields::member_field(member, "a duration, such as 5 ms", [](const Value& value) {
+  Field field = member_field(member, "a duration, such as 5 ms", [](const Value& value) {
     if (value.seconds() > 3600) value.reject("expected a duration from 0 to 1 h");
     return value.seconds();
   });
@@ -38,100 +36,112 @@ Field duration(double T::*member) {
 Field speed(double T::*member) { return number(member, 0.01, 100); }
 
 Field held(Held M::*member) {
-  return fields::choice(member, {{"never", Held::never},
-                                 {"in_update", Held::in_update},
-                                 {"between_steps", Held::between_steps},
-                                 {"always", Held::always}});
+  return choice(member, {{"never", Held::never},
+                         {"in_update", Held::in_update},
+                         {"between_steps", Held::between_steps},
+                         {"always", Held::always}});
 }
 
 std::vector<Key> memory_keys() {
   return {
-      {"vocab_multiple", integer(&M::vocab_multiple, 1, 4096), "A tp card's share of the vocabulary is padded to this"},
-      {"fp32_shards", flag(&M::fp32_shards), "State is fp32 alone; 16-bit weights exist only while gathered"},
-      {"fp32_gradients", held(&M::fp32_gradients), "When the optimizer has an fp32 copy of its 16-bit gradients"},
-      {"gradient_copies", integer(&M::gradient_copies, 0, kMostCopies),
-       "Extra whole gradients in the model's dtype, with replicas"},
-      {"zero_copies", integer(&M::zero_copies, 0, kMostCopies),
-       "More of those under ZeRO, from the reduction to the next step"},
-      {"zero_slice_copies", integer(&M::zero_slice_copies, 0, kMostCopies), "And copies of the card's slice"},
-      {"gather_buffers", integer(&M::gather_buffers, 0, kMostCopies),
-       "Gathered hidden states that plan.sp keeps for reuse"},
-      {"hidden_copies", integer(&M::hidden_copies, 0, kMostCopies),
-       "Extra copies of its input that a norm saves; one fewer if it is frozen"},
-      {"attention_copies", integer(&M::attention_copies, 0, kMostCopies), "Extra attention outputs that a layer saves"},
-      {"loss_passes", integer(&M::loss_passes, 0, kMostCopies), "Times that an unfused loss rewrites the fp32 logits"},
-      {"weight_gradients",
-       fields::choice(&M::weight_gradients, {{"fused", WeightGradients::fused},
-                                             {"placeholders", WeightGradients::placeholders},
-                                             {"per_op", WeightGradients::per_op},
-                                             {"per_pass", WeightGradients::per_pass}}),
-       "How a micro-batch's weight gradients reach the lasting ones"},
-      {"overlaps_zero", flag(&M::overlaps_zero), "plan.overlap_dp has an effect under ZeRO"},
-      {"keeps_gathered", flag(&M::keeps_gathered), "ZeRO-3 gathers its weights once a step, as ZeRO-2 does"},
-      {"in_place", flag(&M::in_place), "Elementwise kernels write over an input that is no longer needed"},
-      {"optimizer_temporaries",
-       integer(&M::optimizer_temporaries, 0, kMostCopies),
-       "Tensors as large as one of the card's moments, during the update",
-       {"0, or 1 without plan.fuse_update"}},
-      {"drops_gradients", flag(&M::drops_gradients),
-       "Gradients last from the first backward pass to the update, except ZeRO-3's"},
-      {"flattens_gradients", flag(&M::flattens_gradients),
-       "The fp32 copy of the gradients is made from a flat 16-bit one"},
-      {"accumulates_apart", flag(&M::accumulates_apart),
-       "ZeRO-1 with bf16 and fp32 gradients makes two whole 16-bit copies of them"},
-      {"torch_ddp", flag(&M::torch_ddp),
-       "ZeRO-0 with fp32 gradients or no master runs under PyTorch's autocast and DDP"},
-      {"moments_at_set_up", flag(&M::moments_at_set_up), "Otherwise Adam's moments appear in the first applied step"},
-      {"reduce_buffers", integer(&M::reduce_buffers, 0, kMostCopies),
-       "Buffers of plan.bucket_elements gradients, during a backward pass"},
-      {"loss_temporaries", integer(&M::loss_temporaries, 0, kMostCopies),
-       "fp32 copies of the logits that an unfused loss makes on the way"},
-      {"keeps_logits", flag(&M::keeps_logits), "The 16-bit logits stay until the backward pass"},
-      {"attention_dropout", flag(&M::attention_dropout), "Unfused attention saves a mask and dropped probabilities"},
-      {"fp32_softmax", flag(&M::fp32_softmax),
-       "A llama's unfused attention saves an fp32 softmax, and K and V for each head"},
-      {"hidden_dropout", flag(&M::hidden_dropout), "A gpt layer saves two masks of the hidden state"},
-      {"fused_swiglu", flag(&M::fused_swiglu), "plan.fuse covers SwiGLU"},
-      {"regathers_inputs", flag(&M::regathers_inputs), "plan.sp gathers a GEMM's input again, in place of saving it"},
-      {"copies_adapter_inputs", flag(&M::copies_adapter_inputs),
-       "Each LoRA adapter saves its own copy of its input, in fp32 under ZeRO-3"},
-      {"adapter_dropout", flag(&M::adapter_dropout), "Each LoRA adapter saves a mask and its dropped input"},
-      {"skips_prompt_logits", flag(&M::skips_prompt_logits), "The head sees only the tokens that carry a loss"},
-      {"update_elements", integer(&M::update_elements, 0, 1'000'000'000'000'000),
-       "ZeRO-3 updates this many parameters at a time; 0 is the card's whole slice"},
-      {"workspace_bytes", size(&M::workspace_bytes), "What kernel libraries keep in the allocator"},
-      {"outside_bytes", size(&M::outside_bytes), "What they keep outside it"},
+      row("profile.memory.vocab_multiple", integer(&M::vocab_multiple, 1, 4096),
+          "A tp card's share of the vocabulary is padded to this"),
+      row("profile.memory.fp32_shards", flag(&M::fp32_shards),
+          "State is fp32 alone; 16-bit weights exist only while gathered"),
+      row("profile.memory.fp32_gradients", held(&M::fp32_gradients),
+          "When the optimizer has an fp32 copy of its 16-bit gradients"),
+      row("profile.memory.gradient_copies", integer(&M::gradient_copies, 0, kMostCopies),
+          "Extra whole gradients in the model's dtype, with replicas"),
+      row("profile.memory.zero_copies", integer(&M::zero_copies, 0, kMostCopies),
+          "More of those under ZeRO, from the reduction to the next step"),
+      row("profile.memory.zero_slice_copies", integer(&M::zero_slice_copies, 0, kMostCopies),
+          "And copies of the card's slice"),
+      row("profile.memory.gather_buffers", integer(&M::gather_buffers, 0, kMostCopies),
+          "Gathered hidden states that plan.sp keeps for reuse"),
+      row("profile.memory.hidden_copies", integer(&M::hidden_copies, 0, kMostCopies),
+          "Extra copies of its input that a norm saves; one fewer if it is frozen"),
+      row("profile.memory.attention_copies", integer(&M::attention_copies, 0, kMostCopies),
+          "Extra attention outputs that a layer saves"),
+      row("profile.memory.loss_passes", integer(&M::loss_passes, 0, kMostCopies),
+          "Times that an unfused loss rewrites the fp32 logits"),
+      row("profile.memory.weight_gradients",
+          choice(&M::weight_gradients, {{"fused", WeightGradients::fused},
+                                        {"placeholders", WeightGradients::placeholders},
+                                        {"per_op", WeightGradients::per_op},
+                                        {"per_pass", WeightGradients::per_pass}}),
+          "How a micro-batch's weight gradients reach the lasting ones"),
+      row("profile.memory.overlaps_zero", flag(&M::overlaps_zero), "plan.overlap_dp has an effect under ZeRO"),
+      row("profile.memory.keeps_gathered", flag(&M::keeps_gathered),
+          "ZeRO-3 gathers its weights once a step, as ZeRO-2 does"),
+      row("profile.memory.in_place", flag(&M::in_place),
+          "Elementwise kernels write over an input that is no longer needed"),
+      row("profile.memory.optimizer_temporaries", integer(&M::optimizer_temporaries, 0, kMostCopies),
+          "Tensors as large as one of the card's moments, during the update", {"0, or 1 without plan.fuse_update"}),
+      row("profile.memory.drops_gradients", flag(&M::drops_gradients),
+          "Gradients last from the first backward pass to the update, except ZeRO-3's"),
+      row("profile.memory.flattens_gradients", flag(&M::flattens_gradients),
+          "The fp32 copy of the gradients is made from a flat 16-bit one"),
+      row("profile.memory.accumulates_apart", flag(&M::accumulates_apart),
+          "ZeRO-1 with bf16 and fp32 gradients makes two whole 16-bit copies of them"),
+      row("profile.memory.torch_ddp", flag(&M::torch_ddp),
+          "ZeRO-0 with fp32 gradients or no master runs under PyTorch's autocast and DDP"),
+      row("profile.memory.moments_at_set_up", flag(&M::moments_at_set_up),
+          "Otherwise Adam's moments appear in the first applied step"),
+      row("profile.memory.reduce_buffers", integer(&M::reduce_buffers, 0, kMostCopies),
+          "Buffers of plan.bucket_elements gradients, during a backward pass"),
+      row("profile.memory.loss_temporaries", integer(&M::loss_temporaries, 0, kMostCopies),
+          "fp32 copies of the logits that an unfused loss makes on the way"),
+      row("profile.memory.keeps_logits", flag(&M::keeps_logits), "The 16-bit logits stay until the backward pass"),
+      row("profile.memory.attention_dropout", flag(&M::attention_dropout),
+          "Unfused attention saves a mask and dropped probabilities"),
+      row("profile.memory.fp32_softmax", flag(&M::fp32_softmax),
+          "A llama's unfused attention saves an fp32 softmax, and K and V for each head"),
+      row("profile.memory.hidden_dropout", flag(&M::hidden_dropout), "A gpt layer saves two masks of the hidden state"),
+      row("profile.memory.fused_swiglu", flag(&M::fused_swiglu), "plan.fuse covers SwiGLU"),
+      row("profile.memory.regathers_inputs", flag(&M::regathers_inputs),
+          "plan.sp gathers a GEMM's input again, in place of saving it"),
+      row("profile.memory.copies_adapter_inputs", flag(&M::copies_adapter_inputs),
+          "Each LoRA adapter saves its own copy of its input, in fp32 under ZeRO-3"),
+      row("profile.memory.adapter_dropout", flag(&M::adapter_dropout),
+          "Each LoRA adapter saves a mask and its dropped input"),
+      row("profile.memory.skips_prompt_logits", flag(&M::skips_prompt_logits),
+          "The head sees only the tokens that carry a loss"),
+      row("profile.memory.update_elements", integer(&M::update_elements, 0, 1'000'000'000'000'000),
+          "ZeRO-3 updates this many parameters at a time; 0 is the card's whole slice"),
+      row("profile.memory.workspace_bytes", size(&M::workspace_bytes), "What kernel libraries keep in the allocator"),
+      row("profile.memory.outside_bytes", size(&M::outside_bytes), "What they keep outside it"),
   };
 }
 
 std::vector<Key> time_keys() {
   return {
-      {"gemm_speed", speed(&T::gemm_speed), "Of its GEMMs, over the card's own figure"},
-      {"attention_speed", speed(&T::attention_speed), "Of its attention kernels, likewise"},
-      {"vector_speed", speed(&T::vector_speed), "Of its norms, activations and other vector ops, likewise"},
-      {"update_speed", speed(&T::update_speed), "Of its optimizer, likewise"},
-      {"collective_speed", speed(&T::collective_speed), "Of its collectives, likewise"},
-      {"launch_scale", number(&T::launch_scale, 0, 1000), "Host time for an op, over the card's; 0 for a graph"},
-      {"overlap_slowdown", number(&T::overlap_slowdown, 0, 10), "Compute time lost per second of hidden communication"},
-      {"micro_batch_host_s", duration(&T::micro_batch_host_s), "The card's wait for the host before each micro-batch"},
-      {"step_host_s", duration(&T::step_host_s), "The card's wait for the host once a step"},
-      {"blocking_sends", flag(&T::blocking_sends), "Without interleaving, a stage waits for its own sends"},
-      {"scatters_sends", flag(&T::scatters_sends), "tp cards each send a part of the hidden state to the next stage"},
+      row("profile.time.gemm_speed", speed(&T::gemm_speed), "Of its GEMMs, over the card's own figure"),
+      row("profile.time.attention_speed", speed(&T::attention_speed), "Of its attention kernels, likewise"),
+      row("profile.time.vector_speed", speed(&T::vector_speed),
+          "Of its norms, activations and other vector ops, likewise"),
+      row("profile.time.update_speed", speed(&T::update_speed), "Of its optimizer, likewise"),
+      row("profile.time.collective_speed", speed(&T::collective_speed), "Of its collectives, likewise"),
+      row("profile.time.launch_scale", number(&T::launch_scale, 0, 1000),
+          "Host time for an op, over the card's; 0 for a graph"),
+      row("profile.time.overlap_slowdown", number(&T::overlap_slowdown, 0, 10),
+          "Compute time lost per second of hidden communication"),
+      row("profile.time.micro_batch_host_s", duration(&T::micro_batch_host_s),
+          "The card's wait for the host before each micro-batch"),
+      row("profile.time.step_host_s", duration(&T::step_host_s), "The card's wait for the host once a step"),
+      row("profile.time.blocking_sends", flag(&T::blocking_sends),
+          "Without interleaving, a stage waits for its own sends"),
+      row("profile.time.scatters_sends", flag(&T::scatters_sends),
+          "tp cards each send a part of the hidden state to the next stage"),
   };
 }
 
 }  // namespace
 
 std::vector<Key> profile_keys() {
-  std::vector<Key> all;
-  for (const auto& [section, keys] : {std::pair{"profile.memory.", memory_keys()}, {"profile.time.", time_keys()}}) {
-    for (Key key : keys) {
-      key.path = section + key.path;
-      key.default_matters = [](const Scenario&) { return false; };  // a report names the profile in their place
-      all.push_back(std::move(key));
-    }
-  }
+  std::vector<Key> all = memory_keys();
+  std::ranges::copy(time_keys(), std::back_inserter(all));
+  for (Key& key : all) key.default_matters = never;  // a report names the profile instead
   return all;
 }
 
-}  // namespace shardlab
+}  // namespace shardlab::fields

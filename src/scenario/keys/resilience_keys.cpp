@@ -61,14 +61,14 @@ Strategy read_strategy(const Value& map, Scenario scratch) {
   if (map.key.empty()) map.reject("a strategy must have a name");
   Names names = {"checkpoint_every"};
   for (const Key& key : resilience_keys()) {
-    if (key.path.starts_with(kRecovery)) names.push_back(key.path.substr(kRecovery.size()));
+    if (key.path.starts_with(kRecovery)) names.emplace_back(key.path.substr(kRecovery.size()));
   }
   map.allow_only(names);
   map.require_values();
   Strategy strategy{.name = map.key};
   for (const Value& entry : map.entries()) {
-    const auto key =
-        std::ranges::find(resilience_keys(), std::string(kRecovery) + boost::to_lower_copy(entry.key), &Key::path);
+    const std::string path = std::string(kRecovery) + boost::to_lower_copy(entry.key);
+    const auto key = std::ranges::find(resilience_keys(), path, &Key::path);
     if (key == resilience_keys().end()) {
       strategy.checkpoint_every = static_cast<int>(entry.integer(1, kMaxSteps));
     } else {
@@ -134,7 +134,8 @@ bool loses_cards(const Scenario& scenario) {
   });
 }
 
-Key row(const char* path, Field field, const char* help, Matters matters = {}, const char* fallback = "") {
+/// A report names its default only where `matters` holds.
+Key resilience_row(KeyName path, Field field, const char* help, Matters matters = {}, const char* fallback = "") {
   if (!matters) matters = [](const Scenario&) { return false; };
   return {path, std::move(field), help, {fallback}, {}, std::move(matters)};
 }
@@ -148,39 +149,44 @@ std::vector<Key> make_keys() {
                                    rewarm, rollback, rollback_skip_data, switch_to_bf16};
   const std::vector for_cards = {restart, shrink};
   return {
-      row("checkpoint.dir", directory(), "Where checkpoints go", {}, "in memory, if a policy may need one"),
-      row("checkpoint.every", integer(&Checkpointing::every, 1, kMaxSteps), "Steps between checkpoints", saves),
-      row("checkpoint.keep", integer(&Checkpointing::keep, 1, 1'000'000), "The newest checkpoints that are kept"),
-      row("checkpoint.storage", fields::storage_rate(&Checkpointing::storage_bytes_per_s),
-          "The emulated rate at which the whole job writes and reads them", saves),
-      row("faults", fields::faults(), "What goes wrong in `run` and `drill`"),
-      row("pitfalls", fields::pitfalls(), "Mistakes that the job makes on purpose"),
-      row("recovery.on_oom", policies(&R::on_oom, for_memory), "Tried in order when a card runs out of memory"),
-      row("recovery.on_nan", policies(&R::on_nan, for_numbers), "Likewise on a non-finite loss or gradient"),
-      row("recovery.on_spike", policies(&R::on_spike, for_numbers), "Likewise on a loss spike"),
-      row("recovery.on_card_loss", policies(&R::on_card_loss, for_cards), "Likewise when a card is lost"),
-      row("recovery.on_hang", policies(&R::on_hang, for_cards), "Likewise when a collective times out"),
-      row("recovery.tries", integer(&R::tries, 1, 1000), "Of one policy on one incident, where another try can help"),
-      row("recovery.limit", integer(&R::limit, 0, 1'000'000), "Recoveries in a run"),
-      row("recovery.spares", integer(&R::spares, 0, 1 << 20), "Cards that can replace lost ones"),
-      row("recovery.restart", duration(&R::restart_s), "To start the processes again, before any state is loaded",
-          uses(for_cards)),
-      row("recovery.timeout", duration(&R::timeout_s), "Until a collective that a card never joins fails", loses_cards),
-      row("recovery.spike_ratio", number(&R::spike_ratio, 1, 1e6),
-          "A loss this many times the recent median is a spike"),
-      row("recovery.clip_factor", number(&R::clip_factor, 1e-6, 1), "tighten_clip scales train.clip by this",
-          uses({tighten_clip})),
-      row("recovery.large_gradient", number(&R::large_gradient, 0, 1e30),
-          "tighten_clip holds while any gradient passes this", uses({tighten_clip})),
-      row("recovery.lr_factor", number(&R::lr_factor, 1e-6, 1), "lower_lr scales the learning rate by this",
-          uses({lower_lr})),
-      row("recovery.rewarm_steps", integer(&R::rewarm_steps, 1, kMaxSteps), "Steps over which rewarm raises it again",
-          uses({rewarm})),
-      row("recovery.memory_threshold", number(&R::memory_threshold, 0, 1),
-          "The share of the budget past which memory is reported"),
-      row("recovery.detect", fields::flag(&R::detect), "The detectors that read tensors", {},
-          "in the first update; in every step with a fault, a pitfall or a policy"),
-      row("strategies", strategies(), "What `drill` compares"),
+      resilience_row("checkpoint.dir", directory(), "Where checkpoints go", {}, "in memory, if a policy may need one"),
+      resilience_row("checkpoint.every", integer(&Checkpointing::every, 1, kMaxSteps), "Steps between checkpoints",
+                     saves),
+      resilience_row("checkpoint.keep", integer(&Checkpointing::keep, 1, 1'000'000),
+                     "The newest checkpoints that are kept"),
+      resilience_row("checkpoint.storage", fields::storage_rate(&Checkpointing::storage_bytes_per_s),
+                     "The emulated rate at which the whole job writes and reads them", saves),
+      resilience_row("faults", fields::faults(), "What goes wrong in `run` and `drill`"),
+      resilience_row("pitfalls", fields::pitfalls(), "Mistakes that the job makes on purpose"),
+      resilience_row("recovery.on_oom", policies(&R::on_oom, for_memory),
+                     "Tried in order when a card runs out of memory"),
+      resilience_row("recovery.on_nan", policies(&R::on_nan, for_numbers), "Likewise on a non-finite loss or gradient"),
+      resilience_row("recovery.on_spike", policies(&R::on_spike, for_numbers), "Likewise on a loss spike"),
+      resilience_row("recovery.on_card_loss", policies(&R::on_card_loss, for_cards), "Likewise when a card is lost"),
+      resilience_row("recovery.on_hang", policies(&R::on_hang, for_cards), "Likewise when a collective times out"),
+      resilience_row("recovery.tries", integer(&R::tries, 1, 1000),
+                     "Of one policy on one incident, where another try can help"),
+      resilience_row("recovery.limit", integer(&R::limit, 0, 1'000'000), "Recoveries in a run"),
+      resilience_row("recovery.spares", integer(&R::spares, 0, 1 << 20), "Cards that can replace lost ones"),
+      resilience_row("recovery.restart", duration(&R::restart_s),
+                     "To start the processes again, before any state is loaded", uses(for_cards)),
+      resilience_row("recovery.timeout", duration(&R::timeout_s), "Until a collective that a card never joins fails",
+                     loses_cards),
+      resilience_row("recovery.spike_ratio", number(&R::spike_ratio, 1, 1e6),
+                     "A loss this many times the recent median is a spike"),
+      resilience_row("recovery.clip_factor", number(&R::clip_factor, 1e-6, 1), "tighten_clip scales train.clip by this",
+                     uses({tighten_clip})),
+      resilience_row("recovery.large_gradient", number(&R::large_gradient, 0, 1e30),
+                     "tighten_clip holds while any gradient passes this", uses({tighten_clip})),
+      resilience_row("recovery.lr_factor", number(&R::lr_factor, 1e-6, 1), "lower_lr scales the learning rate by this",
+                     uses({lower_lr})),
+      resilience_row("recovery.rewarm_steps", integer(&R::rewarm_steps, 1, kMaxSteps),
+                     "Steps over which rewarm raises it again", uses({rewarm})),
+      resilience_row("recovery.memory_threshold", number(&R::memory_threshold, 0, 1),
+                     "The share of the budget past which memory is reported"),
+      resilience_row("recovery.detect", fields::flag(&R::detect), "The detectors that read tensors", {},
+                     "in the first update; in every step with a fault, a pitfall or a policy"),
+      resilience_row("strategies", strategies(), "What `drill` compares"),
   };
 }
 

@@ -35,7 +35,6 @@ const Names& key_paths() {
   return paths;
 }
 
-bool is_key(const std::string& path) { return std::count(key_paths().begin(), key_paths().end(), path) > 0; }
 bool is_section(const std::string& path) { return !names_in(path, key_paths()).empty(); }
 
 [[noreturn]] void reject_unknown(const std::string& key, const Value& value) {
@@ -105,42 +104,43 @@ std::filesystem::path Setting::file() const {
   return folder / text();
 }
 
-void Settings::add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder) {
+void Settings::add(const std::string& path, const Value& value, Layer layer, const std::filesystem::path& folder) {
   const bool is_null = value.kind == Value::Kind::null;
-  if (is_section(key)) {
+  const std::optional<KeyName> key = KeyName::parse(path);
+  if (is_section(path)) {
     const bool is_empty_map = value.kind == Value::Kind::map && value.children.empty();
-    if (is_empty_map && key == "train.lengths") value.reject("expected at least a mean, as in {mean: 600}");
-    if (is_empty_map && key == "train.lora") return add(key, switched_on(value), layer, folder);
-    if (value.kind == Value::Kind::map) return add_section(key, value, layer, folder);
+    if (is_empty_map && key == "train.lengths"_key) value.reject("expected at least a mean, as in {mean: 600}");
+    if (is_empty_map && key == "train.lora"_key) return add(path, switched_on(value), layer, folder);
+    if (value.kind == Value::Kind::map) return add_section(path, value, layer, folder);
     // A plain value stands for the whole section. --model keeps a --set model.layers on either side of it.
-    if (layer == Layer::command_line) erase_within(key, key == "model" ? Layer::scenario_file : layer);
-    if (key == "model" && !is_null) return add("model.from", value, layer, folder);
-    if (!is_key(key)) return add_section(key, value, layer, folder);
+    if (layer == Layer::command_line) erase_within(path, path == "model" ? Layer::scenario_file : layer);
+    if (path == "model" && !is_null) return add("model.from"_key, value, layer, folder);
+    if (!key) return add_section(path, value, layer, folder);
   }
-  if (!is_key(key)) reject_unknown(key, value);
+  if (!key) reject_unknown(path, value);
   if (is_null) {
     if (layer != Layer::command_line) value.reject("give the key a value, or remove it to take the default");
     const auto is_of_lora = [](const auto& entry) { return entry.first.starts_with("train.lora"); };
     // LoRA stays on when the only key that switched it on returns to its default.
-    if (values_.erase(key) > 0 && key.starts_with("train.lora.") && std::ranges::none_of(values_, is_of_lora)) {
+    if (values_.erase(*key) > 0 && path.starts_with("train.lora.") && std::ranges::none_of(values_, is_of_lora)) {
       put("train.lora", {switched_on(value), layer});
     }
     return;
   }
-  if (const Setting* earlier = find(key); earlier != nullptr && layer != Layer::command_line) {
+  if (const Setting* earlier = find(*key); earlier != nullptr && layer != Layer::command_line) {
     value.reject(fmt::format("this key is written twice, first on line {}; keep one", earlier->line));
   }
   // An option's distribution replaces a list of lengths, and an option's rank switches LoRA on.
-  for (const std::string section : {"train.lengths", "train.lora"}) {
-    if (layer == Layer::command_line && key.starts_with(section + ".")) values_.erase(section);
+  for (const KeyName section : {"train.lengths"_key, "train.lora"_key}) {
+    if (layer == Layer::command_line && path.starts_with(section + ".")) erase(section);
   }
-  values_.insert_or_assign(key, Setting{value, layer, folder});
+  put(*key, {value, layer, folder});
 }
 
 void Settings::add_inside(const std::string& key, const Value& value) {
   Names path;
   boost::split(path, boost::erase_all_copy(key, "]"), boost::is_any_of(".["));
-  const std::string whole = boost::to_lower_copy(path.front());
+  const KeyName whole = KeyName::parse(boost::to_lower_copy(path.front())).value();
   Setting tree = find(whole) != nullptr ? *find(whole) : Setting{{.path = whole, .origin = value.origin}};
   if (whole == "faults") {
     if (tree.kind != Value::Kind::null) tree.children = one_or_many(tree);
@@ -153,7 +153,7 @@ void Settings::add_inside(const std::string& key, const Value& value) {
 
 void Settings::add_section(const std::string& section, const Value& value, Layer layer,
                            const std::filesystem::path& folder) {
-  if (layer == Layer::command_line) values_.erase(section);
+  if (const auto key = KeyName::parse(section); key && layer == Layer::command_line) erase(*key);
   for (const Value& entry : value.entries()) {
     if (entry.key.empty()) entry.reject("a key must have a name");
     add(prefix_of(section) + boost::to_lower_copy(entry.key), entry, layer, folder);
@@ -183,7 +183,7 @@ void Settings::add_override(const std::string& assignment) {
 
 void Settings::fall_back_on(const Settings& lower) { values_.insert(lower.values_.begin(), lower.values_.end()); }
 
-const Setting* Settings::find(const std::string& key) const {
+const Setting* Settings::find(KeyName key) const {
   const auto entry = values_.find(key);
   return entry == values_.end() ? nullptr : &entry->second;
 }

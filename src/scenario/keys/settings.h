@@ -4,6 +4,7 @@
 #include <map>
 
 #include "io/document.h"
+#include "scenario/keys/key_name.h"
 
 namespace shardlab {
 
@@ -19,18 +20,26 @@ struct Setting : Value {
 
 class Settings {
  public:
-  /// Takes the value of the key or section `key`, or a whole scenario if that is empty. Refuses unknown keys.
-  void add(const std::string& key, const Value& value, Layer layer, const std::filesystem::path& folder = {});
+  /// Takes the value of the key or section at `path`, or a whole scenario if that is empty. Refuses unknown keys.
+  void add(const std::string& path, const Value& value, Layer layer, const std::filesystem::path& folder = {});
   /// Takes "key=value".
   void add_override(const std::string& assignment);
-  /// Takes those of `lower` that are not set here.
+  /// Adds the settings of `lower` whose keys are not set here.
   void fall_back_on(const Settings& lower);
 
-  void put(const std::string& key, const Setting& setting) { values_.insert_or_assign(key, setting); }
-  void erase(const std::string& key) { values_.erase(key); }
+  void put(KeyName key, const Setting& setting) { values_.insert_or_assign(key, setting); }
+  void erase(KeyName key) { values_.erase(key); }
 
-  [[nodiscard]] const Setting* find(const std::string& key) const;
-  [[nodiscard]] const std::map<std::string, Setting>& all() const { return values_; }
+  [[nodiscard]] const Setting* find(KeyName key) const;
+  [[nodiscard]] const Setting* find(const std::same_as<std::string> auto& path) const {
+    const std::optional<KeyName> key = KeyName::parse(path);
+    return key ? find(*key) : nullptr;
+  }
+  /// Whether the key is set, and in that layer.
+  [[nodiscard]] bool is_from(KeyName key, Layer layer) const {
+    return find(key) != nullptr && find(key)->layer == layer;
+  }
+  [[nodiscard]] const std::map<KeyName, Setting>& all() const { return values_; }
 
  private:
   void add_section(const std::string& section, const Value& value, Layer layer, const std::filesystem::path& folder);
@@ -38,7 +47,7 @@ class Settings {
   void add_inside(const std::string& key, const Value& value);
   void erase_within(const std::string& section, Layer up_to);
 
-  std::map<std::string, Setting> values_;
+  std::map<KeyName, Setting> values_;
 };
 
 }  // namespace shardlab

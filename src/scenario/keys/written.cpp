@@ -36,35 +36,22 @@ std::string path_of(const Setting& setting) {
 }
 
 /// The values that a scenario does not keep as they were given.
-std::string json_as_given(const std::string& key, const Setting& setting) {
+std::string json_as_given(KeyName key, const Setting& setting) {
   if (key == "model.from") {
     const auto preset = find_model_preset(setting);
     if (!preset) return path_of(setting);
     return dumped(is_hub_name(setting.text()) ? setting.text() : std::filesystem::path(preset->path).stem().string());
   }
-  const std::map<std::string, std::string> presets = {{"cluster.card", "cards"},
-                                                      {"plan.framework", "frameworks"},
-                                                      {"train.data", ""},
-                                                      {"train.lora.from", ""},
-                                                      {"checkpoint.dir", ""}};
-  if (const auto kind = presets.find(key); kind != presets.end()) {
-    const bool is_preset = !kind->second.empty() && find_shipped(kind->second, setting.text());
+  if (key == "cluster.card" || key == "plan.framework") {
+    const bool is_preset = find_shipped(key == "cluster.card" ? "cards" : "frameworks", setting.text()).has_value();
     return is_preset ? dumped(setting.text()) : path_of(setting);
   }
+  if (KeyPatterns("train.data train.lora.from checkpoint.dir").contains(key)) return path_of(setting);
   if (key == "train.lengths" && names_lengths_file(setting)) return path_of(setting);
-  const std::set<std::string> as_typed = {"train.lengths",
-                                          "load.storage",
-                                          "cluster.host_memory",
-                                          "cluster.hbm",
-                                          "cluster.network_per_node",
-                                          "precision.grad_dtype",
-                                          "checkpoint.storage",
-                                          "faults",
-                                          "pitfalls",
-                                          "recovery.restart",
-                                          "recovery.timeout",
-                                          "strategies"};
-  return as_typed.contains(key) ? dumped(typed(setting)) : "";
+  constexpr KeyPatterns kAsTyped =
+      "train.lengths load.storage cluster.host_memory cluster.hbm cluster.network_per_node precision.grad_dtype "
+      "checkpoint.storage faults pitfalls recovery.restart recovery.timeout strategies";
+  return kAsTyped.contains(key) ? dumped(typed(setting)) : "";
 }
 
 }  // namespace
@@ -77,7 +64,14 @@ std::string json_of(const Key& key, const Scenario& scenario) {
                                              : Value{.kind = Value::Kind::scalar, .scalar = shown}));
 }
 
-void record_written(Scenario& scenario, const Settings& settings, const std::set<std::string>& defaults) {
+const WrittenKey* find_written(const Scenario& scenario, KeyName key) {
+  const auto found = std::ranges::find(scenario.written, key, &WrittenKey::key);
+  return found == scenario.written.end() ? nullptr : &*found;
+}
+
+bool names_file(const WrittenKey* written) { return written != nullptr && written->json.starts_with("\"/"); }
+
+void record_written(Scenario& scenario, const Settings& settings, const KeySet& defaults) {
   // A config's shape is written out, so that the scenario stands alone. Presets and pretrained weights are named.
   const Setting* from = settings.find("model.from");
   const bool spells_model = from != nullptr && scenario.model.weights_folder.empty() && !find_model_preset(*from);

@@ -15,11 +15,11 @@ namespace shardlab {
 namespace {
 
 void check_tower_shape(const VisionShape& tower, const Settings& written) {
-  for (const auto& [key, size] : {std::pair{"model.vision.layers", tower.layers},
-                                  {"model.vision.hidden", tower.hidden},
-                                  {"model.vision.heads", tower.heads}}) {
+  for (const auto& [key, size] : {std::pair{"model.vision.layers"_key, tower.layers},
+                                  {"model.vision.hidden"_key, tower.hidden},
+                                  {"model.vision.heads"_key, tower.heads}}) {
     if (size > 0) continue;
-    Names keys = {"model.vision"};
+    KeyNames keys = {key};
     for (const auto& entry : written.all()) {
       if (entry.first.starts_with("model.vision.")) keys.push_back(entry.first);
     }
@@ -45,7 +45,7 @@ void check_tower_shape(const VisionShape& tower, const Settings& written) {
           "to qwen");
   }
   for (const auto& [key, group] :
-       {std::pair{"model.vision.merge", tower.merge}, {"model.vision.window", tower.window}}) {
+       {std::pair{"model.vision.merge"_key, tower.merge}, {"model.vision.window"_key, tower.window}}) {
     if (group == 0 || tower.patches % group == 0) continue;
     blame(written, {key, "model.vision.patches"},
           fmt::format("a tile's {} patches do not divide into groups of {}; set {} to {}", tower.patches, group, key,
@@ -81,7 +81,7 @@ bool trains(const Train& train, bool ModelParts::*part) {
   return train.lora ? train.lora->also_trains.*part : !(train.freeze.*part);
 }
 
-/// In full, or through adapters. InternVL's MLP has no gate to adapt.
+/// Whether the tower trains, in full or through adapters. InternVL's MLP has no gate to adapt.
 bool tower_trains(const Scenario& scenario) {
   const auto& tower = scenario.model.vision;
   const auto& lora = scenario.train.lora;
@@ -103,7 +103,7 @@ void check_named_parts(const Scenario& scenario, const Settings& written) {
                       freeze.end_layer - 1, model.layers - 1));
   }
   if (!model.vision && (freeze.vision || freeze.projector || whole.projector)) {
-    blame(written, {whole.projector ? "train.lora.also_train" : "train.freeze"},
+    blame(written, {whole.projector ? "train.lora.also_train"_key : "train.freeze"_key},
           "the model has no vision tower or projector; leave them out, or name a model such as internvl3-8b");
   }
   const ModelParts both{.embedding = freeze.embedding && whole.embedding,
@@ -143,11 +143,12 @@ void check_adapter_layers(const Scenario& scenario, const Setting& from) {
   }
 }
 
-/// Keys that are each valid, but that do not make one description together.
-void check_spelling(const Scenario& scenario, const Settings& written) {
+/// Refuses a list of lengths beside a distribution, and `lora: false` beside keys of LoRA.
+void check_sections(const Scenario& scenario, const Settings& written) {
   const Lengths& lengths = scenario.train.lengths;
-  for (const std::string name : {"mean", "deviation", "distribution", "min"}) {
-    const Setting* setting = written.find("train.lengths." + name);
+  for (const KeyName key :
+       KeyNames{"train.lengths.mean", "train.lengths.deviation", "train.lengths.distribution", "train.lengths.min"}) {
+    const Setting* setting = written.find(key);
     if (setting == nullptr) continue;
     if (lengths.listed) setting->reject("train.lengths is a list already; keep the list or the distribution");
     if (lengths.mean == 0) setting->reject("drawn lengths need train.lengths.mean");
@@ -211,7 +212,7 @@ void note_idle_keys(Scenario& scenario, const Settings& written) {
     if (is_idle) scenario.notes.push_back(fmt::format("{} has no effect while {}", what, cause));
   };
   // Another tool's files set these whether or not they have anything to act on.
-  const auto is_stated = [&](const char* key) {
+  const auto is_stated = [&](KeyName key) {
     return written.find(key) != nullptr && written.find(key)->layer > Layer::imported_file;
   };
   const auto& listed = train.lengths.listed;
@@ -252,7 +253,7 @@ void check_fine_tuning(const Scenario& scenario, const Settings& written) {
 }
 
 void settle_fine_tuning(Scenario& scenario, const Settings& written) {
-  check_spelling(scenario, written);
+  check_sections(scenario, written);
   if (const Setting* from = written.find("train.lora.from")) {
     check_adapter_layers(scenario, *from);
     check_adapter_fits(scenario);

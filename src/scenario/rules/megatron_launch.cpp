@@ -5,16 +5,12 @@
 #include <algorithm>
 
 #include "core/units.h"
+#include "scenario/rules/first_broken.h"
 
 namespace shardlab {
 namespace {
 
 using Objection = std::optional<std::string>;
-
-Objection first_of(std::initializer_list<std::pair<bool, const char*>> rules) {
-  const auto* const broken = std::ranges::find(rules, true, &std::pair<bool, const char*>::first);
-  return broken == rules.end() ? Objection() : broken->second;
-}
 
 /// Whether that option of a script gave a key its value.
 bool comes_from(const Scenario& scenario, std::string_view option) {
@@ -26,7 +22,7 @@ Objection common_fault(const Scenario& scenario) {
   const ModelShape& model = scenario.model;
   const bool lacks_sp = plan.tp > 1 && !plan.sp;
   const bool has_cp = plan.cp > 1;
-  return first_of({
+  return first_broken({
       {plan.recompute_layers && plan.recompute_interval > 1, "recompute of some layers, several at a time"},
       {lacks_sp && plan.overlap_tp, "overlapped tensor collectives without sequence parallelism"},
       {lacks_sp && model.experts > 0, "experts under tensor parallelism without sequence parallelism"},
@@ -44,7 +40,7 @@ Objection nvidia_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
   const bool is_ring = plan.cp_style == ContextStyle::ring;
-  return first_of({
+  return first_broken({
       {plan.recompute_layers.value_or(0) % plan.vpp != 0, "recompute of unlike counts of layers in a stage's chunks"},
       {plan.cp > 1 && is_ring && model.window > 0, "a sliding window with this context parallelism"},
       {plan.cp > 1 && !is_ring && ceil_div(model.kv_heads, plan.tp) % plan.cp != 0,
@@ -61,7 +57,7 @@ Objection mindspeed_fault(const Scenario& scenario) {
   const bool overlaps = plan.overlap_tp && plan.tp > 1;
   const bool has_coc =
       overlaps && (comes_from(scenario, "--coc-fused-kernel") || comes_from(scenario, "--use-ascend-coc"));
-  return first_of({
+  return first_broken({
       {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
       {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
        "a sliding window with this context parallelism"},
@@ -73,16 +69,12 @@ Objection mindspeed_fault(const Scenario& scenario) {
   });
 }
 
-/// Whether the script has an option that is not modelled.
-auto options_in(const Scenario& scenario) {
-  return [&](std::string_view name) { return std::ranges::count(scenario.unmodelled, name, &Unmodelled::setting) > 0; };
-}
-
-/// A script that moves to MindSpeed loses the first of these, and MindSpeed waives the last.
+/// Megatron's rules for options that are not modelled. A script that moves to MindSpeed loses the first option, and
+/// MindSpeed waives the last rule.
 Objection megatron_option_fault(const Scenario& scenario, bool mindspeed) {
   const Plan& plan = scenario.plan;
-  const auto has = options_in(scenario);
-  return first_of({
+  const auto has = [&](std::string_view option) { return scenario.leaves_out(option); };
+  return first_broken({
       {!mindspeed && has("--use-precision-aware-optimizer") && plan.zero == 0,
        "--use-precision-aware-optimizer without ZeRO-1"},
       {has("--overlap-param-gather-with-optimizer-step") && (plan.zero == 0 || plan.vpp == 1),
@@ -98,11 +90,11 @@ Objection megatron_option_fault(const Scenario& scenario, bool mindspeed) {
 
 Objection mindspeed_option_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
-  const auto has = options_in(scenario);
+  const auto has = [&](std::string_view option) { return scenario.leaves_out(option); };
   const bool has_lora = scenario.train.lora.has_value();
   const bool keeps_experts_whole = plan.tp == 1 || has("--expert-tensor-parallel-size");
   const bool gathers_beside = plan.overlap_dp && plan.zero == 1 && !has("--overlap-param-gather");
-  return first_of({
+  return first_broken({
       {has("--reuse-fp32-param") && plan.offload.optimizer, "--reuse-fp32-param with optimizer offload"},
       {has("--reuse-fp32-param") && scenario.precision.dtype != DType::bf16, "--reuse-fp32-param without bf16"},
       {has("--swap-attention") && (has_lora || !plan.flash), "--swap-attention with LoRA or without flash attention"},

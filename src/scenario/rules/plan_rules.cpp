@@ -15,7 +15,7 @@ namespace {
 using Finding = std::optional<PlanFault>;
 
 template <typename... Args>
-Finding fault(std::vector<std::string> keys, fmt::format_string<Args...> reason, Args&&... args) {
+Finding fault(KeyNames keys, fmt::format_string<Args...> reason, Args&&... args) {
   return PlanFault{std::move(keys), fmt::format(reason, std::forward<Args>(args)...)};
 }
 
@@ -60,14 +60,14 @@ Finding check_cards(const Scenario& s) {
   PlanFault found{{},
                   fmt::format("{} cards do not divide into replicas of tp {} x cp {} x pp {}; set cluster.cards to {}",
                               cards, plan.tp, plan.cp, plan.pp, nearest_multiples(replica, cards))};
-  for (const auto& [key, size, nearest] : {std::tuple{"plan.tp", plan.tp, &nearest_tp},
-                                           {"plan.cp", plan.cp, &nearest_cp},
-                                           {"plan.pp", plan.pp, &nearest_pp}}) {
+  for (const auto& [key, size, nearest] : {std::tuple{"plan.tp"_key, plan.tp, &nearest_tp},
+                                           {"plan.cp"_key, plan.cp, &nearest_cp},
+                                           {"plan.pp"_key, plan.pp, &nearest_pp}}) {
     if (size == 1) continue;
-    found.keys.emplace_back(key);
+    found.keys.push_back(key);
     if (cards % (replica / size) == 0) found.reason += fmt::format(", or {} to {}", key, nearest(s));
   }
-  found.keys.emplace_back("cluster.cards");
+  found.keys.push_back("cluster.cards"_key);
   return found;
 }
 
@@ -221,8 +221,8 @@ Finding check_stage_layers(const Scenario& s) {
 Finding check_recompute(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t most = std::ranges::max(layers_by_stage(plan, s.model.layers));
-  for (const auto& [key, layers] : {std::pair{"plan.recompute_layers", plan.recompute_layers.value_or(0)},
-                                    {"plan.recompute_interval", plan.recompute_interval}}) {
+  for (const auto& [key, layers] : {std::pair{"plan.recompute_layers"_key, plan.recompute_layers.value_or(0)},
+                                    {"plan.recompute_interval"_key, plan.recompute_interval}}) {
     if (layers <= most) continue;
     return fault({key, "model.layers", "plan.pp"}, "{0} has {1} layers, fewer than {2}; set {3} to {1} or less",
                  plan.pp == 1 ? "the model" : "the longest stage", most, layers, key);
@@ -249,7 +249,7 @@ Finding check_batch(const Scenario& s) {
   }
   found.reason += "train.global_batch to " + nearest_multiples(unit * rounds, batch);
   if (batch % (s.replicas() * rounds) == 0) {
-    found.keys.insert(found.keys.begin(), "plan.micro_batch");
+    found.keys.insert(found.keys.begin(), "plan.micro_batch"_key);
     found.reason += ", or plan.micro_batch to " + nearest_divisors(batch / s.replicas() / rounds, plan.micro_batch);
   }
   return found;
@@ -274,10 +274,10 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
   const Cluster& cluster = scenario.cluster;
   std::vector<std::string> notes;
   for (const auto& [is_idle, key, cause] :
-       {std::tuple{plan.sp && plan.tp == 1, "plan.sp", "plan.tp is 1"},
-        {plan.overlap_tp && plan.tp == 1, "plan.overlap_tp", "plan.tp is 1"},
-        {plan.cp_style != ContextStyle::ring && plan.cp == 1, "plan.cp_style", "plan.cp is 1"},
-        {cluster.oversubscription > 1 && cluster.cards <= cluster.cards_per_node, "cluster.oversubscription",
+       {std::tuple{plan.sp && plan.tp == 1, "plan.sp"_key, "plan.tp is 1"},
+        {plan.overlap_tp && plan.tp == 1, "plan.overlap_tp"_key, "plan.tp is 1"},
+        {plan.cp_style != ContextStyle::ring && plan.cp == 1, "plan.cp_style"_key, "plan.cp is 1"},
+        {cluster.oversubscription > 1 && cluster.cards <= cluster.cards_per_node, "cluster.oversubscription"_key,
          "the cards are in one node"}}) {
     if (is_idle) notes.push_back(fmt::format("{} has no effect while {}", key, cause));
   }

@@ -10,8 +10,8 @@
 namespace shardlab {
 
 struct PlanFault {
-  std::vector<std::string> keys;  ///< that disagree, the likeliest culprit first
-  std::string reason;             ///< ends with the nearest valid values
+  KeyNames keys;       ///< that disagree, the likeliest culprit first
+  std::string reason;  ///< ends with the nearest valid values
 };
 
 /// What the sequence must be a multiple of. The ring gives each card an early and a late piece, to balance the mask.

@@ -39,9 +39,9 @@ void check_architecture(const Scenario& scenario, const Settings& written) {
           "rope_scaling needs original_positions, and a high_freq_factor above its low_freq_factor");
   }
   if (model.arch != Arch::gpt) return;
-  for (const auto& [key, has_bias] : {std::pair{"model.qkv_bias", model.qkv_bias},
-                                      {"model.attention_out_bias", model.attention_out_bias},
-                                      {"model.mlp_bias", model.mlp_bias}}) {
+  for (const auto& [key, has_bias] : {std::pair{"model.qkv_bias"_key, model.qkv_bias},
+                                      {"model.attention_out_bias"_key, model.attention_out_bias},
+                                      {"model.mlp_bias"_key, model.mlp_bias}}) {
     if (!has_bias) blame(written, {key, "model.arch"}, fmt::format("gpt always has biases; set {} to true", key));
   }
   if (scenario.train.seq > model.positions) {
@@ -94,7 +94,7 @@ void check_precision(const Scenario& scenario, const Settings& written) {
     blame(written, {"precision.loss_scale"}, "fp16 needs a loss scale, and no other dtype takes one");
   }
   if (scale.rule != ScalerRule::fixed && (scale.initial < scale.min || scale.initial > scale.max)) {
-    blame(written, {scale.initial < scale.min ? "precision.loss_scale.min" : "precision.loss_scale.max"},
+    blame(written, {scale.initial < scale.min ? "precision.loss_scale.min"_key : "precision.loss_scale.max"_key},
           fmt::format("the initial scale, {}, is outside {} to {}; set precision.loss_scale.initial within them",
                       scale.initial, scale.min, scale.max));
   }
@@ -131,9 +131,9 @@ void check_size(const Scenario& scenario, const Settings& written) {
 
 }  // namespace
 
-void blame(const Settings& written, const Names& keys, const std::string& reason) {
+void blame(const Settings& written, const KeyNames& keys, const std::string& reason) {
   const Setting* culprit = nullptr;
-  for (const std::string& key : keys) {
+  for (const KeyName key : keys) {
     const Setting* setting = written.find(key);
     if (setting != nullptr && (culprit == nullptr || setting->layer > culprit->layer)) culprit = setting;
   }

@@ -1,19 +1,20 @@
+// Reads and writes the options of the plan, but for the pipeline's layers.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "frameworks/megatron/import.h"
-#include "frameworks/shell/unknown.h"
+#include "frameworks/megatron/table.h"
 #include "scenario/keys/keys.h"
+#include "scenario/loading/unknown.h"
 #include "scenario/plan_layers.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 int64_t copies_of(const Scenario& s) { return int64_t{std::max(1, s.replicas())} * s.plan.cp; }
 
 void read_context(MegatronJob& job) {
   Flags& flags = job.flags;
-  job.take("plan.cp", {"context-parallel-size", "ds-sequence-parallel-size"}, "1");
+
   const auto size = flags.find({"context-parallel-size", "ds-sequence-parallel-size"});
   const auto style = flags.find({"context-parallel-algo", "cp-comm-type"});
   if (!size || size->scalar == "1") return;
@@ -85,13 +86,11 @@ void read_data_parallelism(MegatronJob& job) {
     job.claims.derive("plan.shard_group", flags.place(kInstances), Basis::written,
                       [=](const Scenario& s) { return copies_of(s) % instances == 0 ? copies_of(s) / instances : 0; });
   }
-  const bool overlaps = flags.has({"overlap-grad-reduce"});
-  job.imply("plan.overlap_dp", "overlap-grad-reduce", overlaps, overlaps);
-  if (!flags.has({"overlap-param-gather"}) && overlaps && is_distributed) {
+
+  if (!flags.has({"overlap-param-gather"}) && flags.has({"overlap-grad-reduce"}) && is_distributed) {
     job.leave_out("overlap-param-gather", Difference::slower, "is not given, though the gather is taken to overlap");
   }
-  if (const auto size = flags.find({"ddp-bucket-size"})) return job.claims.add("plan.bucket_elements", *size);
-  if (job.dialect == Dialect::legacy) return;
+  if (job.claims.find("plan.bucket_elements") != nullptr || job.dialect == Dialect::legacy) return;
   job.claims.derive("plan.bucket_elements", flags.place("ddp-bucket-size"), Basis::by_default,
                     [](const Scenario& s) { return std::max<int64_t>(40'000'000, 1'000'000 * copies_of(s)); });
 }
@@ -104,7 +103,7 @@ void read_flash(MegatronJob& job) {
   const bool engine_chooses =
       job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
       !(backend && (backend->scalar.ends_with("unfused") || backend->scalar.ends_with("local")));
-  // MindSpeed switches it on under context parallelism.
+  // MindSpeed switches flash attention on under context parallelism.
   const auto cp = flags.find({"context-parallel-size"});
   const bool is_forced = job.dialect == Dialect::mindspeed && cp && cp->scalar != "1";
   job.imply("plan.flash", "use-flash-attn", asks_for_flash || engine_chooses || is_forced, asks_for_flash);
@@ -128,14 +127,8 @@ void read_fusions(MegatronJob& job) {
   }
   // The fused loss still saves the fp32 logits. It subtracts and exponentiates in one pass.
   job.imply("plan.fuse_loss", "cross-entropy-loss-fusion", false, false);
-  if (flags.has({"cross-entropy-loss-fusion"})) {
-    job.imply("profile.memory.loss_passes", "cross-entropy-loss-fusion", 1, true);
-  }
-  constexpr std::string_view kUnfusedSum = "no-gradient-accumulation-fusion";
-  if (flags.has({kUnfusedSum})) {
-    job.imply("profile.memory.weight_gradients", kUnfusedSum, "per_op", true);
-  } else if (job.dialect != Dialect::legacy) {
-    job.imply("profile.memory.weight_gradients", kUnfusedSum, "placeholders", false);
+  if (job.claims.find("profile.memory.weight_gradients") == nullptr && job.dialect != Dialect::legacy) {
+    job.imply("profile.memory.weight_gradients", "no-gradient-accumulation-fusion", "placeholders", false);
   }
   if (flags.find({"padded-vocab-size"}))
     return job.imply("profile.memory.vocab_multiple", "padded-vocab-size", 1, true);
@@ -144,16 +137,17 @@ void read_fusions(MegatronJob& job) {
 
 void read_tensor(MegatronJob& job) {
   Flags& flags = job.flags;
-  job.take("plan.tp", {"tensor-model-parallel-size", "model-parallel-size"}, "1");
-  // Without it, Megatron switches the rest off.
+
+  // Without tensor parallelism, Megatron switches sequence parallelism and the overlap off.
   const bool has_tp = job.is_above_one("tensor-model-parallel-size") || job.is_above_one("model-parallel-size");
   job.claims.derive_text("plan.sp", flags.place("sequence-parallel"), Basis::by_default,
                          [asks = flags.has({"sequence-parallel"})](const Scenario& s) {
                            return asks && s.plan.tp > 1 ? "true" : "false";
                          });
   // Alone, --use-ascend-coc keeps the plain layers: coc_feature/min_comm_cfg.py.
-  const bool cuts = job.is_above_one("coc-parallel-num") && flags.find({"coc-mode"}).value_or(Value()).scalar != "0";
-  const bool has_coc = flags.has({"use-ascend-coc"}) && (flags.has({"coc-fused-kernel"}) || cuts);
+  const bool is_chunked =
+      job.is_above_one("coc-parallel-num") && flags.find({"coc-mode"}).value_or(Value()).scalar != "0";
+  const bool has_coc = flags.has({"use-ascend-coc"}) && (flags.has({"coc-fused-kernel"}) || is_chunked);
   if (has_tp && (has_coc || flags.has({"tp-comm-overlap", "use-ascend-mc2", "use-mc2"}))) {
     const char* coc = flags.has({"coc-fused-kernel"}) ? "coc-fused-kernel" : "use-ascend-coc";
     job.imply("plan.overlap_tp", has_coc ? coc : "tp-comm-overlap", true, true);
@@ -162,7 +156,7 @@ void read_tensor(MegatronJob& job) {
 
 void read_experts(MegatronJob& job) {
   Flags& flags = job.flags;
-  job.take("plan.ep", {"expert-model-parallel-size", "moe-expert-parallel-size"});
+
   if (!job.is_above_one("num-experts") || job.dialect == Dialect::legacy) return;
   const auto tp = flags.find({"tensor-model-parallel-size"});
   if (const auto own = flags.find({"expert-tensor-parallel-size"}); own && own->scalar != (tp ? tp->scalar : "1")) {
@@ -199,14 +193,127 @@ void read_offload(MegatronJob& job) {
               boost::join(parts, ","), true);
 }
 
+void write_tensor(OptionWriter& w) {
+  const int tp = w.scenario.plan.tp;
+
+  w.put("plan.tp");
+  // Both frameworks stop at an overlap with nothing to overlap.
+  for (const char* name : {"use-ascend-mc2", "use-mc2", "tp-comm-overlap"}) {
+    if (tp > 1) w.keep(name);
+  }
+  // These two did nothing under the old tp, and must do nothing under the new.
+  if (w.leaves_out("moe-tp-extend-ep")) w.keep("moe-tp-extend-ep");
+  if (w.leaves_out("expert-tensor-parallel-size")) return w.keep("expert-tensor-parallel-size");
+  if (w.has("expert-tensor-parallel-size")) w.add("expert-tensor-parallel-size", tp);
+}
+
+void write_sequence_parallel(OptionWriter& w) {
+  w.add_if(w.scenario.plan.sp && w.scenario.plan.tp > 1, "sequence-parallel");
+}
+
+void write_tensor_overlap(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  w.add_if(plan.overlap_tp && plan.tp > 1, w.npu ? "use-ascend-mc2" : "tp-comm-overlap");
+}
+
+void write_context(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  const std::string style = w.npu ? "context-parallel-algo" : "cp-comm-type";
+
+  if (plan.cp > 1 || w.has("context-parallel-size")) w.put("plan.cp");
+  const bool is_ring = plan.cp_style == ContextStyle::ring;
+  if (plan.cp == 1 || (is_ring && w.leaves_out(style))) return w.keep(style);
+  if (w.npu) return w.add(style, is_ring ? "megatron_cp_algo" : "ulysses_cp_algo");
+  w.add(style, is_ring ? "p2p" : "a2a");
+}
+
+void write_experts(OptionWriter& w) {
+  if (w.scenario.model.experts == 0) return;
+
+  w.put("plan.ep");
+  const std::string dispatcher = "moe-token-dispatcher-type";
+  const bool gathers = !w.has(dispatcher) || w.present.at(dispatcher) == "allgather";
+  if (gathers && !w.has("moe-allgather-overlap-comm")) w.add(dispatcher, w.npu ? "alltoall_seq" : "alltoall");
+}
+
+void write_order(OptionWriter& w) {
+  if (!is_ordered_as(w.scenario, kTensorFirst)) w.put("plan.order");
+}
+
+void write_sharding(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  w.add_if(plan.zero == 1, "use-distributed-optimizer");
+  if (plan.overlap_dp) w.put("plan.overlap_dp");
+  const bool gathers_beside = plan.overlap_dp && plan.zero == 1 && !w.leaves_out("overlap-param-gather");
+  w.add_if(gathers_beside, "overlap-param-gather");
+  if (gathers_beside) w.keep("reset-bucket-group-order");
+}
+
+void write_shard_group(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  const int groups = plan.shard_group ? w.scenario.replicas() * plan.cp / *plan.shard_group : 1;
+  if (groups > 1) w.add("num-distributed-optimizer-instances", groups);
+}
+
+void write_offload(OptionWriter& w) {
+  const Offload& offload = w.scenario.plan.offload;
+  w.add_if(offload.optimizer, w.npu ? "swap-optimizer" : "optimizer-cpu-offload");
+  w.add_if(offload.optimizer && !w.npu, "use-precision-aware-optimizer");
+  if (offload.activations) w.add("cpu-offloading-num-layers", w.scenario.model.layers - 1);
+}
+
+void write_recompute(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  if (plan.recompute == Recompute::selective) w.add("recompute-granularity", "selective");
+  if (plan.recompute != Recompute::full || plan.recompute_layers == 0) return;
+  w.add("recompute-granularity", "full");
+  const bool needs_block =
+      w.has("recompute-activation-function") || w.has("recompute-norm") || w.has("recompute-in-advance");
+  const bool is_block = w.has("recompute-method") && w.present.at("recompute-method") == "block";
+  if (!plan.recompute_layers && (plan.recompute_interval > 1 || !(needs_block || is_block))) {
+    w.add("recompute-method", "uniform");
+    return w.add("recompute-num-layers", plan.recompute_interval);
+  }
+  w.add("recompute-method", "block");
+  const int layers =
+      plan.recompute_layers.value_or(plan.vpp * std::ranges::max(layers_by_chunk(plan, w.scenario.model.layers)));
+  const bool counts_by_stage = layers % plan.vpp != 0;
+  w.add("recompute-num-layers", counts_by_stage ? layers : layers / plan.vpp);
+  w.add_if(counts_by_stage, "enable-recompute-layers-per-pp-rank");
+}
+
+void write_flash(OptionWriter& w) {
+  const bool flash = w.scenario.plan.flash;
+  w.add_if(flash && (w.npu || w.has("use-flash-attn")), "use-flash-attn");
+  if (!w.npu) w.add("attention-backend", flash ? "auto" : "unfused");
+}
+
+void write_fusions(OptionWriter& w) {
+  const bool fuse = w.scenario.plan.fuse;
+  const FrameworkMemory& memory = w.scenario.framework.memory;
+  w.add_if(!fuse, "no-bias-dropout-fusion");
+  if (w.scenario.model.arch == Arch::gpt) return w.add_if(!fuse, "no-bias-gelu-fusion");
+  const bool fuses_norms = w.npu && fuse && memory.hidden_copies == 0;
+  w.keep("no-bias-gelu-fusion");
+  w.add_if(fuses_norms, "use-fused-rmsnorm");
+  w.add_if(!fuse || (fuses_norms && !memory.fused_swiglu), "no-bias-swiglu-fusion");
+  // Older releases of MindSpeed-LLM need the first of these.
+  for (const char* name : {"use-fused-swiglu", "use-fused-rotary-pos-emb"}) w.add_if(w.npu && fuse, name);
+}
+
+std::vector<Axis> used_axes(const Scenario& scenario, const AxisOrder& order) {
+  const std::array sizes = {scenario.plan.tp, scenario.plan.cp, scenario.replicas(), scenario.plan.pp};
+  std::vector<Axis> axes(order.begin(), order.end());
+  std::erase_if(axes, [&](Axis axis) { return sizes.at(static_cast<std::size_t>(axis)) == 1; });
+  return axes;
+}
+
 }  // namespace
 
 void read_megatron_plan(MegatronJob& job) {
-  Flags& flags = job.flags;
-  job.take("plan.micro_batch", {"micro-batch-size"});
   read_tensor(job);
   read_experts(job);
-  if (flags.has({"use-tp-pp-dp-mapping"})) job.imply("plan.order", "use-tp-pp-dp-mapping", "tp,cp,pp,dp", true);
+
   read_context(job);
   read_megatron_pipeline(job);
   read_recompute(job);
@@ -216,4 +323,46 @@ void read_megatron_plan(MegatronJob& job) {
   read_offload(job);
 }
 
-}  // namespace shardlab::import
+std::vector<OptionGroup> plan_groups() {
+  return {
+      {{"plan.tp"}, "moe-tp-extend-ep use-ascend-mc2 use-mc2 tp-comm-overlap", write_tensor},
+      {{"plan.sp"}, "sequence-parallel", write_sequence_parallel},
+      {{"plan.overlap_tp"},
+       "tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode",
+       write_tensor_overlap},
+      {{"plan.pp", "model.layers", "plan.vpp", "plan.stage_layers"},
+       "encoder-num-layers num-layers-per-virtual-pipeline-stage num-virtual-stages-per-pipeline-rank num-layer-list "
+       "noop-layers decoder-first-pipeline-num-layers decoder-last-pipeline-num-layers pipeline-model-parallel-layout "
+       "account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split",
+       write_pipeline},
+      {{"plan.cp", "plan.cp_style"}, "context-parallel-algo cp-comm-type", write_context},
+      {{"plan.ep"}, "", write_experts},
+      {{"plan.order"}, "", write_order},
+      {{"plan.zero", "plan.overlap_dp"},
+       "use-distributed-optimizer overlap-grad-reduce overlap-param-gather reset-bucket-group-order use-torch-fsdp2 "
+       "use-custom-fsdp use-megatron-fsdp data-parallel-sharding-strategy",
+       write_sharding},
+      {{"plan.shard_group"}, "num-distributed-optimizer-instances", write_shard_group},
+      {{"plan.bucket_elements"}, "ddp-num-buckets"},
+      {{"plan.offload"}, "swap-optimizer optimizer-cpu-offload cpu-optimizer cpu-offloading-num-layers", write_offload},
+      {{"plan.recompute", "plan.recompute_layers", "plan.recompute_interval"},
+       "recompute-granularity recompute-method recompute-num-layers recompute-activations checkpoint-activations "
+       "activations-checkpoint-method activations-checkpoint-num-layers checkpoint-num-layers "
+       "enable-recompute-layers-per-pp-rank",
+       write_recompute},
+      {{"plan.flash"}, "use-flash-attn use-flash-attn-v2 use-fusion-attn-v2", write_flash},
+      {{"plan.fuse", "profile.memory.hidden_copies", "profile.memory.fused_swiglu"},
+       "use-fused-rmsnorm use-fused-swiglu no-bias-swiglu-fusion no-bias-gelu-fusion",
+       write_fusions},
+      {{"profile.memory.loss_passes"}},
+      {{"profile.memory.weight_gradients"}},
+      {{"plan.micro_batch"}},
+      {{"train.global_batch"}},
+  };
+}
+
+bool is_ordered_as(const Scenario& scenario, const AxisOrder& order) {
+  return used_axes(scenario, scenario.plan.order) == used_axes(scenario, order);
+}
+
+}  // namespace shardlab::frameworks

@@ -1,13 +1,14 @@
-// MindSpeed-LLM's adapters, and how the samples of a fine-tune are batched.
+// Reads and writes MindSpeed-LLM's adapters, and how the samples of a fine-tune are batched.
 #include <boost/algorithm/string.hpp>
+#include <numeric>
 
-#include "frameworks/megatron/import.h"
 #include "frameworks/megatron/table.h"
+#include "scenario/rules/plan_rules.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
-/// The targets are the switch: tasks/posttrain/lora/utils.py.
+/// LoRA is on only if the targets are given: tasks/posttrain/lora/utils.py.
 void read_lora(MegatronJob& job) {
   const auto modules = job.flags.known({"lora-target-modules"});
   if (!modules) {
@@ -70,6 +71,33 @@ void read_batching(MegatronJob& job) {
   job.take("train.pad_multiple", {"pad-to-multiple-of"}, "8");
 }
 
+void write_lora(OptionWriter& w) {
+  const auto& lora = w.scenario.train.lora;
+  if (!lora) return;
+  Names modules;
+  for (const auto& [target, module] :
+       {std::pair{"q", "linear_qkv"}, {"out", "linear_proj"}, {"up", "linear_fc1"}, {"down", "linear_fc2"}}) {
+    if (lora->targets.contains(target)) modules.emplace_back(module);
+  }
+  w.add("lora-r", lora->rank);
+  w.add("lora-alpha", lora->alpha);
+  w.add("lora-target-modules", boost::join(modules, " "));
+  w.keep("lora-fusion");
+}
+
+void write_batching(OptionWriter& w) {
+  const Train& train = w.scenario.train;
+  if (!w.npu || !(w.present.empty() ? is_fine_tune(w.scenario) : w.has("is-instruction-dataset"))) {
+    for (const char* name : {"reset-attention-mask", "pad-to-multiple-of"}) w.keep(name);
+    return;
+  }
+  for (const char* name : {"pack", "neat-pack", "reset-attention-mask"})
+    w.add_if(train.batching == Batching::pack, name);
+  if (train.batching != Batching::pad || !(train.is_ragged() || train.lengths.unknown)) return;
+  w.add_if(true, "no-pad-to-seq-lengths");
+  w.add("pad-to-multiple-of", padding_unit(w.scenario));
+}
+
 }  // namespace
 
 void read_megatron_fine_tuning(MegatronJob& job) {
@@ -77,4 +105,25 @@ void read_megatron_fine_tuning(MegatronJob& job) {
   read_batching(job);
 }
 
-}  // namespace shardlab::import
+std::vector<OptionGroup> fine_tuning_groups() {
+  return {
+      {{"train.lora", "train.lora.rank", "train.lora.alpha", "train.lora.targets"},
+       "lora-r lora-alpha lora-target-modules lora-fusion",
+       write_lora},
+      {{"train.batching", "train.pad_multiple", "train.lengths_unknown"},
+       "pack neat-pack reset-attention-mask no-pad-to-seq-lengths pad-to-multiple-of",
+       write_batching},
+  };
+}
+
+int64_t padding_unit(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  return std::lcm(scenario.train.pad_multiple, seq_unit(plan, plan.cp, plan.tp));
+}
+
+bool is_fine_tune(const Scenario& scenario) {
+  const Train& train = scenario.train;
+  return train.lora || train.is_ragged() || train.lengths.unknown || train.prompt_share > 0;
+}
+
+}  // namespace shardlab::frameworks

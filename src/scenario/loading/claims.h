@@ -9,16 +9,16 @@
 #include "scenario/keys/settings.h"
 #include "scenario/scenario.h"
 
-namespace shardlab::import {
+namespace shardlab {
 
 /// A default is what the framework does when the file is silent. It gives way to another file's written value.
 enum class Basis { written, by_default };
 
 struct Claim {
-  std::string key;
-  Setting setting;  ///< in the words of its file, so that a refusal points there
+  KeyName key;
+  Setting setting;  ///< with its place in the file, which a refusal names
   Basis basis = Basis::written;
-  /// For a value that follows from other keys, such as a batch from the count of cards. No text withdraws the claim.
+  /// For a value that follows from other keys, such as a batch from the count of cards. Empty text claims nothing.
   std::function<std::string(const Scenario&)> derive;
   bool follows_plan = false;  ///< it is derived again whenever a search, a remedy or a recovery changes the plan
 };
@@ -29,6 +29,9 @@ struct Claims {
   std::vector<Unmodelled> unmodelled;
   std::set<std::string> switches;  ///< see Scenario
 
+  /// `source` as a list of these items, in the same place.
+  static Value with_items(Value source, std::vector<Value> items);
+
   /// `source` with another value, in the same place.
   template <typename T>
   static Value with_text(Value source, const T& text) {
@@ -38,31 +41,35 @@ struct Claims {
     return source;
   }
 
-  void add(const std::string& key, const Value& value, Basis basis = Basis::written) {
+  void add(KeyName key, const Value& value, Basis basis = Basis::written) {
     claims.push_back({key, {value, Layer::imported_file}, basis});
   }
 
   template <typename T>
-  void add(const std::string& key, const Value& source, const T& text, Basis basis = Basis::written) {
+  void add(KeyName key, const Value& source, const T& text, Basis basis = Basis::written) {
     add(key, with_text(source, text), basis);
   }
 
-  void derive_text(const std::string& key, const Value& source, Basis basis, decltype(Claim::derive) rule) {
+  void derive_text(KeyName key, const Value& source, Basis basis, decltype(Claim::derive) rule) {
     claims.push_back({key, {source, Layer::imported_file}, basis, std::move(rule)});
   }
 
-  /// A default that the tool sets by the plan.
-  void follow_plan(const std::string& key, const Value& source, decltype(Claim::derive) rule) {
+  /// Claims a default that the framework chooses by the plan.
+  void follow_plan(KeyName key, const Value& source, decltype(Claim::derive) rule) {
     claims.push_back({key, {source, Layer::imported_file}, Basis::by_default, std::move(rule), true});
   }
 
-  void derive(const std::string& key, const Value& source, Basis basis,
+  void derive(KeyName key, const Value& source, Basis basis,
               std::function<std::optional<int64_t>(const Scenario&)> rule) {
     derive_text(key, source, basis, [count_in = std::move(rule)](const Scenario& scenario) {
       const std::optional<int64_t> count = count_in(scenario);
       return count ? std::to_string(*count) : std::string();
     });
   }
+
+  /// The first claim to the key, or null.
+  [[nodiscard]] const Claim* find(KeyName key) const;
+  void withdraw(KeyName key);
 
   /// Scenario keys that an emitted file carries beside the framework's own settings. They replace its other claims.
   void add_remarks(const Value& keys);
@@ -74,7 +81,4 @@ struct Claims {
                  double most_share = kUnboundedShare);
 };
 
-/// The scenario keys in the `# shardlab:` comments of a script or a YAML file.
-Value remarks_in(std::string_view text, const std::string& origin);
-
-}  // namespace shardlab::import
+}  // namespace shardlab

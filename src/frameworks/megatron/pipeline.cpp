@@ -1,16 +1,16 @@
-// How Megatron's and MindSpeed's options deal the layers to stages and chunks.
+// Reads and writes how the layers are dealt to stages and chunks.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "frameworks/megatron/import.h"
 #include "frameworks/megatron/table.h"
 #include "scenario/keys/keys.h"
 #include "scenario/plan_layers.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
-/// A count for each stage, unless that would deal a stage's chunks otherwise and none is empty.
+/// The value of plan.stage_layers: a count for each stage if that implies these chunks or one is empty, and otherwise a
+/// count for each chunk.
 std::string stage_layers_text(const std::vector<int>& chunks, int stages) {
   Plan plan{.pp = stages, .vpp = static_cast<int>(chunks.size()) / stages, .stage_layers = chunks};
   plan.stage_layers = layers_by_stage(plan, 0);
@@ -144,11 +144,23 @@ void read_dealt_slots(MegatronJob& job, const EmptySlots& dealt) {
   });
 }
 
+/// MindSpeed's chunks are all as long, so the shorter ones end in layers that do nothing.
+void write_empty_layers(OptionWriter& w, const std::vector<int>& chunks) {
+  const int longest = std::ranges::max(chunks);
+  std::vector<int> empty;
+  for (int slot = 0; slot < longest * std::ssize(chunks); ++slot) {
+    if (slot % longest >= chunks[slot / longest]) empty.push_back(slot);
+  }
+  w.add("num-layers", longest * chunks.size());
+  if (w.scenario.plan.vpp > 1) w.add("num-layers-per-virtual-pipeline-stage", longest);
+  w.add("noop-layers", fmt::format("{}", fmt::join(empty, ",")));
+}
+
 }  // namespace
 
 void read_megatron_pipeline(MegatronJob& job) {
   Flags& flags = job.flags;
-  job.take("plan.pp", {"pipeline-model-parallel-size"}, "1");
+
   const EmptySlots dealt = read_empty_slots(job);
   if (const auto layout = flags.known({"pipeline-model-parallel-layout"})) {
     if (flags.find({"noop-layers"})) job.leave_out("noop-layers", Difference::other_job, "empties a layout's layers");
@@ -160,4 +172,25 @@ void read_megatron_pipeline(MegatronJob& job) {
   read_end_stages(job);
 }
 
-}  // namespace shardlab::import
+void write_pipeline(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  const std::vector<int> chunks = layers_by_chunk(plan, w.scenario.model.layers);
+  const bool is_even = std::ranges::count(chunks, chunks[0]) == std::ssize(chunks);
+  const bool is_by_stage = plan.vpp == 1;
+
+  w.put("plan.pp");
+  if (w.npu && !is_even && (!is_by_stage || w.has("schedules-method"))) return write_empty_layers(w, chunks);
+  w.add("num-layers", w.scenario.model.layers);
+  if (is_even) {
+    if (plan.vpp > 1) w.add("num-layers-per-virtual-pipeline-stage", chunks[0]);
+  } else if (w.npu) {
+    w.add("num-layer-list", fmt::format("{}", fmt::join(chunks, ",")));
+  } else if (is_by_stage && std::all_of(chunks.begin() + 1, chunks.end() - 1, [&](int n) { return n == chunks[1]; })) {
+    w.add("decoder-first-pipeline-num-layers", chunks.front());
+    w.add("decoder-last-pipeline-num-layers", chunks.back());
+  } else {
+    w.add("pipeline-model-parallel-layout", fmt::format("Et*{}L", fmt::join(chunks, "|t*")));
+  }
+}
+
+}  // namespace shardlab::frameworks

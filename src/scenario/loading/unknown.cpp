@@ -1,10 +1,10 @@
-#include "frameworks/shell/unknown.h"
+#include "scenario/loading/unknown.h"
 
 #include <boost/algorithm/hex.hpp>
 
 #include "core/errors.h"
 
-namespace shardlab::import {
+namespace shardlab {
 namespace {
 
 constexpr char kOpen = '\x01';
@@ -54,4 +54,4 @@ void ask_for(const Value& value, const std::string& key) {
          ways.empty() ? "write its value in the script" : "pass " + one_of(ways));
 }
 
-}  // namespace shardlab::import
+}  // namespace shardlab

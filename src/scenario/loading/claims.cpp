@@ -1,16 +1,32 @@
-#include "frameworks/claims.h"
+#include "scenario/loading/claims.h"
 
-#include <boost/algorithm/string.hpp>
+#include <algorithm>
 
-namespace shardlab::import {
+namespace shardlab {
+
+Value Claims::with_items(Value source, std::vector<Value> items) {
+  source.kind = Value::Kind::list;
+  source.scalar.clear();
+  source.children = std::move(items);
+  return source;
+}
+
+const Claim* Claims::find(KeyName key) const {
+  const auto claim = std::ranges::find(claims, key, &Claim::key);
+  return claim == claims.end() ? nullptr : &*claim;
+}
+
+void Claims::withdraw(KeyName key) {
+  std::erase_if(claims, [&](const Claim& claim) { return claim.key == key; });
+}
 
 void Claims::add_remarks(const Value& keys) {
   Settings settings;
   settings.add("", keys, Layer::imported_file, std::filesystem::path(keys.origin).parent_path());
   for (const auto& entry : settings.all()) {
-    std::erase_if(claims, [&](const Claim& claim) { return claim.key == entry.first; });
+    withdraw(entry.first);
     claims.push_back({entry.first, entry.second});
-    // An imported profile would follow the card.
+    // As an imported value, it would give way to its counterpart on the other vendor's card.
     if (entry.first == "plan.framework") claims.back().setting.layer = Layer::scenario_file;
   }
 }
@@ -27,12 +43,4 @@ void Claims::leave_out(const Value& source, Difference difference, const std::st
   unmodelled.push_back({source.path, difference, does, most_share, {source.origin, source.line}});
 }
 
-Value remarks_in(std::string_view text, const std::string& origin) {
-  constexpr std::string_view kMark = "# shardlab: ";
-  Names lines;
-  boost::split(lines, text, boost::is_any_of("\n"));
-  for (std::string& line : lines) line = line.starts_with(kMark) ? line.substr(kMark.size()) : "";
-  return parse_document(boost::join(lines, "\n"), origin);
-}
-
-}  // namespace shardlab::import
+}  // namespace shardlab

@@ -1,9 +1,13 @@
+// Reads and writes the model's options.
 #include <boost/algorithm/string.hpp>
+#include <cmath>
 
-#include "frameworks/megatron/import.h"
-#include "frameworks/shell/unknown.h"
+#include "core/units.h"
+#include "frameworks/megatron/table.h"
+#include "scenario/keys/keys.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 std::string text_of(Flags& flags, std::string_view name, const std::string& if_absent) {
@@ -11,7 +15,7 @@ std::string text_of(Flags& flags, std::string_view name, const std::string& if_a
   return value ? value->scalar : if_absent;
 }
 
-/// Megatron asks for it with a switch, and MindSpeed with a type.
+/// Megatron asks for Llama 3.1's scaling with a switch, and MindSpeed with a type.
 void read_rope_scaling(MegatronJob& job) {
   const std::string type = text_of(job.flags, "rope-scaling-type", "");
   if (!job.flags.has({"use-rope-scaling"}) && type.empty()) return;
@@ -51,15 +55,14 @@ void read_architecture(MegatronJob& job, bool is_llama) {
     if (!has_biases) job.leave_out("disable-bias-linear", Difference::faster, "drops the biases that a gpt model has");
     if (flags.has({"qk-layernorm"}))
       job.leave_out("qk-layernorm", Difference::more_memory, "adds norms that a gpt model lacks");
-    // The table that stands for other positions is then as small as can be.
+    // A learned table stands in for the other kinds of positions, and then has only train.seq rows.
     if (kind != modelled) return;
     return job.take("model.positions", {"max-position-embeddings"});
   }
   job.imply("model.qkv_bias", "add-qkv-bias", has_biases || has_qkv_bias, true);
   job.imply("model.attention_out_bias", "disable-bias-linear", has_biases || has_out_bias, true);
   job.imply("model.mlp_bias", "disable-bias-linear", has_biases, true);
-  job.imply("model.qk_norm", "qk-layernorm", flags.has({"qk-layernorm"}), true);
-  job.take("model.rope_theta", {"rotary-base", "rope-theta"}, "10000");
+
   read_rope_scaling(job);
 }
 
@@ -95,7 +98,7 @@ void read_vocabulary(MegatronJob& job) {
   const auto padded = flags.find({"padded-vocab-size"});
   const auto tokenizer = flags.find({"tokenizer-type"});
   const bool has_merges = flags.find({"merge-file"}).has_value();
-  // It is the count of rows, whatever the tokenizer has.
+  // The padded size is the table's count of rows, whatever the tokenizer has.
   if (padded) return job.claims.add("model.vocab", *padded, Basis::by_default);
   if (const auto size = flags.find({"vocab-size"})) return job.claims.add("model.vocab", *size);
   if (!tokenizer && !has_merges) return;
@@ -106,17 +109,97 @@ void read_vocabulary(MegatronJob& job) {
             false);
 }
 
+bool is_llama(const OptionWriter& w) { return w.scenario.model.arch == Arch::llama; }
+
+void write_architecture(OptionWriter& w) {
+  if (!is_llama(w)) return;
+  w.add_if(true, "swiglu");
+  w.add("normalization", "RMSNorm");
+  w.add("position-embedding-type", "rope");
+}
+
+void write_heads(OptionWriter& w) {
+  const ModelShape& model = w.scenario.model;
+  w.put("model.heads");
+  w.put("model.head_dim");
+
+  w.add_if(model.kv_heads != model.heads, "group-query-attention");
+  if (model.kv_heads != model.heads) w.add("num-query-groups", model.kv_heads);
+}
+
+void write_mlp(OptionWriter& w) {
+  const ModelShape& model = w.scenario.model;
+  const bool sizes_experts = model.experts > 0 && w.has("moe-ffn-hidden-size");
+  w.add(sizes_experts ? "moe-ffn-hidden-size" : "ffn-hidden-size", model.ffn);
+  if (model.experts == 0) return;
+  w.add("num-experts", model.experts);
+  w.add("moe-router-topk", model.top_k);
+  w.add_if(!model.normalize_top_k, "moe-router-pre-softmax");
+  w.add_if(!w.has("num-experts"), "moe-grouped-gemm");
+}
+
+/// Without a padded size, Megatron takes the tokenizer's.
+void write_vocabulary(OptionWriter& w) {
+  const int64_t vocab = w.scenario.model.vocab;
+  const int64_t multiple = w.scenario.framework.memory.vocab_multiple;
+  w.add("vocab-size", vocab);
+  w.add("make-vocab-size-divisible-by", multiple);
+  w.add("padded-vocab-size", round_up(vocab, multiple * w.scenario.plan.tp));
+}
+
+void write_biases(OptionWriter& w) {
+  const ModelShape& model = w.scenario.model;
+  w.add_if(!model.mlp_bias, "disable-bias-linear");
+  w.add_if(model.qkv_bias && !model.mlp_bias, "add-qkv-bias");
+  w.add_if(model.attention_out_bias && !model.mlp_bias, "add-dense-bias");
+}
+
+void write_head_norms(OptionWriter& w) {
+  if (!w.scenario.model.qk_norm) return;
+  w.put("model.qk_norm");
+  if (w.npu && !w.has("spec")) w.add("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec");
+}
+
+void write_window(OptionWriter& w) {
+  const int64_t window = w.scenario.model.window;
+  if (window > 0) w.npu ? w.put("model.window") : w.add("window-size", fmt::format("{},0", window - 1));
+}
+
+void write_rope_scaling(OptionWriter& w) {
+  const auto& rope = w.scenario.model.rope_scaling;
+  if (!rope) return;
+  w.add_if(!w.npu, "use-rope-scaling");
+  w.add("rope-scaling-factor", rope->factor);
+  if (!w.npu) return;
+  w.add("rope-scaling-type", "llama3");
+  w.add("low-freq-factor", rope->low_freq_factor);
+  w.add("high-freq-factor", rope->high_freq_factor);
+  w.add("original-max-position-embeddings", rope->original_positions);
+}
+
+/// Megatron stops at a sequence that is longer than the positions.
+void write_lengths(OptionWriter& w) {
+  const std::string name = "max-position-embeddings";
+  const int64_t positions = is_llama(w) ? w.scenario.train.seq : w.scenario.model.positions;
+
+  w.put("train.seq");
+  const bool has_room = w.has(name) && std::strtoll(w.present.at(name).c_str(), nullptr, 10) >= positions;
+  if (!has_room || (!is_llama(w) && w.scenario.stated.contains("model.positions"))) w.add(name, positions);
+}
+
+/// Megatron takes only a whole number.
+void write_rotary_base(OptionWriter& w) {
+  if (is_llama(w) && std::fmod(w.scenario.model.rope_theta, 1) == 0) w.put("model.rope_theta");
+}
+
 }  // namespace
 
 void read_megatron_model(MegatronJob& job) {
   Flags& flags = job.flags;
-  if (!flags.find({"num-layers", "encoder-num-layers", "hidden-size"})) return;
-  const bool is_llama = job.is_gated();
-  read_architecture(job, is_llama);
+  if (!describes_model(job, "model.arch")) return;
+  read_architecture(job, job.is_gated());
   if (!flags.find({"noop-layers"})) job.take("model.layers", {"num-layers", "encoder-num-layers"});
-  job.take("model.hidden", {"hidden-size"});
-  job.take("model.heads", {"num-attention-heads"});
-  job.take("model.head_dim", {"kv-channels"});
+
   const auto groups = flags.find({"num-query-groups"});
   if (flags.has({"group-query-attention"})) {
     job.claims.add("model.kv_heads", groups.value_or(Claims::with_text(flags.place("num-query-groups"), 1)));
@@ -125,19 +208,47 @@ void read_megatron_model(MegatronJob& job) {
   }
   read_mlp(job);
   read_vocabulary(job);
-  constexpr std::string_view kUntie = "untie-embeddings-and-output-weights";
-  job.imply("model.tied", kUntie, !flags.has({kUntie}), true);
-  job.take("model.window", {"sliding-window"});
+
   if (const auto window = flags.known({"window-size"})) {
     const std::string sides = boost::trim_copy_if(window->scalar, boost::is_any_of("()"));
     job.claims.add("model.window", *window,
                    Claims::with_text(*window, sides.substr(0, sides.find(','))).integer(-1, 1 << 24) + 1);
   }
-  // They change neither time nor memory, and scripts often leave them unlike the model's config.
-  for (const auto& [key, value] : {std::pair{"model.norm_eps", flags.find({"norm-epsilon", "layernorm-epsilon"})},
-                                   {"model.init_std", flags.find({"init-method-std"})}}) {
-    if (value) job.claims.add(key, *value, Basis::by_default);
-  }
 }
 
-}  // namespace shardlab::import
+bool describes_model(MegatronJob& job, KeyName key) {
+  if (!job.flags.find({"num-layers", "encoder-num-layers", "hidden-size"})) return false;
+  return key_at(key).applies_to({.model = {.arch = job.is_gated() ? Arch::llama : Arch::gpt}});
+}
+
+std::vector<OptionGroup> model_groups() {
+  return {
+      {{"model.arch"},
+       "swiglu normalization position-embedding-type use-rotary-position-embeddings",
+       write_architecture},
+      {{"model.hidden"}},
+      {{"model.heads", "model.kv_heads", "model.head_dim"},
+       "group-query-attention num-query-groups num-key-value-heads",
+       write_heads},
+      {{"model.ffn", "model.experts", "model.top_k", "model.normalize_top_k"},
+       "num-experts moe-router-topk topk moe-router-pre-softmax moe-intermediate-size",
+       write_mlp},
+      {{"model.vocab"}, "", write_vocabulary},
+      {{"model.tied"}},
+      {{"model.qkv_bias", "model.attention_out_bias", "model.mlp_bias"},
+       "disable-bias-linear add-qkv-bias add-dense-bias",
+       write_biases},
+      {{"model.qk_norm"}, "", write_head_norms},
+      {{"model.window"}, "sliding-window window-size", write_window},
+      {{"model.norm_eps"}},
+      {{"model.init_std"}},
+      {{"model.rope_theta"}, "", write_rotary_base},
+      {{"model.rope_scaling.factor", "model.rope_scaling.low_freq_factor", "model.rope_scaling.high_freq_factor",
+        "model.rope_scaling.original_positions"},
+       "use-rope-scaling rope-scaling-type rope-scaling-factor",
+       write_rope_scaling},
+      {{"train.seq", "model.positions"}, "", write_lengths},
+  };
+}
+
+}  // namespace shardlab::frameworks

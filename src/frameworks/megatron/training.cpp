@@ -1,23 +1,24 @@
+// Reads and writes the options of the batch, the precision, the optimizer and its schedule.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "frameworks/megatron/import.h"
-#include "frameworks/shell/unknown.h"
+#include "frameworks/megatron/table.h"
+#include "scenario/loading/unknown.h"
 
-namespace shardlab::import {
+namespace shardlab::frameworks {
 namespace {
 
 constexpr int64_t kMostSteps = 1'000'000'000;
 constexpr int64_t kMostSize = 1 << 20;
 
-/// With none given, it is a micro-batch for each replica of the script's own plan, and another plan keeps it.
+/// The default batch is a micro-batch for each replica of the script's own plan. Another plan keeps that batch.
 void read_batch(MegatronJob& job) {
-  if (const auto batch = job.flags.find({"global-batch-size"})) return job.claims.add("train.global_batch", *batch);
+  if (job.claims.find("train.global_batch") != nullptr) return;
   // An option that gives what the script leaves unknown completes its plan, and does not change it.
-  const auto size_of = [&](const char* key) -> std::optional<int64_t> {
-    const auto claim = std::ranges::find(job.claims.claims, key, &Claim::key);
-    if (claim == job.claims.claims.end()) return 1;
+  const auto size_of = [&](KeyName key) -> std::optional<int64_t> {
+    const Claim* claim = job.claims.find(key);
+    if (claim == nullptr) return 1;
     return is_unknown(claim->setting.scalar) ? std::nullopt : std::optional(claim->setting.integer(1, kMostSize));
   };
   job.claims.derive("train.global_batch", job.flags.place("global-batch-size"), Basis::by_default,
@@ -42,17 +43,11 @@ void read_precision(MegatronJob& job) {
   const bool in_bf16 = flags.has({"grad-reduce-in-bf16"});
   job.imply("precision.grad_dtype", in_bf16 ? "grad-reduce-in-bf16" : "accumulate-allreduce-grads-in-fp32",
             (bf16 ? !in_bf16 : in_fp32) ? "fp32" : "same", false);
-  // These count only under fp16, which an option may still ask for.
-  job.take("precision.loss_scale", {"loss-scale"});
-  job.take("precision.loss_scale.initial", {"initial-loss-scale"});
-  job.take("precision.loss_scale.min", {"min-loss-scale"});
-  job.take("precision.loss_scale.window", {"loss-scale-window"});
-  job.take("precision.loss_scale.hysteresis", {"hysteresis"});
 }
 
 void read_dropout(MegatronJob& job) {
-  for (const auto& [key, name] : {std::pair{"profile.memory.attention_dropout", "attention-dropout"},
-                                  {"profile.memory.hidden_dropout", "hidden-dropout"}}) {
+  for (const auto& [key, name] : {std::pair{"profile.memory.attention_dropout"_key, "attention-dropout"},
+                                  {"profile.memory.hidden_dropout"_key, "hidden-dropout"}}) {
     const auto rate = job.flags.find({name});
     if (rate && is_unknown(rate->scalar)) {
       job.claims.add(key, *rate);
@@ -62,10 +57,11 @@ void read_dropout(MegatronJob& job) {
   }
 }
 
-/// The option in steps, or else its twin in samples.
-void read_steps(MegatronJob& job, const std::string& key, std::string_view steps, std::string_view samples) {
+/// A count of samples stands in for a count of steps that is absent or 0.
+void read_sample_count(MegatronJob& job, KeyName key, std::string_view samples) {
   const auto count = job.flags.find({samples});
-  if (!count || job.flags.find({steps}).value_or(Claims::with_text({}, 0)).scalar != "0") return job.take(key, {steps});
+  if (const Claim* steps = job.claims.find(key); !count || (steps != nullptr && steps->setting.scalar != "0")) return;
+  job.claims.withdraw(key);
   if (is_unknown(count->scalar)) return job.claims.add(key, *count);
   job.claims.derive(key, *count, Basis::by_default, [value = *count](const Scenario& s) {
     const int64_t whole = value.integer(0, int64_t{1} << 53) / s.train.global_batch;
@@ -75,31 +71,26 @@ void read_steps(MegatronJob& job, const std::string& key, std::string_view steps
 
 void read_schedule(MegatronJob& job) {
   Flags& flags = job.flags;
-  read_steps(job, "train.steps", "train-iters", "train-samples");
+  read_sample_count(job, "train.steps", "train-samples");
   if (const auto share = flags.find({"lr-warmup-fraction"}); share && !is_unknown(share->scalar)) {
+    job.claims.withdraw("train.warmup_steps");
     const auto decay = flags.find({"lr-decay-iters"});
     job.claims.derive("train.warmup_steps", *share, Basis::by_default, [decay, value = *share](const Scenario& s) {
       const int64_t steps = decay && !is_unknown(decay->scalar) ? decay->integer(0, kMostSteps) : s.train.steps;
       return std::llround(value.number(0, 1) * static_cast<double>(steps));
     });
   } else {
-    read_steps(job, "train.warmup_steps", "lr-warmup-iters", "lr-warmup-samples");
+    read_sample_count(job, "train.warmup_steps", "lr-warmup-samples");
   }
   const auto style = flags.find({"lr-decay-style"});
   if (style && !is_unknown(style->scalar) &&
       std::ranges::count(Names{"constant", "linear", "cosine"}, style->scalar) == 0) {
     job.leave_out("lr-decay-style", Difference::other_values, "is a schedule that is taken as constant");
-  } else {
-    job.take("train.lr_schedule", {"lr-decay-style"}, "linear");
+    job.claims.withdraw("train.lr_schedule");
   }
 }
 
-void read_optimizer(MegatronJob& job) {
-  job.take("train.lr", {"lr"});
-  job.take("train.eps", {"adam-eps"}, "1e-8");
-  job.take("train.weight_decay", {"weight-decay"}, "0.01");
-  job.take("train.clip", {"clip-grad"}, "1");
-  job.take("train.seed", {"seed"}, "1234");
+void read_betas(MegatronJob& job) {
   Value betas = job.flags.place("adam-beta1");
   betas.kind = Value::Kind::list;
   for (const auto& [name, if_absent] : {std::pair{"adam-beta1", 0.9}, {"adam-beta2", 0.999}}) {
@@ -110,15 +101,61 @@ void read_optimizer(MegatronJob& job) {
                  job.flags.find({"adam-beta1", "adam-beta2"}) ? Basis::written : Basis::by_default);
 }
 
+void write_dtypes(OptionWriter& w) {
+  const Precision& precision = w.scenario.precision;
+  w.add_if(precision.dtype != DType::fp32, std::string(name_of(precision.dtype)));
+  w.add_if(precision.grad_dtype == DType::bf16, "grad-reduce-in-bf16");
+  w.add_if(precision.dtype == DType::fp16 && precision.grad_dtype == DType::fp32, "accumulate-allreduce-grads-in-fp32");
+}
+
+void write_betas(OptionWriter& w) {
+  w.add("adam-beta1", w.scenario.train.beta1);
+  w.add("adam-beta2", w.scenario.train.beta2);
+}
+
+void write_loss_scale(OptionWriter& w) {
+  const LossScale& scale = w.scenario.precision.loss_scale;
+  if (w.scenario.precision.dtype != DType::fp16) return;
+  if (scale.rule == ScalerRule::fixed) return w.put("precision.loss_scale");
+  w.put("precision.loss_scale.initial");
+  if (scale.min > 0) w.put("precision.loss_scale.min");
+  w.put("precision.loss_scale.window");
+  w.put("precision.loss_scale.hysteresis");
+}
+
+void write_seed(OptionWriter& w) {
+  if (w.scenario.train.seed > 0) w.put("train.seed");  // Megatron refuses 0
+}
+
 }  // namespace
 
 void read_megatron_training(MegatronJob& job) {
-  job.take("train.seq", {"seq-length", "encoder-seq-length"});
   read_batch(job);
   read_precision(job);
   read_dropout(job);
   read_schedule(job);
-  read_optimizer(job);
+  read_betas(job);
 }
 
-}  // namespace shardlab::import
+std::vector<OptionGroup> training_groups() {
+  return {
+      {{"precision.dtype", "precision.grad_dtype"},
+       "bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32",
+       write_dtypes},
+      {{"precision.loss_scale", "precision.loss_scale.initial", "precision.loss_scale.min",
+        "precision.loss_scale.window", "precision.loss_scale.hysteresis"},
+       "loss-scale",
+       write_loss_scale},
+      {{"train.steps"}},
+      {{"train.lr"}},
+      {{"train.lr_schedule"}},
+      {{"train.warmup_steps"}, "lr-warmup-fraction"},
+      {{"train.betas"}, "", write_betas},
+      {{"train.eps"}},
+      {{"train.weight_decay"}},
+      {{"train.clip"}},
+      {{"train.seed"}, "", write_seed},
+  };
+}
+
+}  // namespace shardlab::frameworks

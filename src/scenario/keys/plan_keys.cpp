@@ -1,0 +1,159 @@
+// The keys of the plan.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+
+#include "scenario/keys/plan_fields.h"
+#include "scenario/keys/sections.h"
+
+namespace shardlab::fields {
+namespace {
+
+bool has_copies(const Scenario& s) { return s.replicas() * s.plan.cp > 1; }
+bool has_tp(const Scenario& s) { return s.plan.tp > 1; }
+bool has_pp(const Scenario& s) { return s.plan.pp > 1; }
+
+bool has_several_axes(const Scenario& s) {
+  return std::max({s.plan.tp, s.plan.cp, s.plan.pp, s.replicas()}) < s.cluster.cards;
+}
+
+/// In the order of `Axis`.
+Names axis_names() { return {"tp", "cp", "dp", "pp"}; }
+Names offload_names() { return {"optimizer", "weights", "activations"}; }
+constexpr std::array kOffloads = {&Offload::optimizer, &Offload::weights, &Offload::activations};
+
+template <typename Items>
+std::string as_list(const Items& items) {
+  return fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+void set_stage_layers(Scenario& scenario, const Setting& setting) {
+  scenario.plan.stage_layers.clear();
+  for (const Value& item : items_of(setting)) {
+    scenario.plan.stage_layers.push_back(static_cast<int>(item.integer(1, kMaxLayers)));
+  }
+}
+
+void set_offload(Scenario& scenario, const Setting& setting) {
+  scenario.plan.offload = {};
+  if (boost::iequals(setting.scalar, "none")) return;
+  for (const Value& item : items_of(setting)) scenario.plan.offload.*kOffloads.at(item.choice(offload_names())) = true;
+}
+
+std::string show_offload(const Scenario& scenario) {
+  Names names;
+  for (std::size_t i = 0; i < kOffloads.size(); ++i) {
+    if (scenario.plan.offload.*kOffloads.at(i)) names.push_back(offload_names()[i]);
+  }
+  return as_list(names);
+}
+
+// Megatron writes an order with hyphens: tp-cp-dp-pp.
+void set_order(Scenario& scenario, const Setting& setting) {
+  std::vector<Axis> axes;
+  const auto has = [&](Axis axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); };
+  for (const Value& item : items_of(setting, ", -")) {
+    if (boost::iequals(item.scalar, "ep")) item.reject("expert groups are carved out of cp and dp; leave ep out");
+    const auto axis = static_cast<Axis>(item.choice(axis_names()));
+    if (has(axis)) item.reject("this axis is listed twice; keep one");
+    axes.push_back(axis);
+  }
+  for (const Axis axis : kTensorFirst) {
+    if (!has(axis)) axes.push_back(axis);
+  }
+  std::copy(axes.begin(), axes.end(), scenario.plan.order.begin());
+}
+
+std::string show_order(const Scenario& scenario) {
+  Names names;
+  for (const Axis axis : scenario.plan.order) names.push_back(axis_names()[static_cast<std::size_t>(axis)]);
+  return as_list(names);
+}
+
+Field stage_layers() {
+  return {"a count for each stage, or for each chunk in the model's order", set_stage_layers,
+          [](const Scenario& scenario) {
+            return scenario.plan.stage_layers.empty() ? "" : as_list(scenario.plan.stage_layers);
+          }};
+}
+
+}  // namespace
+
+std::vector<Key> plan_keys() {
+  const Condition full{"plan.recompute: full", [](const Scenario& s) { return s.plan.recompute == Recompute::full; }};
+  return {
+      row("plan.framework",
+          {"a profile's name, or a file", read_before_the_table, [](const Scenario& s) { return s.framework.name; }},
+          "Whose buffers, speeds and defaults to take; see docs/frameworks.md",
+          {"the one that the job would run under"}),
+      matters_if(never, row("plan.software_year", integer(&Plan::software_year, 2018, 2100),
+                            "The framework's defaults are those of this year", {"the newest"})),
+      row("plan.micro_batch", integer(&Plan::micro_batch, 1, 1 << 16),
+          "Sequences in a card's forward and backward pass"),
+      row("plan.zero", integer(&Plan::zero, 0, 3), "1 shards optimizer state, 2 gradients too, 3 weights too"),
+      matters_if(never, row("plan.shard_group", integer(&Plan::shard_group, 1, kMaxCards),
+                            "Shard within groups of this many cards, and replicate across them", {"dp x cp"})),
+      matters_if(
+          never,
+          row("plan.regather_group", integer(&Plan::regather_group, 1, kMaxCards),
+              "ZeRO-3 keeps a second slice, so that the backward pass gathers within this many cards (hpZ)", {"none"})),
+      matters_if(has_copies,
+                 row("plan.bucket_elements", integer(&Plan::bucket_elements, 1, 1'000'000'000'000),
+                     "A block's parameters travel in buckets of at most this many elements, or of one parameter")),
+      matters_if(
+          [](const Scenario& s) { return s.plan.zero == 3; },
+          row("plan.prefetch", integer(&Plan::prefetch, 0, kMaxLayers), "Blocks whose weights ZeRO-3 gathers ahead")),
+      row("plan.recompute",
+          choice(&Plan::recompute,
+                 {{"none", Recompute::none}, {"selective", Recompute::selective}, {"full", Recompute::full}}),
+          "Activation checkpointing; selective recomputes the attention core"),
+      row("plan.recompute_layers", integer(&Plan::recompute_layers, 0, kMaxLayers),
+          "Recompute only this many layers of each stage", {"all"}, full),
+      row("plan.recompute_interval", integer(&Plan::recompute_interval, 1, kMaxLayers),
+          "Keep one input for this many layers", {}, full),
+      matters_if(never, row("plan.offload", {"any of " + boost::join(offload_names(), ", "), set_offload, show_offload},
+                            "What is kept in host memory and crosses PCIe")),
+      row("plan.flash", flag(&Plan::flash), "Attention keeps no matrix of scores"),
+      row("plan.fuse", flag(&Plan::fuse), "Fused norms, activations and GEMM epilogues"),
+      row("plan.fuse_loss", flag(&Plan::fuse_loss), "No fp32 copy of the logits"),
+      row("plan.fuse_update", flag(&Plan::fuse_update), "A fused optimizer, which makes no temporaries"),
+      matters_if(has_copies,
+                 row("plan.overlap_dp", flag(&Plan::overlap_dp), "Data-parallel collectives run beside compute")),
+  };
+}
+
+std::vector<Key> axis_keys() {
+  using S = PipelineSchedule;
+  return {
+      matters_if(never, row("plan.tp", integer(&Plan::tp, 1, kMaxHeads),
+                            "Cards that split each layer's heads and MLP, and the vocabulary")),
+      matters_if(has_tp, row("plan.sp", flag(&Plan::sp), "The tp cards split the tokens of norms and residuals too")),
+      matters_if(has_tp, row("plan.overlap_tp", flag(&Plan::overlap_tp),
+                             "A GEMM and its tp collective are cut into pieces that overlap")),
+      matters_if(never, row("plan.cp", integer(&Plan::cp, 1, kMaxCards), "Cards that split each sequence")),
+      matters_if([](const Scenario& s) { return s.plan.cp > 1; },
+                 row("plan.cp_style",
+                     choice(&Plan::cp_style, {{"ring", ContextStyle::ring}, {"ulysses", ContextStyle::ulysses}}),
+                     "ring passes keys and values on; ulysses trades tokens for heads")),
+      matters_if(has_experts, row("plan.ep", integer(&Plan::ep, 1, kMaxExperts),
+                                  "Cards that split the experts, out of the dp x cp cards")),
+      matters_if([](const Scenario& s) { return s.plan.ep > 1; },
+                 row("plan.expert_skew", number(&Plan::expert_skew, 1, kMaxExperts),
+                     "What an estimate assumes: the busiest card's routed tokens over the mean")),
+      matters_if(never, row("plan.pp", integer(&Plan::pp, 1, kMaxLayers), "Pipeline stages")),
+      matters_if(has_pp, row("plan.vpp", integer(&Plan::vpp, 1, kMaxLayers),
+                             "Chunks of layers in a stage; above 1 the schedule interleaves")),
+      matters_if(has_pp, row("plan.schedule",
+                             choice(&Plan::schedule,
+                                    {{"1f1b", S::one_f_one_b}, {"gpipe", S::gpipe}, {"zero-bubble", S::zero_bubble}}),
+                             "The order of a stage's passes; zero-bubble is ZB-H1")),
+      row("plan.stage_layers", stage_layers(), "Layers in each stage", {"as even as can be"}),
+      matters_if(has_several_axes,
+                 row("plan.order", {"a list of " + boost::join(axis_names(), ", "), set_order, show_order},
+                     "Neighbouring cards differ along the first axis; those left out follow in the default order")),
+  };
+}
+
+}  // namespace shardlab::fields

@@ -1,0 +1,38 @@
+// The sections of the key table, and what their rows share.
+#pragma once
+
+#include "scenario/keys/fields.h"
+
+namespace shardlab::fields {
+
+inline constexpr int64_t kMaxExperts = 4096;
+inline constexpr int64_t kMaxHeads = 4096;
+inline constexpr int64_t kMaxCards = 1 << 20;
+
+/// The build takes the names of the keys from the calls to this, so `path` must be a literal.
+inline Key row(KeyName path, Field field, std::string help, Default fallback = {}, Condition only_with = {}) {
+  return {path, std::move(field), std::move(help), std::move(fallback), std::move(only_with)};
+}
+
+/// A report names the row's default only where `matters` holds.
+inline Key matters_if(bool (*matters)(const Scenario&), Key key) {
+  key.default_matters = matters;
+  return key;
+}
+
+inline bool never(const Scenario& /*scenario*/) { return false; }
+inline bool has_experts(const Scenario& scenario) { return scenario.model.experts > 0; }
+inline bool has_tower(const Scenario& scenario) { return scenario.model.vision.has_value(); }
+
+std::vector<Key> model_keys();
+std::vector<Key> vision_keys();
+std::vector<Key> length_keys();
+std::vector<Key> cluster_keys();
+std::vector<Key> plan_keys();
+std::vector<Key> axis_keys();
+std::vector<Key> precision_keys();
+std::vector<Key> train_keys();
+std::vector<Key> fine_tuning_keys();
+std::vector<Key> profile_keys();
+
+}  // namespace shardlab::fields

@@ -1,0 +1,41 @@
+// Settles the claims of several files, and the options above them, into one value for each key.
+#pragma once
+
+#include "scenario/loading/claims.h"
+
+namespace shardlab {
+
+struct FileClaims {
+  std::string origin;
+  std::string name;  ///< for the scenario; empty for a file that only serves a job, as a DeepSpeed config does
+  Claims claims;
+};
+
+struct MergedFiles {
+  Settings settings;
+  std::vector<Claim> derived;  ///< still to be settled, once the other keys have made a scenario
+  std::string origin;          ///< of the first file
+  std::string name;
+  Names notes;
+  std::vector<Unmodelled> unmodelled;
+  std::vector<PlanFollower> plan_followers;
+  std::set<std::string> switches;
+  std::optional<Setting> own_framework;  ///< that of the files, whatever an option says
+  KeySet defaults;                       ///< the keys whose value is only a framework's default
+  KeyPaths overridden;                   ///< the keys that an option sets or clears
+};
+
+/// Each override is "key=value", or "ignore=NAME" to accept that the setting NAME is left out.
+MergedFiles merge(const std::vector<FileClaims>& files, const Names& overrides);
+
+/// Where `model.from` describes the model, a script's shape must agree with it, and is then dropped. `described` is
+/// the model without the script.
+void settle_model(MergedFiles& merged, const Settings& shape, const Scenario& described);
+
+/// Asks for the values that only running a script would give, unless the answer does not depend on them.
+void settle_unknowns(MergedFiles& merged);
+
+/// Gives each derived claim its value. `scenario` is what the other settings make.
+void settle_derived(MergedFiles& merged, Scenario scenario);
+
+}  // namespace shardlab
