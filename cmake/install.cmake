@@ -7,7 +7,7 @@ install(DIRECTORY docs examples TYPE DOC)
 
 # The public API: the rooms up to training/api, as one archive.
 add_library(shardlab_library STATIC)
-foreach(room core kernels hardware io scenario program frameworks collectives compile predict search execute
+foreach(room core kernels hardware io scenario program frameworks collectives compile edits predict search execute
     checkpoint pitfalls resilience api)
   target_sources(shardlab_library PRIVATE $<TARGET_OBJECTS:shardlab_${room}>)
 endforeach()

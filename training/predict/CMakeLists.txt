@@ -1,1 +1,1 @@
-add_room(predict ROOMS compile collectives)
+add_room(predict ROOMS compile collectives edits)

@@ -1,0 +1,1 @@
+add_room(edits COLD ROOMS scenario)

@@ -1,0 +1,294 @@
+#include "training/edits/catalogue.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "scenario/plan_change.h"
+#include "scenario/plan_layers.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/plan_rules.h"
+#include "scenario/rules/rules.h"
+
+namespace shardlab {
+namespace {
+
+constexpr int kMostStages = 32;
+constexpr int kMostCardDoublings = 8;
+
+/// Where an entry writes its edits. They may be invalid or unlaunchable, which try_edit() finds out.
+struct Offers {
+  const Scenario& job;
+  std::string key;
+  const Plan& plan = job.plan;
+  int copies = job.replicas() * plan.cp;  ///< the cards that hold the same weights, over which ZeRO shards
+  Alternatives edits;
+
+  [[nodiscard]] std::string setting(const auto& typed) const { return fmt::format("{}={}", key, typed); }
+
+  void add(Names settings, std::string outcome, const std::function<void(Plan&)>& change) {
+    edits.push_back({std::move(settings), std::move(outcome), change});
+  }
+  void add(Names settings, std::string outcome, const std::function<void(Scenario&)>& change) {
+    edits.push_back({.settings = std::move(settings), .outcome = std::move(outcome), .change_other_keys = change});
+  }
+  /// Sets the entry's key to `value`, which a user writes as `typed`.
+  void set_if(bool helps, auto member, auto value, const auto& typed, std::string outcome = {}) {
+    if (helps) add({setting(typed)}, std::move(outcome), [=](Plan& changed) { changed.*member = value; });
+  }
+};
+
+template <bool Plan::*Switch>
+void switch_on(Offers& offers) {
+  offers.set_if(!(offers.plan.*Switch), Switch, true, true);
+}
+
+/// A stage that the framework cannot launch may also give way to a lower one.
+void change_zero_stage(Offers& offers) {
+  const int own = offers.plan.zero;
+  for (int stage = own > 0 && launch_fault(offers.job) ? 0 : own; stage <= 3; ++stage) {
+    const std::string outcome = stage > own && offers.copies > 1 ? fmt::format("ZeRO is now at stage {}", stage) : "";
+    offers.set_if(stage != own, &Plan::zero, stage, stage, outcome);
+  }
+}
+
+void recompute_more(Offers& offers) {
+  constexpr const char* kEveryLayer = "every layer is now recomputed";
+  const Plan& plan = offers.plan;
+  // Flash attention keeps no scores, which are all that selective recompute would save.
+  offers.set_if(plan.recompute == Recompute::none && !plan.flash, &Plan::recompute, Recompute::selective, "selective",
+                "the attention core is now recomputed");
+  offers.set_if(plan.recompute != Recompute::full, &Plan::recompute, Recompute::full, "full", kEveryLayer);
+  if (!plan.recompute_layers) return;
+  if (const int all = std::ranges::max(layers_by_stage(plan, offers.job.model.layers)); *plan.recompute_layers < all) {
+    offers.add({fmt::format("plan.recompute_layers={}", all)}, "", [=](Plan& to) { to.recompute_layers = all; });
+  }
+  // A recovery drops the count, which a later change of pp could make invalid.
+  offers.add({}, kEveryLayer, [](Plan& to) { to.recompute_layers.reset(); });
+}
+
+/// Each remedy is compiled, so remedies take only the two largest divisors, and 1.
+void shrink_micro_batch(Offers& offers) {
+  for (int size = offers.plan.micro_batch / 2, divisors = 0; size >= 1; --size) {
+    const bool is_remedy = offers.plan.micro_batch % size == 0 && (++divisors <= 2 || size == 1);
+    offers.add(is_remedy ? Names{offers.setting(size)} : Names{}, fmt::format("the micro-batch is now {}", size),
+               [=](Plan& to) { to.micro_batch = size; });
+  }
+}
+
+/// The Trainer shards the weights as it loads them only under ZeRO-3. Below that it can stage them on the host.
+void load_less(Offers& offers) {
+  const bool loads_whole = loading_follows_zero(offers.job) && offers.plan.zero < 3;
+  const LoadMode mode = loads_whole ? LoadMode::host : LoadMode::sharded;
+  if (offers.job.load.weights == mode || offers.job.load.weights == LoadMode::sharded) return;
+  // As under --set, the key then no longer follows the plan.
+  offers.add({offers.setting(loads_whole ? "host" : "sharded")}, "", [=, key = offers.key](Scenario& job) {
+    std::erase_if(job.plan_followers, [&](const PlanFollower& follower) { return follower.key == key; });
+    job.imported.erase(key);
+    job.stated.insert(key);
+    job.load.weights = mode;
+  });
+}
+
+void recompute_vision_tower(Offers& offers) {
+  const bool trains_tower = offers.job.model.vision && !offers.job.train.freeze.vision;
+  offers.set_if(trains_tower && !recomputes_tower(offers.plan), &Plan::recompute_vision, true, true);
+}
+
+void use_sequence_parallelism(Offers& offers) {
+  if (offers.plan.tp > 1 && offers.job.train.seq / offers.plan.cp % offers.plan.tp == 0) switch_on<&Plan::sp>(offers);
+}
+
+void leave_gpipe(Offers& offers) {
+  using enum PipelineSchedule;
+  offers.set_if(offers.plan.schedule == gpipe, &Plan::schedule, one_f_one_b, "1f1b");
+}
+
+void shard_over_all_copies(Offers& offers) {
+  const bool is_hybrid = offers.plan.shard_group.value_or(offers.copies) < offers.copies;
+  offers.set_if(is_hybrid, &Plan::shard_group, offers.copies, offers.copies);
+  if (offers.copies == 1 || !(is_hybrid || offers.plan.regather_group)) return;
+  // A recovery drops the groups, which a later change of the layout could make invalid.
+  offers.add({}, fmt::format("state is now sharded over all {} cards", offers.copies),
+             [](Plan& to) { to.shard_group = to.regather_group = std::nullopt; });
+}
+
+void recompute_singly(Offers& offers) {
+  offers.set_if(offers.plan.recompute_interval > 1, &Plan::recompute_interval, 1, 1);
+}
+
+void use_expandable_segments(Offers& offers) {
+  if (offers.job.cluster.allocator == AllocatorKind::expandable) return;
+  offers.add({offers.setting("expandable")}, "expandable segments are on",
+             [](Scenario& job) { job.cluster.allocator = AllocatorKind::expandable; });
+}
+
+/// Doublings of tp and pp: the smallest replica first, and of equals the one with fewer stages. A larger tp comes with
+/// sequence parallelism wherever the framework can launch that, and stays within a node, beyond which it never pays.
+void widen_layout(Offers& offers) {
+  const Plan& own = offers.plan;
+  Scenario trial = offers.job;
+  for (int growth = 2; trial.cluster.cards % (growth * own.tp * own.pp) == 0; growth *= 2) {
+    for (int pp = own.pp; pp <= std::min(growth * own.pp, std::max(own.pp, kMostStages)); pp *= 2) {
+      Plan& plan = trial.plan = own;
+      plan.tp = growth * own.tp * own.pp / pp;
+      plan.pp = pp;
+      if (pp != own.pp) plan.stage_layers.clear();
+      plan.sp = own.sp || plan.tp != own.tp;
+      if (plan_fault(trial) || !adds_no_launch_fault(offers.job, trial)) plan.sp = own.sp;
+      if (plan_fault(trial) || plan.tp > std::max(own.tp, trial.cluster.cards_per_node)) continue;
+      Names settings;
+      if (plan.tp != own.tp) settings.push_back(fmt::format("plan.tp={}", plan.tp));
+      if (plan.sp != own.sp) settings.emplace_back("plan.sp=true");
+      if (pp != own.pp) settings.push_back(fmt::format("plan.pp={}", pp));
+      // A script gives the layers of a chunk, from which another pp would derive another vpp.
+      if (pp != own.pp && trial.imported.contains("plan.vpp")) settings.push_back(fmt::format("plan.vpp={}", plan.vpp));
+      if (plan.stage_layers != own.stage_layers) settings.emplace_back("plan.stage_layers=null");
+      // As a recovery, this is how a framework without ZeRO-3 shards its weights.
+      offers.add(settings, own.zero < 3 ? fmt::format("the model is now split by tp {} and pp {}", plan.tp, pp) : "",
+                 [=](Plan& to) { to = plan; });
+    }
+  }
+}
+
+void offload(Offers& offers, bool Offload::*part, const char* outcome, Names settings = {}) {
+  if (offers.plan.offload.*part) return;
+  offers.add(std::move(settings), outcome, [=](Plan& to) { to.offload.*part = true; });
+}
+
+void offload_optimizer(Offers& offers) {
+  const auto [optimizer, weights, activations] = offers.plan.offload;
+  const auto list = fmt::format("[optimizer{}{}]", weights ? ",weights" : "", activations ? ",activations" : "");
+  offload(offers, &Offload::optimizer, "the optimizer is now on the host", {offers.setting(list)});
+}
+
+void swap_activations(Offers& offers) { offload(offers, &Offload::activations, "activations now wait on the host"); }
+void offload_weights(Offers& offers) { offload(offers, &Offload::weights, "weights now wait on the host"); }
+
+/// The default batch grows with the cards, so the batch is stated. It grows only where a replica would lack samples:
+/// interleaving takes one for each stage at a time.
+void add_cards(Offers& offers) {
+  const int64_t least_batch = int64_t{offers.job.replicas()} * (offers.plan.vpp > 1 ? offers.plan.pp : 1);
+  for (int doublings = 1; doublings <= kMostCardDoublings; ++doublings) {
+    const int cards = offers.job.cluster.cards << doublings;
+    const int64_t batch = std::lcm(offers.job.train.global_batch, least_batch << doublings);
+    offers.add({offers.setting(cards), fmt::format("train.global_batch={}", batch)}, "", [=](Scenario& job) {
+      job.cluster.cards = cards;
+      job.train.global_batch = batch;
+    });
+  }
+}
+
+/// To fewer whole replicas that still divide the batch. The groups that no longer divide the cards shrink too.
+void drop_replicas(Offers& offers) {
+  const int64_t batch = offers.job.train.global_batch;
+  for (int replicas = offers.job.replicas() - 1; replicas >= 1; --replicas) {
+    if (batch % replicas != 0) continue;
+    const int copies = replicas * offers.plan.cp;
+    const int cards = copies * offers.plan.tp * offers.plan.pp;
+    offers.add({}, fmt::format("the job goes on with {} cards", cards), [=](Plan& plan) {
+      plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, batch / replicas));
+      plan.ep = std::gcd(plan.ep, copies);
+      plan.expert_skew = std::min<double>(plan.expert_skew, plan.ep);
+      if (plan.shard_group && copies % *plan.shard_group != 0) plan.shard_group.reset();
+      if (plan.regather_group) plan.regather_group = std::gcd(*plan.regather_group, plan.shard_group.value_or(copies));
+      if (batch / replicas / plan.micro_batch % plan.pp != 0) plan.vpp = 1;
+    });
+    offers.edits.back().change_other_keys = [=](Scenario& job) { job.cluster.cards = cards; };
+  }
+}
+
+void switch_to_bf16(Offers& offers) {
+  if (offers.job.precision.dtype != DType::fp16 || !offers.job.cluster.card.has_bf16) return;
+  offers.add({}, "training is now in bf16, with no loss scale", [](Scenario& job) {
+    job.precision.dtype = DType::bf16;
+    if (job.precision.grad_dtype == DType::fp16) job.precision.grad_dtype = DType::bf16;
+    job.precision.loss_scale = {};
+  });
+}
+
+struct Entry {
+  const char* key;
+  void (*offer)(Offers&);
+  RemedyKind remedy;
+  std::optional<Policy> policy;
+
+  [[nodiscard]] Alternatives edits_for(const Scenario& job) const {
+    Offers offers{job, key};
+    offer(offers);
+    return std::move(offers.edits);
+  }
+};
+
+/// A remedy lists its settings, and a policy tries its edits, in this order.
+constexpr auto kCatalogue = std::to_array<Entry>({
+    {"plan.zero", change_zero_stage, RemedyKind::setting, Policy::shard_more},
+    {"plan.recompute", recompute_more, RemedyKind::setting, Policy::recompute},
+    {"plan.micro_batch", shrink_micro_batch, RemedyKind::setting, Policy::shrink_micro_batch},
+    {"load.weights", load_less, RemedyKind::setting},
+    {"plan.recompute_vision", recompute_vision_tower, RemedyKind::setting},
+    {"plan.flash", switch_on<&Plan::flash>, RemedyKind::setting},
+    {"plan.fuse", switch_on<&Plan::fuse>, RemedyKind::setting},
+    {"plan.fuse_loss", switch_on<&Plan::fuse_loss>, RemedyKind::setting},
+    {"plan.fuse_update", switch_on<&Plan::fuse_update>, RemedyKind::setting},
+    {"plan.sp", use_sequence_parallelism, RemedyKind::setting},
+    {"plan.schedule", leave_gpipe, RemedyKind::setting},
+    {"plan.shard_group", shard_over_all_copies, RemedyKind::setting, Policy::shard_more},
+    {"plan.recompute_interval", recompute_singly, RemedyKind::setting},
+    {"cluster.allocator", use_expandable_segments, RemedyKind::setting, Policy::expandable_segments},
+    {"plan.tp", widen_layout, RemedyKind::layout, Policy::shard_more},
+    {"plan.offload", offload_optimizer, RemedyKind::last_resort, Policy::offload},
+    {"plan.offload", swap_activations, RemedyKind::none, Policy::offload},
+    {"plan.offload", offload_weights, RemedyKind::none, Policy::offload},
+    {"cluster.cards", add_cards, RemedyKind::last_resort},
+    {"cluster.cards", drop_replicas, RemedyKind::none, Policy::shrink},
+    {"precision.dtype", switch_to_bf16, RemedyKind::none, Policy::switch_to_bf16},
+});
+
+}  // namespace
+
+Scenario edited(Scenario job, const PlanEdit& edit) {
+  Plan plan = job.plan;
+  edit.change_plan(plan);
+  set_plan(job, plan);
+  edit.change_other_keys(job);
+  return job;
+}
+
+std::optional<Scenario> try_edit(const Scenario& job, const PlanEdit& edit) {
+  Scenario result = edited(job, edit);
+  return is_valid(result) && adds_no_launch_fault(job, result) ? std::optional(std::move(result)) : std::nullopt;
+}
+
+std::vector<Alternatives> remedy_edits(const Scenario& job, RemedyKind kind) {
+  std::vector<Alternatives> offered;
+  for (const Entry& entry : kCatalogue) {
+    if (entry.remedy != kind) continue;
+    std::erase_if(offered.emplace_back(entry.edits_for(job)), [](const auto& edit) { return edit.settings.empty(); });
+  }
+  return offered;
+}
+
+Alternatives recovery_edits(const Scenario& job, Policy policy) {
+  Alternatives edits;
+  for (const Entry& entry : kCatalogue) {
+    if (entry.policy == policy) std::ranges::move(entry.edits_for(job), std::back_inserter(edits));
+  }
+  std::erase_if(edits, [](const PlanEdit& edit) { return edit.outcome.empty(); });
+  return edits;
+}
+
+std::vector<Plan> plans_varying(const Scenario& job, std::string_view key) {
+  std::vector<Plan> plans = {job.plan};
+  for (const Entry& entry : kCatalogue) {
+    if (entry.key != key) continue;
+    const std::vector<Plan> earlier = plans;
+    for (const PlanEdit& edit : entry.edits_for(job)) {
+      for (const Plan& plan : earlier) edit.change_plan(plans.emplace_back(plan));
+    }
+  }
+  return plans;
+}
+
+}  // namespace shardlab
