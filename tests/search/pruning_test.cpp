@@ -11,6 +11,7 @@ namespace shardlab::search {
 namespace {
 
 using namespace shardlab::testing;
+using shardlab::testing::Settings;
 
 constexpr double kMargin = 0.05;
 
@@ -51,26 +52,39 @@ std::vector<Case> cases() {
   };
 }
 
+std::vector<Node> every_plan(Tree& tree, bool offloading) {
+  std::vector<Node> nodes;
+  for (int layout = 0; layout < tree.layouts(); ++layout) {
+    for (int group = 0; group < tree.expand(layout, offloading); ++group) {
+      for (int level = 0; level < tree.levels({layout, group}); ++level) nodes.push_back({layout, group, level});
+    }
+  }
+  return nodes;
+}
+
 class Pruning : public ::testing::TestWithParam<Case> {};
 
 TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
   const Scenario scenario = load_for_search({}, small_job() + GetParam().settings);
   const Space space(scenario, scenario.stated);
   std::map<std::array<int, 4>, double> best_by_layout;
-  int plans = 0;
-  Planner(space, kMargin, 1).for_each_plan(GetParam().offloading, [&](const Plan& plan, double least_s, int64_t least) {
+  Workers workers(1);
+  Tree tree(space, workers);
+  const std::vector<Node> nodes = every_plan(tree, GetParam().offloading);
+  for (const Node node : nodes) {
+    const Plan plan = tree.plan_of(node);
     const Scenario each = space.with(plan);
     const Program program = compile(each);
     const Estimate estimate = estimate_program(each, program, Links(program, each.cluster));
     SCOPED_TRACE(fmt::format("tp {} cp {} ep {} pp {} vpp {} zero {} recompute {}", plan.tp, plan.cp, plan.ep, plan.pp,
                              plan.vpp, plan.zero, static_cast<int>(plan.recompute)));
-    ++plans;
-    EXPECT_LE(least_s, estimate.step_s);
-    EXPECT_LE(least, estimate.memory.peak_allocated);
-    if (!leaves_margin(estimate, kMargin)) return;
+    EXPECT_LE(tree.least_seconds({node.layout}), estimate.step_s);
+    EXPECT_LE(tree.least_seconds(node), estimate.step_s);
+    EXPECT_LE(tree.least_bytes(node), estimate.memory.peak_allocated);
+    if (!leaves_margin(estimate, kMargin)) continue;
     double& best = best_by_layout.try_emplace({plan.tp, plan.cp, plan.pp, plan.ep}, 1e300).first->second;
     best = std::min(best, score_of(plan, estimate.step_s));
-  });
+  }
   std::vector<double> expected;
   expected.reserve(best_by_layout.size());
   for (const auto& [layout, score] : best_by_layout) expected.push_back(score);
@@ -85,7 +99,7 @@ TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
   for (const Found& each : found) scores.push_back(score_of(each.plan, each.estimate.step_s));
   std::ranges::sort(scores);
   ASSERT_EQ(scores, expected);
-  EXPECT_LT(planner.evaluated(), plans);
+  EXPECT_LT(planner.evaluated(), std::ssize(nodes));
   const Plan& winner = found[0].plan;
   EXPECT_EQ(winner.recompute != Recompute::none || winner.offload.optimizer, GetParam().winner_saves_memory);
 }

@@ -1,1 +1,1 @@
-add_room(search ROOMS predict)
+add_room(search ROOMS predict USES Boost::headers)

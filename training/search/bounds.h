@@ -1,37 +1,37 @@
-// What a plan's step time and memory cannot be below. Nothing here is reported: it only decides what is worth
-// estimating.
+// What a plan's step time and memory cannot be below. Every figure is a sum of the loads of compiled blocks, and holds
+// because some work has to wait for other work. Nothing here is reported: it only decides what is worth estimating.
 #pragma once
 
 #include "training/search/probes.h"
 
 namespace shardlab::search {
 
-/// For the plans that share a frame and a pipeline.
+/// For the plans that share a layout and a pipeline.
 class Bounds {
  public:
-  /// The scenario's own plan plays no part.
-  Bounds(const Scenario& scenario, const Plan& plan);
+  /// Of the scenario's plan.
+  explicit Bounds(const Scenario& scenario);
 
-  /// The longest of the paths that run down the pipeline to a stage, through all its passes, and back up.
-  [[nodiscard]] double step_seconds(const Plan& plan, const PassCosts& passes, const StateCosts& state) const;
+  /// A stage starts once the first micro-batch has come down the pipeline, and then runs all its passes one after
+  /// another. The last gradient must still go back up, and be reduced, before any stage updates.
+  [[nodiscard]] double step_seconds(const Plan& plan, const PlanLoads& loads) const;
 
-  /// The state, and what the warm-up's forward passes save.
-  [[nodiscard]] int64_t peak_bytes(const Plan& plan, const PassCosts& passes, const StateCosts& state) const;
+  /// At the end of its warm-up, a stage holds its state and all that its forward passes have saved.
+  [[nodiscard]] int64_t peak_bytes(const Plan& plan, const PlanLoads& loads) const;
 
  private:
-  struct InFlight {
-    int stage = 0;
-    std::vector<int> passes_by_chunk;
-  };
+  struct Chunk;
+
+  template <typename Visit>
+  void for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage, Visit visit) const;
 
   FrameworkTime framework_;
-  double slack_;
   double micro_batches_;
-  std::vector<int> layers_;  ///< of each stage
-  std::vector<InFlight> in_flight_;
+  std::vector<int> first_layers_;  ///< the part at which each chunk's layers start, in the model's order, and the last
+  std::map<int, std::vector<int>> warm_ups_;  ///< for the stages that are likely to be fullest, each chunk's passes
 };
 
-/// For every plan of a frame that has these costs: its work, spread evenly over the stages.
-double least_step_seconds(const Scenario& scenario, const Plan& frame, const PassCosts& passes);
+/// For every plan of a layout that has these activation blocks: some stage does at least an even share of their work.
+double least_step_seconds(const Scenario& scenario, const StepLoads& activations);
 
 }  // namespace shardlab::search

@@ -1,8 +1,6 @@
 #include "training/search/replays.h"
 
 #include <atomic>
-#include <deque>
-#include <mutex>
 
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
@@ -11,78 +9,40 @@
 namespace shardlab::search {
 namespace {
 
-/// Stages share no memory, so a stage's replay is the same with the others idle.
-Program with_others_idle(Program program, int stage) {
+/// Nothing if the stage runs out of memory. Stages share none, so its replay is the same with the others idle.
+std::optional<MemoryBytes> replay_stage(Program program, const Cluster& cluster, int stage) {
   for (int other = 0; other < std::ssize(program.stages); ++other) {
-    if (other == stage) continue;
-    program.stages[other].setup.clear();
-    program.stages[other].step.clear();
+    if (other != stage) program.stages[other].setup = program.stages[other].step = {};
   }
-  return program;
+  MemoryReplay replay(program, cluster);
+  return replay.reach_steady_state() ? std::nullopt : std::optional(replay.summary());
 }
-
-/// MemoryReplay::reach_steady_state for one stage, a step at a time, so that three stages divide evenly over two cores.
-class StageReplay {
- public:
-  static constexpr int kSteps = 2;
-
-  StageReplay(const Program& program, const Cluster& cluster, int stage)
-      : program_(with_others_idle(program, stage)), replay_(program_, cluster) {}
-
-  /// Runs the next step, unless this or another stage has run out of memory.
-  void advance(std::atomic<bool>& exhausted) {
-    const std::scoped_lock lock(mutex_);
-    if (exhausted) return;
-    const bool first = ++steps_ == 1;
-    if ((first && replay_.set_up()) || replay_.run_step(steps_, {.first_applied = first})) exhausted = true;
-  }
-
-  [[nodiscard]] MemoryBytes summary() const { return replay_.summary(); }
-
- private:
-  Program program_;
-  MemoryReplay replay_;
-  std::mutex mutex_;
-  int steps_ = 0;
-};
-
-struct Check {
-  Program program;
-  std::deque<StageReplay> stages;
-  std::atomic<bool> exhausted = false;
-  std::optional<Estimate> estimate;
-};
 
 }  // namespace
 
 std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<Scenario>& scenarios, Workers& workers) {
-  std::vector<Check> checks(scenarios.size());
-  workers.for_each(checks.size(), [&](std::size_t i) {
-    const Program& program = checks[i].program = compile(scenarios[i]);
-    for (const int stage : stages_to_replay(program))
-      checks[i].stages.emplace_back(program, scenarios[i].cluster, stage);
+  std::vector<Program> programs(scenarios.size());
+  workers.for_each(scenarios.size(), [&](std::size_t job) { programs[job] = compile(scenarios[job]); });
+
+  std::vector<std::tuple<std::size_t, int, std::optional<MemoryBytes>>> replays;
+  for (std::size_t job = 0; job < scenarios.size(); ++job) {
+    for (const int stage : stages_to_replay(programs[job])) replays.emplace_back(job, stage, std::nullopt);
+  }
+  std::vector<std::atomic<bool>> out_of_memory(scenarios.size());
+  workers.for_each(replays.size(), [&](std::size_t i) {
+    auto& [job, stage, memory] = replays[i];
+    if (!out_of_memory[job]) memory = replay_stage(programs[job], scenarios[job].cluster, stage);
+    if (!memory) out_of_memory[job] = true;
   });
 
-  std::vector<std::function<void()>> tasks;
-  for (int step = 0; step < StageReplay::kSteps; ++step) {
-    for (Check& check : checks) {
-      for (StageReplay& stage : check.stages) tasks.emplace_back([&] { stage.advance(check.exhausted); });
-    }
-  }
-  for (std::size_t i = 0; i < checks.size(); ++i) {
-    tasks.emplace_back([&check = checks[i], &scenario = scenarios[i]] {
-      if (check.exhausted) return;
-      check.estimate = estimate_without_memory(scenario, check.program, Links(check.program, scenario.cluster));
-    });
-  }
-  workers.for_each(tasks.size(), [&](std::size_t i) { tasks[i](); });
-
-  std::vector<std::optional<Estimate>> estimates;
-  for (const Check& check : checks) {
-    std::optional<Estimate>& estimate = estimates.emplace_back(check.exhausted ? std::nullopt : check.estimate);
-    if (!estimate) continue;
-    estimate->memory = check.stages.front().summary();
-    for (const StageReplay& stage : check.stages) estimate->memory = fuller(estimate->memory, stage.summary());
+  std::vector<std::optional<Estimate>> estimates(scenarios.size());
+  workers.for_each(scenarios.size(), [&](std::size_t job) {
+    if (out_of_memory[job]) return;
+    estimates[job] =
+        estimate_without_memory(scenarios[job], programs[job], Links(programs[job], scenarios[job].cluster));
+  });
+  for (const auto& [job, stage, memory] : replays) {
+    if (estimates[job]) estimates[job]->memory = stage == 0 ? *memory : fuller(estimates[job]->memory, *memory);
   }
   return estimates;
 }

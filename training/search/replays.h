@@ -1,4 +1,4 @@
-// The last and dearest check of a plan: the replay of its allocator.
+// The last and slowest check of a plan: the replay of its allocator.
 #pragma once
 
 #include "scenario/scenario.h"

@@ -1,10 +1,9 @@
 // The plans that a search may choose from. docs/planning.md states the limits.
 //
-// A plan is a frame (tp, sp, cp, its style, ep, pp and the micro-batch), a pipeline (schedule, chunks and stage sizes),
-// a sharding (ZeRO stage, shard group and offload) and a rung of a ladder of recompute.
+// A plan is a layout (tp, sp, cp and its style, ep, pp and the micro-batch), a pipeline (schedule, chunks and stage
+// sizes), a sharding (ZeRO stage, shard group and offload) and a level of recompute. The ZeRO stages, the offloads and
+// the modes of recompute are those that the catalogue of edits offers for the plainest plan.
 #pragma once
-
-#include <set>
 
 #include "frameworks/emit.h"
 
@@ -12,33 +11,40 @@ namespace shardlab::search {
 
 /// The keys that a search sets, each as "plan.tp".
 const std::vector<std::string>& searched_keys();
+/// With the default in place of every key that a search may change.
+Plan plainest_plan(Plan plan, const std::set<std::string>& held);
+/// How many features the plan uses that a plain data-parallel job does not.
+int complexity(const Plan& plan);
 
 struct Pipeline {
   PipelineSchedule schedule = PipelineSchedule::one_f_one_b;
   int vpp = 1;
   std::vector<int> stage_layers;
+
+  void apply(Plan& plan) const {
+    std::tie(plan.schedule, plan.vpp, plan.stage_layers) = std::tuple(schedule, vpp, stage_layers);
+  }
 };
 
 struct Sharding {
   int zero = 0;
   std::optional<int> shard_group;
   Offload offload;
+
+  void apply(Plan& plan) const {
+    std::tie(plan.zero, plan.shard_group, plan.offload) = std::tuple(zero, shard_group, offload);
+  }
 };
 
-struct Rung {
-  Recompute recompute = Recompute::none;
+struct RecomputeLevel {
+  Recompute mode = Recompute::none;
   std::optional<int> layers;
+
+  void apply(Plan& plan) const { std::tie(plan.recompute, plan.recompute_layers) = std::tuple(mode, layers); }
 };
 
-/// Each rung saves memory and costs time, so only the first that fits is of interest.
-using Ladder = std::vector<Rung>;
-
-void apply(const Pipeline& pipeline, Plan& plan);
-void apply(const Sharding& sharding, Plan& plan);
-void apply(const Rung& rung, Plan& plan);
-
-/// How many features the plan uses that a plain data-parallel job does not.
-int complexity(const Plan& plan);
+/// Each saves more memory and costs more time than the one before, so only the first that fits is of interest.
+using RecomputeLevels = std::vector<RecomputeLevel>;
 
 class Space {
  public:
@@ -48,33 +54,34 @@ class Space {
   /// Why the plan is invalid, or cannot be launched. Where no framework is named, a plan belongs to its usual one.
   [[nodiscard]] std::optional<std::string> obstacle_to(const Scenario& scenario) const;
 
-  /// With every key that is not held at its plainest.
+  /// With the plainest plan.
   [[nodiscard]] const Scenario& scenario() const { return scenario_; }
   [[nodiscard]] Scenario with(const Plan& plan) const;
   [[nodiscard]] bool holds(const std::string& key) const { return held_.contains(key); }
 
-  [[nodiscard]] std::vector<Plan> frames() const;
+  [[nodiscard]] std::vector<Plan> layouts() const;
+  [[nodiscard]] std::vector<Plan> frames() const { return layouts(); }
+  [[nodiscard]] const std::vector<PipelineSchedule>& schedules() const { return schedules_; }
   /// The vision tower takes as long as `tower_layers` layers, and the head as `head_layers`.
-  [[nodiscard]] std::vector<Pipeline> pipelines(const Plan& frame, double tower_layers, double head_layers) const;
-  [[nodiscard]] std::vector<Sharding> shardings(const Plan& frame, bool offloading) const;
-  /// For a plan that has its pipeline.
-  [[nodiscard]] std::vector<Ladder> ladders(const Plan& plan) const;
-  [[nodiscard]] std::vector<PipelineSchedule> schedules() const;
-  [[nodiscard]] std::vector<Recompute> recompute_modes() const;
+  [[nodiscard]] std::vector<Pipeline> pipelines(const Plan& layout, double tower_layers, double head_layers) const;
+  [[nodiscard]] std::vector<Sharding> shardings(const Plan& layout, bool offloading) const;
+  /// For a plan that has its pipeline and its sharding. Levels of different lists are in no order of time or memory.
+  [[nodiscard]] std::vector<RecomputeLevels> recompute_levels(const Plan& plan) const;
 
  private:
-  /// The scenario's own value if the key is held.
+  /// `open`, or the scenario's own value if the key is held.
   template <typename T>
   std::vector<T> choices(const char* key, T Plan::*member, std::vector<T> open) const {
     return holds(key) ? std::vector<T>{scenario_.plan.*member} : std::move(open);
   }
-  /// Whether the framework has every feature that this change brings to the plainest plan.
-  template <typename Change>
-  bool can_launch(Change change) const;
 
   Scenario scenario_;
   std::set<std::string> held_;
   std::optional<EmitFormat> format_;
+  std::vector<PipelineSchedule> schedules_;
+  std::vector<int> zero_stages_;
+  std::vector<Offload> offloads_;
+  std::vector<Recompute> recompute_modes_;
 };
 
 }  // namespace shardlab::search

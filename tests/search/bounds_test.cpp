@@ -1,0 +1,127 @@
+// The bounds against the compiled programs, over a seeded slice of jobs and of the plans of each.
+#include <gtest/gtest.h>
+
+#include "core/random.h"
+#include "tests/support/jobs.h"
+#include "training/compile/compile.h"
+#include "training/predict/memory/least_memory.h"
+#include "training/predict/memory/ledger.h"
+#include "training/predict/time/timeline.h"
+#include "training/search/tree.h"
+
+namespace shardlab::search {
+namespace {
+
+using namespace shardlab::testing;
+using shardlab::testing::Settings;
+
+constexpr int kSeededJobs = 24;
+constexpr int kPlansOfEachJob = 16;
+
+class Dice {
+ public:
+  explicit Dice(int seed) : stream_(seed, "bounds") {}
+
+  int below(std::ptrdiff_t count) { return static_cast<int>(stream_.bits(throws_++) % count); }
+  Settings one_of(const std::vector<Settings>& choices) { return choices[below(std::ssize(choices))]; }
+
+ private:
+  RandomStream stream_;
+  std::uint64_t throws_ = 0;
+};
+
+/// Every third has ragged batches.
+Settings seeded_job(int seed, Dice& dice) {
+  Settings job = {"model.layers=8", "cluster.cards=8", "train.seq=2048"};
+  for (const std::vector<Settings>& choices : std::vector<std::vector<Settings>>{
+           {{"model.from=llama-3-8b"},
+            {"model.from=llama-3.2-1b"},
+            {"model.from=gpt3-1.3b"},
+            {"model.from=mixtral-8x7b"},
+            {"model.from=internvl3-8b", "model.vision.layers=3"}},
+           {{"plan.framework=generic"},
+            {"plan.framework=generic", "plan.flash=false"},
+            {"plan.framework=megatron"},
+            {"plan.framework=deepspeed"},
+            {"plan.framework=transformers"},
+            {"plan.framework=fsdp"}},
+           {{"cluster.card=a100-80g"},
+            {"cluster.card=ascend-910b3"},
+            {"cluster.card=h100-80g", "cluster.cards_per_node=2"}},
+           {{"train.global_batch=8"}, {"train.global_batch=24"}},
+           {{}, {"train.freeze=[embedding, layers 0-4]"}, {"train.freeze=[layers 2-5]"}},
+           {{}, {}, {"plan.overlap_dp=false"}, {"plan.order=[tp,pp]"}, {"plan.overlap_tp=true"}}}) {
+    job = job + dice.one_of(choices);
+  }
+  if (seed % 3 != 0) return job;
+  return job + Settings{"train.lengths.mean=700", "train.lengths.deviation=900", "plan.cp=1", "plan.micro_batch=1"};
+}
+
+/// Returns the largest share of a step time that a bound reached.
+double check_bounds(const Scenario& scenario, Dice& dice) {
+  const Space space(scenario, scenario.stated);
+  Workers workers(1);
+  Tree tree(space, workers);
+  double closest = 0;
+  for (int checked = 0, tries = 0; checked < kPlansOfEachJob && tries < 20 * kPlansOfEachJob; ++tries) {
+    Node node{dice.below(tree.layouts())};
+    const int groups = tree.expand(node.layout, tries % 2 == 0);
+    if (groups == 0) continue;
+    ++checked;
+    node.group = dice.below(groups);
+    node.level = dice.below(tree.levels(node));
+    const Plan plan = tree.plan_of(node);
+    SCOPED_TRACE(fmt::format("tp {} cp {} ep {} pp {} vpp {} zero {}, group {}, level {}", plan.tp, plan.cp, plan.ep,
+                             plan.pp, plan.vpp, plan.zero, node.group, node.level));
+    const Program program = compile(space.with(plan));
+    const double step_s = time_step(program, Links(program, scenario.cluster)).step_s;
+    EXPECT_LE(tree.least_seconds({node.layout}), step_s);
+    EXPECT_LE(tree.least_seconds(node), step_s);
+    int64_t peak_bytes = 0;
+    for (const int stage : stages_to_replay(program))
+      peak_bytes = std::max(peak_bytes, least_peak_bytes(program, stage));
+    EXPECT_LE(tree.least_bytes(node), peak_bytes);
+    closest = std::max(closest, tree.least_seconds(node) / step_s);
+  }
+  return closest;
+}
+
+class SeededBounds : public ::testing::TestWithParam<int> {};
+
+TEST_P(SeededBounds, HoldAndComeClose) {
+  Dice dice(GetParam());
+  const Settings job = seeded_job(GetParam(), dice);
+  SCOPED_TRACE(describe(job));
+  // A bound of zero would hold too.
+  EXPECT_GT(check_bounds(load_for_search({}, job), dice), 0.9);
+}
+
+INSTANTIATE_TEST_SUITE_P(Jobs, SeededBounds, ::testing::Range(0, kSeededJobs));
+
+TEST(HeldKeys, KeepTheBoundsTrue) {
+  Dice dice(0);
+  const Settings job = {"model.from=llama-2-7b",  "model.layers=12",       "cluster.cards=8",
+                        "plan.framework=generic", "train.global_batch=16", "train.seq=1024"};
+  for (const Settings& held : std::vector<Settings>{
+           {"plan.recompute=full", "plan.recompute_interval=3"},
+           {"plan.recompute=full", "plan.recompute_layers=6", "plan.pp=2", "plan.vpp=2", "plan.stage_layers=[1,5,5,1]"},
+           {"plan.recompute=full", "plan.recompute_layers=2", "plan.offload=[activations]"},
+           {"plan.pp=4", "plan.schedule=gpipe"},
+           {"plan.zero=3", "plan.regather_group=2"},
+           {"train.lora.rank=8", "train.lengths.mean=300", "train.lengths.deviation=300", "plan.micro_batch=2"},
+           {"train.batching=pack", "train.lengths.mean=300", "train.lengths.deviation=300", "plan.micro_batch=1"}}) {
+    SCOPED_TRACE(describe(held));
+    EXPECT_GT(check_bounds(load_for_search({}, job + held), dice), 0.8);
+  }
+}
+
+TEST(KeysThatFollowThePlan, KeepTheBoundsTrue) {
+  Dice dice(0);
+  const Scenario imported = load_for_search({SHARDLAB_SOURCE_DIR "/examples/qwen2_72b_lora.yaml"},
+                                            {"cluster.cards=16", "model.layers=4", "train.lengths.mean=900"});
+  ASSERT_FALSE(imported.plan_followers.empty());
+  EXPECT_GT(check_bounds(imported, dice), 0.9);
+}
+
+}  // namespace
+}  // namespace shardlab::search

@@ -1,0 +1,61 @@
+// What a compiled program asks of a card, summed from its blocks for each layer. No op, block or layer is known here by
+// its kind or its name, and no two layers are taken to be alike.
+#pragma once
+
+#include <algorithm>
+
+#include "training/predict/links.h"
+
+namespace shardlab::search {
+
+struct Load {
+  double compute_s = 0;  ///< of the compute stream, with the waits of each block for its own communication
+  double host_s = 0;     ///< of the launches
+  double side_s = 0;     ///< of one other stream
+  double bytes = 0;      ///< allocated and not freed
+
+  /// Each of the three does one thing at a time, so the work cannot end sooner than the busiest does.
+  [[nodiscard]] double seconds() const { return std::max({compute_s, host_s, side_s}); }
+
+  /// For loads whose `side_s` is of the same stream.
+  [[nodiscard]] Load plus(const Load& other, double times = 1) const {
+    return {compute_s + times * other.compute_s, host_s + times * other.host_s, side_s + times * other.side_s,
+            bytes + times * other.bytes};
+  }
+  /// For loads whose side streams may differ, and so may run at once.
+  [[nodiscard]] Load beside(const Load& other) const {
+    return {compute_s + other.compute_s, host_s + other.host_s, std::max(side_s, other.side_s), bytes + other.bytes};
+  }
+};
+
+/// A model's parts are numbered in order: all the layers of any vision tower, what else the first stage runs outside
+/// its layers, each language layer, and what the last stage runs outside its layers.
+inline constexpr int kFirstLayerPart = 2;
+
+struct PartLoads {
+  std::vector<Load> totals;  ///< of the parts before each
+
+  /// Of the parts from `first` up to, but not including, `end`.
+  [[nodiscard]] Load of(int first, int end) const { return totals[end].plus(totals[first], -1); }
+};
+
+/// A backward pass includes any weight gradients that the schedule defers.
+struct StepLoads {
+  PartLoads forward;  ///< of the mean micro-batch, with nothing that is done once a step
+  PartLoads backward;
+  PartLoads first_forward;  ///< of the step's first micro-batch
+  PartLoads last_backward;
+  PartLoads reduce;
+  PartLoads update;
+  PartLoads resident;           ///< its bytes are the state that a card holds all through a step
+  int first_backward_part = 0;  ///< the lowest language layer that has a backward pass, or else the last part
+};
+
+/// A block that touches a tensor of a micro-batch handles activations. Any other handles state, and costs the same
+/// whatever the micro-batch.
+enum class Blocks { activations, state };
+
+/// The program has one chunk on each stage, and to read its state, at least three micro-batches.
+StepLoads read_loads(Program program, const Links& links, Blocks blocks);
+
+}  // namespace shardlab::search

@@ -1,0 +1,57 @@
+#include <algorithm>
+#include <boost/range/adaptor/map.hpp>
+
+#include "training/search/space.h"
+
+namespace shardlab::search {
+namespace {
+
+template <auto Member>
+void reset(Plan& plan) {
+  plan.*Member = Plan{}.*Member;
+}
+
+constexpr auto kSearchedKeys = std::to_array<std::pair<const char*, void (*)(Plan&)>>({
+    {"plan.tp", reset<&Plan::tp>},
+    {"plan.sp", reset<&Plan::sp>},
+    {"plan.cp", reset<&Plan::cp>},
+    {"plan.cp_style", reset<&Plan::cp_style>},
+    {"plan.ep", reset<&Plan::ep>},
+    {"plan.pp", reset<&Plan::pp>},
+    {"plan.vpp", reset<&Plan::vpp>},
+    {"plan.schedule", reset<&Plan::schedule>},
+    {"plan.stage_layers", reset<&Plan::stage_layers>},
+    {"plan.zero", reset<&Plan::zero>},
+    {"plan.shard_group", reset<&Plan::shard_group>},
+    {"plan.micro_batch", reset<&Plan::micro_batch>},
+    {"plan.recompute", reset<&Plan::recompute>},
+    {"plan.recompute_layers", reset<&Plan::recompute_layers>},
+    {"plan.offload", reset<&Plan::offload>},
+});
+
+}  // namespace
+
+const std::vector<std::string>& searched_keys() {
+  static const auto keys = boost::copy_range<std::vector<std::string>>(boost::adaptors::keys(kSearchedKeys));
+  return keys;
+}
+
+Plan plainest_plan(Plan plan, const std::set<std::string>& held) {
+  for (const auto& [key, reset_key] : kSearchedKeys) {
+    if (!held.contains(key)) reset_key(plan);
+  }
+  // These are not searched, and their values may not suit another plan.
+  if (!held.contains("plan.regather_group")) plan.regather_group.reset();
+  if (!held.contains("plan.recompute_interval")) plan.recompute_interval = 1;
+  return plan;
+}
+
+int complexity(const Plan& plan) {
+  const auto features = std::to_array<bool>({plan.tp > 1, plan.cp > 1, plan.ep > 1, plan.pp > 1, plan.vpp > 1,
+                                             plan.schedule != PipelineSchedule::one_f_one_b, !plan.stage_layers.empty(),
+                                             plan.shard_group.has_value(), plan.recompute != Recompute::none,
+                                             plan.offload.optimizer, plan.offload.weights, plan.offload.activations});
+  return plan.zero + static_cast<int>(std::ranges::count(features, true));
+}
+
+}  // namespace shardlab::search

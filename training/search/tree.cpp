@@ -1,0 +1,128 @@
+#include "training/search/tree.h"
+
+#include <algorithm>
+#include <boost/range/irange.hpp>
+
+#include "scenario/plan_change.h"
+
+namespace shardlab::search {
+namespace {
+
+Tree::Family mesh_of(const Plan& plan) { return {plan.tp, plan.cp, plan.pp, plan.ep}; }
+
+}  // namespace
+
+Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.scenario()) {
+  for (Plan& plan : space.layouts()) layouts_.push_back({std::move(plan)});
+  workers.for_each(layouts_.size(), [&](std::size_t i) {
+    const Scenario job = space.with(layouts_[i].plan);
+    Plan plan = job.plan;
+    for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
+      plan.schedule = schedule;
+      for (const Sharding& sharding : space.shardings(plan, true)) {
+        sharding.apply(plan);
+        layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, probes_.plain_activations(plan)));
+      }
+    }
+  });
+  has_one_mesh_ = std::ranges::all_of(
+      layouts_, [&](const Layout& each) { return mesh_of(each.plan) == mesh_of(layouts_[0].plan); });
+}
+
+/// Stages are balanced by counts of layers, each taken to be as quick as the quickest.
+void Tree::list_pipelines(Layout& layout) {
+  Scenario scenario = space_.with(layout.plan);
+  const StepLoads& loads = probes_.plain_activations(layout.plan);
+  const auto seconds = [&](int part) {
+    return loads.forward.of(part, part + 1).compute_s + loads.backward.of(part, part + 1).compute_s;
+  };
+  const int head = kFirstLayerPart + static_cast<int>(scenario.model.layers);
+  double layer_s = seconds(kFirstLayerPart);
+  for (int part = kFirstLayerPart; part < head; ++part) layer_s = std::min(layer_s, seconds(part));
+  for (const Pipeline& pipeline : space_.pipelines(layout.plan, seconds(0) / layer_s, seconds(head) / layer_s)) {
+    pipeline.apply(scenario.plan);
+    layout.pipelines.push_back({pipeline, Bounds(scenario)});
+  }
+}
+
+int Tree::expand(int layout, bool offloading) {
+  Layout& own = layouts_[layout];
+  offloading = offloading && !space_.holds("plan.offload");
+  std::optional<int>& count = own.group_count[offloading ? 1 : 0];
+  if (count) return *count;
+  if (offloading) {
+    expand(layout, false);
+  } else {
+    list_pipelines(own);
+  }
+  Plan plan = own.plan;
+  Scenario trial = space_.with(plan);
+  const std::vector<Sharding> shardings = space_.shardings(plan, offloading);
+  for (BoundedPipeline& bounded : own.pipelines) {
+    bounded.pipeline.apply(plan);
+    for (const Sharding& sharding : shardings) {
+      const auto [optimizer, weights, activations] = sharding.offload;
+      if (offloading && !(optimizer || weights || activations)) continue;  // it is listed already
+      sharding.apply(plan);
+      std::vector<RecomputeLevels>& lists = bounded.levels[activations ? 1 : 0];
+      if (lists.empty()) lists = space_.recompute_levels(plan);
+      for (const RecomputeLevels& levels : lists) {
+        levels.front().apply(plan);
+        set_plan(trial, plan);
+        if (space_.obstacle_to(trial)) continue;
+        levels.back().apply(plan);
+        own.groups.push_back({&bounded, &levels, sharding, probes_.loads(plan)});
+      }
+    }
+  }
+  return count.emplace(static_cast<int>(own.groups.size()));
+}
+
+Plan Tree::plan_of(Node node) const {
+  const PlanGroup& group = group_of(node);
+  Plan plan = layouts_[node.layout].plan;
+  group.pipeline->pipeline.apply(plan);
+  group.sharding.apply(plan);
+  (*group.levels)[node.level].apply(plan);
+  return plan;
+}
+
+double Tree::least_seconds(Node node) const {
+  if (node.group < 0) return layouts_[node.layout].least_s;
+  return group_of(node).pipeline->bounds.step_seconds(plan_of(node), group_of(node).loads);
+}
+
+int64_t Tree::least_bytes(Node node) const {
+  return group_of(node).pipeline->bounds.peak_bytes(plan_of(node), group_of(node).loads);
+}
+
+std::optional<Node> Tree::first_within(Node node, int64_t bytes) const {
+  const auto rest = boost::irange(node.level, levels(node));
+  const auto first = std::partition_point(rest.begin(), rest.end(), [&](int level) {
+    return least_bytes({node.layout, node.group, level}) > bytes;
+  });
+  return first == rest.end() ? std::nullopt : std::optional(Node{node.layout, node.group, *first});
+}
+
+double Tree::activation_bytes(Node node) {
+  const int head = kFirstLayerPart + static_cast<int>(space_.scenario().model.layers);
+  return probes_.plain_activations(plan_of(node)).forward.of(kFirstLayerPart, head).bytes;
+}
+
+Tree::Family Tree::family_of(Node node) const {
+  if (!has_one_mesh_) return mesh_of(layouts_[node.layout].plan);
+  if (node.group < 0) return {};
+  const Plan plan = plan_of(node);
+  return {plan.micro_batch, plan.zero, plan.vpp, static_cast<int>(plan.schedule)};
+}
+
+int64_t Tree::size() const {
+  int64_t count = 0;
+  for (const Layout& layout : layouts_) {
+    count += layout.group_count[0] ? 0 : 1;
+    for (const PlanGroup& group : layout.groups) count += std::ssize(*group.levels);
+  }
+  return count;
+}
+
+}  // namespace shardlab::search
