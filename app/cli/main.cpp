@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <charconv>
 #include <csignal>
@@ -8,7 +10,7 @@
 #include "app/cli/support/help.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
-#include "io/document.h"
+#include "core/units.h"
 
 namespace shardlab::cli {
 
@@ -41,6 +43,13 @@ const Command& require_command(const std::string& name) {
   refuse("'{}' is not a command: {}choose {}", printable(name), did_you_mean(name, names), one_of(names));
 }
 
+/// Each step frees and allocates the same tensors and messages. By default glibc returns them to the kernel, and
+/// faulting the pages in again takes longer than sending them.
+void recycle_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 * kMiB);  // the most that it accepts
+  mallopt(M_TRIM_THRESHOLD, 512 * kMiB);
+}
+
 ExitStatus dispatch(const Words& words, Processes& processes) {
   const auto answer = [&](const std::string& text) {
     if (processes.rank() == 0) print(text);
@@ -53,11 +62,12 @@ ExitStatus dispatch(const Words& words, Processes& processes) {
   }
   const Command& command = require_command(words[0]);
   const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
-  if (arguments.switches.contains("help")) return answer(command_help(command));
+  if (arguments.has("help")) return answer(command_help(command));
+  if (command.trains) recycle_freed_memory();
   return command.execute(arguments, processes);
 }
 
-/// A refusal that is of no one value opens with "FILE: " or "FILE:LINE: ".
+/// An error that is not about one value has no place, but its message may open with "FILE: " or "FILE:LINE: ".
 InputPlace place_of(const InputError& error) {
   InputPlace place = error.place();
   if (!place.file.empty() || !place.key.empty()) return place;
@@ -84,9 +94,9 @@ std::optional<Failure> current_failure(InputPlace& place) {
     place = place_of(error);
     return failure(ExitStatus::bad_input, error.what());
   } catch (const std::bad_alloc&) {
-    return failure(ExitStatus::our_fault, "the host itself, not an emulated card, ran out of memory");
+    return failure(ExitStatus::internal_error, "the host itself, not an emulated card, ran out of memory");
   } catch (const std::exception& error) {
-    return failure(ExitStatus::our_fault, error.what());
+    return failure(ExitStatus::internal_error, error.what());
   }
 }
 
@@ -108,7 +118,7 @@ int exit_status_of(const Words& words) {
   // Before MPI ends, since mpirun kills the other ranks once one has exited with an error.
   if (processes->rank() == 0) {
     log_error(failure->message);
-    // The words are searched, since the fault may be that they do not parse.
+    // --json is looked for in the raw words, since the error may be that they do not parse.
     if (std::ranges::count(words, "--json") > 0 && !has_printed()) print(report::error_json(failure->message, place));
   }
   return failure->exit_status;
@@ -124,6 +134,6 @@ int main(int argc, char** argv) {
     return exit_status_of({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     log_error(error.what());
-    return static_cast<int>(ExitStatus::our_fault);
+    return static_cast<int>(ExitStatus::internal_error);
   }
 }

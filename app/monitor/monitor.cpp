@@ -2,54 +2,42 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "app/report/html/pages.h"
-#include "training/resilience/compiled.h"
+#include "training/run/compiled_job.h"
 
 namespace shardlab::monitor {
-namespace {
-
-constexpr std::size_t kRecentEvents = 20;
-
-}  // namespace
 
 Monitor::Monitor(const Endpoint& endpoint, Job job)
     : job_(std::move(job)), server_(endpoint, std::bind_front(&Monitor::answer, this)) {}
 
 void Monitor::on_start(const std::optional<Miniature>& miniature) {
   const std::lock_guard lock(mutex_);
-  news_.miniature = miniature;
+  pending_.so_far.miniature = miniature;
 }
 
-void Monitor::on_attempt(const WatchedAttempt& attempt) {
+void Monitor::on_attempt(const ObservedAttempt& attempt) {
   const std::lock_guard lock(mutex_);
-  if (attempt.record != nullptr) news_.steps.push_back(*attempt.record);
-  news_.events.insert(news_.events.end(), attempt.events.begin(), attempt.events.end());
-  news_.clock_s = attempt.clock_s;
-  news_.cards = attempt.cards;
+  if (attempt.record != nullptr) pending_.so_far.steps.push_back(*attempt.record);
+  std::ranges::copy(attempt.events, std::back_inserter(pending_.so_far.events));
+  pending_.clock_s = attempt.clock_s;
+  pending_.cards = attempt.cards;
 }
 
-void Monitor::take_news() {
-  News news;
+void Monitor::take_updates() {
+  RunState updates;
   {
     const std::lock_guard lock(mutex_);
-    if (!news_.cards) return;
-    news = std::exchange(news_, {news_.miniature});
+    if (!pending_.cards.job) return;
+    updates = std::exchange(pending_, {{.miniature = pending_.so_far.miniature}});
   }
-  so_far_.miniature = state_.miniature = news.miniature;
-  state_.clock_s = news.clock_s;
-  state_.cards = std::move(*news.cards);
-  for (const StepRecord& record : news.steps) {
-    state_.last_step = so_far_.steps.emplace_back(record);
-    ++state_.steps_run;
-    state_.steps_skipped += record.skipped ? 1 : 0;
-  }
-  for (const Event& event : news.events) {
-    ++state_.event_counts[event.kind];
-    state_.recent_events.push_back(so_far_.events.emplace_back(event));
-    if (state_.recent_events.size() > kRecentEvents) state_.recent_events.pop_front();
-  }
+  state_.clock_s = updates.clock_s;
+  state_.cards = std::move(updates.cards);
+  state_.so_far.miniature = updates.so_far.miniature;
+  std::ranges::move(updates.so_far.steps, std::back_inserter(state_.so_far.steps));
+  std::ranges::move(updates.so_far.events, std::back_inserter(state_.so_far.events));
 }
 
 Reply Monitor::status(const std::string& query) const {
@@ -69,11 +57,11 @@ Reply Monitor::answer(const std::string& target) {
   const std::string path = target.substr(0, target.find('?'));
   if (path != "/" && path != "/status" && path != "/metrics")
     return {.status = 404, .body = "there are /, /status and /metrics\n"};
-  take_news();
+  take_updates();
   if (path == "/") {
     if (!first_plan_) first_plan_.emplace(job_.estimate(), picture_step(job_.scenario()));
     return {200, "text/html; charset=utf-8",
-            report::run_page(job_.scenario(), first_plan_->first, first_plan_->second, so_far_, true)};
+            report::run_page(job_.scenario(), first_plan_->first, first_plan_->second, state_.so_far, true)};
   }
   if (!state_.cards.job) return {.status = 503, .body = kNotSetUp};
   if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(state_)};

@@ -4,15 +4,16 @@
 
 #include "app/monitor/http.h"
 #include "app/monitor/run_state.h"
+#include "shardlab/job.h"
 #include "training/predict/picture/step_picture.h"
-#include "training/resilience/step_loop.h"
+#include "training/resilience/detectors/card_readings.h"
 
 namespace shardlab::monitor {
 
 /// The body of the monitor's 503, which tells it from another server's.
 inline constexpr const char* kNotSetUp = "the cards are still being set up\n";
 
-/// Serves a run while it goes. The run only leaves news in a box, which the server's thread takes when it is asked, so
+/// Serves a run while it goes. The run only queues updates, which the server's thread takes at each request, so
 /// the run never waits for a client or for a page to be drawn.
 class Monitor {
  public:
@@ -22,28 +23,19 @@ class Monitor {
   [[nodiscard]] Endpoint endpoint() const { return server_.endpoint(); }
 
   void on_start(const std::optional<Miniature>& miniature);
-  void on_attempt(const WatchedAttempt& attempt);
+  void on_attempt(const ObservedAttempt& attempt);
 
  private:
-  struct News {
-    std::optional<Miniature> miniature;
-    std::vector<StepRecord> steps;
-    std::vector<Event> events;
-    double clock_s = 0;
-    std::optional<ClusterReading> cards;
-  };
-
   Reply answer(const std::string& target);
   Reply status(const std::string& query) const;
-  void take_news();
+  void take_updates();
 
   const Job job_;
   std::mutex mutex_;
-  News news_;
+  RunState pending_;
 
   // The server's thread alone uses these.
   RunState state_;
-  RunResult so_far_;
   std::optional<std::pair<Estimate, StepPicture>> first_plan_;
 
   Server server_;  ///< last, so that it stops first

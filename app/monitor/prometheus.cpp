@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/locale/encoding_utf.hpp>
 #include <cmath>
@@ -42,8 +43,8 @@ class Exposition {
 };
 
 void add_step(Exposition& out, const RunState& state, const StepRecord& record) {
-  const Compiled& job = *state.cards.job;
-  const std::string trained = label("trained", state.miniature ? "miniature" : "full size");
+  const CompiledJob& job = *state.cards.job;
+  const std::string trained = label("trained", state.so_far.miniature ? "miniature" : "full size");
   out.family("loss", "Loss of the last step, in nats.").sample(record.loss, trained);
   out.family("gradient_norm", "Gradient norm of the last step, before clipping.").sample(record.grad_norm, trained);
   out.family("loss_scale", "Loss scale after the last step.").sample(record.loss_scale, trained);
@@ -78,20 +79,23 @@ void add_cards(Exposition& out, const RunState& state) {
 
 std::string prometheus_text(const RunState& state) {
   const Scenario& scenario = state.cards.job->scenario;
+  const std::vector<StepRecord>& steps = state.so_far.steps;
   Exposition out;
   out.family("job_info", "What is emulated.")
       .sample(1, label("model", scenario.model.name) + "," + label("card_type", scenario.cluster.card.name) + "," +
                      label("framework", scenario.framework.name));
   out.family("emulated_cards", "Cards in the job.").sample(scenario.cluster.cards);
-  out.family("step", "The last step that was run; it falls after a rollback.")
-      .sample(state.last_step ? state.last_step->step : 0);
+  out.family("step", "The last step that was run; it falls after a rollback.").sample(state.step());
   out.family("planned_steps", "The step at which the run ends.").sample(scenario.train.steps);
-  out.family("steps_total", "Steps run, repeats included.").sample(state.steps_run);
-  out.family("skipped_steps_total", "Steps whose update was dropped.").sample(state.steps_skipped);
+  out.family("steps_total", "Steps run, repeats included.").sample(steps.size());
+  out.family("skipped_steps_total", "Steps whose update was dropped.")
+      .sample(std::ranges::count(steps, true, &StepRecord::skipped));
   out.family("emulated_seconds_total", "The emulated clock.").sample(state.clock_s);
   out.family("events_total", "Faults, findings and recoveries.");
-  for (const auto& [kind, count] : state.event_counts) out.sample(count, label("kind", kind));
-  if (state.last_step) add_step(out, state, *state.last_step);
+  std::map<std::string, int64_t> counts;
+  for (const Event& event : state.so_far.events) ++counts[event.kind];
+  for (const auto& [kind, count] : counts) out.sample(count, label("kind", kind));
+  if (!steps.empty()) add_step(out, state, steps.back());
   add_cards(out, state);
   return out.text;
 }

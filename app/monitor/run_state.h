@@ -1,21 +1,16 @@
-// A run as its onlookers know it, and the documents that they are given.
+// What the monitor knows of a run, and the documents that it serves.
 #pragma once
 
-#include <deque>
-
-#include "training/resilience/card_readings.h"
+#include "training/resilience/detectors/card_readings.h"
 
 namespace shardlab::monitor {
 
 struct RunState {
-  std::optional<Miniature> miniature;
-  std::optional<StepRecord> last_step;
-  int64_t steps_run = 0;
-  int64_t steps_skipped = 0;
-  std::map<std::string, int64_t> event_counts;
-  std::deque<Event> recent_events;
+  RunResult so_far;  ///< only its steps, events and miniature
   double clock_s = 0;
-  ClusterReading cards;
+  ClusterReading cards;  ///< with no job until the first attempt
+
+  [[nodiscard]] int step() const { return so_far.steps.empty() ? 0 : so_far.steps.back().step; }
 };
 
 /// The first 64 cards, the first of each stage, and any that differ from their stage.

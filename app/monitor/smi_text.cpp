@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// It came over a socket, and goes to a terminal.
+/// Text from a socket is escaped before it reaches a terminal.
 std::string word(const Json& value) { return printable(value.get<std::string>()); }
 std::string whole(double value) { return fmt::format("{:.0f}", value); }
 int64_t bytes(const Json& card, const char* field) { return card.at("hbm_bytes").at(field).get<int64_t>(); }

@@ -1,13 +1,11 @@
 #include "app/monitor/run_state.h"
-#include "app/report/json/json.h"
 #include "app/report/json/json_parts.h"
 
 namespace shardlab::monitor {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kCardsListed = 64;
+constexpr std::ptrdiff_t kRecentEvents = 20;
 
 Json json_of(const CardSpec& spec, const CardReading& card) {
   const auto clock_hz = [&](double share) {
@@ -16,7 +14,7 @@ Json json_of(const CardSpec& spec, const CardReading& card) {
   return {{"card", card.card},
           {"stage", card.stage},
           {"health", std::array{"OK", "Warning", "Alarm", "Critical"}.at(static_cast<std::size_t>(card.health))},
-          {"finding", card.finding.empty() ? Json() : Json(card.finding)},
+          {"finding", or_null(card.finding)},
           {"usage",
            {{"ai_core", card.core_share},
             {"cube", card.matrix_share},
@@ -42,7 +40,7 @@ std::vector<CardReading> listed_cards(const ClusterReading& cards) {
   std::set<int> numbers;
   for (int card = 0; card < std::min(kCardsListed, cards.job->scenario.cluster.cards); ++card) numbers.insert(card);
   for (const CardReading& stage : cards.stages) numbers.insert(stage.card);
-  for (const auto& [card, reading] : cards.apart) numbers.insert(card);
+  for (const auto& [card, reading] : cards.outliers) numbers.insert(card);
   std::vector<CardReading> listed;
   std::ranges::transform(numbers, std::back_inserter(listed), std::bind_front(&ClusterReading::of, &cards));
   return listed;
@@ -51,20 +49,21 @@ std::vector<CardReading> listed_cards(const ClusterReading& cards) {
 std::string status_json(const RunState& state, std::optional<int> card) {
   const Scenario& scenario = state.cards.job->scenario;
   const Cluster& cluster = scenario.cluster;
-  Json json = {{"schema", 1},
-               {"model", scenario.model.name},
-               {"card", cluster.card.name},
-               {"card_count", cluster.cards},
-               {"step", state.last_step ? state.last_step->step : 0},
-               {"steps", scenario.train.steps},
-               {"clock_s", state.clock_s},
-               {"miniature", state.miniature ? Json(*state.miniature) : Json()},
-               {"last_step", state.last_step ? Json(*state.last_step) : Json()},
-               {"events", state.recent_events}};
+  const RunResult& run = state.so_far;
+  Json json = {
+      {"model", scenario.model.name},
+      {"card", cluster.card.name},
+      {"card_count", cluster.cards},
+      {"step", state.step()},
+      {"steps", scenario.train.steps},
+      {"clock_s", state.clock_s},
+      {"miniature", or_null(run.miniature)},
+      {"last_step", run.steps.empty() ? Json() : Json(run.steps.back())},
+      {"events", std::vector(run.events.end() - std::min(kRecentEvents, std::ssize(run.events)), run.events.end())}};
   for (const CardReading& reading : card ? std::vector{state.cards.of(*card)} : listed_cards(state.cards))
     json["cards"].push_back(json_of(cluster.card, reading));
-  json["topology"] = Json::parse(report::link_matrix_json(cluster, report::link_matrix(cluster)));
-  return compact(json) + "\n";
+  json["topology"] = report::link_matrix_document(cluster);
+  return report::json_text(report::document(json)) + "\n";
 }
 
 }  // namespace shardlab::monitor

@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(fit_and_train LANGUAGES CXX)
+project(shardlab_examples LANGUAGES CXX)
 
 find_package(shardlab 0.1 REQUIRED)
 
-add_executable(fit_and_train fit_and_train.cpp)
-target_link_libraries(fit_and_train PRIVATE shardlab::shardlab)
+foreach(example fit_and_train move_to_ascend)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE shardlab::shardlab)
+endforeach()

@@ -1,6 +1,5 @@
 // Estimates a scenario and trains it for two steps, through the installed library.
 #include <shardlab/job.h>
-#include <shardlab/search.h>
 
 #include <iostream>
 

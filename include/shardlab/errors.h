@@ -6,7 +6,7 @@
 
 namespace shardlab {
 
-/// Where a fault of the input stands. A part that is not known is empty, or 0.
+/// Where in the input an error is. A part that is not known is empty, or 0.
 struct InputPlace {
   std::string file;
   int line = 0;

@@ -10,7 +10,7 @@ struct SearchOptions {
   std::vector<std::string> free;  ///< keys to search although the scenario sets them
   double margin = 0.05;           ///< the share of a card's budget that a plan must leave unreserved
   int plans = 5;
-  bool trade_off = true;  ///< whether to find the front
+  bool trade_off = true;  ///< whether to find the Pareto front of time against memory
   std::string format;     ///< "megatron", "mindspeed" or "deepspeed": only plans that it can express count
   int threads = 0;        ///< 0 is one for each core. No result depends on it
 };
@@ -25,7 +25,7 @@ struct SearchResult {
   std::vector<std::string> held;        ///< the keys that were not searched
   std::vector<std::string> frameworks;  ///< that were searched: the one that is named, or else the job's usual ones
   double margin = 0;
-  std::int64_t considered = 0;  ///< plans that were given bounds
+  std::int64_t considered = 0;  ///< plans whose time and memory were bounded
   std::int64_t evaluated = 0;   ///< those of them that were compiled
 
   std::vector<PlannedJob> plans;           ///< fastest first, each the best of its layout and framework

@@ -1,5 +1,3 @@
-add_room_tests(sweep)
-
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # Debian installs Selenium and jsonschema for its own Python, which need not be the first on the path.

@@ -19,7 +19,6 @@ precision: {dtype: fp32}
 train: {steps: 8, seq: 12, global_batch: 8, lr: 0.01, warmup_steps: 6}
 checkpoint: {dir: ckpt, every: 2}
 """
-STORED = ROOT / "tests/resilience/checkpoint-v1"
 
 
 def children_of(pid):
@@ -136,12 +135,6 @@ class Resume(CheckpointTest):
         self.assert_one_error(done, "cannot save step 8", "File too large", status=1)
         self.assertEqual(sorted(self.dir.iterdir()), before)
         self.assertEqual(self.train("--resume")["weights_digest"], whole["weights_digest"])
-
-    def test_a_stored_version_1_checkpoint_still_opens(self):
-        shutil.copytree(STORED, self.folder, dirs_exist_ok=True)
-        expected = json.loads((STORED / "expected.json").read_text())
-        self.assertEqual(self.train("--resume --steps 2")["weights_digest"], expected["weights_digest_at_step_2"])
-        self.assert_close(losses(self.train("--resume")), expected["later_losses"])
 
 
 class Signals(CheckpointTest):

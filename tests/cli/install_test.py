@@ -26,13 +26,19 @@ class Installed(BinaryTest):
         done = self.succeed(*command, "--set", "train.warmup_steps=0", "--json", cwd=self.new_folder())
         self.assertEqual(json.loads(done.stdout)["status"], "completed")
 
-    def test_an_outside_project_finds_the_library_and_gets_the_same_weights(self):
+    def test_an_outside_project_finds_the_library_and_gets_the_same_answers(self):
         build = self.new_folder()
         self.succeed("cmake", "-S", ROOT / "examples/api", "-B", build, f"-DCMAKE_PREFIX_PATH={self.prefix}")
         self.succeed("cmake", "--build", build)
         expected = self.document("run", "tiny-llama", "--steps", "2", "--set", "train.warmup_steps=0")
         self.assertIn(f"digest {expected['weights_digest']}\n", self.succeed(build / "fit_and_train").stdout)
         self.assertEqual(start([build / "fit_and_train", "no-such-job"]).returncode, 2)
+
+        script = ROOT / "examples/pretrain_llama2_13b.sh"
+        moved = self.succeed(build / "move_to_ascend", script)
+        self.assertIn(self.output("import", script), moved.stderr)
+        planned = self.document("plan", script, "--card", "ascend-910b3", "--from", "a100-80g", "--emit", "mindspeed")
+        self.assertEqual(moved.stdout, planned["emitted"])
 
     def completions(self, line):
         script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _shardlab; echo "${COMPREPLY[*]}"'

@@ -39,7 +39,8 @@ void read_every_element(const StoredTensors& tensors) {
 
 /// Beside the tensors of a real checkpoint, and with a checksum that holds.
 void read_as_manifest(const fs::path& folder, std::string_view bytes) {
-  if (!fs::exists(folder)) fs::copy(SHARDLAB_SOURCE_DIR "/tests/resilience/checkpoint-v1/ckpt/step-00000002", folder);
+  if (!fs::exists(folder))
+    fs::copy(SHARDLAB_SOURCE_DIR "/tests/resilience/release-0.1/bf16-zero2/ckpt/step-00000003", folder);
   std::ofstream(folder / "manifest.json", std::ios::binary) << bytes;
   std::ofstream(folder / "manifest.crc32") << fmt::format("{:08x}\n", checkpoint::checksum_of(bytes).crc32);
   try {

@@ -5,7 +5,7 @@
 #include "tests/support/jobs.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/resilience/compiled.h"
+#include "training/run/compiled_job.h"
 
 namespace shardlab::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "app/report/drill.h"
 #include "app/report/json/json.h"
 #include "app/report/text/run_text.h"
+#include "app/report/text/sections.h"
 #include "tests/report/examples.h"
 
 namespace shardlab::report {

@@ -1,10 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "app/report/text/collective_table.h"
-#include "app/report/text/estimate_text.h"
 #include "app/report/text/layout.h"
-#include "app/report/text/out_of_memory_text.h"
 #include "app/report/text/run_text.h"
+#include "app/report/text/sections.h"
+#include "app/report/text/text.h"
 #include "tests/report/examples.h"
 
 namespace shardlab::report {
@@ -162,7 +161,7 @@ TEST(Text, RunShowsTheTowerOfTheMiniature) {
 }
 
 TEST(Text, CollectiveShowsAFailedCheck) {
-  const CollectiveTable sweep{
+  const microbench::CollectiveTable sweep{
       "all-reduce",
       DType::bf16,
       {{8, 4, 5e-6, 6e9, 7e9, "ring", "HCCS", 0}, {16, 8, 1e-5, 2e9, 3e9, "mesh", "latency", 9}}};

@@ -214,7 +214,8 @@ TEST_F(Checkpoints, AreNeitherResumedNorExportedWithTensorsThatAreNotTheModels) 
   RunOptions resuming;
   resuming.resume = true;
   const auto expect_refusals = [&](const char* of_resume, const char* of_export) {
-    EXPECT_THAT([&] { run_steps(scenario, *processes, resuming); }, ThrowsMessage<InputError>(HasSubstr(of_resume)));
+    EXPECT_THAT([&] { run_supervised(scenario, *processes, resuming); },
+                ThrowsMessage<InputError>(HasSubstr(of_resume)));
     EXPECT_THAT([&] { export_checkpoint(dir, root / "out"); }, ThrowsMessage<InputError>(HasSubstr(of_export)));
     EXPECT_TRUE(fs::is_empty(root / "out"));
   };
@@ -241,6 +242,25 @@ TEST_F(Checkpoints, RefuseANewerFormatRatherThanFallBack) {
   write_file(dir / "step-00000002/manifest.json", R"({"format": "shardlab-checkpoint", "version": 3})");
   EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("format version 3")));
   EXPECT_THAT(names(), ElementsAre("step-00000001", "step-00000002"));
+}
+
+TEST_F(Checkpoints, RefuseFormatVersion1AndLeaveItAsItIs) {
+  save({1, 2});
+  rewrite_manifest(dir / "step-00000002", [](nlohmann::json& manifest) {
+    manifest["version"] = 1;
+    for (const char* key : {"lora", "base", "keys"}) manifest.erase(key);
+  });
+  const auto is_refused = ThrowsMessage<InputError>(HasSubstr("format version 1, which no release wrote"));
+  EXPECT_THAT([&] { load(); }, is_refused);
+  EXPECT_THAT([&] { export_checkpoint(dir, root / "out"); }, is_refused);
+  EXPECT_THAT(names(), ElementsAre("step-00000001", "step-00000002"));
+}
+
+TEST_F(Checkpoints, MayHaveAManifestOfManyMegabytes) {
+  save({1});
+  rewrite_manifest(dir / "step-00000001",
+                   [](nlohmann::json& manifest) { manifest["comment"] = std::string(5 << 20, 'x'); });
+  EXPECT_EQ(loaded_step(), 1);
 }
 
 TEST_F(Checkpoints, RefuseADirectoryThatHoldsARunOrIsInUse) {

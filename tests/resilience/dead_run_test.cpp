@@ -100,12 +100,12 @@ TEST(Overflow, ThatPassesIsOrdinaryAndOnlyPutsACheckpointOff) {
     EXPECT_EQ(falling.status, RunStatus::completed);
 
     const test::ScratchFolder folder;
-    const RunResult struck =
+    const RunResult faulty =
         run_toy(fp16 + Settings{"precision.loss_scale=64", "faults={kind: inf_activation, step: 4}",
                                 "checkpoint.every=4", "checkpoint.dir=" + folder.path().string()});
-    EXPECT_EQ(struck.status, RunStatus::completed);
-    EXPECT_THAT(steps_of(struck, "not_saved"), ElementsAre(4));
-    EXPECT_THAT(steps_of(struck, "checkpoint"), ElementsAre(5, 8));
+    EXPECT_EQ(faulty.status, RunStatus::completed);
+    EXPECT_THAT(steps_of(faulty, "not_saved"), ElementsAre(4));
+    EXPECT_THAT(steps_of(faulty, "checkpoint"), ElementsAre(5, 8));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "training/resilience/goodput.h"
+#include "training/resilience/drills/goodput.h"
 
 #include <gtest/gtest.h>
 
@@ -36,7 +36,7 @@ IntervalOutcome play(const LongJob& job, int64_t every, std::uint64_t seed) {
 }
 
 TEST(Goodput, IsTheMeanOfJobsPlayedThrough) {
-  // Failures are so frequent that many strike a save or a recovery, and the last stretch is short.
+  // Failures are so frequent that many fall in a save or a recovery, and the last stretch is short.
   const LongJob job{1000, kHour, {.step_s = 10, .save_s = 200, .timeout_s = 600, .restart_s = 900, .load_s = 200}};
   constexpr int kJobs = 40'000;  // a job's failures have a spread near their mean, so the mean's is under 0.5%
   for (const int64_t every : {7, 120, 700}) {

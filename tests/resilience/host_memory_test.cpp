@@ -1,4 +1,4 @@
-#include "training/resilience/host_memory.h"
+#include "training/run/host_memory.h"
 
 #include <gmock/gmock.h>
 
@@ -6,6 +6,7 @@
 #include "shardlab/errors.h"
 #include "tests/scenario/support.h"
 #include "tests/support/runs.h"
+#include "training/resilience/detectors/audit.h"
 
 namespace shardlab::testing {
 namespace {
@@ -33,43 +34,43 @@ TEST(HostMemory, IsTheLeastThatTheKernelAndEachEnclosingGroupLeave) {
 
 TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
   const Settings job = {"plan.framework=generic", "plan.zero=3", "train.seq=128", "train.global_batch=8"};
-  const Compiled plain(llama_7b_job(job));
+  const CompiledJob plain(llama_7b_job(job));
   const auto parameters = static_cast<double>(plain.program.model_parameters);
-  const auto needed = [](const Compiled& compiled, int cards) {
+  const auto needed = [](const CompiledJob& compiled, int cards) {
     return static_cast<double>(host_bytes_needed(compiled, cards, true, false));
   };
   // bf16 weights, fp32 gradients, a master copy and two moments
   EXPECT_GT(needed(plain, 8), 18 * parameters);
   EXPECT_LT(needed(plain, 8), 2 * 18 * parameters);
   EXPECT_NEAR(needed(plain, 8) / needed(plain, 4), 2, 0.01);
-  const Compiled recovering(llama_7b_job(job + Settings{"recovery.on_nan=rollback", "checkpoint.keep=2"}));
+  const CompiledJob recovering(llama_7b_job(job + Settings{"recovery.on_nan=rollback", "checkpoint.keep=2"}));
   EXPECT_NEAR(needed(recovering, 8) - needed(plain, 8), 5 * 12 * parameters, 1);
 }
 
 TEST(HostMemory, LeavesOutWhatIsOnlyInTheLedger) {
-  const Compiled toy(tiny_job({"plan.framework=deepspeed", "plan.zero=2", "load.weights=host"}));
+  const CompiledJob toy(tiny_job({"plan.framework=deepspeed", "plan.zero=2", "load.weights=host"}));
   EXPECT_GT(estimate(toy.scenario).memory.peak_allocated, 900 * kMiB);
   EXPECT_LT(host_bytes_needed(toy, 8, true, false), 70 * kMiB);
 }
 
 TEST(HostMemory, CountsTheFp32StepThatTheFirstGradientIsCheckedAgainst) {
-  const Compiled job(tiny_job({"plan.framework=generic", "cluster.cards=1", "model.hidden=512", "model.ffn=2048"}));
+  const CompiledJob job(tiny_job({"plan.framework=generic", "cluster.cards=1", "model.hidden=512", "model.ffn=2048"}));
   // The plain step holds at least its weights, gradients and moments.
   const int64_t too_few = host_bytes_needed(job, 1, true, false) + 16 * job.program.model_parameters;
   test::ScratchFolder root;
   root.write("proc/meminfo", fmt::format("MemAvailable: {} kB\n", too_few / kKiB));
-  const HostRoom room(*single_process(), root.path());
-  EXPECT_THROW(room.require(job, false, false, "it", true), InputError);
+  const HostMemoryBudget room(*single_process(), root.path());
+  EXPECT_THROW(room.require(job, false, false, "it", audit_host_bytes(job)), InputError);
   EXPECT_NO_THROW(room.require(job, false, false, "it"));
 }
 
 TEST(HostMemory, HoldsEveryPlanToWhatWasFreeAtTheStart) {
   test::ScratchFolder root;
   root.write("proc/meminfo", "MemAvailable: 1048576 kB\n");
-  const HostRoom room(*single_process(), root.path());
+  const HostMemoryBudget room(*single_process(), root.path());
   root.write("proc/meminfo", "MemAvailable: 1 kB\n");
-  EXPECT_NO_THROW(room.require(Compiled(tiny_job()), false, false, "a toy"));
-  EXPECT_THAT([&] { room.require(Compiled(llama_7b_job({"plan.zero=3"})), false, false, "the new plan"); },
+  EXPECT_NO_THROW(room.require(CompiledJob(tiny_job()), false, false, "a toy"));
+  EXPECT_THAT([&] { room.require(CompiledJob(llama_7b_job({"plan.zero=3"})), false, false, "the new plan"); },
               ThrowsMessage<InputError>(::testing::AllOf(HasSubstr("the new plan"), HasSubstr("1.00 GiB free"))));
 }
 
@@ -80,7 +81,7 @@ TEST(HostMemory, ARunThatIsRefusedLeavesNoCheckpointDirectory) {
   for (const bool resume : {false, true}) {
     RunOptions options;
     options.resume = resume;
-    EXPECT_THAT([&] { run_steps(job, *single_process(), options); },
+    EXPECT_THAT([&] { run_supervised(job, *single_process(), options); },
                 ThrowsMessage<InputError>(HasSubstr("of the host's own memory")));
     EXPECT_FALSE(std::filesystem::exists(job.checkpoint.dir));
   }

@@ -32,13 +32,13 @@ TEST(Recovery, EndsOnTheFaultFreeWeights) {
                              {"plan.tp=2", "plan.pp=2", "plan.zero=3", "model.tied=true"},
                              {"model.experts=4", "model.top_k=2", "plan.ep=2"}}) {
     const std::string digest = run_tiny(plan).weights_digest;
-    for (const Settings& trouble :
+    for (const Settings& incident :
          std::vector<Settings>{{"faults=[{kind: nan_gradient, step: 5, card: 3}]", "recovery.on_nan=rollback"},
                                {"faults=[{kind: inf_activation, step: 2, card: 7}]", "recovery.on_nan=rollback"},
                                {"faults=[{kind: card_loss, step: 8, card: 6}]", "recovery.on_card_loss=restart"},
                                {"faults=[{kind: hang, step: 4, card: 0}]", "recovery.on_hang=restart"}}) {
-      const RunResult result = run_tiny(plan + trouble);
-      EXPECT_EQ(result.weights_digest, digest) << describe(plan + trouble);
+      const RunResult result = run_tiny(plan + incident);
+      EXPECT_EQ(result.weights_digest, digest) << describe(plan + incident);
       EXPECT_GT(result.clock.wasted_s, 0);
     }
   }

@@ -38,7 +38,7 @@ TEST(ReleaseCheckpoint, ResumesToTheUnbrokenRunsWeightsWhicheverFrameworkIsNowTh
       options.resume = true;
       const Scenario job = load_with(overrides_to_resume(load_with({}), load_with));
       EXPECT_EQ(job.framework.name, "generic");
-      EXPECT_EQ(run_steps(job, *single_process(), options).weights_digest,
+      EXPECT_EQ(run_supervised(job, *single_process(), options).weights_digest,
                 expected.at("final_digest").at(std::string(name_of(isa))).get<std::string>())
           << name << " under " << framework;
     }

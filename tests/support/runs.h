@@ -4,11 +4,11 @@
 #include "tests/support/jobs.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
-#include "training/resilience/step_loop.h"
+#include "training/resilience/supervised_run.h"
 
 namespace shardlab::testing {
 
-inline RunResult run(const Scenario& scenario) { return run_steps(scenario, *single_process(), {}); }
+inline RunResult run(const Scenario& scenario) { return run_supervised(scenario, *single_process()); }
 
 inline Estimate estimate(const Scenario& scenario) {
   const Program program = compile(scenario);

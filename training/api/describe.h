@@ -1,12 +1,26 @@
+// What an answer says beside its bare figures.
 #pragma once
 
-#include "scenario/scenario.h"
+#include "frameworks/emit.h"
+#include "shardlab/import.h"
+#include "shardlab/results.h"
 #include "training/predict/links.h"
 
 namespace shardlab {
 
-/// Adds to the bare figures what every answer has: the framework and whether it can launch the plan, the bottleneck,
-/// the likely error, the cost of ragged batches, and the longest sample that fits where the lengths are unknown.
+/// Adds the framework and whether it can launch the plan, the bottleneck, the likely error, the cost of ragged batches,
+/// and the longest sample that fits where the lengths are unknown.
 void describe_estimate(const Scenario& scenario, const Program& program, const Links& links, Estimate& estimate);
+
+/// From the shipped configs/accuracy.json. Nothing if it has no runs of that kind, framework and card.
+std::optional<LikelyError> likely_error(const Scenario& scenario);
+/// Whether it has runs of that framework on any card. The framework's speeds are otherwise assumed.
+bool has_measured_runs(const std::string& framework);
+
+/// Each setting that the figures leave out, with the direction of the error.
+std::vector<std::string> unmodelled_sentences(const Scenario& scenario);
+
+/// What emit() gave for the scenario, with its difference from the user's file and the scenario's notes.
+JobFile describe_emitted(const Scenario& scenario, Emitted emitted);
 
 }  // namespace shardlab

@@ -1,30 +1,32 @@
-#include "training/api/likely_error.h"
-
 #include <algorithm>
 #include <limits>
 
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "io/document.h"
+#include "training/api/describe.h"
 
 namespace shardlab {
 namespace {
 
 constexpr const char* kRecord = "accuracy.json";
 
-std::string_view shipped_record() {
+Value accuracy_record() {
   const auto record = std::ranges::find(shipped_files(), kRecord, &ShippedFile::path);
   ensure(record != shipped_files().end(), "configs/{} was not built in", kRecord);
-  return record->text;
+  return parse_document(record->text, kRecord);
 }
 
 }  // namespace
 
-std::optional<LikelyError> likely_error(std::string_view record, const std::string& card,
-                                        const std::string& framework) {
-  const Value document = parse_document(record, kRecord);
+std::optional<LikelyError> likely_error(const Scenario& scenario) {
+  // No measured run has frozen weights, a vision tower or ragged batches.
+  if (scenario.train.freezes_weights() || scenario.model.vision || scenario.train.is_ragged()) return std::nullopt;
+  const Value document = accuracy_record();
   for (const Value& entry : document.at("likely_error").items()) {
-    if (entry.at("card").text() != card || entry.at("framework").text() != framework) continue;
+    if (entry.at("card").text() != scenario.cluster.card.name ||
+        entry.at("framework").text() != scenario.framework.name)
+      continue;
     const auto count = [&](const char* key) {
       return static_cast<int>(entry.at(key).integer(0, std::numeric_limits<int>::max()));
     };
@@ -35,13 +37,8 @@ std::optional<LikelyError> likely_error(std::string_view record, const std::stri
   return std::nullopt;
 }
 
-std::optional<LikelyError> likely_error(const Scenario& scenario) {
-  if (scenario.train.freezes_weights() || scenario.model.vision || scenario.train.is_ragged()) return std::nullopt;
-  return likely_error(shipped_record(), scenario.cluster.card.name, scenario.framework.name);
-}
-
 bool has_measured_runs(const std::string& framework) {
-  const Value document = parse_document(shipped_record(), kRecord);
+  const Value document = accuracy_record();
   return std::ranges::any_of(document.at("likely_error").items(),
                              [&](const Value& entry) { return entry.at("framework").text() == framework; });
 }

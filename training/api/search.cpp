@@ -58,7 +58,7 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
 PlannedJob described(Scenario scenario, Estimate estimate) {
   const Program program = compile(scenario);
   describe_estimate(scenario, program, Links(program, scenario.cluster), estimate);
-  return {Job::of(std::make_shared<const Scenario>(std::move(scenario))), std::move(estimate)};
+  return {Job::of(std::move(scenario)), std::move(estimate)};
 }
 
 /// Without the notes and defaults that belong to the plan that it was loaded with.
@@ -137,7 +137,7 @@ std::string why_none_is_valid(const search::Space& space) {
   return space.obstacle_to(scenario).value_or("the keys that are set rule each other out");
 }
 
-/// Under the scenario's one framework. Its `front` is only the candidates for one.
+/// Searches under the scenario's own framework. The result's `front` holds candidates, still to be filtered.
 SearchResult search_framework(const Scenario& loaded, const SearchOptions& options, bool explains_miss) {
   const double margin = margin_for(loaded, options.margin);
   const search::Space space(without_its_plan(loaded), held_keys(loaded, options),
@@ -145,9 +145,7 @@ SearchResult search_framework(const Scenario& loaded, const SearchOptions& optio
   search::Planner planner(space, margin, options.threads);
   const auto planned = [&](const search::Found& found) { return described(space.with(found.plan), found.estimate); };
 
-  SearchResult result{.request = Job::of(std::make_shared<const Scenario>(space.scenario())),
-                      .frameworks = {loaded.framework.name},
-                      .margin = margin};
+  SearchResult result{.request = Job::of(space.scenario()), .frameworks = {loaded.framework.name}, .margin = margin};
   std::ranges::copy_if(search::searched_keys(), std::back_inserter(result.held),
                        [&](const std::string& key) { return space.holds(key); });
   search::Query query{.count = options.plans};
@@ -174,7 +172,7 @@ SearchResult search_framework(const Scenario& loaded, const SearchOptions& optio
   return result;
 }
 
-/// Takes in the search under another framework.
+/// Merges the search under another framework into `total`.
 void add_search(SearchResult& total, SearchResult more, std::size_t most_plans) {
   if (!more.plans.empty() && (total.plans.empty() || is_faster(more.plans[0], total.plans[0]))) {
     total.request = more.request;
@@ -194,7 +192,7 @@ void add_search(SearchResult& total, SearchResult more, std::size_t most_plans) 
   if (more.obstacle.empty()) total.obstacle.clear();
 }
 
-/// Under each framework that the job could run under, for one that names none.
+/// For a job that names no framework: searches under each that it could run under.
 SearchResult search_usual_frameworks(const Scenario& loaded, const Names& sources, const Names& overrides,
                                      const SearchOptions& options, bool explains_miss) {
   const auto search_under = [&](const std::string& framework) {

@@ -3,7 +3,6 @@
 #include "core/errors.h"
 #include "io/document.h"
 #include "io/safetensors_writer.h"
-#include "training/checkpoint/manifest_rules.h"
 
 namespace shardlab::checkpoint {
 namespace {

@@ -2,10 +2,11 @@
 // the same answer or the same error.
 #pragma once
 
-#include <memory>
+#include <functional>
 
-#include "training/compile/miniature.h"
-#include "training/execute/state/training_state.h"
+#include "collectives/transport/processes.h"
+#include "training/checkpoint/manifest.h"
+#include "training/checkpoint/run_folder.h"
 
 namespace shardlab {
 
@@ -14,12 +15,12 @@ struct LoadedCheckpoint {
   std::optional<MiniatureSize> miniature;  ///< that was trained in place of the scenario's model
 };
 
+/// Rank 0 alone changes names in the directory. Every process writes its own cards' files, and reads all.
 class CheckpointStore {
  public:
   /// For `scenario.checkpoint.dir`, which is not empty. Without `resume`, refuses a directory that holds a run. With
   /// it, refuses one of another model or run. The scenario must outlive the store.
   CheckpointStore(const Scenario& scenario, Processes& processes, bool resume);
-  ~CheckpointStore();
 
   /// The newest sound checkpoint. Nothing, with a note, if the run wrote none. Each damaged one adds a note.
   std::optional<LoadedCheckpoint> load_latest(std::vector<std::string>& notes);
@@ -32,8 +33,22 @@ class CheckpointStore {
   void prune();
 
  private:
-  class Directory;
-  std::unique_ptr<Directory> directory_;
+  void on_rank_zero(const std::string& context, const std::function<void()>& work);
+  void open(bool resume);
+  std::filesystem::path begin_draft(const std::string& context);
+  void require_shared_folder();
+  LoadedCheckpoint load(int step, std::vector<std::string>& notes);
+  void take_saved_keep(const checkpoint::Manifest& manifest, std::vector<std::string>& notes);
+
+  const Scenario& scenario_;
+  Processes& processes_;
+  std::filesystem::path dir_;
+  std::string shown_dir_;
+  nlohmann::json identity_;
+  nlohmann::json keys_;
+  bool has_saved_since_pruning_ = false;
+  std::optional<checkpoint::RunFolder> folder_;               ///< in rank 0
+  std::optional<std::optional<checkpoint::BaseModel>> base_;  ///< in rank 0, from the first save on
 };
 
 }  // namespace shardlab

@@ -10,7 +10,6 @@
 #include "core/units.h"
 #include "io/document.h"
 #include "io/mapped_file.h"
-#include "training/checkpoint/manifest_rules.h"
 
 namespace shardlab {
 
@@ -49,10 +48,9 @@ json or_null(const std::optional<T>& value) {
   return value ? json(*value) : json();
 }
 
-/// Version 1 lacks the keys of a fine-tune.
 template <typename T>
 std::optional<T> unless_null(const json& stored, const char* key) {
-  if (!stored.contains(key) || stored.at(key).is_null()) return std::nullopt;
+  if (stored.at(key).is_null()) return std::nullopt;
   return stored.at(key).get<T>();
 }
 
@@ -120,7 +118,7 @@ json keys_of(const json& stored, const char* name) {
 
 std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
 
-std::string read_text(const fs::path& path) {
+std::string read_stored(const fs::path& path) {
   require_readable(path);
   try {
     return std::string(MappedFile(path).bytes());
@@ -180,17 +178,24 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
-  const std::string text = read_text(folder / kManifestFile);
+  const std::string text = read_stored(folder / kManifestFile);
   try {
     const json stored = json::parse(text);
     if (stored.at("format") != kFormatName) throw Damaged(fmt::format("{} is not shardlab's", kManifestFile));
     // Before the checksum, which a later format may keep elsewhere.
-    if (const int64_t version = stored.at("version"); version > kFormatVersion) {
+    const int64_t version = stored.at("version");
+    if (version > kFormatVersion) {
       refuse("{} has format version {}, and this shardlab reads up to version {}; use a newer shardlab",
              printable(folder.string()), version, kFormatVersion);
     }
-    if (read_text(folder / kChecksumFile) != checksum_line(text)) {
+    if (read_stored(folder / kChecksumFile) != checksum_line(text)) {
       throw Damaged(fmt::format("{} does not match its checksum", kManifestFile));
+    }
+    if (version < kFormatVersion) {
+      refuse(
+          "{} has format version {}, which no release wrote, and this shardlab reads version {}; train again in "
+          "another checkpoint.dir",
+          printable(folder.string()), version, kFormatVersion);
     }
     Manifest manifest{.run = keys_of(stored, "run"),
                       .settings = keys_of(stored, "settings"),

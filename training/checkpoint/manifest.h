@@ -1,4 +1,4 @@
-// What a checkpoint says of itself.
+// A checkpoint's manifest.json: the run that wrote it, its progress, and where each shard is.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -38,7 +38,7 @@ struct CardFile {
 struct Manifest {
   nlohmann::json run;       ///< the scenario's keys that a resume must keep,
   nlohmann::json settings;  ///< and those that change the numbers but may differ
-  nlohmann::json keys;      ///< those that a resume takes where they are unset; null in an early checkpoint
+  nlohmann::json keys;      ///< those that a resume takes where they are unset; null in those of 0.1.0
   ModelShape trained;       ///< what the tensors belong to: the scenario's model, or its miniature
   int64_t trained_seq = 0;
   std::optional<MiniatureSize> miniature;
@@ -50,11 +50,11 @@ struct Manifest {
 
 nlohmann::json shape_json(const ModelShape& model);
 
-/// For the trip between processes.
+/// To send them between processes.
 std::string pack(const std::vector<CardFile>& files);
 std::vector<CardFile> unpack(const std::string& packed);
 
-/// Sound or not.
+/// Whether the folder is a checkpoint, even a damaged one.
 bool is_checkpoint(const std::filesystem::path& folder);
 
 void write_manifest(const std::filesystem::path& folder, const Manifest& manifest);
@@ -63,7 +63,16 @@ void write_manifest(const std::filesystem::path& folder, const Manifest& manifes
 /// checkpoint may well be sound, so that is no reason to fall back on an earlier one.
 void require_readable(const std::filesystem::path& file);
 
-/// Throws Damaged, UnreadableFile, or InputError for a newer format.
+/// Throws Damaged, UnreadableFile, or InputError for another format version.
 Manifest read_manifest(const std::filesystem::path& folder);
+
+// A checksum shows only that a manifest is as it was written. These check what it says.
+
+/// Throws Damaged for a figure that no run writes, such as a shard that leaves its parameter.
+void require_sound_figures(const Manifest& manifest);
+
+/// Throws Damaged unless each element of each parameter is in exactly one shard. It takes memory by the files' stated
+/// sizes, so those must have been verified.
+void require_whole_parameters(const Manifest& manifest);
 
 }  // namespace shardlab::checkpoint

@@ -1,4 +1,4 @@
-#include "training/checkpoint/manifest_rules.h"
+#include "training/checkpoint/manifest.h"
 
 #include <fmt/core.h>
 

@@ -52,7 +52,7 @@ RunFolder::RunFolder(fs::path dir) : dir_(std::move(dir)) {
     refuse("{} is in use by a run that is still going; stop that run, or choose another checkpoint.dir",
            printable(dir_.string()));
   }
-  clear_up();
+  clean_up();
 }
 
 fs::path RunFolder::begin_draft() const {
@@ -71,7 +71,7 @@ void RunFolder::commit(const fs::path& draft, int step) const {
   for (const int other : saved_steps(dir_)) {
     if (other > step) discard(step_folder(dir_, other));
   }
-  clear_up();
+  clean_up();
 }
 
 void RunFolder::keep_last(int64_t count) const {
@@ -84,7 +84,7 @@ void RunFolder::set_aside(int step) const {
   fs::rename(step_folder(dir_, step), unique_path(dir_, numbered("damaged-step-", step) + "-"));
 }
 
-void RunFolder::clear_up() const {
+void RunFolder::clean_up() const {
   for (const std::string& name : names_in(dir_)) {
     if (name.starts_with(kDraft)) fs::remove_all(dir_ / name);
     const std::optional<int> step = number_in(name, kReplaced);

@@ -13,10 +13,10 @@ std::filesystem::path step_folder(const std::filesystem::path& dir, int step);
 /// Newest first.
 std::vector<int> saved_steps(const std::filesystem::path& dir);
 
-/// The right to change the directory, which one process of one run has at a time. It leaves others' names alone.
+/// Holds the lock on the directory, so that one process of one run changes it at a time. It touches no other files.
 class RunFolder {
  public:
-  /// Creates and locks it, and clears up after a killed run. Throws InputError if another run is live in it.
+  /// Creates and locks it, and cleans up after a killed run. Throws InputError if another run is live in it.
   explicit RunFolder(std::filesystem::path dir);
 
   /// An empty folder to write a checkpoint in.
@@ -32,7 +32,7 @@ class RunFolder {
   void set_aside(int step) const;
 
   /// Removes drafts, and puts back a checkpoint whose replacement never arrived.
-  void clear_up() const;
+  void clean_up() const;
 
  private:
   void discard(const std::filesystem::path& folder) const;

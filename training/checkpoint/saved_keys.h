@@ -12,7 +12,7 @@ namespace shardlab {
 /// Whether neither the user nor their files gave the key.
 bool is_left_unset(const Scenario& scenario, const std::string& key);
 
-/// What a checkpoint records for that, by key.
+/// The values that a checkpoint records for a later resume, by key.
 nlohmann::json keys_to_save(const Scenario& scenario);
 
 /// The "key=value" overrides under which `scenario` continues the run in its checkpoint.dir. `load_with` loads the same

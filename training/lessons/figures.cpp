@@ -1,18 +1,18 @@
-#include "training/lessons/figures.h"
+#include "training/lessons/run_lesson.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/errors.h"
 #include "training/predict/time/core_use.h"
-#include "training/resilience/compiled.h"
+#include "training/run/compiled_job.h"
 
 namespace shardlab {
 namespace {
 
 struct Subject {
-  const TaughtJob& job;
-  const TaughtJob& last;  ///< of the lesson's jobs
+  const TrainedJob& job;
+  const TrainedJob& last;  ///< of the lesson's jobs
 
   [[nodiscard]] const Estimate& estimate() const { return job.estimate; }
   [[nodiscard]] const std::vector<StepRecord>& steps() const { return job.run().steps; }
@@ -29,7 +29,7 @@ struct Subject {
 };
 
 CoreUse use_of(const Scenario& scenario, bool double_buffers = true) {
-  Compiled job(scenario);
+  CompiledJob job(scenario);
   for (Block& block : job.program.blocks) {
     for (Op& op : block.ops) op.tuning.double_buffer &= double_buffers;
   }
@@ -37,7 +37,7 @@ CoreUse use_of(const Scenario& scenario, bool double_buffers = true) {
 }
 
 double link_use(const Subject& s) {
-  const Compiled job(s.job.scenario);
+  const CompiledJob job(s.job.scenario);
   return std::ranges::max(load_node(job.program, job.links, 0).links, {}, &LinkLoad::busy_s).busy_s() / s.step_s();
 }
 
@@ -138,13 +138,13 @@ constexpr auto kFigures = std::to_array<Figure>({
 
 }  // namespace
 
-std::vector<FigureRow> figures_of(const Taught& taught) {
+std::vector<FigureRow> figures_of(const LessonResult& result) {
   std::vector<FigureRow> rows;
-  for (const std::string& name : taught.lesson.figures) {
+  for (const std::string& name : result.lesson.figures) {
     const auto* const figure = std::ranges::find(kFigures, name, &Figure::name);
-    ensure(figure != kFigures.end(), "the lesson {} asks for the unknown figure {}", taught.lesson.name, name);
+    ensure(figure != kFigures.end(), "the lesson {} asks for the unknown figure {}", result.lesson.name, name);
     FigureRow& row = rows.emplace_back(FigureRow{name, figure->label, figure->unit, figure->is_emulated});
-    for (const TaughtJob& job : taught.jobs) row.values.push_back(figure->of({job, taught.jobs.back()}));
+    for (const TrainedJob& job : result.jobs) row.values.push_back(figure->of({job, result.jobs.back()}));
   }
   return rows;
 }

@@ -1,6 +1,6 @@
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
-#include "app/report/calibration.h"
+#include "app/report/json/json.h"
 #include "core/errors.h"
 #include "training/calibrate/inputs.h"
 #include "training/calibrate/write_files.h"
@@ -10,27 +10,19 @@ namespace {
 
 constexpr int kDefaultFolds = 5;
 
-bool has(const Arguments& arguments, const std::string& name) {
-  return arguments.switches.contains(name) || arguments.values.contains(name);
-}
-
-std::string text_of(const Arguments& arguments, const std::string& name) {
-  return has(arguments, name) ? arguments.values.at(name) : "";
-}
-
 calibrate::Options read_options(const Arguments& arguments) {
   for (const auto& [name, value] : arguments.values) {
     if (value.empty()) refuse("--{} needs a value", name);
   }
   for (const char* name : {"fit", "hold", "from-neutral", "cross-validate", "out", "update"}) {
-    if (has(arguments, "score-only") && has(arguments, name)) refuse("--score-only fits nothing; drop --{}", name);
+    if (arguments.has("score-only") && arguments.has(name)) refuse("--score-only fits nothing; drop --{}", name);
   }
-  if (has(arguments, "out") && has(arguments, "update")) refuse("give --out or --update, not both");
-  calibrate::Options options{.choice = {items_of(arguments, "fit", ", "), items_of(arguments, "hold", ", "),
-                                        has(arguments, "from-neutral") || has(arguments, "update")},
-                             .score_only = has(arguments, "score-only"),
-                             .folds = has(arguments, "cross-validate") ? kDefaultFolds : 0};
-  if (const std::optional<Value> folds = option(arguments, "folds")) {
+  if (arguments.has("out") && arguments.has("update")) refuse("give --out or --update, not both");
+  calibrate::Options options{.choice = {arguments.items("fit", ", "), arguments.items("hold", ", "),
+                                        arguments.has("from-neutral") || arguments.has("update")},
+                             .score_only = arguments.has("score-only"),
+                             .folds = arguments.has("cross-validate") ? kDefaultFolds : 0};
+  if (const std::optional<Value> folds = arguments.option("folds")) {
     if (options.folds == 0) folds->reject("it has an effect only with --cross-validate");
     options.folds = static_cast<int>(folds->integer(2, 1000));
   }
@@ -40,15 +32,15 @@ calibrate::Options read_options(const Arguments& arguments) {
 ExitStatus execute_calibrate(const Arguments& arguments, Processes& /*processes*/) {
   if (arguments.operands.empty()) refuse("name a file of measurements; see `shardlab calibrate --help`");
   const calibrate::Options options = read_options(arguments);
-  const calibrate::InputOptions inputs{arguments.overrides, text_of(arguments, "collective"),
-                                       has(arguments, "skip-refused")};
+  const calibrate::InputOptions inputs{arguments.overrides, arguments.text("collective").value_or(""),
+                                       arguments.has("skip-refused")};
   const calibrate::Calibration calibration =
       calibrate::calibrate(calibrate::read_measurements(arguments.operands, inputs), options);
   Names written;
-  if (has(arguments, "out")) written = calibrate::write_derived_files(calibration, text_of(arguments, "out"));
-  if (has(arguments, "update")) written = calibrate::update_presets(calibration, text_of(arguments, "update"));
-  const auto describe = has(arguments, "json") ? report::calibration_json : report::calibration_text;
-  print(describe(calibration, written, has(arguments, "rows")));
+  if (const auto out = arguments.text("out")) written = calibrate::write_derived_files(calibration, *out);
+  if (const auto presets = arguments.text("update")) written = calibrate::update_presets(calibration, *presets);
+  const auto describe = arguments.has("json") ? report::calibration_json : report::calibration_text;
+  print(describe(calibration, written, arguments.has("rows")));
   return ExitStatus::answered;
 }
 
@@ -65,17 +57,17 @@ Command calibrate_command() {
                        "shardlab calibrate hccl.txt --collective all-reduce --card ascend-910b3 --cards 8",
                        "shardlab calibrate runs.jsonl --fit gemm_speed,attention_speed --cross-validate",
                        "shardlab calibrate runs.jsonl --score-only --rows"},
-          .switches = {{"score-only", "print the errors, and fit nothing"},
-                       {"rows", "list each row's emulated and measured figures"},
-                       {"cross-validate", "also predict each run from a fit that left its model out"},
-                       {"from-neutral", "start from what the files said before any fit"},
-                       {"skip-refused", "leave out, with a note, rows that cannot be estimated"}},
           .options = {{"out", "DIR", "write the fitted cards and profiles there"},
                       {"update", "DIR", "rewrite the presets in DIR/cards and DIR/frameworks; implies --from-neutral"},
                       list_option("fit", "LIST", "fit only these: figures, owners or owner:figure, with commas"),
                       list_option("hold", "LIST", "leave these as they are"),
                       {"folds", "N", "of the cross-validation; 5 by default"},
-                      {"collective", "KIND", "what hccl_test or nccl-tests ran, where its output does not say"}},
+                      {"collective", "KIND", "what hccl_test or nccl-tests ran, where its output does not say"},
+                      {"score-only", "", "print the errors, and fit nothing"},
+                      {"rows", "", "list each row's emulated and measured figures"},
+                      {"cross-validate", "", "also predict each run from a fit that left its model out"},
+                      {"from-neutral", "", "start from what the files said before any fit"},
+                      {"skip-refused", "", "leave out, with a note, rows that cannot be estimated"}},
           .keys = Keys::cluster,
           .execute = execute_calibrate};
 }

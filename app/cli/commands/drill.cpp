@@ -1,18 +1,13 @@
-#include "app/report/drill.h"
-
 #include <algorithm>
 #include <boost/algorithm/string/erase.hpp>
 #include <cmath>
 
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
-#include "app/cli/support/host_memory.h"
-#include "app/cli/support/pictures.h"
-#include "app/cli/support/token_count.h"
+#include "app/cli/support/output_file.h"
 #include "app/report/html/pages.h"
+#include "app/report/json/json.h"
 #include "core/errors.h"
-#include "io/document.h"
-#include "training/api/rehearsed.h"
 
 namespace shardlab::cli {
 namespace {
@@ -28,15 +23,15 @@ double time_between_failures(const Value& value) {
   value.reject("expected 1 s or more");
 }
 
-/// Of the whole job, if a projection is asked for.
+/// The mean time between failures of the whole job, if a projection is asked for.
 std::optional<double> mtbf_of(const Arguments& arguments, int cards) {
-  const std::optional<Value> of_job = option(arguments, "mtbf");
-  const std::optional<Value> of_card = option(arguments, "card-mtbf");
+  const std::optional<Value> of_job = arguments.option("mtbf");
+  const std::optional<Value> of_card = arguments.option("card-mtbf");
   if (of_job && of_card) refuse("--mtbf and --card-mtbf each give the failure rate; keep one");
   if (of_job) return time_between_failures(*of_job);
   if (of_card) return time_between_failures(*of_card) / cards;
   for (const char* length : {"days", "tokens"}) {
-    if (option(arguments, length))
+    if (arguments.option(length))
       refuse("--{} is the length of a projection, which needs --mtbf or --card-mtbf", length);
   }
   return std::nullopt;
@@ -45,8 +40,8 @@ std::optional<double> mtbf_of(const Arguments& arguments, int cards) {
 int64_t steps_of(const Arguments& arguments, const Estimate& estimate) {
   constexpr double kDefaultDays = 30;
   constexpr double kMostSteps = 1e15;
-  const std::optional<Value> days = option(arguments, "days");
-  const std::optional<Value> tokens = option(arguments, "tokens");
+  const std::optional<Value> days = arguments.option("days");
+  const std::optional<Value> tokens = arguments.option("tokens");
   if (days && tokens) refuse("--days and --tokens each give the job's length; keep one");
   const double steps =
       tokens ? static_cast<double>(token_count(tokens->scalar)) / static_cast<double>(estimate.tokens_per_step)
@@ -55,10 +50,11 @@ int64_t steps_of(const Arguments& arguments, const Estimate& estimate) {
   return std::llround(std::ceil(steps));
 }
 
+/// For the command that reproduces the page.
 std::string own_options(const Arguments& arguments) {
   std::string text;
   for (const char* name : {"seeds", "mtbf", "card-mtbf", "days", "tokens"}) {
-    if (const std::optional<Value> value = option(arguments, name))
+    if (const std::optional<Value> value = arguments.option(name))
       text += fmt::format(" --{} {}", name, boost::erase_all_copy(value->scalar, " "));
   }
   return text;
@@ -70,12 +66,12 @@ bool has_survivor(const Drill& drill) {
 }
 
 ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
-  const Job job = as_rehearsed(load_job(arguments));
-  const Pictures pictures(arguments, inputs_of(arguments, job.scenario()), processes);
+  const Job job = load_job(arguments).for_run();
+  const ReportFiles report_files(arguments, inputs_of(arguments, job.scenario()), processes);
   require_same_arguments(arguments, processes);
   const Scenario& scenario = job.scenario();
   const std::optional<double> mtbf_s = mtbf_of(arguments, scenario.cluster.cards);
-  const std::optional<Value> seeds = option(arguments, "seeds");
+  const std::optional<Value> seeds = arguments.option("seeds");
   DrillOptions options{.seeds = seeds ? static_cast<int>(seeds->integer(1, 1000)) : 1};
   // Policies with no fault are worth a drill too: the job may not fit, or diverge, on its own.
   const bool has_policies = !scenario.strategies.empty() || scenario.recovery.has_policies();
@@ -87,24 +83,23 @@ ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   }
   if (!runs && seeds) refuse("--seeds needs faults or policies to run; a projection is exact and has no seed");
 
-  const bool speaks = processes.rank() == 0;
-  const bool json = arguments.switches.contains("json");
+  const bool prints = processes.rank() == 0;
+  const bool json = arguments.has("json");
   report::DrillReport report{.estimate = job.estimate()};
   if (mtbf_s)
     report.projection = project_goodput(scenario, report.estimate, steps_of(arguments, report.estimate), *mtbf_s);
-  if (speaks && !json) print(report::drill_header(scenario, report.estimate, runs, mtbf_s.has_value()));
+  if (prints && !json) print(report::drill_header(scenario, report.estimate, runs, mtbf_s.has_value()));
   if (runs) {
     const int total = options.seeds * static_cast<int>(strategies_of(scenario).size() + 1);
     options.on_run = [&, done = 0](const std::string& name, const DrillRun& run) mutable {
-      if (speaks) print(fmt::format("[{}/{}] {}", ++done, total, report::drill_run_line(name, run)), stderr);
+      if (prints) print(fmt::format("[{}/{}] {}", ++done, total, report::drill_run_line(name, run)), stderr);
     };
-    recycle_freed_memory();
     report.drill = run_drill(scenario, processes, options);
   }
-  if (speaks && json) print(report::drill_json(scenario, report));
-  if (speaks && !json && report.drill) print(report::drill_text(*report.drill));
-  if (speaks && !json && report.projection) print(report::projection_text(*report.projection, report.estimate));
-  pictures.write(scenario, [&](const StepPicture& picture) {
+  if (prints && json) print(report::drill_json(scenario, report));
+  if (prints && !json && report.drill) print(report::drill_text(*report.drill));
+  if (prints && !json && report.projection) print(report::projection_text(*report.projection, report.estimate));
+  report_files.write(scenario, [&](const StepPicture& picture) {
     return report::drill_page(scenario, report, picture, own_options(arguments));
   });
   return (report.drill ? has_survivor(*report.drill) : report.estimate.fits) ? ExitStatus::answered
@@ -130,6 +125,7 @@ Command drill_command() {
                       kTraceOption},
           .keys = Keys::all,
           .spans_processes = true,
+          .trains = true,
           .execute = execute_drill};
 }
 

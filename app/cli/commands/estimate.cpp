@@ -1,26 +1,25 @@
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
-#include "app/cli/support/pictures.h"
-#include "app/cli/support/token_count.h"
+#include "app/cli/support/output_file.h"
 #include "app/report/html/pages.h"
 #include "app/report/json/json.h"
-#include "app/report/text/estimate_text.h"
 
 namespace shardlab::cli {
 namespace {
 
 ExitStatus execute_estimate(const Arguments& arguments, Processes& processes) {
-  const auto given = arguments.values.find("tokens");
-  const int64_t tokens = given == arguments.values.end() ? report::kDefaultTrainingTokens : token_count(given->second);
+  const int64_t tokens =
+      arguments.has("tokens") ? token_count(*arguments.text("tokens")) : report::kDefaultTrainingTokens;
   const Job job = load_job(arguments);
-  const Pictures pictures(arguments, inputs_of(arguments, job.scenario()), processes);
+  const ReportFiles report_files(arguments, inputs_of(arguments, job.scenario()), processes);
   const Estimate estimate = job.estimate();
-  print(arguments.switches.contains("json") ? report::estimate_json(job.scenario(), estimate, tokens)
-                                            : report::estimate_text(job.scenario(), estimate, tokens));
-  pictures.write(job.scenario(),
-                 [&](const StepPicture& picture) { return report::estimate_page(job.scenario(), estimate, picture); });
+  print(arguments.has("json") ? report::estimate_json(job.scenario(), estimate, tokens)
+                              : report::estimate_text(job.scenario(), estimate, tokens));
+  report_files.write(job.scenario(), [&](const StepPicture& picture) {
+    return report::estimate_page(job.scenario(), estimate, picture);
+  });
   const bool would_run = estimate.fits && estimate.launch_fault.empty();
-  return !would_run && arguments.switches.contains("require-fit") ? ExitStatus::job_failed : ExitStatus::answered;
+  return !would_run && arguments.has("require-fit") ? ExitStatus::job_failed : ExitStatus::answered;
 }
 
 }  // namespace
@@ -34,10 +33,10 @@ Command estimate_command() {
                        "shardlab estimate llama2-7b-zero3 --card a100-80g --recompute full",
                        "shardlab estimate --model llama-2-70b --cards 64 --tp 8 --sp --pp 4 --zero 1 --tokens 2T",
                        "shardlab estimate llama2-7b-zero3 --set cluster.hbm=48GiB --require-fit --json"},
-          .switches = {{"require-fit", "exit with status 3 if the job does not fit, or cannot be launched"}},
           .options = {{"tokens", "COUNT", "give the days to train on this many, such as 300B; 1T by default"},
                       kReportOption,
-                      kTraceOption},
+                      kTraceOption,
+                      {"require-fit", "", "exit with status 3 if the job does not fit, or cannot be launched"}},
           .keys = Keys::all,
           .execute = execute_estimate};
 }

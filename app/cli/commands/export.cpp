@@ -1,8 +1,7 @@
-#include "app/report/export.h"
 #include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
+#include "app/report/json/json.h"
 #include "core/errors.h"
-#include "io/document.h"
 
 namespace shardlab::cli {
 namespace {
@@ -16,8 +15,8 @@ ExitStatus execute_export(const Arguments& arguments, Processes& /*processes*/) 
     model.notes.push_back(
         fmt::format("these are the weights of the miniature that was trained, not of {}", printable(model.model)));
   }
-  for (const std::string& note : model.notes) print(fmt::format("shardlab: warning: {}\n", note), stderr);
-  print(arguments.switches.contains("json") ? report::export_json(model, out) : report::export_text(model, out));
+  print_warnings(model.notes);
+  print(arguments.has("json") ? report::export_json(model, out) : report::export_text(model, out));
   return ExitStatus::answered;
 }
 

@@ -1,5 +1,5 @@
 #include "app/cli/support/console.h"
-#include "app/cli/support/shell_support.h"
+#include "app/cli/support/help.h"
 #include "core/errors.h"
 #include "io/document.h"
 #include "scenario/keys/json_schema.h"
@@ -10,10 +10,10 @@ namespace {
 Names file_kinds() { return {"schema", "completion", "man"}; }
 
 ExitStatus execute_generate(const Arguments& arguments, Processes& /*processes*/) {
-  if (!arguments.operand) refuse("say what to generate: {}", one_of(file_kinds()));
-  const Value operand{.kind = Value::Kind::scalar, .scalar = *arguments.operand, .origin = "generate"};
+  if (arguments.operands.empty()) refuse("say what to generate: {}", one_of(file_kinds()));
+  const Value operand{.kind = Value::Kind::scalar, .scalar = arguments.operands[0], .origin = "generate"};
   const std::string kind = file_kinds()[operand.choice(file_kinds())];
-  if (kind != "schema" && arguments.switches.contains("json")) refuse("of these files only the schema is JSON");
+  if (kind != "schema" && arguments.has("json")) refuse("of these files only the schema is JSON");
   print(kind == "schema" ? scenario_json_schema()
         : kind == "man"  ? man_page(all_commands())
                          : bash_completion(all_commands()));

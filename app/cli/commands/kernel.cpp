@@ -1,113 +1,167 @@
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 
-#include "app/cli/commands/kernel_host.h"
+#include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
+#include "app/report/json/json.h"
 #include "core/errors.h"
 #include "core/units.h"
-#include "io/document.h"
+#include "frameworks/load.h"
+#include "scenario/files/card_file.h"
 
 namespace shardlab::cli {
 namespace {
 
-using report::KernelStage;
-using Stages = std::vector<KernelStage>;
+using namespace microbench;
 
-constexpr double kBiasFlops = 1;
-constexpr double kSiluFlops = 4;  // negate, exponentiate, add, divide
+constexpr int64_t kLongestSide = 1 << 24;
+constexpr int64_t kMostElements = int64_t{1} << 40;
+constexpr int64_t kCubeSide = 16;
 
-void require_fit(const KernelRequest& request, const KernelCost& cost) {
-  const BufferBytes capacities = buffer_capacities(request.card.compute.cores);
-  Names overflows;
-  for (std::size_t buffer = 0; buffer < capacities.size(); ++buffer) {
-    if (cost.buffer_bytes.at(buffer) <= capacities.at(buffer)) continue;
-    overflows.push_back(fmt::format("{} needs {} and has {}", kBufferNames.at(buffer),
-                                    format_bytes(cost.buffer_bytes.at(buffer)), format_bytes(capacities.at(buffer))));
-  }
-  if (overflows.empty()) return;
-  refuse("a {}-buffered tile of {} does not fit a core of {}: {}{}",
-         request.options.double_buffer ? "double" : "single", report::tile_text(cost.tile, request.tile_dimensions()),
-         printable(request.card.name), fmt::join(overflows, "; "), request.tile ? ". --tune lists tiles that fit" : "");
+int64_t size_of(const Arguments& arguments, const std::string& option, int64_t unset, int64_t most = kLongestSide) {
+  const std::optional<Value> value = arguments.option(option);
+  return value ? value->integer(1, most) : unset;
 }
 
-/// The kernel that --tile and --tune apply to.
-template <typename Work>
-KernelStage main_stage(const KernelRequest& request, const std::string& name, const Work& work, double peak_flops,
-                       std::vector<KernelCost>* tried) {
-  KernelCost cost = best_cost(request.card, work, request.options, tried);
-  if (request.tile) cost = tiled_cost(request.card, work, *request.tile, request.options);
-  require_fit(request, cost);
-  return {name, cost, peak_flops * request.options.clock, request.tile_dimensions()};
+void read_kind(const std::string& word, KernelRequest& request) {
+  const Names names = {"gemm", "add", "attention", "matmul-bias-silu"};
+  std::string name = boost::to_lower_copy(word);
+  std::ranges::replace_if(name, boost::is_any_of("_+"), '-');
+  const auto found = std::ranges::find(names, name == "matmul" ? "gemm" : name);
+  if (found == names.end()) {
+    refuse("'{}' is not a kernel: {}choose {}", printable(word), did_you_mean(word, names), one_of(names));
+  }
+  request.name = *found;
+  request.kind = static_cast<KernelKind>(found - names.begin());
 }
 
-Stages matmul_bias_silu(const KernelRequest& request, bool fused, std::vector<KernelCost>* tried) {
-  const CardSpec& card = request.card;
-  GemmWork gemm = request.gemm;
-  const int64_t bias_bytes = gemm.n * element_bytes(gemm.dtype);
-  if (fused) {
-    gemm.epilogue_flops = kBiasFlops + kSiluFlops;
-    gemm.hbm_bytes += bias_bytes;
-    return {main_stage(request, "matmul + bias + SiLU", gemm, card.matrix_peak_flops(gemm.dtype), tried)};
+void refuse_options_of_other_kinds(const Arguments& arguments, const KernelRequest& request) {
+  // In the order of KernelKind.
+  const std::vector<Names> own = {{"m", "n", "k", "batch", "layout"},
+                                  {"elements"},
+                                  {"seq", "heads", "head-dim", "batch", "backward", "no-causal"},
+                                  {"m", "n", "k", "unfused"}};
+  const Names& allowed = own.at(static_cast<std::size_t>(request.kind));
+  const auto flag = [](const std::string& option) { return (option.size() == 1 ? "-" : "--") + option; };
+  for (const Names& options : own) {
+    for (const std::string& option : options) {
+      if (!arguments.has(option) || std::ranges::count(allowed, option) > 0) continue;
+      Names flags;
+      std::ranges::transform(allowed, std::back_inserter(flags), flag);
+      refuse("{} has no effect on {}, which takes {}", flag(option), request.name, one_of(flags));
+    }
   }
-  const auto pass = [&](const char* name, double flops, int64_t more_bytes) {
-    const VectorWork work{gemm.m * gemm.n, flops, 2 * gemm.m * bias_bytes + more_bytes};
-    return KernelStage{name, best_cost(card, work, request.options), card.compute.vector_flops * request.options.clock};
-  };
-  return {main_stage(request, "matmul", gemm, card.matrix_peak_flops(gemm.dtype), tried),
-          pass("bias", kBiasFlops, bias_bytes), pass("SiLU", kSiluFlops, 0)};
 }
 
-Stages stages_of(const KernelRequest& request, std::vector<KernelCost>* tried) {
-  const double matrix_flops = request.card.matrix_peak_flops(request.dtype);
-  switch (request.kind) {
-    case KernelKind::gemm: return {main_stage(request, "GEMM", request.gemm, matrix_flops, tried)};
-    case KernelKind::add: return {main_stage(request, "add", request.add, request.card.compute.vector_flops, tried)};
-    case KernelKind::attention: return {main_stage(request, "flash attention", request.attention, matrix_flops, tried)};
-    case KernelKind::matmul_bias_silu: return matmul_bias_silu(request, request.fused, tried);
-  }
-  return {};
+DType dtype_of(const Arguments& arguments, const CardSpec& card) {
+  const std::optional<Value> value = arguments.option("dtype");
+  if (!value) return card.has_bf16 ? DType::bf16 : DType::fp16;
+  const DType dtype = std::array{DType::fp32, DType::bf16, DType::fp16}.at(value->choice({"fp32", "bf16", "fp16"}));
+  if (dtype == DType::bf16 && !card.has_bf16) value->reject(printable(card.name) + " has no bf16; use fp16");
+  return dtype;
 }
 
-std::string shape_of(const KernelRequest& request) {
-  if (request.kind == KernelKind::add) return fmt::format("elements {}", request.add.elements);
-  if (request.kind == KernelKind::attention) {
-    const AttentionWork& work = request.attention;
-    return fmt::format("seq {}, heads {}, head-dim {}, {}, {}", work.queries, work.heads, work.head_dim,
-                       request.causal ? "causal" : "no mask", work.backward ? "backward" : "forward");
+Tile tile_of(const Value& value, const KernelRequest& request) {
+  const auto dimensions = static_cast<std::size_t>(request.tile_dimensions());
+  Names parts;
+  boost::split(parts, value.scalar, boost::is_any_of("xX,"));
+  const bool has_splits = dimensions == 3 && parts.size() == 4;
+  std::vector<int64_t> sizes;
+  for (std::string& part : parts) {
+    boost::trim(part);
+    constexpr std::size_t kMostDigits = 8;
+    if (!part.empty() && part.size() <= kMostDigits && boost::all(part, boost::is_digit())) {
+      sizes.push_back(std::stoll(part));
+    }
   }
-  const GemmWork& work = request.gemm;
-  return fmt::format("m {}, n {}, k {}{}", work.m, work.n, work.k,
-                     work.batch > 1 ? fmt::format(", batch {}", work.batch) : "");
+  if (sizes.size() != parts.size() || (sizes.size() != dimensions && !has_splits) || std::ranges::min(sizes) < 1) {
+    const Names forms = {"a number of elements, such as 8192", "MxN, such as 128x512", "MxNxK, such as 128x256x64"};
+    value.reject(fmt::format("a tile of {} is {}", request.name, forms.at(dimensions - 1)));
+  }
+  for (std::size_t index = 0; dimensions > 1 && index < dimensions; ++index) {
+    if (sizes[index] % kCubeSide == 0) continue;
+    value.reject(fmt::format("the cube takes blocks of {0}, so each side must be a multiple of {0}", kCubeSide));
+  }
+  if (has_splits && sizes.back() > ceil_div(request.gemm.k, kCubeSide)) {
+    value.reject(fmt::format("k = {} cannot be split over {} cores", request.gemm.k, sizes.back()));
+  }
+  sizes.resize(4, 1);
+  return {sizes[0], sizes[1], sizes[2], sizes[3]};
 }
 
-/// Tiles that were cut down to a small problem may have become the same.
-std::vector<KernelCost> ranked(const std::vector<KernelCost>& tried) {
-  std::vector<KernelCost> ranking;
-  for (const KernelCost& cost : tried) {
-    if (std::ranges::count(ranking, cost.tile, &KernelCost::tile) == 0) ranking.push_back(cost);
+/// The count is in floating point, since it could overflow before it is checked.
+int64_t bytes_in_hbm(double elements, const KernelRequest& request) {
+  const double bytes = elements * static_cast<double>(element_bytes(request.dtype));
+  if (bytes > static_cast<double>(request.card.usable_hbm_bytes)) {
+    refuse("this {} reads and writes {:.4g} GiB, and {} has {}; make it smaller", request.name, bytes / kGiB,
+           printable(request.card.name), format_bytes(request.card.usable_hbm_bytes));
   }
-  std::ranges::stable_sort(ranking, {}, &KernelCost::seconds);
-  return ranking;
+  return static_cast<int64_t>(bytes);
+}
+
+double product(int64_t a, int64_t b) { return static_cast<double>(a) * static_cast<double>(b); }
+
+GemmWork gemm_of(const Arguments& arguments, const KernelRequest& request) {
+  constexpr int64_t kSide = 2048;
+  GemmWork work{size_of(arguments, "m", kSide), size_of(arguments, "n", kSide), size_of(arguments, "k", kSide),
+                size_of(arguments, "batch", 1), request.dtype};
+  if (const std::optional<Value> layout = arguments.option("layout")) {
+    work.layout = static_cast<GemmLayout>(layout->choice({"nt", "nn", "tn"}));
+  }
+  const double each = product(work.m + work.n, work.k) + product(work.m, work.n);
+  work.hbm_bytes = bytes_in_hbm(each * static_cast<double>(work.batch), request);
+  return work;
+}
+
+AttentionWork attention_of(const Arguments& arguments, const KernelRequest& request) {
+  constexpr int64_t kWidestHead = 1024;
+  const int64_t seq = size_of(arguments, "seq", 4096);
+  AttentionWork work{.heads = size_of(arguments, "heads", 32) * size_of(arguments, "batch", 1),
+                     .queries = seq,
+                     .keys = seq,
+                     .head_dim = size_of(arguments, "head-dim", 128, kWidestHead),
+                     .visible_share = request.causal ? 0.5 : 1,
+                     .backward = arguments.has("backward"),
+                     .dtype = request.dtype};
+  // Queries, keys, values and output, and going backward the gradient of each.
+  const double tensors = work.backward ? 8 : 4;
+  work.hbm_bytes = bytes_in_hbm(tensors * product(work.heads, seq * work.head_dim), request);
+  return work;
+}
+
+KernelRequest read_kernel_request(const Arguments& arguments) {
+  KernelRequest request;
+  read_kind(arguments.operand_or("gemm"), request);
+  refuse_options_of_other_kinds(arguments, request);
+  const std::optional<Value> card = arguments.option("card");
+  request.card = card ? load_card(card->scalar) : load_cluster("", {}).card;
+  request.dtype = dtype_of(arguments, request.card);
+  request.options.double_buffer = !arguments.has("no-double-buffer");
+  if (const std::optional<Value> clock = arguments.option("clock")) {
+    const bool sustained = boost::iequals(clock->scalar, "sustained");
+    request.options.clock = sustained ? request.card.compute.sustained_clock : clock->number(0.01, 2);
+  }
+  request.fused = !arguments.has("unfused");
+  request.causal = !arguments.has("no-causal");
+  if (request.kind == KernelKind::add) {
+    const int64_t elements = size_of(arguments, "elements", 1 << 24, kMostElements);
+    request.add = {elements, 1, bytes_in_hbm(product(3, elements), request)};
+  } else if (request.kind == KernelKind::attention) {
+    request.attention = attention_of(arguments, request);
+  } else {
+    request.gemm = gemm_of(arguments, request);
+  }
+  if (const std::optional<Value> tile = arguments.option("tile")) request.tile = tile_of(*tile, request);
+  request.ranks_tilings = arguments.has("tune");
+  request.checks_on_host = arguments.has("host");
+  return request;
 }
 
 ExitStatus execute_kernel(const Arguments& arguments, Processes& /*processes*/) {
   const KernelRequest request = read_kernel_request(arguments);
-  std::vector<KernelCost> tried;
-  report::KernelReport result{request.name, shape_of(request), request.dtype, request.options,
-                              stages_of(request, &tried)};
-  if (request.kind == KernelKind::matmul_bias_silu) {
-    result.fused_s = report::total_seconds(matmul_bias_silu(request, true, nullptr));
-    result.unfused_s = report::total_seconds(matmul_bias_silu(request, false, nullptr));
-  }
-  if (arguments.switches.contains("tune")) {
-    tried.push_back(result.stages.front().cost);
-    result.ranking = ranked(tried);
-  }
-  if (arguments.switches.contains("host")) result.host = check_on_host(request);
-  print(arguments.switches.contains("json") ? report::kernel_json(request.card, result)
-                                            : report::kernel_text(request.card, result));
-  return result.host && !result.host->passed() ? ExitStatus::our_fault : ExitStatus::answered;
+  const KernelReport result = run_kernel_bench(request);
+  print(arguments.has("json") ? report::kernel_json(request.card, result) : report::kernel_text(request.card, result));
+  return result.host && !result.host->passed() ? ExitStatus::internal_error : ExitStatus::answered;
 }
 
 }  // namespace
@@ -122,12 +176,6 @@ Command kernel_command() {
                    "shardlab kernel gemm --tile 128x128x64 --no-double-buffer",
                    "shardlab kernel attention --seq 8192 --heads 8 --backward --card a100-80g",
                    "shardlab kernel matmul-bias-silu -m 512 -n 512 --unfused --host"},
-      .switches = {{"backward", "attention's backward pass"},
-                   {"no-causal", "attention with no mask"},
-                   {"unfused", "matmul, bias and SiLU as three kernels"},
-                   {"no-double-buffer", "copies and arithmetic take turns"},
-                   {"tune", "rank the tilings that fit"},
-                   {"host", "also compute it on this CPU, check the result, and compare fp16 with fp32 sums"}},
       .options = {{"card", "NAME", "a preset or a card file"},
                   {"m,m", "N", "rows of the product; 2048 by default"},
                   {"n,n", "N", "its columns; 2048 by default"},
@@ -140,7 +188,13 @@ Command kernel_command() {
                   {"head-dim", "N", "128 by default"},
                   {"dtype,d", "NAME", "bf16, fp16 or fp32; by default bf16 if the card has it, or else fp16"},
                   {"tile", "SIZES", "MxNxK or MxNxKxSPLITS for a product, MxN for attention, elements for an add"},
-                  {"clock", "SHARE", "of the nominal clock, such as 0.8, or 'sustained'; 1 by default"}},
+                  {"clock", "SHARE", "of the nominal clock, such as 0.8, or 'sustained'; 1 by default"},
+                  {"backward", "", "attention's backward pass"},
+                  {"no-causal", "", "attention with no mask"},
+                  {"unfused", "", "matmul, bias and SiLU as three kernels"},
+                  {"no-double-buffer", "", "copies and arithmetic take turns"},
+                  {"tune", "", "rank the tilings that fit"},
+                  {"host", "", "also compute it on this CPU, check the result, and compare fp16 with fp32 sums"}},
       .execute = execute_kernel};
 }
 

@@ -1,9 +1,8 @@
-#include "app/report/lesson.h"
-
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
-#include "app/cli/support/host_memory.h"
-#include "app/cli/support/pictures.h"
+#include "app/cli/support/output_file.h"
+#include "app/report/html/pages.h"
+#include "app/report/json/json.h"
 #include "core/errors.h"
 #include "io/durable_file.h"
 #include "io/mapped_file.h"
@@ -34,20 +33,19 @@ void export_scenarios(const Lesson& lesson, const Value& folder) {
 }
 
 ExitStatus execute_lesson(const Arguments& arguments, Processes& processes) {
-  const bool json = arguments.switches.contains("json");
-  if (!arguments.operand) {
+  const bool json = arguments.has("json");
+  if (arguments.operands.empty()) {
     if (!arguments.values.empty())
       refuse("--{} needs a lesson's name; `shardlab lesson` lists them", arguments.values.begin()->first);
     print(json ? report::lessons_json(shipped_lessons()) : report::lessons_text(shipped_lessons()));
     return ExitStatus::answered;
   }
-  const Lesson lesson = find_lesson(*arguments.operand);
+  const Lesson lesson = find_lesson(arguments.operands[0]);
   const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, {});
-  if (const std::optional<Value> folder = option(arguments, "export")) export_scenarios(lesson, *folder);
-  recycle_freed_memory();
-  const Taught taught = teach(lesson, processes);
-  print(json ? report::lesson_json(taught) : report::lesson_text(taught));
-  if (page) page->replace(report::lesson_page(taught));
+  if (const std::optional<Value> folder = arguments.option("export")) export_scenarios(lesson, *folder);
+  const LessonResult result = run_lesson(lesson, processes);
+  print(json ? report::lesson_json(result) : report::lesson_text(result));
+  if (page) page->replace(report::lesson_page(result));
   return ExitStatus::answered;
 }
 
@@ -68,6 +66,7 @@ Command lesson_command() {
       .examples = {"shardlab lesson", "shardlab lesson clip-before-unscale",
                    "shardlab lesson fragmentation --export play", "shardlab lesson migration --report ladder.html"},
       .options = {kReportOption, {"export", "DIR", "also write the lesson's scenarios there, to play with"}},
+      .trains = true,
       .execute = execute_lesson,
       .operand_names = lesson_names};
 }

@@ -2,7 +2,6 @@
 #include "app/cli/support/console.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
-#include "io/document.h"
 
 namespace shardlab::cli {
 namespace {
@@ -13,13 +12,13 @@ ExitStatus execute_list(const Arguments& arguments, Processes& /*processes*/) {
   const Names kinds = preset_kinds();
   std::vector<report::PresetGroup> groups;
   for (const std::string& kind : kinds) {
-    if (arguments.operand.value_or(kind) == kind) groups.push_back(report::shipped_presets(kind));
+    if (arguments.operand_or(kind) == kind) groups.push_back(report::shipped_presets(kind));
   }
   if (groups.empty()) {
-    refuse("cannot list '{}': {}choose {}", printable(*arguments.operand), did_you_mean(*arguments.operand, kinds),
-           one_of(kinds));
+    refuse("cannot list '{}': {}choose {}", printable(arguments.operands[0]),
+           did_you_mean(arguments.operands[0], kinds), one_of(kinds));
   }
-  print(arguments.switches.contains("json") ? report::presets_json(groups) : report::presets_text(groups));
+  print(arguments.has("json") ? report::presets_json(groups) : report::presets_text(groups));
   return ExitStatus::answered;
 }
 

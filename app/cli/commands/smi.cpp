@@ -6,6 +6,7 @@
 #include "app/monitor/monitor.h"
 #include "app/monitor/smi_text.h"
 #include "app/report/json/json.h"
+#include "app/report/text/link_matrix.h"
 #include "core/errors.h"
 #include "frameworks/load.h"
 
@@ -20,29 +21,27 @@ bool is_endpoint(const std::string& word) {
 }
 
 monitor::SmiView view_of(const Arguments& arguments) {
-  const std::optional<Value> type = option(arguments, "type");
+  const std::optional<Value> type = arguments.option("type");
   const auto view = type ? static_cast<monitor::SmiView>(type->choice({"memory", "usages", "common", "topo"}))
                          : monitor::SmiView::table;
-  if (!arguments.switches.contains("topo")) return view;
+  if (!arguments.has("topo")) return view;
   if (type && view != monitor::SmiView::topo) refuse("--topo and -t each choose what to show; keep one");
   return monitor::SmiView::topo;
 }
 
 void show_links(const Arguments& arguments) {
-  if (option(arguments, "watch")) refuse("--watch needs the port of a `shardlab run --monitor PORT`");
-  const Cluster cluster = load_cluster(arguments.operand.value_or(""), arguments.overrides);
-  const report::LinkMatrix matrix = report::link_matrix(cluster);
-  print(arguments.switches.contains("json") ? report::link_matrix_json(cluster, matrix)
-                                            : report::link_matrix_text(cluster, matrix));
+  if (arguments.option("watch")) refuse("--watch needs the port of a `shardlab run --monitor PORT`");
+  const Cluster cluster = load_cluster(arguments.operand_or(""), arguments.overrides);
+  print(arguments.has("json") ? report::link_matrix_json(cluster) : report::link_matrix_text(cluster));
 }
 
 void show_run(const Arguments& arguments, monitor::SmiView view) {
   if (!arguments.overrides.empty())
     refuse("smi shows a run's own cards, so {} has no place beside a port", printable(arguments.overrides[0]));
-  const monitor::Endpoint endpoint = monitor::Endpoint::parse(*arguments.operand, "smi");
-  const std::optional<Value> card = option(arguments, "id");
-  const std::optional<Value> watch = option(arguments, "watch");
-  const bool json = arguments.switches.contains("json");
+  const monitor::Endpoint endpoint = monitor::Endpoint::parse(arguments.operands[0], "smi");
+  const std::optional<Value> card = arguments.option("id");
+  const std::optional<Value> watch = arguments.option("watch");
+  const bool json = arguments.has("json");
   if (watch && json) refuse("--json prints one document, and --watch many; keep one");
   const std::chrono::duration<double> interval(watch ? watch->number(0.1, 3600) : 0);
   const std::string target =
@@ -73,9 +72,9 @@ void show_run(const Arguments& arguments, monitor::SmiView view) {
 
 ExitStatus execute_smi(const Arguments& arguments, Processes& /*processes*/) {
   const monitor::SmiView view = view_of(arguments);
-  if (view == monitor::SmiView::topo && option(arguments, "id"))
+  if (view == monitor::SmiView::topo && arguments.option("id"))
     refuse("-i picks one card, and the topology is of all of them");
-  if (arguments.operand && is_endpoint(*arguments.operand)) {
+  if (is_endpoint(arguments.operand_or(""))) {
     show_run(arguments, view);
   } else if (view == monitor::SmiView::topo) {
     show_links(arguments);
@@ -95,10 +94,10 @@ Command smi_command() {
               "PORT, or HOST:PORT, is that of `shardlab run --monitor`. With --topo a scenario may stand in its place.",
           .examples = {"shardlab smi 9100", "shardlab smi 9100 -t usages -i 3 --watch",
                        "shardlab smi --topo --card ascend-910a --cards 16", "shardlab smi --topo pcie-only --json"},
-          .switches = {{"topo", "print the card-to-card matrix, as -t topo does"}},
           .options = {{"type,t", "VIEW", "memory, usages, common or topo, in place of the table"},
                       {"id,i", "CARD", "show this card alone"},
-                      {"watch", "SECONDS", "show it again and again until the run ends; every 2 s by default", "2"}},
+                      {"watch", "SECONDS", "show it again and again until the run ends; every 2 s by default", "2"},
+                      {"topo", "", "print the card-to-card matrix, as -t topo does"}},
           .keys = Keys::cluster,
           .execute = execute_smi};
 }

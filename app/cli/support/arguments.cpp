@@ -5,12 +5,11 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <charconv>
+#include <cmath>
 #include <sstream>
 
 #include "app/cli/support/key_flags.h"
-#include "app/cli/support/option_list.h"
 #include "core/errors.h"
-#include "io/document.h"
 
 namespace shardlab::cli {
 namespace {
@@ -21,7 +20,7 @@ constexpr unsigned kHelpWidth = 100;
 
 po::options_description describe(const Command& command) {
   po::options_description options("Options", kHelpWidth);
-  for (const OptionHelp& option : options_of(command)) {
+  for (const Option& option : options_of(command)) {
     if (option.value_name.empty()) {
       options.add_options()(option.names.c_str(), option.help.c_str());
       continue;
@@ -58,13 +57,13 @@ std::vector<po::option> tokenize(const Command& command, const std::vector<std::
 }
 
 void take_operand(const Command& command, const std::string& word, Arguments& arguments) {
-  if (command.operand.ends_with("...")) return arguments.operands.push_back(word);
-  if (arguments.operand) {
+  if (!arguments.operands.empty() && !command.operand.ends_with("...")) {
     const bool is_setting = command.keys != Keys::none && word.find('=') != std::string::npos;
     refuse("{} takes one {}, and got both '{}' and '{}'{}", command.name, command.operand,
-           printable(*arguments.operand), printable(word), is_setting ? "; each setting needs a --set of its own" : "");
+           printable(arguments.operands[0]), printable(word),
+           is_setting ? "; each setting needs a --set of its own" : "");
   }
-  arguments.operand = word;
+  arguments.operands.push_back(word);
 }
 
 std::string_view first_name(std::string_view names) { return names.substr(0, names.find(',')); }
@@ -81,13 +80,40 @@ void take_value(const Command& command, const Option& option, const std::vector<
   std::string& value = arguments.values[std::string(first_name(option.names))];
   // In `--check all-reduce`, the word after the option is the operand.
   const bool is_operand =
-      option.if_bare != nullptr && !given.empty() && sources_of(arguments).empty() && !is_numeric(given.front());
+      option.if_bare != nullptr && !given.empty() && arguments.operands.empty() && !is_numeric(given.front());
   if (is_operand) take_operand(command, given.front(), arguments);
   const std::string word = given.empty() || is_operand ? option.if_bare : given.front();
   value = option.is_list && !value.empty() ? value + "," + word : word;
 }
 
 }  // namespace
+
+std::vector<Option> key_options(Keys keys) {
+  if (keys == Keys::none) return {};
+  std::vector<Option> options;
+  for (const KeyFlag& flag : kKeyFlags) {
+    if (keys == Keys::cluster && !std::string_view(flag.key).starts_with("cluster.")) continue;
+    const bool sets_key = std::string_view(flag.key).find('.') != std::string_view::npos;
+    options.push_back({flag.names, flag.value_name == nullptr ? "" : flag.value_name,
+                       sets_key ? fmt::format("{} ({})", flag.help, flag.key) : flag.help});
+  }
+  options.push_back({"set", "KEY=VALUE",
+                     fmt::format("set any key of the {}; may repeat, and the last wins",
+                                 keys == Keys::all ? "scenario" : "cluster")});
+  return options;
+}
+
+std::vector<Option> common_options() {
+  return {{"json", "", "print one JSON document, and nothing else, on standard output"},
+          {"help,h", "", "show this help"}};
+}
+
+std::vector<Option> options_of(const Command& command) {
+  std::vector<Option> options = command.options;
+  for (const std::vector<Option>& more : {key_options(command.keys), common_options()})
+    options.insert(options.end(), more.begin(), more.end());
+  return options;
+}
 
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
   Arguments arguments;
@@ -101,7 +127,7 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
     const auto own = std::ranges::find_if(command.options, is_named);
     if (option.position_key >= 0) {
       take_operand(command, option.value.front(), arguments);
-    } else if (own != command.options.end()) {
+    } else if (own != command.options.end() && !own->value_name.empty()) {
       take_value(command, *own, option.value, arguments);
     } else if (flag != kKeyFlags.end()) {
       arguments.overrides.push_back(flag->setting(option.value.empty() ? "true" : option.value.front()));
@@ -121,7 +147,7 @@ std::string options_help(const Command& command) {
 }
 
 void require_same_arguments(const Arguments& arguments, Processes& processes) {
-  std::string own = boost::join(sources_of(arguments), " ");
+  std::string own = boost::join(arguments.operands, " ");
   for (const std::string& setting : arguments.overrides) own += " " + setting;
   for (const auto& [option, value] : arguments.values) own += fmt::format(" --{} {}", option, value);
   const std::vector<std::string> jobs = processes.share(own);
@@ -132,15 +158,19 @@ void require_same_arguments(const Arguments& arguments, Processes& processes) {
   }
 }
 
-std::optional<Value> option(const Arguments& arguments, const std::string& name) {
-  const auto given = arguments.values.find(name);
-  if (given == arguments.values.end()) return std::nullopt;
-  return Value{.kind = Value::Kind::scalar, .scalar = given->second, .origin = (name.size() == 1 ? "-" : "--") + name};
+std::optional<std::string> Arguments::text(const std::string& name) const {
+  return values.contains(name) ? std::optional(values.at(name)) : std::nullopt;
 }
 
-Names items_of(const Arguments& arguments, const std::string& name, const char* separators) {
+std::optional<Value> Arguments::option(const std::string& name) const {
+  if (!values.contains(name)) return std::nullopt;
+  return Value{
+      .kind = Value::Kind::scalar, .scalar = values.at(name), .origin = (name.size() == 1 ? "-" : "--") + name};
+}
+
+Names Arguments::items(const std::string& name, const char* separators) const {
   Names items;
-  const std::optional<Value> list = option(arguments, name);
+  const std::optional<Value> list = option(name);
   if (!list) return items;
   boost::split(items, list->scalar, boost::is_any_of(separators));
   for (std::string& item : items) boost::trim(item);
@@ -149,15 +179,24 @@ Names items_of(const Arguments& arguments, const std::string& name, const char* 
   return items;
 }
 
-std::vector<std::string> sources_of(const Arguments& arguments) {
-  return arguments.operand ? std::vector{*arguments.operand} : arguments.operands;
+int64_t token_count(const std::string& text) {
+  constexpr double kMostTokens = 1e18;
+  const std::map<std::string, double> scales = {{"", 1}, {"K", 1e3}, {"M", 1e6}, {"B", 1e9}, {"G", 1e9}, {"T", 1e12}};
+  char* suffix = nullptr;
+  const double amount = std::strtod(text.c_str(), &suffix);
+  const auto scale = scales.find(boost::to_upper_copy(boost::trim_copy(std::string(suffix))));
+  const double tokens = scale == scales.end() || !std::isfinite(amount) ? 0 : amount * scale->second;
+  if (tokens < 1 || tokens > kMostTokens) {
+    refuse("--tokens {}: expected a count from 1 to 1e18, such as 300B, 1.4T or 2e12", printable(text));
+  }
+  return std::llround(tokens);
 }
 
 Job load_job(const Arguments& arguments) {
-  if (sources_of(arguments).empty() && arguments.overrides.empty()) {
+  if (arguments.operands.empty() && arguments.overrides.empty()) {
     refuse("name a scenario file, a shipped scenario or a --model; `shardlab list` shows what is shipped");
   }
-  return Job::load(sources_of(arguments), arguments.overrides);
+  return Job::load(arguments.operands, arguments.overrides);
 }
 
 }  // namespace shardlab::cli

@@ -9,36 +9,41 @@
 #include <vector>
 
 #include "collectives/transport/processes.h"
+#include "io/document.h"
 
 namespace shardlab::cli {
 
-enum class ExitStatus : std::uint8_t { answered = 0, our_fault = 1, bad_input = 2, job_failed = 3 };
+enum class ExitStatus : std::uint8_t { answered = 0, internal_error = 1, bad_input = 2, job_failed = 3 };
 
 inline constexpr std::array kExitMeanings = {"an answer, even \"does not fit\"", "a fault of shardlab or the host",
                                              "bad input", "the emulated job failed, or --require-fit does not fit"};
 
 struct Arguments {
-  std::optional<std::string> operand;
-  std::vector<std::string> operands;   ///< in its place, where the usage line has "FILE..."
-  std::vector<std::string> overrides;  ///< "key=value" from --set and the key flags, in the order given
+  Names operands;
+  Names overrides;  ///< "key=value" from --set and the key flags, in the order given
   std::set<std::string> switches;
   std::map<std::string, std::string> values;  ///< of the command's own options, by first name
-};
 
-struct Switch {
-  const char* name;
-  const char* help;
+  [[nodiscard]] bool has(const std::string& name) const { return switches.contains(name) || values.contains(name); }
+  [[nodiscard]] std::string operand_or(const std::string& otherwise) const {
+    return operands.empty() ? otherwise : operands[0];
+  }
+  [[nodiscard]] std::optional<std::string> text(const std::string& name) const;
+  /// The same as a value that names the option when it refuses.
+  [[nodiscard]] std::optional<Value> option(const std::string& name) const;
+  /// Of a list option; none if it is not given. Throws InputError for one that is given with no item.
+  [[nodiscard]] Names items(const std::string& name, const char* separators = ",") const;
 };
 
 struct Option {
-  const char* names;  ///< "minbytes,b"
-  const char* value_name;
-  const char* help;
+  std::string names;       ///< "minbytes,b"
+  std::string value_name;  ///< empty for a switch
+  std::string help;
   const char* if_bare = nullptr;  ///< for an option whose value is a number that may be left out
   bool is_list = false;           ///< if it is repeated its items add up, where otherwise the last value wins
 };
 
-constexpr Option list_option(const char* names, const char* value_name, const char* help) {
+inline Option list_option(const char* names, const char* value_name, const char* help) {
   return {.names = names, .value_name = value_name, .help = help, .is_list = true};
 }
 
@@ -48,13 +53,13 @@ enum class Keys : std::uint8_t { none, cluster, all };
 struct Command {
   std::string name;
   std::string summary;
-  std::string operand;  ///< its name in the usage line
+  std::string operand;  ///< its name in the usage line, which ends in "..." if there may be several
   std::string operand_help;
   std::vector<std::string> examples;
-  std::vector<Switch> switches;  ///< besides --json and --help
-  std::vector<Option> options;
+  std::vector<Option> options;  ///< besides --json and --help
   Keys keys = Keys::none;
   bool spans_processes = false;  ///< otherwise it starts no MPI, and under mpirun only rank 0 runs it
+  bool trains = false;
   ExitStatus (*execute)(const Arguments& arguments, Processes& processes) = nullptr;
   std::vector<std::string> (*operand_names)() = nullptr;  ///< for completion
 };

@@ -21,23 +21,24 @@ bool parent_has_terminal(int descriptor) {
   return device.starts_with("/dev/pts/") || device.starts_with("/dev/tty");
 }
 
-bool& printed() {
-  static bool flag = false;
-  return flag;
-}
+bool wrote_to_stdout = false;
 
 }  // namespace
 
-bool has_printed() { return printed(); }
+bool has_printed() { return wrote_to_stdout; }
 
 void print(std::string_view text, std::FILE* stream) {
-  if (stream == stdout) printed() = true;
+  if (stream == stdout) wrote_to_stdout = true;
   if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
-    // Nobody is reading, and the second that is left is needed for the checkpoint.
+    // mpirun has stopped reading and kills the ranks in a second, which the checkpoint needs.
     if (errno == EAGAIN && mpirun_is_quitting()) return std::clearerr(stream);
     throw std::system_error(errno, std::generic_category(),
                             stream == stdout ? "cannot write to standard output" : "cannot write to standard error");
   }
+}
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) print("shardlab: warning: " + warning + "\n", stderr);
 }
 
 void log_error(std::string_view message) {

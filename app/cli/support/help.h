@@ -1,3 +1,4 @@
+// --help, the man page and shell completion, all made from the descriptions of the commands.
 #pragma once
 
 #include "app/cli/support/command.h"
@@ -7,5 +8,7 @@ namespace shardlab::cli {
 std::string overview_help(const std::vector<Command>& commands);
 std::string command_help(const Command& command);
 std::string version_line();
+std::string man_page(const std::vector<Command>& commands);
+std::string bash_completion(const std::vector<Command>& commands);
 
 }  // namespace shardlab::cli

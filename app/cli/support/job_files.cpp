@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What transformers and peft save. An estimate reads the config alone, and the rest is no easier to replace.
+/// What transformers and peft save. They are protected even where only the config is read.
 constexpr std::array kModelFiles = {
     "*config.json",   "*.safetensors",   "*.index.json", "*.bin",         "*.pt",
     "*.pth",          "*.gguf",          "tokenizer*",   "vocab.*",       "merges.txt",
@@ -32,7 +32,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return {fs::directory_iterator(folder, error), fs::directory_iterator()};
 }
 
-/// Both are resolved.
+/// Both paths must have been resolved.
 bool lies_in(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
@@ -76,15 +76,15 @@ bool is_same_place(const fs::path& one, const fs::path& other) {
   return fs::equivalent(one, other, error) || resolved(one, error) / "" == resolved(other, error) / "";
 }
 
-const char* harm_of_writing(const fs::path& path, const std::vector<std::string>& inputs) {
-  constexpr const char* kOfInput = "it is one of the inputs, which would be lost";
-  constexpr const char* kOfCheckpoint = "it belongs to a checkpoint";
+const char* why_not_to_write(const fs::path& path, const std::vector<std::string>& inputs) {
+  constexpr const char* kIsInput = "it is one of the inputs, which would be lost";
+  constexpr const char* kIsInCheckpoint = "it belongs to a checkpoint";
   std::error_code error;
-  if (was_read(path)) return kOfInput;
-  if (fs::exists(path.parent_path() / "manifest.crc32", error)) return kOfCheckpoint;
+  if (was_read(path)) return kIsInput;
+  if (fs::exists(path.parent_path() / "manifest.crc32", error)) return kIsInCheckpoint;
   for (const std::string& input : inputs) {
-    if (is_same_place(input, path) || lies_in(resolved(input, error), path)) return kOfInput;
-    if (belongs_to_run(path, input)) return kOfCheckpoint;
+    if (is_same_place(input, path) || lies_in(resolved(input, error), path)) return kIsInput;
+    if (belongs_to_run(path, input)) return kIsInCheckpoint;
   }
   for (const fs::path& file : files_read()) {
     const bool describes_folder = file.filename() == "config.json" || file.filename() == "adapter_config.json";

@@ -1,4 +1,4 @@
-// Which places on the disk are a job's, and so no place for an output.
+// Which paths belong to a job, so that no output overwrites them.
 #pragma once
 
 #include <filesystem>
@@ -13,8 +13,7 @@ std::filesystem::path resolved(const std::filesystem::path& name, std::error_cod
 /// Whether a write to one would change or replace the other. Neither need exist.
 bool is_same_place(const std::filesystem::path& one, const std::filesystem::path& other);
 
-/// What a file written at the resolved `path` would harm, or nothing. Beside the files read so far, `inputs` are kept
-/// safe.
-const char* harm_of_writing(const std::filesystem::path& path, const std::vector<std::string>& inputs);
+/// Null if the resolved `path` is safe to write. The files read so far are protected, and so are `inputs`.
+const char* why_not_to_write(const std::filesystem::path& path, const std::vector<std::string>& inputs);
 
 }  // namespace shardlab::cli

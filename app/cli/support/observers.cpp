@@ -13,7 +13,7 @@ namespace shardlab::cli {
 namespace {
 
 LogFormat log_format_of(const Arguments& arguments) {
-  const std::optional<Value> name = option(arguments, "log-format");
+  const std::optional<Value> name = arguments.option("log-format");
   return name ? static_cast<LogFormat>(name->choice({"table", "megatron"})) : LogFormat::table;
 }
 
@@ -26,8 +26,8 @@ report::MetricsFormat metrics_format_of(const Value& name) {
   return report::MetricsFormat::json_lines;
 }
 
-/// What follows the last line end.
-std::string open_line_of(const std::filesystem::path& path) {
+/// The file's last line, if it has no line end.
+std::string unfinished_line_of(const std::filesystem::path& path) {
   std::ifstream stream(path, std::ios::binary);
   std::string line;
   while (std::getline(stream, line)) {
@@ -38,12 +38,12 @@ std::string open_line_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-Onlookers::Onlookers(const Arguments& arguments, const Job& job)
-    : display_(job.scenario(), arguments.switches.contains("json") ? stderr : stdout, log_format_of(arguments)),
-      resumes_(arguments.switches.contains("resume")),
+Observers::Observers(const Arguments& arguments, const Job& job)
+    : display_(job.scenario(), arguments.has("json") ? stderr : stdout, log_format_of(arguments)),
+      resumes_(arguments.has("resume")),
       metrics_file_(OutputFile::of(arguments, "metrics", inputs_of(arguments, job.scenario()))) {
-  if (metrics_file_) metrics_format_ = metrics_format_of(*option(arguments, "metrics"));
-  if (const std::optional<Value> port = option(arguments, "monitor")) {
+  if (metrics_file_) metrics_format_ = metrics_format_of(*arguments.option("metrics"));
+  if (const std::optional<Value> port = arguments.option("monitor")) {
     monitor_.emplace(monitor::Endpoint::parse(port->scalar, "--monitor"), job);
     print(fmt::format("Monitor: http://{0}/ has the report, /metrics and /status; try `shardlab smi {0}`\n",
                       monitor_->endpoint().text()),
@@ -51,17 +51,17 @@ Onlookers::Onlookers(const Arguments& arguments, const Job& job)
   }
 }
 
-void Onlookers::attach(RunOptions& options, RunWatch& watch) {
-  options.on_start = std::bind_front(&Onlookers::on_start, this);
+void Observers::attach(RunOptions& options) {
+  options.on_start = std::bind_front(&Observers::on_start, this);
   if (!display_.needs_attempts()) {
     options.on_step = std::bind_front(&RunDisplay::step, &display_);
     options.on_event = std::bind_front(&RunDisplay::event, &display_);
   }
   if (display_.needs_attempts() || monitor_ || metrics_file_)
-    watch.on_attempt = std::bind_front(&Onlookers::on_attempt, this);
+    options.on_attempt = std::bind_front(&Observers::on_attempt, this);
 }
 
-void Onlookers::on_start(const Estimate& estimate, const std::optional<Miniature>& miniature) {
+void Observers::on_start(const Estimate& estimate, const std::optional<Miniature>& miniature) {
   is_miniature_ = miniature.has_value();
   // Not before now, since a run that is refused must leave an earlier one's file alone.
   if (metrics_file_) open_metrics(*metrics_file_);
@@ -69,14 +69,14 @@ void Onlookers::on_start(const Estimate& estimate, const std::optional<Miniature
   display_.start(estimate, miniature);
 }
 
-void Onlookers::open_metrics(const OutputFile& file) {
+void Observers::open_metrics(const OutputFile& file) {
   namespace fs = std::filesystem;
-  file.require_harmless();
+  file.require_safe_to_write();
   const fs::path& path = file.path();
   const bool continues = resumes_ && fs::is_regular_file(path);
   metrics_.emplace(path, O_WRONLY | O_CREAT | (continues ? O_APPEND : O_TRUNC));
   // A full disk or a kill leaves half a line, which would spoil the next.
-  if (const std::string last = continues ? open_line_of(path) : ""; !last.empty()) {
+  if (const std::string last = continues ? unfinished_line_of(path) : ""; !last.empty()) {
     if (report::is_whole_metrics_line(metrics_format_, last)) {
       metrics_->write("\n");
     } else {
@@ -86,7 +86,7 @@ void Onlookers::open_metrics(const OutputFile& file) {
   if (!continues || fs::is_empty(path)) metrics_->write(report::metrics_header(metrics_format_));
 }
 
-void Onlookers::on_attempt(const WatchedAttempt& attempt) {
+void Observers::on_attempt(const ObservedAttempt& attempt) {
   if (monitor_) monitor_->on_attempt(attempt);
   if (metrics_) metrics_->write(report::metrics_line(metrics_format_, attempt, is_miniature_));
   if (display_.needs_attempts()) display_.attempt(attempt);

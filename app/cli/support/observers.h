@@ -8,21 +8,19 @@
 
 namespace shardlab::cli {
 
-struct Arguments;
-
-/// All that follows a run on rank 0: the display, and the metrics file and the monitor where they are asked for.
-class Onlookers {
+/// All that observes a run on rank 0: the display, and the metrics file and the monitor where they are asked for.
+class Observers {
  public:
   /// Throws InputError for a file that cannot be written or a port that is taken.
-  Onlookers(const Arguments& arguments, const Job& job);
+  Observers(const Arguments& arguments, const Job& job);
 
-  void attach(RunOptions& options, RunWatch& watch);
+  void attach(RunOptions& options);
   RunDisplay& display() { return display_; }
 
  private:
   void on_start(const Estimate& estimate, const std::optional<Miniature>& miniature);
   void open_metrics(const OutputFile& file);
-  void on_attempt(const WatchedAttempt& attempt);
+  void on_attempt(const ObservedAttempt& attempt);
 
   RunDisplay display_;
   bool resumes_;

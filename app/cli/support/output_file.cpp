@@ -8,8 +8,10 @@
 
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/job_files.h"
+#include "app/report/trace/trace.h"
 #include "core/errors.h"
 #include "io/durable_file.h"
+#include "training/run/compiled_job.h"
 
 namespace shardlab::cli {
 namespace {
@@ -27,11 +29,11 @@ void require_writable(const Value& given, const fs::path& path, bool is_device) 
 
 void require_no_other_output(const Arguments& arguments, const Value& given, const fs::path& path) {
   for (const char* other : {"report", "trace", "metrics", "export"}) {
-    const std::optional<Value> named = option(arguments, other);
+    const std::optional<Value> named = arguments.option(other);
     if (named && named->origin != given.origin && is_same_place(named->scalar, path))
       given.reject(fmt::format("--{} names the same file", other));
   }
-  if (const std::optional<Value> folder = option(arguments, "export");
+  if (const std::optional<Value> folder = arguments.option("export");
       folder && path.extension() == ".yaml" && is_same_place(folder->scalar, path.parent_path())) {
     given.reject("--export writes its scenarios there; choose another name");
   }
@@ -42,8 +44,8 @@ void require_no_other_output(const Arguments& arguments, const Value& given, con
   }
 }
 
-/// Before anything is written, so that a private file is never open to others.
-void pass_on_access(const fs::path& from, const fs::path& to) {
+/// Called before anything is written, so that a private file is never open to others.
+void copy_owner_and_mode(const fs::path& from, const fs::path& to) {
   struct stat old {};
   if (::stat(from.c_str(), &old) != 0) return;
   // Only root may give a file away, and others only to a group of their own.
@@ -55,7 +57,7 @@ void pass_on_access(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 Names inputs_of(const Arguments& arguments, const Scenario& scenario) {
-  Names inputs = sources_of(arguments);
+  Names inputs = arguments.operands;
   for (const fs::path& path : {scenario.train.data, scenario.checkpoint.dir}) {
     if (!path.empty()) inputs.push_back(path);
   }
@@ -63,7 +65,7 @@ Names inputs_of(const Arguments& arguments, const Scenario& scenario) {
 }
 
 std::optional<OutputFile> OutputFile::of(const Arguments& arguments, const std::string& option, const Names& inputs) {
-  const std::optional<Value> given = cli::option(arguments, option);
+  const std::optional<Value> given = arguments.option(option);
   if (!given) return std::nullopt;
   if (given->scalar.empty() || given->scalar.starts_with('-')) given->reject("expected a file's name");
   std::error_code error;
@@ -72,24 +74,24 @@ std::optional<OutputFile> OutputFile::of(const Arguments& arguments, const std::
   if (error && !is_device) given->reject(error.message());
   require_writable(*given, path, is_device);
   if (!is_device) {
-    if (const char* harm = harm_of_writing(path, inputs)) given->reject(harm);
+    if (const char* reason = why_not_to_write(path, inputs)) given->reject(reason);
     require_no_other_output(arguments, *given, path);
   }
   return OutputFile(*given, path);
 }
 
-void OutputFile::require_harmless() const {
+void OutputFile::require_safe_to_write() const {
   if (fs::is_other(path_)) return;
-  if (const char* harm = harm_of_writing(path_, {})) given_.reject(harm);
+  if (const char* reason = why_not_to_write(path_, {})) given_.reject(reason);
 }
 
 void OutputFile::replace(std::string_view text) const {
   if (fs::is_other(path_)) return checkpoint::Descriptor(path_, O_WRONLY).write(text);
-  require_harmless();
+  require_safe_to_write();
   const fs::path draft = checkpoint::unique_path(path_.parent_path(), ".shardlab-");
   try {
     const checkpoint::Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL);
-    pass_on_access(path_, draft);
+    copy_owner_and_mode(path_, draft);
     file.write(text);
     file.sync();
     fs::rename(draft, path_);
@@ -98,6 +100,21 @@ void OutputFile::replace(std::string_view text) const {
     fs::remove(draft, already_gone);
     throw std::system_error(error.code(), "cannot write " + printable(path_.string()));
   }
+}
+
+ReportFiles::ReportFiles(const Arguments& arguments, const std::vector<std::string>& inputs,
+                         const Processes& processes) {
+  if (processes.rank() != 0) return;
+  report_ = OutputFile::of(arguments, kReportOption.names, inputs);
+  trace_ = OutputFile::of(arguments, kTraceOption.names, inputs);
+}
+
+void ReportFiles::write(const Scenario& scenario, const std::function<std::string(const StepPicture&)>& page,
+                        const RunResult* run) const {
+  if (!report_ && !trace_) return;
+  const StepPicture picture = picture_step(scenario);
+  if (report_) report_->replace(page(picture));
+  if (trace_) trace_->replace(report::trace_json(scenario, picture, run));
 }
 
 }  // namespace shardlab::cli

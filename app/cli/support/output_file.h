@@ -2,13 +2,14 @@
 
 #include <filesystem>
 
+#include <functional>
 #include "app/cli/support/command.h"
-#include "io/document.h"
 #include "scenario/scenario.h"
+#include "training/predict/picture/step_picture.h"
 
 namespace shardlab::cli {
 
-/// The operands, and what a job opens only once it runs. All that it has read by now is on record already.
+/// The operands, and the paths that a job opens only once it runs. files_read() has the rest of its inputs.
 std::vector<std::string> inputs_of(const Arguments& arguments, const Scenario& scenario);
 
 /// A file that an option names.
@@ -19,8 +20,8 @@ class OutputFile {
   static std::optional<OutputFile> of(const Arguments& arguments, const std::string& option,
                                       const std::vector<std::string>& inputs);
 
-  /// Throws InputError if the work has since come to read it.
-  void require_harmless() const;
+  /// Throws InputError if the job has read the file since it was checked.
+  void require_safe_to_write() const;
 
   /// Leaves either the whole text or what was there before. A file that is replaced keeps its mode.
   void replace(std::string_view text) const;
@@ -32,6 +33,24 @@ class OutputFile {
 
   Value given_;
   std::filesystem::path path_;
+};
+
+inline const Option kReportOption = {"report", "FILE.html", "write a page of charts that works offline"};
+inline const Option kTraceOption = {"trace", "FILE.json", "write a step's trace, for Perfetto or MindStudio Insight"};
+
+/// --report and --trace, which several commands have.
+class ReportFiles {
+ public:
+  /// Only rank 0 writes, and so only it checks that it can.
+  ReportFiles(const Arguments& arguments, const std::vector<std::string>& inputs, const Processes& processes);
+
+  /// Does nothing where neither was asked for.
+  void write(const Scenario& scenario, const std::function<std::string(const StepPicture&)>& page,
+             const RunResult* run = nullptr) const;
+
+ private:
+  std::optional<OutputFile> report_;
+  std::optional<OutputFile> trace_;
 };
 
 }  // namespace shardlab::cli

@@ -4,6 +4,7 @@
 
 #include "app/cli/support/console.h"
 #include "core/errors.h"
+#include "training/resilience/detectors/card_readings.h"
 
 namespace shardlab::cli {
 namespace {
@@ -44,7 +45,7 @@ void RunDisplay::event(const Event& event) {
   print_above_bar(titles() + text_.value().event_line(event));
 }
 
-void RunDisplay::attempt(const WatchedAttempt& attempt) {
+void RunDisplay::attempt(const ObservedAttempt& attempt) {
   if (attempt.record != nullptr) {
     steps_done_ = attempt.step;
     ++steps_run_;

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdio>
 
-#include "app/report/text/megatron_log.h"
 #include "app/report/text/run_text.h"
 
 namespace shardlab::cli {
@@ -20,9 +19,9 @@ class RunDisplay {
   void start(const Estimate& estimate, const std::optional<Miniature>& miniature);
   void step(const StepRecord& record);
   void event(const Event& event);
-  /// In place of those two.
+  /// Whether it takes attempt() in place of step() and event().
   [[nodiscard]] bool needs_attempts() const { return megatron_.has_value(); }
-  void attempt(const WatchedAttempt& attempt);
+  void attempt(const ObservedAttempt& attempt);
   void finish(const RunResult& result, int processes);
 
  private:

@@ -1,11 +1,9 @@
-#include "app/cli/support/shell_support.h"
-
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
+#include "app/cli/support/arguments.h"
 #include "app/cli/support/help.h"
 #include "app/cli/support/key_flags.h"
-#include "app/cli/support/option_list.h"
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "scenario/keys/keys.h"
@@ -23,7 +21,7 @@ std::string roff(std::string text) {
   return "\\&" + text + "\n";
 }
 
-Names spellings_of(const OptionHelp& option) {
+Names spellings_of(const Option& option) {
   Names spellings;
   boost::split(spellings, option.names, boost::is_any_of(","));
   spellings.erase(std::unique(spellings.begin(), spellings.end()), spellings.end());  // "m,m" has one
@@ -31,9 +29,9 @@ Names spellings_of(const OptionHelp& option) {
   return spellings;
 }
 
-std::string man_options(const std::vector<OptionHelp>& options) {
+std::string man_options(const std::vector<Option>& options) {
   std::string text;
-  for (const OptionHelp& option : options) {
+  for (const Option& option : options) {
     text += ".TP\n.B " +
             roff(boost::join(spellings_of(option), ", ") + (option.value_name.empty() ? "" : " " + option.value_name)) +
             roff(option.help);
@@ -74,7 +72,7 @@ It also trains the job, or a miniature of it, on this host.
     if (command.keys != Keys::none)
       page += command.keys == Keys::all ? "It takes the scenario options below.\n"
                                         : "It takes the scenario options that describe the cluster.\n";
-    page += man_options(own_options(command)) + ".PP\n.EX\n";
+    page += man_options(command.options) + ".PP\n.EX\n";
     for (const std::string& example : command.examples) page += roff(example);
     page += ".EE\n";
   }
@@ -92,7 +90,7 @@ std::string bash_completion(const std::vector<Command>& commands) {
     names.push_back(command.name);
     Names flags;
     Names valued;
-    for (const OptionHelp& option : options_of(command)) {
+    for (const Option& option : options_of(command)) {
       std::ranges::copy(spellings_of(option), std::back_inserter(option.value_name.empty() ? flags : valued));
     }
     const Names operands = command.operand_names                     ? command.operand_names()

@@ -10,23 +10,16 @@
 namespace shardlab::cli {
 namespace {
 
-struct Flags {
-  std::atomic<bool> under_mpirun = false;
-  std::atomic<bool> asked = false;
-  std::atomic<bool> quitting = false;
-};
-
-Flags& flags() {
-  static constinit Flags only;
-  return only;
-}
+std::atomic<bool> under_mpirun = false;
+std::atomic<bool> stop_asked = false;
+std::atomic<bool> quitting = false;
 
 void ask_to_stop(int signal) {
-  flags().asked = true;
+  stop_asked = true;
   std::signal(SIGINT, SIG_DFL);
   std::signal(SIGTERM, SIG_DFL);
-  if (signal != SIGTERM || !flags().under_mpirun) return;
-  flags().quitting = true;
+  if (signal != SIGTERM || !under_mpirun) return;
+  quitting = true;
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
     ::fcntl(stream, F_SETFL, ::fcntl(stream, F_GETFL) | O_NONBLOCK);
 }
@@ -34,13 +27,13 @@ void ask_to_stop(int signal) {
 }  // namespace
 
 void catch_stop_signals() {
-  flags().under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+  under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
   // mpirun passes SIGUSR1 on and waits, whereas it follows the other two with a SIGKILL.
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) std::signal(signal, ask_to_stop);
 }
 
-bool stop_was_asked() { return flags().asked; }
+bool stop_was_asked() { return stop_asked; }
 
-bool mpirun_is_quitting() { return flags().quitting; }
+bool mpirun_is_quitting() { return quitting; }
 
 }  // namespace shardlab::cli

@@ -13,8 +13,6 @@
 namespace shardlab::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::size_t kMostPoints = 30'000;  // in a plot
 constexpr std::size_t kMostPointsInSeries = 1'500;
 
@@ -89,7 +87,7 @@ std::string chart_spec(const Plot& plot) {
   }
   for (const Mark& mark : plot.marks)
     json["marks"].push_back({{"x", mark.x}, {"label", mark.label}, {"colour", css_of(mark.colour)}});
-  return compact(json);
+  return json_text(json);
 }
 
 std::string chart_spec(const Bars& bars) {
@@ -98,7 +96,7 @@ std::string chart_spec(const Bars& bars) {
     if (std::ranges::none_of(part.values, [](double value) { return value > 0; })) continue;
     json["parts"].push_back({{"name", part.name}, {"colour", css_of(part.colour)}, {"values", part.values}});
   }
-  return compact(json);
+  return json_text(json);
 }
 
 std::string chart_spec(const Lanes& lanes) {
@@ -131,7 +129,7 @@ std::string chart_spec(const Lanes& lanes) {
     json["views"].push_back(
         {{"name", name}, {"from", window.start_s / unit.seconds}, {"to", window.end_s / unit.seconds}});
   }
-  return compact(json);
+  return json_text(json);
 }
 
 std::string chart_spec(const NodeLoads& node, double step_s) {
@@ -149,7 +147,7 @@ std::string chart_spec(const NodeLoads& node, double step_s) {
                              {"load", rounded(link.busy_s() / step_s)},
                              {"sent", format_bytes(link.bytes)}});
   }
-  return compact(json);
+  return json_text(json);
 }
 
 }  // namespace shardlab::report

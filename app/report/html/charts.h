@@ -73,7 +73,7 @@ struct Lanes {
   std::vector<std::pair<std::string, Window>> views;
 };
 
-/// In which a stretch of emulated time reads well.
+/// The unit in which a stretch of emulated time is easiest to read.
 struct TimeUnit {
   explicit TimeUnit(double longest_s);
 

@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "app/report/html/pages.h"
-#include "app/report/html/step_sections.h"
-#include "app/report/html/training_charts.h"
-#include "app/report/text/recovery_text.h"
+#include "app/report/html/sections.h"
+#include "app/report/text/sections.h"
 #include "frameworks/scenario_file.h"
 
 namespace shardlab::report {

@@ -2,12 +2,9 @@
 #include <fmt/core.h>
 
 #include "app/report/html/pages.h"
-#include "app/report/html/step_sections.h"
-#include "app/report/html/training_charts.h"
-#include "app/report/text/estimate_text.h"
-#include "app/report/text/out_of_memory_text.h"
+#include "app/report/html/sections.h"
 #include "app/report/text/run_text.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "frameworks/scenario_file.h"
 
@@ -28,7 +25,7 @@ void add_findings(Page& page, const std::vector<Finding>& findings) {
 
 void add_plan(Page& page, const Scenario& scenario) {
   page.paragraph(fmt::format("The plan under {}. {}", plan_summary(scenario), framework_remark(scenario)));
-  for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
+  add_unmodelled(page, scenario);
 }
 
 std::string failure_sentence(const RunResult& result) {
@@ -50,7 +47,7 @@ void add_run_verdict(Page& page, const Scenario& scenario, const Estimate& estim
     return page.verdict(
         Tone::neutral, fmt::format("Running: {} of {} done.", step, counted(scenario.train.steps, "step")), bottleneck);
   }
-  if (result.status == RunStatus::completed || result.status == RunStatus::stopped) {
+  if (!is_failure(result.status)) {
     return page.verdict(Tone::good, outcome_line(scenario, result),
                         (changes_plan(result) ? "A recovery changed the plan. " : "") + bottleneck);
   }

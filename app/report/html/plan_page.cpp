@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "app/report/html/pages.h"
-#include "app/report/html/step_sections.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/html/sections.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "frameworks/scenario_file.h"
 
@@ -22,7 +22,7 @@ std::string cards_of(const PlannedJob& planned) {
   return fmt::format("{} × {}", cluster.cards, cluster.card.name);
 }
 
-std::vector<Entry> entries_of(const PlanReport& report) {
+std::vector<Entry> entries_of(const PlanResult& report) {
   std::vector<Entry> entries;
   int ranked = 0;
   char letter = 'a';
@@ -46,9 +46,9 @@ std::vector<Entry> entries_of(const PlanReport& report) {
   return entries;
 }
 
-void add_comparison(Page& page, const PlanReport& report) {
+void add_comparison(Page& page, const PlanResult& report) {
   const std::vector<Entry> entries = entries_of(report);
-  const TimeUnit unit(featured_plan(report).estimate.step_s);
+  const TimeUnit unit(report.best().estimate.step_s);
   Plot plot{"Time against memory: lower and further left is better",
             {"peak reserved on the fullest card (GiB, emulated)"},
             {unit.axis("step time")}};
@@ -66,11 +66,11 @@ void add_comparison(Page& page, const PlanReport& report) {
     rows.push_back({label, cards_of(*planned), format_seconds(estimate.step_s),
                     fmt::format("{:.0f}", estimate.tokens_per_s_per_card), percent(estimate.mfu),
                     format_bytes(estimate.memory.peak_reserved),
-                    (estimate.fits ? "" : misfit_of(*planned) + ": ") + plan_summary(planned->job.scenario())});
+                    (estimate.fits ? "" : misfit_text(*planned) + ": ") + plan_summary(planned->job.scenario())});
     labels.push_back(label);
     parts.push_back(estimate.time);
   }
-  if (report.searches.size() == 1) plot.marks = {{in_gib(featured_plan(report).estimate.memory.budget), "budget"}};
+  if (report.searches.size() == 1) plot.marks = {{in_gib(report.best().estimate.memory.budget), "budget"}};
   page.section("The plans", Origin::emulated);
   page.chart(plot);
   page.table(rows, "rrrrrrl");
@@ -80,40 +80,25 @@ void add_comparison(Page& page, const PlanReport& report) {
         "The runner-up. {} Plans within {} of the winner tie with it, since an estimate is no more exact than that.",
         why_slower(first.plans[0].estimate, first.plans[1].estimate), percent(first.tie_share())));
   }
-  if (const std::string doubt = unproven_lead(first); !doubt.empty()) page.paragraph(doubt);
+  if (const std::string doubt = unproven_lead_text(first); !doubt.empty()) page.paragraph(doubt);
   page.chart(parts_chart("Each plan's step", labels, parts));
 }
 
 }  // namespace
 
-const PlannedJob& featured_plan(const PlanReport& report) {
-  // Not by step time, since the default batch grows with the cards.
-  const auto tokens_per_s = [](const PlannedJob& planned) {
-    return planned.estimate.tokens_per_s_per_card * planned.job.scenario().cluster.cards;
-  };
-  const PlannedJob* best = nullptr;
-  for (const SearchResult& search : report.searches) {
-    if (!search.plans.empty() && (best == nullptr || tokens_per_s(search.plans[0]) > tokens_per_s(*best)))
-      best = search.plans.data();
-  }
-  const auto has_miss = [](const SearchResult& search) { return search.nearest_miss.has_value(); };
-  return best != nullptr ? *best : std::ranges::find_if(report.searches, has_miss)->nearest_miss.value();
-}
-
-std::string plan_page(const PlanReport& report, const StepPicture& picture) {
-  const PlannedJob& featured = featured_plan(report);
-  const Scenario& scenario = featured.job.scenario();
-  const bool has_winner =
-      std::ranges::any_of(report.searches, [](const SearchResult& search) { return !search.plans.empty(); });
+std::string plan_page(const PlanResult& report, const StepPicture& picture) {
+  const PlannedJob& best = report.best();
+  const Scenario& scenario = best.job.scenario();
+  const bool has_winner = report.has_winner();
   Page page("shardlab plan", report.searches.size() > 1 ? scenario.model.name : subject_of(scenario));
   page.verdict(has_winner ? Tone::good : Tone::bad,
                has_winner
                    ? fmt::format("The fastest plan takes {} a step on {}, under {}.",
-                                 format_seconds(featured.estimate.step_s), cards_of(featured), plan_summary(scenario))
+                                 format_seconds(best.estimate.step_s), cards_of(best), plan_summary(scenario))
                    : fmt::format("No plan fits with its margin. The nearest miss is under {}.", plan_summary(scenario)),
-               bottleneck_of(featured.estimate));
-  page.headlines(estimate_headlines(featured.estimate));
-  for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
+               bottleneck_of(best.estimate));
+  page.headlines(estimate_headlines(best.estimate));
+  add_unmodelled(page, scenario);
   add_comparison(page, report);
   page.paragraph(has_winner ? "The rest of this page is on the fastest plan."
                             : "The rest of this page is on the nearest miss.");

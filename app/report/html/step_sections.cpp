@@ -1,10 +1,11 @@
-#include "app/report/html/step_sections.h"
+#include "app/report/html/sections.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "core/units.h"
+#include "training/api/describe.h"
 #include "training/predict/time/card_clock.h"
 
 namespace shardlab::report {
@@ -147,6 +148,10 @@ Plot memory_chart(const std::string& title, const StepPicture& picture) {
   add("budget", Colour::vermilion, Stroke::dashed, [&](const Occupancy& /*bin*/) { return curve.budget_bytes; });
   plot.height_px = 340;
   return plot;
+}
+
+void add_unmodelled(Page& page, const Scenario& scenario) {
+  for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
 }
 
 void add_step_sections(Page& page, const Scenario& scenario, const StepPicture& picture) {

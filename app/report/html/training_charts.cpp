@@ -1,4 +1,4 @@
-#include "app/report/html/training_charts.h"
+#include "app/report/html/sections.h"
 
 #include <fmt/core.h>
 

@@ -1,11 +1,9 @@
-#include "app/report/calibration.h"
 #include "app/report/json/json_parts.h"
 
 namespace shardlab::report {
 namespace {
 
 using namespace calibrate;
-using Json = nlohmann::ordered_json;
 
 Json scores_json(const std::optional<Trial>& trial) {
   if (!trial) return {};
@@ -27,7 +25,7 @@ Json row_json(const Calibration& calibration, std::size_t index) {
   Json json = {{"id", row.id},
                {"suite", row.suite},
                {"card", row.machine.cluster.card.name},
-               {"measured_s", row.seconds ? Json(*row.seconds) : Json()},
+               {"measured_s", or_null(row.seconds)},
                {"before_s", calibration.before.predictions[index].seconds},
                {"predicted_s", predicted.seconds}};
   const TrainingRun* run = row.run();
@@ -39,7 +37,7 @@ Json row_json(const Calibration& calibration, std::size_t index) {
   json["time_s"] = predicted.parts;
   for (std::size_t kind = 0; kind < kMemoryMeasures.size(); ++kind) {
     const std::optional<double>& measured = run->memory_bytes[kind];
-    json["memory_bytes"][kMemoryMeasures[kind]] = {{"measured", measured ? Json(*measured) : Json()},
+    json["memory_bytes"][kMemoryMeasures[kind]] = {{"measured", or_null(measured)},
                                                    {"predicted", predicted.memory_bytes[kind]}};
   }
   return json;
@@ -48,8 +46,7 @@ Json row_json(const Calibration& calibration, std::size_t index) {
 }  // namespace
 
 std::string calibration_json(const Calibration& calibration, const Names& files, bool with_rows) {
-  Json json = {{"schema", 1},
-               {"measurements", calibration.measurements.rows.size()},
+  Json json = {{"measurements", calibration.measurements.rows.size()},
                {"notes", calibration.measurements.notes},
                {"figures", Json::array()},
                {"before", scores_json(calibration.before)},
@@ -60,7 +57,7 @@ std::string calibration_json(const Calibration& calibration, const Names& files,
   for (std::size_t index = 0; with_rows && index < calibration.measurements.rows.size(); ++index) {
     json["rows"].push_back(row_json(calibration, index));
   }
-  return written(json);
+  return printed(json);
 }
 
 }  // namespace shardlab::report

@@ -1,11 +1,8 @@
-#include "app/report/drill.h"
 #include "app/report/json/json_parts.h"
-#include "app/report/status.h"
+#include "app/report/text/sections.h"
 
 namespace shardlab::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json json_of(const DrillRun& run) {
   const RunResult& result = run.result;
@@ -19,7 +16,7 @@ Json json_of(const DrillRun& run) {
           {"final_loss", run.final_loss},
           {"loss_difference", run.loss_difference},
           {"same_weights", run.same_weights},
-          {"weights_digest", result.weights_digest.empty() ? Json() : Json(result.weights_digest)},
+          {"weights_digest", or_null(result.weights_digest)},
           {"events", result.events}};
 }
 
@@ -66,22 +63,19 @@ Json json_of(const Projection& projection) {
 }  // namespace
 
 std::string drill_json(const Scenario& scenario, const DrillReport& report) {
-  Json json = {{"schema", 1},           {"fits", report.estimate.fits}, {"seeds", 0},
-               {"miniature", nullptr},  {"fault_free", nullptr},        {"strategies", Json::array()},
-               {"projection", nullptr}, {"defaults", Json::object()},   {"notes", scenario.notes}};
+  Json json = {{"fits", report.estimate.fits}, {"seeds", 0},           {"miniature", nullptr}, {"fault_free", nullptr},
+               {"strategies", Json::array()},  {"projection", nullptr}};
   if (report.drill) {
     const std::vector<DrillRun>& runs = report.drill->fault_free.runs;
     json["seeds"] = runs.size();
-    if (const std::optional<Miniature>& miniature = runs.front().result.miniature) json["miniature"] = *miniature;
+    json["miniature"] = or_null(runs.front().result.miniature);
     json["fault_free"] = json_of(report.drill->fault_free);
     for (const DrillRow& row : report.drill->strategies) json["strategies"].push_back(json_of(row));
   }
   if (report.projection) json["projection"] = json_of(*report.projection);
-  for (const auto& [key, value] :
-       defaults_behind_drill(scenario, report.drill.has_value(), report.projection.has_value())) {
-    json["defaults"][key] = value;
-  }
-  return written(json);
+  add_assumptions(json, defaults_behind_drill(scenario, report.drill.has_value(), report.projection.has_value()),
+                  scenario.notes);
+  return printed(json);
 }
 
 }  // namespace shardlab::report

@@ -1,172 +1,35 @@
 #include "app/report/json/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "app/report/json/json_parts.h"
-#include "app/report/status.h"
-#include "app/report/text/fine_tuning_text.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/link_matrix.h"
+#include "app/report/text/sections.h"
 #include "frameworks/scenario_file.h"
 #include "scenario/keys/keys.h"
 #include "scenario/rules/launches.h"
 
 namespace shardlab {
 
-using Json = nlohmann::ordered_json;
-
-// nlohmann finds these by argument-dependent lookup, so they stand in the namespace of the types.
-
-template <typename T>
-static Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-static void to_json(Json& json, const MemoryBytes& memory) {
-  json["budget"] = memory.budget;
-  json["weights"] = memory.weights;
-  json["gradients"] = memory.gradients;
-  json["optimizer"] = memory.optimizer;
-  json["activations"] = memory.activations;
-  json["buffers"] = memory.buffers;
-  json["resident"] = memory.resident;
-  json["peak_allocated"] = memory.peak_allocated;
-  json["peak_reserved"] = memory.peak_reserved;
-  json["communicators"] = memory.communicators;
-  json["host"] = memory.host;
-}
-
-static void to_json(Json& json, const SentBytes& sent) {
-  json["card_link"] = sent.card_link;
-  json["pcie"] = sent.pcie;
-  json["network"] = sent.network;
-}
-
 void to_json(Json& json, const StepParts& time) {
-  json["compute"] = time.compute_s;
-  json["recompute"] = time.recompute_s;
-  json["exposed_comm"] = time.exposed_comm_s;
-  json["bubble"] = time.bubble_s;
-  json["host"] = time.host_s;
-  json["update"] = time.update_s;
-}
-
-static void to_json(Json& json, const MemoryHolder& holder) {
-  json["tensor"] = holder.tensor;
-  json["owner"] = holder.owner;
-  json["count"] = holder.count;
-  json["bytes"] = holder.bytes;
-}
-
-void to_json(Json& json, const Finding& finding) { json = {{"kind", finding.kind}, {"message", finding.message}}; }
-
-static void to_json(Json& json, const Remedy& remedy) {
-  json["settings"] = remedy.settings;
-  json["step_s"] = remedy.step_s;
-  json["peak_reserved_bytes"] = remedy.peak_reserved_bytes;
-}
-
-static void to_json(Json& json, const OutOfMemory& failure) {
-  json["card"] = failure.card;
-  json["step"] = failure.step;
-  json["op"] = failure.op;
-  json["tensor"] = failure.tensor;
-  json["requested_bytes"] = failure.requested_bytes;
-  json["allocated_bytes"] = failure.allocated_bytes;
-  json["reserved_bytes"] = failure.reserved_bytes;
-  json["capacity_bytes"] = failure.capacity_bytes;
-  json["holders"] = failure.holders;
-  json["remedies"] = failure.remedies;
-  json["on_host"] = failure.on_host;
-}
-
-static void to_json(Json& json, const LoadPhase& load) {
-  json["card_bytes"] = load.card_bytes;
-  json["host_bytes"] = load.host_bytes;
-  json["storage_s"] = load.storage_s;
-  json["pcie_s"] = load.pcie_s;
-}
-
-static void to_json(Json& json, const RaggedBatches& ragged) {
-  json["padding_share"] = ragged.padding_share;
-  json["waiting_share"] = ragged.waiting_share;
-  json["padding_token_share"] = ragged.padding_token_share;
-  json["longest_tokens"] = ragged.longest_tokens;
-}
-
-static void to_json(Json& json, const Lora& lora) {
-  json["rank"] = lora.rank;
-  json["alpha"] = lora.alpha;
-  json["targets"] = report::targets_of(lora);
-  json["also_train"] = report::names_of(lora.also_trains);
-}
-
-static void to_json(Json& json, const LikelyError& error) {
-  json["timed_runs"] = error.timed_runs;
-  json["step_mean"] = error.step_mean;
-  json["step_nine_in_ten"] = error.step_nine_in_ten;
-  json["runs"] = error.runs;
-  json["wrong_verdicts"] = error.wrong_verdicts;
-}
-
-void to_json(Json& json, const Miniature& miniature) {
-  json["parameters"] = miniature.parameters;
-  json["layers"] = miniature.layers;
-  json["hidden"] = miniature.hidden;
-  json["ffn"] = miniature.ffn;
-  json["heads"] = miniature.heads;
-  json["kv_heads"] = miniature.kv_heads;
-  json["vocab"] = miniature.vocab;
-  json["seq"] = miniature.seq;
-  json["global_batch"] = miniature.global_batch;
-  json["micro_batch"] = miniature.micro_batch;
-  json["cards"] = miniature.cards;
-  json["tp"] = miniature.tp;
-  json["cp"] = miniature.cp;
-  json["pp"] = miniature.pp;
-  json["vpp"] = miniature.vpp;
-  json["ep"] = miniature.ep;
-  json["experts"] = miniature.experts;
-  json["top_k"] = miniature.top_k;
-  json["vision_layers"] = miniature.vision_layers;
-  json["vision_hidden"] = miniature.vision_hidden;
-}
-
-static void to_json(Json& json, const RoutingImbalance& routing) {
-  json["experts"] = routing.experts;
-  json["cards"] = routing.cards;
-}
-
-void to_json(Json& json, const StepRecord& record) {
-  json["step"] = record.step;
-  json["loss"] = record.loss;
-  json["grad_norm"] = record.grad_norm;
-  json["lr"] = record.lr;
-  json["loss_scale"] = record.loss_scale;
-  json["skipped"] = record.skipped;
-  json["step_s"] = record.step_s;
-  json["peak_reserved_bytes"] = record.peak_reserved_bytes;
+  for (const report::StepPart& part : report::kStepParts) json[part.json_key] = time.*part.seconds;
 }
 
 void to_json(Json& json, const Event& event) {
-  json["step"] = event.step;
-  json["kind"] = event.kind;
-  json["card"] = or_null(event.card);
-  json["message"] = event.message;
+  json = {{"step", event.step}, {"kind", event.kind}, {"card", or_null(event.card)}, {"message", event.message}};
 }
 
 void to_json(Json& json, const RunClock& clock) {
-  json["total"] = clock.total_s;
-  json["useful"] = clock.useful_s;
-  json["checkpoint"] = clock.checkpoint_s;
-  json["recovery"] = clock.recovery_s;
-  json["wasted"] = clock.wasted_s;
+  json = {{"total", clock.total_s},
+          {"useful", clock.useful_s},
+          {"checkpoint", clock.checkpoint_s},
+          {"recovery", clock.recovery_s},
+          {"wasted", clock.wasted_s}};
 }
 
-static void to_json(Json& json, const GradientStats& stats) {
-  json["unit"] = stats.unit;
-  json["norm"] = stats.norm;
-  json["largest"] = stats.largest;
-  json["underflowed_share"] = stats.underflowed_share;
+static void to_json(Json& json, const Lora& lora) {
+  json = {{"rank", lora.rank},
+          {"alpha", lora.alpha},
+          {"targets", report::targets_of(lora)},
+          {"also_train", report::names_of(lora.also_trains)}};
 }
 
 void to_json(Json& json, const Unmodelled& unmodelled) {
@@ -176,12 +39,10 @@ void to_json(Json& json, const Unmodelled& unmodelled) {
 namespace report {
 namespace {
 
-Json new_document() { return {{"schema", 1}}; }
-
 /// A number or a flag as itself, and any other word as a string.
 Json typed(const std::string& word) { return Json::accept(word) ? Json::parse(word) : Json(word); }
 
-/// The scenario's section, complete, which a scenario accepts as it is.
+/// Every key of the `plan` section, in a form that a scenario accepts.
 Json plan_of(const Scenario& scenario) {
   const std::string section = "plan.";
   Json plan = Json::object();
@@ -206,7 +67,7 @@ Json fine_tuning_of(const Scenario& scenario) {
   Json json;
   json["lora"] = or_null(train.lora);
   json["freeze"] = names_of(train.freeze);
-  json["batching"] = batching_name(train.batching);
+  json["batching"] = value_of(scenario, "train.batching");
   json["prompt_share"] = train.prompt_share;
   json["vision"] = nullptr;
   if (const std::optional<VisionShape>& tower = scenario.model.vision) {
@@ -226,25 +87,27 @@ void add_job(Json& json, const Scenario& scenario) {
   json["unmodelled"] = scenario.unmodelled;
 }
 
-Json cluster_document(const Cluster& cluster) {
-  Json json = new_document();
-  json["card"] = cluster.card.name;
-  json["cards"] = cluster.cards;
-  json["cards_per_node"] = cluster.cards_per_node;
+Json cluster_fields(const Cluster& cluster) {
+  return {{"card", cluster.card.name}, {"cards", cluster.cards}, {"cards_per_node", cluster.cards_per_node}};
+}
+
+}  // namespace
+
+Json document(const Json& fields) {
+  Json json = {{"schema", 1}};
+  json.update(fields);
   return json;
 }
 
-void add_assumptions(Json& json, const std::vector<AssumedDefault>& defaults, const std::vector<std::string>& notes) {
+void add_assumptions(Json& json, const std::vector<AssumedDefault>& defaults, const Names& notes) {
   json["defaults"] = Json::object();
   for (const AssumedDefault& assumed : defaults) json["defaults"][assumed.key] = assumed.value;
   json["notes"] = notes;
 }
 
-}  // namespace
-
-std::string estimate_json(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
+Json estimate_document(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
   const int64_t host_bytes = scenario.cluster.card.host.memory_bytes;
-  Json json = new_document();
+  Json json = Json::object();
   json["parameters"] = estimate.parameters;
   json["trainable_parameters"] = estimate.trainable_parameters;
   json["fits"] = estimate.fits;
@@ -265,11 +128,11 @@ std::string estimate_json(const Scenario& scenario, const Estimate& estimate, in
   json["out_of_memory"] = or_null(estimate.out_of_memory);
   add_job(json, scenario);
   add_assumptions(json, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
-  return written(json);
+  return document(json);
 }
 
-std::string run_json(const Scenario& scenario, const RunResult& result) {
-  Json json = new_document();
+Json run_document(const Scenario& scenario, const RunResult& result) {
+  Json json = Json::object();
   json["status"] = name_of(result.status);
   json["steps"] = result.steps;
   json["events"] = result.events;
@@ -279,7 +142,7 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["clock_s"] = result.clock;
   json["goodput"] = result.clock.goodput();
   json["gradients"] = result.gradients;
-  json["weights_digest"] = result.weights_digest.empty() ? Json() : Json(result.weights_digest);
+  json["weights_digest"] = or_null(result.weights_digest);
   json["miniature"] = or_null(result.miniature);
   json["memory_bytes"] = result.memory;
   json["sent_bytes"] = result.sent;
@@ -288,15 +151,23 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   json["routing"] = or_null(result.routing);
   add_job(json, scenario);
   add_assumptions(json, scenario.defaults, scenario.notes);
-  return written(json);
+  return document(json);
 }
 
-std::string collective_json(const Cluster& cluster, const CollectiveTable& sweep) {
-  Json json = cluster_document(cluster);
+std::string estimate_json(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
+  return printed(estimate_document(scenario, estimate, tokens));
+}
+
+std::string run_json(const Scenario& scenario, const RunResult& result) {
+  return printed(run_document(scenario, result));
+}
+
+std::string collective_json(const Cluster& cluster, const microbench::CollectiveTable& sweep) {
+  Json json = cluster_fields(cluster);
   json["collective"] = sweep.collective;
   json["dtype"] = name_of(sweep.dtype);
   json["rows"] = Json::array();
-  for (const CollectiveRow& row : sweep.rows) {
+  for (const microbench::CollectiveRow& row : sweep.rows) {
     json["rows"].push_back({{"bytes", row.bytes},
                             {"elements", row.elements},
                             {"time_s", row.time_s},
@@ -307,38 +178,52 @@ std::string collective_json(const Cluster& cluster, const CollectiveTable& sweep
                             {"wrong_elements", or_null(row.wrong_elements)}});
   }
   json["notes"] = sweep.notes;
-  return written(json);
+  return printed(json);
 }
 
-std::string link_matrix_json(const Cluster& cluster, const LinkMatrix& matrix) {
-  Json json = cluster_document(cluster);
+Json link_matrix_document(const Cluster& cluster) {
+  const LinkMatrix matrix = link_matrix(cluster);
+  Json json = cluster_fields(cluster);
   json["matrix"] = matrix.labels;
   json["legend"] = Json::object();
   for (const Connection& connection : matrix.legend) {
     json["legend"][connection.label] = {
         {"meaning", connection.meaning}, {"bytes_per_s", connection.bytes_per_s}, {"latency_s", connection.latency_s}};
   }
-  return written(json);
+  return document(json);
+}
+
+std::string link_matrix_json(const Cluster& cluster) { return printed(link_matrix_document(cluster)); }
+
+std::string export_json(const ExportedModel& model, const std::string& out) {
+  return printed({{"checkpoint", model.checkpoint.string()},
+                  {"step", model.step},
+                  {"out", out},
+                  {"model_type", model.model_type},
+                  {"parameters", model.parameters},
+                  {"miniature", model.is_miniature},
+                  {"adapter", model.is_adapter},
+                  {"notes", model.notes}});
 }
 
 std::string error_json(const std::string& message, const InputPlace& place) {
-  Json json = new_document();
+  Json json = Json::object();
   Json& error = json["error"] = {{"message", message}};
   if (!place.file.empty()) error["file"] = place.file;
   if (place.line > 0) error["line"] = place.line;
   if (!place.key.empty()) error["key"] = place.key;
-  return written(json);
+  return printed(json);
 }
 
 std::string presets_json(const std::vector<PresetGroup>& groups) {
-  Json json = new_document();
+  Json json = Json::object();
   for (const PresetGroup& group : groups) {
     json[group.kind] = Json::array();
     for (const Preset& preset : group.presets) {
       json[group.kind].push_back({{"name", preset.name}, {"description", preset.description}});
     }
   }
-  return written(json);
+  return printed(json);
 }
 
 }  // namespace report

@@ -7,12 +7,10 @@
 #include <cmath>
 
 #include "app/report/json/json_parts.h"
-#include "training/resilience/card_readings.h"
+#include "training/resilience/detectors/card_readings.h"
 
 namespace shardlab::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json figures_of(int step, const StepRecord* record, double tokens_per_card, double clock_s, bool is_miniature) {
   const StepRecord known = record == nullptr ? StepRecord{} : *record;
@@ -52,14 +50,14 @@ bool is_whole_metrics_line(MetricsFormat format, std::string_view line) {
   return std::ranges::count(line, ',') >= std::ranges::count(header, ',');
 }
 
-std::string metrics_line(MetricsFormat format, const WatchedAttempt& attempt, bool is_miniature) {
+std::string metrics_line(MetricsFormat format, const ObservedAttempt& attempt, bool is_miniature) {
   if (attempt.record == nullptr && attempt.events.empty()) return "";
-  const Compiled& job = *attempt.cards.job;
+  const CompiledJob& job = *attempt.cards.job;
   Json figures = figures_of(attempt.record != nullptr ? attempt.step : attempt.events.back().step, attempt.record,
                             job.program.tokens_per_step / job.scenario.cluster.cards, attempt.clock_s, is_miniature);
   if (format == MetricsFormat::json_lines) {
     figures["events"] = std::vector(attempt.events.begin(), attempt.events.end());
-    return compact(figures) + "\n";
+    return json_text(figures) + "\n";
   }
   // Only the kinds, which are our own words: a message may quote a user's, which a spreadsheet might run.
   std::vector<std::string> kinds;

@@ -1,7 +1,7 @@
 // What --metrics streams: a line for each attempt at a step.
 #pragma once
 
-#include "training/resilience/step_loop.h"
+#include "training/resilience/detectors/card_readings.h"
 
 namespace shardlab::report {
 
@@ -14,6 +14,6 @@ std::string metrics_header(MetricsFormat format);
 bool is_whole_metrics_line(MetricsFormat format, std::string_view line);
 
 /// Empty for a set-up in which nothing happened.
-std::string metrics_line(MetricsFormat format, const WatchedAttempt& attempt, bool is_miniature);
+std::string metrics_line(MetricsFormat format, const ObservedAttempt& attempt, bool is_miniature);
 
 }  // namespace shardlab::report

@@ -1,21 +1,15 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "app/report/json/json.h"
 #include "app/report/json/json_parts.h"
-#include "app/report/plan.h"
-#include "app/report/text/emitted_text.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 #include "frameworks/scenario_file.h"
 
 namespace shardlab::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 Json entry_of(const PlannedJob& planned) {
   const Scenario& scenario = planned.job.scenario();
-  const Json estimate = Json::parse(estimate_json(scenario, planned.estimate));
+  const Json estimate = estimate_document(scenario, planned.estimate);
   return {{"card", scenario.cluster.card.name},
           {"cards", scenario.cluster.cards},
           {"framework", scenario.framework.name},
@@ -25,7 +19,7 @@ Json entry_of(const PlannedJob& planned) {
 
 Json entry_or_null(const std::optional<PlannedJob>& planned) { return planned ? entry_of(*planned) : Json(); }
 
-/// The winner's, or else the nearest miss's.
+/// The scenario of the winner, or else of the nearest miss.
 Json job_of(const SearchResult& result) {
   const std::optional<PlannedJob> best = result.plans.empty() ? result.nearest_miss : result.plans.front();
   return best ? Json::parse(emitting::planned_json(best->job.scenario())) : Json();
@@ -51,7 +45,7 @@ Json search_of(const SearchResult& result) {
       result.plans.size() < 2 ? Json() : Json(why_slower(result.plans[0].estimate, result.plans[1].estimate));
   json["baseline"] = entry_or_null(result.baseline);
   json["nearest_miss"] = entry_or_null(result.nearest_miss);
-  json["obstacle"] = result.obstacle.empty() ? Json() : Json(result.obstacle);
+  json["obstacle"] = or_null(result.obstacle);
   json["job"] = job_of(result);
   json["unmodelled"] = request.unmodelled;
   json["notes"] = notes_on_estimate(request);
@@ -79,14 +73,13 @@ Json comparison_of(const std::vector<SearchResult>& searches) {
 
 }  // namespace
 
-std::string plan_json(const PlanReport& report) {
-  Json json = {{"schema", 1}};
-  json.update(report.searches.size() == 1 ? search_of(report.searches[0]) : comparison_of(report.searches));
+std::string plan_json(const PlanResult& report) {
+  Json json = report.searches.size() == 1 ? search_of(report.searches[0]) : comparison_of(report.searches);
   json["today"] = entry_or_null(report.today);
   json["emitted"] = report.emitted ? Json(report.emitted->text) : Json();
-  json["emitted_difference"] = report.emitted ? Json(difference_text(*report.emitted)) : Json();
-  json["emitted_notes"] = report.emitted ? report.emitted->notes : std::vector<std::string>();
-  return written(json);
+  json["emitted_difference"] = report.emitted ? Json(report.emitted->difference) : Json();
+  json["emitted_notes"] = report.emitted ? report.emitted->launch_notes : std::vector<std::string>();
+  return printed(json);
 }
 
 }  // namespace shardlab::report

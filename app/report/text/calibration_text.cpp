@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "app/report/calibration.h"
-#include "app/report/text/layout.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 
 namespace shardlab::report {
@@ -77,10 +76,7 @@ std::string plan_words(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   std::string text = fmt::format("{} cards seq {} mb {}x{}", scenario.cluster.cards, scenario.train.seq,
                                  plan.micro_batch, scenario.micro_batches());
-  for (const auto& [name, size] :
-       {std::pair{"tp", plan.tp}, {"cp", plan.cp}, {"ep", plan.ep}, {"pp", plan.pp}, {"vpp", plan.vpp}}) {
-    if (size > 1) text += fmt::format(" {} {}", name, size);
-  }
+  for (const std::string& axis : axis_sizes(plan)) text += " " + axis;
   if (plan.zero > 0) text += fmt::format(" zero {}", plan.zero);
   return text + (plan.sp ? " sp" : "");
 }
@@ -93,11 +89,8 @@ Row time_cells(const Measurement& row, const Prediction& predicted) {
 Row run_cells(const Measurement& row, const Prediction& predicted) {
   const TrainingRun& run = *row.run();
   Row cells = time_cells(row, predicted);
-  const StepParts& parts = predicted.parts;
-  for (const double part_s :
-       {parts.compute_s, parts.recompute_s, parts.exposed_comm_s, parts.bubble_s, parts.host_s, parts.update_s}) {
-    cells.push_back(fmt::format("{:.0f}", 100 * part_s / predicted.seconds));
-  }
+  for (const StepPart& part : kStepParts)
+    cells.push_back(fmt::format("{:.0f}", 100 * (predicted.parts.*part.seconds) / predicted.seconds));
   for (std::size_t kind = 0; kind < kMemoryMeasures.size(); ++kind) {
     const std::optional<double>& measured = run.memory_bytes[kind];
     cells.push_back(fmt::format("{:.1f}", predicted.memory_bytes[kind] / kGiB) +

@@ -4,11 +4,7 @@
 #include <boost/algorithm/string/join.hpp>
 #include <set>
 
-#include "app/report/drill.h"
-#include "app/report/status.h"
-#include "app/report/text/layout.h"
-#include "app/report/text/recovery_text.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "scenario/keys/resilience_keys.h"
 
@@ -22,7 +18,7 @@ std::string ending_of(const DrillRun& run) {
 }
 
 /// The policies that were applied, and how the runs that did not survive ended.
-std::string story_of(const DrillRow& row) {
+std::string what_happened(const DrillRow& row) {
   std::vector<Event> applied;
   Names endings;
   for (const DrillRun& run : row.runs) {
@@ -43,7 +39,7 @@ Row score_row(const DrillRow& row, bool is_fault_free) {
     if (row.runs.size() > 1) return fmt::format("{} of {}", count, row.runs.size());
     return std::string(count > 0 ? "yes" : "no");
   };
-  if (score.survived == 0) return {printable(row.name), share(0), "-", "-", "-", "-", "-", story_of(row)};
+  if (score.survived == 0) return {printable(row.name), share(0), "-", "-", "-", "-", "-", what_happened(row)};
   const bool compares = !is_fault_free && std::isfinite(score.loss_difference);
   return {printable(row.name),
           share(score.survived),
@@ -52,7 +48,7 @@ Row score_row(const DrillRow& row, bool is_fault_free) {
           fmt::format("{:.4f}", score.final_loss),
           compares ? fmt::format("{:+.4f}", score.loss_difference) : "-",
           compares ? share(score.same_weights) : "-",
-          story_of(row)};
+          what_happened(row)};
 }
 
 Row interval_row(const IntervalOutcome& outcome, double step_s, const std::string& remark) {

@@ -1,13 +1,9 @@
-#include "app/report/text/estimate_text.h"
+#include "app/report/text/sections.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "app/report/text/fine_tuning_text.h"
-#include "app/report/text/layout.h"
-#include "app/report/text/out_of_memory_text.h"
-#include "app/report/text/scenario_text.h"
 #include "core/units.h"
 #include "io/document.h"
 
@@ -15,12 +11,10 @@ namespace shardlab::report {
 namespace {
 
 /// "weights 1.57 GiB" for each amount that is not zero.
-template <typename Amount>
-std::vector<std::string> parts(std::initializer_list<std::pair<std::string_view, Amount>> amounts,
-                               std::string (*format)(Amount)) {
-  std::vector<std::string> items;
-  for (const auto& [name, amount] : amounts) {
-    if (amount != 0) items.push_back(fmt::format("{} {}", name, format(amount)));
+Names byte_items(std::initializer_list<std::pair<std::string_view, int64_t>> amounts) {
+  Names items;
+  for (const auto& [name, bytes] : amounts) {
+    if (bytes != 0) items.push_back(fmt::format("{} {}", name, format_bytes(bytes)));
   }
   return items;
 }
@@ -69,30 +63,26 @@ std::string verdict_of(const Scenario& scenario, const Estimate& estimate) {
 }
 
 std::string speed_lines(const Estimate& estimate) {
-  const StepParts& time = estimate.time;
+  Names parts;
+  for (const StepPart& part : kStepParts) {
+    if (const double seconds = estimate.time.*part.seconds; seconds != 0)
+      parts.push_back(fmt::format("{} {}", part.label, format_seconds(seconds)));
+  }
   return labelled("step time", {format_seconds(estimate.step_s),
                                 fmt::format("{:.0f} tokens/s a card", estimate.tokens_per_s_per_card),
                                 "MFU " + percent(estimate.mfu)}) +
-         labelled("", parts<double>({{"compute", time.compute_s},
-                                     {"recompute", time.recompute_s},
-                                     {"exposed communication", time.exposed_comm_s},
-                                     {"pipeline bubble", time.bubble_s},
-                                     {"waiting for the host", time.host_s},
-                                     {"update", time.update_s}},
-                                    format_seconds)) +
-         ragged_lines(estimate);
+         labelled("", parts) + ragged_lines(estimate);
 }
 
 std::string memory_lines(const MemoryBytes& memory) {
   return labelled("peak HBM", {fmt::format("{} reserved of {} on the fullest card", format_bytes(memory.peak_reserved),
                                            format_bytes(memory.budget)),
                                format_bytes(memory.peak_allocated) + " allocated"}) +
-         labelled("", parts<int64_t>({{"weights", memory.weights},
-                                      {"gradients", memory.gradients},
-                                      {"optimizer", memory.optimizer},
-                                      {"activations", memory.activations},
-                                      {"buffers", memory.buffers}},
-                                     format_bytes));
+         labelled("", byte_items({{"weights", memory.weights},
+                                  {"gradients", memory.gradients},
+                                  {"optimizer", memory.optimizer},
+                                  {"activations", memory.activations},
+                                  {"buffers", memory.buffers}}));
 }
 
 std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory) {
@@ -109,7 +99,7 @@ std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory)
 
 std::string traffic_lines(const SentBytes& sent) {
   std::vector<std::string> items =
-      parts<int64_t>({{"card links", sent.card_link}, {"PCIe", sent.pcie}, {"network", sent.network}}, format_bytes);
+      byte_items({{"card links", sent.card_link}, {"PCIe", sent.pcie}, {"network", sent.network}});
   if (items.empty()) return labelled("sent", {"nothing"});
   items.back() += " (a step, by the card that sends most)";
   return labelled("sent", items);

@@ -1,10 +1,9 @@
-#include "app/report/text/fine_tuning_text.h"
+#include "app/report/text/sections.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
-#include "app/report/text/layout.h"
 #include "core/units.h"
 #include "io/document.h"
 #include "scenario/plan_layers.h"
@@ -74,11 +73,6 @@ Names targets_of(const Lora& lora) {
     if (lora.targets.contains(target)) targets.emplace_back(target);
   }
   return targets;
-}
-
-std::string_view batching_name(Batching batching) {
-  constexpr std::array kNames = {"pad", "pad_to_seq", "pack"};
-  return kNames.at(static_cast<std::size_t>(batching));
 }
 
 std::string trained_parts_lines(const Scenario& scenario) {

@@ -15,7 +15,7 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment);
 /// An indented label, and beside it the items separated by commas, on as many lines as they need.
 std::string labelled(std::string_view label, const std::vector<std::string>& items);
 
-/// Both break at spaces. The first line starts with `lead`, and the others with as many blanks.
+/// Text broken into lines at spaces. The first line starts with `lead`, and the others with as many blanks.
 std::string wrapped(const std::string& lead, const std::vector<std::string>& words);
 std::string paragraph(const std::string& sentences, const std::string& lead = "");
 

@@ -4,11 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "app/report/lesson.h"
-#include "app/report/plan.h"
-#include "app/report/status.h"
-#include "app/report/text/out_of_memory_text.h"
 #include "app/report/text/run_text.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 
 namespace shardlab::report {
@@ -41,7 +38,7 @@ std::vector<std::size_t> sample_of(std::size_t count) {
   return indices;
 }
 
-std::string log_of(const TaughtJob& job) {
+std::string log_of(const TrainedJob& job) {
   const RunResult& run = job.run();
   if (run.out_of_memory) return outcome_line(job.scenario, run) + memory_failure_text(*run.out_of_memory);
   RunText text(job.scenario, job.estimate, run.miniature);
@@ -50,7 +47,7 @@ std::string log_of(const TaughtJob& job) {
   return log + outcome_line(job.scenario, run);
 }
 
-std::string replica_table(const TaughtJob& job) {
+std::string replica_table(const TrainedJob& job) {
   const RunResult& run = job.run();
   std::vector<Row> rows = {{"step"}};
   for (std::size_t replica = 0; replica < run.replica_losses.front().size(); ++replica)
@@ -62,18 +59,18 @@ std::string replica_table(const TaughtJob& job) {
   return fmt::format("\nEach card's own loss, {}:\n", job.name) + table(rows, std::string(rows[0].size(), 'r'));
 }
 
-std::string evidence_lines(const TaughtJob& job) {
+std::string evidence_lines(const TrainedJob& job) {
   std::string text;
   for (const Event& event : job.evidence()) text += paragraph(evidence_text(event), "  " + event.kind + ": ");
   return fmt::format("\nWhat the detectors say of {}:{}", job.name, text.empty() ? " nothing.\n" : "\n" + text);
 }
 
-std::string change_lines(const Taught& taught) {
+std::string change_lines(const LessonResult& result) {
   std::string text;
-  for (const TaughtJob& job : taught.jobs) {
+  for (const TrainedJob& job : result.jobs) {
     Names changes;
     std::ranges::transform(job.changes, std::back_inserter(changes), change_text);
-    if (!changes.empty()) text += labelled(taught.jobs.size() > 2 ? job.name : "change", changes);
+    if (!changes.empty()) text += labelled(result.jobs.size() > 2 ? job.name : "change", changes);
   }
   return text;
 }
@@ -90,7 +87,7 @@ std::string evidence_text(const Event& event) {
          (event.card ? fmt::format("card {}: ", *event.card) : "") + event.message;
 }
 
-std::string sized_text(const SizedJob& sized) {
+std::string estimated_job_text(const EstimatedJob& sized) {
   const Cluster& cluster = sized.scenario.cluster;
   const MemoryBytes& memory = sized.estimate.memory;
   const int64_t state_bytes = memory.weights + memory.gradients + memory.optimizer;
@@ -104,15 +101,15 @@ std::string sized_text(const SizedJob& sized) {
       sized.on_fewest.tokens_per_s_per_card);
 }
 
-std::vector<Row> comparison_rows(const Taught& taught) {
+std::vector<Row> comparison_rows(const LessonResult& result) {
   std::vector<Row> rows = {{""}, {"outcome"}};
-  for (const TaughtJob& job : taught.jobs) {
+  for (const TrainedJob& job : result.jobs) {
     rows[0].push_back(job.name);
     rows[1].emplace_back(name_of(job.run().status));
   }
-  const std::string seeds = taught.lesson.seeds > 1 ? fmt::format(", {} seeds", taught.lesson.seeds) : "";
-  const std::string trained = (taught.jobs[0].run().miniature ? "miniature" : "really trained") + seeds;
-  const std::vector<FigureRow> figures = figures_of(taught);
+  const std::string seeds = result.lesson.seeds > 1 ? fmt::format(", {} seeds", result.lesson.seeds) : "";
+  const std::string trained = (result.jobs[0].run().miniature ? "miniature" : "really trained") + seeds;
+  const std::vector<FigureRow> figures = figures_of(result);
   for (const bool is_emulated : {true, false}) {
     if (std::ranges::count(figures, is_emulated, &FigureRow::is_emulated) > 0)
       rows.push_back({is_emulated ? "[emulated, full size]" : "[" + trained + "]"});
@@ -135,22 +132,22 @@ std::string lessons_text(const std::vector<Lesson>& lessons) {
   return text;
 }
 
-std::string lesson_text(const Taught& taught) {
-  const Lesson& lesson = taught.lesson;
-  const TaughtJob& first = taught.jobs.front();
+std::string lesson_text(const LessonResult& result) {
+  const Lesson& lesson = result.lesson;
+  const TrainedJob& first = result.jobs.front();
   const Scenario& job = first.scenario;
   std::string text =
       fmt::format("{}\n{}\n", lesson.title, std::string(lesson.title.size(), '=')) +
       paragraph(fmt::format("{} on {} x {}: {}, {}.", job.model.name == "custom" ? "A custom model" : job.model.name,
                             job.cluster.cards, job.cluster.card.name, plan_summary(job), name_of(job.precision.dtype)));
   text += "\nThe symptom\n" + paragraph(lesson.symptom, "  ") + "\n" + log_of(first);
-  if (shows(lesson, {"replica_spread"})) text += replica_table(first) + replica_table(taught.jobs.back());
+  if (shows(lesson, {"replica_spread"})) text += replica_table(first) + replica_table(result.jobs.back());
   text += evidence_lines(first) + "\nThe cause\n" + paragraph(lesson.cause, "  ");
-  text += "\nThe fix\n" + paragraph(lesson.fix, "  ") + change_lines(taught);
-  text += "\n" + table(comparison_rows(taught), "l" + std::string(taught.jobs.size(), 'r')) +
-          evidence_lines(taught.jobs.back());
-  if (!taught.sized.empty()) text += "\nAt the largest size, in emulated figures\n";
-  for (const SizedJob& sized : taught.sized) text += paragraph(sized_text(sized), "  ");
+  text += "\nThe fix\n" + paragraph(lesson.fix, "  ") + change_lines(result);
+  text += "\n" + table(comparison_rows(result), "l" + std::string(result.jobs.size(), 'r')) +
+          evidence_lines(result.jobs.back());
+  if (!result.estimated.empty()) text += "\nAt the largest size, in emulated figures\n";
+  for (const EstimatedJob& sized : result.estimated) text += paragraph(estimated_job_text(sized), "  ");
   text += "\nWhere people met it\n";
   for (const std::string& link : lesson.links) text += "  " + link + "\n";
   return text;

@@ -6,8 +6,7 @@
 #include <limits>
 #include <map>
 
-#include "app/report/text/layout.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "hardware/topology.h"
 #include "io/document.h"
@@ -56,8 +55,8 @@ LinkMatrix link_matrix(const Cluster& cluster) {
   return matrix;
 }
 
-std::string link_matrix_text(const Cluster& cluster, const LinkMatrix& matrix) {
-  return link_matrix_text(cluster_text(cluster), cluster.cards, matrix);
+std::string link_matrix_text(const Cluster& cluster) {
+  return link_matrix_text(cluster_text(cluster), cluster.cards, link_matrix(cluster));
 }
 
 std::string link_matrix_text(std::string heading, int cards, const LinkMatrix& matrix) {

@@ -22,7 +22,7 @@ struct LinkMatrix {
 };
 
 LinkMatrix link_matrix(const Cluster& cluster);
-std::string link_matrix_text(const Cluster& cluster, const LinkMatrix& matrix);
+std::string link_matrix_text(const Cluster& cluster);
 std::string link_matrix_text(std::string heading, int cards, const LinkMatrix& matrix);
 
 }  // namespace shardlab::report

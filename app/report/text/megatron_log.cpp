@@ -1,19 +1,19 @@
-#include "app/report/text/megatron_log.h"
+#include "app/report/text/run_text.h"
 
 #include <fmt/chrono.h>
 
 #include <cmath>
 
 #include "core/units.h"
-#include "training/resilience/card_readings.h"
+#include "training/resilience/detectors/card_readings.h"
 
 namespace shardlab::report {
 
-std::string MegatronLog::lines(const WatchedAttempt& attempt) {
+std::string MegatronLog::lines(const ObservedAttempt& attempt) {
   if (attempt.step == 0) steps_applied_ = 0;
   if (attempt.record == nullptr) return "";
   const StepRecord& record = *attempt.record;
-  const Compiled& job = *attempt.cards.job;
+  const CompiledJob& job = *attempt.cards.job;
   const Train& train = job.scenario.train;
   const std::time_t stamp = std::chrono::system_clock::to_time_t(began_) + static_cast<std::time_t>(record.ended_s);
   std::string text = fmt::format(

@@ -1,8 +1,7 @@
-#include "app/report/text/out_of_memory_text.h"
+#include "app/report/text/sections.h"
 
 #include <fmt/core.h>
 
-#include "app/report/text/layout.h"
 #include "core/units.h"
 
 namespace shardlab::report {

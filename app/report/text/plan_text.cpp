@@ -4,21 +4,17 @@
 #include <span>
 #include <sstream>
 
-#include "app/report/plan.h"
-#include "app/report/text/estimate_text.h"
-#include "app/report/text/fine_tuning_text.h"
-#include "app/report/text/layout.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "io/document.h"
-#include "training/api/likely_error.h"
+#include "training/api/describe.h"
 #include "training/predict/memory/sure_verdict.h"
 
 namespace shardlab::report {
 namespace {
 
 /// What sets the plan apart, after its framework. Each item but the last ends in a comma.
-Names changed_items(const Scenario& scenario) {
+Names plan_phrases(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Names items;
   if (plan.tp > 1) items.push_back(fmt::format("tp {}{}", plan.tp, plan.sp ? " sp" : ""));
@@ -76,7 +72,7 @@ std::string plan_table(Row heading, const std::vector<Line>& lines, const std::s
 
 std::string gib(int64_t bytes) { return fmt::format("{:.1f}", in_gib(bytes)); }
 
-/// The bottleneck's sentence opens with its name.
+/// The bottleneck's sentence opens with its name, before a colon.
 std::string bottleneck_name(const Estimate& estimate) {
   std::string name = estimate.bottleneck.substr(0, estimate.bottleneck.find(':'));
   if (name.starts_with("The ")) return name.substr(4);
@@ -88,18 +84,18 @@ Line ranked_line(const std::string& label, const PlannedJob& planned) {
   const Estimate& estimate = planned.estimate;
   return {{label, format_seconds(estimate.step_s), percent(estimate.mfu), gib(estimate.memory.peak_reserved),
            bottleneck_name(estimate)},
-          changed_items(planned.job.scenario())};
+          plan_phrases(planned.job.scenario())};
 }
 
-/// For jobs on different cards.
+/// A line of a table that compares jobs on different cards.
 Line cluster_line(const std::string& label, const PlannedJob& planned) {
   const Estimate& estimate = planned.estimate;
   const Cluster& cluster = planned.job.scenario().cluster;
   Line line{{label, fmt::format("{} x {}", cluster.cards, printable(cluster.card.name)),
              format_seconds(estimate.step_s), fmt::format("{:.0f}", estimate.tokens_per_s_per_card),
              percent(estimate.mfu), gib(estimate.memory.peak_reserved)},
-            changed_items(planned.job.scenario())};
-  if (!estimate.fits) line.words.insert(line.words.begin(), misfit_of(planned) + ".");
+            plan_phrases(planned.job.scenario())};
+  if (!estimate.fits) line.words.insert(line.words.begin(), misfit_text(planned) + ".");
   return line;
 }
 
@@ -107,7 +103,7 @@ std::string cluster_table(const std::vector<Line>& lines) {
   return plan_table({"", "cards", "step", "tok/s/card", "MFU", "GiB"}, lines, "llrrrr");
 }
 
-/// Those of all the searches, as in "mindspeed or deepspeed".
+/// The frameworks of all the searches, as in "mindspeed or deepspeed".
 std::string frameworks_text(std::span<const SearchResult> searches) {
   Names names;
   for (const SearchResult& result : searches) {
@@ -159,7 +155,7 @@ std::string ranking_text(const SearchResult& result) {
                                                       : "an assumed error: no runs of this kind were measured"),
                       "  ");
   }
-  if (const std::string doubt = unproven_lead(result); !doubt.empty()) text += paragraph(doubt, "  ");
+  if (const std::string doubt = unproven_lead_text(result); !doubt.empty()) text += paragraph(doubt, "  ");
   const Scenario& scenario = result.plans[0].job.scenario();
   text += "\nThe winner:\n" + speed_lines(winner) + memory_lines(winner.memory) +
           host_memory_lines(scenario.cluster, winner.memory) + load_lines(scenario, winner);
@@ -169,7 +165,7 @@ std::string ranking_text(const SearchResult& result) {
   if (const auto& baseline = result.baseline) {
     text += paragraph(baseline->estimate.fits ? fmt::format("The winner is {:.2f} times as fast as the imported plan.",
                                                             baseline->estimate.step_s / winner.step_s)
-                                              : misfit_of(*baseline) + ".",
+                                              : misfit_text(*baseline) + ".",
                       "  as is       ");
   }
   return text;
@@ -182,20 +178,20 @@ std::string front_text(const SearchResult& result) {
     const Estimate& estimate = planned.estimate;
     lines.push_back({{gib(estimate.memory.peak_reserved), format_seconds(estimate.step_s),
                       lines.empty() ? "" : percent_over(estimate.step_s, result.front[0].estimate.step_s)},
-                     changed_items(planned.job.scenario())});
+                     plan_phrases(planned.job.scenario())});
   }
   return "\nTime against memory:\n" + plan_table({"GiB", "step", ""}, lines, "rrr");
 }
 
-std::string miss_text(const SearchResult& result) {
+std::string nearest_miss_text(const SearchResult& result) {
   if (!result.nearest_miss) return "\n" + paragraph("No plan is valid: " + result.obstacle + ".");
   const Scenario& scenario = result.nearest_miss->job.scenario();
   const MemoryBytes& memory = result.nearest_miss->estimate.memory;
   const auto allowed = static_cast<int64_t>(static_cast<double>(memory.budget) * (1 - result.margin));
   std::string text = "\nNo plan fits. The nearest miss, in emulated figures:\n" +
-                     wrapped("  plan        ", changed_items(scenario)) + memory_lines(memory) +
+                     wrapped("  plan        ", plan_phrases(scenario)) + memory_lines(memory) +
                      host_memory_lines(scenario.cluster, memory);
-  if (result.nearest_miss->estimate.fits_up_to_tokens) text += labelled("samples", {misfit_of(*result.nearest_miss)});
+  if (result.nearest_miss->estimate.fits_up_to_tokens) text += labelled("samples", {misfit_text(*result.nearest_miss)});
   if (memory.peak_reserved > allowed) {
     text += labelled("short by", {format_bytes(memory.peak_reserved - allowed) + " a card, with the margin"});
   }
@@ -216,7 +212,7 @@ std::string move_text(const PlannedJob& today, const SearchResult& result) {
                           "  ");
 }
 
-std::string comparison_text(const PlanReport& report) {
+std::string comparison_text(const PlanResult& report) {
   std::vector<Line> lines;
   if (report.today) lines.push_back(cluster_line("today", *report.today));
   std::string reasons;
@@ -248,7 +244,7 @@ std::string comparison_text(const PlanReport& report) {
 
 }  // namespace
 
-std::string misfit_of(const PlannedJob& planned) {
+std::string misfit_text(const PlannedJob& planned) {
   Names unsure;
   for (const Unmodelled& each : could_flip_verdict(planned.job.scenario(), planned.estimate)) {
     unsure.push_back(printable(each.setting));
@@ -258,11 +254,9 @@ std::string misfit_of(const PlannedJob& planned) {
   return tokens ? fmt::format("Fits up to {} tokens a sample", *tokens) : "Does not fit";
 }
 
-std::string plan_summary(const Scenario& scenario) {
-  return fmt::format("{}", fmt::join(changed_items(scenario), " "));
-}
+std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fmt::join(plan_phrases(scenario), " ")); }
 
-std::string unproven_lead(const SearchResult& result) {
+std::string unproven_lead_text(const SearchResult& result) {
   const auto fitted = std::ranges::find_if(result.frameworks, has_measured_runs);
   if (result.plans.empty() || fitted == result.frameworks.end()) return "";
   const std::string& winner = result.plans[0].estimate.framework;
@@ -275,26 +269,18 @@ std::string unproven_lead(const SearchResult& result) {
 
 std::string why_slower(const Estimate& winner, const Estimate& other) {
   if (other.step_s <= winner.step_s) return "It takes the same time, and is no simpler.";
-  constexpr auto kParts = std::to_array<std::pair<double StepParts::*, const char*>>({
-      {&StepParts::compute_s, "compute on its busiest stage"},
-      {&StepParts::recompute_s, "recompute"},
-      {&StepParts::exposed_comm_s, "exposed communication"},
-      {&StepParts::bubble_s, "the pipeline's bubble"},
-      {&StepParts::host_s, "waiting for the host"},
-      {&StepParts::update_s, "the update"},
-  });
-  const auto extra_s = [&](const auto& part) { return other.time.*part.first - winner.time.*part.first; };
-  const auto [gained, lost] = std::ranges::minmax(kParts, {}, extra_s);
+  const auto extra_s = [&](const StepPart& part) { return other.time.*part.seconds - winner.time.*part.seconds; };
+  const auto [gained, lost] = std::ranges::minmax(kStepParts, {}, extra_s);
   std::string text =
       fmt::format("It is {} slower: it spends {} more on {}", format_seconds(other.step_s - winner.step_s),
-                  format_seconds(extra_s(lost)), lost.second);
+                  format_seconds(extra_s(lost)), lost.in_sentence);
   if (-extra_s(gained) > extra_s(lost) / 10) {
-    text += fmt::format(", and only {} less on {}", format_seconds(-extra_s(gained)), gained.second);
+    text += fmt::format(", and only {} less on {}", format_seconds(-extra_s(gained)), gained.in_sentence);
   }
   return text + ".";
 }
 
-std::string plan_text(const PlanReport& report) {
+std::string plan_text(const PlanResult& report) {
   if (report.searches.size() > 1) return comparison_text(report);
   const SearchResult& result = report.searches.front();
   std::string text = request_text(report.searches);
@@ -302,7 +288,7 @@ std::string plan_text(const PlanReport& report) {
     text += fmt::format("\nThe fewest cards that fit: {}.\n", result.request.scenario().cluster.cards);
   }
   if (report.today) text += move_text(*report.today, result);
-  return text + (result.plans.empty() ? miss_text(result) : ranking_text(result) + front_text(result));
+  return text + (result.plans.empty() ? nearest_miss_text(result) : ranking_text(result) + front_text(result));
 }
 
 }  // namespace shardlab::report

@@ -1,4 +1,4 @@
-#include "app/report/text/recovery_text.h"
+#include "app/report/text/sections.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,6 @@
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
-#include "app/report/text/layout.h"
 #include "core/units.h"
 #include "io/document.h"
 

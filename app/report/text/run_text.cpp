@@ -6,13 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "app/report/status.h"
-#include "app/report/text/estimate_text.h"
-#include "app/report/text/fine_tuning_text.h"
-#include "app/report/text/layout.h"
-#include "app/report/text/out_of_memory_text.h"
-#include "app/report/text/recovery_text.h"
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "io/document.h"
 
@@ -34,13 +28,7 @@ std::string miniature_lines(const Miniature& miniature) {
   }
   Names placement = {fmt::format("{} of {} a step on {}", counted(miniature.global_batch, "sequence"),
                                  counted(miniature.seq, "token"), counted(miniature.cards, "card"))};
-  for (const auto& [axis, size] : {std::pair{"tp", miniature.tp},
-                                   {"cp", miniature.cp},
-                                   {"ep", miniature.ep},
-                                   {"pp", miniature.pp},
-                                   {"vpp", miniature.vpp}}) {
-    if (size > 1) placement.push_back(fmt::format("{} {}", axis, size));
-  }
+  std::ranges::copy(axis_sizes(miniature), std::back_inserter(placement));
   placement.emplace_back("with the same kind of plan and precision");
   return labelled("miniature", shape) + labelled("", placement);
 }
@@ -68,7 +56,7 @@ bool is_plan_change(const Event& event) {
                              [&](Policy policy) { return name_of(policy) == event.kind; });
 }
 
-/// "12 steps", or "8 steps after resuming from step 4, and 3 more that were repeats".
+/// "12 steps", or "8 steps since resuming from step 4, with 3 repeats".
 std::string steps_run(const RunResult& result) {
   std::set<int> distinct;
   for (const StepRecord& record : result.steps) distinct.insert(record.step);

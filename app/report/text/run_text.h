@@ -2,8 +2,9 @@
 
 #include <string>
 
+#include <chrono>
 #include "scenario/scenario.h"
-#include "shardlab/results.h"
+#include "shardlab/job.h"
 
 namespace shardlab::report {
 
@@ -22,7 +23,7 @@ class RunText {
   [[nodiscard]] std::string header() const;
   /// Goes before the first step's line.
   [[nodiscard]] std::string column_titles() const;
-  /// These two take the steps and events in order: a step that is run again is marked, and the estimate's traffic
+  /// Steps and events must come in order: a step that is run again is marked, and the estimate's traffic
   /// is left out once an event has made it untrue.
   std::string step_line(const StepRecord& record);
   std::string event_line(const Event& event);
@@ -50,5 +51,19 @@ bool tried_remedies(const Scenario& scenario, const OutOfMemory& failure);
 /// One line with no newline, such as "[#####-----] 25/50 steps, about 4 s left on this host". After a resume or a
 /// rollback, the steps run in `elapsed_s` differ from those done.
 std::string progress_bar(int steps_done, int steps, int64_t steps_run, double elapsed_s);
+
+/// A run's steps as Megatron-LM prints them, for tools that read its logs.
+class MegatronLog {
+ public:
+  /// The time stamps run on the emulated clock from `began`.
+  explicit MegatronLog(std::chrono::system_clock::time_point began) : began_(began) {}
+
+  /// The iteration line and, until two steps have been applied under a plan, each stage's memory line.
+  std::string lines(const ObservedAttempt& attempt);
+
+ private:
+  std::chrono::system_clock::time_point began_;
+  int steps_applied_ = 0;
+};
 
 }  // namespace shardlab::report

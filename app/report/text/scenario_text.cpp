@@ -1,4 +1,4 @@
-#include "app/report/text/scenario_text.h"
+#include "app/report/text/sections.h"
 
 #include <fmt/format.h>
 
@@ -6,18 +6,17 @@
 #include <array>
 #include <map>
 
-#include "app/report/text/fine_tuning_text.h"
-#include "app/report/text/layout.h"
 #include "core/errors.h"
 #include "core/units.h"
 #include "io/document.h"
 #include "scenario/keys/keys.h"
 #include "scenario/keys/resilience_keys.h"
+#include "training/api/describe.h"
 
 namespace shardlab::report {
 namespace {
 
-/// Each with the keys under it.
+/// The keys of `train` that change time or memory, each with the keys under it.
 constexpr std::array kTrainKeysThatCost = {"train.seq",       "train.global_batch", "train.clip",
                                            "train.lora.rank", "train.lora.targets", "train.tiles",
                                            "train.lengths",   "train.batching",     "train.pad_multiple"};
@@ -86,12 +85,6 @@ std::string framework_remark(const Scenario& scenario) {
   return fmt::format(
       "No framework is named, so it is {}, the usual one for this job on this card. --framework names another.",
       framework.name);
-}
-
-Names unmodelled_sentences(const Scenario& scenario) {
-  Names sentences;
-  for (const Unmodelled& each : scenario.unmodelled) sentences.push_back(printable(each.setting) + " " + each.effect());
-  return sentences;
 }
 
 std::string unmodelled_lines(const Scenario& scenario) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <ranges>
 
@@ -12,9 +13,7 @@
 namespace shardlab::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr std::size_t kMostSteps = 2'000;  // and as many events: a run's last
+constexpr std::size_t kMostSteps = 2'000;  // a run's last steps are shown, and as many events
 constexpr int kPassesThread = 1;
 constexpr int kSendsThread = 100;  // and the next for gradients
 
@@ -25,6 +24,12 @@ double microseconds(int64_t time_ns) { return static_cast<double>(time_ns) / 1e3
 /// Readers take a thread's number to be unique over all processes.
 int tid_of(int pid, int thread) { return 1000 * pid + thread; }
 
+Json thread_event(const char* phase, int pid, int thread, const Json& fields) {
+  Json event = {{"ph", phase}, {"pid", pid}, {"tid", tid_of(pid, thread)}};
+  event.update(fields);
+  return event;
+}
+
 class Trace {
  public:
   void process(int pid, const std::string& name) {
@@ -33,45 +38,30 @@ class Trace {
   }
 
   void thread(int pid, int tid, const std::string& name) {
-    add({{"ph", "M"}, {"pid", pid}, {"tid", tid_of(pid, tid)}, {"name", "thread_name"}, {"args", {{"name", name}}}});
-    add({{"ph", "M"},
-         {"pid", pid},
-         {"tid", tid_of(pid, tid)},
-         {"name", "thread_sort_index"},
-         {"args", {{"sort_index", tid}}}});
+    add(thread_event("M", pid, tid, {{"name", "thread_name"}, {"args", {{"name", name}}}}));
+    add(thread_event("M", pid, tid, {{"name", "thread_sort_index"}, {"args", {{"sort_index", tid}}}}));
   }
 
   void slice(int pid, int tid, const Slice& slice) {
     const int64_t start_ns = nanoseconds(slice.start_s);
     const int64_t length_ns = nanoseconds(slice.end_s) - start_ns;
     if (length_ns <= 0) return;
-    Json event = {{"ph", "X"},
-                  {"pid", pid},
-                  {"tid", tid_of(pid, tid)},
-                  {"ts", microseconds(start_ns)},
-                  {"dur", microseconds(length_ns)},
-                  {"name", slice.name},
-                  {"cat", name_of(slice.activity)}};
-    if (!slice.place.empty()) event["args"] = {{"in", slice.place}};
-    add(event);
+    Json fields = {{"ts", microseconds(start_ns)},
+                   {"dur", microseconds(length_ns)},
+                   {"name", slice.name},
+                   {"cat", name_of(slice.activity)}};
+    if (!slice.place.empty()) fields["args"] = {{"in", slice.place}};
+    add(thread_event("X", pid, tid, fields));
   }
 
   /// Each end is just inside the slice that it binds to.
   void flow(int from_pid, int from_tid, double from_s, int to_pid, double to_s) {
-    const auto end = [&](const char* phase, int pid, int tid, double time_s) {
-      return Json{{"ph", phase},
-                  {"pid", pid},
-                  {"tid", tid_of(pid, tid)},
-                  {"ts", microseconds(nanoseconds(time_s) + 10)},
-                  {"name", "send"},
-                  {"cat", "pipeline"},
-                  {"id", flows_}};
+    const auto at = [id = ++flows_](double time_s) {
+      return Json{{"ts", microseconds(nanoseconds(time_s) + 10)}, {"name", "send"}, {"cat", "pipeline"}, {"id", id}};
     };
-    ++flows_;
-    add(end("s", from_pid, from_tid, from_s));
-    Json finish = end("f", to_pid, kPassesThread, to_s);
-    finish["bp"] = "e";
-    add(finish);
+    add(thread_event("s", from_pid, from_tid, at(from_s)));
+    add(thread_event("f", to_pid, kPassesThread, at(to_s)));
+    events_.back()["bp"] = "e";
   }
 
   void counter(int pid, const std::string& name, double time_s, const Json& values) {
@@ -84,15 +74,18 @@ class Trace {
            {"args", last = values}});
   }
 
-  void add(const Json& event) { events_ += (events_.empty() ? "" : ",\n") + compact(event); }
+  void add(const Json& event) { events_.push_back(event); }
 
-  [[nodiscard]] std::string document(const Json& about) const {
-    return fmt::format("{{\"traceEvents\":[\n{}\n],\"displayTimeUnit\":\"ms\",\"otherData\":{}}}\n", events_,
-                       compact(about));
+  /// One event a line, for editors and diff. A quote inside a string is escaped, so neither pattern matches there.
+  [[nodiscard]] std::string text(const Json& about) const {
+    const std::string line = json_text({{"traceEvents", events_}, {"displayTimeUnit", "ms"}, {"otherData", about}});
+    return boost::replace_last_copy(boost::replace_all_copy(line, R"({"ph":)", "\n{\"ph\":"), R"(],"displayTimeUnit":)",
+                                    "\n],\"displayTimeUnit\":") +
+           "\n";
   }
 
  private:
-  std::string events_;
+  Json events_ = Json::array();
   std::map<std::pair<int, std::string>, Json> counters_;
   int flows_ = 0;
 };
@@ -182,11 +175,11 @@ std::string trace_json(const Scenario& scenario, const StepPicture& picture, con
   }
   const char* detail = std::array{"every pass", "the first and last micro-batch, and the update", "the update"}.at(
       static_cast<std::size_t>(picture.detail));
-  return trace.document({{"source", "shardlab: the times and bytes are emulated, and of one step with no fault"},
-                         {"model", scenario.model.name},
-                         {"card", scenario.cluster.card.name},
-                         {"cards", scenario.cluster.cards},
-                         {"ops shown for", detail}});
+  return trace.text({{"source", "shardlab: the times and bytes are emulated, and of one step with no fault"},
+                     {"model", scenario.model.name},
+                     {"card", scenario.cluster.card.name},
+                     {"cards", scenario.cluster.cards},
+                     {"ops shown for", detail}});
 }
 
 }  // namespace shardlab::report

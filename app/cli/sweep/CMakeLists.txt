@@ -1,1 +1,0 @@
-add_room(sweep COLD ROOMS report)

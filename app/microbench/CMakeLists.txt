@@ -1,0 +1,1 @@
+add_room(microbench COLD ROOMS collectives io)

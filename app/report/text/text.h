@@ -1,0 +1,57 @@
+// What each command prints. `run` prints as it goes, and has run_text.h.
+#pragma once
+
+#include "app/microbench/collective_sweep.h"
+#include "app/microbench/kernel_bench.h"
+#include "shardlab/plan.h"
+#include "training/calibrate/calibrate.h"
+#include "training/checkpoint/checkpoint_export.h"
+#include "training/lessons/run_lesson.h"
+#include "training/resilience/drills/drill.h"
+#include "training/resilience/drills/goodput.h"
+
+namespace shardlab::report {
+
+inline constexpr int64_t kDefaultTrainingTokens = 1'000'000'000'000;
+
+/// With the days to train on `tokens`.
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens = kDefaultTrainingTokens);
+std::string plan_text(const PlanResult& report);
+/// What goes beside an emitted file: the lines in which it differs from the user's own, and its notes on launching.
+std::string emitted_text(const JobFile& emitted);
+
+struct DrillReport {
+  Estimate estimate;
+  std::optional<Drill> drill;
+  std::optional<Projection> projection;
+};
+
+/// The scenario, its faults and its strategies, before anything runs.
+std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects);
+/// One line of progress.
+std::string drill_run_line(const std::string& name, const DrillRun& run);
+std::string drill_text(const Drill& drill);
+std::string projection_text(const Projection& projection, const Estimate& estimate);
+
+/// `files` are those that the figures were saved in. `with_rows` adds each row's figures.
+std::string calibration_text(const calibrate::Calibration& calibration, const Names& files, bool with_rows);
+std::string collective_text(const Cluster& cluster, const microbench::CollectiveTable& sweep);
+std::string kernel_text(const CardSpec& card, const microbench::KernelReport& report);
+std::string export_text(const ExportedModel& model, const std::string& out);
+std::string lessons_text(const std::vector<Lesson>& lessons);
+std::string lesson_text(const LessonResult& result);
+
+struct Preset {
+  std::string name;
+  std::string description;
+};
+
+struct PresetGroup {
+  std::string kind;  ///< a folder of configs/, such as "cards"
+  std::vector<Preset> presets;
+};
+
+PresetGroup shipped_presets(const std::string& kind);
+std::string presets_text(const std::vector<PresetGroup>& groups);
+
+}  // namespace shardlab::report

@@ -1,0 +1,32 @@
+// Reading the files that a job already has, and writing a job for a framework. docs/api.md describes the API.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shardlab/errors.h"
+
+namespace shardlab {
+
+/// A job as the text of a scenario, a launch script or a config.
+struct JobFile {
+  std::string text;
+  std::string original_file;              ///< the user's file that `text` is an edit of; empty for a new one
+  std::string difference;                 ///< the lines that the edit removes and adds, each hunk under its line number
+  std::vector<std::string> launch_notes;  ///< what the user must know or do before launching it
+  std::vector<std::string> notes;         ///< see Job::notes()
+  std::vector<std::string> unmodelled;    ///< see Job::unmodelled()
+};
+
+enum class ScenarioSyntax { yaml, json };
+
+/// The scenario for what Job::load() takes. The sources need not name a model. Throws InputError.
+JobFile import_job(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {},
+                   ScenarioSyntax syntax = ScenarioSyntax::yaml);
+
+/// The same job for "megatron", "mindspeed", "deepspeed" or "llamafactory", or as a "scenario" with its whole plan.
+/// A source of that format is edited, and not written anew. Throws InputError if the format cannot express the job.
+JobFile emit_job(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,
+                 const std::string& format);
+
+}  // namespace shardlab

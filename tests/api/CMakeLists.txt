@@ -1,0 +1,1 @@
+add_room_tests(api USES nlohmann_json::nlohmann_json)

@@ -1,0 +1,83 @@
+#include "shardlab/import.h"
+
+#include <fmt/core.h>
+
+#include <boost/algorithm/string.hpp>
+#include <span>
+
+#include "frameworks/load.h"
+#include "frameworks/scenario_file.h"
+#include "scenario/files/usual_framework.h"
+#include "training/api/describe.h"
+
+namespace shardlab {
+namespace {
+
+using Lines = std::span<const std::string>;
+
+Names lines_of(const std::string& text) {
+  Names lines;
+  boost::split(lines, boost::erase_all_copy(text, "\r"), boost::is_any_of("\n"));
+  return lines;
+}
+
+/// The fewest lines to pass over in each, until they agree again or both end. An edit touches few, so this is short.
+std::pair<std::size_t, std::size_t> next_agreement(Lines before, Lines after) {
+  for (std::size_t passed = 0; passed < before.size() + after.size(); ++passed) {
+    for (std::size_t removed = 0; removed <= passed && removed < before.size(); ++removed) {
+      const std::size_t added = passed - removed;
+      if (added < after.size() && before[removed] == after[added]) return {removed, added};
+    }
+  }
+  return {before.size(), after.size()};
+}
+
+std::string line_difference(const Emitted& emitted) {
+  if (emitted.original_file.empty()) return "";
+  const Names original = lines_of(emitted.original_text);
+  const Names edited = lines_of(emitted.text);
+  std::string text;
+  for (Lines before = original, after = edited; !before.empty() || !after.empty();) {
+    auto [removed, added] = next_agreement(before, after);
+    if (removed + added == 0) {
+      removed = added = 1;
+    } else {
+      text += fmt::format("@@ line {}\n", original.size() - before.size() + 1);
+      for (const std::string& line : before.first(removed)) text += "-" + line + "\n";
+      for (const std::string& line : after.first(added)) text += "+" + line + "\n";
+    }
+    before = before.subspan(removed);
+    after = after.subspan(added);
+  }
+  return text;
+}
+
+}  // namespace
+
+JobFile describe_emitted(const Scenario& scenario, Emitted emitted) {
+  std::string difference = line_difference(emitted);
+  return {std::move(emitted.text), emitted.original_file, std::move(difference),
+          emitted.notes,           scenario.notes,        unmodelled_sentences(scenario)};
+}
+
+JobFile import_job(const Names& sources, const Names& overrides, ScenarioSyntax syntax) {
+  const Scenario scenario = load_partial_scenario(sources, overrides);
+  return describe_emitted(
+      scenario, {syntax == ScenarioSyntax::json ? emitting::written_json(scenario) : emitting::written_yaml(scenario)});
+}
+
+JobFile emit_job(const Names& sources, const Names& overrides, const std::string& format) {
+  const EmitFormat target = emit_format(format);
+  Names settings = overrides;
+  Scenario scenario = load_scenario(sources, settings);
+  // The job runs under the framework that reads the format, unless the user names one or the files' is of its family.
+  const bool is_foreign =
+      !scenario.stated.contains("plan.framework") && are_unrelated(scenario.framework.name, profile_of(target));
+  if (target != EmitFormat::scenario && (!scenario.framework.is_named || is_foreign)) {
+    settings.push_back("plan.framework=" + profile_of(target));
+    scenario = load_scenario(sources, settings);
+  }
+  return describe_emitted(scenario, emit(scenario, target, sources, settings));
+}
+
+}  // namespace shardlab

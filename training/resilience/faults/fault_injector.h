@@ -1,0 +1,57 @@
+#pragma once
+
+#include "training/resilience/faults/memory_faults.h"
+#include "training/run/training_job.h"
+
+namespace shardlab {
+
+/// Applies the scenario's faults: to the values of the cards that train, and to the full-size job's memory and time.
+class FaultInjector final : public FaultHooks {
+ public:
+  /// The scenario must outlive it.
+  explicit FaultInjector(const Scenario& scenario) : schedule_(scenario) {}
+
+  /// Draws the faults of the step that is about to run. They stay active until end_attempt().
+  void begin_attempt(TrainingJob& job, StepOrders& orders);
+  void end_attempt();
+
+  [[nodiscard]] const ActiveFaults& active() const { return active_; }
+  /// An event for each fault that began in this attempt.
+  [[nodiscard]] std::vector<Event> events(Trainer& trainer) const;
+  /// Of the full-size cards that a trained one stands for, the one with a new fault, or else the first.
+  [[nodiscard]] int full_size_card(const Trainer& trainer, int trained_card) const;
+  MemoryFaults& memory() { return memory_; }
+
+  void after_op(const OpContext& context) override;
+  [[nodiscard]] std::vector<int> cards_with_memory_faults(int cards) const override {
+    return schedule_.cards_with_memory_faults(cards);
+  }
+  std::optional<FailedAllocation> take_memory_at_set_up(MemoryReplay& replay) override {
+    return memory_.take_leaks_again(replay);
+  }
+  std::optional<FailedAllocation> take_memory_in_step(MemoryReplay& replay, int step) override;
+  [[nodiscard]] double length_factor() const override { return length_factor_of(active_); }
+  TimedStep time_step(const std::shared_ptr<const CompiledJob>& job, StepOutcome outcome,
+                      const std::vector<Bindings>& lengths, const StepTime& healthy) override;
+
+ private:
+  /// A value that is to turn to NaN or infinity, on a card that really trains.
+  struct Target {
+    FaultKind kind = FaultKind::nan_gradient;
+    int card = 0;
+    bool is_hit = false;
+  };
+
+  using SlowCards = std::vector<std::pair<const Fault*, int>>;
+
+  FaultSchedule schedule_;
+  ActiveFaults active_;
+  bool spoils_batch_ = false;
+  std::vector<Target> targets_;  ///< cards run at the same time, and each changes only its own
+  MemoryFaults memory_;
+  /// A fault that lasts gives the same step many times, so each is timed once.
+  std::map<std::tuple<std::shared_ptr<const CompiledJob>, bool, bool, SlowCards, std::vector<Bindings>>, TimedStep>
+      times_;
+};
+
+}  // namespace shardlab

@@ -1,0 +1,1 @@
+add_room(run ROOMS checkpoint pitfalls USES nlohmann_json::nlohmann_json)

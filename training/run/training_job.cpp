@@ -1,0 +1,153 @@
+#include "training/run/training_job.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "training/checkpoint/checkpoint_store.h"
+#include "training/compile/batch_bindings.h"
+#include "training/pitfalls/swaps.h"
+
+namespace shardlab {
+
+TrainingJob::TrainingJob(const Scenario& scenario, Processes& processes, bool resume, FaultHooks& faults,
+                         ExtraHostBytes extra_host_bytes)
+    : initial_(scenario),
+      processes_(processes),
+      faults_(faults),
+      extra_host_bytes_(std::move(extra_host_bytes)),
+      host_memory_(processes),
+      checkpoints_(scenario.checkpoint) {
+  if (processes.count() > scenario.cluster.cards) {
+    refuse("{0} ranks cannot share {1} cards: start at most {1} ranks, or raise cluster.cards", processes.count(),
+           scenario.cluster.cards);
+  }
+  full_ = std::make_shared<const CompiledJob>(scenario);
+  if (needs_miniature(scenario, full_->program)) miniature_ = size_of_miniature(miniature_of(scenario));
+  require_host_memory(resume, "this job");
+  if (resume) resume_from_store();
+  initial_step_s_ = typical_step_s();
+  reload(std::nullopt, true);
+  // Last, so that a run that is refused leaves no directory behind.
+  if (!resume && !scenario.checkpoint.dir.empty())
+    checkpoints_.use_store(std::make_unique<CheckpointStore>(scenario, processes, false), 0);
+}
+
+void TrainingJob::require_host_memory(bool resumes, std::string_view subject) const {
+  const std::shared_ptr<const CompiledJob> trained = job_to_train(full_, miniature_);
+  host_memory_.require(*trained, miniature_.has_value(), resumes, subject, extra_host_bytes_(*trained));
+}
+
+void TrainingJob::resume_from_store() {
+  auto store = std::make_unique<CheckpointStore>(initial_, processes_, true);
+  if (std::optional<LoadedCheckpoint> loaded = store->load_latest(resume_notes_)) {
+    miniature_ = loaded->miniature;
+    const std::shared_ptr<const CompiledJob> trained = job_to_train(full_, miniature_);
+    host_memory_.require(*trained, miniature_.has_value(), true, "the checkpoint's model");
+    require_trained_parameters(trained->program, loaded->state);
+    progress_ = loaded->state.progress;
+    resumed_ = std::move(loaded->state);
+    clock_.add_recovery(storage_seconds());
+  }
+  checkpoints_.use_store(std::move(store), progress_.step);
+}
+
+void TrainingJob::switch_to(Scenario scenario) {
+  memory_.reset();
+  healthy_times_.clear();
+  full_ = std::make_shared<const CompiledJob>(std::move(scenario));
+  require_host_memory(true, "the job as a recovery changed it");
+}
+
+void TrainingJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage) {
+  trainer_.reset();
+  std::optional<WholeState> state = snapshot ? assemble(*snapshot, processes_) : resumed_;
+  updates_loaded_ = state ? state->progress.updates : 0;
+  if (state && from_storage && initial_.has(PitfallKind::weights_only_resume)) keep_only_weights(*state);
+  // The rest of the progress is what recoveries have changed, which a rollback keeps.
+  if (state) {
+    progress_.step = state->progress.step;
+    progress_.updates = state->progress.updates;
+    progress_.batches_skipped = state->progress.batches_skipped;
+    progress_.scaler = state->progress.scaler;
+    progress_.recent_losses = state->progress.recent_losses;
+  }
+  clock_.discard_updates_after(progress_.step);
+  trainer_ = std::make_unique<Trainer>(full_, miniature_, std::move(state), processes_,
+                                       std::bind_front(&FaultHooks::after_op, &faults_));
+  is_set_up_ = false;
+}
+
+Attempt TrainingJob::set_up() {
+  Attempt attempt{.report = trainer_->set_up()};
+  if (!memory_) {
+    memory_ = std::make_unique<FullSizeMemory>(*full_, faults_.cards_with_memory_faults(scenario().cluster.cards));
+    std::optional<FailedAllocation> failure = memory_->replay().set_up(progress_.updates > 0);
+    if (!failure) failure = faults_.take_memory_at_set_up(memory_->replay());
+    if (!attempt.report.failed_allocation) attempt.report.failed_allocation = failure;
+  }
+  if (miniature_) attempt.report.memory = memory_->summary();
+  is_set_up_ = !attempt.report.failed_allocation;
+  if (is_set_up_) resumed_.reset();
+  return attempt;
+}
+
+StepOrders TrainingJob::next_orders() const {
+  const int step = progress_.step + 1;
+  return {.step = step, .batch = step + progress_.batches_skipped, .lr_factor = progress_.lr_factor};
+}
+
+Attempt TrainingJob::run_step(const StepOrders& orders) {
+  Attempt attempt{orders.step, orders, executor().run_step(orders)};
+  StepReport& report = attempt.report;
+  const StepOutcome outcome = attempt.has_finished() ? report.outcome : StepOutcome{};
+  const bool replays = attempt.has_finished() && replays_memory();
+  if (replays) {
+    report.failed_allocation = faults_.take_memory_in_step(memory_->replay(), orders.step);
+    if (!report.failed_allocation)
+      report.failed_allocation = memory_->run_step(orders.step, orders.batch, outcome, faults_.length_factor());
+  }
+  if (replays || miniature_) report.memory = memory_->summary();
+
+  const std::vector<Bindings> lengths = step_bindings(scenario(), full_->program, Pace::slowest, orders.batch);
+  attempt.timed = faults_.time_step(full_, outcome, lengths, healthy_time(outcome, lengths));
+  const bool learns = std::isfinite(report.record.loss) && std::isfinite(report.record.grad_norm);
+  batch_work_ = learns ? attempt.timed.healthy.step_s / typical_step_s() : 0;
+  clock_.add_step(attempt.timed.time.step_s);
+  report.record.step_s = attempt.timed.time.step_s;
+  report.record.peak_reserved_bytes = report.memory.peak_reserved;
+  report.record.ended_s = clock_.now_s();
+  return attempt;
+}
+
+const StepTime& TrainingJob::healthy_time(StepOutcome outcome, const std::vector<Bindings>& lengths) {
+  const auto [known, is_new] = healthy_times_.try_emplace({outcome.applied, outcome.first_applied, lengths});
+  if (is_new) {
+    Program program = full_->program;
+    program.slowest = lengths;
+    known->second = time_step(program, full_->links, outcome);
+  }
+  return known->second;
+}
+
+void TrainingJob::accept_step() {
+  ++progress_.step;
+  const ControlState control = executor().control_state();
+  if (control.updates > progress_.updates) clock_.count_update(progress_.step, batch_work_);
+  progress_.updates = control.updates;
+  progress_.scaler = control.scaler;
+}
+
+void TrainingJob::save_checkpoint() {
+  checkpoints_.save(snapshot(), miniature_);
+  clock_.add_checkpoint(storage_seconds());
+}
+
+bool TrainingJob::has_memory_faults() const {
+  return !faults_.cards_with_memory_faults(scenario().cluster.cards).empty();
+}
+
+double TrainingJob::storage_seconds() const {
+  return checkpoint_seconds(initial_.checkpoint, full_->program.trainable_parameters);
+}
+
+}  // namespace shardlab
