@@ -10,6 +10,7 @@
 #include "core/units.h"
 #include "io/document.h"
 #include "io/mapped_file.h"
+#include "io/text_file.h"
 
 namespace shardlab {
 
@@ -118,12 +119,11 @@ json keys_of(const json& stored, const char* name) {
 
 std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
 
-std::string read_stored(const fs::path& path) {
+/// A file that is missing or is not text is damage, where one that the host withholds is not.
+std::string read_part(const fs::path& path) {
   require_readable(path);
   try {
-    return std::string(MappedFile(path).bytes());
-  } catch (const UnreadableFile&) {
-    throw;
+    return read_text(path, kGiB, "a checkpoint's manifest");
   } catch (const InputError& error) {
     throw Damaged(error.what());
   }
@@ -178,7 +178,7 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
-  const std::string text = read_stored(folder / kManifestFile);
+  const std::string text = read_part(folder / kManifestFile);
   try {
     const json stored = json::parse(text);
     if (stored.at("format") != kFormatName) throw Damaged(fmt::format("{} is not shardlab's", kManifestFile));
@@ -188,7 +188,7 @@ Manifest read_manifest(const fs::path& folder) {
       refuse("{} has format version {}, and this shardlab reads up to version {}; use a newer shardlab",
              printable(folder.string()), version, kFormatVersion);
     }
-    if (read_stored(folder / kChecksumFile) != checksum_line(text)) {
+    if (read_part(folder / kChecksumFile) != checksum_line(text)) {
       throw Damaged(fmt::format("{} does not match its checksum", kManifestFile));
     }
     if (version < kFormatVersion) {
