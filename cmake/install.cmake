@@ -7,8 +7,8 @@ install(DIRECTORY docs examples TYPE DOC)
 
 # The public API: the rooms up to training/api, as one archive.
 add_library(shardlab_library STATIC)
-foreach(room core kernels hardware io scenario program frameworks collectives compile edits predict search execute
-    checkpoint pitfalls run resilience api)
+foreach(room core kernels hardware io model program data scenario frameworks collectives compile edits predict
+    search execute checkpoint pitfalls run resilience api)
   target_sources(shardlab_library PRIVATE $<TARGET_OBJECTS:shardlab_${room}>)
 endforeach()
 set_target_properties(shardlab_library PROPERTIES OUTPUT_NAME shardlab EXPORT_NAME shardlab LINKER_LANGUAGE CXX)

@@ -7,7 +7,6 @@
 
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
-#include "app/cli/support/help.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
 #include "core/units.h"
@@ -16,15 +15,15 @@ namespace shardlab::cli {
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> all = {
-      run_command(),    drill_command(),     estimate_command(),   plan_command(),   import_command(),
-      export_command(), calibrate_command(), collective_command(), kernel_command(), smi_command(),
-      lesson_command(), list_command(),      generate_command()};
+      run_command(),    drill_command(),     estimate_command(),   plan_command(),    import_command(),
+      export_command(), calibrate_command(), collective_command(), kernel_command(),  smi_command(),
+      lesson_command(), program_command(),   list_command(),       generate_command()};
   return all;
 }
 
 namespace {
 
-using Words = std::vector<std::string>;
+constexpr int kInternalError = static_cast<int>(ExitStatus::internal_error);
 
 const Command* find_command(const std::string& name) {
   const auto found = std::ranges::find(all_commands(), name, &Command::name);
@@ -33,9 +32,7 @@ const Command* find_command(const std::string& name) {
 
 const Command& require_command(const std::string& name) {
   if (const Command* command = find_command(name)) return *command;
-  Names names;
-  for (const Command& command : all_commands()) names.push_back(command.name);
-
+  const Names names = mapped(all_commands(), &Command::name);
   if (name.starts_with('-')) {
     refuse("{} is not a command: {}start with {}, and put options after it", printable(name),
            did_you_mean(name, {"--help", "--version"}), one_of(names));
@@ -50,7 +47,7 @@ void recycle_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, 512 * kMiB);
 }
 
-ExitStatus dispatch(const Words& words, Processes& processes) {
+ExitStatus dispatch(const Names& words, Processes& processes) {
   const auto answer = [&](const std::string& text) {
     if (processes.rank() == 0) print(text);
     return ExitStatus::answered;
@@ -58,7 +55,7 @@ ExitStatus dispatch(const Words& words, Processes& processes) {
   if (words.empty()) refuse("no command was given; try `shardlab run llama2-7b-zero3`, or see `shardlab --help`");
   if (words[0] == "--version") return answer(version_line());
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
-    return answer(words.size() == 1 ? overview_help(all_commands()) : command_help(require_command(words[1])));
+    return answer(words.size() == 1 ? overview_help() : command_help(require_command(words[1])));
   }
   const Command& command = require_command(words[0]);
   const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
@@ -81,26 +78,7 @@ InputPlace place_of(const InputError& error) {
   return place;
 }
 
-/// What the exception being handled means for the user. Nothing if it only echoes another process's failure.
-std::optional<Failure> current_failure(InputPlace& place) {
-  const auto failure = [](ExitStatus status, const char* message) {
-    return Failure{static_cast<int>(status), message};
-  };
-  try {
-    throw;
-  } catch (const StoppedByPeer&) {
-    return std::nullopt;
-  } catch (const InputError& error) {
-    place = place_of(error);
-    return failure(ExitStatus::bad_input, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(ExitStatus::internal_error, "the host itself, not an emulated card, ran out of memory");
-  } catch (const std::exception& error) {
-    return failure(ExitStatus::internal_error, error.what());
-  }
-}
-
-int exit_status_of(const Words& words) {
+int exit_status_of(const Names& words) {
   const Command* command = words.empty() ? nullptr : find_command(words[0]);
   const bool spans_processes = command != nullptr && command->spans_processes;
   if (!spans_processes && launched_rank().value_or(0) != 0) return 0;
@@ -110,8 +88,15 @@ int exit_status_of(const Words& words) {
   InputPlace place;
   try {
     status = dispatch(words, *processes);
-  } catch (const std::exception&) {
-    failure = current_failure(place);
+  } catch (const StoppedByPeer&) {
+    // It only echoes another process's failure, which conclude() gives.
+  } catch (const InputError& error) {
+    place = place_of(error);
+    failure = {static_cast<int>(ExitStatus::bad_input), error.what()};
+  } catch (const std::bad_alloc&) {
+    failure = {kInternalError, "the host itself, not an emulated card, ran out of memory"};
+  } catch (const std::exception& error) {
+    failure = {kInternalError, error.what()};
   }
   failure = processes->conclude(failure);
   if (!failure) return static_cast<int>(status);
@@ -134,6 +119,6 @@ int main(int argc, char** argv) {
     return exit_status_of({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     log_error(error.what());
-    return static_cast<int>(ExitStatus::internal_error);
+    return kInternalError;
   }
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "app/microbench/data_check.h"
 #include "collectives/cost/communicator.h"
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/units.h"
 #include "io/document.h"
 
@@ -62,7 +62,7 @@ void require_host_to_hold(int cards, int64_t largest_bytes) {
 
 }  // namespace
 
-CollectiveTable run_sweep(const Sweep& sweep, const Cluster& cluster, Processes& processes) {
+std::vector<CollectiveRow> run_sweep(const Sweep& sweep, const Cluster& cluster, Processes& processes) {
   if (cluster.cards < 2) refuse("one card sends nothing; set --cards to 2 or more");
   if (cluster.algorithm) require_algorithm_to_apply(sweep, *cluster.algorithm);
   const std::vector<int64_t> counts = element_counts(sweep, cluster.cards);
@@ -73,8 +73,7 @@ CollectiveTable run_sweep(const Sweep& sweep, const Cluster& cluster, Processes&
   std::iota(cards.begin(), cards.end(), 0);
   const Communicator communicator(topology, {cards});
 
-  CollectiveTable table{.collective = sweep.name, .dtype = sweep.dtype, .notes = sweep.notes};
-  for (const int64_t elements : counts) {
+  return mapped(counts, [&](int64_t elements) {
     const Collective collective{sweep.kind, elements, sweep.dtype};
     CollectiveRow row{.bytes = elements * element_bytes(sweep.dtype),
                       .elements = elements,
@@ -87,9 +86,8 @@ CollectiveTable run_sweep(const Sweep& sweep, const Cluster& cluster, Processes&
       row.wrong_elements = count_wrong_elements(
           collective, topology, [&](int card) { return communicator.rounds(collective, card); }, processes);
     }
-    table.rows.push_back(std::move(row));
-  }
-  return table;
+    return row;
+  });
 }
 
 }  // namespace shardlab::microbench

@@ -1,13 +1,14 @@
 // One collective among all of a cluster's cards, at a range of sizes. Times are emulated; only the check moves data.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "collectives/algorithms/rounds.h"
 #include "collectives/transport/processes.h"
-#include "hardware/cluster.h"
+#include "hardware/topology.h"
 
 namespace shardlab::microbench {
 
@@ -34,14 +35,12 @@ struct CollectiveRow {
   std::optional<int64_t> wrong_elements;  ///< over all cards, if the data was moved
 };
 
-struct CollectiveTable {
-  std::string collective;
-  DType dtype = DType::fp32;
-  std::vector<CollectiveRow> rows;
-  std::vector<std::string> notes;
-};
-
 /// Every process calls it. Throws InputError for a sweep that the cluster or the host cannot carry out.
-CollectiveTable run_sweep(const Sweep& sweep, const Cluster& cluster, Processes& processes);
+std::vector<CollectiveRow> run_sweep(const Sweep& sweep, const Cluster& cluster, Processes& processes);
+
+/// Carries out each card's rounds on real buffers, and counts the elements, over all cards, that differ from what the
+/// collective is defined to give. Every process calls it, and gets the same answer.
+int64_t count_wrong_elements(const Collective& collective, const Topology& topology,
+                             const std::function<Rounds(int card)>& rounds_of, Processes& processes);
 
 }  // namespace shardlab::microbench

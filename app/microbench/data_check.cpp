@@ -1,9 +1,8 @@
 // Inputs are small whole numbers that any process can work out, so results are compared exactly.
-#include "app/microbench/data_check.h"
-
 #include <algorithm>
 #include <map>
 
+#include "app/microbench/collective_sweep.h"
 #include "collectives/transport/exchange.h"
 #include "collectives/transport/fabric.h"
 #include "core/errors.h"

@@ -106,7 +106,7 @@ std::string tile_text(const Tile& tile, int dimensions) {
 
 KernelReport run_kernel_bench(const KernelRequest& request) {
   std::vector<KernelCost> tried;
-  KernelReport result{request.name, shape_of(request), request.dtype, request.options, stages_of(request, &tried)};
+  KernelReport result{shape_of(request), stages_of(request, &tried)};
   if (request.kind == KernelKind::matmul_bias_silu) {
     result.fused_s = total_seconds(matmul_bias_silu(request, true, nullptr));
     result.unfused_s = total_seconds(matmul_bias_silu(request, false, nullptr));

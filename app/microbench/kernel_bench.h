@@ -77,10 +77,7 @@ struct HostCheck {
 };
 
 struct KernelReport {
-  std::string kind;
   std::string shape;
-  DType dtype = DType::bf16;
-  KernelOptions options;
   std::vector<KernelStage> stages;
   std::optional<double> fused_s;  ///< both are given for a kernel that can be either
   std::optional<double> unfused_s;

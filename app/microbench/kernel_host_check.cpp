@@ -5,6 +5,7 @@
 
 #include "app/microbench/kernel_bench.h"
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/random.h"
 #include "kernels/attention.h"
 #include "kernels/gemm.h"
@@ -14,6 +15,8 @@ namespace {
 
 using Floats = std::vector<float>;
 using Doubles = std::vector<double>;
+
+constexpr int64_t kVectorsChecked = 32;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
@@ -62,15 +65,6 @@ class HostMatrix {
   int64_t cols_;
   std::vector<std::byte> bytes_;
 };
-
-/// Indices below `count`, the first and the last among them.
-std::vector<int64_t> evenly_spaced(int64_t count, int64_t most = 32) {
-  std::vector<int64_t> indices(std::min(count, most));
-  for (int64_t index = 1; index < std::ssize(indices); ++index) {
-    indices[index] = index * (count - 1) / (std::ssize(indices) - 1);
-  }
-  return indices;
-}
 
 double dot(const Floats& a, const Floats& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus{}, std::multiplies<double>{});
@@ -177,12 +171,10 @@ HostCheck check_gemm(const KernelRequest& request) {
     }
   });
 
-  const std::vector<int64_t> rows = evenly_spaced(m);
-  const std::vector<int64_t> cols = evenly_spaced(n);
-  std::vector<Floats> left(rows.size());
-  std::vector<Floats> right(cols.size());
-  std::ranges::transform(rows, left.begin(), [&](int64_t row) { return a_by_rows ? a.row(row) : a.col(row); });
-  std::ranges::transform(cols, right.begin(), [&](int64_t col) { return b_by_rows ? b.row(col) : b.col(col); });
+  const std::vector<int64_t> rows = evenly_spaced(m, kVectorsChecked);
+  const std::vector<int64_t> cols = evenly_spaced(n, kVectorsChecked);
+  const std::vector<Floats> left = mapped(rows, [&](int64_t row) { return a_by_rows ? a.row(row) : a.col(row); });
+  const std::vector<Floats> right = mapped(cols, [&](int64_t col) { return b_by_rows ? b.row(col) : b.col(col); });
   RelativeError error;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (std::size_t j = 0; j < cols.size(); ++j) {
@@ -298,12 +290,12 @@ HostCheck check_attention(const KernelRequest& request) {
   if (work.backward) seconds = seconds_of([&] { head.backward(); });
   RelativeError error;
   std::vector<Floats> softmaxes;
-  for (const int64_t row : evenly_spaced(work.queries)) {
+  for (const int64_t row : evenly_spaced(work.queries, kVectorsChecked)) {
     softmaxes.push_back(head.check_query(row, work.backward, error));
     if (work.backward) head.check_key(row, error);
   }
-  std::vector<Floats> values;
-  for (const int64_t col : evenly_spaced(work.head_dim)) values.push_back(head.values(col));
+  const auto values =
+      mapped(evenly_spaced(work.head_dim, kVectorsChecked), [&](int64_t col) { return head.values(col); });
   return {work.heads > 1 ? "one of the heads" : "the head",
           seconds,
           error.count(),

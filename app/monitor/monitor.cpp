@@ -9,63 +9,57 @@
 #include "training/run/compiled_job.h"
 
 namespace shardlab::monitor {
+namespace {
 
-Monitor::Monitor(const Endpoint& endpoint, Job job)
-    : job_(std::move(job)), server_(endpoint, std::bind_front(&Monitor::answer, this)) {}
-
-void Monitor::on_start(const std::optional<Miniature>& miniature) {
-  const std::lock_guard lock(mutex_);
-  pending_.so_far.miniature = miniature;
-}
-
-void Monitor::on_attempt(const ObservedAttempt& attempt) {
-  const std::lock_guard lock(mutex_);
-  if (attempt.record != nullptr) pending_.so_far.steps.push_back(*attempt.record);
-  std::ranges::copy(attempt.events, std::back_inserter(pending_.so_far.events));
-  pending_.clock_s = attempt.clock_s;
-  pending_.cards = attempt.cards;
-}
-
-void Monitor::take_updates() {
-  RunState updates;
-  {
-    const std::lock_guard lock(mutex_);
-    if (!pending_.cards.job) return;
-    updates = std::exchange(pending_, {{.miniature = pending_.so_far.miniature}});
-  }
-  state_.clock_s = updates.clock_s;
-  state_.cards = std::move(updates.cards);
-  state_.so_far.miniature = updates.so_far.miniature;
-  std::ranges::move(updates.so_far.steps, std::back_inserter(state_.so_far.steps));
-  std::ranges::move(updates.so_far.events, std::back_inserter(state_.so_far.events));
-}
-
-Reply Monitor::status(const std::string& query) const {
+Reply status_reply(const RunState& state, const std::string& query) {
   constexpr std::string_view kPrefix = "card=";
-  if (query.empty()) return {200, "application/json", status_json(state_, std::nullopt)};
-  const int cards = state_.cards.job->scenario.cluster.cards;
+  if (query.empty()) return {200, "application/json", status_json(state, std::nullopt)};
+  const int cards = state.cards.job->scenario.cluster.cards;
   int card = -1;
   const char* const end = query.data() + query.size();
   const bool is_number =
       query.starts_with(kPrefix) && std::from_chars(query.data() + kPrefix.size(), end, card).ptr == end;
   if (!is_number || card < 0 || card >= cards)
     return {.status = 400, .body = fmt::format("the job has cards 0 to {}; ask for /status?card=N\n", cards - 1)};
-  return {200, "application/json", status_json(state_, card)};
+  return {200, "application/json", status_json(state, card)};
+}
+
+}  // namespace
+
+Monitor::Monitor(const Endpoint& endpoint, Job job)
+    : job_(std::move(job)), server_(endpoint, std::bind_front(&Monitor::answer, this)) {}
+
+void Monitor::on_start(const std::optional<Miniature>& miniature) {
+  const std::lock_guard lock(mutex_);
+  state_.so_far.miniature = miniature;
+}
+
+void Monitor::on_attempt(const ObservedAttempt& attempt) {
+  const std::lock_guard lock(mutex_);
+  if (attempt.record != nullptr) state_.so_far.steps.push_back(*attempt.record);
+  std::ranges::copy(attempt.events, std::back_inserter(state_.so_far.events));
+  state_.clock_s = attempt.clock_s;
+  state_.cards = attempt.cards;
+}
+
+RunState Monitor::copy_of_state() {
+  const std::lock_guard lock(mutex_);
+  return state_;
 }
 
 Reply Monitor::answer(const std::string& target) {
   const std::string path = target.substr(0, target.find('?'));
   if (path != "/" && path != "/status" && path != "/metrics")
     return {.status = 404, .body = "there are /, /status and /metrics\n"};
-  take_updates();
+  const RunState state = copy_of_state();
   if (path == "/") {
     if (!first_plan_) first_plan_.emplace(job_.estimate(), picture_step(job_.scenario()));
     return {200, "text/html; charset=utf-8",
-            report::run_page(job_.scenario(), first_plan_->first, first_plan_->second, state_.so_far, true)};
+            report::run_page(job_.scenario(), first_plan_->first, first_plan_->second, state.so_far, true)};
   }
-  if (!state_.cards.job) return {.status = 503, .body = kNotSetUp};
-  if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(state_)};
-  return status(target.substr(std::min(target.size(), path.size() + 1)));
+  if (!state.cards.job) return {.status = 503, .body = kNotSetUp};
+  if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(state)};
+  return status_reply(state, target.substr(std::min(target.size(), path.size() + 1)));
 }
 
 }  // namespace shardlab::monitor

@@ -5,7 +5,7 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <cmath>
 
-#include "app/monitor/run_state.h"
+#include "app/monitor/monitor.h"
 
 namespace shardlab::monitor {
 namespace {

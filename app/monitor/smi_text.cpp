@@ -1,9 +1,8 @@
-#include "app/monitor/smi_text.h"
-
 #include <nlohmann/json.hpp>
 
+#include "app/monitor/monitor.h"
 #include "app/report/text/layout.h"
-#include "app/report/text/link_matrix.h"
+#include "app/report/text/text.h"
 #include "core/errors.h"
 #include "core/units.h"
 #include "io/document.h"

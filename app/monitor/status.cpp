@@ -1,5 +1,6 @@
-#include "app/monitor/run_state.h"
+#include "app/monitor/monitor.h"
 #include "app/report/json/json_parts.h"
+#include "core/lists.h"
 
 namespace shardlab::monitor {
 namespace {
@@ -41,9 +42,7 @@ std::vector<CardReading> listed_cards(const ClusterReading& cards) {
   for (int card = 0; card < std::min(kCardsListed, cards.job->scenario.cluster.cards); ++card) numbers.insert(card);
   for (const CardReading& stage : cards.stages) numbers.insert(stage.card);
   for (const auto& [card, reading] : cards.outliers) numbers.insert(card);
-  std::vector<CardReading> listed;
-  std::ranges::transform(numbers, std::back_inserter(listed), std::bind_front(&ClusterReading::of, &cards));
-  return listed;
+  return mapped(numbers, [&](int card) { return cards.of(card); });
 }
 
 std::string status_json(const RunState& state, std::optional<int> card) {

@@ -17,15 +17,15 @@ memory:
   weight_gradients: per_op          # assumed: the fused sum came in May 2022
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 1.1                   # fitted from 1
+  gemm_speed: 1.1
   attention_speed: 1
-  vector_speed: 0.636               # fitted from 1
+  vector_speed: 0.636
   update_speed: 1
-  collective_speed: 0.912           # fitted from 1
-  launch_scale: 12                  # fitted from 1
-  overlap_slowdown: 0.0345          # fitted from 0
-  micro_batch_host_s: 0 ms          # fitted from 0 ms
-  step_host_s: 20.03 ms             # fitted from 0 ms
+  collective_speed: 0.912
+  launch_scale: 12
+  overlap_slowdown: 0.0345
+  micro_batch_host_s: 0 ms
+  step_host_s: 20.03 ms
   blocking_sends: true              # assumed
   scatters_sends: true              # arXiv 2104.04473, section 4.1
 defaults:

@@ -17,23 +17,23 @@ memory:
   weight_gradients: placeholders    # Transformer Engine's get_dummy_wgrad
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.968                 # fitted from 1
-  attention_speed: 0.397            # fitted from 1
-  vector_speed: 0.425               # fitted from 1
+  gemm_speed: 0.968
+  attention_speed: 0.397
+  vector_speed: 0.425
   update_speed: 1
-  collective_speed: 1.22            # fitted from 1
-  launch_scale: 11.5                # fitted from 1
-  overlap_slowdown: 0               # fitted from 0
-  micro_batch_host_s: 5.275 ms      # fitted from 0 ms
-  step_host_s: 6.289 ms             # fitted from 0 ms
+  collective_speed: 1.22
+  launch_scale: 11.5
+  overlap_slowdown: 0
+  micro_batch_host_s: 5.275 ms
+  step_host_s: 6.289 ms
   blocking_sends: true              # assumed
 cards:                              # Transformer Engine takes cuDNN's attention on these, not FlashAttention
   h100-80g:
     time:
-      attention_speed: 2            # fitted from 1
+      attention_speed: 2
   b200:
     time:
-      attention_speed: 1.17         # fitted from 1
+      attention_speed: 1.17
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

@@ -9,15 +9,15 @@ memory:
   loss_temporaries: 2               # assumed: a softmax, and the labels one-hot
   keeps_gathered: true              # configs/llama2: parallel_optimizer_comm_recompute is off
 time:
-  gemm_speed: 0.99                  # fitted from 1
-  attention_speed: 0.786            # fitted from 1
+  gemm_speed: 0.99
+  attention_speed: 0.786
   vector_speed: 1
   update_speed: 1
-  collective_speed: 0.91            # fitted from 1
+  collective_speed: 0.91
   launch_scale: 0
-  overlap_slowdown: 0.642           # fitted from 0
-  micro_batch_host_s: 5.646 ms      # fitted from 0 ms
-  step_host_s: 0 ms                 # fitted from 0 ms
+  overlap_slowdown: 0.642
+  micro_batch_host_s: 5.646 ms
+  step_host_s: 0 ms
 defaults:
   cluster.allocator: expandable     # assumed: the nearest to a graph's planned memory
   precision.grad_dtype: same        # gradients have their parameter's type

@@ -13,15 +13,15 @@ memory:
   weight_gradients: per_op          # assumed: most scripts pass --no-gradient-accumulation-fusion
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.891                 # fitted from 1
-  attention_speed: 1.39             # fitted from 1
-  vector_speed: 0.458               # fitted from 1
+  gemm_speed: 0.891
+  attention_speed: 1.39
+  vector_speed: 0.458
   update_speed: 1
-  collective_speed: 0.788           # fitted from 1
+  collective_speed: 0.788
   launch_scale: 1
-  overlap_slowdown: 0               # fitted from 0
-  micro_batch_host_s: 3.772 ms      # fitted from 0 ms
-  step_host_s: 15.64 ms             # fitted from 0 ms
+  overlap_slowdown: 0
+  micro_batch_host_s: 3.772 ms
+  step_host_s: 15.64 ms
   blocking_sends: true              # assumed
 defaults:
   plan.fuse_update: true            # optimizer/adamw.py: one kernel a parameter, in place

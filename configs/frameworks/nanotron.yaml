@@ -18,15 +18,15 @@ memory:
   zero_slice_copies: 1              # likewise
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.735                 # fitted from 1
+  gemm_speed: 0.735
   attention_speed: 1
-  vector_speed: 0.954               # fitted from 1
+  vector_speed: 0.954
   update_speed: 1
-  collective_speed: 0.783           # fitted from 1
-  launch_scale: 9.04                # fitted from 1
-  overlap_slowdown: 0.135           # fitted from 0
-  micro_batch_host_s: 0 ms          # fitted from 0 ms
-  step_host_s: 13.85 ms             # fitted from 0 ms
+  collective_speed: 0.783
+  launch_scale: 9.04
+  overlap_slowdown: 0.135
+  micro_batch_host_s: 0 ms
+  step_host_s: 13.85 ms
   blocking_sends: true              # assumed
 launches:
   zero: [0, 1]

@@ -91,3 +91,17 @@ config:
         eigenvalue
       difference: other_job
       does: changes what a step does
+
+# DeepSpeed takes a null as left out for these. For the other settings that are read, it stops.
+nullable: >-
+  train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps bf16 overlap_comm offload_optimizer
+  offload_param cpu_offload cpu_offload_param cpu_offload_params grad_accum_dtype type params warmup_max_lr shardlab
+
+# The names that the refusal of a misspelt setting may suggest.
+suggested: >-
+  zero_optimization stage overlap_comm reduce_bucket_size offload_optimizer offload_param gradient_accumulation_steps
+  gradient_clipping
+
+# A document with one of these keys is a DeepSpeed config.
+marks: >-
+  zero_optimization train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps fp16 bf16

@@ -323,3 +323,86 @@ switches: >-
   reset-attention-mask reset-position-ids reuse-fp32-param rotary-interleaved seq-aux sft shared-expert-gate
   squared-relu swap-attention swap-optimizer swiglu tokenizer-not-use-fast tp-2d trust-remote-code
   untie-embeddings-and-output-weights variable-seq-lengths
+
+# Keys whose options an edit writes together, in the order of a new script. A group may depend on the keys of earlier
+# ones. `replaces` has the options that an edit removes unless it writes them, beside those of the keys' rows.
+groups:
+  - {keys: model.arch, replaces: swiglu normalization position-embedding-type use-rotary-position-embeddings}
+  - {keys: model.hidden}
+  - keys: model.heads model.kv_heads model.head_dim
+    replaces: group-query-attention num-query-groups num-key-value-heads
+  - keys: model.ffn model.experts model.top_k model.normalize_top_k
+    replaces: num-experts moe-router-topk topk moe-router-pre-softmax moe-intermediate-size
+  - {keys: model.vocab}
+  - {keys: model.tied}
+  - keys: model.qkv_bias model.attention_out_bias model.mlp_bias
+    replaces: disable-bias-linear add-qkv-bias add-dense-bias
+  - {keys: model.qk_norm}
+  - {keys: model.window, replaces: sliding-window window-size}
+  - {keys: model.norm_eps}
+  - {keys: model.init_std}
+  - {keys: model.rope_theta}
+  - keys: >-
+      model.rope_scaling.factor model.rope_scaling.low_freq_factor model.rope_scaling.high_freq_factor
+      model.rope_scaling.original_positions
+    replaces: use-rope-scaling rope-scaling-type rope-scaling-factor
+  - {keys: train.seq model.positions}
+  - {keys: plan.tp, replaces: moe-tp-extend-ep use-ascend-mc2 use-mc2 tp-comm-overlap}
+  - {keys: plan.sp, replaces: sequence-parallel}
+  - keys: plan.overlap_tp
+    replaces: tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode
+  - keys: plan.pp model.layers plan.vpp plan.stage_layers
+    replaces: >-
+      encoder-num-layers num-layers-per-virtual-pipeline-stage num-virtual-stages-per-pipeline-rank num-layer-list
+      noop-layers decoder-first-pipeline-num-layers decoder-last-pipeline-num-layers pipeline-model-parallel-layout
+      account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split
+  - {keys: plan.cp plan.cp_style, replaces: context-parallel-algo cp-comm-type}
+  - {keys: plan.ep}
+  - {keys: plan.order}
+  - keys: plan.zero plan.overlap_dp
+    replaces: >-
+      use-distributed-optimizer overlap-grad-reduce overlap-param-gather reset-bucket-group-order use-torch-fsdp2
+      use-custom-fsdp use-megatron-fsdp data-parallel-sharding-strategy
+  - {keys: plan.shard_group, replaces: num-distributed-optimizer-instances}
+  - {keys: plan.bucket_elements, replaces: ddp-num-buckets}
+  - {keys: plan.offload, replaces: swap-optimizer optimizer-cpu-offload cpu-optimizer cpu-offloading-num-layers}
+  - keys: plan.recompute plan.recompute_layers plan.recompute_interval
+    replaces: >-
+      recompute-granularity recompute-method recompute-num-layers recompute-activations checkpoint-activations
+      activations-checkpoint-method activations-checkpoint-num-layers checkpoint-num-layers
+      enable-recompute-layers-per-pp-rank
+  - {keys: plan.flash, replaces: use-flash-attn use-flash-attn-v2 use-fusion-attn-v2}
+  - keys: plan.fuse profile.memory.hidden_copies profile.memory.fused_swiglu
+    replaces: use-fused-rmsnorm use-fused-swiglu no-bias-swiglu-fusion no-bias-gelu-fusion
+  - {keys: profile.memory.loss_passes}
+  - {keys: profile.memory.weight_gradients}
+  - {keys: plan.micro_batch}
+  - {keys: train.global_batch}
+  - keys: precision.dtype precision.grad_dtype
+    replaces: bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32
+  - keys: >-
+      precision.loss_scale precision.loss_scale.initial precision.loss_scale.min precision.loss_scale.window
+      precision.loss_scale.hysteresis
+    replaces: loss-scale
+  - {keys: train.steps}
+  - {keys: train.lr}
+  - {keys: train.lr_schedule}
+  - {keys: train.warmup_steps, replaces: lr-warmup-fraction}
+  - {keys: train.betas}
+  - {keys: train.eps}
+  - {keys: train.weight_decay}
+  - {keys: train.clip}
+  - {keys: train.seed}
+  - keys: train.lora train.lora.rank train.lora.alpha train.lora.targets
+    replaces: lora-r lora-alpha lora-target-modules lora-fusion
+  - keys: train.batching train.pad_multiple train.lengths_unknown
+    replaces: pack neat-pack reset-attention-mask no-pad-to-seq-lengths pad-to-multiple-of
+
+# Any of these makes a script an older Megatron's, or Megatron-DeepSpeed's.
+legacy: >-
+  checkpoint-activations DDP-impl data-impl deepspeed use-legacy-models
+
+# Options in a log that change the training, and that a new script's notes name when it lacks them.
+noted_from_logs: >-
+  eod-mask-loss reset-position-ids reset-attention-mask calculate-per-token-loss finetune attention-softmax-in-fp32
+  apply-query-key-layer-scaling prompt-type decoupled-lr train-samples load

@@ -238,3 +238,26 @@ fsdp:  # without the prefix fsdp_
     - options: xla
       difference: other_job
       does: trains under XLA
+
+# Trainers whose files are not read. A script whose code holds one of the marks is refused by that name.
+unread_scripts:
+  - {trainer: verl, marks: ["verl.trainer.", "actor_rollout_ref.", "-m recipe."]}
+  - {trainer: Megatron-SWIFT, marks: ["megatron sft", "megatron pt ", "megatron rlhf", "swift/cli/_megatron/"]}
+  - {trainer: MindSpeed-MM, marks: ["--mm-model", "--mm-data", "mindspeed_mm/"]}
+  - {trainer: MindSpeed-LLM's FSDP2 back end, marks: ["train_fsdp2.py"]}
+  - {trainer: LLaMA-Factory v1, marks: ["USE_V1=1", "llamafactory-cli sft", "llamafactory.v1."]}
+  - {trainer: MindFormers, marks: ["run_mindformer.py"]}
+  - {trainer: torchtitan, marks: ["torchtitan.train", "torchtitan/train.py"]}
+  - {trainer: axolotl, marks: ["axolotl train", "axolotl.cli."]}
+  - {trainer: OpenRLHF, marks: ["openrlhf.cli."]}
+  - {trainer: XTuner, marks: ["xtuner train"]}
+  - {trainer: torchtune, marks: ["tune run "]}
+
+# A document with one of these keys, or with both `model` and `dataset`, is a Trainer job.
+marks: >-
+  model_name_or_path finetuning_type train_type tuner_type per_device_train_batch_size
+
+# The options that emit takes out of a LLaMA-Factory file whose job no longer has adapters.
+lora_only: >-
+  lora_rank lora_alpha lora_target additional_target lora_dropout adapter_name_or_path create_new_adapter use_dora
+  use_rslora loraplus_lr_ratio loraplus_lr_embedding pissa_init pissa_iter pissa_convert

@@ -69,7 +69,9 @@ struct OutOfMemory {
   std::int64_t capacity_bytes = 0;
   std::vector<MemoryHolder> holders;  ///< largest first
   std::vector<Remedy> remedies;       ///< fastest first; empty if none of the changes tried fits
-  bool on_host = false;  ///< it is host memory that ran out, and the bytes are one rank's even share of its node's
+  bool on_host = false;    ///< it is host memory that ran out, and the bytes are one rank's even share of its node's
+  bool in_update = false;  ///< the request is the optimizer's
+  bool holds_moments = false;  ///< the optimizer's moments are among the holders
 };
 
 /// How far off the estimates of published runs were, for one framework on one card. Each run's step time was predicted
@@ -124,8 +126,9 @@ struct Estimate {
   std::vector<Finding> findings;            ///< only from Job::estimate()
   /// Where the samples' lengths are unknown and train.seq tokens do not fit: the most that do. From Job::estimate().
   std::optional<std::int64_t> fits_up_to_tokens;
-  std::string framework;     ///< the profile that the figures are of
-  std::string launch_fault;  ///< why that framework cannot launch the plan; empty if it can
+  std::string framework;        ///< the profile that the figures are of
+  std::string launch_fault;     ///< why that framework cannot launch the plan; empty if it can
+  std::string bottleneck_name;  ///< in a word or two, such as "compute"
 
   /// In whole steps, with no failure and no checkpoint.
   [[nodiscard]] double days_to_train(double tokens) const {

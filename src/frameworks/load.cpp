@@ -5,7 +5,7 @@
 #include "core/errors.h"
 #include "frameworks/deepspeed/import.h"
 #include "frameworks/sources.h"
-#include "scenario/loading/resolve.h"
+#include "scenario/loading/merge.h"
 #include "scenario/loading/unknown.h"
 
 namespace shardlab {

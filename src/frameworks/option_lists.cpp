@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "core/shipped.h"
-#include "frameworks/shell/words.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -24,11 +24,11 @@ KeyRow read_row(const Value& entry) {
   const std::optional<KeyName> key = KeyName::parse(entry.at("key").text());
   if (!key) entry.at("key").reject("there is no such scenario key");
   KeyRow row{*key,
-             split_at_spaces(entry.at("names").text()),
+             words_in(entry.at("names").text()),
              column("if_given").scalar,
              column("default"),
              column("off").scalar,
-             split_at_spaces(column("tools").scalar)};
+             words_in(column("tools").scalar)};
   if (!is_off(column("gives_way"))) row.basis = Basis::by_default;
   row.trainer_checks = !is_off(column("trainer_checks"));
   if (const Value* write = entry.find("write")) {
@@ -42,9 +42,8 @@ void add_left_out(OptionList& list, const Value& entry) {
   entry.allow_only({"options", "difference", "does", "most_share", "with"});
   const auto difference =
       static_cast<Difference>(entry.at("difference").choice({kDifferenceNames.begin(), kDifferenceNames.end()}));
-  for (const std::string& written : split_at_spaces(entry.at("options").text())) {
-    Names parts;
-    boost::split(parts, written, boost::is_any_of("=|"));
+  for (const std::string& written : words_in(entry.at("options").text())) {
+    const Names parts = split_at(written, "=|");
     LeftOutOption option{parts.front(), {parts.begin() + 1, parts.end()}, difference, entry.at("does").text()};
     if (const Value* share = entry.find("most_share")) option.most_share = share->number(0, 1);
     if (const Value* with = entry.find("with")) option.with = with->text();
@@ -53,36 +52,32 @@ void add_left_out(OptionList& list, const Value& entry) {
 }
 
 OptionList read_list(const Value& section) {
-  if (section.kind == Value::Kind::scalar) return {.known = split_at_spaces(section.text())};
+  if (section.kind == Value::Kind::scalar) return {.known = words_in(section.text())};
+  if (section.kind == Value::Kind::list) return {.items = section.items()};
   section.allow_only({"keys", "modelled", "harmless", "left_out"});
   const Value* modelled = section.find("modelled");
   std::string names = modelled == nullptr ? "" : modelled->text();
   if (const Value* harmless = section.find("harmless")) {
     for (const Value& group : harmless->entries()) names += " " + group.text();
   }
-  OptionList list{.known = split_at_spaces(names)};
+  OptionList list{.known = words_in(names)};
   if (const Value* keys = section.find("keys"))
     std::ranges::transform(keys->items(), std::back_inserter(list.rows), read_row);
   for (const Value& entry : section.at("left_out").items()) add_left_out(list, entry);
   return list;
 }
 
-bool is_one_of(const Value& setting, const Names& words) {
-  return setting.children.empty() && std::ranges::count(words, boost::to_lower_copy(setting.scalar)) > 0;
+bool reads_as(const Value& setting, const Spellings& words) {
+  return setting.children.empty() && is_one_of(boost::to_lower_copy(setting.scalar), words);
 }
 
 }  // namespace
 
 bool is_listed(std::string_view patterns, const std::string& name) {
-  return OptionList{.known = split_at_spaces(std::string(patterns))}.knows(name);
+  return OptionList{.known = words_in(patterns)}.knows(name);
 }
 
-bool is_off(const Value& setting) { return is_one_of(setting, {"", "false", "no", "off", "0", "0.0", "none", "null"}); }
-
-Names KeyRow::path() const {
-  Names parts;
-  return boost::split(parts, names.front(), boost::is_any_of("."));
-}
+bool is_off(const Value& setting) { return reads_as(setting, {"", "false", "no", "off", "0", "0.0", "none", "null"}); }
 
 std::string KeyRow::default_of(const std::string& tool) const {
   const Value* value = if_absent.kind == Value::Kind::map ? if_absent.find(tool) : &if_absent;
@@ -102,7 +97,7 @@ bool OptionList::leave_out(const Value& setting, Claims& claims) const {
   const LeftOutOption* option = find_left_out(setting.key);
   if (option == nullptr) return false;
   const auto is_as = [&](const std::string& usual) {
-    return is_one_of(setting, {usual, usual + ".0", "", "none", "null"});
+    return reads_as(setting, {usual, usual + ".0", "", "none", "null"});
   };
   const bool is_idle = option->neutral.empty() ? is_off(setting) : std::ranges::any_of(option->neutral, is_as);
   if (!is_idle) claims.leave_out(setting, option->difference, option->does, option->most_share);

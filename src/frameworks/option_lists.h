@@ -4,6 +4,7 @@
 
 #include "frameworks/shell/flags.h"
 #include "scenario/loading/claims.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 
@@ -23,7 +24,7 @@ struct KeyRow {
 
   [[nodiscard]] Spellings spellings() const { return {names.begin(), names.end()}; }
   /// The parts of the first name, for a setting inside a document.
-  [[nodiscard]] Names path() const;
+  [[nodiscard]] Names path() const { return split_at(names.front(), "."); }
   [[nodiscard]] bool is_of(const std::string& tool) const {
     return tools.empty() || std::ranges::count(tools, tool) > 0;
   }
@@ -43,7 +44,8 @@ struct LeftOutOption {
 struct OptionList {
   std::vector<KeyRow> rows;
   std::vector<LeftOutOption> left_out;
-  Names known;  ///< the patterns of the options that are harmless, or that hand-written code reads
+  Names known;               ///< the patterns of the options that are harmless, or that hand-written code reads
+  std::vector<Value> items;  ///< of a section that is a list with columns of its own
 
   [[nodiscard]] bool knows(const std::string& name) const;
   /// The key's first row, which must exist.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "frameworks/load.h"
-#include "io/stand_in.h"
+#include "io/file_overlay.h"
 #include "scenario/keys/written.h"
 
 namespace shardlab::frameworks {
@@ -51,7 +51,7 @@ Reimport::Reimport(const Scenario& wanted, const Inputs& inputs, std::string fil
 }
 
 KeySet Reimport::differing(const std::string& text) const {
-  const import::StandIn stand_in(file_, text);
+  const import::FileOverlay overlay(file_, text);
   // A text that is half edited need not suit the cards yet.
   const Scenario again = load_for_search(sources_, overrides_);
 
@@ -65,8 +65,9 @@ KeySet Reimport::differing(const std::string& text) const {
 
 KeySet Reimport::settle(const DocumentEdit& file, const std::function<void(const KeySet&)>& write) const {
   constexpr int kMostPasses = 8;  // longer than any chain of defaults
+  std::string before;
   for (int pass = 0;; ++pass) {
-    const std::string before = file.text();
+    before = file.text();
     KeySet keys = differing(before);
     write(keys);
     if (file.text() == before || pass == kMostPasses) return keys;

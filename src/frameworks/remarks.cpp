@@ -4,8 +4,8 @@
 
 #include "core/errors.h"
 #include "frameworks/formats.h"
-#include "frameworks/shell/words.h"
 #include "scenario/keys/written.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 
@@ -14,7 +14,7 @@ constexpr std::string_view kRemarkMark = "# shardlab: ";
 std::string remark_start(KeyName key) { return fmt::format("{}{}: ", kRemarkMark, key); }
 
 Value remarks_in(std::string_view text, const std::string& origin) {
-  Names lines = split_lines(text);
+  Names lines = split_at(text, "\n");
   for (std::string& line : lines) line = line.starts_with(kRemarkMark) ? line.substr(kRemarkMark.size()) : "";
   return parse_document(boost::join(lines, "\n"), origin);
 }

@@ -9,6 +9,7 @@
 #include "io/document_edit.h"
 #include "scenario/keys/written.h"
 #include "scenario/plan_change.h"
+#include "scenario/text.h"
 
 namespace shardlab::emitting {
 namespace {
@@ -44,11 +45,9 @@ std::string block_of(const std::string& key, const Json& value) {
 }
 
 std::string wrapped(const std::string& text, const std::string& first, const std::string& next) {
-  Names words;
-  boost::split(words, text, boost::is_any_of(" \n\r"));
   std::string lines;
   std::string line = first;
-  for (const std::string& word : words) {
+  for (const std::string& word : split_at(text, " \n\r")) {
     if (line.size() + word.size() > kWidth && line != first) lines += std::exchange(line, next) + "\n";
     line += " " + word;
   }

@@ -8,13 +8,11 @@
 #include "frameworks/deepspeed/import.h"
 #include "frameworks/megatron/import.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/words.h"
-#include "frameworks/trainer/accelerate.h"
-#include "frameworks/unread_formats.h"
-#include "io/stand_in.h"
+#include "io/file_overlay.h"
 #include "io/text_file.h"
 #include "scenario/keys/keys.h"
 #include "scenario/rules/unmodelled_rules.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -47,9 +45,10 @@ Source read_script(const std::string& text, const std::string& origin, const Scr
   refuse_unread_script(text, origin);
   std::vector<ShellCommand> commands = read_shell(text, origin, given);
   const bool has_megatron = std::ranges::any_of(commands, is_megatron);
-  std::erase_if(commands, [&](const ShellCommand& command) {
-    return !(has_megatron ? is_megatron(command) : is_trainer(command));
-  });
+  const auto is_job = [&](const ShellCommand& command) {
+    return has_megatron ? is_megatron(command) : is_trainer(command);
+  };
+  std::erase_if(commands, std::not_fn(is_job));
   if (commands.empty()) {
     refuse(
         "{}: no command that it reaches has the options of Megatron-LM or MindSpeed-LLM, such as --num-layers, or "
@@ -57,11 +56,8 @@ Source read_script(const std::string& text, const std::string& origin, const Scr
         "--set script.1=VALUE",
         printable(origin));
   }
-  const auto options = [](const ShellCommand& command) {
-    return std::span(command.words).subspan(program_arguments_start(command));
-  };
   for (const ShellCommand& command : commands) {
-    if (std::ranges::equal(options(command), options(commands.front()))) continue;
+    if (std::ranges::equal(program_arguments(command), program_arguments(commands.front()))) continue;
     refuse("{}: lines {} and {} start different jobs; keep one, or decide the branch with --set script.NAME=VALUE",
            printable(origin), commands.front().line, command.line);
   }
@@ -99,7 +95,7 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
     source.name = fs::path(shipped->path).stem();
     return source;
   }
-  if (!fs::exists(file, error) && !import::has_stand_in(file)) refuse_missing(operand);
+  if (!fs::exists(file, error) && !import::has_overlay(file)) refuse_missing(operand);
   if (fs::is_directory(file, error)) {
     if (fs::exists(file / "config.json", error)) return model_source(file);
     refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));
@@ -135,8 +131,7 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
 Source read_scenario(const Value& document, const fs::path& folder) {
   Value keys = document;
   std::erase_if(keys.children, [](const Value& entry) {
-    return boost::iequals(entry.key, "imported") || boost::iequals(entry.key, "schema") ||
-           boost::iequals(entry.key, "unmodelled");
+    return is_one_of(boost::to_lower_copy(entry.key), {"imported", "schema", "unmodelled"});
   });
   Settings settings;
   settings.add("", keys, Layer::scenario_file, folder);

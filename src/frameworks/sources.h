@@ -36,4 +36,9 @@ std::optional<TrainerConfig> config_of(const std::vector<Source>& sources);
 /// The keys that the scenario lists under `imported` count as another tool's.
 Source read_scenario(const Value& document, const std::filesystem::path& folder = {});
 
+// Each refuses the file of a trainer that is not read by its name, and not as a faulty scenario.
+void refuse_toml(std::string_view text, const std::string& origin);
+void refuse_unread_script(std::string_view text, const std::string& origin);
+void refuse_unread_document(const Value& document);
+
 }  // namespace shardlab::frameworks

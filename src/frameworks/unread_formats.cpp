@@ -1,10 +1,10 @@
-#include "frameworks/unread_formats.h"
-
+// Recognises the files of trainers that are not read.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "frameworks/shell/words.h"
+#include "frameworks/sources.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -17,12 +17,8 @@ namespace {
 
 /// The lines without their comments, and with one space between words.
 Names code_lines(std::string_view text) {
-  Names lines = split_lines(text);
-  for (std::string& line : lines) {
-    Names words;
-    boost::split(words, boost::trim_copy(line.substr(0, line.find('#'))), boost::is_space(), boost::token_compress_on);
-    line = boost::join(words, " ");
-  }
+  Names lines = split_at(text, "\n");
+  for (std::string& line : lines) line = boost::join(words_in(line.substr(0, line.find('#')), " \t\r\f\v"), " ");
   std::erase(lines, "");
   return lines;
 }
@@ -41,31 +37,17 @@ void refuse_toml(std::string_view text, const std::string& origin) {
 }
 
 void refuse_unread_script(std::string_view text, const std::string& origin) {
-  static const std::vector<std::pair<const char*, Names>> marks = {
-      {"verl", {"verl.trainer.", "actor_rollout_ref.", "-m recipe."}},
-      {"Megatron-SWIFT", {"megatron sft", "megatron pt ", "megatron rlhf", "swift/cli/_megatron/"}},
-      {"MindSpeed-MM", {"--mm-model", "--mm-data", "mindspeed_mm/"}},
-      {"MindSpeed-LLM's FSDP2 back end", {"train_fsdp2.py"}},
-      {"LLaMA-Factory v1", {"USE_V1=1", "llamafactory-cli sft", "llamafactory.v1."}},
-      {"MindFormers", {"run_mindformer.py"}},
-      {"torchtitan", {"torchtitan.train", "torchtitan/train.py"}},
-      {"axolotl", {"axolotl train", "axolotl.cli."}},
-      {"OpenRLHF", {"openrlhf.cli."}},
-      {"XTuner", {"xtuner train"}},
-      {"torchtune", {"tune run "}}};
   const std::string code = boost::join(code_lines(text), "\n");
-  for (const auto& [trainer, words] : marks) {
-    if (std::ranges::any_of(words, [&](const std::string& word) { return boost::contains(code, word); })) {
-      refuse_format(origin, trainer);
+  for (const Value& entry : option_list("trainer", "unread_scripts").items) {
+    for (const Value& mark : entry.at("marks").items()) {
+      if (boost::contains(code, mark.text())) refuse_format(origin, entry.at("trainer").text());
     }
   }
 }
 
 void refuse_unread_document(const Value& document) {
   if (document.kind != Value::Kind::map || document.find("architectures") != nullptr) return;
-  const auto has = [&](const Names& keys) {
-    return std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
-  };
+  const auto has = [&](const Names& keys) { return has_any(document, keys); };
   const Value* model = document.find("model");
   const bool has_model_map = model != nullptr && model->kind == Value::Kind::map;
   for (const auto& [is_it, trainer] :

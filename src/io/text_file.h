@@ -23,8 +23,4 @@ std::string read_text(const std::filesystem::path& file, std::int64_t limit_byte
 /// A UTF-8 file as it is stored, for an edit that keeps its line ends and its byte order mark.
 std::string file_bytes(const std::filesystem::path& file);
 
-namespace import {
-using shardlab::read_text;
-}
-
 }  // namespace shardlab

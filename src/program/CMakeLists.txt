@@ -1,1 +1,1 @@
-add_room(program ROOMS core scenario)
+add_room(program ROOMS model)

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "program/framework_time.h"
 #include "program/op.h"
 #include "program/state.h"
-#include "scenario/framework.h"
 
 namespace shardlab {
 
@@ -24,6 +24,8 @@ inline constexpr int kNoLayer = -1;
 struct Call {
   int block = 0;
   int layer = kNoLayer;  ///< an index into the stage's `layers`
+
+  bool operator==(const Call&) const = default;
 };
 
 using Routine = std::vector<Call>;
@@ -45,11 +47,8 @@ struct Action {
   Guard guard = Guard::always;
 };
 
-/// The stage that a send goes to, or a receive comes from. Interleaved chunks wrap round.
-inline int peer_stage(const Op& op, int stage, int stages) {
-  const bool next = (op.kind == OpKind::send) != op.inverse;
-  return (stage + (next ? 1 : stages - 1)) % stages;
-}
+/// The stage that a send goes to, or a receive comes from.
+inline int peer_stage(const Op& op, int stage) { return stage + op.get<attr::Peer>().stages_ahead; }
 
 /// What is known of a step when its guards are read.
 struct StepOutcome {
@@ -70,12 +69,6 @@ struct Stage {
   std::vector<Action> step;
 };
 
-/// A kind of unit, by the name that its blocks start with.
-struct UnitCount {
-  std::string name;
-  int copies = 1;
-};
-
 struct Program {
   Mesh mesh;
   std::vector<Tensor> tensors;
@@ -85,17 +78,14 @@ struct Program {
   std::vector<Routine> routines;
   std::vector<Stage> stages;
 
-  Framework framework;  ///< the passes have applied its memory figures; the timeline reads its time figures
-  Bindings typical;     ///< of the mean micro-batch
-  Bindings largest;     ///< what an estimate of memory assumes
-  std::vector<Bindings>
-      slowest;  ///< of a typical step's micro-batches on the cards that the others wait for; it repeats
+  FrameworkTime framework;
+  int64_t outside_bytes = 0;      ///< that kernel libraries hold outside the allocator
+  Bindings typical;               ///< of the mean micro-batch
+  Bindings largest;               ///< what an estimate of memory assumes
+  std::vector<Bindings> slowest;  ///< a repeating cycle of micro-batches, of the cards that the others wait for
   int language_layers = 0;
-  std::vector<UnitCount> tower;
   int64_t samples_per_micro_batch = 1;
   int chunks_per_stage = 1;
-  int64_t head_dim = 0;
-  int64_t window = 0;  ///< keys that a query sees at most; 0 is no limit
   int64_t local_experts = 0;
   bool rings_attention = false;  ///< keys travel round the context group, whose ranks each hold two runs of a sample
 
@@ -104,7 +94,6 @@ struct Program {
   double tokens_per_step = 0;       ///< with no padding
   double model_flops_per_step = 0;  ///< what MFU counts
 
-  [[nodiscard]] int64_t head_dim_of(const Op& op) const { return op.runs.rows > 0 ? op.runs.head_dim : head_dim; }
   [[nodiscard]] std::string name_of_layer(int layer) const {
     return layer < language_layers ? "layer " + std::to_string(layer)
                                    : "vision layer " + std::to_string(layer - language_layers);

@@ -11,7 +11,7 @@ namespace shardlab {
 /// The side along which tensor parallelism cuts a parameter.
 enum class Split : std::uint8_t { none, rows, cols };
 
-/// How the copies of a parameter on other cards relate, apart from data parallelism.
+/// Which other cards hold a parameter, apart from the data-parallel ones.
 struct Sharing {
   bool is_expert = false;
   std::vector<Group> summed_over;  ///< each rank of these has only a part of the gradient
@@ -57,8 +57,7 @@ struct Bucket {
   Group spread_over = Group::self;  ///< each rank of this group updates one equal slice
   std::vector<Group> copied_over;   ///< ranks of these hold the same slice, so only their rank 0 counts it
   TensorId master = kNoTensor;  ///< the card's slice that the optimizer updates; fp32, unless precision.master is off
-  TensorId mean = kNoTensor;
-  TensorId variance = kNoTensor;
+  std::vector<TensorId> slots;  ///< the optimizer's own state for that slice, such as Adam's two moments
 };
 
 }  // namespace shardlab

@@ -1,4 +1,4 @@
-add_room(scenario COLD ROOMS hardware io USES nlohmann_json::nlohmann_json Boost::headers)
+add_room(scenario COLD ROOMS hardware program data USES nlohmann_json::nlohmann_json Boost::headers)
 
 # keys/key_name.h checks each key that the code spells out against these names, which are those of the table's rows.
 file(GLOB sections CONFIGURE_DEPENDS keys/*_keys.cpp)

@@ -8,12 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "program/framework_time.h"
 #include "scenario/fine_tuning.h"
+#include "scenario/keep_rules.h"
 
 namespace shardlab {
-
-/// When a framework holds a tensor.
-enum class Held { never, in_update, between_steps, always };
 
 /// How a micro-batch's weight gradients reach the lasting ones.
 enum class WeightGradients {
@@ -62,21 +61,6 @@ struct FrameworkMemory {
   bool fp32_softmax = false;        ///< unfused attention of a llama saves an fp32 softmax, and repeated K and V
 };
 
-/// A speed is a ratio to the card's own figure.
-struct FrameworkTime {
-  double gemm_speed = 1;
-  double attention_speed = 1;
-  double vector_speed = 1;  ///< below 1 where it makes more passes over the activations than the ops need
-  double update_speed = 1;
-  double collective_speed = 1;
-  double launch_scale = 1;        ///< host time for an op, over the card's host_launch; 0 for a compiled graph
-  double overlap_slowdown = 0;    ///< compute time lost for each second of communication that it hides
-  double micro_batch_host_s = 0;  ///< the card waits this long for the host before each micro-batch
-  double step_host_s = 0;         ///< and this long once a step
-  bool blocking_sends = false;    ///< without interleaving, a stage waits for its own sends
-  bool scatters_sends = false;    ///< tensor ranks each send a part of the hidden state, and gather it on arrival
-};
-
 /// A bit for each feature of a plan that rules/launches.cpp lists.
 using FeatureSet = std::bitset<64>;
 
@@ -102,6 +86,7 @@ struct Framework {
   std::string off_ascend;  ///< likewise on any other card
   std::optional<LoadMode> load_below_zero3;  ///< its default for load.weights, if it has one
   FrameworkMemory memory;
+  KeepRules keeps;  ///< its own, beside the standard ones
   FrameworkTime time;
   Launches launches;
 };

@@ -10,10 +10,10 @@
 
 #include "core/axis.h"
 #include "hardware/cluster.h"
+#include "model/model_shape.h"
 #include "scenario/fine_tuning.h"
 #include "scenario/framework.h"
 #include "scenario/keys/key_name.h"
-#include "scenario/model_shape.h"
 #include "scenario/pitfall.h"
 #include "scenario/resilience.h"
 #include "scenario/unmodelled.h"

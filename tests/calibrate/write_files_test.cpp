@@ -1,4 +1,4 @@
-#include "training/calibrate/write_files.h"
+#include "training/calibrate/calibrate.h"
 
 #include <gmock/gmock.h>
 

@@ -222,7 +222,7 @@ class Export(CheckpointTest):
         self.train("--steps 6 --set model.window=4 --set model.mlp_bias=true")
         new = self.folder / "new"
         for source, out, cause in (
-            (self.dir, new, "MistralForCausalLM, has no mlp_bias"),
+            (self.dir, new, "LlamaForCausalLM, cannot have model.window = 4"),
             (self.dir, ROOT / "tests/reference/llama", "already holds a model"),
             (self.dir, self.dir / "step-00000006/model", "inside a checkpoint"),
             (self.dir, self.job, "not a directory"),

@@ -135,7 +135,6 @@ class InheritedProfile(BinaryTest):
         text = done.stdout
         if text.startswith("{"):
             document = json.loads(text)
-            document.pop("likely_error", None)
             document.get("shardlab", {}).pop("plan.framework", None)
             text = json.dumps(document, indent=1)
         text = re.sub(r"(?m)^\+?# shardlab: plan.framework: .*\n", "", text)

@@ -24,13 +24,14 @@ class Probe {
                            settings)),
         program_(compile(scenario_)),
         links_(program_, scenario_.cluster),
-        tokens_(open_tokens(scenario_.train, scenario_.model.vocab, scenario_.model.vocab)) {}
+        tokens_(tokens_of(scenario_)) {}
 
   [[nodiscard]] const Program& program() const { return program_; }
 
   double loss(const Parameter& parameter, const Values& direction, float distance, Values* gradient = nullptr) const {
     const OpHook hook = [&](const OpContext& c) {
-      if (c.op.bucket < 0 || !holds(c.op.bucket, parameter) || !is_first_copy(c)) return;
+      if (!std::holds_alternative<attr::State>(c.op.attributes) || !holds(c.bucket(), parameter) || !is_first_copy(c))
+        return;
       const auto elements = static_cast<std::size_t>(program_.tensors[parameter.weight].elements({}));
       if (c.op.kind == OpKind::initialise) {
         const auto weights = values_of(c.out(0)).subspan(parameter.offset, elements);
@@ -42,19 +43,19 @@ class Probe {
     };
     const Workload workload{scenario_, program_, links_, *tokens_};
     const auto processes = single_process();
-    Executor executor(workload, *processes, Ledger::Limit::none, {hook});
+    Executor executor(workload, *processes, MemoryTracker::Limit::none, {hook});
     executor.run_step(0);
     return executor.run_step(1).record.loss;
   }
 
  private:
   [[nodiscard]] bool is_first_copy(const OpContext& c) const {
-    const std::vector<int>& layers = program_.buckets[c.op.bucket].layers;
+    const std::vector<int>& layers = c.bucket().layers;
     return layers.empty() || program_.stages[0].layers[c.site.layer] == layers[0];
   }
 
-  [[nodiscard]] bool holds(int bucket, const Parameter& parameter) const {
-    return std::ranges::count(program_.buckets[bucket].parameters, &parameter - program_.parameters.data()) > 0;
+  [[nodiscard]] bool holds(const Bucket& bucket, const Parameter& parameter) const {
+    return std::ranges::count(bucket.parameters, &parameter - program_.parameters.data()) > 0;
   }
 
   Scenario scenario_;
@@ -103,10 +104,13 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
     }
     for_each_op(probe.program(), probe.program().stages[0], [&](const Op& op, int64_t) { covered.insert(op.kind); });
   }
-  // A cast occurs only in 16 bits, where the reference runs cover it.
-  for (int kind = static_cast<int>(OpKind::add); kind <= static_cast<int>(OpKind::cross_entropy_backward); ++kind) {
-    if (static_cast<OpKind>(kind) == OpKind::accumulate) continue;
-    EXPECT_TRUE(covered.contains(static_cast<OpKind>(kind))) << name_of(static_cast<OpKind>(kind));
+  // These occur only in 16 bits or under Ulysses, where the reference runs cover them.
+  covered.insert({OpKind::cast, OpKind::transpose, OpKind::repeat_heads});
+  for (std::size_t kind = 0; kind < kOpTable.size(); ++kind) {
+    const OpInfo& info = kOpTable[kind];
+    if ((info.flags & kForward) == 0 && !info.name.ends_with("_backward") && !info.name.ends_with("_gradient"))
+      continue;
+    EXPECT_TRUE(covered.contains(static_cast<OpKind>(kind))) << info.name;
   }
 }
 

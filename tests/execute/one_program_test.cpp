@@ -118,11 +118,11 @@ TEST(Overflow, OnOneCardSkipsTheStepOnAll) {
                                       "plan.zero=2", "plan.offload=[optimizer]"});
   const Program program = compile(scenario);
   const Links links(program, scenario.cluster);
-  const auto tokens = open_tokens(scenario.train, scenario.model.vocab, scenario.model.vocab);
+  const auto tokens = tokens_of(scenario);
   const Workload workload{scenario, program, links, *tokens};
   const auto processes = single_process();
-  Executor executor(workload, *processes, Ledger::Limit::none, {[](const OpContext& c) {
-                      if (c.control.orders().step == 1 && c.card == 7 && c.op.kind == OpKind::accumulate)
+  Executor executor(workload, *processes, MemoryTracker::Limit::none, {[](const OpContext& c) {
+                      if (c.control.request().step == 1 && c.card == 7 && c.op.kind == OpKind::accumulate)
                         values_of(c.updated(0))[0] = INFINITY;
                     }});
   executor.run_step(0);
@@ -138,10 +138,10 @@ TEST(Executor, CatchesAProgramThatDoesNotWaitOrFreesEarly) {
     Program program = compile(scenario);
     for (Block& block : program.blocks) std::ranges::for_each(block.ops, damage);
     const Links links(program, scenario.cluster);
-    const auto tokens = open_tokens(scenario.train, scenario.model.vocab, scenario.model.vocab);
+    const auto tokens = tokens_of(scenario);
     const Workload workload{scenario, program, links, *tokens};
     const auto processes = single_process();
-    Executor executor(workload, *processes, Ledger::Limit::none);
+    Executor executor(workload, *processes, MemoryTracker::Limit::none);
     executor.run_step(0);
     executor.run_step(1);
   };

@@ -6,6 +6,8 @@
 #include "core/random.h"
 #include "shardlab/errors.h"
 #include "tests/support/runs.h"
+#include "training/compile/inspect.h"
+#include "training/compile/recipe.h"
 
 namespace shardlab::testing {
 namespace {
@@ -45,7 +47,7 @@ class Draw {
                            word("train.lora.targets", {"all", "all", "[q, down]"}),
                            word("train.lora.also_train", {"[]", "[head]"})};
     const std::string frozen = pick({"", "layers 0-0", "layers 1-1", "embedding, layers 0-0"});
-    if (!has_tower || shape.model.arch == Arch::gpt) return job + Settings{"train.freeze=[" + frozen + "]"};
+    if (!has_tower || shape.model.arch.name == "gpt") return job + Settings{"train.freeze=[" + frozen + "]"};
     const std::string of_tower = pick({"", "", "vision,", "vision, projector,"});
     return job + Settings{"train.freeze=[" + of_tower + frozen + "]"} + tiny_tower(pick({"internvl", "qwen"}));
   }
@@ -119,6 +121,7 @@ Settings valid_plan(Draw& draw, const Settings& shape, bool has_experts) {
 }
 
 void expect_one_card_result(const Scenario& scenario, const RunResult& alone) {
+  compile_verified(scenario, recipe_of(scenario));
   const RunResult spread = run(scenario);
   ASSERT_EQ(spread.steps.size(), alone.steps.size());
   for (std::size_t step = 0; step < alone.steps.size(); ++step) {

@@ -11,7 +11,7 @@
 #include "io/safetensors.h"
 #include "scenario/files/card_file.h"
 #include "scenario/keys/lengths_file.h"
-#include "training/calibrate/inputs.h"
+#include "training/calibrate/measurement.h"
 #include "training/checkpoint/card_files.h"
 
 namespace shardlab::testing {

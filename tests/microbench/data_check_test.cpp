@@ -1,4 +1,4 @@
-#include "app/microbench/data_check.h"
+#include "app/microbench/collective_sweep.h"
 
 #include <gtest/gtest.h>
 

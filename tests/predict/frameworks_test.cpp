@@ -40,7 +40,7 @@ train: {seq: 1024, global_batch: 8}
 
   // The report had 28.8 GiB allocated in the first step's loss, before there were any moments.
   const Program program = compile(reported);
-  MemoryReplay replay(program, reported.cluster, Ledger::Limit::none);
+  MemoryReplay replay(program, reported.cluster, MemoryTracker::Limit::none);
   replay.set_up();
   replay.run_step(1, {.first_applied = true});
   EXPECT_NEAR(gib(replay.summary().peak_allocated) / 28.8, 1, 0.03);

@@ -70,8 +70,8 @@ TEST(MemoryReplay, SkippingAheadEqualsTheFullReplay) {
                              {"plan.zero=3", "plan.recompute=full", "plan.recompute_interval=3"}}) {
     const Scenario scenario = llama_7b_job(plan + Settings{"train.global_batch=200"});
     const Program program = compile(scenario);
-    MemoryReplay quick(program, scenario.cluster, Ledger::Limit::none);
-    MemoryReplay full(program, scenario.cluster, Ledger::Limit::none, MemoryReplay::Skipping::never);
+    MemoryReplay quick(program, scenario.cluster, MemoryTracker::Limit::none);
+    MemoryReplay full(program, scenario.cluster, MemoryTracker::Limit::none, MemoryReplay::Skipping::never);
     ASSERT_FALSE(quick.reach_steady_state() || full.reach_steady_state());
     EXPECT_EQ(quick.summary(), full.summary()) << describe(plan);
   }

@@ -97,8 +97,8 @@ TEST(MemoryReplay, SkipsStagesAndMicroBatchesAndGivesTheSameAnswerUnderEverySche
     const Scenario scenario =
         even_pipeline({schedule, "model.layers=26", "cluster.cards=8", "plan.pp=8", "train.global_batch=64"});
     const Program program = compile(scenario);
-    MemoryReplay skipping(program, scenario.cluster, Ledger::Limit::none);
-    MemoryReplay full(program, scenario.cluster, Ledger::Limit::none, MemoryReplay::Skipping::never);
+    MemoryReplay skipping(program, scenario.cluster, MemoryTracker::Limit::none);
+    MemoryReplay full(program, scenario.cluster, MemoryTracker::Limit::none, MemoryReplay::Skipping::never);
     skipping.reach_steady_state();
     full.reach_steady_state();
     EXPECT_EQ(skipping.summary(), full.summary()) << schedule;

@@ -31,7 +31,7 @@ TEST(RecoveryText, TheSummaryCountsEventsAndDividesTheClock) {
                          .events = {{4, "resumed"}, {5, "checkpoint"}, {6, "rollback"}, {7, "checkpoint"}},
                          .clock = {1000, 250, 30, 600, 120},
                          .gradients = {{"embedding", 1, 0.5, 0.25}, {"layer 0", 2, 0.25, 0}}};
-  const std::string summary = RunText(scenario, example_estimate(), std::nullopt).summary(result, {});
+  const std::string summary = RunText(scenario, example_estimate(), std::nullopt).summary(result, 1, 0);
   for (const char* part :
        {"Completed 3 steps since resuming from step 4, with 2 repeats.", "resumed, 2 x checkpoint, rollback\n",
         "16.7 min in all, goodput 25.0%", "30.00 s saving, 10.0 min recovering,", "2.0 min in failed",
@@ -46,7 +46,7 @@ TEST(RecoveryText, TheSummaryCountsEventsAndDividesTheClock) {
 
 TEST(RecoveryText, AStopIsNoFailureAndAFailureNamesItsPolicy) {
   Scenario scenario = example_scenario();
-  const auto summary = [&](RunStatus status) { return RunText(scenario, {}, std::nullopt).summary({status}, {}); };
+  const auto summary = [&](RunStatus status) { return RunText(scenario, {}, std::nullopt).summary({status}, 1, 0); };
   EXPECT_THAT(summary(RunStatus::stopped), HasSubstr("Stopped after 0 steps. Nothing was saved"));
   scenario.checkpoint.dir = "ckpt";
   scenario.faults = {{.kind = FaultKind::hang, .step = 1}};

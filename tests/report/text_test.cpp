@@ -80,7 +80,7 @@ TEST(Text, RunTellsMiniatureEmulatedAndHostFiguresApart) {
      1    5.5000        inf  3.00e-04       32768  |    20.00 s   15.00 GiB    18.00 GiB  skipped
      2    4.2500      1.500  2.00e-04       32768  |    21.00 s   16.00 GiB    18.00 GiB
 )");
-  const std::string summary = text.summary(result, {8, 3});
+  const std::string summary = text.summary(result, 8, 3);
   EXPECT_THAT(summary, HasSubstr("Miniature, really trained:\n  loss        5.5000 -> 4.2500"));
   EXPECT_THAT(summary, HasSubstr("1 step skipped"));
   EXPECT_THAT(summary, HasSubstr("Full size, emulated:\n  step time   21.00 s"));
@@ -90,7 +90,7 @@ TEST(Text, RunTellsMiniatureEmulatedAndHostFiguresApart) {
 TEST(Text, RunOfTheRealModelInBf16MentionsNoMiniatureAndNoScale) {
   const Scenario scenario = example_scenario();
   const RunText text(scenario, example_estimate(), std::nullopt);
-  EXPECT_THAT(text.header() + text.column_titles() + text.summary(example_run(), {}), Not(HasSubstr("iniature")));
+  EXPECT_THAT(text.header() + text.column_titles() + text.summary(example_run(), 1, 0), Not(HasSubstr("iniature")));
   EXPECT_THAT(text.column_titles(), Not(HasSubstr("scale")));
 }
 
@@ -108,7 +108,7 @@ TEST(Text, RunShowsEveryAxisAtFullSizeAndInTheMiniature) {
 )"));
   EXPECT_THAT(text.header(), HasSubstr("7 of 12 experts"));
   EXPECT_THAT(text.header(), HasSubstr("on 48 cards, tp 2, cp 3, ep 6, pp 4, vpp 5"));
-  const std::string summary = text.summary(result, {});
+  const std::string summary = text.summary(result, 1, 0);
   EXPECT_THAT(summary, HasSubstr("busiest expert got 1.75 x the mean, the busiest card 1.25 x"));
   EXPECT_THAT(summary,
               testing::ContainsRegex("13.00 GiB held.*104.00 GiB a node,[^w]+which is MORE than its 100.00 GiB"));
@@ -161,11 +161,10 @@ TEST(Text, RunShowsTheTowerOfTheMiniature) {
 }
 
 TEST(Text, CollectiveShowsAFailedCheck) {
-  const microbench::CollectiveTable sweep{
-      "all-reduce",
-      DType::bf16,
-      {{8, 4, 5e-6, 6e9, 7e9, "ring", "HCCS", 0}, {16, 8, 1e-5, 2e9, 3e9, "mesh", "latency", 9}}};
-  EXPECT_EQ(collective_text(example_scenario().cluster, sweep), R"(all-reduce of bf16 on 16 x some-card, 2 nodes
+  const microbench::Sweep sweep{.name = "all-reduce", .dtype = DType::bf16};
+  const std::vector<microbench::CollectiveRow> rows = {{8, 4, 5e-6, 6e9, 7e9, "ring", "HCCS", 0},
+                                                       {16, 8, 1e-5, 2e9, 3e9, "mesh", "latency", 9}};
+  EXPECT_EQ(collective_text(example_scenario().cluster, sweep, rows), R"(all-reduce of bf16 on 16 x some-card, 2 nodes
 
 Emulated times. The check really moved the data, on this host:
   size (B)  count  time (us)  algbw (GB/s)  busbw (GB/s)  algorithm  limited by  check

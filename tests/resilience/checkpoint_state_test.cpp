@@ -16,7 +16,7 @@ TEST(WholeState, PlacesRunsThatStartAndEndInsideRows) {
   const WholeState state = assemble(snapshot, *single_process());
   EXPECT_EQ(state.progress.step, 7);
   EXPECT_THAT(state.parameters.at("w").weights, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
-  EXPECT_TRUE(state.parameters.at("w").means.empty());
+  EXPECT_TRUE(state.parameters.at("w").slots.empty());
 }
 
 TEST(WholeState, RejectsAShardThatLeavesItsParameter) {

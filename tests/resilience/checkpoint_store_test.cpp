@@ -28,9 +28,9 @@ using ::testing::ThrowsMessage;
 Snapshot snapshot_at(int step) {
   const auto mark = static_cast<float>(step);
   return {.progress = {.step = step, .updates = step},
-          .cards = {{0, {{"w", 2, 3, {0, 2, 0, 3}, 0, {mark, 1}, {10, 11}, {20, 21}}}},
+          .cards = {{0, {{"w", 2, 3, {0, 2, 0, 3}, 0, {mark, 1}, {{10, 11}, {20, 21}}}}},
                     {1, {}},
-                    {5, {{"w", 2, 3, {0, 2, 0, 3}, 2, {2, 3, 4, 5}, {12, 13, 14, 15}, {22, 23, 24, 25}}}}}};
+                    {5, {{"w", 2, 3, {0, 2, 0, 3}, 2, {2, 3, 4, 5}, {{12, 13, 14, 15}, {22, 23, 24, 25}}}}}}};
 }
 
 std::string read_file(const fs::path& path) {
@@ -101,8 +101,8 @@ TEST_F(Checkpoints, GiveBackEveryValueExactly) {
   EXPECT_THAT(notes, IsEmpty());
   const WholeParameter& parameter = loaded.state.parameters.at("w");
   EXPECT_THAT(parameter.weights, ElementsAre(9, 1, 2, 3, 4, 5));
-  EXPECT_THAT(parameter.means, ElementsAre(10, 11, 12, 13, 14, 15));
-  EXPECT_THAT(parameter.variances, ElementsAre(20, 21, 22, 23, 24, 25));
+  EXPECT_THAT(parameter.slots.at(0), ElementsAre(10, 11, 12, 13, 14, 15));
+  EXPECT_THAT(parameter.slots.at(1), ElementsAre(20, 21, 22, 23, 24, 25));
   const Progress& progress = loaded.state.progress;
   EXPECT_EQ(std::tuple(progress.step, progress.updates, progress.batches_skipped, progress.lr_factor,
                        progress.rewarm_from, progress.clips_tightly),
@@ -213,10 +213,9 @@ TEST_F(Checkpoints, AreNeitherResumedNorExportedWithTensorsThatAreNotTheModels) 
   run(scenario);
   RunOptions resuming;
   resuming.resume = true;
-  const auto expect_refusals = [&](const char* of_resume, const char* of_export) {
-    EXPECT_THAT([&] { run_supervised(scenario, *processes, resuming); },
-                ThrowsMessage<InputError>(HasSubstr(of_resume)));
-    EXPECT_THAT([&] { export_checkpoint(dir, root / "out"); }, ThrowsMessage<InputError>(HasSubstr(of_export)));
+  const auto expect_refusals = [&](const char* cause) {
+    EXPECT_THAT([&] { run_supervised(scenario, *processes, resuming); }, ThrowsMessage<InputError>(HasSubstr(cause)));
+    EXPECT_THAT([&] { export_checkpoint(dir, root / "out"); }, ThrowsMessage<InputError>(HasSubstr(cause)));
     EXPECT_TRUE(fs::is_empty(root / "out"));
   };
   const auto first_shards = [](nlohmann::json& manifest) -> nlohmann::json& { return manifest["files"][0]["shards"]; };
@@ -225,9 +224,9 @@ TEST_F(Checkpoints, AreNeitherResumedNorExportedWithTensorsThatAreNotTheModels) 
     std::swap(table["rows"], table["cols"]);
     std::swap(table["region"]["rows"], table["region"]["cols"]);
   });
-  expect_refusals("embed.weight is 24 x 67, and its model's is 67 x 24", "embed_tokens.weight has shape [24, 67]");
+  expect_refusals("embed.weight is 24 x 67, and its model's is 67 x 24");
   rewrite_manifest(dir / "step-00000001", [&](nlohmann::json& manifest) { first_shards(manifest).erase(0); });
-  expect_refusals("lacks embed.weight", "lack embed_tokens.weight");
+  expect_refusals("lacks embed.weight");
 }
 
 TEST_F(Checkpoints, RefuseToStartAgainOverOnlyDamagedOnes) {

@@ -47,7 +47,7 @@ TEST(HostMemory, CoversTheStateOfEveryCardAndTheCopiesThatRecoveryKeeps) {
   EXPECT_NEAR(needed(recovering, 8) - needed(plain, 8), 5 * 12 * parameters, 1);
 }
 
-TEST(HostMemory, LeavesOutWhatIsOnlyInTheLedger) {
+TEST(HostMemory, LeavesOutTensorsThatHoldNoValues) {
   const CompiledJob toy(tiny_job({"plan.framework=deepspeed", "plan.zero=2", "load.weights=host"}));
   EXPECT_GT(estimate(toy.scenario).memory.peak_allocated, 900 * kMiB);
   EXPECT_LT(host_bytes_needed(toy, 8, true, false), 70 * kMiB);

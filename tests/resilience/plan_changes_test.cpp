@@ -1,4 +1,4 @@
-#include "training/resilience/policies/plan_changes.h"
+#include "training/resilience/policies/policies.h"
 
 #include <gtest/gtest.h>
 

@@ -24,7 +24,8 @@ TEST(HuggingFace, AbsentKeysMeanWhatTheyMeanToTransformers) {
   const ModelShape qwen3 = from_config("qwen3").model;
   EXPECT_EQ(std::tuple(qwen3.qkv_bias, qwen3.qk_norm, qwen3.head_dim), std::tuple(false, true, 128));
   const ModelShape gpt2 = from_config("gpt2", R"("n_inner": null)").model;
-  EXPECT_EQ(std::tuple(gpt2.arch, gpt2.ffn, gpt2.tied, gpt2.positions), std::tuple(Arch::gpt, 2048, true, 1024));
+  EXPECT_EQ(std::tuple(gpt2.arch.name, gpt2.ffn, gpt2.tied, gpt2.positions),
+            std::tuple(std::string("gpt"), 2048, true, 1024));
 }
 
 TEST(HuggingFace, ExpertModelsHaveDefaultsOfTheirOwn) {

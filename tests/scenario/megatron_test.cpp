@@ -2,7 +2,7 @@
 #include "frameworks/load.h"
 #include "io/document.h"
 #include "scenario/plan_layers.h"
-#include "scenario/rules/megatron_launch.h"
+#include "scenario/rules/launches.h"
 #include "tests/scenario/support.h"
 
 namespace shardlab::test {

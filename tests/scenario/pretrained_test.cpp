@@ -1,4 +1,4 @@
-#include "scenario/pretrained.h"
+#include "model/pretrained.h"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <cmath>

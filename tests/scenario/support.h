@@ -9,7 +9,7 @@
 #include <string>
 
 #include "core/errors.h"
-#include "scenario/model_shape.h"
+#include "model/model_shape.h"
 
 namespace shardlab::test {
 
@@ -80,7 +80,7 @@ inline int64_t tower_parameter_count(const VisionShape& tower, int64_t width) {
 
 /// The textbook count, independent of the compiler's.
 inline int64_t parameter_count(const ModelShape& model) {
-  const bool gpt = model.arch == Arch::gpt;
+  const bool gpt = model.arch.name == "gpt";
   const int64_t norm = model.hidden * (gpt ? 2 : 1);
   const int64_t qkv_width = (model.heads + 2 * model.kv_heads) * model.head_dim;
   const int64_t mlp_width = model.ffn * (gpt ? 1 : 2);

@@ -1,10 +1,10 @@
-#include "scenario/token_source.h"
+#include "data/token_source.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "scenario/language.h"
+#include "data/language.h"
 #include "support.h"
 
 namespace shardlab::test {
@@ -29,7 +29,7 @@ std::string npy(const std::string& descr, const std::string& shape, const std::s
 std::unique_ptr<TokenSource> open(const std::string& name, const std::string& bytes, int64_t vocab = 1000,
                                   int64_t trained_vocab = 1000) {
   ScratchFolder folder;
-  return open_tokens({.data = folder.write(name, bytes)}, vocab, trained_vocab);
+  return open_tokens({.file = folder.write(name, bytes), .vocab = vocab, .trained_vocab = trained_vocab});
 }
 
 std::string npy_refusal(const std::string& bytes) {
@@ -80,19 +80,19 @@ TEST(Tokens, RefusesBadArrays) {
 }
 
 TEST(Language, ReadsTheSameAtAnyOffsetAndDependsOnTheSeed) {
-  const auto language = open_tokens({}, 32000, 512);
+  const auto language = open_tokens({.vocab = 32000, .trained_vocab = 512});
   const int64_t far = 1'000'000'000'000;
   const auto whole = read(*language, far, 5000);
   for (const int64_t start : {0, 1, 1023, 1024, 2500}) {
     EXPECT_THAT(read(*language, far + start, 1500), ::testing::ElementsAreArray(&whole[start], 1500));
   }
-  EXPECT_NE(read(*open_tokens({.seed = 1}, 32000, 512), far, 5000), whole);
+  EXPECT_NE(read(*open_tokens({.seed = 1, .vocab = 32000, .trained_vocab = 512}), far, 5000), whole);
 }
 
 TEST(Language, HasTheEntropyThatItClaims) {
   constexpr int64_t kTokens = 1 << 20;
   for (const int64_t vocab : {2, 3, 50, 32000}) {
-    const auto language = open_tokens({}, 32000, vocab);
+    const auto language = open_tokens({.vocab = 32000, .trained_vocab = vocab});
     const auto tokens = read(*language, 0, kTokens);
     EXPECT_EQ(*std::max_element(tokens.begin(), tokens.end()) + 1, std::min(vocab, Language::kMaxAlphabet));
     // The loss of the best predictor that knows the previous token and where the chain restarts.

@@ -5,7 +5,7 @@
 #include "tests/support/jobs.h"
 #include "training/compile/compile.h"
 #include "training/predict/memory/least_memory.h"
-#include "training/predict/memory/ledger.h"
+#include "training/predict/memory/memory_tracker.h"
 #include "training/predict/time/timeline.h"
 #include "training/search/tree.h"
 

@@ -9,7 +9,7 @@ namespace {
 
 using namespace shardlab::testing;
 
-std::set<int> shard_groups(const Settings& settings) {
+std::set<int> shard_groups(const shardlab::testing::Settings& settings) {
   const Scenario scenario = llama_7b_job(settings);
   std::set<int> sizes;
   for (const Sharding& sharding : Space(scenario, {}).shardings(scenario.plan, false)) {

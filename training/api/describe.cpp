@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/units.h"
 #include "io/document.h"
 #include "scenario/rules/launches.h"
@@ -47,15 +48,17 @@ std::string limiting_link(const Program& program, const Cluster& cluster, const 
   return name;
 }
 
-/// One sentence on what most holds the job back.
-std::string describe_bottleneck(const Program& program, const Cluster& cluster, const Estimate& estimate) {
+/// What most holds the job back: its name, and one sentence.
+std::pair<std::string, std::string> describe_bottleneck(const Program& program, const Cluster& cluster,
+                                                        const Estimate& estimate) {
   if (estimate.out_of_memory && estimate.out_of_memory->on_host) {
-    return fmt::format("Host memory: each rank would hold {}, and has {}.", format_bytes(estimate.memory.host),
-                       format_bytes(estimate.out_of_memory->capacity_bytes));
+    return {"host memory",
+            fmt::format("Host memory: each rank would hold {}, and has {}.", format_bytes(estimate.memory.host),
+                        format_bytes(estimate.out_of_memory->capacity_bytes))};
   }
   if (!estimate.fits) {
-    return fmt::format("Memory: the fullest card would reserve {}, and has {}.",
-                       format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget));
+    return {"memory", fmt::format("Memory: the fullest card would reserve {}, and has {}.",
+                                  format_bytes(estimate.memory.peak_reserved), format_bytes(estimate.memory.budget))};
   }
   const StepParts& time = estimate.time;
   const double ragged_s =
@@ -64,20 +67,21 @@ std::string describe_bottleneck(const Program& program, const Cluster& cluster, 
       std::max({time.exposed_comm_s, time.bubble_s, time.recompute_s, time.host_s, time.update_s, ragged_s});
   const auto share = [&](double part_s) { return fmt::format("{:.0f}% of the step", 100 * part_s / estimate.step_s); };
   if (waste_s < kShareWorthRemoving * estimate.step_s) {
-    return fmt::format("Compute: the forward and backward passes take {}.", share(time.compute_s));
+    return {"compute", fmt::format("Compute: the forward and backward passes take {}.", share(time.compute_s))};
   }
+  const std::string waste = share(waste_s);
   if (waste_s == ragged_s) {
-    return fmt::format("Uneven lengths: padding and waiting for the longest card take {}; packing evens them out.",
-                       share(waste_s));
+    return {"uneven lengths",
+            "Uneven lengths: padding and waiting for the longest card take " + waste + "; packing evens them out."};
   }
   if (waste_s == time.exposed_comm_s) {
-    return fmt::format("Communication: it costs {}, most of all for {}.", share(waste_s),
-                       limiting_link(program, cluster, estimate));
+    return {"comm", fmt::format("Communication: it costs {}, most of all for {}.", waste,
+                                limiting_link(program, cluster, estimate))};
   }
-  if (waste_s == time.bubble_s) return fmt::format("The pipeline: its busiest stage is idle for {}.", share(waste_s));
-  if (waste_s == time.recompute_s) return fmt::format("Recompute: repeating forward work takes {}.", share(waste_s));
-  if (waste_s == time.host_s) return fmt::format("The host: the cards wait for it for {}.", share(waste_s));
-  return fmt::format("The update: the optimizer takes {}.", share(waste_s));
+  if (waste_s == time.bubble_s) return {"pipeline", "The pipeline: its busiest stage is idle for " + waste + "."};
+  if (waste_s == time.recompute_s) return {"recompute", "Recompute: repeating forward work takes " + waste + "."};
+  if (waste_s == time.host_s) return {"host", "The host: the cards wait for it for " + waste + "."};
+  return {"update", "The update: the optimizer takes " + waste + "."};
 }
 
 }  // namespace
@@ -86,7 +90,7 @@ void describe_estimate(const Scenario& scenario, const Program& program, const L
   estimate.framework = scenario.framework.name;
   estimate.launch_fault = launch_fault(scenario).value_or("");
   estimate.ragged = estimate_raggedness(scenario, program, links, estimate.step_s);
-  estimate.bottleneck = describe_bottleneck(program, scenario.cluster, estimate);
+  std::tie(estimate.bottleneck_name, estimate.bottleneck) = describe_bottleneck(program, scenario.cluster, estimate);
   estimate.likely_error = likely_error(scenario);
   if (!estimate.fits && has_unknown_lengths(scenario.train)) {
     estimate.fits_up_to_tokens = longest_sample_that_fits(scenario);
@@ -94,9 +98,8 @@ void describe_estimate(const Scenario& scenario, const Program& program, const L
 }
 
 Names unmodelled_sentences(const Scenario& scenario) {
-  Names sentences;
-  for (const Unmodelled& each : scenario.unmodelled) sentences.push_back(printable(each.setting) + " " + each.effect());
-  return sentences;
+  return mapped(scenario.unmodelled,
+                [](const Unmodelled& each) { return printable(each.setting) + " " + each.effect(); });
 }
 
 }  // namespace shardlab

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string.hpp>
 #include <span>
 
+#include "core/lists.h"
 #include "frameworks/load.h"
 #include "frameworks/scenario_file.h"
 #include "scenario/files/usual_framework.h"
@@ -15,11 +16,7 @@ namespace {
 
 using Lines = std::span<const std::string>;
 
-Names lines_of(const std::string& text) {
-  Names lines;
-  boost::split(lines, boost::erase_all_copy(text, "\r"), boost::is_any_of("\n"));
-  return lines;
-}
+Names lines_of(const std::string& text) { return split(boost::erase_all_copy(text, "\r"), "\n"); }
 
 /// The fewest lines to pass over in each, until they agree again or both end. An edit touches few, so this is short.
 std::pair<std::size_t, std::size_t> next_agreement(Lines before, Lines after) {
@@ -71,8 +68,8 @@ JobFile emit_job(const Names& sources, const Names& overrides, const std::string
   Names settings = overrides;
   Scenario scenario = load_scenario(sources, settings);
   // The job runs under the framework that reads the format, unless the user names one or the files' is of its family.
-  const bool is_foreign =
-      !scenario.stated.contains("plan.framework") && are_unrelated(scenario.framework.name, profile_of(target));
+  const bool is_foreign = target != EmitFormat::scenario && !scenario.stated.contains("plan.framework") &&
+                          are_unrelated(scenario.framework, shipped_framework(profile_of(target)));
   if (target != EmitFormat::scenario && (!scenario.framework.is_named || is_foreign)) {
     settings.push_back("plan.framework=" + profile_of(target));
     scenario = load_scenario(sources, settings);

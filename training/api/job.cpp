@@ -5,6 +5,7 @@
 
 #include "collectives/transport/processes.h"
 #include "core/errors.h"
+#include "core/lists.h"
 #include "frameworks/load.h"
 #include "frameworks/scenario_file.h"
 #include "scenario/sequences.h"
@@ -49,11 +50,7 @@ Job Job::load(const std::string& source, const Names& overrides) {
 
 Job Job::load(const Names& sources, const Names& overrides) {
   Job job = of(load_scenario(sources, overrides));
-  job.load_with_ = [=](const Names& more) {
-    Names all = overrides;
-    all.insert(all.end(), more.begin(), more.end());
-    return load_scenario(sources, all);
-  };
+  job.load_with_ = [=](const Names& more) { return load_scenario(sources, chained(overrides, more)); };
   return job;
 }
 

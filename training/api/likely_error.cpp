@@ -11,10 +11,11 @@ namespace {
 
 constexpr const char* kRecord = "accuracy.json";
 
-Value accuracy_record() {
+/// One for each framework and card that has measured runs.
+std::vector<Value> recorded_errors() {
   const auto record = std::ranges::find(shipped_files(), kRecord, &ShippedFile::path);
   ensure(record != shipped_files().end(), "configs/{} was not built in", kRecord);
-  return parse_document(record->text, kRecord);
+  return parse_document(record->text, kRecord).at("likely_error").items();
 }
 
 }  // namespace
@@ -22,10 +23,9 @@ Value accuracy_record() {
 std::optional<LikelyError> likely_error(const Scenario& scenario) {
   // No measured run has frozen weights, a vision tower or ragged batches.
   if (scenario.train.freezes_weights() || scenario.model.vision || scenario.train.is_ragged()) return std::nullopt;
-  const Value document = accuracy_record();
-  for (const Value& entry : document.at("likely_error").items()) {
+  for (const Value& entry : recorded_errors()) {
     if (entry.at("card").text() != scenario.cluster.card.name ||
-        entry.at("framework").text() != scenario.framework.name)
+        entry.at("framework").text() != scenario.framework.preset)
       continue;
     const auto count = [&](const char* key) {
       return static_cast<int>(entry.at(key).integer(0, std::numeric_limits<int>::max()));
@@ -38,8 +38,7 @@ std::optional<LikelyError> likely_error(const Scenario& scenario) {
 }
 
 bool has_measured_runs(const std::string& framework) {
-  const Value document = accuracy_record();
-  return std::ranges::any_of(document.at("likely_error").items(),
+  return std::ranges::any_of(recorded_errors(),
                              [&](const Value& entry) { return entry.at("framework").text() == framework; });
 }
 

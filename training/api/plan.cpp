@@ -4,6 +4,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "frameworks/load.h"
 #include "scenario/files/usual_framework.h"
 #include "training/api/describe.h"
@@ -21,7 +22,7 @@ std::string card_setting(const std::string& card) {
 /// A framework that is one vendor's gives way to its counterpart on the other's card.
 void match_framework_to_card(const Names& sources, Names& overrides) {
   const Scenario scenario = load_for_search(sources, overrides);
-  const std::string own = framework_for_card(scenario.framework.name, scenario.cluster.ascend);
+  const std::string own = framework_for_card(scenario.framework, scenario.cluster.ascend);
   if (own != scenario.framework.name) overrides.push_back("plan.framework=" + own);
 }
 
@@ -114,9 +115,7 @@ PlanResult plan_job(const PlanRequest& request) {
     options.plans = request.plans_each;
   }
   // All are loaded first, so that a mistake in the last does not wait for the searches before it.
-  std::vector<Job> jobs;
-  jobs.reserve(clusters.size());
-  for (const Names& cluster : clusters) jobs.push_back(Job::of(load_for_search(sources, cluster)));
+  const auto jobs = mapped(clusters, [&](const Names& cluster) { return Job::of(load_for_search(sources, cluster)); });
   PlanResult result{.fewest_cards = request.fewest_cards};
   if (request.from) result.today = job_today(request, *request.from);
   if (request.on_start) request.on_start(jobs);

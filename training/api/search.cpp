@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "frameworks/load.h"
 #include "io/document.h"
 #include "scenario/files/usual_framework.h"
@@ -28,8 +29,7 @@ constexpr int kCountsBetweenDoublings = 16;
 
 std::string searched_key(const std::string& typed, const char* option) {
   const std::string name = boost::replace_all_copy(typed.starts_with("plan.") ? typed.substr(5) : typed, "-", "_");
-  Names names;
-  for (const std::string& key : search::searched_keys()) names.push_back(key.substr(5));
+  const Names names = mapped(search::searched_keys(), [](const std::string& key) { return key.substr(5); });
   if (std::ranges::count(names, name) > 0) return "plan." + name;
   refuse("{} '{}': the search sets no such key; {}choose {}", option, printable(typed), did_you_mean(name, names),
          one_of(names));
@@ -88,16 +88,16 @@ std::vector<search::Found> fastest_plans(search::Planner& planner, search::Query
   return query.offloading ? planner.fastest(query) : found;
 }
 
-/// `found`, and the fastest plans under ever less memory.
-std::vector<search::Found> with_smaller_plans(search::Planner& planner, search::Query query,
-                                              std::vector<search::Found> found) {
+/// The fastest plans under ever less memory than the winner takes.
+std::vector<search::Found> smaller_plans(search::Planner& planner, search::Query query, const search::Found& winner) {
   query.count = 1;
-  int64_t allocated_bytes = found.front().estimate.memory.peak_allocated;
-  for (int point = 0; point < kFrontSearches; ++point) {
+  std::vector<search::Found> found;
+  while (std::ssize(found) < kFrontSearches) {
+    const int64_t allocated_bytes = (found.empty() ? winner : found.back()).estimate.memory.peak_allocated;
     query.most_allocated_bytes = static_cast<int64_t>(kFrontStep * static_cast<double>(allocated_bytes));
     const std::vector<search::Found> smaller = planner.fastest(query);
     if (smaller.empty()) break;
-    allocated_bytes = found.emplace_back(smaller.front()).estimate.memory.peak_allocated;
+    found.push_back(smaller.front());
   }
   return found;
 }
@@ -129,9 +129,9 @@ double margin_for(const Scenario& scenario, double margin) {
 
 /// Blames a frame if there is one, since the plainest plan may be wrong only in what the search would have set.
 std::string why_none_is_valid(const search::Space& space) {
-  const std::vector<Plan> frames = space.frames();
-  Scenario scenario = frames.empty() ? space.scenario() : space.with(frames.front());
-  if (!frames.empty() && !space.holds("plan.zero") && (scenario.plan.shard_group || scenario.plan.offload.weights)) {
+  const std::vector<Plan> layouts = space.layouts();
+  Scenario scenario = layouts.empty() ? space.scenario() : space.with(layouts.front());
+  if (!layouts.empty() && !space.holds("plan.zero") && (scenario.plan.shard_group || scenario.plan.offload.weights)) {
     scenario.plan.zero = 3;
   }
   return space.obstacle_to(scenario).value_or("the keys that are set rule each other out");
@@ -158,11 +158,9 @@ SearchResult search_framework(const Scenario& loaded, const SearchOptions& optio
     found.insert(found.begin(), {loaded.plan, baseline->estimate});
     if (std::ssize(found) > options.plans) found.pop_back();
   }
-  std::ranges::transform(found, std::back_inserter(result.plans), planned);
+  result.plans = mapped(found, planned);
   if (!found.empty() && options.trade_off) {
-    result.front = result.plans;
-    const std::vector<search::Found> all = with_smaller_plans(planner, query, found);
-    std::ranges::transform(std::span(all).subspan(found.size()), std::back_inserter(result.front), planned);
+    result.front = chained(result.plans, mapped(smaller_plans(planner, query, found.front()), planned));
   } else if (found.empty() && explains_miss) {
     if (const auto smallest = planner.smallest()) result.nearest_miss = planned(*smallest);
     if (!result.nearest_miss) result.obstacle = why_none_is_valid(space);
@@ -196,9 +194,7 @@ void add_search(SearchResult& total, SearchResult more, std::size_t most_plans) 
 SearchResult search_usual_frameworks(const Scenario& loaded, const Names& sources, const Names& overrides,
                                      const SearchOptions& options, bool explains_miss) {
   const auto search_under = [&](const std::string& framework) {
-    Names named = overrides;
-    named.push_back("plan.framework=" + framework);
-    Scenario scenario = load_for_search(sources, named);
+    Scenario scenario = load_for_search(sources, chained(overrides, {"plan.framework=" + framework}));
     scenario.framework.is_named = false;
     return search_framework(scenario, options, explains_miss);
   };
@@ -246,11 +242,7 @@ SearchResult search_plans(const std::vector<std::string>& sources, const std::ve
 
 SearchResult search_fewest_cards(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,
                                  const SearchOptions& options) {
-  const auto on = [&](int cards) {
-    std::vector<std::string> changed = overrides;
-    changed.push_back(fmt::format("cluster.cards={}", cards));
-    return changed;
-  };
+  const auto on = [&](int cards) { return chained(overrides, {fmt::format("cluster.cards={}", cards)}); };
   SearchOptions quick = options;
   quick.plans = 1;
   quick.trade_off = false;

@@ -109,9 +109,7 @@ class BenchmarkReader {
     Names settings;
     if (preamble.ranks) settings.push_back(fmt::format("cluster.cards={}", *preamble.ranks));
     if (preamble.ranks_per_node) settings.push_back(fmt::format("cluster.cards_per_node={}", *preamble.ranks_per_node));
-    settings.insert(settings.end(), context_.card_counts.begin(), context_.card_counts.end());
-    settings.insert(settings.end(), context_.overrides.begin(), context_.overrides.end());
-    Measurement row = benchmark_measurement(settings);
+    Measurement row = benchmark_measurement(chained(settings, chained(context_.card_counts, context_.overrides)));
     const Cluster& cluster = row.machine.cluster;
     if (preamble.ranks.value_or(cluster.cards) != cluster.cards ||
         preamble.ranks_per_node.value_or(cluster.cards_per_node) != cluster.cards_per_node) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "training/calibrate/least_squares.h"
 #include "training/calibrate/predictor.h"
 #include "training/predict/workers.h"
@@ -17,12 +18,6 @@ namespace {
 constexpr double kMostRowsPerSuite = 20;
 
 using Values = std::vector<double>;
-
-Values values_of(const std::vector<Figure>& figures, double Figure::*which) {
-  Values values;
-  for (const Figure& figure : figures) values.push_back(figure.*which);
-  return values;
-}
 
 double shifted(const Figure& figure, double widths) {
   const double distance = widths * figure.kind->prior_width;
@@ -53,15 +48,9 @@ std::map<std::string, int> assign_folds(const std::vector<Measurement>& rows, in
 class Fitter {
  public:
   Fitter(const std::vector<Measurement>& rows, const std::vector<Figure>& figures)
-      : rows_(rows), predictors_(rows.size()), memory_(rows.size()) {
+      : rows_(rows), predictors_(rows.size()) {
     workers_.for_each(rows.size(), [&](std::size_t row) {
       predictors_[row] = std::make_unique<Predictor>(rows[row], static_cast<int>(row), figures);
-      if (rows[row].run() == nullptr) return;
-      const Estimate estimate = predictors_[row]->estimate();
-      const MemoryBytes& bytes = estimate.memory;
-      memory_[row] = {.fits = estimate.fits,
-                      .memory_bytes = {static_cast<double>(bytes.resident), static_cast<double>(bytes.peak_allocated),
-                                       static_cast<double>(bytes.peak_reserved)}};
     });
   }
 
@@ -78,18 +67,14 @@ class Fitter {
     return figures;
   }
 
-  Trial predict(const std::function<const Values&(const Measurement&)>& values_for) {
-    Trial trial{memory_};
-    workers_.for_each(rows_.size(), [&](std::size_t row) {
-      const StepTime time = predictors_[row]->time(values_for(rows_[row]));
-      trial.predictions[row].seconds = time.step_s;
-      trial.predictions[row].parts = time.parts;
-    });
-    trial.scores = score(rows_, trial.predictions);
-    return trial;
+  Evaluation predict(const std::function<const Values&(const Measurement&)>& values_for) {
+    std::vector<Prediction> predictions(rows_.size());
+    workers_.for_each(rows_.size(),
+                      [&](std::size_t row) { predictions[row] = predictors_[row]->predict(values_for(rows_[row])); });
+    return {predictions, score(rows_, predictions)};
   }
 
-  Trial predict(const Values& values) {
+  Evaluation predict(const Values& values) {
     return predict([&](const Measurement&) -> const Values& { return values; });
   }
 
@@ -113,9 +98,9 @@ class Fitter {
         if (std::ranges::count(figures[open[parameter]].rows, row) > 0) observation.parameters.push_back(parameter);
       }
       observation.residual = [&, row](const Values& x) {
-        Values values = values_of(figures, &Figure::after);
+        Values values = mapped(figures, &Figure::after);
         for (std::size_t i = 0; i < open.size(); ++i) values[open[i]] = shifted(figures[open[i]], x[i]);
-        return std::log(predictors_[row]->time(values).step_s / *rows_[row].seconds);
+        return std::log(predictors_[row]->predict(values).seconds / *rows_[row].seconds);
       };
       observations.push_back(std::move(observation));
     }
@@ -131,7 +116,6 @@ class Fitter {
 
   const std::vector<Measurement>& rows_;
   std::vector<std::unique_ptr<Predictor>> predictors_;
-  std::vector<Prediction> memory_;
   Workers workers_;
 };
 
@@ -144,19 +128,18 @@ Calibration calibrate(Measurements measurements, const Options& options) {
       options.folds > 0 ? assign_folds(rows, options.folds) : std::map<std::string, int>();
   const std::vector<Figure> figures = options.score_only ? std::vector<Figure>() : find_figures(rows, options.choice);
   Fitter fitter(rows, figures);
-  result.before = fitter.predict(values_of(figures, &Figure::before));
+  result.before = fitter.predict(mapped(figures, &Figure::before));
   if (options.score_only) return result;
 
   result.figures = fitter.fit(figures);
-  const Values fitted = values_of(result.figures, &Figure::after);
+  const Values fitted = mapped(result.figures, &Figure::after);
   result.after = fitter.predict(fitted);
   if (fold_of.empty()) return result;
 
   std::map<int, std::set<std::string>> folds;
   for (const auto& [model, fold] : fold_of) folds[fold].insert(model);
   std::map<int, Values> fitted_without;
-  for (const auto& [fold, models] : folds)
-    fitted_without[fold] = values_of(fitter.fit(figures, models), &Figure::after);
+  for (const auto& [fold, models] : folds) fitted_without[fold] = mapped(fitter.fit(figures, models), &Figure::after);
   result.held_out = fitter.predict([&](const Measurement& row) -> const Values& {
     return fold_of.contains(row.model) ? fitted_without.at(fold_of.at(row.model)) : fitted;
   });

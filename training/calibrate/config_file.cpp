@@ -4,9 +4,9 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/shipped.h"
 #include "io/text_file.h"
-#include "training/calibrate/line_file.h"
 
 namespace shardlab::calibrate {
 namespace {

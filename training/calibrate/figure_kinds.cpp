@@ -1,6 +1,6 @@
-#include "training/calibrate/figure_kinds.h"
-
 #include <fmt/core.h>
+
+#include "training/calibrate/figures.h"
 
 namespace shardlab::calibrate {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/errors.h"
-#include "training/calibrate/line_file.h"
+#include "core/lists.h"
 
 namespace shardlab::calibrate {
 namespace {
@@ -42,12 +42,9 @@ Figure locate(const FigureKind& kind, const Measurement& row) {
   return figure;
 }
 
-Names names_of(const Figure& figure) {
-  return {figure.kind->name, figure.owner, figure.owner + ":" + figure.kind->name};
-}
-
 bool is_named(const Figure& figure, const Names& words) {
-  return std::ranges::find_first_of(words, names_of(figure)) != words.end();
+  const Names names = {figure.kind->name, figure.owner, figure.owner + ":" + figure.kind->name};
+  return std::ranges::find_first_of(words, names) != words.end();
 }
 
 void require_known(const std::vector<Figure>& figures, const Names& words, const char* option) {

@@ -1,5 +1,3 @@
-#include "training/calibrate/inputs.h"
-
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <set>
@@ -14,20 +12,20 @@ namespace fs = std::filesystem;
 
 constexpr std::array kScenarioExtensions{".yaml", ".yml", ".json"};
 
+std::string extension_of(const LineFile& file) { return boost::to_lower_copy(file.path.extension().string()); }
+
 bool holds_runs(const LineFile& file) {
   const auto first = std::ranges::find_if(file.lines, [](const std::string& line) { return !words_of(line).empty(); });
-  return boost::iequals(file.path.extension().string(), ".jsonl") ||
+  return extension_of(file) == ".jsonl" ||
          (first != file.lines.end() && words_of(*first)[0].starts_with('{') && boost::contains(*first, "\"measured\""));
 }
 
 bool is_scenario(const LineFile& file) {
-  const std::string extension = boost::to_lower_copy(file.path.extension().string());
-  return std::ranges::count(kScenarioExtensions, extension) > 0 && !holds_runs(file);
+  return std::ranges::count(kScenarioExtensions, extension_of(file)) > 0 && !holds_runs(file);
 }
 
 bool is_table(const LineFile& file) {
-  const std::string extension = boost::to_lower_copy(file.path.extension().string());
-  return extension == ".csv" || extension == ".tsv" || boost::contains(file.lines[0], "card,") ||
+  return extension_of(file) == ".csv" || extension_of(file) == ".tsv" || boost::contains(file.lines[0], "card,") ||
          has_table_heading(file);
 }
 
@@ -56,15 +54,6 @@ fs::path scenario_of(const fs::path& log, const std::vector<fs::path>& named, co
          printable(fs::path(log).replace_extension(".yaml").string()));
 }
 
-ReadContext read_context(const InputOptions& options) {
-  ReadContext context{.options = options};
-  for (const std::string& setting : options.overrides) {
-    const bool counts = setting.starts_with("cluster.cards=") || setting.starts_with("cluster.cards_per_node=");
-    (counts ? context.card_counts : context.overrides).push_back(setting);
-  }
-  return context;
-}
-
 }  // namespace
 
 Measurements read_measurements(const Names& paths, const InputOptions& options) {
@@ -77,7 +66,11 @@ Measurements read_measurements(const Names& paths, const InputOptions& options) 
   }
   std::erase_if(files, is_scenario);
 
-  ReadContext context = read_context(options);
+  ReadContext context{.options = options};
+  for (const std::string& setting : options.overrides) {
+    const bool counts = setting.starts_with("cluster.cards=") || setting.starts_with("cluster.cards_per_node=");
+    (counts ? context.card_counts : context.overrides).push_back(setting);
+  }
   const Measurements& read = context.measurements;
   std::set<fs::path> unused(scenarios.begin(), scenarios.end());
   bool has_benchmark = false;

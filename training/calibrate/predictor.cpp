@@ -13,16 +13,23 @@ Predictor::Predictor(const Measurement& measurement, int row, const std::vector<
   for (int index = 0; index < std::ssize(figures); ++index) {
     if (std::ranges::count(figures[index].rows, row) > 0) figures_.emplace_back(index, figures[index].kind);
   }
-  if (const TrainingRun* run = measurement.run()) program_ = compile(run->scenario);
+  const TrainingRun* run = measurement.run();
+  if (run == nullptr) return;
+  program_ = compile(run->scenario);
+  const Estimate estimate = estimate_program(run->scenario, program_, Links(program_, run->scenario.cluster));
+  const MemoryBytes& bytes = estimate.memory;
+  memory_ = {.fits = estimate.fits,
+             .memory_bytes = {static_cast<double>(bytes.resident), static_cast<double>(bytes.peak_allocated),
+                              static_cast<double>(bytes.peak_reserved)}};
 }
 
-StepTime Predictor::time(const std::vector<double>& values) {
+Prediction Predictor::predict(const std::vector<double>& values) {
   Machine machine = measurement_.machine;
   std::vector<double> own;
   own.reserve(figures_.size());
   for (const auto& [index, kind] : figures_) own.push_back(*kind->field(machine) = values[index]);
-  const auto known = cache_.find(own);
-  return known != cache_.end() ? known->second : cache_[own] = time_on(machine);
+  const StepTime& time = cache_.contains(own) ? cache_[own] : cache_[own] = time_on(machine);
+  return {time.step_s, time.parts, memory_.fits, memory_.memory_bytes};
 }
 
 StepTime Predictor::time_on(const Machine& machine) {
@@ -39,15 +46,8 @@ StepTime Predictor::time_on(const Machine& machine) {
     std::iota(cards.begin(), cards.end(), 0);
     return {Communicator(topology, {cards}).cost(*collective).seconds};
   }
-  program_.framework = machine.framework;
-  StepTime time = time_step(program_, Links(program_, cluster));
-  program_.framework = measurement_.machine.framework;
-  return time;
-}
-
-Estimate Predictor::estimate() const {
-  const Scenario& scenario = measurement_.run()->scenario;
-  return estimate_program(scenario, program_, Links(program_, scenario.cluster));
+  program_.framework = machine.framework.time;
+  return time_step(program_, Links(program_, cluster));
 }
 
 }  // namespace shardlab::calibrate

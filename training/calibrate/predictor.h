@@ -3,8 +3,7 @@
 #include <map>
 
 #include "program/program.h"
-#include "shardlab/results.h"
-#include "training/calibrate/figures.h"
+#include "training/calibrate/calibrate.h"
 #include "training/predict/time/timeline.h"
 
 namespace shardlab::calibrate {
@@ -16,9 +15,7 @@ class Predictor {
   Predictor(const Measurement& measurement, int row, const std::vector<Figure>& figures);
 
   /// `values` has one for each of the figures.
-  StepTime time(const std::vector<double>& values);
-  /// A run's estimate with the unfitted figures. No figure changes memory, so one estimate serves the whole fit.
-  [[nodiscard]] Estimate estimate() const;
+  Prediction predict(const std::vector<double>& values);
 
  private:
   StepTime time_on(const Machine& machine);
@@ -26,6 +23,7 @@ class Predictor {
   const Measurement& measurement_;
   std::vector<std::pair<int, const FigureKind*>> figures_;
   Program program_;
+  Prediction memory_;  ///< no figure changes memory, so one estimate serves the whole fit
   std::map<std::vector<double>, StepTime> cache_;
 };
 

@@ -1,5 +1,6 @@
 #include "training/calibrate/readers.h"
 
+#include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <map>
 
@@ -7,12 +8,22 @@
 #include "core/units.h"
 #include "frameworks/load.h"
 #include "io/document_edit.h"
+#include "io/text_file.h"
 #include "scenario/keys/settings.h"
-#include "training/calibrate/config_file.h"
-#include "training/calibrate/figure_kinds.h"
+#include "training/calibrate/figures.h"
 
 namespace shardlab::calibrate {
 namespace {
+
+std::string without_colours(const std::string& line) {
+  std::string plain;
+  for (std::size_t at = 0; at < line.size();) {
+    const std::size_t escape = std::min(line.find("\x1b[", at), line.size());
+    plain.append(line, at, escape - at);
+    at = std::min(line.find_first_not_of("0123456789;", escape + 2), line.size()) + 1;
+  }
+  return plain;
+}
 
 std::string source_in(const Settings& settings, const std::string& key, const std::string& folder,
                       const std::string& fallback) {
@@ -21,6 +32,24 @@ std::string source_in(const Settings& settings, const std::string& key, const st
 }
 
 }  // namespace
+
+Value LineFile::value(std::size_t index, const std::string& name, const std::string& text) const {
+  return {.kind = Value::Kind::scalar,
+          .scalar = boost::trim_copy(text),
+          .path = name,
+          .origin = path.string(),
+          .line = static_cast<int>(index) + 1};
+}
+
+LineFile read_lines(const std::filesystem::path& path) {
+  return {path, mapped(split(read_text(path, 256 * kMiB, "a file of measurements"), "\n"), without_colours)};
+}
+
+Names words_of(const std::string& text) {
+  Names words = split(text, " \t");
+  std::erase(words, "");
+  return words;
+}
 
 void ReadContext::add(const std::string& place, const std::function<Measurement()>& make) {
   try {

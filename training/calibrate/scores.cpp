@@ -1,8 +1,8 @@
-#include "training/calibrate/scores.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+
+#include "training/calibrate/calibrate.h"
 
 namespace shardlab::calibrate {
 namespace {

@@ -91,8 +91,7 @@ struct TableRow {
       }
       settings.push_back(setting_of("cluster.card", source));
     }
-    settings.insert(settings.end(), overrides.begin(), overrides.end());
-    Measurement row = benchmark_measurement(settings);
+    Measurement row = benchmark_measurement(chained(settings, overrides));
     row.id = file.place(index);
     row.suite = kind + " " + row.machine.cluster.card.name;
     return row;

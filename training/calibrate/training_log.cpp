@@ -116,7 +116,7 @@ void read_training_log(const LineFile& file, const std::filesystem::path& scenar
     refuse("{}, the scenario of {}: {}", printable(scenario.string()), name, error.what());
   }
   auto& run = std::get<TrainingRun>(row.work);
-  if (!run.scenario.framework.is_named || row.profile_source == "generic") {
+  if (!run.scenario.framework.is_named || run.scenario.framework.is_ideal) {
     refuse("{}: set plan.framework to the one that wrote {}, such as megatron or mindspeed",
            printable(scenario.string()), name);
   }

@@ -1,5 +1,3 @@
-#include "training/calibrate/write_files.h"
-
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -7,8 +5,9 @@
 
 #include "core/errors.h"
 #include "core/files_read.h"
+#include "core/lists.h"
 #include "io/text_file.h"
-#include "training/calibrate/line_file.h"
+#include "training/calibrate/calibrate.h"
 
 namespace shardlab::calibrate {
 namespace {

@@ -1,6 +1,7 @@
 #include "training/checkpoint/card_files.h"
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "io/document.h"
 #include "io/safetensors_writer.h"
 
@@ -11,22 +12,15 @@ namespace fs = std::filesystem;
 
 constexpr const char* kIndexFile = "model.safetensors.index.json";
 
-struct Part {
-  const char* name;
-  std::vector<float> StateShard::*values;
-};
-
-constexpr std::array<Part, 3> kParts = {
-    {{"weights", &StateShard::weights}, {"means", &StateShard::means}, {"variances", &StateShard::variances}}};
-
-std::span<const Part> parts_of(const ShardEntry& entry) {
-  return std::span(kParts).first(entry.has_moments ? kParts.size() : 1);
+/// The weights, and after the first update the optimizer's slots.
+Names parts_of(const ShardEntry& entry, const Names& slots) {
+  return chained({"weights"}, entry.has_moments ? slots : Names());
 }
 
 std::string file_name(int card) { return fmt::format("card-{:05}.safetensors", card); }
 
-std::string tensor_name(const Part& part, const ShardEntry& entry, int card) {
-  return fmt::format("{}/{}/{}", part.name, entry.name, card);
+std::string tensor_name(const std::string& part, const ShardEntry& entry, int card) {
+  return fmt::format("{}/{}/{}", part, entry.name, card);
 }
 
 void verify(const fs::path& folder, const CardFile& file) {
@@ -39,23 +33,24 @@ void verify(const fs::path& folder, const CardFile& file) {
   if (found != file.checksum) throw Damaged(fmt::format("{} does not match its checksum", name));
 }
 
-StateShard read_shard(const StoredTensors& tensors, const ShardEntry& entry, int card) {
+StateShard read_shard(const StoredTensors& tensors, const ShardEntry& entry, int card, const Names& slots) {
   StateShard shard{entry.name, entry.rows, entry.cols, entry.region, entry.first};
-  for (const Part& part : parts_of(entry)) {
+  for (const std::string& part : parts_of(entry, slots)) {
     const std::string name = tensor_name(part, entry, card);
     const auto found = tensors.find(name);
     if (found == tensors.end() || !found->second.is_readable() || found->second.shape != std::vector{entry.count}) {
       throw Damaged(fmt::format("{} lacks {} of {} values", file_name(card), printable(name), entry.count));
     }
-    (shard.*part.values).resize(entry.count);
-    found->second.read(0, 1, shard.*part.values);
+    std::vector<float>& values = part == "weights" ? shard.weights : shard.slots.emplace_back();
+    values.resize(entry.count);
+    found->second.read(0, 1, values);
   }
   return shard;
 }
 
 }  // namespace
 
-std::vector<CardFile> write_card_files(const fs::path& folder, const Snapshot& snapshot) {
+std::vector<CardFile> write_card_files(const fs::path& folder, const Snapshot& snapshot, const Names& slots) {
   std::vector<CardFile> files;
   for (const auto& [card, shards] : snapshot.cards) {
     if (shards.empty()) continue;
@@ -64,9 +59,10 @@ std::vector<CardFile> write_card_files(const fs::path& folder, const Snapshot& s
     for (const StateShard& shard : shards) {
       const ShardEntry& entry =
           file.shards.emplace_back(ShardEntry{shard.name, shard.rows, shard.cols, shard.region, shard.first,
-                                              std::ssize(shard.weights), !shard.means.empty()});
-      for (const Part& part : parts_of(entry)) {
-        tensors.push_back({tensor_name(part, entry, card), {entry.count}, shard.*part.values});
+                                              std::ssize(shard.weights), !shard.slots.empty()});
+      tensors.push_back({tensor_name("weights", entry, card), {entry.count}, shard.weights});
+      for (std::size_t slot = 0; slot < shard.slots.size(); ++slot) {
+        tensors.push_back({tensor_name(slots.at(slot), entry, card), {entry.count}, shard.slots[slot]});
       }
     }
     file.checksum = write_safetensors(folder / file_name(card), tensors);
@@ -74,11 +70,12 @@ std::vector<CardFile> write_card_files(const fs::path& folder, const Snapshot& s
   return files;
 }
 
-void write_index(const fs::path& folder, const std::vector<CardFile>& files) {
+void write_index(const fs::path& folder, const std::vector<CardFile>& files, const Names& slots) {
   nlohmann::json weight_map = nlohmann::json::object();
   for (const CardFile& file : files) {
     for (const ShardEntry& entry : file.shards) {
-      for (const Part& part : parts_of(entry)) weight_map[tensor_name(part, entry, file.card)] = file_name(file.card);
+      for (const std::string& part : parts_of(entry, slots))
+        weight_map[tensor_name(part, entry, file.card)] = file_name(file.card);
     }
   }
   write_durably(folder / kIndexFile, nlohmann::json{{"weight_map", weight_map}}.dump() + "\n");
@@ -94,7 +91,7 @@ WholeState read_card_files(const fs::path& folder, const Manifest& manifest) {
     WholeState state{.progress = manifest.progress};
     for (const CardFile& file : manifest.files) {
       const StoredTensors tensors = open_safetensors_file(folder / file_name(file.card));
-      for (const ShardEntry& entry : file.shards) state.add(read_shard(tensors, entry, file.card));
+      for (const ShardEntry& entry : file.shards) state.add(read_shard(tensors, entry, file.card, manifest.slots));
     }
     return state;
   } catch (const UnreadableFile&) {

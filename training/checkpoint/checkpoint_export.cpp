@@ -78,24 +78,18 @@ void publish(const fs::path& out, const Names& names, const std::function<void(c
   }
 }
 
-/// Reads the tensors' names and shapes back, as a run from the folder would.
-void require_whole_model(const fs::path& folder, ModelShape model) {
-  model.weights_folder = folder;
-  try {
-    const PretrainedWeights written(model);
-  } catch (const InputError& error) {
-    refuse("the checkpoint's tensors are not those of its model: {}", error.what());
-  }
+void write_model(const fs::path& folder, const HuggingFaceConfig& config, const ModelShape& model, WholeState state) {
+  write_hugging_face_weights(folder / "model.safetensors", model, TensorNames(*config.family), std::move(state));
+  write_json(folder / "config.json", config.json);
 }
 
-void write_model(const fs::path& folder, const nlohmann::json& config, const ModelShape& model, WholeState state) {
-  write_hugging_face_weights(folder / "model.safetensors", model, std::move(state));
-  require_whole_model(folder, model);
-  write_json(folder / "config.json", config);
+/// An adapter has the names of the folder that it adapts: the pretrained one, or the one that is written beside it.
+TensorNames names_for_peft(const Manifest& manifest, const HuggingFaceConfig& config) {
+  return TensorNames(manifest.base && !manifest.base->folder.empty() ? family_of(manifest.trained) : *config.family);
 }
 
 /// Seeded weights are in no folder, so they go beside the adapter.
-void publish_adapter(const fs::path& out, const nlohmann::json& model_config, const Found& found, Names& notes) {
+void publish_adapter(const fs::path& out, const HuggingFaceConfig& model_config, const Found& found, Names& notes) {
   const Manifest& manifest = found.manifest;
   if (!manifest.base) refuse("the checkpoint has adapters, and does not say which model they adapt");
   const BaseModel& base = *manifest.base;
@@ -117,15 +111,20 @@ void publish_adapter(const fs::path& out, const nlohmann::json& model_config, co
       write_model(draft / "base", model_config, manifest.trained, std::move(seeded));
       sync_folder(draft / "base");
     }
-    write_peft_weights(draft / "adapter_model.safetensors", manifest.trained, found.state);
-    write_json(draft / "adapter_config.json", peft_config(manifest.trained, *manifest.lora, found.state, base_folder));
+    const TensorNames tensor_names = names_for_peft(manifest, model_config);
+    write_peft_weights(draft / "adapter_model.safetensors", manifest.trained, tensor_names, *manifest.lora,
+                       found.state);
+    write_json(draft / "adapter_config.json",
+               peft_config(manifest.trained, tensor_names, *manifest.lora, found.state, base_folder));
   });
 }
 
 /// False where the run's adapters can be exported as they are.
-bool make_whole_model(Found& found, Names& notes) {
+bool make_whole_model(Found& found, const HuggingFaceConfig& config, Names& notes) {
   const Manifest& manifest = found.manifest;
-  const std::string obstacle = manifest.lora ? obstacle_to_peft(manifest.trained, *manifest.lora, found.state) : "";
+  const std::string obstacle =
+      manifest.lora ? obstacle_to_peft(manifest.trained, names_for_peft(manifest, config), *manifest.lora, found.state)
+                    : "";
   if (manifest.lora && obstacle.empty()) return false;
   if (manifest.base) fill_from_base(*manifest.base, manifest.trained, found.state);
   if (manifest.lora) {
@@ -143,9 +142,9 @@ ExportedModel export_newest(const fs::path& source, const fs::path& out) {
   if (manifest.trained.vision) {
     refuse("a model with a vision tower cannot be exported: it was trained on generated patches, not on images");
   }
-  nlohmann::json config = hugging_face_config(manifest.trained, manifest.trained_seq);
-  if (manifest.miniature) config["shardlab_miniature_of"] = manifest.trained.name;
-  const bool is_whole = make_whole_model(found, notes);
+  HuggingFaceConfig config = hugging_face_config(manifest.trained, manifest.trained_seq);
+  if (manifest.miniature) config.json["shardlab_miniature_of"] = manifest.trained.name;
+  const bool is_whole = make_whole_model(found, config, notes);
   int64_t parameters = 0;
   int64_t non_finite = 0;
   for (const auto& [name, parameter] : found.state.parameters) {
@@ -162,7 +161,7 @@ ExportedModel export_newest(const fs::path& source, const fs::path& out) {
   return {.checkpoint = found.folder,
           .step = manifest.progress.step,
           .model = manifest.trained.name,
-          .model_type = config.at("model_type"),
+          .model_type = config.family->model_type(),
           .parameters = parameters,
           .is_miniature = manifest.miniature.has_value(),
           .is_adapter = !is_whole,

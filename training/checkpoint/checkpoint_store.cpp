@@ -5,10 +5,11 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "io/document.h"
 #include "training/checkpoint/card_files.h"
-#include "training/checkpoint/run_identity.h"
 #include "training/checkpoint/saved_keys.h"
+#include "training/compile/recipe.h"
 
 namespace shardlab {
 
@@ -108,16 +109,17 @@ void CheckpointStore::save(const Snapshot& snapshot, const std::optional<Miniatu
                          .trained_seq = trained.train.seq,
                          .miniature = miniature,
                          .lora = trained.train.lora,
-                         .progress = snapshot.progress};
+                         .progress = snapshot.progress,
+                         .slots = mapped(recipe_of(trained).optimizer.slots, &Optimizer::Slot::name)};
     for (const std::string& files :
-         on_every_rank(processes_, context, [&] { return pack(write_card_files(draft, snapshot)); })) {
+         on_every_rank(processes_, context, [&] { return pack(write_card_files(draft, snapshot, manifest.slots)); })) {
       std::ranges::move(unpack(files), std::back_inserter(manifest.files));
     }
     std::ranges::sort(manifest.files, {}, &CardFile::card);
     on_rank_zero(context, [&] {
       if (!base_) base_.emplace(base_model_of(trained));
       manifest.base = *base_;
-      write_index(draft, manifest.files);
+      write_index(draft, manifest.files, manifest.slots);
       write_manifest(draft, manifest);
       folder_->commit(draft, step);
     });

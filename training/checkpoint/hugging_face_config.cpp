@@ -4,99 +4,54 @@
 #include <cmath>
 
 #include "core/errors.h"
-#include "training/checkpoint/hugging_face_weights.h"
+#include "model/hugging_face.h"
+#include "scenario/files/adapter_weights.h"
+#include "scenario/keys/keys.h"
 
 namespace shardlab::checkpoint {
 namespace {
 
 using nlohmann::json;
 
-/// A class of transformers, and which of our keys it can follow.
-struct Family {
-  const char* type;
-  const char* architecture;
+/// The keys that have a value, without "model.".
+using ModelKeys = std::map<std::string, json>;
 
-  void forbid(bool is_set, const char* what) const {
-    if (is_set)
-      refuse("the model cannot be exported: the nearest class of transformers, {}, has no {}", architecture, what);
-  }
-};
+bool describes_model(const Key& key) { return key.path.starts_with("model.") && key.path != "model.from"; }
+std::string name_in_model(const Key& key) { return std::string(key.path.substr(key.path.find('.') + 1)); }
 
-Family family_of(const ModelShape& model) {
-  if (model.arch == Arch::gpt) return {"gpt2", "GPT2LMHeadModel"};
-  if (model.experts > 0) {
-    return model.qk_norm ? Family{"qwen3_moe", "Qwen3MoeForCausalLM"} : Family{"mixtral", "MixtralForCausalLM"};
+/// A word stays a string.
+json json_of(const std::string& text) { return json::accept(text) ? json::parse(text) : json(text); }
+
+ModelKeys keys_of(const ModelShape& model) {
+  const Scenario scenario{.model = model};
+  ModelKeys keys;
+  for (const Key& key : scenario_keys()) {
+    if (!describes_model(key) || !key.applies_to(scenario) || key.field.show(scenario).empty()) continue;
+    const json value = json_of(key.field.show(scenario));
+    const bool is_real = key.field.domain && key.field.domain->kind == Domain::Kind::number;
+    keys[name_in_model(key)] = is_real ? json(value.get<double>()) : value;
   }
-  if (model.qk_norm) return {"qwen3", "Qwen3ForCausalLM"};
-  if (model.qkv_bias && !model.attention_out_bias) return {"qwen2", "Qwen2ForCausalLM"};
-  return model.window > 0 ? Family{"mistral", "MistralForCausalLM"} : Family{"llama", "LlamaForCausalLM"};
+  return keys;
 }
 
-json gpt2_keys(const ModelShape& model, const Family& family) {
-  family.forbid(model.kv_heads != model.heads, "grouped KV heads");
-  family.forbid(model.heads * model.head_dim != model.hidden, "head_dim other than hidden / heads");
-  family.forbid(model.experts > 0, "experts");
-  family.forbid(model.window > 0, "window");
-  family.forbid(model.qk_norm, "qk_norm");
-  family.forbid(!model.qkv_bias || !model.attention_out_bias || !model.mlp_bias, "projection without a bias");
-  return {{"n_layer", model.layers},
-          {"n_embd", model.hidden},
-          {"n_head", model.heads},
-          {"n_inner", model.ffn},
-          {"n_positions", model.positions},
-          {"layer_norm_epsilon", model.norm_eps},
-          {"activation_function", "gelu_new"},
-          {"attn_pdrop", 0.0},
-          {"embd_pdrop", 0.0},
-          {"resid_pdrop", 0.0}};
-}
-
-void add_biases(const ModelShape& model, const Family& family, json& config) {
-  const std::string_view type = family.type;
-  if (type == "llama" || type.starts_with("qwen3")) {
-    family.forbid(model.qkv_bias != model.attention_out_bias, "qkv_bias that differs from attention_out_bias");
-    config["attention_bias"] = model.qkv_bias;
-  } else if (type != "qwen2") {
-    family.forbid(model.qkv_bias || model.attention_out_bias, "attention biases");
+ModelKeys read_back(const json& config) {
+  const TranslatedConfig translated = translate_hugging_face(parse_document(config.dump(), "config.json"));
+  Scenario scenario;
+  for (const Key& key : scenario_keys()) {
+    if (!describes_model(key)) continue;
+    if (const auto value = translated.keys.find(name_in_model(key)); value != translated.keys.end()) {
+      key.set(scenario, Setting{value->second});
+    } else if (key.fallback.fill) {
+      key.fallback.fill(scenario);
+    }
   }
-  if (type == "llama") {
-    config["mlp_bias"] = model.mlp_bias;
-  } else {
-    family.forbid(model.mlp_bias, "mlp_bias");
-  }
-}
-
-void add_window(const ModelShape& model, std::string_view type, json& config) {
-  if (type == "llama") return;
-  config["sliding_window"] = model.window > 0 ? json(model.window) : json();
-  if (type.starts_with("qwen")) config["use_sliding_window"] = model.window > 0;
-  if (type == "qwen2" || type == "qwen3") config["max_window_layers"] = 0;
-}
-
-void add_experts(const ModelShape& model, const Family& family, json& config) {
-  config["num_experts_per_tok"] = model.top_k;
-  if (model.qk_norm) {
-    config.update({{"num_experts", model.experts},
-                   {"moe_intermediate_size", model.ffn},
-                   {"norm_topk_prob", model.normalize_top_k}});
-  } else {
-    family.forbid(!model.normalize_top_k, "router without normalize_top_k");
-    config["num_local_experts"] = model.experts;
-  }
+  return keys_of(scenario.model);
 }
 
 /// RoPE is spelled as transformers 4 does, which 5 reads too.
-json llama_keys(const ModelShape& model, const Family& family, int64_t seq) {
-  json config = {{"num_hidden_layers", model.layers},
-                 {"hidden_size", model.hidden},
-                 {"intermediate_size", model.ffn},
-                 {"num_attention_heads", model.heads},
-                 {"num_key_value_heads", model.kv_heads},
-                 {"head_dim", model.head_dim},
-                 {"hidden_act", "silu"},
-                 {"rms_norm_eps", model.norm_eps},
-                 {"rope_theta", model.rope_theta},
-                 {"max_position_embeddings", std::max(seq, model.positions)}};
+void add_rope(const ModelShape& model, int64_t seq, json& config) {
+  config["rope_theta"] = model.rope_theta;
+  config["max_position_embeddings"] = seq;
   if (const std::optional<RopeScaling>& scaling = model.rope_scaling) {
     config["rope_scaling"] = {{"rope_type", "llama3"},
                               {"factor", scaling->factor},
@@ -106,9 +61,30 @@ json llama_keys(const ModelShape& model, const Family& family, int64_t seq) {
     config["max_position_embeddings"] =
         std::max(seq, static_cast<int64_t>(scaling->factor * static_cast<double>(scaling->original_positions)));
   }
-  add_biases(model, family, config);
-  add_window(model, family.type, config);
-  if (model.experts > 0) add_experts(model, family, config);
+}
+
+/// We know no tokenizer, and a class's default ids may lie outside a small vocabulary.
+json config_in(const Family& family, const ModelShape& model, int64_t seq) {
+  json config = {{"model_type", family.model_type()},
+                 {"architectures", json::array({family.class_name()})},
+                 {"torch_dtype", "float32"},
+                 {"bos_token_id", nullptr},
+                 {"eos_token_id", nullptr}};
+  const ModelKeys keys = keys_of(model);
+  for (const Value& entry : family.entries("config")) {
+    const ConfigRow row(entry);
+    if (row.keys.empty() || !keys.contains(entry.key)) continue;
+    config[row.keys.front()] = entry.key == "window" && model.window == 0 ? json() : keys.at(entry.key);
+  }
+  for (const Value& rule : family.entries("only")) {
+    if (rule.kind == Value::Kind::list) config[rule.key] = json_of(rule.items().front().text());
+  }
+  for (const Value& entry : family.entries("exports")) config[entry.key] = json_of(entry.text());
+  for (const Value& rule : family.entries("window")) {
+    if (rule.key == "switch") config[rule.text()] = model.window > 0;
+    if (rule.key == "first_layer") config[ConfigRow(rule).keys.front()] = 0;
+  }
+  if (family.file.find("rope") != nullptr) add_rope(model, seq, config);
   return config;
 }
 
@@ -124,52 +100,59 @@ std::vector<int64_t> adapted_layers(const ModelShape& model, const Lora& lora, c
 }
 
 /// Serving engines know a module by its last word, but GPT-2 has two that are called c_proj.
-json target_modules(const ModelShape& model, const Lora& lora) {
+json target_modules(const TensorNames& names, const Lora& lora) {
+  const bool needs_paths = names.last_word_of("out") == names.last_word_of("down");
   json modules = json::array();
-  for (const std::string& target : lora.targets) {
-    const std::string name = hugging_face_name(model, target);
-    modules.push_back(model.arch == Arch::gpt ? name : name.substr(name.rfind('.') + 1));
-  }
+  for (const std::string& target : lora.targets)
+    modules.push_back(needs_paths ? names.path_of(target) : names.last_word_of(target));
   return modules;
 }
 
 /// Null if there are none.
-json modules_to_save(const ModelShape& model, const WholeState& trained) {
+json modules_to_save(const ModelShape& model, const TensorNames& names, const WholeState& trained) {
   json modules;
   for (const std::string part : {"embed", "positions", "final_norm", "head"}) {
     const std::string holder = model.tied && part == "head" ? "embed" : part;
-    if (trained.parameters.contains(holder + ".weight")) modules.push_back(hugging_face_name(model, part));
+    if (trained.parameters.contains(holder + ".weight")) modules.push_back(names.path_of(part));
   }
   return modules;
 }
 
 }  // namespace
 
-json hugging_face_config(const ModelShape& model, int64_t seq) {
-  const Family family = family_of(model);
-  json config = model.arch == Arch::gpt ? gpt2_keys(model, family) : llama_keys(model, family, seq);
-  // We know no tokenizer, and a class's default ids may lie outside a small vocabulary.
-  config.update({{"model_type", family.type},
-                 {"architectures", json::array({family.architecture})},
-                 {"vocab_size", model.vocab},
-                 {"tie_word_embeddings", model.tied},
-                 {"initializer_range", model.init_std},
-                 {"torch_dtype", "float32"},
-                 {"bos_token_id", nullptr},
-                 {"eos_token_id", nullptr}});
-  return config;
+HuggingFaceConfig hugging_face_config(const ModelShape& model, int64_t seq) {
+  const ModelKeys wanted = keys_of(model);
+  const Family* nearest = nullptr;
+  Names fewest_lost;
+  for (const Family* family : all_families()) {
+    const bool has_experts = family->file.at("config").find("experts") != nullptr;
+    if (family->has_own_code() || family->arch != model.arch || has_experts != (model.experts > 0)) continue;
+    const json config = config_in(*family, model, seq);
+    ModelKeys found = read_back(config);
+    Names lost;
+    for (const auto& [key, value] : wanted) {
+      if (found[key] != value) lost.push_back(fmt::format("model.{} = {}", key, value.dump()));
+    }
+    if (lost.empty()) return {family, config};
+    if (nearest == nullptr || lost.size() < fewest_lost.size()) std::tie(nearest, fewest_lost) = std::tie(family, lost);
+  }
+  ensure(nearest != nullptr, "no family has the blocks of {}", model.arch.name);
+  refuse("the model cannot be exported: the nearest class of transformers, {}, cannot have {} beside its other keys",
+         nearest->class_name(), fewest_lost.front());
 }
 
-std::string obstacle_to_peft(const ModelShape& model, const Lora& lora, const WholeState& trained) {
-  const auto adapts_any = [&](std::initializer_list<const char*> targets) {
-    return std::ranges::any_of(targets, [&](const char* target) { return lora.targets.contains(target); });
-  };
-  if (model.arch == Arch::gpt && adapts_any({"q", "k", "v"})) return "peft gives GPT-2's q, k and v one adapter in all";
-  if (model.experts > 0 && adapts_any({"gate", "up", "down"})) return "adapters on experts are not written for peft";
+std::string obstacle_to_peft(const ModelShape& model, const TensorNames& names, const Lora& lora,
+                             const WholeState& trained) {
+  for (const std::string& target : lora.targets) {
+    if (names.is_stacked(target))
+      return fmt::format("peft gives the projections in {} one adapter in all", names.last_word_of(target));
+  }
+  if (adapts_experts(model, lora)) return "adapters on experts are not written for peft";
   return adapted_layers(model, lora, trained).empty() ? "no layer has an adapter" : "";
 }
 
-json peft_config(const ModelShape& model, const Lora& lora, const WholeState& trained, const std::string& base) {
+json peft_config(const ModelShape& model, const TensorNames& names, const Lora& lora, const WholeState& trained,
+                 const std::string& base) {
   const std::vector<int64_t> layers = adapted_layers(model, lora, trained);
   const bool alpha_is_whole = lora.alpha == std::floor(lora.alpha);  // peft declares it an int
   json config = {{"peft_type", "LORA"},
@@ -179,11 +162,11 @@ json peft_config(const ModelShape& model, const Lora& lora, const WholeState& tr
                  {"lora_alpha", alpha_is_whole ? json(std::llround(lora.alpha)) : json(lora.alpha)},
                  {"lora_dropout", 0.0},
                  {"bias", "none"},
-                 {"fan_in_fan_out", model.arch == Arch::gpt},
+                 {"fan_in_fan_out", names.transposes()},
                  {"inference_mode", true},
-                 {"target_modules", target_modules(model, lora)},
+                 {"target_modules", target_modules(names, lora)},
                  {"layers_to_transform", std::ssize(layers) < model.layers ? json(layers) : json()},
-                 {"modules_to_save", modules_to_save(model, trained)}};
+                 {"modules_to_save", modules_to_save(model, names, trained)}};
   if (model.tied && trained.parameters.contains("embed.weight")) config["ensure_weight_tying"] = true;
   return config;
 }

@@ -1,129 +1,66 @@
 #include "training/checkpoint/hugging_face_weights.h"
 
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
+#include <algorithm>
+#include <deque>
 
 #include "core/errors.h"
 #include "io/safetensors_writer.h"
+#include "scenario/files/adapter_weights.h"
 
 namespace shardlab::checkpoint {
 namespace {
 
-using Spelling = std::map<std::string, std::string>;
-
-/// Of each word between the dots of our names. Any other word is theirs too.
-Spelling spelling_of(const ModelShape& model) {
-  if (model.arch == Arch::gpt) {
-    return {{"embed", "transformer.wte"},
-            {"positions", "transformer.wpe"},
-            {"final_norm", "transformer.ln_f"},
-            {"head", "lm_head"},
-            {"layers", "transformer.h"},
-            {"attn_norm", "ln_1"},
-            {"q", "attn.c_attn"},
-            {"out", "attn.c_proj"},
-            {"mlp_norm", "ln_2"},
-            {"up", "mlp.c_fc"},
-            {"down", "mlp.c_proj"}};
+std::vector<float> values_of(const CheckpointTensor& tensor, WholeState& state) {
+  const int64_t cols = std::max<int64_t>(1, tensor.cols);
+  std::vector<float> stacked;
+  for (const CheckpointTensor::Part& part : tensor.parts) {
+    const std::vector<float>& weights = state.require(part.name, part.rows, cols).weights;
+    stacked.insert(stacked.end(), weights.begin(), weights.end());
   }
-  Spelling words = {
-      {"embed", "model.embed_tokens"}, {"final_norm", "model.norm"},     {"head", "lm_head"},
-      {"layers", "model.layers"},      {"attn_norm", "input_layernorm"}, {"q", "self_attn.q_proj"},
-      {"k", "self_attn.k_proj"},       {"v", "self_attn.v_proj"},        {"q_norm", "self_attn.q_norm"},
-      {"k_norm", "self_attn.k_norm"},  {"out", "self_attn.o_proj"},      {"mlp_norm", "post_attention_layernorm"}};
-  if (model.experts == 0) {
-    words.insert({{"gate", "mlp.gate_proj"}, {"up", "mlp.up_proj"}, {"down", "mlp.down_proj"}});
-  } else if (model.qk_norm) {
-    words.insert({{"router", "mlp.gate"},
-                  {"experts", "mlp.experts"},
-                  {"gate", "gate_proj"},
-                  {"up", "up_proj"},
-                  {"down", "down_proj"}});
-  } else {
-    words.insert({{"router", "block_sparse_moe.gate"},
-                  {"experts", "block_sparse_moe.experts"},
-                  {"gate", "w1"},
-                  {"up", "w3"},
-                  {"down", "w2"}});
-  }
-  return words;
+  if (!tensor.is_transposed) return stacked;
+  const int64_t rows = tensor.rows();
+  std::vector<float> transposed(stacked.size());
+  for (int64_t i = 0; i < std::ssize(stacked); ++i) transposed[i % cols * rows + i / cols] = stacked[i];
+  return transposed;
 }
 
-std::string respell(const std::string& name, const Spelling& spelling) {
-  std::vector<std::string> words;
-  boost::split(words, name, boost::is_any_of("."));
-  std::string theirs;
-  for (const std::string& word : words) {
-    const auto found = spelling.find(word);
-    theirs += (theirs.empty() ? "" : ".") + (found == spelling.end() ? word : found->second);
+/// A parameter leaves the state once it is copied, so that the model is never in memory twice.
+void write_tensors(const std::filesystem::path& path, std::vector<CheckpointTensor> layout, WholeState state,
+                   const std::string& prefix) {
+  // In the order of our names, so that a checkpoint always exports to the same bytes.
+  std::ranges::stable_sort(layout, {}, [](const CheckpointTensor& tensor) -> auto& { return tensor.parts[0].name; });
+  std::map<std::string, int> uses_left;
+  for (const CheckpointTensor& tensor : layout) {
+    for (const CheckpointTensor::Part& part : tensor.parts) ++uses_left[part.name];
   }
-  return theirs;
-}
-
-/// GPT-2 has one projection for all three, which takes the place of q.
-void stack_qkv(int64_t layers, WholeState& state) {
-  for (int64_t layer = 0; layer < layers; ++layer) {
-    for (const char* kind : {"weight", "bias"}) {
-      WholeParameter& stacked = state.require(fmt::format("layers.{}.q.{}", layer, kind));
-      const int64_t rows = stacked.rows;
-      for (const char* part : {"k", "v"}) {
-        const std::string name = fmt::format("layers.{}.{}.{}", layer, part, kind);
-        const WholeParameter& next = state.require(name, rows, stacked.cols);
-        stacked.rows += next.rows;
-        stacked.weights.insert(stacked.weights.end(), next.weights.begin(), next.weights.end());
-        state.parameters.erase(name);
-      }
+  std::deque<std::vector<float>> values;
+  std::vector<NamedTensor> tensors;
+  for (const CheckpointTensor& tensor : layout) {
+    tensors.push_back({prefix + tensor.name, tensor.shape(), values.emplace_back(values_of(tensor, state))});
+    for (const CheckpointTensor::Part& part : tensor.parts) {
+      if (--uses_left[part.name] == 0) state.parameters.erase(part.name);
     }
   }
-}
-
-void transpose(WholeParameter& matrix) {
-  std::vector<float> turned(matrix.weights.size());
-  for (int64_t row = 0; row < matrix.rows; ++row) {
-    for (int64_t col = 0; col < matrix.cols; ++col) {
-      turned[col * matrix.rows + row] = matrix.weights[row * matrix.cols + col];
-    }
+  if (!state.parameters.empty()) {
+    refuse("the checkpoint's tensors are not those of its model, which has no {}",
+           printable(state.parameters.begin()->first));
   }
-  matrix = {matrix.cols, matrix.rows, std::move(turned)};
-}
-
-bool is_vector(const std::string& name) { return name.ends_with(".bias") || name.ends_with("_norm.weight"); }
-
-std::vector<int64_t> shape_of(const std::string& name, const WholeParameter& parameter) {
-  return is_vector(name) ? std::vector{parameter.rows} : std::vector{parameter.rows, parameter.cols};
+  write_safetensors(path, tensors);
 }
 
 }  // namespace
 
-void write_hugging_face_weights(const std::filesystem::path& path, const ModelShape& model, WholeState state) {
-  const bool gpt = model.arch == Arch::gpt;
-  if (gpt) stack_qkv(model.layers, state);
-  const Spelling spelling = spelling_of(model);
-  std::vector<NamedTensor> tensors;
-  for (auto& [name, parameter] : state.parameters) {
-    // GPT-2's Conv1D keeps its weight as [in, out].
-    if (gpt && !is_vector(name) && name.starts_with("layers.")) transpose(parameter);
-    tensors.push_back({respell(name, spelling), shape_of(name, parameter), parameter.weights});
-  }
-  write_safetensors(path, tensors);
+void write_hugging_face_weights(const std::filesystem::path& path, const ModelShape& model, const TensorNames& names,
+                                WholeState state) {
+  write_tensors(path, names.tensors_of(model_of(model)), std::move(state), "");
 }
 
-void write_peft_weights(const std::filesystem::path& path, const ModelShape& model, const WholeState& state) {
-  Spelling spelling = spelling_of(model);
-  spelling.insert({{"lora_a", "lora_A"}, {"lora_b", "lora_B"}});
-  std::vector<NamedTensor> tensors;
-  const auto add = [&](const std::string& name, const WholeParameter& parameter) {
-    tensors.push_back({"base_model.model." + respell(name, spelling), shape_of(name, parameter), parameter.weights});
-  };
-  for (const auto& [name, parameter] : state.parameters) {
-    add(name, parameter);
-    if (model.tied && name == "embed.weight") add("head.weight", parameter);  // peft saves each module's own copy
-  }
-  write_safetensors(path, tensors);
-}
-
-std::string hugging_face_name(const ModelShape& model, const std::string& name) {
-  return respell(name, spelling_of(model));
+void write_peft_weights(const std::filesystem::path& path, const ModelShape& model, const TensorNames& names,
+                        const Lora& lora, WholeState state) {
+  std::vector<CheckpointTensor> layout = adapter_tensors(model, names, lora);
+  std::erase_if(layout,
+                [&](const CheckpointTensor& tensor) { return !state.parameters.contains(tensor.parts[0].name); });
+  write_tensors(path, std::move(layout), std::move(state), "base_model.model.");
 }
 
 }  // namespace shardlab::checkpoint

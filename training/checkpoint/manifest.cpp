@@ -7,15 +7,19 @@
 #include <limits>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/units.h"
 #include "io/document.h"
 #include "io/mapped_file.h"
 #include "io/text_file.h"
+#include "model/family.h"
 
 namespace shardlab {
 
+void to_json(nlohmann::json& stored, const Architecture& arch) { stored = arch.name; }
+void from_json(const nlohmann::json& stored, Architecture& arch) { arch = family_named(stored).arch; }
+
 // The members' names are the format's keys: to rename one is to change the format.
-NLOHMANN_JSON_SERIALIZE_ENUM(Arch, {{Arch::llama, "llama"}, {Arch::gpt, "gpt"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RopeScaling, factor, low_freq_factor, high_freq_factor, original_positions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab,
                                    positions, window, experts, top_k, normalize_top_k, tied, qkv_bias,
@@ -66,8 +70,6 @@ double real_of(const json& value) {
 }
 
 json progress_json(const Progress& progress) {
-  json losses = json::array();
-  for (const double loss : progress.recent_losses) losses.push_back(real_json(loss));
   json scaler;
   if (progress.scaler) {
     scaler = {{"scale", real_json(progress.scaler->scale)},
@@ -81,7 +83,7 @@ json progress_json(const Progress& progress) {
           {"lr_factor", real_json(progress.lr_factor)},
           {"rewarm_from", progress.rewarm_from},
           {"clips_tightly", progress.clips_tightly},
-          {"recent_losses", losses}};
+          {"recent_losses", mapped(progress.recent_losses, real_json)}};
 }
 
 Progress progress_of(const json& stored) {
@@ -101,6 +103,7 @@ Progress progress_of(const json& stored) {
 ModelShape shape_of(const json& stored) {
   auto model = stored.get<ModelShape>();
   model.rope_scaling = unless_null<RopeScaling>(stored, "rope_scaling");
+  model.family = stored.value("family", "");
   model.vision = unless_null<VisionShape>(stored, "vision");
   return model;
 }
@@ -159,18 +162,20 @@ void require_readable(const fs::path& file) {
 }
 
 void write_manifest(const fs::path& folder, const Manifest& manifest) {
-  const json stored = {{"format", kFormatName},
-                       {"version", kFormatVersion},
-                       {"run", manifest.run},
-                       {"settings", manifest.settings},
-                       {"keys", manifest.keys},
-                       {"trained", shape_json(manifest.trained)},
-                       {"trained_seq", manifest.trained_seq},
-                       {"miniature", or_null(manifest.miniature)},
-                       {"lora", or_null(manifest.lora)},
-                       {"base", or_null(manifest.base)},
-                       {"progress", progress_json(manifest.progress)},
-                       {"files", manifest.files}};
+  json stored = {{"format", kFormatName},
+                 {"version", kFormatVersion},
+                 {"run", manifest.run},
+                 {"settings", manifest.settings},
+                 {"keys", manifest.keys},
+                 {"trained", shape_json(manifest.trained)},
+                 {"trained_seq", manifest.trained_seq},
+                 {"miniature", or_null(manifest.miniature)},
+                 {"lora", or_null(manifest.lora)},
+                 {"base", or_null(manifest.base)},
+                 {"progress", progress_json(manifest.progress)},
+                 {"slots", manifest.slots},
+                 {"files", manifest.files}};
+  stored["trained"]["family"] = manifest.trained.family;
   // A model is named after its folder, and that need not be UTF-8.
   const std::string text = stored.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
   write_durably(folder / kManifestFile, text);
@@ -206,6 +211,7 @@ Manifest read_manifest(const fs::path& folder) {
                       .lora = unless_null<Lora>(stored, "lora"),
                       .base = unless_null<BaseModel>(stored, "base"),
                       .progress = progress_of(stored.at("progress")),
+                      .slots = stored.value("slots", Manifest().slots),
                       .files = stored.at("files")};
     require_sound_figures(manifest);
     return manifest;

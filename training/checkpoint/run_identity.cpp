@@ -1,11 +1,10 @@
-#include "training/checkpoint/run_identity.h"
-
 #include <fmt/format.h>
 
 #include "core/errors.h"
 #include "core/units.h"
 #include "io/document.h"
 #include "scenario/keys/part_names.h"
+#include "training/checkpoint/manifest.h"
 
 namespace shardlab::checkpoint {
 namespace {
@@ -36,7 +35,7 @@ void add_trained_parts(const Scenario& scenario, json& identity) {
   if (const std::optional<Lora>& lora = scenario.train.lora) {
     identity["train.lora.rank"] = lora->rank;
     identity["train.lora.alpha"] = lora->alpha;
-    identity["train.lora.targets"] = show_targets(lora->targets, scenario.model.arch);
+    identity["train.lora.targets"] = show_targets(lora->targets, scenario.model);
     add_parts("train.lora.also_train", lora->also_trains);
   }
 }

@@ -1,1 +1,1 @@
-add_room(compile ROOMS scenario program)
+add_room(compile ROOMS scenario)

@@ -18,6 +18,7 @@ struct Work {
   double pairs = 0;  ///< of a query and any key of its sample, in the mean sequence
   double images = 0;
   double scored = 0;  ///< rows that reach a head that skips the prompts
+  double cost = 0;    ///< its rough_cost(), where micro-batches are sorted
 };
 
 int64_t padded_length(const Scenario& scenario, int64_t longest) {
@@ -64,7 +65,7 @@ Work work_at(const Scenario& scenario, int64_t first, bool padded = true) {
   return {seq, scenario.train.batching == Batching::pack ? real.pairs : seq * seq, real.images, real.scored};
 }
 
-/// Only for telling which of two micro-batches takes longer: in multiply-adds, over the hidden size.
+/// Multiply-adds over the hidden size. It only ranks micro-batches by length, and times nothing.
 double rough_cost(const Scenario& scenario, const Work& work) {
   const ModelShape& model = scenario.model;
   const auto per_token = static_cast<double>(4 * model.hidden + 3 * model.ffn * std::max<int64_t>(1, model.top_k));
@@ -165,7 +166,8 @@ std::vector<Bindings> step_bindings(const Scenario& scenario, const Program& pro
   } else {
     works = first_micro_batches(scenario, batches * scenario.train.global_batch, pace == Pace::average);
   }
-  std::ranges::stable_sort(works, {}, [&](const Work& work) { return rough_cost(scenario, work); });
+  for (Work& work : works) work.cost = rough_cost(scenario, work);
+  std::ranges::stable_sort(works, {}, &Work::cost);
 
   // Classes of equal size, by length. Short and long take turns, as they would in shuffled data.
   int64_t classes = kMostClasses;

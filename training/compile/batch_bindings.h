@@ -18,20 +18,20 @@ bool skips_prompt_logits(const Scenario& scenario);
 /// Sets the program's `typical`, `largest` and `tokens_per_step`, with no rows routed yet.
 void bind_lengths(const Scenario& scenario, Program& program);
 
-/// Completes those once the experts are placed, and sets `slowest`.
+/// Adds the routed rows once the experts are placed, and sets `slowest`.
 void bind_steps(const Scenario& scenario, Program& program);
 
-/// Of the micro-batch that starts at this sequence.
+/// The token counts of the micro-batch that starts at this sequence.
 Bindings bindings_at(const Scenario& scenario, const Program& program, int64_t first);
 
-/// Whose micro-batches a step is timed with.
+/// Which cards' micro-batches a step is timed with.
 enum class Pace {
-  slowest,   ///< the cards' that the others wait for
-  average,   ///< any card's
-  unpadded,  ///< likewise, as if padding cost nothing
+  slowest,   ///< those that the others wait for
+  average,   ///< any
+  unpadded,  ///< any, as if padding cost nothing
 };
 
-/// A few micro-batches that, repeated, stand for those of one batch, or with none named, of a typical one.
+/// A short cycle of micro-batches that stands for a batch. With no `batch`, it stands for a typical one.
 std::vector<Bindings> step_bindings(const Scenario& scenario, const Program& program, Pace pace,
                                     std::optional<int64_t> batch = std::nullopt);
 

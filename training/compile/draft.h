@@ -8,6 +8,7 @@
 #include "program/program.h"
 #include "scenario/scenario.h"
 #include "training/compile/optimizer/state_style.h"
+#include "training/compile/recipe.h"
 
 namespace shardlab {
 
@@ -53,8 +54,8 @@ struct StateBlocks {
   int await_refresh = -1;
 };
 
-/// The blocks that park a set of activations on the host between the two passes. -1 is none.
-struct StashBlocks {
+/// The blocks that offload a set of activations to the host between the two passes. -1 is none.
+struct OffloadBlocks {
   int start = -1;
   int finish = -1;
   int fetch = -1;
@@ -78,31 +79,32 @@ struct Unit {
   std::set<TensorId> saved;         ///< what its forward pass leaves for the backward pass
   std::set<TensorId> checkpoint;    ///< what the first layer of a recomputed segment leaves
   std::set<TensorId> cast_weights;  ///< autocast's 16-bit copies
-  StashBlocks stash_saved;
-  StashBlocks stash_checkpoint;
+  OffloadBlocks offload_saved;
+  OffloadBlocks offload_checkpoint;
 
   [[nodiscard]] bool per_layer() const { return is_per_layer(role); }
 };
 
 struct Draft {
-  explicit Draft(const Scenario& job) : scenario(job), style(state_style_of(job)) {}
+  Draft(const Scenario& job, const Recipe& parts) : scenario(job), recipe(parts), style(state_style_of(job)) {}
 
   const Scenario& scenario;
+  const Recipe& recipe;
   StateStyle style;
   Program program;
   std::deque<Unit> units;  ///< in the order of their roles
 
-  TensorId stream = kNoTensor;  ///< the hidden state between units
-  TensorId stream_gradient = kNoTensor;
-  TensorId patch_stream = kNoTensor;  ///< likewise in a vision tower
-  TensorId patch_stream_gradient = kNoTensor;
+  TensorId hidden_state = kNoTensor;  ///< between units
+  TensorId hidden_gradient = kNoTensor;
+  TensorId patch_state = kNoTensor;  ///< likewise in a vision tower
+  TensorId patch_state_gradient = kNoTensor;
   TensorId totals = kNoTensor;
   std::set<TensorId> recomputed;  ///< made again by the backward pass instead of kept
 
   Unit& head() { return units.back(); }
   [[nodiscard]] const Unit& head() const { return units.back(); }
-  [[nodiscard]] bool is_stream(TensorId id) const {
-    return id == stream || id == stream_gradient || id == patch_stream || id == patch_stream_gradient;
+  [[nodiscard]] bool passes_between_units(TensorId id) const {
+    return id == hidden_state || id == hidden_gradient || id == patch_state || id == patch_state_gradient;
   }
   [[nodiscard]] bool trains(const Unit& unit) const {
     return std::ranges::any_of(unit.parameters, [&](int index) { return !program.parameters[index].is_frozen; });
@@ -131,9 +133,12 @@ struct Draft {
     return made;
   }
 
-  /// -1 if there are no ops.
-  int add_block(std::string name, Ops ops) {
+  /// -1 if there are no ops. Those that have no module yet get `module`.
+  int add_block(std::string name, Ops ops, const std::string& module = "") {
     if (ops.empty()) return -1;
+    for (Op& op : ops) {
+      if (op.module.empty()) op.module = module;
+    }
     program.blocks.push_back({std::move(name), std::move(ops)});
     return static_cast<int>(program.blocks.size()) - 1;
   }
@@ -158,6 +163,13 @@ inline Op collective(OpKind kind, Group group, TensorId input, TensorId output) 
 
 inline Op collective_in_place(OpKind kind, Group group, TensorId buffer) {
   return {.kind = kind, .updates = {buffer}, .group = group, .stream = Stream::communication};
+}
+
+/// An op that a pass adds for the sake of another takes that one's module and phase.
+inline Op beside(const Op& origin, Op op) {
+  op.module = origin.module;
+  op.phase = origin.phase;
+  return op;
 }
 
 inline Ops in_phase(Phase phase, Ops ops) {

@@ -116,7 +116,7 @@ ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
   model.heads = kHeads;
   model.head_dim = kHeadDim;
   model.vocab = std::min(model.vocab, kVocab);
-  if (model.arch == Arch::gpt) model.positions = small_seq;
+  if (!model.arch.has_rope) model.positions = small_seq;
   model.window = model.window < seq ? ceil_div(model.window * small_seq, seq) : 0;
   if (model.experts > kExperts) {
     model.experts = kExperts;

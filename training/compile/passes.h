@@ -1,4 +1,4 @@
-// The passes, in the order that they run. Each has a file of its own.
+// The passes. Each has a file of its own.
 #pragma once
 
 #include "training/compile/draft.h"
@@ -7,6 +7,9 @@ namespace shardlab {
 
 /// Writes the forward pass of the whole model on one card, from unfused ops.
 void write_model(Draft& draft);
+
+/// Counts its parameters and FLOPs, before any pass has split, padded or copied it.
+void count_model(Draft& draft);
 
 /// Cuts the weights over the tensor ranks, and the tokens too under sequence parallelism.
 void place_tensors(Draft& draft);
@@ -50,10 +53,34 @@ void shard(Draft& draft);
 /// Places the waits for other streams, and frees each tensor after its last use.
 void assign_lifetimes(Draft& draft);
 
-/// Makes the blocks that park on the host what the lifetimes pass found a layer to save.
+/// Makes the blocks that offload what the lifetimes pass found a layer to save.
 void offload_activations(Draft& draft);
 
 /// Strings the blocks into routines, and those into each stage's actions.
 void schedule(Draft& draft);
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Draft&);
+};
+
+inline constexpr auto kPasses = std::to_array<Pass>({{"write_model", write_model},
+                                                     {"count_model", count_model},
+                                                     {"place_tensors", place_tensors},
+                                                     {"place_context", place_context},
+                                                     {"place_experts", place_experts},
+                                                     {"skip_prompts", skip_prompts},
+                                                     {"fuse", fuse},
+                                                     {"add_overheads", add_overheads},
+                                                     {"differentiate", differentiate},
+                                                     {"add_gradient_overheads", add_gradient_overheads},
+                                                     {"cast_weights", cast_weights},
+                                                     {"recompute", recompute},
+                                                     {"unroll_ring", unroll_ring},
+                                                     {"overlap_pieces", overlap_pieces},
+                                                     {"shard", shard},
+                                                     {"assign_lifetimes", assign_lifetimes},
+                                                     {"offload_activations", offload_activations},
+                                                     {"schedule", schedule}});
 
 }  // namespace shardlab

@@ -6,28 +6,28 @@
 
 namespace shardlab {
 
-Card::Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHooks& hooks)
+Card::Card(const Workload& workload, int index, Transport& transport, MemoryTracker::Limit limit, const OpHooks& hooks)
     : workload_(workload),
       program_(workload.program),
       index_(index),
       hooks_(hooks),
-      ledger_(program_, workload.scenario.cluster, program_.mesh.coordinate(Axis::pipeline, index), limit),
+      tracker_(program_, workload.scenario.cluster, program_.mesh.coordinate(Axis::pipeline, index), limit),
       tensors_(program_, index),
       messenger_(workload, index, transport),
       control_(workload.scenario) {
   if (const WholeState* state = workload.restored) control_.restore({state->progress.updates, state->progress.scaler});
 }
 
-void Card::begin(const StepOrders& orders) {
+void Card::begin(const StepRequest& request) {
   const Stage& stage = program_.stage_of(index_);
-  control_.begin(orders);
+  control_.begin(request);
   watch_.begin_step();
   first_saturation_.reset();
-  if (orders.inspects) inspection_ = {};
+  if (request.inspects) inspection_ = {};
   if (workload_.scenario.train.sequences) positions_.clear();
-  halts_ = std::ranges::count(orders.halted_cards, index_) > 0;
+  halts_ = std::ranges::count(request.halted_cards, index_) > 0;
   actions_ = control_.state().updates > 0 ? &stage.resume : &stage.setup;
-  if (orders.step > 0) actions_ = &stage.step;
+  if (request.step > 0) actions_ = &stage.step;
   action_ = call_ = op_ = 0;
 }
 
@@ -39,11 +39,11 @@ CardProgress Card::resume() {
     op_started_ = involves_other_cards(now.op.kind) && !messenger_.advance();
     if (op_started_) return CardProgress::waiting;
     inspect_results(now);
-    ledger_.leave(now.op, now.site);
+    tracker_.leave(now.op, now.site);
     tensors_.leave(now.op, now.site);
     ++op_;
   }
-  if (!failed_allocation_) ledger_.end_step();
+  if (!failed_allocation_) tracker_.end_step();
   return CardProgress::finished;
 }
 
@@ -68,7 +68,7 @@ const TokenPositions& Card::positions_of(int micro_batch) {
   const Scenario& scenario = workload_.scenario;
   if (!scenario.train.sequences) micro_batch = 0;
   if (const auto known = positions_.find(micro_batch); known != positions_.end()) return known->second;
-  const int64_t batch = std::max<int64_t>(1, control_.orders().batch);
+  const int64_t batch = std::max<int64_t>(1, control_.request().batch);
   const int64_t first = first_sequence(scenario, batch, program_.mesh.coordinate(Axis::data, index_), micro_batch);
   return positions_.try_emplace(micro_batch, scenario, program_, index_, first).first->second;
 }
@@ -90,9 +90,9 @@ Bindings Card::bindings_for(const OpContext& context) {
 /// False if its outputs do not fit.
 bool Card::start(const OpContext& context) {
   const Bindings bindings = bindings_for(context);
-  if (std::optional<FailedAllocation> failure = ledger_.enter(context.op, context.site, bindings)) {
+  if (std::optional<FailedAllocation> failure = tracker_.enter(context.op, context.site, bindings)) {
     failure->card = index_;
-    failure->step = control_.orders().step;
+    failure->step = control_.request().step;
     failure->call = call();
     failed_allocation_ = failure;
     return false;
@@ -100,7 +100,7 @@ bool Card::start(const OpContext& context) {
   tensors_.enter(context.op, context.site, bindings, operands_);
   if (context.op.stream == Stream::to_host)
     messenger_.count_copy_to_host(static_cast<int64_t>(bytes_of(context.in(0))));
-  if (control_.orders().inspects) inspection_.before_op(context);
+  if (control_.request().inspects) inspection_.before_op(context);
   if (!involves_other_cards(context.op.kind)) {
     hooks_.run_local(context);
   } else if (hooks_.joins(context)) {
@@ -115,10 +115,10 @@ void Card::inspect_results(const OpContext& context) {
   if (hooks_.after) hooks_.after(context);
   if (const auto tensor = workload_.scenario.cluster.card.saturates_fp16 ? saturate_results(context) : std::nullopt) {
     control_.raise_overflow_flag();
-    if (!first_saturation_) first_saturation_ = spot_of(context, call(), *tensor);
+    if (!first_saturation_) first_saturation_ = site_of(context, call(), *tensor);
   }
   const bool detects = workload_.scenario.recovery.detect.value_or(false);
-  const bool inspects = control_.orders().inspects;
+  const bool inspects = control_.request().inspects;
   if (context.op.kind == OpKind::square_sum && (detects || inspects)) watch_.sum_gradients(context);
   if (detects) watch_.after_op(context, call());
   if (inspects) inspection_.after_op(context, call());

@@ -5,7 +5,7 @@
 #include "collectives/transport/fabric.h"
 #include "training/execute/inspection.h"
 #include "training/execute/messenger.h"
-#include "training/predict/memory/ledger.h"
+#include "training/predict/memory/memory_tracker.h"
 
 namespace shardlab {
 
@@ -35,22 +35,22 @@ struct Stall {
 /// An emulated card: a place in its stage's actions, an HBM allocator and its tensors.
 class Card {
  public:
-  Card(const Workload& workload, int index, Transport& transport, Ledger::Limit limit, const OpHooks& hooks);
+  Card(const Workload& workload, int index, Transport& transport, MemoryTracker::Limit limit, const OpHooks& hooks);
 
-  void begin(const StepOrders& orders);
+  void begin(const StepRequest& request);
   /// Runs until the step is over, a message is lacking or the HBM is full.
   CardProgress resume();
 
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] const StepControl& control() const { return control_; }
   [[nodiscard]] const std::optional<FailedAllocation>& failed_allocation() const { return failed_allocation_; }
-  [[nodiscard]] MemoryBytes memory() const { return ledger_.summary(); }
+  [[nodiscard]] MemoryBytes memory() const { return tracker_.summary(); }
   [[nodiscard]] const RoutingTally& routing() const { return routing_; }
   PerLinkClass<int64_t> take_sent_bytes() { return messenger_.take_sent_bytes(); }
 
   [[nodiscard]] const NumericsWatch& watch() const { return watch_; }
   [[nodiscard]] const Inspection& inspection() const { return inspection_; }
-  [[nodiscard]] const std::optional<Spot>& first_saturation() const { return first_saturation_; }
+  [[nodiscard]] const std::optional<ResultSite>& first_saturation() const { return first_saturation_; }
   [[nodiscard]] Stall stall() const;
 
   /// For the training state, between steps.
@@ -70,7 +70,7 @@ class Card {
   const Program& program_;
   int index_;
   const OpHooks& hooks_;
-  Ledger ledger_;
+  MemoryTracker tracker_;
   TensorStore tensors_;
   Messenger messenger_;
   StepControl control_;
@@ -78,7 +78,7 @@ class Card {
   RoutingTally routing_;
   NumericsWatch watch_;
   Inspection inspection_;
-  std::optional<Spot> first_saturation_;
+  std::optional<ResultSite> first_saturation_;
   Operands operands_;
   std::optional<FailedAllocation> failed_allocation_;
 

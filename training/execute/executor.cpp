@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/errors.h"
-#include "training/execute/share.h"
-
 namespace shardlab {
 namespace {
 
@@ -17,7 +14,7 @@ struct CardReport {
   LossSum loss;
 };
 
-/// What a card received, another made before it.
+/// A value that a card received was made on another card first, so collectives and messages rank last.
 bool comes_first(const NonFinite& a, const NonFinite& b) {
   const auto order = [](const NonFinite& each) {
     return std::tuple(involves_other_cards(each.op), each.micro_batch, each.phase != Phase::forward);
@@ -33,7 +30,7 @@ std::string name_of_unit(const Program& program, const GradientSums& sums) {
 
 }  // namespace
 
-Executor::Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHooks hooks)
+Executor::Executor(const Workload& workload, Processes& processes, MemoryTracker::Limit limit, OpHooks hooks)
     : workload_(workload),
       processes_(processes),
       hooks_(std::move(hooks)),
@@ -43,8 +40,8 @@ Executor::Executor(const Workload& workload, Processes& processes, Ledger::Limit
   }
 }
 
-StepReport Executor::run_step(const StepOrders& orders) {
-  for (auto& [index, card] : cards_) card.begin(orders);
+StepReport Executor::run_step(const StepRequest& request) {
+  for (auto& [index, card] : cards_) card.begin(request);
   const bool finished = fabric_.run([&](int card) { return cards_.at(card).resume(); });
 
   std::vector<CardReport> reports;
@@ -95,26 +92,26 @@ StepReport Executor::run_step(const StepOrders& orders) {
 }
 
 std::vector<Stall> Executor::stalls() {
-  std::vector<Stall> own;
-  own.reserve(cards_.size());
-  for (const auto& [index, card] : cards_) own.push_back(card.stall());
-  return share(processes_, own);
+  return gather([](const Card& card) { return std::vector{card.stall()}; });
+}
+
+bool Executor::saturated_going_forward() {
+  const auto is_forward = [](const std::optional<ResultSite>& first) {
+    return first && first->phase == Phase::forward;
+  };
+  return std::ranges::any_of(gather([](const Card& card) { return std::vector{card.first_saturation()}; }), is_forward);
 }
 
 InspectionTotals Executor::inspection() {
-  std::vector<InspectionTotals> own;
-  own.reserve(cards_.size());
-  for (const auto& [index, card] : cards_) own.push_back(card.inspection().totals());
   InspectionTotals all;
-  for (const InspectionTotals& part : share(processes_, own)) all.add(part);
+  for (const auto& part : gather([](const Card& card) { return std::vector{card.inspection().totals()}; }))
+    all.add(part);
   return all;
 }
 
 std::vector<GradientStats> Executor::gradient_stats() {
-  std::vector<GradientSums> own;
-  for (const auto& [index, card] : cards_) std::ranges::copy(card.watch().gradient_sums(), std::back_inserter(own));
   std::map<std::pair<UnitRole, int>, GradientSums> by_unit;
-  for (const GradientSums& part : share(processes_, own)) {
+  for (const GradientSums& part : gather([](const Card& card) { return card.watch().gradient_sums(); })) {
     GradientSums& sums = by_unit[{part.role, part.layer}];
     sums = {part.role,
             part.layer,

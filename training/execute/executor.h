@@ -1,10 +1,11 @@
 #pragma once
 
 #include "training/execute/card.h"
+#include "training/execute/share.h"
 
 namespace shardlab {
 
-/// How a step went over all the cards. Plain bytes, so that it can pass between processes.
+/// How a step went over all the cards. Trivially copyable, so that it can pass between processes.
 struct StepReport {
   Verdict verdict = Verdict::applied;
   StepOutcome outcome;
@@ -13,9 +14,9 @@ struct StepReport {
   SentBytes sent;
   RoutingTally routing;                               ///< of every step so far
   std::optional<FailedAllocation> failed_allocation;  ///< of the lowest card that ran out; no further step can run
-  bool is_stalled = false;                            ///< likewise
+  bool is_stalled = false;                            ///< no further step can run then either
   std::optional<NonFinite> first_non_finite;  ///< on the lowest card that made one itself, where the detectors are on
-  std::optional<Spot> first_saturation;
+  std::optional<ResultSite> first_saturation;
   double least_norm = 0;  ///< that any card clipped by
   double most_norm = 0;
 };
@@ -30,11 +31,11 @@ struct ReplicaMismatch {
 class Executor {
  public:
   /// The workload must outlive it.
-  Executor(const Workload& workload, Processes& processes, Ledger::Limit limit, OpHooks hooks = {});
+  Executor(const Workload& workload, Processes& processes, MemoryTracker::Limit limit, OpHooks hooks = {});
 
   /// Step 0 is the set-up.
-  StepReport run_step(int step) { return run_step(StepOrders{.step = step, .batch = step}); }
-  StepReport run_step(const StepOrders& orders);
+  StepReport run_step(int step) { return run_step(StepRequest{.step = step, .batch = step}); }
+  StepReport run_step(const StepRequest& request);
 
   // Of the last step
   std::vector<Stall> stalls();  ///< of every card
@@ -63,6 +64,26 @@ class Executor {
   std::string weights_digest();
 
  private:
+  /// What `of_card` lists for each card, from every process.
+  template <typename OfCard>
+  auto gather(OfCard of_card) {
+    std::decay_t<std::invoke_result_t<OfCard, Card&>> own;
+    for (auto& [index, card] : cards_) std::ranges::copy(of_card(card), std::back_inserter(own));
+    return share(processes_, own);
+  }
+  /// Likewise a value from each slice of the master weights.
+  template <typename OfSlice>
+  auto gather_from_masters(OfSlice of_slice) {
+    return gather([&](Card& card) {
+      std::vector<std::invoke_result_t<OfSlice, BucketPlace, kernels::Matrix>> own;
+      for (const BucketPlace& place : trained_places(workload_.program, card.index())) {
+        own.push_back(
+            of_slice(place, card.tensors().find(workload_.program.buckets[place.bucket].master, {place.layer})));
+      }
+      return own;
+    });
+  }
+
   const Workload& workload_;
   Processes& processes_;
   OpHooks hooks_;

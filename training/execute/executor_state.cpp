@@ -2,9 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "training/execute/executor.h"
-#include "training/execute/share.h"
+#include "training/execute/scratch.h"
 
 namespace shardlab {
 namespace {
@@ -18,7 +20,7 @@ std::optional<std::pair<BucketPlace, int64_t>> first_layer_weight(const Program&
   for (const BucketPlace& place : trained_places(program, card)) {
     if (!is_per_layer(program.buckets[place.bucket].role)) continue;
     for (const SliceRun& run : runs_of_slice(program, place)) {
-      if (run.patch.parameter->decays()) return std::pair(place, run.in_slice);
+      if (run.part.parameter->decays()) return std::pair(place, run.in_slice);
     }
   }
   return std::nullopt;
@@ -44,7 +46,7 @@ std::optional<ReplicaMismatch> find_mismatch(const Program& program, const std::
     const SliceHash& odd = *std::ranges::min_element(all.rbegin(), all.rend(), {}, agreeing);
     const std::vector<SliceRun> runs =
         agreeing(odd) < std::ssize(all) ? runs_of_slice(program, odd.place) : std::vector<SliceRun>{};
-    if (!runs.empty()) return ReplicaMismatch{odd.place.card, runs.front().patch.name};
+    if (!runs.empty()) return ReplicaMismatch{odd.place.card, runs.front().part.name};
   }
   return std::nullopt;
 }
@@ -53,17 +55,21 @@ std::optional<ReplicaMismatch> find_mismatch(const Program& program, const std::
 
 std::string Executor::weights_digest() {
   const Program& program = workload_.program;
-  std::uint64_t own = 0;
-  for (auto& [index, card] : cards_) {
-    for (const BucketPlace& place : trained_places(program, index)) {
-      const Bucket& bucket = program.buckets[place.bucket];
-      if (counts_slice(program, bucket, index))
-        own += digest_of_slice(program, place, widened_copy(slice_of(card, bucket.master, place)));
-    }
-  }
-  std::uint64_t digest = 0;
-  for (const std::uint64_t part : share(processes_, std::vector{own})) digest += part;
-  return fmt::format("{:016x}", digest);
+  const auto parts = gather_from_masters([&](const BucketPlace& place, kernels::Matrix slice) {
+    const bool counts = counts_slice(program, program.buckets[place.bucket], place.card);
+    return counts ? digest_of_slice(program, place, widened(slice)) : 0;
+  });
+  return fmt::format("{:016x}", std::reduce(parts.begin(), parts.end()));
+}
+
+bool Executor::has_dead_weights() {
+  constexpr float kFp16Overflow = 65520;      // the least value that fp16 rounds to infinity
+  constexpr float kSquareOverflow = 0x1p64F;  // the other dtypes have fp32's range, and every norm takes squares in it
+  const float limit = workload_.scenario.precision.dtype == DType::fp16 ? kFp16Overflow : kSquareOverflow;
+  const auto dead = gather_from_masters([&](const BucketPlace& /*place*/, kernels::Matrix slice) {
+    return std::ranges::count_if(widened(slice), [&](float weight) { return !(std::abs(weight) < limit); });
+  });
+  return std::reduce(dead.begin(), dead.end()) > 0;
 }
 
 std::map<int, std::vector<StateShard>> Executor::state_shards() {
@@ -76,12 +82,12 @@ std::map<int, std::vector<StateShard>> Executor::state_shards() {
       if (!counts_slice(program, bucket, card.index())) continue;
       for (const SliceRun& run : runs_of_slice(program, place)) {
         const auto copy_of = [&](TensorId tensor) {
-          if (tensor != bucket.master && control_.updates == 0) return std::vector<float>{};
           return widened_copy(slice_of(card, tensor, place).col_range(run.in_slice, run.count));
         };
-        const Parameter& whole = *run.patch.parameter;
-        shards[card.index()].push_back({run.patch.name, whole.rows, whole.cols, run.patch.region, run.in_patch,
-                                        copy_of(bucket.master), copy_of(bucket.mean), copy_of(bucket.variance)});
+        const Parameter& whole = *run.part.parameter;
+        StateShard shard{run.part.name, whole.rows, whole.cols, run.part.region, run.in_part, copy_of(bucket.master)};
+        if (control_.updates > 0) std::ranges::transform(bucket.slots, std::back_inserter(shard.slots), copy_of);
+        shards[card.index()].push_back(std::move(shard));
       }
     }
   }
@@ -89,21 +95,12 @@ std::map<int, std::vector<StateShard>> Executor::state_shards() {
 }
 
 std::optional<ReplicaMismatch> Executor::find_replica_mismatch() {
-  const Program& program = workload_.program;
-  std::vector<SliceHash> own;
-  for (auto& [index, card] : cards_) {
-    for (const BucketPlace& place : trained_places(program, index)) {
-      own.push_back({place, hash_of(card.tensors().find(program.buckets[place.bucket].master, {place.layer}))});
-    }
-  }
-  return find_mismatch(program, share(processes_, own));
+  const auto hash = [](const BucketPlace& place, kernels::Matrix slice) { return SliceHash{place, hash_of(slice)}; };
+  return find_mismatch(workload_.program, gather_from_masters(hash));
 }
 
 std::optional<ReplicaMismatch> Executor::find_gradient_mismatch() {
-  std::vector<SliceHash> own;
-  for (const auto& [index, card] : cards_)
-    std::ranges::copy(card.inspection().gradient_hashes(), std::back_inserter(own));
-  return find_mismatch(workload_.program, share(processes_, own));
+  return find_mismatch(workload_.program, gather([](const Card& card) { return card.inspection().gradient_hashes(); }));
 }
 
 void Executor::flip_weight_bit(int card, int bit) {

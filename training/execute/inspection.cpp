@@ -10,12 +10,6 @@
 namespace shardlab {
 namespace {
 
-std::span<float> widened(kernels::Matrix matrix) {
-  const kernels::Matrix wide = accumulator_like(matrix);
-  kernels::convert(matrix, wide);
-  return values_of(wide);
-}
-
 double squared_distance(std::span<const float> first, std::span<const float> second) {
   double sum = 0;
   for (std::size_t i = 0; i < first.size(); ++i) sum += std::pow(double{first[i]} - second[i], 2);
@@ -39,7 +33,7 @@ void InspectionTotals::add(const InspectionTotals& other) {
 }
 
 void Inspection::before_op(const OpContext& c) {
-  if (c.op.kind == OpKind::adamw) weights_before_ = widened_copy(c.updated(0));
+  if (has_flag(c.op.kind, kUpdatesWeights)) weights_before_ = widened_copy(c.updated(0));
 }
 
 void Inspection::after_op(const OpContext& c, const Call& call) {
@@ -48,19 +42,20 @@ void Inspection::after_op(const OpContext& c, const Call& call) {
   if (c.op.kind == OpKind::linear_input_gradient && is_sampled && c.out(0).dtype == DType::fp16)
     count_underflow(c.out(0));
   if (c.op.kind == OpKind::square_sum) sketch_gradient(c);
-  if (c.op.kind == OpKind::adamw && c.control.adamw().lr > 0) count_lost_updates(c);
+  if (has_flag(c.op.kind, kUpdatesWeights) && c.control.adamw().lr > 0) count_lost_updates(c);
 }
 
 /// Works a corner of the result out again in double precision.
 void Inspection::check_product(const OpContext& c, const Call& call) {
   constexpr int64_t kRows = 4;
   constexpr int64_t kCols = 16;
-  const kernels::Matrix made = c.out(c.op.nonlinearity == Nonlinearity::none ? 0 : 1);
+  const auto& linear = c.op.get<attr::Linear>();
+  const kernels::Matrix made = c.out(linear.epilogue == kernels::Activation::none ? 0 : 1);
   if (made.dtype == DType::fp32 || made.rows < kRows || made.cols < kCols) return;
   std::array<float, kRows * kCols> exact{};
   kernels::reference_gemm(kernels::Layout::nt, c.in(0).row_range(0, kRows), c.in(1).row_range(0, kCols),
                           kernels::matrix_of(exact.data(), kRows, kCols),
-                          {.scale = c.op.factor, .bias = c.in(2).present() ? c.in(2).col_range(0, kCols) : c.in(2)});
+                          {.scale = linear.scale, .bias = c.in(2).present() ? c.in(2).col_range(0, kCols) : c.in(2)});
   std::array<std::byte, 2 * kRows * kCols> bytes{};
   const kernels::Matrix rounded{bytes.data(), made.dtype, kRows, kCols};
   kernels::convert(kernels::matrix_of(exact.data(), kRows, kCols), rounded);
@@ -68,7 +63,7 @@ void Inspection::check_product(const OpContext& c, const Call& call) {
   const double roundings = std::sqrt(squared_distance(widened(made.block(0, 0, kRows, kCols)), exact) / least);
   if (!std::isfinite(roundings) || roundings <= totals_.gemm_roundings) return;
   totals_.gemm_roundings = roundings;
-  totals_.worst_gemm = spot_of(c, call, c.op.outputs[0]);
+  totals_.worst_gemm = site_of(c, call, c.op.outputs[0]);
 }
 
 /// A row of zeros is padding, or a prompt with no loss.
@@ -84,15 +79,15 @@ void Inspection::count_underflow(kernels::Matrix gradient) {
 }
 
 void Inspection::sketch_gradient(const OpContext& c) {
-  const BucketPlace place{c.card, c.op.bucket, std::max(0, c.site.layer)};
+  const BucketPlace place{c.card, c.bucket_place().bucket, std::max(0, c.site.layer)};
   gradient_hashes_.push_back({place, hash_of(c.in(0))});
-  if (!counts_slice(c.program(), c.program().buckets[c.op.bucket], c.card)) return;
+  if (!counts_slice(c.program(), c.bucket(), c.card)) return;
   const std::span<float> values = widened(c.in(0));
   const std::array<double, 2> factors = {1 / c.control.loss_scale(), -1 / c.control.loss_scale()};
   for (const SliceRun& run : runs_of_slice(c.program(), place)) {
-    const std::uint64_t key = RandomStream(0, run.patch.name).bits(0);
+    const std::uint64_t key = RandomStream(0, run.part.name).bits(0);
     for (int64_t i = 0; i < run.count; ++i) {
-      const std::uint64_t bits = mix_bits(key + run.patch.global_offset(run.in_patch + i));
+      const std::uint64_t bits = mix_bits(key + run.part.global_offset(run.in_part + i));
       totals_.gradient_sketch[bits % totals_.gradient_sketch.size()] += factors[bits >> 63U] * values[run.in_slice + i];
     }
   }

@@ -123,7 +123,7 @@ void Messenger::copy_own_transfers(Round& round, int64_t element_size) {
 void Messenger::start_pipeline_message(const OpContext& c) {
   const bool sends = c.op.kind == OpKind::send;
   const Matrix tensor = sends ? c.in(0) : c.out(0);
-  const int stage = peer_stage(c.op, mesh_.coordinate(Axis::pipeline, c.card), mesh_.size(Axis::pipeline));
+  const int stage = peer_stage(c.op, mesh_.coordinate(Axis::pipeline, c.card));
   const int64_t elements = tensor.elements() / mesh_.size(c.op.group);
   const Transfer transfer{mesh_.moved(c.card, Axis::pipeline, stage), mesh_.rank(c.op.group, c.card) * elements,
                           elements};

@@ -11,7 +11,7 @@ namespace shardlab {
 namespace {
 
 bool computes_values(const Op& op) {
-  if (op.kind == OpKind::reserve || op.kind == OpKind::overhead || op.kind == OpKind::move) return false;
+  if (has_flag(op.kind, kNoValues)) return false;
   if (op.piece.index + 1 < op.piece.count) return false;
   return op.phase != Phase::update || (is_collective(op.kind) && op.group != Group::world);
 }
@@ -37,30 +37,27 @@ void NumericsWatch::after_op(const OpContext& c, const Call& call) {
     if (first_) return;
     const double squares = kernels::sum_of_squares(result);
     if (std::isfinite(squares)) return;
-    const kernels::Matrix wide = accumulator_like(result);
-    kernels::convert(result, wide);
-    const std::span<float> values = values_of(wide);
+    const std::span<float> values = widened(result);
     // The squares of finite values can overflow too.
     if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
     const bool is_nan = std::ranges::none_of(values, [](float value) { return std::isinf(value); });
-    first_ = {spot_of(c, call, id), is_nan};
+    first_ = {site_of(c, call, id), is_nan};
   });
 }
 
 void NumericsWatch::sum_gradients(const OpContext& c) {
-  const Bucket& bucket = c.program().buckets[c.op.bucket];
+  const Bucket& bucket = c.bucket();
   if (!counts_slice(c.program(), bucket, c.card)) return;
   const Scenario& scenario = c.workload.scenario;
   GradientSums& sums = sums_.emplace_back();
   sums.role = bucket.role;
   if (is_per_layer(bucket.role)) sums.layer = c.program().stage_of(c.card).layers[c.site.layer];
 
-  const kernels::Matrix wide = accumulator_like(c.in(0));
-  kernels::convert(c.in(0), wide);
+  const std::span<float> values = widened(c.in(0));
   const float smallest =
       scenario.precision.dtype == DType::fp16 ? kSmallestNormalFp16 : std::numeric_limits<float>::min();
-  for (const SliceRun& run : runs_of_slice(c.program(), {c.card, c.op.bucket, c.site.layer})) {
-    for (const float scaled : values_of(wide).subspan(run.in_slice, run.count)) {
+  for (const SliceRun& run : runs_of_slice(c.program(), c.bucket_place())) {
+    for (const float scaled : values.subspan(run.in_slice, run.count)) {
       const double size = std::abs(scaled) / c.control.loss_scale();
       sums.squares += size * size;
       sums.largest = std::isnan(size) ? std::numeric_limits<double>::infinity() : std::max(sums.largest, size);

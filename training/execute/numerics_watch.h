@@ -6,8 +6,8 @@ namespace shardlab {
 
 inline constexpr float kSmallestNormalFp16 = 0x1p-14F;
 
-/// One result of one op. Plain bytes, as are the next two.
-struct Spot {
+/// One result of one op. This and the next two are trivially copyable, to pass between processes.
+struct ResultSite {
   int card = 0;
   Call call;
   int micro_batch = 0;
@@ -16,12 +16,12 @@ struct Spot {
   TensorId tensor = kNoTensor;
 };
 
-inline Spot spot_of(const OpContext& c, const Call& call, TensorId tensor) {
+inline ResultSite site_of(const OpContext& c, const Call& call, TensorId tensor) {
   return {c.card, call, c.site.micro_batch, c.op.kind, c.op.phase, tensor};
 }
 
 /// The first result of a step on one card that was not finite.
-struct NonFinite : Spot {
+struct NonFinite : ResultSite {
   bool is_nan = false;  ///< an overflow starts as an infinity
 };
 
@@ -50,7 +50,7 @@ class NumericsWatch {
   std::vector<GradientSums> sums_;
 };
 
-/// What a card that saturates does to an op's fp16 results. Gives the first that it had to change.
+/// Clamps an op's fp16 results as a saturating card does. Returns the first tensor that it changed.
 std::optional<TensorId> saturate_results(const OpContext& context);
 
 }  // namespace shardlab

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "kernels/elementwise.h"
 #include "kernels/scratch.h"
+#include "training/execute/tensor_store.h"
 
 namespace shardlab {
 
@@ -9,6 +11,13 @@ namespace shardlab {
 inline kernels::Matrix accumulator_like(kernels::ConstMatrix shape) {
   thread_local kernels::Scratch scratch;
   return scratch.matrix(shape.rows, shape.cols);
+}
+
+/// The values in fp32, valid for as long.
+inline std::span<float> widened(kernels::ConstMatrix matrix) {
+  const kernels::Matrix wide = accumulator_like(matrix);
+  kernels::convert(matrix, wide);
+  return values_of(wide);
 }
 
 }  // namespace shardlab

@@ -38,22 +38,22 @@ void StepControl::restore(const ControlState& state) {
   scaler_.restore(state.scaler);
 }
 
-void StepControl::begin(const StepOrders& orders) {
-  orders_ = orders;
+void StepControl::begin(const StepRequest& request) {
+  request_ = request;
   overflow_flag_ = false;
   own_loss_ = {};
-  if (orders.step > 0) scored_tokens_ = std::max<int64_t>(1, shardlab::scored_tokens(train_, orders.batch));
+  if (request.step > 0) scored_tokens_ = std::max<int64_t>(1, shardlab::scored_tokens(train_, request.batch));
 }
 
 void StepControl::decide(std::span<const float> totals) {
   const bool overflowed = totals[kOverflowTotal] > 0 || !std::isfinite(totals[kSquaredNormTotal]);
   const double norm =
       overflowed ? std::numeric_limits<double>::infinity() : std::sqrt(double{totals[kSquaredNormTotal]});
-  adamw_.lr = learning_rate(train_, adamw_.count + 1) * orders_.lr_factor;
-  adamw_.gradient_factor = clip_factor(train_.clip * orders_.clip_factor, norm) / scaler_.scale();
+  adamw_.lr = learning_rate(train_, adamw_.count + 1) * request_.lr_factor;
+  adamw_.gradient_factor = clip_factor(train_.clip * request_.clip_factor, norm) / scaler_.scale();
   scaler_.record_step(overflowed);
 
-  if (!overflowed || (orders_.applies_non_finite && !scaler_.skips_overflows())) {
+  if (!overflowed || (request_.applies_non_finite && !scaler_.skips_overflows())) {
     verdict_ = Verdict::applied;
     ++adamw_.count;
   } else if (!scaler_.skips_overflows()) {
@@ -61,7 +61,7 @@ void StepControl::decide(std::span<const float> totals) {
   } else {
     verdict_ = scaler_.gave_up() ? Verdict::scale_exhausted : Verdict::skipped;
   }
-  record_ = {.step = orders_.step,
+  record_ = {.step = request_.step,
              .loss = totals[kLossTotal] / scored_tokens(),
              .grad_norm = norm,
              .lr = adamw_.lr,

@@ -16,7 +16,7 @@ double learning_rate(const Train& train, int64_t update);
 enum class Verdict : std::uint8_t { applied, skipped, non_finite, scale_exhausted };
 
 /// What the step loop asks of one step.
-struct StepOrders {
+struct StepRequest {
   int step = 0;       ///< 0 is the set-up
   int64_t batch = 0;  ///< from 1
   double lr_factor = 1;
@@ -45,8 +45,8 @@ class StepControl {
   [[nodiscard]] ControlState state() const { return {adamw_.count, scaler_.state()}; }
   void restore(const ControlState& state);
 
-  void begin(const StepOrders& orders);
-  [[nodiscard]] const StepOrders& orders() const { return orders_; }
+  void begin(const StepRequest& request);
+  [[nodiscard]] const StepRequest& request() const { return request_; }
   /// The status flag of a card that saturates. It stays up for the rest of the step.
   void raise_overflow_flag() { overflow_flag_ = true; }
   [[nodiscard]] bool overflow_flag() const { return overflow_flag_; }
@@ -57,7 +57,7 @@ class StepControl {
   void decide(std::span<const float> totals);
 
   [[nodiscard]] double loss_scale() const { return scaler_.scale(); }
-  /// What the loss is the mean over. It is at least 1, so that a batch of prompts alone has no gradient.
+  /// The tokens that the loss is the mean over. It is at least 1, so that a batch of prompts alone has no gradient.
   [[nodiscard]] double scored_tokens() const { return static_cast<double>(scored_tokens_); }
 
   // Of the last decision
@@ -72,7 +72,7 @@ class StepControl {
   kernels::AdamWStep adamw_;
   Verdict verdict_ = Verdict::applied;
   StepRecord record_;
-  StepOrders orders_;
+  StepRequest request_;
   int64_t scored_tokens_ = 1;
   bool overflow_flag_ = false;
   LossSum own_loss_;

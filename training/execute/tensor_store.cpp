@@ -4,9 +4,26 @@
 
 #include "core/errors.h"
 #include "kernels/elementwise.h"
-#include "training/execute/ledger_only.h"
 
 namespace shardlab {
+
+std::vector<bool> valueless_tensors(const Program& program) {
+  std::vector<bool> untouched(program.tensors.size(), true);
+  const auto touch = [&](TensorId id) { untouched[id] = untouched[program.root_of(id)] = false; };
+  for (const Block& block : program.blocks) {
+    for (const Op& op : block.ops) {
+      // An op in place hands its input's memory to its output, so both need real memory.
+      if (has_flag(op.kind, kNoValues) && !op.reuses_input) continue;
+      for_each_use(op, touch);
+      for_each_write(op, touch);
+    }
+  }
+  // A view is an address inside its base.
+  for (const Tensor& tensor : program.tensors) {
+    if (tensor.view) untouched[tensor.view->base] = false;
+  }
+  return untouched;
+}
 
 std::vector<float> widened_copy(kernels::ConstMatrix matrix) {
   std::vector<float> values(matrix.elements());
@@ -17,7 +34,7 @@ std::vector<float> widened_copy(kernels::ConstMatrix matrix) {
 TensorStore::TensorStore(const Program& program, int card)
     : program_(program),
       card_(card),
-      is_ledger_only_(ledger_only_tensors(program)),
+      is_valueless_(valueless_tensors(program)),
       slots_(program, program.stage_of(card)) {}
 
 kernels::Matrix TensorStore::find(TensorId id, Site site) {
@@ -45,7 +62,7 @@ void TensorStore::enter(const Op& op, Site site, const Bindings& bindings, Opera
     if (i == 0 && op.reuses_input) {
       made = std::exchange(slot_of(op.inputs[0], site), {});
     } else {
-      const int64_t bytes = is_ledger_only_[op.outputs[i]] ? 0 : tensor.bytes(bindings);
+      const int64_t bytes = is_valueless_[op.outputs[i]] ? 0 : tensor.bytes(bindings);
       made = {HostBytes(bytes), tensor.rows.value(bindings), tensor.cols.value(bindings)};
       if (tensor.per_micro_batch) ++live_by_micro_batch_[site.micro_batch];
     }

@@ -16,8 +16,12 @@ struct Operands {
   kernels::Matrix counts;
 };
 
-/// The real tensors of one card. It holds the program to its own rules: an op that reads a freed tensor, or touches one
-/// that another stream is not known to be done with, is our fault.
+/// By tensor, whether no op reads or writes its values, as with a framework's reduce bucket or its spare copies. Such a
+/// tensor takes room on the emulated card, and none on the host.
+std::vector<bool> valueless_tensors(const Program& program);
+
+/// The real tensors of one card. It throws if an op reads a freed tensor, or touches one that another stream may still
+/// be using.
 class TensorStore {
  public:
   TensorStore(const Program& program, int card);
@@ -48,7 +52,7 @@ class TensorStore {
 
   const Program& program_;
   int card_;
-  std::vector<bool> is_ledger_only_;
+  std::vector<bool> is_valueless_;
   TensorTable<Slot> slots_;
   std::map<int, int> live_by_micro_batch_;
 };

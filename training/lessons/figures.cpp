@@ -1,9 +1,8 @@
-#include "training/lessons/run_lesson.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/errors.h"
+#include "training/lessons/lesson.h"
 #include "training/predict/time/core_use.h"
 #include "training/run/compiled_job.h"
 

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/shipped.h"
 
 namespace shardlab {
@@ -20,11 +21,8 @@ Value document_in(const std::string& folder, const std::string& name) {
   return parse_document(file.text, std::string(file.path));
 }
 
-Names words_of(const Value* list, Names otherwise = {}) {
-  if (list == nullptr) return otherwise;
-  Names words;
-  std::ranges::transform(list->items(), std::back_inserter(words), &Value::text);
-  return words;
+Names words_of(const Value* list, const Names& otherwise = {}) {
+  return list == nullptr ? otherwise : mapped(list->items(), &Value::text);
 }
 
 Lesson read_lesson(const std::string& name, const std::string& topic) {
@@ -33,9 +31,9 @@ Lesson read_lesson(const std::string& name, const std::string& topic) {
   file.allow_only(
       {"title", "symptom", "cause", "fix", "links", "jobs", "estimated", "seeds", "figures", "findings", "expect"});
   const auto jobs = [&](const Names& names) {
-    std::vector<LessonJob> found;
-    for (const std::string& job : names) found.push_back({job, std::string(file_in(folder, job).text)});
-    return found;
+    return mapped(names, [&](const std::string& job) {
+      return LessonJob{job, std::string(file_in(folder, job).text)};
+    });
   };
   return {name,
           topic,
@@ -67,12 +65,11 @@ Lesson find_lesson(const std::string& name) {
   const std::vector<Lesson> lessons = shipped_lessons();
   const std::string lower = boost::to_lower_copy(name);
   if (const auto named = std::ranges::find(lessons, lower, &Lesson::name); named != lessons.end()) return *named;
-  Names known;
   for (const Lesson& lesson : lessons) {
     if (std::ranges::count(lesson.findings, lower) > 0) return lesson;
-    known.push_back(lesson.name);
   }
-  refuse("there is no lesson '{}': {}`shardlab lesson` lists them", printable(name), did_you_mean(name, known));
+  refuse("there is no lesson '{}': {}`shardlab lesson` lists them", printable(name),
+         did_you_mean(name, mapped(lessons, &Lesson::name)));
 }
 
 }  // namespace shardlab

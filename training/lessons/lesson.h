@@ -1,7 +1,10 @@
 // The folders of configs/lessons/. docs/lessons.md describes their files.
 #pragma once
 
+#include "collectives/transport/processes.h"
 #include "io/document.h"
+#include "scenario/scenario.h"
+#include "shardlab/results.h"
 
 namespace shardlab {
 
@@ -31,5 +34,53 @@ std::vector<Lesson> shipped_lessons();
 
 /// By its name, or by a finding that it explains. Throws InputError.
 Lesson find_lesson(const std::string& name);
+
+struct KeyChange {
+  std::string key;
+  std::string before;  ///< empty where the scenario leaves it out
+  std::string after;
+};
+
+struct TrainedJob {
+  std::string name;
+  Scenario scenario;
+  std::vector<KeyChange> changes;  ///< from the job before
+  Estimate estimate;
+  std::vector<RunResult> runs;  ///< one for each seed
+
+  [[nodiscard]] const RunResult& run() const { return runs.front(); }
+  /// The first finding or detector's event of each kind, from the first seed's run.
+  [[nodiscard]] std::vector<Event> evidence() const;
+};
+
+/// A job that is only estimated, and the fewest nodes on which the same plan fits.
+struct EstimatedJob {
+  Scenario scenario;
+  Estimate estimate;
+  int fewest_cards = 0;
+  Estimate on_fewest;
+};
+
+struct LessonResult {
+  Lesson lesson;
+  std::vector<TrainedJob> jobs;
+  std::vector<EstimatedJob> estimated;
+};
+
+/// Runs the lesson's jobs as any user's would be run. Every process calls it.
+LessonResult run_lesson(const Lesson& lesson, Processes& processes);
+
+enum class FigureUnit : std::uint8_t { count, number, share, seconds, bytes };
+
+struct FigureRow {
+  std::string name;
+  std::string label;
+  FigureUnit unit = FigureUnit::number;
+  bool is_emulated = true;     ///< or else of what was really trained
+  std::vector<double> values;  ///< by job; NaN where one has none
+};
+
+/// The figures that the lesson names.
+std::vector<FigureRow> figures_of(const LessonResult& result);
 
 }  // namespace shardlab

@@ -1,11 +1,10 @@
-#include "training/lessons/run_lesson.h"
-
 #include <algorithm>
 
 #include "core/errors.h"
 #include "frameworks/load.h"
 #include "scenario/keys/keys.h"
 #include "shardlab/job.h"
+#include "training/lessons/lesson.h"
 #include "training/predict/estimate.h"
 #include "training/resilience/supervised_run.h"
 #include "training/run/compiled_job.h"

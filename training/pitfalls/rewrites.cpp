@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "training/compile/compile.h"
+#include "training/compile/recipe.h"
 #include "training/predict/estimate.h"
 #include "training/predict/remedies.h"
 
@@ -17,7 +18,7 @@ void rewrite_ops(Program& program, Visit visit) {
 /// The MLPs' outputs grow as they do in a model that was pretrained in bf16, where nothing held them in fp16's range.
 void widen_mlps(Program& program, const Scenario& scenario, double factor) {
   // A gated MLP multiplies two such weights.
-  const double each = scenario.model.arch == Arch::gpt ? factor * factor : factor;
+  const double each = scenario.model.arch.is_gated ? factor : factor * factor;
   for (Parameter& parameter : program.parameters) {
     if (parameter.name == "gate.weight" || parameter.name == "up.weight") parameter.initial_deviation *= each;
   }
@@ -32,7 +33,7 @@ void drop_gradient_all_reduces(Program& program) {
   }
 }
 
-/// The stage's card stands for the one that owns most, and holds what that one has beyond an even share.
+/// One card is replayed for the stage. It reserves what the card that is dealt the most holds beyond an even share.
 void deal_whole_layers(Program& program, const Scenario& scenario, Stage& stage) {
   std::vector<int64_t> owned(program.mesh.size(Group::shard));
   int64_t even_share = 0;
@@ -48,7 +49,7 @@ void deal_whole_layers(Program& program, const Scenario& scenario, Stage& stage)
       if (std::ranges::binary_search(bucket.layers, stage.layers[layer])) deal(layer);
     }
   }
-  Op surplus{OpKind::reserve};
+  Op surplus{.kind = OpKind::reserve, .module = "data_parallel"};
   const auto hold = [&](const char* name, int copies, DType dtype, Owner owner) {
     surplus.outputs.push_back(static_cast<TensorId>(program.tensors.size()));
     program.tensors.push_back({.name = name,
@@ -60,8 +61,9 @@ void deal_whole_layers(Program& program, const Scenario& scenario, Stage& stage)
   const Precision& precision = scenario.precision;
   const bool has_master =
       precision.master && precision.dtype != DType::fp32 && !scenario.has(PitfallKind::no_master_weights);
-  hold("optimizer state of whole layers", has_master ? 3 : 2, precision.master ? DType::fp32 : precision.dtype,
-       Owner::optimizer);
+  hold("optimizer state of whole layers",
+       static_cast<int>(recipe_of(scenario).optimizer.slots.size()) + (has_master ? 1 : 0),
+       precision.master ? DType::fp32 : precision.dtype, Owner::optimizer);
   if (scenario.plan.zero >= 2) hold("gradients of whole layers", 1, precision.grad_dtype, Owner::gradients);
   if (scenario.plan.zero == 3) hold("weights of whole layers", 1, precision.dtype, Owner::weights);
   program.routines.push_back({{static_cast<int>(program.blocks.size())}});
@@ -73,11 +75,9 @@ void deal_whole_layers(Program& program, const Scenario& scenario, Stage& stage)
 /// Only the master is missing: the gradients and the moments are as the scenario has them.
 Program compile_without_master(Scenario scenario) {
   scenario.precision.master = false;
-  Program program = compile(scenario);
-  for (const Bucket& bucket : program.buckets) {
-    if (!bucket.is_frozen) program.tensors[bucket.mean].dtype = program.tensors[bucket.variance].dtype = DType::fp32;
-  }
-  return program;
+  Recipe recipe = recipe_of(scenario);
+  for (Optimizer::Slot& slot : recipe.optimizer.slots) slot.dtype = DType::fp32;
+  return compile(scenario, recipe);
 }
 
 void apply(const Pitfall& pitfall, const Scenario& scenario, Program& program) {

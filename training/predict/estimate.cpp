@@ -32,7 +32,7 @@ Estimate estimate_program(const Scenario& scenario, const Program& program, cons
   if (failure) {
     estimate.fits = false;
     estimate.out_of_memory = describe(program, *failure);
-    MemoryReplay unlimited(program, cluster, Ledger::Limit::none);
+    MemoryReplay unlimited(program, cluster, MemoryTracker::Limit::none);
     unlimited.reach_steady_state();
     estimate.memory = unlimited.summary();
   }
@@ -41,7 +41,7 @@ Estimate estimate_program(const Scenario& scenario, const Program& program, cons
 
 LoadPhase estimate_load(const Scenario& scenario, const Program& program, const Links& links) {
   const Cluster& cluster = scenario.cluster;
-  MemoryReplay replay(program, cluster, Ledger::Limit::none);
+  MemoryReplay replay(program, cluster, MemoryTracker::Limit::none);
   replay.set_up();
   const MemoryBytes memory = replay.summary();
   const Loading& load = scenario.load;

@@ -16,14 +16,13 @@ constexpr int kCardsCountedInFull = 128;
 constexpr int kCardsSampled = 16;
 
 CollectiveKind collective_kind(OpKind kind) {
-  switch (kind) {
-    case OpKind::all_reduce: return CollectiveKind::all_reduce;
-    case OpKind::reduce_scatter: return CollectiveKind::reduce_scatter;
-    case OpKind::all_gather: return CollectiveKind::all_gather;
-    case OpKind::all_to_all: return CollectiveKind::all_to_all;
-    case OpKind::shift: return CollectiveKind::shift;
-    default: fail("{} is not a collective", name_of(kind));
-  }
+  static const std::map<OpKind, CollectiveKind> kinds = {{OpKind::all_reduce, CollectiveKind::all_reduce},
+                                                         {OpKind::reduce_scatter, CollectiveKind::reduce_scatter},
+                                                         {OpKind::all_gather, CollectiveKind::all_gather},
+                                                         {OpKind::all_to_all, CollectiveKind::all_to_all},
+                                                         {OpKind::shift, CollectiveKind::shift}};
+  ensure(kinds.contains(kind), "{} has no collective algorithm", name_of(kind));
+  return kinds.at(kind);
 }
 
 std::vector<int> counted_cards(const Mesh& mesh, int stage) {
@@ -50,8 +49,7 @@ TensorId full_buffer_of(const Op& op) {
 }  // namespace
 
 int peer_card(const Mesh& mesh, const Op& op, int card) {
-  return mesh.moved(card, Axis::pipeline,
-                    peer_stage(op, mesh.coordinate(Axis::pipeline, card), mesh.size(Axis::pipeline)));
+  return mesh.moved(card, Axis::pipeline, peer_stage(op, mesh.coordinate(Axis::pipeline, card)));
 }
 
 int64_t bytes_sent(const Program& program, const Op& send, const Bindings& bindings) {

@@ -18,7 +18,7 @@ namespace shardlab {
 namespace {
 
 constexpr std::size_t kRemediesShown = 4;
-/// Of those, with another tp or pp. That takes a converted checkpoint, so it must not crowd out the others.
+/// The most remedies that change tp or pp. Those need a converted checkpoint, so they must not crowd out the others.
 constexpr std::size_t kLayoutsShown = 2;
 
 struct EditedJob {

@@ -44,10 +44,10 @@ class SupervisedRun final : Supervisor {
   }
 
  private:
-  void before_step(StepOrders& orders) override {
-    policies_.before_step(orders);
-    orders.inspects = inspects_;
-    faults_.begin_attempt(job_, orders);
+  void before_step(StepRequest& request) override {
+    policies_.before_step(request);
+    request.inspects = inspects_;
+    faults_.begin_attempt(job_, request);
   }
 
   void judge(const Attempt& attempt) override {
@@ -109,8 +109,7 @@ class SupervisedRun final : Supervisor {
     ensure(silent != stalls.end() || skipped, "the cards wait for each other in step {}: {}", attempt.step,
            describe(stalls));
     // A card that has vanished does not answer the launcher either.
-    const bool is_lost = std::ranges::any_of(faults_.active(),
-                                             [](const ActiveFault& active) { return active.is(FaultKind::card_loss); });
+    const bool is_lost = faults_.has(FaultKind::card_loss);
     const bool renumbered = trained.scenario.cluster.cards != job_.scenario().cluster.cards;
     job_.clock().add_recovery(scenario_.recovery.timeout_s);
     if (silent == stalls.end()) log_of_trained_card(attempt.step, *skipped);

@@ -24,7 +24,7 @@ struct TimedStep {
 /// The outcome of one try at a step, or at the set-up.
 struct Attempt {
   int step = 0;  ///< 0 is the set-up
-  StepOrders orders;
+  StepRequest request;
   StepReport report;  ///< with the full-size job's memory and time
   TimedStep timed;
 

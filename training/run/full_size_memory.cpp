@@ -5,17 +5,13 @@
 #include "training/compile/batch_bindings.h"
 
 namespace shardlab {
-namespace {
-
-/// With ragged batches each replica's allocator has a history of its own.
-constexpr int kReplicasFollowed = 8;
-
-}  // namespace
 
 FullSizeMemory::FullSizeMemory(const CompiledJob& job, const std::vector<int>& separate_cards)
     : job_(job), replay_(job.program, job.scenario.cluster) {
   for (const int card : separate_cards) replay_.set_apart(card, job.scenario.cluster);
   if (!job.scenario.train.is_ragged()) return;
+  // With ragged batches each replica's allocator has a history of its own.
+  constexpr int kReplicasFollowed = 8;
   const Mesh& mesh = job.program.mesh;
   for (const int stage : stages_to_replay(job.program)) {
     for (int replica = 1; replica < std::min(kReplicasFollowed, job.scenario.replicas()); ++replica) {

@@ -8,9 +8,8 @@
 #include <limits>
 
 #include "core/errors.h"
-#include "core/units.h"
-#include "training/execute/ledger_only.h"
 #include "training/execute/share.h"
+#include "training/execute/tensor_store.h"
 #include "training/predict/memory/memory_replay.h"
 
 namespace shardlab {
@@ -50,11 +49,11 @@ int64_t process_limit_bytes() {
   return least;
 }
 
-/// The program as the host holds it, where a tensor that is only in the ledger takes next to nothing.
+/// The program as the host holds it, where a tensor that is only in the tracker takes next to nothing.
 Program as_hosted(Program program) {
-  const std::vector<bool> is_ledger_only = ledger_only_tensors(program);
+  const std::vector<bool> is_valueless = valueless_tensors(program);
   for (std::size_t id = 0; id < program.tensors.size(); ++id) {
-    if (is_ledger_only[id]) program.tensors[id].rows = program.tensors[id].cols = {};
+    if (is_valueless[id]) program.tensors[id].rows = program.tensors[id].cols = {};
   }
   return program;
 }
@@ -64,12 +63,12 @@ Program as_hosted(Program program) {
 int64_t host_bytes_needed(const CompiledJob& trained, int cards, bool stops_at_budget, bool resumes) {
   const Scenario& job = trained.scenario;
   const Program hosted = as_hosted(trained.program);
-  MemoryReplay replay(hosted, job.cluster, stops_at_budget ? Ledger::Limit::budget : Ledger::Limit::none);
+  MemoryReplay replay(hosted, job.cluster, stops_at_budget ? MemoryTracker::Limit::budget : MemoryTracker::Limit::none);
   replay.reach_steady_state();
   std::vector<double> by_stage;
-  for (const auto& [card, ledger] : replay.ledgers()) {
+  for (const auto& [card, tracker] : replay.trackers()) {
     by_stage.resize(trained.program.mesh.coordinate(Axis::pipeline, card), by_stage.empty() ? 0 : by_stage.back());
-    by_stage.push_back(static_cast<double>(ledger.summary().peak_allocated + ledger.summary().host));
+    by_stage.push_back(static_cast<double>(tracker.summary().peak_allocated + tracker.summary().host));
   }
   double card_bytes = 0;
   for (const double bytes : by_stage) card_bytes += bytes / static_cast<double>(by_stage.size());

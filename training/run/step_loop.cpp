@@ -50,9 +50,9 @@ void StepLoop::start() {
 
 Attempt StepLoop::attempt_next(Supervisor& supervisor) {
   if (!job_.is_set_up()) return job_.set_up();
-  StepOrders orders = job_.next_orders();
-  supervisor.before_step(orders);
-  return job_.run_step(orders);
+  StepRequest request = job_.next_orders();
+  supervisor.before_step(request);
+  return job_.run_step(request);
 }
 
 void StepLoop::save_if_due(Supervisor& supervisor, bool at_end) {

@@ -10,7 +10,7 @@ class Supervisor {
  public:
   virtual ~Supervisor() = default;
 
-  virtual void before_step(StepOrders& orders) = 0;
+  virtual void before_step(StepRequest& request) = 0;
   /// Accepts the step, moves the job to another state or plan, or ends the run.
   virtual void judge(const Attempt& attempt) = 0;
   /// Why the job's state must not be saved, or null.

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "training/pitfalls/swaps.h"
+#include "training/pitfalls/op_wrappers.h"
 
 namespace shardlab {
 namespace {
@@ -32,9 +32,9 @@ Trainer::Trainer(std::shared_ptr<const CompiledJob> full, const std::optional<Mi
     : full_(std::move(full)),
       trained_(job_to_train(full_, miniature)),
       state_(std::move(state)),
-      tokens_(open_tokens(full_->scenario.train, full_->scenario.model.vocab, trained_->scenario.model.vocab)),
+      tokens_(open_tokens(token_request(full_->scenario, trained_->scenario.model.vocab))),
       workload_{trained_->scenario, trained_->program, trained_->links, *tokens_, state_ ? &*state_ : nullptr},
-      executor_(workload_, processes, miniature ? Ledger::Limit::none : Ledger::Limit::budget,
+      executor_(workload_, processes, miniature ? MemoryTracker::Limit::none : MemoryTracker::Limit::budget,
                 hooks_of(workload_, std::move(after_op))) {}
 
 StepReport Trainer::set_up() {

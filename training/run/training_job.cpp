@@ -5,7 +5,7 @@
 #include "core/errors.h"
 #include "training/checkpoint/checkpoint_store.h"
 #include "training/compile/batch_bindings.h"
-#include "training/pitfalls/swaps.h"
+#include "training/pitfalls/op_wrappers.h"
 
 namespace shardlab {
 
@@ -91,24 +91,24 @@ Attempt TrainingJob::set_up() {
   return attempt;
 }
 
-StepOrders TrainingJob::next_orders() const {
+StepRequest TrainingJob::next_orders() const {
   const int step = progress_.step + 1;
   return {.step = step, .batch = step + progress_.batches_skipped, .lr_factor = progress_.lr_factor};
 }
 
-Attempt TrainingJob::run_step(const StepOrders& orders) {
-  Attempt attempt{orders.step, orders, executor().run_step(orders)};
+Attempt TrainingJob::run_step(const StepRequest& request) {
+  Attempt attempt{request.step, request, executor().run_step(request)};
   StepReport& report = attempt.report;
   const StepOutcome outcome = attempt.has_finished() ? report.outcome : StepOutcome{};
   const bool replays = attempt.has_finished() && replays_memory();
   if (replays) {
-    report.failed_allocation = faults_.take_memory_in_step(memory_->replay(), orders.step);
+    report.failed_allocation = faults_.take_memory_in_step(memory_->replay(), request.step);
     if (!report.failed_allocation)
-      report.failed_allocation = memory_->run_step(orders.step, orders.batch, outcome, faults_.length_factor());
+      report.failed_allocation = memory_->run_step(request.step, request.batch, outcome, faults_.length_factor());
   }
   if (replays || miniature_) report.memory = memory_->summary();
 
-  const std::vector<Bindings> lengths = step_bindings(scenario(), full_->program, Pace::slowest, orders.batch);
+  const std::vector<Bindings> lengths = step_bindings(scenario(), full_->program, Pace::slowest, request.batch);
   attempt.timed = faults_.time_step(full_, outcome, lengths, healthy_time(outcome, lengths));
   const bool learns = std::isfinite(report.record.loss) && std::isfinite(report.record.grad_norm);
   batch_work_ = learns ? attempt.timed.healthy.step_s / typical_step_s() : 0;

@@ -42,8 +42,8 @@ class TrainingJob {
   /// Due after construction and after each reload().
   Attempt set_up();
   [[nodiscard]] bool is_set_up() const { return is_set_up_; }
-  [[nodiscard]] StepOrders next_orders() const;
-  Attempt run_step(const StepOrders& orders);
+  [[nodiscard]] StepRequest next_orders() const;
+  Attempt run_step(const StepRequest& request);
   /// Counts the step that was last attempted as done.
   void accept_step();
   Snapshot snapshot() { return {progress_, executor().state_shards()}; }

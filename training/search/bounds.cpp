@@ -4,7 +4,7 @@
 
 #include "core/units.h"
 #include "scenario/plan_layers.h"
-#include "training/compile/schedule/pipeline_order.h"
+#include "training/compile/schedule/pipeline_schedule.h"
 
 namespace shardlab::search {
 
@@ -32,17 +32,16 @@ Bounds::Bounds(const Scenario& scenario)
       micro_batches_(static_cast<double>(scenario.micro_batches())),
       first_layers_{kFirstLayerPart} {
   const Plan& plan = scenario.plan;
-  for (const int count : layers_by_chunk(plan, scenario.model.layers)) {
-    first_layers_.push_back(first_layers_.back() + count);
-  }
+  const Schedule schedule = one_f_one_b_schedule(plan, scenario.model.layers);
+  for (const ChunkPlacement& chunk : schedule.chunks) first_layers_.push_back(first_layers_.back() + chunk.layers);
   // No warm-up but GPipe's is longer than two rounds of micro-batches.
   const auto enough = static_cast<int>(
       plan.schedule == PipelineSchedule::gpipe ? micro_batches_ : std::min(micro_batches_, 2.0 * plan.pp));
   for (const int stage : {0, std::min(1, plan.pp - 1), plan.pp - 1}) {
     std::vector<int>& passes = warm_ups_[stage] = std::vector<int>(plan.vpp);
-    for (const Turn& turn : pipeline_order(plan, stage, enough)) {
-      if (turn.kind != ActionKind::forward) break;
-      ++passes[turn.chunk];
+    for (const PipelinePass& pass : schedule.order(stage, enough)) {
+      if (pass.kind != ActionKind::forward) break;
+      ++passes[pass.chunk];
     }
   }
 }

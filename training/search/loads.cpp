@@ -100,8 +100,8 @@ PartLoads sum_by_part(const Program& program, std::span<const BlockLoads> length
 }  // namespace
 
 StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
-  program.framework.time.launch_scale /= kHostSpeedUp;
-  program.framework.time.overlap_slowdown = 0;
+  program.framework.launch_scale /= kHostSpeedUp;
+  program.framework.overlap_slowdown = 0;
   std::vector<bool> is_called(program.blocks.size());
   for (const Routine& routine : program.routines) {
     for (const Call& call : routine) is_called[call.block] = true;

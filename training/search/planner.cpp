@@ -6,7 +6,7 @@
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/predict/memory/least_memory.h"
-#include "training/predict/memory/ledger.h"
+#include "training/predict/memory/memory_tracker.h"
 #include "training/predict/time/timeline.h"
 #include "training/search/replays.h"
 

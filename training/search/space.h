@@ -60,7 +60,6 @@ class Space {
   [[nodiscard]] bool holds(const std::string& key) const { return held_.contains(key); }
 
   [[nodiscard]] std::vector<Plan> layouts() const;
-  [[nodiscard]] std::vector<Plan> frames() const { return layouts(); }
   [[nodiscard]] const std::vector<PipelineSchedule>& schedules() const { return schedules_; }
   /// The vision tower takes as long as `tower_layers` layers, and the head as `head_layers`.
   [[nodiscard]] std::vector<Pipeline> pipelines(const Plan& layout, double tower_layers, double head_layers) const;

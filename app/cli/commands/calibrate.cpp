@@ -1,9 +1,8 @@
-#include "app/cli/support/arguments.h"
+#include "training/calibrate/calibrate.h"
+#include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
-#include "training/calibrate/inputs.h"
-#include "training/calibrate/write_files.h"
 
 namespace shardlab::cli {
 namespace {

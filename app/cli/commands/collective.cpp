@@ -108,11 +108,10 @@ ExitStatus execute_collective(const Arguments& arguments, Processes& processes) 
   const Sweep sweep = read_sweep(arguments);
   const Cluster cluster = load_cluster("", arguments.overrides);
   require_same_arguments(arguments, processes);
-  const CollectiveTable table = run_sweep(sweep, cluster, processes);
-  if (processes.rank() == 0) {
-    print(arguments.has("json") ? report::collective_json(cluster, table) : report::collective_text(cluster, table));
-  }
-  const bool wrong = std::ranges::any_of(table.rows, [](const auto& row) { return row.wrong_elements > 0; });
+  const std::vector<CollectiveRow> rows = run_sweep(sweep, cluster, processes);
+  const auto describe = arguments.has("json") ? report::collective_json : report::collective_text;
+  if (processes.rank() == 0) print(describe(cluster, sweep, rows));
+  const bool wrong = std::ranges::any_of(rows, [](const auto& row) { return row.wrong_elements > 0; });
   return wrong ? ExitStatus::internal_error : ExitStatus::answered;
 }
 

@@ -72,7 +72,7 @@ ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   const Scenario& scenario = job.scenario();
   const std::optional<double> mtbf_s = mtbf_of(arguments, scenario.cluster.cards);
   const std::optional<Value> seeds = arguments.option("seeds");
-  DrillOptions options{.seeds = seeds ? static_cast<int>(seeds->integer(1, 1000)) : 1};
+  const int seed_count = seeds ? static_cast<int>(seeds->integer(1, 1000)) : 1;
   // Policies with no fault are worth a drill too: the job may not fit, or diverge, on its own.
   const bool has_policies = !scenario.strategies.empty() || scenario.recovery.has_policies();
   const bool runs = !scenario.faults.empty() || (has_policies && (!mtbf_s || seeds));
@@ -90,11 +90,11 @@ ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
     report.projection = project_goodput(scenario, report.estimate, steps_of(arguments, report.estimate), *mtbf_s);
   if (prints && !json) print(report::drill_header(scenario, report.estimate, runs, mtbf_s.has_value()));
   if (runs) {
-    const int total = options.seeds * static_cast<int>(strategies_of(scenario).size() + 1);
-    options.on_run = [&, done = 0](const std::string& name, const DrillRun& run) mutable {
-      if (prints) print(fmt::format("[{}/{}] {}", ++done, total, report::drill_run_line(name, run)), stderr);
-    };
-    report.drill = run_drill(scenario, processes, options);
+    const int total = seed_count * static_cast<int>(strategies_of(scenario).size() + 1);
+    report.drill =
+        run_drill(scenario, processes, seed_count, [&, done = 0](const std::string& name, const DrillRun& run) mutable {
+          if (prints) print(fmt::format("[{}/{}] {}", ++done, total, report::drill_run_line(name, run)), stderr);
+        });
   }
   if (prints && json) print(report::drill_json(scenario, report));
   if (prints && !json && report.drill) print(report::drill_text(*report.drill));

@@ -1,8 +1,8 @@
+#include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
-#include "app/cli/support/help.h"
 #include "core/errors.h"
 #include "io/document.h"
-#include "scenario/keys/json_schema.h"
+#include "scenario/keys/keys.h"
 
 namespace shardlab::cli {
 namespace {
@@ -14,9 +14,7 @@ ExitStatus execute_generate(const Arguments& arguments, Processes& /*processes*/
   const Value operand{.kind = Value::Kind::scalar, .scalar = arguments.operands[0], .origin = "generate"};
   const std::string kind = file_kinds()[operand.choice(file_kinds())];
   if (kind != "schema" && arguments.has("json")) refuse("of these files only the schema is JSON");
-  print(kind == "schema" ? scenario_json_schema()
-        : kind == "man"  ? man_page(all_commands())
-                         : bash_completion(all_commands()));
+  print(kind == "schema" ? scenario_json_schema() : kind == "man" ? man_page() : bash_completion());
   return ExitStatus::answered;
 }
 

@@ -1,5 +1,5 @@
 #include "shardlab/import.h"
-#include "app/cli/support/arguments.h"
+#include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
 #include "app/report/text/text.h"
 #include "core/errors.h"

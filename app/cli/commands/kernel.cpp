@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "app/cli/support/arguments.h"
+#include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
@@ -46,9 +46,7 @@ void refuse_options_of_other_kinds(const Arguments& arguments, const KernelReque
   for (const Names& options : own) {
     for (const std::string& option : options) {
       if (!arguments.has(option) || std::ranges::count(allowed, option) > 0) continue;
-      Names flags;
-      std::ranges::transform(allowed, std::back_inserter(flags), flag);
-      refuse("{} has no effect on {}, which takes {}", flag(option), request.name, one_of(flags));
+      refuse("{} has no effect on {}, which takes {}", flag(option), request.name, one_of(mapped(allowed, flag)));
     }
   }
 }
@@ -63,8 +61,7 @@ DType dtype_of(const Arguments& arguments, const CardSpec& card) {
 
 Tile tile_of(const Value& value, const KernelRequest& request) {
   const auto dimensions = static_cast<std::size_t>(request.tile_dimensions());
-  Names parts;
-  boost::split(parts, value.scalar, boost::is_any_of("xX,"));
+  Names parts = split(value.scalar, "xX,");
   const bool has_splits = dimensions == 3 && parts.size() == 4;
   std::vector<int64_t> sizes;
   for (std::string& part : parts) {
@@ -160,7 +157,7 @@ KernelRequest read_kernel_request(const Arguments& arguments) {
 ExitStatus execute_kernel(const Arguments& arguments, Processes& /*processes*/) {
   const KernelRequest request = read_kernel_request(arguments);
   const KernelReport result = run_kernel_bench(request);
-  print(arguments.has("json") ? report::kernel_json(request.card, result) : report::kernel_text(request.card, result));
+  print(arguments.has("json") ? report::kernel_json(request, result) : report::kernel_text(request, result));
   return result.host && !result.host->passed() ? ExitStatus::internal_error : ExitStatus::answered;
 }
 

@@ -1,4 +1,3 @@
-#include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
 #include "app/cli/support/output_file.h"
 #include "app/report/html/pages.h"
@@ -14,8 +13,7 @@ namespace fs = std::filesystem;
 
 /// A file that the user has changed since an earlier export is never overwritten.
 void export_scenarios(const Lesson& lesson, const Value& folder) {
-  std::vector<LessonJob> jobs = lesson.jobs;
-  jobs.insert(jobs.end(), lesson.estimated.begin(), lesson.estimated.end());
+  const std::vector<LessonJob> jobs = chained(lesson.jobs, lesson.estimated);
   const auto path_of = [&](const LessonJob& job) { return fs::path(folder.scalar) / (job.name + ".yaml"); };
   for (const LessonJob& job : jobs) {
     if (fs::exists(path_of(job)) && MappedFile(path_of(job)).bytes() != job.text)
@@ -49,12 +47,6 @@ ExitStatus execute_lesson(const Arguments& arguments, Processes& processes) {
   return ExitStatus::answered;
 }
 
-std::vector<std::string> lesson_names() {
-  std::vector<std::string> names;
-  std::ranges::transform(shipped_lessons(), std::back_inserter(names), &Lesson::name);
-  return names;
-}
-
 }  // namespace
 
 Command lesson_command() {
@@ -68,7 +60,7 @@ Command lesson_command() {
       .options = {kReportOption, {"export", "DIR", "also write the lesson's scenarios there, to play with"}},
       .trains = true,
       .execute = execute_lesson,
-      .operand_names = lesson_names};
+      .operand_names = [] { return mapped(shipped_lessons(), &Lesson::name); }};
 }
 
 }  // namespace shardlab::cli

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
 #include "app/report/json/json.h"
@@ -10,15 +12,11 @@ Names preset_kinds() { return {"cards", "frameworks", "models", "scenarios"}; }
 
 ExitStatus execute_list(const Arguments& arguments, Processes& /*processes*/) {
   const Names kinds = preset_kinds();
-  std::vector<report::PresetGroup> groups;
-  for (const std::string& kind : kinds) {
-    if (arguments.operand_or(kind) == kind) groups.push_back(report::shipped_presets(kind));
+  const Names listed = arguments.operands.empty() ? kinds : arguments.operands;
+  if (std::ranges::count(kinds, listed[0]) == 0) {
+    refuse("cannot list '{}': {}choose {}", printable(listed[0]), did_you_mean(listed[0], kinds), one_of(kinds));
   }
-  if (groups.empty()) {
-    refuse("cannot list '{}': {}choose {}", printable(arguments.operands[0]),
-           did_you_mean(arguments.operands[0], kinds), one_of(kinds));
-  }
-  print(arguments.has("json") ? report::presets_json(groups) : report::presets_text(groups));
+  print(arguments.has("json") ? report::presets_json(listed) : report::presets_text(listed));
   return ExitStatus::answered;
 }
 

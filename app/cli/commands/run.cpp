@@ -5,37 +5,24 @@
 #include "app/cli/support/console.h"
 #include "app/cli/support/observers.h"
 #include "app/cli/support/output_file.h"
-#include "app/cli/support/stop_signals.h"
 #include "app/report/html/pages.h"
 #include "app/report/json/json.h"
-#include "core/errors.h"
 
 namespace shardlab::cli {
 namespace {
 
 /// Holds a run back to a multiple of emulated time, counted from its first call. A host that is behind never waits.
-class Pacer {
- public:
-  explicit Pacer(double speed) : speed_(speed) {}
-
-  void operator()(double clock_s) {
-    if (!began_) began_ = Clock::now() - Seconds(clock_s / speed_);
-    const auto due = *began_ + Seconds(clock_s / speed_);
-    while (Clock::now() < due && !stop_was_asked())
-      std::this_thread::sleep_for(std::min(Seconds(due - Clock::now()), Seconds(0.05)));
-  }
-
- private:
+std::function<void(double)> pacer_of(Value given) {
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
-
-  double speed_;
-  std::optional<std::chrono::time_point<Clock, Seconds>> began_;
-};
-
-Pacer pacer_of(Value speed) {
-  if (speed.scalar.ends_with('x')) speed.scalar.pop_back();
-  return Pacer(speed.number(1e-6, 1e9));
+  if (given.scalar.ends_with('x')) given.scalar.pop_back();
+  std::optional<std::chrono::time_point<Clock, Seconds>> began;
+  return [speed = given.number(1e-6, 1e9), began](double clock_s) mutable {
+    if (!began) began = Clock::now() - Seconds(clock_s / speed);
+    const auto due = *began + Seconds(clock_s / speed);
+    while (Clock::now() < due && !stop_was_asked())
+      std::this_thread::sleep_for(std::min(Seconds(due - Clock::now()), Seconds(0.05)));
+  };
 }
 
 void warn_of_restored_settings(const Job& job) {

@@ -1,12 +1,10 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <thread>
 
-#include "app/cli/support/arguments.h"
+#include "app/cli/support/command.h"
 #include "app/cli/support/console.h"
 #include "app/monitor/monitor.h"
-#include "app/monitor/smi_text.h"
 #include "app/report/json/json.h"
-#include "app/report/text/link_matrix.h"
 #include "core/errors.h"
 #include "frameworks/load.h"
 

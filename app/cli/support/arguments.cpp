@@ -8,7 +8,6 @@
 #include <cmath>
 #include <sstream>
 
-#include "app/cli/support/key_flags.h"
 #include "core/errors.h"
 
 namespace shardlab::cli {
@@ -37,8 +36,7 @@ po::options_description describe(const Command& command) {
                                  const std::string& typed) {
   if (command.name == "collective" && typed.starts_with("-g"))
     refuse("collective has no option -g; count the cards with --cards");
-  Names names;
-  for (const auto& option : options.options()) names.push_back("--" + option->long_name());
+  const Names names = mapped(options.options(), [](const auto& option) { return "--" + option->long_name(); });
   refuse("{0} has no option {1}: {2}see `shardlab {0} --help`", command.name, printable(typed),
          did_you_mean(typed.substr(0, typed.find('=')), names));
 }
@@ -109,10 +107,7 @@ std::vector<Option> common_options() {
 }
 
 std::vector<Option> options_of(const Command& command) {
-  std::vector<Option> options = command.options;
-  for (const std::vector<Option>& more : {key_options(command.keys), common_options()})
-    options.insert(options.end(), more.begin(), more.end());
-  return options;
+  return chained(command.options, chained(key_options(command.keys), common_options()));
 }
 
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
@@ -169,10 +164,8 @@ std::optional<Value> Arguments::option(const std::string& name) const {
 }
 
 Names Arguments::items(const std::string& name, const char* separators) const {
-  Names items;
-  const std::optional<Value> list = option(name);
-  if (!list) return items;
-  boost::split(items, list->scalar, boost::is_any_of(separators));
+  if (!values.contains(name)) return {};
+  Names items = split(values.at(name), separators);
   for (std::string& item : items) boost::trim(item);
   std::erase(items, "");
   if (items.empty()) refuse("--{} is empty; give a list with commas between its items", name);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "app/cli/support/command.h"
 #include "shardlab/job.h"
 
@@ -9,6 +11,53 @@ namespace shardlab::cli {
 inline constexpr const char* kSourcesHelp =
     "SCENARIO is a YAML or JSON file, a shipped scenario's name, or any mix of the files that `shardlab import`\n"
     "reads. Options win over them.";
+
+/// A flag that is short for --set KEY=VALUE.
+struct KeyFlag {
+  const char* names;       ///< the long one first
+  const char* value_name;  ///< null for a flag that sets its key to true
+  const char* key;
+  const char* help;
+  bool may_be_path = false;
+
+  /// A path is quoted, since --set takes a value that opens with a bracket or a quote for YAML.
+  [[nodiscard]] std::string setting(const std::string& value) const {
+    return std::string(key) + "=" + (may_be_path ? "'" + boost::replace_all_copy(value, "'", "''") + "'" : value);
+  }
+};
+
+inline constexpr auto kKeyFlags = std::to_array<KeyFlag>({
+    {"model", "NAME", "model.from", "a preset, or a Hugging Face config or folder", true},
+    {"card", "NAME", "cluster.card", "a preset or a card file", true},
+    {"cards", "N", "cluster.cards", "how many cards"},
+    {"cards-per-node,npus,p", "N", "cluster.cards_per_node", "cards used in each node"},
+    {"algorithm", "NAME", "cluster.algorithm", "force this on the collectives, such as ring or nhr"},
+    {"framework", "NAME", "plan.framework", "a profile such as megatron or deepspeed, or a profile file", true},
+    {"tp", "N", "plan.tp", "tensor parallelism"},
+    {"sp", nullptr, "plan.sp", "sequence parallelism"},
+    {"overlap-tp", nullptr, "plan.overlap_tp", "overlap tp's collectives with their GEMMs"},
+    {"cp", "N", "plan.cp", "context parallelism"},
+    {"cp-style", "STYLE", "plan.cp_style", "ring or ulysses"},
+    {"ep", "N", "plan.ep", "expert parallelism"},
+    {"pp", "N", "plan.pp", "pipeline stages"},
+    {"vpp", "N", "plan.vpp", "interleaved chunks in a stage"},
+    {"schedule", "NAME", "plan.schedule", "1f1b, gpipe or zero-bubble"},
+    {"stage-layers", "N,N", "plan.stage_layers", "layers in each stage"},
+    {"order", "AXES", "plan.order", "of the axes over the cards, such as tp,cp,dp,pp"},
+    {"zero", "STAGE", "plan.zero", "1 shards optimizer state, 2 gradients too, 3 weights too"},
+    {"shard-group", "N", "plan.shard_group", "shard within groups of this many cards"},
+    {"offload", "WHAT", "plan.offload", "any of optimizer,weights,activations, or none"},
+    {"micro-batch", "N", "plan.micro_batch", "sequences in one forward pass"},
+    {"recompute", "MODE", "plan.recompute", "none, selective or full"},
+    {"dtype", "TYPE", "precision.dtype", "fp32, bf16 or fp16"},
+    {"seq", "N", "train.seq", "tokens in a sequence"},
+    {"global-batch", "N", "train.global_batch", "sequences in an optimizer step"},
+    {"steps", "N", "train.steps", "optimizer steps"},
+    {"lr", "RATE", "train.lr", "learning rate"},
+    {"seed", "N", "train.seed", "of the initial weights and the built-in language"},
+    {"data", "FILE", "train.data", "text, or token ids in .npy", true},
+    {"ignore", "NAME", "ignore", "answer although a file's setting NAME is not modelled; may repeat"},
+});
 
 /// The options that set keys, those of every command, and all of one command's.
 std::vector<Option> key_options(Keys keys);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "collectives/transport/processes.h"
+#include "core/lists.h"
 #include "io/document.h"
 
 namespace shardlab::cli {
@@ -77,7 +78,15 @@ Command kernel_command();
 Command lesson_command();
 Command list_command();
 Command plan_command();
+Command program_command();
 Command run_command();
 Command smi_command();
+
+// help.cpp
+std::string overview_help();
+std::string command_help(const Command& command);
+std::string version_line();
+std::string man_page();
+std::string bash_completion();
 
 }  // namespace shardlab::cli

@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <system_error>
 
-#include "app/cli/support/stop_signals.h"
 #include "collectives/transport/processes.h"
 
 namespace shardlab::cli {

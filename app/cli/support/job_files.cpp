@@ -1,11 +1,11 @@
-#include "app/cli/support/job_files.h"
-
+// Which paths belong to a job, so that no output overwrites them.
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
 #include <span>
 
+#include "app/cli/support/output_file.h"
 #include "core/files_read.h"
 
 namespace shardlab::cli {

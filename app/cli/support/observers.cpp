@@ -5,16 +5,19 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <fstream>
+#include <utility>
 
-#include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
+#include "core/errors.h"
 
 namespace shardlab::cli {
 namespace {
 
-LogFormat log_format_of(const Arguments& arguments) {
+constexpr const char* kEraseLine = "\r\x1b[K";
+
+bool logs_as_megatron(const Arguments& arguments) {
   const std::optional<Value> name = arguments.option("log-format");
-  return name ? static_cast<LogFormat>(name->choice({"table", "megatron"})) : LogFormat::table;
+  return name && name->choice({"table", "megatron"}) == 1;
 }
 
 report::MetricsFormat metrics_format_of(const Value& name) {
@@ -38,8 +41,64 @@ std::string unfinished_line_of(const std::filesystem::path& path) {
 
 }  // namespace
 
+RunDisplay::RunDisplay(const Scenario& scenario, std::FILE* stream, bool as_megatron)
+    : scenario_(&scenario), stream_(stream), on_terminal_(is_terminal(stream)) {
+  if (as_megatron) megatron_.emplace(std::chrono::system_clock::now());
+}
+
+RunDisplay::~RunDisplay() {
+  if (!bar_shown_) return;
+  // An error message is about to take the bar's line.
+  std::fputs(kEraseLine, stream_);
+  std::fflush(stream_);
+}
+
+void RunDisplay::start(const Estimate& estimate, const std::optional<Miniature>& miniature) {
+  text_.emplace(*scenario_, estimate, miniature);
+  print_above_bar(text_->header());
+}
+
+std::string RunDisplay::titles() { return std::exchange(titles_shown_, true) ? "" : text_.value().column_titles(); }
+
+void RunDisplay::step(const StepRecord& record) {
+  steps_done_ = record.step;
+  ++steps_run_;
+  print_above_bar(titles() + text_.value().step_line(record));
+}
+
+void RunDisplay::event(const Event& event) {
+  // A job that cannot be set up has no table of steps, and the summary says why.
+  if (event.kind == "out_of_memory" && !titles_shown_ && !scenario_->recovery.has_policies()) return;
+  if (event.kind == "resumed") steps_done_ = event.step;
+  print_above_bar(titles() + text_.value().event_line(event));
+}
+
+void RunDisplay::attempt(const ObservedAttempt& attempt) {
+  if (attempt.record != nullptr) {
+    steps_done_ = attempt.step;
+    ++steps_run_;
+  }
+  std::string text = megatron_.value().lines(attempt);
+  for (const Event& event : attempt.events) text += text_.value().event_line(event);
+  print_above_bar(text);
+}
+
+void RunDisplay::finish(const RunResult& result, int processes) {
+  ensure(text_.has_value(), "the run ended without having started");
+  steps_done_ = scenario_->train.steps;
+  print_above_bar(text_->summary(result, processes, elapsed_s()));
+}
+
+void RunDisplay::print_above_bar(const std::string& text) {
+  const int steps = scenario_->train.steps;
+  std::string output = (bar_shown_ ? kEraseLine : "") + text;
+  bar_shown_ = on_terminal_ && steps_done_ < steps;
+  if (bar_shown_) output += report::progress_bar(steps_done_, steps, steps_run_, elapsed_s());
+  print(output, stream_);
+}
+
 Observers::Observers(const Arguments& arguments, const Job& job)
-    : display_(job.scenario(), arguments.has("json") ? stderr : stdout, log_format_of(arguments)),
+    : display_(job.scenario(), arguments.has("json") ? stderr : stdout, logs_as_megatron(arguments)),
       resumes_(arguments.has("resume")),
       metrics_file_(OutputFile::of(arguments, "metrics", inputs_of(arguments, job.scenario()))) {
   if (metrics_file_) metrics_format_ = metrics_format_of(*arguments.option("metrics"));

@@ -6,10 +6,7 @@
 
 #include <tuple>
 
-#include "app/cli/support/arguments.h"
-#include "app/cli/support/job_files.h"
-#include "app/report/trace/trace.h"
-#include "core/errors.h"
+#include "app/report/json/json.h"
 #include "io/durable_file.h"
 #include "training/run/compiled_job.h"
 

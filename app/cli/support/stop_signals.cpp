@@ -1,11 +1,11 @@
-#include "app/cli/support/stop_signals.h"
-
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+
+#include "app/cli/support/console.h"
 
 namespace shardlab::cli {
 namespace {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "app/report/html/pages.h"
 #include "app/report/html/sections.h"
-#include "app/report/text/sections.h"
 #include "frameworks/scenario_file.h"
 
 namespace shardlab::report {
@@ -108,8 +106,8 @@ std::string drill_page(const Scenario& scenario, const DrillReport& report, cons
   if (report.drill) add_strategies(page, *report.drill);
   if (report.projection) add_projection(page, *report.projection);
   page.paragraph("The sections below show a step with no fault, under the plan that the job begins with.");
-  add_step_sections(page, scenario, picture);
-  add_scenario_section(page, scenario.notes, "drill job.yaml" + options, emitting::written_yaml(scenario));
+  add_step_and_scenario(page, scenario, picture, scenario.notes, "drill job.yaml" + options,
+                        emitting::written_yaml(scenario));
   return page.html();
 }
 

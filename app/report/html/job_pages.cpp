@@ -1,31 +1,24 @@
 // The pages of one job: estimated, or run.
 #include <fmt/core.h>
 
-#include "app/report/html/pages.h"
 #include "app/report/html/sections.h"
 #include "app/report/text/run_text.h"
-#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "frameworks/scenario_file.h"
 
 namespace shardlab::report {
 namespace {
 
-void add_failure(Page& page, const OutOfMemory& failure, bool has_remedies) {
-  page.section("Why it runs out of memory", Origin::emulated);
-  page.verbatim(has_remedies ? out_of_memory_text(failure) : memory_failure_text(failure));
-}
-
-void add_findings(Page& page, const std::vector<Finding>& findings) {
-  if (findings.empty()) return;
-  std::vector<Row> rows = {{"Finding", ""}};
-  for (const Finding& finding : findings) rows.push_back({finding.kind, finding.message});
-  page.table(rows, "ll");
-}
-
-void add_plan(Page& page, const Scenario& scenario) {
+/// The plan, and what an estimate or a run found wrong with it.
+void add_plan(Page& page, const Scenario& scenario, const auto& outcome, bool has_remedies) {
   page.paragraph(fmt::format("The plan under {}. {}", plan_summary(scenario), framework_remark(scenario)));
   add_unmodelled(page, scenario);
+  std::vector<Row> rows = {{"Finding", ""}};
+  for (const Finding& finding : outcome.findings) rows.push_back({finding.kind, finding.message});
+  if (!outcome.findings.empty()) page.table(rows, "ll");
+  if (!outcome.out_of_memory) return;
+  page.section("Why it runs out of memory", Origin::emulated);
+  page.verbatim((has_remedies ? out_of_memory_text : memory_failure_text)(*outcome.out_of_memory));
 }
 
 std::string failure_sentence(const RunResult& result) {
@@ -69,11 +62,9 @@ std::string estimate_page(const Scenario& scenario, const Estimate& estimate, co
                (estimate.fits_up_to_tokens ? fmt::format("The figures are at {} tokens. ", scenario.train.seq) : "") +
                    bottleneck_of(estimate));
   page.headlines(estimate_headlines(estimate));
-  add_plan(page, scenario);
-  add_findings(page, estimate.findings);
-  if (estimate.out_of_memory) add_failure(page, *estimate.out_of_memory, true);
-  add_step_sections(page, scenario, picture);
-  add_scenario_section(page, notes_on_estimate(scenario), "estimate job.yaml", emitting::written_yaml(scenario));
+  add_plan(page, scenario, estimate, true);
+  add_step_and_scenario(page, scenario, picture, notes_on_estimate(scenario), "estimate job.yaml",
+                        emitting::written_yaml(scenario));
   return page.html();
 }
 
@@ -90,14 +81,11 @@ std::string run_page(const Scenario& scenario, const Estimate& estimate, const S
   if (result.clock.total_s > 0)
     headlines.push_back({percent(result.clock.goodput()), "goodput over " + long_duration(result.clock.total_s)});
   page.headlines(headlines);
-  add_plan(page, scenario);
-  add_findings(page, result.findings);
-  if (result.out_of_memory) add_failure(page, *result.out_of_memory, tried_remedies(scenario, *result.out_of_memory));
+  add_plan(page, scenario, result, result.out_of_memory && tried_remedies(scenario, *result.out_of_memory));
   add_training_sections(page, scenario, result);
   if (!scenario.faults.empty() || changes_plan(result))
     page.paragraph("The sections below show a step with no fault, under the plan that the run began with.");
-  add_step_sections(page, scenario, picture);
-  add_scenario_section(page, scenario.notes, "run job.yaml", emitting::written_yaml(scenario));
+  add_step_and_scenario(page, scenario, picture, scenario.notes, "run job.yaml", emitting::written_yaml(scenario));
   return page.html(is_live);
 }
 

@@ -1,8 +1,6 @@
 #include <algorithm>
 
-#include "app/report/html/pages.h"
 #include "app/report/html/sections.h"
-#include "app/report/text/sections.h"
 #include "training/run/compiled_job.h"
 
 namespace shardlab::report {
@@ -37,13 +35,8 @@ void add_curves(Page& page, const LessonResult& result) {
 
 void add_steps(Page& page, const LessonResult& result, const std::vector<FigureRow>& figures) {
   page.section("A step with no fault", Origin::emulated);
-  Names names;
-  std::vector<StepParts> parts;
-  for (const TrainedJob& job : result.jobs) {
-    names.push_back(job.name);
-    parts.push_back(job.estimate.time);
-  }
-  page.chart(parts_chart("What the compute stream does or waits for", names, parts));
+  page.chart(parts_chart("What the compute stream does or waits for", mapped(result.jobs, &TrainedJob::name),
+                         mapped(result.jobs, [](const TrainedJob& job) { return job.estimate.time; })));
   if (std::ranges::count(figures, FigureUnit::bytes, &FigureRow::unit) == 0) return;
   for (const TrainedJob* job : {&result.jobs.front(), &result.jobs.back()})
     page.chart(memory_chart("HBM, " + job->name, picture_step(job->scenario)));

@@ -5,8 +5,6 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 
-#include "app/report/html/assets.h"
-
 namespace shardlab::report {
 namespace {
 
@@ -62,19 +60,10 @@ void Page::figure(const std::string& title, const std::string& spec) {
 }
 
 std::string Page::html(bool is_live) const {
-  return fmt::format(R"(<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:{}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,"><title>{}</title>
-<style>{}</style></head>
-<body><main{}>
-{}</main>
-<script>{}</script>
-<script>{}</script></body></html>
-)",
-                     is_live ? "; connect-src 'self'" : "", title_, page_style(), is_live ? " data-live" : "", body_,
-                     chart_library(), page_script());
+  return fmt::format(fmt::runtime(page_frame()), fmt::arg("title", title_), fmt::arg("body", body_),
+                     fmt::arg("connect", is_live ? "; connect-src 'self'" : ""),
+                     fmt::arg("live", is_live ? " data-live" : ""), fmt::arg("style", page_style()),
+                     fmt::arg("library", chart_library()), fmt::arg("script", page_script()));
 }
 
 }  // namespace shardlab::report

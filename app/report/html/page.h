@@ -39,4 +39,10 @@ class Page {
   std::string body_;
 };
 
+// Files that the build embeds.
+std::string_view page_frame();
+std::string_view chart_library();
+std::string_view page_script();
+std::string_view page_style();
+
 }  // namespace shardlab::report

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "app/report/html/pages.h"
 #include "app/report/html/sections.h"
-#include "app/report/text/sections.h"
 #include "core/units.h"
 #include "frameworks/scenario_file.h"
 
@@ -54,8 +52,6 @@ void add_comparison(Page& page, const PlanResult& report) {
             {unit.axis("step time")}};
   plot.height_px = 360;
   std::vector<Row> rows = {{"", "cards", "step", "tokens/s a card", "MFU", "peak HBM", "plan"}};
-  std::vector<std::string> labels;
-  std::vector<StepParts> parts;
   for (const auto& [label, group, planned] : entries) {
     const Estimate& estimate = planned->estimate;
     const auto found = std::ranges::find(plot.series, group, &Series::name);
@@ -67,8 +63,6 @@ void add_comparison(Page& page, const PlanResult& report) {
                     fmt::format("{:.0f}", estimate.tokens_per_s_per_card), percent(estimate.mfu),
                     format_bytes(estimate.memory.peak_reserved),
                     (estimate.fits ? "" : misfit_text(*planned) + ": ") + plan_summary(planned->job.scenario())});
-    labels.push_back(label);
-    parts.push_back(estimate.time);
   }
   if (report.searches.size() == 1) plot.marks = {{in_gib(report.best().estimate.memory.budget), "budget"}};
   page.section("The plans", Origin::emulated);
@@ -81,7 +75,8 @@ void add_comparison(Page& page, const PlanResult& report) {
         why_slower(first.plans[0].estimate, first.plans[1].estimate), percent(first.tie_share())));
   }
   if (const std::string doubt = unproven_lead_text(first); !doubt.empty()) page.paragraph(doubt);
-  page.chart(parts_chart("Each plan's step", labels, parts));
+  page.chart(parts_chart("Each plan's step", mapped(entries, &Entry::label),
+                         mapped(entries, [](const Entry& entry) { return entry.planned->estimate.time; })));
 }
 
 }  // namespace
@@ -102,8 +97,8 @@ std::string plan_page(const PlanResult& report, const StepPicture& picture) {
   add_comparison(page, report);
   page.paragraph(has_winner ? "The rest of this page is on the fastest plan."
                             : "The rest of this page is on the nearest miss.");
-  add_step_sections(page, scenario, picture);
-  add_scenario_section(page, notes_on_estimate(scenario), "estimate job.yaml", emitting::planned_yaml(scenario));
+  add_step_and_scenario(page, scenario, picture, notes_on_estimate(scenario), "estimate job.yaml",
+                        emitting::planned_yaml(scenario));
   return page.html();
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "app/report/html/page.h"
+#include "app/report/html/pages.h"
+#include "app/report/text/sections.h"
 
 namespace shardlab::report {
 
@@ -15,16 +17,14 @@ std::vector<Headline> estimate_headlines(const Estimate& estimate);
 
 void add_unmodelled(Page& page, const Scenario& scenario);
 
-/// Memory, time and links.
-void add_step_sections(Page& page, const Scenario& scenario, const StepPicture& picture);
-
 /// A row of parts for each name.
 Bars parts_chart(const std::string& title, const std::vector<std::string>& names, const std::vector<StepParts>& parts);
 Plot memory_chart(const std::string& title, const StepPicture& picture);
 
-/// `command` is what to run on the file, such as "estimate job.yaml".
-void add_scenario_section(Page& page, const std::vector<std::string>& notes, const std::string& command,
-                          const std::string& yaml);
+/// What each page of a job ends with: a step's memory, time and links, and then the scenario. `command` is what to run
+/// on its text, such as "estimate job.yaml".
+void add_step_and_scenario(Page& page, const Scenario& scenario, const StepPicture& picture, const Names& notes,
+                           const std::string& command, const std::string& yaml);
 
 // training_charts.cpp
 

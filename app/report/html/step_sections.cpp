@@ -39,12 +39,10 @@ void add_memory(Page& page, const Scenario& scenario, const StepPicture& picture
 void add_time(Page& page, const StepPicture& picture) {
   page.section("Where the time goes", Origin::emulated);
   std::vector<std::string> names;
-  std::vector<StepParts> parts;
   const std::pair<std::string, Window> whole = {"Whole step", {0, picture.step_s}};
   Lanes pipeline{picture.stages.size() > 1 ? "The pipeline" : "The passes", {}, {whole}};
   for (const StagePicture& stage : picture.stages) {
     names.push_back(name_of_stage(picture, static_cast<int>(names.size())));
-    parts.push_back(stage.parts);
     pipeline.tracks.push_back({names.back(), stage.passes.slices});
   }
   Window folded{picture.step_s, 0};
@@ -55,7 +53,8 @@ void add_time(Page& page, const StepPicture& picture) {
   }
   if (folded.end_s > 0)
     pipeline.views = {{"Start", {0, folded.start_s}}, {"End", {folded.end_s, picture.step_s}}, whole};
-  page.chart(parts_chart("What the compute stream does or waits for", names, parts));
+  page.chart(
+      parts_chart("What the compute stream does or waits for", names, mapped(picture.stages, &StagePicture::parts)));
   page.chart(pipeline);
 
   const StagePicture& busiest = picture.stages[picture.busiest_stage];
@@ -154,14 +153,11 @@ void add_unmodelled(Page& page, const Scenario& scenario) {
   for (const std::string& sentence : unmodelled_sentences(scenario)) page.paragraph("Not modelled: " + sentence + ".");
 }
 
-void add_step_sections(Page& page, const Scenario& scenario, const StepPicture& picture) {
+void add_step_and_scenario(Page& page, const Scenario& scenario, const StepPicture& picture, const Names& notes,
+                           const std::string& command, const std::string& yaml) {
   add_memory(page, scenario, picture);
   add_time(page, picture);
   add_links(page, picture);
-}
-
-void add_scenario_section(Page& page, const std::vector<std::string>& notes, const std::string& command,
-                          const std::string& yaml) {
   page.section("The scenario");
   for (const std::string& note : notes) page.paragraph("Note: " + note);
   page.paragraph(fmt::format("To reproduce this page, save the text below as job.yaml and run: shardlab {}", command));

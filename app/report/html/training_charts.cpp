@@ -30,8 +30,7 @@ std::vector<Mark> marks_of(const std::vector<Event>& events) {
     if (list.size() < kMostEvents && std::ranges::none_of(list, is_same)) list.push_back(mark);
   }
   std::erase_if(findings, [&](const Mark& finding) { return std::ranges::count(marks, finding.x, &Mark::x) > 0; });
-  marks.insert(marks.end(), findings.begin(), findings.end());
-  return marks;
+  return chained(marks, findings);
 }
 
 void add_events(Page& page, const std::vector<Event>& events) {
@@ -123,11 +122,10 @@ void add_training_sections(Page& page, const Scenario& scenario, const RunResult
   if (!scenario.faults.empty() || scenario.train.is_ragged() || scenario.recovery.has_policies()) {
     page.section("Step by step", Origin::emulated);
     add("Step time", {"time (s, emulated)", Scale::from_zero}, by_step(result, &StepRecord::step_s));
-    std::vector<Point> reserved;
-    reserved.reserve(result.steps.size());
-    for (const StepRecord& record : result.steps)
-      reserved.push_back({1.0 * record.step, in_gib(record.peak_reserved_bytes)});
-    add("Peak reserved on the fullest card", {"HBM (GiB, emulated)", Scale::from_zero}, reserved);
+    const auto reserved = [](const StepRecord& each) {
+      return Point{1.0 * each.step, in_gib(each.peak_reserved_bytes)};
+    };
+    add("Peak reserved on the fullest card", {"HBM (GiB, emulated)", Scale::from_zero}, mapped(result.steps, reserved));
   }
   add_events(page, result.events);
 }

@@ -5,9 +5,8 @@ namespace {
 
 using namespace calibrate;
 
-Json scores_json(const std::optional<Trial>& trial) {
-  if (!trial) return {};
-  return {{"suites", trial->scores.suites}, {"mean_of_suites", trial->scores.mean_of_suites}};
+Json scores_json(const Evaluation& evaluation) {
+  return {{"suites", evaluation.scores.suites}, {"mean_of_suites", evaluation.scores.mean_of_suites}};
 }
 
 Json figure_json(const Figure& figure) {
@@ -48,12 +47,11 @@ Json row_json(const Calibration& calibration, std::size_t index) {
 std::string calibration_json(const Calibration& calibration, const Names& files, bool with_rows) {
   Json json = {{"measurements", calibration.measurements.rows.size()},
                {"notes", calibration.measurements.notes},
-               {"figures", Json::array()},
+               {"figures", mapped(calibration.figures, figure_json)},
                {"before", scores_json(calibration.before)},
-               {"after", scores_json(calibration.after)},
-               {"held_out", scores_json(calibration.held_out)},
+               {"after", or_null(calibration.after, scores_json)},
+               {"held_out", or_null(calibration.held_out, scores_json)},
                {"written", files}};
-  for (const Figure& figure : calibration.figures) json["figures"].push_back(figure_json(figure));
   for (std::size_t index = 0; with_rows && index < calibration.measurements.rows.size(); ++index) {
     json["rows"].push_back(row_json(calibration, index));
   }

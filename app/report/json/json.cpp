@@ -1,7 +1,6 @@
 #include "app/report/json/json.h"
 
 #include "app/report/json/json_parts.h"
-#include "app/report/text/link_matrix.h"
 #include "app/report/text/sections.h"
 #include "frameworks/scenario_file.h"
 #include "scenario/keys/keys.h"
@@ -69,22 +68,24 @@ Json fine_tuning_of(const Scenario& scenario) {
   json["freeze"] = names_of(train.freeze);
   json["batching"] = value_of(scenario, "train.batching");
   json["prompt_share"] = train.prompt_share;
-  json["vision"] = nullptr;
-  if (const std::optional<VisionShape>& tower = scenario.model.vision) {
-    json["vision"] = {{"layers", tower->layers},
-                      {"hidden", tower->hidden},
-                      {"tiles", train.tiles},
-                      {"image_tokens", scenario.image_tokens()}};
-  }
+  json["vision"] = or_null(scenario.model.vision, [&](const VisionShape& tower) {
+    return Json{{"layers", tower.layers},
+                {"hidden", tower.hidden},
+                {"tiles", train.tiles},
+                {"image_tokens", scenario.image_tokens()}};
+  });
   return json;
 }
 
-void add_job(Json& json, const Scenario& scenario) {
+/// The document of an estimate or a run: its own fields, and then the job and what was assumed.
+Json with_job(Json json, const Scenario& scenario, const std::vector<AssumedDefault>& defaults, const Names& notes) {
   json["plan"] = plan_of(scenario);
   json["launch_fault"] = or_null(launch_fault(scenario));
   json["fine_tuning"] = fine_tuning_of(scenario);
   json["job"] = Json::parse(emitting::planned_json(scenario));
   json["unmodelled"] = scenario.unmodelled;
+  add_assumptions(json, defaults, notes);
+  return document(json);
 }
 
 Json cluster_fields(const Cluster& cluster) {
@@ -126,9 +127,7 @@ Json estimate_document(const Scenario& scenario, const Estimate& estimate, int64
   json["training"] = {{"tokens", tokens}, {"days", estimate.days_to_train(static_cast<double>(tokens))}};
   json["likely_error"] = or_null(estimate.likely_error);
   json["out_of_memory"] = or_null(estimate.out_of_memory);
-  add_job(json, scenario);
-  add_assumptions(json, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
-  return document(json);
+  return with_job(std::move(json), scenario, defaults_behind_estimate(scenario), notes_on_estimate(scenario));
 }
 
 Json run_document(const Scenario& scenario, const RunResult& result) {
@@ -149,9 +148,7 @@ Json run_document(const Scenario& scenario, const RunResult& result) {
   json["out_of_memory"] = or_null(result.out_of_memory);
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
   json["routing"] = or_null(result.routing);
-  add_job(json, scenario);
-  add_assumptions(json, scenario.defaults, scenario.notes);
-  return document(json);
+  return with_job(std::move(json), scenario, scenario.defaults, scenario.notes);
 }
 
 std::string estimate_json(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
@@ -162,21 +159,21 @@ std::string run_json(const Scenario& scenario, const RunResult& result) {
   return printed(run_document(scenario, result));
 }
 
-std::string collective_json(const Cluster& cluster, const microbench::CollectiveTable& sweep) {
+std::string collective_json(const Cluster& cluster, const microbench::Sweep& sweep,
+                            const std::vector<microbench::CollectiveRow>& sizes) {
   Json json = cluster_fields(cluster);
-  json["collective"] = sweep.collective;
+  json["collective"] = sweep.name;
   json["dtype"] = name_of(sweep.dtype);
-  json["rows"] = Json::array();
-  for (const microbench::CollectiveRow& row : sweep.rows) {
-    json["rows"].push_back({{"bytes", row.bytes},
-                            {"elements", row.elements},
-                            {"time_s", row.time_s},
-                            {"algorithm_bytes_per_s", row.algorithm_bytes_per_s},
-                            {"bus_bytes_per_s", row.bus_bytes_per_s},
-                            {"algorithm", row.algorithm},
-                            {"limiting_link", row.limiting_link},
-                            {"wrong_elements", or_null(row.wrong_elements)}});
-  }
+  json["rows"] = mapped(sizes, [](const microbench::CollectiveRow& row) -> Json {
+    return {{"bytes", row.bytes},
+            {"elements", row.elements},
+            {"time_s", row.time_s},
+            {"algorithm_bytes_per_s", row.algorithm_bytes_per_s},
+            {"bus_bytes_per_s", row.bus_bytes_per_s},
+            {"algorithm", row.algorithm},
+            {"limiting_link", row.limiting_link},
+            {"wrong_elements", or_null(row.wrong_elements)}};
+  });
   json["notes"] = sweep.notes;
   return printed(json);
 }
@@ -194,6 +191,10 @@ Json link_matrix_document(const Cluster& cluster) {
 }
 
 std::string link_matrix_json(const Cluster& cluster) { return printed(link_matrix_document(cluster)); }
+
+std::string program_json(const std::string& pass, const std::string& text) {
+  return printed({{"after", pass}, {"text", text}});
+}
 
 std::string export_json(const ExportedModel& model, const std::string& out) {
   return printed({{"checkpoint", model.checkpoint.string()},
@@ -215,14 +216,10 @@ std::string error_json(const std::string& message, const InputPlace& place) {
   return printed(json);
 }
 
-std::string presets_json(const std::vector<PresetGroup>& groups) {
-  Json json = Json::object();
-  for (const PresetGroup& group : groups) {
-    json[group.kind] = Json::array();
-    for (const Preset& preset : group.presets) {
-      json[group.kind].push_back({{"name", preset.name}, {"description", preset.description}});
-    }
-  }
+std::string presets_json(const Names& kinds) {
+  const auto entry = [](const Row& preset) { return Json{{"name", preset[0]}, {"description", preset[1]}}; };
+  Json json;
+  for (const std::string& kind : kinds) json[kind] = mapped(shipped_presets(kind), entry);
   return printed(json);
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/report/json/json.h"
+#include "core/lists.h"
 
 /// Defines to_json for a struct whose fields have their own names in JSON. nlohmann's macros give only unordered JSON.
 #define SHARDLAB_JSON_FIELDS(Type, ...)                                      \
@@ -15,9 +16,9 @@ namespace shardlab {
 
 using Json = nlohmann::ordered_json;
 
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
+template <typename T, typename Describe = std::identity>
+Json or_null(const std::optional<T>& value, const Describe& describe = {}) {
+  return value ? Json(std::invoke(describe, *value)) : Json();
 }
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 

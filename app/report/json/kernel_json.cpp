@@ -36,37 +36,36 @@ Json stage_json(const CardSpec& card, const KernelStage& stage) {
   return json;
 }
 
+Json accumulation_json(const HostCheck::Accumulation& sums) {
+  return {{"terms", sums.terms}, {"fp16_error", sums.fp16_error}, {"fp32_error", sums.fp32_error}};
+}
+
 Json host_json(const HostCheck& host) {
   Json json = {{"computed", host.computed}, {"time_s", host.seconds},      {"passed", host.passed()},
-               {"error", host.error},       {"tolerance", host.tolerance}, {"checked_values", host.checked_values},
-               {"accumulation", nullptr}};
-  if (host.accumulation) {
-    json["accumulation"] = {{"terms", host.accumulation->terms},
-                            {"fp16_error", host.accumulation->fp16_error},
-                            {"fp32_error", host.accumulation->fp32_error}};
-  }
+               {"error", host.error},       {"tolerance", host.tolerance}, {"checked_values", host.checked_values}};
+  json["accumulation"] = or_null(host.accumulation, accumulation_json);
   return json;
 }
 
 }  // namespace
 
-std::string kernel_json(const CardSpec& card, const KernelReport& report) {
+std::string kernel_json(const KernelRequest& request, const KernelReport& report) {
   Json emulated = {{"time_s", total_seconds(report.stages)},
-                   {"host_launch_s", card.host_launch_s * static_cast<double>(report.stages.size())}};
+                   {"host_launch_s", request.card.host_launch_s * static_cast<double>(report.stages.size())}};
   if (report.fused_s) emulated["fused_s"] = *report.fused_s;
   if (report.unfused_s) emulated["unfused_s"] = *report.unfused_s;
-  for (const KernelStage& stage : report.stages) emulated["kernels"].push_back(stage_json(card, stage));
+  for (const KernelStage& stage : report.stages) emulated["kernels"].push_back(stage_json(request.card, stage));
   for (const KernelCost& cost : report.ranking) {
     emulated["tilings"].push_back(tiling_json(cost, report.stages.front().tile_dimensions));
   }
-  return printed({{"kind", report.kind},
+  return printed({{"kind", request.name},
                   {"shape", report.shape},
-                  {"dtype", name_of(report.dtype)},
-                  {"card", card.name},
-                  {"clock", report.options.clock},
-                  {"double_buffer", report.options.double_buffer},
+                  {"dtype", name_of(request.dtype)},
+                  {"card", request.card.name},
+                  {"clock", request.options.clock},
+                  {"double_buffer", request.options.double_buffer},
                   {"emulated", emulated},
-                  {"host", report.host ? host_json(*report.host) : Json()}});
+                  {"host", or_null(report.host, host_json)}});
 }
 
 }  // namespace shardlab::report

@@ -1,5 +1,4 @@
 #include "app/report/json/json_parts.h"
-#include "app/report/text/sections.h"
 
 namespace shardlab::report {
 namespace {
@@ -15,9 +14,7 @@ Json summary_of(const Lesson& lesson) {
 }  // namespace
 
 std::string lessons_json(const std::vector<Lesson>& lessons) {
-  Json json;
-  for (const Lesson& lesson : lessons) json["lessons"].push_back(summary_of(lesson));
-  return printed(json);
+  return printed({{"lessons", mapped(lessons, summary_of)}});
 }
 
 std::string lesson_json(const LessonResult& result) {

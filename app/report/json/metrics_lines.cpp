@@ -1,10 +1,7 @@
-#include "app/report/json/metrics_lines.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
-#include <cmath>
 
 #include "app/report/json/json_parts.h"
 #include "training/resilience/detectors/card_readings.h"
@@ -60,8 +57,7 @@ std::string metrics_line(MetricsFormat format, const ObservedAttempt& attempt, b
     return json_text(figures) + "\n";
   }
   // Only the kinds, which are our own words: a message may quote a user's, which a spreadsheet might run.
-  std::vector<std::string> kinds;
-  for (const Event& event : attempt.events) kinds.push_back(event.kind);
+  const Names kinds = mapped(attempt.events, &Event::kind);
   std::string line;
   for (const Json& value : figures) line += cell_of(value) + ",";
   return line + boost::join(kinds, " ") + "\n";

@@ -17,8 +17,6 @@ Json entry_of(const PlannedJob& planned) {
           {"estimate", estimate}};
 }
 
-Json entry_or_null(const std::optional<PlannedJob>& planned) { return planned ? entry_of(*planned) : Json(); }
-
 /// The scenario of the winner, or else of the nearest miss.
 Json job_of(const SearchResult& result) {
   const std::optional<PlannedJob> best = result.plans.empty() ? result.nearest_miss : result.plans.front();
@@ -36,15 +34,14 @@ Json search_of(const SearchResult& result) {
                {"margin", result.margin},
                {"tie_share", result.tie_share()},
                {"plans", Json::array()},
-               {"front", Json::array()}};
+               {"front", mapped(result.front, entry_of)}};
   for (const PlannedJob& planned : result.plans) {
     json["plans"].emplace_back(entry_of(planned))["ties"] = result.ties(planned);
   }
-  for (const PlannedJob& planned : result.front) json["front"].push_back(entry_of(planned));
   json["runner_up"] =
       result.plans.size() < 2 ? Json() : Json(why_slower(result.plans[0].estimate, result.plans[1].estimate));
-  json["baseline"] = entry_or_null(result.baseline);
-  json["nearest_miss"] = entry_or_null(result.nearest_miss);
+  json["baseline"] = or_null(result.baseline, entry_of);
+  json["nearest_miss"] = or_null(result.nearest_miss, entry_of);
   json["obstacle"] = or_null(result.obstacle);
   json["job"] = job_of(result);
   json["unmodelled"] = request.unmodelled;
@@ -63,9 +60,8 @@ Json comparison_of(const std::vector<SearchResult>& searches) {
     if (!result.plans.empty()) winners.push_back(result.plans.front());
   }
   std::ranges::stable_sort(winners, {}, [](const PlannedJob& each) { return each.estimate.step_s; });
-  Json json = {{"considered", considered}, {"evaluated", evaluated}, {"plans", Json::array()}};
-  for (const PlannedJob& winner : winners) json["plans"].push_back(entry_of(winner));
-  for (const SearchResult& result : searches) json["searches"].push_back(search_of(result));
+  Json json = {{"considered", considered}, {"evaluated", evaluated}, {"plans", mapped(winners, entry_of)}};
+  json["searches"] = mapped(searches, search_of);
   json["job"] = winners.empty() ? json["searches"][0]["job"] : json["plans"][0]["estimate"]["job"];
   json["unmodelled"] = json["searches"][0]["unmodelled"];
   return json;
@@ -75,9 +71,9 @@ Json comparison_of(const std::vector<SearchResult>& searches) {
 
 std::string plan_json(const PlanResult& report) {
   Json json = report.searches.size() == 1 ? search_of(report.searches[0]) : comparison_of(report.searches);
-  json["today"] = entry_or_null(report.today);
-  json["emitted"] = report.emitted ? Json(report.emitted->text) : Json();
-  json["emitted_difference"] = report.emitted ? Json(report.emitted->difference) : Json();
+  json["today"] = or_null(report.today, entry_of);
+  json["emitted"] = or_null(report.emitted, &JobFile::text);
+  json["emitted_difference"] = or_null(report.emitted, &JobFile::difference);
   json["emitted_notes"] = report.emitted ? report.emitted->launch_notes : std::vector<std::string>();
   return printed(json);
 }

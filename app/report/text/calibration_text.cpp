@@ -102,15 +102,15 @@ Row run_cells(const Measurement& row, const Prediction& predicted) {
   return cells;
 }
 
-std::string rows_text(const std::vector<Measurement>& rows, const Trial& trial) {
+std::string rows_text(const std::vector<Measurement>& rows, const Evaluation& evaluation) {
   std::vector<Row> benchmarks = {{"benchmark", "emulated", "measured", "error"}};
   std::vector<Row> runs = {{"run", "emulated", "measured", "error", "compute", "recompute", "comm", "bubble", "host",
                             "update", "resident", "allocated", "reserved", "verdict", "job"}};
   for (std::size_t index = 0; index < rows.size(); ++index) {
     if (rows[index].run() == nullptr) {
-      benchmarks.push_back(time_cells(rows[index], trial.predictions[index]));
+      benchmarks.push_back(time_cells(rows[index], evaluation.predictions[index]));
     } else {
-      runs.push_back(run_cells(rows[index], trial.predictions[index]));
+      runs.push_back(run_cells(rows[index], evaluation.predictions[index]));
     }
   }
   std::string text = benchmarks.size() > 1 ? table(benchmarks, "lrrr") + "\n" : "";

@@ -151,8 +151,8 @@ std::string projection_text(const Projection& projection, const Estimate& estima
     rows.push_back(interval_row(outcome, costs.step_s, boost::join(remarks, ", ")));
   }
   if (!projection.strategies.empty()) rows.emplace_back();
-  for (const StrategyOutlook& strategy : projection.strategies) {
-    rows.push_back(interval_row(strategy.outcome, costs.step_s, "strategy " + printable(strategy.name)));
+  for (const auto& [name, outcome] : projection.strategies) {
+    rows.push_back(interval_row(outcome, costs.step_s, "strategy " + printable(name)));
   }
   text += "\n" + table(rows, "rrrrrrrrl");
   constexpr double kHopeless = 0.0005;

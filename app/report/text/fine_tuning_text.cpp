@@ -78,8 +78,7 @@ Names targets_of(const Lora& lora) {
 std::string trained_parts_lines(const Scenario& scenario) {
   std::string text = scenario.model.vision ? labelled("vision", tower_items(scenario)) : "";
   if (scenario.train.lora) text += labelled("LoRA", lora_items(*scenario.train.lora));
-  if (const Names frozen = names_of(scenario.train.freeze); !frozen.empty()) text += labelled("frozen", frozen);
-  return text;
+  return text + labelled("frozen", names_of(scenario.train.freeze));
 }
 
 std::string samples_lines(const Train& train) {

@@ -94,19 +94,19 @@ std::string host_text(const HostCheck& host) {
 
 }  // namespace
 
-std::string kernel_text(const CardSpec& card, const KernelReport& report) {
-  std::string text = fmt::format("{}, {}, {}\n", report.kind, report.shape, name_of(report.dtype));
-  text +=
-      labelled("card", {printable(card.name), fmt::format("{:.3g}% of its nominal clock", 100 * report.options.clock),
-                        report.options.double_buffer ? "double-buffered" : "single-buffered"});
+std::string kernel_text(const KernelRequest& request, const KernelReport& report) {
+  std::string text = fmt::format("{}, {}, {}\n", request.name, report.shape, name_of(request.dtype));
+  text += labelled(
+      "card", {printable(request.card.name), fmt::format("{:.3g}% of its nominal clock", 100 * request.options.clock),
+               request.options.double_buffer ? "double-buffered" : "single-buffered"});
   text += labelled("emulated", {microseconds(total_seconds(report.stages)) + " on the card",
-                                microseconds(card.host_launch_s * static_cast<double>(report.stages.size())) +
+                                microseconds(request.card.host_launch_s * static_cast<double>(report.stages.size())) +
                                     " for its host to launch"});
   if (report.fused_s && report.unfused_s) {
     text +=
         labelled("fusion", {microseconds(*report.fused_s) + " fused", microseconds(*report.unfused_s) + " unfused"});
   }
-  for (const KernelStage& stage : report.stages) text += stage_text(card, stage);
+  for (const KernelStage& stage : report.stages) text += stage_text(request.card, stage);
   if (!report.ranking.empty()) text += ranking_text(report);
   if (report.host) text += host_text(*report.host);
   return text;

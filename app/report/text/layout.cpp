@@ -5,16 +5,11 @@
 #include <algorithm>
 #include <iterator>
 #include <sstream>
+#include <utility>
 
 #include "core/units.h"
 
 namespace shardlab::report {
-namespace {
-
-constexpr std::size_t kLineWidth = 100;
-constexpr std::size_t kLabelWidth = 14;
-
-}  // namespace
 
 std::string table(const std::vector<Row>& rows, std::string_view alignment) {
   std::vector<std::size_t> widths(alignment.size());
@@ -35,32 +30,30 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment) {
   return text;
 }
 
-std::string labelled(std::string_view label, const std::vector<std::string>& items) {
+std::string flowed(std::string line, const std::vector<std::string>& words, std::size_t indent, std::string_view mark) {
+  constexpr std::size_t kLineWidth = 100;
   std::string text;
-  std::string line = fmt::format("  {:<{}}", label, kLabelWidth - 2);
-  for (std::size_t index = 0; index < items.size(); ++index) {
-    if (index > 0 && line.size() + items[index].size() + 3 > kLineWidth) {
-      text += line + ",\n";
-      line.assign(kLabelWidth, ' ');
-    } else if (index > 0) {
-      line += ", ";
+  for (const std::string& word : words) {
+    if (&word != words.data()) {
+      line += mark;
+      if (line.size() + 1 + word.size() + mark.size() <= kLineWidth) {
+        line += ' ';
+      } else {
+        text += std::exchange(line, std::string(indent, ' ')) + "\n";
+      }
     }
-    line += items[index];
+    line += word;
   }
   return text + line + "\n";
 }
 
+std::string labelled(std::string_view label, const std::vector<std::string>& items) {
+  constexpr std::size_t kLabelWidth = 14;
+  return items.empty() ? "" : flowed(fmt::format("  {:<{}}", label, kLabelWidth - 2), items, kLabelWidth, ",");
+}
+
 std::string wrapped(const std::string& lead, const std::vector<std::string>& words) {
-  std::string text;
-  std::string line = lead;
-  for (const std::string& word : words) {
-    if (line.size() > lead.size() && line.size() + 1 + word.size() > kLineWidth) {
-      text += line + "\n";
-      line.assign(lead.size(), ' ');
-    }
-    line += (line.size() > lead.size() ? " " : "") + word;
-  }
-  return text + line + "\n";
+  return flowed(lead, words, lead.size());
 }
 
 std::string paragraph(const std::string& sentences, const std::string& lead) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/lists.h"
+
 namespace shardlab::report {
 
 using Row = std::vector<std::string>;
@@ -12,7 +14,11 @@ using Row = std::vector<std::string>;
 /// Indented, in columns. `alignment` has an 'l' or an 'r' for each.
 std::string table(const std::vector<Row>& rows, std::string_view alignment);
 
-/// An indented label, and beside it the items separated by commas, on as many lines as they need.
+/// `line`, and then the words with `mark` and a space between them. Further lines start with `indent` blanks.
+std::string flowed(std::string line, const std::vector<std::string>& words, std::size_t indent,
+                   std::string_view mark = "");
+
+/// An indented label, and beside it the items separated by commas, on as many lines as they need. Nothing for no items.
 std::string labelled(std::string_view label, const std::vector<std::string>& items);
 
 /// Text broken into lines at spaces. The first line starts with `lead`, and the others with as many blanks.

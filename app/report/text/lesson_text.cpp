@@ -11,7 +11,7 @@
 namespace shardlab::report {
 namespace {
 
-constexpr std::size_t kStepsShown = 10;
+constexpr int64_t kStepsShown = 10;
 
 std::string shown(double value, FigureUnit unit) {
   if (std::isnan(value)) return "-";
@@ -24,26 +24,12 @@ std::string shown(double value, FigureUnit unit) {
   }
 }
 
-bool shows(const Lesson& lesson, std::initializer_list<const char*> figures) {
-  return std::ranges::find_first_of(lesson.figures, figures) != lesson.figures.end();
-}
-
-/// Evenly spaced, with the first and the last.
-std::vector<std::size_t> sample_of(std::size_t count) {
-  std::vector<std::size_t> indices;
-  const std::size_t shown_count = std::min(count, kStepsShown);
-  indices.reserve(shown_count);
-  for (std::size_t i = 0; i < shown_count; ++i)
-    indices.push_back(i * (count - 1) / std::max<std::size_t>(1, shown_count - 1));
-  return indices;
-}
-
 std::string log_of(const TrainedJob& job) {
   const RunResult& run = job.run();
   if (run.out_of_memory) return outcome_line(job.scenario, run) + memory_failure_text(*run.out_of_memory);
   RunText text(job.scenario, job.estimate, run.miniature);
   std::string log = text.column_titles().substr(1);
-  for (const std::size_t index : sample_of(run.steps.size())) log += text.step_line(run.steps[index]);
+  for (const int64_t index : evenly_spaced(std::ssize(run.steps), kStepsShown)) log += text.step_line(run.steps[index]);
   return log + outcome_line(job.scenario, run);
 }
 
@@ -67,11 +53,8 @@ std::string evidence_lines(const TrainedJob& job) {
 
 std::string change_lines(const LessonResult& result) {
   std::string text;
-  for (const TrainedJob& job : result.jobs) {
-    Names changes;
-    std::ranges::transform(job.changes, std::back_inserter(changes), change_text);
-    if (!changes.empty()) text += labelled(result.jobs.size() > 2 ? job.name : "change", changes);
-  }
+  for (const TrainedJob& job : result.jobs)
+    text += labelled(result.jobs.size() > 2 ? job.name : "change", mapped(job.changes, change_text));
   return text;
 }
 
@@ -115,8 +98,7 @@ std::vector<Row> comparison_rows(const LessonResult& result) {
       rows.push_back({is_emulated ? "[emulated, full size]" : "[" + trained + "]"});
     for (const FigureRow& figure : figures) {
       if (figure.is_emulated != is_emulated) continue;
-      Row& row = rows.emplace_back(Row{figure.label});
-      for (const double value : figure.values) row.push_back(shown(value, figure.unit));
+      rows.push_back(chained({figure.label}, mapped(figure.values, [&](double x) { return shown(x, figure.unit); })));
     }
   }
   return rows;
@@ -141,7 +123,8 @@ std::string lesson_text(const LessonResult& result) {
       paragraph(fmt::format("{} on {} x {}: {}, {}.", job.model.name == "custom" ? "A custom model" : job.model.name,
                             job.cluster.cards, job.cluster.card.name, plan_summary(job), name_of(job.precision.dtype)));
   text += "\nThe symptom\n" + paragraph(lesson.symptom, "  ") + "\n" + log_of(first);
-  if (shows(lesson, {"replica_spread"})) text += replica_table(first) + replica_table(result.jobs.back());
+  if (std::ranges::count(lesson.figures, "replica_spread") > 0)
+    text += replica_table(first) + replica_table(result.jobs.back());
   text += evidence_lines(first) + "\nThe cause\n" + paragraph(lesson.cause, "  ");
   text += "\nThe fix\n" + paragraph(lesson.fix, "  ") + change_lines(result);
   text += "\n" + table(comparison_rows(result), "l" + std::string(result.jobs.size(), 'r')) +

@@ -1,5 +1,3 @@
-#include "app/report/text/link_matrix.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -63,8 +61,7 @@ std::string link_matrix_text(std::string heading, int cards, const LinkMatrix& m
   std::vector<Row> rows = {{""}};
   for (std::size_t card = 0; card < matrix.labels.size(); ++card) {
     rows.front().push_back(fmt::format("card{}", card));
-    Row& row = rows.emplace_back(Row{fmt::format("card{}", card)});
-    for (const std::string& label : matrix.labels[card]) row.push_back(printable(label));
+    rows.push_back(chained({fmt::format("card{}", card)}, mapped(matrix.labels[card], printable)));
   }
   std::vector<Row> legend = {{"X", "the card itself"}};
   for (const Connection& connection : matrix.legend) {

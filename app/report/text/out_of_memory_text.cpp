@@ -1,6 +1,6 @@
 #include "app/report/text/sections.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/units.h"
 
@@ -29,26 +29,22 @@ std::string holders_text(const OutOfMemory& failure) {
   return fmt::format("\nWhat fills {}:\n", failure.on_host ? "that rank's share" : "the card") + table(rows, "rrll");
 }
 
-std::string flags_of(const Remedy& remedy) {
-  std::string flags;
-  for (const std::string& setting : remedy.settings) {
-    const bool shell_would_read = setting.find_first_of(" []{}*") != std::string::npos;
-    flags += fmt::format("{0}--set {1}{2}{1}", flags.empty() ? "" : " ", shell_would_read ? "'" : "", setting);
-  }
-  return flags;
+std::string flag_of(const std::string& setting) {
+  const bool shell_would_read = setting.find_first_of(" []{}*") != std::string::npos;
+  return fmt::format("--set {0}{1}{0}", shell_would_read ? "'" : "", setting);
 }
 
 std::string remedies_text(const OutOfMemory& failure) {
-  const std::vector<Remedy>& remedies = failure.remedies;
-  if (remedies.empty()) {
+  if (failure.remedies.empty()) {
     return fmt::format("\nNone of the changes tried fits. Use {} or a smaller model.\n",
                        failure.on_host     ? "more nodes, more host memory (cluster.host_memory)"
                        : failure.step == 0 ? "more cards"
                                            : "more cards, a shorter sequence");
   }
   std::vector<Row> rows = {{"step time", "peak HBM", "add to the command"}};
-  for (const Remedy& remedy : remedies) {
-    rows.push_back({format_seconds(remedy.step_s), format_bytes(remedy.peak_reserved_bytes), flags_of(remedy)});
+  for (const Remedy& remedy : failure.remedies) {
+    rows.push_back({format_seconds(remedy.step_s), format_bytes(remedy.peak_reserved_bytes),
+                    fmt::to_string(fmt::join(mapped(remedy.settings, flag_of), " "))});
   }
   return "\nChanges that were checked and fit, fastest first:\n" + table(rows, "rrl");
 }

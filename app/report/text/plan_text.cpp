@@ -53,8 +53,7 @@ struct Line {
 };
 
 std::string plan_table(Row heading, const std::vector<Line>& lines, const std::string& alignment) {
-  std::vector<Row> rows = {std::move(heading)};
-  for (const Line& line : lines) rows.push_back(line.cells);
+  std::vector<Row> rows = chained({std::move(heading)}, mapped(lines, &Line::cells));
   // A last column of one mark makes all rows equally wide.
   for (Row& row : rows) {
     row.resize(alignment.size());
@@ -72,18 +71,10 @@ std::string plan_table(Row heading, const std::vector<Line>& lines, const std::s
 
 std::string gib(int64_t bytes) { return fmt::format("{:.1f}", in_gib(bytes)); }
 
-/// The bottleneck's sentence opens with its name, before a colon.
-std::string bottleneck_name(const Estimate& estimate) {
-  std::string name = estimate.bottleneck.substr(0, estimate.bottleneck.find(':'));
-  if (name.starts_with("The ")) return name.substr(4);
-  name[0] = static_cast<char>(std::tolower(name[0]));
-  return name == "communication" ? "comm" : name;
-}
-
 Line ranked_line(const std::string& label, const PlannedJob& planned) {
   const Estimate& estimate = planned.estimate;
   return {{label, format_seconds(estimate.step_s), percent(estimate.mfu), gib(estimate.memory.peak_reserved),
-           bottleneck_name(estimate)},
+           estimate.bottleneck_name},
           plan_phrases(planned.job.scenario())};
 }
 
@@ -129,7 +120,7 @@ std::string request_text(std::span<const SearchResult> searches) {
     const std::string value = value_of(request, key);
     if (!value.empty()) held.push_back(key.substr(key.find('.') + 1) + "=" + value);
   }
-  if (!held.empty()) text += labelled("held", held);
+  text += labelled("held", held);
   text += labelled("margin", {fmt::format("{:g}% of each card's HBM budget stays unreserved", 100 * result.margin)});
   for (const std::string& note : notes_on_estimate(request)) text += paragraph(note, "  note        ");
   if (request.framework.is_named && !framework_remark(request).empty()) {
@@ -245,10 +236,8 @@ std::string comparison_text(const PlanResult& report) {
 }  // namespace
 
 std::string misfit_text(const PlannedJob& planned) {
-  Names unsure;
-  for (const Unmodelled& each : could_flip_verdict(planned.job.scenario(), planned.estimate)) {
-    unsure.push_back(printable(each.setting));
-  }
+  const Names unsure = mapped(could_flip_verdict(planned.job.scenario(), planned.estimate),
+                              [](const Unmodelled& each) { return printable(each.setting); });
   if (!unsure.empty()) return fmt::format("May or may not fit, since {} is not modelled", one_of(unsure));
   const auto& tokens = planned.estimate.fits_up_to_tokens;
   return tokens ? fmt::format("Fits up to {} tokens a sample", *tokens) : "Does not fit";

@@ -6,26 +6,20 @@
 
 namespace shardlab::report {
 
-PresetGroup shipped_presets(const std::string& kind) {
-  constexpr std::string_view kComment = "# ";
-  PresetGroup group{kind};
-  for (const std::string& name : shipped_names(kind)) {
+std::vector<Row> shipped_presets(const std::string& kind) {
+  static constexpr std::string_view kComment = "# ";
+  return mapped(shipped_names(kind), [&](const std::string& name) {
     const ShippedFile file = find_shipped(kind, name).value();
     ensure(file.text.starts_with(kComment), "{} does not open with a comment that describes it", file.path);
     const std::string_view first_line = file.text.substr(0, file.text.find('\n'));
-    group.presets.push_back({name, std::string(first_line.substr(kComment.size()))});
-  }
-  return group;
+    return Row{name, std::string(first_line.substr(kComment.size()))};
+  });
 }
 
-std::string presets_text(const std::vector<PresetGroup>& groups) {
+std::string presets_text(const Names& kinds) {
   std::string text;
-  for (const PresetGroup& group : groups) {
-    std::vector<Row> rows;
-    rows.reserve(group.presets.size());
-    for (const Preset& preset : group.presets) rows.push_back({preset.name, preset.description});
-    text += fmt::format("{}{}:\n{}", text.empty() ? "" : "\n", group.kind, table(rows, "ll"));
-  }
+  for (const std::string& kind : kinds)
+    text += fmt::format("{}{}:\n{}", text.empty() ? "" : "\n", kind, table(shipped_presets(kind), "ll"));
   return text;
 }
 

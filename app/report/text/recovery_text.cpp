@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string.hpp>
 #include <limits>
 
 #include "core/units.h"
@@ -51,26 +50,10 @@ Names policy_items(const Recovery& recovery) {
                                       {"on_spike", recovery.on_spike},
                                       {"on_card_loss", recovery.on_card_loss},
                                       {"on_hang", recovery.on_hang}}) {
-    Names names;
-    for (const Policy policy : policies) names.emplace_back(name_of(policy));
-    if (!names.empty()) items.push_back(fmt::format("{} [{}]", key, boost::join(names, ", ")));
+    const auto names = mapped(policies, [](Policy policy) { return name_of(policy); });
+    if (!names.empty()) items.push_back(fmt::format("{} [{}]", key, fmt::join(names, ", ")));
   }
   return items.empty() ? Names{"no policy"} : items;
-}
-
-std::string event_line(const Event& event) {
-  constexpr std::size_t kWidth = 100;
-  const std::string indent(9, ' ');
-  Names words;
-  boost::split(words, event.message, boost::is_any_of(" \n"));
-  std::string text;
-  std::string line = fmt::format("{:>6} > {}{}:", event.step > 0 ? std::to_string(event.step) : "", event.kind,
-                                 event.card ? fmt::format(", card {}", *event.card) : "");
-  for (const std::string& word : words) {
-    if (line.size() + word.size() >= kWidth) text += std::exchange(line, indent) + "\n";
-    line += " " + word;
-  }
-  return text + line + "\n";
 }
 
 Names event_counts(const std::vector<Event>& events) {
@@ -96,7 +79,7 @@ std::string clock_lines(const RunClock& clock) {
     if (seconds > 1e-9 * clock.total_s) lost.push_back(fmt::format("{} {}", long_duration(seconds), what));
   }
   return labelled("clock", {long_duration(clock.total_s) + " in all", "goodput " + percent(clock.goodput())}) +
-         (lost.empty() ? "" : labelled("lost", lost));
+         labelled("lost", lost);
 }
 
 std::string gradient_lines(const std::vector<GradientStats>& gradients) {

@@ -141,20 +141,22 @@ std::string RunText::step_line(const StepRecord& record) {
 
 std::string RunText::event_line(const Event& event) {
   plan_changed_ |= is_plan_change(event);
-  return report::event_line(event);
+  Names words = split(event.message, " \n");
+  words.insert(words.begin(), event.kind + (event.card ? fmt::format(", card {}:", *event.card) : ":"));
+  return flowed(fmt::format("{:>6} > ", event.step > 0 ? std::to_string(event.step) : ""), words, 10);
 }
 
-std::string RunText::summary(const RunResult& result, const HostUse& host) const {
+std::string RunText::summary(const RunResult& result, int processes, double elapsed_s) const {
   if (result.out_of_memory && tried_remedies(*scenario_, *result.out_of_memory))
     return findings_text(result.findings) + "\n" + out_of_memory_text(*result.out_of_memory);
   std::string text = findings_text(result.findings) + "\n";
   if (result.out_of_memory) text += memory_failure_text(*result.out_of_memory) + "\n";
   text += outcome_line(*scenario_, result);
-  if (!result.events.empty()) text += labelled("events", event_counts(result.events));
+  text += labelled("events", event_counts(result.events));
   if (!scenario_->faults.empty()) text += missing_policy_line(scenario_->recovery, result.status);
   if (!result.steps.empty()) text += trained_lines(result) + emulated_lines(result);
-  return text + fmt::format("Measured on this host: {} in {}\n", format_seconds(host.elapsed_s),
-                            counted(host.processes, "process", "processes"));
+  return text + fmt::format("Measured on this host: {} in {}\n", format_seconds(elapsed_s),
+                            counted(processes, "process", "processes"));
 }
 
 std::string RunText::trained_lines(const RunResult& result) const {

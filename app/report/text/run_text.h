@@ -1,18 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
-#include <chrono>
 #include "scenario/scenario.h"
 #include "shardlab/job.h"
 
 namespace shardlab::report {
-
-/// What a run cost the machine that it really ran on.
-struct HostUse {
-  int processes = 1;
-  double elapsed_s = 0;
-};
 
 /// What `run` prints before, during and after training.
 class RunText {
@@ -27,7 +21,8 @@ class RunText {
   /// is left out once an event has made it untrue.
   std::string step_line(const StepRecord& record);
   std::string event_line(const Event& event);
-  [[nodiscard]] std::string summary(const RunResult& result, const HostUse& host) const;
+  /// The last two are what the run cost the machine that it really ran on.
+  [[nodiscard]] std::string summary(const RunResult& result, int processes, double elapsed_s) const;
 
  private:
   [[nodiscard]] bool scales_loss() const { return scenario_->precision.loss_scale.rule != ScalerRule::none; }

@@ -6,7 +6,6 @@
 #include <array>
 #include <map>
 
-#include "core/errors.h"
 #include "core/units.h"
 #include "io/document.h"
 #include "scenario/keys/keys.h"
@@ -72,14 +71,14 @@ std::string value_of(const Scenario& scenario, const std::string& key) {
 }
 
 std::string framework_label(const Scenario& scenario) {
-  const std::string& name = scenario.framework.name;
-  return printable(name) + (name == Framework().name ? " (ideal)" : "");
+  return printable(scenario.framework.name) + (scenario.framework.is_ideal ? " (ideal)" : "");
 }
 
 std::string framework_remark(const Scenario& scenario) {
   const Framework& framework = scenario.framework;
-  if (framework.name == Framework().name) {
-    return "generic is an ideal framework: a real one is slower, and needs more memory. --framework names one.";
+  if (framework.is_ideal) {
+    return printable(framework.name) +
+           " is an ideal framework: a real one is slower, and needs more memory. --framework names one.";
   }
   if (framework.is_named) return "";
   return fmt::format(
@@ -100,8 +99,7 @@ std::string cluster_text(const Cluster& cluster) {
     links.push_back(fmt::format("network oversubscribed {:g}:1", cluster.oversubscription));
   if (cluster.algorithm) links.push_back(fmt::format("{} forced", name_of(*cluster.algorithm)));
   return fmt::format("{} x {}, {}\n{}", cluster.cards, printable(cluster.card.name),
-                     counted(ceil_div(cluster.cards, cluster.cards_per_node), "node"),
-                     links.empty() ? "" : labelled("links", links));
+                     counted(ceil_div(cluster.cards, cluster.cards_per_node), "node"), labelled("links", links));
 }
 
 std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
@@ -117,17 +115,15 @@ std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
     text += labelled("trainable", {format_count(estimate.trainable_parameters) + " parameters",
                                    fmt::format("{:.3g}% of the model's", 100 * share)});
   }
-  text += labelled("plan", plan_items(scenario));
-  if (const Names axes = axis_items(scenario); !axes.empty()) text += labelled("axes", axes);
+  text += labelled("plan", plan_items(scenario)) + labelled("axes", axis_items(scenario));
   text += labelled("batch",
                    {fmt::format("{} of {}{}", counted(scenario.train.global_batch, "sequence"),
                                 scenario.train.is_ragged() ? "up to " : "", counted(scenario.train.seq, "token")),
                     fmt::format("as {} of {} on each replica",
                                 counted(scenario.micro_batches(), "micro-batch", "micro-batches"), plan.micro_batch)});
   text += samples_lines(scenario.train);
-  Names pitfalls;
-  for (const Pitfall& pitfall : scenario.pitfalls) pitfalls.emplace_back(name_of(pitfall.kind));
-  if (!pitfalls.empty()) text += labelled("pitfalls", pitfalls);
+  text += labelled("pitfalls",
+                   mapped(scenario.pitfalls, [](const Pitfall& each) { return std::string(name_of(each.kind)); }));
   for (const std::string& note : scenario.notes) text += labelled("note", {note});
   return text + unmodelled_lines(scenario);
 }
@@ -140,8 +136,7 @@ Names healthy_step_notes(const Scenario& scenario) {
 }
 
 Names notes_on_estimate(const Scenario& scenario) {
-  Names notes = scenario.notes;
-  std::ranges::copy(healthy_step_notes(scenario), std::back_inserter(notes));
+  Names notes = chained(scenario.notes, healthy_step_notes(scenario));
   if (is_fine_tune(scenario)) notes.emplace_back(kUnmeasuredFineTune);
   return notes;
 }

@@ -108,8 +108,6 @@ std::string fault_lines(const Scenario& scenario);
 /// "on_nan [skip, rollback]" for each list, or "no policy".
 std::vector<std::string> policy_items(const Recovery& recovery);
 
-/// To stand between the lines of the steps.
-std::string event_line(const Event& event);
 /// "rollback" or "2 x rollback" for each kind, in the order first seen.
 std::vector<std::string> event_counts(const std::vector<Event>& events);
 

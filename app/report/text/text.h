@@ -6,7 +6,7 @@
 #include "shardlab/plan.h"
 #include "training/calibrate/calibrate.h"
 #include "training/checkpoint/checkpoint_export.h"
-#include "training/lessons/run_lesson.h"
+#include "training/lessons/lesson.h"
 #include "training/resilience/drills/drill.h"
 #include "training/resilience/drills/goodput.h"
 
@@ -35,23 +35,33 @@ std::string projection_text(const Projection& projection, const Estimate& estima
 
 /// `files` are those that the figures were saved in. `with_rows` adds each row's figures.
 std::string calibration_text(const calibrate::Calibration& calibration, const Names& files, bool with_rows);
-std::string collective_text(const Cluster& cluster, const microbench::CollectiveTable& sweep);
-std::string kernel_text(const CardSpec& card, const microbench::KernelReport& report);
+std::string collective_text(const Cluster& cluster, const microbench::Sweep& sweep,
+                            const std::vector<microbench::CollectiveRow>& sizes);
+std::string kernel_text(const microbench::KernelRequest& request, const microbench::KernelReport& report);
 std::string export_text(const ExportedModel& model, const std::string& out);
 std::string lessons_text(const std::vector<Lesson>& lessons);
 std::string lesson_text(const LessonResult& result);
 
-struct Preset {
-  std::string name;
-  std::string description;
+/// The name and the description of each preset in a folder of configs/, such as "cards".
+std::vector<Names> shipped_presets(const std::string& kind);
+std::string presets_text(const Names& kinds);
+
+/// Its figures are for one copy, one way, on idle links.
+struct Connection {
+  std::string label;
+  std::string meaning;
+  double bytes_per_s = 0;
+  double latency_s = 0;
 };
 
-struct PresetGroup {
-  std::string kind;  ///< a folder of configs/, such as "cards"
-  std::vector<Preset> presets;
+/// What `smi --topo` prints: how each card reaches each other.
+struct LinkMatrix {
+  std::vector<std::vector<std::string>> labels;  ///< by sender and receiver, of the first two nodes at most
+  std::vector<Connection> legend;                ///< of the whole cluster
 };
 
-PresetGroup shipped_presets(const std::string& kind);
-std::string presets_text(const std::vector<PresetGroup>& groups);
+LinkMatrix link_matrix(const Cluster& cluster);
+std::string link_matrix_text(const Cluster& cluster);
+std::string link_matrix_text(std::string heading, int cards, const LinkMatrix& matrix);
 
 }  // namespace shardlab::report

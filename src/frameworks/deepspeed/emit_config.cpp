@@ -2,9 +2,9 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "frameworks/deepspeed/emit_plan.h"
+#include "frameworks/reimport.h"
 #include "scenario/keys/written.h"
-#include "scenario/rules/first_broken.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab::frameworks {
 namespace {

@@ -1,10 +1,10 @@
-#include "frameworks/deepspeed/emit_plan.h"
-
+// Writes a scenario's keys into a DeepSpeed config, which is a user's or a new one.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <cmath>
 
 #include "frameworks/deepspeed/import.h"
+#include "frameworks/reimport.h"
 #include "scenario/keys/keys.h"
 
 namespace shardlab::frameworks {

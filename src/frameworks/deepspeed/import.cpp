@@ -5,8 +5,7 @@
 #include <cmath>
 
 #include "core/units.h"
-#include "frameworks/shell/words.h"
-#include "scenario/keys/keys.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -14,18 +13,11 @@ namespace {
 constexpr int64_t kMostCount = 1 << 24;
 constexpr int64_t kMostElements = int64_t{1} << 53;
 
-/// DeepSpeed takes a null as left out for these. For the other settings that we read, it stops.
-constexpr const char* kNullable =
-    "train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps bf16 overlap_comm offload_optimizer "
-    "offload_param cpu_offload cpu_offload_param cpu_offload_params grad_accum_dtype type params warmup_max_lr "
-    "shardlab";
-
 bool is_auto(const Value* value) { return value != nullptr && boost::iequals(value->scalar, "auto"); }
 
 /// The name that --ignore takes: the path's last part, or its section where that part is only `type` or `device`.
 std::string short_name(const std::string& path) {
-  Names parts;
-  boost::split(parts, path, boost::is_any_of("."));
+  const Names parts = split_at(path, ".");
   const bool is_vague = parts.size() > 1 && (parts.back() == "type" || parts.back() == "device");
   return parts[parts.size() - (is_vague ? 2 : 1)];
 }
@@ -54,10 +46,10 @@ class ConfigReader {
 
  private:
   const Value* find(const Value* section, std::string_view name) {
-    static const Names nullable = split_at_spaces(kNullable);
     if (section == nullptr) return nullptr;
     for (const Value& entry : section->entries()) {
-      if (entry.kind == Value::Kind::null && entry.key == name && std::ranges::count(nullable, name) == 0) {
+      if (entry.kind == Value::Kind::null && entry.key == name &&
+          !option_list("deepspeed", "nullable").knows(entry.key)) {
         entry.reject("DeepSpeed stops at a null here; give a value, or remove the key");
       }
     }
@@ -143,9 +135,8 @@ class ConfigReader {
     assume("plan.zero", "zero_optimization.stage", 0);
 
     assume("plan.overlap_dp", "zero_optimization.overlap_comm", stage == 3);
-    claims_.follow_plan(
-        "profile.memory.reduce_buffers", {.path = "overlap_comm", .origin = config_.origin},
-        [](const Scenario& s) { return std::string(s.plan.zero == 2 && s.plan.overlap_dp ? "2" : ""); });
+    claims_.follow_plan("profile.memory.reduce_buffers", {.path = "overlap_comm", .origin = config_.origin},
+                        [](const Scenario& s) { return s.plan.zero == 2 && s.plan.overlap_dp ? "2" : ""; });
     read_buckets(zero, stage);
     read_offload(zero, stage);
     for (const auto& [key, name] : {std::pair{"plan.shard_group"_key, "mics_shard_size"},
@@ -262,9 +253,7 @@ class ConfigReader {
     if (find(settings, "weight_decay") == nullptr) assume("train.weight_decay", "optimizer.params.weight_decay", 0);
     if (find(settings, "betas") != nullptr) return;
     const Value place{.path = "optimizer.params.betas", .origin = config_.origin};
-    claims_.add("train.betas",
-                Claims::with_items(place, {Claims::with_text(place, 0.9), Claims::with_text(place, 0.999)}),
-                Basis::by_default);
+    claims_.add("train.betas", Claims::with_numbers(place, {0.9, 0.999}), Basis::by_default);
   }
 
   /// An Adam is DeepSpeed's own fused one, unless the config asks for PyTorch's.
@@ -275,7 +264,7 @@ class ConfigReader {
       return claims_.add("plan.fuse_update", plain == nullptr ? type : *plain, plain == nullptr || !plain->flag());
     }
     // Lamb keeps the same two moments. These others keep one, or none.
-    const bool is_leaner = name == "lion" || name == "adagrad" || name == "sgd" || name == "muon";
+    const bool is_leaner = is_one_of(name, {"lion", "adagrad", "sgd", "muon"});
     const Difference difference = name == "lamb" ? Difference::other_values
                                   : is_leaner    ? Difference::less_memory
                                                  : Difference::other_job;
@@ -314,10 +303,7 @@ class ConfigReader {
     if (is_section && (read_.contains(&setting) || setting.key == "activation_checkpointing")) {
       for (const Value& entry : setting.entries()) account_for(entry);
     } else if (!is_off(setting)) {
-      leave_out_unfamiliar(setting,
-                           {"zero_optimization", "stage", "overlap_comm", "reduce_bucket_size", "offload_optimizer",
-                            "offload_param", "gradient_accumulation_steps", "gradient_clipping"},
-                           claims_);
+      leave_out_unfamiliar(setting, option_list("deepspeed", "suggested").known, claims_);
     }
   }
 
@@ -328,21 +314,12 @@ class ConfigReader {
 
 }  // namespace
 
-bool is_deepspeed(const Value& document) {
-  const Names keys = {"zero_optimization",
-                      "train_batch_size",
-                      "train_micro_batch_size_per_gpu",
-                      "gradient_accumulation_steps",
-                      "fp16",
-                      "bf16"};
-  return document.kind == Value::Kind::map &&
-         std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
-}
+bool is_deepspeed(const Value& document) { return has_any(document, option_list("deepspeed", "marks").known); }
 
 Claims read_deepspeed(const Value& config) { return ConfigReader(config).read(); }
 
 int64_t layer_elements(const ModelShape& model) {
-  const int64_t mlp = model.ffn * (model.arch == Arch::llama ? 3 : 2) * std::max<int64_t>(1, model.experts);
+  const int64_t mlp = model.ffn * (model.arch.is_gated ? 3 : 2) * std::max<int64_t>(1, model.experts);
   return model.hidden * (2 * (model.heads + model.kv_heads) * model.head_dim + mlp);
 }
 

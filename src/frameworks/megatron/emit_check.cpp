@@ -6,10 +6,10 @@
 #include "core/units.h"
 #include "frameworks/megatron/table.h"
 #include "frameworks/remarks.h"
-#include "frameworks/shell/words.h"
 #include "scenario/keys/written.h"
 #include "scenario/loading/unknown.h"
 #include "scenario/plan_layers.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -58,14 +58,14 @@ std::string canonical_value(const Key& key, const Scenario& s) {
   if (path == "train.pad_multiple") return std::to_string(padding_unit(s));
   // A mask costs memory only in unfused attention, and in a gpt layer.
   if (path == "profile.memory.attention_dropout" && plan.flash) return "";
-  if (path == "profile.memory.hidden_dropout" && s.model.arch == Arch::llama) return "";
+  if (path == "profile.memory.hidden_dropout" && s.model.arch.is_gated) return "";
   return key.field.show(s);
 }
 
 Claims read_again(const ScriptEditor& script, const OptionValues& options, Dialect dialect) {
   const ShellCommand& command = script.command();
   MegatronJob job{Flags(command.origin, command.line), dialect};
-  for (const auto& [name, value] : options) job.flags.add(name, split_at_spaces(value), command.line);
+  for (const auto& [name, value] : options) job.add(name, words_in(value), command.line);
   read_megatron_launch(command, script.text(), job.claims);
   Claims claims = read_megatron(std::move(job));
   claims.add_remarks(remarks_in(script.text(), command.origin));

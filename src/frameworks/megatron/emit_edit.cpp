@@ -5,12 +5,12 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "frameworks/formats.h"
 #include "frameworks/megatron/emit_check.h"
 #include "frameworks/megatron/table.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/words.h"
+#include "io/text_file.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -60,9 +60,8 @@ class ScriptRevision {
 
  private:
   [[nodiscard]] bool changes(const OptionValues& before, const std::string& names) const {
-    return std::ranges::any_of(split_at_spaces(names), [&](const std::string& name) {
-      return value_in(before, name) != value_in(options_, name);
-    });
+    return std::ranges::any_of(
+        words_in(names), [&](const std::string& name) { return value_in(before, name) != value_in(options_, name); });
   }
 
   [[nodiscard]] Agreement said(KeyName key) const {
@@ -108,7 +107,7 @@ class ScriptRevision {
     const OptionValues present = options_;
     OptionWriter writer{scenario_, npu_, present};
     write_group(group, writer);
-    Names beside = split_at_spaces(group.replaces);
+    Names beside = words_in(group.replaces);
     for (const std::string& name : beside) {
       if (!writer.writes(name)) options_.erase(name);
     }
@@ -140,9 +139,9 @@ class ScriptRevision {
                listed->does);
       }
       options_.erase(name);
-      dropped.push_back("--" + name);
+      dropped.push_back(printable("--" + name));
     }
-    if (!dropped.empty()) notes_.push_back(fmt::format("{} does without {}", framework, printable_list(dropped)));
+    if (!dropped.empty()) notes_.push_back(fmt::format("{} does without {}", framework, boost::join(dropped, ", ")));
     if (!npu_) return;
     put("transformer-impl", "local", {"bf16", "fp16"});
     if (!options_.contains("ckpt-format")) put("ckpt-format", "torch", {"save-interval", "save", "load"});
@@ -151,27 +150,18 @@ class ScriptRevision {
     }
     notes_.emplace_back(
         "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the local layers that "
-        "MindSpeed's "
-        "own examples use. MindSpeed-LLM builds on Megatron 0.12.1, and stops at any newer option");
-  }
-
-  static std::string printable_list(Names names) {
-    for (std::string& name : names) name = printable(name);
-    return boost::join(names, ", ");
+        "MindSpeed's own examples use. MindSpeed-LLM builds on Megatron 0.12.1, and stops at any newer option");
   }
 
   void respell_tokenizer() {
-    std::pair<std::string, std::string> types{"HuggingFaceTokenizer", "PretrainedFromHF"};
-    std::pair<std::string, std::string> paths{"tokenizer-model", "tokenizer-name-or-path"};
-    if (!npu_) {
-      std::swap(types.first, types.second);
-      std::swap(paths.first, paths.second);
-    }
-    const auto type = options_.find("tokenizer-type");
-    if (type == options_.end() || type->second != types.first || !options_.contains(paths.first)) return;
-    script_.rename(paths.first, paths.second);
+    const std::pair megatrons{"HuggingFaceTokenizer", "tokenizer-model"};
+    const std::pair mindspeeds{"PretrainedFromHF", "tokenizer-name-or-path"};
+    const auto [old_type, old_path] = npu_ ? megatrons : mindspeeds;
+    const auto [new_type, new_path] = npu_ ? mindspeeds : megatrons;
+    if (value_in(options_, "tokenizer-type") != old_type || !options_.contains(old_path)) return;
+    script_.rename(old_path, new_path);
     options_ = options_of(script_.command());
-    options_["tokenizer-type"] = types.second;
+    options_["tokenizer-type"] = new_type;
   }
 
   void revise_cards() {
@@ -284,8 +274,7 @@ std::string allocator_setting(const Cluster& cluster, const std::string& present
   Names settings;
   if (cluster.allocator == AllocatorKind::expandable) settings.emplace_back("expandable_segments:True");
   if (cluster.max_split_mib) settings.push_back(fmt::format("max_split_size_mb:{}", *cluster.max_split_mib));
-  Names others;
-  boost::split(others, boost::erase_all_copy(present, " "), boost::is_any_of(","));
+  const Names others = split_at(boost::erase_all_copy(present, " "), ",");
   std::ranges::copy_if(others, std::back_inserter(settings), [](const std::string& setting) {
     return is_plain_word(setting) && !setting.starts_with("expandable_segments") &&
            !setting.starts_with("max_split_size_mb");

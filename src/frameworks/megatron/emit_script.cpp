@@ -13,8 +13,7 @@
 #include "frameworks/megatron/table.h"
 #include "io/text_file.h"
 #include "scenario/keys/written.h"
-#include "scenario/rules/first_broken.h"
-#include "scenario/rules/megatron_launch.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -58,7 +57,7 @@ void write_logged_values(OptionWriter& w, const OptionValues& logged, Names& not
   for (const auto& [name, key, is_on, costs] : {std::tuple{"attention-dropout", "profile.memory.attention_dropout"_key,
                                                            memory.attention_dropout, !scenario.plan.flash},
                                                 {"hidden-dropout", "profile.memory.hidden_dropout"_key,
-                                                 memory.hidden_dropout, scenario.model.arch == Arch::gpt}}) {
+                                                 memory.hidden_dropout, !scenario.model.arch.is_gated}}) {
     if (carry(name)) continue;
     w.add(name, 0);
     if (is_on && (costs || scenario.gives(key))) {
@@ -83,9 +82,7 @@ void note_dropped_settings(const OptionWriter& w, const OptionValues& logged, Na
   if (!lost.empty()) notes.push_back("it lacks these settings of your files: " + boost::join(lost, ", "));
   if (logged.empty()) return;
   Names switches;
-  for (const char* name : {"eod-mask-loss", "reset-position-ids", "reset-attention-mask", "calculate-per-token-loss",
-                           "finetune", "attention-softmax-in-fp32", "apply-query-key-layer-scaling", "prompt-type",
-                           "decoupled-lr", "train-samples", "load"}) {
+  for (const std::string& name : option_list("megatron", "noted_from_logs").known) {
     if (logged.contains(name) && !w.writes(name)) switches.push_back(fmt::format("--{}", name));
   }
   notes.push_back(fmt::format(
@@ -151,7 +148,7 @@ bool is_as_in_script(const Scenario& scenario, KeyName path) {
 bool splits_a_matrix(const Scenario& scenario) {
   const std::set<std::string>& targets = scenario.train.lora->targets;
   return targets.contains("q") != targets.contains("k") || targets.contains("q") != targets.contains("v") ||
-         (scenario.model.arch == Arch::llama && targets.contains("gate") != targets.contains("up"));
+         (scenario.model.arch.is_gated && targets.contains("gate") != targets.contains("up"));
 }
 
 }  // namespace
@@ -231,10 +228,9 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
   if (edited) return *edited;
   if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");
   const Source* trainer = trainer_in(sources);
-  if (trainer == nullptr) return new_script(scenario, npu, logged);
-  require_same_training(scenario, npu, printable(trainer->origin));
+  if (trainer != nullptr) require_same_training(scenario, npu, printable(trainer->origin));
   Emitted emitted = new_script(scenario, npu, logged);
-  std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
+  if (trainer != nullptr) std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
   return emitted;
 }
 

@@ -10,10 +10,10 @@ namespace {
 
 /// LoRA is on only if the targets are given: tasks/posttrain/lora/utils.py.
 void read_lora(MegatronJob& job) {
-  const auto modules = job.flags.known({"lora-target-modules"});
+  const auto modules = job.known({"lora-target-modules"});
   if (!modules) {
     for (const char* name : {"lora-r", "lora-alpha"}) {
-      if (job.is_log || !job.flags.find({name})) continue;
+      if (job.is_log || !job.find({name})) continue;
       return job.leave_out(name, Difference::other_job,
                            "makes no adapters without --lora-target-modules, so every weight would train");
     }
@@ -39,29 +39,28 @@ void read_lora(MegatronJob& job) {
 
 /// For a choice that changes nothing until the user gives the samples' lengths.
 void batch_ragged_samples(MegatronJob& job, std::string_view name, const std::string& batching) {
-  job.claims.derive_text("train.batching", job.flags.place(name), Basis::written,
+  job.claims.derive_text("train.batching", job.place(name), Basis::written,
                          [=](const Scenario& s) { return s.train.is_ragged() ? batching : ""; });
 }
 
 void read_batching(MegatronJob& job) {
-  Flags& flags = job.flags;
   // Megatron's own attention kernels pass over the mask that --reset-attention-mask makes.
   for (const char* name : job.dialect == Dialect::mindspeed ? std::array{"reset-attention-mask", "neat-pack"}
                                                             : std::array{"sft", "dataloader-inter-document-masking"}) {
-    if (flags.has({name})) return job.imply("train.batching", name, "pack", true);
+    if (job.has({name})) return job.imply("train.batching", name, "pack", true);
   }
-  if (flags.has({"pack"})) {
+  if (job.has({"pack"})) {
     job.leave_out("pack", Difference::slower, "lets packed samples attend to each other");
     return batch_ragged_samples(job, "pack", "pack");
   }
-  if (!flags.has({"no-pad-to-seq-lengths", "variable-seq-lengths"})) {
-    if (flags.has({"is-instruction-dataset"})) batch_ragged_samples(job, "is-instruction-dataset", "pad_to_seq");
+  if (!job.has({"no-pad-to-seq-lengths", "variable-seq-lengths"})) {
+    if (job.has({"is-instruction-dataset"})) batch_ragged_samples(job, "is-instruction-dataset", "pad_to_seq");
     return;
   }
-  const char* name = flags.has({"no-pad-to-seq-lengths"}) ? "no-pad-to-seq-lengths" : "variable-seq-lengths";
-  if (!flags.has({"no-pad-to-seq-lengths"})) {
+  const char* name = job.has({"no-pad-to-seq-lengths"}) ? "no-pad-to-seq-lengths" : "variable-seq-lengths";
+  if (!job.has({"no-pad-to-seq-lengths"})) {
     // Pre-training has full sequences whatever the stages are ready for.
-    if (flags.find({"stage"}).value_or(Value()).scalar != "sft" && !flags.has({"is-instruction-dataset"})) return;
+    if (job.find({"stage"}).value_or(Value()).scalar != "sft" && !job.has({"is-instruction-dataset"})) return;
     job.claims.notes.emplace_back(
         "--variable-seq-lengths is taken to leave samples short, as older MindSpeed-LLM does; newer releases pad them "
         "to --seq-length unless --no-pad-to-seq-lengths is given");
@@ -105,16 +104,7 @@ void read_megatron_fine_tuning(MegatronJob& job) {
   read_batching(job);
 }
 
-std::vector<OptionGroup> fine_tuning_groups() {
-  return {
-      {{"train.lora", "train.lora.rank", "train.lora.alpha", "train.lora.targets"},
-       "lora-r lora-alpha lora-target-modules lora-fusion",
-       write_lora},
-      {{"train.batching", "train.pad_multiple", "train.lengths_unknown"},
-       "pack neat-pack reset-attention-mask no-pad-to-seq-lengths pad-to-multiple-of",
-       write_batching},
-  };
-}
+GroupWriters fine_tuning_writers() { return {{"train.lora"_key, write_lora}, {"train.batching"_key, write_batching}}; }
 
 int64_t padding_unit(const Scenario& scenario) {
   const Plan& plan = scenario.plan;

@@ -12,6 +12,8 @@
 namespace shardlab::frameworks {
 namespace {
 
+Flags flags_of(const ShellCommand& command) { return {command.origin, command.line, program_arguments(command)}; }
+
 void check_program(const ShellCommand& command, Claims& claims) {
   const std::size_t start = program_arguments_start(command);
   if (start == 0) return;
@@ -43,9 +45,8 @@ void hold_to_one_node(Claims& claims) {
 }
 
 Claims read_command(const ShellCommand& command, std::string_view script) {
-  MegatronJob job{Flags(command.origin, command.line), dialect_of(command, script)};
+  MegatronJob job{flags_of(command), dialect_of(command, script)};
   check_program(command, job.claims);
-  job.flags.parse(std::span(command.words).subspan(program_arguments_start(command)));
   read_megatron_launch(command, script, job.claims);
   return read_megatron(std::move(job));
 }
@@ -73,22 +74,22 @@ std::optional<std::string> owed_to_source(const ShellCommand& command, std::stri
 }  // namespace
 
 void MegatronJob::take(KeyName key, const Spellings& names, const std::string& if_absent, Basis basis) {
-  if (const auto value = flags.find(names)) return claims.add(key, *value, basis);
+  if (const auto value = find(names)) return claims.add(key, *value, basis);
   if (!if_absent.empty()) imply(key, names.front(), if_absent, false);
 }
 
 void MegatronJob::leave_out(std::string_view name, Difference difference, const std::string& does, double most_share) {
-  Value place = flags.place(name);
-  place.path = fmt::format("--{}", printable(name));
-  claims.leave_out(place, difference, does, most_share);
+  Value option = place(name);
+  option.path = fmt::format("--{}", printable(name));
+  claims.leave_out(option, difference, does, most_share);
 }
 
 bool MegatronJob::is_above_one(std::string_view name) {
-  const auto value = flags.find({name});
+  const auto value = find({name});
   return value && value->scalar != "0" && value->scalar != "1" && value->scalar != "[1]";
 }
 
-bool MegatronJob::is_gated() { return flags.has({"swiglu", "geglu", "quick-geglu", "gelu-tanh"}); }
+bool MegatronJob::is_gated() { return has({"swiglu", "geglu", "quick-geglu", "gelu-tanh"}); }
 
 bool is_megatron(const ShellCommand& command) {
   return std::ranges::any_of(command.words, [](const std::string& word) {
@@ -98,18 +99,16 @@ bool is_megatron(const ShellCommand& command) {
 }
 
 Dialect dialect_of(const Flags& flags) {
-  const auto given = flags.given();
-  if (std::ranges::any_of(given, [](const auto& option) { return is_mindspeed_option(option.first); })) {
-    return Dialect::mindspeed;
+  Dialect dialect = Dialect::megatron;
+  for (const auto& [name, value] : flags.given()) {
+    if (is_mindspeed_option(name)) return Dialect::mindspeed;
+    if (option_list("megatron", "legacy").knows(name)) dialect = Dialect::legacy;
   }
-  const Names old = {"checkpoint-activations", "DDP-impl", "data-impl", "deepspeed", "use-legacy-models"};
-  return std::ranges::any_of(old, [&](const std::string& name) { return given.contains(name); }) ? Dialect::legacy
-                                                                                                 : Dialect::megatron;
+  return dialect;
 }
 
 Dialect dialect_of(const ShellCommand& command, std::string_view script) {
-  Flags flags(command.origin, command.line);
-  flags.parse(std::span(command.words).subspan(program_arguments_start(command)));
+  const Flags flags = flags_of(command);
   const Dialect dialect = dialect_of(flags);
   if (dialect == Dialect::mindspeed || flags.given().contains("attention-backend")) return dialect;
   const bool names_npus =
@@ -119,7 +118,7 @@ Dialect dialect_of(const ShellCommand& command, std::string_view script) {
 
 Claims read_megatron(MegatronJob job) {
   const Names profiles = {"megatron", "megatron-legacy", "mindspeed"};
-  Value program = job.flags.place("");
+  Value program = job.place("");
   program.path = kFrameworkClaimPlace;
   job.claims.add("plan.framework", program, profiles[static_cast<std::size_t>(job.dialect)], Basis::by_default);
   read_rows(job);
@@ -128,7 +127,7 @@ Claims read_megatron(MegatronJob job) {
   read_megatron_training(job);
   read_megatron_fine_tuning(job);
   read_megatron_rest(job);
-  job.flags.account_for_strays(job.claims.notes);
+  job.account_for_strays(job.claims.notes);
   return std::move(job.claims);
 }
 
@@ -140,15 +139,7 @@ void read_megatron_launch(const ShellCommand& command, std::string_view script, 
 
 Claims read_megatron_command(const ShellCommand& command, std::string_view script) {
   Claims claims = read_command(command.at_face_value(), script);
-  if (const auto& file = command.unread_source) {
-    if (const auto owed = owed_to_source(command, script)) {
-      claims.leave_out(*file, Difference::other_job,
-                       fmt::format("reads {}, which is not found and may set {}", printable(file->scalar), *owed));
-    } else {
-      claims.notes.push_back(fmt::format("{} reads {}, which is not found and is taken to change no setting",
-                                         file->place(), printable(file->scalar)));
-    }
-  }
+  if (command.unread_source) account_for_source(*command.unread_source, owed_to_source(command, script), claims);
   claims.add_remarks(remarks_in(script, command.origin));
   return claims;
 }

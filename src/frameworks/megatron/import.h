@@ -12,8 +12,8 @@ enum class Dialect { megatron, legacy, mindspeed };
 /// The place of the claim to plan.framework that every script and log makes.
 inline constexpr std::string_view kFrameworkClaimPlace = "the kind of options";
 
-struct MegatronJob {
-  Flags flags;
+/// The options of a script or a log, and what has been made of them.
+struct MegatronJob : Flags {
   Dialect dialect = Dialect::megatron;
   Claims claims;
   bool is_log = false;  ///< it lists every argument, whether or not the user gave it
@@ -23,7 +23,7 @@ struct MegatronJob {
   /// Claims what the presence or absence of the option means.
   template <typename T>
   void imply(KeyName key, std::string_view name, const T& value, bool is_written) {
-    claims.add(key, flags.place(name), value, is_written ? Basis::written : Basis::by_default);
+    claims.add(key, place(name), value, is_written ? Basis::written : Basis::by_default);
   }
   /// Records an option that is not modelled, or whose absence is not.
   void leave_out(std::string_view name, Difference difference, const std::string& does,

@@ -3,7 +3,7 @@
 
 #include "core/errors.h"
 #include "frameworks/megatron/import.h"
-#include "frameworks/shell/words.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -20,13 +20,10 @@ std::optional<std::pair<std::string, std::string>> row_of(const std::string& lin
 
 void add_row(Flags& flags, const std::string& name, const std::string& value, int line) {
   // The switches that turn an argument off.
-  static const std::map<std::string, std::string> negations = {
-      {"add-bias-linear", "disable-bias-linear"},
-      {"bias-gelu-fusion", "no-bias-gelu-fusion"},
-      {"bias-swiglu-fusion", "no-bias-swiglu-fusion"},
-      {"gradient-accumulation-fusion", "no-gradient-accumulation-fusion"}};
-  if (value == "False" && negations.contains(name)) flags.add(negations.at(name), {}, line);
-  if (value == "False" || value == "None" || value == "[]" || value.empty()) return;
+  const bool is_fusion = is_one_of(name, {"bias-gelu-fusion", "bias-swiglu-fusion", "gradient-accumulation-fusion"});
+  if (value == "False" && is_fusion) flags.add("no-" + name, {}, line);
+  if (value == "False" && name == "add-bias-linear") flags.add("disable-bias-linear", {}, line);
+  if (is_one_of(value, {"False", "None", "[]", ""})) return;
   flags.add(name, value == "True" ? Names() : Names{value}, line);
 }
 
@@ -37,7 +34,7 @@ bool is_megatron_log(std::string_view text) {
 }
 
 Flags megatron_log_flags(std::string_view text, const std::string& origin) {
-  const Names lines = split_lines(text);
+  const Names lines = split_at(text, "\n");
   Flags flags(origin, 0);
   bool ended = false;
   for (int line = 1; line <= std::ssize(lines); ++line) {
@@ -54,10 +51,11 @@ Flags megatron_log_flags(std::string_view text, const std::string& origin) {
 }
 
 Claims read_megatron_log(std::string_view text, const std::string& origin) {
-  MegatronJob job{.flags = megatron_log_flags(text, origin), .is_log = true};
-  job.dialect = boost::contains(text, "use_fused_rmsnorm ..") ? Dialect::mindspeed : dialect_of(job.flags);
+  MegatronJob job{megatron_log_flags(text, origin)};
+  job.is_log = true;
+  job.dialect = boost::contains(text, "use_fused_rmsnorm ..") ? Dialect::mindspeed : dialect_of(job);
   // The rows are in alphabetical order, and this is among the last.
-  const auto cards = job.flags.find({"world-size"});
+  const auto cards = job.find({"world-size"});
   if (!cards) refuse("{}: the table of arguments ends before world_size; pass the whole of it", printable(origin));
   job.claims.add("cluster.cards", *cards);
   return read_megatron(std::move(job));

@@ -4,21 +4,22 @@
 
 #include "core/units.h"
 #include "frameworks/megatron/table.h"
+#include "model/family.h"
 #include "scenario/keys/keys.h"
 #include "scenario/loading/unknown.h"
 
 namespace shardlab::frameworks {
 namespace {
 
-std::string text_of(Flags& flags, std::string_view name, const std::string& if_absent) {
-  const auto value = flags.known({name});
+std::string text_of(MegatronJob& job, std::string_view name, const std::string& if_absent) {
+  const auto value = job.known({name});
   return value ? value->scalar : if_absent;
 }
 
 /// Megatron asks for Llama 3.1's scaling with a switch, and MindSpeed with a type.
 void read_rope_scaling(MegatronJob& job) {
-  const std::string type = text_of(job.flags, "rope-scaling-type", "");
-  if (!job.flags.has({"use-rope-scaling"}) && type.empty()) return;
+  const std::string type = text_of(job, "rope-scaling-type", "");
+  if (!job.has({"use-rope-scaling"}) && type.empty()) return;
   if (!type.empty() && type != "llama3") {
     return job.leave_out("rope-scaling-type", Difference::other_values, "changes the rotary positions");
   }
@@ -32,12 +33,11 @@ void read_rope_scaling(MegatronJob& job) {
 
 /// The MLP decides the architecture. Norms and positions of the other one cost nearly the same, and are listed.
 void read_architecture(MegatronJob& job, bool is_llama) {
-  Flags& flags = job.flags;
   job.imply("model.arch", "swiglu", is_llama ? "llama" : "gpt", true);
-  const std::string norm = text_of(flags, "normalization", "LayerNorm");
-  const std::string positions = text_of(flags, "position-embedding-type", "learned_absolute");
-  const std::string kind = flags.has({"use-rotary-position-embeddings"}) ? "rope" : positions;
-  const bool has_biases = !flags.has({"disable-bias-linear"});
+  const std::string norm = text_of(job, "normalization", "LayerNorm");
+  const std::string positions = text_of(job, "position-embedding-type", "learned_absolute");
+  const std::string kind = job.has({"use-rotary-position-embeddings"}) ? "rope" : positions;
+  const bool has_biases = !job.has({"disable-bias-linear"});
   if (boost::iequals(norm, "RMSNorm") != is_llama) {
     job.leave_out("normalization", Difference::other_time,
                   fmt::format("gives {}, where this MLP is modelled with {}", printable(norm),
@@ -49,11 +49,11 @@ void read_architecture(MegatronJob& job, bool is_llama) {
     job.leave_out("position-embedding-type", is_alike ? Difference::other_time : Difference::other_job,
                   fmt::format("gives {} positions, where this MLP is modelled with {}", printable(kind), modelled));
   }
-  const bool has_qkv_bias = flags.has({"add-qkv-bias"});
-  const bool has_out_bias = flags.has({"add-dense-bias"});
+  const bool has_qkv_bias = job.has({"add-qkv-bias"});
+  const bool has_out_bias = job.has({"add-dense-bias"});
   if (!is_llama) {
     if (!has_biases) job.leave_out("disable-bias-linear", Difference::faster, "drops the biases that a gpt model has");
-    if (flags.has({"qk-layernorm"}))
+    if (job.has({"qk-layernorm"}))
       job.leave_out("qk-layernorm", Difference::more_memory, "adds norms that a gpt model lacks");
     // A learned table stands in for the other kinds of positions, and then has only train.seq rows.
     if (kind != modelled) return;
@@ -62,45 +62,40 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   job.imply("model.qkv_bias", "add-qkv-bias", has_biases || has_qkv_bias, true);
   job.imply("model.attention_out_bias", "disable-bias-linear", has_biases || has_out_bias, true);
   job.imply("model.mlp_bias", "disable-bias-linear", has_biases, true);
-
   read_rope_scaling(job);
 }
 
 void read_mlp(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const auto experts = flags.known({"num-experts"});
+  const auto experts = job.known({"num-experts"});
   // Megatron-DeepSpeed writes a dense model as one expert, and Megatron may write it as none.
   const bool has_experts = job.is_above_one("num-experts");
-  const auto expert_width = flags.find({"moe-ffn-hidden-size", "moe-intermediate-size"});
-  const auto width = flags.find({"ffn-hidden-size"});
-  const auto hidden = flags.find({"hidden-size"});
+  const auto expert_width = job.find({"moe-ffn-hidden-size", "moe-intermediate-size"});
+  const auto width = job.find({"ffn-hidden-size"});
+  const auto hidden = job.find({"hidden-size"});
   if (has_experts) {
     job.claims.add("model.experts", *experts);
     job.take("model.top_k", {"moe-router-topk", "topk"}, "2");
-    const bool normalizes = flags.has({"norm-topk-prob"});
-    job.imply("model.normalize_top_k", "moe-router-pre-softmax", !flags.has({"moe-router-pre-softmax"}) || normalizes,
+    const bool normalizes = job.has({"norm-topk-prob"});
+    job.imply("model.normalize_top_k", "moe-router-pre-softmax", !job.has({"moe-router-pre-softmax"}) || normalizes,
               false);
   } else {
     job.imply("model.experts", "num-experts", 0, true);
   }
   if (has_experts && expert_width) return job.claims.add("model.ffn", *expert_width);
   if (width) return job.claims.add("model.ffn", *width);
-  if (!hidden || is_unknown(hidden->scalar)) {
-    if (hidden) job.claims.add("model.ffn", *hidden);
-    return;
-  }
+  if (!hidden) return;
+  if (is_unknown(hidden->scalar)) return job.claims.add("model.ffn", *hidden);
   const int64_t wide = 4 * hidden->integer(1, 1 << 18);
-  job.imply("model.ffn", "ffn-hidden-size", flags.has({"swiglu"}) ? wide * 2 / 3 / 64 * 64 : wide, true);
+  job.imply("model.ffn", "ffn-hidden-size", job.has({"swiglu"}) ? wide * 2 / 3 / 64 * 64 : wide, true);
 }
 
 void read_vocabulary(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const auto padded = flags.find({"padded-vocab-size"});
-  const auto tokenizer = flags.find({"tokenizer-type"});
-  const bool has_merges = flags.find({"merge-file"}).has_value();
+  const auto padded = job.find({"padded-vocab-size"});
+  const auto tokenizer = job.find({"tokenizer-type"});
+  const bool has_merges = job.find({"merge-file"}).has_value();
   // The padded size is the table's count of rows, whatever the tokenizer has.
   if (padded) return job.claims.add("model.vocab", *padded, Basis::by_default);
-  if (const auto size = flags.find({"vocab-size"})) return job.claims.add("model.vocab", *size);
+  if (const auto size = job.find({"vocab-size"})) return job.claims.add("model.vocab", *size);
   if (!tokenizer && !has_merges) return;
   const std::map<std::string, std::string> sizes = {
       {"GPT2BPETokenizer", "50257"}, {"Llama2Tokenizer", "32000"}, {"Llama3Tokenizer", "128256"}};
@@ -109,7 +104,7 @@ void read_vocabulary(MegatronJob& job) {
             false);
 }
 
-bool is_llama(const OptionWriter& w) { return w.scenario.model.arch == Arch::llama; }
+bool is_llama(const OptionWriter& w) { return w.scenario.model.arch.is_gated; }
 
 void write_architecture(OptionWriter& w) {
   if (!is_llama(w)) return;
@@ -122,7 +117,6 @@ void write_heads(OptionWriter& w) {
   const ModelShape& model = w.scenario.model;
   w.put("model.heads");
   w.put("model.head_dim");
-
   w.add_if(model.kv_heads != model.heads, "group-query-attention");
   if (model.kv_heads != model.heads) w.add("num-query-groups", model.kv_heads);
 }
@@ -181,7 +175,6 @@ void write_rope_scaling(OptionWriter& w) {
 void write_lengths(OptionWriter& w) {
   const std::string name = "max-position-embeddings";
   const int64_t positions = is_llama(w) ? w.scenario.train.seq : w.scenario.model.positions;
-
   w.put("train.seq");
   const bool has_room = w.has(name) && std::strtoll(w.present.at(name).c_str(), nullptr, 10) >= positions;
   if (!has_room || (!is_llama(w) && w.scenario.stated.contains("model.positions"))) w.add(name, positions);
@@ -195,21 +188,20 @@ void write_rotary_base(OptionWriter& w) {
 }  // namespace
 
 void read_megatron_model(MegatronJob& job) {
-  Flags& flags = job.flags;
   if (!describes_model(job, "model.arch")) return;
   read_architecture(job, job.is_gated());
-  if (!flags.find({"noop-layers"})) job.take("model.layers", {"num-layers", "encoder-num-layers"});
+  if (!job.find({"noop-layers"})) job.take("model.layers", {"num-layers", "encoder-num-layers"});
 
-  const auto groups = flags.find({"num-query-groups"});
-  if (flags.has({"group-query-attention"})) {
-    job.claims.add("model.kv_heads", groups.value_or(Claims::with_text(flags.place("num-query-groups"), 1)));
+  const auto groups = job.find({"num-query-groups"});
+  if (job.has({"group-query-attention"})) {
+    job.claims.add("model.kv_heads", groups.value_or(Claims::with_text(job.place("num-query-groups"), 1)));
   } else {
     job.take("model.kv_heads", {"num-key-value-heads", "num-attention-heads"});
   }
   read_mlp(job);
   read_vocabulary(job);
 
-  if (const auto window = flags.known({"window-size"})) {
+  if (const auto window = job.known({"window-size"})) {
     const std::string sides = boost::trim_copy_if(window->scalar, boost::is_any_of("()"));
     job.claims.add("model.window", *window,
                    Claims::with_text(*window, sides.substr(0, sides.find(','))).integer(-1, 1 << 24) + 1);
@@ -217,38 +209,21 @@ void read_megatron_model(MegatronJob& job) {
 }
 
 bool describes_model(MegatronJob& job, KeyName key) {
-  if (!job.flags.find({"num-layers", "encoder-num-layers", "hidden-size"})) return false;
-  return key_at(key).applies_to({.model = {.arch = job.is_gated() ? Arch::llama : Arch::gpt}});
+  if (!job.find({"num-layers", "encoder-num-layers", "hidden-size"})) return false;
+  return key_at(key).applies_to({.model = {.arch = family_named(job.is_gated() ? "llama" : "gpt").arch}});
 }
 
-std::vector<OptionGroup> model_groups() {
-  return {
-      {{"model.arch"},
-       "swiglu normalization position-embedding-type use-rotary-position-embeddings",
-       write_architecture},
-      {{"model.hidden"}},
-      {{"model.heads", "model.kv_heads", "model.head_dim"},
-       "group-query-attention num-query-groups num-key-value-heads",
-       write_heads},
-      {{"model.ffn", "model.experts", "model.top_k", "model.normalize_top_k"},
-       "num-experts moe-router-topk topk moe-router-pre-softmax moe-intermediate-size",
-       write_mlp},
-      {{"model.vocab"}, "", write_vocabulary},
-      {{"model.tied"}},
-      {{"model.qkv_bias", "model.attention_out_bias", "model.mlp_bias"},
-       "disable-bias-linear add-qkv-bias add-dense-bias",
-       write_biases},
-      {{"model.qk_norm"}, "", write_head_norms},
-      {{"model.window"}, "sliding-window window-size", write_window},
-      {{"model.norm_eps"}},
-      {{"model.init_std"}},
-      {{"model.rope_theta"}, "", write_rotary_base},
-      {{"model.rope_scaling.factor", "model.rope_scaling.low_freq_factor", "model.rope_scaling.high_freq_factor",
-        "model.rope_scaling.original_positions"},
-       "use-rope-scaling rope-scaling-type rope-scaling-factor",
-       write_rope_scaling},
-      {{"train.seq", "model.positions"}, "", write_lengths},
-  };
+GroupWriters model_writers() {
+  return {{"model.arch"_key, write_architecture},
+          {"model.heads"_key, write_heads},
+          {"model.ffn"_key, write_mlp},
+          {"model.vocab"_key, write_vocabulary},
+          {"model.qkv_bias"_key, write_biases},
+          {"model.qk_norm"_key, write_head_norms},
+          {"model.window"_key, write_window},
+          {"model.rope_theta"_key, write_rotary_base},
+          {"model.rope_scaling.factor"_key, write_rope_scaling},
+          {"train.seq"_key, write_lengths}};
 }
 
 }  // namespace shardlab::frameworks

@@ -3,8 +3,8 @@
 #include <boost/algorithm/string.hpp>
 
 #include "frameworks/megatron/table.h"
-#include "scenario/keys/keys.h"
 #include "scenario/plan_layers.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -52,9 +52,8 @@ std::string unrolled(const Value& layout) {
 }
 
 void read_layout(MegatronJob& job, const Value& layout) {
-  const auto stages = static_cast<std::size_t>(job.flags.count({"pipeline-model-parallel-size"}, 1));
-  Names chunks;
-  boost::split(chunks, unrolled(layout), boost::is_any_of("|"));
+  const auto stages = static_cast<std::size_t>(job.count({"pipeline-model-parallel-size"}, 1));
+  const Names chunks = split_at(unrolled(layout), "|");
   if (chunks.size() % stages != 0) layout.reject(fmt::format("its parts do not divide over {} stages", stages));
   std::vector<int> layers;
   for (const std::string& chunk : chunks) layers.push_back(static_cast<int>(std::ranges::count(chunk, 't')));
@@ -64,14 +63,12 @@ void read_layout(MegatronJob& job, const Value& layout) {
 }
 
 void read_end_stages(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const int64_t first = flags.count({"decoder-first-pipeline-num-layers"}, 0);
-  const int64_t last = flags.count({"decoder-last-pipeline-num-layers"}, 0);
+  const int64_t first = job.count({"decoder-first-pipeline-num-layers"}, 0);
+  const int64_t last = job.count({"decoder-last-pipeline-num-layers"}, 0);
   if (first + last == 0) return;
-  const int64_t stages = std::min(flags.count({"pipeline-model-parallel-size"}, 1), kMaxLayers);
+  const int64_t stages = std::min(job.count({"pipeline-model-parallel-size"}, 1), kMaxLayers);
   const int64_t others = std::max<int64_t>(1, stages - (first > 0 ? 1 : 0) - (last > 0 ? 1 : 0));
-  std::vector<int64_t> layers(static_cast<std::size_t>(stages),
-                              (flags.count({"num-layers"}, 0) - first - last) / others);
+  std::vector<int64_t> layers(static_cast<std::size_t>(stages), (job.count({"num-layers"}, 0) - first - last) / others);
   if (first > 0) layers.front() = first;
   if (last > 0) layers.back() = last;
   job.imply("plan.stage_layers", "decoder-first-pipeline-num-layers", fmt::format("{}", fmt::join(layers, ",")), true);
@@ -85,26 +82,25 @@ struct EmptySlots {
 
 /// MindSpeed counts its empty layers in --num-layers. Megatron may add a slot each for the embedding and the loss.
 EmptySlots read_empty_slots(MegatronJob& job) {
-  Flags& flags = job.flags;
-  if (const auto listed = flags.known({"noop-layers"})) {
-    EmptySlots noop{flags.count({"num-layers"}, 1)};
+  if (const auto listed = job.known({"noop-layers"})) {
+    EmptySlots noop{job.count({"num-layers"}, 1)};
     for (const std::string& word : listed_words(listed->scalar)) {
       noop.empty.insert(Claims::with_text(*listed, word).integer(0, noop.slots - 1));
     }
     job.imply("model.layers", "num-layers", noop.slots - std::ssize(noop.empty), true);
     return noop;
   }
-  const bool first = flags.has({"account-for-embedding-in-pipeline-split"});
-  const bool last = flags.has({"account-for-loss-in-pipeline-split"});
+  const bool first = job.has({"account-for-embedding-in-pipeline-split"});
+  const bool last = job.has({"account-for-loss-in-pipeline-split"});
   if (!first && !last) return {};
-  EmptySlots ends{flags.count({"num-layers"}, 1) + (first ? 1 : 0) + (last ? 1 : 0)};
+  EmptySlots ends{job.count({"num-layers"}, 1) + (first ? 1 : 0) + (last ? 1 : 0)};
   if (first) ends.empty.insert(0);
   if (last) ends.empty.insert(ends.slots - 1);
   return ends;
 }
 
 void read_chunk_count(MegatronJob& job, int64_t empty_slots) {
-  const auto chunk = job.flags.known({"num-layers-per-virtual-pipeline-stage"});
+  const auto chunk = job.known({"num-layers-per-virtual-pipeline-stage"});
   if (!chunk) return job.take("plan.vpp", {"num-virtual-stages-per-pipeline-rank"});
   job.claims.derive("plan.vpp", *chunk, Basis::written, [value = *chunk, empty_slots](const Scenario& s) {
     const int64_t round = value.integer(1, kMaxLayers) * s.plan.pp;
@@ -125,19 +121,18 @@ std::vector<int> deal(const EmptySlots& dealt, int64_t count) {
 }
 
 void read_dealt_slots(MegatronJob& job, const EmptySlots& dealt) {
-  Flags& flags = job.flags;
-  const char* name = flags.find({"noop-layers"}) ? "noop-layers"
-                     : dealt.empty.contains(0)   ? "account-for-embedding-in-pipeline-split"
-                                                 : "account-for-loss-in-pipeline-split";
+  const char* name = job.find({"noop-layers"}) ? "noop-layers"
+                     : dealt.empty.contains(0) ? "account-for-embedding-in-pipeline-split"
+                                               : "account-for-loss-in-pipeline-split";
   if (dealt.slots > 2 * kMaxLayers)
-    Claims::with_text(flags.place("num-layers"), dealt.slots).reject("this is too many layers");
-  const int64_t stages = flags.count({"pipeline-model-parallel-size"}, 1);
-  const int64_t length = flags.count({"num-layers-per-virtual-pipeline-stage"}, 0);
-  const int64_t rounds = flags.count({"num-virtual-stages-per-pipeline-rank"}, 1);
+    Claims::with_text(job.place("num-layers"), dealt.slots).reject("this is too many layers");
+  const int64_t stages = job.count({"pipeline-model-parallel-size"}, 1);
+  const int64_t length = job.count({"num-layers-per-virtual-pipeline-stage"}, 0);
+  const int64_t rounds = job.count({"num-virtual-stages-per-pipeline-rank"}, 1);
   if (stages > 1 && length <= dealt.slots) {
     check_filled(job, name, deal(dealt, length > 0 ? dealt.slots / length : stages * rounds));
   }
-  job.claims.derive_text("plan.stage_layers", flags.place(name), Basis::written, [dealt](const Scenario& s) {
+  job.claims.derive_text("plan.stage_layers", job.place(name), Basis::written, [dealt](const Scenario& s) {
     const std::vector<int> chunks = deal(dealt, int64_t{s.plan.pp} * s.plan.vpp);
     const bool is_its_model = dealt.slots - std::ssize(dealt.empty) == s.model.layers;
     return chunks.empty() || !is_its_model ? "" : stage_layers_text(chunks, s.plan.pp);
@@ -159,11 +154,9 @@ void write_empty_layers(OptionWriter& w, const std::vector<int>& chunks) {
 }  // namespace
 
 void read_megatron_pipeline(MegatronJob& job) {
-  Flags& flags = job.flags;
-
   const EmptySlots dealt = read_empty_slots(job);
-  if (const auto layout = flags.known({"pipeline-model-parallel-layout"})) {
-    if (flags.find({"noop-layers"})) job.leave_out("noop-layers", Difference::other_job, "empties a layout's layers");
+  if (const auto layout = job.known({"pipeline-model-parallel-layout"})) {
+    if (job.find({"noop-layers"})) job.leave_out("noop-layers", Difference::other_job, "empties a layout's layers");
     return read_layout(job, *layout);
   }
   read_chunk_count(job, std::ssize(dealt.empty));
@@ -177,7 +170,6 @@ void write_pipeline(OptionWriter& w) {
   const std::vector<int> chunks = layers_by_chunk(plan, w.scenario.model.layers);
   const bool is_even = std::ranges::count(chunks, chunks[0]) == std::ssize(chunks);
   const bool is_by_stage = plan.vpp == 1;
-
   w.put("plan.pp");
   if (w.npu && !is_even && (!is_by_stage || w.has("schedules-method"))) return write_empty_layers(w, chunks);
   w.add("num-layers", w.scenario.model.layers);

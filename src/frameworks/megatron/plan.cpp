@@ -3,7 +3,6 @@
 #include <boost/algorithm/string.hpp>
 
 #include "frameworks/megatron/table.h"
-#include "scenario/keys/keys.h"
 #include "scenario/loading/unknown.h"
 #include "scenario/plan_layers.h"
 
@@ -13,14 +12,12 @@ namespace {
 int64_t copies_of(const Scenario& s) { return int64_t{std::max(1, s.replicas())} * s.plan.cp; }
 
 void read_context(MegatronJob& job) {
-  Flags& flags = job.flags;
-
-  const auto size = flags.find({"context-parallel-size", "ds-sequence-parallel-size"});
-  const auto style = flags.find({"context-parallel-algo", "cp-comm-type"});
+  const auto size = job.find({"context-parallel-size", "ds-sequence-parallel-size"});
+  const auto style = job.find({"context-parallel-algo", "cp-comm-type"});
   if (!size || size->scalar == "1") return;
   if (style && is_unknown(style->scalar)) return job.claims.add("plan.cp_style", *style);
   if (!style) {
-    const bool is_ulysses = flags.find({"ds-sequence-parallel-size"}).has_value();
+    const bool is_ulysses = job.find({"ds-sequence-parallel-size"}).has_value();
     return job.imply("plan.cp_style", "context-parallel-size", is_ulysses ? "ulysses" : "ring", false);
   }
   const std::string name = boost::trim_copy_if(style->scalar, boost::is_any_of("[]'"));
@@ -35,21 +32,19 @@ void read_context(MegatronJob& job) {
 }
 
 void read_recompute(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const auto granularity = flags.known({"recompute-granularity"});
-  const auto method = flags.known({"recompute-method", "activations-checkpoint-method"});
-  const auto layers =
-      flags.known({"recompute-num-layers", "activations-checkpoint-num-layers", "checkpoint-num-layers"});
-  const bool per_stage = flags.has({"enable-recompute-layers-per-pp-rank"});
-  const bool is_old_full = flags.has({"checkpoint-activations"}) || flags.find({"activations-checkpoint-method"});
-  if (flags.has({"recompute-activations"}))
+  const auto granularity = job.known({"recompute-granularity"});
+  const auto method = job.known({"recompute-method", "activations-checkpoint-method"});
+  const auto layers = job.known({"recompute-num-layers", "activations-checkpoint-num-layers", "checkpoint-num-layers"});
+  const bool per_stage = job.has({"enable-recompute-layers-per-pp-rank"});
+  const bool is_old_full = job.has({"checkpoint-activations"}) || job.find({"activations-checkpoint-method"});
+  if (job.has({"recompute-activations"}))
     return job.imply("plan.recompute", "recompute-activations", "selective", true);
   const bool is_full = is_old_full || (granularity && granularity->choice({"selective", "full"}) == 1);
   if (!is_full)
     return job.imply("plan.recompute", "recompute-granularity", granularity ? "selective" : "none",
                      granularity.has_value());
   job.imply("plan.recompute", "recompute-granularity", "full", true);
-  if (flags.has({"swap-attention"})) {
+  if (job.has({"swap-attention"})) {
     // mindspeed/core/memory/common.py
     job.leave_out("swap-attention", Difference::other_time,
                   "recomputes only the MLP of a recomputed layer, and keeps its attention's tensors on the host");
@@ -65,137 +60,126 @@ void read_recompute(MegatronJob& job) {
 }
 
 void read_data_parallelism(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const bool is_distributed = flags.has({"use-distributed-optimizer"});
-  const auto strategy = flags.known({"data-parallel-sharding-strategy"});
-  const bool has_own_fsdp = flags.has({"use-custom-fsdp", "use-megatron-fsdp"});
-  if (flags.has({"use-torch-fsdp2"})) {
+  const bool is_distributed = job.has({"use-distributed-optimizer"});
+  const auto strategy = job.known({"data-parallel-sharding-strategy"});
+  const bool has_own_fsdp = job.has({"use-custom-fsdp", "use-megatron-fsdp"});
+  if (job.has({"use-torch-fsdp2"})) {
     job.imply("plan.zero", "use-torch-fsdp2", 3, true);
   } else if (has_own_fsdp && strategy) {
     job.claims.add("plan.zero", *strategy,
                    strategy->choice({"no_shard", "optim", "optim_grads", "optim_grads_params"}));
-  } else if (flags.has({"use-megatron-fsdp"})) {
+  } else if (job.has({"use-megatron-fsdp"})) {
     job.imply("plan.zero", "data-parallel-sharding-strategy", 3, false);
-  } else if (const auto stage = flags.find({"zero-stage"})) {
+  } else if (const auto stage = job.find({"zero-stage"})) {
     job.claims.add("plan.zero", *stage);
   } else {
     job.imply("plan.zero", "use-distributed-optimizer", is_distributed ? 1 : 0, is_distributed);
   }
   constexpr std::string_view kInstances = "num-distributed-optimizer-instances";
-  if (const int64_t instances = flags.count({kInstances}, 1); instances > 1) {
-    job.claims.derive("plan.shard_group", flags.place(kInstances), Basis::written,
+  if (const int64_t instances = job.count({kInstances}, 1); instances > 1) {
+    job.claims.derive("plan.shard_group", job.place(kInstances), Basis::written,
                       [=](const Scenario& s) { return copies_of(s) % instances == 0 ? copies_of(s) / instances : 0; });
   }
 
-  if (!flags.has({"overlap-param-gather"}) && flags.has({"overlap-grad-reduce"}) && is_distributed) {
+  if (!job.has({"overlap-param-gather"}) && job.has({"overlap-grad-reduce"}) && is_distributed) {
     job.leave_out("overlap-param-gather", Difference::slower, "is not given, though the gather is taken to overlap");
   }
   if (job.claims.find("plan.bucket_elements") != nullptr || job.dialect == Dialect::legacy) return;
-  job.claims.derive("plan.bucket_elements", flags.place("ddp-bucket-size"), Basis::by_default,
+  job.claims.derive("plan.bucket_elements", job.place("ddp-bucket-size"), Basis::by_default,
                     [](const Scenario& s) { return std::max<int64_t>(40'000'000, 1'000'000 * copies_of(s)); });
 }
 
 void read_flash(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const auto backend = flags.known({"attention-backend"});
-  const auto layers = flags.known({"transformer-impl"});
-  const bool asks_for_flash = flags.has({"use-flash-attn", "use-flash-attn-v2", "use-fusion-attn-v2"});
+  const auto backend = job.known({"attention-backend"});
+  const auto layers = job.known({"transformer-impl"});
+  const bool asks_for_flash = job.has({"use-flash-attn", "use-flash-attn-v2", "use-fusion-attn-v2"});
   const bool engine_chooses =
       job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
       !(backend && (backend->scalar.ends_with("unfused") || backend->scalar.ends_with("local")));
   // MindSpeed switches flash attention on under context parallelism.
-  const auto cp = flags.find({"context-parallel-size"});
+  const auto cp = job.find({"context-parallel-size"});
   const bool is_forced = job.dialect == Dialect::mindspeed && cp && cp->scalar != "1";
   job.imply("plan.flash", "use-flash-attn", asks_for_flash || engine_chooses || is_forced, asks_for_flash);
 }
 
 void read_fusions(MegatronJob& job) {
-  Flags& flags = job.flags;
+  const bool is_mindspeed = job.dialect == Dialect::mindspeed;
   // MindSpeed never consults its own --use-fused-swiglu.
-  const bool fuses_swiglu = !flags.has({"no-bias-swiglu-fusion"});
+  const bool fuses_swiglu = !job.has({"no-bias-swiglu-fusion"});
   if (!job.is_gated()) {
-    job.imply("plan.fuse", "no-bias-gelu-fusion", !flags.has({"no-bias-gelu-fusion"}), false);
-  } else if (job.dialect != Dialect::mindspeed) {
-    job.imply("plan.fuse", "no-bias-swiglu-fusion", fuses_swiglu, false);
-  } else if (flags.has({"use-fused-rmsnorm"})) {
+    job.imply("plan.fuse", "no-bias-gelu-fusion", !job.has({"no-bias-gelu-fusion"}), false);
+  } else if (is_mindspeed && job.has({"use-fused-rmsnorm"})) {
     job.imply("plan.fuse", "use-fused-rmsnorm", true, false);
     if (!fuses_swiglu) job.imply("profile.memory.fused_swiglu", "no-bias-swiglu-fusion", false, true);
   } else {
     job.imply("plan.fuse", "no-bias-swiglu-fusion", fuses_swiglu, false);
-    // The eager norm saves its input in fp32, and the normed state: core/models/common/rms_norm.py.
-    if (fuses_swiglu) job.imply("profile.memory.hidden_copies", "use-fused-rmsnorm", 2, false);
+    // MindSpeed's eager norm saves its input in fp32, and the normed state: core/models/common/rms_norm.py.
+    if (is_mindspeed && fuses_swiglu) job.imply("profile.memory.hidden_copies", "use-fused-rmsnorm", 2, false);
   }
   // The fused loss still saves the fp32 logits. It subtracts and exponentiates in one pass.
   job.imply("plan.fuse_loss", "cross-entropy-loss-fusion", false, false);
   if (job.claims.find("profile.memory.weight_gradients") == nullptr && job.dialect != Dialect::legacy) {
     job.imply("profile.memory.weight_gradients", "no-gradient-accumulation-fusion", "placeholders", false);
   }
-  if (flags.find({"padded-vocab-size"}))
-    return job.imply("profile.memory.vocab_multiple", "padded-vocab-size", 1, true);
+  if (job.find({"padded-vocab-size"})) return job.imply("profile.memory.vocab_multiple", "padded-vocab-size", 1, true);
   job.take("profile.memory.vocab_multiple", {"make-vocab-size-divisible-by"}, "128");
 }
 
 void read_tensor(MegatronJob& job) {
-  Flags& flags = job.flags;
-
   // Without tensor parallelism, Megatron switches sequence parallelism and the overlap off.
   const bool has_tp = job.is_above_one("tensor-model-parallel-size") || job.is_above_one("model-parallel-size");
-  job.claims.derive_text("plan.sp", flags.place("sequence-parallel"), Basis::by_default,
-                         [asks = flags.has({"sequence-parallel"})](const Scenario& s) {
-                           return asks && s.plan.tp > 1 ? "true" : "false";
-                         });
+  job.claims.derive_text(
+      "plan.sp", job.place("sequence-parallel"), Basis::by_default,
+      [asks = job.has({"sequence-parallel"})](const Scenario& s) { return asks && s.plan.tp > 1 ? "true" : "false"; });
   // Alone, --use-ascend-coc keeps the plain layers: coc_feature/min_comm_cfg.py.
   const bool is_chunked =
-      job.is_above_one("coc-parallel-num") && flags.find({"coc-mode"}).value_or(Value()).scalar != "0";
-  const bool has_coc = flags.has({"use-ascend-coc"}) && (flags.has({"coc-fused-kernel"}) || is_chunked);
-  if (has_tp && (has_coc || flags.has({"tp-comm-overlap", "use-ascend-mc2", "use-mc2"}))) {
-    const char* coc = flags.has({"coc-fused-kernel"}) ? "coc-fused-kernel" : "use-ascend-coc";
+      job.is_above_one("coc-parallel-num") && job.find({"coc-mode"}).value_or(Value()).scalar != "0";
+  const bool has_coc = job.has({"use-ascend-coc"}) && (job.has({"coc-fused-kernel"}) || is_chunked);
+  if (has_tp && (has_coc || job.has({"tp-comm-overlap", "use-ascend-mc2", "use-mc2"}))) {
+    const char* coc = job.has({"coc-fused-kernel"}) ? "coc-fused-kernel" : "use-ascend-coc";
     job.imply("plan.overlap_tp", has_coc ? coc : "tp-comm-overlap", true, true);
   }
 }
 
 void read_experts(MegatronJob& job) {
-  Flags& flags = job.flags;
-
   if (!job.is_above_one("num-experts") || job.dialect == Dialect::legacy) return;
-  const auto tp = flags.find({"tensor-model-parallel-size"});
-  if (const auto own = flags.find({"expert-tensor-parallel-size"}); own && own->scalar != (tp ? tp->scalar : "1")) {
+  const auto tp = job.find({"tensor-model-parallel-size"});
+  if (const auto own = job.find({"expert-tensor-parallel-size"}); own && own->scalar != (tp ? tp->scalar : "1")) {
     job.leave_out("expert-tensor-parallel-size", Difference::other_job,
                   "splits the experts over another count of cards than attention");
   }
-  const auto dispatcher = flags.known({"moe-token-dispatcher-type"});
+  const auto dispatcher = job.known({"moe-token-dispatcher-type"});
   if (dispatcher && dispatcher->scalar == "flex") {
     job.leave_out("moe-token-dispatcher-type", Difference::other_time, "is flex, where all-to-all is modelled");
   } else if ((!dispatcher || dispatcher->scalar == "allgather") && job.is_above_one("expert-model-parallel-size")) {
     job.leave_out("moe-token-dispatcher-type", Difference::slower,
                   "is allgather, the default, which sends every token to every card of the group");
   }
-  if (!flags.has({"moe-grouped-gemm"})) {
+  if (!job.has({"moe-grouped-gemm"})) {
     job.leave_out("moe-grouped-gemm", Difference::slower, "is not given, and the experts then run one by one");
   }
 }
 
 void read_offload(MegatronJob& job) {
   Names parts;
-  if (job.flags.has({"optimizer-cpu-offload", "swap-optimizer", "cpu-optimizer"})) parts.emplace_back("optimizer");
-  if (job.flags.has({"swap-optimizer"})) {
+  if (job.has({"optimizer-cpu-offload", "swap-optimizer", "cpu-optimizer"})) parts.emplace_back("optimizer");
+  if (job.has({"swap-optimizer"})) {
     job.leave_out("swap-optimizer", Difference::other_time,
                   "brings the state back to update it on the card, where an update on the host is modelled");
   }
-  if (const auto layers = job.flags.known({"cpu-offloading-num-layers"}); layers && layers->scalar != "0") {
+  if (const auto layers = job.known({"cpu-offloading-num-layers"}); layers && layers->scalar != "0") {
     parts.emplace_back("activations");
-    if (layers->integer(1, kMaxLayers) + 1 < job.flags.count({"num-layers"}, 0)) {
+    if (layers->integer(1, kMaxLayers) + 1 < job.count({"num-layers"}, 0)) {
       job.leave_out("cpu-offloading-num-layers", Difference::more_memory, "offloads only some of the layers");
     }
   }
   if (!parts.empty())
-    job.imply("plan.offload", job.flags.has({"swap-optimizer"}) ? "swap-optimizer" : "optimizer-cpu-offload",
+    job.imply("plan.offload", job.has({"swap-optimizer"}) ? "swap-optimizer" : "optimizer-cpu-offload",
               boost::join(parts, ","), true);
 }
 
 void write_tensor(OptionWriter& w) {
   const int tp = w.scenario.plan.tp;
-
   w.put("plan.tp");
   // Both frameworks stop at an overlap with nothing to overlap.
   for (const char* name : {"use-ascend-mc2", "use-mc2", "tp-comm-overlap"}) {
@@ -219,7 +203,6 @@ void write_tensor_overlap(OptionWriter& w) {
 void write_context(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
   const std::string style = w.npu ? "context-parallel-algo" : "cp-comm-type";
-
   if (plan.cp > 1 || w.has("context-parallel-size")) w.put("plan.cp");
   const bool is_ring = plan.cp_style == ContextStyle::ring;
   if (plan.cp == 1 || (is_ring && w.leaves_out(style))) return w.keep(style);
@@ -229,7 +212,6 @@ void write_context(OptionWriter& w) {
 
 void write_experts(OptionWriter& w) {
   if (w.scenario.model.experts == 0) return;
-
   w.put("plan.ep");
   const std::string dispatcher = "moe-token-dispatcher-type";
   const bool gathers = !w.has(dispatcher) || w.present.at(dispatcher) == "allgather";
@@ -292,7 +274,7 @@ void write_fusions(OptionWriter& w) {
   const bool fuse = w.scenario.plan.fuse;
   const FrameworkMemory& memory = w.scenario.framework.memory;
   w.add_if(!fuse, "no-bias-dropout-fusion");
-  if (w.scenario.model.arch == Arch::gpt) return w.add_if(!fuse, "no-bias-gelu-fusion");
+  if (!w.scenario.model.arch.is_gated) return w.add_if(!fuse, "no-bias-gelu-fusion");
   const bool fuses_norms = w.npu && fuse && memory.hidden_copies == 0;
   w.keep("no-bias-gelu-fusion");
   w.add_if(fuses_norms, "use-fused-rmsnorm");
@@ -313,7 +295,6 @@ std::vector<Axis> used_axes(const Scenario& scenario, const AxisOrder& order) {
 void read_megatron_plan(MegatronJob& job) {
   read_tensor(job);
   read_experts(job);
-
   read_context(job);
   read_megatron_pipeline(job);
   read_recompute(job);
@@ -323,42 +304,20 @@ void read_megatron_plan(MegatronJob& job) {
   read_offload(job);
 }
 
-std::vector<OptionGroup> plan_groups() {
-  return {
-      {{"plan.tp"}, "moe-tp-extend-ep use-ascend-mc2 use-mc2 tp-comm-overlap", write_tensor},
-      {{"plan.sp"}, "sequence-parallel", write_sequence_parallel},
-      {{"plan.overlap_tp"},
-       "tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode",
-       write_tensor_overlap},
-      {{"plan.pp", "model.layers", "plan.vpp", "plan.stage_layers"},
-       "encoder-num-layers num-layers-per-virtual-pipeline-stage num-virtual-stages-per-pipeline-rank num-layer-list "
-       "noop-layers decoder-first-pipeline-num-layers decoder-last-pipeline-num-layers pipeline-model-parallel-layout "
-       "account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split",
-       write_pipeline},
-      {{"plan.cp", "plan.cp_style"}, "context-parallel-algo cp-comm-type", write_context},
-      {{"plan.ep"}, "", write_experts},
-      {{"plan.order"}, "", write_order},
-      {{"plan.zero", "plan.overlap_dp"},
-       "use-distributed-optimizer overlap-grad-reduce overlap-param-gather reset-bucket-group-order use-torch-fsdp2 "
-       "use-custom-fsdp use-megatron-fsdp data-parallel-sharding-strategy",
-       write_sharding},
-      {{"plan.shard_group"}, "num-distributed-optimizer-instances", write_shard_group},
-      {{"plan.bucket_elements"}, "ddp-num-buckets"},
-      {{"plan.offload"}, "swap-optimizer optimizer-cpu-offload cpu-optimizer cpu-offloading-num-layers", write_offload},
-      {{"plan.recompute", "plan.recompute_layers", "plan.recompute_interval"},
-       "recompute-granularity recompute-method recompute-num-layers recompute-activations checkpoint-activations "
-       "activations-checkpoint-method activations-checkpoint-num-layers checkpoint-num-layers "
-       "enable-recompute-layers-per-pp-rank",
-       write_recompute},
-      {{"plan.flash"}, "use-flash-attn use-flash-attn-v2 use-fusion-attn-v2", write_flash},
-      {{"plan.fuse", "profile.memory.hidden_copies", "profile.memory.fused_swiglu"},
-       "use-fused-rmsnorm use-fused-swiglu no-bias-swiglu-fusion no-bias-gelu-fusion",
-       write_fusions},
-      {{"profile.memory.loss_passes"}},
-      {{"profile.memory.weight_gradients"}},
-      {{"plan.micro_batch"}},
-      {{"train.global_batch"}},
-  };
+GroupWriters plan_writers() {
+  return {{"plan.tp"_key, write_tensor},
+          {"plan.sp"_key, write_sequence_parallel},
+          {"plan.overlap_tp"_key, write_tensor_overlap},
+          {"plan.pp"_key, write_pipeline},
+          {"plan.cp"_key, write_context},
+          {"plan.ep"_key, write_experts},
+          {"plan.order"_key, write_order},
+          {"plan.zero"_key, write_sharding},
+          {"plan.shard_group"_key, write_shard_group},
+          {"plan.offload"_key, write_offload},
+          {"plan.recompute"_key, write_recompute},
+          {"plan.flash"_key, write_flash},
+          {"plan.fuse"_key, write_fusions}};
 }
 
 bool is_ordered_as(const Scenario& scenario, const AxisOrder& order) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <charconv>
 
 #include "scenario/keys/keys.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -26,7 +26,6 @@ bool is_in(const OptionList& list, const std::string& name) {
 
 std::string hint_for(const std::string& name) {
   Names names;
-
   for (const OptionList* list : {&mindspeed_list(), &megatron_list()}) {
     for (const KeyRow& row : list->rows) names.insert(names.end(), row.names.begin(), row.names.end());
     for (const LeftOutOption& option : list->left_out) names.push_back(option.pattern);
@@ -38,19 +37,19 @@ std::string hint_for(const std::string& name) {
   return guess.empty() ? "" : " (" + guess + ")";
 }
 
-std::optional<double> number_in(const std::string& text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
 }  // namespace
 
 const std::vector<OptionGroup>& option_groups() {
   static const std::vector<OptionGroup> groups = [] {
+    GroupWriters writers;
+    for (const auto part : {model_writers, plan_writers, training_writers, fine_tuning_writers}) writers.merge(part());
     std::vector<OptionGroup> all;
-    for (const auto part : {model_groups, plan_groups, training_groups, fine_tuning_groups}) {
-      for (const OptionGroup& group : part()) all.emplace_back(group).is_plan = part == plan_groups;
+    for (const Value& entry : option_list("megatron", "groups").items) {
+      KeyNames keys;
+      for (const std::string& name : words_in(entry.at("keys").text())) keys.push_back(KeyName::parse(name).value());
+      const Value* replaces = entry.find("replaces");
+      const bool is_plan = KeyPatterns("plan.* profile.* train.global_batch").contains(keys.front());
+      all.push_back({keys, replaces == nullptr ? "" : replaces->text(), writers[keys.front()], is_plan});
     }
     for (const Key& key : scenario_keys()) {
       const KeyRow* row = row_of_key(key.path);
@@ -73,7 +72,7 @@ void read_rows(MegatronJob& job) {
       if (is_of_model && !describes_model(job, row.key)) continue;
       if (row.if_given.empty()) {
         job.take(row.key, row.spellings(), row.if_absent.scalar, row.basis);
-      } else if (const bool is_given = job.flags.has(row.spellings()); is_given || !row.if_absent.scalar.empty()) {
+      } else if (const bool is_given = job.has(row.spellings()); is_given || !row.if_absent.scalar.empty()) {
         // A script describes its model in full, so a switch that it lacks contradicts a config that has the feature.
         job.imply(row.key, row.names.front(), is_given ? row.if_given : row.if_absent.scalar, is_given || is_of_model);
       }
@@ -111,12 +110,11 @@ bool is_mindspeed_option(const std::string& name) {
 }
 
 void read_megatron_rest(MegatronJob& job) {
-  Flags& flags = job.flags;
-  if (flags.find({"deepspeed-config"})) {
+  if (job.find({"deepspeed-config"})) {
     job.claims.notes.emplace_back("the file that --deepspeed_config names counts only if it is passed as well");
   }
-  for (const auto& [name, value] : flags.given()) {
-    if (option_list("megatron", "switches").knows(name)) flags.mark_switch(name);
+  for (const auto& [name, value] : job.given()) {
+    if (option_list("megatron", "switches").knows(name)) job.mark_switch(name);
     if (value.empty()) job.claims.switches.insert("--" + name);
     // A log lists what the framework works out too, under names that are no options.
     if (!job.is_log && !name.empty() && !is_familiar(name)) {
@@ -130,13 +128,6 @@ void read_megatron_rest(MegatronJob& job) {
     if (option->with.empty() || job.is_above_one(option->with))
       job.leave_out(name, option->difference, option->does, option->most_share);
   }
-}
-
-Names listed_words(const std::string& value) {
-  Names words;
-  boost::split(words, value, boost::is_any_of(" ,[]{}'"));
-  std::erase(words, "");
-  return words;
 }
 
 bool is_same_value(const std::string& left, const std::string& right) {

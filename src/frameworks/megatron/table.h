@@ -4,6 +4,7 @@
 #include "frameworks/megatron/import.h"
 #include "frameworks/option_lists.h"
 #include "frameworks/shell/editor.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 
@@ -42,12 +43,13 @@ struct OptionGroup {
   bool is_plan = false;
 };
 
-// A group may depend on the keys of earlier ones.
-std::vector<OptionGroup> model_groups();
-std::vector<OptionGroup> plan_groups();
-std::vector<OptionGroup> training_groups();
-std::vector<OptionGroup> fine_tuning_groups();
-/// Those, in the order of a new script, and then a group for each row that none of them has.
+/// The functions of the groups that are more than their rows, by each group's first key.
+using GroupWriters = std::map<KeyName, void (*)(OptionWriter&)>;
+GroupWriters model_writers();
+GroupWriters plan_writers();
+GroupWriters training_writers();
+GroupWriters fine_tuning_writers();
+/// The table's groups, in the order of a new script, and then a group for each row that none of them has.
 const std::vector<OptionGroup>& option_groups();
 
 void read_rows(MegatronJob& job);
@@ -60,7 +62,7 @@ const LeftOutOption* find_left_out(const std::string& name);
 bool is_mindspeed_option(const std::string& name);
 
 /// The words of a value, which a log prints as a Python list or set.
-Names listed_words(const std::string& value);
+inline Names listed_words(const std::string& value) { return words_in(value, " ,[]{}'"); }
 /// Compares them as text in any letter case, or as numbers.
 bool is_same_value(const std::string& left, const std::string& right);
 

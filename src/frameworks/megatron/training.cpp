@@ -5,6 +5,7 @@
 
 #include "frameworks/megatron/table.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -21,7 +22,7 @@ void read_batch(MegatronJob& job) {
     if (claim == nullptr) return 1;
     return is_unknown(claim->setting.scalar) ? std::nullopt : std::optional(claim->setting.integer(1, kMostSize));
   };
-  job.claims.derive("train.global_batch", job.flags.place("global-batch-size"), Basis::by_default,
+  job.claims.derive("train.global_batch", job.place("global-batch-size"), Basis::by_default,
                     [micro_batch = size_of("plan.micro_batch"), tp = size_of("plan.tp"), cp = size_of("plan.cp"),
                      pp = size_of("plan.pp")](const Scenario& s) {
                       const Plan& plan = s.plan;
@@ -33,14 +34,13 @@ void read_batch(MegatronJob& job) {
 }
 
 void read_precision(MegatronJob& job) {
-  Flags& flags = job.flags;
-  const bool bf16 = flags.has({"bf16"});
-  const bool fp16 = flags.has({"fp16"});
-  if (bf16 && fp16) Claims::with_text(flags.place("fp16"), true).reject("--bf16 is given too; keep one");
+  const bool bf16 = job.has({"bf16"});
+  const bool fp16 = job.has({"fp16"});
+  if (bf16 && fp16) Claims::with_text(job.place("fp16"), true).reject("--bf16 is given too; keep one");
   const std::string half = fp16 ? "fp16" : "bf16";
   job.imply("precision.dtype", half, bf16 || fp16 ? half : "fp32", bf16 || fp16);
-  const bool in_fp32 = flags.has({"accumulate-allreduce-grads-in-fp32"});
-  const bool in_bf16 = flags.has({"grad-reduce-in-bf16"});
+  const bool in_fp32 = job.has({"accumulate-allreduce-grads-in-fp32"});
+  const bool in_bf16 = job.has({"grad-reduce-in-bf16"});
   job.imply("precision.grad_dtype", in_bf16 ? "grad-reduce-in-bf16" : "accumulate-allreduce-grads-in-fp32",
             (bf16 ? !in_bf16 : in_fp32) ? "fp32" : "same", false);
 }
@@ -48,7 +48,7 @@ void read_precision(MegatronJob& job) {
 void read_dropout(MegatronJob& job) {
   for (const auto& [key, name] : {std::pair{"profile.memory.attention_dropout"_key, "attention-dropout"},
                                   {"profile.memory.hidden_dropout"_key, "hidden-dropout"}}) {
-    const auto rate = job.flags.find({name});
+    const auto rate = job.find({name});
     if (rate && is_unknown(rate->scalar)) {
       job.claims.add(key, *rate);
     } else {
@@ -59,7 +59,7 @@ void read_dropout(MegatronJob& job) {
 
 /// A count of samples stands in for a count of steps that is absent or 0.
 void read_sample_count(MegatronJob& job, KeyName key, std::string_view samples) {
-  const auto count = job.flags.find({samples});
+  const auto count = job.find({samples});
   if (const Claim* steps = job.claims.find(key); !count || (steps != nullptr && steps->setting.scalar != "0")) return;
   job.claims.withdraw(key);
   if (is_unknown(count->scalar)) return job.claims.add(key, *count);
@@ -70,11 +70,10 @@ void read_sample_count(MegatronJob& job, KeyName key, std::string_view samples) 
 }
 
 void read_schedule(MegatronJob& job) {
-  Flags& flags = job.flags;
   read_sample_count(job, "train.steps", "train-samples");
-  if (const auto share = flags.find({"lr-warmup-fraction"}); share && !is_unknown(share->scalar)) {
+  if (const auto share = job.find({"lr-warmup-fraction"}); share && !is_unknown(share->scalar)) {
     job.claims.withdraw("train.warmup_steps");
-    const auto decay = flags.find({"lr-decay-iters"});
+    const auto decay = job.find({"lr-decay-iters"});
     job.claims.derive("train.warmup_steps", *share, Basis::by_default, [decay, value = *share](const Scenario& s) {
       const int64_t steps = decay && !is_unknown(decay->scalar) ? decay->integer(0, kMostSteps) : s.train.steps;
       return std::llround(value.number(0, 1) * static_cast<double>(steps));
@@ -82,23 +81,21 @@ void read_schedule(MegatronJob& job) {
   } else {
     read_sample_count(job, "train.warmup_steps", "lr-warmup-samples");
   }
-  const auto style = flags.find({"lr-decay-style"});
-  if (style && !is_unknown(style->scalar) &&
-      std::ranges::count(Names{"constant", "linear", "cosine"}, style->scalar) == 0) {
+  const auto style = job.find({"lr-decay-style"});
+  if (style && !is_unknown(style->scalar) && !is_one_of(style->scalar, {"constant", "linear", "cosine"})) {
     job.leave_out("lr-decay-style", Difference::other_values, "is a schedule that is taken as constant");
     job.claims.withdraw("train.lr_schedule");
   }
 }
 
 void read_betas(MegatronJob& job) {
-  Value betas = job.flags.place("adam-beta1");
+  Value betas = job.place("adam-beta1");
   betas.kind = Value::Kind::list;
   for (const auto& [name, if_absent] : {std::pair{"adam-beta1", 0.9}, {"adam-beta2", 0.999}}) {
-    betas.children.push_back(job.flags.find({name}).value_or(Claims::with_text(betas, if_absent)));
+    betas.children.push_back(job.find({name}).value_or(Claims::with_text(betas, if_absent)));
     if (is_unknown(betas.children.back().scalar)) return job.claims.add("train.betas", betas.children.back());
   }
-  job.claims.add("train.betas", betas,
-                 job.flags.find({"adam-beta1", "adam-beta2"}) ? Basis::written : Basis::by_default);
+  job.claims.add("train.betas", betas, job.find({"adam-beta1", "adam-beta2"}) ? Basis::written : Basis::by_default);
 }
 
 void write_dtypes(OptionWriter& w) {
@@ -137,25 +134,11 @@ void read_megatron_training(MegatronJob& job) {
   read_betas(job);
 }
 
-std::vector<OptionGroup> training_groups() {
-  return {
-      {{"precision.dtype", "precision.grad_dtype"},
-       "bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32",
-       write_dtypes},
-      {{"precision.loss_scale", "precision.loss_scale.initial", "precision.loss_scale.min",
-        "precision.loss_scale.window", "precision.loss_scale.hysteresis"},
-       "loss-scale",
-       write_loss_scale},
-      {{"train.steps"}},
-      {{"train.lr"}},
-      {{"train.lr_schedule"}},
-      {{"train.warmup_steps"}, "lr-warmup-fraction"},
-      {{"train.betas"}, "", write_betas},
-      {{"train.eps"}},
-      {{"train.weight_decay"}},
-      {{"train.clip"}},
-      {{"train.seed"}, "", write_seed},
-  };
+GroupWriters training_writers() {
+  return {{"precision.dtype"_key, write_dtypes},
+          {"precision.loss_scale"_key, write_loss_scale},
+          {"train.betas"_key, write_betas},
+          {"train.seed"_key, write_seed}};
 }
 
 }  // namespace shardlab::frameworks

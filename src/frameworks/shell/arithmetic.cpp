@@ -1,49 +1,30 @@
-#include "frameworks/shell/arithmetic.h"
-
+// Evaluates what stands inside $(( )).
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cerrno>
 #include <cstdlib>
 #include <limits>
 
+#include "frameworks/shell/words.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
 
 constexpr int kDeepestExpression = 64;
 
-struct Operator {
-  std::string_view text;
-  int precedence;
-};
-
-/// The longer spellings come first.
-constexpr auto kOperators = std::to_array<Operator>({
-    {"**", 9},
-    {"<<", 6},
-    {">>", 6},
-    {"<=", 5},
-    {">=", 5},
-    {"==", 4},
-    {"!=", 4},
-    {"&&", 3},
-    {"||", 2},
-    {"*", 8},
-    {"/", 8},
-    {"%", 8},
-    {"+", 7},
-    {"-", 7},
-    {"<", 5},
-    {">", 5},
-    {"?", 1},
-});
+/// From 1, for the operator that binds least. 0 for text that is no operator.
+int precedence_of(std::string_view text) {
+  static const std::vector<std::vector<std::string_view>> levels = {
+      {"?"}, {"||"}, {"&&"}, {"==", "!="}, {"<", ">", "<=", ">="}, {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}, {"**"}};
+  const auto level = std::ranges::find_if(levels, [&](const auto& operators) { return is_one_of(text, operators); });
+  return level == levels.end() ? 0 : static_cast<int>(level - levels.begin()) + 1;
+}
 
 class Calculator {
  public:
-  Calculator(std::string_view text, const std::function<std::string(const std::string&)>& variable)
-      : text_(text), whole_(text), variable_(variable) {}
+  Calculator(std::string_view text, Variables& variables) : text_(text), whole_(text), variables_(variables) {}
 
   std::string result() {
     const int64_t value = expression(0, 0);
@@ -68,15 +49,16 @@ class Calculator {
   int64_t expression(int least_precedence, int depth) {
     int64_t left = operand(depth + 1);
     while (accept("")) {
-      const auto* const op = std::ranges::find_if(kOperators, [&](const auto& o) { return text_.starts_with(o.text); });
-      if (op == kOperators.end() || op->precedence < least_precedence) break;
-      accept(op->text);
-      if (op->text == "?") {
+      const std::string_view op = text_.substr(0, precedence_of(text_.substr(0, 2)) > 0 ? 2 : 1);
+      const int precedence = precedence_of(op);
+      if (precedence == 0 || precedence < least_precedence) break;
+      accept(op);
+      if (op == "?") {
         const int64_t if_true = expression(0, depth + 1);
         const int64_t if_false = accept(":") ? expression(0, depth + 1) : fail();
         return left != 0 ? if_true : if_false;
       }
-      left = apply(op->text, left, expression(op->precedence + (op->text == "**" ? 0 : 1), depth + 1));
+      left = apply(op, left, expression(precedence + (op == "**" ? 0 : 1), depth + 1));
     }
     return left;
   }
@@ -90,12 +72,9 @@ class Calculator {
       const int64_t value = expression(0, depth);
       return accept(")") ? value : fail();
     }
-    std::string word;
-    for (; !text_.empty() && (std::isalnum(static_cast<unsigned char>(text_[0])) != 0 || text_[0] == '_');
-         text_.remove_prefix(1)) {
-      word += text_[0];
-    }
-    if (!word.empty() && std::isdigit(static_cast<unsigned char>(word[0])) == 0) word = variable_(word);
+    std::string word(text_.substr(0, name_size(text_)));
+    text_.remove_prefix(word.size());
+    if (!word.empty() && std::isdigit(static_cast<unsigned char>(word[0])) == 0) word = variables_.text("$" + word);
     if (is_unknown(word) && unknown_.empty()) unknown_ = unknown(unknown_name(word));
     char* rest = nullptr;
     errno = 0;
@@ -129,15 +108,14 @@ class Calculator {
 
   std::string_view text_;
   std::string_view whole_;
-  const std::function<std::string(const std::string&)>& variable_;
+  Variables& variables_;
   std::string unknown_;
 };
 
 }  // namespace
 
-std::string shell_arithmetic(const std::string& expression,
-                             const std::function<std::string(const std::string&)>& variable) {
-  return is_unknown(expression) ? unknown(unknown_name(expression)) : Calculator(expression, variable).result();
+std::string Variables::arithmetic(const std::string& expression) {
+  return is_unknown(expression) ? unknown(unknown_name(expression)) : Calculator(expression, *this).result();
 }
 
 }  // namespace shardlab::frameworks

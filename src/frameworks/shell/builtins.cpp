@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <filesystem>
 
 #include "frameworks/shell/interpreter.h"
 #include "io/text_file.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// As in bash, a count past the last argument moves none.
 void shift(Shell& shell, const std::string& count) {
@@ -18,15 +22,40 @@ void shift(Shell& shell, const std::string& count) {
   if (dropped >= 0 && dropped <= std::ssize(old)) shell.variables.set("@", Names(old.begin() + dropped, old.end()));
 }
 
+/// Whether a sourced file only sets up a toolkit or a Python environment, as CANN's set_env.sh does.
+bool is_toolkit_file(const std::string& path) {
+  const fs::path known = without_unknowns(path);
+  const std::string name = known.filename();
+  const bool is_shells = is_one_of(name, {"activate", "conda.sh", ".bashrc", "bashrc", ".bash_profile", ".profile"});
+  if (is_shells || path.starts_with("/etc/profile")) return true;
+  // People give their own files this name too, so the folder must be the toolkit's.
+  const std::string folder = known.parent_path().string() + (is_unknown(path) ? unknown_name(path) : "");
+  return is_one_of(name, {"set_env.sh", "set_env.bash", "setenv.bash"}) &&
+         mentions_any(boost::to_lower_copy(folder), {"ascend", "cann", "nnal", "atb", "toolkit"});
+}
+
+/// The file that `source` reads: beside the script, or else from the working directory. A toolkit's is never read.
+std::optional<fs::path> sourced_file(const std::string& path, const fs::path& script) {
+  const bool is_beside = is_unknown(path) && boost::contains(unknown_name(path), "dirname");
+  if (is_toolkit_file(path) || (is_unknown(path) && !is_beside)) return std::nullopt;
+  const fs::path known = without_unknowns(path);
+  std::vector<fs::path> places = {script.parent_path() / (is_beside ? known.relative_path() : known)};
+  if (!is_beside) places.push_back(known);
+  std::error_code error;
+  const auto file = std::ranges::find_if(places, [&](const fs::path& at) { return fs::is_regular_file(at, error); });
+  return file == places.end() ? std::nullopt : std::optional(*file);
+}
+
 void source_file(Shell& shell, const std::string& path, const SimpleCommand& command) {
   if (const auto file = sourced_file(path, command.origin)) {
     require_read_whole(*file);
     follow(shell, shell_tokens(read_text(*file), *file), *file);
     if (shell.leaving == "return") shell.leaving.clear();
   } else if (!is_toolkit_file(path) && !shell.unread_source) {
-    shell.unread_source = {
-        .scalar = shown_path(path), .path = "source", .origin = command.origin, .line = command.line};
-    if (shell.doubts_sources) shell.variables.unread_file = std::filesystem::path(shown_path(path)).filename();
+    std::string shown = without_unknowns(path);
+    if (is_unknown(path)) shown = shown.empty() ? unknown_name(path) : "..." + shown;
+    shell.unread_source = {.scalar = shown, .path = "source", .origin = command.origin, .line = command.line};
+    if (shell.doubts_sources) shell.variables.unread_file = fs::path(shown).filename();
   }
 }
 

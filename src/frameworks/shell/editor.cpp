@@ -6,9 +6,9 @@
 
 #include "core/errors.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/tokens.h"
 #include "frameworks/shell/words.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -31,7 +31,7 @@ std::string frame_of(const ShellCommand& command) {
                                       std::ranges::count(command.words, "")));
 }
 
-int count_words(const std::string& value) { return static_cast<int>(split_at_spaces(value).size()); }
+int count_words(const std::string& value) { return static_cast<int>(words_in(value).size()); }
 
 /// Quotes a value that has shell syntax in it, unless it stands inside quotes already.
 std::string as_written(const std::string& value, char quote) {
@@ -73,7 +73,7 @@ ScriptEditor::ScriptEditor(std::string_view bytes, std::string origin, ScriptVar
     at += line_ends_.back().size() - 1;
     text_ += '\n';
   }
-  commands_ = read(text_, given_);
+  commands_ = read(text_);
   if (commands_.empty()) refuse("{}: it has changed since it was read", printable(origin_));
 }
 
@@ -84,10 +84,10 @@ std::string ScriptEditor::bytes() const {
   return bytes;
 }
 
-std::vector<ShellCommand> ScriptEditor::read(const std::string& text, const ScriptVariables& given) const {
+std::vector<ShellCommand> ScriptEditor::read(const std::string& text) const {
   std::vector<ShellCommand> jobs;
   try {
-    for (const ShellCommand& command : read_shell(text, origin_, given)) {
+    for (const ShellCommand& command : read_shell(text, origin_, given_)) {
       if (is_job_(command)) jobs.push_back(command.at_face_value());
     }
   } catch (const InputError&) {
@@ -105,7 +105,7 @@ std::string ScriptEditor::edited(Edits edits) const {
 
 bool ScriptEditor::attempt(const Edits& edits, const Test& accepts) {
   std::string text = edited(edits);
-  std::vector<ShellCommand> commands = read(text, given_);
+  std::vector<ShellCommand> commands = read(text);
   if (commands.size() != commands_.size()) return false;
   for (std::size_t i = 0; i < commands.size(); ++i) {
     const auto changes = [&](std::size_t at) {
@@ -138,7 +138,7 @@ std::vector<std::size_t> ScriptEditor::places_of(const std::string& name) const 
     tags.push_back({{end, end}, tag(offset)});
   }
   std::string reached;
-  for (const ShellCommand& command : read(edited(tags), given_)) reached += boost::join(command.words, " ");
+  for (const ShellCommand& command : read(edited(tags))) reached += boost::join(command.words, " ");
   std::erase_if(offsets, [&](std::size_t offset) { return !boost::contains(reached, tag(offset)); });
   return offsets;
 }

@@ -45,7 +45,7 @@ class ScriptEditor {
   using Edits = std::vector<Edit>;
   using Test = std::function<bool(const ShellCommand&)>;
 
-  [[nodiscard]] std::vector<ShellCommand> read(const std::string& text, const ScriptVariables& given) const;
+  [[nodiscard]] std::vector<ShellCommand> read(const std::string& text) const;
   [[nodiscard]] std::string edited(Edits edits) const;
   bool attempt(const Edits& edits, const Test& accepts);
   /// Tries each of the ways that `ways` gives, on all the places at which the command takes the option.

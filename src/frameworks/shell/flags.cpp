@@ -18,7 +18,8 @@ bool lacks_a_dash(const std::string& word) {
 
 }  // namespace
 
-void Flags::parse(std::span<const std::string> words) {
+Flags::Flags(std::string origin, int line, std::span<const std::string> words)
+    : place_{.origin = std::move(origin), .line = line} {
   Option* last = nullptr;
   for (const std::string& word : words) {
     if (word.starts_with("\xe2\x80\x93") || word.starts_with("\xe2\x80\x94")) {

@@ -15,10 +15,9 @@ using Spellings = std::vector<std::string_view>;
 
 class Flags {
  public:
-  Flags(std::string origin, int line) : place_{.origin = std::move(origin), .line = line} {}
-
   /// Names have no leading dashes, and _ counts as -. The last of a repeated option wins.
-  void parse(std::span<const std::string> words);
+  Flags(std::string origin, int line, std::span<const std::string> words = {});
+
   void add(const std::string& name, const Names& values, int line, const std::string& doubt = "");
 
   /// The first of the spellings that is given. Its value may be an unknown.

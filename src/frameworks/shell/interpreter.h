@@ -1,12 +1,10 @@
 // The parts of following a script. reader.cpp parses it and takes its branches, builtins.cpp runs its commands,
-// condition.cpp decides its tests, and source.cpp finds the files that it sources, whose paths may hold unknowns.
+// and condition.cpp decides its tests.
 #pragma once
 
-#include <filesystem>
 #include <span>
 
 #include "frameworks/shell/reader.h"
-#include "frameworks/shell/tokens.h"
 #include "frameworks/shell/words.h"
 
 namespace shardlab::frameworks {
@@ -22,15 +20,6 @@ Outcome shell_condition(std::span<const Token> words, Variables& variables);
 
 /// Whether the text matches a pattern with * and ?.
 Outcome shell_match(const std::string& text, const std::string& pattern);
-
-/// Whether a sourced file only sets up a toolkit or a Python environment, as CANN's set_env.sh does.
-bool is_toolkit_file(const std::string& path);
-
-/// The file that `source` reads: beside the script, or else from the working directory. A toolkit's is never read.
-std::optional<std::filesystem::path> sourced_file(const std::string& path, const std::filesystem::path& script);
-
-/// The path as a message shows it.
-std::string shown_path(const std::string& path);
 
 /// What all the texts of one script share: its own, those that it sources, its functions and what it gives to `eval`.
 struct Shell {
@@ -63,9 +52,5 @@ Outcome run_command(Shell& shell, const SimpleCommand& command);
 
 /// Evaluates the text of (( )) or `let`, and makes its assignment if it has one.
 Outcome calculate(Variables& variables, std::string expression);
-
-inline bool is_one_of(const std::string& word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
 
 }  // namespace shardlab::frameworks

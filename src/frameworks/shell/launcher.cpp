@@ -7,6 +7,7 @@
 #include "frameworks/shell/flags.h"
 #include "frameworks/shell/words.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -25,25 +26,21 @@ Flags launcher_flags(const Names& words, const ShellCommand& command) {
       options.push_back(word);
     }
   }
-  Flags flags(command.origin, command.line);
-  flags.parse(options);
-  return flags;
+  return {command.origin, command.line, options};
 }
 
 Names sbatch_words(std::string_view script) {
   Names words;
-  for (const std::string& line : split_lines(script)) {
+  for (const std::string& line : split_at(script, "\n")) {
     if (!line.starts_with("#SBATCH ")) continue;
-    for (const std::string& word : split_at_spaces(line.substr(0, line.find('#', 1)))) words.push_back(word);
+    for (const std::string& word : words_in(line.substr(0, line.find('#', 1)))) words.push_back(word);
   }
   return words;
 }
 
 void read_allocator(const Value& options, Claims& claims) {
   if (is_unknown(options.scalar)) return claims.add("cluster.allocator", options);
-  Names settings;
-  boost::split(settings, boost::erase_all_copy(options.scalar, " "), boost::is_any_of(","));
-  for (const std::string& setting : settings) {
+  for (const std::string& setting : split_at(boost::erase_all_copy(options.scalar, " "), ",")) {
     const std::string name = setting.substr(0, setting.find(':'));
     const Value value = Claims::with_text(options, setting.substr(std::min(name.size() + 1, setting.size())));
     if (name == "expandable_segments") {
@@ -100,10 +97,8 @@ std::size_t program_arguments_start(const ShellCommand& command) {
 }
 
 void read_launcher(const ShellCommand& command, std::string_view script, Claims& claims) {
-  const std::size_t start = program_arguments_start(command);
-  const Names words(command.words.begin(), start == 0
-                                               ? command.words.end()
-                                               : std::next(command.words.begin(), static_cast<std::ptrdiff_t>(start)));
+  Names words = command.words;
+  if (const std::size_t start = program_arguments_start(command); start > 0) words.resize(start);
   Flags own = launcher_flags(words, command);
   Flags batch = launcher_flags(sbatch_words(script), command);
   auto nodes = own.find({"nnodes", "num-nodes", "nodes"});
@@ -143,7 +138,7 @@ std::optional<Value> visible_cards(const ShellCommand& command) {
   std::optional<Value> listed = variable_of(command, "ASCEND_RT_VISIBLE_DEVICES");
   if (!listed) listed = variable_of(command, "CUDA_VISIBLE_DEVICES");
   if (!listed || is_unknown(listed->scalar)) return listed;
-  return Claims::with_text(*listed, split_at_spaces(boost::replace_all_copy(listed->scalar, ",", " ")).size());
+  return Claims::with_text(*listed, words_in(listed->scalar, ", \t\n").size());
 }
 
 void read_launch_variables(const ShellCommand& command, Claims& claims) {
@@ -181,6 +176,12 @@ void read_environment(const ShellCommand& command, Claims& claims) {
     }
     if (!list.knows(name)) list.leave_out(value, claims);
   }
+}
+
+void account_for_source(const Value& file, const std::optional<std::string>& owed, Claims& claims) {
+  const std::string missing = fmt::format("reads {}, which is not found", printable(file.scalar));
+  if (owed) return claims.leave_out(file, Difference::other_job, fmt::format("{} and may set {}", missing, *owed));
+  claims.notes.push_back(fmt::format("{} {} and is taken to change no setting", file.place(), missing));
 }
 
 }  // namespace shardlab::frameworks

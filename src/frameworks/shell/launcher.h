@@ -1,6 +1,8 @@
 // What any launch line says, whatever it trains with: the count of cards, and the settings in its environment.
 #pragma once
 
+#include <span>
+
 #include "frameworks/shell/reader.h"
 #include "scenario/loading/claims.h"
 
@@ -8,6 +10,9 @@ namespace shardlab::frameworks {
 
 /// The index of the first word after the Python program, which is where its own options start.
 std::size_t program_arguments_start(const ShellCommand& command);
+inline std::span<const std::string> program_arguments(const ShellCommand& command) {
+  return std::span(command.words).subspan(program_arguments_start(command));
+}
 
 /// Counts the cards from torchrun, deepspeed, accelerate, msrun, mpirun or srun, and the script's #SBATCH lines.
 void read_launcher(const ShellCommand& command, std::string_view script, Claims& claims);
@@ -26,5 +31,8 @@ std::optional<Value> visible_cards(const ShellCommand& command);
 
 /// Claims HCCL's buffers and the allocator's settings, and records the variables that are not modelled.
 void read_environment(const ShellCommand& command, Claims& claims);
+
+/// Records a sourced file that is not found. `owed` is what it may set that the figures depend on, if anything.
+void account_for_source(const Value& file, const std::optional<std::string>& owed, Claims& claims);
 
 }  // namespace shardlab::frameworks

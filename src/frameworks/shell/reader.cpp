@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <functional>
 #include <optional>
 
 #include "core/errors.h"
 #include "frameworks/shell/interpreter.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -49,8 +51,7 @@ class Reader {
   }
 
   /// Follows `taken` if the outcome holds and `otherwise` if not. Both are parsed.
-  template <typename Taken, typename Otherwise>
-  void branch(const Outcome& outcome, Taken taken, Otherwise otherwise) {
+  void branch(const Outcome& outcome, const std::function<void()>& taken, const std::function<void()>& otherwise = {}) {
     if (++shell_.depth > kDeepestBlock * 8) fail("branches are nested too deeply");
     const bool was_live = live_;
     const bool both = live() && !outcome.doubt.empty();
@@ -60,7 +61,7 @@ class Reader {
     taken();
     if (other) std::swap(*other, variables_);
     live_ = was_live && (both || !outcome.holds);
-    otherwise();
+    if (otherwise) otherwise();
     if (other) variables_.merge(*other, outcome.doubt);
     shell_.doubts -= both ? 1 : 0;
     live_ = was_live;
@@ -81,8 +82,7 @@ class Reader {
     const bool goes_on_if = tokens_[at_++].text == "&&";
     skip_line_ends();
     Outcome right = left;
-    branch(
-        {left.holds == goes_on_if, left.doubt}, [&] { right = pipeline(); }, [] {});
+    branch({left.holds == goes_on_if, left.doubt}, [&] { right = pipeline(); });
     if (left.doubt.empty()) return left.holds == goes_on_if ? right : left;
     return right.doubt.empty() && right.holds != goes_on_if ? right : left;
   }
@@ -164,7 +164,7 @@ class Reader {
       const std::string name = peek();
       Names items;
       for (at_ += 1, accept("in"); at_word() && peek() != "do"; ++at_) items.push_back(text_of(tokens_[at_]));
-      items = split_at_spaces(boost::join(items, " "));
+      items = words_in(boost::join(items, " "));
       const bool runs_once = items.size() == 1 && items[0].find_first_of("{*") == std::string::npos;
       if (runs_once && !is_unknown(items[0])) runs = {};
       if (live()) variables_.set(name, {runs_once ? items[0] : runs.doubt});
@@ -174,8 +174,7 @@ class Reader {
       if (condition.doubt.empty() && condition.holds != goes_on_if) runs = {false};
     }
     expect("do");
-    branch(
-        runs, [&] { list(); }, [] {});
+    branch(runs, [&] { list(); });
     expect("done");
   }
 
@@ -186,8 +185,7 @@ class Reader {
     if (accept("(")) expect(")");
     skip_line_ends();
     const auto first = static_cast<std::ptrdiff_t>(at_);
-    branch(
-        {false}, [&] { pipeline(); }, [] {});
+    branch({false}, [&] { pipeline(); });
     if (live())
       shell_.functions[name].assign(tokens_.begin() + first, tokens_.begin() + static_cast<std::ptrdiff_t>(at_));
   }

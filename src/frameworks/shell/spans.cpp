@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "frameworks/shell/tokens.h"
 #include "frameworks/shell/words.h"
 
 namespace shardlab::frameworks {

@@ -1,10 +1,9 @@
-#include "frameworks/shell/tokens.h"
-
+// Cuts a shell script into words and operators.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
-#include "io/document.h"
+#include "frameworks/shell/words.h"
 
 namespace shardlab::frameworks {
 namespace {

@@ -5,9 +5,8 @@
 #include <charconv>
 
 #include "core/errors.h"
-#include "frameworks/shell/arithmetic.h"
-#include "frameworks/shell/tokens.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -72,19 +71,6 @@ std::size_t name_size(std::string_view text) {
   return end - text.begin();
 }
 
-Names split_lines(std::string_view text) {
-  Names lines;
-  boost::split(lines, text, boost::is_any_of("\n"));
-  return lines;
-}
-
-Names split_at_spaces(const std::string& text) {
-  Names words;
-  boost::split(words, text, boost::is_any_of(" \t\n"));
-  std::erase(words, "");
-  return words;
-}
-
 Variables::Variables(const std::map<std::string, std::string>& given) {
   for (const auto& [name, value] : given) {
     values_[name] = {value};
@@ -97,10 +83,6 @@ Names Variables::fields(std::string_view word, int depth) { return expand(word, 
 
 std::string Variables::text(std::string_view word, int depth) {
   return boost::join(expand(word, false, depth).fields, " ");
-}
-
-std::string Variables::arithmetic(const std::string& expression) {
-  return shell_arithmetic(expression, [&](const std::string& name) { return text("$" + name); });
 }
 
 void Variables::set(const std::string& name, Names values) {
@@ -129,8 +111,8 @@ void Variables::merge(const Variables& other, const std::string& doubt) {
   for (auto& [name, values] : values_) {
     const Names others = other.find(name) == nullptr ? Names() : *other.find(name);
     if (values == others) continue;
-    const Names ours = split_at_spaces(boost::join(values, " "));
-    const Names theirs = split_at_spaces(boost::join(others, " "));
+    const Names ours = words_in(boost::join(values, " "));
+    const Names theirs = words_in(boost::join(others, " "));
     const auto [our_rest, their_rest] = std::ranges::mismatch(ours, theirs);
     Names words(ours.begin(), our_rest);
     for (auto word = our_rest; word != ours.end(); ++word) words.push_back(*word + doubt);
@@ -186,15 +168,10 @@ Names Variables::parameter(std::string_view inside, int depth) {
   if (name.empty()) return {unknown(fmt::format("the value of ${{{}}}", inside))};
   std::string_view modifier = inside.substr(name.size());
   const std::string index = modifier.starts_with('[') ? text(take_group(modifier), depth) : "0";
-  Names values;
-  if (index == "@" || index == "*") {
-    return modified(name, modifier, find(name), depth);
-  }
-  if (find(name) == nullptr && is_among(name[0], "123456789")) {
-    values = element(find("@"), arithmetic(name + "-1"));
-  } else {
-    values = element(find(name), arithmetic(index));
-  }
+  if (index == "@" || index == "*") return modified(name, modifier, find(name), depth);
+  const bool is_argument = find(name) == nullptr && is_among(name[0], "123456789");
+  const std::string position = arithmetic(is_argument ? name + "-1" : index);
+  const Names values = element(find(is_argument ? "@" : name), position);
   return modified(name, modifier, values.empty() ? nullptr : &values, depth);
 }
 

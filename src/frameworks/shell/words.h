@@ -1,4 +1,4 @@
-// The shell's variables, and what they make of a word.
+// The words of a shell script: how it is cut into them, and what its variables make of each.
 #pragma once
 
 #include <map>
@@ -7,6 +7,21 @@
 #include "io/document.h"
 
 namespace shardlab::frameworks {
+
+struct Token {
+  std::string text;  ///< a word as written, with its quotes, or one of ; ;; & && | || ( ). A line's end is ;
+  bool is_word = false;
+  int line = 0;
+  std::size_t offset = 0;  ///< of a word, in the text
+};
+
+/// Comments, redirections and here-documents are left out.
+std::vector<Token> shell_tokens(std::string_view text, const std::string& origin, int first_line = 1);
+
+/// The index after the quote or bracket that closes the one at `open`, or npos.
+std::size_t end_of_group(std::string_view text, std::size_t open);
+
+inline bool is_among(char letter, std::string_view letters) { return letters.find(letter) != std::string::npos; }
 
 class Variables {
  public:
@@ -17,6 +32,7 @@ class Variables {
   Names fields(std::string_view word, int depth = 0);
   /// Likewise with no splitting, as on the right of an assignment.
   std::string text(std::string_view word, int depth = 0);
+  /// The value of what stands inside $(( )), or an unknown.
   std::string arithmetic(const std::string& expression);
 
   /// A plain variable is an array of one. The script's or function's arguments are the array "@".
@@ -46,7 +62,5 @@ class Variables {
 
 /// The length of the variable's name that the text starts with.
 std::size_t name_size(std::string_view text);
-Names split_at_spaces(const std::string& text);
-Names split_lines(std::string_view text);
 
 }  // namespace shardlab::frameworks

@@ -1,10 +1,10 @@
-#include "frameworks/trainer/accelerate.h"
-
+// The settings of accelerate's launcher and of PyTorch's FSDP, as claims. They follow accelerate 1.16.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "frameworks/option_lists.h"
+#include "frameworks/trainer/import.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -16,28 +16,22 @@ class Unread {
     for (const Value& setting : settings) add(setting);
   }
 
+  std::vector<Value> take_all(std::string_view patterns) {
+    const auto is_wanted = [&](const Value& setting) { return is_listed(patterns, setting.key); };
+    std::vector<Value> taken;
+    std::ranges::copy_if(settings_, std::back_inserter(taken), is_wanted);
+    std::erase_if(settings_, is_wanted);
+    return taken;
+  }
+
+  /// The last of them that has a value.
   std::optional<Value> take(std::string_view patterns) {
-    std::optional<Value> last;
-    std::erase_if(settings_, [&](const Value& setting) {
-      if (!is_listed(patterns, setting.key)) return false;
-      if (setting.kind != Value::Kind::null) last = setting;
-      return true;
-    });
-    return last;
+    std::vector<Value> taken = take_all(patterns);
+    std::erase_if(taken, [](const Value& setting) { return setting.kind == Value::Kind::null; });
+    return taken.empty() ? std::nullopt : std::optional(taken.back());
   }
 
-  bool is_on(std::string_view patterns) {
-    const std::optional<Value> setting = take(patterns);
-    return setting && !is_off(*setting);
-  }
-
-  std::vector<Value> take_all(std::string_view prefix) {
-    const auto others = [&](const Value& setting) { return !setting.key.starts_with(prefix); };
-    const auto taken = std::ranges::stable_partition(settings_, others);
-    std::vector<Value> result(taken.begin(), taken.end());
-    settings_.erase(taken.begin(), taken.end());
-    return result;
-  }
+  bool is_on(std::string_view patterns) { return !is_off(take(patterns).value_or(Value())); }
 
   void account_for_rest(const OptionList& list, Claims& claims) const {
     for (const Value& setting : settings_) {
@@ -74,10 +68,7 @@ void read_deepspeed_plugin(const Value& source, Unread& unread, Claims& claims) 
 
 }  // namespace
 
-bool is_accelerate(const Value& document) {
-  return document.kind == Value::Kind::map &&
-         (document.find("compute_environment") != nullptr || document.find("distributed_type") != nullptr);
-}
+bool is_accelerate(const Value& document) { return has_any(document, {"compute_environment", "distributed_type"}); }
 
 void read_accelerate(const std::vector<Value>& settings, Claims& claims) {
   Unread unread(settings);
@@ -97,7 +88,7 @@ void read_accelerate(const std::vector<Value>& settings, Claims& claims) {
     config->reject("accelerate stops at a config with no distributed_type; add one, such as MULTI_NPU or FSDP");
   }
   const std::string kind = type ? boost::to_upper_copy(type->text()) : "NO";
-  const std::vector<Value> of_fsdp = unread.take_all("fsdp_");
+  const std::vector<Value> of_fsdp = unread.take_all("fsdp_*");
   if (kind == "FSDP") {
     read_fsdp(*type, of_fsdp, claims);
   } else if (kind == "DEEPSPEED") {

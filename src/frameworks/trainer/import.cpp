@@ -4,8 +4,6 @@
 #include <cmath>
 
 #include "core/units.h"
-#include "frameworks/trainer/accelerate.h"
-#include "scenario/keys/keys.h"
 #include "scenario/loading/unknown.h"
 
 namespace shardlab::frameworks {
@@ -58,7 +56,7 @@ void read_samples(TrainerJob& job) {
   if (job.flag({"use_logits_to_keep"}, job.tool == Tool::swift && !is_split)) {
     job.claims.follow_plan(
         "profile.memory.skips_prompt_logits", job.place_of({"use_logits_to_keep"}),
-        [=](const Scenario& s) { return std::string(is_flat || is_packed || s.plan.micro_batch == 1 ? "true" : ""); });
+        [=](const Scenario& s) { return is_flat || is_packed || s.plan.micro_batch == 1 ? "true" : ""; });
   }
   if (job.flag({"train_on_prompt"})) job.imply("train.prompt_share", {"train_on_prompt"}, "0");
 }
@@ -104,7 +102,7 @@ void read_kernels(TrainerJob& job) {
     // Its trainer takes the loss in tiles, over the tokens that carry one.
     for (const KeyName key : {"plan.fuse_loss"_key, "profile.memory.skips_prompt_logits"_key}) {
       job.claims.derive_text(key, {.path = "TRL's fused head", .origin = job.place.origin}, Basis::by_default,
-                             [](const Scenario& s) { return std::string(has_transformers_5(s) ? "true" : ""); });
+                             [](const Scenario& s) { return has_transformers_5(s) ? "true" : ""; });
     }
   }
   if (const Value* attention = job.known({"flash_attn", "attn_impl", "attn_implementation"})) {
@@ -161,11 +159,9 @@ void read_optimizer(TrainerJob& job, Method method, bool deepspeed_optimizes) {
     job.imply("train.lr", trainer_names("train.lr"), "1e-5");
   }
   const Value betas = job.place_of({"adam_beta2", "adam_beta1"});
-  job.claims.add(
-      "train.betas",
-      Claims::with_items(betas, {Claims::with_text(betas, job.share({"adam_beta1"}, 0.9)),
-                                 Claims::with_text(betas, job.share({"adam_beta2"}, is_swift ? 0.95 : 0.999))}),
-      betas.key.empty() ? Basis::by_default : Basis::written);
+  const std::vector rates = {job.share({"adam_beta1"}, 0.9), job.share({"adam_beta2"}, is_swift ? 0.95 : 0.999)};
+  job.claims.add("train.betas", Claims::with_numbers(betas, rates),
+                 betas.key.empty() ? Basis::by_default : Basis::written);
   const Value* kind = job.known({"optim"});
   if (kind != nullptr && !deepspeed_optimizes) read_optimizer_kind(job, *kind);
 }

@@ -85,4 +85,12 @@ std::map<std::string, Value> stock_configs(Tool tool);
 /// Adds the config's claims to the job's, which stand for its "auto" values. Refuses a value that contradicts them.
 void add_trainer_deepspeed(TrainerJob& job, const Value& config);
 
+bool is_accelerate(const Value& document);
+
+/// `settings` are a config's entries or the launcher's options; a later one replaces an earlier one.
+void read_accelerate(const std::vector<Value>& settings, Claims& claims);
+
+/// `mode` has the Trainer's words, such as "full_shard offload". A setting's name may start with "fsdp_".
+void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& claims);
+
 }  // namespace shardlab::frameworks

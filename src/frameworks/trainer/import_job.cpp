@@ -6,11 +6,11 @@
 #include "frameworks/remarks.h"
 #include "frameworks/shell/flags.h"
 #include "frameworks/shell/launcher.h"
-#include "frameworks/shell/words.h"
+#include "frameworks/sources.h"
 #include "frameworks/trainer/import.h"
-#include "frameworks/unread_formats.h"
-#include "io/stand_in.h"
+#include "io/file_overlay.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -24,8 +24,6 @@ struct Launch {
   bool starts_ranks = false;  ///< the tool is its own launcher, and takes the count from its environment
 };
 
-bool is_among(std::string_view word, const Spellings& words) { return std::ranges::count(words, word) > 0; }
-
 bool names_document(const std::string& word) {
   return !word.starts_with("--") && (word.ends_with(".yaml") || word.ends_with(".yml") || word.ends_with(".json"));
 }
@@ -35,11 +33,11 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
   for (std::size_t at = 0; at + 1 < words.size(); ++at) {
     const std::string name = fs::path(words[at]).filename().string();
     const std::string& verb = words[at + 1];
-    if (is_among(name, {"llamafactory-cli", "lmf", "llamafactory.cli"}) && verb == "train") {
+    if (is_one_of(name, {"llamafactory-cli", "lmf", "llamafactory.cli"}) && verb == "train") {
       return Launch{Tool::llamafactory, at + 2, verb, true};
     }
-    if (name == "swift" && is_among(verb, {"sft", "pt", "rlhf"})) return Launch{Tool::swift, at + 2, verb, true};
-    if (name == "trl" && is_among(verb, {"sft", "dpo", "grpo", "kto", "reward", "rloo"})) {
+    if (name == "swift" && is_one_of(verb, {"sft", "pt", "rlhf"})) return Launch{Tool::swift, at + 2, verb, true};
+    if (name == "trl" && is_one_of(verb, {"sft", "dpo", "grpo", "kto", "reward", "rloo"})) {
       return Launch{Tool::trl, at + 2, verb};
     }
   }
@@ -49,10 +47,10 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
   const auto has = [&](const Spellings& names) {
     return std::ranges::any_of(std::span(words).subspan(start), [&](const std::string& word) {
       const std::string name = without_unknowns(word.substr(0, word.find('=')));
-      return name.starts_with("--") && is_among(boost::replace_all_copy(name.substr(2), "-", "_"), names);
+      return name.starts_with("--") && is_one_of(boost::replace_all_copy(name.substr(2), "-", "_"), names);
     });
   };
-  if (boost::contains(program.string(), "swift/cli/") && is_among(stem, {"sft", "pt", "rlhf"})) {
+  if (boost::contains(program.string(), "swift/cli/") && is_one_of(stem, {"sft", "pt", "rlhf"})) {
     return Launch{Tool::swift, start, stem};
   }
   if (boost::contains(program.string(), "trl/scripts/") ||
@@ -64,7 +62,7 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
   if (has({"finetuning_type", "cutoff_len"}) && has({"stage", "template"})) {
     return Launch{Tool::llamafactory, start, stem};
   }
-  if (takes_file && is_among(stem, {"train", "launcher"})) return Launch{Tool::llamafactory, start, stem};
+  if (takes_file && is_one_of(stem, {"train", "launcher"})) return Launch{Tool::llamafactory, start, stem};
   if (has({"per_device_train_batch_size"}) ||
       (has({"model_name_or_path"}) && has({"do_train", "learning_rate", "deepspeed", "num_train_epochs"}))) {
     return Launch{Tool::trainer, start, stem};
@@ -102,8 +100,7 @@ void add_words(TrainerJob& job, std::span<const std::string> words) {
     option.key = option.path = words.front().substr(0, equals);
     job.put(option);
   }
-  Flags flags(job.place.origin, job.place.line);
-  flags.parse(words);
+  const Flags flags(job.place.origin, job.place.line, words);
   for (const Value& option : flags.all()) {
     if (option.key == "config" && job.tool != Tool::llamafactory && names_document(option.scalar)) {
       add_named_document(job, option.scalar);
@@ -143,10 +140,9 @@ void add_accelerate(TrainerJob& job, std::span<const std::string> launcher) {
     return fs::path(name).filename() == "accelerate" && verb == "launch";
   });
   if (first == launcher.end()) return;
-  Flags flags(job.place.origin, job.place.line);
   Names words(std::next(first, 2), launcher.end());
   if (!words.empty()) words.pop_back();  // the program
-  flags.parse(words);
+  Flags flags(job.place.origin, job.place.line, words);
   const std::vector<Value> options = flags.all();
   const auto named = std::ranges::find(options, "config_file", &Value::key);
   if (named != options.end()) {
@@ -159,19 +155,14 @@ void add_accelerate(TrainerJob& job, std::span<const std::string> launcher) {
   job.accelerate.insert(job.accelerate.end(), options.begin(), options.end());
 }
 
-/// For a sourced file that is not found. An option that it could set is an unknown already, but a tool that starts its
-/// own ranks also reads variables that the command does not mention.
-void account_for_source(const Value& file, bool starts_ranks, Claims& claims) {
+/// An option that a missing sourced file could set is an unknown already, but a tool that starts its own ranks also
+/// reads variables that the command does not mention.
+std::optional<std::string> owed_variable(const Launch& launch, const Claims& claims) {
   const auto counts_cards = [](const Claim& claim) {
     return claim.key == "cluster.cards" && claim.basis == Basis::written;
   };
-  if (starts_ranks && std::ranges::none_of(claims.claims, counts_cards)) {
-    return claims.leave_out(
-        file, Difference::other_job,
-        fmt::format("reads {}, which is not found and may set NPROC_PER_NODE", printable(file.scalar)));
-  }
-  claims.notes.push_back(fmt::format("{} reads {}, which is not found and is taken to change no setting", file.place(),
-                                     printable(file.scalar)));
+  if (!launch.starts_ranks || std::ranges::any_of(claims.claims, counts_cards)) return std::nullopt;
+  return "NPROC_PER_NODE";
 }
 
 /// ms-swift starts one process on a node unless it is told otherwise, and spreads each over its share of the cards.
@@ -208,7 +199,7 @@ const Value* TrainerJob::find(const Spellings& names) {
   for (const std::string_view name : names) {
     read.emplace(name);
     for (const Value& option : options) {
-      const bool is_empty = option.children.empty() && is_among(option.scalar, {"", "None", "none", "null"});
+      const bool is_empty = option.children.empty() && is_one_of(option.scalar, {"", "None", "none", "null"});
       if (found == nullptr && option.key == name && !is_empty) found = &option;
     }
   }
@@ -256,22 +247,18 @@ Value TrainerJob::place_of(const Spellings& names) {
 }
 
 bool mentions_trainer_command(std::string_view text) {
-  return std::ranges::any_of(split_lines(text), [](const std::string& line) {
-    const std::string code = line.substr(0, line.find('#'));
-    return std::ranges::any_of(
-        Names{"llamafactory-cli train", "lmf train", "swift sft", "swift pt", "swift rlhf", "trl sft"},
-        [&](const std::string& command) { return boost::contains(code, command); });
+  return std::ranges::any_of(split_at(text, "\n"), [](const std::string& line) {
+    return mentions_any(line.substr(0, line.find('#')),
+                        {"llamafactory-cli train", "lmf train", "swift sft", "swift pt", "swift rlhf", "trl sft"});
   });
 }
 
 bool is_trainer(const ShellCommand& command) { return launch_of(command).has_value(); }
 
 bool is_trainer(const Value& document) {
-  const Names keys = {"model_name_or_path", "finetuning_type", "train_type", "tuner_type",
-                      "per_device_train_batch_size"};
-  if (document.kind != Value::Kind::map || document.find("architectures") != nullptr) return false;
-  const auto has = [&](const std::string& key) { return document.find(key) != nullptr; };
-  return std::ranges::any_of(keys, has) || (has("model") && has("dataset"));
+  if (has_any(document, {"architectures"})) return false;
+  return has_any(document, option_list("trainer", "marks").known) ||
+         (has_any(document, {"model"}) && has_any(document, {"dataset"}));
 }
 
 TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
@@ -293,15 +280,13 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
     read_launch_variables(started, job.launch);
   }
   read_environment(started, job.launch);
-  if (command.unread_source) account_for_source(*command.unread_source, launch.starts_ranks, job.launch);
+  if (command.unread_source) account_for_source(*command.unread_source, owed_variable(launch, job.launch), job.launch);
   return job;
 }
 
 TrainerJob trainer_job(const Value& document, std::string_view text) {
   TrainerJob job{.place = {.origin = document.origin}};
-  const auto has = [&](const Spellings& names) {
-    return std::ranges::any_of(names, [&](std::string_view name) { return document.find(name) != nullptr; });
-  };
+  const auto has = [&](const Names& keys) { return has_any(document, keys); };
   if (has({"model", "train_type", "tuner_type"})) {
     job.tool = Tool::swift;
   } else if (has({"stage", "finetuning_type", "template", "cutoff_len", "dataset"})) {

@@ -2,8 +2,6 @@
 #include <boost/algorithm/string/join.hpp>
 
 #include "frameworks/trainer/import.h"
-#include "scenario/keys/keys.h"
-#include "scenario/keys/plan_fields.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -16,7 +14,7 @@ std::function<Names(const ModelShape&)> partly_frozen(TrainerJob& job) {
   bool norm = false;
   std::optional<Value> every_norm;
   if (const Value* extra = job.known({"freeze_extra_modules"})) {
-    for (const Value& item : fields::items_of(*extra)) {
+    for (const Value& item : items_of(*extra)) {
       const std::size_t part = item.choice({"embed_tokens", "wte", "wpe", "lm_head", "norm", "ln_f"});
       embedding = embedding || part < 2;
       head = head || part == 3;
@@ -62,7 +60,7 @@ void read_lora(TrainerJob& job, bool under_deepspeed) {
                          {.path = "the adapters' dtype", .origin = job.place.origin}, [=](const Scenario& s) {
                            const bool is_deepspeeds =
                                (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
-                           return std::string(is_deepspeeds && s.plan.zero < 3 ? "false" : "");
+                           return is_deepspeeds && s.plan.zero < 3 ? "false" : "";
                          });
 
   const bool usually_drops = job.tool == Tool::swift || job.tool == Tool::trl;
@@ -71,7 +69,7 @@ void read_lora(TrainerJob& job, bool under_deepspeed) {
   }
   const bool starts_anew = job.flag({"create_new_adapter"});
   if (const Value* saved = job.known({"adapter_name_or_path", "adapters"}); saved != nullptr && !starts_anew) {
-    const Value last = saved->children.empty() ? fields::items_of(*saved, ",").back() : saved->children.back();
+    const Value last = saved->children.empty() ? items_of(*saved, ",").back() : saved->children.back();
     if (const auto folder = locate(last)) return job.claims.add("train.lora.from", last, folder->string());
     job.claims.notes.push_back(
         fmt::format("{} is not on this machine, so the adapter's shape is taken from the job", saved->place()));

@@ -4,6 +4,7 @@
 
 #include "frameworks/trainer/import.h"
 #include "scenario/loading/unknown.h"
+#include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -13,8 +14,7 @@ std::optional<std::string> word_in(const Value* path, const Names& words) {
   if (path == nullptr) return std::nullopt;
   const std::string text = boost::trim_right_copy_if(without_unknowns(path->scalar), boost::is_any_of("/"));
   const std::string name = boost::to_lower_copy(text.substr(text.rfind('/') + 1));
-  Names parts;
-  boost::split(parts, name, boost::is_any_of("-_."));
+  const Names parts = split_at(name, "-_.");
   const auto found = std::ranges::find_first_of(words, parts);
   return found == words.end() ? std::nullopt : std::optional(*found);
 }

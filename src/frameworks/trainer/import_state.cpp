@@ -1,10 +1,9 @@
 // How a Trainer job holds its weights and its optimizer's state: the dtypes, the sharding, and how it loads.
 #include <algorithm>
 
-#include "frameworks/trainer/accelerate.h"
 #include "frameworks/trainer/import.h"
 #include "scenario/loading/unknown.h"
-#include "scenario/rules/trainer_launch.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -54,10 +53,10 @@ void read_master(TrainerJob& job) {
   job.claims.follow_plan("precision.master", source, [=](const Scenario& s) {
     const bool has_master = outgrows_ddp(s.plan) || s.train.lora || s.precision.dtype != DType::bf16 ||
                             (is_assumed && !has_transformers_5(s));
-    return std::string(has_master ? "true" : "false");
+    return has_master ? "true" : "false";
   });
   job.claims.follow_plan("precision.grad_dtype", source, [](const Scenario& s) {
-    return std::string(s.precision.master && !outgrows_ddp(s.plan) ? "fp32" : "same");
+    return s.precision.master && !outgrows_ddp(s.plan) ? "fp32" : "same";
   });
   if (!is_assumed) return;
   job.claims.notes.push_back(
@@ -91,7 +90,7 @@ void read_trainer_dtype(TrainerJob& job, bool under_deepspeed) {
   if (under_deepspeed) return job.imply("precision.dtype", {"bf16"}, "fp32");
   if (job.tool == Tool::llamafactory) return;
   job.claims.derive_text("precision.dtype", job.place_of({"bf16"}), Basis::by_default,
-                         [](const Scenario& s) { return std::string(has_transformers_5(s) ? "" : "fp32"); });
+                         [](const Scenario& s) { return has_transformers_5(s) ? "" : "fp32"; });
 }
 
 void read_trainer_sharding(TrainerJob& job, Method method) {
@@ -125,7 +124,7 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
   }
   job.claims.follow_plan("precision.grad_dtype", no_config, [](const Scenario& s) {
     // DeepSpeed keeps fp32 gradients only under ZeRO.
-    return std::string(s.precision.master && (s.plan.zero > 0 || s.plan.tp == 1) ? "fp32" : "same");
+    return s.precision.master && (s.plan.zero > 0 || s.plan.tp == 1) ? "fp32" : "same";
   });
 }
 
@@ -136,7 +135,7 @@ void read_trainer_loading(TrainerJob& job, Method method) {
   const bool on_card = job.tool == Tool::swift || (job.tool == Tool::llamafactory && saves_host);
   const Value source{.path = "how the job loads", .origin = job.place.origin};
   job.claims.follow_plan("load.weights", source, [=](const Scenario& s) {
-    return std::string(s.plan.zero == 3 ? "sharded" : on_card ? "card" : "host");
+    return s.plan.zero == 3 ? "sharded" : on_card ? "card" : "host";
   });
   // LLaMA-Factory then turns all that trains into fp32. A sharded load has no whole copy, so this holds at any stage.
   if (job.tool == Tool::llamafactory && method == Method::full && !job.flag({"pure_bf16"}) &&

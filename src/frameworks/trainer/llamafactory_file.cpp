@@ -4,8 +4,7 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "frameworks/deepspeed/emit_plan.h"
-#include "frameworks/trainer/llamafactory_options.h"
+#include "frameworks/reimport.h"
 #include "scenario/keys/written.h"
 #include "scenario/loading/unknown.h"
 
@@ -31,22 +30,20 @@ bool is_same_config(const Value& left, const Value& right) {
   return nlohmann::json(json_from(left)) == nlohmann::json(json_from(right));
 }
 
-class Rewriter {
- public:
-  /// `config` is the DeepSpeed config that the job runs under, if it has one.
-  Rewriter(const Scenario& scenario, DocumentEdit file, Reimport reimport, std::optional<TrainerConfig> config)
-      : scenario_(scenario), file_(std::move(file)), reimport_(std::move(reimport)), config_(std::move(config)) {}
-
-  [[nodiscard]] DocumentEdit& file() { return file_; }
+struct Rewriter {
+  const Scenario& scenario;
+  DocumentEdit file;
+  Reimport reimport;
+  std::optional<TrainerConfig> config;  ///< the DeepSpeed config that the job runs under, if it has one
 
   void write(const KeySet& keys) {
     write_config(keys);
-    write_llamafactory_options(file_, scenario_, keys);
+    write_llamafactory_options(file, scenario, keys);
   }
 
   /// Edits until the file imports as the scenario. Gives the keys that still differ and that decide a figure.
   KeySet settle() {
-    KeySet keys = reimport_.settle(file_, [&](const KeySet& differing) { write(differing); });
+    KeySet keys = reimport.settle(file, [&](const KeySet& differing) { write(differing); });
     std::erase_if(keys, [](KeyName key) { return !decides_figures(key); });
     return keys;
   }
@@ -54,56 +51,51 @@ class Rewriter {
   /// Carries `keys` in comments, and refuses a file that would still be another job.
   void add_remarks(const KeySet& keys, const std::string& origin) {
     for (const KeyName key : keys) {
-      const std::string value = remark_of(scenario_, key);
+      const std::string value = remark_of(scenario, key);
       const bool has_option = kOptionKeys.contains(key) || kConfigKeys.contains(key);
-      if (value.empty() || !file_.takes_comments() || (has_option && !file_.has_line(remark_start(key)))) {
-        refuse_mismatch(origin, scenario_, key);
+      if (value.empty() || !file.takes_comments() || (has_option && !file.has_line(remark_start(key)))) {
+        refuse_mismatch(origin, scenario, key);
       }
-      file_.set_line(remark_start(key), value);
+      file.set_line(remark_start(key), value);
     }
-    for (const KeyName key : reimport_.differing(file_.text())) {
-      if (keys.contains(key)) refuse_mismatch(origin, scenario_, key);
+    for (const KeyName key : reimport.differing(file.text())) {
+      if (keys.contains(key)) refuse_mismatch(origin, scenario, key);
     }
   }
 
   /// Where the job names a stock config, and the new one is exactly its neighbour, that is named in its place.
   void name_stock_config(const Value& named) {
     const std::map<std::string, Value> stock = stock_configs(Tool::llamafactory);
-    const std::optional<Value> inside = file_.find({"deepspeed"});
+    const std::optional<Value> inside = file.find({"deepspeed"});
     const fs::path path = named.scalar;
     if (!inside || inside->kind != Value::Kind::map || !stock.contains(path.filename())) return;
     for (const auto& [name, settings] : stock) {
       const Value neighbour = Claims::with_text(named, (path.parent_path() / name).string());
       const std::optional<fs::path> found = locate(neighbour);
       if (found ? !is_same_config(read_document(*found), *inside)
-                : !config_->file.empty() || !is_same_config(settings, *inside)) {
+                : !config->file.empty() || !is_same_config(settings, *inside)) {
         continue;
       }
-      return file_.set({"deepspeed"}, neighbour.scalar);
+      return file.set({"deepspeed"}, neighbour.scalar);
     }
   }
 
  private:
   void write_config(const KeySet& keys) {
-    const std::optional<Value> named = file_.find({"deepspeed"});
+    const std::optional<Value> named = file.find({"deepspeed"});
     const bool moves = std::ranges::any_of(keys, [](KeyName key) {
       return kConfigKeys.contains(key) || KeyPatterns("plan.overlap_dp precision.dtype precision.master").contains(key);
     });
-    if (scenario_.framework.memory.fp32_shards || (!named && !moves)) return;
-    if (moves && !needs_deepspeed(scenario_)) return file_.remove({"deepspeed"});
-    if (!named) return file_.set({"deepspeed"}, new_deepspeed_config(scenario_, true));
-    if (named->kind == Value::Kind::map) return write_deepspeed_plan(file_, {{"deepspeed"}, true}, scenario_, keys);
-    if (!config_) return;
-    const std::string before = dumped(json_from(config_->settings));
-    DocumentEdit config(before, config_->settings.origin);
-    write_deepspeed_plan(config, {.under_trainer = true}, scenario_, keys);
-    if (config.text() != before) file_.set({"deepspeed"}, Json::parse(config.text()));
+    if (scenario.framework.memory.fp32_shards || (!named && !moves)) return;
+    if (moves && !needs_deepspeed(scenario)) return file.remove({"deepspeed"});
+    if (!named) return file.set({"deepspeed"}, new_deepspeed_config(scenario, true));
+    if (named->kind == Value::Kind::map) return write_deepspeed_plan(file, {{"deepspeed"}, true}, scenario, keys);
+    if (!config) return;
+    const std::string before = dumped(json_from(config->settings));
+    DocumentEdit edited(before, config->settings.origin);
+    write_deepspeed_plan(edited, {.under_trainer = true}, scenario, keys);
+    if (edited.text() != before) file.set({"deepspeed"}, Json::parse(edited.text()));
   }
-
-  const Scenario& scenario_;
-  DocumentEdit file_;
-  Reimport reimport_;
-  std::optional<TrainerConfig> config_;
 };
 
 std::string launch_line(const Cluster& cluster) {
@@ -163,9 +155,11 @@ Emitted edited_file(const Scenario& scenario, const Inputs& inputs, const std::v
     if (source.is_accelerate_config) again.sources.push_back(source.origin);
   }
   const Value* passed = deepspeed_in(sources);
-  Rewriter rewriter(scenario, {has_file ? emitted.original_text : options_as_file(*job.trainer, emitted.notes), origin},
-                    {scenario, again, origin, kGivenBesideJob}, config_of(sources));
-  DocumentEdit& file = rewriter.file();
+  Rewriter rewriter{scenario,
+                    {has_file ? emitted.original_text : options_as_file(*job.trainer, emitted.notes), origin},
+                    {scenario, again, origin, kGivenBesideJob},
+                    config_of(sources)};
+  DocumentEdit& file = rewriter.file;
   const std::optional<Value> named = file.find({"deepspeed"});
   const bool names_file = named && named->kind == Value::Kind::scalar;
   if (passed != nullptr) {
@@ -208,16 +202,11 @@ std::string opening_lines(const Scenario& scenario) {
 /// What another tool's job says in words that LLaMA-Factory has too, and that no key holds exactly.
 void carry_options(const Source& job, DocumentEdit& file) {
   TrainerJob options = *job.trainer;
-  for (const auto& [name, spellings] :
-       {std::pair<const char*, Names>{"model_name_or_path", {"model_name_or_path", "model"}},
-        {"lora_dropout", {"lora_dropout"}},
-        {"lr_scheduler_type", {"lr_scheduler_type"}},
-        {"warmup_ratio", {"warmup_ratio"}},
-        {"warmup_steps", {"warmup_steps"}}}) {
-    for (const std::string& spelling : spellings) {
-      const Value* option = options.find({spelling});
-      if (option != nullptr && !is_unknown(option->scalar)) file.set({name}, json_from(*option));
-    }
+  for (const std::string name :
+       {"model_name_or_path", "model", "lora_dropout", "lr_scheduler_type", "warmup_ratio", "warmup_steps"}) {
+    const Value* option = options.find({name});
+    if (option == nullptr || is_unknown(option->scalar)) continue;
+    file.set({name == "model" ? "model_name_or_path" : name}, json_from(*option));
   }
   if (options.program.scalar == "pt") file.set({"stage"}, "pt");
 }
@@ -225,9 +214,9 @@ void carry_options(const Source& job, DocumentEdit& file) {
 Emitted new_file(const Scenario& scenario, const std::vector<Source>& sources, const Source* job) {
   if (scenario.framework.memory.fp32_shards) refuse("the llamafactory format cannot express the fp32 shards of FSDP");
   Emitted emitted{.notes = notes_on_new_file(scenario, sources, EmitFormat::llamafactory)};
-  Rewriter rewriter(scenario, {opening_lines(scenario), kNewFile}, {scenario, {.sources = {kNewFile}}, kNewFile, ""},
-                    {});
-  DocumentEdit& file = rewriter.file();
+  Rewriter rewriter{
+      scenario, {opening_lines(scenario), kNewFile}, {scenario, {.sources = {kNewFile}}, kNewFile, ""}, {}};
+  DocumentEdit& file = rewriter.file;
   file.set_line(remark_start("cluster.cards"), remark_of(scenario, "cluster.cards"));
   for (const WrittenKey& key : scenario.written) {
     if (KeyPatterns("cluster.card cluster.cards_per_node cluster.allocator cluster.*_mib cluster.host_memory "

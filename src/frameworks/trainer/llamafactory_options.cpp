@@ -1,13 +1,11 @@
-#include "frameworks/trainer/llamafactory_options.h"
-
+// Writes a scenario's keys as LLaMA-Factory's own options.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <map>
 
-#include "scenario/keys/keys.h"
+#include "frameworks/formats.h"
+#include "model/tensor_names.h"
 #include "scenario/keys/part_names.h"
-#include "scenario/rules/first_broken.h"
-#include "scenario/rules/trainer_launch.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -29,7 +27,7 @@ bool is_partly_frozen(const Scenario& scenario) {
 class FactoryWriter {
  public:
   FactoryWriter(DocumentEdit& file, const Scenario& scenario, const KeySet& keys)
-      : file_(file), scenario_(scenario), keys_(keys) {}
+      : file_(file), scenario_(scenario), keys_(keys), names_(family_of(scenario.model)) {}
 
   void write() {
     if (changes("train.lora* train.freeze")) write_method();
@@ -71,11 +69,8 @@ class FactoryWriter {
   }
 
   void write_lora(const Lora& lora) {
-    const std::map<std::string, std::string> modules = {{"q", "q_proj"},      {"k", "k_proj"},       {"v", "v_proj"},
-                                                        {"out", "o_proj"},    {"gate", "gate_proj"}, {"up", "up_proj"},
-                                                        {"down", "down_proj"}};
     Names targets;
-    for (const std::string& target : lora.targets) targets.push_back(modules.at(target));
+    for (const std::string& target : lora.targets) targets.push_back(names_.last_word_of(target));
     write_rows("train.lora.*");
     // LLaMA-Factory takes only a whole number, and twice the rank by default.
     const auto whole_alpha = static_cast<int64_t>(lora.alpha);
@@ -85,7 +80,7 @@ class FactoryWriter {
     }
     if (changes("train.lora.targets")) {
       set(option_for("train.lora.targets"),
-          lora.targets == all_targets(scenario_.model.arch) ? "all" : boost::join(targets, ","));
+          lora.targets == all_targets(scenario_.model) ? "all" : boost::join(targets, ","));
     }
     if (changes("train.lora.from") && !lora.folder.empty()) {
       set("adapter_name_or_path", std::filesystem::absolute(lora.folder).string());
@@ -101,8 +96,8 @@ class FactoryWriter {
 
   [[nodiscard]] Names table_modules(bool embedding, bool head) const {
     Names names;
-    if (embedding) names.emplace_back(scenario_.model.arch == Arch::gpt ? "wte" : "embed_tokens");
-    if (head) names.emplace_back("lm_head");
+    if (embedding) names.emplace_back(names_.last_word_of("embed"));
+    if (head) names.emplace_back(names_.last_word_of("head"));
     return names;
   }
 
@@ -114,9 +109,7 @@ class FactoryWriter {
     }
     if (scenario_.model.vision) set_unless("freeze_vision_tower", freeze.vision, true);
     if (train.lora) return write_lora(*train.lora);
-    drop({"lora_rank", "lora_alpha", "lora_target", "additional_target", "lora_dropout", "adapter_name_or_path",
-          "create_new_adapter", "use_dora", "use_rslora", "loraplus_lr_ratio", "loraplus_lr_embedding", "pissa_init",
-          "pissa_iter", "pissa_convert"});
+    drop(option_list("trainer", "lora_only").known);
     if (scenario_.model.vision) {
       set_unless("freeze_multi_modal_projector", freeze.projector, true);
       set_unless("freeze_language_model", freezes_language(scenario_), false);
@@ -129,9 +122,8 @@ class FactoryWriter {
     // A tied head has no parameter of its own to name.
     Names extra = model.tied ? table_modules(!freeze.embedding && !freeze.head, false)
                              : table_modules(!freeze.embedding, !freeze.head);
-    if (model.arch == Arch::gpt && !freeze.embedding) extra.emplace_back("wpe");
-    if (model.arch == Arch::gpt && !freeze.head) extra.emplace_back("ln_f");
-    if (model.arch != Arch::gpt && !freeze.head && !freezes_layers(freeze)) extra.emplace_back("norm");
+    if (!model.arch.has_rope && !freeze.embedding) extra.push_back(names_.last_word_of("positions"));
+    if (!freeze.head && !loses_last_norm(scenario_)) extra.push_back(names_.last_word_of("final_norm"));
     // A count above the model's means every layer.
     const int64_t last = freezes_layers(freeze) ? model.layers - freeze.end_layer : kMaxLayers;
     set("freeze_trainable_layers", freezes_layers(freeze) && freeze.first_layer > 0 ? -freeze.first_layer : last);
@@ -229,6 +221,7 @@ class FactoryWriter {
   DocumentEdit& file_;
   const Scenario& scenario_;
   const KeySet& keys_;
+  TensorNames names_;
 };
 
 }  // namespace
@@ -248,7 +241,9 @@ void write_llamafactory_options(DocumentEdit& file, const Scenario& scenario, co
 
 bool loses_last_norm(const Scenario& scenario) {
   const ModelParts& freeze = scenario.train.freeze;
-  return is_partly_frozen(scenario) && scenario.model.arch != Arch::gpt && !freeze.head && freezes_layers(freeze);
+  const TensorNames names(family_of(scenario.model));
+  return is_partly_frozen(scenario) && boost::contains(names.path_of("attn_norm"), names.last_word_of("final_norm")) &&
+         !freeze.head && freezes_layers(freeze);
 }
 
 std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
@@ -265,7 +260,7 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
       {train.lora && !scenario.precision.master, "adapters with no fp32 copy, since peft keeps them in fp32"},
       {train.batching == Batching::pad_to_seq, "padding to train.seq"},
       {train.lora && freezes_layers(freeze), "adapters on only some layers"},
-      {train.lora && model.arch == Arch::gpt && train.lora->targets != all_targets(model.arch),
+      {train.lora && TensorNames(family_of(model)).is_stacked("q") && train.lora->targets != all_targets(model),
        "adapters on only some projections of a gpt model"},
       {freeze.first_layer > 0 && freeze.end_layer < model.layers, "frozen layers between trained ones"},
       {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"},

@@ -5,7 +5,7 @@
 
 #include <boost/algorithm/string.hpp>
 
-#include "scenario/keys/keys.h"
+#include "core/shipped.h"
 #include "scenario/keys/part_names.h"
 
 namespace shardlab {
@@ -21,21 +21,10 @@ bool is_in_use(const Value* value) {
 void refuse_variants(const Value& config) {
   const Value& type = config.at("peft_type");
   if (!boost::iequals(type.text(), "lora")) type.reject("only LORA is modelled");
-  for (const auto& [key, name] : {std::pair{"use_dora", "DoRA"},
-                                  {"use_rslora", "rsLoRA"},
-                                  {"use_qalora", "QALoRA"},
-                                  {"use_bdlora", "BD-LoRA"},
-                                  {"alora_invocation_tokens", "activated LoRA"},
-                                  {"arrow_config", "Arrow routing"},
-                                  {"loftq_config", "LoftQ"},
-                                  {"lora_bias", "a bias in an adapter"},
-                                  {"rank_pattern", "a rank for each module"},
-                                  {"alpha_pattern", "an alpha for each module"},
-                                  {"layer_replication", "layer replication"},
-                                  {"exclude_modules", "leaving modules out"},
-                                  {"target_parameters", "an adapter on a bare parameter"},
-                                  {"trainable_token_indices", "training single tokens"}}) {
-    if (is_in_use(config.find(key))) config.at(key).reject(fmt::format("{} is not modelled; only plain LoRA is", name));
+  const Value variants = parse_document(find_shipped("options", "peft").value().text, "peft");
+  for (const Value& variant : variants.entries()) {
+    if (!is_in_use(config.find(variant.key))) continue;
+    config.at(variant.key).reject(fmt::format("{} is not modelled; only plain LoRA is", variant.text()));
   }
   const Value* bias = config.find("bias");
   if (bias != nullptr && !boost::iequals(bias->text(), "none")) {
@@ -52,19 +41,19 @@ void refuse_variants(const Value& config) {
   }
 }
 
-std::set<std::string> targets_of(const Value& modules, Arch arch, Names& notes) {
+std::set<std::string> targets_of(const Value& modules, const ModelShape& model) {
   if (modules.kind == Value::Kind::scalar && modules.scalar.find_first_of("*|()^$\\") != std::string::npos) {
     modules.reject("a pattern is not read; list the modules, as in [\"q_proj\", \"v_proj\"]");
   }
-  for (const Value& module : one_or_many(modules)) {
-    if (module.text().ends_with("c_attn")) module.reject("one adapter over q, k and v together is not modelled");
-  }
-  return read_targets(modules, arch, notes);
+  Names stacked;
+  std::set<std::string> targets = read_targets(modules, model, stacked);
+  if (!stacked.empty()) modules.reject("one adapter over several projections together is not modelled");
+  return targets;
 }
 
 }  // namespace
 
-AdapterConfig read_adapter_config(const Setting& from, Arch arch) {
+AdapterConfig read_adapter_config(const Setting& from, const ModelShape& model) {
   std::error_code error;
   const fs::path path = fs::absolute(from.file()).lexically_normal();
   const bool names_its_file = fs::is_regular_file(path, error) && path.filename().string().starts_with("adapter_");
@@ -80,7 +69,7 @@ AdapterConfig read_adapter_config(const Setting& from, Arch arch) {
   lora.folder = folder;
   lora.rank = config.find("r") != nullptr ? config.at("r").integer(1, kMaxRank) : 8;
   lora.alpha = config.find("lora_alpha") != nullptr ? config.at("lora_alpha").number(kLeastAlpha, kMaxAlpha) : 8;
-  lora.targets = targets_of(config.at("target_modules"), arch, adapter.notes);
+  lora.targets = targets_of(config.at("target_modules"), model);
   if (const Value* saved = config.find("modules_to_save")) lora.also_trains = read_whole_parts(*saved);
   if (const Value* layers = config.find("layers_to_transform")) {
     for (const Value& layer : one_or_many(*layers)) adapter.layers.insert(layer.integer(0, kMaxLayers - 1));

@@ -1,9 +1,9 @@
 // peft's adapter_config.json.
 #pragma once
 
+#include "model/model_shape.h"
 #include "scenario/fine_tuning.h"
 #include "scenario/keys/settings.h"
-#include "scenario/model_shape.h"
 
 namespace shardlab {
 
@@ -18,6 +18,6 @@ struct AdapterConfig {
 };
 
 /// Of the folder that `from` names. Refuses whatever is not plain LoRA.
-AdapterConfig read_adapter_config(const Setting& from, Arch arch);
+AdapterConfig read_adapter_config(const Setting& from, const ModelShape& model);
 
 }  // namespace shardlab

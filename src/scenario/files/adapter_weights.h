@@ -1,25 +1,22 @@
 #pragma once
 
-#include <map>
-
-#include "scenario/pretrained.h"
+#include "model/pretrained.h"
 #include "scenario/scenario.h"
 
 namespace shardlab {
 
-/// The safetensors of the peft folder that `train.lora.from` names, under our parameter names.
-class AdapterWeights {
+/// What peft may save of a model with these targets: each adapter, and each part that can train in full. Their names
+/// lack peft's own prefix.
+std::vector<CheckpointTensor> adapter_tensors(const ModelShape& model, const TensorNames& names, const Lora& lora);
+
+bool adapts_experts(const ModelShape& model, const Lora& lora);
+
+/// The safetensors of the peft folder that `train.lora.from` names. Beside the adapters, it may hold the parts that are
+/// trained in full.
+class AdapterWeights : public StoredWeights {
  public:
   /// Throws InputError unless the file holds exactly the adapters that the scenario trains.
   explicit AdapterWeights(const Scenario& scenario);
-
-  /// Beside the adapters, the folder may hold the parts that are trained in full.
-  [[nodiscard]] bool holds(const std::string& name) const;
-  /// Row-major. Safe to call from several threads.
-  [[nodiscard]] std::vector<float> read(const std::string& name, const Region& region) const;
-
- private:
-  std::map<std::string, StoredTensor> tensors_;
 };
 
 /// Throws InputError if the folder holds the tensors of another model. An estimate needs none of them, so this passes a

@@ -1,12 +1,13 @@
 #include "scenario/files/card_file.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
 #include <limits>
 
-#include "core/errors.h"
 #include "core/units.h"
 #include "scenario/files/preset_file.h"
 
@@ -57,15 +58,15 @@ double flops(const Value& tflops) { return tflops.number(1e-3, 1e6) * 1e12; }
 double share(const Value& value) { return value.number(1e-3, 1); }
 int count(const Value& value, int least, int most) { return static_cast<int>(value.integer(least, most)); }
 
-int64_t bytes_or_zero(const Value& map, std::string_view key) {
+int64_t bytes_or(const Value& map, std::string_view key, int64_t if_absent) {
   const Value* value = map.find(key);
-  return value == nullptr ? 0 : value->bytes();
+  return value == nullptr ? if_absent : value->bytes();
 }
 
 /// Padding and alignment add to every block, so a slip in their unit would swamp all else.
 int64_t block_overhead(const Value& map, std::string_view key, int64_t multiple) {
   constexpr int64_t kMostBytes = 1 << 20;
-  const int64_t bytes = bytes_or_zero(map, key);
+  const int64_t bytes = bytes_or(map, key, 0);
   if (bytes > kMostBytes) map.at(key).reject("it can be at most 1 MiB");
   if (bytes % multiple != 0) map.at(key).reject(fmt::format("it must be a multiple of {} B", multiple));
   return bytes;
@@ -93,8 +94,7 @@ void read_compute(const Value& map, CardSpec& card) {
 CoreSpec default_cores(const ComputeSpec& compute) {
   constexpr double kCubeFlops = 1800e6 * 8192;
   CoreSpec cores;
-  cores.count = static_cast<int>(std::ceil(compute.matrix_16bit_flops / kCubeFlops - 0.01));
-  cores.count = std::max(cores.count, 1);
+  cores.count = std::max(1, static_cast<int>(std::ceil(compute.matrix_16bit_flops / kCubeFlops - 0.01)));
   cores.vector_count = 2 * cores.count;
   return cores;
 }
@@ -216,11 +216,6 @@ std::vector<Algorithm> read_algorithms(const Value& list) {
   return algorithms;
 }
 
-int64_t bytes_or_never(const Value& map, std::string_view key) {
-  const Value* value = map.find(key);
-  return value == nullptr ? std::numeric_limits<int64_t>::max() : value->bytes();
-}
-
 void read_collectives(const Value& map, CardSpec& card) {
   map.allow_only({"buffer", "p2p_buffer", "startup", "ramp", "ramp_size", "reduce_rate", "pipeline_from",
                   "pipeline_all_reduce_from", "across_nodes", "all_to_all", "overlapped_all_reduce"});
@@ -233,8 +228,9 @@ void read_collectives(const Value& map, CardSpec& card) {
     library.ramp_bytes = map.at("ramp_size").bytes();
   }
   if (const Value* reduce_rate = map.find("reduce_rate")) library.reduce_bytes_per_s = rate(*reduce_rate);
-  library.pipeline_bytes = bytes_or_never(map, "pipeline_from");
-  library.pipeline_all_reduce_bytes = bytes_or_never(map, "pipeline_all_reduce_from");
+  constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+  library.pipeline_bytes = bytes_or(map, "pipeline_from", kNever);
+  library.pipeline_all_reduce_bytes = bytes_or(map, "pipeline_all_reduce_from", kNever);
   if (const Value* across = map.find("across_nodes")) library.across_nodes = read_algorithms(*across);
   if (const Value* overlapped = map.find("overlapped_all_reduce")) library.overlapped_all_reduce = overlapped->flag();
   if (const Value* style = map.find("all_to_all"))

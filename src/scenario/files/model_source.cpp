@@ -5,7 +5,7 @@
 
 #include "core/errors.h"
 #include "io/safetensors.h"
-#include "scenario/files/hugging_face.h"
+#include "model/hugging_face.h"
 
 namespace shardlab {
 namespace {
@@ -17,6 +17,13 @@ ModelSource from_model_file(const Value& document, const fs::path& path) {
   for (const char* key : {"layers", "hidden", "heads"}) std::ignore = document.at(key);
   ModelSource source{.name = path.stem()};
   source.settings.add("model", document, Layer::model_file);
+  return source;
+}
+
+ModelSource from_config(const Value& config) {
+  const TranslatedConfig translated = translate_hugging_face(config);
+  ModelSource source{.notes = translated.notes, .family = translated.family};
+  for (const auto& [key, value] : translated.keys) source.settings.add("model." + key, value, Layer::model_file);
   return source;
 }
 
@@ -56,8 +63,6 @@ Relative relative_of(const std::string& hub_name) {
   return {same_shape.contains(name) ? same_shape.at(name) : name};
 }
 
-std::string preset_name_of(const std::string& hub_name) { return relative_of(hub_name).preset; }
-
 ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
   ModelSource source = from_model_file(parse_document(preset.text, std::string(preset.path)), preset.path);
   if (const std::string keys = relative_of(from.text()).keys; !keys.empty()) {
@@ -77,7 +82,7 @@ ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
 }
 
 [[noreturn]] void refuse_missing(const Setting& from) {
-  const std::string name = preset_name_of(from.text());
+  const std::string name = relative_of(from.text()).preset;
   for (const char* mark : {"-awq", "-gptq", "-gguf", "-bnb", "-int4", "-int8", "-fp8", "-4bit", "-8bit", "-w8a8"}) {
     if (boost::contains(name, mark)) from.reject("quantised weights are not modelled; name the original model");
   }
@@ -90,7 +95,7 @@ ModelSource from_folder(const Setting& from) {
   const fs::path folder = from.file();
   std::error_code error;
   if (!fs::is_regular_file(folder / "config.json", error)) from.reject("this folder holds no config.json");
-  ModelSource source = translate_hugging_face(read_document(folder / "config.json"));
+  ModelSource source = from_config(read_document(folder / "config.json"));
   source.name = folder_name(folder);
   if (source.settings.find("model.vision.family") != nullptr) {
     source.notes.emplace_back("a vision-language model's safetensors are not read, so the weights are seeded");
@@ -108,7 +113,7 @@ ModelSource from_file(const fs::path& file) {
   if (document.find("model_type") == nullptr && document.find("architectures") == nullptr) {
     return from_model_file(document, file);
   }
-  ModelSource source = translate_hugging_face(document);
+  ModelSource source = from_config(document);
   source.name = file.filename() == "config.json" ? folder_name(fs::absolute(file).parent_path()) : file.stem().string();
   return source;
 }
@@ -124,7 +129,7 @@ std::optional<ShippedFile> find_model_preset(const Setting& from) {
   std::error_code error;
   if (fs::exists(from.file(), error)) return std::nullopt;
   if (!is_hub_name(from.text()) && from.layer != Layer::imported_file) return std::nullopt;
-  return find_shipped("models", preset_name_of(from.text()));
+  return find_shipped("models", relative_of(from.text()).preset);
 }
 
 ModelSource read_model_source(const Setting& from) {

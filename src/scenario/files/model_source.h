@@ -11,6 +11,7 @@ struct ModelSource {
   Settings settings;
   std::filesystem::path weights_folder;
   Names notes;
+  std::string family;  ///< of a config.json
 };
 
 /// NAME or OWNER/NAME.

@@ -1,6 +1,7 @@
 #include "scenario/files/preset_file.h"
 
-#include "core/errors.h"
+#include <fmt/format.h>
+
 #include "core/shipped.h"
 
 namespace shardlab {

@@ -54,7 +54,7 @@ Settings card_figures(const PresetFile& file, const Names& names, Names& notes) 
     checked("profile.time", card.find("time"), file);
     // Not a refusal, since it may be a card file that another scenario names.
     const auto is_named = [&](const std::string& name) { return boost::iequals(name, card.key); };
-    if (find_shipped("cards", card.key) || std::any_of(names.begin(), names.end(), is_named)) continue;
+    if (find_shipped("cards", card.key) || std::ranges::any_of(names, is_named)) continue;
     notes.push_back(fmt::format("{} is neither a preset nor this scenario's card; {}its figures are not used",
                                 card.place(), did_you_mean(card.key, shipped_names("cards"))));
   }
@@ -64,12 +64,11 @@ Settings card_figures(const PresetFile& file, const Names& names, Names& notes) 
   return figures;
 }
 
-std::optional<int> year_of(const Settings& written) {
-  const Setting* year = written.find("plan.software_year");
-  if (year == nullptr) return std::nullopt;
+/// The default scenario, with only that key of the settings applied.
+Scenario with_only(KeyName key, const Settings& settings) {
   Scenario scratch;
-  key_at("plan.software_year").set(scratch, *year);
-  return scratch.plan.software_year;
+  if (const Setting* setting = settings.find(key)) key_at(key).set(scratch, *setting);
+  return scratch;
 }
 
 /// An entry holds up to and including its year, and the earliest that holds wins. With no year, none does.
@@ -104,8 +103,8 @@ Framework describe(const std::vector<PresetFile>& chain) {
   for (std::size_t index = chain.size(); index-- > 0;) {
     const PresetFile& file = chain[index];
     const Value& document = file.document;
-    document.allow_only(
-        {"from", "family", "on_ascend", "off_ascend", "memory", "time", "cards", "defaults", "years", "launches"});
+    document.allow_only({"from", "family", "on_ascend", "off_ascend", "memory", "keeps", "time", "cards", "defaults",
+                         "years", "launches"});
     const bool adds = std::ranges::any_of(document.entries(), [](const Value& entry) {
       return !boost::iequals(entry.key, "from") && !(entry.scalar.empty() && entry.children.empty());
     });
@@ -116,6 +115,7 @@ Framework describe(const std::vector<PresetFile>& chain) {
     }
     if (const Value* name = document.find("on_ascend")) framework.on_ascend = counterpart_in(*name);
     if (const Value* name = document.find("off_ascend")) framework.off_ascend = counterpart_in(*name);
+    if (const Value* keeps = document.find("keeps")) framework.keeps.read(*keeps);
     if (const Value* launches = document.find("launches"))
       framework.launches = read_launches(*launches, framework.launches);
   }
@@ -141,13 +141,11 @@ Profile read_profile(const Settings& written) {
     profile.settings.fall_back_on(card_figures(file, card, profile.notes));
     profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
     profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
-    profile.settings.fall_back_on(year_defaults(file, year_of(written)));
+    profile.settings.fall_back_on(year_defaults(file, with_only("plan.software_year", written).plan.software_year));
     profile.settings.fall_back_on(checked("", document.find("defaults"), file));
   }
-  if (const Setting* mode = profile.settings.find("load.weights")) {
-    Scenario scratch;
-    key_at("load.weights").set(scratch, *mode);
-    profile.framework.load_below_zero3 = scratch.load.weights;
+  if (profile.settings.find("load.weights") != nullptr) {
+    profile.framework.load_below_zero3 = with_only("load.weights", profile.settings).load.weights;
   }
   return profile;
 }

@@ -9,15 +9,12 @@
 namespace shardlab {
 namespace {
 
-constexpr const char* kMegatron = "megatron";
-constexpr const char* kMindSpeed = "mindspeed";
-constexpr const char* kDeepSpeed = "deepspeed";
-constexpr const char* kTransformers = "transformers";
+std::string vendors_framework(const Scenario& scenario) { return scenario.cluster.ascend ? "mindspeed" : "megatron"; }
 
-std::string vendors_framework(const Scenario& scenario) { return scenario.cluster.ascend ? kMindSpeed : kMegatron; }
+}  // namespace
 
 /// Read once, since a search asks for every plan.
-Framework shipped_framework(const std::string& name) {
+const Framework& shipped_framework(const std::string& name) {
   static const std::map<std::string, Framework> all = [] {
     std::map<std::string, Framework> read;
     for (const std::string& each : shipped_names("frameworks")) {
@@ -25,17 +22,15 @@ Framework shipped_framework(const std::string& name) {
     }
     return read;
   }();
-  return all.contains(name) ? all.at(name) : Framework{.name = name};
+  return all.at(name);
 }
 
-}  // namespace
-
 Names usual_frameworks(const Scenario& scenario) {
-  return scenario.train.lora ? Names{kTransformers} : Names{vendors_framework(scenario), kDeepSpeed};
+  return scenario.train.lora ? Names{"transformers"} : Names{vendors_framework(scenario), "deepspeed"};
 }
 
 Names fallback_frameworks(const Scenario& scenario) {
-  return {scenario.train.lora ? vendors_framework(scenario) : kTransformers};
+  return {scenario.train.lora ? vendors_framework(scenario) : "transformers"};
 }
 
 std::string usual_framework(const Scenario& scenario) {
@@ -50,14 +45,6 @@ std::string usual_framework(const Scenario& scenario) {
 
 bool are_unrelated(const Framework& one, const Framework& other) {
   return one.family != other.family && one.family != FrameworkFamily::none && other.family != FrameworkFamily::none;
-}
-
-bool are_unrelated(const std::string& one, const std::string& other) {
-  return are_unrelated(shipped_framework(one), shipped_framework(other));
-}
-
-std::string framework_for_card(const std::string& profile, bool ascend) {
-  return framework_for_card(shipped_framework(profile), ascend);
 }
 
 std::string framework_for_card(const Framework& framework, bool ascend) {

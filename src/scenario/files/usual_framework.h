@@ -6,6 +6,9 @@
 
 namespace shardlab {
 
+/// Without its figures.
+const Framework& shipped_framework(const std::string& name);
+
 /// The profiles that people train such a job with on its card, the likeliest first.
 Names usual_frameworks(const Scenario& scenario);
 
@@ -20,9 +23,5 @@ std::string framework_for_card(const Framework& framework, bool ascend);
 
 /// Whether each belongs to a family, and not to the same one.
 bool are_unrelated(const Framework& one, const Framework& other);
-
-// The same by name, which finds only a shipped profile.
-std::string framework_for_card(const std::string& profile, bool ascend);
-bool are_unrelated(const std::string& one, const std::string& other);
 
 }  // namespace shardlab

@@ -1,12 +1,13 @@
-#include "scenario/keys/fault_list.h"
+// The value of the key `faults`.
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <limits>
 
-#include "core/errors.h"
 #include "core/units.h"
+#include "scenario/keys/resilience_keys.h"
 
 namespace shardlab {
 namespace {
@@ -139,7 +140,7 @@ std::string show_fault(const Fault& fault) {
 
 }  // namespace
 
-Field fields::faults() {
+Field fault_list() {
   return {"a list of [faults](#faults)", set_faults, [](const Scenario& scenario) {
             Names shown;
             for (const Fault& fault : scenario.faults) shown.push_back(show_fault(fault));

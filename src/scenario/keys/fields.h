@@ -95,6 +95,14 @@ Field choice(T Part::*member, const std::vector<std::pair<std::string, std::type
   return member_field(member, boost::join(names, ", "), read, write).within({.names = names});
 }
 
+/// A choice among all the values of an enum. `names` are in the order of its enumerators.
+template <typename Part, typename Enum>
+Field enumerator(Enum Part::*member, const Names& names) {
+  std::vector<std::pair<std::string, Enum>> options;
+  for (const std::string& name : names) options.emplace_back(name, static_cast<Enum>(options.size()));
+  return choice(member, options);
+}
+
 template <typename Part>
 Field storage_rate(double Part::*bytes_per_s) {
   const auto set = [=](Scenario& scenario, const Setting& setting) {

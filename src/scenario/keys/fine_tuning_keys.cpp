@@ -32,12 +32,12 @@ Field lora_switch() {
 /// train.lora.also_train may switch LoRA on after the row of the targets has passed, so their default is set here.
 Lora& lora_of(Scenario& scenario) {
   std::optional<Lora>& lora = scenario.train.lora;
-  return lora ? *lora : lora.emplace(Lora{.targets = all_targets(scenario.model.arch)});
+  return lora ? *lora : lora.emplace(Lora{.targets = all_targets(scenario.model)});
 }
 
 Field adapter_folder() {
   const auto set = [](Scenario& scenario, const Setting& setting) {
-    const AdapterConfig config = read_adapter_config(setting, scenario.model.arch);
+    const AdapterConfig config = read_adapter_config(setting, scenario.model);
     scenario.train.lora = config.lora;
     scenario.notes.insert(scenario.notes.end(), config.notes.begin(), config.notes.end());
   };
@@ -58,18 +58,18 @@ Field agreeing_with_adapter(const Field& field) {
   return checked;
 }
 
-Default of_seeded_adapters(std::string text, void (*fill)(Lora&, Arch)) {
+Default of_seeded_adapters(std::string text, void (*fill)(Lora&, const ModelShape&)) {
   return {std::move(text), [=](Scenario& scenario) {
-            if (seeds_adapters(scenario)) fill(*scenario.train.lora, scenario.model.arch);
+            if (seeds_adapters(scenario)) fill(*scenario.train.lora, scenario.model);
           }};
 }
 
 Field targets() {
   const auto set = [](Scenario& scenario, const Setting& setting) {
-    lora_of(scenario).targets = read_targets(setting, scenario.model.arch, scenario.notes);
+    lora_of(scenario).targets = read_targets(setting, scenario.model, scenario.notes);
   };
   return {"all, or any of q, k, v, out, gate, up, down", set, [](const Scenario& scenario) {
-            return scenario.train.lora ? show_targets(scenario.train.lora->targets, scenario.model.arch) : "";
+            return scenario.train.lora ? show_targets(scenario.train.lora->targets, scenario.model) : "";
           }};
 }
 
@@ -128,23 +128,29 @@ Field of_distribution(Field field) {
   return field;
 }
 
+}  // namespace
+
 std::vector<Key> trained_part_keys() {
   return {
+      row("plan.recompute_vision", flag(&Plan::recompute_vision), "Recompute the vision tower's layers",
+          {"true under plan.recompute: full"}, {"model.vision", has_tower}),
       matters_if(never, row("train.lora", lora_switch(), "Freeze the model and train low-rank adapters")),
       matters_if(never, row("train.lora.from", adapter_folder(),
                             "A peft adapter to start from, which sets the next four keys", {"seeded adapters"})),
       matters_if(seeds_adapters, row("train.lora.rank", agreeing_with_adapter(integer(&Lora::rank, 1, kMaxRank)),
                                      "Of each adapter", {"8"})),
-      matters_if(seeds_adapters,
-                 row("train.lora.alpha", agreeing_with_adapter(number(&Lora::alpha, kLeastAlpha, kMaxAlpha)),
-                     "An adapter's output is scaled by alpha / rank",
-                     of_seeded_adapters("2 x rank",
-                                        [](Lora& lora, Arch) { lora.alpha = 2 * static_cast<double>(lora.rank); }))),
+      matters_if(
+          seeds_adapters,
+          row("train.lora.alpha", agreeing_with_adapter(number(&Lora::alpha, kLeastAlpha, kMaxAlpha)),
+              "An adapter's output is scaled by alpha / rank",
+              of_seeded_adapters(
+                  "2 x rank", [](Lora& lora, const ModelShape&) { lora.alpha = 2 * static_cast<double>(lora.rank); }))),
       matters_if(
           seeds_adapters,
           row("train.lora.targets", agreeing_with_adapter(targets()),
               "The projections of each layer that gain an adapter; Hugging Face's names, such as q_proj, work too",
-              of_seeded_adapters("all", [](Lora& lora, Arch arch) { lora.targets = all_targets(arch); }))),
+              of_seeded_adapters("all",
+                                 [](Lora& lora, const ModelShape& model) { lora.targets = all_targets(model); }))),
       matters_if(never, row("train.lora.also_train", also_train(), "Parts that train in full beside the adapters")),
       matters_if(never, row("train.freeze", freeze(),
                             "Parts that do not train, or gain no adapter; layers count from 0, and B is included")),
@@ -152,7 +158,6 @@ std::vector<Key> trained_part_keys() {
 }
 
 std::vector<Key> sample_keys() {
-  using D = LengthDistribution;
   const auto pads = [](const Scenario& s) { return is_ragged(s) && s.train.batching == Batching::pad; };
   const auto shares_prompts = [](const Scenario& s) {
     const auto& listed = s.train.lengths.listed;
@@ -167,17 +172,14 @@ std::vector<Key> sample_keys() {
       row("train.lengths.deviation", of_distribution(number(&Lengths::deviation, 0, kLongestSample)),
           "Their standard deviation",
           derived(&Lengths::deviation, "mean / 2", [](const Scenario& s) { return s.train.lengths.mean / 2; })),
-      row("train.lengths.distribution",
-          of_distribution(choice(&Lengths::distribution, {{"lognormal", D::lognormal}, {"uniform", D::uniform}})),
+      row("train.lengths.distribution", of_distribution(enumerator(&Lengths::distribution, {"lognormal", "uniform"})),
           "What they are drawn from", {"lognormal"}),
       matters_if(never, row("train.lengths.min", of_distribution(integer(&Lengths::min, 1, kLongestSample)),
                             "A shorter draw is raised to this", {"1"})),
       matters_if(never, row("train.lengths_unknown", flag(&Lengths::unknown),
                             "With no train.lengths, samples may be shorter than train.seq; the verdict says how long")),
       matters_if(is_ragged,
-                 row("train.batching",
-                     choice(&Train::batching,
-                            {{"pad", Batching::pad}, {"pad_to_seq", Batching::pad_to_seq}, {"pack", Batching::pack}}),
+                 row("train.batching", enumerator(&Train::batching, {"pad", "pad_to_seq", "pack"}),
                      "Pad to a micro-batch's longest sample, pad to train.seq, or put several samples in a sequence")),
       matters_if(pads, row("train.pad_multiple", integer(&Train::pad_multiple, 1, 1 << 24),
                            "A padded length is rounded up to a multiple of this")),
@@ -187,34 +189,20 @@ std::vector<Key> sample_keys() {
 }
 
 std::vector<Key> loading_keys() {
-  using L = LoadMode;
   return {
       matters_if(
           loading_matters,
-          row("load.weights",
-              choice(&Loading::weights, {{"sharded", L::sharded}, {"host", L::host}, {"card", L::card}}),
+          row("load.weights", enumerator(&Loading::weights, {"sharded", "host", "card"}),
               "Before step 1 a rank reads only its share, or holds the whole model in host memory or on its card")),
       row("load.dtype", choice(&Loading::dtype, {{"fp32", DType::fp32}, {"bf16", DType::bf16}, {"fp16", DType::fp16}}),
           "Of that whole copy", {"precision.dtype"}),
       matters_if(loading_matters, row("load.storage", storage_rate(&Loading::storage_bytes_per_s),
                                       "The rate at which one node reads the weights")),
       matters_if(
-          [](const Scenario& s) { return s.load.weights == L::host; },
+          [](const Scenario& s) { return s.load.weights == LoadMode::host; },
           row("cluster.host_memory", memory_size("512 GiB", [](auto& card) -> auto& { return card.host.memory_bytes; }),
               "Of each node's host", {"the card's"})),
   };
-}
-
-}  // namespace
-
-std::vector<Key> fine_tuning_keys() {
-  std::vector<Key> keys = {row("plan.recompute_vision", flag(&Plan::recompute_vision),
-                               "Recompute the vision tower's layers", {"true under plan.recompute: full"},
-                               {"model.vision", has_tower})};
-  for (const auto& part : {trained_part_keys(), sample_keys(), loading_keys()}) {
-    keys.insert(keys.end(), part.begin(), part.end());
-  }
-  return keys;
 }
 
 }  // namespace shardlab::fields

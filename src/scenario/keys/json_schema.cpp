@@ -1,12 +1,13 @@
-#include "scenario/keys/json_schema.h"
+
+#include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "core/errors.h"
 #include "core/shipped.h"
 #include "scenario/keys/keys.h"
+#include "scenario/text.h"
 
 namespace shardlab {
 namespace {
@@ -44,10 +45,8 @@ Json alternatives_of(const Domain& domain) {
 
 /// A key can also be a section, as `precision.loss_scale` is, so this leaves the type of a section open.
 Json& entry_at(Json& root, const std::string& path) {
-  Names names;
-  boost::split(names, path, boost::is_any_of("."));
   Json* node = &root;
-  for (const std::string& name : names) {
+  for (const std::string& name : split_at(path, ".")) {
     (*node)["patternProperties"] = {{"\\.", Json::object()}};  // `plan.zero: 3`
     (*node)["additionalProperties"] = false;
     node = &(*node)["properties"][name];

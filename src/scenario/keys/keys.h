@@ -8,7 +8,6 @@
 
 namespace shardlab {
 
-inline constexpr int64_t kMaxLayers = 4096;
 inline constexpr int64_t kMaxSteps = 1'000'000'000;
 inline constexpr const char* kDefaultCard = "ascend-910b3";
 
@@ -68,5 +67,8 @@ struct Key {
 /// In the order in which they are applied.
 const std::vector<Key>& scenario_keys();
 const Key& key_at(KeyName path);
+
+/// The table of keys as a JSON Schema, draft 7, for editors. It knows each key alone, and no rule between keys.
+std::string scenario_json_schema();
 
 }  // namespace shardlab

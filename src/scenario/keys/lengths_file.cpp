@@ -4,21 +4,23 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <boost/locale/encoding_utf.hpp>
-#include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <tuple>
+#include <utility>
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "io/mapped_file.h"
-#include "io/npy.h"
-#include "scenario/keys/plan_fields.h"
+#include "io/csv.h"
+#include "io/text_file.h"
+#include "scenario/text.h"
 
 namespace shardlab {
 namespace {
 
 using Samples = std::vector<SampleLength>;
-using Cells = std::vector<std::string_view>;
+using Cells = Names;
 
 constexpr std::size_t kMaxFileBytes = 32 * kMiB;
 constexpr std::size_t kMostTitleLines = 8;
@@ -51,7 +53,7 @@ std::string add_sample(Samples& samples, double tokens, std::optional<double> pr
 Samples from_list(const Value& list) {
   const auto count = [](const Value& value) { return static_cast<double>(value.integer(0, kLongestSample)); };
   Samples samples;
-  for (const Value& item : fields::items_of(list)) {
+  for (const Value& item : items_of(list)) {
     const bool is_pair = item.kind == Value::Kind::list && item.items().size() == 2;
     if (!is_pair && item.kind != Value::Kind::scalar) item.reject("expected a length, or [length, prompt]");
     if (hints_at_thousands(item.scalar)) item.reject(kPlainCounts);
@@ -63,88 +65,53 @@ Samples from_list(const Value& list) {
   return samples;
 }
 
-std::string_view trimmed(std::string_view text, std::string_view marks = kBlank) {
-  text.remove_prefix(std::min(text.find_first_not_of(marks), text.size()));
-  return text.substr(0, text.find_last_not_of(marks) + 1);
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlank) + 1);
 }
 
-/// Without the empty cells that a spreadsheet leaves at the end.
-Cells cells_of(std::string_view line) {
+/// The separator is chosen line by line. The empty cells that a spreadsheet leaves at the end are dropped.
+CsvRow take_row(std::string_view& text) {
   constexpr std::string_view kSeparators = ";,\t|";
-  const auto* const found = std::ranges::find_first_of(kSeparators, line);
-  const char separator = found == kSeparators.end() ? ' ' : *found;
-  Cells cells;
-  bool is_quoted = false;
-  for (std::size_t start = 0, end = 0; end <= line.size(); ++end) {
-    if (end < line.size() && line[end] == '"') is_quoted = !is_quoted;
-    if (end < line.size() && (is_quoted || line[end] != separator)) continue;
-    const std::string_view cell = trimmed(line.substr(start, end - start), " \t\"'");
-    if (separator != ' ' || !cell.empty()) cells.push_back(cell);
-    start = end + 1;
-  }
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
+  const auto* const found = std::ranges::find_first_of(kSeparators, text.substr(0, text.find('\n')));
+  CsvRow row = take_csv_row(text, found == kSeparators.end() ? ' ' : *found);
+  for (std::string& cell : row.cells) boost::trim_if(cell, boost::is_any_of("' "));
+  if (found == kSeparators.end()) std::erase(row.cells, "");
+  while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+  return row;
 }
 
-std::optional<double> number_in(std::string_view cell) {
-  if (cell.starts_with('+')) cell.remove_prefix(1);
-  double number = 0;
-  const auto [rest, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
-  return error == std::errc() && rest == cell.data() + cell.size() ? std::optional(number) : std::nullopt;
+std::optional<double> number_in_cell(std::string_view cell) {
+  return number_in(cell.substr(cell.starts_with('+') ? 1 : 0));
 }
 
-/// Read in one pass, since it may be far longer than a document can be.
-class JsonArray {
- public:
-  JsonArray(std::string_view text, std::string file) : rest_(trimmed(text)), file_(std::move(file)) {}
-
-  Samples read() {
-    expect('[');
-    while (!take(']')) {
-      if (!samples_.empty()) expect(',');
-      const bool is_pair = take('[');
-      const double tokens = number();
-      std::optional<double> prompt;
-      if (is_pair) {
-        expect(',');
-        prompt = number();
-        expect(']');
-      }
-      const std::string fault = add_sample(samples_, tokens, prompt);
-      if (!fault.empty()) refuse("{}: item {}: {}", file_, samples_.size() + 1, fault);
-    }
-    if (!rest_.empty()) reject();
-    return std::move(samples_);
+/// Each item is dropped once it is read, since the array may be far longer than a document can be.
+Samples from_json(std::string_view text, const std::string& file) {
+  using Event = nlohmann::json::parse_event_t;
+  Samples samples;
+  std::istringstream stream{std::string(text)};
+  const auto reject = [&] {
+    const std::size_t last_read = text.size() - std::max<std::streamsize>(stream.rdbuf()->in_avail(), 0) - 1;
+    const std::size_t token = std::min(text.find_last_of("[], \t\r\n", last_read) + 1, last_read);
+    refuse("{}: item {}, at {}: expected one JSON array of lengths, or of [length, prompt]", file, samples.size() + 1,
+           stream.eof() ? "the end of the file" : printable(text.substr(token, 20)));
+  };
+  const auto keeps = [&](int depth, Event event, const nlohmann::json& item) {
+    if (event == Event::array_start ? depth > 1 : !item.is_array() && !item.is_number()) reject();
+    if (event == Event::array_start || depth != 1) return true;
+    if (item.is_array() && item.size() != 2) reject();
+    const std::string fault = item.is_array() ? add_sample(samples, item[0].get<double>(), item[1].get<double>())
+                                              : add_sample(samples, item.get<double>(), std::nullopt);
+    if (!fault.empty()) refuse("{}: item {}: {}", file, samples.size() + 1, fault);
+    return false;
+  };
+  try {
+    std::ignore = nlohmann::json::parse(stream, keeps);
+  } catch (const nlohmann::json::exception&) {
+    reject();
   }
-
- private:
-  [[noreturn]] void reject() const {
-    refuse("{}: item {}, at {}: expected one JSON array of lengths, or of [length, prompt]", file_, samples_.size() + 1,
-           rest_.empty() ? "the end of the file" : printable(rest_.substr(0, 20)));
-  }
-
-  bool take(char mark) {
-    if (!rest_.starts_with(mark)) return false;
-    rest_ = trimmed(rest_.substr(1));
-    return true;
-  }
-
-  void expect(char mark) {
-    if (!take(mark)) reject();
-  }
-
-  double number() {
-    const std::string_view cell = rest_.substr(0, rest_.find_first_of(",]"));
-    const std::optional<double> found = number_in(trimmed(cell));
-    if (!found) reject();
-    rest_.remove_prefix(cell.size());
-    return *found;
-  }
-
-  std::string_view rest_;
-  std::string file_;
-  Samples samples_;
-};
+  return samples;
+}
 
 /// Rows of one or two numbers, or of any cells under a header that names the columns.
 class Table {
@@ -152,13 +119,10 @@ class Table {
   explicit Table(std::string file) : file_(std::move(file)) {}
 
   Samples read(std::string_view text, Names& notes) {
-    const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-    while (!text.empty()) {
-      const std::size_t end = std::min(text.find(line_end), text.size());
-      line_ = trimmed(text.substr(0, end), "\r");
-      text.remove_prefix(std::min(end + 1, text.size()));
-      ++line_number_;
-      const Cells cells = cells_of(line_);
+    for (int64_t next_line = 1; !text.empty();) {
+      line_ = text.substr(0, text.find('\n'));
+      const auto [cells, lines] = take_row(text);
+      line_number_ = std::exchange(next_line, next_line + lines);
       if (cells.empty() || is_comment(cells.front()) || line_.starts_with("sep=")) continue;
       if (samples_.empty() && is_words(cells)) {
         if (++title_lines_ > kMostTitleLines) reject(kFormat);
@@ -178,32 +142,29 @@ class Table {
 
   /// A spreadsheet's errors, such as #N/A and #DIV/0!, stand for samples.
   [[nodiscard]] bool is_comment(std::string_view first_cell) const {
-    for (const std::string_view error : {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}) {
-      if (first_cell == error) reject("this is a spreadsheet's error; mend or delete the row");
-    }
+    const bool is_error = is_one_of(first_cell, {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"});
+    if (is_error) reject("this is a spreadsheet's error; mend or delete the row");
     return trimmed(line_).starts_with('#');
   }
 
   /// A cell that starts with a digit is a number, if perhaps a mistyped one.
   static bool is_words(const Cells& cells) {
     return !boost::is_digit()(cells.front().empty() ? ' ' : cells.front().front()) &&
-           std::ranges::none_of(cells, [](std::string_view cell) { return number_in(cell).has_value(); });
+           std::ranges::none_of(cells, [](std::string_view cell) { return number_in_cell(cell).has_value(); });
   }
 
   void find_columns(const Cells& first_row, Names& notes) {
     if (header_.empty()) return;
-    const auto mentions = [](const std::string& name, const Names& words) {
-      return std::ranges::any_of(words, [&](const std::string& word) { return boost::icontains(name, word); });
-    };
     std::vector<std::size_t> lengths;
     std::vector<std::size_t> prompts;
     Names unread;
     for (std::size_t column = 0; column < header_.size(); ++column) {
-      const std::string name(header_[column]);
-      if (mentions(name, {"prompt"})) {
+      const std::string& name = header_[column];
+      const std::string lower = boost::to_lower_copy(name);
+      if (mentions_any(lower, {"prompt"})) {
         prompts.push_back(column);
-      } else if (mentions(name, {"len", "tokens", "total"}) &&
-                 !mentions(name, {"response", "completion", "answer", "output", "label", "target", "filen"})) {
+      } else if (mentions_any(lower, {"len", "tokens", "total"}) &&
+                 !mentions_any(lower, {"response", "completion", "answer", "output", "label", "target", "filen"})) {
         lengths.push_back(column);
       } else if (!name.empty()) {
         unread.push_back(printable(name));
@@ -225,7 +186,7 @@ class Table {
 
   [[nodiscard]] double count_in(std::string_view cell) const {
     if (hints_at_thousands(cell)) reject(kPlainCounts);
-    const auto number = number_in(cell);
+    const auto number = number_in_cell(cell);
     if (!number) reject(fmt::format("\"{}\" is not a number; {}", printable(cell), kFormat));
     return *number;
   }
@@ -253,18 +214,6 @@ class Table {
   Samples samples_;
 };
 
-/// Excel and Windows PowerShell write UTF-16.
-std::string as_utf8(std::string_view bytes) {
-  const bool is_big_endian = bytes.starts_with("\xfe\xff");
-  if (!is_big_endian && !bytes.starts_with("\xff\xfe")) {
-    return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
-  }
-  const IntegerArray units{.bytes = bytes.substr(2), .width = 2, .big_endian = is_big_endian};
-  std::u16string wide;
-  for (int64_t index = 0; index < units.size(); ++index) wide.push_back(static_cast<char16_t>(units[index]));
-  return boost::locale::conv::utf_to_utf<char>(wide);
-}
-
 Samples from_file(const Setting& lengths, Names& notes) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(lengths.file(), error)) {
@@ -272,17 +221,11 @@ Samples from_file(const Setting& lengths, Names& notes) {
                                printable(std::filesystem::absolute(lengths.file()).string())));
   }
   const std::string file = printable(lengths.file().string());
-  const MappedFile mapped(lengths.file());
-  if (mapped.bytes().size() > kMaxFileBytes) {
-    refuse("{}: is over {}, the limit for a file of lengths; list a random part of them", file,
-           format_bytes(kMaxFileBytes));
-  }
-  const std::string text = as_utf8(mapped.bytes());
-  if (text.find('\0') != std::string::npos) refuse("{}: is not UTF-8 text; {}", file, kFormat);
+  const std::string text = read_text(lengths.file(), kMaxFileBytes, "a file of lengths; list a random part of them");
   if (trimmed(text).starts_with('{')) {
     refuse("{}: holds JSON objects, as a data set does; {}, or a JSON array of them", file, kFormat);
   }
-  return trimmed(text).starts_with('[') ? JsonArray(text, file).read() : Table(file).read(text, notes);
+  return trimmed(text).starts_with('[') ? from_json(trimmed(text), file) : Table(file).read(text, notes);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/units.h"
+#include "model/family.h"
 #include "scenario/keys/sections.h"
 
 namespace shardlab::fields {
@@ -11,8 +12,17 @@ constexpr int64_t kMaxVocab = 1 << 22;
 constexpr int64_t kMaxSeq = 1 << 24;
 constexpr int64_t kMaxPatches = 1 << 20;
 
-bool is_gpt(const Scenario& s) { return s.model.arch == Arch::gpt; }
-bool is_llama(const Scenario& s) { return s.model.arch == Arch::llama; }
+bool is_always_biased(const Scenario& s) { return s.model.arch.is_always_biased; }
+bool has_rope(const Scenario& s) { return s.model.arch.has_rope; }
+
+Field architecture() {
+  const Names names = architecture_names();
+  const auto set = [=](Scenario& s, const Setting& setting) {
+    s.model.arch = family_named(names[setting.choice(names)]).arch;
+  };
+  return Field{boost::join(names, ", "), set, [](const Scenario& s) { return s.model.arch.name; }}.within(
+      {.names = names});
+}
 
 template <typename T, typename Derive>
 Default of_tower(T VisionShape::*member, std::string text, Derive derive) {
@@ -28,12 +38,12 @@ bool is_qwen(const VisionShape& tower) { return tower.family == VisionFamily::qw
 std::vector<Key> model_keys() {
   using M = ModelShape;
   const Default required{"required"};
-  const Condition llama{"model.arch: llama", is_llama};
+  const Condition llama{"model.arch: llama", has_rope};
   return {
       row("model.from",
           {"a preset, a hub name, a file or a folder", read_before_the_table, [](const Scenario&) { return ""; }},
           "Where the other model keys come from; `model: NAME` means this", {"none"}),
-      row("model.arch", choice(&M::arch, {{"llama", Arch::llama}, {"gpt", Arch::gpt}}),
+      row("model.arch", architecture(),
           "llama is RMSNorm, SwiGLU and RoPE; gpt is LayerNorm, tanh GELU, biases and learned positions"),
       row("model.layers", integer(&M::layers, 1, kMaxLayers), "Transformer layers", required),
       row("model.hidden", integer(&M::hidden, 1, 1 << 18), "Width of the residual stream", required),
@@ -48,7 +58,7 @@ std::vector<Key> model_keys() {
       row("model.ffn", integer(&M::ffn, 1, 1 << 20), "Width of the MLP, or of each expert",
           derived(&M::ffn, "gpt: 4 x hidden; llama: 8/3 x hidden, up to a multiple of 256",
                   [](const Scenario& s) {
-                    return is_gpt(s) ? 4 * s.model.hidden : round_up(8 * s.model.hidden / 3, 256);
+                    return s.model.arch.is_gated ? round_up(8 * s.model.hidden / 3, 256) : 4 * s.model.hidden;
                   })),
       matters_if(never, row("model.experts", integer(&M::experts, 0, kMaxExperts),
                             "Experts in each layer; 0 is a dense MLP", {}, llama)),
@@ -58,14 +68,15 @@ std::vector<Key> model_keys() {
       row("model.normalize_top_k", flag(&M::normalize_top_k),
           "The shares of a token's experts are scaled to sum to one", {}, {"model.experts", has_experts}),
       row("model.vocab", integer(&M::vocab, 2, kMaxVocab), "Token ids",
-          derived(&M::vocab, "gpt: 50257; llama: 32000", [](const Scenario& s) { return is_gpt(s) ? 50257 : 32000; })),
+          derived(&M::vocab, "gpt: 50257; llama: 32000", [](const Scenario& s) { return s.model.arch.default_vocab; })),
       row("model.tied", flag(&M::tied), "The head shares the embedding's weights",
-          derived(&M::tied, "true under gpt", is_gpt)),
+          derived(&M::tied, "true under gpt", [](const Scenario& s) { return s.model.arch.default_tied; })),
       row("model.qkv_bias", flag(&M::qkv_bias), "Biases on the query, key and value projections",
-          derived(&M::qkv_bias, "true under gpt", is_gpt)),
+          derived(&M::qkv_bias, "true under gpt", is_always_biased)),
       row("model.attention_out_bias", flag(&M::attention_out_bias), "A bias on attention's output projection",
-          derived(&M::attention_out_bias, "true under gpt", is_gpt)),
-      row("model.mlp_bias", flag(&M::mlp_bias), "Biases in the MLP", derived(&M::mlp_bias, "true under gpt", is_gpt)),
+          derived(&M::attention_out_bias, "true under gpt", is_always_biased)),
+      row("model.mlp_bias", flag(&M::mlp_bias), "Biases in the MLP",
+          derived(&M::mlp_bias, "true under gpt", is_always_biased)),
       row("model.qk_norm", flag(&M::qk_norm), "RMSNorm on each query and key head", {}, llama),
       row("model.window", integer(&M::window, 0, kMaxSeq), "Keys that a query sees, its own included; 0 is all"),
       row("model.norm_eps", number(&M::norm_eps, 1e-30, 1), "Added to the variance in a norm"),
@@ -118,7 +129,7 @@ std::vector<Key> vision_keys() {
 std::vector<Key> length_keys() {
   return {
       row("model.positions", integer(&ModelShape::positions, 0, kMaxSeq), "Rows of the learned position table",
-          {"train.seq"}, {"model.arch: gpt", is_gpt}),
+          {"train.seq"}, {"model.arch: gpt", std::not_fn(has_rope)}),
       row("train.seq", integer(&Train::seq, 1, kMaxSeq), "Tokens in a sequence",
           derived(&Train::seq, "4096, or model.positions if fewer",
                   [](const Scenario& s) {

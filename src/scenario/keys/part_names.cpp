@@ -6,8 +6,8 @@
 #include <boost/algorithm/string.hpp>
 #include <map>
 
+#include "model/tensor_names.h"
 #include "scenario/keys/keys.h"
-#include "scenario/keys/plan_fields.h"
 
 namespace shardlab {
 namespace {
@@ -25,22 +25,55 @@ std::string module_of(const Value& item) {
   return word.substr(word.rfind('.') + 1);
 }
 
+/// Whether any family ends the path of one of our modules with this word.
+bool spells(const std::string& word, const char* module) {
+  return std::ranges::any_of(all_families(), [&](const Family* family) {
+    return !word.empty() && TensorNames(*family).last_word_of(module) == word;
+  });
+}
+
 /// Null for a name that is no part.
 Flag part_called(const std::string& name) {
   using P = ModelParts;
   static const std::map<std::string, Flag> parts = {
-      {"embedding", &P::embedding}, {"embed_tokens", &P::embedding},
-      {"wte", &P::embedding},       {"wpe", &P::embedding},
-      {"head", &P::head},           {"lm_head", &P::head},
-      {"vision", &P::vision},       {"vision_tower", &P::vision},
-      {"projector", &P::projector}, {"multi_modal_projector", &P::projector},
+      {"embedding", &P::embedding}, {"head", &P::head},           {"vision", &P::vision},
+      {"vision_tower", &P::vision}, {"projector", &P::projector}, {"multi_modal_projector", &P::projector},
       {"merger", &P::projector},    {"mlp1", &P::projector}};
-  const auto part = parts.find(name);
-  return part == parts.end() ? nullptr : part->second;
+  if (parts.contains(name)) return parts.at(name);
+  if (spells(name, "embed") || spells(name, "positions")) return &P::embedding;
+  return spells(name, "head") ? &P::head : nullptr;
+}
+
+/// The targets that a module of Hugging Face's holds, by the model's own family or else by any. Where several modules
+/// end in its last word, the whole path may tell them apart.
+Names targets_in(const Value& item, const ModelShape& model, Names& notes) {
+  std::vector<const Family*> families = all_families();
+  families.insert(families.begin(), &family_of(model));
+  for (const Family* family : families) {
+    const TensorNames names(*family);
+    Names by_word;
+    Names by_path;
+    for (const std::string& target : target_names()) {
+      const auto is_named = [&](const std::string& module) {
+        return !names.path_of(module).empty() && names.last_word_of(module) == module_of(item);
+      };
+      if (!is_named(target) && !is_named("expert_" + target)) continue;
+      by_word.push_back(target);
+      if (is_named(target) && word_of(item).ends_with(names.path_of(target))) by_path.push_back(target);
+    }
+    if (by_word.empty()) continue;
+    Names found = by_path.empty() ? by_word : by_path;
+    if (found.size() > 1 && names.is_stacked(found[0])) {
+      notes.push_back(fmt::format("{} and {} each have an adapter, where peft gives {} one in all",
+                                  fmt::join(found.begin(), found.end() - 1, ", "), found.back(), module_of(item)));
+    }
+    return found;
+  }
+  return {};
 }
 
 std::vector<Value> items_or_none(const Value& list, const char* separators) {
-  return boost::iequals(list.scalar, "none") ? std::vector<Value>() : fields::items_of(list, separators);
+  return boost::iequals(list.scalar, "none") ? std::vector<Value>() : items_of(list, separators);
 }
 
 int64_t end_of_layers(int64_t layers) { return layers > 0 ? layers : kMaxLayers; }
@@ -60,50 +93,42 @@ Range read_range(const Value& item, const std::string& text) {
 
 }  // namespace
 
-std::set<std::string> all_targets(Arch arch) {
+std::set<std::string> all_targets(const ModelShape& model) {
   std::set<std::string> targets;
   for (const std::string& name : target_names()) {
-    if (name != "gate" || arch != Arch::gpt) targets.insert(name);
+    if (name != "gate" || model.arch.is_gated) targets.insert(name);
   }
   return targets;
 }
 
-std::set<std::string> read_targets(const Value& list, Arch arch, Names& notes) {
-  static const std::map<std::string, Names> modules = {
-      {"q_proj", {"q"}},       {"k_proj", {"k"}},   {"v_proj", {"v"}},           {"o_proj", {"out"}},
-      {"gate_proj", {"gate"}}, {"up_proj", {"up"}}, {"down_proj", {"down"}},     {"w1", {"gate"}},
-      {"w3", {"up"}},          {"w2", {"down"}},    {"c_attn", {"q", "k", "v"}}, {"c_proj", {"out", "down"}},
-      {"c_fc", {"up"}},        {"o", {"out"}}};
+std::set<std::string> read_targets(const Value& list, const ModelShape& model, Names& notes) {
   const Names ours = target_names();
   std::set<std::string> targets;
-  for (const Value& item : fields::items_of(list)) {
+  for (const Value& item : items_of(list)) {
     const std::string path = word_of(item);
     const std::string name = module_of(item);
     if (boost::contains(path, "layers.") || boost::contains(path, "visual.") || boost::contains(path, "vision")) {
       item.reject("a target is a projection of every layer, such as q_proj; train.freeze leaves layers or a tower out");
     }
     if (name == "all" || name == "all-linear") {
-      targets.merge(all_targets(arch));
-    } else if (path.ends_with(".c_proj")) {
-      targets.insert(path.ends_with("mlp.c_proj") ? "down" : "out");
-    } else if (const auto module = modules.find(name); module != modules.end()) {
-      targets.insert(module->second.begin(), module->second.end());
-    } else if (std::ranges::count(ours, path) > 0) {
-      targets.insert(name);
+      targets.merge(all_targets(model));
+    } else if (std::ranges::count(ours, path) > 0 || name == "o") {
+      targets.insert(name == "o" ? "out" : name);
+    } else if (const Names held = targets_in(item, model, notes); !held.empty()) {
+      targets.insert(held.begin(), held.end());
     } else if (part_called(name) != nullptr) {
       item.reject("only a layer's projections take adapters; train.lora.also_train trains this part in full");
     } else {
       item.reject(fmt::format("{}expected all, {}, or Hugging Face's names such as q_proj", did_you_mean(name, ours),
                               boost::join(ours, ", ")));
     }
-    if (name == "c_attn") notes.emplace_back("q, k and v each have an adapter, where peft gives c_attn one in all");
   }
   if (targets.empty()) list.reject("expected at least one target, or all");
   return targets;
 }
 
-std::string show_targets(const std::set<std::string>& targets, Arch arch) {
-  if (targets == all_targets(arch)) return "all";
+std::string show_targets(const std::set<std::string>& targets, const ModelShape& model) {
+  if (targets == all_targets(model)) return "all";
   Names names = target_names();
   std::erase_if(names, [&](const std::string& name) { return !targets.contains(name); });
   return "[" + boost::join(names, ", ") + "]";
@@ -148,7 +173,7 @@ ModelParts read_whole_parts(const Value& list) {
   for (const Value& item : items_or_none(list, ", ")) {
     const std::string name = module_of(item);
     // The head includes the final norm.
-    const Flag part = name == "norm" || name == "ln_f" ? &ModelParts::head : part_called(name);
+    const Flag part = spells(name, "final_norm") ? &ModelParts::head : part_called(name);
     if (part == nullptr || part == &ModelParts::vision) {
       item.reject(
           fmt::format("{}only the {} can train in full beside adapters", did_you_mean(name, names), one_of(names)));

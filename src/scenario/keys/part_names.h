@@ -2,14 +2,15 @@
 #pragma once
 
 #include "io/document.h"
+#include "model/model_shape.h"
 #include "scenario/fine_tuning.h"
-#include "scenario/model_shape.h"
 
 namespace shardlab {
 
-std::set<std::string> all_targets(Arch arch);
-std::set<std::string> read_targets(const Value& list, Arch arch, Names& notes);
-std::string show_targets(const std::set<std::string>& targets, Arch arch);
+std::set<std::string> all_targets(const ModelShape& model);
+/// Adds a note for each stacked module that is named, such as c_attn, and for nothing else.
+std::set<std::string> read_targets(const Value& list, const ModelShape& model, Names& notes);
+std::string show_targets(const std::set<std::string>& targets, const ModelShape& model);
 
 /// What `train.freeze` takes. `layers` is the model's, or 0 where no model is named yet.
 ModelParts read_parts(const Value& list, int64_t layers);

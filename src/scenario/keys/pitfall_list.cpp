@@ -1,10 +1,11 @@
-#include "scenario/keys/pitfall_list.h"
+// The value of the key `pitfalls`.
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "core/errors.h"
 #include "core/units.h"
+#include "scenario/keys/resilience_keys.h"
 
 namespace shardlab {
 namespace {
@@ -86,7 +87,7 @@ std::pair<const char*, bool> need_of(const Pitfall& pitfall, const Scenario& s) 
               is_spread && !s.plan.offload.optimizer && !s.plan.offload.weights};
     case ai_cpu_fallback:
       return {"an Ascend card, and a model with that op",
-              s.cluster.ascend && (pitfall.op != "rope" || s.model.arch == Arch::llama)};
+              s.cluster.ascend && (pitfall.op != "rope" || s.model.arch.has_rope)};
     case fixed_tile: break;
   }
   return {"", true};
@@ -94,7 +95,7 @@ std::pair<const char*, bool> need_of(const Pitfall& pitfall, const Scenario& s) 
 
 }  // namespace
 
-Field fields::pitfalls() {
+Field pitfall_list() {
   const auto set = [](Scenario& scenario, const Setting& setting) {
     scenario.pitfalls.clear();
     for (const Value& item : one_or_many(setting)) {

@@ -5,7 +5,6 @@
 #include <array>
 #include <boost/algorithm/string.hpp>
 
-#include "scenario/keys/plan_fields.h"
 #include "scenario/keys/sections.h"
 
 namespace shardlab::fields {
@@ -27,13 +26,6 @@ constexpr std::array kOffloads = {&Offload::optimizer, &Offload::weights, &Offlo
 template <typename Items>
 std::string as_list(const Items& items) {
   return fmt::format("[{}]", fmt::join(items, ", "));
-}
-
-void set_stage_layers(Scenario& scenario, const Setting& setting) {
-  scenario.plan.stage_layers.clear();
-  for (const Value& item : items_of(setting)) {
-    scenario.plan.stage_layers.push_back(static_cast<int>(item.integer(1, kMaxLayers)));
-  }
 }
 
 void set_offload(Scenario& scenario, const Setting& setting) {
@@ -73,10 +65,14 @@ std::string show_order(const Scenario& scenario) {
 }
 
 Field stage_layers() {
-  return {"a count for each stage, or for each chunk in the model's order", set_stage_layers,
-          [](const Scenario& scenario) {
-            return scenario.plan.stage_layers.empty() ? "" : as_list(scenario.plan.stage_layers);
-          }};
+  const auto read = [](const Value& value) {
+    std::vector<int> counts;
+    for (const Value& item : items_of(value)) counts.push_back(static_cast<int>(item.integer(1, kMaxLayers)));
+    return counts;
+  };
+  return {"a count for each stage, or for each chunk in the model's order",
+          [=](Scenario& s, const Setting& setting) { s.plan.stage_layers = read(setting); },
+          [](const Scenario& s) { return s.plan.stage_layers.empty() ? "" : as_list(s.plan.stage_layers); }};
 }
 
 }  // namespace
@@ -105,9 +101,7 @@ std::vector<Key> plan_keys() {
       matters_if(
           [](const Scenario& s) { return s.plan.zero == 3; },
           row("plan.prefetch", integer(&Plan::prefetch, 0, kMaxLayers), "Blocks whose weights ZeRO-3 gathers ahead")),
-      row("plan.recompute",
-          choice(&Plan::recompute,
-                 {{"none", Recompute::none}, {"selective", Recompute::selective}, {"full", Recompute::full}}),
+      row("plan.recompute", enumerator(&Plan::recompute, {"none", "selective", "full"}),
           "Activation checkpointing; selective recomputes the attention core"),
       row("plan.recompute_layers", integer(&Plan::recompute_layers, 0, kMaxLayers),
           "Recompute only this many layers of each stage", {"all"}, full),
@@ -125,7 +119,6 @@ std::vector<Key> plan_keys() {
 }
 
 std::vector<Key> axis_keys() {
-  using S = PipelineSchedule;
   return {
       matters_if(never, row("plan.tp", integer(&Plan::tp, 1, kMaxHeads),
                             "Cards that split each layer's heads and MLP, and the vocabulary")),
@@ -134,8 +127,7 @@ std::vector<Key> axis_keys() {
                              "A GEMM and its tp collective are cut into pieces that overlap")),
       matters_if(never, row("plan.cp", integer(&Plan::cp, 1, kMaxCards), "Cards that split each sequence")),
       matters_if([](const Scenario& s) { return s.plan.cp > 1; },
-                 row("plan.cp_style",
-                     choice(&Plan::cp_style, {{"ring", ContextStyle::ring}, {"ulysses", ContextStyle::ulysses}}),
+                 row("plan.cp_style", enumerator(&Plan::cp_style, {"ring", "ulysses"}),
                      "ring passes keys and values on; ulysses trades tokens for heads")),
       matters_if(has_experts, row("plan.ep", integer(&Plan::ep, 1, kMaxExperts),
                                   "Cards that split the experts, out of the dp x cp cards")),
@@ -145,9 +137,7 @@ std::vector<Key> axis_keys() {
       matters_if(never, row("plan.pp", integer(&Plan::pp, 1, kMaxLayers), "Pipeline stages")),
       matters_if(has_pp, row("plan.vpp", integer(&Plan::vpp, 1, kMaxLayers),
                              "Chunks of layers in a stage; above 1 the schedule interleaves")),
-      matters_if(has_pp, row("plan.schedule",
-                             choice(&Plan::schedule,
-                                    {{"1f1b", S::one_f_one_b}, {"gpipe", S::gpipe}, {"zero-bubble", S::zero_bubble}}),
+      matters_if(has_pp, row("plan.schedule", enumerator(&Plan::schedule, {"1f1b", "gpipe", "zero-bubble"}),
                              "The order of a stage's passes; zero-bubble is ZB-H1")),
       row("plan.stage_layers", stage_layers(), "Layers in each stage", {"as even as can be"}),
       matters_if(has_several_axes,

@@ -1,5 +1,4 @@
 // A key for each figure of framework.h.
-#include <algorithm>
 
 #include "core/units.h"
 #include "scenario/keys/sections.h"
@@ -10,18 +9,19 @@ namespace {
 using M = FrameworkMemory;
 using T = FrameworkTime;
 
-constexpr int kMostCopies = 16;
+template <typename Count>
+Field copies(Count M::*member) {
+  return integer(member, 0, 16);
+}
 
 Field size(int64_t M::*member) {
-  Field field = member_field(member, "a size, such as 64 MiB", [](const Value& value) {
+  const auto read = [](const Value& value) {
     if (value.bytes() > 1024 * kGiB) value.reject("expected a size from 0 to 1024 GiB");
     return value.bytes();
-  });
-  field.show = [=](const Scenario& scenario) {
-    const int64_t bytes = scenario.framework.memory.*member;
-    return bytes % kMiB == 0 ? fmt::format("{} MiB", bytes / kMiB) : fmt::format("{} B", bytes);
   };
-  return field;
+  return member_field(member, "a size, such as 64 MiB", read, [](int64_t bytes) {
+    return bytes % kMiB == 0 ? fmt::format("{} MiB", bytes / kMiB) : fmt::format("{} B", bytes);
+  });
 }
 
 Field duration(double T::*member) {
@@ -42,40 +42,37 @@ Field held(Held M::*member) {
                          {"always", Held::always}});
 }
 
-std::vector<Key> memory_keys() {
-  return {
+}  // namespace
+
+std::vector<Key> profile_keys() {
+  std::vector<Key> all = {
       row("profile.memory.vocab_multiple", integer(&M::vocab_multiple, 1, 4096),
           "A tp card's share of the vocabulary is padded to this"),
       row("profile.memory.fp32_shards", flag(&M::fp32_shards),
           "State is fp32 alone; 16-bit weights exist only while gathered"),
       row("profile.memory.fp32_gradients", held(&M::fp32_gradients),
           "When the optimizer has an fp32 copy of its 16-bit gradients"),
-      row("profile.memory.gradient_copies", integer(&M::gradient_copies, 0, kMostCopies),
+      row("profile.memory.gradient_copies", copies(&M::gradient_copies),
           "Extra whole gradients in the model's dtype, with replicas"),
-      row("profile.memory.zero_copies", integer(&M::zero_copies, 0, kMostCopies),
+      row("profile.memory.zero_copies", copies(&M::zero_copies),
           "More of those under ZeRO, from the reduction to the next step"),
-      row("profile.memory.zero_slice_copies", integer(&M::zero_slice_copies, 0, kMostCopies),
-          "And copies of the card's slice"),
-      row("profile.memory.gather_buffers", integer(&M::gather_buffers, 0, kMostCopies),
+      row("profile.memory.zero_slice_copies", copies(&M::zero_slice_copies), "And copies of the card's slice"),
+      row("profile.memory.gather_buffers", copies(&M::gather_buffers),
           "Gathered hidden states that plan.sp keeps for reuse"),
-      row("profile.memory.hidden_copies", integer(&M::hidden_copies, 0, kMostCopies),
+      row("profile.memory.hidden_copies", copies(&M::hidden_copies),
           "Extra copies of its input that a norm saves; one fewer if it is frozen"),
-      row("profile.memory.attention_copies", integer(&M::attention_copies, 0, kMostCopies),
+      row("profile.memory.attention_copies", copies(&M::attention_copies),
           "Extra attention outputs that a layer saves"),
-      row("profile.memory.loss_passes", integer(&M::loss_passes, 0, kMostCopies),
-          "Times that an unfused loss rewrites the fp32 logits"),
+      row("profile.memory.loss_passes", copies(&M::loss_passes), "Times that an unfused loss rewrites the fp32 logits"),
       row("profile.memory.weight_gradients",
-          choice(&M::weight_gradients, {{"fused", WeightGradients::fused},
-                                        {"placeholders", WeightGradients::placeholders},
-                                        {"per_op", WeightGradients::per_op},
-                                        {"per_pass", WeightGradients::per_pass}}),
+          enumerator(&M::weight_gradients, {"fused", "placeholders", "per_op", "per_pass"}),
           "How a micro-batch's weight gradients reach the lasting ones"),
       row("profile.memory.overlaps_zero", flag(&M::overlaps_zero), "plan.overlap_dp has an effect under ZeRO"),
       row("profile.memory.keeps_gathered", flag(&M::keeps_gathered),
           "ZeRO-3 gathers its weights once a step, as ZeRO-2 does"),
       row("profile.memory.in_place", flag(&M::in_place),
           "Elementwise kernels write over an input that is no longer needed"),
-      row("profile.memory.optimizer_temporaries", integer(&M::optimizer_temporaries, 0, kMostCopies),
+      row("profile.memory.optimizer_temporaries", copies(&M::optimizer_temporaries),
           "Tensors as large as one of the card's moments, during the update", {"0, or 1 without plan.fuse_update"}),
       row("profile.memory.drops_gradients", flag(&M::drops_gradients),
           "Gradients last from the first backward pass to the update, except ZeRO-3's"),
@@ -87,9 +84,9 @@ std::vector<Key> memory_keys() {
           "ZeRO-0 with fp32 gradients or no master runs under PyTorch's autocast and DDP"),
       row("profile.memory.moments_at_set_up", flag(&M::moments_at_set_up),
           "Otherwise Adam's moments appear in the first applied step"),
-      row("profile.memory.reduce_buffers", integer(&M::reduce_buffers, 0, kMostCopies),
+      row("profile.memory.reduce_buffers", copies(&M::reduce_buffers),
           "Buffers of plan.bucket_elements gradients, during a backward pass"),
-      row("profile.memory.loss_temporaries", integer(&M::loss_temporaries, 0, kMostCopies),
+      row("profile.memory.loss_temporaries", copies(&M::loss_temporaries),
           "fp32 copies of the logits that an unfused loss makes on the way"),
       row("profile.memory.keeps_logits", flag(&M::keeps_logits), "The 16-bit logits stay until the backward pass"),
       row("profile.memory.attention_dropout", flag(&M::attention_dropout),
@@ -110,11 +107,7 @@ std::vector<Key> memory_keys() {
           "ZeRO-3 updates this many parameters at a time; 0 is the card's whole slice"),
       row("profile.memory.workspace_bytes", size(&M::workspace_bytes), "What kernel libraries keep in the allocator"),
       row("profile.memory.outside_bytes", size(&M::outside_bytes), "What they keep outside it"),
-  };
-}
 
-std::vector<Key> time_keys() {
-  return {
       row("profile.time.gemm_speed", speed(&T::gemm_speed), "Of its GEMMs, over the card's own figure"),
       row("profile.time.attention_speed", speed(&T::attention_speed), "Of its attention kernels, likewise"),
       row("profile.time.vector_speed", speed(&T::vector_speed),
@@ -133,13 +126,6 @@ std::vector<Key> time_keys() {
       row("profile.time.scatters_sends", flag(&T::scatters_sends),
           "tp cards each send a part of the hidden state to the next stage"),
   };
-}
-
-}  // namespace
-
-std::vector<Key> profile_keys() {
-  std::vector<Key> all = memory_keys();
-  std::ranges::copy(time_keys(), std::back_inserter(all));
   for (Key& key : all) key.default_matters = never;  // a report names the profile instead
   return all;
 }

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
-#include "scenario/keys/fault_list.h"
 #include "scenario/keys/fields.h"
-#include "scenario/keys/pitfall_list.h"
 
 namespace shardlab {
 namespace {
@@ -156,8 +154,8 @@ std::vector<Key> make_keys() {
                      "The newest checkpoints that are kept"),
       resilience_row("checkpoint.storage", fields::storage_rate(&Checkpointing::storage_bytes_per_s),
                      "The emulated rate at which the whole job writes and reads them", saves),
-      resilience_row("faults", fields::faults(), "What goes wrong in `run` and `drill`"),
-      resilience_row("pitfalls", fields::pitfalls(), "Mistakes that the job makes on purpose"),
+      resilience_row("faults", fault_list(), "What goes wrong in `run` and `drill`"),
+      resilience_row("pitfalls", pitfall_list(), "Mistakes that the job makes on purpose"),
       resilience_row("recovery.on_oom", policies(&R::on_oom, for_memory),
                      "Tried in order when a card runs out of memory"),
       resilience_row("recovery.on_nan", policies(&R::on_nan, for_numbers), "Likewise on a non-finite loss or gradient"),

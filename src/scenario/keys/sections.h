@@ -32,7 +32,9 @@ std::vector<Key> plan_keys();
 std::vector<Key> axis_keys();
 std::vector<Key> precision_keys();
 std::vector<Key> train_keys();
-std::vector<Key> fine_tuning_keys();
+std::vector<Key> trained_part_keys();
+std::vector<Key> sample_keys();
+std::vector<Key> loading_keys();
 std::vector<Key> profile_keys();
 
 }  // namespace shardlab::fields

@@ -8,6 +8,7 @@
 
 #include "core/errors.h"
 #include "scenario/keys/keys.h"
+#include "scenario/text.h"
 
 namespace shardlab {
 namespace {
@@ -48,7 +49,7 @@ bool is_section(const std::string& path) { return !names_in(path, key_paths()).e
 
   const Names& known = key_paths();
   const auto elsewhere =
-      std::find_if(known.begin(), known.end(), [&](const std::string& path) { return path.ends_with("." + name); });
+      std::ranges::find_if(known, [&](const std::string& path) { return path.ends_with("." + name); });
   std::string hint = elsewhere == known.end() ? did_you_mean(name, names_in(section, known))
                                               : fmt::format("did you mean {}? ", *elsewhere);
   if (name.find(':') != std::string::npos) hint = "a colon needs a space after it; ";
@@ -138,8 +139,7 @@ void Settings::add(const std::string& path, const Value& value, Layer layer, con
 }
 
 void Settings::add_inside(const std::string& key, const Value& value) {
-  Names path;
-  boost::split(path, boost::erase_all_copy(key, "]"), boost::is_any_of(".["));
+  const Names path = split_at(boost::erase_all_copy(key, "]"), ".[");
   const KeyName whole = KeyName::parse(boost::to_lower_copy(path.front())).value();
   Setting tree = find(whole) != nullptr ? *find(whole) : Setting{{.path = whole, .origin = value.origin}};
   if (whole == "faults") {
@@ -186,6 +186,14 @@ void Settings::fall_back_on(const Settings& lower) { values_.insert(lower.values
 const Setting* Settings::find(KeyName key) const {
   const auto entry = values_.find(key);
   return entry == values_.end() ? nullptr : &entry->second;
+}
+
+std::vector<Value> items_of(const Value& value, const char* separators) {
+  if (value.kind != Value::Kind::scalar) return value.items();
+  std::vector<Value> items;
+  for (const std::string& word : words_in(value.text(), separators)) items.emplace_back(value).scalar = word;
+  if (items.empty()) value.reject("expected a list, written as [a, b]");
+  return items;
 }
 
 }  // namespace shardlab

@@ -3,33 +3,27 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/shipped.h"
+#include "io/document_edit.h"
 #include "scenario/files/model_source.h"
 #include "scenario/keys/lengths_file.h"
 
 namespace shardlab {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using emitting::dumped;
+using emitting::Json;
 
 Json typed(const Value& value) {
-  if (value.kind == Value::Kind::list) {
-    Json items = Json::array();
-    for (const Value& item : value.items()) items.push_back(typed(item));
-    return items;
+  if (value.kind == Value::Kind::scalar) {
+    const Json parsed = Json::parse(value.scalar, nullptr, false);
+    return parsed.is_number() || parsed.is_boolean() ? parsed : Json(value.scalar);
   }
-  if (value.kind != Value::Kind::scalar) {
-    Json entries = Json::object();
-    for (const Value& entry : value.entries()) entries[entry.key] = typed(entry);
-    return entries;
-  }
-  const Json parsed = Json::parse(value.scalar, nullptr, false);
-  return parsed.is_number() || parsed.is_boolean() ? parsed : Json(value.scalar);
+  Json json = value.kind == Value::Kind::list ? Json::array() : Json::object();
+  for (const Value& child : value.children) (json.is_array() ? json.emplace_back() : json[child.key]) = typed(child);
+  return json;
 }
-
-std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string path_of(const Setting& setting) {
   return dumped(std::filesystem::absolute(setting.file()).lexically_normal().string());

@@ -4,11 +4,11 @@
 
 namespace shardlab {
 
-Value Claims::with_items(Value source, std::vector<Value> items) {
-  source.kind = Value::Kind::list;
-  source.scalar.clear();
-  source.children = std::move(items);
-  return source;
+Value Claims::with_numbers(const Value& source, const std::vector<double>& numbers) {
+  Value list = with_text(source, "");
+  list.kind = Value::Kind::list;
+  for (const double number : numbers) list.children.push_back(with_text(source, number));
+  return list;
 }
 
 const Claim* Claims::find(KeyName key) const {

@@ -29,8 +29,8 @@ struct Claims {
   std::vector<Unmodelled> unmodelled;
   std::set<std::string> switches;  ///< see Scenario
 
-  /// `source` as a list of these items, in the same place.
-  static Value with_items(Value source, std::vector<Value> items);
+  /// `source` as a list of these numbers, in the same place.
+  static Value with_numbers(const Value& source, const std::vector<double>& numbers);
 
   /// `source` with another value, in the same place.
   template <typename T>

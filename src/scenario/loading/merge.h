@@ -1,4 +1,5 @@
-// Settles the claims of several files, and the options above them, into one value for each key.
+// Settles the claims of several files, and the options above them, into one value for each key, and makes a
+// scenario of those values.
 #pragma once
 
 #include "scenario/loading/claims.h"
@@ -37,5 +38,17 @@ void settle_unknowns(MergedFiles& merged);
 
 /// Gives each derived claim its value. `scenario` is what the other settings make.
 void settle_derived(MergedFiles& merged, Scenario scenario);
+
+enum class Purpose {
+  job,
+  search,    ///< the plan's keys need not yet suit each other, the cards or the batch
+  printing,  ///< there need be no model, and then no rule between keys is checked
+};
+
+/// Adds the model and the profile, applies the key table, and checks the rules.
+Scenario resolve(MergedFiles merged, Purpose purpose);
+
+/// Only the cards and their links, for which no model is needed.
+Cluster resolve_cluster(MergedFiles merged);
 
 }  // namespace shardlab

@@ -1,17 +1,16 @@
-#include "scenario/loading/resolve.h"
-
+// Makes a scenario of merged settings.
 #include <algorithm>
 #include <utility>
 
 #include "core/errors.h"
+#include "model/family.h"
 #include "scenario/files/model_source.h"
 #include "scenario/files/profile_file.h"
 #include "scenario/files/usual_framework.h"
-#include "scenario/keys/fault_list.h"
 #include "scenario/keys/keys.h"
-#include "scenario/keys/pitfall_list.h"
+#include "scenario/keys/resilience_keys.h"
 #include "scenario/keys/written.h"
-#include "scenario/rules/fine_tuning_rules.h"
+#include "scenario/loading/merge.h"
 #include "scenario/rules/launches.h"
 #include "scenario/rules/plan_rules.h"
 #include "scenario/rules/rules.h"
@@ -51,7 +50,7 @@ Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted
       key.fallback.fill(scenario);
     }
   }
-  if (scenario.model.arch == Arch::gpt && scenario.model.positions == 0) scenario.model.positions = scenario.train.seq;
+  if (!scenario.model.arch.has_rope && scenario.model.positions == 0) scenario.model.positions = scenario.train.seq;
   // The first scale depends on the framework, and a job's own limits must hold under any.
   LossScale& scale = scenario.precision.loss_scale;
   if (scale.rule != ScalerRule::fixed && settings.find("precision.loss_scale.initial") == nullptr) {
@@ -200,6 +199,9 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
   const bool changed =
       settings.find("model.from") != nullptr && check_model_changes(scenario, settings, source, merged.origin);
   scenario.model.name = source.name + (changed ? " (changed)" : "");
+  // A family's names are those of its own blocks.
+  if (!source.family.empty() && family_named(source.family).arch == scenario.model.arch)
+    scenario.model.family = source.family;
   scenario.model.weights_folder = source.weights_folder;
   scenario.name = merged.name.empty() ? scenario.model.name : merged.name;
   scenario.notes.insert(scenario.notes.begin(), source.notes.begin(), source.notes.end());

@@ -1,4 +1,3 @@
-#include "scenario/rules/fine_tuning_rules.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +6,6 @@
 #include "scenario/files/adapter_config.h"
 #include "scenario/files/adapter_weights.h"
 #include "scenario/keys/part_names.h"
-#include "scenario/rules/nearest.h"
 #include "scenario/rules/rules.h"
 #include "scenario/sequences.h"
 
@@ -64,8 +62,6 @@ void check_tower(const Scenario& scenario, const Settings& written) {
                       train.tiles, tower.tokens_per_tile(), train.seq, scenario.image_tokens(),
                       most_tiles > 0 ? fmt::format(", or set train.tiles to {} or less", most_tiles) : ""));
   }
-  // As for the language model, so that the counts stay within 64 bits.
-  constexpr double kMaxElements = 1e15;
   const auto width = static_cast<double>(tower.layers * (tower.hidden + tower.ffn) + tower.patch_values);
   const auto merged = static_cast<double>(tower.hidden * tower.merge);
   const double scores = scenario.plan.flash ? 0 : static_cast<double>(tower.layers * tower.heads * tower.patches);
@@ -114,7 +110,7 @@ void check_named_parts(const Scenario& scenario, const Settings& written) {
           fmt::format("train.freeze and train.lora.also_train both name {}; keep each part in one",
                       show_parts(both, model.layers)));
   }
-  if (scenario.train.lora && model.arch == Arch::gpt && scenario.train.lora->targets.contains("gate")) {
+  if (scenario.train.lora && !model.arch.is_gated && scenario.train.lora->targets.contains("gate")) {
     blame(written, {"train.lora.targets", "train.lora.from"},
           "a gpt model's MLP has no gate; its projections are up and down");
   }
@@ -124,7 +120,7 @@ void check_something_trains(const Scenario& scenario, const Settings& written) {
   const ModelShape& model = scenario.model;
   const Train& train = scenario.train;
   // A tied table stays frozen with the head, but gpt's embedding also has its positions.
-  const bool embedding_trains = trains(train, &ModelParts::embedding) && (!model.tied || model.arch == Arch::gpt);
+  const bool embedding_trains = trains(train, &ModelParts::embedding) && (!model.tied || !model.arch.has_rope);
   const bool vision_trains = tower_trains(scenario) || (model.vision && trains(train, &ModelParts::projector));
   if (!freezes_every_layer(scenario) || trains(train, &ModelParts::head) || embedding_trains || vision_trains) return;
   std::string cause =
@@ -134,7 +130,7 @@ void check_something_trains(const Scenario& scenario, const Settings& written) {
 }
 
 void check_adapter_layers(const Scenario& scenario, const Setting& from) {
-  const std::set<int64_t> saved = read_adapter_config(from, scenario.model.arch).layers;
+  const std::set<int64_t> saved = read_adapter_config(from, scenario.model).layers;
   for (int64_t layer = 0; layer < scenario.model.layers; ++layer) {
     const bool has_adapter = saved.empty() || saved.contains(layer);
     if (has_adapter != scenario.train.freeze.has_layer(layer)) continue;

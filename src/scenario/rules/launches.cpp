@@ -1,11 +1,9 @@
 #include "scenario/rules/launches.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
-
-#include "core/errors.h"
-#include "scenario/rules/megatron_launch.h"
-#include "scenario/rules/trainer_launch.h"
 
 namespace shardlab {
 namespace {
@@ -97,6 +95,25 @@ FeatureSet named_in(const Value& list, const FeatureSet& among, std::string Feat
 }
 
 }  // namespace
+
+/// The rules are those of hparams/parser.py in LLaMA-Factory.
+std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool leaves_ddp) {
+  const bool under_deepspeed = leaves_ddp && !scenario.framework.memory.fp32_shards;
+  const auto is_on = [&](const char* option) { return scenario.switches.contains(option); };
+  const bool is_zero3 = under_deepspeed && scenario.plan.zero == 3;
+  const bool is_spread = scenario.cluster.cards > 1;
+  for (const auto& [option, conflicts, what] : {std::tuple{"use_galore", under_deepspeed, "DeepSpeed"},
+                                                {"use_apollo", under_deepspeed, "DeepSpeed"},
+                                                {"galore_layerwise", is_spread && is_on("use_galore"), "several cards"},
+                                                {"apollo_layerwise", is_spread && is_on("use_apollo"), "several cards"},
+                                                {"use_badam", is_spread && !is_zero3, "a stage below ZeRO-3"},
+                                                {"use_unsloth", is_zero3, "ZeRO-3"},
+                                                {"pissa_init", is_zero3 && scenario.train.lora, "ZeRO-3"},
+                                                {"predict_with_generate", is_zero3, "ZeRO-3"}}) {
+    if (conflicts && is_on(option)) return fmt::format("{} with {}", option, what);
+  }
+  return std::nullopt;
+}
 
 std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches) {
   const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario); });

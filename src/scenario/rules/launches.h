@@ -1,6 +1,7 @@
 // The plans that a real framework can launch. Another is still estimated, and its verdict says so.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -20,5 +21,22 @@ bool adds_no_launch_fault(const Scenario& original, const Scenario& changed);
 
 /// A profile's `launches` section. Each list that it has replaces that list of `inherited`.
 Launches read_launches(const Value& section, Launches inherited);
+
+/// Each rule is whether it is broken, and the phrase that says so. Gives the phrase of the first that is.
+inline std::optional<std::string> first_broken(std::initializer_list<std::pair<bool, const char*>> rules) {
+  const auto* const broken = std::ranges::find(rules, true, &std::pair<bool, const char*>::first);
+  return broken == rules.end() ? std::nullopt : std::optional<std::string>(broken->second);
+}
+
+/// What Megatron-LM or MindSpeed-LLM stops at beyond its profile's lists, such as "context parallelism without flash
+/// attention". The options that an imported script keeps count too. Cheap enough to ask of each plan in a search.
+std::optional<std::string> megatron_launch_fault(const Scenario& scenario, bool mindspeed);
+
+/// Whether the plan is beyond PyTorch's DDP, so that a Trainer job needs a DeepSpeed config for it, or else FSDP.
+inline bool outgrows_ddp(const Plan& plan) { return plan.zero > 0 || plan.tp > 1; }
+
+/// An option of the job's file that does not go with the plan, as in "use_galore with DeepSpeed". A job that
+/// `leaves_ddp` runs under DeepSpeed, unless its shards are FSDP's.
+std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool leaves_ddp);
 
 }  // namespace shardlab

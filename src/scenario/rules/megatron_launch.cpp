@@ -1,11 +1,10 @@
 // The rules are the assertions of megatron/training/arguments.py and TransformerConfig, and those of the
 // features_manager folders of MindSpeed and MindSpeed-LLM.
-#include "scenario/rules/megatron_launch.h"
 
 #include <algorithm>
 
 #include "core/units.h"
-#include "scenario/rules/first_broken.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab {
 namespace {

@@ -1,10 +1,9 @@
-#include "scenario/rules/nearest.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "core/units.h"
+#include "scenario/rules/rules.h"
 
 namespace shardlab {
 

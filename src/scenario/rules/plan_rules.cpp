@@ -7,7 +7,7 @@
 
 #include "core/units.h"
 #include "scenario/plan_layers.h"
-#include "scenario/rules/nearest.h"
+#include "scenario/rules/rules.h"
 
 namespace shardlab {
 namespace {

@@ -4,8 +4,6 @@
 
 #include "core/errors.h"
 #include "scenario/keys/keys.h"
-#include "scenario/rules/fine_tuning_rules.h"
-#include "scenario/rules/nearest.h"
 #include "scenario/rules/plan_rules.h"
 
 namespace shardlab {
@@ -22,7 +20,7 @@ void check_heads(const ModelShape& model, const Settings& written) {
           fmt::format("{} heads cannot share {} KV heads evenly; set model.kv_heads to {}", model.heads, model.kv_heads,
                       nearest_divisors(model.heads, model.kv_heads)));
   }
-  if (model.arch == Arch::llama && model.head_dim % 2 != 0) {
+  if (model.arch.has_rope && model.head_dim % 2 != 0) {
     blame(written, {"model.head_dim", "model.heads", "model.hidden"},
           fmt::format("RoPE turns pairs, so a head cannot be {} wide; set model.head_dim to {}", model.head_dim,
                       nearest_multiples(2, model.head_dim)));
@@ -38,13 +36,13 @@ void check_architecture(const Scenario& scenario, const Settings& written) {
            "model.rope_scaling.original_positions"},
           "rope_scaling needs original_positions, and a high_freq_factor above its low_freq_factor");
   }
-  if (model.arch != Arch::gpt) return;
   for (const auto& [key, has_bias] : {std::pair{"model.qkv_bias"_key, model.qkv_bias},
                                       {"model.attention_out_bias"_key, model.attention_out_bias},
                                       {"model.mlp_bias"_key, model.mlp_bias}}) {
-    if (!has_bias) blame(written, {key, "model.arch"}, fmt::format("gpt always has biases; set {} to true", key));
+    if (has_bias || !model.arch.is_always_biased) continue;
+    blame(written, {key, "model.arch"}, fmt::format("{} always has biases; set {} to true", model.arch.name, key));
   }
-  if (scenario.train.seq > model.positions) {
+  if (!model.arch.has_rope && scenario.train.seq > model.positions) {
     blame(written, {"train.seq", "model.positions"},
           fmt::format(
               "a sequence of {0} is longer than the model's {1} learned positions; set train.seq to {1} or less{2}",
@@ -100,9 +98,7 @@ void check_precision(const Scenario& scenario, const Settings& written) {
   }
 }
 
-/// Keeps the counts that follow from the keys within 64 bits, whichever keys are large.
 void check_size(const Scenario& scenario, const Settings& written) {
-  constexpr double kMaxElements = 1e15;
   const ModelShape& model = scenario.model;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const auto width = [&](int64_t mlps) {

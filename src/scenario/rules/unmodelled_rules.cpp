@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
-
 namespace shardlab {
 namespace {
 

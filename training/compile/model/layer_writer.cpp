@@ -1,7 +1,8 @@
-#include "training/compile/model/layer_writer.h"
-
+// A pre-norm transformer layer, of the language model or of a vision tower. Each block has a write() of its own.
 #include <cmath>
 
+#include "core/errors.h"
+#include "io/document.h"
 #include "training/compile/model/unit_writer.h"
 
 namespace shardlab {
@@ -9,114 +10,148 @@ namespace {
 
 class LayerWriter : UnitWriter {
  public:
-  LayerWriter(Draft& draft, Unit& unit, const LayerStyle& style, bool is_frozen)
-      : UnitWriter(draft, unit),
-        style_(style),
-        init_std_(draft.scenario.model.init_std),
+  LayerWriter(Draft& draft, Unit& unit, const LayerStack& stack, const LayerSpec& layer, bool is_frozen)
+      : UnitWriter(draft, unit, "layer"),
+        stack_(stack),
+        layer_(layer),
+        weights_(weights_of(layer, stack.hidden)),
+        tp_(draft.scenario.plan.tp),
+        init_std_(draft.recipe.model.init_std),
         lora_(is_frozen ? std::nullopt : draft.scenario.train.lora) {
     set_training(!is_frozen && !lora_);
   }
 
-  void write(TensorId stream) {
-    TensorId x = take_input(stream);
-    x = join("attention residual", "attn_scale", attention(branch("attn_norm", x, style_.splits_attention)), x);
-    const TensorId normed = branch("mlp_norm", x, style_.splits_mlp);
-    const TensorId y = style_.experts > 0 ? mixture(normed) : finish("down", mlp(normed), style_.mlp_bias);
-    pass_on(join("layer output", "mlp_scale", y, x), stream);
+  void write_layer(TensorId state) {
+    TensorId x = take_input(state);
+    set_scope("mixer");
+    x = residual("attention residual", "attn", layer_.mixer, x);
+    set_scope("feed_forward");
+    x = residual("layer output", "mlp", layer_.feed_forward, x);
+    set_scope("layer");
+    pass_on(x, state);
   }
 
  private:
-  TensorId branch(const std::string& name, TensorId x, bool splits) {
-    splits_ = splits;
-    x = norm(name, x, style_.hidden, style_.centres);
-    return splits ? part_ways(x) : x;
+  /// x + block(norm(x)). `prefix` starts the names of the norm and of the layer scale.
+  TensorId residual(const std::string& name, const std::string& prefix, const auto& block, TensorId x) {
+    is_split_ = std::visit([&](const auto& spec) { return can_split(spec); }, block);
+    TensorId y = norm(prefix + "_norm", x, stack_.hidden, layer_.norm);
+    if (is_split_) y = copy_to_tensor_parallel("input", y);
+    y = std::visit([&](const auto& spec) { return write(spec, y); }, block);
+    return add("residual", name, layer_.has_layer_scale ? scale_columns(prefix + "_scale", y) : y, x);
   }
 
-  TensorId join(const std::string& name, const std::string& scale, TensorId y, TensorId x) {
-    return add(name, style_.scales_branches ? scale_columns(scale, y) : y, x);
+  /// Where the tensor ranks cannot share a block, each runs all of it. Only a tower's blocks come to that.
+  [[nodiscard]] bool can_split(const GroupedAttention& attention) const {
+    return attention.heads % tp_ == 0 && attention.qk_norm_width <= attention.head_dim;
   }
+  [[nodiscard]] bool can_split(const Mlp& mlp) const { return mlp.width % tp_ == 0; }
+  [[nodiscard]] bool can_split(const Experts& experts) const { return can_split(experts.expert); }
 
-  /// The adapters follow all the products of one input, which can then be fused. With `counts`, there is a matrix for
-  /// each expert.
-  std::vector<TensorId> project(std::vector<Parameter> weights, TensorId x, bool bias, TensorId counts = kNoTensor) {
-    std::vector<TensorId> products;
-    for (Parameter& weight : weights) {
-      weight.cols = width_of(x);
-      weight.experts = counts == kNoTensor ? 0 : style_.experts;
-      if (!splits_) weight.split = Split::none;
-      const TensorId y = linear(weight.name, x, matrix(weight), counts);
-      products.push_back(bias ? add_bias(weight.name, y) : y);
+  TensorId write(const GroupedAttention& attention, TensorId x) {
+    const std::vector<TensorId> qkv = column_parallel({"q", "k", "v"}, x, attention.head_dim);
+    TensorId q = qkv[0];
+    TensorId k = qkv[1];
+    if (attention.qk_norm_width > 0) {
+      q = norm("q_norm", q, attention.qk_norm_width, {kernels::NormKind::rms, layer_.norm.eps});
+      k = norm("k_norm", k, attention.qk_norm_width, {kernels::NormKind::rms, layer_.norm.eps});
     }
-    for (std::size_t i = 0; lora_ && i < weights.size(); ++i) {
-      if (lora_->targets.contains(weights[i].name)) products[i] = adapt(weights[i], *lora_, x, products[i], counts);
+    if (attention.rope) {
+      q = rope(q, {*attention.rope, attention.head_dim, attention.tile_rows});
+      k = rope(k, {*attention.rope, attention.head_dim, attention.tile_rows});
+    }
+    const TensorId mixed = attend(q, k, qkv[2], {attention.head_dim, attention.window, attention.patch_group});
+    return reduce("out", row_parallel("out", mixed));
+  }
+
+  TensorId write(const Mlp& mlp, TensorId x) { return reduce("down", unreduced(mlp, x)); }
+
+  TensorId write(const Experts& experts, TensorId x) {
+    const Routing routing = route(project({"router"}, x, {.initial_deviation = init_std_})[0], experts);
+    x = dispatch(x, routing);
+    set_scope("feed_forward.experts");
+    counts_ = routing.counts;
+    x = unreduced(experts.expert, x);
+    set_scope("feed_forward");
+    x = combine(x, routing);
+    return is_split_ ? reduce_from_tensor_parallel("combine", x) : x;
+  }
+
+  TensorId unreduced(const Mlp& mlp, TensorId x) {
+    if (!mlp.is_gated) return row_parallel("down", activate(mlp.activation, column_parallel({"up"}, x)[0]));
+    const std::vector<TensorId> wide = column_parallel({"gate", "up"}, x);
+    return row_parallel("down", multiply("gated", activate(mlp.activation, wide[0]), wide[1]));
+  }
+
+  [[nodiscard]] const WeightShape& shape_of(const std::string& name) const {
+    const auto found = std::ranges::find(weights_, name, &WeightShape::name);
+    ensure(found != weights_.end(), "weights_of() does not list {}", name);
+    return *found;
+  }
+
+  std::vector<TensorId> column_parallel(const Names& names, TensorId x, int64_t head_rows = 0) {
+    return project(names, x, {.initial_deviation = init_std_, .split = Split::rows, .head_rows = head_rows});
+  }
+
+  /// The weights start smaller, as in GPT-2, so that the residual sum does not grow with depth.
+  TensorId row_parallel(const std::string& name, TensorId x) {
+    const double deviation = init_std_ / std::sqrt(2 * static_cast<double>(stack_.depth()));
+    return project({name}, x, {.initial_deviation = deviation, .split = Split::cols})[0];
+  }
+
+  /// A row-parallel bias comes after the sum, so that it is added once.
+  TensorId reduce(const std::string& name, TensorId partial) {
+    const TensorId y = is_split_ ? reduce_from_tensor_parallel(name, partial) : partial;
+    return shape_of(name).has_bias ? add_bias(name, y) : y;
+  }
+
+  /// The adapters follow all the products of one input, which can then be fused.
+  std::vector<TensorId> project(const Names& names, TensorId x, const Parameter& like) {
+    std::vector<Parameter> matrices;
+    std::vector<TensorId> products;
+    const TensorId counts = shape_of(names[0]).experts > 0 ? counts_ : kNoTensor;
+    for (const std::string& name : names) {
+      const WeightShape& shape = shape_of(name);
+      ensure(!shape.has_bias || shape.experts == 0, "experts have no biases");
+      Parameter& weight = matrices.emplace_back(like);
+      std::tie(weight.name, weight.rows, weight.cols, weight.experts) =
+          std::tie(name, shape.rows, shape.cols, shape.experts);
+      if (!is_split_) weight.split = Split::none;
+      const TensorId y = linear(name, x, matrix(weight), counts);
+      products.push_back(shape.has_bias && like.split != Split::cols ? add_bias(name, y) : y);
+    }
+    for (std::size_t i = 0; lora_ && i < names.size(); ++i) {
+      if (lora_->targets.contains(names[i])) products[i] = adapt(matrices[i], *lora_, x, products[i], counts);
     }
     return products;
   }
 
-  [[nodiscard]] Parameter widening(const char* name, int64_t rows, int64_t head_rows = 0) const {
-    return {.name = name, .rows = rows, .initial_deviation = init_std_, .split = Split::rows, .head_rows = head_rows};
-  }
-
-  /// Starts smaller, as in GPT-2, so that the residual sum does not grow with depth.
-  TensorId narrow(const std::string& name, TensorId x, TensorId counts = kNoTensor) {
-    const double deviation = init_std_ / std::sqrt(2 * static_cast<double>(style_.depth));
-    return project({{.name = name, .rows = style_.hidden, .initial_deviation = deviation, .split = Split::cols}}, x,
-                   false, counts)[0];
-  }
-
-  /// The bias comes after the sum, so that it is added once.
-  TensorId finish(const std::string& name, TensorId partial, bool bias) {
-    const TensorId y = splits_ ? sum_parts(partial) : partial;
-    return bias ? add_bias(name, y) : y;
-  }
-
-  TensorId attention(TensorId x) {
-    const int64_t head = style_.head_dim;
-    const std::vector<TensorId> qkv =
-        project({widening("q", style_.heads * head, head), widening("k", style_.kv_heads * head, head),
-                 widening("v", style_.kv_heads * head, head)},
-                x, style_.qkv_bias);
-    TensorId q = qkv[0];
-    TensorId k = qkv[1];
-    if (style_.qk_norm_width > 0) {
-      q = norm("q_norm", q, style_.qk_norm_width, false);
-      k = norm("k_norm", k, style_.qk_norm_width, false);
-    }
-    if (style_.rotates) {
-      q = rope(q, style_.tile);
-      k = rope(k, style_.tile);
-    }
-    return finish("out", narrow("out", attend(q, k, qkv[2], style_.window)), style_.out_bias);
-  }
-
-  /// Experts have no biases.
-  TensorId mlp(TensorId x, TensorId counts = kNoTensor) {
-    const bool bias = style_.mlp_bias && counts == kNoTensor;
-    if (!style_.is_gated) {
-      return narrow("down", activate(Nonlinearity::gelu, project({widening("up", style_.ffn)}, x, bias, counts)[0]),
-                    counts);
-    }
-    const std::vector<TensorId> wide =
-        project({widening("gate", style_.ffn), widening("up", style_.ffn)}, x, bias, counts);
-    return narrow("down", multiply("gated", activate(Nonlinearity::silu, wide[0]), wide[1]), counts);
-  }
-
-  TensorId mixture(TensorId x) {
-    const Routing routing =
-        route(project({{.name = "router", .rows = style_.experts, .initial_deviation = init_std_}}, x, false)[0]);
-    return sum_parts(combine(mlp(dispatch(x, routing), routing.counts), routing));
-  }
-
-  const LayerStyle& style_;
+  const LayerStack& stack_;
+  const LayerSpec& layer_;
+  std::vector<WeightShape> weights_;
+  int tp_;
   double init_std_;
   std::optional<Lora> lora_;
-  bool splits_ = true;  ///< the branch that is being written
+  bool is_split_ = true;         ///< the block that is being written, over the tensor ranks
+  TensorId counts_ = kNoTensor;  ///< of the tokens that each expert takes
 };
 
 }  // namespace
 
-void write_layer(Draft& draft, Unit& unit, const LayerStyle& style, bool is_frozen) {
-  LayerWriter(draft, unit, style, is_frozen).write(unit.role == UnitRole::layer ? draft.stream : draft.patch_stream);
+void write_layers(Draft& draft, const LayerStack& stack, const Unit& like, bool is_frozen,
+                  const std::function<bool(int layer)>& is_chosen) {
+  const bool is_tower = like.role == UnitRole::vision_layer;
+  for (std::size_t kind = 0; kind < stack.kinds.size(); ++kind) {
+    Unit unit = like;
+    unit.name += stack.kinds[kind].name;
+    for (int layer = 0; layer < stack.depth(); ++layer) {
+      if (stack.kind_of_layer[layer] != kind || !is_chosen(layer)) continue;
+      unit.layers.push_back(layer + (is_tower ? draft.program.language_layers : 0));
+    }
+    if (unit.layers.empty()) continue;
+    LayerWriter(draft, draft.units.emplace_back(std::move(unit)), stack, stack.kinds[kind], is_frozen)
+        .write_layer(is_tower ? draft.patch_state : draft.hidden_state);
+  }
 }
 
 }  // namespace shardlab

@@ -35,20 +35,25 @@ TensorId UnitWriter::vector(const std::string& name, int64_t length, double init
   return parameter({.name = name, .rows = length, .cols = 1, .initial_mean = initial_value, .is_vector = true});
 }
 
-TensorId UnitWriter::append(Op op) { return unit_.forward.emplace_back(std::move(op)).outputs[0]; }
-
-TensorId UnitWriter::take_input(TensorId stream) {
-  return append({OpKind::move, {stream}, {activation_like(unit_.name + " input", stream)}});
+TensorId UnitWriter::append(const std::string& module, Op op) {
+  op.module = scope_ + "." + module;
+  const Op& added = unit_.forward.emplace_back(std::move(op));
+  return added.outputs.empty() ? kNoTensor : added.outputs[0];
 }
 
-void UnitWriter::pass_on(TensorId x, TensorId stream) { append({OpKind::move, {x}, {stream}}); }
-
-TensorId UnitWriter::part_ways(TensorId x) {
-  return append({.kind = OpKind::move, .inputs = {x}, .outputs = {draft_.add_like(x, "")}, .group = Group::tensor});
+TensorId UnitWriter::take_input(TensorId state) {
+  return append("input", {OpKind::move, {state}, {activation_like(unit_.name + " input", state)}});
 }
 
-TensorId UnitWriter::sum_parts(TensorId x) {
-  return append(collective(OpKind::all_reduce, Group::tensor, x, draft_.add_like(x, "")));
+void UnitWriter::pass_on(TensorId x, TensorId state) { append("output", {OpKind::move, {x}, {state}}); }
+
+TensorId UnitWriter::copy_to_tensor_parallel(const std::string& module, TensorId x) {
+  return append(module,
+                {.kind = OpKind::move, .inputs = {x}, .outputs = {draft_.add_like(x, "")}, .group = Group::tensor});
+}
+
+TensorId UnitWriter::reduce_from_tensor_parallel(const std::string& module, TensorId x) {
+  return append(module, collective(OpKind::all_reduce, Group::tensor, x, draft_.add_like(x, "")));
 }
 
 TensorId UnitWriter::matrix(Parameter whole) {
@@ -57,60 +62,56 @@ TensorId UnitWriter::matrix(Parameter whole) {
 }
 
 TensorId UnitWriter::embed(TensorId table) {
-  const TensorId ids = append({OpKind::load_tokens, {}, {activation("tokens", tokens(), {1}, DType::int32)}});
+  const TensorId ids = append("embed", {OpKind::load_tokens, {}, {activation("tokens", tokens(), {1}, DType::int32)}});
   const Tensor& rows = draft_.tensor(table);
-  return append({OpKind::embed, {ids, table}, {activation("embedded", tokens(), rows.cols, rows.dtype)}});
+  return append("embed", {OpKind::embed, {ids, table}, {activation("embedded", tokens(), rows.cols, rows.dtype)}});
 }
 
-TensorId UnitWriter::add_positions(TensorId x, TensorId table, PatchRuns runs) {
-  return append({.kind = OpKind::add_positions,
-                 .inputs = {x, table},
-                 .outputs = {activation_like("embedded with positions", x)},
-                 .runs = runs});
+TensorId UnitWriter::add_positions(TensorId x, TensorId table, attr::Tile tile) {
+  return append("positions",
+                {OpKind::add_positions, {x, table}, {activation_like("embedded with positions", x)}, {}, tile});
 }
 
-TensorId UnitWriter::load_patches(Extent rows, int64_t values, PatchRuns runs) {
+TensorId UnitWriter::load_patches(Extent rows, int64_t values, attr::Tile tile) {
   const TensorId patches = activation("patches", rows, {values}, draft_.scenario.precision.dtype);
-  return append({.kind = OpKind::load_patches, .outputs = {patches}, .runs = runs});
+  return append("patches", {OpKind::load_patches, {}, {patches}, {}, tile});
 }
 
-TensorId UnitWriter::merge_patches(TensorId x, PatchRuns runs) {
+TensorId UnitWriter::merge_patches(TensorId x, attr::Tile tile, int64_t merge) {
   const Scenario& scenario = draft_.scenario;
-  const TensorId merged = activation("merged patches", {scenario.image_tokens(), Symbol::images},
-                                     {width_of(x) * scenario.model.vision->merge}, scenario.precision.dtype);
-  return append({.kind = OpKind::merge_patches, .inputs = {x}, .outputs = {merged}, .runs = runs});
+  const TensorId merged = activation("merged patches", {scenario.image_tokens(), Symbol::images}, {width_of(x) * merge},
+                                     scenario.precision.dtype);
+  return append("projector.merge", {OpKind::merge_patches, {x}, {merged}, {}, tile});
 }
 
 TensorId UnitWriter::place_images(TensorId text, TensorId features) {
-  return append({OpKind::place_images, {text, features}, {activation_like("embedded with images", text)}});
+  return append("images", {OpKind::place_images, {text, features}, {activation_like("embedded with images", text)}});
 }
 
-TensorId UnitWriter::norm(const std::string& name, TensorId x, int64_t width, bool centres) {
+TensorId UnitWriter::norm(const std::string& name, TensorId x, int64_t width, const NormSpec& spec) {
   const TensorId stats = activation(name + " stats", draft_.tensor(x).rows, {2 * width_of(x) / width}, DType::fp32);
-  const TensorId unit = append({.kind = OpKind::norm,
-                                .inputs = {x, kNoTensor, kNoTensor},
-                                .outputs = {activation_like(name + " unit", x), stats},
-                                .centres = centres});
+  const TensorId unit =
+      append(name, {OpKind::norm, {x, kNoTensor, kNoTensor}, {activation_like(name + " unit", x), stats}, {}, spec});
   const TensorId y =
-      append({OpKind::multiply_row, {unit, vector(name + ".weight", width, 1)}, {activation_like(name, x)}});
-  return centres ? add_bias(name, y) : y;
+      append(name, {OpKind::multiply_row, {unit, vector(name + ".weight", width, 1)}, {activation_like(name, x)}});
+  return spec.kind == kernels::NormKind::layer ? add_bias(name, y) : y;
 }
 
 TensorId UnitWriter::linear(const std::string& name, TensorId x, TensorId weight, TensorId counts) {
   const Tensor& input = draft_.tensor(x);
-  return append({.kind = OpKind::linear,
-                 .inputs = {x, weight, kNoTensor},
-                 .outputs = {activation(name, input.rows, draft_.tensor(weight).rows, input.dtype)},
-                 .counts = counts});
+  return append(name, {.kind = OpKind::linear,
+                       .inputs = {x, weight, kNoTensor},
+                       .outputs = {activation(name, input.rows, draft_.tensor(weight).rows, input.dtype)},
+                       .attributes = attr::Linear{},
+                       .counts = counts});
 }
 
 /// As in peft, B starts at zero, and A with the variance of a Kaiming-uniform matrix.
 TensorId UnitWriter::adapt(const Parameter& base, const Lora& lora, TensorId x, TensorId y, TensorId counts) {
-  const std::size_t first_op = unit_.forward.size();
   // A dropped input is the adapter's own copy. One in fp32 is among the framework's overheads.
-  const FrameworkMemory& quirks = draft_.scenario.framework.memory;
-  if ((quirks.copies_adapter_inputs || quirks.adapter_dropout) && !draft_.style.fp32_adapters) {
-    x = append({OpKind::cast, {x}, {activation_like(base.name + " adapter input", x)}});
+  const FrameworkMemory& memory = draft_.scenario.framework.memory;
+  if ((memory.copies_adapter_inputs || memory.adapter_dropout) && !draft_.style.fp32_adapters) {
+    x = append(base.name + ".lora_input", {OpKind::cast, {x}, {activation_like(base.name + " adapter input", x)}});
   }
   const auto factor = [&](const char* suffix, TensorId input, Parameter weight) {
     weight.name = base.name + suffix;
@@ -119,98 +120,102 @@ TensorId UnitWriter::adapt(const Parameter& base, const Lora& lora, TensorId x, 
     return linear(weight.name, input, matrix(weight), counts);
   };
   const bool splits_rows = base.split == Split::rows;
-  const TensorId narrow = factor(".lora_a", x,
-                                 {.rows = lora.rank,
-                                  .cols = base.cols,
-                                  .initial_deviation = 1 / std::sqrt(3 * static_cast<double>(base.cols)),
-                                  .split = splits_rows ? Split::none : base.split});
-  const TensorId change = factor(".lora_b", narrow,
+  const TensorId low_rank = factor(".lora_a", x,
+                                   {.rows = lora.rank,
+                                    .cols = base.cols,
+                                    .initial_deviation = 1 / std::sqrt(3 * static_cast<double>(base.cols)),
+                                    .split = splits_rows ? Split::none : base.split});
+  const TensorId change = factor(".lora_b", low_rank,
                                  {.rows = base.rows,
                                   .cols = lora.rank,
                                   .split = splits_rows ? base.split : Split::none,
                                   .head_rows = base.head_rows});
-  unit_.forward.back().factor = static_cast<float>(lora.alpha / static_cast<double>(lora.rank));
-  const TensorId sum = add(base.name + " adapted", y, change);
-  for (std::size_t i = first_op; i < unit_.forward.size(); ++i) unit_.forward[i].in_adapter = true;
-  return sum;
+  unit_.forward.back().attributes =
+      attr::Linear{.scale = static_cast<float>(lora.alpha / static_cast<double>(lora.rank))};
+  return add(base.name + ".lora_sum", base.name + " adapted", y, change);
 }
 
 TensorId UnitWriter::scale_columns(const std::string& name, TensorId x) {
-  return append({OpKind::multiply_row, {x, vector(name + ".weight", width_of(x), 1)}, {activation_like(name, x)}});
+  return append(name,
+                {OpKind::multiply_row, {x, vector(name + ".weight", width_of(x), 1)}, {activation_like(name, x)}});
 }
 
 TensorId UnitWriter::add_bias(const std::string& name, TensorId x) {
   const TensorId bias = vector(name + ".bias", width_of(x), 0);
-  return append({OpKind::add_row, {x, bias}, {activation_like(name + " with bias", x)}});
+  return append(name, {OpKind::add_row, {x, bias}, {activation_like(name + " with bias", x)}});
 }
 
-TensorId UnitWriter::activate(Nonlinearity nonlinearity, TensorId x) {
-  return append({.kind = OpKind::activation,
-                 .inputs = {x},
-                 .outputs = {draft_.add_like(x, " activated")},
-                 .nonlinearity = nonlinearity});
+TensorId UnitWriter::activate(kernels::Activation function, TensorId x) {
+  return append("act", {OpKind::activation, {x}, {draft_.add_like(x, " activated")}, {}, attr::Activation{function}});
 }
 
-TensorId UnitWriter::rope(TensorId x, PatchRuns runs) {
-  return append({.kind = OpKind::rope, .inputs = {x}, .outputs = {draft_.add_like(x, " rotated")}, .runs = runs});
+TensorId UnitWriter::rope(TensorId x, const attr::Rotary& rotary) {
+  return append("rope", {OpKind::rope, {x}, {draft_.add_like(x, " rotated")}, {}, rotary});
 }
 
-TensorId UnitWriter::attend(TensorId q, TensorId k, TensorId v, PatchRuns runs) {
-  Op product{.kind = OpKind::head_scores, .inputs = {q, k}, .scaled = true, .runs = runs};
-  const Extent rows = draft_.tensor(q).rows.times(width_of(q) / draft_.program.head_dim_of(product));
-  const Extent keys = runs.rows > 0 ? Extent{runs.rows} : Extent{1, Symbol::seq};
-  product.outputs = {activation("attention scores", rows, keys, draft_.tensor(q).dtype)};
-  const TensorId scores = append(std::move(product));
-  const TensorId shares = append({.kind = OpKind::softmax,
-                                  .inputs = {scores},
-                                  .outputs = {activation_like("attention probabilities", scores)},
-                                  .runs = runs});
-  return append({.kind = OpKind::head_mix,
-                 .inputs = {shares, v},
-                 .outputs = {activation_like("attention output", q)},
-                 .runs = runs});
+TensorId UnitWriter::attend(TensorId q, TensorId k, TensorId v, attr::Attention attention) {
+  const Extent rows = draft_.tensor(q).rows.times(width_of(q) / attention.head_dim);
+  const Extent keys = attention.patch_group > 0 ? Extent{attention.patch_group} : Extent{1, Symbol::seq};
+  const TensorId scores = activation("attention scores", rows, keys, draft_.tensor(q).dtype);
+  attention.is_scaled = true;
+  append("core", {OpKind::head_scores, {q, k}, {scores}, {}, attention});
+  attention.is_scaled = false;
+  const TensorId shares =
+      append("core", {OpKind::softmax, {scores}, {activation_like("attention probabilities", scores)}, {}, attention});
+  return append("core", {OpKind::head_mix, {shares, v}, {activation_like("attention output", q)}, {}, attention});
 }
 
-TensorId UnitWriter::add(const std::string& name, TensorId a, TensorId b) {
-  return append({OpKind::add, {a, b}, {activation_like(name, a)}});
+TensorId UnitWriter::add(const std::string& module, const std::string& name, TensorId a, TensorId b) {
+  return append(module, {OpKind::add, {a, b}, {activation_like(name, a)}});
 }
 
 TensorId UnitWriter::multiply(const std::string& name, TensorId a, TensorId b) {
-  return append({OpKind::multiply, {a, b}, {activation_like(name, a)}});
+  return append("act", {OpKind::multiply, {a, b}, {activation_like(name, a)}});
 }
 
-Routing UnitWriter::route(TensorId logits) {
-  const Extent choices{draft_.scenario.model.top_k};
+Routing UnitWriter::route(TensorId logits, const Experts& experts) {
+  const Extent choices{experts.top_k};
   const Routing routing{activation("expert shares", tokens(), choices, DType::fp32),
                         activation("expert slots", tokens(), choices, DType::int32),
                         activation("expert counts", {1}, {width_of(logits)}, DType::int32)};
-  const TensorId experts = activation("chosen experts", tokens(), choices, DType::int32);
-  append({OpKind::route, {logits}, {routing.shares, experts, routing.slots, routing.counts}});
-  unit_.forward.push_back({.kind = OpKind::read_counts, .counts = routing.counts});
+  const TensorId chosen = activation("chosen experts", tokens(), choices, DType::int32);
+  append("router", {OpKind::route,
+                    {logits},
+                    {routing.shares, chosen, routing.slots, routing.counts},
+                    {},
+                    attr::Router{experts.normalize_top_k}});
+  append("router", {.kind = OpKind::read_counts, .counts = routing.counts});
   return routing;
 }
 
 TensorId UnitWriter::dispatch(TensorId x, const Routing& routing) {
   const Extent rows = tokens().times(width_of(routing.slots));
   const TensorId sorted = activation("tokens by expert", rows, {width_of(x)}, draft_.tensor(x).dtype);
-  return append({OpKind::dispatch, {x, routing.slots}, {sorted}});
+  return append("dispatch", {OpKind::dispatch, {x, routing.slots}, {sorted}});
 }
 
 TensorId UnitWriter::combine(TensorId sorted, const Routing& routing) {
   const TensorId y = activation("combined experts", tokens(), {width_of(sorted)}, draft_.tensor(sorted).dtype);
-  return append({OpKind::combine, {sorted, routing.shares, routing.slots}, {y}});
+  return append("combine", {OpKind::combine, {sorted, routing.shares, routing.slots}, {y}});
 }
 
-void UnitWriter::loss(TensorId logits) {
+void UnitWriter::loss(TensorId logits, const Objective& objective) {
   if (draft_.tensor(logits).dtype != DType::fp32) {
     const TensorId wide = activation("fp32 logits", tokens(), draft_.tensor(logits).cols, DType::fp32);
-    logits = append({OpKind::cast, {logits}, {wide}});
+    logits = append("loss", {OpKind::cast, {logits}, {wide}});
   }
-  const TensorId targets = append({OpKind::load_targets, {}, {activation("targets", tokens(), {1}, DType::int32)}});
-  const TensorId stats =
-      append({OpKind::logit_stats, {logits, targets}, {activation("logit stats", tokens(), {2}, DType::fp32)}});
-  draft_.tensor(stats).is_unchecked = true;
-  append({OpKind::cross_entropy, {stats}, {activation("log-sum-exp", tokens(), {1}, DType::fp32)}, {draft_.totals}});
+  const TensorId targets =
+      append("loss", {OpKind::load_targets, {}, {activation("targets", tokens(), {1}, DType::int32)}});
+  for (const attr::Loss& root : objective.roots) {
+    const TensorId stats = activation("logit stats", tokens(), {2}, DType::fp32);
+    draft_.tensor(stats).is_unchecked = true;
+    append("loss", {OpKind::logit_stats, {logits, targets}, {stats}, {}, root});
+    append("loss", {OpKind::cross_entropy,
+                    {stats},
+                    {activation("log-sum-exp", tokens(), {1}, DType::fp32)},
+                    {draft_.totals},
+                    root});
+  }
 }
 
 }  // namespace shardlab

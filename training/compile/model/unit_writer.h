@@ -14,44 +14,48 @@ struct Routing {
 /// The vocabulary that a model is written in. Each call appends ops to a unit and returns the result.
 class UnitWriter {
  public:
-  UnitWriter(Draft& draft, Unit& unit) : draft_(draft), unit_(unit) {}
+  UnitWriter(Draft& draft, Unit& unit, std::string scope) : draft_(draft), unit_(unit), scope_(std::move(scope)) {}
 
   /// Whether the parameters that follow train. Adapters always do.
   void set_training(bool trains) { trains_ = trains; }
 
-  /// Takes a stream from the unit before, and passes one to the unit after.
-  TensorId take_input(TensorId stream);
-  void pass_on(TensorId x, TensorId stream);
+  /// The ops that follow belong to modules within this one, such as "mixer".
+  void set_scope(std::string scope) { scope_ = std::move(scope); }
 
-  /// Mark where tensor ranks start to work apart on one input, and where their partial results are summed.
-  TensorId part_ways(TensorId x);
-  TensorId sum_parts(TensorId x);
+  /// Takes the hidden state from the unit before, and passes it to the unit after.
+  TensorId take_input(TensorId state);
+  void pass_on(TensorId x, TensorId state);
+
+  /// Megatron's f and g: where the tensor-parallel region starts, and where its partial results are summed.
+  TensorId copy_to_tensor_parallel(const std::string& module, TensorId x);
+  TensorId reduce_from_tensor_parallel(const std::string& module, TensorId x);
 
   /// The name lacks ".weight".
   TensorId matrix(Parameter whole);
   TensorId embed(TensorId table);
-  TensorId add_positions(TensorId x, TensorId table, PatchRuns runs = {});
+  TensorId add_positions(TensorId x, TensorId table, attr::Tile tile = {});
 
-  TensorId load_patches(Extent rows, int64_t values, PatchRuns runs);
-  TensorId merge_patches(TensorId x, PatchRuns runs);
+  TensorId load_patches(Extent rows, int64_t values, attr::Tile tile);
+  TensorId merge_patches(TensorId x, attr::Tile tile, int64_t merge);
   TensorId place_images(TensorId text, TensorId features);
 
   /// Normalises each run of `width` columns.
-  TensorId norm(const std::string& name, TensorId x, int64_t width, bool centres);
+  TensorId norm(const std::string& name, TensorId x, int64_t width, const NormSpec& spec);
   TensorId linear(const std::string& name, TensorId x, TensorId weight, TensorId counts = kNoTensor);
   /// y + (alpha / rank) B A x, where `base` made y from x.
   TensorId adapt(const Parameter& base, const Lora& lora, TensorId x, TensorId y, TensorId counts);
   TensorId scale_columns(const std::string& name, TensorId x);
   TensorId add_bias(const std::string& name, TensorId x);
-  TensorId activate(Nonlinearity nonlinearity, TensorId x);
-  TensorId rope(TensorId x, PatchRuns runs);
-  TensorId attend(TensorId q, TensorId k, TensorId v, PatchRuns runs);
-  TensorId add(const std::string& name, TensorId a, TensorId b);
+  TensorId activate(kernels::Activation function, TensorId x);
+  TensorId rope(TensorId x, const attr::Rotary& rotary);
+  TensorId attend(TensorId q, TensorId k, TensorId v, attr::Attention attention);
+  TensorId add(const std::string& module, const std::string& name, TensorId a, TensorId b);
   TensorId multiply(const std::string& name, TensorId a, TensorId b);
-  Routing route(TensorId logits);
+  Routing route(TensorId logits, const Experts& experts);
   TensorId dispatch(TensorId x, const Routing& routing);
   TensorId combine(TensorId sorted, const Routing& routing);
-  void loss(TensorId logits);
+  /// One cross-entropy for each of the objective's roots.
+  void loss(TensorId logits, const Objective& objective);
 
   [[nodiscard]] int64_t width_of(TensorId x) const { return draft_.tensor(x).cols.factor; }
 
@@ -62,11 +66,23 @@ class UnitWriter {
   TensorId parameter(Parameter whole);
   TensorId vector(const std::string& name, int64_t length, double initial_value);
   /// Returns the first output.
-  TensorId append(Op op);
+  TensorId append(const std::string& module, Op op);
 
   Draft& draft_;
   Unit& unit_;
+  std::string scope_;
   bool trains_ = true;
 };
+
+/// Adds a unit for each kind among the chosen layers. It starts as a copy of `like`, whose name prefixes the kind's.
+/// A layer that is not frozen trains its weights, or under LoRA its adapters.
+void write_layers(Draft& draft, const LayerStack& stack, const Unit& like, bool is_frozen,
+                  const std::function<bool(int layer)>& is_chosen);
+
+/// Adds the units of a vision tower's stem and layers.
+void write_tower(Draft& draft);
+
+/// Turns what the tower passes on into the features of image tokens.
+TensorId write_projector(const Draft& draft, UnitWriter& writer);
 
 }  // namespace shardlab

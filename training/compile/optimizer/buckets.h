@@ -23,8 +23,7 @@ struct BucketTensors {
   TensorId reduced_slice = kNoTensor;  ///< where reduce-scatter leaves its result
   TensorId gradient_slice = kNoTensor;
   TensorId master = kNoTensor;  ///< the weight slice itself, where that can take the update
-  TensorId mean = kNoTensor;
-  TensorId variance = kNoTensor;
+  std::vector<TensorId> slots;
   TensorId host_gradients = kNoTensor;   ///< where the host runs the update
   TensorId rounded_weights = kNoTensor;  ///< the update's result, where it must cross PCIe to reach the weight slice
   TensorId gathered_slice = kNoTensor;   ///< where a slice that is on the host, or in fp32, lands in the whole weights

@@ -22,9 +22,8 @@ class BucketWriter {
   BucketWriter(const Draft& draft, const BucketTensors& bucket, Ops& ops) : draft_(draft), bucket_(bucket), ops_(ops) {}
 
   void create() {
-    Op initialise{.kind = OpKind::initialise,
-                  .outputs = {bucket_.weights_are_transient ? bucket_.weight_slice : bucket_.whole_weights},
-                  .bucket = bucket_.index};
+    const TensorId weights = bucket_.weights_are_transient ? bucket_.weight_slice : bucket_.whole_weights;
+    Op initialise{OpKind::initialise, {}, {weights}, {}, state()};
     if (has_master()) initialise.outputs.push_back(bucket_.master);
     ops_.push_back(std::move(initialise));
     if (bucket_.gradient_slice != kNoTensor && !drops_gradients())
@@ -103,7 +102,7 @@ class BucketWriter {
   }
 
   void finish_reduce() {
-    // The other end of the pipeline gets here only once this stage has passed on all its gradients.
+    // A tied table is summed last: the first stage joins only after it has received all its gradients.
     if (std::ranges::count(bucket_.summed_over, Group::embedding) > 0) {
       run_over(Group::embedding, OpKind::all_reduce, summed_slice());
     }
@@ -113,18 +112,13 @@ class BucketWriter {
       ops_.push_back({OpKind::copy, {bucket_.reduced_slice}, {bucket_.gradient_slice}});
       ops_.push_back({OpKind::release, {bucket_.whole_gradients}});
     }
-    ops_.push_back({.kind = OpKind::square_sum,
-                    .inputs = {bucket_.gradient_slice},
-                    .updates = {draft_.totals},
-                    .bucket = bucket_.index});
+    ops_.push_back({OpKind::square_sum, {bucket_.gradient_slice}, {}, {draft_.totals}, state()});
   }
 
-  void create_moments() {
-    ops_.push_back(
-        {.kind = OpKind::initialise_moments, .outputs = {bucket_.mean, bucket_.variance}, .bucket = bucket_.index});
-  }
+  void create_moments() { ops_.push_back({OpKind::initialise_moments, {}, bucket_.slots, {}, state()}); }
 
-  /// These two are apart from update(), as frameworks make each kind of tensor for all their parameters at once.
+  /// This and the next are separate from update(), as frameworks make each kind of tensor for all their parameters at
+  /// once.
   void open_update() {
     reserve(Held::in_update);
     if (bucket_.fp32_gradients == kNoTensor) return;
@@ -143,27 +137,29 @@ class BucketWriter {
   }
 
   void update() {
-    Op adamw{
-        .kind = OpKind::adamw,
-        .inputs = {updates_from_fp32_copy() ? bucket_.fp32_gradients : bucket_.gradient_slice},
-        .updates = {bucket_.master, bucket_.mean, bucket_.variance, has_master() ? bucket_.weight_slice : kNoTensor},
-        .bucket = bucket_.index};
+    const TensorId gradient = updates_from_fp32_copy() ? bucket_.fp32_gradients : bucket_.gradient_slice;
+    Op step{draft_.recipe.optimizer.update,
+            {gradient},
+            {},
+            {bucket_.master, has_master() ? bucket_.weight_slice : kNoTensor},
+            state()};
+    step.updates.insert(step.updates.end(), bucket_.slots.begin(), bucket_.slots.end());
     if (updates_on_host()) {
       ops_.push_back({OpKind::reserve, {}, {bucket_.host_gradients}});
       copy(bucket_.gradient_slice, bucket_.host_gradients);
-      adamw.inputs = {bucket_.host_gradients};
-      adamw.stream = Stream::host;
+      step.inputs = {bucket_.host_gradients};
+      step.stream = Stream::host;
     }
-    if (bucket_.rounded_weights == kNoTensor) return ops_.push_back(std::move(adamw));
+    if (bucket_.rounded_weights == kNoTensor) return ops_.push_back(std::move(step));
     ops_.push_back({OpKind::reserve, {}, {bucket_.rounded_weights}});
-    adamw.updates[3] = bucket_.rounded_weights;
-    ops_.push_back(std::move(adamw));
+    step.updates[1] = bucket_.rounded_weights;
+    ops_.push_back(std::move(step));
     copy(bucket_.rounded_weights, bucket_.weight_slice);
     // On the card, one bucket's copy is held at a time.
     if (!updates_on_host()) await_rounded_weights();
   }
 
-  /// Apart from update(), so that one bucket's copies overlap the host's work on another.
+  /// Separate from update(), so that one bucket's copies overlap the host's work on another.
   void finish_update() {
     release(Held::in_update);
     if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.optimizer_temporaries});
@@ -185,6 +181,7 @@ class BucketWriter {
   }
 
  private:
+  [[nodiscard]] attr::State state() const { return {bucket_.index}; }
   [[nodiscard]] bool has_master() const {
     return bucket_.master != kNoTensor && bucket_.master != bucket_.weight_slice;
   }
@@ -216,9 +213,9 @@ class BucketWriter {
   }
 
   void await_host_update() {
-    ops_.push_back({OpKind::wait,
-                    {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master, bucket_.mean, bucket_.variance,
-                     bucket_.weight_slice}});
+    ops_.push_back({OpKind::wait, {bucket_.gradient_slice, bucket_.host_gradients, bucket_.master}});
+    ops_.back().inputs.insert(ops_.back().inputs.end(), bucket_.slots.begin(), bucket_.slots.end());
+    ops_.back().inputs.push_back(bucket_.weight_slice);
     ops_.push_back({OpKind::release, {bucket_.host_gradients}});
     if (bucket_.rounded_weights != kNoTensor) await_rounded_weights();
   }
@@ -237,44 +234,48 @@ class BucketWriter {
   Ops& ops_;
 };
 
-struct BlockRecipe {
+struct StateBlockSpec {
   int StateBlocks::*block;
   void (BucketWriter::*write)();
   const char* name;
   Phase phase;
+  const char* module = "data_parallel";
 };
 
 /// For every bucket that a unit reads, a tied table included.
 constexpr std::array kWhileRunning = {
-    BlockRecipe{&StateBlocks::gather, &BucketWriter::gather, "weight gather", Phase::forward},
-    BlockRecipe{&StateBlocks::keep_second_slice, &BucketWriter::keep_second_slice, "weight gather", Phase::forward},
-    BlockRecipe{&StateBlocks::regather, &BucketWriter::regather, "weight regather", Phase::forward},
-    BlockRecipe{&StateBlocks::await_weights, &BucketWriter::await_weights, "weight gather", Phase::forward},
-    BlockRecipe{&StateBlocks::release_weights, &BucketWriter::release_weights, "weight release", Phase::forward},
-    BlockRecipe{&StateBlocks::open_gradients, &BucketWriter::open_gradients, "backward", Phase::weight_gradient},
-    BlockRecipe{&StateBlocks::scatter_gradients, &BucketWriter::scatter_gradients, "scatter", Phase::weight_gradient},
-    BlockRecipe{&StateBlocks::close_gradients, &BucketWriter::close_gradients, "scatter", Phase::weight_gradient},
+    StateBlockSpec{&StateBlocks::gather, &BucketWriter::gather, "weight gather", Phase::forward},
+    StateBlockSpec{&StateBlocks::keep_second_slice, &BucketWriter::keep_second_slice, "weight gather", Phase::forward},
+    StateBlockSpec{&StateBlocks::regather, &BucketWriter::regather, "weight regather", Phase::forward},
+    StateBlockSpec{&StateBlocks::await_weights, &BucketWriter::await_weights, "weight gather", Phase::forward},
+    StateBlockSpec{&StateBlocks::release_weights, &BucketWriter::release_weights, "weight release", Phase::forward},
+    StateBlockSpec{&StateBlocks::open_gradients, &BucketWriter::open_gradients, "backward", Phase::weight_gradient},
+    StateBlockSpec{&StateBlocks::scatter_gradients, &BucketWriter::scatter_gradients, "scatter",
+                   Phase::weight_gradient},
+    StateBlockSpec{&StateBlocks::close_gradients, &BucketWriter::close_gradients, "scatter", Phase::weight_gradient},
 };
 
 /// For the buckets that a unit is the first to reach going backward. The head is, for a tied table.
-constexpr BlockRecipe kFirstBackward{&StateBlocks::create_gradients, &BucketWriter::create_gradients, "first backward",
-                                     Phase::update};
+constexpr StateBlockSpec kFirstBackward{&StateBlocks::create_gradients, &BucketWriter::create_gradients,
+                                        "first backward", Phase::update};
 
 /// For its own buckets.
 constexpr std::array kOnceAStep = {
-    BlockRecipe{&StateBlocks::create, &BucketWriter::create, "set-up", Phase::update},
-    BlockRecipe{&StateBlocks::begin_step, &BucketWriter::begin_step, "update", Phase::update},
-    BlockRecipe{&StateBlocks::end_step, &BucketWriter::end_step, "update", Phase::update},
-    BlockRecipe{&StateBlocks::start_reduce, &BucketWriter::start_reduce, "reduce", Phase::update},
-    BlockRecipe{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
-    BlockRecipe{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update},
-    BlockRecipe{&StateBlocks::open_update, &BucketWriter::open_update, "update", Phase::update},
-    BlockRecipe{&StateBlocks::open_temporaries, &BucketWriter::open_temporaries, "update", Phase::update},
-    BlockRecipe{&StateBlocks::update, &BucketWriter::update, "update", Phase::update},
-    BlockRecipe{&StateBlocks::finish_update, &BucketWriter::finish_update, "update", Phase::update},
-    BlockRecipe{&StateBlocks::clear_gradients, &BucketWriter::clear_gradients, "update", Phase::update},
-    BlockRecipe{&StateBlocks::refresh, &BucketWriter::refresh, "weight refresh", Phase::update},
-    BlockRecipe{&StateBlocks::await_refresh, &BucketWriter::await_refresh, "weight refresh", Phase::update},
+    StateBlockSpec{&StateBlocks::create, &BucketWriter::create, "set-up", Phase::update},
+    StateBlockSpec{&StateBlocks::begin_step, &BucketWriter::begin_step, "update", Phase::update, "optimizer"},
+    StateBlockSpec{&StateBlocks::end_step, &BucketWriter::end_step, "update", Phase::update, "optimizer"},
+    StateBlockSpec{&StateBlocks::start_reduce, &BucketWriter::start_reduce, "reduce", Phase::update},
+    StateBlockSpec{&StateBlocks::finish_reduce, &BucketWriter::finish_reduce, "reduce", Phase::update},
+    StateBlockSpec{&StateBlocks::create_moments, &BucketWriter::create_moments, "first update", Phase::update,
+                   "optimizer"},
+    StateBlockSpec{&StateBlocks::open_update, &BucketWriter::open_update, "update", Phase::update, "optimizer"},
+    StateBlockSpec{&StateBlocks::open_temporaries, &BucketWriter::open_temporaries, "update", Phase::update,
+                   "optimizer"},
+    StateBlockSpec{&StateBlocks::update, &BucketWriter::update, "update", Phase::update, "optimizer"},
+    StateBlockSpec{&StateBlocks::finish_update, &BucketWriter::finish_update, "update", Phase::update, "optimizer"},
+    StateBlockSpec{&StateBlocks::clear_gradients, &BucketWriter::clear_gradients, "update", Phase::update, "optimizer"},
+    StateBlockSpec{&StateBlocks::refresh, &BucketWriter::refresh, "weight refresh", Phase::update},
+    StateBlockSpec{&StateBlocks::await_refresh, &BucketWriter::await_refresh, "weight refresh", Phase::update},
 };
 
 bool reads(const Draft& draft, const Unit& unit, const BucketTensors& bucket) {
@@ -289,24 +290,25 @@ bool reads(const Draft& draft, const Unit& unit, const BucketTensors& bucket) {
 void shard(Draft& draft) {
   const std::vector<BucketTensors> buckets = lay_out_buckets(draft);
   for (Unit& unit : draft.units) {
-    const auto add_block = [&](const BlockRecipe& recipe, const std::vector<int>& indices) {
+    const auto add_block = [&](const StateBlockSpec& spec, const std::vector<int>& indices) {
       Ops ops;
-      const bool serves_frozen = recipe.phase == Phase::forward || recipe.block == &StateBlocks::create;
+      const bool serves_frozen = spec.phase == Phase::forward || spec.block == &StateBlocks::create;
       for (const int index : indices) {
         if (serves_frozen || !draft.program.buckets[index].is_frozen)
-          (BucketWriter(draft, buckets[index], ops).*recipe.write)();
+          (BucketWriter(draft, buckets[index], ops).*spec.write)();
       }
-      unit.state.*recipe.block = draft.add_block(unit.name + " " + recipe.name, in_phase(recipe.phase, std::move(ops)));
+      unit.state.*spec.block =
+          draft.add_block(unit.name + " " + spec.name, in_phase(spec.phase, std::move(ops)), spec.module);
     };
     std::vector<int> read;
     for (const BucketTensors& bucket : buckets) {
       if (reads(draft, unit, bucket)) read.push_back(bucket.index);
     }
-    for (const BlockRecipe& recipe : kWhileRunning) add_block(recipe, read);
+    for (const StateBlockSpec& spec : kWhileRunning) add_block(spec, read);
     if (&unit != &draft.head())
       std::erase_if(read, [&](int index) { return reads(draft, draft.head(), buckets[index]); });
     add_block(kFirstBackward, read);
-    for (const BlockRecipe& recipe : kOnceAStep) add_block(recipe, unit.buckets);
+    for (const StateBlockSpec& spec : kOnceAStep) add_block(spec, unit.buckets);
   }
 }
 

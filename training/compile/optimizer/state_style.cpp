@@ -5,26 +5,26 @@ namespace shardlab {
 StateStyle state_style_of(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const Precision& precision = scenario.precision;
-  const FrameworkMemory& quirks = scenario.framework.memory;
+  const FrameworkMemory& memory = scenario.framework.memory;
   const bool is_mixed = precision.master && precision.dtype != DType::fp32;
   const bool has_fp32_gradients = precision.grad_dtype == DType::fp32;
-  // FSDP's third stage has none of the habits of DeepSpeed's.
-  const bool is_zero_3 = plan.zero == 3 && !quirks.fp32_shards;
+  // The ZeRO-3 rules below are DeepSpeed's, and do not hold for FSDP.
+  const bool is_zero_3 = plan.zero == 3 && !memory.fp32_shards;
 
   StateStyle style;
   style.dtype = precision.master ? DType::fp32 : precision.dtype;
-  style.fp32_shards = quirks.fp32_shards && precision.master;
-  style.ddp = quirks.torch_ddp && plan.zero == 0 && !plan.offload.optimizer && !plan.offload.weights &&
+  style.fp32_shards = memory.fp32_shards && precision.master;
+  style.ddp = memory.torch_ddp && plan.zero == 0 && !plan.offload.optimizer && !plan.offload.weights &&
               (has_fp32_gradients || !precision.master);
   style.autocast = style.ddp && is_mixed;
-  style.fp32_stream = style.autocast && !scenario.train.lora && !scenario.train.freeze.embedding;
-  style.fp32_adapters = quirks.copies_adapter_inputs && is_zero_3 && is_mixed;
+  style.has_fp32_hidden_state = style.autocast && !scenario.train.lora && !scenario.train.freeze.embedding;
+  style.fp32_adapters = memory.copies_adapter_inputs && is_zero_3 && is_mixed;
   style.accumulates_apart =
-      quirks.accumulates_apart && plan.zero == 1 && precision.dtype == DType::bf16 && has_fp32_gradients;
-  style.drops_gradients = quirks.drops_gradients && !is_zero_3 && !style.accumulates_apart;
+      memory.accumulates_apart && plan.zero == 1 && precision.dtype == DType::bf16 && has_fp32_gradients;
+  style.drops_gradients = memory.drops_gradients && !is_zero_3 && !style.accumulates_apart;
   // PyTorch's foreach AdamW makes one tensor, for the root of the variance.
-  style.temporaries = quirks.optimizer_temporaries.value_or(plan.fuse_update ? 0 : 1);
-  style.update_elements = is_zero_3 && !plan.offload.optimizer ? quirks.update_elements : 0;
+  style.temporaries = memory.optimizer_temporaries.value_or(plan.fuse_update ? 0 : 1);
+  style.update_elements = is_zero_3 && !plan.offload.optimizer ? memory.update_elements : 0;
   return style;
 }
 

@@ -8,14 +8,20 @@ namespace shardlab {
 struct StateStyle {
   DType dtype = DType::fp32;  ///< of the weights that the optimizer updates, and of the moments
   bool fp32_shards = false;
-  bool ddp = false;            ///< PyTorch's, whose buckets are a copy of the gradients
-  bool autocast = false;       ///< the weights that train are fp32, and each forward pass casts them
-  bool fp32_stream = false;    ///< the embedding is among them, so the residual stream is fp32 too
-  bool fp32_adapters = false;  ///< with no autocast to narrow their inputs
+  bool ddp = false;                    ///< PyTorch's, whose buckets are a copy of the gradients
+  bool autocast = false;               ///< the weights that train are fp32, and each forward pass casts them
+  bool has_fp32_hidden_state = false;  ///< the embedding is among them, so the residual stream is fp32 too
+  bool fp32_adapters = false;          ///< with no autocast to cast their inputs back to 16 bits
   bool accumulates_apart = false;
   bool drops_gradients = false;
   int temporaries = 0;          ///< of the optimizer
   int64_t update_elements = 0;  ///< that a card updates at a time; 0 is all
+
+  /// The facts that a profile's rules may ask for.
+  [[nodiscard]] unsigned facts() const {
+    return (has_fp32_hidden_state ? fp32_hidden_state : 0U) | (fp32_adapters ? Fact::fp32_adapters : 0U) |
+           (ddp ? under_ddp : 0U);
+  }
 };
 
 StateStyle state_style_of(const Scenario& scenario);

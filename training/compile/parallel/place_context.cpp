@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/errors.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -16,19 +17,25 @@ class UlyssesWriter {
 
   void rewrite() {
     Ops ops = std::exchange(placed(), {});
-    Op& mix = *std::ranges::find(ops, OpKind::head_mix, &Op::kind);
-    for (Op& op : ops) {
-      if (op.kind == OpKind::head_scores) {
-        for (TensorId& input : op.inputs) input = to_heads(input);
-        mix.inputs[1] = to_heads(mix.inputs[1]);
+    for (auto op = ops.begin(); op != ops.end(); ++op) {
+      if (op->kind == OpKind::head_scores) {
+        const auto mix = std::ranges::find(op, ops.end(), OpKind::head_mix, &Op::kind);
+        ensure(mix != ops.end(), "the {} has attention scores that mix no values", layer_.name);
+        for (TensorId* input : {&op->inputs[0], &op->inputs[1], &mix->inputs[1]})
+          *input = to_heads(*input, op->get<attr::Attention>());
       }
-      placed().push_back(op);
-      if (op.kind == OpKind::head_mix) to_tokens(op.outputs[0]);
+      placed().push_back(*op);
+      if (op->kind == OpKind::head_mix) to_tokens(op->outputs[0]);
     }
   }
 
  private:
   Ops& placed() { return layer_.forward; }
+
+  TensorId append(Op op) {
+    op.module = "mixer.ulysses";
+    return placed().emplace_back(std::move(op)).outputs[0];
+  }
 
   TensorId like_by_heads(TensorId x) {
     const Tensor shape = draft_.tensor(x);
@@ -36,21 +43,19 @@ class UlyssesWriter {
   }
 
   TensorId transpose(TensorId x, int outer, int inner, TensorId y) {
-    placed().push_back({.kind = OpKind::transpose, .inputs = {x}, .outputs = {y}, .outer = outer, .inner = inner});
-    return y;
+    return append({OpKind::transpose, {x}, {y}, {}, attr::Transpose{outer, inner}});
   }
 
   TensorId exchange(TensorId x) {
-    return placed().emplace_back(collective(OpKind::all_to_all, Group::context, x, draft_.add_like(x, ""))).outputs[0];
+    return append(collective(OpKind::all_to_all, Group::context, x, draft_.add_like(x, "")));
   }
 
-  TensorId to_heads(TensorId x) {
+  TensorId to_heads(TensorId x, const attr::Attention& attention) {
     const Tensor shape = draft_.tensor(x);
-    const int64_t repeats = ranks_ / std::gcd(shape.cols.factor / draft_.program.head_dim, ranks_);
+    const int64_t repeats = ranks_ / std::gcd(shape.cols.factor / attention.head_dim, ranks_);
     if (repeats > 1) {
       const TensorId repeated = draft_.add_reshaped(x, " repeated", shape.rows, shape.cols.times(repeats));
-      placed().push_back({OpKind::repeat_heads, {x}, {repeated}});
-      x = repeated;
+      x = append({OpKind::repeat_heads, {x}, {repeated}, {}, attention});
     }
     const TensorId by_rank = exchange(transpose(x, 0, ranks_, like_by_heads(x)));
     return samples_ == 1 ? by_rank : transpose(by_rank, ranks_, samples_, draft_.add_like(by_rank, ""));
@@ -80,7 +85,10 @@ void place_context(Draft& draft) {
   }
   draft.program.rings_attention = plan.cp_style == ContextStyle::ring;
   for (Unit& unit : draft.units) {
-    if (unit.role == UnitRole::layer && !draft.program.rings_attention) UlyssesWriter(draft, unit).rewrite();
+    if (unit.role != UnitRole::layer) continue;
+    ensure(std::ranges::count(unit.forward, OpKind::head_scores, &Op::kind) > 0,
+           "the mixer of the {} has no placement over context ranks", unit.name);
+    if (!draft.program.rings_attention) UlyssesWriter(draft, unit).rewrite();
   }
 }
 

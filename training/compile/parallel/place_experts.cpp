@@ -3,16 +3,22 @@
 #include <cmath>
 #include <utility>
 
+#include "core/errors.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
 namespace {
 
 void deal_experts(Draft& draft) {
+  const int ranks = draft.scenario.plan.ep;
+  int64_t& local_experts = draft.program.local_experts;
   for (Parameter& parameter : draft.program.parameters) {
     if (parameter.experts == 0) continue;
-    draft.tensor(parameter.weight).rows.factor /= draft.scenario.plan.ep;
-    parameter.sharing.is_expert = true;
+    ensure(local_experts == 0 || local_experts * ranks == parameter.experts,
+           "the layers differ in their number of experts");
+    local_experts = parameter.experts / ranks;
+    draft.tensor(parameter.weight).rows.factor /= ranks;
+    parameter.sharing.is_expert = ranks > 1;
   }
 }
 
@@ -24,7 +30,7 @@ class ExpertPlacer {
     for (Op& op : std::exchange(placed_, {})) {
       if (op.counts != kNoTensor) op.counts = all_counts_;
       if (op.kind == OpKind::route) {
-        gather_counts(std::move(op));
+        gather_counts(op);
       } else if (op.kind == OpKind::dispatch) {
         send_out(std::move(op));
       } else if (op.kind == OpKind::combine) {
@@ -37,11 +43,11 @@ class ExpertPlacer {
   }
 
  private:
-  void gather_counts(Op route) {
+  void gather_counts(const Op& route) {
     const TensorId counts = route.outputs[3];
     all_counts_ = draft_.add_reshaped(counts, " of all ranks", {draft_.scenario.plan.ep}, draft_.tensor(counts).cols);
-    placed_.push_back(std::move(route));
-    placed_.push_back(collective(OpKind::all_gather, Group::expert, counts, all_counts_));
+    placed_.push_back(route);
+    placed_.push_back(beside(route, collective(OpKind::all_gather, Group::expert, counts, all_counts_)));
   }
 
   void send_out(Op dispatch) {
@@ -51,18 +57,18 @@ class ExpertPlacer {
     typical.routed = std::llround(balanced_rows * draft_.scenario.plan.expert_skew);
     sorted_ = dispatch.outputs[0] = draft_.add_like(arrived, "");
     mark_routed({arrived});
-    placed_.push_back(std::move(dispatch));
-    exchange(sorted_, arrived, false);
+    placed_.push_back(dispatch);
+    exchange(dispatch, sorted_, arrived, false);
   }
 
   void bring_back(Op combine) {
     const TensorId returned = draft_.add_like(std::exchange(sorted_, kNoTensor), " returned");
-    exchange(std::exchange(combine.inputs[0], returned), returned, true);
+    exchange(combine, std::exchange(combine.inputs[0], returned), returned, true);
     placed_.push_back(std::move(combine));
   }
 
-  void exchange(TensorId from, TensorId to, bool inverse) {
-    Op& op = placed_.emplace_back(collective(OpKind::all_to_all, Group::expert, from, to));
+  void exchange(const Op& origin, TensorId from, TensorId to, bool inverse) {
+    Op& op = placed_.emplace_back(beside(origin, collective(OpKind::all_to_all, Group::expert, from, to)));
     op.counts = all_counts_;
     op.inverse = inverse;
   }
@@ -80,9 +86,8 @@ class ExpertPlacer {
 }  // namespace
 
 void place_experts(Draft& draft) {
-  draft.program.local_experts = draft.scenario.model.experts / draft.scenario.plan.ep;
-  if (draft.scenario.plan.ep == 1) return;
   deal_experts(draft);
+  if (draft.scenario.plan.ep == 1) return;
   for (Unit& unit : draft.units) ExpertPlacer(draft, unit).place();
 }
 

@@ -1,16 +1,16 @@
 // Tensor parallelism (Shoeybi et al., 2019) and sequence parallelism (Korthikanti et al., 2022).
 //
-// The model marks where tensor ranks part ways and where they sum their parts. Between the marks a rank has all the
-// tokens and some of the columns. Outside them it has all the columns, and under sequence parallelism some of the
-// tokens.
+// The model marks where the tensor-parallel region starts and ends. Inside it a rank has all the tokens and some of the
+// columns. Outside it a rank has all the columns, and under sequence parallelism some of the tokens.
 //
-//              forward           backward          with sequence parallelism
-//   part ways  nothing           all-reduce        all-gather; reduce-scatter, and the gather is repeated
-//   sum parts  all-reduce        nothing           reduce-scatter; all-gather
+//                            forward      backward     with sequence parallelism
+//   copy to the region       nothing      all-reduce   all-gather; reduce-scatter, and the gather is repeated
+//   reduce from the region   all-reduce   nothing      reduce-scatter; all-gather
 #include <algorithm>
 #include <map>
 #include <utility>
 
+#include "core/errors.h"
 #include "core/units.h"
 #include "training/compile/passes.h"
 
@@ -19,7 +19,8 @@ namespace {
 
 /// The two ends of a pipeline each hold a tied table, and sum its gradients once a step.
 void untie_across_stages(Draft& draft) {
-  if (!draft.scenario.model.tied || draft.scenario.plan.pp == 1) return;
+  const std::vector<ChunkPlacement>& chunks = draft.recipe.schedule.chunks;
+  if (!draft.recipe.model.tied || chunks.front().stage == chunks.back().stage) return;
   TensorId& weight = std::ranges::find(draft.head().forward, OpKind::linear, &Op::kind)->inputs[1];
   Parameter& table = *draft.parameter_of(weight);
   table.sharing = {.summed_over = {Group::embedding}, .copied_over = {Group::embedding}};
@@ -38,7 +39,7 @@ class TensorPlacer {
         whole_(draft.program.tensors) {}
 
   void place() {
-    split_tokens(draft_.stream);
+    split_tokens(draft_.hidden_state);
     for (Unit& unit : draft_.units) {
       for (Op& op : std::exchange(unit.forward, {})) place(std::move(op), unit.forward);
     }
@@ -49,45 +50,46 @@ class TensorPlacer {
     for (TensorId& input : op.inputs) {
       if (const auto same = aliases_.find(input); same != aliases_.end()) input = same->second;
     }
-    if (op.group == Group::tensor) return place_mark(std::move(op), placed);
-    const bool apart = op.inputs.empty() ? op.kind != OpKind::load_patches : apart_.contains(op.inputs[0]);
+    if (op.group == Group::tensor) return place_boundary(std::move(op), placed);
+    const bool is_in_region = op.inputs.empty() ? op.kind != OpKind::load_patches : in_region_.contains(op.inputs[0]);
     for (const TensorId input : op.inputs) {
       Parameter* parameter = input == kNoTensor ? nullptr : draft_.parameter_of(input);
-      if (parameter != nullptr && parameter->slice_extent == 0) split_parameter(*parameter, op, apart);
+      if (parameter != nullptr && parameter->slice_extent == 0) split_parameter(*parameter, op, is_in_region);
     }
     for (const TensorId output : op.outputs) {
-      if (apart) {
-        apart_.insert(output);
+      if (is_in_region) {
+        in_region_.insert(output);
         split_columns(op, output);
-      } else if (output != draft_.stream) {
+      } else if (output != draft_.hidden_state) {
         split_tokens(output);
       }
     }
-    if (op.kind == OpKind::cross_entropy && ranks_ > 1) op.inputs[0] = gather_stats(op.inputs[0], placed);
+    if (op.kind == OpKind::cross_entropy && ranks_ > 1) op.inputs[0] = gather_stats(op, placed);
     placed.push_back(std::move(op));
   }
 
-  void place_mark(Op op, Ops& placed) {
-    const bool parts = op.kind == OpKind::move;
+  void place_boundary(Op op, Ops& placed) {
+    const bool enters = op.kind == OpKind::move;
     const TensorId output = op.outputs[0];
-    if (parts) apart_.insert(ranks_ == 1 ? op.inputs[0] : output);
+    if (enters) in_region_.insert(ranks_ == 1 ? op.inputs[0] : output);
     if (ranks_ == 1) {
       aliases_[output] = op.inputs[0];
     } else if (!splits_tokens(output)) {
       placed.push_back(std::move(op));
-    } else if (parts) {
-      placed.push_back(collective(OpKind::all_gather, Group::tensor, op.inputs[0], output));
+    } else if (enters) {
+      placed.push_back(beside(op, collective(OpKind::all_gather, Group::tensor, op.inputs[0], output)));
       if (draft_.scenario.framework.memory.regathers_inputs) draft_.recomputed.insert(output);
     } else {
-      placed.push_back(collective(OpKind::reduce_scatter, Group::tensor, op.inputs[0], output));
+      placed.push_back(beside(op, collective(OpKind::reduce_scatter, Group::tensor, op.inputs[0], output)));
       split_tokens(output);
     }
   }
 
-  TensorId gather_stats(TensorId stats, Ops& placed) {
+  TensorId gather_stats(const Op& loss, Ops& placed) {
+    const TensorId stats = loss.inputs[0];
     const Tensor own = draft_.tensor(stats);
     const TensorId all = draft_.add_reshaped(stats, " of all ranks", own.rows.times(ranks_), own.cols);
-    placed.push_back(collective(OpKind::all_gather, Group::tensor, stats, all));
+    placed.push_back(beside(loss, collective(OpKind::all_gather, Group::tensor, stats, all)));
     return all;
   }
 
@@ -102,22 +104,22 @@ class TensorPlacer {
 
   void split_columns(const Op& op, TensorId id) {
     Tensor& output = draft_.tensor(id);
-    switch (op.kind) {
-      case OpKind::load_tokens:
-      case OpKind::load_targets:
-      case OpKind::logit_stats: return;
-      case OpKind::head_scores:
-      case OpKind::softmax: output.rows = output.rows.over(ranks_); return;
-      case OpKind::head_mix: output.cols = {output.cols.factor / ranks_}; return;
-      case OpKind::linear: output.cols = {local_rows(*draft_.parameter_of(op.inputs[1]))}; return;
-      default: output.cols = {output.cols.factor * width(op.inputs[0]) / whole_[op.inputs[0]].cols.factor};
+    if (has_flag(op.kind, kReplicated)) return;
+    if (has_flag(op.kind, kRowsByHead)) {
+      output.rows = output.rows.over(ranks_);
+    } else if (op.kind == OpKind::head_mix) {
+      output.cols = {output.cols.factor / ranks_};
+    } else if (op.kind == OpKind::linear) {
+      output.cols = {local_rows(*draft_.parameter_of(op.inputs[1]))};
+    } else {
+      output.cols = {output.cols.factor * width(op.inputs[0]) / whole_[op.inputs[0]].cols.factor};
     }
   }
 
-  void split_parameter(Parameter& parameter, const Op& user, bool apart) {
+  void split_parameter(Parameter& parameter, const Op& user, bool is_in_region) {
     const TensorId x = user.inputs[0];
     const bool is_split_bias = user.kind == OpKind::add_row && parameter.rows == whole_[x].cols.factor;
-    if (apart && is_split_bias) {
+    if (is_in_region && is_split_bias) {
       parameter.split = Split::rows;
       parameter.slices = static_cast<int>(parameter.rows / width(x));
     } else if (parameter.split != Split::none) {
@@ -140,8 +142,10 @@ class TensorPlacer {
 
     if (parameter.slices == ranks_) return;
     const Group holders = parameter.slices == 1 ? Group::tensor : Group::kv_copies;
+    ensure(parameter.slices * draft_.program.mesh.size(holders) == ranks_, "no group holds the copies of {}",
+           parameter.name);
     parameter.sharing.copied_over.push_back(holders);
-    if (apart || splits_tokens(x)) parameter.sharing.summed_over.push_back(holders);
+    if (is_in_region || splits_tokens(x)) parameter.sharing.summed_over.push_back(holders);
   }
 
   [[nodiscard]] static int64_t local_rows(const Parameter& parameter) {
@@ -153,7 +157,7 @@ class TensorPlacer {
   int ranks_;
   bool splits_tokens_;
   std::vector<Tensor> whole_;  ///< the shapes on one card
-  std::set<TensorId> apart_;
+  std::set<TensorId> in_region_;
   std::map<TensorId, TensorId> aliases_;
 };
 

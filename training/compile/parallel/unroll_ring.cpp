@@ -44,7 +44,8 @@ class RingWriter {
  private:
   /// Starts the next hop, and attends to the block at hand.
   std::vector<TensorId> attend(int step) {
-    Op op{.kind = whole_.kind, .inputs = inputs_, .outputs = like_outputs(), .ring_step = step};
+    Op op{whole_.kind, inputs_, like_outputs(), {}, whole_.attributes};
+    std::get<attr::Attention>(op.attributes).ring_step = step;
     if (step < steps_ - 1) {
       for (const int i : {1, 2}) inputs_[i] = shift(inputs_[i], draft_.add_like(whole_.inputs[i], " from the ring"));
     }
@@ -62,10 +63,7 @@ class RingWriter {
     return append(collective(OpKind::shift, Group::context, from, to)).outputs[0];
   }
 
-  const Op& append(Op op) {
-    op.phase = whole_.phase;
-    return ops_.emplace_back(std::move(op));
-  }
+  const Op& append(Op op) { return ops_.emplace_back(beside(whole_, std::move(op))); }
 
   Draft& draft_;
   const Op& whole_;
@@ -80,13 +78,12 @@ void unroll_ring(Draft& draft) {
   if (!draft.program.rings_attention) return;
   for (Block& block : draft.program.blocks) {
     for (Op& op : std::exchange(block.ops, {})) {
-      const bool in_tower = op.runs.rows > 0;
-      if (op.kind == OpKind::attention && !in_tower) {
-        RingWriter(draft, op, block.ops).forward();
-      } else if (op.kind == OpKind::attention_backward && !in_tower) {
-        RingWriter(draft, op, block.ops).backward();
-      } else {
+      if (!is_attention(op.kind) || op.get<attr::Attention>().patch_group > 0) {
         block.ops.push_back(std::move(op));
+      } else if (op.kind == OpKind::attention) {
+        RingWriter(draft, op, block.ops).forward();
+      } else {
+        RingWriter(draft, op, block.ops).backward();
       }
     }
   }

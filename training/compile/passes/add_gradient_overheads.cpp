@@ -11,14 +11,13 @@ void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
   std::vector<TensorId> held;
   for (const Op& op : std::exchange(ops, {})) {
     ops.push_back(op);
-    if (op.kind != OpKind::linear_weight_gradient && op.kind != OpKind::embed_gradient) continue;
-    Op extra{.kind = OpKind::reserve, .phase = op.phase};
-    if (how != WeightGradients::placeholders)
-      extra = {.kind = OpKind::overhead, .updates = op.updates, .phase = op.phase};
+    if (!has_flag(op.kind, kMatrixGradient)) continue;
+    Op extra = beside(
+        op, how == WeightGradients::placeholders ? Op{OpKind::reserve} : Op{OpKind::overhead, {}, {}, op.updates});
     std::vector<TensorId> gradients = op.updates;
     const bool is_lookup = op.kind == OpKind::embed_gradient;
     // Where gradients do not last, autograd adds a tied table's two parts into a third tensor.
-    const bool is_tied = is_lookup && draft.scenario.model.tied && draft.scenario.plan.pp == 1;
+    const bool is_tied = is_lookup && draft.recipe.model.tied && draft.scenario.plan.pp == 1;
     if (is_tied && draft.style.drops_gradients) gradients.push_back(gradients[0]);
     for (const TensorId gradient : gradients) {
       Tensor& copy = draft.tensor(extra.outputs.emplace_back(draft.add_like(gradient, " from autograd")));
@@ -29,7 +28,8 @@ void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
     if (how == WeightGradients::per_pass) held.insert(held.end(), extra.outputs.begin(), extra.outputs.end());
     ops.push_back(std::move(extra));
   }
-  if (!held.empty()) unit.compute.end_of_pass = draft.add_block(unit.name + " backward", {{OpKind::release, held}});
+  if (!held.empty())
+    unit.compute.end_of_pass = draft.add_block(unit.name + " backward", {{OpKind::release, held}}, "autograd");
 }
 
 }  // namespace

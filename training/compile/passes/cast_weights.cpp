@@ -25,7 +25,7 @@ void cast_in_unit(Draft& draft, Unit& unit, TensorId weight) {
     }
   }
   // After the op that takes the unit's input, which a recomputed layer does not repeat.
-  unit.forward.insert(unit.forward.begin() + 1, {OpKind::copy, {weight}, {copy}});
+  unit.forward.insert(unit.forward.begin() + 1, {OpKind::copy, {weight}, {copy}, {}, {}, "autocast"});
 }
 
 }  // namespace

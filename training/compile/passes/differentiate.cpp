@@ -16,7 +16,7 @@ class BackwardWriter {
 
   void write() {
     mark_wanted();
-    if (!wanted_.contains(unit_.forward.back().outputs[0])) return drop_output_gradient();
+    if (!wanted_.contains(result())) return drop_output_gradient();
     for (const Op& op : std::views::reverse(unit_.forward)) {
       forward_ = &op;
       if (op.outputs.empty() || wanted_.contains(op.outputs[0])) apply_rule(op);
@@ -24,28 +24,35 @@ class BackwardWriter {
   }
 
  private:
+  /// What the unit passes on, or the head's last loss. A framework's overheads may follow that.
+  [[nodiscard]] TensorId result() const {
+    const auto ends = [](const Op& op) { return op.kind == OpKind::move || op.kind == OpKind::cross_entropy; };
+    return std::find_if(unit_.forward.rbegin(), unit_.forward.rend(), ends)->outputs[0];
+  }
+
   /// A gradient is wanted only for what depends on a weight that trains.
   void mark_wanted() {
     for (const Parameter& parameter : draft_.program.parameters) {
       if (!parameter.is_frozen) wanted_.insert(parameter.weight);
     }
     const auto is_wanted = [&](TensorId id) {
-      return wanted_.contains(id) || (id != kNoTensor && draft_.is_stream(id) && unit_.wants_input_gradient);
+      return wanted_.contains(id) || (id != kNoTensor && draft_.passes_between_units(id) && unit_.wants_input_gradient);
     };
     for (const Op& op : unit_.forward) {
       if (std::ranges::any_of(op.inputs, is_wanted)) wanted_.insert(op.outputs.begin(), op.outputs.end());
     }
   }
 
-  /// A layer with no backward pass leaves the stream's gradient alone, and the unit that opened the stream frees it.
+  /// A layer with no backward pass leaves the hidden state's gradient alone, and the unit that first made that state
+  /// frees it.
   void drop_output_gradient() {
     const bool arrives = unit_.role == UnitRole::embedding ||
                          (unit_.role == UnitRole::vision_stem && draft_.units[1].wants_input_gradient);
-    if (arrives) emit({OpKind::release, {stream_gradient(unit_.forward.back().outputs[0])}});
+    if (arrives) emit({OpKind::release, {hidden_gradient(result())}});
   }
 
-  [[nodiscard]] TensorId stream_gradient(TensorId stream) const {
-    return stream == draft_.stream ? draft_.stream_gradient : draft_.patch_stream_gradient;
+  [[nodiscard]] TensorId hidden_gradient(TensorId state) const {
+    return state == draft_.hidden_state ? draft_.hidden_gradient : draft_.patch_state_gradient;
   }
 
   void apply_rule(const Op& op) {
@@ -56,7 +63,12 @@ class BackwardWriter {
       case OpKind::reduce_scatter: return exchange(op, OpKind::all_gather);
       case OpKind::all_to_all: return exchange(op, OpKind::all_to_all);
       case OpKind::transpose:
-        return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .outer = op.inner, .inner = op.outer});
+        return flow_to(op.inputs[0],
+                       {op.kind,
+                        {gradient(op)},
+                        {},
+                        {},
+                        attr::Transpose{op.get<attr::Transpose>().inner, op.get<attr::Transpose>().outer}});
       case OpKind::route:
         return flow_to(op.inputs[0], {OpKind::route_backward, {gradient(op), op.inputs[0], op.outputs[1]}});
       case OpKind::dispatch: return flow_to(op.inputs[0], {OpKind::combine, {gradient(op), kNoTensor, op.inputs[1]}});
@@ -71,7 +83,8 @@ class BackwardWriter {
       case OpKind::multiply: return multiply(op);
       case OpKind::add_row: return add_row(op);
       case OpKind::multiply_row: return multiply_row(op);
-      case OpKind::activation: return activation(op, op.inputs[0]);
+      case OpKind::activation:
+        return flow_to(op.inputs[0], {OpKind::activation_backward, {gradient(op), op.inputs[0]}});
       case OpKind::swiglu:
         return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
       case OpKind::rope:
@@ -81,7 +94,8 @@ class BackwardWriter {
         return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = true});
       case OpKind::norm: return norm(op);
       case OpKind::linear: return linear(op);
-      case OpKind::embed: return learn({OpKind::embed_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
+      case OpKind::embed:
+        return add_weight_gradients({OpKind::embed_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
       case OpKind::add_positions: return add_positions(op);
       case OpKind::place_images:
         flow_to(op.inputs[0], {OpKind::clear_images, {gradient(op)}});
@@ -90,18 +104,54 @@ class BackwardWriter {
       case OpKind::softmax: return flow_to(op.inputs[0], {OpKind::softmax_backward, {gradient(op), op.outputs[0]}});
       case OpKind::head_mix: return head_mix(op);
       case OpKind::attention: return attention(op);
+      // A loss root needs no gradient. Its statistics come just before it, and their rule writes the logits'.
       case OpKind::cross_entropy: lse_ = op.outputs[0]; return;
       case OpKind::logit_stats:
         return flow_to(op.inputs[0], {OpKind::cross_entropy_backward, {op.inputs[0], op.inputs[1], lse_}});
-      default: fail("no backward rule for {}", name_of(op.kind));
+      // No forward pass has these where a gradient is wanted.
+      case OpKind::reserve:
+      case OpKind::release:
+      case OpKind::zeros:
+      case OpKind::clear:
+      case OpKind::copy:
+      case OpKind::load_tokens:
+      case OpKind::load_targets:
+      case OpKind::load_patches:
+      case OpKind::accumulate:
+      case OpKind::row_gradient:
+      case OpKind::activation_backward:
+      case OpKind::swiglu_backward:
+      case OpKind::norm_backward:
+      case OpKind::norm_weight_gradient:
+      case OpKind::linear_input_gradient:
+      case OpKind::linear_weight_gradient:
+      case OpKind::embed_gradient:
+      case OpKind::positions_gradient:
+      case OpKind::clear_images:
+      case OpKind::take_images:
+      case OpKind::head_mix_transposed:
+      case OpKind::softmax_backward:
+      case OpKind::attention_backward:
+      case OpKind::merge_attention:
+      case OpKind::route_backward:
+      case OpKind::combine_backward:
+      case OpKind::cross_entropy_backward:
+      case OpKind::shift:
+      case OpKind::send:
+      case OpKind::receive:
+      case OpKind::initialise:
+      case OpKind::initialise_moments:
+      case OpKind::square_sum:
+      case OpKind::decide:
+      case OpKind::adamw: fail("no backward rule for {}", name_of(op.kind));
     }
   }
 
-  /// It starts ahead of the weight gradients before it, so that they hide it.
+  /// The collective starts ahead of the weight gradients before it, so that they hide it.
   void exchange(const Op& op, OpKind kind) {
     if (!gradients_.contains(op.outputs[0])) return;
     const TensorId part = draft_.add_like(op.inputs[0], " gradient");
-    Op backward = collective(kind, op.group, gradient(op), part);
+    Op backward = beside(op, collective(kind, op.group, gradient(op), part));
     backward.phase = Phase::input_gradient;
     backward.inverse = !op.inverse;
     backward.counts = op.counts;
@@ -114,19 +164,20 @@ class BackwardWriter {
   void move(const Op& op) {
     if (op.group == Group::tensor) {
       exchange(op, OpKind::all_reduce);
-    } else if (draft_.is_stream(op.outputs[0])) {
-      flow_to(op.inputs[0], {OpKind::move, {stream_gradient(op.outputs[0])}});
+    } else if (draft_.passes_between_units(op.outputs[0])) {
+      flow_to(op.inputs[0], {OpKind::move, {hidden_gradient(op.outputs[0])}});
     } else {
-      emit({OpKind::move, {gradient(op)}, {stream_gradient(op.inputs[0])}});
+      emit({OpKind::move, {gradient(op)}, {hidden_gradient(op.inputs[0])}});
     }
   }
 
-  /// What the framework saved, it reads again beside the gradient, which it widens if it saved in fp32.
+  /// The framework reads what it saved beside the gradient. If it saved in fp32, it copies the gradient to fp32 too.
   void overhead(const Op& op) {
     if (op.outputs.empty() || draft_.tensor(op.outputs[0]).owner != Owner::activations) return;
     Op backward{OpKind::overhead, op.outputs, {draft_.add_like(op.inputs[0], " gradient copy")}};
     if (draft_.tensor(op.outputs[0]).dtype == DType::fp32) draft_.tensor(backward.outputs[0]).dtype = DType::fp32;
-    backward.inputs.push_back(gradients_.at(op.inputs[0]));
+    draft_.tensor(backward.outputs[0]).per_micro_batch = true;  // even a weight's
+    if (gradients_.contains(op.inputs[0])) backward.inputs.push_back(gradients_.at(op.inputs[0]));
     emit(std::move(backward));
   }
 
@@ -140,32 +191,29 @@ class BackwardWriter {
   }
 
   void add_row(const Op& op) {
-    learn({OpKind::row_gradient, {gradient(op), kNoTensor}}, {op.inputs[1]});
+    add_weight_gradients({OpKind::row_gradient, {gradient(op), kNoTensor}}, {op.inputs[1]});
     contribute(op.inputs[0], gradient(op));
   }
 
   void multiply_row(const Op& op) {
-    learn({OpKind::row_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
+    add_weight_gradients({OpKind::row_gradient, {gradient(op), op.inputs[0]}}, {op.inputs[1]});
     flow_to(op.inputs[0], {OpKind::multiply_row, {gradient(op), op.inputs[1]}});
-  }
-
-  void activation(const Op& op, TensorId x) {
-    flow_to(x, {.kind = OpKind::activation_backward, .inputs = {gradient(op), x}, .nonlinearity = op.nonlinearity});
   }
 
   void norm(const Op& op) {
     const TensorId x = op.inputs[0];
     const TensorId gain = op.inputs[1];
     if (gain != kNoTensor) {
-      learn({OpKind::norm_weight_gradient, {gradient(op), x, op.outputs[1]}}, {gain, op.inputs[2]});
+      add_weight_gradients({OpKind::norm_weight_gradient, {gradient(op), x, op.outputs[1]}}, {gain, op.inputs[2]});
     }
     flow_to(x, {OpKind::norm_backward, {gradient(op), x, op.outputs[1], gain}});
   }
 
   void linear(const Op& op) {
     std::vector<TensorId> products = op.outputs;
-    if (op.nonlinearity != Nonlinearity::none) {
-      activation(op, op.outputs[1]);
+    if (const kernels::Activation epilogue = op.get<attr::Linear>().epilogue; epilogue != kernels::Activation::none) {
+      flow_to(op.outputs[1],
+              {OpKind::activation_backward, {gradient(op), op.outputs[1]}, {}, {}, attr::Activation{epilogue}});
       products = {op.outputs[1]};
     }
     Op to_input{.kind = OpKind::linear_input_gradient, .counts = op.counts};
@@ -175,24 +223,23 @@ class BackwardWriter {
       const TensorId dy = gradients_.at(products[i]);
       const TensorId weight = op.inputs[1 + 2 * i];
       const TensorId bias = op.inputs[2 + 2 * i];
-      if (bias != kNoTensor) learn({OpKind::row_gradient, {dy, kNoTensor}}, {bias});
+      if (bias != kNoTensor) add_weight_gradients({OpKind::row_gradient, {dy, kNoTensor}}, {bias});
       to_input.inputs.insert(to_input.inputs.end(), {dy, weight});
       to_weights.inputs.push_back(dy);
       weights.push_back(weight);
     }
     flow_to(op.inputs[0], std::move(to_input));
-    learn(std::move(to_weights), weights);
+    add_weight_gradients(std::move(to_weights), weights);
   }
 
   void add_positions(const Op& op) {
-    learn({OpKind::positions_gradient, {gradient(op)}}, {op.inputs[1]});
+    add_weight_gradients({OpKind::positions_gradient, {gradient(op)}}, {op.inputs[1]});
     contribute(op.inputs[0], gradient(op));
   }
 
   void head_scores(const Op& op) {
-    flow_to(op.inputs[0], {.kind = OpKind::head_mix, .inputs = {gradient(op), op.inputs[1]}, .scaled = true});
-    flow_to(op.inputs[1],
-            {.kind = OpKind::head_mix_transposed, .inputs = {gradient(op), op.inputs[0]}, .scaled = true});
+    flow_to(op.inputs[0], {OpKind::head_mix, {gradient(op), op.inputs[1]}});
+    flow_to(op.inputs[1], {OpKind::head_mix_transposed, {gradient(op), op.inputs[0]}});
   }
 
   void head_mix(const Op& op) {
@@ -206,14 +253,14 @@ class BackwardWriter {
     flow_to(op.inputs, std::move(backward));
   }
 
-  /// Of the op's first output.
+  /// The gradient of the op's first output.
   [[nodiscard]] TensorId gradient(const Op& op) const { return gradients_.at(op.outputs[0]); }
 
+  /// The op takes the forward op's module, and its attributes too if it needs some and has none.
   void emit(Op op, Phase phase = Phase::input_gradient) {
     op.phase = phase;
-    op.runs = forward_->runs;
-    op.centres = forward_->centres;
-    op.factor = forward_->factor;
+    op.module = forward_->module;
+    if (op.attributes.index() != info_of(op.kind).attributes) op.attributes = forward_->attributes;
     unit_.backward.push_back(std::move(op));
   }
 
@@ -236,7 +283,7 @@ class BackwardWriter {
   }
 
   /// Emits an op that adds to the gradients of `weights`, which all train or are all frozen.
-  void learn(Op op, const std::vector<TensorId>& weights) {
+  void add_weight_gradients(Op op, const std::vector<TensorId>& weights) {
     if (!wanted_.contains(weights[0])) return;
     for (const TensorId weight : weights) {
       op.updates.push_back(weight == kNoTensor ? kNoTensor : draft_.parameter_of(weight)->gradient);
@@ -252,11 +299,10 @@ class BackwardWriter {
   TensorId lse_ = kNoTensor;
 };
 
-/// The small ones stay behind, unless ZeRO needs all of a unit's gradients at one time.
+/// The gradients of vectors are not deferred, unless ZeRO needs all of a unit's gradients at one time.
 void defer_weight_gradients(const Plan& plan, Unit& unit) {
   const auto stays = [&](const Op& op) {
-    const bool large = op.kind == OpKind::linear_weight_gradient || op.kind == OpKind::embed_gradient;
-    return op.phase != Phase::weight_gradient || (!large && plan.zero < 2);
+    return op.phase != Phase::weight_gradient || (!has_flag(op.kind, kMatrixGradient) && plan.zero < 2);
   };
   const auto deferred = std::ranges::stable_partition(unit.backward, stays);
   unit.weight_gradient.assign(deferred.begin(), deferred.end());
@@ -266,8 +312,8 @@ void defer_weight_gradients(const Plan& plan, Unit& unit) {
 }  // namespace
 
 void differentiate(Draft& draft) {
-  draft.stream_gradient = draft.add_like(draft.stream, " gradient");
-  if (draft.patch_stream != kNoTensor) draft.patch_stream_gradient = draft.add_like(draft.patch_stream, " gradient");
+  draft.hidden_gradient = draft.add_like(draft.hidden_state, " gradient");
+  if (draft.patch_state != kNoTensor) draft.patch_state_gradient = draft.add_like(draft.patch_state, " gradient");
   for (Parameter& parameter : draft.program.parameters) {
     if (parameter.is_frozen) continue;
     parameter.gradient = draft.add_like(parameter.weight, " gradient");
@@ -277,7 +323,7 @@ void differentiate(Draft& draft) {
   const Plan& plan = draft.scenario.plan;
   for (Unit& unit : draft.units) {
     BackwardWriter(draft, unit).write();
-    if (plan.schedule == PipelineSchedule::zero_bubble) defer_weight_gradients(plan, unit);
+    if (draft.recipe.schedule.defers_weight_gradients) defer_weight_gradients(plan, unit);
   }
 }
 

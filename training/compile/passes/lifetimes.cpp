@@ -11,24 +11,9 @@ namespace {
 
 using Live = std::set<TensorId>;
 
-/// Kernels that may write their first output over their first input.
-bool works_in_place(const Program& program, const Op& op) {
-  if (op.piece.count > 1) return false;
-  switch (op.kind) {
-    case OpKind::add:
-    case OpKind::multiply:
-    case OpKind::add_row:
-    case OpKind::multiply_row:
-    case OpKind::activation_backward:
-    case OpKind::rope:
-    case OpKind::norm_backward:
-    case OpKind::softmax:
-    case OpKind::softmax_backward: return program.framework.memory.in_place;
-    case OpKind::move:
-    case OpKind::cross_entropy_backward:
-    case OpKind::all_reduce: return true;
-    default: return false;
-  }
+bool works_in_place(const Draft& draft, const Op& op) {
+  const unsigned flags = draft.scenario.framework.memory.in_place ? kInPlace | kMayBeInPlace : kInPlace;
+  return op.piece.count == 1 && has_flag(op.kind, flags);
 }
 
 /// Whether `later` touches what `earlier` writes, or writes what it reads.
@@ -45,7 +30,7 @@ bool conflicts(const Program& program, const Op& earlier, const Op& later) {
 
 /// The wait names every operand, which keeps them all alive while another stream works on them.
 Op wait_for(const Op& op) {
-  Op wait{.kind = OpKind::wait, .phase = op.phase, .piece = op.piece};
+  Op wait = beside(op, {.kind = OpKind::wait, .piece = op.piece});
   for_each_write(op, [&](TensorId id) { wait.inputs.push_back(id); });
   wait.inputs.insert(wait.inputs.end(), op.inputs.begin(), op.inputs.end());
   if (op.counts != kNoTensor) wait.inputs.push_back(op.counts);
@@ -70,16 +55,17 @@ Ops with_waits(const Program& program, Ops ops) {
 }
 
 /// An op that works in place consumes its input, so the wait for it cannot name that input.
-void reuse_input_of_collectives(const Program& program, Ops& ops) {
+void reuse_input_of_collectives(const Draft& draft, Ops& ops) {
   for (auto op = ops.begin(); op != ops.end(); ++op) {
-    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(program, *op)) continue;
+    if (op->stream == Stream::compute || op->outputs.empty() || !works_in_place(draft, *op)) continue;
     const auto wait = std::find_if(
         op, ops.end(), [&](const Op& each) { return each.kind == OpKind::wait && each.inputs[0] == op->outputs[0]; });
     std::erase(wait->inputs, op->inputs[0]);
   }
 }
 
-void free_after_last_use(const Program& program, Op& op, Live& live) {
+void free_after_last_use(const Draft& draft, Op& op, Live& live) {
+  const Program& program = draft.program;
   const auto is_managed = [&](TensorId id) { return program.tensors[id].per_micro_batch; };
   for (const TensorId output : op.outputs) {
     if (op.piece.index == 0 && is_managed(output) && live.erase(output) == 0) op.frees.push_back(output);
@@ -88,7 +74,7 @@ void free_after_last_use(const Program& program, Op& op, Live& live) {
     const TensorId root = program.root_of(id);
     if (is_managed(root) && live.insert(root).second) op.frees.push_back(root);
   });
-  op.reuses_input = works_in_place(program, op) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
+  op.reuses_input = works_in_place(draft, op) && !op.outputs.empty() && std::erase(op.frees, op.inputs[0]) > 0;
   ensure(op.kind != OpKind::move || op.reuses_input, "{} is used after it is passed on",
          op.kind == OpKind::move ? program.tensors[op.inputs[0]].name : "");
 }
@@ -98,12 +84,12 @@ Live assign(Draft& draft, int block, Live live) {
   if (block < 0) return live;
   Ops& ops = draft.program.blocks[block].ops;
   ops = with_waits(draft.program, std::move(ops));
-  reuse_input_of_collectives(draft.program, ops);
+  reuse_input_of_collectives(draft, ops);
   for (const Op& op : ops) {
-    if (op.kind == OpKind::move && draft.is_stream(op.outputs[0])) live.insert(op.outputs[0]);
+    if (op.kind == OpKind::move && draft.passes_between_units(op.outputs[0])) live.insert(op.outputs[0]);
   }
-  for (Op& op : std::views::reverse(ops)) free_after_last_use(draft.program, op, live);
-  std::erase_if(live, [&](TensorId id) { return draft.is_stream(id); });
+  for (Op& op : std::views::reverse(ops)) free_after_last_use(draft, op, live);
+  std::erase_if(live, [&](TensorId id) { return draft.passes_between_units(id); });
   return live;
 }
 

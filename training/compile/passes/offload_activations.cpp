@@ -4,27 +4,27 @@
 namespace shardlab {
 namespace {
 
-StashBlocks add_stash(Draft& draft, const std::set<TensorId>& tensors) {
+OffloadBlocks add_offload(Draft& draft, const std::set<TensorId>& tensors) {
   if (tensors.empty()) return {};
   const std::vector<TensorId> on_card(tensors.begin(), tensors.end());
   std::vector<TensorId> on_host;
   Ops out;
   Ops back;
   for (const TensorId tensor : on_card) {
-    const TensorId parked = on_host.emplace_back(draft.add_like(tensor, " on the host"));
-    draft.tensor(parked).on_host = true;
-    out.push_back({.kind = OpKind::copy, .inputs = {tensor}, .outputs = {parked}, .stream = Stream::to_host});
-    back.push_back({.kind = OpKind::copy, .inputs = {parked}, .outputs = {tensor}, .stream = Stream::to_card});
+    const TensorId host_copy = on_host.emplace_back(draft.add_like(tensor, " on the host"));
+    draft.tensor(host_copy).on_host = true;
+    out.push_back({.kind = OpKind::copy, .inputs = {tensor}, .outputs = {host_copy}, .stream = Stream::to_host});
+    back.push_back({.kind = OpKind::copy, .inputs = {host_copy}, .outputs = {tensor}, .stream = Stream::to_card});
   }
   Op wait{OpKind::wait, on_card};
   wait.inputs.insert(wait.inputs.end(), on_host.begin(), on_host.end());
   const auto wait_and_free = [&](const std::vector<TensorId>& freed) {
     return Ops{wait, {.kind = OpKind::release, .inputs = freed, .frees = freed}};
   };
-  return {draft.add_block("activation offload", std::move(out)),
-          draft.add_block("activation offload", wait_and_free(on_card)),
-          draft.add_block("activation fetch", std::move(back)),
-          draft.add_block("activation fetch", wait_and_free(on_host))};
+  return {draft.add_block("activation offload", std::move(out), "offload"),
+          draft.add_block("activation offload", wait_and_free(on_card), "offload"),
+          draft.add_block("activation fetch", std::move(back), "offload"),
+          draft.add_block("activation fetch", wait_and_free(on_host), "offload")};
 }
 
 }  // namespace
@@ -33,8 +33,8 @@ void offload_activations(Draft& draft) {
   if (!draft.scenario.plan.offload.activations) return;
   for (Unit& unit : draft.units) {
     if (!unit.per_layer()) continue;
-    unit.stash_saved = add_stash(draft, unit.saved);
-    unit.stash_checkpoint = add_stash(draft, unit.checkpoint);
+    unit.offload_saved = add_offload(draft, unit.saved);
+    unit.offload_checkpoint = add_offload(draft, unit.checkpoint);
   }
 }
 

@@ -8,17 +8,22 @@
 namespace shardlab {
 namespace {
 
+/// All that the core makes, apart from its result and what a framework keeps of that.
 void mark_attention_core(Draft& draft, const Unit& layer) {
+  TensorId result = kNoTensor;
   for (const Op& op : layer.forward) {
-    if (op.kind == OpKind::attention) draft.recomputed.insert(op.outputs[1]);
-    if (op.kind == OpKind::head_scores || op.kind == OpKind::softmax) draft.recomputed.insert(op.outputs[0]);
+    if (!op.is_in("core") || (!op.inputs.empty() && op.inputs[0] == result)) continue;
+    if (op.kind == OpKind::attention || op.kind == OpKind::head_mix) result = op.outputs[0];
+    for (const TensorId output : op.outputs) {
+      if (output != result) draft.recomputed.insert(output);
+    }
   }
 }
 
 /// Copies a backward pass, repeating the forward op behind each recomputed tensor just before its first use.
-class Replayer {
+class RecomputeWriter {
  public:
-  Replayer(Draft& draft, const Unit& unit) : draft_(draft), unit_(unit), missing_(draft.recomputed) {}
+  RecomputeWriter(Draft& draft, const Unit& unit) : draft_(draft), unit_(unit), missing_(draft.recomputed) {}
 
   Ops expand(const Ops& backward) && {
     for (const Op& op : backward) append(op);
@@ -64,24 +69,24 @@ void add_segment_blocks(Draft& draft, Unit& layer) {
   // An fp32 input is kept as two 16-bit tensors.
   std::vector<TensorId> low_halves;
   Ops keeping_input = layer.forward;
-  if (draft.style.fp32_stream && layer.role == UnitRole::layer) {
+  if (draft.style.has_fp32_hidden_state && layer.role == UnitRole::layer) {
     low_halves.push_back(draft.add_like(layer.forward.front().outputs[0], " beyond 16 bits"));
     keeping_input.insert(keeping_input.begin() + 1, {OpKind::reserve, {}, low_halves});
   }
-  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", keeping_input);
+  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", keeping_input, "autocast");
   layer.compute.forward_keeping_nothing = draft.add_block(layer.name + " forward", layer.forward);
   for (const int opens : {0, 1}) {
     for (const int closes : {0, 1}) {
       Ops replay(layer.forward.begin() + opens, layer.forward.end() - closes);
       if (opens == 1 && !low_halves.empty()) replay.insert(replay.begin(), {OpKind::wait, low_halves});
       layer.compute.replay[opens][closes] =
-          draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, replay));
+          draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, replay), "autocast");
     }
   }
   // Autocast caches its copies until the forward pass ends.
   if (layer.cast_weights.empty()) return;
-  layer.compute.end_of_forward =
-      draft.add_block("end of autocast", {{OpKind::release, {layer.cast_weights.begin(), layer.cast_weights.end()}}});
+  layer.compute.end_of_forward = draft.add_block(
+      "end of autocast", {{OpKind::release, {layer.cast_weights.begin(), layer.cast_weights.end()}}}, "autocast");
 }
 
 }  // namespace
@@ -93,9 +98,10 @@ void recompute(Draft& draft) {
     const bool repeats = unit.role == UnitRole::layer ? plan.recompute == Recompute::full : recomputes_tower(plan);
     if (repeats && unit.per_layer() && !unit.backward.empty()) add_segment_blocks(draft, unit);
     unit.compute.forward = draft.add_block(unit.name + " forward", unit.forward);
-    unit.compute.backward = draft.add_block(unit.name + " backward", Replayer(draft, unit).expand(unit.backward));
+    unit.compute.backward =
+        draft.add_block(unit.name + " backward", RecomputeWriter(draft, unit).expand(unit.backward));
     unit.compute.weight_gradient =
-        draft.add_block(unit.name + " weight gradients", Replayer(draft, unit).expand(unit.weight_gradient));
+        draft.add_block(unit.name + " weight gradients", RecomputeWriter(draft, unit).expand(unit.weight_gradient));
   }
 }
 

@@ -19,7 +19,7 @@ void skip_prompts(Draft& draft) {
     const int copies = op->kind == OpKind::all_gather ? draft.scenario.plan.tp : 1;
     for (const TensorId output : op->outputs) draft.tensor(output).rows = scored.times(copies);
   }
-  head.insert(logits, {OpKind::take_scored, {all}, {taken}});
+  head.insert(logits, beside(*logits, {OpKind::take_scored, {all}, {taken}}));
 }
 
 }  // namespace shardlab

@@ -9,15 +9,15 @@ namespace {
 
 /// A unit's turn in a routine.
 struct Visit {
-  const Placed* placed = nullptr;
+  const PlacedUnit* placed = nullptr;
   std::vector<int> blocks;
   bool reads_weights = true;
   bool writes_gradients = false;
-  StashBlocks stashes;  ///< what it leaves on the host
-  StashBlocks fetches;  ///< what it needs from there
+  OffloadBlocks offloads;  ///< what it leaves on the host
+  OffloadBlocks fetches;   ///< what it needs from there
 };
 
-void call(const Placed& placed, int block, Routine& routine) {
+void call(const PlacedUnit& placed, int block, Routine& routine) {
   if (block >= 0) routine.push_back({block, placed.layer});
 }
 
@@ -35,7 +35,7 @@ class RoutineWriter {
     if (visits_.empty()) return {};
     for (std::size_t turn = 0; turn < visits_.size(); ++turn) take_turn(turn);
     close_gradients();
-    finish_stash(visits_.size() - 1);
+    finish_offload(visits_.size() - 1);
     for (const Visit& visit : visits_) {
       if (visit.writes_gradients) call(*visit.placed, visit.placed->unit->compute.end_of_pass, routine_);
     }
@@ -45,7 +45,7 @@ class RoutineWriter {
  private:
   void take_turn(std::size_t turn) {
     const Visit& visit = visits_[turn];
-    const Placed& placed = *visit.placed;
+    const PlacedUnit& placed = *visit.placed;
     const StateBlocks& state = placed.unit->state;
     fetch_up_to(turn);
     if (visit.reads_weights) {
@@ -57,8 +57,8 @@ class RoutineWriter {
     if (visit.writes_gradients) call(placed, state.open_gradients, routine_);
     for (const int block : visit.blocks) call(placed, block, routine_);
     if (visit.reads_weights) call(placed, state.release_weights, routine_);
-    if (turn > 0) finish_stash(turn - 1);
-    call(placed, visit.stashes.start, routine_);
+    if (turn > 0) finish_offload(turn - 1);
+    call(placed, visit.offloads.start, routine_);
     if (!visit.writes_gradients) return;
     close_gradients();
     call(placed, state.scatter_gradients, routine_);
@@ -70,8 +70,8 @@ class RoutineWriter {
   void gather_up_to(std::size_t turn) {
     for (; next_gather_ < visits_.size() && next_gather_ <= turn + prefetch_; ++next_gather_) {
       if (!visits_[next_gather_].reads_weights) continue;
-      const Placed& next = *visits_[next_gather_].placed;
-      // A recomputed layer comes round twice, and a tied table serves two units: neither can be gathered while held.
+      const PlacedUnit& next = *visits_[next_gather_].placed;
+      // A recomputed layer is visited twice, and a tied table serves two units. Neither is gathered again while held.
       const bool held =
           std::any_of(visits_.begin() + static_cast<int>(turn), visits_.begin() + static_cast<int>(next_gather_),
                       [&](const Visit& earlier) { return earlier.placed->layer == next.layer; });
@@ -86,7 +86,7 @@ class RoutineWriter {
     }
   }
 
-  void finish_stash(std::size_t turn) { call(*visits_[turn].placed, visits_[turn].stashes.finish, routine_); }
+  void finish_offload(std::size_t turn) { call(*visits_[turn].placed, visits_[turn].offloads.finish, routine_); }
 
   void close_gradients() {
     if (scattering_ == nullptr) return;
@@ -102,44 +102,44 @@ class RoutineWriter {
   int StateBlocks::*gather_;
   std::size_t next_gather_ = 0;
   std::size_t next_fetch_ = 0;
-  const Placed* scattering_ = nullptr;
+  const PlacedUnit* scattering_ = nullptr;
   Routine routine_;
 };
 
-int forward_block(const Placed& placed) {
+int forward_block(const PlacedUnit& placed) {
   const ComputeBlocks& blocks = placed.unit->compute;
   if (!placed.recomputed) return blocks.forward;
   return placed.opens_segment ? blocks.forward_keeping_input : blocks.forward_keeping_nothing;
 }
 
-StashBlocks stash_of(const Placed& placed) {
-  if (!placed.recomputed) return placed.unit->stash_saved;
-  return placed.opens_segment ? placed.unit->stash_checkpoint : StashBlocks{};
+OffloadBlocks offload_of(const PlacedUnit& placed) {
+  if (!placed.recomputed) return placed.unit->offload_saved;
+  return placed.opens_segment ? placed.unit->offload_checkpoint : OffloadBlocks{};
 }
 
-int replay_block(const Placed& placed) {
+int replay_block(const PlacedUnit& placed) {
   return placed.unit->compute.replay[placed.opens_segment ? 1 : 0][placed.closes_segment ? 1 : 0];
 }
 
 }  // namespace
 
 void call_each(const Chunk& chunk, int StateBlocks::*block, Routine& routine) {
-  for (const Placed& placed : chunk) call(placed, placed.unit->state.*block, routine);
+  for (const PlacedUnit& placed : chunk) call(placed, placed.unit->state.*block, routine);
 }
 
 Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
   Routine routine;
   if (refreshes) call_each(chunk, &StateBlocks::refresh, routine);
   std::vector<Visit> visits;
-  for (const Placed& placed : chunk) {
+  for (const PlacedUnit& placed : chunk) {
     visits.push_back({.placed = &placed,
                       .blocks = {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed),
                                  placed.unit->state.keep_second_slice},
-                      .stashes = stash_of(placed)});
+                      .offloads = offload_of(placed)});
   }
   std::ranges::copy(RoutineWriter(plan, std::move(visits), false, &StateBlocks::gather).write(),
                     std::back_inserter(routine));
-  for (const Placed& placed : chunk) {
+  for (const PlacedUnit& placed : chunk) {
     if (placed.recomputed) call(placed, placed.unit->compute.end_of_forward, routine);
   }
   return routine;
@@ -147,18 +147,18 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
 
 Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first) {
   std::vector<Visit> visits;
-  for (const Placed& placed : std::views::reverse(chunk)) {
+  for (const PlacedUnit& placed : std::views::reverse(chunk)) {
     const Ops& ops = placed.unit->backward;
     if (ops.empty()) continue;
     const bool computes = ops.front().kind != OpKind::release;
     Visit visit{&placed, {placed.unit->compute.backward}, computes, placed.unit->compute.weight_gradient < 0};
     if (is_first) visit.blocks.insert(visit.blocks.begin(), placed.unit->state.create_gradients);
-    if (!placed.recomputed || placed.closes_segment) visit.fetches = stash_of(placed);
+    if (!placed.recomputed || placed.closes_segment) visit.fetches = offload_of(placed);
     if (placed.closes_segment) {
-      const Placed* earlier = &placed;
+      const PlacedUnit* earlier = &placed;
       while (!earlier->opens_segment) --earlier;
       for (; earlier != &placed; ++earlier) {
-        visits.push_back({.placed = earlier, .blocks = {replay_block(*earlier)}, .fetches = stash_of(*earlier)});
+        visits.push_back({.placed = earlier, .blocks = {replay_block(*earlier)}, .fetches = offload_of(*earlier)});
       }
       visit.blocks.insert(visit.blocks.begin(), replay_block(placed));
     }
@@ -169,7 +169,7 @@ Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, boo
 
 Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
-  for (const Placed& placed : std::views::reverse(chunk)) {
+  for (const PlacedUnit& placed : std::views::reverse(chunk)) {
     const int block = placed.unit->compute.weight_gradient;
     if (block >= 0) visits.push_back({&placed, {block}, false, true});
   }

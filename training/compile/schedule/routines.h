@@ -5,7 +5,7 @@
 namespace shardlab {
 
 /// A unit at its place in the model.
-struct Placed {
+struct PlacedUnit {
   const Unit* unit = nullptr;
   int layer = kNoLayer;
   bool recomputed = false;  ///< it belongs to a segment, which keeps only its input
@@ -14,7 +14,7 @@ struct Placed {
 };
 
 /// Consecutive units that a stage runs on a micro-batch in one go.
-using Chunk = std::vector<Placed>;
+using Chunk = std::vector<PlacedUnit>;
 
 /// `refreshes`: it also gathers the weights that the last update changed, each just in time.
 Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes);

@@ -1,17 +1,20 @@
 #include <algorithm>
+#include <map>
 
 #include "training/compile/passes.h"
-#include "training/compile/schedule/pipeline_order.h"
 #include "training/compile/schedule/shared_blocks.h"
 #include "training/compile/schedule/stage_layout.h"
 
 namespace shardlab {
 namespace {
 
+/// The routine of each kind of message, by [sent or received, stages ahead, is a gradient].
+using MessageRoutines = std::map<std::tuple<ActionKind, int, bool>, int>;
+
 class StageWriter {
  public:
-  StageWriter(Draft& draft, int stage, const Shared& shared)
-      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared) {
+  StageWriter(Draft& draft, int stage, const SharedBlocks& shared, MessageRoutines& messages)
+      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared), messages_(messages) {
     if (plan_.zero > 0 && !draft.scenario.framework.memory.overlaps_zero) plan_.overlap_dp = false;
   }
 
@@ -27,7 +30,7 @@ class StageWriter {
   }
 
  private:
-  /// A chunk's routines, by [it is the micro-batch that also refreshes or reduces].
+  /// Each has two forms. The second also gathers the updated weights, or starts to reduce the gradients.
   struct ChunkRoutines {
     std::array<int, 2> forward{};
     std::array<int, 2> backward{};
@@ -39,9 +42,10 @@ class StageWriter {
     StageLayout layout = lay_out_stage(draft_, index_);
     stage_.layers = std::move(layout.layers);
     chunks_ = std::move(layout.chunks);
+    positions_ = std::move(layout.positions);
     for (const Chunk& chunk : chunks_) units_.insert(units_.end(), chunk.begin(), chunk.end());
     for (const Unit& unit : draft_.units) {
-      if (std::ranges::count(units_, &unit, &Placed::unit) == 0) continue;
+      if (std::ranges::count(units_, &unit, &PlacedUnit::unit) == 0) continue;
       std::ranges::copy(unit.buckets, std::back_inserter(stage_.buckets));
     }
   }
@@ -66,7 +70,7 @@ class StageWriter {
       made.first_backward[edge] = draft_.style.drops_gradients || draft_.style.accumulates_apart
                                       ? add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, true)))
                                       : made.backward[edge];
-      if (plan_.schedule != PipelineSchedule::zero_bubble) continue;
+      if (!draft_.recipe.schedule.defers_weight_gradients) continue;
       made.weight_gradient[edge] = add(weight_gradient_routine(plan_, chunk, overlaps));
     }
     return made;
@@ -86,29 +90,35 @@ class StageWriter {
     std::vector<ChunkRoutines> routines;
     routines.reserve(chunks_.size());
     for (const Chunk& chunk : chunks_) routines.push_back(add_routines(chunk));
-    for (const Turn& turn : pipeline_order(plan_, index_, count)) {
-      const ChunkRoutines& own = routines[turn.chunk];
-      const int last = turn.micro_batch == count - 1 ? 1 : 0;
-      if (turn.kind == ActionKind::forward) {
-        add_pass(turn, own.forward[turn.micro_batch == 0 ? 1 : 0]);
-      } else if (turn.kind == ActionKind::backward) {
-        add_pass(turn, (turn.micro_batch == 0 ? own.first_backward : own.backward)[last]);
+    for (const PipelinePass& pass : draft_.recipe.schedule.order(index_, count)) {
+      const ChunkRoutines& own = routines[pass.chunk];
+      const int last = pass.micro_batch == count - 1 ? 1 : 0;
+      if (pass.kind == ActionKind::forward) {
+        add_pass(pass, own.forward[pass.micro_batch == 0 ? 1 : 0]);
+      } else if (pass.kind == ActionKind::backward) {
+        add_pass(pass, (pass.micro_batch == 0 ? own.first_backward : own.backward)[last]);
       } else {
-        stage_.step.push_back({turn.kind, own.weight_gradient[last], turn.micro_batch});
+        stage_.step.push_back({pass.kind, own.weight_gradient[last], pass.micro_batch});
       }
     }
   }
 
-  void add_pass(const Turn& turn, int routine) {
-    const Chunk& chunk = chunks_[turn.chunk];
-    const int backward = turn.kind == ActionKind::backward ? 1 : 0;
-    // By [is the far end]: whether another stage continues the model there.
-    const std::array continues = {chunk.front().layer != kNoLayer, chunk.back().layer != kNoLayer};
-    if (continues[backward])
-      stage_.step.push_back({ActionKind::receive, shared_.messages.receive[backward], turn.micro_batch});
-    stage_.step.push_back({turn.kind, routine, turn.micro_batch});
-    if (continues[1 - backward])
-      stage_.step.push_back({ActionKind::send, shared_.messages.send[backward], turn.micro_batch});
+  void add_pass(const PipelinePass& pass, int routine) {
+    const int direction = pass.kind == ActionKind::backward ? -1 : 1;
+    add_message_action(pass, ActionKind::receive, positions_[pass.chunk] - direction);
+    stage_.step.push_back({pass.kind, routine, pass.micro_batch});
+    add_message_action(pass, ActionKind::send, positions_[pass.chunk] + direction);
+  }
+
+  /// With the chunk at `position`, if the model has one there and another stage holds it.
+  void add_message_action(const PipelinePass& pass, ActionKind kind, int position) {
+    const std::vector<ChunkPlacement>& chunks = draft_.recipe.schedule.chunks;
+    if (position < 0 || position == std::ssize(chunks) || chunks[position].stage == index_) return;
+    const attr::Peer peer{chunks[position].stage - index_};
+    const bool is_gradient = pass.kind == ActionKind::backward;
+    const auto [known, is_new] = messages_.try_emplace({kind, peer.stages_ahead, is_gradient});
+    if (is_new) known->second = add_message(draft_, kind, peer, is_gradient);
+    stage_.step.push_back({kind, known->second, pass.micro_batch});
   }
 
   void add_update() {
@@ -142,7 +152,7 @@ class StageWriter {
     if (size == 0) return {units_};
     std::vector<Chunk> groups;
     int64_t elements = size;
-    for (const Placed& placed : units_) {
+    for (const PlacedUnit& placed : units_) {
       if (elements >= size) {
         groups.emplace_back();
         elements = 0;
@@ -162,7 +172,7 @@ class StageWriter {
     }
     ops.push_back({OpKind::decide, {draft_.totals}});
     ops.push_back({OpKind::clear, {}, {}, {draft_.totals}});
-    return draft_.add_block("step decision", in_phase(Phase::update, std::move(ops)));
+    return draft_.add_block("step decision", in_phase(Phase::update, std::move(ops)), "optimizer");
   }
 
   void add_update_action(Routine routine, Guard guard) {
@@ -180,7 +190,9 @@ class StageWriter {
   Draft& draft_;
   Plan plan_;
   int index_;
-  const Shared& shared_;
+  const SharedBlocks& shared_;
+  MessageRoutines& messages_;
+  std::vector<int> positions_;
   std::vector<Chunk> chunks_;
   Chunk units_;  ///< of all the chunks
   Stage stage_;
@@ -189,9 +201,10 @@ class StageWriter {
 }  // namespace
 
 void schedule(Draft& draft) {
-  const Shared shared = add_shared(draft);
+  const SharedBlocks shared = add_shared_blocks(draft);
+  MessageRoutines messages;
   for (int stage = 0; stage < draft.scenario.plan.pp; ++stage) {
-    draft.program.stages.push_back(StageWriter(draft, stage, shared).write());
+    draft.program.stages.push_back(StageWriter(draft, stage, shared, messages).write());
   }
 }
 

@@ -3,36 +3,16 @@
 namespace shardlab {
 namespace {
 
-Messages add_messages(Draft& draft) {
-  const Scenario& scenario = draft.scenario;
-  const bool scatters = scenario.framework.time.scatters_sends && scenario.plan.tp > 1 && !scenario.plan.sp &&
-                        scenario.model.hidden % scenario.plan.tp == 0;
-  const Group group = scatters ? Group::tensor : Group::self;
-  Messages messages;
-  for (const bool inverse : {false, true}) {
-    const TensorId tensor = inverse ? draft.stream_gradient : draft.stream;
-    const Op send{.kind = OpKind::send, .inputs = {tensor}, .group = group, .inverse = inverse, .frees = {tensor}};
-    Ops receive = {{.kind = OpKind::receive, .outputs = {tensor}, .group = group, .inverse = inverse}};
-    if (scatters) {
-      receive.push_back(collective_in_place(OpKind::all_gather, group, tensor));
-      receive.push_back({OpKind::wait, {tensor}});
-    }
-    messages.send[inverse ? 1 : 0] = draft.add_routine({{draft.add_block("pipeline send", {send})}});
-    messages.receive[inverse ? 1 : 0] = draft.add_routine({{draft.add_block("pipeline receive", receive)}});
-  }
-  return messages;
-}
-
-/// What the framework allocates once and reuses, by [is held only during a backward pass].
+/// The framework's own buffers: first those that last, then those held only during a backward pass.
 std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
   const Scenario& scenario = draft.scenario;
-  const FrameworkMemory& quirks = scenario.framework.memory;
+  const FrameworkMemory& memory = scenario.framework.memory;
   const auto buffer = [&](const char* name, int64_t bytes) {
     return draft.add_tensor({.name = name, .cols = {bytes}, .dtype = DType::uint8, .owner = Owner::buffers});
   };
   std::array<std::vector<TensorId>, 2> buffers;
-  if (quirks.workspace_bytes > 0) buffers[0].push_back(buffer("kernel workspace", quirks.workspace_bytes));
-  if (quirks.weight_gradients == WeightGradients::placeholders) {
+  if (memory.workspace_bytes > 0) buffers[0].push_back(buffer("kernel workspace", memory.workspace_bytes));
+  if (memory.weight_gradients == WeightGradients::placeholders) {
     int64_t bytes = 0;
     for (const Parameter& parameter : draft.program.parameters) {
       if (parameter.is_frozen || !draft.tensor(parameter.weight).per_layer) continue;
@@ -40,12 +20,12 @@ std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
     }
     buffers[0].push_back(buffer("gradient placeholders", bytes));
   }
-  const int64_t gathered_bytes = draft.tensor(draft.stream).bytes(draft.program.largest) * scenario.plan.tp;
-  for (int i = 0; scenario.plan.sp && scenario.plan.tp > 1 && i < quirks.gather_buffers; ++i) {
+  const int64_t gathered_bytes = draft.tensor(draft.hidden_state).bytes(draft.program.largest) * scenario.plan.tp;
+  for (int i = 0; scenario.plan.sp && scenario.plan.tp > 1 && i < memory.gather_buffers; ++i) {
     buffers[0].push_back(buffer("gather buffer", gathered_bytes));
   }
   const int64_t bucket_bytes = scenario.plan.bucket_elements * element_bytes(scenario.precision.grad_dtype);
-  for (int i = 0; scenario.plan.zero > 0 && i < quirks.reduce_buffers; ++i) {
+  for (int i = 0; scenario.plan.zero > 0 && i < memory.reduce_buffers; ++i) {
     buffers[1].push_back(buffer("reduce bucket", bucket_bytes));
   }
   return buffers;
@@ -60,21 +40,39 @@ int add_load(Draft& draft) {
                                            .dtype = load.dtype.value_or(draft.scenario.precision.dtype),
                                            .owner = Owner::buffers,
                                            .on_host = load.weights == LoadMode::host});
-  return draft.add_block("load phase", {{.kind = OpKind::reserve, .outputs = {whole}, .frees = {whole}}});
+  return draft.add_block("load phase", {{.kind = OpKind::reserve, .outputs = {whole}, .frees = {whole}}}, "load");
 }
 
 }  // namespace
 
-Shared add_shared(Draft& draft) {
+SharedBlocks add_shared_blocks(Draft& draft) {
   const auto [lasting, in_backward] = add_framework_buffers(draft);
-  Shared shared{add_messages(draft),
-                draft.add_block("set-up", {{OpKind::zeros, {}, {draft.totals}}, {OpKind::reserve, {}, lasting}}),
-                add_load(draft)};
+  const Op release{.kind = OpKind::release, .inputs = in_backward, .frees = in_backward};
+  SharedBlocks shared{
+      draft.add_block("set-up", {{OpKind::zeros, {}, {draft.totals}}, {OpKind::reserve, {}, lasting}}, "framework"),
+      add_load(draft)};
   if (in_backward.empty()) return shared;
-  shared.open_backward = draft.add_block("backward", {{OpKind::reserve, {}, in_backward}});
-  shared.close_backward =
-      draft.add_block("backward", {{.kind = OpKind::release, .inputs = in_backward, .frees = in_backward}});
+  shared.open_backward = draft.add_block("backward", {{OpKind::reserve, {}, in_backward}}, "framework");
+  shared.close_backward = draft.add_block("backward", {release}, "framework");
   return shared;
+}
+
+int add_message(Draft& draft, ActionKind kind, attr::Peer peer, bool is_gradient) {
+  const Plan& plan = draft.scenario.plan;
+  const TensorId tensor = is_gradient ? draft.hidden_gradient : draft.hidden_state;
+  const bool scatters = draft.program.framework.scatters_sends && plan.tp > 1 && !plan.sp &&
+                        draft.tensor(tensor).cols.factor % plan.tp == 0;
+  Ops ops = {{.attributes = peer, .group = scatters ? Group::tensor : Group::self, .inverse = is_gradient}};
+  if (kind == ActionKind::send) {
+    ops[0].kind = OpKind::send;
+    ops[0].inputs = ops[0].frees = {tensor};
+    return draft.add_routine({{draft.add_block("pipeline send", ops, "pipeline")}});
+  }
+  ops[0].kind = OpKind::receive;
+  ops[0].outputs = {tensor};
+  if (scatters)
+    ops.insert(ops.end(), {collective_in_place(OpKind::all_gather, Group::tensor, tensor), {OpKind::wait, {tensor}}});
+  return draft.add_routine({{draft.add_block("pipeline receive", ops, "pipeline")}});
 }
 
 }  // namespace shardlab

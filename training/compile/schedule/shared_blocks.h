@@ -4,21 +4,17 @@
 
 namespace shardlab {
 
-/// The routines that move the hidden state and its gradient between stages, by [is the gradient].
-struct Messages {
-  std::array<int, 2> send{};
-  std::array<int, 2> receive{};
-};
-
-/// The blocks and routines that every stage uses alike.
-struct Shared {
-  Messages messages;
+/// The blocks that every stage uses alike.
+struct SharedBlocks {
   int set_up = -1;
   int load = -1;
   int open_backward = -1;
   int close_backward = -1;
 };
 
-Shared add_shared(Draft& draft);
+SharedBlocks add_shared_blocks(Draft& draft);
+
+/// The routine that sends or receives the hidden state, or its gradient.
+int add_message(Draft& draft, ActionKind kind, attr::Peer peer, bool is_gradient);
 
 }  // namespace shardlab

@@ -7,9 +7,10 @@ namespace shardlab {
 struct StageLayout {
   std::vector<int> layers;  ///< the model's
   std::vector<Chunk> chunks;
+  std::vector<int> positions;  ///< of those among the schedule's chunks
 };
 
-/// The units of a stage. The model passes through every stage's first chunk, then through every second one, and so on.
+/// The units that the schedule places on a stage.
 StageLayout lay_out_stage(const Draft& draft, int stage);
 
 }  // namespace shardlab

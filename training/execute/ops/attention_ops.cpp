@@ -1,16 +1,16 @@
 #include <cmath>
 
 #include "kernels/gemm.h"
-#include "training/execute/ops/op_context.h"
+#include "training/execute/ops/op_kernels.h"
 #include "training/execute/scratch.h"
 
-namespace shardlab {
+namespace shardlab::ops {
 namespace {
 
 using kernels::Layout;
 using kernels::Matrix;
 
-/// An attention op's operands, narrowed to one sequence, or to one run of patches.
+/// An attention op's operands, narrowed to one sequence, or to one group of patches.
 class SampleOp {
  public:
   SampleOp(const OpContext& context, int64_t sample, int64_t samples, std::span<const kernels::KeyRange> visible)
@@ -18,37 +18,7 @@ class SampleOp {
         sample_(sample),
         samples_(samples),
         visible_(visible),
-        head_dim_(context.program().head_dim_of(context.op)) {}
-
-  void run() const {
-    switch (c_.op.kind) {
-      case OpKind::head_scores: return scores();
-      case OpKind::head_mix: return mix();
-      case OpKind::head_mix_transposed: return mix_transposed();
-      case OpKind::softmax: return kernels::masked_softmax(in(0), visible_, out(0));
-      case OpKind::softmax_backward: return kernels::softmax_backward(in(0), in(1), out(0));
-      case OpKind::attention: return kernels::attend(flash_inputs(), out(0), out(1));
-      default: return kernels::attend_backward(flash_inputs(), in(5), in(3), in(4), out(0), out(1), out(2));
-    }
-  }
-
- private:
-  [[nodiscard]] Matrix of_sample(Matrix all) const {
-    const int64_t rows = all.rows / samples_;
-    return all.row_range(sample_ * rows, rows);
-  }
-  [[nodiscard]] Matrix in(std::size_t index) const { return of_sample(c_.in(index)); }
-  [[nodiscard]] Matrix out(std::size_t index) const { return of_sample(c_.out(index)); }
-
-  /// Of q, k or v.
-  [[nodiscard]] Matrix head(Matrix heads, int64_t index) const { return heads.col_range(index * head_dim_, head_dim_); }
-  /// Of scores or probabilities.
-  [[nodiscard]] static Matrix square(Matrix squares, int64_t index) {
-    return squares.row_range(index * squares.cols, squares.cols);
-  }
-  [[nodiscard]] float scale() const { return c_.op.scaled ? 1 / std::sqrt(static_cast<float>(head_dim_)) : 1; }
-
-  [[nodiscard]] kernels::AttentionInputs flash_inputs() const { return {in(0), in(1), in(2), head_dim_, visible_}; }
+        head_dim_(context.op.get<attr::Attention>().head_dim) {}
 
   void scores() const {
     const int64_t sharing = in(0).cols / in(1).cols;
@@ -74,6 +44,31 @@ class SampleOp {
     kernels::convert(sum, out(0));
   }
 
+  void softmax() const { kernels::masked_softmax(in(0), visible_, out(0)); }
+  void softmax_backward() const { kernels::softmax_backward(in(0), in(1), out(0)); }
+  void flash() const { kernels::attend(flash_inputs(), out(0), out(1)); }
+  void flash_backward() const { kernels::attend_backward(flash_inputs(), in(5), in(3), in(4), out(0), out(1), out(2)); }
+
+ private:
+  [[nodiscard]] Matrix of_sample(Matrix all) const {
+    const int64_t rows = all.rows / samples_;
+    return all.row_range(sample_ * rows, rows);
+  }
+  [[nodiscard]] Matrix in(std::size_t index) const { return of_sample(c_.in(index)); }
+  [[nodiscard]] Matrix out(std::size_t index) const { return of_sample(c_.out(index)); }
+
+  /// One head's columns of q, k or v.
+  [[nodiscard]] Matrix head(Matrix heads, int64_t index) const { return heads.col_range(index * head_dim_, head_dim_); }
+  /// One head's square of scores or probabilities.
+  [[nodiscard]] static Matrix square(Matrix squares, int64_t index) {
+    return squares.row_range(index * squares.cols, squares.cols);
+  }
+  [[nodiscard]] float scale() const {
+    return c_.op.get<attr::Attention>().is_scaled ? 1 / std::sqrt(static_cast<float>(head_dim_)) : 1;
+  }
+
+  [[nodiscard]] kernels::AttentionInputs flash_inputs() const { return {in(0), in(1), in(2), head_dim_, visible_}; }
+
   const OpContext& c_;
   int64_t sample_;
   int64_t samples_;
@@ -81,21 +76,28 @@ class SampleOp {
   int64_t head_dim_;
 };
 
-}  // namespace
-
-void run_attention_op(const OpContext& context) {
-  const Op& op = context.op;
-  if (op.runs.rows == 0) {
-    const auto& visible = context.positions.visible;
+/// `token_input` is an input that has a row for each token. A softmax has none, and takes each head for a sample.
+void for_each_sample(const OpContext& c, void (SampleOp::*run)() const, std::size_t token_input = 0) {
+  const auto& attention = c.op.get<attr::Attention>();
+  if (attention.patch_group == 0) {
+    const auto& visible = c.positions.visible.at(attention.window);
     for (int64_t i = 0; i < std::ssize(visible); ++i)
-      SampleOp(context, i, std::ssize(visible), visible[i][op.ring_step]).run();
+      (SampleOp(c, i, std::ssize(visible), visible[i][attention.ring_step]).*run)();
     return;
   }
-  // A softmax treats each head's square alike, so it can take them as runs.
-  const bool reads_squares_first = op.kind == OpKind::head_mix || op.kind == OpKind::head_mix_transposed;
-  const int64_t runs = context.in(reads_squares_first ? 1 : 0).rows / op.runs.rows;
-  const std::vector<kernels::KeyRange> all(op.runs.rows, {0, op.runs.rows});
-  for (int64_t run = 0; run < runs; ++run) SampleOp(context, run, runs, all).run();
+  const int64_t groups = c.in(token_input).rows / attention.patch_group;
+  const std::vector<kernels::KeyRange> all(attention.patch_group, {0, attention.patch_group});
+  for (int64_t group = 0; group < groups; ++group) (SampleOp(c, group, groups, all).*run)();
 }
 
-}  // namespace shardlab
+}  // namespace
+
+void head_scores(const OpContext& c) { for_each_sample(c, &SampleOp::scores); }
+void head_mix(const OpContext& c) { for_each_sample(c, &SampleOp::mix, 1); }
+void head_mix_transposed(const OpContext& c) { for_each_sample(c, &SampleOp::mix_transposed, 1); }
+void softmax(const OpContext& c) { for_each_sample(c, &SampleOp::softmax); }
+void softmax_backward(const OpContext& c) { for_each_sample(c, &SampleOp::softmax_backward); }
+void attention(const OpContext& c) { for_each_sample(c, &SampleOp::flash); }
+void attention_backward(const OpContext& c) { for_each_sample(c, &SampleOp::flash_backward); }
+
+}  // namespace shardlab::ops

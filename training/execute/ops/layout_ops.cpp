@@ -2,15 +2,15 @@
 #include <cstring>
 
 #include "kernels/elementwise.h"
-#include "training/execute/ops/op_context.h"
+#include "training/execute/ops/op_kernels.h"
 #include "training/execute/scratch.h"
 
-namespace shardlab {
-namespace {
+namespace shardlab::ops {
 
 void transpose(const OpContext& c) {
-  const int64_t outer = c.op.outer > 0 ? c.op.outer : c.in(0).rows;
-  const int64_t inner = c.op.inner > 0 ? c.op.inner : c.out(0).rows;
+  const auto& sizes = c.op.get<attr::Transpose>();
+  const int64_t outer = sizes.outer > 0 ? sizes.outer : c.in(0).rows;
+  const int64_t inner = sizes.inner > 0 ? sizes.inner : c.out(0).rows;
   const std::size_t run_bytes = bytes_of(c.in(0)) / (outer * inner);
   for (int64_t i = 0; i < outer; ++i) {
     for (int64_t j = 0; j < inner; ++j) {
@@ -20,7 +20,7 @@ void transpose(const OpContext& c) {
 }
 
 void repeat_heads(const OpContext& c) {
-  const int64_t head_dim = c.program().head_dim;
+  const int64_t head_dim = c.op.get<attr::Attention>().head_dim;
   const auto head = [&](kernels::Matrix x, int64_t index) { return x.col_range(index * head_dim, head_dim); };
   if (!c.op.inverse) {
     const int64_t repeats = c.out(0).cols / c.in(0).cols;
@@ -37,11 +37,4 @@ void repeat_heads(const OpContext& c) {
   kernels::convert(sum, c.out(0));
 }
 
-}  // namespace
-
-void run_layout_op(const OpContext& context) {
-  if (context.op.kind == OpKind::transpose) return transpose(context);
-  repeat_heads(context);
-}
-
-}  // namespace shardlab
+}  // namespace shardlab::ops

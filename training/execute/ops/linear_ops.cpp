@@ -1,9 +1,8 @@
 #include "kernels/gemm.h"
-#include "training/execute/ops/activation.h"
-#include "training/execute/ops/op_context.h"
+#include "training/execute/ops/op_kernels.h"
 #include "training/execute/scratch.h"
 
-namespace shardlab {
+namespace shardlab::ops {
 namespace {
 
 using kernels::Layout;
@@ -15,28 +14,13 @@ class LinearRun {
   LinearRun(const OpContext& context, int64_t first_row, int64_t rows, int64_t matrix = 0, int64_t matrices = 1)
       : c_(context), first_row_(first_row), rows_(rows), matrix_(matrix), matrices_(matrices) {}
 
-  void run() const {
-    if (rows_ == 0) return;
-    if (c_.op.kind == OpKind::linear) return forward();
-    if (c_.op.kind == OpKind::linear_input_gradient) return input_gradient();
-    weight_gradient();
-  }
-
- private:
-  [[nodiscard]] Matrix tokens(Matrix all) const { return all.row_range(first_row_, rows_); }
-  [[nodiscard]] Matrix weight(Matrix stack) const {
-    return stack.row_range(matrix_ * (stack.rows / matrices_), stack.rows / matrices_);
-  }
-
   void forward() const {
-    const kernels::Activation activation = activation_of(c_.op);
+    const kernels::Activation activation = c_.op.get<attr::Linear>().epilogue;
     const Matrix pre_activation = activation == kernels::Activation::none ? Matrix{} : tokens(c_.out(1));
     for (std::size_t i = 0; i < c_.op.inputs.size() / 2; ++i) {
-      kernels::gemm(Layout::nt, tokens(c_.in(0)), weight(c_.in(1 + 2 * i)), tokens(c_.out(i)),
-                    {.scale = c_.op.factor,
-                     .bias = c_.in(2 + 2 * i),
-                     .activation = activation,
-                     .pre_activation = pre_activation});
+      kernels::gemm(
+          Layout::nt, tokens(c_.in(0)), weight(c_.in(1 + 2 * i)), tokens(c_.out(i)),
+          {.scale = scale(), .bias = c_.in(2 + 2 * i), .activation = activation, .pre_activation = pre_activation});
     }
   }
 
@@ -48,7 +32,7 @@ class LinearRun {
     const Matrix sum = sums_apart ? accumulator_like(dx) : dx;
     for (std::size_t i = 0; i < weights; ++i) {
       kernels::gemm(Layout::nn, tokens(c_.in(2 * i)), weight(c_.in(2 * i + 1)), sum,
-                    {.scale = c_.op.factor, .accumulate = i > 0});
+                    {.scale = scale(), .accumulate = i > 0});
     }
     if (sums_apart) kernels::convert(sum, dx);
   }
@@ -56,8 +40,15 @@ class LinearRun {
   void weight_gradient() const {
     for (std::size_t i = 0; i < c_.op.updates.size(); ++i) {
       kernels::gemm(Layout::tn, tokens(c_.in(1 + i)), tokens(c_.in(0)), weight(c_.updated(i)),
-                    {.scale = c_.op.factor, .accumulate = true});
+                    {.scale = scale(), .accumulate = true});
     }
+  }
+
+ private:
+  [[nodiscard]] float scale() const { return c_.op.get<attr::Linear>().scale; }
+  [[nodiscard]] Matrix tokens(Matrix all) const { return all.row_range(first_row_, rows_); }
+  [[nodiscard]] Matrix weight(Matrix stack) const {
+    return stack.row_range(matrix_ * (stack.rows / matrices_), stack.rows / matrices_);
   }
 
   const OpContext& c_;
@@ -67,26 +58,30 @@ class LinearRun {
   int64_t matrices_;
 };
 
-void run_experts(const OpContext& c) {
+/// A run for each expert, or for each segment of the op's piece.
+void for_each_run(const OpContext& c, void (LinearRun::*run)() const) {
+  if (c.op.counts == kNoTensor) {
+    const Piece& piece = c.op.piece;
+    const int64_t segment_rows = c.in(0).rows / piece.segments;
+    for (int segment = 0; piece.rows_of(segment_rows) > 0 && segment < piece.segments; ++segment) {
+      (LinearRun(c, segment * segment_rows + piece.first_row(segment_rows), piece.rows_of(segment_rows)).*run)();
+    }
+    return;
+  }
   const ExpertCounts counts = c.expert_counts();
   const int64_t experts = c.program().local_experts;
   int64_t first_row = 0;
   for (int64_t expert = 0; expert < experts; ++expert) {
     const int64_t rows = counts.rows_of_expert(counts.rank(), expert);
-    LinearRun(c, first_row, rows, expert, experts).run();
+    if (rows > 0) (LinearRun(c, first_row, rows, expert, experts).*run)();
     first_row += rows;
   }
 }
 
 }  // namespace
 
-void run_linear_op(const OpContext& context) {
-  if (context.op.counts != kNoTensor) return run_experts(context);
-  const Piece& piece = context.op.piece;
-  const int64_t segment_rows = context.in(0).rows / piece.segments;
-  for (int segment = 0; segment < piece.segments; ++segment) {
-    LinearRun(context, segment * segment_rows + piece.first_row(segment_rows), piece.rows_of(segment_rows)).run();
-  }
-}
+void linear(const OpContext& c) { for_each_run(c, &LinearRun::forward); }
+void linear_input_gradient(const OpContext& c) { for_each_run(c, &LinearRun::input_gradient); }
+void linear_weight_gradient(const OpContext& c) { for_each_run(c, &LinearRun::weight_gradient); }
 
-}  // namespace shardlab
+}  // namespace shardlab::ops

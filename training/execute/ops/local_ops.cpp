@@ -1,11 +1,12 @@
+#include <algorithm>
 #include <cstring>
 
 #include "core/errors.h"
 #include "kernels/elementwise.h"
 #include "kernels/norm.h"
 #include "kernels/rope.h"
-#include "training/execute/ops/activation.h"
-#include "training/execute/ops/op_context.h"
+#include "kernels/routing.h"
+#include "training/execute/ops/op_kernels.h"
 
 namespace shardlab {
 namespace {
@@ -17,19 +18,16 @@ void copy(kernels::Matrix from, kernels::Matrix to) {
   std::memcpy(to.data, from.data, bytes_of(from));
 }
 
-kernels::NormKind norm_kind(const OpContext& c) {
-  return c.op.centres ? kernels::NormKind::layer : kernels::NormKind::rms;
-}
-
 /// A norm may treat each head of a row apart. Its statistics have one pair for each.
 void run_norm_op(const OpContext& c) {
+  const auto& spec = c.op.get<attr::Norm>();
   const kernels::Matrix stats = (c.op.kind == OpKind::norm ? c.out(1) : c.in(2)).with_cols(2);
   const auto by_head = [&](kernels::Matrix x) { return x.with_cols(x.elements() / stats.rows); };
   if (c.op.kind == OpKind::norm) {
-    const auto eps = static_cast<float>(c.workload.scenario.model.norm_eps);
-    kernels::normalize(norm_kind(c), eps, by_head(c.in(0)), c.in(1), c.in(2), by_head(c.out(0)), stats);
+    kernels::normalize(spec.kind, static_cast<float>(spec.eps), by_head(c.in(0)), c.in(1), c.in(2), by_head(c.out(0)),
+                       stats);
   } else if (c.op.kind == OpKind::norm_backward) {
-    kernels::normalize_backward(norm_kind(c), by_head(c.in(0)), by_head(c.in(1)), stats, c.in(3), by_head(c.out(0)));
+    kernels::normalize_backward(spec.kind, by_head(c.in(0)), by_head(c.in(1)), stats, c.in(3), by_head(c.out(0)));
   } else {
     kernels::accumulate_norm_gradients(by_head(c.in(0)), by_head(c.in(1)), stats, c.updated(0), c.updated(1));
   }
@@ -44,14 +42,33 @@ void run_row_op(const OpContext& c) {
   kernels::accumulate_rows(x, c.in(1).with_cols(width), c.updated(0));
 }
 
-void rope(const OpContext& c) {
-  const int64_t head_dim = c.program().head_dim_of(c.op);
-  const auto rotate = [&](const std::vector<float>& table, std::span<const std::int32_t> positions) {
-    kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / head_dim, head_dim), positions,
-                    c.op.inverse, c.out(0));
+void run_rope(const OpContext& c) {
+  const auto& rotary = c.op.get<attr::Rotary>();
+  const std::vector<float>& table = c.workload.rotations.at(rotary);
+  const auto rotate = [&](std::span<const std::int32_t> positions) {
+    kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / rotary.head_dim, rotary.head_dim),
+                    positions, c.op.inverse, c.out(0));
   };
-  if (c.op.runs.rows > 0) return rotate(c.workload.patch_rotations, places_in_tiles(c));
-  rotate(c.workload.rotations, c.positions.by_row);
+  if (rotary.tile_rows > 0) return rotate(places_in_tiles(c, rotary.tile_rows));
+  rotate(c.positions.by_row);
+}
+
+void tally_imbalance(const OpContext& c) {
+  if (c.op.phase != Phase::forward) return;
+  const ExpertCounts counts = c.expert_counts();
+  int64_t total = 0;
+  int64_t busiest_card = 0;
+  int64_t busiest_expert = 0;
+  for (int rank = 0; rank < counts.ranks(); ++rank) {
+    total += counts.rows_of_rank(rank);
+    busiest_card = std::max(busiest_card, counts.rows_of_rank(rank));
+    for (int64_t expert = 0; expert < c.program().local_experts; ++expert) {
+      busiest_expert = std::max(busiest_expert, counts.rows_of_expert(rank, expert));
+    }
+  }
+  c.routing.cards += static_cast<double>(busiest_card * counts.ranks()) / static_cast<double>(total);
+  c.routing.experts += static_cast<double>(busiest_expert * c.operands.counts.cols) / static_cast<double>(total);
+  ++c.routing.routings;
 }
 
 }  // namespace
@@ -70,59 +87,70 @@ void run_local_op(const OpContext& c) {
     case OpKind::add: return kernels::add(c.in(0), c.in(1), c.out(0));
     case OpKind::accumulate: return kernels::add(c.updated(0), c.in(0), c.updated(0));
     case OpKind::multiply: return kernels::multiply(c.in(0), c.in(1), c.out(0));
-    case OpKind::activation: return kernels::activate(activation_of(c.op), c.in(0), c.out(0));
+    case OpKind::activation: return kernels::activate(c.op.get<attr::Activation>().function, c.in(0), c.out(0));
     case OpKind::activation_backward:
-      return kernels::activate_backward(activation_of(c.op), c.in(0), c.in(1), c.out(0));
+      return kernels::activate_backward(c.op.get<attr::Activation>().function, c.in(0), c.in(1), c.out(0));
     case OpKind::swiglu: return kernels::swiglu(c.in(0), c.in(1), c.out(0));
     case OpKind::swiglu_backward: return kernels::swiglu_backward(c.in(0), c.in(1), c.in(2), c.out(0), c.out(1));
-    case OpKind::rope: return rope(c);
+    case OpKind::rope: return run_rope(c);
     case OpKind::add_row:
     case OpKind::multiply_row:
     case OpKind::row_gradient: return run_row_op(c);
     case OpKind::norm:
     case OpKind::norm_backward:
     case OpKind::norm_weight_gradient: return run_norm_op(c);
-    case OpKind::linear:
-    case OpKind::linear_input_gradient:
-    case OpKind::linear_weight_gradient: return run_linear_op(c);
-    case OpKind::head_scores:
-    case OpKind::head_mix:
-    case OpKind::head_mix_transposed:
-    case OpKind::softmax:
-    case OpKind::softmax_backward:
-    case OpKind::attention:
-    case OpKind::attention_backward: return run_attention_op(c);
     case OpKind::merge_attention:
       return kernels::merge_attention({c.in(0), c.in(1)}, {c.in(2), c.in(3)}, c.out(0), c.out(1));
-    case OpKind::transpose:
-    case OpKind::repeat_heads: return run_layout_op(c);
     case OpKind::route:
+      return kernels::route(c.in(0), c.op.get<attr::Router>().normalize_top_k,
+                            {c.out(0), ids_of(c.out(1)), ids_of(c.out(2)), ids_of(c.out(3))});
     case OpKind::route_backward:
-    case OpKind::read_counts:
-    case OpKind::dispatch:
-    case OpKind::combine:
-    case OpKind::combine_backward: return run_expert_op(c);
-    case OpKind::load_tokens:
-    case OpKind::load_targets:
-    case OpKind::embed:
-    case OpKind::embed_gradient:
-    case OpKind::add_positions:
-    case OpKind::positions_gradient:
-    case OpKind::take_scored:
-    case OpKind::logit_stats:
-    case OpKind::cross_entropy:
-    case OpKind::cross_entropy_backward: return run_token_op(c);
-    case OpKind::load_patches:
-    case OpKind::merge_patches:
-    case OpKind::place_images:
-    case OpKind::clear_images:
-    case OpKind::take_images: return run_image_op(c);
-    case OpKind::initialise:
-    case OpKind::initialise_moments:
-    case OpKind::square_sum:
-    case OpKind::decide:
-    case OpKind::adamw: return run_state_op(c);
-    default: fail("{} involves other cards", name_of(c.op.kind));
+      return kernels::route_backward(c.in(0), c.in(1), ids_of(c.in(2)), c.op.get<attr::Router>().normalize_top_k,
+                                     c.out(0));
+    case OpKind::read_counts: return tally_imbalance(c);
+    case OpKind::dispatch: return kernels::dispatch(c.in(0), ids_of(c.in(1)), c.out(0));
+    case OpKind::combine: return kernels::combine(c.in(0), c.in(1), ids_of(c.in(2)), c.out(0));
+    case OpKind::combine_backward:
+      return kernels::combine_backward(c.in(0), c.in(1), c.in(2), ids_of(c.in(3)), c.out(0), c.out(1));
+    case OpKind::decide: return c.control.decide(values_of(c.in(0)));
+    case OpKind::linear: return ops::linear(c);
+    case OpKind::linear_input_gradient: return ops::linear_input_gradient(c);
+    case OpKind::linear_weight_gradient: return ops::linear_weight_gradient(c);
+    case OpKind::head_scores: return ops::head_scores(c);
+    case OpKind::head_mix: return ops::head_mix(c);
+    case OpKind::head_mix_transposed: return ops::head_mix_transposed(c);
+    case OpKind::softmax: return ops::softmax(c);
+    case OpKind::softmax_backward: return ops::softmax_backward(c);
+    case OpKind::attention: return ops::attention(c);
+    case OpKind::attention_backward: return ops::attention_backward(c);
+    case OpKind::transpose: return ops::transpose(c);
+    case OpKind::repeat_heads: return ops::repeat_heads(c);
+    case OpKind::load_tokens: return ops::load_tokens(c);
+    case OpKind::load_targets: return ops::load_targets(c);
+    case OpKind::embed: return ops::embed(c);
+    case OpKind::embed_gradient: return ops::embed_gradient(c);
+    case OpKind::add_positions: return ops::add_positions(c);
+    case OpKind::positions_gradient: return ops::positions_gradient(c);
+    case OpKind::take_scored: return ops::take_scored(c);
+    case OpKind::logit_stats: return ops::logit_stats(c);
+    case OpKind::cross_entropy: return ops::cross_entropy(c);
+    case OpKind::cross_entropy_backward: return ops::cross_entropy_backward(c);
+    case OpKind::load_patches: return ops::load_patches(c);
+    case OpKind::merge_patches: return ops::merge_patches(c);
+    case OpKind::place_images: return ops::place_images(c);
+    case OpKind::clear_images: return ops::clear_images(c);
+    case OpKind::take_images: return ops::take_images(c);
+    case OpKind::initialise: return ops::initialise(c);
+    case OpKind::initialise_moments: return ops::initialise_moments(c);
+    case OpKind::square_sum: return ops::square_sum(c);
+    case OpKind::adamw: return ops::adamw(c);
+    case OpKind::all_reduce:
+    case OpKind::reduce_scatter:
+    case OpKind::all_gather:
+    case OpKind::all_to_all:
+    case OpKind::shift:
+    case OpKind::send:
+    case OpKind::receive: fail("{} involves other cards", name_of(c.op.kind));
   }
 }
 

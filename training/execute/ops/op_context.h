@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenario/token_source.h"
+#include "data/token_source.h"
 #include "training/execute/ops/expert_counts.h"
 #include "training/execute/ops/positions.h"
 #include "training/execute/state/weights.h"
@@ -10,6 +10,11 @@
 
 namespace shardlab {
 
+inline TokenRequest token_request(const Scenario& scenario, int64_t trained_vocab) {
+  const Train& train = scenario.train;
+  return {train.data, train.seed, train.steps * train.global_batch * train.seq, scenario.model.vocab, trained_vocab};
+}
+
 /// What all the cards of a process read and none changes.
 struct Workload {
   const Scenario& scenario;
@@ -18,8 +23,7 @@ struct Workload {
   const TokenSource& tokens;
   const WholeState* restored = nullptr;  ///< what the set-up loads in place of the initial weights
   InitialWeights initial_weights{scenario, restored};
-  std::vector<float> rotations = rotation_table(scenario.model, scenario.train.seq);
-  std::vector<float> patch_rotations = patch_rotation_table(scenario.model.vision);
+  RotationTables rotations = rotation_tables(scenario, program);
 };
 
 /// An op about to run on a card.
@@ -37,6 +41,9 @@ struct OpContext {
   [[nodiscard]] kernels::Matrix in(std::size_t index) const { return operands.inputs[index]; }
   [[nodiscard]] kernels::Matrix out(std::size_t index) const { return operands.outputs[index]; }
   [[nodiscard]] kernels::Matrix updated(std::size_t index) const { return operands.updates[index]; }
+  /// The bucket that an op on the training state handles.
+  [[nodiscard]] const Bucket& bucket() const { return program().buckets[op.get<attr::State>().bucket]; }
+  [[nodiscard]] BucketPlace bucket_place() const { return {card, op.get<attr::State>().bucket, site.layer}; }
   [[nodiscard]] ExpertCounts expert_counts() const { return {program(), card, operands.counts}; }
 };
 
@@ -46,19 +53,10 @@ int64_t first_sequence(const OpContext& context);
 /// Fills the output of load_tokens or load_targets from an id for each of the card's rows.
 void store_ids(const OpContext& context, std::span<const std::int32_t> by_row);
 
-/// Of a tower's op: each row's place in its tile.
-std::vector<std::int32_t> places_in_tiles(const OpContext& context);
+/// Each input row's place in its image tile.
+std::vector<std::int32_t> places_in_tiles(const OpContext& context, int tile_rows);
 
 /// Runs any op that involves no other card.
 void run_local_op(const OpContext& context);
-
-// Its families, a file each
-void run_linear_op(const OpContext& context);
-void run_attention_op(const OpContext& context);
-void run_expert_op(const OpContext& context);
-void run_layout_op(const OpContext& context);
-void run_token_op(const OpContext& context);
-void run_image_op(const OpContext& context);
-void run_state_op(const OpContext& context);
 
 }  // namespace shardlab

@@ -48,19 +48,19 @@ std::vector<std::int32_t> positions_of_rank(const Program& program, int64_t seq,
 }
 
 std::vector<std::vector<kernels::KeyRange>> visible_keys(const Program& program, int card,
-                                                         const std::vector<std::int32_t>& starts) {
+                                                         const std::vector<std::int32_t>& starts, int64_t window) {
   const int64_t seq = std::ssize(starts);
   if (!program.rings_attention) {
     std::vector<std::int32_t> all;
     append_run(0, seq, all);
-    return {causal_ranges(all, starts, all, program.window)};
+    return {causal_ranges(all, starts, all, window)};
   }
   const int ranks = program.mesh.size(Group::context);
   const int own = program.mesh.rank(Group::context, card);
   std::vector<std::vector<kernels::KeyRange>> visible(ranks);
   for (int step = 0; step < ranks; ++step) {
     visible[step] = causal_ranges(positions_of_rank(program, seq, own), starts,
-                                  positions_of_rank(program, seq, (own + ranks - step) % ranks), program.window);
+                                  positions_of_rank(program, seq, (own + ranks - step) % ranks), window);
   }
   return visible;
 }
@@ -77,12 +77,64 @@ void pick_head_rows(TokenPositions& positions) {
   }
 }
 
+std::vector<float> rotation_table(const attr::Rotary& rotary, int64_t seq) {
+  const int64_t pairs = rotary.head_dim / 2;
+  std::vector<float> table(seq * rotary.head_dim);
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    double frequency = std::pow(rotary.rope.theta, -static_cast<double>(pair) / static_cast<double>(pairs));
+    if (rotary.rope.scaling) frequency = stretched(frequency, *rotary.rope.scaling);
+    for (int64_t position = 0; position < seq; ++position) {
+      const double angle = static_cast<double>(position) * frequency;
+      table[position * rotary.head_dim + pair] = static_cast<float>(std::cos(angle));
+      table[position * rotary.head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
+    }
+  }
+  return table;
+}
+
+/// The tile is square. Half of the pairs turn with a patch's row, and half with its column.
+std::vector<float> patch_rotation_table(const attr::Rotary& rotary, const VisionShape& vision) {
+  const auto side_of = [](int64_t area) { return static_cast<int64_t>(std::ceil(std::sqrt(area))); };
+  const int64_t side = side_of(vision.tokens_per_tile());
+  const int64_t merged_side = side_of(vision.merge);
+  const int64_t head_dim = rotary.head_dim;
+  const int64_t pairs = head_dim / 2;
+  const int64_t pairs_per_axis = (pairs + 1) / 2;
+  std::vector<float> table(vision.patches * head_dim);
+  for (int64_t patch = 0; patch < vision.patches; ++patch) {
+    // The patches that make one token lie together.
+    const int64_t token = patch / vision.merge;
+    const int64_t part = patch % vision.merge;
+    const std::array place = {token / side * merged_side + part / merged_side,
+                              token % side * merged_side + part % merged_side};
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const double exponent = static_cast<double>(pair % pairs_per_axis) / static_cast<double>(pairs_per_axis);
+      const double angle = static_cast<double>(place[pair / pairs_per_axis]) * std::pow(rotary.rope.theta, -exponent);
+      table[patch * head_dim + pair] = static_cast<float>(std::cos(angle));
+      table[patch * head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
+    }
+  }
+  return table;
+}
+
+template <typename Type>
+std::vector<Type> attributes_in(const Program& program) {
+  std::vector<Type> found;
+  for (const Block& block : program.blocks) {
+    for (const Op& op : block.ops) {
+      if (const Type* attributes = std::get_if<Type>(&op.attributes)) found.push_back(*attributes);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 TokenPositions::TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence)
     : bindings(bindings_at(scenario, program, first_sequence)),
       in_sequence(positions_of_rank(program, bindings.seq, program.mesh.rank(Group::context, card))) {
   const Train& train = scenario.train;
+  for (const attr::Attention& attention : attributes_in<attr::Attention>(program)) visible[attention.window];
   const SampleLength whole{static_cast<std::int32_t>(train.seq), 0};
   for (int64_t sequence = first_sequence; sequence < first_sequence + program.samples_per_micro_batch; ++sequence) {
     std::vector<std::int32_t> starts;
@@ -104,50 +156,19 @@ TokenPositions::TokenPositions(const Scenario& scenario, const Program& program,
     }
     const auto padding = static_cast<std::int32_t>(bindings.seq - std::ssize(starts));
     add_sample({padding, padding}, 0);
-    visible.push_back(visible_keys(program, card, starts));
+    for (auto& [window, keys] : visible) keys.push_back(visible_keys(program, card, starts, window));
   }
   if (skips_prompt_logits(scenario)) pick_head_rows(*this);
 }
 
-std::vector<float> rotation_table(const ModelShape& model, int64_t seq) {
-  const int64_t pairs = model.head_dim / 2;
-  std::vector<float> table(seq * model.head_dim);
-  for (int64_t pair = 0; pair < pairs; ++pair) {
-    double frequency = std::pow(model.rope_theta, -static_cast<double>(pair) / static_cast<double>(pairs));
-    if (model.rope_scaling) frequency = stretched(frequency, *model.rope_scaling);
-    for (int64_t position = 0; position < seq; ++position) {
-      const double angle = static_cast<double>(position) * frequency;
-      table[position * model.head_dim + pair] = static_cast<float>(std::cos(angle));
-      table[position * model.head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
-    }
+RotationTables rotation_tables(const Scenario& scenario, const Program& program) {
+  RotationTables tables;
+  for (const attr::Rotary& rotary : attributes_in<attr::Rotary>(program)) {
+    if (tables.contains(rotary)) continue;
+    tables[rotary] = rotary.tile_rows > 0 ? patch_rotation_table(rotary, *scenario.model.vision)
+                                          : rotation_table(rotary, scenario.train.seq);
   }
-  return table;
-}
-
-std::vector<float> patch_rotation_table(const std::optional<VisionShape>& vision) {
-  if (!vision) return {};
-  constexpr double kTheta = 10000;
-  const auto side_of = [](int64_t area) { return static_cast<int64_t>(std::ceil(std::sqrt(area))); };
-  const int64_t side = side_of(vision->tokens_per_tile());
-  const int64_t merged_side = side_of(vision->merge);
-  const int64_t head_dim = vision->hidden / vision->heads;
-  const int64_t pairs = head_dim / 2;
-  const int64_t pairs_per_axis = (pairs + 1) / 2;
-  std::vector<float> table(vision->patches * head_dim);
-  for (int64_t patch = 0; patch < vision->patches; ++patch) {
-    // The patches that make one token lie together.
-    const int64_t token = patch / vision->merge;
-    const int64_t part = patch % vision->merge;
-    const std::array place = {token / side * merged_side + part / merged_side,
-                              token % side * merged_side + part % merged_side};
-    for (int64_t pair = 0; pair < pairs; ++pair) {
-      const double exponent = static_cast<double>(pair % pairs_per_axis) / static_cast<double>(pairs_per_axis);
-      const double angle = static_cast<double>(place[pair / pairs_per_axis]) * std::pow(kTheta, -exponent);
-      table[patch * head_dim + pair] = static_cast<float>(std::cos(angle));
-      table[patch * head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
-    }
-  }
-  return table;
+  return tables;
 }
 
 }  // namespace shardlab

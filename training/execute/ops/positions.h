@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "kernels/attention.h"
@@ -19,8 +20,8 @@ struct TokenPositions {
   Bindings bindings;
   std::vector<std::int32_t> in_sequence;  ///< of the card's tokens of any one sequence, ascending
   std::vector<std::int32_t> by_row;       ///< each row's place in its sample
-  /// The keys that each query sees, by sequence and then by step of ring attention.
-  std::vector<std::vector<std::vector<kernels::KeyRange>>> visible;
+  /// The keys that each query sees, by window, then by sequence, and then by step of ring attention.
+  std::map<int64_t, std::vector<std::vector<std::vector<kernels::KeyRange>>>> visible;
   /// The rows that reach the head, if not all do: those that carry a loss, and then others up to `bindings.scored`.
   std::vector<std::int32_t> head_rows;
   std::vector<std::int32_t> masked_rows;                ///< that carry no loss, counted among those that reach the head
@@ -28,10 +29,10 @@ struct TokenPositions {
   std::vector<int64_t> sample_starts;                   ///< in the data
 };
 
-/// [seq, head_dim]: each position's cosines and then its sines.
-std::vector<float> rotation_table(const ModelShape& model, int64_t seq);
+/// Each is [positions, head_dim]: a position's cosines and then its sines.
+using RotationTables = std::map<attr::Rotary, std::vector<float>>;
 
-/// Likewise for the patches of a square tile. Half of the pairs turn with a patch's row, and half with its column.
-std::vector<float> patch_rotation_table(const std::optional<VisionShape>& vision);
+/// The tables that the program's ops need.
+RotationTables rotation_tables(const Scenario& scenario, const Program& program);
 
 }  // namespace shardlab

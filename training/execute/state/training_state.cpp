@@ -21,8 +21,9 @@ struct Packer {
   std::string bytes;
 
   void value(const auto& plain) { bytes.append(reinterpret_cast<const char*>(&plain), sizeof(plain)); }
+  void size(const auto& items) { value(items.size()); }
   void sequence(const auto& items) {
-    value(items.size());
+    size(items);
     bytes.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(items[0]));
   }
 };
@@ -36,11 +37,14 @@ struct Unpacker {
     bytes.remove_prefix(count);
   }
   void value(auto& plain) { take(&plain, sizeof(plain)); }
-  void sequence(auto& items) {
+  void size(auto& items) {
     std::size_t count = 0;
     value(count);
     items.resize(count);
-    take(items.data(), count * sizeof(items[0]));
+  }
+  void sequence(auto& items) {
+    size(items);
+    take(items.data(), items.size() * sizeof(items[0]));
   }
 };
 
@@ -51,8 +55,8 @@ void transfer(auto& archive, auto& shard) {
   archive.value(shard.region);
   archive.value(shard.first);
   archive.sequence(shard.weights);
-  archive.sequence(shard.means);
-  archive.sequence(shard.variances);
+  archive.size(shard.slots);
+  for (auto& slot : shard.slots) archive.sequence(slot);
 }
 
 }  // namespace
@@ -63,14 +67,15 @@ void WholeState::add(const StateShard& shard) {
              region.first_row + region.rows <= shard.rows && region.first_col + region.cols <= shard.cols &&
              shard.first + std::ssize(shard.weights) <= region.rows * region.cols,
          "a shard of {} lies outside it", shard.name);
-  ensure(shard.means.size() == shard.variances.size() &&
-             (shard.means.empty() || shard.means.size() == shard.weights.size()),
-         "a shard of {} has moments that do not match its weights", shard.name);
   WholeParameter& whole = parameters.try_emplace(shard.name, WholeParameter{shard.rows, shard.cols}).first->second;
   ensure(whole.rows == shard.rows && whole.cols == shard.cols, "the shards of {} differ on its shape", shard.name);
   place(shard, shard.weights, whole.weights);
-  place(shard, shard.means, whole.means);
-  place(shard, shard.variances, whole.variances);
+  whole.slots.resize(std::max(whole.slots.size(), shard.slots.size()));
+  for (std::size_t slot = 0; slot < shard.slots.size(); ++slot) {
+    ensure(shard.slots[slot].size() == shard.weights.size(), "a shard of {} has moments that do not match its weights",
+           shard.name);
+    place(shard, shard.slots[slot], whole.slots[slot]);
+  }
 }
 
 WholeParameter& WholeState::require(const std::string& name) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "collectives/transport/processes.h"
-#include "scenario/pretrained.h"
+#include "model/pretrained.h"
 
 namespace shardlab {
 
@@ -38,9 +38,8 @@ struct StateShard {
   int64_t cols = 0;
   Region region;
   int64_t first = 0;
-  std::vector<float> weights;  ///< the fp32 master copy
-  std::vector<float> means;    ///< empty before the first update, as are the variances
-  std::vector<float> variances;
+  std::vector<float> weights;             ///< the fp32 master copy
+  std::vector<std::vector<float>> slots;  ///< the optimizer's; none before the first update
 };
 
 /// Cuts `count` elements of a region, from `first` on, where its rows end. Calls visit(elements before the run, its
@@ -66,8 +65,7 @@ struct WholeParameter {
   int64_t rows = 0;
   int64_t cols = 0;
   std::vector<float> weights;
-  std::vector<float> means;
-  std::vector<float> variances;
+  std::vector<std::vector<float>> slots;
 };
 
 struct WholeState {

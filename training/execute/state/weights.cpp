@@ -5,19 +5,20 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/errors.h"
 #include "core/random.h"
 
 namespace shardlab {
 namespace {
 
-/// The elements of a patch that lie in a range of its bucket, counted from the patch's start.
+/// The elements of a part that lie in a range of its bucket, counted from the part's start.
 struct Overlap {
   int64_t begin = 0;
   int64_t end = 0;
 };
 
-Overlap overlap(const Patch& patch, int64_t first, int64_t count) {
-  return {std::max<int64_t>(0, first - patch.offset), std::min(patch.elements(), first + count - patch.offset)};
+Overlap overlap(const ParameterPart& part, int64_t first, int64_t count) {
+  return {std::max<int64_t>(0, first - part.offset), std::min(part.elements(), first + count - part.offset)};
 }
 
 std::string prefix_of(const Program& program, const BucketPlace& place) {
@@ -26,10 +27,6 @@ std::string prefix_of(const Program& program, const BucketPlace& place) {
   const int layer = program.stage_of(place.card).layers[place.layer];
   return role == UnitRole::layer ? fmt::format("layers.{}.", layer)
                                  : fmt::format("vision.layers.{}.", layer - program.language_layers);
-}
-
-bool is_of_language_model(const Patch& patch) {
-  return !patch.parameter->is_adapter && !patch.name.starts_with("vision.") && !patch.name.starts_with("projector.");
 }
 
 }  // namespace
@@ -55,24 +52,24 @@ Region region_of(const Program& program, const Parameter& parameter, int card) {
   return {first, std::clamp<int64_t>(parameter.rows - first, 0, parameter.slice_extent), 0, parameter.cols};
 }
 
-std::vector<Patch> patches_of(const Program& program, const BucketPlace& place) {
+std::vector<ParameterPart> parameter_parts(const Program& program, const BucketPlace& place) {
   const Bucket& bucket = program.buckets[place.bucket];
   const std::string prefix = prefix_of(program, place);
-  std::vector<Patch> patches;
+  std::vector<ParameterPart> parts;
   for (const int index : bucket.parameters) {
     const Parameter& parameter = program.parameters[index];
     const Region region = region_of(program, parameter, place.card);
     if (parameter.experts == 0) {
-      patches.push_back({&parameter, prefix + parameter.name, region, parameter.offset});
+      parts.push_back({&parameter, prefix + parameter.name, region, parameter.offset});
       continue;
     }
     const int64_t first_expert = program.mesh.rank(Group::expert, place.card) * program.local_experts;
     for (int64_t i = 0; i < program.local_experts; ++i) {
-      patches.push_back({&parameter, fmt::format("{}experts.{}.{}", prefix, first_expert + i, parameter.name), region,
-                         parameter.offset + i * region.rows * region.cols});
+      parts.push_back({&parameter, fmt::format("{}experts.{}.{}", prefix, first_expert + i, parameter.name), region,
+                       parameter.offset + i * region.rows * region.cols});
     }
   }
-  return patches;
+  return parts;
 }
 
 int64_t slice_start(const Program& program, const Bucket& bucket, int card) {
@@ -83,9 +80,9 @@ std::vector<SliceRun> runs_of_slice(const Program& program, const BucketPlace& p
   const Bucket& bucket = program.buckets[place.bucket];
   const int64_t first = slice_start(program, bucket, place.card);
   std::vector<SliceRun> runs;
-  for (const Patch& patch : patches_of(program, place)) {
-    const auto [begin, end] = overlap(patch, first, bucket.elements / program.mesh.size(bucket.spread_over));
-    if (begin < end) runs.push_back({patch, begin, patch.offset + begin - first, end - begin});
+  for (const ParameterPart& part : parameter_parts(program, place)) {
+    const auto [begin, end] = overlap(part, first, bucket.elements / program.mesh.size(bucket.spread_over));
+    if (begin < end) runs.push_back({part, begin, part.offset + begin - first, end - begin});
   }
   return runs;
 }
@@ -97,8 +94,11 @@ bool counts_slice(const Program& program, const Bucket& bucket, int card) {
 void require_trained_parameters(const Program& program, WholeState& state) {
   for (int card = 0; card < program.mesh.cards(); ++card) {
     for (const BucketPlace& place : trained_places(program, card)) {
-      for (const Patch& patch : patches_of(program, place)) {
-        if (!patch.parameter->is_frozen) state.require(patch.name, patch.parameter->rows, patch.parameter->cols);
+      for (const ParameterPart& part : parameter_parts(program, place)) {
+        const WholeParameter& whole = state.require(part.name, part.parameter->rows, part.parameter->cols);
+        if (state.progress.updates > 0 && whole.slots.size() != program.buckets[place.bucket].slots.size()) {
+          refuse("the checkpoint's optimizer state for {} is not that of this job's optimizer", part.name);
+        }
       }
     }
   }
@@ -115,30 +115,30 @@ InitialWeights::InitialWeights(const Scenario& scenario, const WholeState* resto
 std::vector<float> InitialWeights::read(const Program& program, const BucketPlace& place, int64_t first,
                                         int64_t count) const {
   std::vector<float> values(count);
-  for (const Patch& patch : patches_of(program, place)) {
-    const auto [begin, end] = overlap(patch, first, count);
+  for (const ParameterPart& part : parameter_parts(program, place)) {
+    const auto [begin, end] = overlap(part, first, count);
     if (begin >= end) continue;
-    const auto out = values.begin() + (patch.offset + begin - first);
-    if (restored_ != nullptr && !patch.parameter->is_frozen) {
-      const std::vector<float>& whole = restored_->parameters.at(patch.name).weights;
-      for (int64_t i = begin; i < end; ++i) out[i - begin] = whole[patch.global_offset(i)];
+    const auto out = values.begin() + (part.offset + begin - first);
+    if (restored_ != nullptr && !part.parameter->is_frozen) {
+      const std::vector<float>& whole = restored_->parameters.at(part.name).weights;
+      for (int64_t i = begin; i < end; ++i) out[i - begin] = whole[part.global_offset(i)];
       continue;
     }
-    const bool in_adapter = adapter_ && adapter_->holds(patch.name);
-    if (in_adapter || (pretrained_ && is_of_language_model(patch))) {
-      Region rows = patch.region;
+    const bool in_adapter = adapter_ && adapter_->holds(part.name);
+    if (in_adapter || (pretrained_ && pretrained_->holds(part.name))) {
+      Region rows = part.region;
       rows.first_row += begin / rows.cols;
       rows.rows = (end - 1) / rows.cols - begin / rows.cols + 1;
       const std::vector<float> stored =
-          in_adapter ? adapter_->read(patch.name, rows) : pretrained_->read(patch.name, rows);
+          in_adapter ? adapter_->read(part.name, rows) : pretrained_->read(part.name, rows);
       std::copy_n(stored.begin() + begin % rows.cols, end - begin, out);
       continue;
     }
-    const RandomStream random(seed_, patch.name);
-    const Parameter& parameter = *patch.parameter;
+    const RandomStream random(seed_, part.name);
+    const Parameter& parameter = *part.parameter;
     for (int64_t i = begin; i < end; ++i) {
       out[i - begin] = static_cast<float>(parameter.initial_mean +
-                                          parameter.initial_deviation * random.normal(patch.global_offset(i)));
+                                          parameter.initial_deviation * random.normal(part.global_offset(i)));
     }
   }
   return values;
@@ -147,11 +147,11 @@ std::vector<float> InitialWeights::read(const Program& program, const BucketPlac
 std::uint64_t digest_of_slice(const Program& program, const BucketPlace& place, std::span<const float> slice) {
   std::uint64_t digest = 0;
   for (const SliceRun& run : runs_of_slice(program, place)) {
-    const RandomStream keys(0, run.patch.name);
+    const RandomStream keys(0, run.part.name);
     for (int64_t i = 0; i < run.count; ++i) {
       // Adding zero makes the two zeros one.
       const auto bits = std::bit_cast<std::uint32_t>(slice[run.in_slice + i] + 0.0F);
-      digest += mix_bits(keys.bits(run.patch.global_offset(run.in_patch + i)) + bits);
+      digest += mix_bits(keys.bits(run.part.global_offset(run.in_part + i)) + bits);
     }
   }
   return digest;

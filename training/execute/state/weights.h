@@ -4,16 +4,16 @@
 #include <optional>
 #include <span>
 
+#include "model/pretrained.h"
 #include "program/program.h"
 #include "scenario/files/adapter_weights.h"
-#include "scenario/pretrained.h"
 #include "scenario/scenario.h"
 #include "training/execute/state/training_state.h"
 
 namespace shardlab {
 
 /// A rectangle of a whole parameter that lies, row after row, in a card's bucket.
-struct Patch {
+struct ParameterPart {
   const Parameter* parameter = nullptr;
   std::string name;  ///< such as "layers.3.q.weight"
   Region region;
@@ -40,12 +40,12 @@ std::vector<BucketPlace> trained_places(const Program& program, int card);
 Region region_of(const Program& program, const Parameter& parameter, int card);
 
 /// What the bucket holds, apart from padding.
-std::vector<Patch> patches_of(const Program& program, const BucketPlace& place);
+std::vector<ParameterPart> parameter_parts(const Program& program, const BucketPlace& place);
 
-/// The elements of a patch that lie in a card's slice.
+/// The elements of a part that lie in a card's slice.
 struct SliceRun {
-  Patch patch;
-  int64_t in_patch = 0;
+  ParameterPart part;
+  int64_t in_part = 0;
   int64_t in_slice = 0;
   int64_t count = 0;
 };

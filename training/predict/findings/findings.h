@@ -1,5 +1,5 @@
-// What a profile of the job would show a person who knew where to look. Each is read from the program, and names
-// something that is usually a mistake. docs/lessons.md gives the thresholds.
+// Findings: what a profiler would show of the job that is usually a mistake. Each is read from the program.
+// docs/lessons.md gives the thresholds.
 #pragma once
 
 #include "scenario/scenario.h"
@@ -16,7 +16,7 @@ struct Examined {
 
 std::vector<Finding> examine(const Examined& job);
 
-/// Of the request that failed, in an estimate or in a run.
+/// Findings about an allocation that failed, in an estimate or in a run.
 std::vector<Finding> examine(const OutOfMemory& failure);
 
 // Its parts, a file each

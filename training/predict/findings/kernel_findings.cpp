@@ -18,7 +18,7 @@ constexpr double kVectorShare = 0.25;  // of the kernels' time
 constexpr double kSlowMemoryBytesPerS = 500e9;
 
 /// The time of the ops that share a trait, and the one that takes most.
-struct Suspects {
+struct OpShare {
   double seconds = 0;
   double worst_s = 0;
   const Op* worst = nullptr;
@@ -53,11 +53,11 @@ void examine_kernels(const Examined& job, std::vector<Finding>& findings) {
   forgiving.card.compute.cores.aligned_bytes = 1;
   const Links forgiving_links(program, forgiving);
   OpCosts if_aligned(program, forgiving_links);
-  Suspects on_ai_cpu;
-  Suspects unbuffered;
-  Suspects misaligned;
-  Suspects small;
-  Suspects vector;
+  OpShare on_ai_cpu;
+  OpShare unbuffered;
+  OpShare misaligned;
+  OpShare small;
+  OpShare vector;
   int64_t launches = 0;
   double launching_s = 0;
   // The last stage has layers and the head.

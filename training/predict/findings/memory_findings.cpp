@@ -4,7 +4,7 @@
 
 #include "core/units.h"
 #include "training/predict/findings/findings.h"
-#include "training/predict/memory/ledger.h"
+#include "training/predict/memory/memory_tracker.h"
 
 namespace shardlab {
 namespace {
@@ -13,13 +13,14 @@ constexpr double kLargeShare = 0.15;  // of the budget
 constexpr double kUnevenState = 1.2;
 constexpr double kLongSample = 3;
 
-/// Of the ops of one kind, in the blocks whose names start so. Null if there are none.
-const Tensor* largest_output(const Program& program, OpKind kind, std::string_view block_prefix = "") {
+/// The largest output of the language model's ops of one kind in a module. Null if there are none.
+const Tensor* largest_output(const Program& program, OpKind kind, std::string_view module) {
   const Tensor* largest = nullptr;
   for (const Block& block : program.blocks) {
     for (const Op& op : block.ops) {
-      if (op.kind != kind || op.outputs.empty() || !block.name.starts_with(block_prefix)) continue;
+      if (op.kind != kind || op.outputs.empty() || !op.is_in(module)) continue;
       const Tensor& tensor = program.tensors[op.outputs[0]];
+      if (tensor.rows.symbol == Symbol::images) continue;
       if (largest == nullptr || tensor.bytes(program.largest) > largest->bytes(program.largest)) largest = &tensor;
     }
   }
@@ -33,7 +34,7 @@ void examine_tensors(const Examined& job, std::vector<Finding>& findings) {
   const auto shape = [&](const Tensor* tensor) {
     return fmt::format("{} x {}", tensor->rows.value(program.largest), tensor->cols.value(program.largest));
   };
-  if (const Tensor* logits = largest_output(program, OpKind::cast, "head");
+  if (const Tensor* logits = largest_output(program, OpKind::cast, "loss");
       static_cast<double>(bytes(logits)) > kLargeShare * budget) {
     findings.push_back(
         {"logits_memory",
@@ -41,7 +42,7 @@ void examine_tensors(const Examined& job, std::vector<Finding>& findings) {
              "the loss makes an fp32 copy of the {} logits, {} in one piece, which neither ZeRO nor recompute shrinks",
              shape(logits), format_bytes(bytes(logits)))});
   }
-  const Tensor* scores = largest_output(program, OpKind::softmax, "layer");
+  const Tensor* scores = largest_output(program, OpKind::softmax, "core");
   const int64_t kept = job.scenario.plan.recompute == Recompute::none ? std::ssize(program.stages[0].layers) : 1;
   if (static_cast<double>(kept * bytes(scores)) > kLargeShare * budget) {
     findings.push_back(
@@ -49,7 +50,7 @@ void examine_tensors(const Examined& job, std::vector<Finding>& findings) {
          fmt::format("attention writes out its scores, {} or {} a layer, which grows with the square of the sequence",
                      shape(scores), format_bytes(bytes(scores)))});
   }
-  const Tensor* whole = largest_output(program, OpKind::reserve, "load phase");
+  const Tensor* whole = largest_output(program, OpKind::reserve, "load");
   const int64_t room =
       whole != nullptr && whole->on_host ? host_budget_bytes(job.scenario.cluster) : job.estimate.memory.budget;
   if (bytes(whole) > room / 2) {
@@ -70,7 +71,9 @@ int64_t even_optimizer_bytes(const Program& program) {
       const auto holds = [&](int layer) { return std::ranges::binary_search(bucket.layers, layer); };
       const int64_t copies = is_per_layer(bucket.role) ? std::ranges::count_if(stage.layers, holds) : 1;
       if (bucket.is_frozen) continue;
-      for (const TensorId id : {bucket.master, bucket.mean, bucket.variance}) {
+      std::vector<TensorId> state = bucket.slots;
+      state.push_back(bucket.master);
+      for (const TensorId id : state) {
         if (program.tensors[id].owner == Owner::optimizer) bytes += copies * program.tensors[id].bytes({});
       }
     }
@@ -103,13 +106,10 @@ void examine_memory(const Examined& job, std::vector<Finding>& findings) {
 std::vector<Finding> examine(const OutOfMemory& failure) {
   std::vector<Finding> findings;
   if (failure.on_host) return findings;
-  const auto is_adams = [](const MemoryHolder& holder) { return holder.tensor.find("Adam") != std::string::npos; };
   const bool would_fit_unbroken = failure.allocated_bytes + failure.requested_bytes <= failure.capacity_bytes;
   const int64_t unused = failure.reserved_bytes - failure.allocated_bytes;
   const bool is_fragmented = would_fit_unbroken && unused > failure.capacity_bytes / 20;
-  if (!is_fragmented && failure.step > 0 &&
-      (failure.op.find("update") != std::string::npos ||
-       (failure.step == 2 && std::ranges::any_of(failure.holders, is_adams)))) {
+  if (!is_fragmented && failure.step > 0 && (failure.in_update || (failure.step == 2 && failure.holds_moments))) {
     findings.push_back({"update_memory",
                         "the first passes fit: it is what the first applied update adds, Adam's moments and "
                         "temporaries, that does not"});

@@ -2,30 +2,30 @@
 
 #include <algorithm>
 
-#include "training/predict/memory/ledger.h"
 #include "training/predict/memory/memory_replay.h"
+#include "training/predict/memory/memory_tracker.h"
 
 namespace shardlab {
 namespace {
 
 /// What a stretch of the program does to the bytes in use.
-struct Swing {
+struct MemoryDelta {
   int64_t net_bytes = 0;
   int64_t peak_bytes = 0;
 
-  void append(Swing next) {
+  void append(MemoryDelta next) {
     peak_bytes = std::max(peak_bytes, net_bytes + next.peak_bytes);
     net_bytes += next.net_bytes;
   }
 };
 
-class Swings {
+class MemoryDeltas {
  public:
-  explicit Swings(const Program& program, bool on_host = false)
+  explicit MemoryDeltas(const Program& program, bool on_host = false)
       : program_(program), on_host_(on_host), blocks_(program.blocks.size()), routines_(program.routines.size()) {}
 
   int64_t peak_bytes(const Stage& stage) {
-    Swing all;
+    MemoryDelta all;
     for (const Action& action : stage.setup) all.append(of_routine(action.routine));
     for (const bool first : {true, false}) {
       for (const Action& action : stage.step) {
@@ -36,25 +36,25 @@ class Swings {
   }
 
  private:
-  Swing of_routine(int routine) {
-    std::optional<Swing>& known = routines_[routine];
+  MemoryDelta of_routine(int routine) {
+    std::optional<MemoryDelta>& known = routines_[routine];
     if (known) return *known;
-    Swing swing;
-    for (const Call& call : program_.routines[routine]) swing.append(of_block(call.block));
-    return known.emplace(swing);
+    MemoryDelta delta;
+    for (const Call& call : program_.routines[routine]) delta.append(of_block(call.block));
+    return known.emplace(delta);
   }
 
-  Swing of_block(int block) {
-    std::optional<Swing>& known = blocks_[block];
+  MemoryDelta of_block(int block) {
+    std::optional<MemoryDelta>& known = blocks_[block];
     if (known) return *known;
-    Swing swing;
+    MemoryDelta delta;
     for (const Op& op : program_.blocks[block].ops) {
       for (std::size_t i = op.reuses_input ? 1 : 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
-        swing.append({bytes(op.outputs[i]), bytes(op.outputs[i])});
+        delta.append({bytes(op.outputs[i]), bytes(op.outputs[i])});
       }
-      for (const TensorId id : op.frees) swing.net_bytes -= bytes(id);
+      for (const TensorId id : op.frees) delta.net_bytes -= bytes(id);
     }
-    return known.emplace(swing);
+    return known.emplace(delta);
   }
 
   [[nodiscard]] int64_t bytes(TensorId id) const {
@@ -64,28 +64,28 @@ class Swings {
 
   const Program& program_;
   bool on_host_;
-  std::vector<std::optional<Swing>> blocks_;
-  std::vector<std::optional<Swing>> routines_;
+  std::vector<std::optional<MemoryDelta>> blocks_;
+  std::vector<std::optional<MemoryDelta>> routines_;
 };
 
 }  // namespace
 
 int64_t least_peak_bytes(const Program& program, int stage) {
-  return Swings(program).peak_bytes(program.stages[stage]);
+  return MemoryDeltas(program).peak_bytes(program.stages[stage]);
 }
 
 bool fits_host(const Program& program, const Cluster& cluster) {
   if (std::ranges::none_of(program.tensors, &Tensor::on_host)) return true;
-  Swings swings(program, true);
+  MemoryDeltas deltas(program, true);
   return std::ranges::all_of(stages_to_replay(program), [&](int stage) {
-    return swings.peak_bytes(program.stages[stage]) <= host_budget_bytes(cluster);
+    return deltas.peak_bytes(program.stages[stage]) <= host_budget_bytes(cluster);
   });
 }
 
 bool may_fit(const Program& program, const Cluster& cluster) {
-  Swings swings(program);
+  MemoryDeltas deltas(program);
   return fits_host(program, cluster) && std::ranges::all_of(stages_to_replay(program), [&](int stage) {
-           return swings.peak_bytes(program.stages[stage]) <= budget_bytes(program, cluster, stage);
+           return deltas.peak_bytes(program.stages[stage]) <= budget_bytes(program, cluster, stage);
          });
 }
 

@@ -21,15 +21,16 @@ int recurrences(const std::vector<Action>& actions, std::size_t earlier, std::si
 
 }  // namespace
 
-MemoryReplay::MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit, Skipping skipping)
+MemoryReplay::MemoryReplay(const Program& program, const Cluster& cluster, MemoryTracker::Limit limit,
+                           Skipping skipping)
     : program_(program), limit_(limit), skipping_(skipping) {
-  for (const int stage : stages_to_replay(program)) add_ledger(program.mesh.moved(0, Axis::pipeline, stage), cluster);
+  for (const int stage : stages_to_replay(program)) add_tracker(program.mesh.moved(0, Axis::pipeline, stage), cluster);
   if (skipping == Skipping::never) follow_every_stage(cluster);
 }
 
 void MemoryReplay::follow_every_stage(const Cluster& cluster) {
   for (int stage = 0; stage < std::ssize(program_.stages); ++stage)
-    add_ledger(program_.mesh.moved(0, Axis::pipeline, stage), cluster);
+    add_tracker(program_.mesh.moved(0, Axis::pipeline, stage), cluster);
 }
 
 void MemoryReplay::watch_step(Watcher& watcher) {
@@ -38,12 +39,12 @@ void MemoryReplay::watch_step(Watcher& watcher) {
   watcher_ = nullptr;
 }
 
-void MemoryReplay::add_ledger(int card, const Cluster& cluster) {
-  ledgers_.try_emplace(card, program_, cluster, program_.mesh.coordinate(Axis::pipeline, card), limit_);
+void MemoryReplay::add_tracker(int card, const Cluster& cluster) {
+  trackers_.try_emplace(card, program_, cluster, program_.mesh.coordinate(Axis::pipeline, card), limit_);
 }
 
 void MemoryReplay::empty_caches() {
-  for (auto& [card, ledger] : ledgers_) ledger.empty_cache();
+  for (auto& [card, tracker] : trackers_) tracker.empty_cache();
 }
 
 std::optional<FailedAllocation> MemoryReplay::set_up(bool has_moments) {
@@ -62,41 +63,41 @@ std::optional<FailedAllocation> MemoryReplay::reach_steady_state() {
 }
 
 MemoryBytes MemoryReplay::summary() const {
-  MemoryBytes fullest = ledgers_.at(0).summary();
-  for (const auto& [card, ledger] : ledgers_) fullest = fuller(fullest, ledger.summary());
+  MemoryBytes fullest = trackers_.at(0).summary();
+  for (const auto& [card, tracker] : trackers_) fullest = fuller(fullest, tracker.summary());
   return fullest;
 }
 
 int64_t MemoryReplay::most_reserved_bytes() const {
   int64_t most = 0;
-  for (const auto& [card, ledger] : ledgers_) most = std::max(most, ledger.summary().peak_reserved);
+  for (const auto& [card, tracker] : trackers_) most = std::max(most, tracker.summary().peak_reserved);
   return most;
 }
 
 std::optional<FailedAllocation> MemoryReplay::run_stages(std::vector<Action> Stage::*actions, int step,
                                                          StepOutcome outcome, double length_factor,
                                                          const Lengths& lengths) {
-  for (auto& [card, ledger] : ledgers_) {
+  for (auto& [card, tracker] : trackers_) {
     if (auto failure = run(program_.stage_of(card).*actions, outcome, length_factor, lengths, card)) {
       failure->card = card;
       failure->step = step;
       return failure;
     }
-    ledger.end_step();
+    tracker.end_step();
   }
   return std::nullopt;
 }
 
 std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& actions, StepOutcome outcome,
                                                   double length_factor, const Lengths& lengths, int card) {
-  Ledger& ledger = ledgers_.at(card);
+  MemoryTracker& tracker = trackers_.at(card);
   std::unordered_map<std::uint64_t, std::size_t> seen;
   for (std::size_t now = 0; now < actions.size(); ++now) {
     if (skipping_ == Skipping::when_state_repeats && !lengths && actions[now].kind == ActionKind::forward) {
-      const auto [entry, is_new] = seen.try_emplace(ledger.state_hash(actions[now].micro_batch), now);
+      const auto [entry, is_new] = seen.try_emplace(tracker.state_hash(actions[now].micro_batch), now);
       const std::size_t earlier = std::exchange(entry->second, now);
       if (const int times = is_new ? 0 : recurrences(actions, earlier, now); times > 0) {
-        ledger.renumber(times * (actions[now].micro_batch - actions[earlier].micro_batch));
+        tracker.renumber(times * (actions[now].micro_batch - actions[earlier].micro_batch));
         if (watcher_ != nullptr)
           watcher_->on_skip(program_.mesh.coordinate(Axis::pipeline, card), now, times * (now - earlier),
                             now - earlier);
@@ -112,21 +113,21 @@ std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& act
 
 std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& actions, std::size_t action,
                                                   const Bindings& bindings, int card) {
-  Ledger& ledger = ledgers_.at(card);
+  MemoryTracker& tracker = trackers_.at(card);
   const int stage = program_.mesh.coordinate(Axis::pipeline, card);
   const Routine& calls = program_.routines[actions[action].routine];
   for (std::size_t call = 0; call < calls.size(); ++call) {
     const Site site{calls[call].layer, actions[action].micro_batch};
     for (const Op& op : program_.blocks[calls[call].block].ops) {
-      if (auto failure = ledger.enter(op, site, bindings)) {
+      if (auto failure = tracker.enter(op, site, bindings)) {
         failure->call = calls[call];
         return failure;
       }
-      if (watcher_ != nullptr) watcher_->after_allocating(stage, action, call, ledger);
-      ledger.leave(op, site);
+      if (watcher_ != nullptr) watcher_->after_allocating(stage, action, call, tracker);
+      tracker.leave(op, site);
     }
   }
-  if (watcher_ != nullptr) watcher_->after_action(stage, action, ledger);
+  if (watcher_ != nullptr) watcher_->after_action(stage, action, tracker);
   return std::nullopt;
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "training/predict/memory/ledger.h"
+#include "training/predict/memory/memory_tracker.h"
 
 namespace shardlab {
 
@@ -11,27 +11,28 @@ namespace shardlab {
 class MemoryReplay {
  public:
   enum class Skipping { when_state_repeats, never };  ///< never also replays every stage
-  /// Of a card's micro-batch, where they differ.
+  /// The token counts of a card's micro-batch, for ragged batches.
   using Lengths = std::function<Bindings(int card, int micro_batch)>;
 
   /// Sees a step's allocations. An action is an index into its stage's step, and a call into the action's routine.
   class Watcher {
    public:
     virtual ~Watcher() = default;
-    virtual void after_allocating(int stage, std::size_t action, std::size_t call, const Ledger& ledger) = 0;
-    virtual void after_action(int /*stage*/, std::size_t /*action*/, const Ledger& /*ledger*/) {}
+    virtual void after_allocating(int stage, std::size_t action, std::size_t call, const MemoryTracker& tracker) = 0;
+    virtual void after_action(int /*stage*/, std::size_t /*action*/, const MemoryTracker& /*tracker*/) {}
     /// `count` actions from `first` on would each repeat the one that is `period` earlier.
     virtual void on_skip(int /*stage*/, std::size_t /*first*/, std::size_t /*count*/, std::size_t /*period*/) {}
   };
 
-  MemoryReplay(const Program& program, const Cluster& cluster, Ledger::Limit limit = Ledger::Limit::budget,
+  MemoryReplay(const Program& program, const Cluster& cluster,
+               MemoryTracker::Limit limit = MemoryTracker::Limit::budget,
                Skipping skipping = Skipping::when_state_repeats);
 
   /// Gives a card an allocator of its own, before the set-up, so that it can fare differently from its stage.
-  void set_apart(int card, const Cluster& cluster) { add_ledger(card, cluster); }
+  void set_apart(int card, const Cluster& cluster) { add_tracker(card, cluster); }
   void follow_every_stage(const Cluster& cluster);
-  [[nodiscard]] const std::map<int, Ledger>& ledgers() const { return ledgers_; }
-  Ledger& ledger_of(int card) { return ledgers_.at(card); }
+  [[nodiscard]] const std::map<int, MemoryTracker>& trackers() const { return trackers_; }
+  MemoryTracker& tracker_of(int card) { return trackers_.at(card); }
   void empty_caches();
 
   /// After a failure, only summary() may be called.
@@ -44,12 +45,12 @@ class MemoryReplay {
   /// The set-up and two applied steps, after which the moments exist and every pass has run beside them.
   std::optional<FailedAllocation> reach_steady_state();
 
-  /// Of the fullest card.
+  /// The figures of the fullest card.
   [[nodiscard]] MemoryBytes summary() const;
   [[nodiscard]] int64_t most_reserved_bytes() const;
 
  private:
-  void add_ledger(int card, const Cluster& cluster);
+  void add_tracker(int card, const Cluster& cluster);
   std::optional<FailedAllocation> run_stages(std::vector<Action> Stage::*actions, int step, StepOutcome outcome,
                                              double length_factor, const Lengths& lengths);
   std::optional<FailedAllocation> run(const std::vector<Action>& actions, StepOutcome outcome, double length_factor,
@@ -58,10 +59,10 @@ class MemoryReplay {
                                       int card);
 
   const Program& program_;
-  Ledger::Limit limit_;
+  MemoryTracker::Limit limit_;
   Skipping skipping_;
   Watcher* watcher_ = nullptr;
-  std::map<int, Ledger> ledgers_;  ///< by card
+  std::map<int, MemoryTracker> trackers_;  ///< by card
 };
 
 }  // namespace shardlab

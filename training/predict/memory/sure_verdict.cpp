@@ -24,7 +24,7 @@ double most_bytes_of(const Unmodelled& setting, int64_t peak_bytes) {
                                 : setting.most_share * static_cast<double>(peak_bytes);
 }
 
-/// Those that could each take or free a whole card.
+/// The settings that could each take or free a whole card's memory.
 std::vector<Unmodelled> without_bound(const Scenario& scenario, Difference difference, const MemoryBytes& memory) {
   std::vector<Unmodelled> settings = settings_that_make(scenario, difference);
   const auto whole = static_cast<double>(std::max(memory.budget, memory.peak_allocated));

@@ -12,7 +12,7 @@ double most_difference_bytes(const Scenario& scenario, Difference difference, in
 /// The job's cluster, less the HBM that such settings may add. Nothing if that has no bound.
 std::optional<Cluster> cluster_with_room_left(const Scenario& scenario);
 
-/// Those that could together flip the verdict: it is the other one on a card that is so much smaller or larger.
+/// The settings that together could flip the verdict, found by replaying on a card that much smaller or larger.
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
 
 /// Refuses the job if there are any such.

@@ -13,7 +13,7 @@ void keep_fuller(Occupancy& kept, const Occupancy& other) {
   kept.reserved_bytes = reserved_bytes;
 }
 
-/// The peak of each call of a step, by stage and action. An action that the replay skipped shares its twin's.
+/// The peak of each call of a step, by stage and action. A skipped action shares the peaks of the one it repeats.
 class CallPeaks : public MemoryReplay::Watcher {
  public:
   struct Peaks {
@@ -25,14 +25,14 @@ class CallPeaks : public MemoryReplay::Watcher {
     for (const Stage& stage : program.stages) peaks_.emplace_back(stage.step.size());
   }
 
-  void after_allocating(int stage, std::size_t action, std::size_t call, const Ledger& ledger) override {
+  void after_allocating(int stage, std::size_t action, std::size_t call, const MemoryTracker& tracker) override {
     std::vector<Occupancy>& calls = own(stage, action).calls;
     calls.resize(call + 1);
-    keep_fuller(calls[call], ledger.occupancy());
+    keep_fuller(calls[call], tracker.occupancy());
   }
 
-  void after_action(int stage, std::size_t action, const Ledger& ledger) override {
-    own(stage, action).after = ledger.occupancy();
+  void after_action(int stage, std::size_t action, const MemoryTracker& tracker) override {
+    own(stage, action).after = tracker.occupancy();
   }
 
   void on_skip(int stage, std::size_t first, std::size_t count, std::size_t period) override {
@@ -52,14 +52,15 @@ class CallPeaks : public MemoryReplay::Watcher {
   std::vector<std::vector<std::shared_ptr<Peaks>>> peaks_;
 };
 
-/// What is live when a stage first holds so many bytes.
+/// Records the live tensors when a stage first holds so many bytes.
 class Snapshot : public MemoryReplay::Watcher {
  public:
   Snapshot(int stage, int64_t allocated_bytes) : stage_(stage), allocated_bytes_(allocated_bytes) {}
 
-  void after_allocating(int stage, std::size_t /*action*/, std::size_t /*call*/, const Ledger& ledger) override {
-    if (stage == stage_ && holdings.empty() && ledger.occupancy().allocated_bytes == allocated_bytes_)
-      holdings = ledger.holdings(false);
+  void after_allocating(int stage, std::size_t /*action*/, std::size_t /*call*/,
+                        const MemoryTracker& tracker) override {
+    if (stage == stage_ && holdings.empty() && tracker.occupancy().allocated_bytes == allocated_bytes_)
+      holdings = tracker.holdings(false);
   }
 
   std::vector<Holding> holdings;
@@ -78,12 +79,12 @@ std::vector<Occupancy> binned(const Stage& stage, int index, const StageLog& log
                   [&](int bin, double /*covered*/) { keep_fuller(curve[bin], occupancy); });
     now_s = end_s;
   };
-  for (const StageLog::Passage& passage : log.passages) {
-    hold_until(passage.start_s, idle);
-    const StageLog::Passage& timed = log.passages[passage.like];
-    const CallPeaks::Peaks& own = peaks.of(index, passage.action - stage.step.data());
+  for (const StageLog::ActionSpan& span : log.spans) {
+    hold_until(span.start_s, idle);
+    const StageLog::ActionSpan& timed = log.spans[span.like];
+    const CallPeaks::Peaks& own = peaks.of(index, span.action - stage.step.data());
     for (std::size_t call = 0; call < own.calls.size(); ++call) {
-      hold_until(timed.call_ends_s[call] - timed.start_s + passage.start_s, own.calls[call]);
+      hold_until(timed.call_ends_s[call] - timed.start_s + span.start_s, own.calls[call]);
     }
     idle = own.after;
   }
@@ -95,7 +96,7 @@ std::vector<Occupancy> binned(const Stage& stage, int index, const StageLog& log
 
 StepMemory follow_memory(const Program& program, const Cluster& cluster, const std::vector<StageLog>& logs,
                          const Bins& bins) {
-  MemoryReplay started(program, cluster, Ledger::Limit::none);
+  MemoryReplay started(program, cluster, MemoryTracker::Limit::none);
   started.follow_every_stage(cluster);
   started.set_up();
   started.run_step(1, {.first_applied = true});
@@ -104,7 +105,7 @@ StepMemory follow_memory(const Program& program, const Cluster& cluster, const s
   MemoryReplay(started).watch_step(peaks);
   StepMemory memory;
   for (int stage = 0; stage < std::ssize(program.stages); ++stage) {
-    const Occupancy resident = started.ledger_of(program.mesh.moved(0, Axis::pipeline, stage)).occupancy();
+    const Occupancy resident = started.tracker_of(program.mesh.moved(0, Axis::pipeline, stage)).occupancy();
     memory.stages.push_back({budget_bytes(program, cluster, stage),
                              binned(program.stages[stage], stage, logs[stage], peaks, resident, bins)});
   }

@@ -1,7 +1,7 @@
 // HBM over the second step: the memory replay's bytes at the timeline's times, on cards with no limit.
 #pragma once
 
-#include "training/predict/memory/ledger.h"
+#include "training/predict/memory/memory_tracker.h"
 #include "training/predict/picture/bins.h"
 #include "training/predict/time/stage_log.h"
 

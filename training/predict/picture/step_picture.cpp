@@ -24,19 +24,21 @@ Activity activity_of(const StageLog::Stretch& stretch) {
   return kByPhase.at(static_cast<std::size_t>(stretch.op->phase));
 }
 
-Slice slice_of(const StageLog::Passage& passage) {
+Slice slice_of(const StageLog::ActionSpan& span) {
   const auto pass = [&](Activity activity) {
-    return Slice{passage.start_s, passage.end_s, activity,
-                 fmt::format("{} {}", name_of(activity), passage.action->micro_batch)};
+    return Slice{span.start_s, span.end_s, activity, fmt::format("{} {}", name_of(activity), span.action->micro_batch)};
   };
-  switch (passage.action->kind) {
+  switch (span.action->kind) {
     case ActionKind::forward: return pass(Activity::forward);
     case ActionKind::backward: return pass(Activity::backward);
     case ActionKind::weight_gradient: return pass(Activity::weight_gradient);
-    case ActionKind::update: return {passage.start_s, passage.end_s, Activity::update, "update"};
-    case ActionKind::reduce: return {passage.start_s, passage.end_s, Activity::exposed_comm, "gradient reduction"};
-    default: return {passage.start_s, passage.end_s, Activity::exposed_comm, "receive"};
+    case ActionKind::update: return {span.start_s, span.end_s, Activity::update, "update"};
+    case ActionKind::reduce: return {span.start_s, span.end_s, Activity::exposed_comm, "gradient reduction"};
+    case ActionKind::set_up:
+    case ActionKind::send:
+    case ActionKind::receive: break;  // of these, only a receive takes time
   }
+  return {span.start_s, span.end_s, Activity::exposed_comm, "receive"};
 }
 
 std::string name_of_stream(const Op& op) {
@@ -55,14 +57,14 @@ Detail detail_of(const Program& program, int64_t micro_batches) {
 }
 
 /// Turns one stage's log into its tracks.
-class StagePainter {
+class StageTracks {
  public:
-  StagePainter(const Program& program, int stage, const StageLog& log) : program_(program), stage_(stage), log_(log) {}
+  StageTracks(const Program& program, int stage, const StageLog& log) : program_(program), stage_(stage), log_(log) {}
 
   [[nodiscard]] Track passes() const {
     std::vector<Slice> slices;
-    for (const StageLog::Passage& passage : log_.passages) {
-      if (passage.end_s > passage.start_s) slices.push_back(slice_of(passage));
+    for (const StageLog::ActionSpan& span : log_.spans) {
+      if (span.end_s > span.start_s) slices.push_back(slice_of(span));
     }
     for (const StageLog::Stretch& wait : log_.waits) {
       slices.push_back({wait.start_s, wait.end_s, activity_of(wait), std::string(name_of(activity_of(wait)))});
@@ -85,9 +87,9 @@ class StagePainter {
       const std::string_view name = activity <= Activity::update ? name_of(stretch.op->kind) : name_of(activity);
       tracks[0].slices.push_back({stretch.start_s, stretch.end_s, activity, std::string(name), place_of(stretch.call)});
     }
-    for (const StageLog::Passage& passage : log_.passages) {
-      if (!passage.is_detailed) continue;
-      for (const SideStreams::Ticket ticket : passage.tasks) {
+    for (const StageLog::ActionSpan& span : log_.spans) {
+      if (!span.is_detailed) continue;
+      for (const SideStreams::Ticket ticket : span.tasks) {
         const StageLog::Task& task = log_.tasks[ticket];
         if (task.end_s <= task.start_s) continue;
         const std::string stream = name_of_stream(*task.op);
@@ -101,26 +103,26 @@ class StagePainter {
   }
 
   [[nodiscard]] Window first_pass() const {
-    const auto first = std::ranges::find(log_.passages, ActionKind::forward, kind_of);
+    const auto first = std::ranges::find(log_.spans, ActionKind::forward, kind_of);
     return {first->start_s, first->end_s};
   }
 
   [[nodiscard]] Window last_pass() const {
     const auto last = std::ranges::find_if(
-        log_.passages.rbegin(), log_.passages.rend(),
+        log_.spans.rbegin(), log_.spans.rend(),
         [](ActionKind kind) { return kind == ActionKind::backward || kind == ActionKind::weight_gradient; }, kind_of);
-    const auto update = std::ranges::find(log_.passages, ActionKind::update, kind_of);
-    return {last == log_.passages.rend() ? 0 : last->start_s, std::prev(update)->end_s};
+    const auto update = std::ranges::find(log_.spans, ActionKind::update, kind_of);
+    return {last == log_.spans.rend() ? 0 : last->start_s, std::prev(update)->end_s};
   }
 
   [[nodiscard]] Window update() const {
-    return {std::ranges::find(log_.passages, ActionKind::update, kind_of)->start_s, log_.passages.back().end_s};
+    return {std::ranges::find(log_.spans, ActionKind::update, kind_of)->start_s, log_.spans.back().end_s};
   }
 
   void add_link_load(const Bins& bins, std::vector<PerLinkClass<double>>& load) const {
-    for (const StageLog::Passage& passage : log_.passages) {
-      const StageLog::Passage& timed = log_.passages[passage.like];
-      const double shift_s = passage.start_s - timed.start_s;
+    for (const StageLog::ActionSpan& span : log_.spans) {
+      const StageLog::ActionSpan& timed = log_.spans[span.like];
+      const double shift_s = span.start_s - timed.start_s;
       for (const SideStreams::Ticket ticket : timed.tasks) {
         const StageLog::Task& task = log_.tasks[ticket];
         bins.for_each(task.start_s + shift_s, task.end_s + shift_s, [&](int bin, double covered) {
@@ -133,7 +135,7 @@ class StagePainter {
   }
 
  private:
-  static ActionKind kind_of(const StageLog::Passage& passage) { return passage.action->kind; }
+  static ActionKind kind_of(const StageLog::ActionSpan& span) { return span.action->kind; }
 
   [[nodiscard]] std::string place_of(const Call& call) const {
     return program_.name_of_call(call, program_.stages[stage_]);
@@ -202,11 +204,11 @@ StepPicture picture_step(const Scenario& scenario, const Program& program) {
   picture.fullest_stage = memory.fullest_stage;
   picture.holders = std::move(memory.holders);
   for (int stage = 0; stage < stages; ++stage) {
-    const StagePainter painter(program, stage, logs[stage]);
-    picture.stages.push_back({program.mesh.moved(0, Axis::pipeline, stage), time.stages[stage], painter.passes(),
-                              painter.streams(), painter.first_pass(), painter.last_pass(), painter.update(),
+    const StageTracks tracks(program, stage, logs[stage]);
+    picture.stages.push_back({program.mesh.moved(0, Axis::pipeline, stage), time.stages[stage], tracks.passes(),
+                              tracks.streams(), tracks.first_pass(), tracks.last_pass(), tracks.update(),
                               std::move(memory.stages[stage]), std::vector<PerLinkClass<double>>(bins.count)});
-    painter.add_link_load(bins, picture.stages.back().link_load);
+    tracks.add_link_load(bins, picture.stages.back().link_load);
   }
   for (int stage = 0; stage < stages; ++stage) add_arrivals(links.topology(), bins, stage, logs[stage], picture);
   picture.node = load_node(program, links, links.topology().node_of(picture.stages[picture.busiest_stage].first_card));

@@ -50,12 +50,12 @@ void CardClock::settle_log() {
 }
 
 void CardClock::run(int routine, OpCosts& costs) {
-  // The host starts each routine level with the card, so one that finds and leaves the other streams idle always takes
-  // the same time.
+  // The host is never ahead of the card when a routine starts. So a routine that finds and leaves the other streams
+  // idle always takes the same time.
   const bool starts_idle = streams_.idle();
-  const bool may_recall = starts_idle && (log_ == nullptr || !log_->passages.back().is_detailed);
+  const bool may_recall = starts_idle && (log_ == nullptr || !log_->spans.back().is_detailed);
   if (const auto known = known_routines_.find({routine, &costs}); may_recall && known != known_routines_.end()) {
-    if (log_ != nullptr) log_->passages.back().like = log_->twins.at(known->first);
+    if (log_ != nullptr) log_->spans.back().like = log_->first_runs.at(known->first);
     for (const auto part : kParts) idle_until(now_s_ + known->second.*part, part);
     return;
   }
@@ -66,11 +66,11 @@ void CardClock::run(int routine, OpCosts& costs) {
     const std::vector<OpCost>& each = costs.of_block(call.block);
     if (log_ != nullptr) log_->call = call;
     for (std::size_t i = 0; i < ops.size(); ++i) run(ops[i], each[i], call.layer);
-    if (log_ != nullptr) log_->passages.back().call_ends_s.push_back(now_s_);
+    if (log_ != nullptr) log_->spans.back().call_ends_s.push_back(now_s_);
   }
   if (streams_.idle()) communicating_until_s_ = now_s_;
   if (!starts_idle || !streams_.idle()) return;
-  if (log_ != nullptr) log_->twins[{routine, &costs}] = log_->passages.size() - 1;
+  if (log_ != nullptr) log_->first_runs[{routine, &costs}] = log_->spans.size() - 1;
   StepParts& taken = known_routines_[{routine, &costs}];
   for (const auto part : kParts) taken.*part = parts_.*part - before.*part;
 }
@@ -78,14 +78,14 @@ void CardClock::run(int routine, OpCosts& costs) {
 void CardClock::run(const Op& op, const OpCost& cost, int layer) {
   if (log_ != nullptr) log_->op = &op;
   if (op.kind == OpKind::wait) return wait(op, layer);
-  if (op.kind == OpKind::decide || op.kind == OpKind::read_counts) host_s_ = std::max(host_s_, now_s_);
+  if (class_of(op.kind) == OpClass::host_read) host_s_ = std::max(host_s_, now_s_);
   host_s_ += cost.launch_s;
   idle_until(host_s_, &StepParts::host_s);
   if (op.stream != Stream::compute) return launch_aside(op, cost, layer);
   // A collective takes cores and HBM bandwidth from the kernels that hide it.
   const double hidden_s = std::clamp(communicating_until_s_ - now_s_, 0.0, cost.work.seconds);
   idle_until(now_s_ + cost.work.seconds * slowdown_, part_of(op.phase));
-  idle_until(now_s_ + hidden_s * program_.framework.time.overlap_slowdown, &StepParts::exposed_comm_s);
+  idle_until(now_s_ + hidden_s * program_.framework.overlap_slowdown, &StepParts::exposed_comm_s);
 }
 
 void CardClock::launch_aside(const Op& op, const OpCost& cost, int layer) {

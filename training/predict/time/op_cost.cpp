@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/errors.h"
 #include "core/units.h"
 #include "hardware/tile_model.h"
 
@@ -26,38 +27,30 @@ int64_t traffic_bytes_of(const Program& program, const Op& op, const Bindings& b
 class KernelTimer {
  public:
   KernelTimer(const Program& program, const CardSpec& card, const Op& op, const Bindings& bindings)
-      : program_(program), card_(card), op_(op), bindings_(bindings), head_dim_(program.head_dim_of(op)) {}
+      : program_(program), card_(card), op_(op), bindings_(bindings) {}
 
   [[nodiscard]] double seconds() const {
-    const std::vector<TensorId>& in = op_.inputs;
-    const std::vector<TensorId>& out = op_.outputs;
-    switch (op_.kind) {
-      case OpKind::linear: return gemm(tokens(), sum_of_rows(in, 1, 2), cols(in[0]), matrices());
-      case OpKind::linear_input_gradient: return gemm(tokens(), cols(out[0]), sum_of_rows(in, 1, 2), matrices());
-      case OpKind::linear_weight_gradient:
-        return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), tokens(), matrices());
-      case OpKind::head_scores: return gemm(cols(out[0]), cols(out[0]), head_dim_, rows(out[0]) / cols(out[0]));
-      case OpKind::head_mix:
-      case OpKind::head_mix_transposed: return gemm(cols(in[0]), head_dim_, cols(in[0]), rows(in[0]) / cols(in[0]));
-      case OpKind::attention:
-      case OpKind::attention_backward: return attention();
-      case OpKind::embed:
-      case OpKind::add_positions: return vector(out[0]);
-      default: return vector(first_operand());
+    switch (class_of(op_.kind)) {
+      case OpClass::linear: return linear();
+      case OpClass::head_product: return head_product();
+      case OpClass::attention: return attention();
+      case OpClass::lookup: return vector(op_.outputs.empty() ? op_.inputs[0] : op_.outputs[0]);
+      case OpClass::vector:
+      case OpClass::fill: return vector(first_operand());
+      case OpClass::bookkeeping:
+      case OpClass::host_read:
+      case OpClass::collective:
+      case OpClass::message: break;
     }
+    fail("{} runs no kernel", name_of(op_.kind));
   }
 
-  /// A lookup touches only the rows that it needs.
   [[nodiscard]] int64_t traffic_bytes() const {
-    switch (op_.kind) {
-      case OpKind::embed: return 2 * bytes(op_.outputs[0]);
-      case OpKind::add_positions: return 3 * bytes(op_.outputs[0]);
-      case OpKind::embed_gradient:
-      case OpKind::positions_gradient:
-        return bytes(op_.inputs[0]) + 2 * elements(op_.inputs[0]) * element_bytes(tensor(op_.updates[0]).dtype);
-      case OpKind::clear: return bytes(op_.updates[0]);
-      default: return traffic_bytes_of(program_, op_, bindings_);
-    }
+    if (class_of(op_.kind) == OpClass::fill) return bytes(op_.updates[0]);
+    if (class_of(op_.kind) != OpClass::lookup) return traffic_bytes_of(program_, op_, bindings_);
+    // A lookup touches only as many of the table's rows as it has tokens.
+    if (!op_.outputs.empty()) return (op_.kind == OpKind::add_positions ? 3 : 2) * bytes(op_.outputs[0]);
+    return bytes(op_.inputs[0]) + 2 * elements(op_.inputs[0]) * element_bytes(tensor(op_.updates[0]).dtype);
   }
 
  private:
@@ -78,37 +71,51 @@ class KernelTimer {
     return sum / matrices();
   }
 
-  /// Of a linear op: how many matrices each weight stacks, and the tokens that each takes.
+  /// For a linear op: how many matrices each weight stacks, and the tokens that each takes.
   [[nodiscard]] int64_t matrices() const { return op_.counts == kNoTensor ? 1 : program_.local_experts; }
   [[nodiscard]] int64_t tokens() const { return ceil_div(rows(op_.inputs[0]), matrices() * op_.piece.count); }
 
   [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
     GemmWork work{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()};
     using Layout = decltype(work.layout);
-    if (op_.kind == OpKind::linear_input_gradient || op_.kind == OpKind::head_mix) work.layout = Layout::input_gradient;
-    if (op_.kind == OpKind::linear_weight_gradient || op_.kind == OpKind::head_mix_transposed) {
-      work.layout = Layout::weight_gradient;
-    }
+    if (has_flag(op_.kind, kGemmNn)) work.layout = Layout::input_gradient;
+    if (has_flag(op_.kind, kGemmTn)) work.layout = Layout::weight_gradient;
     return kernel_seconds(card_, work);
   }
 
+  [[nodiscard]] double linear() const {
+    const std::vector<TensorId>& in = op_.inputs;
+    if (has_flag(op_.kind, kGemmNn)) return gemm(tokens(), cols(op_.outputs[0]), sum_of_rows(in, 1, 2), matrices());
+    if (has_flag(op_.kind, kGemmTn)) return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), tokens(), matrices());
+    return gemm(tokens(), sum_of_rows(in, 1, 2), cols(in[0]), matrices());
+  }
+
+  [[nodiscard]] double head_product() const {
+    const int64_t head_dim = op_.get<attr::Attention>().head_dim;
+    const bool reads_scores = has_flag(op_.kind, kGemmNn | kGemmTn);
+    const TensorId scores = reads_scores ? op_.inputs[0] : op_.outputs[0];
+    const int64_t keys = cols(scores);
+    return gemm(keys, reads_scores ? head_dim : keys, reads_scores ? keys : head_dim, rows(scores) / keys);
+  }
+
   /// Past a window's length, every query sees the same number of keys. Every step round a ring has the same share.
-  [[nodiscard]] double visible_share() const {
-    if (op_.runs.rows > 0) return 1;
+  [[nodiscard]] double visible_share(const attr::Attention& mask) const {
+    if (mask.patch_group > 0) return 1;
     const auto whole_seq = static_cast<double>(bindings_.seq);
-    const double reach = program_.window == 0 ? 1 : std::min(1.0, static_cast<double>(program_.window) / whole_seq);
+    const double reach = mask.window == 0 ? 1 : std::min(1.0, static_cast<double>(mask.window) / whole_seq);
     const double of_one_sample = reach - reach * reach / 2;
     return std::min(of_one_sample * std::max(1.0, bindings_.attention_share), bindings_.attention_share / 2);
   }
 
   [[nodiscard]] double attention() const {
     const TensorId q = op_.inputs[0];
-    const int64_t seq = op_.runs.rows > 0 ? op_.runs.rows : rows(q) / program_.samples_per_micro_batch;
-    return kernel_seconds(card_, AttentionWork{.heads = rows(q) / seq * cols(q) / head_dim_,
+    const auto& mask = op_.get<attr::Attention>();
+    const int64_t seq = mask.patch_group > 0 ? mask.patch_group : rows(q) / program_.samples_per_micro_batch;
+    return kernel_seconds(card_, AttentionWork{.heads = rows(q) / seq * cols(q) / mask.head_dim,
                                                .queries = seq,
                                                .keys = seq,
-                                               .head_dim = head_dim_,
-                                               .visible_share = visible_share(),
+                                               .head_dim = mask.head_dim,
+                                               .visible_share = visible_share(mask),
                                                .backward = op_.kind == OpKind::attention_backward,
                                                .dtype = tensor(q).dtype,
                                                .hbm_bytes = traffic_bytes()});
@@ -128,12 +135,12 @@ class KernelTimer {
   const CardSpec& card_;
   const Op& op_;
   const Bindings& bindings_;
-  int64_t head_dim_;
 };
 
+/// The timeline times a message itself, when the send is reached.
 bool is_free(OpKind kind) {
-  return kind == OpKind::move || kind == OpKind::release || kind == OpKind::wait || kind == OpKind::decide ||
-         kind == OpKind::reserve || kind == OpKind::receive || kind == OpKind::read_counts;
+  return class_of(kind) == OpClass::bookkeeping || class_of(kind) == OpClass::host_read ||
+         class_of(kind) == OpClass::message;
 }
 
 double speed_of(const FrameworkTime& framework, const Op& op) {
@@ -162,16 +169,16 @@ const std::vector<OpCost>& OpCosts::of_block(int block) {
 }
 
 double OpCosts::send_seconds(const Op& send, int stage) {
-  const auto [known, is_new] = sends_.try_emplace({stage, send.inverse});
+  const auto [known, is_new] = sends_.try_emplace({stage, peer_stage(send, stage)});
   if (is_new) known->second = time_send(program_, links_.topology(), send, stage, bindings_);
-  return known->second / program_.framework.time.collective_speed;
+  return known->second / program_.framework.collective_speed;
 }
 
 OpCost OpCosts::cost_of(const Op& op) {
   if (is_free(op.kind)) return {};
   const Cluster& cluster = links_.topology().cluster();
   const CardSpec& card = cluster.card;
-  const FrameworkTime& framework = program_.framework.time;
+  const FrameworkTime& framework = program_.framework;
   // The pieces of an op are one launch.
   const double launch_s = op.piece.index == 0 ? card.host_launch_s * framework.launch_scale : 0;
   if (op.stream == Stream::to_host || op.stream == Stream::to_card) {

@@ -35,7 +35,7 @@ class OpCosts {
   Bindings bindings_;
   std::vector<std::vector<OpCost>> blocks_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, TransferCost> collectives_;
-  std::map<std::pair<int, bool>, double> sends_;
+  std::map<std::pair<int, int>, double> sends_;  ///< by the stages at their two ends
   std::map<Group, CardLinks> card_links_;
 };
 

@@ -8,7 +8,7 @@
 namespace shardlab {
 namespace {
 
-/// Those that ask for less than an equal share get it all, and the rest split what is left.
+/// Max-min fairness: tasks that need less than an equal share of the link get what they need, and the rest split it.
 void share_link(const std::vector<double>& loads, std::vector<double>& speeds) {
   if (std::ranges::count_if(loads, [](double load) { return load > 0; }) < 2) return;
   std::vector<std::size_t> order(loads.size());

@@ -22,7 +22,7 @@ class SideStreams {
   /// When the task ends. Time runs on only as far as that, since later launches may still compete with the rest.
   double finish(Ticket ticket);
 
-  /// Of a task that has ended.
+  /// When a task started. It must have ended.
   [[nodiscard]] double start_s(Ticket ticket) const { return tasks_[ticket].start_s.value_or(0); }
 
   /// Whether every task is known to have ended.

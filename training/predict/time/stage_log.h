@@ -10,7 +10,7 @@
 namespace shardlab {
 
 struct StageLog {
-  /// Of the compute stream. Between actions there is no op.
+  /// A stretch of the compute stream's time. Between actions it has no op.
   struct Stretch {
     double start_s = 0;
     double end_s = 0;
@@ -18,7 +18,7 @@ struct StageLog {
     const Op* op = nullptr;
     Call call;
   };
-  /// On a side stream.
+  /// An op on a side stream.
   struct Task {
     const Op* op = nullptr;
     Call call;
@@ -27,12 +27,12 @@ struct StageLog {
     double end_s = 0;
   };
   /// One action as it ran.
-  struct Passage {
+  struct ActionSpan {
     const Action* action = nullptr;
     double start_s = 0;
     double end_s = 0;
     bool is_detailed = false;
-    std::size_t like = 0;  ///< the passage that was timed op by op and has the lists below: itself, or an earlier twin
+    std::size_t like = 0;  ///< the span that was timed op by op and has the lists below: itself, or an earlier run
     std::vector<double> call_ends_s;
     std::vector<SideStreams::Ticket> tasks;
   };
@@ -56,12 +56,12 @@ struct StageLog {
 
   std::set<int> detailed_micro_batches;  ///< whose passes keep every op, as do the reduction and the update
 
-  std::vector<Passage> passages;
+  std::vector<ActionSpan> spans;
   std::vector<Stretch> waits;    ///< between actions
   std::vector<Stretch> details;  ///< inside the detailed ones
   std::vector<Task> tasks;       ///< by ticket
   std::vector<Arrival> arrivals;
-  std::map<RoutineKey, std::size_t> twins;
+  std::map<RoutineKey, std::size_t> first_runs;
 
   bool is_open = false;
   const Op* op = nullptr;  ///< that is running, in `call`

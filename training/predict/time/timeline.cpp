@@ -15,7 +15,7 @@ struct Message {
   StageLog::Arrival arrival;
 };
 
-/// The messages of one direction into a stage. They cross one after another.
+/// The messages of one kind from one stage to another. They cross one after another.
 struct Inbox {
   std::deque<Message> messages;
   double free_s = 0;
@@ -26,7 +26,7 @@ class Timeline {
   Timeline(const Program& program, const Links& links, StepOutcome outcome, const std::map<int, double>& slow_stages,
            std::span<StageLog> logs = {})
       : program_(program),
-        framework_(program.framework.time),
+        framework_(program.framework),
         outcome_(outcome),
         cursors_(program.stages.size()),
         logs_(logs) {
@@ -40,7 +40,7 @@ class Timeline {
   StepTime run() && {
     run_passes();
     // The update opens with a sum over all cards, and the next step cannot end before the last stage has updated.
-    level();
+    synchronise();
     for (int stage = 0; stage < stages(); ++stage) {
       const std::vector<Action>& actions = program_.stages[stage].step;
       for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
@@ -48,7 +48,7 @@ class Timeline {
       }
       wait_for_host(clocks_[stage], framework_.step_host_s);
     }
-    level();
+    synchronise();
     StepTime time;
     for (CardClock& clock : clocks_) {
       clock.settle_log();
@@ -62,7 +62,7 @@ class Timeline {
  private:
   struct Cursor {
     std::size_t action = 0;
-    std::array<Inbox, 2> inboxes;  ///< by [carries gradients]
+    std::map<std::pair<int, bool>, Inbox> inboxes;  ///< by the sender, and whether they carry gradients
   };
 
   [[nodiscard]] int stages() const { return static_cast<int>(cursors_.size()); }
@@ -93,7 +93,7 @@ class Timeline {
     }
     const Op& op = program_.message_of(action);
     if (action.kind == ActionKind::send) {
-      Inbox& inbox = cursors_[peer_stage(op, stage, stages())].inboxes[op.inverse ? 1 : 0];
+      Inbox& inbox = cursors_[peer_stage(op, stage)].inboxes[{stage, op.inverse}];
       const double start_s = std::max(inbox.free_s, clock.now_s());
       inbox.free_s = start_s + costs.send_seconds(op, stage);
       inbox.messages.push_back({clock.now_s(), {stage, action.micro_batch, &op, start_s, inbox.free_s}});
@@ -102,7 +102,7 @@ class Timeline {
       }
       return true;
     }
-    std::deque<Message>& messages = cursors_[stage].inboxes[op.inverse ? 1 : 0].messages;
+    std::deque<Message>& messages = cursors_[stage].inboxes[{peer_stage(op, stage), op.inverse}].messages;
     if (messages.empty()) return false;
     clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
     clock.idle_until(messages.front().arrival.end_s, &StepParts::exposed_comm_s);
@@ -116,7 +116,7 @@ class Timeline {
     clock.idle_until(clock.now_s() + seconds, &StepParts::host_s);
   }
 
-  void level() {
+  void synchronise() {
     const double latest_s = std::ranges::max_element(clocks_, {}, &CardClock::now_s)->now_s();
     for (CardClock& clock : clocks_) clock.idle_until(latest_s, &StepParts::bubble_s);
   }

@@ -41,7 +41,7 @@ double error_from_reference(const Trainer& trainer, int64_t batch, const Inspect
   const CompiledJob plain(single_card_reference(trainer.compiled().scenario));
   const Workload workload{plain.scenario, plain.program, plain.links, trainer.tokens()};
   const std::unique_ptr<Processes> alone = single_process();
-  Executor executor(workload, *alone, Ledger::Limit::none);
+  Executor executor(workload, *alone, MemoryTracker::Limit::none);
   executor.run_step(0);
   executor.run_step({.step = 1, .batch = batch, .inspects = true});
   const InspectionTotals reference = executor.inspection();
@@ -78,8 +78,7 @@ std::vector<Event> Audit::after_set_up(bool inspects) {
                             "and the warm-up start again",
                             count, job_.updates_loaded()));
   }
-  if (!inspects) return std::exchange(events_, {});
-  if (const std::optional<ReplicaMismatch> odd = job_.executor().find_replica_mismatch()) {
+  if (const std::optional<ReplicaMismatch> odd = inspects ? job_.executor().find_replica_mismatch() : std::nullopt) {
     report_once(
         "replicas_start_apart",
         fmt::format("before any step, its copy of the weights from {} on differs from the others'", odd->parameter),
@@ -90,7 +89,7 @@ std::vector<Event> Audit::after_set_up(bool inspects) {
 
 std::vector<Event> Audit::after_step(const Attempt& attempt) {
   compare_cards(attempt);
-  if (attempt.orders.inspects) inspect(attempt);
+  if (attempt.request.inspects) inspect(attempt);
   return std::exchange(events_, {});
 }
 
@@ -105,7 +104,7 @@ void Audit::compare_cards(const Attempt& attempt) {
     report_once("norms_differ", fmt::format("the cards clip by different gradient norms, from {:.4g} to {:.4g}",
                                             report.least_norm, report.most_norm));
   }
-  if (const std::optional<Spot>& spot = report.first_saturation; spot && report.outcome.applied) {
+  if (const std::optional<ResultSite>& spot = report.first_saturation; spot && report.outcome.applied) {
     report_once("saturation_applied",
                 fmt::format("{}, was cut off at 65504, and the step was applied all the same",
                             place_of(job_.trainer().compiled().program, *spot)),
@@ -153,7 +152,7 @@ void Audit::inspect(const Attempt& attempt) {
 
 void Audit::compare_with_reference(const Attempt& attempt, const InspectionTotals& totals) {
   std::vector<double> own;
-  if (processes_.rank() == 0) own.push_back(error_from_reference(job_.trainer(), attempt.orders.batch, totals));
+  if (processes_.rank() == 0) own.push_back(error_from_reference(job_.trainer(), attempt.request.batch, totals));
   const double error = share(processes_, own).front();
   gradient_error_ = error;
   if (const double tolerance = tolerated_error(job_.scenario()); error > tolerance) {

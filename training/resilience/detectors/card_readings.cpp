@@ -42,7 +42,7 @@ ClusterReading CardReader::read(TrainingJob& job, const Attempt& attempt) {
     healthy_.reset();
     job_ = job.full_size();
     use_ = core_use_by_stage(program, job_->links);
-    healthy_.emplace(program, cluster, Ledger::Limit::none);
+    healthy_.emplace(program, cluster, MemoryTracker::Limit::none);
     healthy_->follow_every_stage(cluster);
     healthy_->set_up(job.progress().updates > 0);
   } else if (has_run) {
@@ -53,12 +53,12 @@ ClusterReading CardReader::read(TrainingJob& job, const Attempt& attempt) {
   const double step_s = attempt.timed.time.step_s;
   for (int stage = 0; stage < std::ssize(program.stages); ++stage) {
     const int card = program.mesh.moved(0, Axis::pipeline, stage);
-    const Ledger& ledger = healthy_->ledger_of(card);
+    const MemoryTracker& tracker = healthy_->tracker_of(card);
     CardReading& reading = readings.stages.emplace_back(CardReading{.card = card,
                                                                     .stage = stage,
                                                                     .clock_share = cluster.card.compute.sustained_clock,
-                                                                    .between_steps = ledger.occupancy(),
-                                                                    .memory = ledger.summary()});
+                                                                    .between_steps = tracker.occupancy(),
+                                                                    .memory = tracker.summary()});
     if (!has_run) continue;
     const StepParts& parts = attempt.timed.healthy.stages[stage];
     const CoreUse& typical = use_[stage];
@@ -71,10 +71,10 @@ ClusterReading CardReader::read(TrainingJob& job, const Attempt& attempt) {
         reading.core_share * typical.hbm_bytes / typical_s / cluster.card.compute.hbm_bytes_per_s;
   }
   if (job.replays_memory()) {
-    for (const auto& [card, ledger] : job.memory().replay().ledgers()) {
+    for (const auto& [card, tracker] : job.memory().replay().trackers()) {
       CardReading reading = readings.of(card);
-      reading.between_steps = ledger.occupancy();
-      reading.memory = ledger.summary();
+      reading.between_steps = tracker.occupancy();
+      reading.memory = tracker.summary();
       CardReading& stage = readings.stages[reading.stage];
       (card == stage.card && !job.has_memory_faults() ? stage : readings.outliers[card]) = reading;
     }

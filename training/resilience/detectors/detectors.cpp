@@ -132,7 +132,7 @@ void remember_loss(std::vector<double>& recent_losses, double loss) {
   if (recent_losses.size() > kLossesRemembered) recent_losses.erase(recent_losses.begin());
 }
 
-std::string place_of(const Program& program, const Spot& spot) {
+std::string place_of(const Program& program, const ResultSite& spot) {
   return fmt::format("{}, from {} in the {}", program.tensors[spot.tensor].name, name_of(spot.op),
                      program.name_of_call(spot.call, program.stage_of(spot.card)));
 }

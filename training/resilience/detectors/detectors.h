@@ -42,7 +42,7 @@ std::optional<Event> find_spike(const Recovery& settings, const std::vector<doub
 void remember_loss(std::vector<double>& recent_losses, double loss);
 
 /// "q, from linear in the layer forward (layer 2)"
-std::string place_of(const Program& program, const Spot& spot);
+std::string place_of(const Program& program, const ResultSite& spot);
 
 /// A card that has gone past a collective in which another waits for it, and where the two are.
 std::optional<Event> find_skipped_collective(const Program& program, const std::vector<Stall>& stalls);

@@ -1,6 +1,5 @@
 #include "training/resilience/drills/drill.h"
 
-#include <algorithm>
 #include <limits>
 
 #include "training/resilience/supervised_run.h"
@@ -62,17 +61,18 @@ std::vector<Strategy> strategies_of(const Scenario& scenario) {
   return {{scenario.recovery.has_policies() ? "recovery" : "no-policy", scenario.recovery}};
 }
 
-Drill run_drill(const Scenario& scenario, Processes& processes, const DrillOptions& options) {
+Drill run_drill(const Scenario& scenario, Processes& processes, int seeds,
+                const std::function<void(const std::string& name, const DrillRun& run)>& on_run) {
   const std::vector<Strategy> strategies = strategies_of(scenario);
   Drill drill{.fault_free = {"fault-free"}};
   for (const Strategy& strategy : strategies) drill.strategies.push_back({strategy.name});
   const auto add = [&](DrillRow& row, DrillRun run) {
-    if (options.on_run) options.on_run(row.name, run);
+    on_run(row.name, run);
     row.runs.push_back(std::move(run));
   };
   Scenario seeded = scenario;
   seeded.checkpoint.dir.clear();
-  for (int count = 0; count < options.seeds; ++count, ++seeded.train.seed) {
+  for (int count = 0; count < seeds; ++count, ++seeded.train.seed) {
     const DrillRun fault_free = run_once(without_faults(seeded), processes);
     add(drill.fault_free, compared(fault_free, fault_free));
     for (std::size_t index = 0; index < strategies.size(); ++index) {

@@ -43,15 +43,12 @@ struct Drill {
   std::vector<DrillRow> strategies;
 };
 
-struct DrillOptions {
-  int seeds = 1;  ///< counted up from `train.seed`
-  std::function<void(const std::string& name, const DrillRun& run)> on_run;
-};
-
 /// The scenario's strategies, or else its own `recovery` as the only one.
 std::vector<Strategy> strategies_of(const Scenario& scenario);
 
-/// Every process calls it. It leaves `checkpoint.dir` alone: checkpoints are kept in memory.
-Drill run_drill(const Scenario& scenario, Processes& processes, const DrillOptions& options);
+/// Every process calls it. The seeds count up from `train.seed`. It leaves `checkpoint.dir` alone: checkpoints are kept
+/// in memory.
+Drill run_drill(const Scenario& scenario, Processes& processes, int seeds,
+                const std::function<void(const std::string& name, const DrillRun& run)>& on_run);
 
 }  // namespace shardlab

@@ -69,8 +69,8 @@ Projection project_goodput(const Scenario& scenario, const Estimate& estimate, i
     const std::vector<Policy>& policies = strategy.recovery.on_card_loss;
     if (policies.empty() || policies.front() != Policy::restart) continue;
     const LongJob own{steps, mtbf_s, failure_costs(scenario, strategy.recovery, estimate)};
-    projection.strategies.push_back(
-        {strategy.name, expected_outcome(own, strategy.checkpoint_every.value_or(scenario.checkpoint.every))});
+    projection.strategies.emplace_back(
+        strategy.name, expected_outcome(own, strategy.checkpoint_every.value_or(scenario.checkpoint.every)));
   }
   return projection;
 }

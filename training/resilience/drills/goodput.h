@@ -55,18 +55,13 @@ IntervalOutcome best_interval(const LongJob& job);
 /// Young's estimate of the best time between checkpoints.
 double young_interval_s(const LongJob& job);
 
-/// A strategy that restarts on a spare, at its own interval, time-out and restart time.
-struct StrategyOutlook {
-  std::string name;
-  IntervalOutcome outcome;
-};
-
 struct Projection {
   LongJob job;
   IntervalOutcome best;
   IntervalOutcome as_set;              ///< at `checkpoint.every`
   std::vector<IntervalOutcome> curve;  ///< those two and round intervals on either side of the best, shortest first
-  std::vector<StrategyOutlook> strategies;
+  /// By name, each that restarts on a spare, at its own interval, time-out and restart time.
+  std::vector<std::pair<std::string, IntervalOutcome>> strategies;
 };
 
 Projection project_goodput(const Scenario& scenario, const Estimate& estimate, int64_t steps, double mtbf_s);

@@ -80,25 +80,25 @@ TimedStep time_with_faults(const CompiledJob& job, StepOutcome outcome, const st
 
 }  // namespace
 
-void FaultInjector::begin_attempt(TrainingJob& job, StepOrders& orders) {
-  active_ = schedule_.draw(orders.step, orders.batch, job.scenario().cluster.cards);
+void FaultInjector::begin_attempt(TrainingJob& job, StepRequest& request) {
+  active_ = schedule_.draw(request.step, request.batch, job.scenario().cluster.cards);
   for (const ActiveFault& active : active_) {
     const int card = job.trainer().trained_card(active.card);
     switch (active.fault->kind) {
       case FaultKind::nan_gradient:
       case FaultKind::inf_activation: targets_.push_back({active.fault->kind, card}); break;
       case FaultKind::bit_flip: job.executor().flip_weight_bit(card, active.fault->bit); break;
-      case FaultKind::bad_batch: spoils_batch_ = true; break;
-      case FaultKind::lr_spike: orders.lr_factor *= active.fault->factor; break;
+      case FaultKind::lr_spike: request.lr_factor *= active.fault->factor; break;
       case FaultKind::card_loss:
-      case FaultKind::hang: orders.halted_cards.push_back(card); break;
-      default: break;  // the others change only memory or time
+      case FaultKind::hang: request.halted_cards.push_back(card); break;
+      default: break;  // the others change only the batch, memory or time
     }
   }
 }
 
 void FaultInjector::after_op(const OpContext& c) {
-  if (spoils_batch_ && (c.op.kind == OpKind::load_tokens || c.op.kind == OpKind::load_targets)) randomise_tokens(c);
+  if ((c.op.kind == OpKind::load_tokens || c.op.kind == OpKind::load_targets) && has(FaultKind::bad_batch))
+    randomise_tokens(c);
   for (Target& target : targets_) {
     if (target.card != c.card || target.is_hit || c.site.layer == kNoLayer) continue;
     if (target.kind == FaultKind::nan_gradient && c.op.kind == OpKind::linear_weight_gradient) {
@@ -114,7 +114,6 @@ void FaultInjector::after_op(const OpContext& c) {
 void FaultInjector::end_attempt() {
   active_.clear();
   targets_.clear();
-  spoils_batch_ = false;
 }
 
 std::vector<Event> FaultInjector::events(Trainer& trainer) const {
@@ -141,6 +140,14 @@ std::optional<FailedAllocation> FaultInjector::take_memory_in_step(MemoryReplay&
   std::optional<FailedAllocation> failure = memory_.apply(active_, replay);
   if (failure) failure->step = step;
   return failure;
+}
+
+double FaultInjector::length_factor() const {
+  double factor = 1;
+  for (const ActiveFault& active : active_) {
+    if (active.is(FaultKind::long_batch)) factor = active.fault->factor;
+  }
+  return factor;
 }
 
 TimedStep FaultInjector::time_step(const std::shared_ptr<const CompiledJob>& job, StepOutcome outcome,

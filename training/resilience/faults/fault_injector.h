@@ -12,10 +12,13 @@ class FaultInjector final : public FaultHooks {
   explicit FaultInjector(const Scenario& scenario) : schedule_(scenario) {}
 
   /// Draws the faults of the step that is about to run. They stay active until end_attempt().
-  void begin_attempt(TrainingJob& job, StepOrders& orders);
+  void begin_attempt(TrainingJob& job, StepRequest& request);
   void end_attempt();
 
   [[nodiscard]] const ActiveFaults& active() const { return active_; }
+  [[nodiscard]] bool has(FaultKind kind) const {
+    return std::ranges::any_of(active_, [&](const ActiveFault& active) { return active.is(kind); });
+  }
   /// An event for each fault that began in this attempt.
   [[nodiscard]] std::vector<Event> events(Trainer& trainer) const;
   /// Of the full-size cards that a trained one stands for, the one with a new fault, or else the first.
@@ -30,7 +33,7 @@ class FaultInjector final : public FaultHooks {
     return memory_.take_leaks_again(replay);
   }
   std::optional<FailedAllocation> take_memory_in_step(MemoryReplay& replay, int step) override;
-  [[nodiscard]] double length_factor() const override { return length_factor_of(active_); }
+  [[nodiscard]] double length_factor() const override;
   TimedStep time_step(const std::shared_ptr<const CompiledJob>& job, StepOutcome outcome,
                       const std::vector<Bindings>& lengths, const StepTime& healthy) override;
 
@@ -46,7 +49,6 @@ class FaultInjector final : public FaultHooks {
 
   FaultSchedule schedule_;
   ActiveFaults active_;
-  bool spoils_batch_ = false;
   std::vector<Target> targets_;  ///< cards run at the same time, and each changes only its own
   MemoryFaults memory_;
   /// A fault that lasts gives the same step many times, so each is timed once.

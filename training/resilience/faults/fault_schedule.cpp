@@ -76,14 +76,6 @@ std::vector<int> FaultSchedule::cards_with_memory_faults(int cards) const {
   return found;
 }
 
-double length_factor_of(const ActiveFaults& faults) {
-  double factor = 1;
-  for (const ActiveFault& active : faults) {
-    if (active.is(FaultKind::long_batch)) factor = active.fault->factor;
-  }
-  return factor;
-}
-
 std::string describe(const Fault& fault) {
   constexpr std::array kLinks = {"the card links are", "PCIe is", "the network is"};
   switch (fault.kind) {

@@ -42,9 +42,6 @@ class FaultSchedule {
   std::uint64_t attempts_ = 0;
 };
 
-/// How many times longer than usual a `long_batch` among them makes the samples.
-double length_factor_of(const ActiveFaults& faults);
-
 /// What the fault does, for its event.
 std::string describe(const Fault& fault);
 

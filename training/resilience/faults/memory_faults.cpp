@@ -7,7 +7,7 @@ namespace {
 
 std::optional<FailedAllocation> hold(MemoryReplay& replay, int card, int64_t bytes,
                                      Allocator::Handle* block = nullptr) {
-  std::optional<FailedAllocation> failure = replay.ledger_of(card).hold(bytes, block);
+  std::optional<FailedAllocation> failure = replay.tracker_of(card).hold(bytes, block);
   if (failure) failure->card = card;
   return failure;
 }
@@ -26,7 +26,7 @@ std::optional<FailedAllocation> MemoryFaults::take_leaks_again(MemoryReplay& rep
 std::optional<FailedAllocation> MemoryFaults::apply(const ActiveFaults& faults, MemoryReplay& replay) {
   std::erase_if(pressures_, [&](const auto& entry) {
     if (std::ranges::count(faults, entry.first, &ActiveFault::fault) > 0) return false;
-    replay.ledger_of(entry.second.card).drop(entry.second.block);
+    replay.tracker_of(entry.second.card).drop(entry.second.block);
     return true;
   });
   for (const auto& [fault, card, is_new] : faults) {
@@ -34,7 +34,7 @@ std::optional<FailedAllocation> MemoryFaults::apply(const ActiveFaults& faults, 
       leaked_bytes_[card] += fault->bytes;
       if (auto failure = hold(replay, card, fault->bytes)) return failure;
     } else if (fault->kind == FaultKind::hbm_pressure && !pressures_.contains(fault)) {
-      replay.ledger_of(card).empty_cache();
+      replay.tracker_of(card).empty_cache();
       Pressure pressure{card};
       if (auto failure = hold(replay, card, fault->bytes, &pressure.block)) return failure;
       pressures_[fault] = pressure;

@@ -1,10 +1,9 @@
-#include "training/resilience/policies/plan_changes.h"
-
 #include <fmt/core.h>
 
 #include <cmath>
 
 #include "training/edits/catalogue.h"
+#include "training/resilience/policies/policies.h"
 #include "training/search/planner.h"
 
 namespace shardlab {
@@ -16,7 +15,7 @@ Alternatives replan(Scenario job, const Burden& burden) {
   job.framework.is_named = true;  // a job that has started keeps its framework
   job.cluster.card.usable_hbm_bytes = std::max<int64_t>(1, job.cluster.card.usable_hbm_bytes - burden.held_bytes);
   job.train.seq *= static_cast<int64_t>(std::ceil(burden.length_factor));
-  if (job.model.arch == Arch::gpt) job.model.positions = std::max(job.model.positions, job.train.seq);
+  if (!job.model.arch.has_rope) job.model.positions = std::max(job.model.positions, job.train.seq);
   const search::Space space(std::move(job), {});
   search::Planner planner(space, std::min(0.9, 0.05 + 0.15 * burden.earlier_tries), 1);
   std::vector<search::Found> found = planner.fastest({});

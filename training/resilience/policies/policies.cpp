@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "training/resilience/policies/plan_changes.h"
-
 namespace shardlab {
 namespace {
 
@@ -23,14 +21,9 @@ Burden burden_of(FaultInjector& faults, int earlier_tries) {
   return burden;
 }
 
-bool may_roll_back(const Recovery& recovery) {
-  const auto rolls_back = [](Policy policy) {
-    return policy == Policy::rollback || policy == Policy::rollback_skip_data || policy == Policy::restart ||
-           policy == Policy::shrink;
-  };
-  return std::ranges::any_of(
-      std::array{&recovery.on_oom, &recovery.on_nan, &recovery.on_spike, &recovery.on_card_loss, &recovery.on_hang},
-      [&](const std::vector<Policy>* policies) { return std::ranges::any_of(*policies, rolls_back); });
+bool rolls_back(Policy policy) {
+  return policy == Policy::rollback || policy == Policy::rollback_skip_data || policy == Policy::restart ||
+         policy == Policy::shrink;
 }
 
 }  // namespace
@@ -45,18 +38,19 @@ Policies::Policies(TrainingJob& job, FaultInjector& faults)
                    Escalation(settings_.on_hang, settings_.tries)} {}
 
 void Policies::after_set_up() {
-  if (may_roll_back(settings_) && !job_.checkpoints().keeps_in_memory())
+  const auto may_roll_back = [](const Escalation& each) { return std::ranges::any_of(each.policies(), rolls_back); };
+  if (std::ranges::any_of(escalations_, may_roll_back) && !job_.checkpoints().keeps_in_memory())
     job_.checkpoints().keep_in_memory(job_.snapshot());
 }
 
-void Policies::before_step(StepOrders& orders) {
+void Policies::before_step(StepRequest& request) {
   if (settings_.has_policies()) restorer_.remember_state();
   const Progress& progress = job_.progress();
-  if (const int since = orders.step - progress.rewarm_from; progress.rewarm_from > 0 && since > 0) {
-    orders.lr_factor *= std::min(1.0, static_cast<double>(since) / settings_.rewarm_steps);
+  if (const int since = request.step - progress.rewarm_from; progress.rewarm_from > 0 && since > 0) {
+    request.lr_factor *= std::min(1.0, static_cast<double>(since) / settings_.rewarm_steps);
   }
-  if (progress.clips_tightly) orders.clip_factor = settings_.clip_factor;
-  orders.applies_non_finite = would_ignore(Incident::non_finite);
+  if (progress.clips_tightly) request.clip_factor = settings_.clip_factor;
+  request.applies_non_finite = would_ignore(Incident::non_finite);
 }
 
 void Policies::record_clean_step(int step) {

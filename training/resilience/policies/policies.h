@@ -1,7 +1,8 @@
 #pragma once
 
+#include <algorithm>
+
 #include "training/resilience/faults/fault_injector.h"
-#include "training/resilience/policies/escalation.h"
 #include "training/resilience/policies/restorer.h"
 
 namespace shardlab {
@@ -14,6 +15,57 @@ struct Response {
   std::string text;
 };
 
+struct PlanChange {
+  Scenario scenario;
+  std::string text;
+};
+
+/// What the failed step had to cope with, which a new plan must leave room for.
+struct Burden {
+  int64_t held_bytes = 0;
+  double length_factor = 1;
+  int earlier_tries = 0;
+};
+
+/// For the policies that change a job's scenario. All keep the global batch, and stay within what the framework can
+/// launch. Nothing if the policy has nothing more to give.
+std::optional<PlanChange> change_plan(Policy policy, const Scenario& scenario, const Burden& burden = {});
+
+/// How far one list of policies has escalated. An incident lasts until the run gets cleanly past the step where it
+/// last failed, and the next one starts again at the first level.
+class Escalation {
+ public:
+  Escalation(const std::vector<Policy>& policies, int tries) : policies_(policies), tries_(tries) {}
+
+  [[nodiscard]] const std::vector<Policy>& policies() const { return policies_; }
+  [[nodiscard]] std::optional<Policy> current() const {
+    return level_ < policies_.size() ? std::optional(policies_[level_]) : std::nullopt;
+  }
+  /// Of the current policy, in this incident.
+  [[nodiscard]] int tries_used() const { return tries_used_; }
+
+  void record_try(int step, bool is_repeatable) {
+    failed_step_ = std::max(failed_step_, step);
+    if (++tries_used_ == tries_ || !is_repeatable) escalate();
+  }
+  void escalate() {
+    ++level_;
+    tries_used_ = 0;
+  }
+  void record_clean_step(int step) {
+    if (step < failed_step_) return;
+    level_ = 0;
+    tries_used_ = failed_step_ = 0;
+  }
+
+ private:
+  std::vector<Policy> policies_;
+  int tries_;
+  std::size_t level_ = 0;
+  int tries_used_ = 0;
+  int failed_step_ = 0;
+};
+
 /// A run's lists of policies. Every process sees the same attempts, and so makes the same choice.
 class Policies {
  public:
@@ -22,9 +74,9 @@ class Policies {
   /// Keeps the job's first state, if a policy may return to it.
   void after_set_up();
   /// Keeps the state that the step starts from, and applies what earlier recoveries have changed.
-  void before_step(StepOrders& orders);
+  void before_step(StepRequest& request);
 
-  [[nodiscard]] bool covers(Incident incident) const { return !escalation(incident).empty(); }
+  [[nodiscard]] bool covers(Incident incident) const { return !escalation(incident).policies().empty(); }
   [[nodiscard]] bool would_ignore(Incident incident) const { return escalation(incident).current() == Policy::ignore; }
 
   /// Applies the first policy that has something left to try. Nothing if none has.

@@ -1,0 +1,56 @@
+# What the keys of profile.memory make a framework keep. docs/frameworks.md describes the format.
+# Rules on one op apply in this order. Paths are in huggingface/transformers unless they say otherwise.
+keeps:
+  # LoRA
+  - {op: linear, in: lora_a, tensor: x, as: [fp32, mask], until: backward, when: [fp32_adapters, adapter_dropout],
+     source: "peft's tuners/lora/layer.py; ZeRO-3's linear layers save their input even when they are frozen"}
+  - {op: linear, in: lora_a, tensor: x, as: fp32, until: backward, when: fp32_adapters, unless: adapter_dropout,
+     source: "peft's tuners/lora/layer.py casts each input to its adapter's dtype"}
+  - {op: linear, in: lora_a, tensor: x, as: mask, until: backward, when: adapter_dropout, unless: fp32_adapters,
+     source: "peft's tuners/lora/layer.py: lora_dropout"}
+
+  # Norms. A residual sum is the next norm's input.
+  - {op: add, in: residual, tensor: y, as: mask, until: backward, when: [hidden_dropout, model.arch=gpt],
+     source: "models/gpt2/modeling_gpt2.py: resid_dropout"}
+  - {op: add, in: residual, tensor: y, as: copy, until: backward, times: hidden_copies, minus: 1,
+     source: "models/llama/modeling_llama.py: RMSNorm saves its input in fp32"}
+  - {op: add, in: residual, tensor: y, as: copy, until: backward, when: [hidden_copies, trains],
+     source: "likewise: the gain's gradient needs the normed state"}
+  - {op: add, in: residual, tensor: y, as: copy, until: backward, when: [hidden_copies, trains, fp32_hidden_state],
+     source: "likewise: under autocast that state is twice as large"}
+  - {op: norm, in: [q_norm, k_norm], tensor: x, as: copy, until: backward, times: hidden_copies, minus: 1,
+     source: "models/qwen3/modeling_qwen3.py: the same RMSNorm"}
+  - {op: norm, in: [q_norm, k_norm], tensor: x, as: copy, until: backward, when: [hidden_copies, trains],
+     source: "likewise"}
+
+  # Attention
+  - {op: head_scores, tensor: k, as: repeated_heads, until: backward, when: fp32_softmax,
+     unless: [model.arch=gpt, precision.dtype=fp32], source: "models/llama/modeling_llama.py: repeat_kv"}
+  - {op: head_mix, tensor: v, as: repeated_heads, until: backward, when: fp32_softmax,
+     unless: [model.arch=gpt, precision.dtype=fp32], source: "likewise"}
+  - {op: softmax, tensor: p, as: fp32, until: backward, when: fp32_softmax,
+     unless: [model.arch=gpt, precision.dtype=fp32], source: "models/llama/modeling_llama.py: eager_attention_forward"}
+  - {op: softmax, tensor: p, as: [mask, dropped], until: backward, when: attention_dropout,
+     source: "Korthikanti et al., 2022, section 4.1"}
+  - {op: head_mix, tensor: y, as: copy, until: backward, times: attention_copies, source: "each profile's own"}
+  - {op: attention, tensor: y, as: copy, until: backward, times: attention_copies, source: "each profile's own"}
+
+  - {op: swiglu, tensor: y, as: copy, until: backward, unless: fused_swiglu,
+     source: "models/llama/modeling_llama.py: the product saves the activated gate"}
+
+  # The loss
+  - {op: cast, in: loss, tensor: x, as: itself, until: backward, when: keeps_logits, source: "each profile's own"}
+  - {op: logit_stats, tensor: logits, as: copy, until: op, times: loss_temporaries, unless: plan.fuse_loss,
+     source: "loss/loss_utils.py"}
+  - {op: logit_stats, tensor: logits, as: rewritten, until: op, times: loss_passes, unless: plan.fuse_loss,
+     source: "Megatron's core/tensor_parallel/cross_entropy.py"}
+
+  # Gradients
+  - {name: gradient copies, tensor: gradients, dtype: model, until: next_step, times: zero_copies, when: sharded,
+     source: "each profile's own"}
+  - {name: gradient copies, tensor: gradient_slice, dtype: model, until: next_step, times: zero_slice_copies,
+     when: sharded, source: "each profile's own"}
+  - {name: gradient copies, tensor: gradients, dtype: model, until: always, times: gradient_copies, when: replicated,
+     source: "each profile's own"}
+  - {name: DDP buckets, tensor: gradients, dtype: gradients, until: always, when: [ddp, replicated],
+     source: "PyTorch's DistributedDataParallel, without gradient_as_bucket_view"}

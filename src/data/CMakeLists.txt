@@ -1,0 +1,1 @@
+add_room(data ROOMS io USES Boost::headers)

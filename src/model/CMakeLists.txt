@@ -1,0 +1,1 @@
+add_room(model COLD ROOMS io kernels USES Boost::headers)

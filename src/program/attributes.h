@@ -1,0 +1,70 @@
+// What an op needs to know beyond its operands. Each kind has one of these types, and a pass copies the value whole.
+#pragma once
+
+#include <variant>
+
+#include "model/blocks.h"
+
+namespace shardlab {
+namespace attr {
+
+using None = std::monostate;
+using Norm = NormSpec;
+
+struct Activation {
+  kernels::Activation function = kernels::Activation::none;
+};
+
+struct Linear {
+  kernels::Activation epilogue = kernels::Activation::none;
+  float scale = 1;
+};
+
+struct Attention {
+  int64_t head_dim = 0;
+  int64_t window = 0;      ///< keys that a query sees at most; 0 is no limit
+  int patch_group = 0;     ///< in a vision tower, so many patches all attend to each other; 0 is causal attention
+  int ring_step = 0;       ///< the keys are those of the context rank this many places back
+  bool is_scaled = false;  ///< a head product is divided by sqrt(head_dim)
+};
+
+struct Rotary {
+  Rope rope;
+  int64_t head_dim = 0;
+  int tile_rows = 0;  ///< in a vision tower; 0 in the language model
+
+  auto operator<=>(const Rotary&) const = default;
+};
+
+struct Tile {
+  int rows = 0;  ///< of an image tile, with any class token; 0 in the language model
+};
+
+/// The input is seen as [outer, inner, rest], and the output is [inner, outer, rest].
+struct Transpose {
+  int outer = 0;  ///< 0 is the input's rows
+  int inner = 0;  ///< 0 is the output's rows
+};
+
+struct Router {
+  bool normalize_top_k = true;
+};
+
+struct Loss {
+  double weight = 1;  ///< of this root in the objective
+};
+
+struct Peer {
+  int stages_ahead = 0;  ///< of the other end; negative for an earlier stage
+};
+
+struct State {
+  int bucket = 0;
+};
+
+}  // namespace attr
+
+using Attributes = std::variant<attr::None, attr::Norm, attr::Activation, attr::Linear, attr::Attention, attr::Rotary,
+                                attr::Tile, attr::Transpose, attr::Router, attr::Loss, attr::Peer, attr::State>;
+
+}  // namespace shardlab

@@ -1,0 +1,99 @@
+// Every kind of op, once: OP(kind, class, attributes, flags, operands).
+//
+// Operands read "inputs -> outputs | tensors changed in place". One that ends in `?` may be absent, and those that end
+// in `*` repeat as a group, any number of times. Operands with the same `:tag` have the same shape.
+
+// Bookkeeping. A move renames memory. A wait holds the compute stream until other streams are done with its inputs.
+OP(move, bookkeeping, None, kNoValues | kInPlace, "x:a -> y:a")
+OP(release, bookkeeping, None, kNoValues, "x*")
+OP(wait, bookkeeping, None, kNoValues, "x*")
+OP(reserve, bookkeeping, None, kNoValues, "-> y*")
+// A framework's extra work, which reads and writes memory and changes no value.
+OP(overhead, vector, None, kNoValues, "x* -> y* | z*")
+OP(zeros, vector, None, 0, "-> y")
+OP(clear, fill, None, 0, "| x")
+// Between a card and its host, or into another dtype.
+OP(copy, vector, None, 0, "x:a -> y?:a | z?:a")
+OP(load_tokens, vector, None, kReplicated, "-> ids")
+OP(load_targets, vector, None, kReplicated, "-> ids")
+
+OP(cast, vector, None, kForward, "x:a -> y:a")
+OP(add, vector, None, kForward | kMayBeInPlace, "x:a other:a -> y:a")
+OP(accumulate, vector, None, 0, "x:a | total:a")
+OP(multiply, vector, None, kForward | kMayBeInPlace, "x:a other:a -> y:a")
+OP(add_row, vector, None, kForward | kMayBeInPlace, "x:a row -> y:a")
+OP(multiply_row, vector, None, kForward | kMayBeInPlace, "x:a row -> y:a")
+OP(row_gradient, vector, None, 0, "dy:a x?:a | drow")
+OP(activation, vector, Activation, kForward, "x:a -> y:a")
+OP(activation_backward, vector, Activation, kMayBeInPlace, "dy:a x:a -> dx:a")
+OP(swiglu, vector, None, kForward, "gate:a up:a -> y:a")
+OP(swiglu_backward, vector, None, 0, "dy:a gate:a up:a -> dgate:a dup:a")
+OP(rope, vector, Rotary, kForward | kMayBeInPlace, "x:a -> y:a")
+OP(norm, vector, Norm, kForward, "x:a gain?:g bias?:g -> y:a stats")
+OP(norm_backward, vector, Norm, kMayBeInPlace, "dy:a x:a stats gain? -> dx:a")
+OP(norm_weight_gradient, vector, Norm, 0, "dy:a x:a stats | dgain:g dbias?:g")
+
+// One GEMM may serve several weights that read the same input. With `counts`, each expert takes its own rows. Under an
+// epilogue, a second output is the product before the activation.
+OP(linear, linear, Linear, kForward, "x weight* bias?* -> y*")
+OP(linear_input_gradient, linear, Linear, kGemmNn, "dy* weight* -> dx")
+OP(linear_weight_gradient, linear, Linear, kGemmTn | kMatrixGradient, "x dy* | dweight*")
+
+OP(embed, lookup, None, kForward, "ids table -> y")
+OP(embed_gradient, lookup, None, kMatrixGradient, "dy ids | dtable")
+OP(add_positions, lookup, Tile, kForward, "x:a table -> y:a")
+OP(positions_gradient, lookup, Tile, 0, "dy | dtable")
+
+// A tile's patches follow an empty row for any class token. Merging puts neighbours side by side and drops that row.
+OP(load_patches, vector, Tile, 0, "-> patches")
+OP(merge_patches, vector, Tile, kForward, "x -> y")
+OP(place_images, vector, None, kForward, "text:a features -> y:a")
+OP(clear_images, vector, None, 0, "dy:a -> dtext:a")
+OP(take_images, vector, None, 0, "dy -> dfeatures")
+
+// Unfused attention is three products for each head, whose gradients are the same three: q k^T, p v and p^T q. The
+// last is summed over the heads that share a KV head.
+OP(head_scores, head_product, Attention, kForward | kRowsByHead, "q k -> scores")
+OP(head_mix, head_product, Attention, kForward | kGemmNn, "p v -> y")
+OP(head_mix_transposed, head_product, Attention, kGemmTn, "p q -> y")
+OP(softmax, vector, Attention, kForward | kMayBeInPlace | kRowsByHead, "scores:a -> p:a")
+OP(softmax_backward, vector, Attention, kMayBeInPlace, "dp:a p:a -> dscores:a")
+OP(attention, attention, Attention, kForward, "q:q k:k v:v -> y:q lse")
+OP(attention_backward, attention, Attention, 0, "q:q k:k v:v y:q lse dy:q -> dq:q dk:k dv:v")
+// Joins the attention to some keys with that to others.
+OP(merge_attention, vector, None, 0, "first:a first_lse:l second:a second_lse:l -> y:a lse:l")
+
+// Dispatch copies each token to a slot for each of its experts, sorted by expert. The counts size the next kernels.
+OP(route, vector, Router, kForward, "logits -> shares:k experts:k slots:k counts")
+OP(route_backward, vector, Router, 0, "dshares:k logits:a experts:k -> dlogits:a")
+OP(read_counts, host_read, None, 0, "")
+OP(dispatch, vector, None, kForward, "x slots -> sorted")
+OP(combine, vector, None, kForward, "sorted shares?:k slots:k -> y")
+OP(combine_backward, vector, None, 0, "dy sorted:a shares:k slots:k -> dsorted:a dshares:k")
+
+// take_scored keeps the rows that carry a loss. A cross_entropy is a loss root: backpropagation starts at each one.
+OP(take_scored, vector, None, kForward, "x -> y")
+OP(logit_stats, vector, Loss, kForward | kReplicated, "logits targets -> stats")
+OP(cross_entropy, vector, Loss, kForward, "stats -> lse | totals")
+OP(cross_entropy_backward, vector, Loss, kInPlace, "logits:a targets lse -> dlogits:a")
+
+OP(transpose, vector, Transpose, kForward, "x -> y")
+OP(repeat_heads, vector, Attention, kForward, "x -> y")
+
+// A collective takes x to y, or works in place on the full buffer. With `counts`, an all-to-all takes tokens to their
+// experts' cards. A shift goes to the next card round the group.
+OP(all_reduce, collective, None, kInPlace, "x?:a -> y?:a | buffer?")
+OP(reduce_scatter, collective, None, 0, "x? -> y? | buffer?")
+OP(all_gather, collective, None, 0, "x? -> y? | buffer?")
+OP(all_to_all, collective, None, 0, "x -> y")
+OP(shift, collective, None, 0, "x:a -> y:a")
+// Between pipeline stages. A send never waits. With the tensor group, each rank moves only its own part.
+OP(send, message, Peer, 0, "x")
+OP(receive, message, Peer, 0, "-> y")
+
+OP(initialise, vector, State, 0, "-> weights master?")
+OP(initialise_moments, vector, State, 0, "-> slot*")
+OP(square_sum, vector, State, 0, "gradient | totals")
+// The host settles the clip factor, the loss scale and whether to update.
+OP(decide, host_read, None, 0, "totals")
+OP(adamw, vector, State, kUpdatesWeights, "gradient:a | master:a weights?:a mean:a variance:a")
