@@ -39,7 +39,7 @@ function(compile_by_folder target)
 endfunction()
 
 # add_room(NAME [COLD] ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.
-# A COLD room reads or writes text once a command, so it is optimised less and compiles sooner.
+# A COLD room works once a command or a step, so it is optimised less and compiles sooner.
 function(add_room name)
   cmake_parse_arguments(ROOM "COLD" "" "ROOMS;USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)

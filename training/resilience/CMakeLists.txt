@@ -1,1 +1,1 @@
-add_room(resilience ROOMS search run USES nlohmann_json::nlohmann_json Boost::headers)
+add_room(resilience COLD ROOMS search run USES nlohmann_json::nlohmann_json Boost::headers)

@@ -1,1 +1,1 @@
-add_room(run ROOMS checkpoint pitfalls USES nlohmann_json::nlohmann_json)
+add_room(run COLD ROOMS checkpoint pitfalls USES nlohmann_json::nlohmann_json)
