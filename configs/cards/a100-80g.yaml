@@ -5,6 +5,7 @@
 # [rates] the measured products in tests/measured/gemm.csv
 # [nccl]  fitted to the same, data/a100_sxm/comm/nccl/2.27.3/, on 2, 4 and 8 cards
 # [nodes] all-reduces on 2 to 16 nodes in coreweave/nccl-tests and oracle-quickstart/oci-hpc-oke@1402938d
+# [host]  scripts/trace_host.py, on an x86 server core
 cards_per_node: 8                   # [spec]
 compute:
   bf16: true                        # [spec]
@@ -17,6 +18,7 @@ compute:
   launch: 3 us                      # [spec]
   host_launch: 10 us                # assumed
   sustained_clock: 1                # calibrated; starting value: assumed
+  spread: 0.01                      # assumed: cards of one kind differ by a few percent under load
 cores:
   count: 108                        # assumed: the datasheet's figure, not checked
   l2: 40 MiB                        # assumed: the datasheet's figure, not checked
@@ -36,6 +38,7 @@ cores:
   softmax_ops: 4                    # assumed: scale and subtract are one instruction
 memory:
   usable: 78.6 GiB                  # assumed: 80 GiB less the driver and the CUDA context
+  runtime: 1.4 GiB                  # assumed: that difference
   rate: 2039 GB/s                   # [spec]
   efficiency: 0.8                   # [spec]
 card_links:
@@ -54,12 +57,15 @@ host:
   sockets: 2                        # assumed
   memory: 2048 GiB                  # assumed
   update_rate: 200 GB/s             # assumed: half the peak of 16 channels of DDR4-3200
+  rank_update_rate: 40 GB/s         # calibrated; starting value: assumed, a rank's share of the cores
+  eager_op: 18 us                   # calibrated; starting value: [host]
 network:
   name: InfiniBand
   rate: 200 Gb/s                    # [spec]
   efficiency: 0.9                   # assumed
   latency: 10 us                    # [spec]
   nodes_per_leaf: 4                 # assumed
+  spread: 0.05                      # calibrated; starting value: assumed
 collectives:
   buffer: 392 MiB                   # [spec]
   p2p_buffer: 40 MiB                # assumed

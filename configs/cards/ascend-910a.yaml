@@ -16,6 +16,7 @@ compute:
   launch: 2 us                      # assumed: as on A2
   host_launch: 15 us                # assumed: as on A2
   sustained_clock: 1                # assumed
+  spread: 0.01                      # assumed: as on A2
 cores:
   count: 32                         # [ini]
   vector_count: 32                  # [ini]
@@ -35,6 +36,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 31 GiB                    # [formers]
+  runtime: 1 GiB                    # the rest of its 32 GiB
   rate: 1200 GB/s                   # assumed
   efficiency: 0.8                   # assumed
   padding: 32 B                     # [npu]
@@ -55,12 +57,15 @@ host:
   sockets: 4                        # assumed
   memory: 768 GiB                   # assumed
   update_rate: 200 GB/s             # assumed
+  rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
+  eager_op: 40 us                   # assumed: as on A2
 network:
   name: RoCE
   rate: 100 Gb/s                    # [press]
   efficiency: 0.8                   # [source] plans with 10 GB/s
   latency: 7 us                     # [source]
   nodes_per_leaf: 4                 # assumed
+  spread: 0.05                      # assumed
 collectives:
   buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
   p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE

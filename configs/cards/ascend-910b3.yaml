@@ -26,6 +26,7 @@ compute:
   launch: 2 us                      # [sim]
   host_launch: 15 us                # [trace]: 13 to 17 us for an aclnn call
   sustained_clock: 1                # assumed
+  spread: 0.01                      # assumed: cards of one kind differ by a few percent under load
 cores:
   count: 20                         # [ini]
   vector_count: 40                  # [ini]
@@ -45,6 +46,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 60.96 GiB                 # what PyTorch sees: github.com/sgl-project/sglang/issues/15453
+  runtime: 3.04 GiB                 # the rest of its 64 GiB
   rate: 1600 GB/s                   # [sim]
   efficiency: 0.8                   # [limu]: 1280 GB/s read and written by torch.exp
   padding: 32 B                     # [npu]
@@ -65,12 +67,15 @@ host:
   sockets: 4                        # [swift]: four ranges of CPU affinity
   memory: 1536 GiB                  # assumed
   update_rate: 200 GB/s             # assumed
+  rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
+  eager_op: 40 us                   # calibrated; starting value: assumed, an Arm core at half an x86's pace
 network:
   name: RoCE
   rate: 200 Gb/s                    # [sim]
   efficiency: 0.8                   # [source] plans with 20 GB/s
   latency: 7 us                     # [source]
   nodes_per_leaf: 4                 # assumed
+  spread: 0.05                      # assumed
 collectives:
   buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
   p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE
@@ -80,3 +85,7 @@ collectives:
   all_to_all: pairwise              # [hccl]
   pipeline_from: 32 KiB             # [source]
   pipeline_all_reduce_from: 1 MiB   # [source]
+years:
+  - until: 2024                     # before torch_npu launched most ops through aclnn and its task queue
+    host:
+      eager_op: 60 us               # calibrated; starting value: assumed

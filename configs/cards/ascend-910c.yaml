@@ -16,6 +16,7 @@ compute:
   launch: 2 us                      # [sim]
   host_launch: 15 us                # assumed: as on A2
   sustained_clock: 1                # assumed
+  spread: 0.01                      # assumed: as on A2
 cores:
   count: 24                         # [ini]
   vector_count: 48                  # [ini]
@@ -35,6 +36,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 60.96 GiB                 # assumed: as on A2
+  runtime: 3.04 GiB                 # assumed: as on A2
   rate: 1600 GB/s                   # [sim]
   efficiency: 0.8                   # assumed: as on A2
   padding: 32 B                     # [npu]
@@ -65,12 +67,15 @@ host:
   sockets: 4                        # assumed
   memory: 2048 GiB                  # assumed
   update_rate: 300 GB/s             # assumed
+  rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
+  eager_op: 40 us                   # assumed: as on A2
 network:
   name: RoCE
   rate: 200 Gb/s                    # [cm]
   efficiency: 0.8                   # assumed: as HCCL plans on A2; a lone copy reaches 23.9 GB/s [hixl]
   latency: 7 us                     # [source]
   nodes_per_leaf: 48                # assumed: a supernode
+  spread: 0.05                      # assumed
 collectives:
   buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
   p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE

@@ -14,6 +14,7 @@ compute:
   launch: 2 us                      # assumed: as on A2
   host_launch: 15 us                # assumed: as on A2
   sustained_clock: 1                # assumed
+  spread: 0.01                      # assumed: as on A2
 cores:
   count: 8                          # [ini]
   vector_count: 15                  # [ini]
@@ -33,6 +34,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 21534 MiB                 # [report]: what npu-smi shows
+  runtime: 1.2 GiB                  # assumed
   rate: 204.8 GB/s                  # [report]: LPDDR4X
   efficiency: 0.8                   # assumed
   padding: 32 B                     # [npu]
@@ -48,6 +50,8 @@ host:
   sockets: 2                        # assumed
   memory: 512 GiB                   # assumed
   update_rate: 100 GB/s             # assumed
+  rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
+  eager_op: 40 us                   # assumed: as on A2
 network:
   name: RoCE
   rate: 12.5 Gb/s                   # assumed: the host's one 100 Gb/s NIC
@@ -55,6 +59,7 @@ network:
   efficiency: 0.8                   # assumed
   latency: 20 us                    # assumed
   nodes_per_leaf: 32                # assumed
+  spread: 0.05                      # assumed
 collectives:
   buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
   p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE

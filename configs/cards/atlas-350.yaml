@@ -13,6 +13,7 @@ compute:
   launch: 2 us                      # [sim]
   host_launch: 15 us                # assumed: as on A2
   sustained_clock: 1                # assumed
+  spread: 0.01                      # assumed: as on A2
 cores:
   count: 28                         # [ini]
   vector_count: 56                  # [ini]
@@ -32,6 +33,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 108.9 GiB                 # assumed: 112 GiB [ini], less what A2's runtime takes
+  runtime: 3.04 GiB                 # assumed: as on A2
   rate: 1400 GB/s                   # [sim]
   efficiency: 0.8                   # assumed
   expandable_alignment: 16 KiB      # [npu], which pads no request on this chip
@@ -51,6 +53,8 @@ host:
   sockets: 2                        # assumed
   memory: 1536 GiB                  # assumed
   update_rate: 300 GB/s             # assumed
+  rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
+  eager_op: 40 us                   # assumed: as on A2
 network:
   name: RoCE
   rate: 100 Gb/s                    # assumed: a 400 Gb/s NIC for each four cards
@@ -58,6 +62,7 @@ network:
   efficiency: 0.8                   # assumed
   latency: 7 us                     # [source]
   nodes_per_leaf: 16                # assumed
+  spread: 0.05                      # assumed
 collectives:
   buffer: 400 MiB                   # [hccl]: twice HCCL_BUFFSIZE
   p2p_buffer: 40 MiB                # [npu]: twice P2P_HCCL_BUFFSIZE

@@ -8,7 +8,8 @@ compute:
   matrix_fp32_tflops: 75            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 75            # assumed
   gemm_efficiency: 0.75             # assumed
-  attention_efficiency: 0.7         # assumed
+  attention_efficiency: 0.7         # assumed: cuDNN's
+  attention_overlap: 0.8            # assumed: as on the H100
   sustained_clock: 0.673            # calibrated; starting value: assumed
 cores:
   count: 148                        # assumed: the datasheet's figure, not checked

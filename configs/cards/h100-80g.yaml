@@ -1,6 +1,7 @@
 # NVIDIA H100 SXM: 80 GiB, 989 TFLOPS, in a node of eight on NVSwitch
 #
 # The sources are listed in a100-80g.yaml; [gemm] and [nccl] are those under data/h100_sxm/.
+# [fa3] Shah et al., FlashAttention-3, arXiv 2407.08608
 from: a100-80g
 compute:
   clock: 1830 MHz                   # assumed: the clock of its tensor peak
@@ -8,7 +9,8 @@ compute:
   matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 67            # assumed
   gemm_efficiency: 0.792            # calibrated; starting value: fitted to [rates]
-  attention_efficiency: 0.45        # assumed: FlashAttention-2, which lacks this card's widest instructions
+  attention_efficiency: 0.85        # assumed: cuDNN's and FlashAttention-3's, which reach 650 TFLOPS [fa3]
+  attention_overlap: 0.8            # assumed: they run the softmax beside the next products [fa3]
   sustained_clock: 0.959            # calibrated; starting value: assumed
 cores:
   count: 132                        # assumed: the datasheet's figure, not checked
@@ -38,3 +40,8 @@ collectives:
   startup: 5.28 us                  # calibrated; starting value: [nccl]
   ramp: 35 us                       # [nccl]
   ramp_size: 8 MiB                  # [nccl]
+years:
+  - until: 2023                     # FlashAttention-2, which lacks this card's widest instructions
+    compute:
+      attention_efficiency: 0.45    # assumed
+      attention_overlap: 0          # [fa3]

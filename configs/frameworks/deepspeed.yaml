@@ -17,20 +17,42 @@ memory:
   fp32_softmax: true                # likewise: eager_attention_forward and repeat_kv
   weight_gradients: per_op          # zero/stage_1_and_2.py copies each into its bucket
   in_place: false                   # autograd makes a new tensor for each result
+  all_reduces_gradients: true       # zero/stage_1_and_2.py: use_multi_rank_bucket_allreduce
+  overlaps_refresh: false           # likewise: step gathers the new weights before it returns
+  reuse_elements: 1e9               # zero/config.py: stage3_max_reuse_distance
+  gathers_aside: true               # zero/partitioned_param_coordinator.py: the all-gather stream
+  process_groups: separate          # utils/groups.py
+  stacks_experts: true              # from transformers 5 on
+  expert_load_spread: 0.5           # assumed
 time:
   gemm_speed: 1
   attention_speed: 1
-  vector_speed: 0.5                 # assumed: RMSNorm, RoPE and SwiGLU are several eager kernels each
+  vector_speed: 1
   update_speed: 1
   collective_speed: 1
+  routing_speed: 1
+  model_code: transformers
   launch_scale: 1
+  module_hook_ops: 7                # starting value: scripts/trace_host.py
+  gradient_hook_ops: 4              # likewise
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms
+  waits_for_slowest: true
+cards:                              # PyTorch's own attention and the flash-attn package are FlashAttention-2
+  h100-80g:
+    time:
+      attention_speed: 0.55
+  b200:
+    time:
+      attention_speed: 0.4
 years:
   - until: 2024                     # training_args.py: adamw_torch_fused needs PyTorch 2.8, of August 2025
     defaults:
       plan.fuse_update: false
+  - until: 2025                     # transformers 4 has a module for each expert
+    memory:
+      stacks_experts: false
 defaults:
   plan.bucket_elements: 5e8
   precision.grad_dtype: same
@@ -41,6 +63,7 @@ launches:
   recompute: [full]
   offload: [optimizer, weights]
   options: [flash, fuse_loss]
+  extras: []
   precision: []
   checks: trainer
   refuses:

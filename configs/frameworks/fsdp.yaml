@@ -10,19 +10,21 @@ memory:
   weight_gradients: per_op          # autograd's gradients are joined into the flat one
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.989
-  attention_speed: 0.478
-  vector_speed: 0.512
+  gemm_speed: 1
+  attention_speed: 1
+  vector_speed: 1
   update_speed: 1
   collective_speed: 1
-  launch_scale: 1.03
-  overlap_slowdown: 0.323
-  micro_batch_host_s: 1.511 ms
-  step_host_s: 41.51 ms
-cards:                              # its Triton attention was tuned for the A100
-  h100-80g:
+  model_code: fused
+  launch_scale: 1
+  overlap_slowdown: 0
+  micro_batch_host_s: 0 ms
+  step_host_s: 0 ms
+  waits_for_slowest: true
+years:                              # the runs of 2023 have its own attention in Triton
+  - until: 2023
     time:
-      attention_speed: 0.451
+      attention_speed: 0.5
 defaults:
   plan.zero: 3
   plan.fuse_update: true            # or as good: composer/optim/decoupled_weight_decay.py takes one block at a time
@@ -33,3 +35,4 @@ defaults:
 launches:
   zero: [0, 2, 3]
   axes: []
+  extras: []

@@ -16,16 +16,21 @@ memory:
   gather_buffers: 1                 # the global buffer
   weight_gradients: per_op          # assumed: the fused sum came in May 2022
   in_place: false                   # autograd makes a new tensor for each result
+  process_groups: megatron          # mpu/initialize.py
+  all_reduces_gradients: true       # as DeepSpeed's ZeRO-1
+  overlaps_refresh: false
 time:
-  gemm_speed: 1.1
+  gemm_speed: 1
   attention_speed: 1
-  vector_speed: 0.636
+  vector_speed: 1
   update_speed: 1
-  collective_speed: 0.912
-  launch_scale: 12
-  overlap_slowdown: 0.0345
+  collective_speed: 1
+  model_code: fused
+  launch_scale: 1
+  overlap_slowdown: 0
   micro_batch_host_s: 0 ms
-  step_host_s: 20.03 ms
+  step_host_s: 0 ms
+  waits_for_slowest: true
   blocking_sends: true              # assumed
   scatters_sends: true              # arXiv 2104.04473, section 4.1
 defaults:
@@ -37,4 +42,5 @@ launches:
   schedules: [1f1b, interleaved]
   offload: []
   options: [sp, recompute_layers, recompute_interval, flash]
+  extras: []
   precision: []

@@ -16,32 +16,32 @@ memory:
   workspace_bytes: 96 MiB           # Transformer Engine's 32 MiB for cuBLAS; two of PyTorch's assumed
   weight_gradients: placeholders    # Transformer Engine's get_dummy_wgrad
   in_place: false                   # autograd makes a new tensor for each result
+  process_groups: megatron          # core/parallel_state.py
+  expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.968
-  attention_speed: 0.397
-  vector_speed: 0.425
+  gemm_speed: 1
+  attention_speed: 1
+  vector_speed: 1
   update_speed: 1
-  collective_speed: 1.22
-  launch_scale: 11.5
+  collective_speed: 1
+  routing_speed: 1
+  model_code: fused
+  launch_scale: 1
   overlap_slowdown: 0
-  micro_batch_host_s: 5.275 ms
-  step_host_s: 6.289 ms
+  micro_batch_host_s: 0 ms
+  step_host_s: 0 ms
+  waits_for_slowest: true
   blocking_sends: true              # assumed
-cards:                              # Transformer Engine takes cuDNN's attention on these, not FlashAttention
-  h100-80g:
-    time:
-      attention_speed: 2
-  b200:
-    time:
-      attention_speed: 1.17
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron
   plan.bucket_elements: 4e7
+  plan.dispatcher: alltoall         # as its examples choose; a script that is silent has allgather
 launches:
   zero: [0, 1]
   schedules: [1f1b, interleaved]
   offload: [optimizer, activations]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
+  extras: [hybrid, allgather, fuse_accumulation]
   precision: []
   checks: megatron

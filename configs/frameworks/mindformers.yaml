@@ -8,18 +8,21 @@ memory:
   moments_at_set_up: true           # mindformers/core/optim/adamw.py
   loss_temporaries: 2               # assumed: a softmax, and the labels one-hot
   keeps_gathered: true              # configs/llama2: parallel_optimizer_comm_recompute is off
+  expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.99
-  attention_speed: 0.786
+  gemm_speed: 1
+  attention_speed: 1
   vector_speed: 1
   update_speed: 1
-  collective_speed: 0.91
+  collective_speed: 1
   launch_scale: 0
-  overlap_slowdown: 0.642
-  micro_batch_host_s: 5.646 ms
+  overlap_slowdown: 0
+  micro_batch_host_s: 0 ms
   step_host_s: 0 ms
+  waits_for_slowest: true
 defaults:
   cluster.allocator: expandable     # assumed: the nearest to a graph's planned memory
   precision.grad_dtype: same        # gradients have their parameter's type
 launches:
   schedules: [1f1b, interleaved, gpipe]
+  extras: []

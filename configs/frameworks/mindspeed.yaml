@@ -1,6 +1,6 @@
 # MindSpeed-LLM (ModelLink): Megatron-Core on Ascend
 #
-# Paths are under mindspeed/ in Ascend/MindSpeed. The state is Megatron's, without --reuse-fp32-param.
+# Paths are under mindspeed/ in Ascend/MindSpeed.
 # Time figures are fitted or assumed, as docs/frameworks.md explains.
 family: megatron
 off_ascend: megatron
@@ -12,26 +12,35 @@ memory:
   gather_buffers: 1                 # Megatron's global buffer
   weight_gradients: per_op          # assumed: most scripts pass --no-gradient-accumulation-fusion
   in_place: false                   # autograd makes a new tensor for each result
+  process_groups: megatron          # as in Megatron-Core
+  swap_batches: 16                  # core/optimizer/swap_optimizer/: --swap-optimizer-times
+  expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.891
-  attention_speed: 1.39
-  vector_speed: 0.458
+  gemm_speed: 1
+  attention_speed: 1
+  vector_speed: 1
   update_speed: 1
-  collective_speed: 0.788
+  collective_speed: 1
+  routing_speed: 1
+  model_code: fused
   launch_scale: 1
   overlap_slowdown: 0
-  micro_batch_host_s: 3.772 ms
-  step_host_s: 15.64 ms
+  micro_batch_host_s: 0 ms
+  step_host_s: 0 ms
+  waits_for_slowest: true
   blocking_sends: true              # assumed
 defaults:
   plan.fuse_update: true            # optimizer/adamw.py: one kernel a parameter, in place
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron
   plan.bucket_elements: 4e7
+  plan.dispatcher: alltoall         # as its examples choose; a script that is silent has allgather
 launches:
   zero: [0, 1]
   schedules: [1f1b, interleaved]
   offload: [optimizer]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
+  extras: [hybrid, allgather, cp_window, overlap_pieces, fuse_accumulation, reuse_fp32_param, bf16_moments, loss_chunk,
+           recompute_activation, recompute_norm, swap_attention, recompute_in_advance]
   precision: []
   checks: mindspeed

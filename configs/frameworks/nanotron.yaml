@@ -18,20 +18,27 @@ memory:
   zero_slice_copies: 1              # likewise
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.735
+  gemm_speed: 1
   attention_speed: 1
-  vector_speed: 0.954
+  vector_speed: 1
   update_speed: 1
-  collective_speed: 0.783
-  launch_scale: 9.04
-  overlap_slowdown: 0.135
+  collective_speed: 1
+  model_code: fused
+  launch_scale: 1
+  overlap_slowdown: 0
   micro_batch_host_s: 0 ms
-  step_host_s: 13.85 ms
+  step_host_s: 0 ms
+  waits_for_slowest: true
   blocking_sends: true              # assumed
+cards:                              # it calls FlashAttention-2
+  h100-80g:
+    time:
+      attention_speed: 0.55
 launches:
   zero: [0, 1]
   axes: [tp, pp]
   schedules: [1f1b, gpipe]
   recompute: [full]
   offload: []
+  extras: []
   precision: []

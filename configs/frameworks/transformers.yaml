@@ -1,6 +1,6 @@
 # Hugging Face model code and peft, as LLaMA-Factory, ms-swift and the Trainer run them
 #
-# Paths are in huggingface/transformers and huggingface/peft. No measured run backs this profile.
+# Paths are in huggingface/transformers and huggingface/peft. The time figures are those of `deepspeed`.
 # The unfused layers and loss are those of `deepspeed`: a Llama layer saves 20h + 4k + 8f bytes a token.
 from: deepspeed
 memory:

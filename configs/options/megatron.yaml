@@ -45,16 +45,17 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     attention-dropout bf16 checkpoint-activations checkpoint-num-layers cp-comm-type cpu-offloading-num-layers
     cpu-optimizer data-parallel-sharding-strategy dataloader-inter-document-masking decoder-first-pipeline-num-layers
     decoder-last-pipeline-num-layers deepspeed-config disable-bias-linear encoder-num-layers expert-tensor-parallel-size
-    ffn-hidden-size fp16 grad-reduce-in-bf16 group-query-attention hidden-dropout lr-warmup-fraction lr-warmup-samples
-    make-vocab-size-divisible-by max-position-embeddings merge-file moe-ffn-hidden-size moe-grouped-gemm
-    moe-router-pre-softmax moe-router-topk moe-token-dispatcher-type no-bias-gelu-fusion no-bias-swiglu-fusion
-    normalization num-distributed-optimizer-instances num-experts num-key-value-heads num-layers
-    num-layers-per-virtual-pipeline-stage num-query-groups num-virtual-stages-per-pipeline-rank optimizer-cpu-offload
-    overlap-param-gather padded-vocab-size pipeline-model-parallel-layout position-embedding-type recompute-activations
-    recompute-granularity recompute-method recompute-num-layers reset-attention-mask rope-scaling-factor
-    sequence-parallel sft swiglu tokenizer-type topk tp-comm-overlap train-samples transformer-impl use-custom-fsdp
-    use-distributed-optimizer use-flash-attn use-flash-attn-v2 use-megatron-fsdp use-rope-scaling
-    use-rotary-position-embeddings use-torch-fsdp2 variable-seq-lengths vocab-size window-size zero-stage
+    ffn-hidden-size fp16 grad-reduce-in-bf16 group-query-attention hidden-dropout hierarchical-context-parallel-sizes
+    lr-warmup-fraction lr-warmup-samples make-vocab-size-divisible-by max-position-embeddings merge-file
+    moe-ffn-hidden-size moe-grouped-gemm moe-permute-fusion moe-router-pre-softmax moe-router-topk
+    moe-token-dispatcher-type no-bias-gelu-fusion no-bias-swiglu-fusion normalization
+    num-distributed-optimizer-instances num-experts num-key-value-heads num-layers num-layers-per-virtual-pipeline-stage
+    num-query-groups num-virtual-stages-per-pipeline-rank optimizer-cpu-offload overlap-param-gather padded-vocab-size
+    pipeline-model-parallel-layout position-embedding-type recompute-activations recompute-granularity recompute-method
+    recompute-num-layers reset-attention-mask rope-scaling-factor sequence-parallel sft swiglu tokenizer-type topk
+    tp-comm-overlap train-samples transformer-impl use-custom-fsdp use-distributed-optimizer use-flash-attn
+    use-flash-attn-v2 use-megatron-fsdp use-rope-scaling use-rotary-position-embeddings use-torch-fsdp2
+    variable-seq-lengths vocab-size window-size zero-stage
   harmless:
     logs and profiles: >-
       log-* no-log-* logging-level tensorboard-* wandb-* timing-log-* profile profile-* use-pytorch-profiler
@@ -93,10 +94,10 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     kernels that the profile's speeds stand for: >-
       no-masked-softmax-fusion no-bias-dropout-fusion no-rope-fusion no-persist-layer-norm no-gradient-reduce-div-fusion
       attention-softmax-in-fp32 apply-query-key-layer-scaling no-query-key-layer-scaling cross-entropy-fusion-impl
-      no-async-tensor-model-parallel-allreduce moe-permute-fusion moe-router-fusion moe-router-dtype
-      disable-bf16-reduced-precision-matmul use-te-activation-func fused-residual-rmsnorm ddp-average-in-collective
-      ddp-pad-buckets-for-high-nccl-busbw no-align-grad-reduce no-align-param-gather no-position-embedding
-      no-clone-scatter-output-in-embedding no-scatter-gather-tensors-in-pipeline
+      no-async-tensor-model-parallel-allreduce moe-router-fusion moe-router-dtype disable-bf16-reduced-precision-matmul
+      use-te-activation-func fused-residual-rmsnorm ddp-average-in-collective ddp-pad-buckets-for-high-nccl-busbw
+      no-align-grad-reduce no-align-param-gather no-position-embedding no-clone-scatter-output-in-embedding
+      no-scatter-gather-tensors-in-pipeline
     details of another option: >-
       fp8-* no-fp8-wgrad fp4-* first-last-layers-bf16 num-layers-at-*-in-bf16 keep-fp8-transpose-cache tp-only-amax-red
       reuse-grad-buf-for-mxfp8-param-ag muon-* lion-* sgd-momentum mtp-* q-lora-rank kv-lora-rank qk-head-dim
@@ -105,9 +106,9 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
       grpo-* cuda-graph-* tp-comm-* no-tp-comm-* disable-tp-comm-* megatron-fsdp-* fsdp-* disable-symmetric-registration
       suggested-communication-unit-size moe-shared-expert-* moe-router-load-balancing-type moe-router-bias-update-rate
       moe-flex-dispatcher-* moe-deepep-* moe-hybridep-* moe-token-drop-policy moe-pad-expert-input-to-capacity
-      moe-paged-stash-* moe-router-padding-for-* hierarchical-context-parallel-sizes wgrad-deferral-limit
-      offload-modules min-offloaded-tensor-size activation-offload-fraction no-pin-cpu-* glu-linear-offset
-      use-torch-optimizer-for-cpu-offload kitchen-* logits-* sharp-enabled-group
+      moe-paged-stash-* moe-router-padding-for-* wgrad-deferral-limit offload-modules min-offloaded-tensor-size
+      activation-offload-fraction no-pin-cpu-* glu-linear-offset use-torch-optimizer-for-cpu-offload kitchen-* logits-*
+      sharp-enabled-group
   left_out:
     # Another model
     - {options: multi-latent-attention, difference: other_job, does: makes attention DeepSeek's latent attention}
@@ -182,10 +183,14 @@ mindspeed:  # any of these makes a script MindSpeed's
   keys:
     - {key: model.window, names: sliding-window}
   modelled: >-
-    add-dense-bias coc-fused-kernel coc-mode coc-parallel-num context-parallel-algo enable-recompute-layers-per-pp-rank
-    high-freq-factor is-instruction-dataset lora-alpha lora-r lora-target-modules low-freq-factor moe-intermediate-size
-    neat-pack no-pad-to-seq-lengths noop-layers norm-topk-prob num-layer-list original-max-position-embeddings pack
-    pad-to-multiple-of rope-scaling-type swap-optimizer use-ascend-coc use-ascend-mc2 use-fused-rmsnorm
+    add-dense-bias attention-mask-type coc-fused-kernel coc-mode coc-parallel-num context-parallel-algo
+    cp-attention-mask-type cp-window-size enable-recompute-layers-per-pp-rank high-freq-factor is-instruction-dataset
+    lora-alpha lora-r lora-target-modules loss-chunk-size loss-compute-mode low-freq-factor moe-intermediate-size
+    neat-pack no-pad-to-seq-lengths noop-layers norm-topk-prob num-layer-list o2-optimizer
+    original-max-position-embeddings pack pad-to-multiple-of recompute-activation-function
+    recompute-activation-function-num-layers recompute-in-advance recompute-norm recompute-norm-num-layers
+    reuse-fp32-param rope-scaling-type swap-attention swap-optimizer swap-optimizer-times ulysses-degree-in-cp
+    use-ascend-coc use-ascend-mc2 use-cp-send-recv-overlap use-fused-moe-token-permute-and-unpermute use-fused-rmsnorm
     use-fusion-attn-v2 use-mc2
   harmless:
     logs and profiles: >-
@@ -208,9 +213,9 @@ mindspeed:  # any of these makes a script MindSpeed's
       max-eval-samples broadcast alternative-prompt origin-postprocess chain-of-thought top-p top-k temperature
       max-length max-new-tokens hf-chat-template add-eos-token use-kv-cache history-turns
     kernels that the profile's speeds stand for: >-
-      use-fused-swiglu use-fused-rotary-pos-emb use-fused-ring-attention-update use-fused-moe-token-permute-and-unpermute
-      moe-permutation-async-comm gemm-gradient-accumulation-fusion shape-order sparse-mode pre-tockens next-tockens
-      megatron-cp-in-bnsd kv-head-repeat-before-uly-alltoall skip-bias-add router-gating-in-fp32 topk-softmax-in-fp32
+      use-fused-swiglu use-fused-rotary-pos-emb use-fused-ring-attention-update moe-permutation-async-comm
+      gemm-gradient-accumulation-fusion shape-order sparse-mode pre-tockens next-tockens megatron-cp-in-bnsd
+      kv-head-repeat-before-uly-alltoall skip-bias-add router-gating-in-fp32 topk-softmax-in-fp32
       moe-revert-type-after-topk rmsnorm-weight-in-fp32 init-norm-weight-in-fp32 disable-gloo-group hccl-slice-size
       param-and-grad-buffer-pad reset-bucket-group-order o2-gradient
     details of another option: >-
@@ -222,13 +227,13 @@ mindspeed:  # any of these makes a script MindSpeed's
       sliding-window-size index-* indexer-loss-coeff indexer-qk-quant-scheme scale-fmt use-fused-lightning-indexer*
       use-fused-sparse-flash-attention use-dsa-absorb no-use-sparse-c8-indexer hc-* use-triton-* use-fused-mhc
       partial-rotary-factor mtp-spec shared-expert-gate* seq-aux use-global-aux-loss dpo-* pref-ftx ref-model
-      refer-model-iter lu-lora-lr* loss-chunk-size swap-optimizer-times swap-modules dualpipev-dw-detach
-      recompute-*-num-layers moe-zero-memory-num-layers ulysses-degree-in-cp adaptive-cp-* attention-mask-on-cpu tp-x
-      tp-y enable-*overlap-ag-with-matmul enable-overlap-matmul-with-rs context-parallel-cache-interval
-      square-alibi-mask fill-neg-inf alibi-* qat-quant-block-size no-use-gmm-fp8 te-comparison-* te-gmm-mode
-      fp8-reuse-quantized-weight qad-teacher-load no-qad-enable kl-* ema-decay aiqos-* auto-settings-* target-nnodes
-      prof-file layerzero-config fsdp2-config-path expert-placement-freq *fine-grained-expert-placement*
-      balanced-moe-hot-expert-num trans-hot-expert-group-num hccl-ep-group-buffer-adaptive-factor dim-model-base
+      refer-model-iter lu-lora-lr* dualpipev-dw-detach recompute-*-num-layers moe-zero-memory-num-layers adaptive-cp-*
+      attention-mask-on-cpu tp-x tp-y enable-*overlap-ag-with-matmul enable-overlap-matmul-with-rs
+      context-parallel-cache-interval square-alibi-mask fill-neg-inf alibi-* qat-quant-block-size no-use-gmm-fp8
+      te-comparison-* te-gmm-mode fp8-reuse-quantized-weight qad-teacher-load no-qad-enable kl-* ema-decay aiqos-*
+      auto-settings-* target-nnodes prof-file layerzero-config fsdp2-config-path expert-placement-freq
+      *fine-grained-expert-placement* balanced-moe-hot-expert-num trans-hot-expert-group-num
+      hccl-ep-group-buffer-adaptive-factor dim-model-base
   left_out:
     # Another model
     - {options: multi-head-latent-attention, difference: other_job, does: makes attention DeepSeek's latent attention}
@@ -260,16 +265,12 @@ mindspeed:  # any of these makes a script MindSpeed's
     - {options: auto-settings automated-pipeline automated-pipeline-perf recompute-module-list, difference: other_job, does: lets MindSpeed choose the plan}
     - {options: optimization-level=2, difference: other_job, does: switches off some of MindSpeed's options}
     # Memory, with the bounds as above
-    - {options: reuse-fp32-param, difference: less_memory, most_share: 0.125, does: keeps only the low half of each master weight}
-    - {options: o2-optimizer, difference: less_memory, most_share: 0.25, does: keeps Adam's moments in bf16}
     - {options: quant-states quant-grads compress-optimizer virtual-optimizer, difference: less_memory, does: packs or moves the optimizer's state}
-    - {options: swap-attention, difference: less_memory, does: keeps attention's saved tensors on the host}
+    - {options: swap-modules=self_attention, difference: less_memory, does: swaps other modules than attention}
     - {options: swap-layer-input smart-swap adaptive-recompute-device-swap compress-activation compress-dense=disable, difference: less_memory, does: packs or moves saved tensors}
-    - {options: recompute-activation-function, difference: less_memory, does: recomputes the MLP's activation function}
-    - {options: recompute-norm, difference: less_memory, does: recomputes the norms}
     - {options: recompute-in-bubble, difference: less_memory, does: recomputes while a stage is idle}
     - {options: moe-zero-memory=disable moe-unperm2-mem-optim*, with: num-experts, difference: less_memory, does: recomputes parts of the experts}
-    - {options: loss-compute-mode=default output-layer-slice-num=1, difference: less_memory, does: runs the head in pieces}
+    - {options: output-layer-slice-num=1, difference: less_memory, does: runs the head in pieces}
     - {options: mtp-mem-efficient-logits, difference: less_memory, does: frees the 16-bit logits early}
     - {options: memory-fragmentation, difference: less_memory, does: replaces the allocator}
     - {options: moe-alltoall-overlap-comm moe-allgather-overlap-comm moe-fb-overlap, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
@@ -281,10 +282,7 @@ mindspeed:  # any of these makes a script MindSpeed's
     # Time
     - {options: ai-framework=pytorch, difference: other_time, does: runs the job on MindSpore and not PyTorch}
     - {options: lora-fusion, difference: faster, does: runs each adapter beside its layer's collectives}
-    - {options: recompute-in-advance, difference: faster, does: recomputes before the gradient arrives}
     - {options: fix-sub-seq-length=-1|0, difference: faster, does: cuts each sequence into short samples}
-    - {options: use-cp-send-recv-overlap cp-window-size=1, with: context-parallel-size, difference: other_time, does: rearranges the sends of ring attention}
-    - {options: attention-mask-type=causal cp-attention-mask-type=causal, with: context-parallel-size, difference: other_time, does: splits attention with no use of the causal mask}
     - {options: moe-alltoall-mc2, with: num-experts, difference: faster, does: fuses the experts' GEMMs with their traffic}
     - {options: hccl-op-mode aiqos optimize-send-recv-comm, difference: other_time, does: tunes the collectives}
     - {options: jit-compile, difference: other_time, does: compiles the kernels as it runs}
@@ -299,11 +297,11 @@ mindspeed:  # any of these makes a script MindSpeed's
 
 # Megatron's options that need NVIDIA's libraries, or that MindSpeed spells otherwise.
 nvidia_only: >-
-  attention-backend cp-comm-type tp-comm-* no-tp-comm-* disable-tp-comm-* *cuda-graph* use-nccl-ub use-sharp
-  nccl-communicator-config-path optimizer-cpu-offload optimizer-offload-fraction overlap-cpu-optimizer-d2h-h2d
-  use-torch-optimizer-for-cpu-offload use-precision-aware-optimizer moe-enable-deepep moe-router-fusion
-  cross-entropy-fusion-impl window-size use-rope-scaling decoder-*-pipeline-num-layers account-for-*-in-pipeline-split
-  pipeline-model-parallel-layout sft dataloader-inter-document-masking
+  *cuda-graph* account-for-*-in-pipeline-split attention-backend cp-comm-type cross-entropy-fusion-impl
+  dataloader-inter-document-masking decoder-*-pipeline-num-layers disable-tp-comm-* hierarchical-context-parallel-sizes
+  moe-enable-deepep moe-router-fusion nccl-communicator-config-path no-tp-comm-* optimizer-cpu-offload
+  optimizer-offload-fraction overlap-cpu-optimizer-d2h-h2d pipeline-model-parallel-layout sft tp-comm-* use-nccl-ub
+  use-precision-aware-optimizer use-rope-scaling use-sharp use-torch-optimizer-for-cpu-offload window-size
 
 # Common options that take no value, so that an unknown word after one may hold more options.
 switches: >-
@@ -319,7 +317,7 @@ switches: >-
   moe-router-enable-expert-bias moe-router-pre-softmax moe-tp-extend-ep mtp-mem-efficient-logits neat-pack
   norm-topk-prob npu-deterministic o2-gradient o2-optimizer overlap-grad-reduce overlap-param-gather
   override-opt-param-scheduler pack padded-samples post-norm profile profile-record-shapes profile-with-cpu qk-layernorm
-  quick-geglu recompute-activation-function recompute-activations recompute-in-advance recompute-mla-up-proj
+  quick-geglu recompute-activation-function recompute-activations recompute-in-advance recompute-mla-up-proj recompute-norm
   reset-attention-mask reset-position-ids reuse-fp32-param rotary-interleaved seq-aux sft shared-expert-gate
   squared-relu swap-attention swap-optimizer swiglu tokenizer-not-use-fast tp-2d trust-remote-code
   untie-embeddings-and-output-weights variable-seq-lengths
@@ -349,15 +347,20 @@ groups:
   - {keys: train.seq model.positions}
   - {keys: plan.tp, replaces: moe-tp-extend-ep use-ascend-mc2 use-mc2 tp-comm-overlap}
   - {keys: plan.sp, replaces: sequence-parallel}
-  - keys: plan.overlap_tp
+  - keys: plan.overlap_tp plan.overlap_pieces
     replaces: tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode
   - keys: plan.pp model.layers plan.vpp plan.stage_layers
     replaces: >-
       encoder-num-layers num-layers-per-virtual-pipeline-stage num-virtual-stages-per-pipeline-rank num-layer-list
       noop-layers decoder-first-pipeline-num-layers decoder-last-pipeline-num-layers pipeline-model-parallel-layout
       account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split
-  - {keys: plan.cp plan.cp_style, replaces: context-parallel-algo cp-comm-type}
-  - {keys: plan.ep}
+  - keys: plan.cp plan.cp_style plan.ulysses_degree plan.cp_window plan.cp_mask plan.cp_duplex
+    replaces: >-
+      context-parallel-algo cp-comm-type ulysses-degree-in-cp hierarchical-context-parallel-sizes cp-window-size
+      attention-mask-type cp-attention-mask-type use-cp-send-recv-overlap
+  - {keys: plan.ep plan.dispatcher}
+  - {keys: plan.grouped_gemm, replaces: moe-grouped-gemm}
+  - {keys: plan.fuse_permute, replaces: moe-permute-fusion use-fused-moe-token-permute-and-unpermute}
   - {keys: plan.order}
   - keys: plan.zero plan.overlap_dp
     replaces: >-
@@ -365,21 +368,28 @@ groups:
       use-custom-fsdp use-megatron-fsdp data-parallel-sharding-strategy
   - {keys: plan.shard_group, replaces: num-distributed-optimizer-instances}
   - {keys: plan.bucket_elements, replaces: ddp-num-buckets}
-  - {keys: plan.offload, replaces: swap-optimizer optimizer-cpu-offload cpu-optimizer cpu-offloading-num-layers}
-  - keys: plan.recompute plan.recompute_layers plan.recompute_interval
+  - keys: plan.offload profile.memory.swap_batches
+    replaces: swap-optimizer swap-optimizer-times optimizer-cpu-offload cpu-optimizer cpu-offloading-num-layers
+  - {keys: plan.reuse_fp32_param, replaces: reuse-fp32-param}
+  - {keys: plan.loss_chunk, replaces: loss-compute-mode loss-chunk-size}
+  - keys: >-
+      plan.recompute plan.recompute_layers plan.recompute_interval plan.recompute_in_advance plan.recompute_mlp
+      plan.recompute_activation plan.recompute_norm plan.swap_attention
     replaces: >-
       recompute-granularity recompute-method recompute-num-layers recompute-activations checkpoint-activations
       activations-checkpoint-method activations-checkpoint-num-layers checkpoint-num-layers
-      enable-recompute-layers-per-pp-rank
+      enable-recompute-layers-per-pp-rank recompute-in-advance swap-attention recompute-norm recompute-norm-num-layers
+      recompute-activation-function recompute-activation-function-num-layers
   - {keys: plan.flash, replaces: use-flash-attn use-flash-attn-v2 use-fusion-attn-v2}
   - keys: plan.fuse profile.memory.hidden_copies profile.memory.fused_swiglu
     replaces: use-fused-rmsnorm use-fused-swiglu no-bias-swiglu-fusion no-bias-gelu-fusion
   - {keys: profile.memory.loss_passes}
-  - {keys: profile.memory.weight_gradients}
+  - {keys: profile.memory.weight_gradients plan.fuse_accumulation}
   - {keys: plan.micro_batch}
   - {keys: train.global_batch}
   - keys: precision.dtype precision.grad_dtype
     replaces: bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32
+  - {keys: precision.moment_dtype, replaces: o2-optimizer}
   - keys: >-
       precision.loss_scale precision.loss_scale.initial precision.loss_scale.min precision.loss_scale.window
       precision.loss_scale.hysteresis

@@ -151,7 +151,7 @@ job:
     - options: torch_empty_cache_steps full_determinism enable_torch_profiler profile_modules
       difference: slower
       does: adds work to the step
-    - options: ddp_bucket_cap_mb experts_impl enable_npu_model_patch=true
+    - options: ddp_bucket_cap_mb enable_npu_model_patch=true
       difference: other_time
       does: chooses other kernels or buckets
     - options: >-

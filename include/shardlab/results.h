@@ -22,6 +22,7 @@ struct MemoryBytes {
   std::int64_t peak_reserved = 0;
   std::int64_t communicators = 0;  ///< held outside the budget
   std::int64_t host = 0;           ///< the most that any card's rank holds in host memory at one time
+  std::int64_t device = 0;         ///< the peak that npu-smi or nvidia-smi shows, with the runtime and communicators
   bool operator==(const MemoryBytes&) const = default;
 };
 
@@ -74,14 +75,18 @@ struct OutOfMemory {
   bool holds_moments = false;  ///< the optimizer's moments are among the holders
 };
 
-/// How far off the estimates of published runs were, for one framework on one card. Each run's step time was predicted
-/// by figures fitted without its model. An error is |emulated / measured - 1|.
+/// How far off the estimates of published runs were, for the nearest framework and card that have some. Each run's step
+/// time was predicted by figures fitted without its whole suite. An error is |emulated / measured - 1|.
 struct LikelyError {
   int timed_runs = 0;
   double step_mean = 0;
   double step_nine_in_ten = 0;  ///< nine runs in ten erred by no more
   int runs = 0;                 ///< with those that have no step time, such as those that ran out of memory
   int wrong_verdicts = 0;       ///< on whether they fit
+  double memory_mean = 0;       ///< of the peak
+  std::string framework;        ///< of those runs
+  std::string card;
+  double widening = 1;  ///< by which the errors were multiplied, since the job's framework or card is another
 };
 
 /// How the weights reach the cards before step 1.
@@ -119,16 +124,17 @@ struct Estimate {
   std::optional<OutOfMemory> out_of_memory;
   std::int64_t tokens_per_step = 0;
   std::string bottleneck;                   ///< a sentence; only Job::estimate() gives it and the likely error
-  std::optional<LikelyError> likely_error;  ///< none where that framework has no measured runs on that card
+  std::optional<LikelyError> likely_error;  ///< from Job::estimate() and from a search
   std::int64_t trainable_parameters = 0;    ///< with LoRA's adapters, which `parameters` leaves out
   std::optional<LoadPhase> load;            ///< only Job::estimate() gives it and the next
   std::optional<RaggedBatches> ragged;      ///< none where every sample has train.seq tokens
   std::vector<Finding> findings;            ///< only from Job::estimate()
   /// Where the samples' lengths are unknown and train.seq tokens do not fit: the most that do. From Job::estimate().
   std::optional<std::int64_t> fits_up_to_tokens;
-  std::string framework;        ///< the profile that the figures are of
-  std::string launch_fault;     ///< why that framework cannot launch the plan; empty if it can
-  std::string bottleneck_name;  ///< in a word or two, such as "compute"
+  std::string framework;           ///< the profile that the figures are of
+  std::string launch_fault;        ///< why that framework cannot launch the plan; empty if it can
+  std::string bottleneck_name;     ///< in a word or two, such as "compute"
+  bool too_close_to_call = false;  ///< `fits` would change within the likely error of the memory
 
   /// In whole steps, with no failure and no checkpoint.
   [[nodiscard]] double days_to_train(double tokens) const {

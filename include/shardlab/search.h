@@ -33,8 +33,9 @@ struct SearchResult {
   std::optional<PlannedJob> baseline;      ///< the imported plan, where there is one and it is valid on these cards
   std::optional<PlannedJob> nearest_miss;  ///< where nothing fits
   std::string obstacle;                    ///< where no plan is even valid: why not
+  std::optional<PlannedJob> packed;        ///< the best with packed samples, where that trains on more tokens a second
 
-  /// Plans within this share of the winner's step time tie with it: the likely error, where that is known.
+  /// Plans within this share of the winner's step time tie with it: its likely error.
   [[nodiscard]] double tie_share() const;
   [[nodiscard]] bool ties(const PlannedJob& plan) const;
 };

@@ -4,6 +4,8 @@
 #include "frameworks/formats.h"
 #include "frameworks/scenario_file.h"
 #include "io/document.h"
+#include "scenario/files/usual_framework.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab {
 namespace {
@@ -24,9 +26,10 @@ std::string profile_of(EmitFormat format) {
 
 std::optional<std::string> emit_fault(const Scenario& scenario, EmitFormat format) {
   if (format == EmitFormat::scenario) return std::nullopt;
-  const auto lacking = format == EmitFormat::deepspeed      ? frameworks::deepspeed_fault(scenario)
-                       : format == EmitFormat::llamafactory ? frameworks::llamafactory_fault(scenario)
-                                                            : frameworks::megatron_fault(scenario, format);
+  auto lacking = format == EmitFormat::deepspeed      ? frameworks::deepspeed_fault(scenario)
+                 : format == EmitFormat::llamafactory ? frameworks::llamafactory_fault(scenario)
+                                                      : frameworks::megatron_fault(scenario, format);
+  if (!lacking) lacking = lacking_extras(scenario, shipped_framework(profile_of(format)));
   if (!lacking) return std::nullopt;
   return fmt::format("the {} format cannot express {}", format_names()[static_cast<std::size_t>(format)], *lacking);
 }

@@ -18,9 +18,13 @@ std::string canonical_value(const Key& key, const Scenario& scenario) {
 }
 
 bool is_idle(KeyName key, const Scenario& scenario) {
-  if (key == "plan.prefetch" || key == "profile.memory.update_elements") return scenario.plan.zero != 3;
+  if (KeyPatterns("plan.prefetch profile.memory.update_elements profile.memory.reuse_elements").contains(key))
+    return scenario.plan.zero != 3;
   if (key == "plan.cp_style") return scenario.plan.cp == 1;
   if (key == "load.dtype") return scenario.load.weights == LoadMode::sharded;
+  if (key == "train.overlong") return !scenario.train.overlong || !scenario.train.is_ragged();
+  if (KeyPatterns("plan.dispatcher plan.grouped_gemm plan.fuse_permute").contains(key))
+    return scenario.model.experts == 0;
   if (key == "train.pad_multiple") return !scenario.train.is_ragged();
   return false;
 }
@@ -31,7 +35,7 @@ bool decides_figures(KeyName key) {
   return KeyPatterns(
              "plan.* load.* profile.* precision.*dtype precision.master train.seq train.global_batch train.lora* "
              "train.freeze "
-             "train.lengths* train.batching train.pad_multiple train.prompt_share train.tiles")
+             "train.lengths* train.batching train.overlong train.pad_multiple train.prompt_share train.tiles")
       .contains(key);
 }
 

@@ -1,5 +1,5 @@
-// The rules are those of PyTorch's c10/cuda/CUDACachingAllocator.cpp and torch_npu's NPUCachingAllocator.cpp, for one
-// stream. Where the driver would choose a segment's address, we take the lowest that is free.
+// The rules are those of PyTorch's c10/cuda/CUDACachingAllocator.cpp and torch_npu's NPUCachingAllocator.cpp, for two
+// streams. Where the driver would choose a segment's address, we take the lowest that is free.
 #include "hardware/allocator.h"
 
 #include <algorithm>
@@ -37,26 +37,29 @@ constexpr int64_t segment_bytes(bool small, int64_t bytes) {
 Allocator::Allocator(const AllocatorSettings& settings) : settings_(settings) {
   settings_.capacity_bytes = std::min(settings.capacity_bytes, kPoolAddressBytes / 4);
   add_block({.state = State::allocated});
-  list(add_block({.address = 0, .bytes = kPoolAddressBytes}));
-  list(add_block({.address = kPoolAddressBytes, .bytes = kPoolAddressBytes, .small = true}));
+  int64_t address = 0;
+  for (const PoolId id : {PoolId{false, false}, {true, false}, {false, true}, {true, true}}) {
+    list(add_block({.address = address, .bytes = kPoolAddressBytes, .pool = id}));
+    address += kPoolAddressBytes;
+  }
 }
 
-std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes) {
+std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes, bool on_side_stream) {
   ensure(bytes >= 0, "cannot allocate {} bytes", bytes);
   if (bytes == 0) return kEmpty;
   // The upper bound keeps the rounding from overflowing, and no capacity reaches it.
   const int64_t rounded = round_up(std::min(bytes, kPoolAddressBytes / 2) + settings_.padding_bytes, kGranuleBytes);
-  const bool small = rounded <= kLargestSmallBytes;
+  const PoolId id{rounded <= kLargestSmallBytes, on_side_stream};
 
-  Handle handle = take_best_fit(small, rounded);
-  if (handle == kNone) handle = reserve(small, rounded);
-  if (handle == kNone && settings_.max_split_bytes > 0 && !small && !expandable()) {
-    release_oversize(rounded);
-    handle = reserve(small, rounded);
+  Handle handle = take_best_fit(id, rounded);
+  if (handle == kNone) handle = reserve(id, rounded);
+  if (handle == kNone && settings_.max_split_bytes > 0 && !id.small && !expandable()) {
+    release_oversize(id, rounded);
+    handle = reserve(id, rounded);
   }
   if (handle == kNone) {
     release_cache();
-    handle = reserve(small, rounded);
+    handle = reserve(id, rounded);
   }
   if (handle == kNone) return std::nullopt;
 
@@ -103,8 +106,8 @@ std::uint64_t Allocator::layout_hash() const {
   return hash;
 }
 
-Allocator::Handle Allocator::take_best_fit(bool small, int64_t bytes) {
-  std::vector<Entry>& cached = pool(small).cached;
+Allocator::Handle Allocator::take_best_fit(PoolId id, int64_t bytes) {
+  std::vector<Entry>& cached = pool(id).cached;
   auto best = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = bytes});
   if (best == cached.end()) return kNone;
   if (expandable()) {
@@ -121,12 +124,12 @@ Allocator::Handle Allocator::take_best_fit(bool small, int64_t bytes) {
   return handle;
 }
 
-Allocator::Handle Allocator::reserve(bool small, int64_t bytes) {
-  return expandable() ? reserve_pages(small, bytes) : reserve_segment(small, segment_bytes(small, bytes));
+Allocator::Handle Allocator::reserve(PoolId id, int64_t bytes) {
+  return expandable() ? reserve_pages(id, bytes) : reserve_segment(id, segment_bytes(id.small, bytes));
 }
 
-Allocator::Handle Allocator::reserve_segment(bool small, int64_t bytes) {
-  for (const Entry& entry : pool(small).unmapped) {
+Allocator::Handle Allocator::reserve_segment(PoolId id, int64_t bytes) {
+  for (const Entry& entry : pool(id).unmapped) {
     if (blocks_[entry.handle].bytes < bytes) continue;
     const Handle handle = map(entry.handle, bytes);
     if (handle != kNone) blocks_[handle].starts_segment = true;
@@ -135,9 +138,9 @@ Allocator::Handle Allocator::reserve_segment(bool small, int64_t bytes) {
   return kNone;
 }
 
-Allocator::Handle Allocator::reserve_pages(bool small, int64_t bytes) {
+Allocator::Handle Allocator::reserve_pages(PoolId id, int64_t bytes) {
   Handle start = kNone;
-  for (const Entry& entry : pool(small).unmapped) {
+  for (const Entry& entry : pool(id).unmapped) {
     const Handle previous = blocks_[entry.handle].previous;
     const Handle candidate = previous != kNone && blocks_[previous].state == State::cached ? previous : entry.handle;
     if (has_room_from(candidate, bytes)) {
@@ -150,7 +153,7 @@ Allocator::Handle Allocator::reserve_pages(bool small, int64_t bytes) {
   while (blocks_[start].state == State::unmapped || blocks_[start].bytes < bytes) {
     const bool begun = blocks_[start].state == State::cached;
     const Handle gap = begun ? blocks_[start].next : start;
-    const int64_t missing = round_up(bytes - (begun ? blocks_[start].bytes : 0), page_bytes(small));
+    const int64_t missing = round_up(bytes - (begun ? blocks_[start].bytes : 0), page_bytes(id.small));
     if (map(gap, std::min(missing, blocks_[gap].bytes)) == kNone) return kNone;
     start = merge_neighbours(gap);
     list(start);
@@ -187,16 +190,16 @@ Allocator::Handle Allocator::trim(Handle handle, int64_t bytes) {
     }
   }
   const int64_t spare = blocks_[handle].bytes - bytes;
-  const bool splits = blocks_[handle].small || expandable() ? spare >= kGranuleBytes
-                                                            : spare > kLargestSmallBytes && !is_oversize(bytes);
+  const bool splits = blocks_[handle].pool.small || expandable() ? spare >= kGranuleBytes
+                                                                 : spare > kLargestSmallBytes && !is_oversize(bytes);
   if (splits) list(split(handle, bytes));
   return handle;
 }
 
 /// Releases the smallest oversize block that is large enough, or else the largest ones until they cover the request.
-void Allocator::release_oversize(int64_t bytes) {
+void Allocator::release_oversize(PoolId id, int64_t bytes) {
   const int64_t wanted = std::max(bytes, settings_.max_split_bytes);
-  const std::vector<Entry> cached = pool(false).cached;
+  const std::vector<Entry> cached = pool(id).cached;
   const auto enough = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = wanted});
   if (enough != cached.end()) return release_segment(enough->handle);
   int64_t released = 0;
@@ -216,7 +219,7 @@ void Allocator::release_segment(Handle handle) {
 
 void Allocator::release_pages(Handle handle) {
   const Block block = blocks_[handle];
-  const int64_t page = page_bytes(block.small);
+  const int64_t page = page_bytes(block.pool.small);
   const int64_t begin = round_up(block.address, page);
   const int64_t end = (block.address + block.bytes) / page * page;
   if (begin >= end) return;
@@ -296,7 +299,7 @@ void Allocator::unlist(Handle handle) {
 }
 
 std::vector<Allocator::Entry>& Allocator::list_of(const Block& block) {
-  return block.state == State::cached ? pool(block.small).cached : pool(block.small).unmapped;
+  return block.state == State::cached ? pool(block.pool).cached : pool(block.pool).unmapped;
 }
 
 Allocator::Entry Allocator::entry_of(Handle handle) const {

@@ -26,8 +26,9 @@ class Allocator {
 
   explicit Allocator(const AllocatorSettings& settings);
 
-  /// Nothing if it does not fit even after the cache is released. Zero bytes take no room.
-  std::optional<Handle> allocate(int64_t bytes);
+  /// Nothing if it does not fit even after the cache is released. Zero bytes take no room. A block that was made for
+  /// one stream never serves the other.
+  std::optional<Handle> allocate(int64_t bytes, bool on_side_stream = false);
   void free(Handle handle);
   void release_cache();
 
@@ -47,6 +48,11 @@ class Allocator {
 
   enum class State : std::uint8_t { allocated, cached, unmapped };
 
+  struct PoolId {
+    bool small = false;
+    bool on_side_stream = false;
+  };
+
   /// A pool's blocks tile its own range of addresses, and are linked in address order. The last is always unmapped.
   struct Block {
     int64_t address = 0;
@@ -54,7 +60,7 @@ class Allocator {
     Handle previous = kNone;
     Handle next = kNone;
     State state = State::unmapped;
-    bool small = false;
+    PoolId pool;
     bool starts_segment = false;  ///< so it never merges with the block before it
   };
 
@@ -75,14 +81,14 @@ class Allocator {
   };
 
   // Each of these gives a cached block that is in no list, or kNone.
-  Handle take_best_fit(bool small, int64_t bytes);
-  Handle reserve(bool small, int64_t bytes);
-  Handle reserve_segment(bool small, int64_t bytes);
-  Handle reserve_pages(bool small, int64_t bytes);
+  Handle take_best_fit(PoolId id, int64_t bytes);
+  Handle reserve(PoolId id, int64_t bytes);
+  Handle reserve_segment(PoolId id, int64_t bytes);
+  Handle reserve_pages(PoolId id, int64_t bytes);
   Handle map(Handle unmapped, int64_t bytes);
 
   Handle trim(Handle handle, int64_t bytes);
-  void release_oversize(int64_t bytes);
+  void release_oversize(PoolId id, int64_t bytes);
   void release_segment(Handle handle);
   void release_pages(Handle handle);
   void unmap(Handle handle);
@@ -102,12 +108,12 @@ class Allocator {
   [[nodiscard]] bool is_oversize(int64_t bytes) const {
     return settings_.max_split_bytes > 0 && bytes >= settings_.max_split_bytes;
   }
-  Pool& pool(bool small) { return pools_[small ? 1 : 0]; }
+  Pool& pool(PoolId id) { return pools_[(id.small ? 1 : 0) + (id.on_side_stream ? 2 : 0)]; }
 
   AllocatorSettings settings_;
   std::vector<Block> blocks_;
   std::vector<Handle> spare_handles_;
-  std::array<Pool, 2> pools_;
+  std::array<Pool, 4> pools_;
   int64_t allocated_bytes_ = 0;
   int64_t reserved_bytes_ = 0;
   int64_t peak_reserved_bytes_ = 0;

@@ -43,6 +43,8 @@ struct ComputeSpec {
   CoreSpec cores{};
   double ai_cpu_bytes_per_s = 20e9;  ///< assumed; the memory rate of ops that fall back to the AI CPU
   double clock_hz = 0;               ///< nominal; only shown, and 0 where it is not known
+  double attention_overlap = 0;      ///< the share of a block's softmax that runs beside its neighbours' products
+  double spread = 0;                 ///< the standard deviation of the cards' speeds, over their mean
 };
 
 enum class Wiring : std::uint8_t {
@@ -76,6 +78,7 @@ struct NetworkSpec {
   double latency_s = 0;
   int cards_per_nic = 1;   ///< neighbours that pool their rates in one port
   int nodes_per_leaf = 4;  ///< under one leaf switch, whose uplink matters once it is oversubscribed
+  double spread = 0;       ///< the standard deviation of the nodes' rates under load, over their mean
 };
 
 /// The processors and memory of a node.
@@ -83,6 +86,8 @@ struct HostSpec {
   int sockets = 1;
   int64_t memory_bytes = 0;
   double memory_bytes_per_s = 0;  ///< what an optimizer reads and writes on all the cores together
+  double rank_bytes_per_s = 0;    ///< the most of that which one rank reaches; 0 for no limit
+  double eager_op_s = 0;          ///< Python, the dispatcher, autograd and the launch, for one op of eager PyTorch
 };
 
 /// What the vendor's collective library adds to the time on the links, and when it changes algorithm.
@@ -107,6 +112,7 @@ struct CardSpec {
   bool saturates_fp16 = false;  ///< overflow saturates and NaN becomes zero; only a status flag shows it
   int cards_per_node = 8;
   int64_t usable_hbm_bytes = 0;            ///< what the runtime leaves to the framework and the communicators
+  int64_t runtime_bytes = 0;               ///< what it keeps for itself, which npu-smi counts as used
   int64_t allocation_padding_bytes = 0;    ///< added to each request before it is rounded
   int64_t expandable_alignment_bytes = 0;  ///< of large blocks in expandable segments
   int64_t communicator_bytes = 0;          ///< held outside the allocator by each group that a card is in

@@ -31,7 +31,10 @@ double kernel_seconds(const CardSpec& card, const VectorWork& work) {
 
 double host_seconds(const Cluster& cluster, int64_t traffic_bytes) {
   const int sharing = std::min(cluster.cards, cluster.cards_per_node);
-  return static_cast<double>(traffic_bytes) * sharing / cluster.card.host.memory_bytes_per_s;
+  const HostSpec& host = cluster.card.host;
+  const double share = host.memory_bytes_per_s / sharing;
+  return static_cast<double>(traffic_bytes) /
+         (host.rank_bytes_per_s > 0 ? std::min(share, host.rank_bytes_per_s) : share);
 }
 
 }  // namespace shardlab

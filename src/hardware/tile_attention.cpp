@@ -66,12 +66,14 @@ KernelCost tiled_cost(const CardSpec& card, const AttentionWork& work, const Til
   const double vector_s = 2 * vector_ops / rates.vector_flops + handoffs_s;
   // Backward adds each block's part of the queries' gradient to a sum in fp32.
   const double out_s = work.backward ? real(tile.n * tile.k * kAccumulatorBytes) / rates.l2_bytes_per_s : 0;
-  const double block_s = options.double_buffer ? std::max({in_s + out_s, feed_s, cube_s + vector_s})
-                                               : cores.copy_latency_s + in_s + feed_s + cube_s + vector_s + out_s;
 
   const double all_blocks = real(ceil_div(streamed, tile.n));
   const double share = computed_share(work.visible_share, tile, all_blocks * real(tile.n));
   const double mean_blocks = std::max(1.0, all_blocks * share);
+  // Newer kernels start on the next block's products during a softmax. A tile's last block has no next.
+  const double hidden_s = compute.attention_overlap * (1 - 1 / mean_blocks) * std::min(cube_s, vector_s);
+  const double block_s = options.double_buffer ? std::max({in_s + out_s, feed_s, cube_s + vector_s - hidden_s})
+                                               : cores.copy_latency_s + in_s + feed_s + cube_s + vector_s + out_s;
   // Under a mask tiles differ in length, so the cores do not keep in step and end about half a tile apart.
   const double effective_waves = share < 1 ? std::min(cost.waves, cost.tiles / cores.count + 0.5) : cost.waves;
   const double blocks = std::max(effective_waves * mean_blocks, std::min(all_blocks, 2 * mean_blocks));

@@ -21,6 +21,8 @@ void store(const Row& values, Matrix y, int64_t row) {
   convert(matrix_of(values.data(), 1, y.cols), y.row_range(row, 1));
 }
 
+bool holds(ConstMatrix sorted, std::int32_t slot) { return slot >= 0 && slot < sorted.rows; }
+
 /// Turns a token's logits into probabilities. `chosen` starts with the largest.
 void softmax_in_place(Row& logits, std::span<const std::int32_t> chosen, bool normalize) {
   const float largest = logits[chosen[0]];
@@ -85,7 +87,9 @@ void route_backward(ConstMatrix dshares, ConstMatrix logits, std::span<const std
 
 void dispatch(ConstMatrix x, std::span<const std::int32_t> slots, Matrix sorted) {
   const int64_t k = std::ssize(slots) / x.rows;
-  for (int64_t i = 0; i < std::ssize(slots); ++i) convert(x.row_range(i / k, 1), sorted.row_range(slots[i], 1));
+  for (int64_t i = 0; i < std::ssize(slots); ++i) {
+    if (holds(sorted, slots[i])) convert(x.row_range(i / k, 1), sorted.row_range(slots[i], 1));
+  }
 }
 
 void combine(ConstMatrix sorted, ConstMatrix shares, std::span<const std::int32_t> slots, Matrix y) {
@@ -95,6 +99,7 @@ void combine(ConstMatrix sorted, ConstMatrix shares, std::span<const std::int32_
   for (int64_t token = 0; token < y.rows; ++token) {
     sum.assign(y.cols, 0);
     for (int64_t j = 0; j < k; ++j) {
+      if (!holds(sorted, slots[token * k + j])) continue;
       const float share = shares.present() ? floats_of(shares, token)[j] : 1;
       load(sorted, slots[token * k + j], part);
       for (int64_t col = 0; col < y.cols; ++col) sum[col] += share * part[col];
@@ -112,6 +117,8 @@ void combine_backward(ConstMatrix dy, ConstMatrix sorted, ConstMatrix shares, st
     for (int64_t j = 0; j < shares.cols; ++j) {
       const std::int32_t slot = slots[token * shares.cols + j];
       const float share = floats_of(shares, token)[j];
+      floats_of(dshares, token)[j] = 0;
+      if (!holds(sorted, slot)) continue;
       load(sorted, slot, part);
       floats_of(dshares, token)[j] = std::inner_product(dy_row.begin(), dy_row.end(), part.begin(), 0.0F);
       std::ranges::transform(dy_row, part.begin(), [&](float value) { return share * value; });

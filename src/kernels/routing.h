@@ -19,6 +19,7 @@ void route(ConstMatrix logits, bool normalize, const Routes& routes);
 void route_backward(ConstMatrix dshares, ConstMatrix logits, std::span<const std::int32_t> experts, bool normalize,
                     Matrix dlogits);
 
+/// Here and below, a slot outside `sorted` is another card's, and is passed over.
 void dispatch(ConstMatrix x, std::span<const std::int32_t> slots, Matrix sorted);
 
 /// Sums each token's rows, weighted by `shares` where that is present. Without, it is the backward pass of dispatch.

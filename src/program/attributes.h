@@ -24,8 +24,9 @@ struct Attention {
   int64_t head_dim = 0;
   int64_t window = 0;      ///< keys that a query sees at most; 0 is no limit
   int patch_group = 0;     ///< in a vision tower, so many patches all attend to each other; 0 is causal attention
-  int ring_step = 0;       ///< the keys are those of the context rank this many places back
+  int ring_step = 0;       ///< the keys are those that the ring brings in this step
   bool is_scaled = false;  ///< a head product is divided by sqrt(head_dim)
+  bool is_dense = false;   ///< the kernel works out every score, and then masks them
 };
 
 struct Rotary {

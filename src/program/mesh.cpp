@@ -9,8 +9,8 @@ namespace shardlab {
 
 std::string_view name_of(Group group) {
   static constexpr std::array<std::string_view, kGroups> kNames = {
-      "self",    "tensor", "KV copy",      "context",        "shard",     "regather",
-      "replica", "expert", "expert shard", "expert replica", "embedding", "world"};
+      "self",     "tensor",  "KV copy", "context",      "inner context",  "outer context", "shard",
+      "regather", "replica", "expert",  "expert shard", "expert replica", "embedding",     "world"};
   return kNames[static_cast<int>(group)];
 }
 
@@ -28,6 +28,8 @@ Mesh::Mesh(const MeshShape& shape) : sizes_{shape.tensor, shape.context, shape.d
       {Line::tensor, 1, shape.tensor},
       {Line::tensor, 1, shape.kv_copies},
       {Line::copies, 1, shape.context},
+      {Line::copies, 1, shape.context_inner},
+      {Line::copies, shape.context_inner, shape.context / shape.context_inner},
       {Line::copies, 1, shape.shard},
       {Line::copies, 1, shape.regather},
       {Line::copies, shape.shard, copies / shape.shard},

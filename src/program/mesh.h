@@ -16,6 +16,8 @@ enum class Group : std::uint8_t {
   tensor,
   kv_copies,       ///< tensor ranks that hold the same KV head
   context,         ///< share the tokens of each sample
+  context_inner,   ///< neighbours in a context group: those of a hybrid's Ulysses, or of a double ring's window
+  context_outer,   ///< one rank of each such run
   shard,           ///< data and context ranks over which one copy of the state is spread
   regather,        ///< the part of a shard group that gathers weights for the backward pass
   replica,         ///< hold the same shard
@@ -25,7 +27,7 @@ enum class Group : std::uint8_t {
   embedding,       ///< the first and last stage, which share a tied embedding
   world,
 };
-inline constexpr std::size_t kGroups = 12;
+inline constexpr std::size_t kGroups = 14;
 
 std::string_view name_of(Group group);
 
@@ -39,6 +41,7 @@ struct MeshShape {
   int regather = 1;
   int kv_copies = 1;
   AxisOrder order = kTensorFirst;
+  int context_inner = 1;
 };
 
 class Mesh {

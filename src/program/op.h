@@ -38,6 +38,16 @@ struct Tuning {
   bool on_ai_cpu = false;
   bool double_buffer = true;
   std::int32_t tile_bytes = 0;  ///< of a vector op, over all its operands
+  bool half_duplex = false;     ///< a shift's send and receive take turns
+};
+
+/// What eager code issues for one op. It changes time, and no value.
+struct EagerWork {
+  float calls = 1;    ///< PyTorch ops, each with its kernel
+  float traffic = 1;  ///< the bytes that they move, over what the op needs
+  float module_hooks = 0;
+  float gradient_hooks = 0;
+  bool loops = false;  ///< a GEMM for each expert, in place of a grouped one
 };
 
 struct Op {
@@ -55,6 +65,7 @@ struct Op {
   TensorId counts = kNoTensor;  ///< [expert-parallel ranks, experts]: the tokens that each rank routes to each expert
   Piece piece;
   Tuning tuning;
+  EagerWork eager;
 
   // Set by the lifetimes pass
   bool reuses_input = false;    ///< the first output takes over the memory of the first input

@@ -23,6 +23,7 @@ enum class OpClass : std::uint8_t {
   fill,         ///< overwrites without reading
   lookup,       ///< touches only some rows of a table
   linear,
+  chunked_head,  ///< GEMMs and vector ops, in a loop
   head_product,
   attention,
   collective,

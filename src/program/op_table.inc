@@ -64,6 +64,7 @@ OP(attention_backward, attention, Attention, 0, "q:q k:k v:v y:q lse dy:q -> dq:
 OP(merge_attention, vector, None, 0, "first:a first_lse:l second:a second_lse:l -> y:a lse:l")
 
 // Dispatch copies each token to a slot for each of its experts, sorted by expert. The counts size the next kernels.
+// With `counts`, a dispatch or a combine serves only the slots of this card's experts.
 OP(route, vector, Router, kForward, "logits -> shares:k experts:k slots:k counts")
 OP(route_backward, vector, Router, 0, "dshares:k logits:a experts:k -> dlogits:a")
 OP(read_counts, host_read, None, 0, "")
@@ -77,8 +78,13 @@ OP(logit_stats, vector, Loss, kForward | kReplicated, "logits targets -> stats")
 OP(cross_entropy, vector, Loss, kForward, "stats -> lse | totals")
 OP(cross_entropy_backward, vector, Loss, kInPlace, "logits:a targets lse -> dlogits:a")
 
+// The head and the loss, forward and backward, on as many rows at a time as `logits` has.
+OP(chunked_loss, chunked_head, Loss, 0, "x:a weight targets -> dx:a logits:l wide:l | totals dweight?")
+
 OP(transpose, vector, Transpose, kForward, "x -> y")
 OP(repeat_heads, vector, Attention, kForward, "x -> y")
+// Puts the rows that were gathered from the context ranks into the order of their sequences.
+OP(order_tokens, vector, None, kForward, "x:a -> y:a")
 
 // A collective takes x to y, or works in place on the full buffer. With `counts`, an all-to-all takes tokens to their
 // experts' cards. A shift goes to the next card round the group.

@@ -42,7 +42,7 @@ Words words_of(const attr::Peer& a) { return {fmt::format("stage {:+}", a.stages
 Words words_of(const attr::State& a) { return {fmt::format("bucket {}", a.bucket)}; }
 Words words_of(const attr::Attention& a) {
   return {named("head_dim", static_cast<double>(a.head_dim)), named("window", static_cast<double>(a.window)),
-          named("patches", a.patch_group), named("ring step", a.ring_step)};
+          named("patches", a.patch_group), named("ring step", a.ring_step), a.is_dense ? "dense" : ""};
 }
 
 class OpPrinter {
@@ -88,6 +88,11 @@ class OpPrinter {
     if (op.group != Group::self) words.push_back(fmt::format("{} group", name_of(op.group)));
     if (op.counts != kNoTensor) words.push_back("by " + name(op.counts));
     if (op.piece.count > 1) words.push_back(fmt::format("piece {} of {}", op.piece.index + 1, op.piece.count));
+    const EagerWork& eager = op.eager;
+    if (eager.calls != 1) words.push_back(fmt::format("{:g} calls", eager.calls));
+    if (eager.traffic != 1) words.push_back(fmt::format("{:.3g} x traffic", eager.traffic));
+    words.insert(words.end(),
+                 {named("module hooks", eager.module_hooks), named("gradient hooks", eager.gradient_hooks)});
     words.insert(words.end(), {kStreams.at(static_cast<std::size_t>(op.stream)), op.inverse ? "inverse" : "",
                                op.reuses_input && op.kind != OpKind::move ? "in place" : ""});
     std::erase(words, "");
@@ -99,8 +104,8 @@ class OpPrinter {
 };
 
 std::string text_of(const Action& action) {
-  constexpr std::array kKinds = {"set-up", "forward", "backward", "weight gradients",
-                                 "send",   "receive", "reduce",   "update"};
+  constexpr std::array kKinds = {"set-up",  "forward", "backward", "weight gradients", "send",
+                                 "receive", "reduce",  "update",   "recompute"};
   constexpr std::array kGuards = {"", ", if applied", ", in the first applied step", ", if skipped"};
   const bool is_once_a_step =
       action.kind == ActionKind::set_up || action.kind == ActionKind::reduce || action.kind == ActionKind::update;

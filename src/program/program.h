@@ -30,7 +30,17 @@ struct Call {
 
 using Routine = std::vector<Call>;
 
-enum class ActionKind : std::uint8_t { set_up, forward, backward, weight_gradient, send, receive, reduce, update };
+enum class ActionKind : std::uint8_t {
+  set_up,
+  forward,
+  backward,
+  weight_gradient,
+  send,
+  receive,
+  reduce,
+  update,
+  recompute
+};
 
 /// When an action runs.
 enum class Guard : std::uint8_t {
@@ -69,6 +79,15 @@ struct Stage {
   std::vector<Action> step;
 };
 
+/// How a context group shares the tokens of a sequence. They are first dealt to the ranks of `holders`, and a holder's
+/// part is then cut evenly among the Ulysses ranks.
+struct ContextLayout {
+  Group holders = Group::self;  ///< whose keys reach each other round a ring, or by a gather
+  bool is_balanced = false;  ///< a holder has a run from the front and its mirror from the back, for equal causal work
+  bool gathers = false;
+  int window = 1;  ///< above 1, the ring goes round this many neighbours between hops to the next such run
+};
+
 struct Program {
   Mesh mesh;
   std::vector<Tensor> tensors;
@@ -87,7 +106,8 @@ struct Program {
   int64_t samples_per_micro_batch = 1;
   int chunks_per_stage = 1;
   int64_t local_experts = 0;
-  bool rings_attention = false;  ///< keys travel round the context group, whose ranks each hold two runs of a sample
+  ContextLayout context;
+  std::optional<int> other_communicators;  ///< if set, each group has its own, and the framework opens this many more
 
   int64_t model_parameters = 0;  ///< with no padding or adapters, and tied weights once
   int64_t trainable_parameters = 0;

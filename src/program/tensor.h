@@ -74,9 +74,14 @@ struct Tensor {
   bool on_host = false;
   bool is_unchecked = false;  ///< it may hold infinities, or no values at all, when nothing is wrong
   std::optional<View> view;
+  bool on_side_stream = false;    ///< it is allocated there, and so from another pool
+  bool shares_high_half = false;  ///< the upper 16 bits of each value are a bf16 weight's, and take no room here
 
   [[nodiscard]] int64_t elements(const Bindings& bindings) const { return rows.value(bindings) * cols.value(bindings); }
   [[nodiscard]] int64_t bytes(const Bindings& bindings) const { return elements(bindings) * element_bytes(dtype); }
+  [[nodiscard]] int64_t allocated_bytes(const Bindings& bindings) const {
+    return bytes(bindings) / (shares_high_half ? 2 : 1);
+  }
 };
 
 }  // namespace shardlab

@@ -40,6 +40,9 @@ enum class Batching {
   pack,        ///< several samples in each sequence
 };
 
+/// What becomes of a sample that is longer than train.seq.
+enum class Overlong { cut, drop };
+
 struct SampleLength {
   std::int32_t tokens = 0;   ///< with its image tokens
   std::int32_t prompt = -1;  ///< the leading tokens that carry no loss; negative to take train.prompt_share of them
@@ -47,7 +50,7 @@ struct SampleLength {
 
 enum class LengthDistribution { lognormal, uniform };
 
-/// A list, or else a distribution if it has a mean, or else every sample is train.seq long. Longer samples are cut.
+/// A list, or else a distribution if it has a mean, or else every sample is train.seq long.
 struct Lengths {
   std::shared_ptr<const std::vector<SampleLength>> listed;
   LengthDistribution distribution = LengthDistribution::lognormal;

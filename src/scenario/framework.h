@@ -22,6 +22,13 @@ enum class WeightGradients {
   per_pass,      ///< likewise, but all are added and freed when the backward pass ends
 };
 
+/// Which communicators a card opens.
+enum class ProcessGroups {
+  shared,    ///< one for each set of cards that the step uses
+  separate,  ///< one for each kind of group, whoever is in it
+  megatron,  ///< likewise, and those of the loss's mean, the gradient norm and the pipeline
+};
+
 struct FrameworkMemory {
   int64_t vocab_multiple = 1;         ///< each tensor rank's share of the vocabulary is rounded up to this
   bool fp32_shards = false;           ///< state is fp32 alone, and 16-bit weights exist only while gathered
@@ -59,6 +66,16 @@ struct FrameworkMemory {
   bool accumulates_apart = false;   ///< ZeRO-1 with bf16 keeps 16-bit gradients beside fp32 ones, and reduces a copy
   bool torch_ddp = false;           ///< ZeRO-0 with fp32 gradients or no master is PyTorch's own: autocast and DDP
   bool fp32_softmax = false;        ///< unfused attention of a llama saves an fp32 softmax, and repeated K and V
+
+  bool all_reduces_gradients = false;  ///< ZeRO-1 and 2 sum whole buckets, of which a rank keeps its part
+  bool overlaps_refresh = true;        ///< their gather of the updated weights may run beside the next forward pass
+  int64_t reuse_elements = 0;          ///< ZeRO-3 keeps weights that it needs again within this many elements
+  bool keeps_root_gathered = false;    ///< the embedding and the head stay gathered until their backward pass
+  bool gathers_aside = false;          ///< overlapped gathers allocate on their own stream
+  int swap_batches = 0;                ///< offloaded state comes back in this many batches; 0 updates it on the host
+  ProcessGroups process_groups = ProcessGroups::shared;
+  double expert_load_spread = 0;  ///< the standard deviation of the experts' tokens, over their mean
+  bool stacks_experts = false;    ///< a layer's experts are one tensor, and no modules of their own
 };
 
 /// A bit for each feature of a plan that rules/launches.cpp lists.
@@ -71,6 +88,7 @@ struct Launches {
   FeatureSet lacks;
   std::vector<FeatureSet> refuses;  ///< combinations of features that it has singly
   ArgumentChecks checks = ArgumentChecks::none;
+  FeatureSet extras;  ///< that it lists by name, and which searches and remedies therefore try
 };
 
 /// Frameworks of one family share model code, so what a job's files say of that code holds for them all.
@@ -89,6 +107,7 @@ struct Framework {
   KeepRules keeps;  ///< its own, beside the standard ones
   FrameworkTime time;
   Launches launches;
+  std::string based_on = "generic";  ///< the nearest shipped profile that it is `from`, or itself
 };
 
 }  // namespace shardlab

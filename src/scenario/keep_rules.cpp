@@ -26,7 +26,8 @@ const Key& key_called(const Value& where, const std::string& name) {
 }
 
 RuleCount::Term read_term(const Value& term) {
-  const Names facts = {"trains", "fp32_hidden_state", "fp32_adapters", "ddp", "sharded", "replicated"};
+  const Names facts = {"trains",  "fp32_hidden_state", "fp32_adapters", "ddp",
+                       "sharded", "replicated",        "looped_experts"};
   const std::string& text = term.text();
   if (std::ranges::count(facts, text) > 0) return {.fact = 1U << term.choice(facts)};
   const std::size_t equals = text.find('=');
@@ -39,28 +40,11 @@ RuleCount::Term read_term(const Value& term) {
   return {.key = &key, .value = value};
 }
 
-RuleCount read_count(const Value& rule) {
-  RuleCount count;
-  if (const Value* times = rule.find("times"); times != nullptr && std::isalpha(times->text()[0], std::locale())) {
-    count.times_key = &key_called(*times, times->text());
-    const std::optional<Domain>& domain = count.times_key->field.domain;
-    if (!domain || domain->kind != Domain::Kind::integer || domain->max > kMostTimes) {
-      times->reject("expected a number, or a key that counts copies, such as hidden_copies");
-    }
-  } else if (times != nullptr) {
-    count.times = static_cast<int>(times->integer(0, kMostTimes));
-  }
-  if (const Value* minus = rule.find("minus")) count.minus = static_cast<int>(minus->integer(0, kMostTimes));
-  for (const Value& term : items_at(rule, "when")) count.when.push_back(read_term(term));
-  for (const Value& term : items_at(rule, "unless")) count.unless.push_back(read_term(term));
-  return count;
-}
-
 ActivationRule read_activation_rule(const Value& entry) {
   entry.allow_only({"op", "in", "tensor", "as", "until", "times", "minus", "when", "unless", "source"});
   Names kinds;
   for (const OpInfo& info : kOpTable) kinds.emplace_back(info.name);
-  ActivationRule rule{.op = static_cast<OpKind>(entry.at("op").choice(kinds)), .count = read_count(entry)};
+  ActivationRule rule{.op = static_cast<OpKind>(entry.at("op").choice(kinds)), .count = read_rule_count(entry)};
   if (!has_flag(rule.op, kForward)) entry.at("op").reject("expected an op that computes in the forward pass");
   for (const Value& module : items_at(entry, "in")) rule.modules.push_back(module.text());
 
@@ -89,10 +73,28 @@ GradientRule read_gradient_rule(const Value& entry) {
   entry.allow_only({"name", "tensor", "dtype", "until", "times", "minus", "when", "unless", "source"});
   return {entry.at("name").text(), entry.at("tensor").choice({"gradients", "gradient_slice"}) == 1,
           static_cast<GradientRule::Precision>(entry.at("dtype").choice({"model", "gradients", "fp32"})),
-          static_cast<Held>(1 + entry.at("until").choice({"update_ends", "next_step", "always"})), read_count(entry)};
+          static_cast<Held>(1 + entry.at("until").choice({"update_ends", "next_step", "always"})),
+          read_rule_count(entry)};
 }
 
 }  // namespace
+
+RuleCount read_rule_count(const Value& rule) {
+  RuleCount count;
+  if (const Value* times = rule.find("times"); times != nullptr && std::isalpha(times->text()[0], std::locale())) {
+    count.times_key = &key_called(*times, times->text());
+    const std::optional<Domain>& domain = count.times_key->field.domain;
+    if (!domain || domain->kind != Domain::Kind::integer || domain->max > kMostTimes) {
+      times->reject("expected a number, or a key that counts copies, such as hidden_copies");
+    }
+  } else if (times != nullptr) {
+    count.times = static_cast<int>(times->integer(0, kMostTimes));
+  }
+  if (const Value* minus = rule.find("minus")) count.minus = static_cast<int>(minus->integer(0, kMostTimes));
+  for (const Value& term : items_at(rule, "when")) count.when.push_back(read_term(term));
+  for (const Value& term : items_at(rule, "unless")) count.unless.push_back(read_term(term));
+  return count;
+}
 
 int RuleCount::value(const Scenario& scenario, unsigned facts) const {
   const auto holds = [&](const Term& term) {

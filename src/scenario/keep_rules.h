@@ -24,6 +24,7 @@ enum Fact : unsigned {
   under_ddp = 8,
   is_sharded = 16,
   is_replicated = 32,
+  looped_experts = 64,
 };
 
 /// How many times a rule applies.
@@ -73,6 +74,9 @@ struct KeepRules {
   /// Adds those of a list. Throws InputError.
   void read(const Value& list);
 };
+
+/// The fields `times`, `minus`, `when` and `unless` of a rule. Throws InputError.
+RuleCount read_rule_count(const Value& rule);
 
 /// Those that the keys of `profile.memory` turn on.
 const KeepRules& standard_keep_rules();

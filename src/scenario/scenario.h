@@ -22,7 +22,15 @@ namespace shardlab {
 
 enum class Recompute { none, selective, full };
 
-enum class ContextStyle { ring, ulysses };
+enum class ContextStyle { ring, ulysses, hybrid, allgather };
+enum class ContextMask { causal, general };
+
+enum class Dispatcher {
+  direct,     ///< tensor ranks gather the tokens once, and each sends them to their experts' cards
+  alltoall,   ///< Megatron's: tensor ranks each send a part, and gather the routed tokens
+  allgather,  ///< every card of the group gets every token
+};
+
 enum class PipelineSchedule { one_f_one_b, gpipe, zero_bubble };
 
 struct Offload {
@@ -30,6 +38,9 @@ struct Offload {
   bool weights = false;
   bool activations = false;
 };
+
+/// As a count of layers.
+inline constexpr int kEveryLayer = 1 << 20;
 
 struct Plan {
   std::optional<int> software_year;  ///< unset for the newest
@@ -55,13 +66,32 @@ struct Plan {
   int cp = 1;
   ContextStyle cp_style = ContextStyle::ring;
   int ep = 1;
-  double expert_skew = 1;  ///< what an estimate assumes: the busiest card's routed tokens over the mean
+  std::optional<double> expert_skew;  ///< what an estimate assumes: the busiest card's routed tokens over the mean
   int pp = 1;
   int vpp = 1;
   PipelineSchedule schedule = PipelineSchedule::one_f_one_b;
   std::vector<int> stage_layers;  ///< empty for as even as can be
   Offload offload;
   AxisOrder order = kTensorFirst;
+
+  std::optional<int> overlap_pieces;  ///< separate kernels of overlap_tp; unset for one fused kernel
+  int ulysses_degree = 2;             ///< of the hybrid style
+  int cp_window = 1;
+  ContextMask cp_mask = ContextMask::causal;
+  bool cp_duplex = true;
+  Dispatcher dispatcher = Dispatcher::direct;
+  std::optional<bool> grouped_gemm;  ///< unset, the model's code decides
+  bool fuse_permute = false;
+  bool fuse_accumulation = false;
+  bool reuse_fp32_param = false;
+  int loss_chunk = 0;  ///< positions that the head takes at a time; 0 is all
+  bool recompute_in_advance = false;
+
+  // Counts of each stage's layers. The last two start after the layers that recompute more.
+  int swap_attention = 0;
+  int recompute_mlp = 0;
+  int recompute_activation = 0;
+  int recompute_norm = 0;
 };
 
 enum class ScalerRule {
@@ -89,6 +119,7 @@ struct Precision {
   DType grad_dtype = DType::fp32;
   bool master = true;  ///< otherwise the optimizer updates the weights themselves, and its moments are in `dtype`
   LossScale loss_scale;
+  DType moment_dtype = DType::fp32;  ///< beside master weights
 };
 
 enum class LrSchedule { constant, linear, cosine };
@@ -116,6 +147,7 @@ struct Train {
   int64_t tiles = 1;  ///< of images in each sample, where the model has a vision tower
   Lengths lengths;
   Batching batching = Batching::pad;
+  std::optional<Overlong> overlong;  ///< unset, a longer sample is cut, and the reserve allows for either
   int64_t pad_multiple = 8;
   double prompt_share = 0;
   std::shared_ptr<const Sequences> sequences;  ///< what make_sequences() gives for the rest of the scenario

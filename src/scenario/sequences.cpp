@@ -72,11 +72,17 @@ std::vector<SampleLength> sample_lengths(const Train& train) {
   return samples;
 }
 
+void drop_overlong(std::vector<SampleLength>& samples, int64_t seq) {
+  const auto is_overlong = [&](const SampleLength& sample) { return sample.tokens > seq; };
+  if (!std::ranges::all_of(samples, is_overlong)) std::erase_if(samples, is_overlong);
+}
+
 std::shared_ptr<const Sequences> make_sequences(const Scenario& scenario) {
   const Train& train = scenario.train;
   const auto images = static_cast<std::int32_t>(scenario.image_tokens());
   if (!train.is_ragged() && train.prompt_share == 0 && images == 0) return nullptr;
   std::vector<SampleLength> samples = sample_lengths(train);
+  if (train.overlong == Overlong::drop) drop_overlong(samples, train.seq);
   for (SampleLength& sample : samples) {
     sample.tokens = std::min(std::max(sample.tokens, images + 1), static_cast<std::int32_t>(train.seq));
     if (sample.prompt < 0) sample.prompt = static_cast<std::int32_t>(train.prompt_share * sample.tokens);

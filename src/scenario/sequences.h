@@ -39,6 +39,9 @@ inline bool has_unknown_lengths(const Train& train) {
 /// The lengths of the scenario's samples before they are cut, drawn if need be.
 std::vector<SampleLength> sample_lengths(const Train& train);
 
+/// Takes out the samples of more than `seq` tokens, unless that is all of them.
+void drop_overlong(std::vector<SampleLength>& samples, int64_t seq);
+
 /// The tokens of a batch, counted from 1, that carry a loss.
 int64_t scored_tokens(const Train& train, int64_t batch);
 

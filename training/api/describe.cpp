@@ -11,6 +11,8 @@
 #include "scenario/sequences.h"
 #include "training/predict/estimate.h"
 #include "training/predict/memory/longest_sample.h"
+#include "training/predict/memory/settled_reserve.h"
+#include "training/predict/memory/sure_verdict.h"
 #include "training/predict/time/timeline.h"
 
 namespace shardlab {
@@ -91,7 +93,9 @@ void describe_estimate(const Scenario& scenario, const Program& program, const L
   estimate.launch_fault = launch_fault(scenario).value_or("");
   estimate.ragged = estimate_raggedness(scenario, program, links, estimate.step_s);
   std::tie(estimate.bottleneck_name, estimate.bottleneck) = describe_bottleneck(program, scenario.cluster, estimate);
-  estimate.likely_error = likely_error(scenario);
+  const double memory_error = estimate.likely_error.emplace(likely_error(scenario)).memory_mean;
+  estimate.too_close_to_call = is_too_close_to_call(program, scenario.cluster, estimate, memory_error);
+  if (estimate.fits) settle_reserve(scenario, estimate.memory);
   if (!estimate.fits && has_unknown_lengths(scenario.train)) {
     estimate.fits_up_to_tokens = longest_sample_that_fits(scenario);
   }

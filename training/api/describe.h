@@ -8,13 +8,13 @@
 
 namespace shardlab {
 
-/// Adds the framework and whether it can launch the plan, the bottleneck, the likely error, the cost of ragged batches,
-/// and the longest sample that fits where the lengths are unknown.
+/// Adds the framework and whether it can launch the plan, the bottleneck, the likely error, the time and the reserve
+/// of ragged batches, and the longest sample that fits where the lengths are unknown.
 void describe_estimate(const Scenario& scenario, const Program& program, const Links& links, Estimate& estimate);
 
-/// From the shipped configs/accuracy.json. Nothing if it has no runs of that kind, framework and card.
-std::optional<LikelyError> likely_error(const Scenario& scenario);
-/// Whether it has runs of that framework on any card. The framework's speeds are otherwise assumed.
+/// From the runs in the shipped configs/accuracy.json that are most like the job.
+LikelyError likely_error(const Scenario& scenario);
+/// Whether it has timed runs of that framework on any card. The framework's speeds are otherwise assumed.
 bool has_measured_runs(const std::string& framework);
 
 /// Each setting that the figures leave out, with the direction of the error.

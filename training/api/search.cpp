@@ -44,12 +44,14 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
   };
   // A count of layers means nothing once what it counts in may change.
   follows(freed, "plan.recompute", {"plan.recompute_layers", "plan.recompute_interval"});
+  follows(freed, "plan.cp_style", {"plan.ulysses_degree", "plan.cp_window"});
   follows(freed, "plan.pp", {"plan.stage_layers"});
   for (const std::string& key : freed) held.erase(key);
   for (const std::string& typed : options.keep) {
     const std::string key = searched_key(typed, "--keep");
     if (freed.contains(key)) refuse("{} is both kept and freed; choose one", key);
     held.insert(key);
+    if (key == "plan.cp_style") held.insert({"plan.ulysses_degree", "plan.cp_window"});
     if (key == "plan.recompute") held.insert({"plan.recompute_layers", "plan.recompute_interval"});
   }
   return held;
@@ -224,6 +226,26 @@ SearchResult search_files(const Names& sources, const Names& overrides, const Se
   return result;
 }
 
+/// Packing changes what a step trains on, so it is set beside the winner and never ranked with it.
+std::optional<PlannedJob> packed_rival(const SearchResult& padded, const Names& sources, const Names& overrides,
+                                       SearchOptions options) {
+  const Scenario& job = padded.request.scenario();
+  if (padded.plans.empty() || !job.train.is_ragged() || job.train.batching == Batching::pack ||
+      job.stated.contains("train.batching")) {
+    return std::nullopt;
+  }
+  options.plans = 1;
+  options.trade_off = false;
+  try {
+    const std::vector<PlannedJob> found =
+        search_files(sources, chained(overrides, {"train.batching=pack"}), options, false).plans;
+    const auto rate = [](const PlannedJob& planned) { return planned.estimate.tokens_per_s_per_card; };
+    return !found.empty() && rate(found[0]) > rate(padded.plans[0]) ? std::optional(found[0]) : std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;  // the job's other settings rule packing out, or leave its verdict unsure
+  }
+}
+
 }  // namespace
 
 double SearchResult::tie_share() const {
@@ -237,7 +259,9 @@ bool SearchResult::ties(const PlannedJob& plan) const {
 
 SearchResult search_plans(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,
                           const SearchOptions& options) {
-  return search_files(sources, overrides, options, true);
+  SearchResult result = search_files(sources, overrides, options, true);
+  if (options.trade_off) result.packed = packed_rival(result, sources, overrides, options);
+  return result;
 }
 
 SearchResult search_fewest_cards(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,

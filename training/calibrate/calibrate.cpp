@@ -36,7 +36,7 @@ Range range_of(const Figure& figure) {
 std::map<std::string, int> assign_folds(const std::vector<Measurement>& rows, int folds) {
   std::set<std::pair<std::string, std::string>> timed;
   for (const Measurement& row : rows) {
-    if (row.run() != nullptr && row.seconds) timed.emplace(row.suite, row.model);
+    if (row.run() != nullptr && row.is_fitted()) timed.emplace(row.suite, row.model);
   }
   std::map<std::string, int> fold_of;
   for (const auto& [suite, model] : timed) fold_of.emplace(model, static_cast<int>(fold_of.size()) % folds);
@@ -44,6 +44,20 @@ std::map<std::string, int> assign_folds(const std::vector<Measurement>& rows, in
     refuse("--cross-validate leaves whole models out, so it needs step times of two or more models");
   return fold_of;
 }
+
+Names fitted_suites(const std::vector<Measurement>& rows) {
+  std::set<std::string> suites;
+  for (const Measurement& row : rows) {
+    if (row.run() != nullptr && row.is_fitted()) suites.insert(row.suite);
+  }
+  if (suites.size() < 2) refuse("--leave-suites-out needs step times of two or more suites");
+  return {suites.begin(), suites.end()};
+}
+
+struct Fit {
+  std::vector<Figure> figures;
+  std::map<std::string, Values> without_suite;
+};
 
 class Fitter {
  public:
@@ -55,16 +69,17 @@ class Fitter {
   }
 
   /// A figure that one kind of measurement has determined is held fixed for the later kinds.
-  std::vector<Figure> fit(std::vector<Figure> figures, const std::set<std::string>& models_left_out = {}) {
+  Fit fit(std::vector<Figure> figures, const std::set<std::string>& models_left_out, const Names& suites_in_turn = {}) {
+    Fit result{std::move(figures)};
     for (const MeasurementKind row_kind : {MeasurementKind::gemm, MeasurementKind::collective, MeasurementKind::run}) {
       std::vector<int> rows;
       for (int row = 0; row < std::ssize(rows_); ++row) {
-        if (rows_[row].kind() != row_kind || !rows_[row].seconds) continue;
+        if (rows_[row].kind() != row_kind || !rows_[row].is_fitted()) continue;
         if (!models_left_out.contains(rows_[row].model)) rows.push_back(row);
       }
-      fit_to(rows, row_kind, figures);
+      fit_to(rows, row_kind, row_kind == MeasurementKind::run ? suites_in_turn : Names(), result);
     }
-    return figures;
+    return result;
   }
 
   Evaluation predict(const std::function<const Values&(const Measurement&)>& values_for) {
@@ -79,7 +94,8 @@ class Fitter {
   }
 
  private:
-  void fit_to(const std::vector<int>& rows, MeasurementKind row_kind, std::vector<Figure>& figures) {
+  void fit_to(const std::vector<int>& rows, MeasurementKind row_kind, const Names& suites_in_turn, Fit& result) {
+    std::vector<Figure>& figures = result.figures;
     std::vector<int> open;
     std::vector<Range> ranges;
     for (int index = 0; index < std::ssize(figures); ++index) {
@@ -88,6 +104,11 @@ class Fitter {
       open.push_back(index);
       ranges.push_back(range_of(figure));
     }
+    const auto values_at = [&](const Values& x) {
+      Values values = mapped(figures, &Figure::after);
+      for (std::size_t i = 0; i < open.size(); ++i) values[open[i]] = shifted(figures[open[i]], x[i]);
+      return values;
+    };
     std::map<std::string, double> suite_rows;
     for (const int row : rows) ++suite_rows[rows_[row].suite];
     std::vector<Observation> observations;
@@ -98,13 +119,17 @@ class Fitter {
         if (std::ranges::count(figures[open[parameter]].rows, row) > 0) observation.parameters.push_back(parameter);
       }
       observation.residual = [&, row](const Values& x) {
-        Values values = mapped(figures, &Figure::after);
-        for (std::size_t i = 0; i < open.size(); ++i) values[open[i]] = shifted(figures[open[i]], x[i]);
-        return std::log(predictors_[row]->predict(values).seconds / *rows_[row].seconds);
+        return std::log(predictors_[row]->predict(values_at(x)).seconds / *rows_[row].seconds);
       };
+      observation.group =
+          static_cast<int>(std::ranges::find(suites_in_turn, rows_[row].suite) - suites_in_turn.begin());
       observations.push_back(std::move(observation));
     }
-    const Solution solution = solve(observations, ranges);
+    const std::vector<Solution> solutions =
+        solve_leaving_out(observations, ranges, static_cast<int>(suites_in_turn.size()));
+    for (std::size_t i = 0; i < suites_in_turn.size(); ++i)
+      result.without_suite[suites_in_turn[i]] = values_at(solutions[i + 1].x);
+    const Solution& solution = solutions.front();
     for (std::size_t parameter = 0; parameter < open.size(); ++parameter) {
       Figure& figure = figures[open[parameter]];
       figure.determined = solution.determined[parameter];
@@ -126,20 +151,28 @@ Calibration calibrate(Measurements measurements, const Options& options) {
   const std::vector<Measurement>& rows = result.measurements.rows;
   const std::map<std::string, int> fold_of =
       options.folds > 0 ? assign_folds(rows, options.folds) : std::map<std::string, int>();
+  const Names suites = options.leaves_suites_out ? fitted_suites(rows) : Names();
   const std::vector<Figure> figures = options.score_only ? std::vector<Figure>() : find_figures(rows, options.choice);
   Fitter fitter(rows, figures);
   result.before = fitter.predict(mapped(figures, &Figure::before));
   if (options.score_only) return result;
 
-  result.figures = fitter.fit(figures);
+  const Fit whole = fitter.fit(figures, {}, suites);
+  result.figures = whole.figures;
   const Values fitted = mapped(result.figures, &Figure::after);
   result.after = fitter.predict(fitted);
+  if (!suites.empty()) {
+    result.suite_left_out = fitter.predict([&](const Measurement& row) -> const Values& {
+      return whole.without_suite.contains(row.suite) ? whole.without_suite.at(row.suite) : fitted;
+    });
+  }
   if (fold_of.empty()) return result;
 
   std::map<int, std::set<std::string>> folds;
   for (const auto& [model, fold] : fold_of) folds[fold].insert(model);
   std::map<int, Values> fitted_without;
-  for (const auto& [fold, models] : folds) fitted_without[fold] = mapped(fitter.fit(figures, models), &Figure::after);
+  for (const auto& [fold, models] : folds)
+    fitted_without[fold] = mapped(fitter.fit(figures, models).figures, &Figure::after);
   result.held_out = fitter.predict([&](const Measurement& row) -> const Values& {
     return fold_of.contains(row.model) ? fitted_without.at(fold_of.at(row.model)) : fitted;
   });

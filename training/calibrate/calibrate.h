@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "shardlab/results.h"
@@ -16,8 +17,8 @@ struct Prediction {
 
 /// `verdict` is the share of wrong answers to "does it fit". `regret` is how much slower than the best of a sweep the
 /// plan that we would pick ran. `time` is that of a GEMM or a collective.
-inline constexpr std::array kMeasures{"step",   "resident", "peak_allocated", "peak_reserved", "verdict",
-                                      "regret", "time"};
+inline constexpr std::array kMeasures{"step",   "resident", "peak_allocated", "peak_reserved",
+                                      "device", "verdict",  "regret",         "time"};
 
 /// By measure: a mean of |predicted / measured - 1|, or a share of cases. One that nothing was measured for is absent.
 using Errors = std::map<std::string, double>;
@@ -34,6 +35,7 @@ struct Options {
   FigureSelection choice;
   bool score_only = false;
   int folds = 0;  ///< of the cross-validation; zero for none
+  bool leaves_suites_out = false;
 };
 
 /// A prediction for each row, and their errors.
@@ -47,7 +49,11 @@ struct Calibration {
   std::vector<Figure> figures;
   Evaluation before;
   std::optional<Evaluation> after;
-  std::optional<Evaluation> held_out;  ///< each run is predicted by a fit that saw no run of its model
+  std::optional<Evaluation> held_out;        ///< each run is predicted by a fit that saw no run of its model
+  std::optional<Evaluation> suite_left_out;  ///< likewise, of its suite
+
+  /// A figure that ends at a bound stands for some cause that the model lacks, and so the fit has failed.
+  [[nodiscard]] bool has_failed() const { return std::ranges::any_of(figures, &Figure::is_at_bound); }
 };
 
 Calibration calibrate(Measurements measurements, const Options& options);

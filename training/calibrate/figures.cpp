@@ -6,19 +6,32 @@
 
 #include "core/errors.h"
 #include "core/lists.h"
+#include "scenario/files/preset_file.h"
 
 namespace shardlab::calibrate {
 namespace {
 
-/// The keys under which a profile may state a figure for this card, most specific first. A user's card also matches the
-/// preset that it is `from`.
-Names profile_keys(const FigureKind& kind, const Measurement& row) {
-  Names keys;
-  for (const ConfigFile& card : with_bases("cards", row.card_source)) {
-    keys.push_back(fmt::format("cards.{}.{}", card.name(), kind.key));
-    if (card.is_preset()) break;
+std::optional<int> year_of(const Measurement& row) {
+  return row.run() == nullptr ? std::nullopt : row.run()->scenario.plan.software_year;
+}
+
+/// The keys under which a file may state a figure for this row, most specific first, each with what it adds to its
+/// owner's name. A user's card also matches the preset that it is `from`.
+std::vector<std::pair<std::string, std::string>> keys_in(const ConfigFile& file, const FigureKind& kind,
+                                                         const Measurement& row) {
+  std::vector<std::pair<std::string, std::string>> keys;
+  if (kind.owner == Owner::framework) {
+    for (const ConfigFile& card : with_bases("cards", row.card_source)) {
+      keys.emplace_back(fmt::format("cards.{}.{}", card.name(), kind.key), "@" + card.name());
+      if (card.is_preset()) break;
+    }
   }
-  keys.emplace_back(kind.key);
+  const Value document = file.document();
+  for (const Value* entry : entries_for_year(document, year_of(row))) {
+    keys.emplace_back(fmt::format("years.{}.{}", entry - document.at("years").items().data(), kind.key),
+                      "@" + entry->at("until").text());
+  }
+  keys.emplace_back(kind.key, "");
   return keys;
 }
 
@@ -27,23 +40,28 @@ Figure locate(const FigureKind& kind, const Measurement& row) {
   Figure figure{.kind = &kind, .key = kind.key, .start = kind.neutral};
   const bool of_profile = kind.owner == Owner::framework;
   const std::vector<ConfigFile> files = with_bases(figure.folder(), of_profile ? row.profile_source : row.card_source);
-  const Names keys = of_profile ? profile_keys(kind, row) : Names{kind.key};
   const ConfigFile* owner = &files.front();
+  std::string scope;
   for (const ConfigFile& file : files) {
-    const auto key = std::ranges::find_if(keys, [&](const std::string& each) { return file.find(each).has_value(); });
+    const auto keys = keys_in(file, kind, row);
+    const auto key = std::ranges::find_if(keys, [&](const auto& each) { return file.find(each.first).has_value(); });
     if (key == keys.end()) continue;
-    figure.key = *key;
-    figure.start = kind.parse(starting_value(file, *key).value());
-    if (!of_profile || *key != kind.key) owner = &file;
+    std::tie(figure.key, scope) = *key;
+    figure.start = kind.parse(starting_value(file, figure.key).value());
+    if (!of_profile || !scope.empty() || owner->is_preset()) owner = &file;
     break;
   }
   figure.source = owner->source;
-  figure.owner = owner->name() + (figure.key == kind.key ? "" : "@" + split(figure.key, ".")[1]);
+  figure.owner = owner->name() + scope;
+  if (of_profile && scope.empty()) figure.heirs = {files.front().name()};
   return figure;
 }
 
 bool is_named(const Figure& figure, const Names& words) {
-  const Names names = {figure.kind->name, figure.owner, figure.owner + ":" + figure.kind->name};
+  Names names = {figure.kind->name};
+  for (const std::string& owner : chained({figure.owner}, figure.heirs)) {
+    names.insert(names.end(), {owner, owner + ":" + figure.kind->name});
+  }
   return std::ranges::find_first_of(words, names) != words.end();
 }
 
@@ -65,9 +83,10 @@ void require_known(const std::vector<Figure>& figures, const Names& words, const
 }  // namespace
 
 std::vector<Figure> find_figures(const std::vector<Measurement>& rows, const FigureSelection& choice) {
-  std::map<std::tuple<std::string, std::string, Names>, std::vector<int>> rows_by_sources;
+  std::map<std::tuple<std::string, std::string, Names, std::optional<int>>, std::vector<int>> rows_by_sources;
   for (int row = 0; row < std::ssize(rows); ++row) {
-    rows_by_sources[{rows[row].card_source, rows[row].profile_source, rows[row].overridden_keys}].push_back(row);
+    rows_by_sources[{rows[row].card_source, rows[row].profile_source, rows[row].overridden_keys, year_of(rows[row])}]
+        .push_back(row);
   }
   std::vector<Figure> figures;
   for (const auto& [sources, alike] : rows_by_sources) {
@@ -82,12 +101,13 @@ std::vector<Figure> find_figures(const std::vector<Measurement>& rows, const Fig
       });
       if (figure == figures.end()) figure = figures.insert(figure, located);
       figure->before = *kind.field(machine);
+      figure->heirs = chained(figure->heirs, located.heirs);
       figure->rows.insert(figure->rows.end(), alike.begin(), alike.end());
     }
   }
   std::erase_if(figures, [&](const Figure& figure) {
     return std::ranges::none_of(figure.rows, [&](int row) {
-      return rows[row].seconds && std::ranges::count(figure.kind->fitted_to, rows[row].kind()) > 0;
+      return rows[row].is_fitted() && std::ranges::count(figure.kind->fitted_to, rows[row].kind()) > 0;
     });
   });
   require_known(figures, choice.fit, "--fit");

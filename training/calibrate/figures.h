@@ -10,8 +10,9 @@ namespace shardlab::calibrate {
 
 enum class Owner : std::uint8_t { card, link, framework };
 
-/// Ratios and rates are fitted in log space, so one that starts at zero stays there. The others are fitted linearly.
-enum class Unit : std::uint8_t { ratio, bytes_per_s, share, seconds };
+/// Ratios, rates and durations are fitted in log space, so one that starts at zero stays there. The others are fitted
+/// linearly.
+enum class Unit : std::uint8_t { ratio, bytes_per_s, duration, share, seconds };
 
 /// What can be fitted. Each kind belongs to a card, a link or a framework, never to a model or a suite.
 struct FigureKind {
@@ -21,12 +22,13 @@ struct FigureKind {
   double* (*field)(Machine&);  ///< null where the machine has no such part
   std::vector<MeasurementKind> fitted_to;
   Unit unit;
-  double lower;
+  double lower;  ///< of what is physically possible
   double upper;
   double neutral;      ///< the value when no file states it
   double prior_width;  ///< the prior's standard deviation, in log space where the figure is fitted there
+  const char* range_source;
 
-  [[nodiscard]] bool moves_by_factors() const { return unit == Unit::ratio || unit == Unit::bytes_per_s; }
+  [[nodiscard]] bool moves_by_factors() const { return unit != Unit::share && unit != Unit::seconds; }
   /// As a file states it, such as "18.3 GB/s".
   [[nodiscard]] std::string format(double value) const;
   [[nodiscard]] double parse(const Value& value) const;
@@ -36,11 +38,12 @@ std::span<const FigureKind> figure_kinds();
 
 struct Figure {
   const FigureKind* kind = nullptr;
-  /// A card's figure belongs to the file that states it, so cards that inherit it share it. A framework's belongs to
-  /// its profile, and to one card there if the profile states it for that card.
+  /// A figure belongs to the file that states it, so the cards and presets that inherit it share it, and to the year or
+  /// the card that it is stated for there. A user's profile has its own of every other.
   std::string source;
   std::string key;
-  std::string owner;      ///< "a100-80g", "megatron" or "megatron@b200"
+  std::string owner;      ///< "a100-80g", "a100-80g@2023", "megatron" or "megatron@b200"
+  Names heirs;            ///< the profiles that share it
   std::vector<int> rows;  ///< the measurements that depend on it
   double before = 0;
   double start = 0;  ///< where the fit starts, and what the prior pulls it to
@@ -48,6 +51,10 @@ struct Figure {
   bool held = false;
   bool determined = false;
 
+  /// One that ends where it has no effect, such as a cost of zero, only shows that its cause is absent.
+  [[nodiscard]] bool is_at_bound() const {
+    return determined && after != start && after != kind->neutral && (after <= kind->lower || after >= kind->upper);
+  }
   [[nodiscard]] std::string folder() const { return kind->owner == Owner::framework ? "frameworks" : "cards"; }
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "training/predict/workers.h"
 
@@ -26,6 +27,7 @@ constexpr int kMostRounds = 5;
 constexpr int kStepsPerRound = 5;
 constexpr int kReweightings = 30;
 constexpr double kSmallGain = 0.003;
+constexpr double kSmallMove = 0.02;  // in prior widths
 
 class Solver {
  public:
@@ -35,12 +37,12 @@ class Solver {
         free_(ranges.size()),
         x_(ranges.size()),
         weights_(observations.size()),
-        jacobian_(MatrixXd::Zero(observations.size(), ranges.size())),
-        residuals_(residuals_at(x_)) {
+        jacobian_(MatrixXd::Zero(observations.size(), ranges.size())) {
     for (std::size_t row = 0; row < observations.size(); ++row) weights_[row] = observations[row].weight;
+    residuals_ = residuals_at(x_);
   }
 
-  Solution run() && {
+  Solution run() {
     for (int parameter = 0; parameter < parameters(); ++parameter) escape_plateau(parameter);
     for (int round = 0; round < kMostRounds; ++round) {
       const bool selects = round < kSelectionRounds;
@@ -53,12 +55,25 @@ class Solver {
     return {x_, free_};
   }
 
+  /// After run().
+  void add_without_each(int groups, std::vector<Solution>& solutions) {
+    if (groups > 0) measure_jacobian(false);
+    const auto whole = std::tuple(x_, free_, weights_, jacobian_);
+    for (int group = 0; group < groups; ++group) {
+      std::tie(x_, free_, weights_, jacobian_) = whole;
+      leave_out(group);
+      solutions.push_back({x_, free_});
+    }
+  }
+
  private:
   [[nodiscard]] int parameters() const { return static_cast<int>(x_.size()); }
 
   [[nodiscard]] VectorXd residuals_at(const std::vector<double>& x) {
     VectorXd residuals(observations_.size());
-    workers_.for_each(observations_.size(), [&](std::size_t row) { residuals[row] = observations_[row].residual(x); });
+    workers_.for_each(observations_.size(), [&](std::size_t row) {
+      residuals[row] = weights_[row] > 0 ? observations_[row].residual(x) : 0;
+    });
     return residuals;
   }
 
@@ -175,24 +190,52 @@ class Solver {
     }
   }
 
+  /// Goes there if that lowers the cost, and returns the share by which it does.
+  double try_step(const std::vector<double>& x) {
+    const VectorXd residuals = residuals_at(x);
+    const double gain = 1 - cost(x, residuals) / cost(x_, residuals_);
+    update_jacobian(x, residuals);
+    damping_ = gain > 0 ? damping_ / 2 : std::max(1.0, damping_ * 8);
+    if (gain > 0) {
+      x_ = x;
+      residuals_ = residuals;
+    }
+    return gain;
+  }
+
   void descend() {
     for (int step = 0; step < kStepsPerRound; ++step) {
-      const std::vector<double> x = propose(damping_);
-      const VectorXd residuals = residuals_at(x);
-      const double gain = 1 - cost(x, residuals) / cost(x_, residuals_);
-      update_jacobian(x, residuals);
-      damping_ = gain > 0 ? damping_ / 2 : std::max(1.0, damping_ * 8);
-      if (gain > 0) {
-        x_ = x;
-        residuals_ = residuals;
-      }
+      const double gain = try_step(propose(damping_));
       if (gain >= 0 && gain < kSmallGain) return;
+    }
+  }
+
+  /// One group is a small part of the cost, so the size of a step decides when to stop, and not its gain.
+  void leave_out(int group) {
+    for (std::size_t row = 0; row < observations_.size(); ++row) {
+      if (observations_[row].group == group) weights_[row] = 0;
+    }
+    for (int parameter = 0; parameter < parameters(); ++parameter) {
+      if (weights_.dot(jacobian_.col(parameter).cwiseAbs()) > 0) continue;
+      free_[parameter] = false;
+      x_[parameter] = 0;
+    }
+    residuals_ = residuals_at(x_);
+    damping_ = 0;
+    for (int step = 0; step < 2 * kStepsPerRound; ++step) {
+      std::vector<double> x = propose(damping_);
+      // A row whose parameters all stay put is not timed again.
+      for (int parameter = 0; parameter < parameters(); ++parameter) {
+        if (std::abs(x[parameter] - x_[parameter]) < kSmallMove) x[parameter] = x_[parameter];
+      }
+      if (x == x_) return;
+      try_step(x);
     }
   }
 
   const std::vector<Observation>& observations_;
   const std::vector<Range>& ranges_;
-  Workers workers_;  ///< declared before `residuals_`, whose initialiser uses it
+  Workers workers_;
   std::vector<bool> free_;
   std::vector<double> x_;
   VectorXd weights_;
@@ -204,9 +247,18 @@ class Solver {
 }  // namespace
 
 Solution solve(const std::vector<Observation>& observations, const std::vector<Range>& ranges) {
-  if (observations.empty() || ranges.empty())
-    return {std::vector(ranges.size(), 0.0), std::vector(ranges.size(), false)};
-  return Solver(observations, ranges).run();
+  return solve_leaving_out(observations, ranges, 0).front();
+}
+
+std::vector<Solution> solve_leaving_out(const std::vector<Observation>& observations, const std::vector<Range>& ranges,
+                                        int groups) {
+  if (observations.empty() || ranges.empty()) {
+    return std::vector(groups + 1, Solution{std::vector(ranges.size(), 0.0), std::vector(ranges.size(), false)});
+  }
+  Solver solver(observations, ranges);
+  std::vector solutions = {solver.run()};
+  solver.add_without_each(groups, solutions);
+  return solutions;
 }
 
 }  // namespace shardlab::calibrate

@@ -18,7 +18,7 @@ struct Machine {
   Framework framework;
 };
 
-inline constexpr std::array kMemoryMeasures{"resident", "peak_allocated", "peak_reserved"};
+inline constexpr std::array kMemoryMeasures{"resident", "peak_allocated", "peak_reserved", "device"};
 
 struct TrainingRun {
   Scenario scenario;
@@ -39,7 +39,9 @@ struct Measurement {
   Machine machine;
   std::variant<GemmWork, Collective, TrainingRun> work;  ///< in the order of MeasurementKind
   std::optional<double> seconds;
+  bool ran_other_software = false;  ///< its shipped profile only stands in, so it is scored apart and fits nothing
 
+  [[nodiscard]] bool is_fitted() const { return seconds && !ran_other_software; }
   [[nodiscard]] MeasurementKind kind() const { return static_cast<MeasurementKind>(work.index()); }
   [[nodiscard]] const TrainingRun* run() const { return std::get_if<TrainingRun>(&work); }
 };

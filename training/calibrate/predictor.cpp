@@ -5,6 +5,7 @@
 
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
+#include "training/predict/memory/settled_reserve.h"
 
 namespace shardlab::calibrate {
 
@@ -16,11 +17,12 @@ Predictor::Predictor(const Measurement& measurement, int row, const std::vector<
   const TrainingRun* run = measurement.run();
   if (run == nullptr) return;
   program_ = compile(run->scenario);
-  const Estimate estimate = estimate_program(run->scenario, program_, Links(program_, run->scenario.cluster));
+  Estimate estimate = estimate_program(run->scenario, program_, Links(program_, run->scenario.cluster));
+  if (estimate.fits) settle_reserve(run->scenario, estimate.memory);
   const MemoryBytes& bytes = estimate.memory;
   memory_ = {.fits = estimate.fits,
              .memory_bytes = {static_cast<double>(bytes.resident), static_cast<double>(bytes.peak_allocated),
-                              static_cast<double>(bytes.peak_reserved)}};
+                              static_cast<double>(bytes.peak_reserved), static_cast<double>(bytes.device)}};
 }
 
 Prediction Predictor::predict(const std::vector<double>& values) {

@@ -1,5 +1,7 @@
 // One run a line, as JSON: its `scenario` and what was `measured`.
 
+#include <algorithm>
+
 #include "core/errors.h"
 #include "core/units.h"
 #include "training/calibrate/readers.h"
@@ -8,7 +10,9 @@ namespace shardlab::calibrate {
 namespace {
 
 void read_measured(const Value& measured, Measurement& row) {
-  measured.allow_only({"oom", "step_s", "resident_gib", "peak_allocated_gib", "peak_reserved_gib"});
+  // The last two are for the reader.
+  measured.allow_only({"oom", "step_s", "resident_gib", "peak_allocated_gib", "peak_reserved_gib", "device_gib",
+                       "after_update_gib", "samples_per_s"});
   if (measured.entries().empty()) measured.reject("give step_s, a memory figure or oom");
   auto& run = std::get<TrainingRun>(row.work);
   if (const Value* oom = measured.find("oom")) run.out_of_memory = oom->flag();
@@ -33,6 +37,11 @@ Measurement read_row(const LineFile& file, std::size_t index, const Names& overr
   run.id = text_or("id", file.place(index));
   run.suite = text_or("suite", file.path.stem());
   run.model = text_or("name", run.model);
+  if (const Value* assumed = row.find("assumed"); assumed != nullptr && assumed->kind == Value::Kind::list) {
+    run.ran_other_software =
+        !run.machine.framework.preset.empty() && std::ranges::count(assumed->items(), "framework", &Value::scalar) > 0;
+  }
+  if (run.ran_other_software) run.suite += "*";
   read_measured(row.at("measured"), run);
   return run;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "training/calibrate/calibrate.h"
 
@@ -38,6 +39,7 @@ std::optional<double> regret(const std::vector<std::size_t>& sweep, const std::v
 
 Scores score(const std::vector<Measurement>& rows, const std::vector<Prediction>& predictions) {
   std::map<std::string, Samples> by_suite;
+  std::set<std::string> stand_ins;
   std::map<std::tuple<std::string, std::string, int, int64_t, int64_t>, std::vector<std::size_t>> sweeps;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const Measurement& row = rows[index];
@@ -47,6 +49,7 @@ Scores score(const std::vector<Measurement>& rows, const std::vector<Prediction>
     if (row.seconds)
       samples[run != nullptr ? "step" : "time"].push_back(std::abs(predicted.seconds / *row.seconds - 1));
     if (run == nullptr) continue;
+    if (row.ran_other_software) stand_ins.insert(row.suite);
     samples["verdict"].push_back(predicted.fits == run->out_of_memory ? 1 : 0);
     for (std::size_t kind = 0; kind < kMemoryMeasures.size(); ++kind) {
       if (!run->memory_bytes[kind]) continue;
@@ -62,6 +65,8 @@ Scores score(const std::vector<Measurement>& rows, const std::vector<Prediction>
   Samples of_suites;
   for (const auto& [suite, samples] : by_suite) {
     scores.suites[suite] = means_of(samples);
+    const bool counts = !stand_ins.contains(suite) || stand_ins.size() == by_suite.size();
+    if (!counts) continue;
     for (const auto& [measure, error] : scores.suites[suite]) of_suites[measure].push_back(error);
   }
   scores.mean_of_suites = means_of(of_suites);

@@ -97,7 +97,7 @@ bool read_memory(const LineFile& file, TrainingRun& run) {
       }
     }
   }
-  return early && !run.memory_bytes.back();
+  return early && !run.memory_bytes[kFields.size() - 1];
 }
 
 }  // namespace

@@ -148,7 +148,6 @@ void bind_lengths(const Scenario& scenario, Program& program) {
 }
 
 void bind_steps(const Scenario& scenario, Program& program) {
-  program.largest = with_routed(program, program.largest);
   program.slowest = step_bindings(scenario, program, Pace::slowest);
 }
 

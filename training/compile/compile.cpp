@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scenario/plan_options.h"
 #include "training/compile/batch_bindings.h"
 #include "training/compile/passes.h"
 
@@ -18,13 +19,27 @@ Mesh mesh_for(const Scenario& scenario) {
                .shard = plan.shard_group.value_or(scenario.replicas() * plan.cp),
                .regather = plan.regather_group.value_or(1),
                .kv_copies = static_cast<int>(std::max<int64_t>(1, plan.tp / scenario.model.kv_heads)),
-               .order = plan.order});
+               .order = plan.order,
+               .context_inner = context_inner_of(plan)});
+}
+
+/// Megatron averages the loss over the data ranks, and sums the gradient norm over a replica's cards. Its pipeline has
+/// a group beside the neighbours' own, and MindSpeed's duplex ring a second one.
+std::optional<int> other_communicators(const Scenario& scenario) {
+  const ProcessGroups groups = scenario.framework.memory.process_groups;
+  if (groups != ProcessGroups::megatron) return groups == ProcessGroups::shared ? std::nullopt : std::optional(0);
+  const Plan& plan = scenario.plan;
+  const std::array opened = {scenario.replicas() > 1, plan.tp * plan.pp > 1, plan.pp > 1,
+                             has_ring(plan) && plan.cp_duplex && scenario.cluster.ascend};
+  return static_cast<int>(std::ranges::count(opened, true));
 }
 
 }  // namespace
 
 Recipe recipe_of(const Scenario& scenario) {
-  return {model_of(scenario.model), Objective{.roots = {attr::Loss{}}}, adamw_optimizer(),
+  const Precision& precision = scenario.precision;
+  const std::optional<DType> moments = precision.master ? std::optional(precision.moment_dtype) : std::nullopt;
+  return {model_of(scenario.model), Objective{.roots = {attr::Loss{}}}, adamw_optimizer(moments),
           one_f_one_b_schedule(scenario.plan, scenario.model.layers)};
 }
 
@@ -36,6 +51,7 @@ Program compile(const Scenario& scenario, const Recipe& recipe, const PassObserv
   program.mesh = mesh_for(scenario);
   program.framework = scenario.framework.time;
   program.outside_bytes = scenario.framework.memory.outside_bytes;
+  program.other_communicators = other_communicators(scenario);
   program.samples_per_micro_batch = scenario.plan.micro_batch;
   program.chunks_per_stage = static_cast<int>(recipe.schedule.chunks.size()) / scenario.plan.pp;
   bind_lengths(scenario, program);

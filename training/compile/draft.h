@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <set>
 
 #include "program/program.h"
@@ -14,13 +15,13 @@ namespace shardlab {
 
 using Ops = std::vector<Op>;
 
-/// The blocks that run a unit on a micro-batch, by index in the program. -1 is none.
+/// The ways short of full recompute in which a layer saves memory. A set of them is a sum.
+enum Saver : unsigned { recomputes_activation = 1, recomputes_norms = 2, recomputes_mlp = 4, swaps_attention = 8 };
+
+/// The blocks that a unit needs beside those of its passes, by index in the program. -1 is none.
 struct ComputeBlocks {
-  int forward = -1;
-  int backward = -1;
-  int weight_gradient = -1;  ///< where the schedule defers it
-  int end_of_forward = -1;   ///< frees what a recomputed layer holds until the forward pass ends
-  int end_of_pass = -1;      ///< frees what the framework holds until all units have their weight gradients
+  int end_of_forward = -1;  ///< frees what a recomputed layer holds until the forward pass ends
+  int end_of_pass = -1;     ///< frees what the framework holds until all units have their weight gradients
 
   // Full recompute works on segments of layers.
   int forward_keeping_input = -1;
@@ -62,6 +63,15 @@ struct OffloadBlocks {
   int await = -1;
 };
 
+/// The blocks that run a unit on a micro-batch, under one set of savers. -1 is none.
+struct PassBlocks {
+  int forward = -1;
+  int backward = -1;
+  int weight_gradient = -1;  ///< where the schedule defers it
+  std::set<TensorId> saved;  ///< what the forward pass leaves for the backward pass
+  OffloadBlocks offload;
+};
+
 /// The embedding, one kind of layer, the head, or the stem of a vision tower.
 struct Unit {
   std::string name;
@@ -71,15 +81,14 @@ struct Unit {
   Ops forward;
   Ops backward;
   Ops weight_gradient;
-  std::vector<int> parameters;  ///< its own
-  std::vector<int> buckets;     ///< its own
-  int64_t slice_elements = 0;   ///< that a card updates
+  std::vector<int> parameters;            ///< its own
+  std::vector<int> buckets;               ///< its own
+  int64_t slice_elements = 0;             ///< that a card updates
+  std::map<unsigned, PassBlocks> passes;  ///< by set of savers; the empty set is always there
   ComputeBlocks compute;
   StateBlocks state;
-  std::set<TensorId> saved;         ///< what its forward pass leaves for the backward pass
   std::set<TensorId> checkpoint;    ///< what the first layer of a recomputed segment leaves
   std::set<TensorId> cast_weights;  ///< autocast's 16-bit copies
-  OffloadBlocks offload_saved;
   OffloadBlocks offload_checkpoint;
 
   [[nodiscard]] bool per_layer() const { return is_per_layer(role); }

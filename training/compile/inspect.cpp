@@ -10,7 +10,7 @@ namespace {
 
 /// Until `recompute` makes blocks of them, the units hold their own ops.
 std::vector<Block> blocks_of(const Draft& draft) {
-  if (draft.head().compute.forward >= 0) return draft.program.blocks;
+  if (!draft.head().passes.empty()) return draft.program.blocks;
   std::vector<Block> blocks;
   for (const Unit& unit : draft.units) {
     blocks.insert(blocks.end(), {{unit.name + " forward", unit.forward},

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/units.h"
+#include "scenario/plan_options.h"
 #include "scenario/sequences.h"
 #include "training/compile/batch_bindings.h"
 
@@ -35,8 +36,11 @@ int largest_divisor(int64_t of, int at_most) {
 
 /// Every axis that is in use stays in use.
 void shrink_model_axes(Plan& plan) {
-  plan.cp = std::min(plan.cp, 2);
-  plan.tp = largest_divisor(plan.cp_style == ContextStyle::ulysses ? kHeads / plan.cp : kHeads, plan.tp);
+  const bool has_two_levels = plan.cp >= 4 && (plan.cp_style == ContextStyle::hybrid || plan.cp_window > 1);
+  plan.cp = std::min(plan.cp, has_two_levels ? 4 : 2);
+  plan.ulysses_degree = 2;
+  plan.cp_window = has_two_levels ? std::min(plan.cp_window, 2) : 1;
+  plan.tp = largest_divisor(kHeads / ulysses_ranks(plan), plan.tp);
   plan.pp = std::min(plan.pp, kStages);
   plan.vpp = std::min(plan.vpp, 2);
   plan.stage_layers.clear();
@@ -84,6 +88,7 @@ void shrink_frozen_layers(ModelParts& freeze, int64_t layers, int64_t small_laye
 
 void shrink_lengths(const Train& full, Train& small) {
   std::vector<SampleLength> samples = sample_lengths(full);
+  if (full.overlong == Overlong::drop) drop_overlong(samples, full.seq);
   for (SampleLength& sample : samples) {
     const int64_t tokens = std::min<int64_t>(sample.tokens, full.seq);
     sample.tokens = static_cast<std::int32_t>(ceil_div(tokens * small.seq, full.seq));
@@ -168,10 +173,15 @@ Scenario miniature_of(const Scenario& scenario, const MiniatureSize& size) {
   shrink_state_groups(scenario, small);
 
   plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, samples / (plan.vpp > 1 ? plan.pp : 1)));
-  if (const std::optional<int>& layers = scenario.plan.recompute_layers) {
-    plan.recompute_layers =
-        static_cast<int>(ceil_div(int64_t{*layers} * scenario.plan.pp * size.layers, scenario.model.layers * plan.pp));
+  const auto scaled = [&](int layers) {
+    return static_cast<int>(
+        ceil_div(int64_t{layers} * scenario.plan.pp * size.layers, scenario.model.layers * plan.pp));
+  };
+  if (plan.recompute_layers) plan.recompute_layers = scaled(*plan.recompute_layers);
+  for (int* layers : {&plan.swap_attention, &plan.recompute_mlp, &plan.recompute_activation, &plan.recompute_norm}) {
+    if (*layers != kEveryLayer) *layers = scaled(*layers);
   }
+  plan.loss_chunk = static_cast<int>(ceil_div(plan.loss_chunk * size.seq, scenario.train.seq));
   return small;
 }
 

@@ -35,6 +35,9 @@ void differentiate(Draft& draft);
 /// Adds the tensors through which the framework's weight gradients pass.
 void add_gradient_overheads(Draft& draft);
 
+/// Replaces the head's GEMMs and its loss by one op that takes a chunk of the rows at a time.
+void chunk_loss(Draft& draft);
+
 /// Under autocast, makes the weights that train fp32, and has their readers take 16-bit copies.
 void cast_weights(Draft& draft);
 
@@ -59,6 +62,9 @@ void offload_activations(Draft& draft);
 /// Strings the blocks into routines, and those into each stage's actions.
 void schedule(Draft& draft);
 
+/// Notes on each op the calls, passes over memory and hooks that eager code has for it.
+void count_eager_work(Draft& draft);
+
 struct Pass {
   std::string_view name;
   void (*run)(Draft&);
@@ -74,6 +80,7 @@ inline constexpr auto kPasses = std::to_array<Pass>({{"write_model", write_model
                                                      {"add_overheads", add_overheads},
                                                      {"differentiate", differentiate},
                                                      {"add_gradient_overheads", add_gradient_overheads},
+                                                     {"chunk_loss", chunk_loss},
                                                      {"cast_weights", cast_weights},
                                                      {"recompute", recompute},
                                                      {"unroll_ring", unroll_ring},
@@ -81,6 +88,7 @@ inline constexpr auto kPasses = std::to_array<Pass>({{"write_model", write_model
                                                      {"shard", shard},
                                                      {"assign_lifetimes", assign_lifetimes},
                                                      {"offload_activations", offload_activations},
-                                                     {"schedule", schedule}});
+                                                     {"schedule", schedule},
+                                                     {"count_eager_work", count_eager_work}});
 
 }  // namespace shardlab

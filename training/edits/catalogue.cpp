@@ -7,6 +7,7 @@
 
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 #include "scenario/rules/launches.h"
 #include "scenario/rules/plan_rules.h"
 #include "scenario/rules/rules.h"
@@ -66,6 +67,29 @@ void recompute_more(Offers& offers) {
   }
   // A recovery drops the count, which a later change of pp could make invalid.
   offers.add({}, kEveryLayer, [](Plan& to) { to.recompute_layers.reset(); });
+}
+
+/// MindSpeed's savers that cost little time: each alone, and then all of them.
+void use_cheap_savers(Offers& offers) {
+  const Plan& plan = offers.plan;
+  Alternatives& edits = offers.edits;
+  const auto offer = [&](const char* name, bool helps, auto member, auto value, const auto& typed) {
+    if (!helps || !offers_extra(offers.job.framework, name)) return;
+    offers.add({fmt::format("plan.{}={}", name, typed)}, "", [=](Plan& to) { to.*member = value; });
+    if (!try_edit(offers.job, edits.back())) edits.pop_back();
+  };
+  const bool saves_layers = plan.recompute != Recompute::full || plan.recompute_layers;
+  offer("reuse_fp32_param", !plan.reuse_fp32_param && !offers.job.train.lora, &Plan::reuse_fp32_param, true, true);
+  offer("recompute_activation", saves_layers && plan.recompute_activation < kEveryLayer, &Plan::recompute_activation,
+        kEveryLayer, true);
+  offer("loss_chunk", plan.loss_chunk == 0 && offers.job.train.seq > kUsualLossChunk, &Plan::loss_chunk,
+        kUsualLossChunk, kUsualLossChunk);
+  if (edits.size() < 2) return;
+  Names settings;
+  for (const PlanEdit& edit : edits) settings.push_back(edit.settings.front());
+  offers.add(settings, "", [each = edits](Plan& to) {
+    for (const PlanEdit& edit : each) edit.change_plan(to);
+  });
 }
 
 /// Each remedy is compiled, so remedies take only the two largest divisors, and 1.
@@ -190,7 +214,7 @@ void drop_replicas(Offers& offers) {
     offers.add({}, fmt::format("the job goes on with {} cards", cards), [=](Plan& plan) {
       plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, batch / replicas));
       plan.ep = std::gcd(plan.ep, copies);
-      plan.expert_skew = std::min<double>(plan.expert_skew, plan.ep);
+      if (plan.expert_skew) plan.expert_skew = std::min<double>(*plan.expert_skew, plan.ep);
       if (plan.shard_group && copies % *plan.shard_group != 0) plan.shard_group.reset();
       if (plan.regather_group) plan.regather_group = std::gcd(*plan.regather_group, plan.shard_group.value_or(copies));
       if (batch / replicas / plan.micro_batch % plan.pp != 0) plan.vpp = 1;
@@ -225,6 +249,7 @@ struct Entry {
 constexpr auto kCatalogue = std::to_array<Entry>({
     {"plan.zero", change_zero_stage, RemedyKind::setting, Policy::shard_more},
     {"plan.recompute", recompute_more, RemedyKind::setting, Policy::recompute},
+    {"plan.reuse_fp32_param", use_cheap_savers, RemedyKind::setting},
     {"plan.micro_batch", shrink_micro_batch, RemedyKind::setting, Policy::shrink_micro_batch},
     {"load.weights", load_less, RemedyKind::setting},
     {"plan.recompute_vision", recompute_vision_tower, RemedyKind::setting},

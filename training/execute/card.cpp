@@ -82,7 +82,7 @@ Bindings Card::bindings_for(const OpContext& context) {
     const ExpertCounts counts(program_, index_, tensors_.find(op.counts, site));
     bindings.routed = counts.rows_of_rank(counts.rank());
   } else if (!op.inputs.empty() && program_.tensors[op.inputs[0]].rows.symbol == Symbol::routed) {
-    bindings.routed = tensors_.find(op.inputs[0], site).rows;
+    bindings.routed = tensors_.find(op.inputs[0], site).rows / program_.tensors[op.inputs[0]].rows.factor;
   }
   return bindings;
 }

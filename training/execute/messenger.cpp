@@ -40,6 +40,7 @@ void Messenger::start(const OpContext& c, const Bindings& bindings) {
   if (!is_collective(op.kind)) return start_pipeline_message(c);
   if (op.counts != kNoTensor) return start_routed(c);
   const Collective call = collective_of(workload_.program, op, bindings);
+  if (call.elements == 0) return;  // no token came to the experts of any card in the group
   std::byte* buffer = op.updates.empty() ? fill_buffer(c, call) : c.updated(0).data;
   exchange_.emplace(endpoint_, rounds_of(op.group, call), tag_of(op.group), buffer, call.dtype);
 }

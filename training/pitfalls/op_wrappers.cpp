@@ -135,7 +135,7 @@ void add_idle_experts_skip(OpHooks& hooks, const Workload& workload) {
       return parameter.experts > 0 && !parameter.is_frozen &&
              c.program().root_of(parameter.gradient) == c.op.updates[0];
     };
-    const bool scatters = c.op.kind == OpKind::reduce_scatter && !c.op.updates.empty() &&
+    const bool scatters = c.op.phase == Phase::weight_gradient && !c.op.updates.empty() &&
                           std::ranges::any_of(c.program().parameters, is_an_experts);
     return !(scatters && (*idle)[c.card][{c.site.layer, c.site.micro_batch}]) && next(c);
   };

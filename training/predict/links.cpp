@@ -87,16 +87,17 @@ Collective collective_of(const Program& program, const Op& op, const Bindings& b
 int64_t communicator_bytes(const Program& program, const CardSpec& card, int stage) {
   const Mesh& mesh = program.mesh;
   const int first = mesh.moved(0, Axis::pipeline, stage);
-  // Two kinds of group with the same members share a communicator.
-  std::set<std::array<int, 3>> distinct;
+  std::set<std::array<int, 4>> distinct;
   std::set<int> neighbours;
   for_each_op(program, program.stages[stage], [&](const Op& op, int64_t /*times*/) {
     if (op.kind == OpKind::send) neighbours.insert(peer_card(mesh, op, first));
     if (!is_collective(op.kind)) return;
     const int size = mesh.size(op.group);
-    distinct.insert({size, mesh.member(op.group, first, 1), mesh.member(op.group, first, size - 1)});
+    const int kind = program.other_communicators ? static_cast<int>(op.group) : 0;
+    distinct.insert({kind, size, mesh.member(op.group, first, 1), mesh.member(op.group, first, size - 1)});
   });
-  return std::ssize(distinct) * card.communicator_bytes + std::ssize(neighbours) * card.p2p_communicator_bytes;
+  const int64_t groups = std::ssize(distinct) + program.other_communicators.value_or(0);
+  return groups * card.communicator_bytes + std::ssize(neighbours) * card.p2p_communicator_bytes;
 }
 
 void keep_most(SentBytes& most, const PerLinkClass<int64_t>& card) {

@@ -4,6 +4,7 @@
 
 #include "core/units.h"
 #include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 #include "training/compile/schedule/pipeline_schedule.h"
 
 namespace shardlab::search {
@@ -59,8 +60,9 @@ void Bounds::for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage,
     const int recomputed = std::min(share, end_layer - first_backward);
     left -= lists_chunks(plan) ? share : recomputed;
     const int first = place == 0 ? 0 : first_layers_[place];
-    visit(Chunk{loads, index, first, recomputes ? first_backward + recomputed : first,
-                end_layer + (place + 1 == plan.pp * plan.vpp ? 1 : 0)});
+    const bool is_last = place + 1 == plan.pp * plan.vpp;
+    const bool keeps_all = !recomputes || (is_last && recomputes_in_advance(plan));
+    visit(Chunk{loads, index, first, keeps_all ? first : first_backward + recomputed, end_layer + (is_last ? 1 : 0)});
   }
 }
 
@@ -85,7 +87,10 @@ double Bounds::step_seconds(const Plan& plan, const PlanLoads& loads) const {
       update = update.plus(chunk.state(&S::update));
       if (chunk.index > 0) return;
       fill_s = chunk.seconds(&S::first_forward, &S::forward);
-      drain_s = chunk.seconds(&S::last_backward, &S::backward);
+      // What is recomputed in advance does not hold the last gradient up.
+      const Chunk draining{loads, 0, chunk.first, recomputes_in_advance(plan) ? chunk.first : chunk.first_kept,
+                           chunk.end};
+      drain_s = draining.seconds(&S::last_backward, &S::backward);
       if (stage > 0) return;
       // The step's first and last pass also move state once a step, and hide only as much of that as they are long.
       before_s = std::max(0.0, chunk.state(&S::first_forward).side_s - fill_s);
@@ -106,12 +111,12 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PlanLoads& loads) const {
     double bytes = 0;
     for_each_chunk(plan, loads, warm_up.first, [&](const Chunk& chunk) {
       bytes += chunk.state(&StepLoads::resident).bytes;
-      if (plan.offload.activations) return;
+      if (plan.offload.activations || plan.swap_attention > 0) return;
       // Only layers count, since what the other parts leave includes the message to the next stage. Of each segment of
       // recomputed layers, one keeps its input.
       const auto layer = [&](int part) { return std::clamp(part, kFirstLayerPart, first_layers_.back()); };
       const double inputs = loads.recomputed->forward.of(layer(chunk.first), layer(chunk.first_kept)).bytes;
-      const double kept = loads.kept->forward.of(layer(chunk.first_kept), layer(chunk.end)).bytes;
+      const double kept = loads.leanest->forward.of(layer(chunk.first_kept), layer(chunk.end)).bytes;
       bytes += warm_up.second[chunk.index] * (inputs / plan.recompute_interval + kept);
     });
     most = std::max(most, bytes);

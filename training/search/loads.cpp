@@ -34,7 +34,8 @@ double counted_bytes(const Program& program, std::span<const TensorId> ids) {
   int64_t bytes = 0;
   for (const TensorId id : ids) {
     const Tensor& each = program.tensors[id];
-    if (!each.on_host && (each.per_micro_batch || each.owner != Owner::buffers)) bytes += each.bytes(program.largest);
+    if (!each.on_host && (each.per_micro_batch || each.owner != Owner::buffers))
+      bytes += each.allocated_bytes(program.largest);
   }
   return static_cast<double>(bytes);
 }

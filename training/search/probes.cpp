@@ -1,19 +1,39 @@
 #include "training/search/probes.h"
 
 #include "scenario/plan_change.h"
+#include "scenario/plan_options.h"
 #include "training/compile/compile.h"
 
 namespace shardlab::search {
+namespace {
+
+constexpr std::array kLayerSavers = {&Plan::swap_attention, &Plan::recompute_mlp, &Plan::recompute_activation,
+                                     &Plan::recompute_norm};
+
+void clear_layer_savers(Plan& plan) {
+  for (const auto saver : kLayerSavers) plan.*saver = 0;
+}
+
+}  // namespace
 
 PlanLoads Probes::loads(const Plan& plan) {
   Plan kept = plan;
   if (plan.recompute == Recompute::full) kept.recompute = Recompute::none;
-  return {&activations(kept), &activations(plan), &state(plan)};
+  Plan leanest = kept;
+  for (const auto saver : kLayerSavers) {
+    if (plan.*saver % kEveryLayer == 0) continue;
+    kept.*saver = 0;
+    leanest.*saver = kEveryLayer;
+  }
+  const StepLoads* of_kept = &activations(kept);
+  return {of_kept, plan.recompute == Recompute::full ? &activations(plan) : of_kept, &state(plan),
+          &activations(leanest)};
 }
 
 const StepLoads& Probes::plain_activations(Plan plan) {
   if (plan.recompute == Recompute::full) plan.recompute = Recompute::none;
   plan.offload.activations = false;
+  clear_layer_savers(plan);
   return activations(std::move(plan));
 }
 
@@ -30,6 +50,8 @@ const StepLoads& Probes::activations(Plan plan) {
   // Offloading the state changes them only under ZeRO-0, where it takes a job off PyTorch's own DDP.
   if (plan.zero > 0) plan.offload = {.activations = plan.offload.activations};
   plan.shard_group = plan.regather_group = std::nullopt;
+  plan.reuse_fp32_param = false;
+  if (plan.recompute == Recompute::full) clear_layer_savers(plan);
   // Only the first layer of a segment has anything to offload, and which layers those are depends on the chunks.
   if (plan.recompute_interval > 1) plan.offload.activations = false;
   return read(std::move(plan), Blocks::activations);
@@ -38,7 +60,10 @@ const StepLoads& Probes::activations(Plan plan) {
 const StepLoads& Probes::state(Plan plan) {
   // In the default order, state is spread over the same cards however they are divided between context and data.
   if (plan.order == kTensorFirst) plan.cp = 1;
-  if (plan.cp == 1) plan.cp_style = ContextStyle::ring;
+  if (plan.cp == 1) std::tie(plan.cp_style, plan.ulysses_degree, plan.cp_window) = std::tuple(ContextStyle::ring, 2, 1);
+  plan.overlap_tp = false;
+  plan.loss_chunk = 0;
+  clear_layer_savers(plan);
   plan.micro_batch = 1;
   plan.schedule = PipelineSchedule::one_f_one_b;
   plan.recompute = Recompute::none;
@@ -50,12 +75,16 @@ const StepLoads& Probes::read(Plan plan, Blocks blocks) {
   const int shard = plan.shard_group.value_or(0);
   const int regather = plan.regather_group.value_or(0);
   const auto on_mesh = [&](auto... more) {
-    return ProbeKey{plan.tp, plan.cp, plan.pp, plan.ep, shard, regather, static_cast<int>(more)...};
+    return ProbeKey{
+        plan.tp, plan.cp, plan.pp, plan.ep, shard, regather, context_inner_of(plan), static_cast<int>(more)...};
   };
   const ProbeKey key = on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero,
-                               plan.recompute, plan.offload.optimizer, plan.offload.weights, plan.offload.activations);
+                               plan.recompute, plan.offload.optimizer, plan.offload.weights, plan.offload.activations,
+                               plan.overlap_tp, plan.loss_chunk, plan.reuse_fp32_param, plan.swap_attention,
+                               plan.recompute_mlp, plan.recompute_activation, plan.recompute_norm);
   return loads_.get(key, [&] {
     plan.vpp = plan.recompute_interval = 1;
+    plan.recompute_in_advance = false;
     plan.stage_layers.clear();
     plan.recompute_layers.reset();
     Scenario probe = scenario_;

@@ -15,9 +15,11 @@ struct PlanLoads {
   const StepLoads* kept = nullptr;        ///< of the activations, where no whole layer is recomputed
   const StepLoads* recomputed = nullptr;  ///< and where each is, if the plan recomputes any
   const StepLoads* state = nullptr;
+  const StepLoads* leanest =
+      nullptr;  ///< as `kept`, with any saver of only some layers on in all; `kept` has it in none
 };
 
-using ProbeKey = std::array<int, 16>;
+using ProbeKey = std::array<int, 32>;
 
 /// Safe to call from many threads.
 class Probes {

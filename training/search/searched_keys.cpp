@@ -27,6 +27,19 @@ constexpr auto kSearchedKeys = std::to_array<std::pair<const char*, void (*)(Pla
     {"plan.recompute", reset<&Plan::recompute>},
     {"plan.recompute_layers", reset<&Plan::recompute_layers>},
     {"plan.offload", reset<&Plan::offload>},
+    {"plan.ulysses_degree", reset<&Plan::ulysses_degree>},
+    {"plan.cp_window", reset<&Plan::cp_window>},
+    {"plan.fuse_accumulation", reset<&Plan::fuse_accumulation>},
+    {"plan.reuse_fp32_param", reset<&Plan::reuse_fp32_param>},
+    {"plan.loss_chunk", reset<&Plan::loss_chunk>},
+    {"plan.recompute_activation", reset<&Plan::recompute_activation>},
+    {"plan.recompute_norm", reset<&Plan::recompute_norm>},
+    {"plan.recompute_mlp", reset<&Plan::recompute_mlp>},
+    {"plan.swap_attention", reset<&Plan::swap_attention>},
+    {"plan.recompute_in_advance", reset<&Plan::recompute_in_advance>},
+    // These two stay as the scenario has them, unless the space has something better.
+    {"plan.overlap_tp", [](Plan& /*plan*/) {}},
+    {"plan.dispatcher", [](Plan& /*plan*/) {}},
 });
 
 }  // namespace
@@ -47,10 +60,27 @@ Plan plainest_plan(Plan plan, const std::set<std::string>& held) {
 }
 
 int complexity(const Plan& plan) {
-  const auto features = std::to_array<bool>({plan.tp > 1, plan.cp > 1, plan.ep > 1, plan.pp > 1, plan.vpp > 1,
-                                             plan.schedule != PipelineSchedule::one_f_one_b, !plan.stage_layers.empty(),
-                                             plan.shard_group.has_value(), plan.recompute != Recompute::none,
-                                             plan.offload.optimizer, plan.offload.weights, plan.offload.activations});
+  const auto features = std::to_array<bool>({plan.tp > 1,
+                                             plan.cp > 1,
+                                             plan.ep > 1,
+                                             plan.pp > 1,
+                                             plan.vpp > 1,
+                                             plan.schedule != PipelineSchedule::one_f_one_b,
+                                             !plan.stage_layers.empty(),
+                                             plan.shard_group.has_value(),
+                                             plan.recompute != Recompute::none,
+                                             plan.offload.optimizer,
+                                             plan.offload.weights,
+                                             plan.offload.activations,
+                                             plan.reuse_fp32_param,
+                                             plan.loss_chunk > 0,
+                                             plan.recompute_activation > 0,
+                                             plan.recompute_norm > 0,
+                                             plan.recompute_mlp > 0,
+                                             plan.swap_attention > 0,
+                                             plan.recompute_in_advance,
+                                             plan.cp_window > 1,
+                                             plan.cp_style == ContextStyle::hybrid});
   return plan.zero + static_cast<int>(std::ranges::count(features, true));
 }
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "scenario/files/usual_framework.h"
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 #include "scenario/rules/launches.h"
 #include "scenario/rules/plan_rules.h"
 #include "training/edits/catalogue.h"
@@ -65,6 +67,13 @@ std::vector<T> offered_values(const Scenario& scenario, const char* key, T Plan:
   return values;
 }
 
+/// MindSpeed's guide offers it on Atlas A2 alone, whose eight cards share one mesh.
+bool has_mc2(const CardSpec& card) {
+  constexpr int kMeshCards = 8;
+  return card.card_links.size() == 1 && card.card_links[0].wiring == Wiring::mesh &&
+         card.card_links[0].cards == kMeshCards;
+}
+
 /// GPipe has the bubble of 1F1B and holds every micro-batch, so it is only for a framework that has nothing else.
 std::vector<PipelineSchedule> useful_schedules(const Framework& framework) {
   std::vector<PipelineSchedule> found;
@@ -88,6 +97,14 @@ Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFo
     held_.insert("plan.recompute");
   }
   set_plan(scenario_, plainest_plan(scenario_.plan, held_));
+  // These two only take work away.
+  const bool accumulates_apart = scenario_.framework.memory.weight_gradients == WeightGradients::per_op;
+  if (searches("fuse_accumulation") && accumulates_apart && !scenario_.train.lora)
+    scenario_.plan.fuse_accumulation = true;
+  if (scenario_.plan.dispatcher == Dispatcher::allgather && !holds("plan.dispatcher") &&
+      !scenario_.leaves_out("--moe-allgather-overlap-comm")) {
+    scenario_.plan.dispatcher = Dispatcher::alltoall;
+  }
   schedules_ = choices("plan.schedule", &Plan::schedule, useful_schedules(scenario_.framework));
   const auto offered = [&](const char* key, auto member) {
     return holds(key) ? std::vector{scenario_.plan.*member} : offered_values(scenario_, key, member);
@@ -112,6 +129,18 @@ Scenario Space::with(const Plan& plan) const {
   Scenario changed = scenario_;
   set_plan(changed, plan);
   return changed;
+}
+
+bool Space::searches(const std::string& extra) const {
+  return offers_extra(scenario_.framework, extra) && !holds("plan." + extra);
+}
+
+std::vector<ContextStyle> Space::context_styles(const Plan& plan) const {
+  if (plan.cp == 1) return {ContextStyle::ring};
+  std::vector styles = {ContextStyle::ring, ContextStyle::ulysses};
+  if (searches("hybrid")) styles.push_back(ContextStyle::hybrid);
+  if (searches("allgather")) styles.push_back(ContextStyle::allgather);
+  return styles;
 }
 
 std::vector<Plan> Space::layouts() const {
@@ -151,8 +180,29 @@ std::vector<Plan> Space::layouts() const {
   vary("plan.sp", &Plan::sp, [](const Plan& plan) {
     return plan.tp > 1 ? std::vector{true, false} : std::vector{false};
   });
-  vary("plan.cp_style", &Plan::cp_style, [](const Plan& plan) {
-    return plan.cp > 1 ? std::vector{ContextStyle::ring, ContextStyle::ulysses} : std::vector{ContextStyle::ring};
+  vary("plan.cp_style", &Plan::cp_style, [&](const Plan& plan) { return context_styles(plan); });
+  // Both keep their inner group within a node.
+  const auto inner_sizes = [&](const Plan& plan) {
+    return divisors(plan.cp, std::min(plan.cp / 2, scenario_.cluster.cards_per_node / plan.tp));
+  };
+  vary("plan.ulysses_degree", &Plan::ulysses_degree, [&](const Plan& plan) {
+    const std::vector<int> sizes = inner_sizes(plan);
+    return plan.cp_style == ContextStyle::hybrid ? std::vector(sizes.begin() + 1, sizes.end()) : std::vector{2};
+  });
+  vary("plan.cp_window", &Plan::cp_window, [&](const Plan& plan) {
+    const int window = inner_sizes(plan).back();
+    const bool leaves_node =
+        plan.cp_style == ContextStyle::ring && plan.tp * plan.cp > scenario_.cluster.cards_per_node;
+    return searches("cp_window") && leaves_node && window > 1 ? std::vector{1, window} : std::vector{1};
+  });
+  vary("plan.overlap_tp", &Plan::overlap_tp, [&](const Plan& plan) {
+    const bool is_open =
+        offers_extra(scenario_.framework, "overlap_pieces") && plan.sp && has_mc2(scenario_.cluster.card);
+    return is_open ? std::vector{true, false} : std::vector{plan.overlap_tp};
+  });
+  vary("plan.loss_chunk", &Plan::loss_chunk, [&](const Plan& plan) {
+    const bool is_open = searches("loss_chunk") && plan.tp * plan.cp == 1 && train.seq > kUsualLossChunk;
+    return is_open ? std::vector{0, kUsualLossChunk} : std::vector{0};
   });
 
   Scenario trial = scenario_;
@@ -203,7 +253,7 @@ std::vector<Sharding> Space::shardings(const Plan& layout, bool offloading) cons
   return found;
 }
 
-std::vector<RecomputeLevels> Space::recompute_levels(const Plan& plan) const {
+std::vector<RecomputeLevels> Space::plain_levels(const Plan& plan) const {
   // Whoever asks for full recompute and gives no count means every layer.
   if (holds("plan.recompute")) return {{{scenario_.plan.recompute, scenario_.plan.recompute_layers}}};
   const bool counts = !holds("plan.recompute_layers") && has_features(scenario_.framework, [](Plan& partial) {
@@ -223,6 +273,48 @@ std::vector<RecomputeLevels> Space::recompute_levels(const Plan& plan) const {
     found.front().push_back({mode});
   }
   return found;
+}
+
+std::vector<Savers> Space::saver_ladder(const Plan& plan) const {
+  const Plan& own = scenario_.plan;
+  std::vector<Savers> ladder(1);
+  Savers::fields_of(ladder[0]) = Savers::fields_of(own);
+  const auto add = [&](bool is_open, auto member, auto value) {
+    if (is_open) ladder.emplace_back(ladder.back()).*member = value;
+  };
+  const bool saves_layers = (own.recompute != Recompute::full || own.recompute_layers) && own.recompute_interval == 1;
+  add(searches("reuse_fp32_param") && can_reuse_fp32_param(with(plan)) && !scenario_.train.lora,
+      &Savers::reuse_fp32_param, true);
+  add(searches("recompute_activation") && saves_layers, &Savers::recompute_activation, kEveryLayer);
+  add(searches("recompute_norm") && saves_layers, &Savers::recompute_norm, kEveryLayer);
+  return ladder;
+}
+
+std::vector<RecomputeLevels> Space::recompute_levels(const Plan& plan) const {
+  const std::vector<Savers> ladder = saver_ladder(plan);
+  std::vector<RecomputeLevels> found;
+  for (const RecomputeLevels& plain : plain_levels(plan)) {
+    RecomputeLevels& levels = found.emplace_back();
+    for (const Savers& savers : ladder) levels.push_back({plain[0].mode, plain[0].layers, savers});
+    for (const RecomputeLevel& level : std::span(plain).subspan(1))
+      levels.push_back({level.mode, level.layers, ladder.back()});
+  }
+  if (!searches("recompute_in_advance") || plan.vpp == 1 || scenario_.model.layers != int64_t{plan.pp} * plan.vpp)
+    return found;
+  RecomputeLevels advanced = found.front();
+  std::erase_if(advanced, [](const RecomputeLevel& level) { return level.mode != Recompute::full; });
+  for (RecomputeLevel& level : advanced) level.savers.recompute_in_advance = true;
+  if (!advanced.empty()) found.push_back(std::move(advanced));
+  return found;
+}
+
+std::vector<RecomputeLevels> Space::swapping_levels(const Plan& plan) const {
+  const RecomputeLevel first = plain_levels(plan).front().front();
+  if (!searches("swap_attention") || first.mode == Recompute::full) return {};
+  RecomputeLevels levels = {{first.mode, {}, saver_ladder(plan).back()}};
+  levels[0].savers.swap_attention = kEveryLayer;
+  if (!holds("plan.recompute_mlp")) levels.emplace_back(levels[0]).savers.recompute_mlp = kEveryLayer;
+  return {levels};
 }
 
 }  // namespace shardlab::search

@@ -1,7 +1,8 @@
 // The plans that a search may choose from. docs/planning.md states the limits.
 //
 // A plan is a layout (tp, sp, cp and its style, ep, pp and the micro-batch), a pipeline (schedule, chunks and stage
-// sizes), a sharding (ZeRO stage, shard group and offload) and a level of recompute. The ZeRO stages, the offloads and
+// sizes), a sharding (ZeRO stage, shard group and offload) and a level of recompute, with any of the framework's
+// savers. The ZeRO stages, the offloads and
 // the modes of recompute are those that the catalogue of edits offers for the plainest plan.
 #pragma once
 
@@ -36,11 +37,33 @@ struct Sharding {
   }
 };
 
+/// MindSpeed's ways to save memory short of recomputing whole layers, and its way to hide that recompute.
+struct Savers {
+  bool reuse_fp32_param = false;
+  int recompute_activation = 0;
+  int recompute_norm = 0;
+  int recompute_mlp = 0;
+  int swap_attention = 0;
+  bool recompute_in_advance = false;
+
+  bool operator==(const Savers&) const = default;
+
+  template <typename Holder>
+  static auto fields_of(Holder& holder) {
+    return std::tie(holder.reuse_fp32_param, holder.recompute_activation, holder.recompute_norm, holder.recompute_mlp,
+                    holder.swap_attention, holder.recompute_in_advance);
+  }
+};
+
 struct RecomputeLevel {
   Recompute mode = Recompute::none;
   std::optional<int> layers;
+  Savers savers;
 
-  void apply(Plan& plan) const { std::tie(plan.recompute, plan.recompute_layers) = std::tuple(mode, layers); }
+  void apply(Plan& plan) const {
+    std::tie(plan.recompute, plan.recompute_layers) = std::tuple(mode, layers);
+    Savers::fields_of(plan) = Savers::fields_of(savers);
+  }
 };
 
 /// Each saves more memory and costs more time than the one before, so only the first that fits is of interest.
@@ -66,6 +89,8 @@ class Space {
   [[nodiscard]] std::vector<Sharding> shardings(const Plan& layout, bool offloading) const;
   /// For a plan that has its pipeline and its sharding. Levels of different lists are in no order of time or memory.
   [[nodiscard]] std::vector<RecomputeLevels> recompute_levels(const Plan& plan) const;
+  /// Likewise, those that swap attention. They count as offload.
+  [[nodiscard]] std::vector<RecomputeLevels> swapping_levels(const Plan& plan) const;
 
  private:
   /// `open`, or the scenario's own value if the key is held.
@@ -73,6 +98,13 @@ class Space {
   std::vector<T> choices(const char* key, T Plan::*member, std::vector<T> open) const {
     return holds(key) ? std::vector<T>{scenario_.plan.*member} : std::move(open);
   }
+
+  /// Whether the search sets that extra of the framework's.
+  [[nodiscard]] bool searches(const std::string& extra) const;
+  [[nodiscard]] std::vector<ContextStyle> context_styles(const Plan& plan) const;
+  [[nodiscard]] std::vector<RecomputeLevels> plain_levels(const Plan& plan) const;
+  /// The scenario's own savers, and then one more of the framework's at a time, the cheapest first.
+  [[nodiscard]] std::vector<Savers> saver_ladder(const Plan& plan) const;
 
   Scenario scenario_;
   std::set<std::string> held_;

@@ -45,6 +45,17 @@ void Tree::list_pipelines(Layout& layout) {
   }
 }
 
+std::vector<PlanLoads> Tree::loads_by_level(Plan plan, const RecomputeLevels& levels) {
+  std::vector<PlanLoads> loads;
+  for (const RecomputeLevel* last = nullptr; const RecomputeLevel& level : levels) {
+    level.apply(plan);
+    const bool is_alike = last != nullptr && last->mode == level.mode && last->savers == level.savers;
+    loads.push_back(is_alike ? loads.back() : probes_.loads(plan));
+    last = &level;
+  }
+  return loads;
+}
+
 int Tree::expand(int layout, bool offloading) {
   Layout& own = layouts_[layout];
   offloading = offloading && !space_.holds("plan.offload");
@@ -62,17 +73,21 @@ int Tree::expand(int layout, bool offloading) {
     bounded.pipeline.apply(plan);
     for (const Sharding& sharding : shardings) {
       const auto [optimizer, weights, activations] = sharding.offload;
-      if (offloading && !(optimizer || weights || activations)) continue;  // it is listed already
       sharding.apply(plan);
-      std::vector<RecomputeLevels>& lists = bounded.levels[activations ? 1 : 0];
-      if (lists.empty()) lists = space_.recompute_levels(plan);
-      for (const RecomputeLevels& levels : lists) {
-        levels.front().apply(plan);
-        set_plan(trial, plan);
-        if (space_.obstacle_to(trial)) continue;
-        levels.back().apply(plan);
-        own.groups.push_back({&bounded, &levels, sharding, probes_.loads(plan)});
+      const auto add_groups = [&](std::vector<RecomputeLevels>& lists, auto list) {
+        if (lists.empty()) lists = (space_.*list)(plan);
+        for (const RecomputeLevels& levels : lists) {
+          levels.front().apply(plan);
+          set_plan(trial, plan);
+          if (!space_.obstacle_to(trial))
+            own.groups.push_back({&bounded, &levels, sharding, loads_by_level(plan, levels)});
+        }
+      };
+      // What offloads nothing is listed already.
+      if (!offloading || optimizer || weights || activations) {
+        add_groups(bounded.levels[(optimizer ? 1 : 0) + (activations ? 2 : 0)], &Space::recompute_levels);
       }
+      if (offloading && !activations) add_groups(bounded.swapping_levels[optimizer ? 1 : 0], &Space::swapping_levels);
     }
   }
   return count.emplace(static_cast<int>(own.groups.size()));
@@ -89,11 +104,11 @@ Plan Tree::plan_of(Node node) const {
 
 double Tree::least_seconds(Node node) const {
   if (node.group < 0) return layouts_[node.layout].least_s;
-  return group_of(node).pipeline->bounds.step_seconds(plan_of(node), group_of(node).loads);
+  return group_of(node).pipeline->bounds.step_seconds(plan_of(node), group_of(node).loads[node.level]);
 }
 
 int64_t Tree::least_bytes(Node node) const {
-  return group_of(node).pipeline->bounds.peak_bytes(plan_of(node), group_of(node).loads);
+  return group_of(node).pipeline->bounds.peak_bytes(plan_of(node), group_of(node).loads[node.level]);
 }
 
 std::optional<Node> Tree::first_within(Node node, int64_t bytes) const {

@@ -49,14 +49,15 @@ class Tree {
   struct BoundedPipeline {
     Pipeline pipeline;
     Bounds bounds;
-    std::array<std::vector<RecomputeLevels>, 2> levels;  ///< by [offloads activations]
+    std::array<std::vector<RecomputeLevels>, 4> levels;  ///< by what is offloaded: the optimizer, activations, both
+    std::array<std::vector<RecomputeLevels>, 2> swapping_levels;  ///< by [offloads the optimizer]
   };
 
   struct PlanGroup {
     const BoundedPipeline* pipeline = nullptr;
     const RecomputeLevels* levels = nullptr;
     Sharding sharding;
-    PlanLoads loads;
+    std::vector<PlanLoads> loads;  ///< by level
   };
 
   struct Layout {
@@ -69,6 +70,7 @@ class Tree {
 
   [[nodiscard]] const PlanGroup& group_of(Node node) const { return layouts_[node.layout].groups[node.group]; }
   void list_pipelines(Layout& layout);
+  std::vector<PlanLoads> loads_by_level(Plan plan, const RecomputeLevels& levels);
 
   const Space& space_;
   Probes probes_;

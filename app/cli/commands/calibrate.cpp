@@ -13,14 +13,15 @@ calibrate::Options read_options(const Arguments& arguments) {
   for (const auto& [name, value] : arguments.values) {
     if (value.empty()) refuse("--{} needs a value", name);
   }
-  for (const char* name : {"fit", "hold", "from-neutral", "cross-validate", "out", "update"}) {
+  for (const char* name : {"fit", "hold", "from-neutral", "cross-validate", "leave-suites-out", "out", "update"}) {
     if (arguments.has("score-only") && arguments.has(name)) refuse("--score-only fits nothing; drop --{}", name);
   }
   if (arguments.has("out") && arguments.has("update")) refuse("give --out or --update, not both");
   calibrate::Options options{.choice = {arguments.items("fit", ", "), arguments.items("hold", ", "),
                                         arguments.has("from-neutral") || arguments.has("update")},
                              .score_only = arguments.has("score-only"),
-                             .folds = arguments.has("cross-validate") ? kDefaultFolds : 0};
+                             .folds = arguments.has("cross-validate") ? kDefaultFolds : 0,
+                             .leaves_suites_out = arguments.has("leave-suites-out")};
   if (const std::optional<Value> folds = arguments.option("folds")) {
     if (options.folds == 0) folds->reject("it has an effect only with --cross-validate");
     options.folds = static_cast<int>(folds->integer(2, 1000));
@@ -36,11 +37,13 @@ ExitStatus execute_calibrate(const Arguments& arguments, Processes& /*processes*
   const calibrate::Calibration calibration =
       calibrate::calibrate(calibrate::read_measurements(arguments.operands, inputs), options);
   Names written;
-  if (const auto out = arguments.text("out")) written = calibrate::write_derived_files(calibration, *out);
-  if (const auto presets = arguments.text("update")) written = calibrate::update_presets(calibration, *presets);
+  if (!calibration.has_failed()) {
+    if (const auto out = arguments.text("out")) written = calibrate::write_derived_files(calibration, *out);
+    if (const auto presets = arguments.text("update")) written = calibrate::update_presets(calibration, *presets);
+  }
   const auto describe = arguments.has("json") ? report::calibration_json : report::calibration_text;
   print(describe(calibration, written, arguments.has("rows")));
-  return ExitStatus::answered;
+  return calibration.has_failed() ? ExitStatus::job_failed : ExitStatus::answered;
 }
 
 }  // namespace
@@ -65,6 +68,7 @@ Command calibrate_command() {
                       {"score-only", "", "print the errors, and fit nothing"},
                       {"rows", "", "list each row's emulated and measured figures"},
                       {"cross-validate", "", "also predict each run from a fit that left its model out"},
+                      {"leave-suites-out", "", "also predict each run from a fit that left its whole suite out"},
                       {"from-neutral", "", "start from what the files said before any fit"},
                       {"skip-refused", "", "leave out, with a note, rows that cannot be estimated"}},
           .keys = Keys::cluster,

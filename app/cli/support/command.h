@@ -17,7 +17,8 @@ namespace shardlab::cli {
 enum class ExitStatus : std::uint8_t { answered = 0, internal_error = 1, bad_input = 2, job_failed = 3 };
 
 inline constexpr std::array kExitMeanings = {"an answer, even \"does not fit\"", "a fault of shardlab or the host",
-                                             "bad input", "the emulated job failed, or --require-fit does not fit"};
+                                             "bad input",
+                                             "the emulated job or a calibration failed, or --require-fit does not fit"};
 
 struct Arguments {
   Names operands;

@@ -15,7 +15,10 @@ Json figure_json(const Figure& figure) {
           {"status", figure.held ? "held" : (figure.determined ? "fitted" : "not_determined")},
           {"before", figure.before},
           {"start", figure.start},
-          {"after", figure.after}};
+          {"after", figure.after},
+          {"range", {figure.kind->lower, figure.kind->upper}},
+          {"range_source", figure.kind->range_source},
+          {"at_bound", figure.is_at_bound()}};
 }
 
 Json row_json(const Calibration& calibration, std::size_t index) {
@@ -30,6 +33,8 @@ Json row_json(const Calibration& calibration, std::size_t index) {
   const TrainingRun* run = row.run();
   if (run == nullptr) return json;
   json["held_out_s"] = calibration.held_out ? Json(calibration.held_out->predictions[index].seconds) : Json();
+  json["suite_left_out_s"] =
+      calibration.suite_left_out ? Json(calibration.suite_left_out->predictions[index].seconds) : Json();
   json["name"] = row.model;
   json["framework"] = row.machine.framework.name;
   json["fits"] = {{"measured", !run->out_of_memory}, {"predicted", predicted.fits}};
@@ -51,6 +56,8 @@ std::string calibration_json(const Calibration& calibration, const Names& files,
                {"before", scores_json(calibration.before)},
                {"after", or_null(calibration.after, scores_json)},
                {"held_out", or_null(calibration.held_out, scores_json)},
+               {"suite_left_out", or_null(calibration.suite_left_out, scores_json)},
+               {"failed", calibration.has_failed()},
                {"written", files}};
   for (std::size_t index = 0; with_rows && index < calibration.measurements.rows.size(); ++index) {
     json["rows"].push_back(row_json(calibration, index));

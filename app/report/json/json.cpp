@@ -112,6 +112,7 @@ Json estimate_document(const Scenario& scenario, const Estimate& estimate, int64
   json["parameters"] = estimate.parameters;
   json["trainable_parameters"] = estimate.trainable_parameters;
   json["fits"] = estimate.fits;
+  json["too_close_to_call"] = estimate.too_close_to_call;
   json["fits_up_to_tokens"] = or_null(estimate.fits_up_to_tokens);
   json["step_s"] = estimate.step_s;
   json["tokens_per_s_per_card"] = estimate.tokens_per_s_per_card;

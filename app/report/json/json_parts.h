@@ -25,10 +25,11 @@ inline Json or_null(const std::string& text) { return text.empty() ? Json() : Js
 // nlohmann finds these by argument-dependent lookup, so they stand in the namespace of the types.
 SHARDLAB_JSON_FIELDS(Finding, kind, message)
 SHARDLAB_JSON_FIELDS(GradientStats, unit, norm, largest, underflowed_share)
-SHARDLAB_JSON_FIELDS(LikelyError, timed_runs, step_mean, step_nine_in_ten, runs, wrong_verdicts)
+SHARDLAB_JSON_FIELDS(LikelyError, timed_runs, step_mean, step_nine_in_ten, runs, wrong_verdicts, memory_mean, framework,
+                     card, widening)
 SHARDLAB_JSON_FIELDS(LoadPhase, card_bytes, host_bytes, storage_s, pcie_s)
 SHARDLAB_JSON_FIELDS(MemoryBytes, budget, weights, gradients, optimizer, activations, buffers, resident, peak_allocated,
-                     peak_reserved, communicators, host)
+                     peak_reserved, communicators, host, device)
 SHARDLAB_JSON_FIELDS(MemoryHolder, tensor, owner, count, bytes)
 SHARDLAB_JSON_FIELDS(Miniature, parameters, layers, hidden, ffn, heads, kv_heads, vocab, seq, global_batch, micro_batch,
                      cards, tp, cp, pp, vpp, ep, experts, top_k, vision_layers, vision_hidden)

@@ -41,6 +41,7 @@ Json search_of(const SearchResult& result) {
   json["runner_up"] =
       result.plans.size() < 2 ? Json() : Json(why_slower(result.plans[0].estimate, result.plans[1].estimate));
   json["baseline"] = or_null(result.baseline, entry_of);
+  json["packed"] = or_null(result.packed, entry_of);
   json["nearest_miss"] = or_null(result.nearest_miss, entry_of);
   json["obstacle"] = or_null(result.obstacle);
   json["job"] = job_of(result);

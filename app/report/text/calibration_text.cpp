@@ -39,9 +39,14 @@ std::string scores_text(const Calibration& calibration) {
     add_column(measure, "before", calibration.before.scores, measure);
     add_column("", "after", calibration.after->scores, measure);
     if (calibration.held_out && name != "time") add_column("", "held out", calibration.held_out->scores, measure);
+    if (calibration.suite_left_out && name != "time")
+      add_column("suite", "left out", calibration.suite_left_out->scores, measure);
   }
   if (std::ranges::all_of(rows.front(), &std::string::empty)) rows.erase(rows.begin());
-  return "Mean error against the measurements, in percent:\n" + table(rows, "l" + std::string(rows[0].size() - 1, 'r'));
+  const bool has_stand_ins = std::ranges::any_of(calibration.measurements.rows, &Measurement::ran_other_software);
+  return "Mean error against the measurements, in percent:\n" +
+         table(rows, "l" + std::string(rows[0].size() - 1, 'r')) +
+         (has_stand_ins ? "* Its framework is assumed, so nothing is fitted to it and the mean leaves it out.\n" : "");
 }
 
 std::string figures_text(const std::vector<Figure>& figures) {
@@ -53,8 +58,7 @@ std::string figures_text(const std::vector<Figure>& figures) {
     const std::string owner = printable(figure.owner);
     if (!figure.determined) (figure.held ? held : undetermined)[owner].emplace_back(kind.name);
     if (!figure.determined && figure.after == figure.before) continue;
-    const bool limited = figure.after != figure.start && (figure.after <= kind.lower || figure.after >= kind.upper);
-    const char* remark = !figure.determined ? "back to its start" : (limited ? "at its limit" : "");
+    const char* remark = !figure.determined ? "back to its start" : (figure.is_at_bound() ? "at its limit" : "");
     rows.push_back({owner, kind.name, kind.format(figure.before), kind.format(figure.after), remark});
   }
   std::string text = rows.size() > 1 ? "Fitted:\n" + table(rows, "llrrl") : "These measurements determine no figure.\n";
@@ -70,6 +74,22 @@ std::string figures_text(const std::vector<Figure>& figures) {
     text += table(lines, "ll");
   }
   return text;
+}
+
+std::string failure_text(const std::vector<Figure>& figures) {
+  std::string text = "\nThe fit has failed, and nothing was saved.\n";
+  for (const Figure& figure : figures) {
+    if (!figure.is_at_bound()) continue;
+    const FigureKind& kind = *figure.kind;
+    text += paragraph(fmt::format("{}:{} ends at a bound of its range, {} to {} ({}).", printable(figure.owner),
+                                  kind.name, kind.format(kind.lower), kind.format(kind.upper), kind.range_source),
+                      "  ");
+  }
+  return text +
+         paragraph(
+             "Such a figure stands in for some other cause. Check that each scenario is the job that ran, on that "
+             "card and network; --rows shows which runs are off. --hold leaves a figure as it is.",
+             "");
 }
 
 std::string plan_words(const Scenario& scenario) {
@@ -105,7 +125,7 @@ Row run_cells(const Measurement& row, const Prediction& predicted) {
 std::string rows_text(const std::vector<Measurement>& rows, const Evaluation& evaluation) {
   std::vector<Row> benchmarks = {{"benchmark", "emulated", "measured", "error"}};
   std::vector<Row> runs = {{"run", "emulated", "measured", "error", "compute", "recompute", "comm", "bubble", "host",
-                            "update", "resident", "allocated", "reserved", "verdict", "job"}};
+                            "update", "resident", "allocated", "reserved", "device", "verdict", "job"}};
   for (std::size_t index = 0; index < rows.size(); ++index) {
     if (rows[index].run() == nullptr) {
       benchmarks.push_back(time_cells(rows[index], evaluation.predictions[index]));
@@ -116,7 +136,7 @@ std::string rows_text(const std::vector<Measurement>& rows, const Evaluation& ev
   std::string text = benchmarks.size() > 1 ? table(benchmarks, "lrrr") + "\n" : "";
   if (runs.size() == 1) return text;
   return text + "Parts are percent of the emulated step. Memory is in GiB, emulated/measured.\n" +
-         table(runs, "lrrrrrrrrrrrrll") + "\n";
+         table(runs, "lrrrrrrrrrrrrrll") + "\n";
 }
 
 }  // namespace
@@ -129,6 +149,7 @@ std::string calibration_text(const Calibration& calibration, const Names& files,
   if (with_rows) text += rows_text(measurements.rows, calibration.after.value_or(calibration.before));
   if (calibration.after) text += figures_text(calibration.figures) + "\n";
   text += scores_text(calibration);
+  if (calibration.has_failed()) return text + failure_text(calibration.figures);
   if (!files.empty()) text += "\n";
   for (const std::string& path : files) text += fmt::format("Wrote {}\n", printable(path));
   if (files.empty() && std::ranges::any_of(calibration.figures, &Figure::determined)) {

@@ -19,16 +19,16 @@ Names byte_items(std::initializer_list<std::pair<std::string_view, int64_t>> amo
   return items;
 }
 
-std::string likely_error_lines(const Scenario& scenario, const std::optional<LikelyError>& error) {
-  const std::string setting =
-      fmt::format("{} on {}", printable(scenario.framework.name), printable(scenario.cluster.card.name));
-  if (!error && is_fine_tune(scenario)) return labelled("accuracy", {fmt::format("unknown: {}", kUnmeasuredFineTune)});
-  if (!error) return labelled("accuracy", {"unknown: there are no measured runs of " + setting});
-  return labelled("accuracy",
-                  {"the step time is likely off by " + whole_percent(error->step_mean),
-                   fmt::format("and by at most {} nine times in ten", whole_percent(error->step_nine_in_ten)),
-                   fmt::format("going by {} of {}", counted(error->timed_runs, "measured run"), setting),
-                   fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs)});
+std::string likely_error_lines(const std::optional<LikelyError>& error) {
+  if (!error) return "";
+  Names items = {"the step time is likely off by " + whole_percent(error->step_mean),
+                 fmt::format("and by at most {} nine times in ten", whole_percent(error->step_nine_in_ten)),
+                 "the peak memory by " + whole_percent(error->memory_mean),
+                 fmt::format("going by {} of {} on {}", counted(error->timed_runs, "measured run"), error->framework,
+                             error->card)};
+  if (error->widening > 1) items.push_back(fmt::format("the nearest, widened {:g} times", error->widening));
+  items.push_back(fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs));
+  return labelled("accuracy", items);
 }
 
 std::string training_line(const Estimate& estimate, int64_t tokens) {
@@ -56,6 +56,7 @@ std::string verdict_of(const Scenario& scenario, const Estimate& estimate) {
   std::string text = estimate.fits ? "Fits" : "Does not fit";
   if (const auto& tokens = estimate.fits_up_to_tokens) text = fmt::format("Fits up to {} tokens a sample", *tokens);
   if (estimate.launch_fault.empty()) text += " under " + framework_label(scenario);
+  if (estimate.too_close_to_call) text += " (too close to call)";
   if (estimate.out_of_memory && estimate.out_of_memory->step == 0) text += ": the job dies before step 1";
   if (estimate.launch_fault.empty()) return text;
   return fmt::format("{}, {} {}", text, estimate.fits || estimate.fits_up_to_tokens ? "but" : "and",
@@ -77,7 +78,8 @@ std::string speed_lines(const Estimate& estimate) {
 std::string memory_lines(const MemoryBytes& memory) {
   return labelled("peak HBM", {fmt::format("{} reserved of {} on the fullest card", format_bytes(memory.peak_reserved),
                                            format_bytes(memory.budget)),
-                               format_bytes(memory.peak_allocated) + " allocated"}) +
+                               format_bytes(memory.peak_allocated) + " allocated",
+                               format_bytes(memory.device) + " in use on the device"}) +
          labelled("", byte_items({{"weights", memory.weights},
                                   {"gradients", memory.gradients},
                                   {"optimizer", memory.optimizer},
@@ -119,7 +121,7 @@ std::string estimate_text(const Scenario& scenario, const Estimate& estimate, in
   text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
           traffic_lines(estimate.sent) + load_lines(scenario, estimate);
   text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +
-          likely_error_lines(scenario, estimate.likely_error);
+          likely_error_lines(estimate.likely_error);
   text += findings_text(estimate.findings);
   if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
   return text;

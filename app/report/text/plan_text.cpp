@@ -17,8 +17,11 @@ namespace {
 Names plan_phrases(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   Names items;
-  if (plan.tp > 1) items.push_back(fmt::format("tp {}{}", plan.tp, plan.sp ? " sp" : ""));
+  if (plan.tp > 1)
+    items.push_back(fmt::format("tp {}{}{}", plan.tp, plan.sp ? " sp" : "", plan.overlap_tp ? " overlapped" : ""));
   if (plan.cp > 1) items.push_back(fmt::format("cp {} {}", plan.cp, value_of(scenario, "plan.cp_style")));
+  if (plan.cp > 1 && plan.cp_style == ContextStyle::hybrid) items.back() += fmt::format(" in {}s", plan.ulysses_degree);
+  if (plan.cp > 1 && plan.cp_window > 1) items.back() += fmt::format(" in {}s", plan.cp_window);
   if (plan.ep > 1) items.push_back(fmt::format("ep {}", plan.ep));
   if (plan.pp > 1) items.push_back(fmt::format("pp {}", plan.pp));
   if (plan.vpp > 1) items.push_back(fmt::format("vpp {}", plan.vpp));
@@ -41,6 +44,7 @@ Names plan_phrases(const Scenario& scenario) {
     items.emplace_back(*plan.recompute_vision ? "tower recomputed" : "tower kept");
   if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
     items.push_back("offload " + offload);
+  std::ranges::move(option_items(plan), std::back_inserter(items));
   for (std::size_t i = 0; i + 1 < items.size(); ++i) items[i] += ",";
   items.insert(items.begin(), framework_label(scenario) + ":");
   return items;
@@ -136,15 +140,22 @@ std::string ranking_text(const SearchResult& result) {
     lines.push_back(ranked_line(fmt::format("{}{}", lines.size() + 1, ties ? " tie" : ""), planned));
   }
   if (result.baseline) lines.push_back(ranked_line("as is", *result.baseline));
+  if (result.packed) lines.push_back(ranked_line("packed", *result.packed));
   const Estimate& winner = result.plans[0].estimate;
   std::string text = fmt::format("\nThe best of {} considered, {} of them compiled. Emulated figures:\n",
                                  counted(result.considered, "plan"), result.evaluated) +
                      plan_table({"", "step", "MFU", "GiB", "limit"}, lines, "lrrrl");
   if (result.plans.size() > 1 && result.ties(result.plans[1])) {
-    text += paragraph(fmt::format("A tie is within {} of the winner, which is {}.", percent(result.tie_share()),
-                                  winner.likely_error ? "the estimate's mean error on measured runs"
-                                                      : "an assumed error: no runs of this kind were measured"),
+    text += paragraph(fmt::format("A tie is within {} of the winner, which is the estimate's likely error.",
+                                  percent(result.tie_share())),
                       "  ");
+  }
+  if (result.packed) {
+    text +=
+        paragraph(fmt::format("With train.batching=pack a card trains on {:.0f} tokens/s, and the winner on {:.0f}. "
+                              "A packed step has more samples, so lower train.global_batch to match.",
+                              result.packed->estimate.tokens_per_s_per_card, winner.tokens_per_s_per_card),
+                  "  ");
   }
   if (const std::string doubt = unproven_lead_text(result); !doubt.empty()) text += paragraph(doubt, "  ");
   const Scenario& scenario = result.plans[0].job.scenario();

@@ -10,6 +10,7 @@
 #include "io/document.h"
 #include "scenario/keys/keys.h"
 #include "scenario/keys/resilience_keys.h"
+#include "scenario/plan_options.h"
 #include "training/api/describe.h"
 
 namespace shardlab::report {
@@ -38,6 +39,8 @@ Names plan_items(const Scenario& scenario) {
   items.push_back(recompute_text(plan));
   if (const std::string offload = value_of(scenario, "plan.offload"); offload != "[]")
     items.push_back("offload " + offload);
+  std::ranges::move(option_items(plan), std::back_inserter(items));
+  if (scenario.precision.moment_dtype != DType::fp32) items.emplace_back("bf16 moments");
   items.push_back(
       fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype)));
   if (!scenario.precision.master) items.emplace_back("no master weights");
@@ -54,7 +57,7 @@ Names axis_items(const Scenario& scenario) {
   }
   if (plan.cp > 1) items.push_back(fmt::format("cp {} ({})", plan.cp, value_of(scenario, "plan.cp_style")));
   if (plan.ep > 1) items.push_back(fmt::format("ep {}", plan.ep));
-  if (plan.expert_skew > 1) items.back() += fmt::format(" (skew {:g})", plan.expert_skew);
+  if (const double skew = expert_skew_of(scenario); skew > 1) items.back() += fmt::format(" (skew {:.3g})", skew);
   if (plan.pp > 1 || plan.schedule != PipelineSchedule::one_f_one_b) {
     items.push_back(fmt::format("pp {}{} ({})", plan.pp, plan.vpp > 1 ? fmt::format(" x {} chunks", plan.vpp) : "",
                                 value_of(scenario, "plan.schedule")));
@@ -68,6 +71,23 @@ Names axis_items(const Scenario& scenario) {
 
 std::string value_of(const Scenario& scenario, const std::string& key) {
   return std::ranges::find(scenario_keys(), key, &Key::path)->field.show(scenario);
+}
+
+Names option_items(const Plan& plan) {
+  Names items;
+  for (const auto& [layers, name] : {std::pair{plan.recompute_mlp, "MLP recomputed"},
+                                     {plan.recompute_activation, "activation recomputed"},
+                                     {plan.recompute_norm, "norms recomputed"},
+                                     {plan.swap_attention, "attention swapped"}}) {
+    if (layers > 0) items.push_back(name + (layers == kEveryLayer ? "" : " in " + counted(layers, "layer")));
+  }
+  for (const auto& [is_on, name] : {std::pair{recomputes_in_advance(plan), "recompute in advance"},
+                                    {plan.reuse_fp32_param, "reused fp32 params"},
+                                    {plan.loss_chunk > 0, "chunked loss"},
+                                    {plan.fuse_accumulation, "fused accumulation"}}) {
+    if (is_on) items.emplace_back(name);
+  }
+  return items;
 }
 
 std::string framework_label(const Scenario& scenario) {
@@ -135,11 +155,7 @@ Names healthy_step_notes(const Scenario& scenario) {
                  : Names{};
 }
 
-Names notes_on_estimate(const Scenario& scenario) {
-  Names notes = chained(scenario.notes, healthy_step_notes(scenario));
-  if (is_fine_tune(scenario)) notes.emplace_back(kUnmeasuredFineTune);
-  return notes;
-}
+Names notes_on_estimate(const Scenario& scenario) { return chained(scenario.notes, healthy_step_notes(scenario)); }
 
 std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario) {
   std::vector<AssumedDefault> defaults = scenario.defaults;

@@ -49,8 +49,6 @@ std::string unmodelled_lines(const Scenario& scenario);
 
 // fine_tuning_text.cpp
 
-inline constexpr const char* kUnmeasuredFineTune = "no measured run backs the estimate of a fine-tune";
-
 bool is_fine_tune(const Scenario& scenario);
 
 /// As a scenario spells them.
@@ -87,6 +85,9 @@ inline constexpr auto kStepParts = std::to_array<StepPart>({
 
 /// "Fits under mindspeed", with no full stop.
 std::string verdict_of(const Scenario& scenario, const Estimate& estimate);
+
+/// The options that a plan has on beside its layout, its sharding and its recompute of whole layers.
+Names option_items(const Plan& plan);
 
 std::string speed_lines(const Estimate& estimate);
 std::string memory_lines(const MemoryBytes& memory);

@@ -15,7 +15,8 @@ constexpr const char* kSection = "shardlab";
 /// What the user's options say of the data, the profile and the program, which a config never held.
 constexpr KeyPatterns kGivenBesideConfig =
     "plan.framework plan.software_year load.* train.seq train.lora* train.freeze train.lengths* train.batching "
-    "train.pad_multiple train.prompt_share train.tiles profile.* !profile.memory.update_elements";
+    "train.pad_multiple train.prompt_share train.overlong train.tiles profile.* !profile.memory.update_elements "
+    "!profile.memory.reuse_elements";
 
 KeySet settle(DocumentEdit& config, const Reimport& reimport, const Scenario& scenario, bool under_trainer) {
   return reimport.settle(config, [&](const KeySet& keys) {

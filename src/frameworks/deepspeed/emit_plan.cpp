@@ -98,6 +98,10 @@ class ConfigWriter {
     if (changes("plan.prefetch") && plan.zero == 3) write_prefetch();
     const int64_t group = scenario_.framework.memory.update_elements;
     if (changes("profile.memory.update_elements") && plan.zero == 3 && group > 0) set({kZero, "sub_group_size"}, group);
+    if (changes("profile.memory.reuse_elements") && plan.zero == 3 &&
+        scenario_.gives("profile.memory.reuse_elements")) {
+      set(of_stage_3("max_reuse_distance"), scenario_.framework.memory.reuse_elements);
+    }
     if (changes("plan.regather_group") && plan.regather_group) {
       set({kZero, "zero_hpz_partition_size"}, *plan.regather_group);
     } else if (changes("plan.regather_group") || (changes("plan.zero") && plan.zero != 3)) {

@@ -198,14 +198,8 @@ class ConfigReader {
     if (small != nullptr && small->number(0, 1e30) > kSmallElements) {
       claims_.leave_out(*small, Difference::more_memory, "keeps whole the matrices that are smaller than it");
     }
-    if (reuse != nullptr && reuse->number(0, 1e30) > 0) leave_out_reuse(*reuse);
-  }
-
-  /// The weights that stay gathered are used on both sides of the turn to the backward pass. They are therefore at most
-  /// half the distance in elements, which at 2 bytes each is the distance in bytes.
-  void leave_out_reuse(const Value& distance) {
-    claims_.leave_out(distance, Difference::more_memory, "keeps weights gathered between the passes");
-    claims_.unmodelled.back().most_bytes = std::llround(std::clamp(distance.number(0, 1e30), 1.0, 1e15));
+    if (reuse != nullptr)
+      claims_.add("profile.memory.reuse_elements", *reuse, std::llround(std::min(reuse->number(0, 1e30), 1e15)));
   }
 
   void read_offload(const Value* zero, int64_t stage) {

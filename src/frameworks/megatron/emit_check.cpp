@@ -9,24 +9,44 @@
 #include "scenario/keys/written.h"
 #include "scenario/loading/unknown.h"
 #include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 #include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
 
+template <auto Member>
+void clear(Scenario& scenario) {
+  scenario.plan.*Member = Plan().*Member;
+}
+
 /// Gives the key what a script's silence means. False if that is left to other files or to defaults of ours.
 bool apply_silence(KeyName key, Scenario& s) {
   using Clear = void (*)(Scenario&);
   static const std::map<KeyName, Clear> clears = {
-      {"plan.overlap_tp"_key, [](Scenario& x) { x.plan.overlap_tp = false; }},
-      {"plan.ep"_key, [](Scenario& x) { x.plan.ep = 1; }},
-      {"plan.vpp"_key, [](Scenario& x) { x.plan.vpp = 1; }},
-      {"plan.stage_layers"_key, [](Scenario& x) { x.plan.stage_layers.clear(); }},
-      {"plan.order"_key, [](Scenario& x) { x.plan.order = kTensorFirst; }},
-      {"plan.shard_group"_key, [](Scenario& x) { x.plan.shard_group.reset(); }},
-      {"plan.offload"_key, [](Scenario& x) { x.plan.offload = {}; }},
-      {"plan.recompute_layers"_key, [](Scenario& x) { x.plan.recompute_layers.reset(); }},
-      {"plan.recompute_interval"_key, [](Scenario& x) { x.plan.recompute_interval = 1; }},
+      {"plan.overlap_tp"_key, clear<&Plan::overlap_tp>},
+      {"plan.overlap_pieces"_key, clear<&Plan::overlap_pieces>},
+      {"plan.cp_window"_key, clear<&Plan::cp_window>},
+      {"plan.cp_mask"_key, clear<&Plan::cp_mask>},
+      {"plan.cp_duplex"_key, clear<&Plan::cp_duplex>},
+      {"plan.ep"_key, clear<&Plan::ep>},
+      {"plan.fuse_permute"_key, clear<&Plan::fuse_permute>},
+      {"plan.vpp"_key, clear<&Plan::vpp>},
+      {"plan.stage_layers"_key, clear<&Plan::stage_layers>},
+      {"plan.order"_key, clear<&Plan::order>},
+      {"plan.shard_group"_key, clear<&Plan::shard_group>},
+      {"plan.offload"_key, clear<&Plan::offload>},
+      {"plan.reuse_fp32_param"_key, clear<&Plan::reuse_fp32_param>},
+      {"plan.loss_chunk"_key, clear<&Plan::loss_chunk>},
+      {"plan.recompute_layers"_key, clear<&Plan::recompute_layers>},
+      {"plan.recompute_interval"_key, clear<&Plan::recompute_interval>},
+      {"plan.recompute_in_advance"_key, clear<&Plan::recompute_in_advance>},
+      {"plan.recompute_mlp"_key, clear<&Plan::recompute_mlp>},
+      {"plan.recompute_activation"_key, clear<&Plan::recompute_activation>},
+      {"plan.recompute_norm"_key, clear<&Plan::recompute_norm>},
+      {"plan.swap_attention"_key, clear<&Plan::swap_attention>},
+      {"profile.memory.weight_gradients"_key, clear<&Plan::fuse_accumulation>},
+      {"precision.moment_dtype"_key, [](Scenario& x) { x.precision.moment_dtype = DType::fp32; }},
       {"cluster.allocator"_key, [](Scenario& x) { x.cluster.allocator = AllocatorKind::caching; }},
       {"cluster.max_split_mib"_key, [](Scenario& x) { x.cluster.max_split_mib.reset(); }},
       {"model.window"_key, [](Scenario& x) { x.model.window = 0; }},
@@ -37,13 +57,36 @@ bool apply_silence(KeyName key, Scenario& s) {
   return clears.contains(key);
 }
 
+/// Whether the plan gives the key nothing to act on.
+bool is_idle_in(KeyName path, const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (path == "plan.sp" || path == "plan.overlap_tp") return plan.tp == 1;
+  if (path == "plan.overlap_pieces") return plan.tp == 1 || !plan.overlap_tp;
+  if (path == "plan.cp_style") return plan.cp == 1;
+  if (path == "plan.ulysses_degree") return plan.cp == 1 || plan.cp_style != ContextStyle::hybrid;
+  if (KeyPatterns("plan.cp_window plan.cp_mask plan.cp_duplex").contains(path)) return !has_ring(plan);
+  if (path == "plan.dispatcher") return s.model.experts == 0 || plan.ep * plan.tp == 1;
+  if (path == "plan.grouped_gemm" || path == "plan.fuse_permute") return s.model.experts == 0;
+  if (path == "profile.memory.swap_batches") return !plan.offload.optimizer;
+  // A mask costs memory only in unfused attention, and in a gpt layer.
+  if (path == "profile.memory.attention_dropout") return plan.flash;
+  return path == "profile.memory.hidden_dropout" && s.model.arch.is_gated;
+}
+
 /// The key's value, in one spelling for all that give the same job.
 std::string canonical_value(const Key& key, const Scenario& s) {
   const Plan& plan = s.plan;
   const KeyName path = key.path;
   const bool repeats = plan.recompute == Recompute::full && plan.recompute_layers != 0;
-  if ((path == "plan.sp" || path == "plan.overlap_tp") && plan.tp == 1) return "";
-  if (path == "plan.cp_style" && plan.cp == 1) return "";
+  if (is_idle_in(path, s)) return "";
+  if (path == "plan.dispatcher") return plan.dispatcher == Dispatcher::allgather ? "allgather" : "alltoall";
+  if (path == "plan.grouped_gemm") return loops_over_experts(s) ? "false" : "true";
+  if (path == "profile.memory.weight_gradients") return std::to_string(static_cast<int>(weight_gradients_of(s)));
+  if (KeyPatterns("plan.recompute_mlp plan.recompute_activation plan.recompute_norm plan.swap_attention")
+          .contains(path) &&
+      number_in(key.field.show(s)) >= std::ranges::max(layers_by_stage(plan, s.model.layers))) {
+    return "true";
+  }
   if (path == "plan.shard_group" && plan.shard_group == s.replicas() * plan.cp) return "";
   if (path == "plan.order") return is_ordered_as(s, kTensorFirst) ? "" : "pipeline before data";
   if (path == "plan.recompute" && plan.recompute == Recompute::full && !repeats) return "none";
@@ -56,9 +99,6 @@ std::string canonical_value(const Key& key, const Scenario& s) {
     return std::to_string(round_up(s.model.vocab, s.framework.memory.vocab_multiple * plan.tp));
   }
   if (path == "train.pad_multiple") return std::to_string(padding_unit(s));
-  // A mask costs memory only in unfused attention, and in a gpt layer.
-  if (path == "profile.memory.attention_dropout" && plan.flash) return "";
-  if (path == "profile.memory.hidden_dropout" && s.model.arch.is_gated) return "";
   return key.field.show(s);
 }
 
@@ -81,11 +121,11 @@ bool is_remark(const Claims& claims, KeyName key) {
 std::string carried_value(KeyName key, const Scenario& s) {
   constexpr KeyPatterns kIfWritten =
       "profile.* load.* train.lora* train.freeze train.lengths* train.batching train.pad_multiple train.prompt_share "
-      "train.tiles cluster.host_memory plan.recompute_vision plan.software_year";
+      "train.overlong train.tiles cluster.host_memory plan.recompute_vision plan.software_year";
   const WrittenKey* written = find_written(s, key);
   const std::string implied = profile_of(s.cluster.ascend ? EmitFormat::mindspeed : EmitFormat::megatron);
   const bool is_carried = (key == "plan.framework" && (names_file(written) || s.framework.name != implied)) ||
-                          (key == "plan.expert_skew" && s.plan.expert_skew != 1) ||
+                          (key == "plan.expert_skew" && s.plan.expert_skew) ||
                           (written != nullptr && kIfWritten.contains(key));
   if (!is_carried || !key_at(key).applies_to(s)) return "";
   return names_file(written) ? written->json : json_of(key_at(key), s);
@@ -172,11 +212,6 @@ void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect
 Names script_notes(const OptionValues& before, const OptionValues& after) {
   const auto is_new = [&](const std::string& name) { return after.contains(name) && !before.contains(name); };
   Names notes;
-  if (is_new("swap-optimizer")) {
-    notes.emplace_back(
-        "--swap-optimizer frees the memory that the estimate says, but updates on the card and not on the host, so its "
-        "step may be shorter or longer");
-  }
   if (is_new("use-ascend-mc2")) {
     notes.emplace_back(
         "MindSpeed's guide offers --use-ascend-mc2 on Atlas A2 alone; plan.overlap_tp=false leaves it out");

@@ -84,7 +84,8 @@ class ScriptRevision {
     const bool is_respelled = changes_framework_ && (key == "model.window" || key == "model.rope_scaling.factor");
     if (!is_asked && !is_respelled && (!is_plan || (is_model && !options_.contains("num-layers")))) return false;
     const Agreement now = said(key);
-    return now == Agreement::differs || (now == Agreement::silent && is_asked && key != "plan.cp_style");
+    return now == Agreement::differs ||
+           (now == Agreement::silent && is_asked && !KeyPatterns("plan.cp_style plan.ulysses_degree").contains(key));
   }
 
   void put(const std::string& name, const std::string& value, Names beside) {

@@ -190,9 +190,6 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
       {(keeps("--cp-window-size") || (keeps("--context-parallel-algo") && plan.cp > 1)) &&
            !is_as_in_script(scenario, "plan.cp"),
        "another cp than the script's, on which its other context options depend"},
-      {keeps("--swap-attention") &&
-           !(is_as_in_script(scenario, "plan.recompute") && is_as_in_script(scenario, "plan.recompute_layers")),
-       "other recompute than the script's, since --swap-attention changes what it means"},
       {train.warmup_steps >= train.steps && !scenario.imported.contains("train.warmup_steps"),
        "train.warmup_steps of train.steps or more"},
       {!is_ordered_as(scenario, kTensorFirst) && !is_data_last, "this order of the axes"},

@@ -78,6 +78,11 @@ void MegatronJob::take(KeyName key, const Spellings& names, const std::string& i
   if (!if_absent.empty()) imply(key, names.front(), if_absent, false);
 }
 
+void MegatronJob::imply_on_ascend(KeyName key, std::string_view name, decltype(Claim::derive) rule) {
+  claims.derive_text(key, place(name), Basis::written,
+                     [value_in = std::move(rule)](const Scenario& s) { return s.cluster.ascend ? value_in(s) : ""; });
+}
+
 void MegatronJob::leave_out(std::string_view name, Difference difference, const std::string& does, double most_share) {
   Value option = place(name);
   option.path = fmt::format("--{}", printable(name));

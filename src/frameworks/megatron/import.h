@@ -25,6 +25,11 @@ struct MegatronJob : Flags {
   void imply(KeyName key, std::string_view name, const T& value, bool is_written) {
     claims.add(key, place(name), value, is_written ? Basis::written : Basis::by_default);
   }
+  /// Likewise, for an option that only MindSpeed has. Off Ascend the job runs under Megatron, and so without it.
+  void imply_on_ascend(KeyName key, std::string_view name, decltype(Claim::derive) rule);
+  void imply_on_ascend(KeyName key, std::string_view name, const std::string& value) {
+    imply_on_ascend(key, name, [=](const Scenario& /*scenario*/) { return value; });
+  }
   /// Records an option that is not modelled, or whose absence is not.
   void leave_out(std::string_view name, Difference difference, const std::string& does,
                  double most_share = kUnboundedShare);
@@ -41,6 +46,8 @@ bool describes_model(MegatronJob& job, KeyName key);
 void read_megatron_model(MegatronJob& job);
 void read_megatron_plan(MegatronJob& job);
 void read_megatron_pipeline(MegatronJob& job);
+void read_megatron_context(MegatronJob& job);
+void read_megatron_recompute(MegatronJob& job);
 void read_megatron_fine_tuning(MegatronJob& job);
 void read_megatron_training(MegatronJob& job);
 /// Records the options that are left out or unfamiliar.

@@ -129,7 +129,6 @@ void write_mlp(OptionWriter& w) {
   w.add("num-experts", model.experts);
   w.add("moe-router-topk", model.top_k);
   w.add_if(!model.normalize_top_k, "moe-router-pre-softmax");
-  w.add_if(!w.has("num-experts"), "moe-grouped-gemm");
 }
 
 /// Without a padded size, Megatron takes the tokenizer's.

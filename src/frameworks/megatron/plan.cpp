@@ -1,63 +1,15 @@
-// Reads and writes the options of the plan, but for the pipeline's layers.
+// Reads and writes the options of the plan, but for the pipeline's layers, the context and recompute.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
 #include "frameworks/megatron/table.h"
 #include "scenario/loading/unknown.h"
-#include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 
 namespace shardlab::frameworks {
 namespace {
 
 int64_t copies_of(const Scenario& s) { return int64_t{std::max(1, s.replicas())} * s.plan.cp; }
-
-void read_context(MegatronJob& job) {
-  const auto size = job.find({"context-parallel-size", "ds-sequence-parallel-size"});
-  const auto style = job.find({"context-parallel-algo", "cp-comm-type"});
-  if (!size || size->scalar == "1") return;
-  if (style && is_unknown(style->scalar)) return job.claims.add("plan.cp_style", *style);
-  if (!style) {
-    const bool is_ulysses = job.find({"ds-sequence-parallel-size"}).has_value();
-    return job.imply("plan.cp_style", "context-parallel-size", is_ulysses ? "ulysses" : "ring", false);
-  }
-  const std::string name = boost::trim_copy_if(style->scalar, boost::is_any_of("[]'"));
-  const bool is_ulysses = name == "a2a" || name == "ulysses_cp_algo";
-  if (!is_ulysses && name != "p2p" && name != "megatron_cp_algo") {
-    const bool gathers = boost::contains(name, "gather");
-    job.leave_out(
-        style->path.substr(2), gathers ? Difference::more_memory : Difference::other_time,
-        gathers ? "gathers all keys and values, where a ring is modelled" : "is not the plain ring that is modelled");
-  }
-  job.claims.add("plan.cp_style", *style, is_ulysses ? "ulysses" : "ring");
-}
-
-void read_recompute(MegatronJob& job) {
-  const auto granularity = job.known({"recompute-granularity"});
-  const auto method = job.known({"recompute-method", "activations-checkpoint-method"});
-  const auto layers = job.known({"recompute-num-layers", "activations-checkpoint-num-layers", "checkpoint-num-layers"});
-  const bool per_stage = job.has({"enable-recompute-layers-per-pp-rank"});
-  const bool is_old_full = job.has({"checkpoint-activations"}) || job.find({"activations-checkpoint-method"});
-  if (job.has({"recompute-activations"}))
-    return job.imply("plan.recompute", "recompute-activations", "selective", true);
-  const bool is_full = is_old_full || (granularity && granularity->choice({"selective", "full"}) == 1);
-  if (!is_full)
-    return job.imply("plan.recompute", "recompute-granularity", granularity ? "selective" : "none",
-                     granularity.has_value());
-  job.imply("plan.recompute", "recompute-granularity", "full", true);
-  if (job.has({"swap-attention"})) {
-    // mindspeed/core/memory/common.py
-    job.leave_out("swap-attention", Difference::other_time,
-                  "recomputes only the MLP of a recomputed layer, and keeps its attention's tensors on the host");
-  }
-  if (!layers) return;
-  if (!method || method->choice({"uniform", "block"}) == 0) return job.claims.add("plan.recompute_interval", *layers);
-  // Megatron counts the layers of each chunk, and takes a count past the last as all.
-  job.claims.derive("plan.recompute_layers", *layers, Basis::written, [value = *layers, per_stage](const Scenario& s) {
-    const int64_t count = value.integer(0, kMaxLayers) * (per_stage ? 1 : s.plan.vpp);
-    const int64_t most = std::ranges::max(layers_by_stage(s.plan, s.model.layers));
-    return count < most ? std::optional(count) : std::nullopt;
-  });
-}
 
 void read_data_parallelism(MegatronJob& job) {
   const bool is_distributed = job.has({"use-distributed-optimizer"});
@@ -138,6 +90,10 @@ void read_tensor(MegatronJob& job) {
   if (has_tp && (has_coc || job.has({"tp-comm-overlap", "use-ascend-mc2", "use-mc2"}))) {
     const char* coc = job.has({"coc-fused-kernel"}) ? "coc-fused-kernel" : "use-ascend-coc";
     job.imply("plan.overlap_tp", has_coc ? coc : "tp-comm-overlap", true, true);
+    if (has_coc && !job.has({"coc-fused-kernel"})) {
+      job.imply_on_ascend("plan.overlap_pieces", "coc-parallel-num",
+                          std::to_string(job.count({"coc-parallel-num"}, 1)));
+    }
   }
 }
 
@@ -148,25 +104,41 @@ void read_experts(MegatronJob& job) {
     job.leave_out("expert-tensor-parallel-size", Difference::other_job,
                   "splits the experts over another count of cards than attention");
   }
-  const auto dispatcher = job.known({"moe-token-dispatcher-type"});
+  constexpr std::string_view kDispatcher = "moe-token-dispatcher-type";
+  const auto dispatcher = job.known({kDispatcher});
+  const bool gathers = !dispatcher || dispatcher->scalar == "allgather";
   if (dispatcher && dispatcher->scalar == "flex") {
-    job.leave_out("moe-token-dispatcher-type", Difference::other_time, "is flex, where all-to-all is modelled");
-  } else if ((!dispatcher || dispatcher->scalar == "allgather") && job.is_above_one("expert-model-parallel-size")) {
-    job.leave_out("moe-token-dispatcher-type", Difference::slower,
-                  "is allgather, the default, which sends every token to every card of the group");
+    job.leave_out(kDispatcher, Difference::other_time, "is flex, where all-to-all is modelled");
   }
-  if (!job.has({"moe-grouped-gemm"})) {
-    job.leave_out("moe-grouped-gemm", Difference::slower, "is not given, and the experts then run one by one");
+  // With no other card to send to, the default is idle, and a new plan takes a better one.
+  if (dispatcher || job.is_above_one("expert-model-parallel-size") || job.is_above_one("tensor-model-parallel-size")) {
+    job.imply("plan.dispatcher", kDispatcher, gathers ? "allgather" : "alltoall", dispatcher.has_value());
   }
+  job.imply("plan.grouped_gemm", "moe-grouped-gemm", job.has({"moe-grouped-gemm"}), job.has({"moe-grouped-gemm"}));
+  if (job.has({"moe-permute-fusion", "use-fused-moe-token-permute-and-unpermute"})) {
+    job.imply("plan.fuse_permute", "moe-permute-fusion", true, true);
+  }
+  for (const char* name : {"fix-router", "moe-router-force-load-balancing"}) {
+    if (job.has({name})) return job.imply("plan.expert_skew", name, 1, false);
+  }
+}
+
+void read_savings(MegatronJob& job) {
+  if (job.has({"reuse-fp32-param"})) job.imply_on_ascend("plan.reuse_fp32_param", "reuse-fp32-param", "true");
+  if (job.has({"o2-optimizer"})) job.imply_on_ascend("precision.moment_dtype", "o2-optimizer", "bf16");
+  const auto mode = job.known({"loss-compute-mode"});
+  if (!mode || mode->choice({"default", "chunk"}) == 0) return;
+  // MindSpeed-LLM passes over it otherwise: core/models/gpt/gpt_model.py.
+  job.imply_on_ascend("plan.loss_chunk", "loss-compute-mode",
+                      [size = job.count({"loss-chunk-size"}, kUsualLossChunk)](const Scenario& s) {
+                        return s.plan.tp * s.plan.cp == 1 ? std::to_string(size) : "";
+                      });
 }
 
 void read_offload(MegatronJob& job) {
   Names parts;
   if (job.has({"optimizer-cpu-offload", "swap-optimizer", "cpu-optimizer"})) parts.emplace_back("optimizer");
-  if (job.has({"swap-optimizer"})) {
-    job.leave_out("swap-optimizer", Difference::other_time,
-                  "brings the state back to update it on the card, where an update on the host is modelled");
-  }
+  if (job.has({"swap-optimizer"})) job.take("profile.memory.swap_batches", {"swap-optimizer-times"});
   if (const auto layers = job.known({"cpu-offloading-num-layers"}); layers && layers->scalar != "0") {
     parts.emplace_back("activations");
     if (layers->integer(1, kMaxLayers) + 1 < job.count({"num-layers"}, 0)) {
@@ -197,25 +169,37 @@ void write_sequence_parallel(OptionWriter& w) {
 
 void write_tensor_overlap(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
-  w.add_if(plan.overlap_tp && plan.tp > 1, w.npu ? "use-ascend-mc2" : "tp-comm-overlap");
-}
-
-void write_context(OptionWriter& w) {
-  const Plan& plan = w.scenario.plan;
-  const std::string style = w.npu ? "context-parallel-algo" : "cp-comm-type";
-  if (plan.cp > 1 || w.has("context-parallel-size")) w.put("plan.cp");
-  const bool is_ring = plan.cp_style == ContextStyle::ring;
-  if (plan.cp == 1 || (is_ring && w.leaves_out(style))) return w.keep(style);
-  if (w.npu) return w.add(style, is_ring ? "megatron_cp_algo" : "ulysses_cp_algo");
-  w.add(style, is_ring ? "p2p" : "a2a");
+  if (!plan.overlap_tp || plan.tp == 1) return;
+  w.add_if(true, !w.npu ? "tp-comm-overlap" : (plan.overlap_pieces ? "use-ascend-coc" : "use-ascend-mc2"));
+  if (w.npu && plan.overlap_pieces) w.add("coc-parallel-num", *plan.overlap_pieces);
 }
 
 void write_experts(OptionWriter& w) {
   if (w.scenario.model.experts == 0) return;
   w.put("plan.ep");
-  const std::string dispatcher = "moe-token-dispatcher-type";
-  const bool gathers = !w.has(dispatcher) || w.present.at(dispatcher) == "allgather";
-  if (gathers && !w.has("moe-allgather-overlap-comm")) w.add(dispatcher, w.npu ? "alltoall_seq" : "alltoall");
+  const std::string name = "moe-token-dispatcher-type";
+  if (w.scenario.plan.dispatcher == Dispatcher::allgather) return w.add(name, "allgather");
+  if (!w.has(name) || w.present.at(name) == "allgather") w.add(name, w.npu ? "alltoall_seq" : "alltoall");
+}
+
+void write_grouped_gemm(OptionWriter& w) {
+  w.add_if(w.scenario.model.experts > 0 && !loops_over_experts(w.scenario), "moe-grouped-gemm");
+}
+
+void write_permute_fusion(OptionWriter& w) {
+  w.add_if(w.scenario.model.experts > 0 && w.scenario.plan.fuse_permute, "moe-permute-fusion");
+}
+
+void write_accumulation(OptionWriter& w) {
+  w.add_if(weight_gradients_of(w.scenario) == WeightGradients::per_op, "no-gradient-accumulation-fusion");
+}
+
+void write_reuse(OptionWriter& w) { w.add_if(w.scenario.plan.reuse_fp32_param, "reuse-fp32-param"); }
+
+void write_loss_chunk(OptionWriter& w) {
+  if (w.scenario.plan.loss_chunk == 0) return;
+  w.add("loss-compute-mode", "chunk");
+  w.add("loss-chunk-size", w.scenario.plan.loss_chunk);
 }
 
 void write_order(OptionWriter& w) {
@@ -241,27 +225,12 @@ void write_offload(OptionWriter& w) {
   const Offload& offload = w.scenario.plan.offload;
   w.add_if(offload.optimizer, w.npu ? "swap-optimizer" : "optimizer-cpu-offload");
   w.add_if(offload.optimizer && !w.npu, "use-precision-aware-optimizer");
-  if (offload.activations) w.add("cpu-offloading-num-layers", w.scenario.model.layers - 1);
-}
-
-void write_recompute(OptionWriter& w) {
-  const Plan& plan = w.scenario.plan;
-  if (plan.recompute == Recompute::selective) w.add("recompute-granularity", "selective");
-  if (plan.recompute != Recompute::full || plan.recompute_layers == 0) return;
-  w.add("recompute-granularity", "full");
-  const bool needs_block =
-      w.has("recompute-activation-function") || w.has("recompute-norm") || w.has("recompute-in-advance");
-  const bool is_block = w.has("recompute-method") && w.present.at("recompute-method") == "block";
-  if (!plan.recompute_layers && (plan.recompute_interval > 1 || !(needs_block || is_block))) {
-    w.add("recompute-method", "uniform");
-    return w.add("recompute-num-layers", plan.recompute_interval);
+  constexpr int kUsualBatches = 16;
+  const int batches = w.scenario.framework.memory.swap_batches;
+  if (offload.optimizer && w.npu && batches > 0 && (batches != kUsualBatches || w.has("swap-optimizer-times"))) {
+    w.add("swap-optimizer-times", batches);
   }
-  w.add("recompute-method", "block");
-  const int layers =
-      plan.recompute_layers.value_or(plan.vpp * std::ranges::max(layers_by_chunk(plan, w.scenario.model.layers)));
-  const bool counts_by_stage = layers % plan.vpp != 0;
-  w.add("recompute-num-layers", counts_by_stage ? layers : layers / plan.vpp);
-  w.add_if(counts_by_stage, "enable-recompute-layers-per-pp-rank");
+  if (offload.activations) w.add("cpu-offloading-num-layers", w.scenario.model.layers - 1);
 }
 
 void write_flash(OptionWriter& w) {
@@ -295,13 +264,14 @@ std::vector<Axis> used_axes(const Scenario& scenario, const AxisOrder& order) {
 void read_megatron_plan(MegatronJob& job) {
   read_tensor(job);
   read_experts(job);
-  read_context(job);
+  read_megatron_context(job);
   read_megatron_pipeline(job);
-  read_recompute(job);
+  read_megatron_recompute(job);
   read_data_parallelism(job);
   read_flash(job);
   read_fusions(job);
   read_offload(job);
+  read_savings(job);
 }
 
 GroupWriters plan_writers() {
@@ -311,6 +281,11 @@ GroupWriters plan_writers() {
           {"plan.pp"_key, write_pipeline},
           {"plan.cp"_key, write_context},
           {"plan.ep"_key, write_experts},
+          {"plan.grouped_gemm"_key, write_grouped_gemm},
+          {"plan.fuse_permute"_key, write_permute_fusion},
+          {"plan.reuse_fp32_param"_key, write_reuse},
+          {"plan.loss_chunk"_key, write_loss_chunk},
+          {"profile.memory.weight_gradients"_key, write_accumulation},
           {"plan.order"_key, write_order},
           {"plan.zero"_key, write_sharding},
           {"plan.shard_group"_key, write_shard_group},

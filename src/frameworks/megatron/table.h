@@ -55,6 +55,8 @@ const std::vector<OptionGroup>& option_groups();
 void read_rows(MegatronJob& job);
 void write_group(const OptionGroup& group, OptionWriter& writer);
 void write_pipeline(OptionWriter& w);
+void write_context(OptionWriter& w);
+void write_recompute(OptionWriter& w);
 
 bool is_familiar(const std::string& name);
 /// Null for an option that is modelled, harmless or unfamiliar.

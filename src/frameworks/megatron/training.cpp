@@ -105,6 +105,8 @@ void write_dtypes(OptionWriter& w) {
   w.add_if(precision.dtype == DType::fp16 && precision.grad_dtype == DType::fp32, "accumulate-allreduce-grads-in-fp32");
 }
 
+void write_moments(OptionWriter& w) { w.add_if(w.scenario.precision.moment_dtype == DType::bf16, "o2-optimizer"); }
+
 void write_betas(OptionWriter& w) {
   w.add("adam-beta1", w.scenario.train.beta1);
   w.add("adam-beta2", w.scenario.train.beta2);
@@ -136,6 +138,7 @@ void read_megatron_training(MegatronJob& job) {
 
 GroupWriters training_writers() {
   return {{"precision.dtype"_key, write_dtypes},
+          {"precision.moment_dtype"_key, write_moments},
           {"precision.loss_scale"_key, write_loss_scale},
           {"train.betas"_key, write_betas},
           {"train.seed"_key, write_seed}};

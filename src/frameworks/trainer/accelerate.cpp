@@ -121,8 +121,9 @@ void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& cl
   claims.add("precision.master", mode, true);
   claims.add("precision.grad_dtype", mode, "fp32");
   if (stage > 0) {
+    claims.withdraw("plan.framework");
+    claims.add("plan.framework", mode, "fsdp2");
     claims.add("profile.memory.fp32_shards", mode, true);
-    claims.add("profile.memory.reduce_buffers", mode, 0);
   }
   if (has("hybrid")) {
     claims.derive("plan.shard_group", mode, Basis::written, [](const Scenario& s) {

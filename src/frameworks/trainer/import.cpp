@@ -61,6 +61,15 @@ void read_samples(TrainerJob& job) {
   if (job.flag({"train_on_prompt"})) job.imply("train.prompt_share", {"train_on_prompt"}, "0");
 }
 
+/// ms-swift drops a sample that is too long, unless it is told which end to cut.
+void read_overlong(TrainerJob& job) {
+  if (job.tool == Tool::llamafactory) job.imply("train.overlong", {"cutoff_len"}, "cut");
+  if (job.tool != Tool::swift) return;
+  const Value* strategy = job.known({"truncation_strategy"});
+  job.imply("train.overlong", {"truncation_strategy"},
+            strategy == nullptr || strategy->text() == "delete" ? "drop" : "cut");
+}
+
 void read_recompute_settings(TrainerJob& job, bool recomputes) {
   const Value* given = job.known({"activation_checkpointing_kwargs", "gradient_checkpointing_kwargs"});
   if (given == nullptr || !recomputes) return;
@@ -113,6 +122,9 @@ void read_kernels(TrainerJob& job) {
     job.claims.add("plan.fuse_loss", liger, true);
     job.claims.add("profile.memory.fused_swiglu", liger, true);
     job.claims.add("profile.memory.hidden_copies", liger, 0);
+  }
+  if (const Value* experts = job.known({"experts_impl", "experts_implementation"})) {
+    job.claims.add("plan.grouped_gemm", *experts, experts->text() != "eager");
   }
   if (const Value* size = job.known({"sequence_parallel_size"}); size != nullptr && size->integer(1, kMostCount) > 1) {
     job.claims.add("plan.cp", *size);
@@ -199,6 +211,7 @@ void read_job(TrainerJob& job, const Value* deepspeed) {
   if (method == Method::lora) read_lora(job, config != nullptr);
   read_frozen(job, method);
   read_samples(job);
+  read_overlong(job);
   read_recompute(job);
   read_kernels(job);
   read_trainer_dtype(job, config != nullptr);

@@ -18,7 +18,7 @@ constexpr const char* kNewFile = "the LLaMA-Factory file.yaml";
 /// What the user's options say of the data and the profile, which their file never held.
 constexpr KeyPatterns kGivenBesideJob =
     "plan.framework plan.software_year load.storage train.lengths* train.pad_multiple train.prompt_share train.tiles "
-    "profile.* !profile.memory.update_elements";
+    "profile.* !profile.memory.update_elements !profile.memory.reuse_elements";
 
 /// A file that differs in one of these trains something else, so no remark may stand in for it.
 constexpr KeyPatterns kOptionKeys =

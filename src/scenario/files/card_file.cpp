@@ -7,6 +7,8 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
 #include <limits>
+#include <ranges>
+#include <utility>
 
 #include "core/units.h"
 #include "scenario/files/preset_file.h"
@@ -30,8 +32,8 @@ void inherit(Value& value, const Value& base) {
 }
 
 void check_keys(const Value& document) {
-  document.allow_only(
-      {"from", "cards_per_node", "compute", "cores", "memory", "card_links", "pcie", "host", "network", "collectives"});
+  document.allow_only({"from", "cards_per_node", "compute", "cores", "memory", "card_links", "pcie", "host", "network",
+                       "collectives", "years"});
   // A key with no value would pass for an absent one, and take the base's.
   for (const Value& entry : document.entries()) {
     if (entry.kind == Value::Kind::map) entry.require_values();
@@ -41,10 +43,20 @@ void check_keys(const Value& document) {
   }
 }
 
-Value merged_document(const std::vector<PresetFile>& chain) {
+/// A year's entry has the kernels and the host's stack of that time.
+Value with_year(const Value& document, std::optional<int> year) {
+  Value merged = document;
+  for (const Value* entry : entries_for_year(document, year) | std::views::reverse) {
+    const Value later = std::exchange(merged, *entry);
+    inherit(merged, later);
+  }
+  return merged;
+}
+
+Value merged_document(const std::vector<PresetFile>& chain, std::optional<int> year) {
   for (const PresetFile& file : chain) check_keys(file.document);
-  Value document = chain.front().document;
-  for (std::size_t base = 1; base < chain.size(); ++base) inherit(document, chain[base].document);
+  Value document = with_year(chain.front().document, year);
+  for (std::size_t base = 1; base < chain.size(); ++base) inherit(document, with_year(chain[base].document, year));
   return document;
 }
 
@@ -75,7 +87,7 @@ int64_t block_overhead(const Value& map, std::string_view key, int64_t multiple)
 void read_compute(const Value& map, CardSpec& card) {
   map.allow_only({"bf16", "saturates_fp16", "matrix_tflops", "matrix_fp32_tflops", "vector_fp32_tflops",
                   "gemm_efficiency", "attention_efficiency", "ai_cpu_rate", "clock", "sustained_clock", "launch",
-                  "host_launch"});
+                  "host_launch", "attention_overlap", "spread"});
   card.has_bf16 = map.at("bf16").flag();
   if (const Value* saturates = map.find("saturates_fp16")) card.saturates_fp16 = saturates->flag();
   card.compute.matrix_16bit_flops = flops(map.at("matrix_tflops"));
@@ -86,6 +98,8 @@ void read_compute(const Value& map, CardSpec& card) {
   if (const Value* value = map.find("ai_cpu_rate")) card.compute.ai_cpu_bytes_per_s = rate(*value);
   if (const Value* clock = map.find("clock")) card.compute.clock_hz = clock->hertz();
   if (const Value* clock = map.find("sustained_clock")) card.compute.sustained_clock = share(*clock);
+  if (const Value* overlap = map.find("attention_overlap")) card.compute.attention_overlap = overlap->number(0, 1);
+  if (const Value* spread = map.find("spread")) card.compute.spread = spread->number(0, 1);
   card.compute.launch_s = map.at("launch").seconds();
   card.host_launch_s = map.at("host_launch").seconds();
 }
@@ -134,9 +148,10 @@ void read_cores(const Value& map, CoreSpec& cores) {
 }
 
 void read_memory(const Value& map, CardSpec& card) {
-  map.allow_only({"usable", "rate", "efficiency", "padding", "expandable_alignment"});
+  map.allow_only({"usable", "runtime", "rate", "efficiency", "padding", "expandable_alignment"});
   card.usable_hbm_bytes = map.at("usable").bytes();
   if (card.usable_hbm_bytes <= 0) map.at("usable").reject("a card needs some memory, such as 64 GiB");
+  card.runtime_bytes = bytes_or(map, "runtime", 0);
   card.compute.hbm_bytes_per_s = rate(map.at("rate"));
   card.compute.hbm_efficiency = share(map.at("efficiency"));
   card.allocation_padding_bytes = block_overhead(map, "padding", 1);
@@ -187,18 +202,20 @@ PcieSpec read_pcie(const Value& map) {
           .latency_s = map.at("latency").seconds()};
 }
 
-HostSpec read_host(const Value& map) {
-  map.allow_only({"sockets", "memory", "update_rate"});
-  const HostSpec host{count(map.at("sockets"), 1, kMostCardsPerNode), map.at("memory").bytes(),
-                      rate(map.at("update_rate"))};
+HostSpec read_host(const Value& map, double launch_s) {
+  map.allow_only({"sockets", "memory", "update_rate", "rank_update_rate", "eager_op"});
+  HostSpec host{count(map.at("sockets"), 1, kMostCardsPerNode), map.at("memory").bytes(), rate(map.at("update_rate"))};
   if (host.memory_bytes <= 0) map.at("memory").reject("a host needs some memory, such as 1024 GiB");
+  if (const Value* value = map.find("rank_update_rate")) host.rank_bytes_per_s = rate(*value);
+  host.eager_op_s = map.find("eager_op") == nullptr ? launch_s : map.at("eager_op").seconds();
   return host;
 }
 
 void read_network(const Value& map, CardSpec& card) {
-  map.allow_only({"name", "rate", "efficiency", "latency", "cards_per_nic", "nodes_per_leaf"});
+  map.allow_only({"name", "rate", "efficiency", "latency", "cards_per_nic", "nodes_per_leaf", "spread"});
   card.network_bytes_per_s = rate(map.at("rate"));
   card.network = {map.at("name").text(), share(map.at("efficiency")), map.at("latency").seconds()};
+  if (const Value* spread = map.find("spread")) card.network.spread = spread->number(0, 1);
   if (const Value* cards = map.find("cards_per_nic")) card.network.cards_per_nic = count(*cards, 1, kMostCardsPerNode);
   if (const Value* nodes = map.find("nodes_per_leaf"))
     card.network.nodes_per_leaf = count(*nodes, 1, kMostNodesPerSwitch);
@@ -237,12 +254,8 @@ void read_collectives(const Value& map, CardSpec& card) {
     library.pairwise_all_to_all = style->choice({"mesh", "pairwise"}) == 1;
 }
 
-}  // namespace
-
-CardSpec load_card(const Setting& name_or_path) {
-  const std::vector<PresetFile> chain = open_chain(name_or_path, "card");
-  const Value document = merged_document(chain);
-
+CardSpec read_card(const std::vector<PresetFile>& chain, std::optional<int> year) {
+  const Value document = merged_document(chain, year);
   CardSpec card{.name = chain.front().name,
                 .cards_per_node = count(document.at("cards_per_node"), 1, kMostCardsPerNode)};
   read_compute(document.at("compute"), card);
@@ -251,14 +264,28 @@ CardSpec load_card(const Setting& name_or_path) {
   read_memory(document.at("memory"), card);
   card.card_links = read_card_links(document.at("card_links"));
   card.pcie = read_pcie(document.at("pcie"));
-  card.host = read_host(document.at("host"));
+  card.host = read_host(document.at("host"), card.host_launch_s);
   read_network(document.at("network"), card);
   read_collectives(document.at("collectives"), card);
   return card;
 }
 
-CardSpec load_card(const std::string& name_or_path) {
-  return load_card(Setting{{.kind = Value::Kind::scalar, .scalar = name_or_path, .origin = "card"}});
+}  // namespace
+
+CardSpec load_card(const Setting& name_or_path, std::optional<int> software_year) {
+  const std::vector<PresetFile> chain = open_chain(name_or_path, "card");
+  // A slip in an entry is found whichever year is asked for.
+  for (const PresetFile& file : chain) {
+    for (const Value* entry : entries_for_year(file.document, kEarliestYear)) {
+      entry->allow_only({"until", "compute", "host", "collectives"});
+      if (!file.is_preset) read_card(chain, static_cast<int>(entry->at("until").integer(kEarliestYear, kLatestYear)));
+    }
+  }
+  return read_card(chain, software_year);
+}
+
+CardSpec load_card(const std::string& name_or_path, std::optional<int> software_year) {
+  return load_card(Setting{{.kind = Value::Kind::scalar, .scalar = name_or_path, .origin = "card"}}, software_year);
 }
 
 }  // namespace shardlab

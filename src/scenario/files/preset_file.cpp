@@ -1,5 +1,7 @@
 #include "scenario/files/preset_file.h"
 
+#include <map>
+
 #include <fmt/format.h>
 
 #include "core/shipped.h"
@@ -37,6 +39,22 @@ std::vector<PresetFile> open_chain(const Setting& name, const std::string& kind)
     chain.push_back(open_named({*from, name.layer, chain.back().folder}, kind));
   }
   return chain;
+}
+
+std::vector<const Value*> entries_for_year(const Value& document, std::optional<int> year) {
+  const Value* years = document.find("years");
+  if (years == nullptr) return {};
+  std::map<int64_t, const Value*> by_last_year;
+  for (const Value& entry : years->items()) {
+    const Value& until = entry.at("until");
+    if (!by_last_year.try_emplace(until.integer(kEarliestYear, kLatestYear), &entry).second)
+      until.reject("this year is listed twice");
+  }
+  std::vector<const Value*> holding;
+  for (const auto& [last_year, entry] : by_last_year) {
+    if (year && *year <= last_year) holding.push_back(entry);
+  }
+  return holding;
 }
 
 }  // namespace shardlab

@@ -71,23 +71,19 @@ Scenario with_only(KeyName key, const Settings& settings) {
   return scratch;
 }
 
-/// An entry holds up to and including its year, and the earliest that holds wins. With no year, none does.
-Settings year_defaults(const PresetFile& file, std::optional<int> year) {
-  Settings defaults;
-  const Value* years = file.document.find("years");
-  if (years == nullptr) return defaults;
-  std::map<int64_t, Settings> by_last_year;
-  for (const Value& entry : years->items()) {
-    entry.allow_only({"until", "defaults"});
-    const Value& until = entry.at("until");
-    if (!by_last_year.try_emplace(until.integer(2018, 2100), checked("", &entry.at("defaults"), file)).second) {
-      until.reject("this year is listed twice");
-    }
-  }
-  for (const auto& [last_year, settings] : by_last_year) {
-    if (year && *year <= last_year) defaults.fall_back_on(settings);
-  }
-  return defaults;
+Settings year_settings(const PresetFile& file, std::optional<int> year) {
+  const auto read = [&](const Value& entry) {
+    entry.allow_only({"until", "defaults", "memory", "time"});
+    if (entry.entries().size() == 1) entry.reject("give this year its `defaults`, `memory` or `time`");
+    Settings settings = checked("", entry.find("defaults"), file);
+    settings.fall_back_on(checked("profile.memory", entry.find("memory"), file));
+    settings.fall_back_on(checked("profile.time", entry.find("time"), file));
+    return settings;
+  };
+  for (const Value* entry : entries_for_year(file.document, kEarliestYear)) read(*entry);
+  Settings settings;
+  for (const Value* entry : entries_for_year(file.document, year)) settings.fall_back_on(read(*entry));
+  return settings;
 }
 
 std::string counterpart_in(const Value& value) {
@@ -109,6 +105,7 @@ Framework describe(const std::vector<PresetFile>& chain) {
       return !boost::iequals(entry.key, "from") && !(entry.scalar.empty() && entry.children.empty());
     });
     if (file.is_preset || adds) framework.preset = file.is_preset ? file.name : "";
+    if (file.is_preset) framework.based_on = file.name;
     framework.is_ideal = framework.is_ideal && !adds;
     if (const Value* family = document.find("family")) {
       framework.family = static_cast<FrameworkFamily>(family->choice({"none", "megatron", "trainer"}));
@@ -139,9 +136,9 @@ Profile read_profile(const Settings& written) {
     const Value& document = file.document;
 
     profile.settings.fall_back_on(card_figures(file, card, profile.notes));
+    profile.settings.fall_back_on(year_settings(file, with_only("plan.software_year", written).plan.software_year));
     profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
     profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
-    profile.settings.fall_back_on(year_defaults(file, with_only("plan.software_year", written).plan.software_year));
     profile.settings.fall_back_on(checked("", document.find("defaults"), file));
   }
   if (profile.settings.find("load.weights") != nullptr) {
@@ -162,6 +159,7 @@ bool default_applies(const Key& key, const Setting& setting, const Scenario& sce
     return other.path.starts_with("precision.loss_scale.") && value != nullptr && value->layer > Layer::profile_file;
   };
   if (!key.applies_to(scenario)) return false;
+  if (key.path == "plan.dispatcher") return scenario.model.experts > 0;
   if (key.path == "plan.shard_group") return scenario.plan.zero > 0;
   if (key.path == "plan.regather_group") return scenario.plan.zero == 3;
   if (key.path == "load.weights") return scenario.plan.zero != 3;  // which builds the model already sharded

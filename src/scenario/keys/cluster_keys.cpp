@@ -45,12 +45,13 @@ Field algorithm() {
 }  // namespace
 
 std::vector<Key> cluster_keys() {
-  const Field card{"a preset or a file",
-                   [](Scenario& s, const Setting& setting) { s.cluster.card = load_card(setting); },
-                   [](const Scenario& s) { return s.cluster.card.name; }};
+  const Field card{
+      "a preset or a file",
+      [](Scenario& s, const Setting& setting) { s.cluster.card = load_card(setting, s.plan.software_year); },
+      [](const Scenario& s) { return s.cluster.card.name; }};
   return {
       row("cluster.card", card, "The card, which brings its node's links",
-          {kDefaultCard, [](Scenario& s) { s.cluster.card = load_card(kDefaultCard); }}),
+          {kDefaultCard, [](Scenario& s) { s.cluster.card = load_card(kDefaultCard, s.plan.software_year); }}),
       row("cluster.cards", integer(&Cluster::cards, 1, kMaxCards), "Cards in the job"),
       matters_if(spans_nodes,
                  row("cluster.cards_per_node", integer(&Cluster::cards_per_node, 1, 4096), "Cards used in each node",

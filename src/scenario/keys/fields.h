@@ -70,8 +70,8 @@ Field integer(T Part::*member, int64_t min, int64_t max) {
       .within({Domain::Kind::integer, {}, static_cast<double>(min), static_cast<double>(max)});
 }
 
-template <typename Part>
-Field number(double Part::*member, double min, double max) {
+template <typename Part, typename T>
+Field number(T Part::*member, double min, double max) {
   return member_field(member, fmt::format("{:g} to {:g}", min, max),
                       [=](const Value& value) { return value.number(min, max); })
       .within({Domain::Kind::number, {}, min, max});

@@ -5,7 +5,9 @@
 #include <array>
 #include <boost/algorithm/string.hpp>
 
+#include "scenario/files/preset_file.h"
 #include "scenario/keys/sections.h"
+#include "scenario/text.h"
 
 namespace shardlab::fields {
 namespace {
@@ -75,6 +77,19 @@ Field stage_layers() {
           [](const Scenario& s) { return s.plan.stage_layers.empty() ? "" : as_list(s.plan.stage_layers); }};
 }
 
+Field layer_count(int Plan::*member) {
+  const auto read = [](const Value& value) {
+    if (number_in(value.text())) return static_cast<int>(value.integer(0, kMaxLayers));
+    try {
+      return value.flag() ? kEveryLayer : 0;
+    } catch (const InputError&) {
+      value.reject("expected true, false, or a count of each stage's layers");
+    }
+  };
+  return member_field(member, "true, false, or a count of each stage's layers", read,
+                      [](int layers) { return layers % kEveryLayer == 0 ? show(layers > 0) : show(layers); });
+}
+
 }  // namespace
 
 std::vector<Key> plan_keys() {
@@ -84,8 +99,8 @@ std::vector<Key> plan_keys() {
           {"a profile's name, or a file", read_before_the_table, [](const Scenario& s) { return s.framework.name; }},
           "Whose buffers, speeds and defaults to take; see docs/frameworks.md",
           {"the one that the job would run under"}),
-      matters_if(never, row("plan.software_year", integer(&Plan::software_year, 2018, 2100),
-                            "The framework's defaults are those of this year", {"the newest"})),
+      matters_if(never, row("plan.software_year", integer(&Plan::software_year, kEarliestYear, kLatestYear),
+                            "The kernels and the framework's defaults are those of this year", {"the newest"})),
       row("plan.micro_batch", integer(&Plan::micro_batch, 1, 1 << 16),
           "Sequences in a card's forward and backward pass"),
       row("plan.zero", integer(&Plan::zero, 0, 3), "1 shards optimizer state, 2 gradients too, 3 weights too"),
@@ -107,12 +122,27 @@ std::vector<Key> plan_keys() {
           "Recompute only this many layers of each stage", {"all"}, full),
       row("plan.recompute_interval", integer(&Plan::recompute_interval, 1, kMaxLayers),
           "Keep one input for this many layers", {}, full),
+      matters_if(never, row("plan.recompute_in_advance", flag(&Plan::recompute_in_advance),
+                            "A stage recomputes before the gradient arrives, and the model's last chunk not at all")),
+      matters_if(never, row("plan.recompute_mlp", layer_count(&Plan::recompute_mlp), "Recompute the MLP alone")),
+      matters_if(never, row("plan.recompute_activation", layer_count(&Plan::recompute_activation),
+                            "Recompute the activation function, in the layers after those that recompute more")),
+      matters_if(never,
+                 row("plan.recompute_norm", layer_count(&Plan::recompute_norm), "Recompute the norms, likewise")),
+      matters_if(never, row("plan.swap_attention", layer_count(&Plan::swap_attention),
+                            "What attention saves waits in host memory")),
+      matters_if(never, row("plan.reuse_fp32_param", flag(&Plan::reuse_fp32_param),
+                            "The bf16 weights serve as the upper half of the master weights")),
+      matters_if(never, row("plan.loss_chunk", integer(&Plan::loss_chunk, 0, 1 << 24),
+                            "The head and the loss take this many positions at a time; 0 is all")),
       matters_if(never, row("plan.offload", {"any of " + boost::join(offload_names(), ", "), set_offload, show_offload},
                             "What is kept in host memory and crosses PCIe")),
       row("plan.flash", flag(&Plan::flash), "Attention keeps no matrix of scores"),
       row("plan.fuse", flag(&Plan::fuse), "Fused norms, activations and GEMM epilogues"),
       row("plan.fuse_loss", flag(&Plan::fuse_loss), "No fp32 copy of the logits"),
       row("plan.fuse_update", flag(&Plan::fuse_update), "A fused optimizer, which makes no temporaries"),
+      matters_if(never, row("plan.fuse_accumulation", flag(&Plan::fuse_accumulation),
+                            "GEMMs add to the weights' gradients, even where the framework's do not by default")),
       matters_if(has_copies,
                  row("plan.overlap_dp", flag(&Plan::overlap_dp), "Data-parallel collectives run beside compute")),
   };
@@ -125,15 +155,35 @@ std::vector<Key> axis_keys() {
       matters_if(has_tp, row("plan.sp", flag(&Plan::sp), "The tp cards split the tokens of norms and residuals too")),
       matters_if(has_tp, row("plan.overlap_tp", flag(&Plan::overlap_tp),
                              "A GEMM and its tp collective are cut into pieces that overlap")),
+      matters_if(never, row("plan.overlap_pieces", integer(&Plan::overlap_pieces, 2, 8),
+                            "Each of so many pieces is a launch of its own, as in CoC", {"four, in one kernel"})),
       matters_if(never, row("plan.cp", integer(&Plan::cp, 1, kMaxCards), "Cards that split each sequence")),
       matters_if([](const Scenario& s) { return s.plan.cp > 1; },
-                 row("plan.cp_style", enumerator(&Plan::cp_style, {"ring", "ulysses"}),
-                     "ring passes keys and values on; ulysses trades tokens for heads")),
+                 row("plan.cp_style", enumerator(&Plan::cp_style, {"ring", "ulysses", "hybrid", "allgather"}),
+                     "ring passes keys and values on; ulysses trades tokens for heads; hybrid does both; allgather "
+                     "gives every card all keys and values")),
+      matters_if([](const Scenario& s) { return s.plan.cp > 1 && s.plan.cp_style == ContextStyle::hybrid; },
+                 row("plan.ulysses_degree", integer(&Plan::ulysses_degree, 2, kMaxCards),
+                     "The cards of hybrid that trade tokens for heads; the ring joins such groups")),
+      matters_if(never, row("plan.cp_window", integer(&Plan::cp_window, 1, kMaxCards),
+                            "A double ring, which goes round this many neighbours between longer hops")),
+      matters_if(never, row("plan.cp_mask", enumerator(&Plan::cp_mask, {"causal", "general"}),
+                            "Under general, a ring works out the masked scores too")),
+      matters_if(never, row("plan.cp_duplex", flag(&Plan::cp_duplex), "A ring's card sends and receives at once")),
       matters_if(has_experts, row("plan.ep", integer(&Plan::ep, 1, kMaxExperts),
                                   "Cards that split the experts, out of the dp x cp cards")),
       matters_if([](const Scenario& s) { return s.plan.ep > 1; },
                  row("plan.expert_skew", number(&Plan::expert_skew, 1, kMaxExperts),
-                     "What an estimate assumes: the busiest card's routed tokens over the mean")),
+                     "What an estimate assumes: the busiest card's routed tokens over the mean",
+                     {"from the framework's expert_load_spread"})),
+      matters_if([](const Scenario& s) { return has_experts(s) && s.plan.ep * s.plan.tp > 1; },
+                 row("plan.dispatcher", enumerator(&Plan::dispatcher, {"direct", "alltoall", "allgather"}),
+                     "How tokens reach their experts; see docs/parallelism.md")),
+      matters_if(never,
+                 row("plan.grouped_gemm", flag(&Plan::grouped_gemm),
+                     "One GEMM serves all of a card's experts; otherwise they run in a loop", {"the framework's"})),
+      matters_if(never, row("plan.fuse_permute", flag(&Plan::fuse_permute),
+                            "One kernel sorts the tokens by expert, and one sorts them back")),
       matters_if(never, row("plan.pp", integer(&Plan::pp, 1, kMaxLayers), "Pipeline stages")),
       matters_if(has_pp, row("plan.vpp", integer(&Plan::vpp, 1, kMaxLayers),
                              "Chunks of layers in a stage; above 1 the schedule interleaves")),

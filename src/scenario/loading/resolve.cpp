@@ -36,6 +36,8 @@ bool has_lapsed(const Key& key, const Scenario& scenario, const Settings& settin
 /// Applies the rows of the table that `wanted` picks, and takes the imported settings that lapse out of `settings`.
 Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted)(const Key&)) {
   Scenario scenario;
+  // The card's kernels are those of the year.
+  if (const Setting* year = settings.find("plan.software_year")) key_at("plan.software_year").set(scenario, *year);
   for (const Key& key : scenario_keys()) {
     if (!wanted(key)) continue;
     if (settings.is_from(key.path, Layer::imported_file) && has_lapsed(key, scenario, settings))

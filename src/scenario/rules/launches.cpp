@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
 
+#include "core/errors.h"
+#include "scenario/plan_options.h"
+
 namespace shardlab {
 namespace {
 
@@ -61,6 +64,29 @@ const std::vector<Feature>& features() {
        [](J job) { return job.plan.recompute_interval > 1; }},
       {"options", "flash", "flash", "flash attention", [](J job) { return job.plan.flash; }},
       {"options", "fuse_loss", "fuse_loss", "a fused loss", [](J job) { return job.plan.fuse_loss; }},
+      {"extras", "hybrid", "hybrid", "hybrid context parallelism",
+       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::hybrid; }},
+      {"extras", "allgather", "allgather", "context parallelism by a gather",
+       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::allgather; }},
+      {"extras", "cp_window", "cp_window", "a double ring",
+       [](J job) { return has_ring(job.plan) && job.plan.cp_window > 1; }},
+      {"extras", "overlap_pieces", "overlap_pieces", "a tensor overlap of separate kernels",
+       [](J job) { return job.plan.overlap_tp && job.plan.tp > 1 && job.plan.overlap_pieces; }},
+      {"extras", "fuse_accumulation", "fuse_accumulation", "fused gradient accumulation",
+       [](J job) { return job.plan.fuse_accumulation; }},
+      {"extras", "reuse_fp32_param", "reuse_fp32_param", "reused fp32 parameters",
+       [](J job) { return job.plan.reuse_fp32_param; }},
+      {"extras", "bf16_moments", "bf16_moments", "bf16 moments beside master weights",
+       [](J job) { return job.precision.master && job.precision.moment_dtype != DType::fp32; }},
+      {"extras", "loss_chunk", "loss_chunk", "a chunked loss", [](J job) { return job.plan.loss_chunk > 0; }},
+      {"extras", "recompute_activation", "recompute_activation", "recompute of the activation function",
+       [](J job) { return job.plan.recompute_activation > 0; }},
+      {"extras", "recompute_norm", "recompute_norm", "recompute of the norms",
+       [](J job) { return job.plan.recompute_norm > 0; }},
+      {"extras", "swap_attention", "swap_attention", "swapped attention or recompute of the MLP",
+       [](J job) { return job.plan.swap_attention > 0 || job.plan.recompute_mlp > 0; }},
+      {"extras", "recompute_in_advance", "recompute_in_advance", "recompute in advance",
+       [](J job) { return job.plan.recompute_in_advance; }},
       {"methods", "lora", "lora", "LoRA", [](J job) { return job.train.lora.has_value(); }},
       {"precision", "no_master", "no_master", "16-bit training without master weights",
        [](J job) { return !job.precision.master && job.precision.dtype != DType::fp32; }},
@@ -142,6 +168,19 @@ bool adds_no_launch_fault(const Scenario& original, const Scenario& changed) {
   return !fault || fault == launch_fault(original);
 }
 
+std::optional<std::string> lacking_extras(const Scenario& scenario, const Framework& framework) {
+  const FeatureSet lacking = framework.launches.lacks & features_where([&](const Feature& feature) {
+                               return feature.list == "extras" && feature.used_by(scenario);
+                             });
+  return lacking.any() ? std::optional(one_of(column(lacking, &Feature::text))) : std::nullopt;
+}
+
+bool offers_extra(const Framework& framework, std::string_view name) {
+  const FeatureSet named = features_where([&](const Feature& feature) { return feature.name == name; });
+  ensure(named.any(), "no feature is called {}", name);
+  return (framework.launches.extras & named).any();
+}
+
 Launches read_launches(const Value& section, Launches inherited) {
   const FeatureSet all = FeatureSet().set();
   Names lists = column(all, &Feature::list);
@@ -158,6 +197,7 @@ Launches read_launches(const Value& section, Launches inherited) {
     if (list == nullptr) continue;
     const FeatureSet members = features_where([&](const Feature& feature) { return feature.list == name; });
     inherited.lacks = (inherited.lacks | members) & ~named_in(*list, members, &Feature::name);
+    if (name == "extras") inherited.extras = members & ~inherited.lacks;
   }
   if (const Value* refuses = section.find("refuses")) {
     inherited.refuses.clear();

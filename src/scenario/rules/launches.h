@@ -39,4 +39,10 @@ inline bool outgrows_ddp(const Plan& plan) { return plan.zero > 0 || plan.tp > 1
 /// `leaves_ddp` runs under DeepSpeed, unless its shards are FSDP's.
 std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool leaves_ddp);
 
+/// The extras that the job uses and the framework lacks, in words.
+std::optional<std::string> lacking_extras(const Scenario& scenario, const Framework& framework);
+
+/// Whether its `launches.extras` lists that name, so that searches and remedies try the option.
+bool offers_extra(const Framework& framework, std::string_view name);
+
 }  // namespace shardlab

@@ -2,8 +2,10 @@
 // features_manager folders of MindSpeed and MindSpeed-LLM.
 
 #include <algorithm>
+#include <bit>
 
 #include "core/units.h"
+#include "scenario/plan_options.h"
 #include "scenario/rules/launches.h"
 
 namespace shardlab {
@@ -42,7 +44,7 @@ Objection nvidia_fault(const Scenario& scenario) {
   return first_broken({
       {plan.recompute_layers.value_or(0) % plan.vpp != 0, "recompute of unlike counts of layers in a stage's chunks"},
       {plan.cp > 1 && is_ring && model.window > 0, "a sliding window with this context parallelism"},
-      {plan.cp > 1 && !is_ring && ceil_div(model.kv_heads, plan.tp) % plan.cp != 0,
+      {plan.cp_style == ContextStyle::ulysses && ceil_div(model.kv_heads, plan.tp) % plan.cp != 0,
        "more Ulysses ranks than a card's KV heads"},
       {plan.offload.activations && (plan.pp > 1 || plan.recompute != Recompute::none || model.layers == 1),
        "activation offload with a pipeline, with recompute or of a single layer"},
@@ -54,15 +56,39 @@ Objection mindspeed_fault(const Scenario& scenario) {
   const ModelShape& model = scenario.model;
   const auto is_on = [&](const char* option) { return scenario.switches.contains(option); };
   const bool overlaps = plan.overlap_tp && plan.tp > 1;
-  const bool has_coc =
-      overlaps && (comes_from(scenario, "--coc-fused-kernel") || comes_from(scenario, "--use-ascend-coc"));
+  const bool has_coc = overlaps && (comes_from(scenario, "--coc-fused-kernel") || plan.overlap_pieces);
+  const bool recomputes_parts = plan.recompute_activation > 0 || plan.recompute_norm > 0;
+  const bool is_full = plan.recompute == Recompute::full;
   return first_broken({
       {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
       {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
        "a sliding window with this context parallelism"},
       {model.experts > 0 && scenario.precision.dtype != DType::bf16, "experts in another dtype than bf16"},
       {model.experts > 0 && overlaps && !has_coc, "experts with overlapped tensor collectives"},
-      {is_on("--use-ascend-coc") && scenario.train.lora, "--use-ascend-coc with LoRA"},
+      {overlaps && plan.overlap_pieces && !std::has_single_bit(static_cast<unsigned>(*plan.overlap_pieces)),
+       "CoC in other than 2, 4 or 8 pieces"},
+      {plan.reuse_fp32_param && plan.offload.optimizer, "--reuse-fp32-param with optimizer offload"},
+      {plan.reuse_fp32_param && scenario.precision.dtype != DType::bf16, "--reuse-fp32-param without bf16"},
+      {scenario.precision.moment_dtype != DType::fp32 && scenario.precision.dtype != DType::bf16,
+       "--o2-optimizer without bf16"},
+      {plan.swap_attention > 0 && (scenario.train.lora || !plan.flash),
+       "--swap-attention with LoRA or without flash attention"},
+      {plan.swap_attention > 0 && is_full, "--swap-attention beside recompute of whole layers"},
+      {plan.swap_attention < kEveryLayer && plan.swap_attention != plan.recompute_mlp,
+       "recompute of the MLP in other layers than those that swap attention"},
+      {plan.recompute_in_advance && (!is_full || plan.vpp == 1 || model.layers > int64_t{plan.pp} * plan.vpp),
+       "--recompute-in-advance without full recompute and chunks of one layer"},
+      {recomputes_parts && plan.recompute_interval > 1,
+       "MindSpeed's recompute of parts of a layer beside recompute of several layers at a time"},
+      {model.experts > 0 && plan.fuse_permute && plan.dispatcher == Dispatcher::allgather,
+       "a fused permutation with the allgather dispatcher"},
+      {plan.loss_chunk > 0 && plan.cp > 1, "a chunked loss with context parallelism"},
+      {plan.cp > 1 && plan.cp_style == ContextStyle::hybrid && plan.ulysses_degree >= plan.cp,
+       "hybrid context parallelism with no ring"},
+      {has_ring(plan) && plan.cp_window == plan.cp, "a double ring of one window"},
+      {plan.cp > 1 && plan.cp_style == ContextStyle::allgather && plan.cp_mask != ContextMask::causal,
+       "a gather of keys and values under a general mask"},
+      {(is_on("--use-ascend-coc") || has_coc) && scenario.train.lora, "--use-ascend-coc with LoRA"},
       {is_on("--use-ascend-coc") && is_on("--use-ascend-mc2"), "--use-ascend-coc with --use-ascend-mc2"},
       {is_on("--enable-mg2hf-convert") && scenario.train.lora, "--enable-mg2hf-convert with LoRA"},
   });
@@ -90,20 +116,12 @@ Objection megatron_option_fault(const Scenario& scenario, bool mindspeed) {
 Objection mindspeed_option_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const auto has = [&](std::string_view option) { return scenario.leaves_out(option); };
-  const bool has_lora = scenario.train.lora.has_value();
   const bool keeps_experts_whole = plan.tp == 1 || has("--expert-tensor-parallel-size");
   const bool gathers_beside = plan.overlap_dp && plan.zero == 1 && !has("--overlap-param-gather");
   return first_broken({
-      {has("--reuse-fp32-param") && plan.offload.optimizer, "--reuse-fp32-param with optimizer offload"},
-      {has("--reuse-fp32-param") && scenario.precision.dtype != DType::bf16, "--reuse-fp32-param without bf16"},
-      {has("--swap-attention") && (has_lora || !plan.flash), "--swap-attention with LoRA or without flash attention"},
       {has("--lora-fusion") && gathers_beside, "--lora-fusion with an overlapped gather of the weights"},
-      {has("--recompute-in-advance") && (plan.vpp == 1 || plan.recompute != Recompute::full),
-       "--recompute-in-advance without interleaving and full recompute"},
       {has("--recompute-in-bubble") && (plan.vpp == 1 || plan.recompute != Recompute::none),
        "--recompute-in-bubble without interleaving, or with other recompute"},
-      {(has("--recompute-activation-function") || has("--recompute-norm")) && plan.recompute_interval > 1,
-       "MindSpeed's recompute of parts of a layer beside recompute of several layers at a time"},
       {(has("--context-parallel-kv-cache-policy") || has("--use-ulysses-allgather-kv")) && plan.cp == 1,
        "a cache or gather of keys and values without context parallelism"},
       {plan.ep == 1 && (has("--fix-router") || has("--moe-alltoall-overlap-comm") || has("--moe-fb-overlap")),

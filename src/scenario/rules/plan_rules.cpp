@@ -7,6 +7,7 @@
 
 #include "core/units.h"
 #include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 #include "scenario/rules/rules.h"
 
 namespace shardlab {
@@ -43,7 +44,7 @@ std::string nearest_tp(const Scenario& s) {
 std::string nearest_cp(const Scenario& s) {
   return nearest_divisors(s.cluster.cards / s.plan.tp / s.plan.pp, s.plan.cp, [&](int64_t cp) {
     return s.train.seq % seq_unit(s.plan, cp, 1) == 0 &&
-           (s.plan.cp_style == ContextStyle::ring || ulysses_suits(s, cp));
+           (s.plan.cp_style != ContextStyle::ulysses || ulysses_suits(s, cp));
   });
 }
 
@@ -91,13 +92,29 @@ Finding check_tensor(const Scenario& s) {
 Finding check_context(const Scenario& s) {
   const Plan& plan = s.plan;
   if (plan.cp == 1) return {};
-  if (plan.cp_style == ContextStyle::ring) {
-    if (plan.flash) return {};
-    return fault({"plan.flash", "plan.cp", "plan.cp_style"},
-                 "ring attention merges the partial results of flash attention; set plan.flash to true, or "
-                 "plan.cp_style to ulysses");
+  const int ulysses = ulysses_ranks(plan);
+  if (plan.cp_style != ContextStyle::ulysses && !plan.flash) {
+    return fault({"plan.flash", "plan.cp", "plan.cp_style"}, "{}; set plan.flash to true, or plan.cp_style to ulysses",
+                 plan.cp_style == ContextStyle::allgather
+                     ? "only flash attention takes gathered keys"
+                     : "ring attention merges the partial results of flash attention");
   }
-  if (ulysses_suits(s, plan.cp)) return {};
+  if (plan.cp_style == ContextStyle::hybrid && (plan.cp % ulysses != 0 || !ulysses_suits(s, ulysses))) {
+    return fault({"plan.ulysses_degree", "plan.cp", "plan.tp"},
+                 "groups of {} must divide the {} context cards, and a card's {} heads and {} KV heads; change "
+                 "plan.ulysses_degree, or set plan.cp_style to ring",
+                 ulysses, plan.cp, s.model.heads / plan.tp, kv_heads_per_card(s));
+  }
+  if (plan.cp_window > 1 && plan.cp_style == ContextStyle::hybrid) {
+    return fault({"plan.cp_window", "plan.cp_style"},
+                 "a double ring inside hybrid is not modelled; set plan.cp_window to 1");
+  }
+  if (has_ring(plan) && plan.cp % plan.cp_window != 0) {
+    return fault({"plan.cp_window", "plan.cp"},
+                 "{} context cards do not divide into windows of {}; set plan.cp_window to {}", plan.cp, plan.cp_window,
+                 nearest_divisors(plan.cp, plan.cp_window));
+  }
+  if (ulysses_suits(s, ulysses)) return {};
   return fault({"plan.cp", "plan.cp_style", "plan.tp"},
                "Ulysses cannot spread a card's {} heads and {} KV heads evenly over {} cards; set plan.cp to {}, or "
                "plan.cp_style to ring",
@@ -139,7 +156,13 @@ Finding check_experts(const Scenario& s) {
                  "groups of {} must divide both the {} experts and the {} cards of dp x cp; set plan.ep to {}", ep,
                  experts, copies_of(s), nearest_divisors(widest, ep));
   }
-  if (s.plan.expert_skew <= ep) return {};
+  if (ep > 1 && s.plan.dispatcher == Dispatcher::allgather && s.train.is_ragged() &&
+      s.train.batching == Batching::pad) {
+    return fault({"plan.dispatcher", "plan.ep", "train.batching"},
+                 "a gather takes as many tokens from every card, and these batches are ragged; set plan.dispatcher to "
+                 "alltoall, or train.batching to pad_to_seq or pack");
+  }
+  if (s.plan.expert_skew.value_or(1) <= ep) return {};
   return fault({"plan.expert_skew", "plan.ep"},
                "with plan.ep {0}, a card gets at most {0} x the mean of the routed tokens; set plan.expert_skew to {1}",
                ep, ep == 1 ? "1" : fmt::format("{} or less", ep));
@@ -230,6 +253,21 @@ Finding check_recompute(const Scenario& s) {
   return {};
 }
 
+Finding check_options(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (plan.loss_chunk > 0 && (plan.tp > 1 || plan.schedule == PipelineSchedule::zero_bubble)) {
+    return fault({"plan.loss_chunk", "plan.tp", "plan.schedule"},
+                 "a chunk takes the whole vocabulary and all its gradients at once, which rules out tp and the "
+                 "zero-bubble schedule; set plan.loss_chunk to 0");
+  }
+  if (recomputes_in_advance(plan) && (plan.zero == 3 || plan.offload.activations || plan.recompute_interval > 1)) {
+    return fault(
+        {"plan.recompute_in_advance", "plan.zero", "plan.offload", "plan.recompute_interval"},
+        "it takes single layers whose weights and inputs are on the card; set plan.recompute_in_advance to false");
+  }
+  return {};
+}
+
 Finding check_batch(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t batch = s.train.global_batch;
@@ -258,12 +296,13 @@ Finding check_batch(const Scenario& s) {
 }  // namespace
 
 int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
-  return cp * std::lcm(cp > 1 && plan.cp_style == ContextStyle::ring ? 2 : 1, plan.sp ? tp : 1);
+  return cp * std::lcm(cp > 1 && plan.cp_style != ContextStyle::ulysses ? 2 : 1, plan.sp ? tp : 1);
 }
 
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
-  for (const auto check : {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding,
-                           check_regathering, check_chunks, check_stage_layers, check_recompute, check_batch}) {
+  for (const auto check :
+       {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding, check_regathering,
+        check_chunks, check_stage_layers, check_recompute, check_options, check_batch}) {
     if (Finding found = check(scenario)) return found;
   }
   return {};
@@ -277,6 +316,16 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
        {std::tuple{plan.sp && plan.tp == 1, "plan.sp"_key, "plan.tp is 1"},
         {plan.overlap_tp && plan.tp == 1, "plan.overlap_tp"_key, "plan.tp is 1"},
         {plan.cp_style != ContextStyle::ring && plan.cp == 1, "plan.cp_style"_key, "plan.cp is 1"},
+        {plan.cp_window > 1 && !has_ring(plan), "plan.cp_window"_key, "there is no ring"},
+        {plan.cp_mask != ContextMask::causal && !has_ring(plan), "plan.cp_mask"_key, "there is no ring"},
+        {plan.overlap_pieces && !plan.overlap_tp, "plan.overlap_pieces"_key, "plan.overlap_tp is off"},
+        {plan.recompute_in_advance && !recomputes_in_advance(plan), "plan.recompute_in_advance"_key,
+         "there is no pipeline with full recompute"},
+        {plan.reuse_fp32_param && !can_reuse_fp32_param(scenario), "plan.reuse_fp32_param"_key,
+         "the card holds no master weights beside bf16 ones"},
+        {(plan.recompute_mlp > 0 || plan.swap_attention > 0) && plan.recompute == Recompute::full &&
+             !plan.recompute_layers,
+         plan.recompute_mlp > 0 ? "plan.recompute_mlp"_key : "plan.swap_attention"_key, "every layer is recomputed"},
         {cluster.oversubscription > 1 && cluster.cards <= cluster.cards_per_node, "cluster.oversubscription"_key,
          "the cards are in one node"}}) {
     if (is_idle) notes.push_back(fmt::format("{} has no effect while {}", key, cause));

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/units.h"
+#include "scenario/plan_options.h"
 
 namespace shardlab {
 namespace {
@@ -93,6 +95,7 @@ class TensorMaker {
       return;
     }
     tensors_.whole_weights = flat("gathered weights", 1, precision_.dtype, Owner::buffers);
+    draft_.tensor(tensors_.whole_weights).on_side_stream = memory_.gathers_aside && plan_.overlap_dp;
     const DType dtype = style_.fp32_shards && !bucket_.is_frozen ? DType::fp32 : precision_.dtype;
     tensors_.weight_slice = flat("weights", slices_, dtype, Owner::weights, plan_.offload.weights);
     if (plan_.offload.weights || dtype != precision_.dtype) tensors_.gathered_slice = slice_of(tensors_.whole_weights);
@@ -129,12 +132,25 @@ class TensorMaker {
       tensors_.slots.push_back(flat(optimizer.name + " " + slot.name, slices_, slot.dtype.value_or(style_.dtype),
                                     Owner::optimizer, on_host));
     }
+    bucket_.master = tensors_.master;
+    bucket_.slots = tensors_.slots;
+    if (plan_.reuse_fp32_param && can_reuse_fp32_param(draft_.scenario) && weight_dtype == DType::bf16 &&
+        beside_weights) {
+      draft_.tensor(tensors_.master).shares_high_half = true;
+    }
+    if (style_.swap_batches > 0) return add_swapped_in();
     if (on_host) tensors_.host_gradients = flat("host gradients", slices_, gradient_dtype, Owner::buffers, true);
     if (!beside_weights) {
       tensors_.rounded_weights = flat("updated weights", slices_, weight_dtype, Owner::buffers, on_host);
     }
-    bucket_.master = tensors_.master;
-    bucket_.slots = tensors_.slots;
+  }
+
+  void add_swapped_in() {
+    for (const TensorId kept : chained({tensors_.master}, tensors_.slots)) {
+      Tensor& on_card = draft_.tensor(tensors_.swapped_in.emplace_back(draft_.add_like(kept, " swapped in")));
+      on_card.on_host = false;
+      on_card.owner = Owner::buffers;
+    }
   }
 
   void add_framework_copies() {
@@ -155,7 +171,7 @@ class TensorMaker {
       tensors_.autograd_gradients = flat("16-bit gradients", 1, precision_.dtype, Owner::buffers);
       tensors_.reduction_copy = flat("gradients for the reduction", 1, precision_.dtype, Owner::buffers);
     }
-    if (plan_.offload.optimizer) return;
+    if (tensors_.host_gradients != kNoTensor) return;
     const DType gradient_dtype = draft_.tensor(tensors_.gradient_slice).dtype;
     if (memory_.fp32_gradients != Held::never && style_.dtype == DType::fp32 && gradient_dtype != DType::fp32) {
       add(memory_.fp32_gradients, 1, "fp32 gradients", slices_, DType::fp32);

@@ -24,6 +24,7 @@ struct BucketTensors {
   TensorId gradient_slice = kNoTensor;
   TensorId master = kNoTensor;  ///< the weight slice itself, where that can take the update
   std::vector<TensorId> slots;
+  std::vector<TensorId> swapped_in;      ///< the master and then the slots, while the card updates what the host keeps
   TensorId host_gradients = kNoTensor;   ///< where the host runs the update
   TensorId rounded_weights = kNoTensor;  ///< the update's result, where it must cross PCIe to reach the weight slice
   TensorId gathered_slice = kNoTensor;   ///< where a slice that is on the host, or in fp32, lands in the whole weights

@@ -22,6 +22,8 @@ struct Optimizer {
   OpKind update;  ///< its operands are "gradient | master weights?" and then the slots
 };
 
-inline Optimizer adamw_optimizer() { return {"Adam", {{"means"}, {"variances"}}, OpKind::adamw}; }
+inline Optimizer adamw_optimizer(std::optional<DType> moments = {}) {
+  return {"Adam", {{"means", moments}, {"variances", moments}}, OpKind::adamw};
+}
 
 }  // namespace shardlab

@@ -10,6 +10,7 @@
 // With a regather group, a second, larger slice serves the backward pass, as in ZeRO++'s hpZ (Wang et al., 2023).
 #include <algorithm>
 
+#include "core/lists.h"
 #include "training/compile/optimizer/buckets.h"
 #include "training/compile/passes.h"
 
@@ -81,7 +82,7 @@ class BucketWriter {
   }
 
   void scatter_gradients() {
-    if (bucket_.gradients_are_transient) run_over(bucket_.shard, OpKind::reduce_scatter, bucket_.whole_gradients);
+    if (bucket_.gradients_are_transient) run_over(bucket_.shard, reduction(), bucket_.whole_gradients);
   }
 
   void close_gradients() {
@@ -92,9 +93,7 @@ class BucketWriter {
   }
 
   void start_reduce() {
-    if (!bucket_.gradients_are_transient) {
-      run_over(bucket_.shard, bucket_.is_spread ? OpKind::reduce_scatter : OpKind::all_reduce, bucket_.whole_gradients);
-    }
+    if (!bucket_.gradients_are_transient) run_over(bucket_.shard, reduction(), bucket_.whole_gradients);
     run_over(bucket_.replica, OpKind::all_reduce, summed_slice());
     for (const Group group : bucket_.summed_over) {
       if (group != Group::embedding) run_over(group, OpKind::all_reduce, summed_slice());
@@ -134,16 +133,22 @@ class BucketWriter {
     if (bucket_.flat_gradients != kNoTensor) ops_.push_back({OpKind::release, {bucket_.flat_gradients}});
     if (updates_from_fp32_copy()) clear_gradients();
     if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::reserve, {}, bucket_.optimizer_temporaries});
+    if (!swaps()) return;
+    ops_.push_back({OpKind::reserve, {}, bucket_.swapped_in});
+    for (std::size_t i = 0; i < bucket_.swapped_in.size(); ++i) copy(kept_state()[i], bucket_.swapped_in[i]);
   }
 
   void update() {
     const TensorId gradient = updates_from_fp32_copy() ? bucket_.fp32_gradients : bucket_.gradient_slice;
-    Op step{draft_.recipe.optimizer.update,
-            {gradient},
-            {},
-            {bucket_.master, has_master() ? bucket_.weight_slice : kNoTensor},
-            state()};
-    step.updates.insert(step.updates.end(), bucket_.slots.begin(), bucket_.slots.end());
+    Op step{draft_.recipe.optimizer.update, {gradient}, {}, swaps() ? bucket_.swapped_in : kept_state(), state()};
+    step.updates.insert(step.updates.begin() + 1, has_master() ? bucket_.weight_slice : kNoTensor);
+    if (swaps()) return update_swapped_in(std::move(step));
+    if (draft_.program.tensors[bucket_.master].shares_high_half) {
+      // The halves are interleaved for the update, and parted after it.
+      const Op shuffle{OpKind::overhead, {}, {}, {bucket_.master}};
+      ops_.insert(ops_.end(), {shuffle, std::move(step), shuffle});
+      return;
+    }
     if (updates_on_host()) {
       ops_.push_back({OpKind::reserve, {}, {bucket_.host_gradients}});
       copy(bucket_.gradient_slice, bucket_.host_gradients);
@@ -164,6 +169,7 @@ class BucketWriter {
     release(Held::in_update);
     if (!bucket_.optimizer_temporaries.empty()) ops_.push_back({OpKind::release, bucket_.optimizer_temporaries});
     if (updates_on_host()) await_host_update();
+    if (swaps()) ops_.insert(ops_.end(), {wait_for_swap(), {OpKind::release, bucket_.swapped_in}});
     if (drops_gradients() && !updates_from_fp32_copy()) clear_gradients();
   }
 
@@ -190,6 +196,12 @@ class BucketWriter {
   [[nodiscard]] TensorId lasting_gradients() const { return draft_.program.root_of(bucket_.gradient_slice); }
 
   [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
+  [[nodiscard]] bool swaps() const { return !bucket_.swapped_in.empty(); }
+  [[nodiscard]] std::vector<TensorId> kept_state() const { return chained({bucket_.master}, bucket_.slots); }
+  [[nodiscard]] Op wait_for_swap() const { return {OpKind::wait, chained(bucket_.swapped_in, kept_state())}; }
+  [[nodiscard]] OpKind reduction() const {
+    return bucket_.is_spread && !draft_.style.all_reduces ? OpKind::reduce_scatter : OpKind::all_reduce;
+  }
   [[nodiscard]] bool drops_gradients() const { return draft_.style.drops_gradients; }
   /// The 16-bit gradients can then go before the optimizer makes its temporaries.
   [[nodiscard]] bool updates_from_fp32_copy() const { return drops_gradients() && bucket_.fp32_gradients != kNoTensor; }
@@ -210,6 +222,11 @@ class BucketWriter {
     Stream stream = draft_.program.tensors[from].on_host ? Stream::to_card : Stream::compute;
     if (draft_.program.tensors[to].on_host) stream = Stream::to_host;
     ops_.push_back({.kind = OpKind::copy, .inputs = {from}, .updates = {to}, .stream = stream});
+  }
+
+  void update_swapped_in(Op step) {
+    ops_.insert(ops_.end(), {wait_for_swap(), std::move(step)});
+    for (std::size_t i = 0; i < bucket_.swapped_in.size(); ++i) copy(bucket_.swapped_in[i], kept_state()[i]);
   }
 
   void await_host_update() {

@@ -25,6 +25,8 @@ StateStyle state_style_of(const Scenario& scenario) {
   // PyTorch's foreach AdamW makes one tensor, for the root of the variance.
   style.temporaries = memory.optimizer_temporaries.value_or(plan.fuse_update ? 0 : 1);
   style.update_elements = is_zero_3 && !plan.offload.optimizer ? memory.update_elements : 0;
+  style.swap_batches = plan.offload.optimizer && !plan.offload.weights ? memory.swap_batches : 0;
+  style.all_reduces = memory.all_reduces_gradients && plan.zero < 3;
   return style;
 }
 

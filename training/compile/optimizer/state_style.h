@@ -16,6 +16,8 @@ struct StateStyle {
   bool drops_gradients = false;
   int temporaries = 0;          ///< of the optimizer
   int64_t update_elements = 0;  ///< that a card updates at a time; 0 is all
+  int swap_batches = 0;         ///< in which offloaded state comes back for the update; 0 if it does not
+  bool all_reduces = false;     ///< gradients that are then spread
 
   /// The facts that a profile's rules may ask for.
   [[nodiscard]] unsigned facts() const {

@@ -7,7 +7,7 @@
 namespace shardlab {
 namespace {
 
-constexpr int64_t kPieces = 4;
+constexpr int kPieces = 4;
 
 bool is_gemm(const Op& op) {
   return (op.kind == OpKind::linear || op.kind == OpKind::linear_input_gradient) && op.counts == kNoTensor;
@@ -36,8 +36,13 @@ void append_pieces(const Draft& draft, const Op& first, const Op& second, Ops& o
   const bool in_tower = program.tensors[first.outputs[0]].rows.symbol == Symbol::images;
   const int segments = draft.scenario.plan.sp && !in_tower ? draft.scenario.plan.tp : 1;
   const int64_t segment_rows = program.tensors[first.outputs[0]].rows.value(program.typical) / segments;
-  const auto count = static_cast<int>(std::min(kPieces, segment_rows));
-  const auto append = [&](const Op& op, int index) { ops.emplace_back(op).piece = {index, count, segments}; };
+  const std::optional<int>& separate = draft.scenario.plan.overlap_pieces;
+  const auto count = static_cast<int>(std::min<int64_t>(separate.value_or(kPieces), segment_rows));
+  const auto append = [&](const Op& op, int index) {
+    Op& piece = ops.emplace_back(op);
+    piece.piece = {index, count, segments};
+    if (index > 0 && !separate) piece.eager.calls = 0;
+  };
   for (int index = 0; index < count; ++index) {
     append(first, index);
     if (is_gemm(first)) append(second, index);

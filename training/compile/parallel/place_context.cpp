@@ -1,10 +1,12 @@
 // Context parallelism. Only attention looks across tokens, so only it needs the other ranks. Ulysses (Jacobs et al.,
-// 2023) trades a share of the tokens for a share of the heads around it. The ring is in unroll_ring.cpp.
+// 2023) trades a share of the tokens for a share of the heads around it. A gather brings every card all keys and
+// values. The ring is in unroll_ring.cpp.
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "core/errors.h"
+#include "scenario/plan_options.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -13,7 +15,10 @@ namespace {
 class UlyssesWriter {
  public:
   UlyssesWriter(Draft& draft, Unit& layer)
-      : draft_(draft), layer_(layer), ranks_(draft.scenario.plan.cp), samples_(draft.scenario.plan.micro_batch) {}
+      : draft_(draft),
+        layer_(layer),
+        ranks_(ulysses_ranks(draft.scenario.plan)),
+        samples_(draft.scenario.plan.micro_batch) {}
 
   void rewrite() {
     Ops ops = std::exchange(placed(), {});
@@ -47,7 +52,8 @@ class UlyssesWriter {
   }
 
   TensorId exchange(TensorId x) {
-    return append(collective(OpKind::all_to_all, Group::context, x, draft_.add_like(x, "")));
+    const Group group = ranks_ == draft_.scenario.plan.cp ? Group::context : Group::context_inner;
+    return append(collective(OpKind::all_to_all, group, x, draft_.add_like(x, "")));
   }
 
   TensorId to_heads(TensorId x, const attr::Attention& attention) {
@@ -75,6 +81,39 @@ class UlyssesWriter {
   int samples_;
 };
 
+/// A layer saves only its own keys and values, and gathers them again going backward.
+void gather_keys(Draft& draft, Unit& layer) {
+  Ops ops = std::exchange(layer.forward, {});
+  const auto gather = [&](TensorId& x) {
+    const Tensor shape = draft.tensor(x);
+    const TensorId by_rank =
+        draft.add_reshaped(x, " of all ranks", shape.rows.times(draft.scenario.plan.cp), shape.cols);
+    const TensorId ordered = draft.add_like(by_rank, " in order");
+    for (Op op :
+         {collective(OpKind::all_gather, Group::context, x, by_rank), {OpKind::order_tokens, {by_rank}, {ordered}}}) {
+      op.module = "mixer.context";
+      layer.forward.push_back(std::move(op));
+    }
+    draft.recomputed.insert({by_rank, ordered});
+    x = ordered;
+  };
+  for (auto op = ops.begin(); op != ops.end(); ++op) {
+    if (op->kind == OpKind::head_scores) {
+      gather(op->inputs[1]);
+      gather(std::ranges::find(op, ops.end(), OpKind::head_mix, &Op::kind)->inputs[1]);
+    }
+    layer.forward.push_back(*op);
+  }
+}
+
+ContextLayout context_layout(const Plan& plan) {
+  if (plan.cp_style == ContextStyle::allgather) return {Group::context, true, true};
+  if (!has_ring(plan)) return {};
+  return {.holders = ulysses_ranks(plan) > 1 ? Group::context_outer : Group::context,
+          .is_balanced = plan.cp_mask == ContextMask::causal,
+          .window = plan.cp_window};
+}
+
 }  // namespace
 
 void place_context(Draft& draft) {
@@ -83,12 +122,13 @@ void place_context(Draft& draft) {
   for (Tensor& tensor : draft.program.tensors) {
     if (tensor.rows.symbol == Symbol::seq) tensor.rows = tensor.rows.over(plan.cp);
   }
-  draft.program.rings_attention = plan.cp_style == ContextStyle::ring;
+  draft.program.context = context_layout(plan);
   for (Unit& unit : draft.units) {
     if (unit.role != UnitRole::layer) continue;
     ensure(std::ranges::count(unit.forward, OpKind::head_scores, &Op::kind) > 0,
            "the mixer of the {} has no placement over context ranks", unit.name);
-    if (!draft.program.rings_attention) UlyssesWriter(draft, unit).rewrite();
+    if (ulysses_ranks(plan) > 1) UlyssesWriter(draft, unit).rewrite();
+    if (draft.program.context.gathers) gather_keys(draft, unit);
   }
 }
 

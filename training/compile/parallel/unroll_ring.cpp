@@ -1,8 +1,10 @@
 // Ring attention (Liu et al., 2023). Queries stay put while keys and values go round the context group, each hop
 // hidden behind the attention to the block before. In the backward pass a block's gradients follow it round, and come
-// home after a full turn.
+// home after a full turn. A double ring (Gu et al., 2024) makes a turn of a small ring between two hops of a large
+// one, each of which is hidden behind that whole turn.
 #include <utility>
 
+#include "scenario/plan_options.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -11,7 +13,14 @@ namespace {
 class RingWriter {
  public:
   RingWriter(Draft& draft, const Op& whole, Ops& ops)
-      : draft_(draft), whole_(whole), ops_(ops), steps_(draft.scenario.plan.cp), inputs_(whole.inputs) {}
+      : draft_(draft),
+        whole_(whole),
+        ops_(ops),
+        layout_(draft.program.context),
+        steps_(draft.program.mesh.size(layout_.holders)),
+        turn_(layout_.window > 1 ? layout_.window : steps_),
+        inner_(turn_ < steps_ ? Group::context_inner : layout_.holders),
+        inputs_(whole.inputs) {}
 
   void forward() {
     std::vector<TensorId> merged = attend(0);
@@ -36,7 +45,11 @@ class RingWriter {
           const TensorId sum = last && !travels ? whole_.outputs[i] : draft_.add_like(part[i], "");
           append({OpKind::add, {part[i], std::exchange(sums[i], sum)}, {sum}});
         }
-        if (travels) sums[i] = shift(sums[i], last ? whole_.outputs[i] : draft_.add_like(sums[i], ""));
+        if (!travels) continue;
+        const bool hops = turn_ < steps_ && (step + 1) % turn_ == 0;
+        if (hops) sums[i] = shift(inner_, sums[i], draft_.add_like(sums[i], ""));
+        sums[i] = shift(hops ? Group::context_outer : inner_, sums[i],
+                        last ? whole_.outputs[i] : draft_.add_like(sums[i], ""));
       }
     }
   }
@@ -45,9 +58,14 @@ class RingWriter {
   /// Starts the next hop, and attends to the block at hand.
   std::vector<TensorId> attend(int step) {
     Op op{whole_.kind, inputs_, like_outputs(), {}, whole_.attributes};
-    std::get<attr::Attention>(op.attributes).ring_step = step;
-    if (step < steps_ - 1) {
-      for (const int i : {1, 2}) inputs_[i] = shift(inputs_[i], draft_.add_like(whole_.inputs[i], " from the ring"));
+    auto& attention = std::get<attr::Attention>(op.attributes);
+    attention.ring_step = step;
+    attention.is_dense = !layout_.is_balanced;
+    for (const int i : {1, 2}) {
+      const auto arriving = [&] { return draft_.add_like(whole_.inputs[i], " from the ring"); };
+      if (step % turn_ == 0 && step + turn_ < steps_)
+        next_turn_[i] = shift(Group::context_outer, inputs_[i], arriving());
+      inputs_[i] = (step + 1) % turn_ == 0 ? next_turn_[i] : shift(inner_, inputs_[i], arriving());
     }
     return append(std::move(op)).outputs;
   }
@@ -59,8 +77,10 @@ class RingWriter {
     return parts;
   }
 
-  TensorId shift(TensorId from, TensorId to) {
-    return append(collective(OpKind::shift, Group::context, from, to)).outputs[0];
+  TensorId shift(Group group, TensorId from, TensorId to) {
+    Op op = collective(OpKind::shift, group, from, to);
+    op.tuning.half_duplex = !draft_.scenario.plan.cp_duplex;
+    return append(std::move(op)).outputs[0];
   }
 
   const Op& append(Op op) { return ops_.emplace_back(beside(whole_, std::move(op))); }
@@ -68,14 +88,18 @@ class RingWriter {
   Draft& draft_;
   const Op& whole_;
   Ops& ops_;
+  const ContextLayout& layout_;
   int steps_;
+  int turn_;  ///< steps round the small ring, which is the only one unless there is a window
+  Group inner_;
   std::vector<TensorId> inputs_;
+  std::array<TensorId, 3> next_turn_{};  ///< the inputs that the large ring is bringing
 };
 
 }  // namespace
 
 void unroll_ring(Draft& draft) {
-  if (!draft.program.rings_attention) return;
+  if (!has_ring(draft.scenario.plan)) return;
   for (Block& block : draft.program.blocks) {
     for (Op& op : std::exchange(block.ops, {})) {
       if (!is_attention(op.kind) || op.get<attr::Attention>().patch_group > 0) {

@@ -1,6 +1,7 @@
 // Autograd expects a new tensor for each weight's gradient. The sum itself is still made by the GEMM.
 #include <utility>
 
+#include "scenario/plan_options.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -35,7 +36,7 @@ void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
 }  // namespace
 
 void add_gradient_overheads(Draft& draft) {
-  const WeightGradients how = draft.scenario.framework.memory.weight_gradients;
+  const WeightGradients how = weight_gradients_of(draft.scenario);
   if (how == WeightGradients::fused) return;
   for (Unit& unit : draft.units) {
     // The layers share one lasting set of placeholders.

@@ -71,10 +71,15 @@ class BackwardWriter {
                         attr::Transpose{op.get<attr::Transpose>().inner, op.get<attr::Transpose>().outer}});
       case OpKind::route:
         return flow_to(op.inputs[0], {OpKind::route_backward, {gradient(op), op.inputs[0], op.outputs[1]}});
-      case OpKind::dispatch: return flow_to(op.inputs[0], {OpKind::combine, {gradient(op), kNoTensor, op.inputs[1]}});
+      case OpKind::dispatch:
+        return flow_to(
+            op.inputs[0],
+            {.kind = OpKind::combine, .inputs = {gradient(op), kNoTensor, op.inputs[1]}, .counts = op.counts});
       case OpKind::combine:
         return flow_to({op.inputs[0], op.inputs[1]},
-                       {OpKind::combine_backward, {gradient(op), op.inputs[0], op.inputs[1], op.inputs[2]}});
+                       {.kind = OpKind::combine_backward,
+                        .inputs = {gradient(op), op.inputs[0], op.inputs[1], op.inputs[2]},
+                        .counts = op.counts});
       case OpKind::wait: return emit(op);
       case OpKind::overhead: return overhead(op);
       case OpKind::move: return move(op);
@@ -89,6 +94,7 @@ class BackwardWriter {
         return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
       case OpKind::rope:
       case OpKind::repeat_heads:
+      case OpKind::order_tokens:
       case OpKind::take_scored:
       case OpKind::merge_patches:
         return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = true});
@@ -136,6 +142,7 @@ class BackwardWriter {
       case OpKind::route_backward:
       case OpKind::combine_backward:
       case OpKind::cross_entropy_backward:
+      case OpKind::chunked_loss:
       case OpKind::shift:
       case OpKind::send:
       case OpKind::receive:

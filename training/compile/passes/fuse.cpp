@@ -41,7 +41,8 @@ bool epilogue_into_linear(const Neighbours& ops) {
   Op& linear = ops.first;
   if (linear.kind != OpKind::linear || linear.outputs.size() > 1) return false;
   if (ops.chain(OpKind::linear, OpKind::add_row)) return linear.inputs[2] == kNoTensor && ops.absorb_vector(2);
-  if (!ops.chain(OpKind::linear, OpKind::activation)) return false;
+  // An epilogue could only be recomputed with its GEMM.
+  if (!ops.chain(OpKind::linear, OpKind::activation) || ops.draft.scenario.plan.recompute_activation > 0) return false;
   std::get<attr::Linear>(linear.attributes).epilogue = ops.second.get<attr::Activation>().function;
   linear.outputs = {ops.second.outputs[0], linear.outputs[0]};
   return true;

@@ -98,8 +98,11 @@ Live assign(Draft& draft, int block, Live live) {
 void assign_lifetimes(Draft& draft) {
   for (Unit& unit : draft.units) {
     const ComputeBlocks& blocks = unit.compute;
-    const Live saved = assign(draft, blocks.backward, assign(draft, blocks.weight_gradient, {}));
-    ensure(assign(draft, blocks.forward, saved).empty(), "the {} reads a tensor that nothing writes", unit.name);
+    for (auto& [savers, pass] : unit.passes) {
+      pass.saved = assign(draft, pass.backward, assign(draft, pass.weight_gradient, {}));
+      ensure(assign(draft, pass.forward, pass.saved).empty(), "the {} reads a tensor that nothing writes", unit.name);
+    }
+    const Live& saved = unit.passes.at(0).saved;
     Live checkpoint;
     for (const int opens : {0, 1}) {
       for (const int replay : blocks.replay[opens]) checkpoint = assign(draft, replay, saved);
@@ -108,7 +111,6 @@ void assign_lifetimes(Draft& draft) {
     assign(draft, blocks.forward_keeping_nothing, kept);
     kept.insert(checkpoint.begin(), checkpoint.end());
     assign(draft, blocks.forward_keeping_input, kept);
-    unit.saved = saved;
     unit.checkpoint = checkpoint;
   }
   for (Block& block : draft.program.blocks) {

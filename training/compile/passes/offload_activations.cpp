@@ -1,4 +1,7 @@
 // What a layer saves goes to the host while the next layer runs, and comes back one layer ahead of its use.
+#include <algorithm>
+#include <iterator>
+
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -27,14 +30,27 @@ OffloadBlocks add_offload(Draft& draft, const std::set<TensorId>& tensors) {
           draft.add_block("activation fetch", wait_and_free(on_host), "offload")};
 }
 
+std::set<TensorId> of_attention(const Unit& layer, const std::set<TensorId>& saved) {
+  std::set<TensorId> found;
+  for (const Op& op : layer.forward) {
+    if (!op.is_in("mixer") || op.is_in("residual")) continue;
+    std::ranges::copy_if(op.outputs, std::inserter(found, found.end()),
+                         [&](TensorId id) { return saved.contains(id); });
+  }
+  return found;
+}
+
 }  // namespace
 
 void offload_activations(Draft& draft) {
-  if (!draft.scenario.plan.offload.activations) return;
+  const bool offloads_all = draft.scenario.plan.offload.activations;
   for (Unit& unit : draft.units) {
     if (!unit.per_layer()) continue;
-    unit.offload_saved = add_offload(draft, unit.saved);
-    unit.offload_checkpoint = add_offload(draft, unit.checkpoint);
+    for (auto& [savers, pass] : unit.passes) {
+      if (!offloads_all && (savers & swaps_attention) == 0) continue;
+      pass.offload = add_offload(draft, offloads_all ? pass.saved : of_attention(unit, pass.saved));
+    }
+    if (offloads_all) unit.offload_checkpoint = add_offload(draft, unit.checkpoint);
   }
 }
 

@@ -20,10 +20,39 @@ void mark_attention_core(Draft& draft, const Unit& layer) {
   }
 }
 
+/// Every set that a layer may have.
+std::set<unsigned> sets_of_savers(const Plan& plan) {
+  std::set<unsigned> sets = {0};
+  for (const auto& [saver, layers] : {std::pair{recomputes_activation, plan.recompute_activation},
+                                      {recomputes_norms, plan.recompute_norm},
+                                      {recomputes_mlp, plan.recompute_mlp},
+                                      {swaps_attention, plan.swap_attention}}) {
+    if (layers == 0) continue;
+    for (const unsigned others : std::set(sets)) sets.insert(others | saver);
+  }
+  return sets;
+}
+
+/// With the tensors that these savers make again. A norm keeps its statistics.
+std::set<TensorId> with_recomputed(const Unit& layer, unsigned savers, std::set<TensorId> recomputed) {
+  for (const Op& op : layer.forward) {
+    if (op.outputs.empty()) continue;
+    const bool renames_normed = op.kind == OpKind::move && op.group == Group::tensor;
+    const bool is_normed = op.is_in("attn_norm") || op.is_in("mlp_norm") || renames_normed;
+    if ((savers & recomputes_norms) != 0 && is_normed) recomputed.insert(op.outputs[0]);
+    if (((savers & (recomputes_activation | recomputes_mlp)) != 0 && op.is_in("act")) ||
+        ((savers & recomputes_mlp) != 0 && (op.is_in("gate") || op.is_in("up")))) {
+      recomputed.insert(op.outputs.begin(), op.outputs.end());
+    }
+  }
+  return recomputed;
+}
+
 /// Copies a backward pass, repeating the forward op behind each recomputed tensor just before its first use.
 class RecomputeWriter {
  public:
-  RecomputeWriter(Draft& draft, const Unit& unit) : draft_(draft), unit_(unit), missing_(draft.recomputed) {}
+  RecomputeWriter(Draft& draft, const Unit& unit, std::set<TensorId> recomputed)
+      : draft_(draft), unit_(unit), missing_(std::move(recomputed)) {}
 
   Ops expand(const Ops& backward) && {
     for (const Op& op : backward) append(op);
@@ -42,10 +71,11 @@ class RecomputeWriter {
   /// A repeated gather starts ahead of the GEMM before it, which hides it.
   Ops::iterator place_for(const Op& op) {
     if (op.phase != Phase::recompute || op.stream == Stream::compute) return ops_.end();
-    const auto gemm = std::find_if(ops_.rbegin(), ops_.rend(), [](const Op& each) {
-      return each.kind == OpKind::linear_input_gradient || each.kind == OpKind::linear_weight_gradient;
+    const auto feeds = [&](const Op& each) { return std::ranges::count(each.outputs, op.inputs[0]) > 0; };
+    const auto found = std::find_if(ops_.rbegin(), ops_.rend(), [&](const Op& each) {
+      return each.kind == OpKind::linear_input_gradient || each.kind == OpKind::linear_weight_gradient || feeds(each);
     });
-    return gemm == ops_.rend() ? ops_.end() : std::prev(gemm.base());
+    return found == ops_.rend() || feeds(*found) ? ops_.end() : std::prev(found.base());
   }
 
   Op producer_of(TensorId tensor) {
@@ -97,11 +127,13 @@ void recompute(Draft& draft) {
     if (plan.recompute == Recompute::selective) mark_attention_core(draft, unit);
     const bool repeats = unit.role == UnitRole::layer ? plan.recompute == Recompute::full : recomputes_tower(plan);
     if (repeats && unit.per_layer() && !unit.backward.empty()) add_segment_blocks(draft, unit);
-    unit.compute.forward = draft.add_block(unit.name + " forward", unit.forward);
-    unit.compute.backward =
-        draft.add_block(unit.name + " backward", RecomputeWriter(draft, unit).expand(unit.backward));
-    unit.compute.weight_gradient =
-        draft.add_block(unit.name + " weight gradients", RecomputeWriter(draft, unit).expand(unit.weight_gradient));
+    for (const unsigned savers : unit.role == UnitRole::layer ? sets_of_savers(plan) : std::set{0U}) {
+      const std::set<TensorId> recomputed = with_recomputed(unit, savers, draft.recomputed);
+      const auto expanded = [&](const Ops& ops) { return RecomputeWriter(draft, unit, recomputed).expand(ops); };
+      unit.passes[savers] = {draft.add_block(unit.name + " forward", unit.forward),
+                             draft.add_block(unit.name + " backward", expanded(unit.backward)),
+                             draft.add_block(unit.name + " weight gradients", expanded(unit.weight_gradient))};
+    }
   }
 }
 

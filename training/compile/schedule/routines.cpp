@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "scenario/plan_options.h"
+
 namespace shardlab {
 namespace {
 
@@ -13,8 +15,10 @@ struct Visit {
   std::vector<int> blocks;
   bool reads_weights = true;
   bool writes_gradients = false;
-  OffloadBlocks offloads;  ///< what it leaves on the host
-  OffloadBlocks fetches;   ///< what it needs from there
+  OffloadBlocks offloads;       ///< what it leaves on the host
+  OffloadBlocks fetches;        ///< what it needs from there
+  bool finds_weights = false;   ///< gathered already
+  bool leaves_weights = false;  ///< gathered, for the backward pass
 };
 
 void call(const PlacedUnit& placed, int block, Routine& routine) {
@@ -56,7 +60,7 @@ class RoutineWriter {
     fetch_up_to(turn + 1);
     if (visit.writes_gradients) call(placed, state.open_gradients, routine_);
     for (const int block : visit.blocks) call(placed, block, routine_);
-    if (visit.reads_weights) call(placed, state.release_weights, routine_);
+    if (visit.reads_weights && !visit.leaves_weights) call(placed, state.release_weights, routine_);
     if (turn > 0) finish_offload(turn - 1);
     call(placed, visit.offloads.start, routine_);
     if (!visit.writes_gradients) return;
@@ -69,7 +73,7 @@ class RoutineWriter {
 
   void gather_up_to(std::size_t turn) {
     for (; next_gather_ < visits_.size() && next_gather_ <= turn + prefetch_; ++next_gather_) {
-      if (!visits_[next_gather_].reads_weights) continue;
+      if (!visits_[next_gather_].reads_weights || visits_[next_gather_].finds_weights) continue;
       const PlacedUnit& next = *visits_[next_gather_].placed;
       // A recomputed layer is visited twice, and a tied table serves two units. Neither is gathered again while held.
       const bool held =
@@ -108,12 +112,12 @@ class RoutineWriter {
 
 int forward_block(const PlacedUnit& placed) {
   const ComputeBlocks& blocks = placed.unit->compute;
-  if (!placed.recomputed) return blocks.forward;
+  if (!placed.recomputed) return placed.passes().forward;
   return placed.opens_segment ? blocks.forward_keeping_input : blocks.forward_keeping_nothing;
 }
 
 OffloadBlocks offload_of(const PlacedUnit& placed) {
-  if (!placed.recomputed) return placed.unit->offload_saved;
+  if (!placed.recomputed) return placed.passes().offload;
   return placed.opens_segment ? placed.unit->offload_checkpoint : OffloadBlocks{};
 }
 
@@ -135,7 +139,8 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
     visits.push_back({.placed = &placed,
                       .blocks = {refreshes ? placed.unit->state.await_refresh : -1, forward_block(placed),
                                  placed.unit->state.keep_second_slice},
-                      .offloads = offload_of(placed)});
+                      .offloads = offload_of(placed),
+                      .leaves_weights = placed.stays_gathered});
   }
   std::ranges::copy(RoutineWriter(plan, std::move(visits), false, &StateBlocks::gather).write(),
                     std::back_inserter(routine));
@@ -151,10 +156,10 @@ Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, boo
     const Ops& ops = placed.unit->backward;
     if (ops.empty()) continue;
     const bool computes = ops.front().kind != OpKind::release;
-    Visit visit{&placed, {placed.unit->compute.backward}, computes, placed.unit->compute.weight_gradient < 0};
+    Visit visit{&placed, {placed.passes().backward}, computes, placed.passes().weight_gradient < 0};
     if (is_first) visit.blocks.insert(visit.blocks.begin(), placed.unit->state.create_gradients);
     if (!placed.recomputed || placed.closes_segment) visit.fetches = offload_of(placed);
-    if (placed.closes_segment) {
+    if (placed.closes_segment && !recomputes_in_advance(plan)) {
       const PlacedUnit* earlier = &placed;
       while (!earlier->opens_segment) --earlier;
       for (; earlier != &placed; ++earlier) {
@@ -164,13 +169,23 @@ Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, boo
     }
     visits.push_back(std::move(visit));
   }
+  std::set<const PlacedUnit*> seen;
+  for (Visit& visit : visits) visit.finds_weights = visit.placed->stays_gathered && seen.insert(visit.placed).second;
   return RoutineWriter(plan, std::move(visits), reduces).write();
+}
+
+Routine advance_routine(const Chunk& chunk) {
+  Routine routine;
+  for (const PlacedUnit& placed : chunk) {
+    if (placed.recomputed) call(placed, replay_block(placed), routine);
+  }
+  return routine;
 }
 
 Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
   for (const PlacedUnit& placed : std::views::reverse(chunk)) {
-    const int block = placed.unit->compute.weight_gradient;
+    const int block = placed.passes().weight_gradient;
     if (block >= 0) visits.push_back({&placed, {block}, false, true});
   }
   return RoutineWriter(plan, std::move(visits), reduces).write();

@@ -11,6 +11,10 @@ struct PlacedUnit {
   bool recomputed = false;  ///< it belongs to a segment, which keeps only its input
   bool opens_segment = false;
   bool closes_segment = false;
+  unsigned savers = 0;
+  bool stays_gathered = false;  ///< from its forward pass to its backward pass
+
+  [[nodiscard]] const PassBlocks& passes() const { return unit->passes.at(savers); }
 };
 
 /// Consecutive units that a stage runs on a micro-batch in one go.
@@ -22,6 +26,9 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes);
 /// `reduces`: it also starts each unit's reduction as soon as its gradients are complete.
 /// `is_first`: of the step, so it makes the gradients that the last update dropped.
 Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first);
+
+/// What a backward pass recomputes, where the plan does that ahead of the gradient.
+Routine advance_routine(const Chunk& chunk);
 
 /// The deferred part of a backward pass.
 Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces);

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <map>
+#include <numeric>
 
+#include "core/units.h"
+#include "scenario/plan_options.h"
 #include "training/compile/passes.h"
 #include "training/compile/schedule/shared_blocks.h"
 #include "training/compile/schedule/stage_layout.h"
@@ -36,6 +39,7 @@ class StageWriter {
     std::array<int, 2> backward{};
     std::array<int, 2> first_backward{};
     std::array<int, 2> weight_gradient{};
+    int advance = -1;
   };
 
   void place_units() {
@@ -63,9 +67,12 @@ class StageWriter {
 
   ChunkRoutines add_routines(const Chunk& chunk) {
     ChunkRoutines made;
+    if (Routine advance = advance_routine(chunk); recomputes_in_advance(plan_) && !advance.empty()) {
+      made.advance = add(std::move(advance));
+    }
     for (const int edge : {0, 1}) {
       const bool overlaps = edge == 1 && plan_.overlap_dp;
-      made.forward[edge] = add(forward_routine(plan_, chunk, overlaps));
+      made.forward[edge] = add(forward_routine(plan_, chunk, edge == 1 && overlaps_refresh()));
       made.backward[edge] = add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, false)));
       made.first_backward[edge] = draft_.style.drops_gradients || draft_.style.accumulates_apart
                                       ? add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, true)))
@@ -83,6 +90,9 @@ class StageWriter {
     return backward;
   }
 
+  [[nodiscard]] bool overlaps_refresh() const {
+    return plan_.overlap_dp && draft_.scenario.framework.memory.overlaps_refresh;
+  }
   [[nodiscard]] bool moments_at_set_up() const { return draft_.scenario.framework.memory.moments_at_set_up; }
 
   void add_micro_batches() {
@@ -96,6 +106,7 @@ class StageWriter {
       if (pass.kind == ActionKind::forward) {
         add_pass(pass, own.forward[pass.micro_batch == 0 ? 1 : 0]);
       } else if (pass.kind == ActionKind::backward) {
+        if (own.advance >= 0) stage_.step.push_back({ActionKind::recompute, own.advance, pass.micro_batch});
         add_pass(pass, (pass.micro_batch == 0 ? own.first_backward : own.backward)[last]);
       } else {
         stage_.step.push_back({pass.kind, own.weight_gradient[last], pass.micro_batch});
@@ -135,7 +146,7 @@ class StageWriter {
         call_each(group, block, update);
       }
     }
-    if (!plan_.overlap_dp) {
+    if (!overlaps_refresh()) {
       std::ranges::copy(for_each_unit({&StateBlocks::refresh, &StateBlocks::await_refresh}),
                         std::back_inserter(update));
     }
@@ -148,7 +159,13 @@ class StageWriter {
 
   /// The units that are updated together. Like DeepSpeed's sub-groups, a group closes once it has reached its size.
   [[nodiscard]] std::vector<Chunk> update_groups() const {
-    const int64_t size = draft_.style.update_elements;
+    int64_t size = draft_.style.update_elements;
+    if (const int batches = draft_.style.swap_batches; batches > 0) {
+      size =
+          ceil_div(std::accumulate(units_.begin(), units_.end(), int64_t{0},
+                                   [](int64_t sum, const PlacedUnit& each) { return sum + each.unit->slice_elements; }),
+                   batches);
+    }
     if (size == 0) return {units_};
     std::vector<Chunk> groups;
     int64_t elements = size;

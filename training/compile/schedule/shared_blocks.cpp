@@ -1,5 +1,7 @@
 #include "training/compile/schedule/shared_blocks.h"
 
+#include "scenario/plan_options.h"
+
 namespace shardlab {
 namespace {
 
@@ -12,7 +14,7 @@ std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
   };
   std::array<std::vector<TensorId>, 2> buffers;
   if (memory.workspace_bytes > 0) buffers[0].push_back(buffer("kernel workspace", memory.workspace_bytes));
-  if (memory.weight_gradients == WeightGradients::placeholders) {
+  if (weight_gradients_of(scenario) == WeightGradients::placeholders) {
     int64_t bytes = 0;
     for (const Parameter& parameter : draft.program.parameters) {
       if (parameter.is_frozen || !draft.tensor(parameter.weight).per_layer) continue;

@@ -1,11 +1,13 @@
 #include "training/compile/schedule/stage_layout.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/errors.h"
 #include "core/units.h"
 #include "scenario/plan_layers.h"
+#include "scenario/plan_options.h"
 
 namespace shardlab {
 namespace {
@@ -30,10 +32,55 @@ void mark_recomputed(const Plan& plan, StageLayout& layout) {
   const auto chunks = static_cast<int>(layout.chunks.size());
   int left = plan.recompute_layers.value_or(all * chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
+    // Its backward pass follows at once, so it holds only one micro-batch anyway.
+    if (recomputes_in_advance(plan) && layout.chunks[chunk].back().unit->role == UnitRole::head) continue;
     const auto share = static_cast<int>(ceil_div(left, chunks - chunk));
     const int marked = mark_segments(layout.chunks[chunk], share, plan.recompute_interval);
     // As in Megatron, what a listed chunk is too short for does not pass to the next.
     left -= lists_chunks(plan) ? share : marked;
+  }
+}
+
+/// MindSpeed's order: the first layer of every chunk, then every second one.
+void mark_savers(const Plan& plan, StageLayout& layout) {
+  const auto chunks = static_cast<int>(layout.chunks.size());
+  const int served = plan.recompute_mlp + (plan.recompute == Recompute::full ? plan.recompute_layers.value_or(0) : 0);
+  for (int chunk = 0; chunk < chunks; ++chunk) {
+    int next = chunk;
+    for (PlacedUnit& placed : layout.chunks[chunk]) {
+      if (placed.unit->role != UnitRole::layer) continue;
+      const int place = std::exchange(next, next + chunks);
+      if (placed.recomputed) continue;
+      const auto has = [&](int layers) {
+        return layers == kEveryLayer || (place >= served && place < served + layers);
+      };
+      const bool repeats_mlp = plan.recompute_mlp > 0 && place < served;
+      placed.savers = (place < plan.swap_attention ? swaps_attention : 0U) | (repeats_mlp ? recomputes_mlp : 0U) |
+                      (has(plan.recompute_activation) ? recomputes_activation : 0U) |
+                      (has(plan.recompute_norm) ? recomputes_norms : 0U);
+    }
+  }
+}
+
+/// DeepSpeed's distance is the weights that are read between two uses: a unit's own and, twice, those of all after it.
+/// A tied table is held for the head alone.
+void mark_staying_gathered(const Draft& draft, Chunk& chunk) {
+  const FrameworkMemory& memory = draft.scenario.framework.memory;
+  int64_t distance = 0;
+  for (PlacedUnit& placed : std::views::reverse(chunk)) {
+    const Unit& unit = *placed.unit;
+    int64_t elements = 0;
+    for (const Op& op : unit.forward) {
+      for (const TensorId id : op.inputs) {
+        const bool is_weight = id != kNoTensor && draft.program.tensors[id].owner == Owner::weights;
+        elements += is_weight ? draft.program.tensors[id].elements({}) : 0;
+      }
+    }
+    const bool is_root = unit.role == UnitRole::head || unit.role == UnitRole::embedding;
+    const bool has_backward = !unit.backward.empty() && unit.backward.front().kind != OpKind::release;
+    placed.stays_gathered = has_backward && !(unit.role == UnitRole::embedding && draft.recipe.model.tied) &&
+                            (distance + elements < memory.reuse_elements || (is_root && memory.keeps_root_gathered));
+    distance += 2 * elements;
   }
 }
 
@@ -78,7 +125,12 @@ StageLayout lay_out_stage(const Draft& draft, int stage) {
     if (position == std::ssize(placements) - 1) chunk.push_back({&draft.head()});
   }
   if (plan.recompute == Recompute::full) mark_recomputed(plan, layout);
+  mark_savers(plan, layout);
   if (stage == placements.front().stage && draft.recipe.model.tower) prepend_tower(draft, layout);
+  // Only then does each forward pass lead straight into its own backward pass.
+  if (plan.zero == 3 && placements.size() == 1 && plan.schedule == PipelineSchedule::one_f_one_b) {
+    mark_staying_gathered(draft, layout.chunks.front());
+  }
   return layout;
 }
 

@@ -12,6 +12,8 @@ class ExpertCounts {
       : counts_(counts), local_experts_(program.local_experts), rank_(program.mesh.rank(Group::expert, card)) {}
 
   [[nodiscard]] int ranks() const { return static_cast<int>(counts_.rows); }
+  /// The cards that hold experts. Where each routes all the group's tokens, the counts have one row for them all.
+  [[nodiscard]] int holders() const { return static_cast<int>(counts_.cols / local_experts_); }
   [[nodiscard]] int rank() const { return rank_; }
 
   /// From one rank to the `expert`th of another's experts.

@@ -1,4 +1,4 @@
-// The ops that rearrange heads and tokens for Ulysses.
+// The ops that rearrange heads and tokens for context and expert parallelism.
 #include <cstring>
 
 #include "kernels/elementwise.h"
@@ -8,6 +8,7 @@
 namespace shardlab::ops {
 
 void transpose(const OpContext& c) {
+  if (c.in(0).rows == 0) return;  // no token came to this card's experts
   const auto& sizes = c.op.get<attr::Transpose>();
   const int64_t outer = sizes.outer > 0 ? sizes.outer : c.in(0).rows;
   const int64_t inner = sizes.inner > 0 ? sizes.inner : c.out(0).rows;
@@ -15,6 +16,21 @@ void transpose(const OpContext& c) {
   for (int64_t i = 0; i < outer; ++i) {
     for (int64_t j = 0; j < inner; ++j) {
       std::memcpy(c.out(0).data + (j * outer + i) * run_bytes, c.in(0).data + (i * inner + j) * run_bytes, run_bytes);
+    }
+  }
+}
+
+void order_tokens(const OpContext& c) {
+  const int64_t seq = c.positions.bindings.seq;
+  int64_t by_rank = 0;
+  for (int rank = 0; rank < c.program().mesh.size(Group::context); ++rank) {
+    const std::vector<std::int32_t> positions = positions_of_holder(c.program(), seq, rank);
+    for (int64_t first = 0; first < c.in(0).rows; first += seq) {
+      for (const std::int32_t position : positions) {
+        const std::array rows = {by_rank++, first + position};
+        kernels::convert(c.in(0).row_range(rows[c.op.inverse ? 1 : 0], 1),
+                         c.out(0).row_range(rows[c.op.inverse ? 0 : 1], 1));
+      }
     }
   }
 }

@@ -59,16 +59,28 @@ void tally_imbalance(const OpContext& c) {
   int64_t total = 0;
   int64_t busiest_card = 0;
   int64_t busiest_expert = 0;
-  for (int rank = 0; rank < counts.ranks(); ++rank) {
+  for (int rank = 0; rank < counts.holders(); ++rank) {
     total += counts.rows_of_rank(rank);
     busiest_card = std::max(busiest_card, counts.rows_of_rank(rank));
     for (int64_t expert = 0; expert < c.program().local_experts; ++expert) {
       busiest_expert = std::max(busiest_expert, counts.rows_of_expert(rank, expert));
     }
   }
-  c.routing.cards += static_cast<double>(busiest_card * counts.ranks()) / static_cast<double>(total);
+  c.routing.cards += static_cast<double>(busiest_card * counts.holders()) / static_cast<double>(total);
   c.routing.experts += static_cast<double>(busiest_expert * c.operands.counts.cols) / static_cast<double>(total);
   ++c.routing.routings;
+}
+
+/// An op with counts has only the rows of this card's experts, so their slots start at 0.
+std::vector<std::int32_t> slots_in(const OpContext& c, std::size_t input) {
+  const std::span<const std::int32_t> all = ids_of(c.in(input));
+  std::vector<std::int32_t> slots(all.begin(), all.end());
+  if (c.op.counts == kNoTensor) return slots;
+  const ExpertCounts counts = c.expert_counts();
+  int64_t first = 0;
+  for (int holder = 0; holder < counts.rank(); ++holder) first += counts.rows_of_rank(holder);
+  for (std::int32_t& slot : slots) slot -= static_cast<std::int32_t>(first);
+  return slots;
 }
 
 }  // namespace
@@ -108,10 +120,10 @@ void run_local_op(const OpContext& c) {
       return kernels::route_backward(c.in(0), c.in(1), ids_of(c.in(2)), c.op.get<attr::Router>().normalize_top_k,
                                      c.out(0));
     case OpKind::read_counts: return tally_imbalance(c);
-    case OpKind::dispatch: return kernels::dispatch(c.in(0), ids_of(c.in(1)), c.out(0));
-    case OpKind::combine: return kernels::combine(c.in(0), c.in(1), ids_of(c.in(2)), c.out(0));
+    case OpKind::dispatch: return kernels::dispatch(c.in(0), slots_in(c, 1), c.out(0));
+    case OpKind::combine: return kernels::combine(c.in(0), c.in(1), slots_in(c, 2), c.out(0));
     case OpKind::combine_backward:
-      return kernels::combine_backward(c.in(0), c.in(1), c.in(2), ids_of(c.in(3)), c.out(0), c.out(1));
+      return kernels::combine_backward(c.in(0), c.in(1), c.in(2), slots_in(c, 3), c.out(0), c.out(1));
     case OpKind::decide: return c.control.decide(values_of(c.in(0)));
     case OpKind::linear: return ops::linear(c);
     case OpKind::linear_input_gradient: return ops::linear_input_gradient(c);
@@ -125,6 +137,8 @@ void run_local_op(const OpContext& c) {
     case OpKind::attention_backward: return ops::attention_backward(c);
     case OpKind::transpose: return ops::transpose(c);
     case OpKind::repeat_heads: return ops::repeat_heads(c);
+    case OpKind::order_tokens: return ops::order_tokens(c);
+    case OpKind::chunked_loss: return ops::chunked_loss(c);
     case OpKind::load_tokens: return ops::load_tokens(c);
     case OpKind::load_targets: return ops::load_targets(c);
     case OpKind::embed: return ops::embed(c);

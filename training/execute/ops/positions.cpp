@@ -38,29 +38,34 @@ void append_run(int64_t index, int64_t length, std::vector<std::int32_t>& positi
   for (int64_t i = 0; i < length; ++i) positions.push_back(static_cast<std::int32_t>(index * length + i));
 }
 
-/// On a ring, a rank takes one run from the front and its mirror from the back, so that all have equal causal work.
-std::vector<std::int32_t> positions_of_rank(const Program& program, int64_t seq, int rank) {
-  const int runs = program.mesh.size(Group::context) * (program.rings_attention ? 2 : 1);
-  std::vector<std::int32_t> positions;
-  append_run(rank, seq / runs, positions);
-  if (program.rings_attention) append_run(runs - 1 - rank, seq / runs, positions);
-  return positions;
+std::vector<std::int32_t> positions_of_card(const Program& program, int64_t seq, int card) {
+  const Mesh& mesh = program.mesh;
+  const Group holders = program.context.holders;
+  const std::vector<std::int32_t> held = positions_of_holder(program, seq, mesh.rank(holders, card));
+  const int sharers = mesh.size(Group::context) / mesh.size(holders);
+  const int64_t count = std::ssize(held) / sharers;
+  const auto first = held.begin() + mesh.rank(Group::context, card) % sharers * count;
+  return {first, first + count};
 }
 
 std::vector<std::vector<kernels::KeyRange>> visible_keys(const Program& program, int card,
                                                          const std::vector<std::int32_t>& starts, int64_t window) {
+  const ContextLayout& layout = program.context;
   const int64_t seq = std::ssize(starts);
-  if (!program.rings_attention) {
+  const int ranks = program.mesh.size(layout.holders);
+  const int own = program.mesh.rank(layout.holders, card);
+  const std::vector<std::int32_t> queries = positions_of_holder(program, seq, own);
+  if (layout.gathers) {
     std::vector<std::int32_t> all;
     append_run(0, seq, all);
-    return {causal_ranges(all, starts, all, window)};
+    return {causal_ranges(queries, starts, all, window)};
   }
-  const int ranks = program.mesh.size(Group::context);
-  const int own = program.mesh.rank(Group::context, card);
+  const int turn = layout.window;
   std::vector<std::vector<kernels::KeyRange>> visible(ranks);
   for (int step = 0; step < ranks; ++step) {
-    visible[step] = causal_ranges(positions_of_rank(program, seq, own), starts,
-                                  positions_of_rank(program, seq, (own + ranks - step) % ranks), window);
+    const int run = (own / turn + ranks / turn - step / turn) % (ranks / turn);
+    const int source = run * turn + (own + turn - step % turn) % turn;
+    visible[step] = causal_ranges(queries, starts, positions_of_holder(program, seq, source), window);
   }
   return visible;
 }
@@ -130,9 +135,18 @@ std::vector<Type> attributes_in(const Program& program) {
 
 }  // namespace
 
+std::vector<std::int32_t> positions_of_holder(const Program& program, int64_t seq, int rank) {
+  const bool mirrors = program.context.is_balanced;
+  const int runs = program.mesh.size(program.context.holders) * (mirrors ? 2 : 1);
+  std::vector<std::int32_t> positions;
+  append_run(rank, seq / runs, positions);
+  if (mirrors) append_run(runs - 1 - rank, seq / runs, positions);
+  return positions;
+}
+
 TokenPositions::TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence)
     : bindings(bindings_at(scenario, program, first_sequence)),
-      in_sequence(positions_of_rank(program, bindings.seq, program.mesh.rank(Group::context, card))) {
+      in_sequence(positions_of_card(program, bindings.seq, card)) {
   const Train& train = scenario.train;
   for (const attr::Attention& attention : attributes_in<attr::Attention>(program)) visible[attention.window];
   const SampleLength whole{static_cast<std::int32_t>(train.seq), 0};

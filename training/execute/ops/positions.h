@@ -29,6 +29,9 @@ struct TokenPositions {
   std::vector<int64_t> sample_starts;                   ///< in the data
 };
 
+/// The places in a sequence, ascending, that a rank of the layout's holders attends from.
+std::vector<std::int32_t> positions_of_holder(const Program& program, int64_t seq, int rank);
+
 /// Each is [positions, head_dim]: a position's cosines and then its sines.
 using RotationTables = std::map<attr::Rotary, std::vector<float>>;
 

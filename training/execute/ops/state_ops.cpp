@@ -6,6 +6,19 @@
 #include "training/execute/ops/op_kernels.h"
 
 namespace shardlab::ops {
+namespace {
+
+/// Moments that are narrower than the master are widened one parameter at a time, and rounded again after the step.
+void step_with_wide_moments(const kernels::AdamWStep& step, kernels::Matrix gradient, kernels::Matrix master,
+                            std::array<kernels::Matrix, 2> moments) {
+  if (moments[0].dtype == master.dtype) return kernels::adamw(step, gradient, master, moments[0], moments[1]);
+  std::array values = {widened_copy(moments[0]), widened_copy(moments[1])};
+  const auto wide = [&](int i) { return kernels::matrix_of(values[i].data(), 1, master.cols); };
+  kernels::adamw(step, gradient, master, wide(0), wide(1));
+  for (const int i : {0, 1}) kernels::convert(wide(i), moments[i]);
+}
+
+}  // namespace
 
 void initialise(const OpContext& c) {
   const Bucket& bucket = c.bucket();
@@ -56,7 +69,7 @@ void adamw(const OpContext& c) {
     step.is_fused = c.workload.scenario.plan.fuse_update;
     if (!parameter.decays()) step.weight_decay = 0;
     const auto part = [&](kernels::Matrix slice) { return slice.col_range(first, end - first); };
-    kernels::adamw(step, part(c.in(0)), part(c.updated(0)), part(c.updated(2)), part(c.updated(3)));
+    step_with_wide_moments(step, part(c.in(0)), part(c.updated(0)), {part(c.updated(2)), part(c.updated(3))});
   }
   if (c.updated(1).present()) kernels::convert(c.updated(0), c.updated(1));
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/elementwise.h"
 #include "kernels/embedding.h"
+#include "kernels/gemm.h"
 #include "kernels/loss.h"
 #include "training/compile/batch_bindings.h"
 #include "training/execute/ops/op_kernels.h"
@@ -104,6 +105,40 @@ void cross_entropy_backward(const OpContext& c) {
       static_cast<float>(c.op.get<attr::Loss>().weight * c.control.loss_scale() / c.control.scored_tokens());
   kernels::cross_entropy_backward(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.in(2), scale, c.out(0));
   for (const std::int32_t row : c.positions.masked_rows) kernels::fill_zero(c.out(0).row_range(row, 1));
+}
+
+void chunked_loss(const OpContext& c) {
+  using kernels::Layout;
+  const double weight = c.op.get<attr::Loss>().weight;
+  const auto scale = static_cast<float>(weight * c.control.loss_scale() / c.control.scored_tokens());
+  const kernels::VocabSlice vocab{0, c.workload.scenario.model.vocab};
+  double loss = 0;
+  for (int64_t first = 0; first < c.in(0).rows; first += c.out(1).rows) {
+    const int64_t rows = std::min(c.out(1).rows, c.in(0).rows - first);
+    const kernels::Matrix x = c.in(0).row_range(first, rows);
+    const kernels::Matrix logits = c.out(1).row_range(0, rows);
+    const kernels::Matrix wide = c.out(2).row_range(0, rows);
+    const std::span<const std::int32_t> targets = ids_of(c.in(2)).subspan(first, rows);
+    std::vector<std::int32_t> masked;
+    for (const std::int32_t row : c.positions.masked_rows) {
+      if (row >= first && row < first + rows) masked.push_back(static_cast<std::int32_t>(row - first));
+    }
+    std::vector<float> sums(3 * rows);
+    const kernels::Matrix stats = kernels::matrix_of(sums.data(), rows, 2);
+    const kernels::Matrix lse = kernels::matrix_of(sums.data() + 2 * rows, rows, 1);
+
+    kernels::gemm(Layout::nt, x, c.in(1), logits, {});
+    kernels::convert(logits, wide);
+    kernels::logit_stats(wide, targets, vocab, stats);
+    loss += weight * kernels::cross_entropy(stats, lse, masked);
+    kernels::cross_entropy_backward(wide, targets, vocab, lse, scale, wide);
+    for (const std::int32_t row : masked) kernels::fill_zero(wide.row_range(row, 1));
+    kernels::convert(wide, logits);
+    kernels::gemm(Layout::nn, logits, c.in(1), c.out(0).row_range(first, rows), {});
+    if (c.updated(1).present()) kernels::gemm(Layout::tn, logits, x, c.updated(1), {.accumulate = true});
+  }
+  values_of(c.updated(0))[kLossTotal] += static_cast<float>(loss);
+  c.control.add_own_loss({.loss = loss});
 }
 
 }  // namespace ops

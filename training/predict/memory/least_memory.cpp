@@ -59,7 +59,7 @@ class MemoryDeltas {
 
   [[nodiscard]] int64_t bytes(TensorId id) const {
     const Tensor& tensor = program_.tensors[id];
-    return tensor.on_host == on_host_ ? tensor.bytes(program_.largest) : 0;
+    return tensor.on_host == on_host_ ? tensor.allocated_bytes(program_.largest) : 0;
   }
 
   const Program& program_;

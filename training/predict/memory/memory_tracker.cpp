@@ -68,6 +68,7 @@ std::vector<int> stages_to_replay(const Program& program) {
 MemoryTracker::MemoryTracker(const Program& program, const Cluster& cluster, int stage, Limit limit)
     : program_(program),
       communicator_bytes_(communicator_bytes(program, cluster.card, stage)),
+      runtime_bytes_(cluster.card.runtime_bytes),
       budget_bytes_(budget_bytes(program, cluster, stage)),
       host_budget_bytes_(limit == Limit::budget ? host_budget_bytes(cluster) : kUnlimitedBytes),
       allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
@@ -89,8 +90,8 @@ std::optional<FailedAllocation> MemoryTracker::enter(const Op& op, Site site, co
       put({id, input.handle, input.bytes}, site);
       continue;
     }
-    const int64_t bytes = tensor.bytes(bindings);
-    const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes);
+    const int64_t bytes = tensor.allocated_bytes(bindings);
+    const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes, tensor.on_side_stream);
     if (!handle) return failed_allocation(op.kind, id, bytes);
     put({id, *handle, bytes}, site);
     if (allocator_.allocated_bytes() > peak_bytes_) {
@@ -182,7 +183,8 @@ MemoryBytes MemoryTracker::summary() const {
           .peak_allocated = peak_bytes_,
           .peak_reserved = allocator_.peak_reserved_bytes(),
           .communicators = communicator_bytes_,
-          .host = peak_host_bytes_};
+          .host = peak_host_bytes_,
+          .device = allocator_.peak_reserved_bytes() + communicator_bytes_ + program_.outside_bytes + runtime_bytes_};
 }
 
 Occupancy MemoryTracker::occupancy() const {
@@ -260,6 +262,7 @@ OutOfMemory describe(const Program& program, const FailedAllocation& failure) {
 MemoryBytes fuller(const MemoryBytes& first, const MemoryBytes& second) {
   MemoryBytes fullest = second.peak_allocated > first.peak_allocated ? second : first;
   fullest.host = std::max(first.host, second.host);
+  fullest.device = std::max(first.device, second.device);
   return fullest;
 }
 

@@ -101,6 +101,7 @@ class MemoryTracker {
 
   const Program& program_;
   int64_t communicator_bytes_;
+  int64_t runtime_bytes_;
   int64_t budget_bytes_;
   int64_t host_budget_bytes_;
   Allocator allocator_;

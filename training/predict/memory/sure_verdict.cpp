@@ -68,6 +68,15 @@ std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estim
   return against;
 }
 
+bool is_too_close_to_call(const Program& program, Cluster cluster, const Estimate& estimate, double error) {
+  const MemoryBytes& memory = estimate.memory;
+  const auto budget = static_cast<double>(memory.budget);
+  const int64_t other_budget = std::llround(budget / (estimate.fits ? 1 + error : 1 - std::min(error, 0.5)));
+  if (estimate.fits && memory.peak_reserved <= other_budget) return false;
+  cluster.card.usable_hbm_bytes += other_budget - memory.budget;
+  return fits_cards(program, cluster) != estimate.fits;
+}
+
 void require_sure_verdict(const Scenario& scenario, const Estimate& estimate) {
   const std::vector<Unmodelled> against = could_flip_verdict(scenario, estimate);
   if (against.empty()) return;

@@ -1,6 +1,7 @@
-// Whether settings that are not modelled could decide if a job fits.
+// Whether settings that are not modelled, or the estimate's own error, could decide if a job fits.
 #pragma once
 
+#include "program/program.h"
 #include "scenario/scenario.h"
 #include "shardlab/results.h"
 
@@ -14,6 +15,9 @@ std::optional<Cluster> cluster_with_room_left(const Scenario& scenario);
 
 /// The settings that together could flip the verdict, found by replaying on a card that much smaller or larger.
 std::vector<Unmodelled> could_flip_verdict(const Scenario& scenario, const Estimate& estimate);
+
+/// Whether the verdict would change if the job needed that share more memory, or less.
+bool is_too_close_to_call(const Program& program, Cluster cluster, const Estimate& estimate, double error);
 
 /// Refuses the job if there are any such.
 void require_sure_verdict(const Scenario& scenario, const Estimate& estimate);

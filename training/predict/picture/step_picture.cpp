@@ -30,6 +30,7 @@ Slice slice_of(const StageLog::ActionSpan& span) {
   };
   switch (span.action->kind) {
     case ActionKind::forward: return pass(Activity::forward);
+    case ActionKind::recompute: return pass(Activity::recompute);
     case ActionKind::backward: return pass(Activity::backward);
     case ActionKind::weight_gradient: return pass(Activity::weight_gradient);
     case ActionKind::update: return {span.start_s, span.end_s, Activity::update, "update"};

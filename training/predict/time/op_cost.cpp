@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/errors.h"
+#include "core/statistics.h"
 #include "core/units.h"
 #include "hardware/tile_model.h"
 
@@ -32,6 +33,7 @@ class KernelTimer {
   [[nodiscard]] double seconds() const {
     switch (class_of(op_.kind)) {
       case OpClass::linear: return linear();
+      case OpClass::chunked_head: return chunked_head();
       case OpClass::head_product: return head_product();
       case OpClass::attention: return attention();
       case OpClass::lookup: return vector(op_.outputs.empty() ? op_.inputs[0] : op_.outputs[0]);
@@ -43,6 +45,12 @@ class KernelTimer {
       case OpClass::message: break;
     }
     fail("{} runs no kernel", name_of(op_.kind));
+  }
+
+  /// The calls that the host makes for it.
+  [[nodiscard]] double calls() const {
+    constexpr int kCallsOfChunk = 12;
+    return op_.eager.calls * static_cast<double>(op_.kind == OpKind::chunked_loss ? kCallsOfChunk * chunks() : 1);
   }
 
   [[nodiscard]] int64_t traffic_bytes() const {
@@ -76,11 +84,35 @@ class KernelTimer {
   [[nodiscard]] int64_t tokens() const { return ceil_div(rows(op_.inputs[0]), matrices() * op_.piece.count); }
 
   [[nodiscard]] double gemm(int64_t m, int64_t n, int64_t k, int64_t batch = 1) const {
-    GemmWork work{m, n, k, batch, tensor(op_.inputs[0]).dtype, traffic_bytes()};
+    const int64_t launches = op_.eager.loops ? batch : 1;
+    GemmWork work{m, n, k, batch / launches, tensor(op_.inputs[0]).dtype, traffic_bytes() / launches};
     using Layout = decltype(work.layout);
     if (has_flag(op_.kind, kGemmNn)) work.layout = Layout::input_gradient;
     if (has_flag(op_.kind, kGemmTn)) work.layout = Layout::weight_gradient;
-    return kernel_seconds(card_, work);
+    return static_cast<double>(launches) * kernel_seconds(card_, work);
+  }
+
+  [[nodiscard]] int64_t chunks() const { return ceil_div(rows(op_.inputs[0]), rows(op_.outputs[1])); }
+
+  /// The GEMMs' speed is applied to the whole, so the passes over the logits are given in its terms.
+  [[nodiscard]] double chunked_head() const {
+    constexpr int64_t kBytesOfLogit = 28;  // two casts, and two passes each for the log-softmax and its gradient
+    const int64_t tokens = ceil_div(rows(op_.inputs[0]), chunks());
+    const int64_t vocab = rows(op_.inputs[1]);
+    const int64_t hidden = cols(op_.inputs[1]);
+    const auto product = [&](int64_t m, int64_t n, int64_t k, GemmLayout layout) {
+      return kernel_seconds(card_, GemmWork{m, n, k, 1, tensor(op_.inputs[0]).dtype, 0, layout});
+    };
+    double gemms_s = product(tokens, vocab, hidden, GemmLayout::forward) +
+                     product(tokens, hidden, vocab, GemmLayout::input_gradient);
+    int64_t vector_bytes = kBytesOfLogit * tokens * vocab;
+    if (op_.updates[1] != kNoTensor) {
+      gemms_s += product(vocab, hidden, tokens, GemmLayout::weight_gradient);
+      vector_bytes += 3 * bytes(op_.inputs[1]);  // each chunk's gradient is added to the sum
+    }
+    const double vector_s = kernel_seconds(card_, VectorWork{.elements = tokens * vocab, .hbm_bytes = vector_bytes});
+    const FrameworkTime& speeds = program_.framework;
+    return static_cast<double>(chunks()) * (gemms_s + vector_s * speeds.gemm_speed / speeds.vector_speed);
   }
 
   [[nodiscard]] double linear() const {
@@ -100,7 +132,7 @@ class KernelTimer {
 
   /// Past a window's length, every query sees the same number of keys. Every step round a ring has the same share.
   [[nodiscard]] double visible_share(const attr::Attention& mask) const {
-    if (mask.patch_group > 0) return 1;
+    if (mask.patch_group > 0 || mask.is_dense) return 1;
     const auto whole_seq = static_cast<double>(bindings_.seq);
     const double reach = mask.window == 0 ? 1 : std::min(1.0, static_cast<double>(mask.window) / whole_seq);
     const double of_one_sample = reach - reach * reach / 2;
@@ -113,7 +145,7 @@ class KernelTimer {
     const int64_t seq = mask.patch_group > 0 ? mask.patch_group : rows(q) / program_.samples_per_micro_batch;
     return kernel_seconds(card_, AttentionWork{.heads = rows(q) / seq * cols(q) / mask.head_dim,
                                                .queries = seq,
-                                               .keys = seq,
+                                               .keys = seq * rows(op_.inputs[1]) / rows(q),
                                                .head_dim = mask.head_dim,
                                                .visible_share = visible_share(mask),
                                                .backward = op_.kind == OpKind::attention_backward,
@@ -145,20 +177,49 @@ bool is_free(OpKind kind) {
 
 double speed_of(const FrameworkTime& framework, const Op& op) {
   if (op.phase == Phase::update) return framework.update_speed;
-  if (is_product(op.kind)) return framework.gemm_speed;
+  if (is_product(op.kind) || op.kind == OpKind::chunked_loss) return framework.gemm_speed;
+  if (op.is_in("router") || op.is_in("dispatch") || op.is_in("combine")) return framework.routing_speed;
   return is_attention(op.kind) ? framework.attention_speed : framework.vector_speed;
 }
 
-TransferCost at_speed(TransferCost cost, double speed) {
-  cost.seconds /= speed;
-  for (double& busy_s : cost.busy_s) busy_s /= speed;
-  return cost;
+/// Each of eager code's calls is a launch on the card too, and together they move more bytes than one kernel would.
+double eager_seconds(const Op& op, double fused_s, double launch_s) {
+  if (is_product(op.kind) || is_attention(op.kind)) return fused_s;
+  return (fused_s - launch_s) * op.eager.traffic + launch_s * op.eager.calls;
 }
 
 }  // namespace
 
 OpCosts::OpCosts(const Program& program, const Links& links, const Bindings& bindings)
-    : program_(program), links_(links), bindings_(bindings), blocks_(program.blocks.size()) {}
+    : program_(program), links_(links), bindings_(bindings), blocks_(program.blocks.size()) {
+  const Cluster& cluster = links.topology().cluster();
+  card_slowdown_ = slowest_of(cluster.cards, cluster.card.compute.spread);
+  network_slowdown_ =
+      slowest_of(static_cast<double>(ceil_div(cluster.cards, cluster.cards_per_node)), cluster.card.network.spread);
+}
+
+double OpCosts::slowest_of(double count, double spread) const {
+  return program_.framework.waits_for_slowest ? 1 + spread * expected_largest_normal(count) : 1;
+}
+
+TransferCost OpCosts::as_run(TransferCost cost) const {
+  double& network_s = cost.busy_s[static_cast<int>(LinkClass::network)];
+  cost.seconds += network_s * (network_slowdown_ - 1);
+  network_s *= network_slowdown_;
+  cost.seconds /= program_.framework.collective_speed;
+  for (double& busy_s : cost.busy_s) busy_s /= program_.framework.collective_speed;
+  return cost;
+}
+
+double OpCosts::launch_seconds(const Op& op) const {
+  const CardSpec& card = links_.topology().cluster().card;
+  const FrameworkTime& framework = program_.framework;
+  const double calls = KernelTimer(program_, card, op, bindings_).calls() +
+                       op.eager.module_hooks * framework.module_hook_ops +
+                       op.eager.gradient_hooks * framework.gradient_hook_ops;
+  return calls * framework.launch_scale *
+         (framework.model_code == ModelCode::direct ? card.host_launch_s : card.host.eager_op_s);
+}
 
 const std::vector<OpCost>& OpCosts::of_block(int block) {
   std::vector<OpCost>& costs = blocks_[block];
@@ -171,7 +232,10 @@ const std::vector<OpCost>& OpCosts::of_block(int block) {
 double OpCosts::send_seconds(const Op& send, int stage) {
   const auto [known, is_new] = sends_.try_emplace({stage, peer_stage(send, stage)});
   if (is_new) known->second = time_send(program_, links_.topology(), send, stage, bindings_);
-  return known->second / program_.framework.collective_speed;
+  const int first = program_.mesh.moved(0, Axis::pipeline, stage);
+  const bool leaves_node =
+      links_.topology().link_class(first, peer_card(program_.mesh, send, first)) == LinkClass::network;
+  return known->second * (leaves_node ? network_slowdown_ : 1) / program_.framework.collective_speed;
 }
 
 OpCost OpCosts::cost_of(const Op& op) {
@@ -179,8 +243,7 @@ OpCost OpCosts::cost_of(const Op& op) {
   const Cluster& cluster = links_.topology().cluster();
   const CardSpec& card = cluster.card;
   const FrameworkTime& framework = program_.framework;
-  // The pieces of an op are one launch.
-  const double launch_s = op.piece.index == 0 ? card.host_launch_s * framework.launch_scale : 0;
+  const double launch_s = launch_seconds(op);
   if (op.stream == Stream::to_host || op.stream == Stream::to_card) {
     const int64_t bytes = program_.tensors[op.inputs[0]].bytes(bindings_);
     return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), launch_s};
@@ -190,12 +253,17 @@ OpCost OpCosts::cost_of(const Op& op) {
   if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
   if (!is_collective(op.kind)) {
     const KernelTimer kernel(program_, card, op, bindings_);
-    return {{kernel.seconds() / speed_of(framework, op)}, launch_s, kernel.traffic_bytes()};
+    const double seconds = eager_seconds(op, kernel.seconds(), card.compute.launch_s);
+    return {{seconds * card_slowdown_ / speed_of(framework, op)},
+            launch_s,
+            std::llround(static_cast<double>(kernel.traffic_bytes()) * op.eager.traffic)};
   }
   const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);
-  return {at_speed(known->second, framework.collective_speed), launch_s, 0, card_links_of(op.group)};
+  TransferCost cost = as_run(known->second);
+  if (op.tuning.half_duplex) cost.seconds *= 2;
+  return {cost, launch_s, 0, card_links_of(op.group)};
 }
 
 CardLinks OpCosts::card_links_of(Group group) {

@@ -29,10 +29,16 @@ class OpCosts {
 
  private:
   CardLinks card_links_of(Group group);
+  [[nodiscard]] double launch_seconds(const Op& op) const;
+  /// How many times as long a step's work takes on the slowest of `count`, whose speeds have that spread.
+  [[nodiscard]] double slowest_of(double count, double spread) const;
+  [[nodiscard]] TransferCost as_run(TransferCost cost) const;
 
   const Program& program_;
   const Links& links_;
   Bindings bindings_;
+  double card_slowdown_ = 1;
+  double network_slowdown_ = 1;
   std::vector<std::vector<OpCost>> blocks_;
   std::map<std::tuple<Group, CollectiveKind, int64_t, DType>, TransferCost> collectives_;
   std::map<std::pair<int, int>, double> sends_;  ///< by the stages at their two ends
