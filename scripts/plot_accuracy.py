@@ -11,15 +11,15 @@ BAND = 0.1
 
 
 def plot(points: dict[str, list[tuple[float, float]]], path: Path) -> None:
-    """`points` has each suite's (measured, emulated) seconds."""
+    """`points` has each framework's (measured, emulated) seconds."""
     # With these and no date, the same points give the same file.
     matplotlib.rcParams.update({"svg.hashsalt": "shardlab", "svg.fonttype": "none", "font.size": 9})
     figure = Figure(figsize=(10, 4.8), layout="constrained")
     times, errors = figure.subplots(1, 2)
-    for (suite, pairs), marker in zip(points.items(), cycle("os^DvP")):
+    for (framework, pairs), marker in zip(points.items(), cycle("os^DvP")):
         measured, emulated = zip(*pairs, strict=True)
         style = {"marker": marker, "markersize": 4, "linestyle": "", "alpha": 0.75, "markeredgewidth": 0}
-        times.plot(measured, emulated, label=suite, **style)
+        times.plot(measured, emulated, label=framework, **style)
         errors.plot(measured, [ours / theirs - 1 for theirs, ours in pairs], **style)
     seconds = [value for pairs in points.values() for pair in pairs for value in pair]
     ends = [min(seconds) / 1.5, max(seconds) * 1.5]

@@ -30,6 +30,7 @@ FRAMEWORKS = [
     "deepspeed",
     "transformers",
     "fsdp",
+    "fsdp2",
     "nanotron",
     None,  # the usual one
     None,
@@ -146,6 +147,11 @@ def random_extras(rng: random.Random, keys: Keys) -> Keys:
         (keys["plan.pp"] > 1, "plan.schedule", ["gpipe"]),
         (full, "plan.recompute_layers", [1]),
         (full and keys["model.layers"] >= 2 * keys["plan.pp"], "plan.recompute_interval", [2]),
+        (True, "plan.recompute_activation", [True, 1]),
+        (True, "plan.recompute_norm", [True]),
+        (True, "plan.swap_attention", [True]),
+        (zero > 0, "plan.reuse_fp32_param", [True]),
+        (keys["plan.tp"] == 1 and "plan.schedule" not in keys, "plan.loss_chunk", [24]),
         (True, "plan.order", [["tp", "cp", "pp", "dp"], ["dp", "pp", "cp", "tp"]]),
     ):
         if applies and rng.random() < 0.12:

@@ -68,7 +68,8 @@ host:
   memory: 1536 GiB                  # assumed
   update_rate: 200 GB/s             # assumed
   rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
-  eager_op: 40 us                   # calibrated; starting value: assumed, an Arm core at half an x86's pace
+  eager_op: 44.8 us                 # calibrated; starting value: assumed, an Arm core at half an x86's pace
+  read: 727 us                      # calibrated; starting value: assumed, with a kernel on the AI CPU
 network:
   name: RoCE
   rate: 200 Gb/s                    # [sim]
@@ -88,4 +89,4 @@ collectives:
 years:
   - until: 2024                     # before torch_npu launched most ops through aclnn and its task queue
     host:
-      eager_op: 60 us               # calibrated; starting value: assumed
+      eager_op: 88.9 us             # calibrated; starting value: assumed

@@ -11,7 +11,7 @@ compute:
   gemm_efficiency: 0.792            # calibrated; starting value: fitted to [rates]
   attention_efficiency: 0.85        # assumed: cuDNN's and FlashAttention-3's, which reach 650 TFLOPS [fa3]
   attention_overlap: 0.8            # assumed: they run the softmax beside the next products [fa3]
-  sustained_clock: 0.959            # calibrated; starting value: assumed
+  sustained_clock: 0.943            # calibrated; starting value: assumed
 cores:
   count: 132                        # assumed: the datasheet's figure, not checked
   l2: 50 MiB                        # assumed: the datasheet's figure, not checked
@@ -26,7 +26,7 @@ card_links:
   - name: NVLink
     label: NV18                     # assumed
     wiring: switch                  # [spec]
-    rate: 327.9 GB/s                # calibrated; starting value: [nccl]; 450 GB/s nominal [spec]
+    rate: 327.8 GB/s                # calibrated; starting value: [nccl]; 450 GB/s nominal [spec]
     latency: 0.8 us                 # [nccl]
 pcie:
   to_card: 50 GB/s                  # assumed; 64 GB/s nominal [spec]
@@ -36,6 +36,7 @@ host:
   update_rate: 300 GB/s             # assumed: half the peak of 16 channels of DDR5-4800
 network:
   rate: 400 Gb/s                    # [spec]
+  spread: 0                         # calibrated; starting value: assumed
 collectives:
   startup: 5.28 us                  # calibrated; starting value: [nccl]
   ramp: 35 us                       # [nccl]

@@ -29,30 +29,33 @@ time:
   attention_speed: 1
   vector_speed: 1
   update_speed: 1
-  collective_speed: 1
+  collective_speed: 0.745
   routing_speed: 1
   model_code: transformers
+  unfused_share: 1
   launch_scale: 1
-  module_hook_ops: 7                # starting value: scripts/trace_host.py
-  gradient_hook_ops: 4              # likewise
-  overlap_slowdown: 0
+  module_hook_ops: 8.11             # starting value: scripts/trace_host.py
+  gradient_hook_ops: 9.31           # likewise
+  overlap_slowdown: 0.638
   micro_batch_host_s: 0 ms
-  step_host_s: 0 ms
+  step_host_s: 35.78 ms
   waits_for_slowest: true
-cards:                              # PyTorch's own attention and the flash-attn package are FlashAttention-2
-  h100-80g:
-    time:
-      attention_speed: 0.55
-  b200:
-    time:
-      attention_speed: 0.4
 years:
+  - until: 2023                     # the card's own attention is then FlashAttention-2
+    cards:
+      h100-80g:
+        time:
+          attention_speed: 1
   - until: 2024                     # training_args.py: adamw_torch_fused needs PyTorch 2.8, of August 2025
     defaults:
       plan.fuse_update: false
   - until: 2025                     # transformers 4 has a module for each expert
     memory:
       stacks_experts: false
+    cards:                          # PyTorch's attention and the flash-attn package were FlashAttention-2
+      h100-80g:
+        time:
+          attention_speed: 0.55     # assumed: as the card's own of 2023
 defaults:
   plan.bucket_elements: 5e8
   precision.grad_dtype: same

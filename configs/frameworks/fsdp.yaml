@@ -10,21 +10,21 @@ memory:
   weight_gradients: per_op          # autograd's gradients are joined into the flat one
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 1
+  gemm_speed: 1.02
   attention_speed: 1
-  vector_speed: 1
+  vector_speed: 0.507
   update_speed: 1
   collective_speed: 1
   model_code: fused
-  launch_scale: 1
-  overlap_slowdown: 0
-  micro_batch_host_s: 0 ms
-  step_host_s: 0 ms
+  launch_scale: 1.13
+  overlap_slowdown: 0.277
+  micro_batch_host_s: 1.634 ms
+  step_host_s: 23.18 ms
   waits_for_slowest: true
 years:                              # the runs of 2023 have its own attention in Triton
   - until: 2023
     time:
-      attention_speed: 0.5
+      attention_speed: 0.477
 defaults:
   plan.zero: 3
   plan.fuse_update: true            # or as good: composer/optim/decoupled_weight_decay.py takes one block at a time

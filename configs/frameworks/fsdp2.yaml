@@ -11,9 +11,12 @@ memory:
   reduce_buffers: 0
   all_reduces_gradients: false
   reuse_elements: 0
+  gathers_aside: false              # _fsdp_param_group.py orders reuse by events, and keeps the host in step
   keeps_root_gathered: true         # _fsdp_state.py: the root, which has the embedding and the head, is not resharded
 time:
-  collective_speed: 1
+  collective_speed: 0.769
+  unfused_share: 0.102              # starting value: assumed, since its launchers patch in fused norms and rotations
+  overlap_slowdown: 0.577
   module_hook_ops: 2                # starting value: scripts/trace_host.py
   gradient_hook_ops: 0              # a layer's gradients are reduced together
 defaults:
@@ -21,7 +24,7 @@ defaults:
   plan.bucket_elements: 1e12        # a layer travels whole
   precision.loss_scale.rule: pytorch
 launches:
-  zero: [2, 3]
+  zero: [0, 2, 3]
   axes: [tp, cp, ep]
   cp_styles: [ring, ulysses]
   options: [sp, shard_group, recompute_layers, flash, fuse_loss]

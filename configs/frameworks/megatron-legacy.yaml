@@ -20,13 +20,13 @@ memory:
   all_reduces_gradients: true       # as DeepSpeed's ZeRO-1
   overlaps_refresh: false
 time:
-  gemm_speed: 1
+  gemm_speed: 0.932
   attention_speed: 1
   vector_speed: 1
   update_speed: 1
-  collective_speed: 1
+  collective_speed: 0.87
   model_code: fused
-  launch_scale: 1
+  launch_scale: 2.68
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms

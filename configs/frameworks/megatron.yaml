@@ -20,16 +20,16 @@ memory:
   expert_load_spread: 0.5           # assumed
 time:
   gemm_speed: 1
-  attention_speed: 1
-  vector_speed: 1
+  attention_speed: 0.934
+  vector_speed: 0.42
   update_speed: 1
-  collective_speed: 1
-  routing_speed: 1
+  collective_speed: 1.15
+  routing_speed: 0.0938
   model_code: fused
-  launch_scale: 1
+  launch_scale: 1.92
   overlap_slowdown: 0
-  micro_batch_host_s: 0 ms
-  step_host_s: 0 ms
+  micro_batch_host_s: 82.6 us
+  step_host_s: 21.44 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 defaults:

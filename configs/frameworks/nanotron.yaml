@@ -18,16 +18,16 @@ memory:
   zero_slice_copies: 1              # likewise
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 1
+  gemm_speed: 0.842
   attention_speed: 1
-  vector_speed: 1
+  vector_speed: 0.882
   update_speed: 1
-  collective_speed: 1
+  collective_speed: 0.767
   model_code: fused
-  launch_scale: 1
-  overlap_slowdown: 0
+  launch_scale: 1.63
+  overlap_slowdown: 0.124
   micro_batch_host_s: 0 ms
-  step_host_s: 0 ms
+  step_host_s: 13.74 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 cards:                              # it calls FlashAttention-2

@@ -6,11 +6,14 @@
 #   calls     PyTorch ops. Each costs the host an eager op, and the card a launch
 #   traffic   the bytes that they move, over what one fused kernel would
 #   modules   that ZeRO-3 hooks
-#   per       the calls and modules are for each `weight` of a GEMM, or each `parameter` of a bucket
+#   reads     of a result by the host, which waits for the card each time
+#   scatters  they sort or scatter rows with general kernels, at profile.time.routing_speed
+#   per       the calls, modules and reads are for each `weight` of a GEMM, or each `parameter` of a bucket
 #   loop      they repeat for each of a card's experts, over its `own_rows`, or over `all_rows` of the tensors
 
 # Counted by scripts/trace_host.py in transformers 5.27 and peft 0.22. Experts and the optimizer are read from the source.
 transformers:
+  # For each expert, the loop reads its index, finds its tokens and looks up its two weights by that index.
   # A loop over stacked experts makes a gradient of the whole stack for each, and a loop of any kind one of all tokens.
   - {op: overhead, in: [gate, up, down], pass: backward, when: [looped_experts, stacks_experts, model.experts],
      calls: 3, traffic: 1.33, loop: all_rows}
@@ -19,12 +22,12 @@ transformers:
   - {op: [linear, linear_input_gradient, linear_weight_gradient], in: experts, when: looped_experts, per: weight,
      loop: own_rows}
   - {op: [swiglu, swiglu_backward], in: experts, when: looped_experts, calls: 3, traffic: 1.75, loop: own_rows}
-  - {op: dispatch, when: looped_experts, calls: 4, loop: own_rows}
-  - {op: combine, pass: forward, when: looped_experts, calls: 4, traffic: 4, loop: own_rows}
+  - {op: dispatch, when: looped_experts, calls: 4, reads: 2, loop: own_rows}
+  - {op: combine, pass: forward, when: looped_experts, calls: 4, reads: 2, traffic: 4, loop: own_rows}
   - {op: combine, when: looped_experts, calls: 4, traffic: 0.5, loop: all_rows}
   - {op: combine_backward, when: looped_experts, calls: 6, traffic: 3, loop: own_rows}
-  - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 6, traffic: 4}
-  - {op: [route, route_backward], calls: 8, traffic: 4}
+  - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 6, traffic: 4, scatters: true}
+  - {op: [route, route_backward], calls: 8, traffic: 4, scatters: true}
 
   # The copies that keeps.yaml saves are made by the kernels below.
   - {op: overhead, in: [residual, q_norm, k_norm, act, loss], calls: 0, traffic: 0}
@@ -55,9 +58,9 @@ transformers:
 fused:
   - {op: [linear, linear_input_gradient, linear_weight_gradient, swiglu, swiglu_backward], in: experts,
      when: looped_experts, calls: 3, loop: own_rows}
-  - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 10, traffic: 4}
+  - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 10, traffic: 4, scatters: true}
   - {op: [dispatch, combine, combine_backward], calls: 6, traffic: 2}
-  - {op: [route, route_backward], calls: 24, traffic: 8}
+  - {op: [route, route_backward], calls: 24, traffic: 8, scatters: true}
   - {op: [linear, norm, norm_backward, swiglu, swiglu_backward, add], calls: 3}
   - {op: [linear_input_gradient, linear_weight_gradient], calls: 2}
   - {op: rope, calls: 6, traffic: 2}

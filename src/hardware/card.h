@@ -88,6 +88,7 @@ struct HostSpec {
   double memory_bytes_per_s = 0;  ///< what an optimizer reads and writes on all the cores together
   double rank_bytes_per_s = 0;    ///< the most of that which one rank reaches; 0 for no limit
   double eager_op_s = 0;          ///< Python, the dispatcher, autograd and the launch, for one op of eager PyTorch
+  double read_s = 0;              ///< to fetch a small result from the card, once the card has caught up
 };
 
 /// What the vendor's collective library adds to the time on the links, and when it changes algorithm.

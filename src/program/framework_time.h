@@ -22,10 +22,13 @@ struct FrameworkTime {
   double step_host_s = 0;         ///< and this long once a step
   bool blocking_sends = false;    ///< without interleaving, a stage waits for its own sends
   bool scatters_sends = false;    ///< tensor ranks each send a part of the hidden state, and gather it on arrival
-  double routing_speed = 1;       ///< of choosing experts, and of sorting tokens for them and back
+  double routing_speed =
+      1;  ///< of choosing experts, and of sorting tokens for them and back, where no fused kernel does
   ModelCode model_code = ModelCode::direct;
   double module_hook_ops = 0;      ///< eager ops that ZeRO-3 adds to each pass of a module
   double gradient_hook_ops = 0;    ///< eager ops that ZeRO adds for each parameter's gradient
+  double unfused_share = 1;        ///< of the bytes that eager code moves beyond a fused kernel's, those that reach HBM
+  double image_host_s = 0;         ///< the card waits this long for the host for each sample with images
   bool waits_for_slowest = false;  ///< a step runs at the pace of the slowest card and the slowest node's network
 };
 

@@ -47,7 +47,9 @@ struct EagerWork {
   float traffic = 1;  ///< the bytes that they move, over what the op needs
   float module_hooks = 0;
   float gradient_hooks = 0;
-  bool loops = false;  ///< a GEMM for each expert, in place of a grouped one
+  float reads = 0;        ///< results that the host must read first, so that it cannot be ahead of the card
+  bool scatters = false;  ///< it sorts or scatters rows with general kernels, at the routing speed
+  bool loops = false;     ///< a GEMM for each expert, in place of a grouped one
 };
 
 struct Op {

@@ -106,6 +106,7 @@ struct Program {
   int64_t samples_per_micro_batch = 1;
   int chunks_per_stage = 1;
   int64_t local_experts = 0;
+  bool has_tower = false;
   ContextLayout context;
   std::optional<int> other_communicators;  ///< if set, each group has its own, and the framework opens this many more
 

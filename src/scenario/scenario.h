@@ -147,7 +147,7 @@ struct Train {
   int64_t tiles = 1;  ///< of images in each sample, where the model has a vision tower
   Lengths lengths;
   Batching batching = Batching::pad;
-  std::optional<Overlong> overlong;  ///< unset, a longer sample is cut, and the reserve allows for either
+  std::optional<Overlong> overlong;  ///< unset, a longer sample is cut, and the reserve is the mean of both
   int64_t pad_multiple = 8;
   double prompt_share = 0;
   std::shared_ptr<const Sequences> sequences;  ///< what make_sequences() gives for the rest of the scenario

@@ -42,6 +42,38 @@ class Fit(CalibrateTest):
         result = self.document("calibrate", self.save_runs([self.run_at(other, 1.2)]), "--fit", "gemm_speed")
         self.assertEqual(list(fitted(result)), ["ours@b200:gemm_speed"])
 
+    def test_a_fit_that_ends_at_a_bound_fails_and_saves_nothing(self):
+        words = ["calibrate", self.save_runs([self.run_at(scenario(), 5)]), "--fit", "gemm_speed"]
+        words += ["--out", str(self.folder / "out")]
+        self.assertIn("megatron:gemm_speed ends at a bound of its range, 0.6 to 1.2", self.output(*words, status=3))
+        result = self.document(*words, status=3)
+        self.assertEqual([each["name"] for each in result["figures"] if each["at_bound"]], ["gemm_speed"])
+        self.assertFalse((self.folder / "out").exists())
+
+    def test_nothing_is_fitted_to_a_run_whose_framework_is_assumed(self):
+        rows = [self.run_at(scenario(), 1.2, suite="other", assumed=["framework"]), self.run_at(scenario("fsdp"), 1.1)]
+        result = self.document("calibrate", self.save_runs(rows), "--fit", "gemm_speed")
+        self.assertEqual(list(fitted(result)), ["fsdp:gemm_speed"])
+        self.assertLess(result["after"]["mean_of_suites"]["step"], 0.02)
+        self.assertGreater(result["after"]["suites"]["other*"]["step"], 0.15)
+
+    def test_a_suite_left_out_is_predicted_by_the_others(self):
+        rows = [self.run_at(scenario(layers=n), 1.1, suite="many") for n in (2, 3, 4)]
+        rows.append(self.run_at(scenario(layers=5), 1.3, suite="one"))
+        words = ["calibrate", self.save_runs(rows), "--fit", "gemm_speed", "--leave-suites-out", "--rows"]
+        first, *_, last = self.document(*words)["rows"]
+        self.assertAlmostEqual(first["suite_left_out_s"] / first["before_s"], 1.3, delta=0.03)
+        self.assertAlmostEqual(last["suite_left_out_s"] / last["before_s"], 1.1, delta=0.03)
+
+    def test_a_year_s_figure_is_fitted_for_that_year_alone(self):
+        old, new = (scenario("transformers", "ascend-910b2", seq=64, software_year=year) for year in (2023, 2026))
+        runs = self.save_runs([self.run_at(old, 1.3)])
+        result = self.document("calibrate", runs, "--fit", "eager_op", "--out", str(self.folder / "out"))
+        self.assertEqual(list(fitted(result)), ["ascend-910b3@2024:eager_op"])
+        (card,) = result["written"]
+        self.assertAlmostEqual(self.estimate(old, "--card", card)["step_s"] / self.estimate(old)["step_s"], 1.3, 1)
+        self.assertEqual(self.estimate(new, "--card", card)["step_s"], self.estimate(new)["step_s"])
+
     def test_a_model_left_out_cannot_steer_its_own_prediction(self):
         rows = [self.run_at(scenario(), 1, name="kept"), self.run_at(scenario("fsdp"), 1.3, name="alone")]
         result = self.document("calibrate", self.save_runs(rows), "--fit", "gemm_speed", "--cross-validate", "--rows")

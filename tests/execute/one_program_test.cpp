@@ -42,6 +42,25 @@ TEST(Digest, IsTheSameWithAnyRecompute) {
   }
 }
 
+TEST(Digest, IsTheSameWithMindSpeedsSavers) {
+  const Settings job = {"plan.framework=mindspeed", "precision.dtype=bf16", "plan.zero=1"};
+  const RunResult plain = run(tiny_job(job));
+  for (const char* saver : {"plan.reuse_fp32_param=true", "plan.offload=[optimizer]", "plan.swap_attention=true",
+                            "plan.recompute_mlp=2", "plan.recompute_activation=true", "plan.recompute_norm=true"}) {
+    const RunResult saving = run(tiny_job(job + Settings{saver}));
+    EXPECT_EQ(saving.weights_digest, plain.weights_digest) << saver;
+    EXPECT_LT(saving.memory.activations + saving.memory.optimizer, plain.memory.activations + plain.memory.optimizer) << saver;
+  }
+}
+
+TEST(Digest, ChangesWithMomentsInBf16AndTheLossHardly) {
+  const RunResult wide = run(tiny_job({"precision.dtype=bf16"}));
+  const RunResult narrow = run(tiny_job({"precision.dtype=bf16", "precision.moment_dtype=bf16"}));
+  EXPECT_NE(narrow.weights_digest, wide.weights_digest);
+  EXPECT_NEAR(narrow.steps.back().loss / wide.steps.back().loss, 1, 2e-3);
+  EXPECT_EQ(3 * narrow.memory.optimizer, 2 * wide.memory.optimizer);
+}
+
 TEST(Digest, NamesTheWeightsAndNotTheirSharding) {
   const Settings untrained = {"train.steps=1", "train.lr=0", "train.global_batch=24"};
   const std::string digest = run(tiny_job(untrained + Settings{"cluster.cards=1"})).weights_digest;

@@ -85,6 +85,40 @@ class Draw {
     return plan + recompute();
   }
 
+  /// With MindSpeed's options, the dispatchers and the other ways to split a context. It may be invalid.
+  Settings plan_with_options(bool has_experts) {
+    const int tp = pick({1, 1, 2});
+    const int cp = pick({1, 1, 2, 4, 6});
+    const int pp = pick({1, 2});
+    const auto layers = [&](const char* key) { return word(key, {"false", "false", "true", "1"}); };
+    Settings plan = {set("cluster.cards", {tp * cp * pp * pick({1, 2})}),
+                     set("plan.tp", {tp}),
+                     set("plan.cp", {cp}),
+                     set("plan.pp", {pp}),
+                     set("plan.zero", {0, 1, 2, 3}),
+                     set("plan.micro_batch", {1, 2}),
+                     word("plan.framework", {"generic", "mindspeed", "mindspeed", "deepspeed", "fsdp2"}),
+                     word("plan.offload", {"[]", "[]", "[optimizer]"}),
+                     flag("plan.fuse"),
+                     flag("plan.fuse_accumulation"),
+                     flag("plan.recompute_in_advance"),
+                     set("plan.loss_chunk", {0, 0, 5}),
+                     layers("plan.swap_attention"),
+                     layers("plan.recompute_mlp"),
+                     layers("plan.recompute_activation"),
+                     layers("plan.recompute_norm")};
+    if (tp > 1) plan = plan + Settings{flag("plan.sp"), flag("plan.overlap_tp"), set("plan.overlap_pieces", {2, 8})};
+    if (pp > 1) plan.push_back(set("plan.vpp", {1, 2}));
+    if (cp > 1) {
+      plan = plan + Settings{word("plan.cp_style", {"ring", "ring", "hybrid", "allgather"}), set("plan.ulysses_degree", {2, 3}),
+                             set("plan.cp_window", {1, 2, 3}), word("plan.cp_mask", {"causal", "general"})};
+    }
+    if (has_experts) {
+      plan = plan + Settings{set("plan.ep", {1, 2, 3}), word("plan.dispatcher", {"direct", "alltoall", "allgather"}), flag("plan.grouped_gemm")};
+    }
+    return plan + recompute();
+  }
+
  private:
   Settings recompute() {
     if (pick({0, 1}) == 0) return {word("plan.recompute", {"none", "selective"})};
@@ -109,9 +143,9 @@ class Draw {
   std::uint64_t next_ = 0;
 };
 
-Settings valid_plan(Draw& draw, const Settings& shape, bool has_experts) {
+Settings valid_plan(Draw& draw, const Settings& shape, bool has_experts, Settings (Draw::*plan)(bool) = &Draw::plan) {
   while (true) {
-    Settings job = shape + draw.plan(has_experts);
+    Settings job = shape + (draw.*plan)(has_experts);
     try {
       if (tiny_job(job).cluster.cards <= 36) return job;
     } catch (const InputError&) {
@@ -158,6 +192,19 @@ TEST_P(RandomPlans, FineTuneAsOneCardDoes) {
   for (int trial = 0; trial < 8; ++trial) {
     const Settings job = valid_plan(draw, shape, one_card.model.experts > 0);
     SCOPED_TRACE(describe(Settings(job.begin() + std::ssize(shape), job.end())));
+    EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
+  }
+}
+
+TEST_P(RandomPlans, WithTheVendorsOptionsTrainAsOneCardDoes) {
+  Draw draw(GetParam());
+  Settings shape = draw.shape();
+  if (GetParam() % 2 == 1) shape = shape + draw.fine_tuning(tiny_job(shape), GetParam() % 4 == 1);
+  const Scenario one_card = tiny_job(shape + Settings{"cluster.cards=1"});
+  const RunResult alone = run(one_card);
+  for (int trial = 0; trial < 10; ++trial) {
+    const Settings job = valid_plan(draw, shape, one_card.model.experts > 0, &Draw::plan_with_options);
+    SCOPED_TRACE(describe(job));
     EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
   }
 }

@@ -1,4 +1,4 @@
-// The estimate against the live tensor bytes of real Transformers, peft and DeepSpeed code.
+// The estimate against the live tensor bytes of real Transformers, peft, FSDP2 and DeepSpeed code.
 #include <gtest/gtest.h>
 
 #include <fstream>
@@ -21,14 +21,14 @@ TEST(Traces, PeaksAndStateAreThoseOfTheRealCode) {
     const MemoryBytes memory = estimate(parse_scenario(row.at("scenario").dump(), {"cluster.hbm=200 GiB"})).memory;
     const double error = std::abs(gib(memory.peak_allocated) / traced.at("peak_allocated_gib").get<double>() - 1);
     total_error += error;
-    EXPECT_LT(error, 0.09);
+    EXPECT_LT(error, 0.06);
     if (traced.contains("resident_gib")) {
       EXPECT_NEAR(gib(memory.resident) / traced.at("resident_gib").get<double>(), 1, 0.01);
     } else {
       EXPECT_NEAR(gib(memory.resident + memory.gradients) / traced.at("after_update_gib").get<double>(), 1, 0.01);
     }
   }
-  ASSERT_EQ(rows, 36);
+  ASSERT_EQ(rows, 48);
   EXPECT_LT(total_error / rows, 0.02);
 }
 

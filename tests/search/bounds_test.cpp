@@ -115,6 +115,19 @@ TEST(HeldKeys, KeepTheBoundsTrue) {
   }
 }
 
+TEST(MindSpeedsOptions, KeepTheBoundsTrue) {
+  Dice dice(0);
+  const Settings job = {"model.from=llama-3-8b", "model.layers=8", "plan.framework=mindspeed", "train.global_batch=8"};
+  for (const Settings& held : std::vector<Settings>{{"train.seq=8192", "cluster.cards_per_node=4"},
+                                                    {"plan.tp=1", "plan.cp=1"},
+                                                    {"plan.pp=4", "plan.vpp=2"},
+                                                    {"plan.recompute_activation=1", "plan.cp=1"},
+                                                    {"plan.swap_attention=2", "plan.recompute_mlp=2", "plan.cp=1"}}) {
+    SCOPED_TRACE(describe(held));
+    EXPECT_GT(check_bounds(load_for_search({}, job + held), dice), 0.8);
+  }
+}
+
 TEST(KeysThatFollowThePlan, KeepTheBoundsTrue) {
   Dice dice(0);
   const Scenario imported = load_for_search({SHARDLAB_SOURCE_DIR "/examples/qwen2_72b_lora.yaml"},

@@ -95,7 +95,7 @@ void describe_estimate(const Scenario& scenario, const Program& program, const L
   std::tie(estimate.bottleneck_name, estimate.bottleneck) = describe_bottleneck(program, scenario.cluster, estimate);
   const double memory_error = estimate.likely_error.emplace(likely_error(scenario)).memory_mean;
   estimate.too_close_to_call = is_too_close_to_call(program, scenario.cluster, estimate, memory_error);
-  if (estimate.fits) settle_reserve(scenario, estimate.memory);
+  if (estimate.fits) settle_reserve(scenario, program, links, estimate.memory);
   if (!estimate.fits && has_unknown_lengths(scenario.train)) {
     estimate.fits_up_to_tokens = longest_sample_that_fits(scenario);
   }

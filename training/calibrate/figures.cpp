@@ -20,16 +20,21 @@ std::optional<int> year_of(const Measurement& row) {
 std::vector<std::pair<std::string, std::string>> keys_in(const ConfigFile& file, const FigureKind& kind,
                                                          const Measurement& row) {
   std::vector<std::pair<std::string, std::string>> keys;
-  if (kind.owner == Owner::framework) {
+  const auto add_cards = [&](const std::string& section, const std::string& scope) {
+    if (kind.owner != Owner::framework) return;
     for (const ConfigFile& card : with_bases("cards", row.card_source)) {
-      keys.emplace_back(fmt::format("cards.{}.{}", card.name(), kind.key), "@" + card.name());
+      keys.emplace_back(fmt::format("{}cards.{}.{}", section, card.name(), kind.key),
+                        fmt::format("@{}{}", card.name(), scope));
       if (card.is_preset()) break;
     }
-  }
+  };
+  add_cards("", "");
   const Value document = file.document();
   for (const Value* entry : entries_for_year(document, year_of(row))) {
-    keys.emplace_back(fmt::format("years.{}.{}", entry - document.at("years").items().data(), kind.key),
-                      "@" + entry->at("until").text());
+    const std::string section = fmt::format("years.{}.", entry - document.at("years").items().data());
+    const std::string scope = "@" + entry->at("until").text();
+    add_cards(section, scope);
+    keys.emplace_back(section + kind.key, scope);
   }
   keys.emplace_back(kind.key, "");
   return keys;

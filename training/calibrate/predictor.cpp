@@ -17,8 +17,9 @@ Predictor::Predictor(const Measurement& measurement, int row, const std::vector<
   const TrainingRun* run = measurement.run();
   if (run == nullptr) return;
   program_ = compile(run->scenario);
-  Estimate estimate = estimate_program(run->scenario, program_, Links(program_, run->scenario.cluster));
-  if (estimate.fits) settle_reserve(run->scenario, estimate.memory);
+  const Links links(program_, run->scenario.cluster);
+  Estimate estimate = estimate_program(run->scenario, program_, links);
+  if (estimate.fits) settle_reserve(run->scenario, program_, links, estimate.memory);
   const MemoryBytes& bytes = estimate.memory;
   memory_ = {.fits = estimate.fits,
              .memory_bytes = {static_cast<double>(bytes.resident), static_cast<double>(bytes.peak_allocated),

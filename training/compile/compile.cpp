@@ -52,6 +52,7 @@ Program compile(const Scenario& scenario, const Recipe& recipe, const PassObserv
   program.framework = scenario.framework.time;
   program.outside_bytes = scenario.framework.memory.outside_bytes;
   program.other_communicators = other_communicators(scenario);
+  program.has_tower = scenario.model.vision.has_value();
   program.samples_per_micro_batch = scenario.plan.micro_batch;
   program.chunks_per_stage = static_cast<int>(recipe.schedule.chunks.size()) / scenario.plan.pp;
   bind_lengths(scenario, program);

@@ -123,6 +123,7 @@ void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& cl
   if (stage > 0) {
     claims.withdraw("plan.framework");
     claims.add("plan.framework", mode, "fsdp2");
+    claims.add("profile.time.unfused_share", mode, 1, Basis::by_default);  // accelerate patches no kernels in
     claims.add("profile.memory.fp32_shards", mode, true);
   }
   if (has("hybrid")) {

@@ -203,10 +203,11 @@ PcieSpec read_pcie(const Value& map) {
 }
 
 HostSpec read_host(const Value& map, double launch_s) {
-  map.allow_only({"sockets", "memory", "update_rate", "rank_update_rate", "eager_op"});
+  map.allow_only({"sockets", "memory", "update_rate", "rank_update_rate", "eager_op", "read"});
   HostSpec host{count(map.at("sockets"), 1, kMostCardsPerNode), map.at("memory").bytes(), rate(map.at("update_rate"))};
   if (host.memory_bytes <= 0) map.at("memory").reject("a host needs some memory, such as 1024 GiB");
   if (const Value* value = map.find("rank_update_rate")) host.rank_bytes_per_s = rate(*value);
+  if (const Value* value = map.find("read")) host.read_s = value->seconds();
   host.eager_op_s = map.find("eager_op") == nullptr ? launch_s : map.at("eager_op").seconds();
   return host;
 }

@@ -45,9 +45,9 @@ Settings checked(const std::string& section, const Value* values, const PresetFi
   return settings;
 }
 
-Settings card_figures(const PresetFile& file, const Names& names, Names& notes) {
+Settings card_figures(const Value& section, const PresetFile& file, const Names& names, Names& notes) {
   Settings figures;
-  const Value* cards = file.document.find("cards");
+  const Value* cards = section.find("cards");
   if (cards == nullptr) return figures;
   for (const Value& card : cards->entries()) {
     card.allow_only({"time"});
@@ -71,18 +71,20 @@ Scenario with_only(KeyName key, const Settings& settings) {
   return scratch;
 }
 
-Settings year_settings(const PresetFile& file, std::optional<int> year) {
-  const auto read = [&](const Value& entry) {
-    entry.allow_only({"until", "defaults", "memory", "time"});
+Settings year_settings(const PresetFile& file, std::optional<int> year, const Names& card, Names& notes) {
+  const auto read = [&](const Value& entry, Names& remarks) {
+    entry.allow_only({"until", "defaults", "memory", "time", "cards"});
     if (entry.entries().size() == 1) entry.reject("give this year its `defaults`, `memory` or `time`");
-    Settings settings = checked("", entry.find("defaults"), file);
+    Settings settings = card_figures(entry, file, card, remarks);
+    settings.fall_back_on(checked("", entry.find("defaults"), file));
     settings.fall_back_on(checked("profile.memory", entry.find("memory"), file));
     settings.fall_back_on(checked("profile.time", entry.find("time"), file));
     return settings;
   };
-  for (const Value* entry : entries_for_year(file.document, kEarliestYear)) read(*entry);
+  for (const Value* entry : entries_for_year(file.document, kEarliestYear)) read(*entry, notes);
+  Names repeated;
   Settings settings;
-  for (const Value* entry : entries_for_year(file.document, year)) settings.fall_back_on(read(*entry));
+  for (const Value* entry : entries_for_year(file.document, year)) settings.fall_back_on(read(*entry, repeated));
   return settings;
 }
 
@@ -127,16 +129,18 @@ Profile read_profile(const Settings& written) {
   const Setting* named = written.find("plan.framework");
   const Setting generic{{.kind = Value::Kind::scalar, .scalar = Framework().name}};
   const std::vector<PresetFile> chain = open_chain(named == nullptr ? generic : *named, "framework");
-  const bool depends_on_card = std::any_of(
-      chain.begin(), chain.end(), [](const PresetFile& file) { return file.document.find("cards") != nullptr; });
+  const bool depends_on_card = std::ranges::any_of(chain, [](const PresetFile& file) {
+    return file.document.find("cards") != nullptr || file.document.find("years") != nullptr;
+  });
   const Names card = depends_on_card ? card_names(written.find("cluster.card")) : Names();
 
   Profile profile{describe(chain)};
   for (const PresetFile& file : chain) {
     const Value& document = file.document;
 
-    profile.settings.fall_back_on(card_figures(file, card, profile.notes));
-    profile.settings.fall_back_on(year_settings(file, with_only("plan.software_year", written).plan.software_year));
+    profile.settings.fall_back_on(card_figures(document, file, card, profile.notes));
+    profile.settings.fall_back_on(
+        year_settings(file, with_only("plan.software_year", written).plan.software_year, card, profile.notes));
     profile.settings.fall_back_on(checked("profile.time", document.find("time"), file));
     profile.settings.fall_back_on(checked("profile.memory", document.find("memory"), file));
     profile.settings.fall_back_on(checked("", document.find("defaults"), file));

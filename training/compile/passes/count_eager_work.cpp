@@ -30,18 +30,20 @@ struct EagerRule {
 };
 
 EagerRule read_eager_rule(const Value& entry) {
-  entry.allow_only({"op", "in", "pass", "when", "unless", "calls", "traffic", "modules", "per", "loop"});
+  entry.allow_only(
+      {"op", "in", "pass", "when", "unless", "calls", "traffic", "modules", "per", "loop", "reads", "scatters"});
   Names kinds;
   for (const OpInfo& info : kOpTable) kinds.emplace_back(info.name);
   const auto figure = [&](const char* name, float if_absent) {
     return entry.find(name) == nullptr ? if_absent : static_cast<float>(entry.at(name).number(0, 100));
   };
   EagerRule rule{.count = read_rule_count(entry),
-                 .work = {figure("calls", 1), figure("traffic", 1), figure("modules", 0)}};
+                 .work = {figure("calls", 1), figure("traffic", 1), figure("modules", 0), 0, figure("reads", 0)}};
   for (const Value& kind : one_or_many(entry.at("op"))) rule.kinds.push_back(static_cast<OpKind>(kind.choice(kinds)));
   if (const Value* modules = entry.find("in")) {
     for (const Value& module : one_or_many(*modules)) rule.modules.push_back(module.text());
   }
+  if (const Value* scatters = entry.find("scatters")) rule.work.scatters = scatters->flag();
   if (const Value* pass = entry.find("pass")) rule.is_backward = pass->choice({"forward", "backward"}) == 1;
   if (const Value* per = entry.find("per"))
     rule.per = static_cast<EagerRule::Per>(per->choice({"op", "weight", "parameter"}));
@@ -73,8 +75,9 @@ float count_of(const Program& program, const Op& op, EagerRule::Per per) {
 EagerWork work_under(const EagerRule& rule, const Program& program, const Op& op) {
   const auto experts = static_cast<float>(program.local_experts);
   const float times = count_of(program, op, rule.per) * (rule.loop == EagerRule::Loop::no ? 1 : experts);
-  return {rule.work.calls * times, rule.work.traffic * (rule.loop == EagerRule::Loop::all_rows ? experts : 1),
-          rule.work.module_hooks * times};
+  return {rule.work.calls * times,        rule.work.traffic * (rule.loop == EagerRule::Loop::all_rows ? experts : 1),
+          rule.work.module_hooks * times, 0,
+          rule.work.reads * times,        rule.work.scatters};
 }
 
 }  // namespace

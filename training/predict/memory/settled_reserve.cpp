@@ -1,30 +1,30 @@
-// A cached block serves only requests that are no larger. So the reserve grows whenever a micro-batch is longer than
-// all before it, and settles once the longest has come. A run meets such records ever more rarely, and only they are
-// replayed.
 #include "training/predict/memory/settled_reserve.h"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "scenario/sequences.h"
 #include "training/compile/batch_bindings.h"
 #include "training/compile/compile.h"
 #include "training/predict/memory/memory_replay.h"
+#include "training/predict/time/op_cost.h"
 
 namespace shardlab {
 namespace {
 
-constexpr int64_t kSampledMicroBatches = 4096;
+constexpr int64_t kSampledMicroBatches = 1024;
+constexpr double kLaunchesOfHook = 2;     // an event to record, and one to wait for
+constexpr double kQueuedLaunches = 1024;  // assumed: CUDA's queue, past which a launch blocks
 
-/// With as few micro-batches as fill its pipeline and accumulate, and with the samples that leave the larger reserve.
-Scenario with_short_steps(Scenario scenario) {
+/// With as few micro-batches as fill its pipeline and accumulate.
+Scenario with_short_steps(Scenario scenario, Overlong overlong) {
   const Plan& plan = scenario.plan;
   if (plan.schedule != PipelineSchedule::gpipe) {
     scenario.train.global_batch =
         std::min<int64_t>(scenario.micro_batches(), int64_t{2} * plan.pp) * scenario.replicas() * plan.micro_batch;
   }
-  if (scenario.train.overlong) return scenario;
-  scenario.train.overlong = Overlong::drop;
+  scenario.train.overlong = overlong;
   scenario.train.sequences = make_sequences(scenario);
   return scenario;
 }
@@ -40,11 +40,10 @@ std::vector<Bindings> median_records(std::vector<Bindings> drawn) {
   return records;
 }
 
-}  // namespace
-
-void settle_reserve(const Scenario& scenario, MemoryBytes& memory) {
-  if (!scenario.train.is_ragged() || scenario.train.batching != Batching::pad) return;
-  const Scenario job = with_short_steps(scenario);
+/// A cached block serves only requests that are no larger. So the reserve grows whenever a micro-batch is longer than
+/// all before it, and settles once the longest has come. Only such records are replayed.
+int64_t reserve_after_records(const Scenario& scenario, Overlong overlong, int64_t budget_bytes) {
+  const Scenario job = with_short_steps(scenario, overlong);
   const Program program = compile(job);
   std::vector<Bindings> drawn(kSampledMicroBatches);
   for (int64_t i = 0; i < kSampledMicroBatches; ++i) drawn[i] = bindings_at(job, program, i * job.plan.micro_batch);
@@ -62,8 +61,49 @@ void settle_reserve(const Scenario& scenario, MemoryBytes& memory) {
     ++step;
     fails = fails || replay.run_step(step, {.first_applied = step == 1}, 1, lengths).has_value();
   }
-  const int64_t settled = fails ? memory.budget : std::min(memory.budget, replay.most_reserved_bytes());
-  const int64_t growth = std::max<int64_t>(0, settled - memory.peak_reserved);
+  return fails ? budget_bytes : replay.most_reserved_bytes();
+}
+
+/// DeepSpeed's gathered weights can be reused only once the card has read them. So where the host is the faster, it
+/// allocates for every layer that it is ahead by.
+int64_t gathered_ahead_bytes(const Program& program, const Links& links) {
+  const std::vector<Action>& actions = program.stages.front().step;
+  OpCosts costs(program, links, program.typical);
+  double host_s = 0;
+  double card_s = 0;
+  double launches = 0;
+  int64_t gathered_bytes = 0;
+  for (const Call& call : program.routines[std::ranges::find(actions, ActionKind::forward, &Action::kind)->routine]) {
+    const std::vector<Op>& ops = program.blocks[call.block].ops;
+    for (std::size_t i = 0; i < ops.size(); ++i) {
+      const OpCost& cost = costs.of_block(call.block)[i];
+      if (ops[i].eager.reads > 0) return 0;
+      host_s += cost.launch_s;
+      card_s += ops[i].stream == Stream::compute ? cost.work.seconds : 0;
+      launches += cost.launch_s > 0 ? ops[i].eager.calls + kLaunchesOfHook * ops[i].eager.module_hooks : 0;
+      for (const TensorId id : ops[i].outputs) {
+        if (id != kNoTensor && program.tensors[id].on_side_stream) gathered_bytes += program.tensors[id].bytes({});
+      }
+    }
+  }
+  const double share_ahead = std::clamp(1 - host_s / card_s, 0.0, kQueuedLaunches / launches);
+  return std::llround(share_ahead * static_cast<double>(gathered_bytes));
+}
+
+}  // namespace
+
+void settle_reserve(const Scenario& scenario, const Program& program, const Links& links, MemoryBytes& memory) {
+  const Train& train = scenario.train;
+  int64_t settled = memory.peak_reserved;
+  if (train.is_ragged() && train.batching == Batching::pad) {
+    const auto after = [&](Overlong overlong) {
+      return std::max(memory.peak_reserved, reserve_after_records(scenario, overlong, memory.budget));
+    };
+    // Where long samples are cut, the longest comes early.
+    settled = train.overlong ? after(*train.overlong) : std::midpoint(after(Overlong::cut), after(Overlong::drop));
+  }
+  if (scenario.framework.memory.gathers_aside) settled += gathered_ahead_bytes(program, links);
+  const int64_t growth = std::max<int64_t>(0, std::min(settled, memory.budget) - memory.peak_reserved);
   memory.peak_reserved += growth;
   memory.device += growth;
 }

@@ -78,7 +78,7 @@ void CardClock::run(int routine, OpCosts& costs) {
 void CardClock::run(const Op& op, const OpCost& cost, int layer) {
   if (log_ != nullptr) log_->op = &op;
   if (op.kind == OpKind::wait) return wait(op, layer);
-  if (class_of(op.kind) == OpClass::host_read) host_s_ = std::max(host_s_, now_s_);
+  if (class_of(op.kind) == OpClass::host_read || op.eager.reads > 0) host_s_ = std::max(host_s_, now_s_);
   host_s_ += cost.launch_s;
   idle_until(host_s_, &StepParts::host_s);
   if (op.stream != Stream::compute) return launch_aside(op, cost, layer);

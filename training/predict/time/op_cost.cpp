@@ -178,14 +178,14 @@ bool is_free(OpKind kind) {
 double speed_of(const FrameworkTime& framework, const Op& op) {
   if (op.phase == Phase::update) return framework.update_speed;
   if (is_product(op.kind) || op.kind == OpKind::chunked_loss) return framework.gemm_speed;
-  if (op.is_in("router") || op.is_in("dispatch") || op.is_in("combine")) return framework.routing_speed;
+  if (op.eager.scatters) return framework.routing_speed;
   return is_attention(op.kind) ? framework.attention_speed : framework.vector_speed;
 }
 
 /// Each of eager code's calls is a launch on the card too, and together they move more bytes than one kernel would.
-double eager_seconds(const Op& op, double fused_s, double launch_s) {
+double eager_seconds(const Op& op, double fused_s, double launch_s, double traffic) {
   if (is_product(op.kind) || is_attention(op.kind)) return fused_s;
-  return (fused_s - launch_s) * op.eager.traffic + launch_s * op.eager.calls;
+  return (fused_s - launch_s) * traffic + launch_s * op.eager.calls;
 }
 
 }  // namespace
@@ -217,8 +217,9 @@ double OpCosts::launch_seconds(const Op& op) const {
   const double calls = KernelTimer(program_, card, op, bindings_).calls() +
                        op.eager.module_hooks * framework.module_hook_ops +
                        op.eager.gradient_hooks * framework.gradient_hook_ops;
-  return calls * framework.launch_scale *
-         (framework.model_code == ModelCode::direct ? card.host_launch_s : card.host.eager_op_s);
+  if (framework.model_code == ModelCode::direct) return calls * framework.launch_scale * card.host_launch_s;
+  const double reads = class_of(op.kind) == OpClass::host_read ? 1 : op.eager.reads;
+  return calls * framework.launch_scale * card.host.eager_op_s + reads * card.host.read_s;
 }
 
 const std::vector<OpCost>& OpCosts::of_block(int block) {
@@ -253,10 +254,12 @@ OpCost OpCosts::cost_of(const Op& op) {
   if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
   if (!is_collective(op.kind)) {
     const KernelTimer kernel(program_, card, op, bindings_);
-    const double seconds = eager_seconds(op, kernel.seconds(), card.compute.launch_s);
+    const double extra = op.eager.traffic - 1;
+    const double traffic = 1 + (extra > 0 ? extra * framework.unfused_share : extra);
+    const double seconds = eager_seconds(op, kernel.seconds(), card.compute.launch_s, traffic);
     return {{seconds * card_slowdown_ / speed_of(framework, op)},
             launch_s,
-            std::llround(static_cast<double>(kernel.traffic_bytes()) * op.eager.traffic)};
+            std::llround(static_cast<double>(kernel.traffic_bytes()) * traffic)};
   }
   const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});

@@ -86,8 +86,12 @@ class Timeline {
     CardClock& clock = clocks_[stage];
     OpCosts& costs = costs_[action.micro_batch % costs_.size()];
     if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
-      if (action.kind == ActionKind::forward)
-        wait_for_host(clock, framework_.micro_batch_host_s / program_.chunks_per_stage);
+      if (action.kind == ActionKind::forward) {
+        const int64_t images =
+            stage == 0 && program_.has_tower ? program_.slowest[action.micro_batch % costs_.size()].images : 0;
+        const double host_s = framework_.micro_batch_host_s + framework_.image_host_s * static_cast<double>(images);
+        wait_for_host(clock, host_s / program_.chunks_per_stage);
+      }
       clock.run(action, costs);
       return true;
     }
