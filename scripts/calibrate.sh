@@ -19,6 +19,8 @@ held=(
   deepspeed:{gemm_speed,attention_speed,vector_speed,routing_speed,update_speed,unfused_share}
   # These are fused kernels, which run at the memory's rate.
   megatron-legacy:{vector_speed,update_speed} mindspeed:update_speed
+  # The 910C's three runs may count a rate for one die or for two.
+  ascend-910c:{sustained_clock,eager_op}
   # One run alone bears on it, and that run's slowness is not explained.
   a100-80g:host_read
 )

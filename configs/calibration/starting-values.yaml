@@ -19,8 +19,6 @@ cards/ascend-910b4:
   compute.gemm_efficiency: 0.8
 cards/ascend-910c:
   compute.gemm_efficiency: 0.83
-  compute.sustained_clock: 1
-  host.eager_op: 40 us
 cards/b200:
   compute.sustained_clock: 1
 cards/h100-80g:
@@ -30,12 +28,12 @@ cards/h100-80g:
   collectives.startup: 5 us
   network.spread: 0.05
 frameworks/deepspeed:
-  time.collective_speed: 1
   time.module_hook_ops: 7
   time.gradient_hook_ops: 4
   time.overlap_slowdown: 0
   time.micro_batch_host_s: 0 ms
   time.step_host_s: 0 ms
+  time.collective_speed: 1
 frameworks/fsdp:
   time.gemm_speed: 1
   time.vector_speed: 1
@@ -68,10 +66,10 @@ frameworks/megatron-legacy:
 frameworks/mindformers:
   time.gemm_speed: 1
   time.attention_speed: 1
-  time.collective_speed: 1
   time.overlap_slowdown: 0
   time.micro_batch_host_s: 0 ms
   time.step_host_s: 0 ms
+  time.collective_speed: 1
 frameworks/mindspeed:
   time.gemm_speed: 1
   time.attention_speed: 1

@@ -45,7 +45,7 @@ card_links:
   - name: NVLink
     label: NV12                     # assumed
     wiring: switch                  # [spec]
-    rate: 208.4 GB/s                # calibrated; starting value: [nccl]; 300 GB/s nominal [spec]
+    rate: 212.9 GB/s                # calibrated; starting value: [nccl]; 300 GB/s nominal [spec]
     latency: 1 us                   # [nccl]
 pcie:
   to_card: 25 GB/s                  # assumed; 32 GB/s nominal [spec]
@@ -57,8 +57,8 @@ host:
   sockets: 2                        # assumed
   memory: 2048 GiB                  # assumed
   update_rate: 200 GB/s             # assumed: half the peak of 16 channels of DDR4-3200
-  rank_update_rate: 22.27 GB/s      # calibrated; starting value: assumed, a rank's share of the cores
-  eager_op: 18.5 us                 # calibrated; starting value: [host]
+  rank_update_rate: 22.24 GB/s      # calibrated; starting value: assumed, a rank's share of the cores
+  eager_op: 19 us                   # calibrated; starting value: [host]
   read: 30 us                       # assumed
 network:
   name: InfiniBand
@@ -66,11 +66,11 @@ network:
   efficiency: 0.9                   # assumed
   latency: 10 us                    # [spec]
   nodes_per_leaf: 4                 # assumed
-  spread: 0.367                     # calibrated; starting value: assumed
+  spread: 0.402                     # calibrated; starting value: assumed
 collectives:
   buffer: 392 MiB                   # [spec]
   p2p_buffer: 40 MiB                # assumed
-  startup: 9.85 us                  # calibrated; starting value: [nccl]
+  startup: 10 us                    # calibrated; starting value: [nccl]
   ramp: 45 us                       # [nccl]
   ramp_size: 4 MiB                  # [nccl]
   across_nodes: [ring, bruck]       # assumed: Bruck's rounds stand for NCCL's trees

@@ -36,7 +36,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 31 GiB                    # [formers]
-  runtime: 1 GiB                    # the rest of its 32 GiB
+  runtime: 1 GiB                    # assumed: the rest of its 32 GiB
   rate: 1200 GB/s                   # assumed
   efficiency: 0.8                   # assumed
   padding: 32 B                     # [npu]
@@ -58,8 +58,8 @@ host:
   memory: 768 GiB                   # assumed
   update_rate: 200 GB/s             # assumed
   rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
-  eager_op: 40 us                   # assumed: as on A2
-  read: 150 us                      # assumed: as on A2
+  eager_op: 45 us                   # assumed: as on A2
+  read: 700 us                      # assumed: as on A2
 network:
   name: RoCE
   rate: 100 Gb/s                    # [press]

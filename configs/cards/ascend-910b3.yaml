@@ -46,7 +46,7 @@ cores:
   softmax_ops: 8                    # assumed: scale, mask, max, subtract, exp, sum, convert, rescale
 memory:
   usable: 60.96 GiB                 # what PyTorch sees: github.com/sgl-project/sglang/issues/15453
-  runtime: 3.04 GiB                 # the rest of its 64 GiB
+  runtime: 3.04 GiB                 # assumed: the rest of its 64 GiB
   rate: 1600 GB/s                   # [sim]
   efficiency: 0.8                   # [limu]: 1280 GB/s read and written by torch.exp
   padding: 32 B                     # [npu]
@@ -68,8 +68,8 @@ host:
   memory: 1536 GiB                  # assumed
   update_rate: 200 GB/s             # assumed
   rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
-  eager_op: 44.8 us                 # calibrated; starting value: assumed, an Arm core at half an x86's pace
-  read: 727 us                      # calibrated; starting value: assumed, with a kernel on the AI CPU
+  eager_op: 45 us                   # calibrated; starting value: assumed, an Arm core at half an x86's pace
+  read: 713 us                      # calibrated; starting value: assumed, with a kernel on the AI CPU
 network:
   name: RoCE
   rate: 200 Gb/s                    # [sim]
@@ -87,6 +87,6 @@ collectives:
   pipeline_from: 32 KiB             # [source]
   pipeline_all_reduce_from: 1 MiB   # [source]
 years:
-  - until: 2024                     # before torch_npu launched most ops through aclnn and its task queue
+  - until: 2024                     # assumed: before torch_npu launched most ops through aclnn and its task queue
     host:
-      eager_op: 88.9 us             # calibrated; starting value: assumed
+      eager_op: 89.3 us             # calibrated; starting value: assumed

@@ -13,6 +13,6 @@ cores:
   l2_rate: 135 GB/s                 # fitted to [rates]
 memory:
   usable: 29.5 GiB                  # [report]: what PyTorch sees
-  runtime: 2.5 GiB                  # the rest of its 32 GiB
+  runtime: 2.5 GiB                  # assumed: the rest of its 32 GiB
   rate: 800 GB/s                    # [sim]
   efficiency: 0.78                  # [trace]: 590 to 660 GB/s in large elementwise and Adam kernels

@@ -15,7 +15,7 @@ compute:
   attention_efficiency: 0.86        # assumed: as on A2
   launch: 2 us                      # [sim]
   host_launch: 15 us                # assumed: as on A2
-  sustained_clock: 0.869            # assumed
+  sustained_clock: 1                # assumed
   spread: 0.01                      # assumed: as on A2
 cores:
   count: 24                         # [ini]
@@ -68,8 +68,8 @@ host:
   memory: 2048 GiB                  # assumed
   update_rate: 300 GB/s             # assumed
   rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
-  eager_op: 37.9 us                 # assumed: as on A2
-  read: 150 us                      # assumed: as on A2
+  eager_op: 45 us                   # assumed: as on A2
+  read: 700 us                      # assumed: as on A2
 network:
   name: RoCE
   rate: 200 Gb/s                    # [cm]

@@ -51,8 +51,8 @@ host:
   memory: 512 GiB                   # assumed
   update_rate: 100 GB/s             # assumed
   rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
-  eager_op: 40 us                   # assumed: as on A2
-  read: 150 us                      # assumed: as on A2
+  eager_op: 45 us                   # assumed: as on A2
+  read: 700 us                      # assumed: as on A2
 network:
   name: RoCE
   rate: 12.5 Gb/s                   # assumed: the host's one 100 Gb/s NIC

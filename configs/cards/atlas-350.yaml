@@ -54,8 +54,8 @@ host:
   memory: 1536 GiB                  # assumed
   update_rate: 300 GB/s             # assumed
   rank_update_rate: 20 GB/s         # assumed: a rank's share of the cores
-  eager_op: 40 us                   # assumed: as on A2
-  read: 150 us                      # assumed: as on A2
+  eager_op: 45 us                   # assumed: as on A2
+  read: 700 us                      # assumed: as on A2
 network:
   name: RoCE
   rate: 100 Gb/s                    # assumed: a 400 Gb/s NIC for each four cards

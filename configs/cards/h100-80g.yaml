@@ -1,7 +1,7 @@
 # NVIDIA H100 SXM: 80 GiB, 989 TFLOPS, in a node of eight on NVSwitch
 #
 # The sources are listed in a100-80g.yaml; [gemm] and [nccl] are those under data/h100_sxm/.
-# [fa3] Shah et al., FlashAttention-3, arXiv 2407.08608
+# [flash] Shah et al., FlashAttention-3, arXiv 2407.08608
 from: a100-80g
 compute:
   clock: 1830 MHz                   # assumed: the clock of its tensor peak
@@ -9,9 +9,9 @@ compute:
   matrix_fp32_tflops: 67            # assumed: TF32 is off, as is PyTorch's default
   vector_fp32_tflops: 67            # assumed
   gemm_efficiency: 0.792            # calibrated; starting value: fitted to [rates]
-  attention_efficiency: 0.85        # assumed: cuDNN's and FlashAttention-3's, which reach 650 TFLOPS [fa3]
-  attention_overlap: 0.8            # assumed: they run the softmax beside the next products [fa3]
-  sustained_clock: 0.943            # calibrated; starting value: assumed
+  attention_efficiency: 0.85        # assumed: cuDNN's and FlashAttention-3's, which reach 650 TFLOPS [flash]
+  attention_overlap: 0.8            # assumed: they run the softmax beside the next products [flash]
+  sustained_clock: 0.978            # calibrated; starting value: assumed
 cores:
   count: 132                        # assumed: the datasheet's figure, not checked
   l2: 50 MiB                        # assumed: the datasheet's figure, not checked
@@ -26,7 +26,7 @@ card_links:
   - name: NVLink
     label: NV18                     # assumed
     wiring: switch                  # [spec]
-    rate: 327.8 GB/s                # calibrated; starting value: [nccl]; 450 GB/s nominal [spec]
+    rate: 327.9 GB/s                # calibrated; starting value: [nccl]; 450 GB/s nominal [spec]
     latency: 0.8 us                 # [nccl]
 pcie:
   to_card: 50 GB/s                  # assumed; 64 GB/s nominal [spec]
@@ -42,7 +42,7 @@ collectives:
   ramp: 35 us                       # [nccl]
   ramp_size: 8 MiB                  # [nccl]
 years:
-  - until: 2023                     # FlashAttention-2, which lacks this card's widest instructions
+  - until: 2023                     # [flash]: FlashAttention-2 lacks this card's widest instructions
     compute:
       attention_efficiency: 0.45    # assumed
-      attention_overlap: 0          # [fa3]
+      attention_overlap: 0          # [flash]

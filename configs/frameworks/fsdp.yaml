@@ -10,21 +10,21 @@ memory:
   weight_gradients: per_op          # autograd's gradients are joined into the flat one
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 1.02
+  gemm_speed: 1.01
   attention_speed: 1
-  vector_speed: 0.507
+  vector_speed: 0.503
   update_speed: 1
   collective_speed: 1
   model_code: fused
-  launch_scale: 1.13
-  overlap_slowdown: 0.277
-  micro_batch_host_s: 1.634 ms
-  step_host_s: 23.18 ms
+  launch_scale: 1.3
+  overlap_slowdown: 0.276
+  micro_batch_host_s: 854 us
+  step_host_s: 25.21 ms
   waits_for_slowest: true
 years:                              # the runs of 2023 have its own attention in Triton
   - until: 2023
     time:
-      attention_speed: 0.477
+      attention_speed: 0.475
 defaults:
   plan.zero: 3
   plan.fuse_update: true            # or as good: composer/optim/decoupled_weight_decay.py takes one block at a time

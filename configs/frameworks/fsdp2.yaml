@@ -14,9 +14,9 @@ memory:
   gathers_aside: false              # _fsdp_param_group.py orders reuse by events, and keeps the host in step
   keeps_root_gathered: true         # _fsdp_state.py: the root, which has the embedding and the head, is not resharded
 time:
-  collective_speed: 0.769
-  unfused_share: 0.102              # starting value: assumed, since its launchers patch in fused norms and rotations
-  overlap_slowdown: 0.577
+  collective_speed: 0.733
+  unfused_share: 0.134              # starting value: assumed, since its launchers patch in fused norms and rotations
+  overlap_slowdown: 0.683
   module_hook_ops: 2                # starting value: scripts/trace_host.py
   gradient_hook_ops: 0              # a layer's gradients are reduced together
 defaults:

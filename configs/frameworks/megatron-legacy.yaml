@@ -20,13 +20,13 @@ memory:
   all_reduces_gradients: true       # as DeepSpeed's ZeRO-1
   overlaps_refresh: false
 time:
-  gemm_speed: 0.932
+  gemm_speed: 0.972
   attention_speed: 1
   vector_speed: 1
   update_speed: 1
-  collective_speed: 0.87
+  collective_speed: 0.888
   model_code: fused
-  launch_scale: 2.68
+  launch_scale: 2.59
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms

@@ -19,17 +19,17 @@ memory:
   process_groups: megatron          # core/parallel_state.py
   expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 1
-  attention_speed: 0.934
-  vector_speed: 0.42
+  gemm_speed: 0.954
+  attention_speed: 0.894
+  vector_speed: 0.41
   update_speed: 1
-  collective_speed: 1.15
-  routing_speed: 0.0938
+  collective_speed: 1.26
+  routing_speed: 0.0693
   model_code: fused
-  launch_scale: 1.92
+  launch_scale: 1.87
   overlap_slowdown: 0
-  micro_batch_host_s: 82.6 us
-  step_host_s: 21.44 ms
+  micro_batch_host_s: 0 ms
+  step_host_s: 24.48 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 defaults:

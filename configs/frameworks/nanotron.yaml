@@ -18,16 +18,16 @@ memory:
   zero_slice_copies: 1              # likewise
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.842
+  gemm_speed: 0.876
   attention_speed: 1
-  vector_speed: 0.882
+  vector_speed: 0.762
   update_speed: 1
-  collective_speed: 0.767
+  collective_speed: 0.786
   model_code: fused
-  launch_scale: 1.63
-  overlap_slowdown: 0.124
+  launch_scale: 1.59
+  overlap_slowdown: 0.119
   micro_batch_host_s: 0 ms
-  step_host_s: 13.74 ms
+  step_host_s: 11.79 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 cards:                              # it calls FlashAttention-2

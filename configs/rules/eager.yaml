@@ -32,12 +32,15 @@ transformers:
   # The copies that keeps.yaml saves are made by the kernels below.
   - {op: overhead, in: [residual, q_norm, k_norm, act, loss], calls: 0, traffic: 0}
   # A layer, its attention and its MLP are modules too, and are counted with its two norms.
-  - {op: norm, in: [q_norm, k_norm], calls: 8, traffic: 9, modules: 1}
-  - {op: norm_backward, in: [q_norm, k_norm], calls: 14, traffic: 12.7, modules: 1}
-  - {op: norm, when: model.arch=llama, calls: 8, traffic: 9, modules: 2.5}
-  - {op: norm_backward, when: model.arch=llama, calls: 14, traffic: 12.7, modules: 2.5}
+  # Liger's kernels, or torch_npu's, leave no copies to save, and take one call where these take many.
+  - {op: norm, in: [q_norm, k_norm], when: profile.memory.hidden_copies, calls: 8, traffic: 9, modules: 1}
+  - {op: norm_backward, in: [q_norm, k_norm], when: profile.memory.hidden_copies, calls: 14, traffic: 12.7, modules: 1}
+  - {op: [norm, norm_backward], in: [q_norm, k_norm], modules: 1}
+  - {op: norm, when: [model.arch=llama, profile.memory.hidden_copies], calls: 8, traffic: 9, modules: 2.5}
+  - {op: norm_backward, when: [model.arch=llama, profile.memory.hidden_copies], calls: 14, traffic: 12.7, modules: 2.5}
   - {op: [norm, norm_backward], modules: 2.5}
-  - {op: norm_weight_gradient, calls: 2, traffic: 2}
+  - {op: norm_weight_gradient, when: profile.memory.hidden_copies, calls: 2, traffic: 2}
+  - {op: [rope, swiglu, swiglu_backward], when: profile.memory.fused_swiglu}
   - {op: rope, pass: forward, calls: 5, traffic: 5}
   - {op: rope, calls: 7, traffic: 7}
   - {op: swiglu, calls: 2, traffic: 1.67, modules: 1}

@@ -22,7 +22,7 @@ bool is_idle(KeyName key, const Scenario& scenario) {
     return scenario.plan.zero != 3;
   if (key == "plan.cp_style") return scenario.plan.cp == 1;
   if (key == "load.dtype") return scenario.load.weights == LoadMode::sharded;
-  if (key == "train.overlong") return !scenario.train.overlong || !scenario.train.is_ragged();
+  if (key == "train.overlong") return !scenario.train.is_ragged();
   if (KeyPatterns("plan.dispatcher plan.grouped_gemm plan.fuse_permute").contains(key))
     return scenario.model.experts == 0;
   if (key == "train.pad_multiple") return !scenario.train.is_ragged();

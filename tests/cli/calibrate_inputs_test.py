@@ -47,7 +47,7 @@ class Logs(CalibrateTest):
 
     def test_memory_is_the_fullest_rank_s_and_a_first_step_has_no_peak(self):
         steps = "\n" + iteration(1, 900) + iteration(2, 800)
-        for after, expected in {10: [300, 600, 1200], 1: [300, None, None]}.items():
+        for after, expected in {10: [300, 600, 1200, None], 1: [300, None, None, None]}.items():
             row = self.row(memory(0, after, 100.0) + memory(1, after, 300.0) + steps)
             measured = [kind["measured"] for kind in row["memory_bytes"].values()]
             self.assertEqual(measured, [mib and mib * 2**20 for mib in expected])

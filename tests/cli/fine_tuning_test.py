@@ -38,7 +38,7 @@ class Estimates(BinaryTest):
         self.assertEqual(estimate["trainable_parameters"], adapters)
         state = sum(estimate["memory_bytes"][owner] for owner in ("weights", "gradients", "optimizer"))
         self.assertAlmostEqual(state / ((2 * estimate["parameters"] + 18 * adapters) / 16), 1, delta=0.01)
-        self.assertIsNone(estimate["likely_error"])
+        self.assertEqual(estimate["likely_error"]["framework"], "transformers")
         self.assertRegex(self.output("estimate", *BIG_LORA), r"(?s)trainable +105.27M .*no measured run backs")
 
     def test_a_job_that_dies_while_it_loads_does_not_fit(self):

@@ -71,12 +71,6 @@ class Search(BinaryTest):
             self.assertEqual(entry["framework"], "deepspeed" if entry["plan"]["zero"] >= 2 else "mindspeed")
             self.assertIsNone(entry["estimate"]["launch_fault"])
 
-    def test_a_lead_that_rests_on_assumed_speeds_is_called_unproven(self):
-        job = ["plan", "--model", "llama-2-7b", "--set", "model.layers=4", "--cards", "1", "--top", "1"]
-        self.assertIn("the lead of deepspeed is unproven", " ".join(self.output(*job).split()))
-        for framework in ("deepspeed", "mindspeed"):
-            self.assertNotIn("unproven", self.output(*job, "--framework", framework))
-
     def test_lora_is_searched_under_transformers_unless_it_cannot_launch_what_is_held(self):
         lora = ["plan", *SMALL, "--set", "train.lora=true"]
         self.assertEqual({entry["framework"] for entry in self.document(*lora)["plans"]}, {"transformers"})

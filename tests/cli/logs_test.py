@@ -22,14 +22,15 @@ class MegatronLog(BinaryTest):
     def test_lines_have_the_runs_figures(self):
         job = ["llama2-7b-zero3", "--steps", "3"]
         log = self.output("run", *job, "--log-format", "megatron")
-        steps = self.document("run", *job)["steps"]
         estimate = self.document("estimate", *job)
-        for line, step in zip(ITERATION.findall(log), steps, strict=True):
+        for line, step in zip(ITERATION.findall(log), self.document("run", *job)["steps"], strict=True):
             self.assertEqual([int(line[0]), int(line[1])], [step["step"], 64 * step["step"]])
             self.assertAlmostEqual(float(line[2]), 1000 * step["step_s"], delta=0.05)
             self.assertAlmostEqual(float(line[3]), 294.9 * estimate["mfu"], delta=0.2)
             self.assertAlmostEqual(float(line[4]), step["loss"], places=5)
-        mib = {name: f"{size / 2**20:.2f}" for name, size in estimate["memory_bytes"].items()}
+        # Without the cache that the host's lead builds up over a long run.
+        early = self.document("estimate", *job, "--set", "profile.time.launch_scale=100")
+        mib = {name: f"{size / 2**20:.2f}" for name, size in early["memory_bytes"].items()}
         memory = "allocated: {resident} | max allocated: {peak_allocated} | reserved: {peak_reserved}".format(**mib)
         self.assertIn(f"[Rank 0] (after 2 iterations) memory (MB) | {memory} | max reserved: ", log)
         self.assertEqual(log.count("memory (MB)"), 2)

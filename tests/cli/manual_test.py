@@ -38,7 +38,8 @@ class Manual(BinaryTest):
         shutil.copy(ROOT / "tests/reference/llama/config.json", folder)
         for name in ("job.yaml", "bigger-job.yaml"):
             (folder / name).write_text(json.dumps(scenario("mindspeed", "ascend-910b3")))
-        (folder / "train.log").write_text("".join(iteration(number, 900) for number in range(1, 11)))
+        step_ms = round(1100 * self.document("estimate", str(folder / "job.yaml"))["step_s"])
+        (folder / "train.log").write_text("".join(iteration(number, step_ms) for number in range(1, 11)))
         return folder
 
     def assert_runs(self, command, shell):

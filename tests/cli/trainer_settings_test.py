@@ -55,13 +55,13 @@ class KindsTest(JobTest):
         self.assert_one_error(shardlab("import", self.script("USE_MCA=1 llamafactory-cli train job.yaml")), "USE_MCA")
 
     def test_a_deepspeed_config(self):
-        zero = {"stage": 3, "sub_group_size": 1e8, "stage3_max_reuse_distance": 1e9, "zero_quantized_weights": True}
+        zero = {"stage": 3, "sub_group_size": 1e8, "stage3_max_reuse_distance": 2e9, "zero_quantized_weights": True}
         config = self.config(zero_optimization=zero, steps_per_print=5, flops_profiler={"enabled": True})
-        self.assertEqual(self.document("import", *config)["profile"]["memory"]["update_elements"], 10**8)
+        memory = self.document("import", *config)["profile"]["memory"]
+        self.assertEqual((memory["update_elements"], memory["reuse_elements"]), (10**8, 2 * 10**9))
         listed = self.left_out(*config)
-        self.assertEqual(len(listed), 2)
+        self.assertEqual(len(listed), 1)
         self.assertIn("shorter", listed["zero_quantized_weights"])
-        self.assertRegex(listed["stage3_max_reuse_distance"], "more memory, by 953.67 MiB at most")
         typo = self.config(zero_optimization={"stgae": 3})
         self.assert_one_error(shardlab("import", *typo), "did you mean stage?", "--ignore stgae")
         self.assert_one_error(shardlab("import", *self.config(amp={"enabled": True})), "--ignore amp")

@@ -104,8 +104,8 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
     }
     for_each_op(probe.program(), probe.program().stages[0], [&](const Op& op, int64_t) { covered.insert(op.kind); });
   }
-  // These occur only in 16 bits or under Ulysses, where the reference runs cover them.
-  covered.insert({OpKind::cast, OpKind::transpose, OpKind::repeat_heads});
+  // These occur only in 16 bits or across context ranks, where the reference runs and the random plans cover them.
+  covered.insert({OpKind::cast, OpKind::transpose, OpKind::repeat_heads, OpKind::order_tokens});
   for (std::size_t kind = 0; kind < kOpTable.size(); ++kind) {
     const OpInfo& info = kOpTable[kind];
     if ((info.flags & kForward) == 0 && !info.name.ends_with("_backward") && !info.name.ends_with("_gradient"))

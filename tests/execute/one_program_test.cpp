@@ -49,7 +49,8 @@ TEST(Digest, IsTheSameWithMindSpeedsSavers) {
                             "plan.recompute_mlp=2", "plan.recompute_activation=true", "plan.recompute_norm=true"}) {
     const RunResult saving = run(tiny_job(job + Settings{saver}));
     EXPECT_EQ(saving.weights_digest, plain.weights_digest) << saver;
-    EXPECT_LT(saving.memory.activations + saving.memory.optimizer, plain.memory.activations + plain.memory.optimizer) << saver;
+    EXPECT_LT(saving.memory.activations + saving.memory.optimizer, plain.memory.activations + plain.memory.optimizer)
+        << saver;
   }
 }
 

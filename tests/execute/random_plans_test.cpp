@@ -110,11 +110,13 @@ class Draw {
     if (tp > 1) plan = plan + Settings{flag("plan.sp"), flag("plan.overlap_tp"), set("plan.overlap_pieces", {2, 8})};
     if (pp > 1) plan.push_back(set("plan.vpp", {1, 2}));
     if (cp > 1) {
-      plan = plan + Settings{word("plan.cp_style", {"ring", "ring", "hybrid", "allgather"}), set("plan.ulysses_degree", {2, 3}),
-                             set("plan.cp_window", {1, 2, 3}), word("plan.cp_mask", {"causal", "general"})};
+      plan = plan + Settings{word("plan.cp_style", {"ring", "ring", "hybrid", "allgather"}),
+                             set("plan.ulysses_degree", {2, 3}), set("plan.cp_window", {1, 2, 3}),
+                             word("plan.cp_mask", {"causal", "general"})};
     }
     if (has_experts) {
-      plan = plan + Settings{set("plan.ep", {1, 2, 3}), word("plan.dispatcher", {"direct", "alltoall", "allgather"}), flag("plan.grouped_gemm")};
+      plan = plan + Settings{set("plan.ep", {1, 2, 3}), word("plan.dispatcher", {"direct", "alltoall", "allgather"}),
+                             flag("plan.grouped_gemm")};
     }
     return plan + recompute();
   }

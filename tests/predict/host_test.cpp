@@ -9,7 +9,8 @@ namespace {
 /// That the host makes for one more layer, in a step of one micro-batch.
 double calls_of_a_layer(const Settings& settings) {
   const auto calls = [&](const char* layers) {
-    const Program program = compile(llama_7b_job(Settings{"plan.framework=transformers", "cluster.cards=1", "train.global_batch=1", layers} + settings));
+    const Program program = compile(llama_7b_job(
+        Settings{"plan.framework=transformers", "cluster.cards=1", "train.global_batch=1", layers} + settings));
     double total = 0;
     for_each_op(program, program.stages[0], [&](const Op& op, int64_t times) {
       const bool launches = class_of(op.kind) != OpClass::bookkeeping && op.phase != Phase::update;
@@ -29,7 +30,9 @@ TEST(EagerCalls, AreThoseOfTheRealCode) {
 
 TEST(Host, BoundsShortSamplesAndMoreSoOnAscendAndUnderZeroThree) {
   const auto step_s = [](const Settings& settings) {
-    return estimate(llama_7b_job(Settings{"plan.framework=transformers", "train.lora.rank=8", "train.seq=64"} + settings)).step_s;
+    return estimate(
+               llama_7b_job(Settings{"plan.framework=transformers", "train.lora.rank=8", "train.seq=64"} + settings))
+        .step_s;
   };
   EXPECT_NEAR(step_s({"train.seq=128"}) / step_s({}), 1, 0.02);
   EXPECT_GT(step_s({}), 1.5 * step_s({"cluster.card=a100-80g"}));
@@ -39,8 +42,10 @@ TEST(Host, BoundsShortSamplesAndMoreSoOnAscendAndUnderZeroThree) {
 }
 
 TEST(Host, WaitsForEachExpertOfALoop) {
-  const Settings job = {"model=qwen3-30b-a3b", "model.layers=2", "plan.framework=transformers", "cluster.card=a100-80g"};
-  EXPECT_GT(estimate(llama_7b_job(job + Settings{"plan.grouped_gemm=false"})).step_s, 2 * estimate(llama_7b_job(job)).step_s);
+  const Settings job = {"model=qwen3-30b-a3b", "model.layers=2", "plan.framework=transformers",
+                        "cluster.card=a100-80g"};
+  EXPECT_GT(estimate(llama_7b_job(job + Settings{"plan.grouped_gemm=false"})).step_s,
+            2 * estimate(llama_7b_job(job)).step_s);
 }
 
 TEST(DeepSpeed, AllReducesItsGradientsInEveryMicroBatch) {
@@ -51,7 +56,9 @@ TEST(DeepSpeed, AllReducesItsGradientsInEveryMicroBatch) {
 
 TEST(DeepSpeed, UpdatesOnTheHostAtOneRanksRate) {
   const auto host_s = [](const char* cards) {
-    return estimate(llama_7b_job({"plan.framework=deepspeed", "plan.zero=2", "plan.offload=[optimizer]", "cluster.card=a100-80g", cards})).time.host_s;
+    return estimate(llama_7b_job({"plan.framework=deepspeed", "plan.zero=2", "plan.offload=[optimizer]",
+                                  "cluster.card=a100-80g", cards}))
+        .time.host_s;
   };
   EXPECT_NEAR(host_s("cluster.cards=2") / host_s("cluster.cards=4"), 2, 0.1);
 }

@@ -13,7 +13,8 @@ Estimate under_mindspeed(const Settings& settings = {}) {
 }
 
 double saved_per_token_and_layer(const char* saver) {
-  return static_cast<double>(under_mindspeed().memory.activations - under_mindspeed({saver}).memory.activations) / kTokenLayers;
+  return static_cast<double>(under_mindspeed().memory.activations - under_mindspeed({saver}).memory.activations) /
+         kTokenLayers;
 }
 
 TEST(OptimizerState, IsTenBytesWithReuseAndEightWithNarrowMoments) {
@@ -43,18 +44,22 @@ TEST(PartialRecompute, SavesWhatItMakesAgain) {
 
 TEST(SwappedAttention, WaitsOnTheHost) {
   // Its input, Q, K, V and its output.
-  EXPECT_NEAR(static_cast<double>(under_mindspeed({"plan.swap_attention=true"}).memory.host) / kTokenLayers / (10 * 4096), 1, 0.01);
+  EXPECT_NEAR(
+      static_cast<double>(under_mindspeed({"plan.swap_attention=true"}).memory.host) / kTokenLayers / (10 * 4096), 1,
+      0.01);
 }
 
 TEST(ChunkedLoss, NeverHoldsTheWholeLogits) {
   const Settings job = {"model=qwen2.5-1.5b", "train.seq=16384", "plan.recompute=full"};
-  const int64_t saved = under_mindspeed(job).memory.peak_allocated - under_mindspeed(job + Settings{"plan.loss_chunk=1024"}).memory.peak_allocated;
+  const int64_t saved = under_mindspeed(job).memory.peak_allocated -
+                        under_mindspeed(job + Settings{"plan.loss_chunk=1024"}).memory.peak_allocated;
   EXPECT_GT(saved, int64_t{4} * 16384 * 151936);
 }
 
 TEST(RecomputeInAdvance, ShortensAPipelinesStep) {
   const Settings job = {"plan.pp=4", "plan.vpp=8", "plan.recompute=full", "train.global_batch=16"};
-  EXPECT_LT(under_mindspeed(job + Settings{"plan.recompute_in_advance=true"}).step_s, 0.99 * under_mindspeed(job).step_s);
+  EXPECT_LT(under_mindspeed(job + Settings{"plan.recompute_in_advance=true"}).step_s,
+            0.99 * under_mindspeed(job).step_s);
 }
 
 TEST(ContextStyles, AGeneralMaskDoublesTheScoresAndAGatherSendsEachKeyOnce) {
@@ -63,18 +68,24 @@ TEST(ContextStyles, AGeneralMaskDoublesTheScoresAndAGatherSendsEachKeyOnce) {
   EXPECT_NEAR(under_mindspeed(job + Settings{"plan.cp_mask=general"}).time.compute_s / ring.time.compute_s, 1.9, 0.1);
   // The ring makes 7 hops in each pass and 8 for the gradients; a gather's gradients take 7.
   const int64_t keys_and_values = int64_t{2} * 32768 * 4096 * 2;
-  EXPECT_EQ(ring.sent.card_link - under_mindspeed(job + Settings{"plan.cp_style=allgather"}).sent.card_link, 2 * keys_and_values);
+  EXPECT_EQ(ring.sent.card_link - under_mindspeed(job + Settings{"plan.cp_style=allgather"}).sent.card_link,
+            2 * keys_and_values);
 }
 
 TEST(Dispatchers, AGatherGrowsWithTheGroupAndAnExchangeWithTopK) {
   const auto sent = [](const char* dispatcher, const char* top_k) {
-    return under_mindspeed({"model.experts=8", top_k, "plan.ep=8", "plan.expert_skew=1", "model.layers=2", dispatcher}).sent.card_link;
+    return under_mindspeed({"model.experts=8", top_k, "plan.ep=8", "plan.expert_skew=1", "model.layers=2", dispatcher})
+        .sent.card_link;
   };
   const int64_t hidden_state = int64_t{4096} * 4096 * 2;
   const int64_t passes = llama_7b_job().micro_batches() * 2 * 4;  // there and back, each way, in two layers
-  EXPECT_EQ(sent("plan.dispatcher=alltoall", "model.top_k=2") - sent("plan.dispatcher=alltoall", "model.top_k=1"), passes * hidden_state * 7 / 8);
+  EXPECT_EQ(sent("plan.dispatcher=alltoall", "model.top_k=2") - sent("plan.dispatcher=alltoall", "model.top_k=1"),
+            passes * hidden_state * 7 / 8);
   EXPECT_EQ(sent("plan.dispatcher=allgather", "model.top_k=2"), sent("plan.dispatcher=allgather", "model.top_k=1"));
-  EXPECT_NEAR(ratio(sent("plan.dispatcher=allgather", "model.top_k=1") - sent("plan.dispatcher=alltoall", "model.top_k=1"), passes * hidden_state), 7 - 7.0 / 8, 0.02);
+  EXPECT_NEAR(
+      ratio(sent("plan.dispatcher=allgather", "model.top_k=1") - sent("plan.dispatcher=alltoall", "model.top_k=1"),
+            passes * hidden_state),
+      7 - 7.0 / 8, 0.02);
 }
 
 }  // namespace

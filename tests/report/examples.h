@@ -28,11 +28,12 @@ inline Estimate example_estimate() {
           .tokens_per_s_per_card = 780,
           .mfu = 0.25,
           .time = {1, 2, 3, 4, 5, 6},
-          .memory = {60 * kGiB, 1 * kGiB, 2 * kGiB, 3 * kGiB, 4 * kGiB, 5 * kGiB, 6 * kGiB, 15 * kGiB, 16 * kGiB, kMiB},
+          .memory = {60 * kGiB, 1 * kGiB, 2 * kGiB, 3 * kGiB, 4 * kGiB, 5 * kGiB, 6 * kGiB, 15 * kGiB, 16 * kGiB, kMiB,
+                     0, 19 * kGiB},
           .sent = {7 * kGiB, 0, 11 * kGiB},
           .tokens_per_step = 250'000,
           .bottleneck = "The update is slow.",
-          .likely_error = LikelyError{20, 0.06, 0.125, 30, 2}};
+          .likely_error = LikelyError{20, 0.06, 0.125, 30, 2, 0.04, "megatron", "other-card", 1.5}};
 }
 
 inline OutOfMemory example_out_of_memory() {

@@ -19,16 +19,18 @@ void expect_fields(const std::string& document, const std::string& fields) {
 
 TEST(Json, EstimateHasEveryField) {
   Estimate estimate = example_estimate();
-  estimate.memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 14};
+  estimate.memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 14, 15};
   estimate.sent = {11, 12, 13};
   expect_fields(estimate_json(example_scenario(), estimate), R"({
     "schema": 1, "parameters": 7000000000, "fits": true, "step_s": 21.0, "tokens_per_s_per_card": 780.0, "mfu": 0.25,
     "time_s": {"compute": 1.0, "recompute": 2.0, "exposed_comm": 3.0, "bubble": 4.0, "host": 5.0, "update": 6.0},
     "memory_bytes": {"budget": 1, "weights": 2, "gradients": 3, "optimizer": 4, "activations": 5, "buffers": 6,
-                     "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10, "host": 14},
+                     "resident": 7, "peak_allocated": 8, "peak_reserved": 9, "communicators": 10, "host": 14,
+                     "device": 15},
     "sent_bytes": {"card_link": 11, "pcie": 12, "network": 13},
     "bottleneck": "The update is slow.", "load": null, "ragged": null, "fine_tuning": null,
-    "likely_error": {"timed_runs": 20, "step_mean": 0.06, "step_nine_in_ten": 0.125, "runs": 30, "wrong_verdicts": 2},
+    "likely_error": {"timed_runs": 20, "step_mean": 0.06, "step_nine_in_ten": 0.125, "runs": 30, "wrong_verdicts": 2,
+                     "memory_mean": 0.04, "framework": "megatron", "card": "other-card", "widening": 1.5},
     "out_of_memory": null, "defaults": {"train.seq": "4096", "plan.flash": "true"},
     "notes": ["dropout is off"]})");
 }
@@ -41,7 +43,7 @@ TEST(Json, FineTuneHasItsSettingsItsLoadAndWhatRaggedBatchesCost) {
     "fine_tuning": {"lora": {"rank": 8, "alpha": 12.0, "targets": ["q", "v", "down"], "also_train": ["head"]},
                     "freeze": ["vision", "layers 2-5"], "batching": "pack", "prompt_share": 0.25,
                     "vision": {"layers": 24, "hidden": 1024, "tiles": 3, "image_tokens": 768}},
-    "notes": ["dropout is off", "no measured run backs the estimate of a fine-tune"]})");
+    "notes": ["dropout is off"]})");
 }
 
 TEST(Json, RunWritesWhatIsNotFiniteAsNull) {

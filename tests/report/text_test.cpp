@@ -28,14 +28,16 @@ Fits under generic (ideal). Emulated figures:
   step time   21.00 s, 780 tokens/s a card, MFU 25.0%
               compute 1.00 s, recompute 2.00 s, exposed communication 3.00 s,
               pipeline bubble 4.00 s, waiting for the host 5.00 s, update 6.00 s
-  peak HBM    16.00 GiB reserved of 60.00 GiB on the fullest card, 15.00 GiB allocated
+  peak HBM    16.00 GiB reserved of 60.00 GiB on the fullest card, 15.00 GiB allocated,
+              19.00 GiB in use on the device
               weights 1.00 GiB, gradients 2.00 GiB, optimizer 3.00 GiB, activations 4.00 GiB,
               buffers 5.00 GiB
   sent        card links 7.00 GiB, network 11.00 GiB (a step, by the card that sends most)
   bottleneck  The update is slow.
   training    972 days for 1.00T tokens, if nothing fails
   accuracy    the step time is likely off by 6%, and by at most 12% nine times in ten,
-              going by 20 measured runs of generic on some-card, with 2 of 30 fit verdicts wrong
+              the peak memory by 4%, going by 20 measured runs of megatron on other-card,
+              the nearest, widened 1.5 times, with 2 of 30 fit verdicts wrong
 )");
 }
 
@@ -133,7 +135,6 @@ TEST(Text, FineTuneShowsItsSettingsItsLoadAndWhatRaggedBatchesCost) {
   load        whole in host memory for each rank in fp32, 7.00 s from storage, 8.00 s over PCIe
               peaks of 9.00 GiB of HBM, 200.00 GiB of host memory a node, of its 512.00 GiB
 )"));
-  EXPECT_THAT(text, HasSubstr("accuracy    unknown: no measured run backs the estimate of a fine-tune"));
 }
 
 TEST(Text, AJobThatFillsTheHostWhileItLoadsDiesBeforeStepOne) {

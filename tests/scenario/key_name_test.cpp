@@ -31,9 +31,9 @@ TEST(KeyName, TheNamesAreThoseOfTheTable) {
 }
 
 TEST(KeyName, PatternsAddAndTakeOut) {
-  const KeySet keys = KeyPatterns("precision.*dtype plan.cp* !plan.cp").keys();
+  const KeySet keys = KeyPatterns("precision.*_dtype plan.recompute_i* !plan.recompute_in_advance").keys();
   EXPECT_THAT(Names(keys.begin(), keys.end()),
-              ::testing::ElementsAre("plan.cp_style", "precision.dtype", "precision.grad_dtype"));
+              ::testing::ElementsAre("plan.recompute_interval", "precision.grad_dtype", "precision.moment_dtype"));
 }
 
 TEST(OptionTables, RowsUseOnlyTheColumnsThatTheirFrameworkReads) {

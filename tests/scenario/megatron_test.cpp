@@ -49,12 +49,10 @@ TEST(Megatron, AnotherJobIsRefusedUnlessIgnored) {
 }
 
 TEST(Megatron, OtherOptionsAreListedWithTheirDirection) {
-  EXPECT_THAT(left_out(job("--reuse-fp32-param --rotary-interleaved")),
-              ElementsAre("--reuse-fp32-param less_memory", "--rotary-interleaved other_values"));
-  EXPECT_THAT(left_out(job("--swap-optimizer --use-distributed-optimizer")),
-              ElementsAre("--swap-optimizer other_time"));
-  EXPECT_THAT(left_out(job("--num-experts 4 --expert-model-parallel-size 2")),
-              ElementsAre("--moe-token-dispatcher-type slower", "--moe-grouped-gemm slower"));
+  EXPECT_THAT(left_out(job("--compress-optimizer --rotary-interleaved")),
+              ElementsAre("--compress-optimizer less_memory", "--rotary-interleaved other_values"));
+  EXPECT_THAT(left_out(job("--num-experts 4 --moe-token-dispatcher-type flex")),
+              ElementsAre("--moe-token-dispatcher-type other_time"));
 }
 
 TEST(Megatron, ExpertsOverTensorRanksAreRefusedForWhatTheyAre) {

@@ -14,8 +14,6 @@ void describe_estimate(const Scenario& scenario, const Program& program, const L
 
 /// From the runs in the shipped configs/accuracy.json that are most like the job.
 LikelyError likely_error(const Scenario& scenario);
-/// Whether it has timed runs of that framework on any card. The framework's speeds are otherwise assumed.
-bool has_measured_runs(const std::string& framework);
 
 /// Each setting that the figures leave out, with the direction of the error.
 std::vector<std::string> unmodelled_sentences(const Scenario& scenario);

@@ -66,9 +66,4 @@ LikelyError likely_error(const Scenario& scenario) {
   return error;
 }
 
-bool has_measured_runs(const std::string& framework) {
-  return std::ranges::any_of(recorded_errors(),
-                             [&](const RecordedError& each) { return each.error.framework == framework; });
-}
-
 }  // namespace shardlab

@@ -14,10 +14,8 @@
 namespace shardlab::calibrate {
 namespace {
 
-// The runs of a suite have correlated errors, so a suite weighs at most as much as this many rows. One of few rows is
-// all that there is of its kind, so where others are large it weighs at least the second figure.
+// The runs of a suite have correlated errors, so a suite's weight is capped at this many rows.
 constexpr double kMostRowsPerSuite = 20;
-constexpr double kFewestRowsPerSuite = 8;
 
 using Values = std::vector<double>;
 
@@ -116,9 +114,7 @@ class Fitter {
     const double mean_rows = static_cast<double>(rows.size()) / static_cast<double>(suite_rows.size());
     std::vector<Observation> observations;
     for (const int row : rows) {
-      const double suite_size = suite_rows[rows_[row].suite];
-      Observation observation{std::clamp(suite_size, std::min(mean_rows, kFewestRowsPerSuite), kMostRowsPerSuite) /
-                              suite_size};
+      Observation observation{std::min(mean_rows, kMostRowsPerSuite) / suite_rows[rows_[row].suite]};
       for (int parameter = 0; parameter < std::ssize(open); ++parameter) {
         if (std::ranges::count(figures[open[parameter]].rows, row) > 0) observation.parameters.push_back(parameter);
       }

@@ -82,7 +82,7 @@ std::span<const FigureKind> figure_kinds() {
      "as vector_speed; an unfused AdamW is about ten kernels"},
     {"routing_speed", framework, "time.routing_speed", profile<&T::routing_speed>, {run}, ratio, 0.05, 1.25, 1, 0.5,
      "as vector_speed; assumed: a sort or a scatter may use a twentieth of each line that it reads"},
-    {"collective_speed", framework, "time.collective_speed", profile<&T::collective_speed>, {run}, ratio, 0.3, 1.35, 1, 0.2,
+    {"collective_speed", framework, "time.collective_speed", profile<&T::collective_speed>, {run}, ratio, 0.3, 1.35, 1, 0.15,
      "a link's nominal rate is at least 1.37 times its benchmark's; the floor is assumed"},
     {"unfused_share", framework, "time.unfused_share", profile<&T::unfused_share>, {run}, share, 0, 1, 1, 0.3,
      "from all of eager code's extra passes fused away or cached, to none"},

@@ -22,11 +22,11 @@ constexpr double kLargeStep = 1;
 constexpr double kSmallStep = 0.1;
 constexpr std::array kPlateauSteps = {2.0, 2.5, 3.0};
 constexpr int kFewestToEscapePlateau = 8;  // with fewer runs, another parameter could explain the error
-constexpr int kSelectionRounds = 2;
-constexpr int kMostRounds = 5;
+constexpr int kSelectionRounds = 3;
+constexpr int kMostRounds = 10;
 constexpr int kStepsPerRound = 5;
 constexpr int kReweightings = 30;
-constexpr double kSmallGain = 0.003;
+constexpr double kSmallGain = 0.0005;
 constexpr double kSmallMove = 0.02;  // in prior widths
 
 class Solver {

@@ -103,6 +103,8 @@ PartLoads sum_by_part(const Program& program, std::span<const BlockLoads> length
 StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
   program.framework.launch_scale /= kHostSpeedUp;
   program.framework.overlap_slowdown = 0;
+  // One probe serves every ZeRO stage, and not all have hooks.
+  program.framework.gradient_hook_ops = program.framework.module_hook_ops = 0;
   std::vector<bool> is_called(program.blocks.size());
   for (const Routine& routine : program.routines) {
     for (const Call& call : routine) is_called[call.block] = true;

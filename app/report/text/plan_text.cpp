@@ -157,7 +157,6 @@ std::string ranking_text(const SearchResult& result) {
                               result.packed->estimate.tokens_per_s_per_card, winner.tokens_per_s_per_card),
                   "  ");
   }
-  if (const std::string doubt = unproven_lead_text(result); !doubt.empty()) text += paragraph(doubt, "  ");
   const Scenario& scenario = result.plans[0].job.scenario();
   text += "\nThe winner:\n" + speed_lines(winner) + memory_lines(winner.memory) +
           host_memory_lines(scenario.cluster, winner.memory) + load_lines(scenario, winner);
@@ -255,17 +254,6 @@ std::string misfit_text(const PlannedJob& planned) {
 }
 
 std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fmt::join(plan_phrases(scenario), " ")); }
-
-std::string unproven_lead_text(const SearchResult& result) {
-  const auto fitted = std::ranges::find_if(result.frameworks, has_measured_runs);
-  if (result.plans.empty() || fitted == result.frameworks.end()) return "";
-  const std::string& winner = result.plans[0].estimate.framework;
-  if (has_measured_runs(winner)) return "";
-  return fmt::format(
-      "The speeds of {0} are assumed and those of {1} are fitted to measured runs, so the lead of {0} is unproven. "
-      "--framework {1} searches only that one.",
-      winner, *fitted);
-}
 
 std::string why_slower(const Estimate& winner, const Estimate& other) {
   if (other.step_s <= winner.step_s) return "It takes the same time, and is no simpler.";

@@ -123,9 +123,6 @@ std::string misfit_text(const PlannedJob& planned);
 /// "mindspeed: tp 8 sp, pp 4, dp 2, ZeRO-1, micro-batch 1"
 std::string plan_summary(const Scenario& scenario);
 
-/// A sentence for a winner whose framework has assumed speeds, where a rival's are fitted. Otherwise empty.
-std::string unproven_lead_text(const SearchResult& result);
-
 /// Why the second plan is slower than the first, as a sentence.
 std::string why_slower(const Estimate& winner, const Estimate& other);
 

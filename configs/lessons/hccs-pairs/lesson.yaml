@@ -6,7 +6,7 @@ cause: >-
   The node is a mesh with no switch. Each card has one link to each of seven peers, so a pair talks over one of them.
   Through a switch, a pair has the card's whole bandwidth.
 fix: >-
-  Spread the traffic over all eight cards: here, by ZeRO-3 in place of tensor pairs.
+  Give a talkative axis the whole node, or leave it out: here, two pipeline stages take the place of tensor pairs.
 links:
   - https://github.com/modelscope/ms-swift/blob/main/docs/source_en/BestPractices/NPU-support.md
   - https://github.com/gameofdimension/limulidae

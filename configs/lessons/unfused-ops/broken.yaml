@@ -1,4 +1,4 @@
 # Unfused ops and launch cost: broken
-model: qwen2.5-0.5b
-plan: {framework: deepspeed, zero: 1, fuse: false}
-train: {steps: 3, seq: 128}
+model: qwen2.5-1.5b
+plan: {framework: deepspeed, zero: 0, fuse: false}
+train: {steps: 3, seq: 1280}

@@ -73,13 +73,19 @@ bool is_idle_in(KeyName path, const Scenario& s) {
   return path == "profile.memory.hidden_dropout" && s.model.arch.is_gated;
 }
 
+/// Megatron has no such dispatcher, but its all-to-all is the same unless tensor ranks split the tokens.
+bool needs_direct_dispatcher(const Scenario& s) {
+  return s.model.experts > 0 && s.plan.dispatcher == Dispatcher::direct && s.plan.tp > 1 && s.plan.sp;
+}
+
 /// The key's value, in one spelling for all that give the same job.
 std::string canonical_value(const Key& key, const Scenario& s) {
   const Plan& plan = s.plan;
   const KeyName path = key.path;
   const bool repeats = plan.recompute == Recompute::full && plan.recompute_layers != 0;
   if (is_idle_in(path, s)) return "";
-  if (path == "plan.dispatcher") return plan.dispatcher == Dispatcher::allgather ? "allgather" : "alltoall";
+  if (path == "plan.dispatcher" && plan.dispatcher == Dispatcher::direct && !needs_direct_dispatcher(s))
+    return "alltoall";
   if (path == "plan.grouped_gemm") return loops_over_experts(s) ? "false" : "true";
   if (path == "profile.memory.weight_gradients") return std::to_string(static_cast<int>(weight_gradients_of(s)));
   if (KeyPatterns("plan.recompute_mlp plan.recompute_activation plan.recompute_norm plan.swap_attention")
@@ -125,6 +131,7 @@ std::string carried_value(KeyName key, const Scenario& s) {
   const WrittenKey* written = find_written(s, key);
   const std::string implied = profile_of(s.cluster.ascend ? EmitFormat::mindspeed : EmitFormat::megatron);
   const bool is_carried = (key == "plan.framework" && (names_file(written) || s.framework.name != implied)) ||
+                          (key == "plan.dispatcher" && needs_direct_dispatcher(s)) ||
                           (key == "plan.expert_skew" && s.plan.expert_skew) ||
                           (written != nullptr && kIfWritten.contains(key));
   if (!is_carried || !key_at(key).applies_to(s)) return "";

@@ -81,6 +81,8 @@ void MegatronJob::take(KeyName key, const Spellings& names, const std::string& i
 void MegatronJob::imply_on_ascend(KeyName key, std::string_view name, decltype(Claim::derive) rule) {
   claims.derive_text(key, place(name), Basis::written,
                      [value_in = std::move(rule)](const Scenario& s) { return s.cluster.ascend ? value_in(s) : ""; });
+  if (!given().contains(std::string(name))) return;
+  claims.claims.back().if_idle = fmt::format("--{} has no effect on these cards or under this plan", name);
 }
 
 void MegatronJob::leave_out(std::string_view name, Difference difference, const std::string& does, double most_share) {

@@ -122,7 +122,6 @@ void read_kernels(TrainerJob& job) {
     job.claims.add("plan.fuse_loss", liger, true);
     job.claims.add("profile.memory.fused_swiglu", liger, true);
     job.claims.add("profile.memory.hidden_copies", liger, 0);
-    job.claims.add("profile.time.unfused_share", liger, 0);
   }
   if (const Value* experts = job.known({"experts_impl", "experts_implementation"})) {
     job.claims.add("plan.grouped_gemm", *experts, experts->text() != "eager");

@@ -183,8 +183,9 @@ std::vector<Key> sample_keys() {
                      "Pad to a micro-batch's longest sample, pad to train.seq, or put several samples in a sequence")),
       matters_if(
           never,
-          row("train.overlong", choice(&Train::overlong, {{"cut", Overlong::cut}, {"drop", Overlong::drop}}),
-              "What becomes of a sample longer than train.seq", {"cut, with the mean of the reserves under both"})),
+          row("train.overlong",
+              choice(&Train::overlong, {{"cut", Overlong::cut}, {"drop", Overlong::drop}, {"unknown", std::nullopt}}),
+              "What becomes of a sample longer than train.seq; unknown cuts it, and reserves the mean of both")),
       matters_if(pads, row("train.pad_multiple", integer(&Train::pad_multiple, 1, 1 << 24),
                            "A padded length is rounded up to a multiple of this")),
       matters_if(shares_prompts, row("train.prompt_share", number(&Train::prompt_share, 0, 1),

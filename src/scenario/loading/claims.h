@@ -21,6 +21,7 @@ struct Claim {
   /// For a value that follows from other keys, such as a batch from the count of cards. Empty text claims nothing.
   std::function<std::string(const Scenario&)> derive;
   bool follows_plan = false;  ///< it is derived again whenever a search, a remedy or a recovery changes the plan
+  std::string if_idle;        ///< a note, for where it derives nothing
 };
 
 struct Claims {

@@ -129,6 +129,7 @@ void settle_derived(MergedFiles& merged, Scenario scenario) {
     if (!is_open && claim.basis == Basis::by_default) continue;
     if (claim.follows_plan) merged.plan_followers.push_back(follower_of(claim, scenario));
     const std::string value = claim.derive(scenario);
+    if (value.empty() && !claim.if_idle.empty()) merged.notes.push_back(claim.if_idle);
     if (value.empty()) continue;
     const Setting setting{Claims::with_text(claim.setting, value), Layer::imported_file};
     if (!is_open) {

@@ -219,7 +219,7 @@ double OpCosts::launch_seconds(const Op& op) const {
                        op.eager.gradient_hooks * framework.gradient_hook_ops;
   if (framework.model_code == ModelCode::direct) return calls * framework.launch_scale * card.host_launch_s;
   const double reads = class_of(op.kind) == OpClass::host_read ? 1 : op.eager.reads;
-  return calls * framework.launch_scale * card.host.eager_op_s + reads * card.host.read_s;
+  return framework.launch_scale * (calls * card.host.eager_op_s + reads * card.host.read_s);
 }
 
 const std::vector<OpCost>& OpCosts::of_block(int block) {
