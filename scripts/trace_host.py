@@ -3,8 +3,9 @@
 usage: DS_ACCELERATOR=cpu trace_host.py      in an environment with torch, transformers, peft and deepspeed
 
 The first table has, for each part of a layer, the ATen ops that launch a kernel, and the bytes that they read and write
-for each byte of the part's input. The second times a model so small that only the host's work counts, and gives what
-DeepSpeed and FSDP2 add as a number of eager ops. Collectives go to a fake process group.
+for each byte of the part's input. The second counts a layer's kernels, times a model so small that only the host's work
+counts, and gives what DeepSpeed and FSDP2 add as a number of eager ops.
+Collectives go to a fake process group.
 """
 
 import itertools
@@ -31,12 +32,13 @@ HEAD_DIM = 16
 TOKENS = torch.zeros(1, 2, dtype=torch.long)
 
 
-class Kernels(TorchDispatchMode):
+class Kernels(TorchDispatchMode):  # type: ignore[misc]
     """A view launches nothing, and neither does an allocation."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.count = self.moved_bytes = 0
+        self.count: int = 0
+        self.moved_bytes = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -77,12 +79,12 @@ def show_parts() -> None:
     show_part("adapted linear", torch.autocast("cpu", torch.bfloat16)(adapted.forward), hidden)
 
 
-def tiny_model(layers: int, lora: bool, recompute: bool) -> Any:
+def tiny_model(layers: int, lora: bool, recompute: bool, dtype: Any) -> Any:
     config = transformers.LlamaConfig(
         num_hidden_layers=layers, hidden_size=16, intermediate_size=16, num_attention_heads=1, vocab_size=16
     )
     config.use_cache = False
-    model = transformers.LlamaForCausalLM(config).train()
+    model = transformers.LlamaForCausalLM(config).to(dtype).train()
     if recompute:
         model.gradient_checkpointing_enable()
     return peft.get_peft_model(model, peft.LoraConfig(target_modules="all-linear")) if lora else model
@@ -95,7 +97,8 @@ def passes_of(model: Any, wrapper: str) -> Callable[[], None]:
         for unit in (*(each for each in model.modules() if isinstance(each, modeling_llama.LlamaDecoderLayer)), model):
             fully_shard(unit, mesh=mesh)
     if not wrapper.startswith("zero"):
-        return lambda: model(input_ids=TOKENS, labels=TOKENS).loss.backward()
+        forward = torch.autocast("cpu", torch.bfloat16, enabled=model.dtype == torch.bfloat16)(model.__call__)
+        return lambda: forward(input_ids=TOKENS, labels=TOKENS).loss.backward()
     zero = {"stage": int(wrapper[-1]), "stage3_param_persistence_threshold": 16, "reduce_bucket_size": 10**6}
     config = {"train_micro_batch_size_per_gpu": 1, "gradient_accumulation_steps": 10**6, "zero_optimization": zero}
     optimizer = torch.optim.AdamW([parameter for parameter in model.parameters() if parameter.requires_grad])
@@ -120,23 +123,30 @@ def least_seconds(run: Callable[[], None]) -> float:
 def kernels_of(run: Callable[[], None]) -> float:
     with Kernels() as kernels:
         run()
-    return kernels.count
+    return int(kernels.count)
 
 
-def for_a_layer(measure: Callable[[Callable[[], None]], float], lora: bool, recompute: bool, wrapper: str) -> float:
-    shallow, deep = (measure(passes_of(tiny_model(layers, lora, recompute), wrapper)) for layers in DEPTHS)
+def for_a_layer(
+    measure: Callable[[Callable[[], None]], float],
+    lora: bool,
+    recompute: bool,
+    wrapper: str,
+    dtype: Any = torch.float32,
+) -> float:
+    shallow, deep = (measure(passes_of(tiny_model(layers, lora, recompute, dtype), wrapper)) for layers in DEPTHS)
     return (deep - shallow) / (DEPTHS[1] - DEPTHS[0])
 
 
 def show_layers() -> None:
     wrappers = ("zero-2", "zero-3", "fsdp2")
-    print(f"\n{'a layer':16} {'kernels':>8} {'us each':>8}", *(f"{name:>8}" for name in wrappers))
+    print(f"\n{'a layer':16} {'in bf16':>8} {'in fp32':>8} {'us each':>8}", *(f"{name:>8}" for name in wrappers))
     for lora, recompute in itertools.product((False, True), repeat=2):
         kernels = for_a_layer(kernels_of, lora, recompute, "")
         plain_s = for_a_layer(least_seconds, lora, recompute, "")
         added = (kernels * (for_a_layer(least_seconds, lora, recompute, name) / plain_s - 1) for name in wrappers)
         name = ("LoRA" if lora else "full") + (", recompute" if recompute else "")
-        print(f"{name:16} {kernels:8.0f} {1e6 * plain_s / kernels:8.1f}", *(f"{ops:8.0f}" for ops in added))
+        counts = f"{for_a_layer(kernels_of, lora, recompute, '', torch.bfloat16):8.0f} {kernels:8.0f}"
+        print(f"{name:16} {counts} {1e6 * plain_s / kernels:8.1f}", *(f"{ops:8.0f}" for ops in added))
 
 
 def main() -> None:

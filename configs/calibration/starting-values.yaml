@@ -10,6 +10,7 @@ cards/a100-80g:
   host.eager_op: 18 us
   host.rank_update_rate: 40 GB/s
   network.spread: 0.05
+  years.0.compute.misaligned_share: 0.05
 cards/ascend-910b3:
   compute.gemm_efficiency: 0.86
   host.eager_op: 40 us
@@ -19,6 +20,7 @@ cards/ascend-910b4:
   compute.gemm_efficiency: 0.8
 cards/ascend-910c:
   compute.gemm_efficiency: 0.83
+  compute.misaligned_share: 1
 cards/b200:
   compute.sustained_clock: 1
 cards/h100-80g:
@@ -87,3 +89,5 @@ frameworks/nanotron:
   time.overlap_slowdown: 0
   time.micro_batch_host_s: 0 ms
   time.step_host_s: 0 ms
+cards/ascend-910b2:
+  compute.misaligned_share: 1

@@ -12,19 +12,19 @@ memory:
 time:
   gemm_speed: 1.01
   attention_speed: 1
-  vector_speed: 0.503
+  vector_speed: 0.499
   update_speed: 1
   collective_speed: 1
   model_code: fused
-  launch_scale: 1.3
-  overlap_slowdown: 0.276
-  micro_batch_host_s: 854 us
-  step_host_s: 25.21 ms
+  launch_scale: 1.32
+  overlap_slowdown: 0.246
+  micro_batch_host_s: 712 us
+  step_host_s: 25.03 ms
   waits_for_slowest: true
 years:                              # the runs of 2023 have its own attention in Triton
   - until: 2023
     time:
-      attention_speed: 0.475
+      attention_speed: 0.474
 defaults:
   plan.zero: 3
   plan.fuse_update: true            # or as good: composer/optim/decoupled_weight_decay.py takes one block at a time

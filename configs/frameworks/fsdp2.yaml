@@ -11,17 +11,18 @@ memory:
   reduce_buffers: 0
   all_reduces_gradients: false
   reuse_elements: 0
-  gathers_aside: false              # _fsdp_param_group.py orders reuse by events, and keeps the host in step
+  gathers_aside: true               # _fsdp_collectives.py: gathers and reductions allocate on their own streams
   keeps_root_gathered: true         # _fsdp_state.py: the root, which has the embedding and the head, is not resharded
 time:
-  collective_speed: 0.733
-  unfused_share: 0.134              # starting value: assumed, since its launchers patch in fused norms and rotations
-  overlap_slowdown: 0.683
+  collective_speed: 0.875
+  unfused_share: 0.142              # starting value: assumed, since its launchers patch in fused norms and rotations
+  overlap_slowdown: 0.936
   module_hook_ops: 2                # starting value: scripts/trace_host.py
   gradient_hook_ops: 0              # a layer's gradients are reduced together
 defaults:
   plan.zero: 3
   plan.bucket_elements: 1e12        # a layer travels whole
+  precision.grad_dtype: fp32        # MindSpeed-LLM's default reduce_dtype, and torchtitan's
   precision.loss_scale.rule: pytorch
 launches:
   zero: [0, 2, 3]

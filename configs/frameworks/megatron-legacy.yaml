@@ -24,7 +24,7 @@ time:
   attention_speed: 1
   vector_speed: 1
   update_speed: 1
-  collective_speed: 0.888
+  collective_speed: 0.893
   model_code: fused
   launch_scale: 2.59
   overlap_slowdown: 0

@@ -19,17 +19,17 @@ memory:
   process_groups: megatron          # core/parallel_state.py
   expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.954
-  attention_speed: 0.894
-  vector_speed: 0.41
+  gemm_speed: 0.949
+  attention_speed: 0.889
+  vector_speed: 0.412
   update_speed: 1
-  collective_speed: 1.26
-  routing_speed: 0.0693
+  collective_speed: 1.27
+  routing_speed: 0.0694
   model_code: fused
-  launch_scale: 1.87
+  launch_scale: 1.86
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
-  step_host_s: 24.48 ms
+  step_host_s: 25.06 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 defaults:

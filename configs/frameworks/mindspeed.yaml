@@ -16,18 +16,18 @@ memory:
   swap_batches: 16                  # core/optimizer/swap_optimizer/: --swap-optimizer-times
   expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.971
-  attention_speed: 1.18
-  vector_speed: 0.472
+  gemm_speed: 0.981
+  attention_speed: 1.2
+  vector_speed: 0.474
   update_speed: 1
-  collective_speed: 0.862
+  collective_speed: 0.853
   routing_speed: 1
   model_code: fused
   launch_scale: 1
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
-  image_host_s: 58.51 ms
-  step_host_s: 20.91 ms
+  image_host_s: 56.63 ms
+  step_host_s: 20.77 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 defaults:

@@ -45,6 +45,7 @@ struct ComputeSpec {
   double clock_hz = 0;               ///< nominal; only shown, and 0 where it is not known
   double attention_overlap = 0;      ///< the share of a block's softmax that runs beside its neighbours' products
   double spread = 0;                 ///< the standard deviation of the cards' speeds, over their mean
+  double misaligned_share = 1;       ///< of the peak, the most that a product reaches if its rows are not aligned
 };
 
 enum class Wiring : std::uint8_t {

@@ -18,7 +18,12 @@ bool KernelCost::fits(const CoreSpec& cores) const {
 }
 
 double kernel_seconds(const CardSpec& card, const GemmWork& work) {
-  return best_cost(card, work, {.clock = card.compute.sustained_clock}).seconds;
+  const double tiled_s = best_cost(card, work, {.clock = card.compute.sustained_clock}).seconds;
+  const int64_t aligned = card.compute.cores.aligned_bytes / element_bytes(work.dtype);
+  if (work.dtype == DType::fp32 || aligned < 2 || (work.n % aligned == 0 && work.k % aligned == 0)) return tiled_s;
+  // An older library has no kernel for the matrix units that takes such rows.
+  const double flops = 2.0 * static_cast<double>(work.batch * work.m) * static_cast<double>(work.n * work.k);
+  return std::max(tiled_s, flops / (card.compute.misaligned_share * card.matrix_peak_flops(work.dtype)));
 }
 
 double kernel_seconds(const CardSpec& card, const AttentionWork& work) {

@@ -75,7 +75,7 @@ class Fit(CalibrateTest):
         self.assertEqual(self.estimate(new, "--card", card)["step_s"], self.estimate(new)["step_s"])
 
     def test_a_model_left_out_cannot_steer_its_own_prediction(self):
-        rows = [self.run_at(scenario(), 1, name="kept"), self.run_at(scenario("fsdp", seq=8192), 1.3, name="alone")]
+        rows = [self.run_at(scenario(), 1, name="kept"), self.run_at(scenario("fsdp"), 1.3, name="alone")]
         result = self.document("calibrate", self.save_runs(rows), "--fit", "gemm_speed", "--cross-validate", "--rows")
         alone = result["rows"][1]
         self.assertAlmostEqual(alone["held_out_s"], alone["before_s"])

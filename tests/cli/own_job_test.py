@@ -116,8 +116,9 @@ class LongestSample(JobTest):
         self.assertIn("Fits up to", self.output("plan", job, "--ignore", "lisa_activated_layers"))
 
     def test_it_leaves_room_for_a_setting_with_a_bound(self):
-        bounded = "unmodelled=[{setting: cache, difference: more_memory, does: keeps a cache, most_bytes: 1000000000}]"
-        job = [self.script(f"NPROC_PER_NODE=8 {FULL_7B} --deepspeed zero3"), "--seq", "32768", "--set", bounded]
+        bounded = self.new_folder() / "bounded.yaml"
+        bounded.write_text("unmodelled: [{setting: cache, difference: more_memory, does: is kept, most_bytes: 1e9}]")
+        job = [self.script(f"NPROC_PER_NODE=8 {FULL_7B} --deepspeed zero3"), str(bounded), "--seq", "32768"]
         self.assertLess(self.longest(*job), self.longest(*job, "--ignore", "cache"))
 
     def test_a_refusal_names_no_setting_that_is_too_small_to_matter(self):

@@ -21,11 +21,11 @@ double calls_of_a_layer(const Settings& settings) {
   return calls("model.layers=3") - calls("model.layers=2");
 }
 
-// The counts are those that scripts/trace_host.py prints.
+// The counts are those that scripts/trace_host.py prints for bf16.
 TEST(EagerCalls, AreThoseOfTheRealCode) {
-  EXPECT_NEAR(calls_of_a_layer({"precision.master=false"}) / 99, 1, 0.1);
-  EXPECT_NEAR(calls_of_a_layer({"precision.master=false", "plan.recompute=full"}) / 132, 1, 0.1);
-  EXPECT_NEAR(calls_of_a_layer({"train.lora.rank=8"}) / 158, 1, 0.25);
+  EXPECT_NEAR(calls_of_a_layer({"precision.master=false"}) / 107, 1, 0.05);
+  EXPECT_NEAR(calls_of_a_layer({"precision.master=false", "plan.recompute=full"}) / 143, 1, 0.05);
+  EXPECT_NEAR(calls_of_a_layer({"train.lora.rank=8", "precision.grad_dtype=fp32"}) / 222, 1, 0.12);
 }
 
 TEST(Host, BoundsShortSamplesAndMoreSoOnAscendAndUnderZeroThree) {
@@ -61,6 +61,19 @@ TEST(DeepSpeed, UpdatesOnTheHostAtOneRanksRate) {
         .time.host_s;
   };
   EXPECT_NEAR(host_s("cluster.cards=2") / host_s("cluster.cards=4"), 2, 0.1);
+}
+
+TEST(OddHeads, CostAnOldLibraryFarMoreThanANewOne) {
+  const auto slowdown = [](const char* year) {
+    const Settings job = {"cluster.card=a100-80g", "plan.flash=false", year};
+    return estimate(llama_7b_job(job + Settings{"model.head_dim=124"})).step_s / estimate(llama_7b_job(job)).step_s;
+  };
+  EXPECT_GT(slowdown("plan.software_year=2022"), 1.5 * slowdown("plan.software_year=2023"));
+}
+
+TEST(Fsdp2, ReservesItsGradientsApartFromItsActivations) {
+  const MemoryBytes memory = estimate(llama_7b_job({"plan.framework=fsdp2", "plan.zero=3"})).memory;
+  EXPECT_GT(memory.peak_reserved, memory.resident + memory.activations + memory.gradients);
 }
 
 TEST(Device, HasTheReserveEveryCommunicatorAndTheRuntime) {

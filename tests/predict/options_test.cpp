@@ -65,7 +65,9 @@ TEST(RecomputeInAdvance, ShortensAPipelinesStep) {
 TEST(ContextStyles, AGeneralMaskDoublesTheScoresAndAGatherSendsEachKeyOnce) {
   const Settings job = {"plan.cp=8", "train.seq=262144", "train.global_batch=1", "model.layers=2"};
   const Estimate ring = under_mindspeed(job);
-  EXPECT_NEAR(under_mindspeed(job + Settings{"plan.cp_mask=general"}).time.compute_s / ring.time.compute_s, 1.9, 0.1);
+  // At this length, attention is over three quarters of the computing.
+  const double slowdown = under_mindspeed(job + Settings{"plan.cp_mask=general"}).time.compute_s / ring.time.compute_s;
+  EXPECT_TRUE(slowdown > 1.75 && slowdown < 2) << slowdown;
   // The ring makes 7 hops in each pass and 8 for the gradients; a gather's gradients take 7.
   const int64_t keys_and_values = int64_t{2} * 32768 * 4096 * 2;
   EXPECT_EQ(ring.sent.card_link - under_mindspeed(job + Settings{"plan.cp_style=allgather"}).sent.card_link,

@@ -24,6 +24,8 @@ void read_data_parallelism(MegatronJob& job) {
     job.imply("plan.zero", "data-parallel-sharding-strategy", 3, false);
   } else if (const auto stage = job.find({"zero-stage"})) {
     job.claims.add("plan.zero", *stage);
+    // The optimizer is then DeepSpeed's.
+    if (stage->scalar != "0") job.claims.add("profile.memory.flattens_gradients", *stage, true, Basis::by_default);
   } else {
     job.imply("plan.zero", "use-distributed-optimizer", is_distributed ? 1 : 0, is_distributed);
   }

@@ -87,7 +87,7 @@ int64_t block_overhead(const Value& map, std::string_view key, int64_t multiple)
 void read_compute(const Value& map, CardSpec& card) {
   map.allow_only({"bf16", "saturates_fp16", "matrix_tflops", "matrix_fp32_tflops", "vector_fp32_tflops",
                   "gemm_efficiency", "attention_efficiency", "ai_cpu_rate", "clock", "sustained_clock", "launch",
-                  "host_launch", "attention_overlap", "spread"});
+                  "host_launch", "attention_overlap", "spread", "misaligned_share"});
   card.has_bf16 = map.at("bf16").flag();
   if (const Value* saturates = map.find("saturates_fp16")) card.saturates_fp16 = saturates->flag();
   card.compute.matrix_16bit_flops = flops(map.at("matrix_tflops"));
@@ -100,6 +100,7 @@ void read_compute(const Value& map, CardSpec& card) {
   if (const Value* clock = map.find("sustained_clock")) card.compute.sustained_clock = share(*clock);
   if (const Value* overlap = map.find("attention_overlap")) card.compute.attention_overlap = overlap->number(0, 1);
   if (const Value* spread = map.find("spread")) card.compute.spread = spread->number(0, 1);
+  if (const Value* most = map.find("misaligned_share")) card.compute.misaligned_share = share(*most);
   card.compute.launch_s = map.at("launch").seconds();
   card.host_launch_s = map.at("host_launch").seconds();
 }

@@ -186,6 +186,7 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
 
   Scenario scenario = apply_keys(settings, merged.origin, wanted);
   if (!merged.derived.empty()) {
+    scenario.cluster.ascend = ascend;
     settle_derived(merged, scenario);
     scenario = apply_keys(settings, merged.origin, wanted);
   }

@@ -113,6 +113,8 @@ class TensorMaker {
     tensors_.cuts_gradient_slice = style_.drops_gradients && tensors_.is_spread && !tensors_.gradients_are_transient;
     if (tensors_.gradients_are_transient) {
       tensors_.gradient_slice = flat("gradients", slices_, style_.fp32_shards ? DType::fp32 : dtype, Owner::gradients);
+      // FSDP2 keeps its reduce-scatter's output, so activations cannot take that memory between steps.
+      draft_.tensor(tensors_.gradient_slice).on_side_stream = memory_.gathers_aside && memory_.fp32_shards;
     } else {
       tensors_.gradient_slice = tensors_.cuts_gradient_slice ? flat("reduced gradients", slices_, dtype, Owner::buffers)
                                                              : tensors_.reduced_slice;
