@@ -11,7 +11,7 @@ memory:
   reduce_buffers: 0
   all_reduces_gradients: false
   reuse_elements: 0
-  gathers_aside: true               # _fsdp_collectives.py: gathers and reductions allocate on their own streams
+  gathers_aside: true               # _fsdp_collectives.py: the gradients are the reduce-scatter stream's
   keeps_root_gathered: true         # _fsdp_state.py: the root, which has the embedding and the head, is not resharded
 time:
   collective_speed: 0.875

@@ -110,7 +110,7 @@ std::vector<Key> profile_keys() {
       row("profile.memory.keeps_root_gathered", flag(&M::keeps_root_gathered),
           "ZeRO-3 keeps the embedding and the head until their backward pass"),
       row("profile.memory.gathers_aside", flag(&M::gathers_aside),
-          "Overlapped gathers allocate on their own stream, and with fp32 shards so do reductions"),
+          "Overlapped gathers allocate on their own stream; with fp32 shards, the reduced gradients do"),
       row("profile.memory.all_reduces_gradients", flag(&M::all_reduces_gradients),
           "ZeRO-1 and 2 all-reduce their gradients, in place of a reduce-scatter"),
       row("profile.memory.overlaps_refresh", flag(&M::overlaps_refresh),

@@ -95,7 +95,9 @@ class TensorMaker {
       return;
     }
     tensors_.whole_weights = flat("gathered weights", 1, precision_.dtype, Owner::buffers);
-    draft_.tensor(tensors_.whole_weights).on_side_stream = memory_.gathers_aside && plan_.overlap_dp;
+    // FSDP2 copies what it has gathered out, to weights on the main stream.
+    draft_.tensor(tensors_.whole_weights).on_side_stream =
+        memory_.gathers_aside && plan_.overlap_dp && !memory_.fp32_shards;
     const DType dtype = style_.fp32_shards && !bucket_.is_frozen ? DType::fp32 : precision_.dtype;
     tensors_.weight_slice = flat("weights", slices_, dtype, Owner::weights, plan_.offload.weights);
     if (plan_.offload.weights || dtype != precision_.dtype) tensors_.gathered_slice = slice_of(tensors_.whole_weights);

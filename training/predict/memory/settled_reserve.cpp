@@ -102,9 +102,7 @@ void settle_reserve(const Scenario& scenario, const Program& program, const Link
     // Where long samples are cut, the longest comes early.
     settled = train.overlong ? after(*train.overlong) : std::midpoint(after(Overlong::cut), after(Overlong::drop));
   }
-  // FSDP2 orders reuse by events, and so allocates nothing ahead.
-  const FrameworkMemory& keeps = scenario.framework.memory;
-  if (keeps.gathers_aside && !keeps.fp32_shards) settled += gathered_ahead_bytes(program, links);
+  if (scenario.framework.memory.gathers_aside) settled += gathered_ahead_bytes(program, links);
   const int64_t growth = std::max<int64_t>(0, std::min(settled, memory.budget) - memory.peak_reserved);
   memory.peak_reserved += growth;
   memory.device += growth;
