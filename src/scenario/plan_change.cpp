@@ -3,8 +3,9 @@
 namespace shardlab {
 
 bool loading_follows_zero(const Scenario& scenario) {
-  return scenario.imported.contains("load.weights") ||
-         (!scenario.stated.contains("load.weights") && scenario.framework.load_below_zero3);
+  // DeepSpeed builds the model already sharded under ZeRO-3, where FSDP loads it as the job says at any stage.
+  if (scenario.imported.contains("load.weights")) return !scenario.imported.contains("profile.memory.fp32_shards");
+  return !scenario.stated.contains("load.weights") && scenario.framework.load_below_zero3;
 }
 
 void set_plan(Scenario& scenario, const Plan& plan) {

@@ -120,6 +120,7 @@ struct Precision {
   bool master = true;  ///< otherwise the optimizer updates the weights themselves, and its moments are in `dtype`
   LossScale loss_scale;
   DType moment_dtype = DType::fp32;  ///< beside master weights
+  bool also_train_master = true;     ///< for the parts that train in full beside LoRA
 };
 
 enum class LrSchedule { constant, linear, cosine };

@@ -12,6 +12,8 @@ CONTEXT = "--context-parallel-size 4"
 EXPERTS = "--num-experts 8 --expert-model-parallel-size 4"
 TENSOR = "--tensor-model-parallel-size 2 --sequence-parallel"
 BLOCK = "--recompute-granularity full --recompute-method block --recompute-num-layers"
+CHUNKED = "--loss-compute-mode chunk"
+GATHERED = f"{CONTEXT} --context-parallel-algo kvallgather_cp_algo"
 CASES = {
     "--reuse-fp32-param": {"plan.reuse_fp32_param": True},
     "--o2-optimizer": {"precision.moment_dtype": "bf16"},
@@ -21,13 +23,14 @@ CASES = {
     f"--swap-attention {BLOCK} 2": {"plan.swap_attention": 2, "plan.recompute_mlp": 2, "plan.recompute": "none"},
     f"--recompute-activation-function {BLOCK} 2": {"plan.recompute_activation": True, "plan.recompute_layers": 2},
     f"{CHUNKS} 2 --recompute-norm --recompute-norm-num-layers 1": {"plan.recompute_norm": 2},
+    "--recompute-activation-function --recompute-num-layers 3": {"plan.recompute_activation": 5},
     f"{CHUNKS} 1 --recompute-in-advance {BLOCK} 1": {"plan.recompute_in_advance": True, "plan.recompute": "full"},
-    "--loss-compute-mode chunk": {"plan.loss_chunk": 1024},
+    f"{CHUNKED} --untie-embeddings-and-output-weights": {"plan.loss_chunk": 1024},
     f"{TENSOR} --use-ascend-coc --coc-parallel-num 8": {"plan.overlap_tp": True, "plan.overlap_pieces": 8},
     f"{CONTEXT} --cp-window-size 2": {"plan.cp_window": 2, "plan.cp_duplex": False},
     f"{CONTEXT} --attention-mask-type general --use-cp-send-recv-overlap": {"plan.cp_mask": "general"},
     f"{CONTEXT} --context-parallel-algo hybrid_cp_algo --ulysses-degree-in-cp 2": {"plan.cp_style": "hybrid"},
-    f"{CONTEXT} --context-parallel-algo kvallgather_cp_algo": {"plan.cp_style": "allgather"},
+    GATHERED: {"plan.cp_style": "allgather"},
     EXPERTS: {"plan.dispatcher": "allgather", "plan.grouped_gemm": False},
     f"{EXPERTS} --moe-token-dispatcher-type alltoall --moe-grouped-gemm --moe-permute-fusion": {
         "plan.dispatcher": "alltoall",
@@ -64,6 +67,30 @@ class MindSpeedOptions(BinaryTest):
     def test_a_chunked_loss_is_off_under_tensor_parallelism(self):
         plain, asked = (self.save(SCRIPT.format(TENSOR + more)) for more in ("", " --loss-compute-mode chunk"))
         self.assertEqual(figures(self.document("estimate", asked)), figures(self.document("estimate", plain)))
+
+    def test_what_mindspeed_would_stop_at_or_train_wrongly_cannot_be_launched(self):
+        untied = f"{CHUNKED} --untie-embeddings-and-output-weights"
+        ragged = ["--set=train.lengths.mean=900", "--set=train.batching=pad"]
+        for options, words, cause in (
+            (CHUNKED, [], "tied head"),
+            (f"{untied} --loss-chunk-size 1000", [], "no multiple of the chunk"),
+            (untied, ragged, "no multiple of the chunk"),
+            ("--swap-optimizer --o2-optimizer", [], "--o2-optimizer"),
+            (f"{GATHERED} --transformer-impl local", [], "--transformer-impl local"),
+            (GATHERED, ragged, "ragged"),
+            ("--use-ascend-mc2", [], "without tensor parallelism"),
+            (EXPERTS, ["--set=train.lora.rank=8"], "allgather dispatcher"),
+        ):
+            with self.subTest(options):
+                self.assertIn(cause, self.document("estimate", self.save(SCRIPT.format(options)), *words)["launch_fault"])
+
+    def test_a_new_script_that_gathers_keys_takes_transformer_engine(self):
+        job = ["import", "--model", "llama-2-7b", "--cp", "2", "--cp-style", "allgather", "--emit", "mindspeed"]
+        self.assertIn("--transformer-impl transformer_engine", self.output(*job))
+
+    def test_a_swap_in_no_batches_is_refused(self):
+        script = self.save(SCRIPT.format("--swap-optimizer --swap-optimizer-times 0"))
+        self.assert_one_error(shardlab("estimate", script), "--swap-optimizer-times")
 
     def test_an_edit_adds_and_removes_them(self):
         script = self.save(SCRIPT.format("--reuse-fp32-param --no-gradient-accumulation-fusion"))

@@ -8,7 +8,7 @@ from trainer_jobs import SWIFT, TRAINER, ZERO2, JobTest, pick
 FSDP = """compute_environment: LOCAL_MACHINE
 distributed_type: FSDP
 num_processes: 4
-fsdp_config: {fsdp_sharding_strategy: %s, fsdp_state_dict_type: FULL_STATE_DICT}
+fsdp_config: {fsdp_sharding_strategy: %s, fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP}
 """
 
 
@@ -160,6 +160,25 @@ class KindsTest(JobTest):
         self.assertIn("not found", self.warnings(self.script(f"source conf/job.sh\nNPROC_PER_NODE=2 {SWIFT}")))
         launch = f"source conf/job.sh\nNPROC_PER_NODE=2 {SWIFT} --per_device_train_batch_size ${{SIZE:-1}}"
         self.assert_one_error(shardlab("import", self.script(launch)), "$SIZE")
+
+    def test_only_llama_factory_and_deepspeed_widen_what_trains_beside_lora(self):
+        def has_master(*words):
+            return self.document("import", *words)["precision"].get("also_train_master", True)
+
+        swift = self.script(f"{SWIFT} --modules_to_save embed_tokens lm_head")
+        self.assertFalse(has_master(swift))
+        self.assertTrue(has_master(swift, "--zero", "2"))
+        self.assertTrue(has_master(self.factory(finetuning_type="lora", additional_target="lm_head")))
+
+    def test_accelerate_wraps_nothing_unless_it_is_told_to(self):
+        config = FSDP % "FULL_SHARD"
+        self.assertEqual(self.left_out(self.factory(), self.write("a.yaml", config)), {})
+        silent = self.write("a.yaml", config.replace(", fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP", ""))
+        self.assertIn("whole model", self.left_out(self.factory(), silent)["fsdp_auto_wrap_policy"])
+
+    def test_a_search_leaves_fsdp_s_way_of_loading(self):
+        job = [self.factory(finetuning_type="full"), self.write("a.yaml", FSDP % "FULL_SHARD")]
+        self.assertNotIn("load.weights", self.output("plan", *job, "--model", "qwen2.5-0.5b", "--emit", "llamafactory"))
 
     def test_fsdp_in_each_of_its_spellings(self):
         def layout(*words):

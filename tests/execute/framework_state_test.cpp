@@ -37,6 +37,19 @@ std::vector<Settings> plans() {
   return all;
 }
 
+TEST(FrameworkState, SixteenBitPartsBesideLoraChangeOnlyTheRounding) {
+  const Settings job = {"plan.framework=transformers",
+                        "plan.zero=0",
+                        "cluster.cards=2",
+                        "train.lora.rank=2",
+                        "precision={dtype: bf16, grad_dtype: fp32}",
+                        "train.lora.also_train=[embedding, head]"};
+  const RunResult wide = run_and_count(job);
+  const RunResult narrow = run_and_count(job + Settings{"precision.also_train_master=false"});
+  EXPECT_NE(narrow.weights_digest, wide.weights_digest);
+  EXPECT_NEAR(narrow.steps.back().loss, wide.steps.back().loss, 0.02);
+}
+
 TEST(FrameworkState, ChangesNoBitOfTheWeights) {
   const Settings habits = {"plan.framework=transformers", "profile.memory.update_elements=3000",
                            "plan.bucket_elements=2000"};

@@ -26,6 +26,15 @@ TEST(Lora, KeepsSixteenBytesOnlyForWhatTrains) {
   EXPECT_NEAR(ratio(state_bytes(lora.memory), (2 * lora.parameters + 16 * lora.trainable_parameters) / 16), 1, 1e-3);
 }
 
+TEST(Lora, PartsThatPeftLeavesInSixteenBitsTakeEightBytes) {
+  const auto state_with = [](const Settings& job) {
+    const Settings lora = {"plan.framework=transformers", "plan.zero=0",         "cluster.cards=1",
+                           "precision.grad_dtype=fp32",   "cluster.hbm=200 GiB", "train.lora.also_train=[embedding]"};
+    return state_bytes(estimate(llama_7b_job(lora + job)).memory);
+  };
+  EXPECT_EQ(state_with({}) - state_with({"precision.also_train_master=false"}), (16 - 8) * int64_t{32000} * 4096);
+}
+
 TEST(Freezing, KeepsNoActivationsBelowTheLowestPartThatTrains) {
   const auto activations = [](const Settings& job) { return estimate(llama_7b_job(job)).memory.activations; };
   constexpr int64_t kTokenIdBytes = 4 * 4096;  // which only a table that trains keeps

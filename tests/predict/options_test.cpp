@@ -42,6 +42,11 @@ TEST(PartialRecompute, SavesWhatItMakesAgain) {
   EXPECT_NEAR(saved_per_token_and_layer("plan.recompute_mlp=true") / (6 * 11008), 1, 0.04);
 }
 
+TEST(PartialRecompute, OfNormsIsOffInLayersThatRecomputeTheirMlp) {
+  const Settings job = {"plan.swap_attention=true", "plan.recompute_mlp=true"};
+  EXPECT_EQ(under_mindspeed(job + Settings{"plan.recompute_norm=true"}).memory, under_mindspeed(job).memory);
+}
+
 TEST(SwappedAttention, WaitsOnTheHost) {
   // Its input, Q, K, V and its output.
   EXPECT_NEAR(

@@ -311,9 +311,15 @@ std::vector<RecomputeLevels> Space::recompute_levels(const Plan& plan) const {
 std::vector<RecomputeLevels> Space::swapping_levels(const Plan& plan) const {
   const RecomputeLevel first = plain_levels(plan).front().front();
   if (!searches("swap_attention") || first.mode == Recompute::full) return {};
-  RecomputeLevels levels = {{first.mode, {}, saver_ladder(plan).back()}};
+  const std::vector<Savers> ladder = saver_ladder(plan);
+  RecomputeLevels levels = {{first.mode, {}, ladder.back()}};
   levels[0].savers.swap_attention = kEveryLayer;
-  if (!holds("plan.recompute_mlp")) levels.emplace_back(levels[0]).savers.recompute_mlp = kEveryLayer;
+  if (holds("plan.recompute_mlp")) return {levels};
+  // A layer that recomputes its MLP takes neither of the other two.
+  Savers& most = levels.emplace_back(levels[0]).savers;
+  most.recompute_mlp = kEveryLayer;
+  most.recompute_activation = ladder[0].recompute_activation;
+  most.recompute_norm = ladder[0].recompute_norm;
   return {levels};
 }
 

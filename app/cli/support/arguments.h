@@ -37,7 +37,7 @@ inline constexpr auto kKeyFlags = std::to_array<KeyFlag>({
     {"sp", nullptr, "plan.sp", "sequence parallelism"},
     {"overlap-tp", nullptr, "plan.overlap_tp", "overlap tp's collectives with their GEMMs"},
     {"cp", "N", "plan.cp", "context parallelism"},
-    {"cp-style", "STYLE", "plan.cp_style", "ring or ulysses"},
+    {"cp-style", "STYLE", "plan.cp_style", "ring, ulysses, hybrid or allgather"},
     {"ep", "N", "plan.ep", "expert parallelism"},
     {"pp", "N", "plan.pp", "pipeline stages"},
     {"vpp", "N", "plan.vpp", "interleaved chunks in a stage"},

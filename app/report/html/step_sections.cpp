@@ -105,7 +105,8 @@ std::vector<Headline> estimate_headlines(const Estimate& estimate) {
       {format_seconds(estimate.step_s), "emulated step time"},
       {fmt::format("{:.0f}", estimate.tokens_per_s_per_card), "tokens/s a card"},
       {percent(estimate.mfu), "MFU"},
-      {format_bytes(estimate.memory.peak_reserved), "peak HBM, of " + format_bytes(estimate.memory.budget)},
+      {format_bytes(estimate.memory.peak_reserved), "peak HBM, of " + format_bytes(estimate.memory.budget) +
+                                                        (estimate.too_close_to_call ? ": too close to call" : "")},
       {estimate.likely_error ? whole_percent(estimate.likely_error->step_mean) : "unknown", "likely error in time"}};
 }
 

@@ -5,6 +5,7 @@
 #include "frameworks/scenario_file.h"
 #include "scenario/keys/keys.h"
 #include "scenario/rules/launches.h"
+#include "training/api/describe.h"
 
 namespace shardlab {
 
@@ -146,6 +147,7 @@ Json run_document(const Scenario& scenario, const RunResult& result) {
   json["miniature"] = or_null(result.miniature);
   json["memory_bytes"] = result.memory;
   json["sent_bytes"] = result.sent;
+  json["likely_error"] = likely_error(scenario);
   json["out_of_memory"] = or_null(result.out_of_memory);
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
   json["routing"] = or_null(result.routing);

@@ -19,18 +19,6 @@ Names byte_items(std::initializer_list<std::pair<std::string_view, int64_t>> amo
   return items;
 }
 
-std::string likely_error_lines(const std::optional<LikelyError>& error) {
-  if (!error) return "";
-  Names items = {"the step time is likely off by " + whole_percent(error->step_mean),
-                 fmt::format("and by at most {} nine times in ten", whole_percent(error->step_nine_in_ten)),
-                 "the peak memory by " + whole_percent(error->memory_mean),
-                 fmt::format("going by {} of {} on {}", counted(error->timed_runs, "measured run"), error->framework,
-                             error->card)};
-  if (error->widening > 1) items.push_back(fmt::format("the nearest, widened {:g} times", error->widening));
-  items.push_back(fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs));
-  return labelled("accuracy", items);
-}
-
 std::string training_line(const Estimate& estimate, int64_t tokens) {
   const double days = estimate.days_to_train(static_cast<double>(tokens));
   const std::string count = days < 10 ? fmt::format("{:.2g}", days) : fmt::format("{:.0f}", days);
@@ -61,6 +49,18 @@ std::string verdict_of(const Scenario& scenario, const Estimate& estimate) {
   if (estimate.launch_fault.empty()) return text;
   return fmt::format("{}, {} {}", text, estimate.fits || estimate.fits_up_to_tokens ? "but" : "and",
                      estimate.launch_fault);
+}
+
+std::string likely_error_lines(const std::optional<LikelyError>& error) {
+  if (!error) return "";
+  Names items = {"the step time is likely off by " + whole_percent(error->step_mean),
+                 fmt::format("and by at most {} nine times in ten", whole_percent(error->step_nine_in_ten)),
+                 "the peak memory by " + whole_percent(error->memory_mean),
+                 fmt::format("going by {} of {} on {}", counted(error->timed_runs, "measured run"), error->framework,
+                             error->card)};
+  if (error->widening > 1) items.push_back(fmt::format("the nearest, widened {:g} times", error->widening));
+  items.push_back(fmt::format("with {} of {} fit verdicts wrong", error->wrong_verdicts, error->runs));
+  return labelled("accuracy", items);
 }
 
 std::string speed_lines(const Estimate& estimate) {

@@ -158,10 +158,11 @@ std::string ranking_text(const SearchResult& result) {
                   "  ");
   }
   const Scenario& scenario = result.plans[0].job.scenario();
-  text += "\nThe winner:\n" + speed_lines(winner) + memory_lines(winner.memory) +
-          host_memory_lines(scenario.cluster, winner.memory) + load_lines(scenario, winner);
+  text += (winner.too_close_to_call ? "\nThe winner, whose fit is too close to call:\n" : "\nThe winner:\n") +
+          speed_lines(winner) + memory_lines(winner.memory) + host_memory_lines(scenario.cluster, winner.memory) +
+          load_lines(scenario, winner);
   if (!scenario.plan.stage_layers.empty()) text += paragraph(value_of(scenario, "plan.stage_layers"), "  stages      ");
-  text += paragraph(winner.bottleneck, "  bottleneck  ");
+  text += paragraph(winner.bottleneck, "  bottleneck  ") + likely_error_lines(winner.likely_error);
   if (result.plans.size() > 1) text += paragraph(why_slower(winner, result.plans[1].estimate), "  runner-up   ");
   if (const auto& baseline = result.baseline) {
     text += paragraph(baseline->estimate.fits ? fmt::format("The winner is {:.2f} times as fast as the imported plan.",

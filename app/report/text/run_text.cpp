@@ -9,6 +9,7 @@
 #include "app/report/text/sections.h"
 #include "core/units.h"
 #include "io/document.h"
+#include "training/api/describe.h"
 
 namespace shardlab::report {
 namespace {
@@ -181,7 +182,7 @@ std::string RunText::emulated_lines(const RunResult& result) const {
                            : speed_lines(estimate_);
   return "Full size, emulated:\n" + clock_lines(result.clock) + speed + memory_lines(result.memory) +
          host_memory_lines(scenario_->cluster, result.memory) + traffic_lines(result.sent) +
-         load_lines(*scenario_, estimate_);
+         load_lines(*scenario_, estimate_) + likely_error_lines(likely_error(*scenario_));
 }
 
 std::string progress_bar(int steps_done, int steps, int64_t steps_run, double elapsed_s) {

@@ -44,6 +44,7 @@ Names plan_items(const Scenario& scenario) {
   items.push_back(
       fmt::format("{} with {} gradients", name_of(scenario.precision.dtype), name_of(scenario.precision.grad_dtype)));
   if (!scenario.precision.master) items.emplace_back("no master weights");
+  if (!scenario.precision.also_train_master) items.emplace_back("master weights for the adapters only");
   items.push_back("under " + framework_label(scenario));
   return items;
 }

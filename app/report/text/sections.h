@@ -89,6 +89,7 @@ std::string verdict_of(const Scenario& scenario, const Estimate& estimate);
 /// The options that a plan has on beside its layout, its sharding and its recompute of whole layers.
 Names option_items(const Plan& plan);
 
+std::string likely_error_lines(const std::optional<LikelyError>& error);
 std::string speed_lines(const Estimate& estimate);
 std::string memory_lines(const MemoryBytes& memory);
 std::string host_memory_lines(const Cluster& cluster, const MemoryBytes& memory);

@@ -144,14 +144,15 @@ class ScriptRevision {
     }
     if (!dropped.empty()) notes_.push_back(fmt::format("{} does without {}", framework, boost::join(dropped, ", ")));
     if (!npu_) return;
-    put("transformer-impl", "local", {"bf16", "fp16"});
+    put("transformer-impl", mindspeed_layers(scenario_.plan), {"bf16", "fp16"});
     if (!options_.contains("ckpt-format")) put("ckpt-format", "torch", {"save-interval", "save", "load"});
     if (options_.contains("qk-layernorm") && !options_.contains("spec")) {
       put("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec", {"qk-layernorm"});
     }
-    notes_.emplace_back(
-        "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the local layers that "
-        "MindSpeed's own examples use. MindSpeed-LLM builds on Megatron 0.12.1, and stops at any newer option");
+    notes_.push_back(fmt::format(
+        "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the {} layers that "
+        "MindSpeed's own examples use. MindSpeed-LLM builds on Megatron 0.12.1, and stops at any newer option",
+        mindspeed_layers(scenario_.plan)));
   }
 
   void respell_tokenizer() {

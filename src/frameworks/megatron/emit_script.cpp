@@ -35,7 +35,7 @@ void write_launch(OptionWriter& w, bool fine_tunes) {
   w.add("eval-iters", 0);
   if (!w.npu) return;
   w.add_if(true, "use-mcore-models");
-  w.add("transformer-impl", "local");
+  w.add("transformer-impl", mindspeed_layers(w.scenario.plan));
   w.add("ckpt-format", "torch");
   w.add_if(true, "no-masked-softmax-fusion");
   if (!fine_tunes) return;

@@ -1,6 +1,7 @@
 // Reads and writes the options of the plan, but for the pipeline's layers, the context and recompute.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
+#include <limits>
 
 #include "frameworks/megatron/table.h"
 #include "scenario/loading/unknown.h"
@@ -46,6 +47,7 @@ void read_data_parallelism(MegatronJob& job) {
 void read_flash(MegatronJob& job) {
   const auto backend = job.known({"attention-backend"});
   const auto layers = job.known({"transformer-impl"});
+  if (layers && layers->scalar == "local") job.claims.switches.insert("--transformer-impl local");
   const bool asks_for_flash = job.has({"use-flash-attn", "use-flash-attn-v2", "use-fusion-attn-v2"});
   const bool engine_chooses =
       job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
@@ -82,6 +84,7 @@ void read_fusions(MegatronJob& job) {
 void read_tensor(MegatronJob& job) {
   // Without tensor parallelism, Megatron switches sequence parallelism and the overlap off.
   const bool has_tp = job.is_above_one("tensor-model-parallel-size") || job.is_above_one("model-parallel-size");
+  if (!has_tp) job.claims.switches.insert("--tensor-model-parallel-size 1");
   job.claims.derive_text(
       "plan.sp", job.place("sequence-parallel"), Basis::by_default,
       [asks = job.has({"sequence-parallel"})](const Scenario& s) { return asks && s.plan.tp > 1 ? "true" : "false"; });
@@ -140,7 +143,9 @@ void read_savings(MegatronJob& job) {
 void read_offload(MegatronJob& job) {
   Names parts;
   if (job.has({"optimizer-cpu-offload", "swap-optimizer", "cpu-optimizer"})) parts.emplace_back("optimizer");
-  if (job.has({"swap-optimizer"})) job.take("profile.memory.swap_batches", {"swap-optimizer-times"});
+  if (const auto batches = job.known({"swap-optimizer-times"}); batches && job.has({"swap-optimizer"})) {
+    job.claims.add("profile.memory.swap_batches", *batches, batches->integer(1, std::numeric_limits<int>::max()));
+  }
   if (const auto layers = job.known({"cpu-offloading-num-layers"}); layers && layers->scalar != "0") {
     parts.emplace_back("activations");
     if (layers->integer(1, kMaxLayers) + 1 < job.count({"num-layers"}, 0)) {

@@ -15,11 +15,14 @@ std::optional<int64_t> layers_of_stage(const Value& count, bool per_stage, const
   return layers < std::ranges::max(layers_by_stage(s.plan, s.model.layers)) ? std::optional(layers) : std::nullopt;
 }
 
-/// With no count, it is on in every layer.
-void read_saver(MegatronJob& job, KeyName key, std::string_view name, const std::optional<Value>& count) {
-  job.imply_on_ascend(key, name, [count, per_stage = job.has({kPerStage})](const Scenario& s) {
-    const std::optional<int64_t> layers = count ? layers_of_stage(*count, per_stage, s) : std::nullopt;
-    return layers ? std::to_string(*layers) : "true";
+/// With no count, it is on in every layer after the `skipped` ones.
+void read_saver(MegatronJob& job, KeyName key, std::string_view name, const std::optional<Value>& count,
+                const std::optional<Value>& skipped = {}) {
+  job.imply_on_ascend(key, name, [count, skipped, per_stage = job.has({kPerStage})](const Scenario& s) {
+    const int64_t all = std::ranges::max(layers_by_stage(s.plan, s.model.layers));
+    const int64_t left = skipped ? all - layers_of_stage(*skipped, per_stage, s).value_or(all) : all;
+    const int64_t layers = std::min(count ? layers_of_stage(*count, per_stage, s).value_or(all) : all, left);
+    return layers < all ? std::to_string(layers) : "true";
   });
 }
 
@@ -63,17 +66,19 @@ int write_method(OptionWriter& w) {
 }  // namespace
 
 void read_megatron_recompute(MegatronJob& job) {
-  for (const auto& [key, name] : {std::pair{"plan.recompute_activation"_key, "recompute-activation-function"},
-                                  {"plan.recompute_norm"_key, "recompute-norm"}}) {
-    const std::string counter = fmt::format("{}-num-layers", name);
-    if (job.has({name})) read_saver(job, key, name, job.known({counter}));
-  }
   const auto granularity = job.known({"recompute-granularity"});
   const auto method = job.known({"recompute-method", "activations-checkpoint-method"});
   const auto layers = job.known({"recompute-num-layers", "activations-checkpoint-num-layers", "checkpoint-num-layers"});
   const bool per_stage = job.has({kPerStage});
   const bool swaps = job.has({"swap-attention"});
   const bool advances = job.has({"recompute-in-advance"}) && !swaps;  // which turns on full recompute by blocks
+  // These pass over the layers of --recompute-num-layers, even where nothing recomputes those.
+  const bool is_idle = !granularity && !swaps && !advances && !job.has({"checkpoint-activations"});
+  for (const auto& [key, name] : {std::pair{"plan.recompute_activation"_key, "recompute-activation-function"},
+                                  {"plan.recompute_norm"_key, "recompute-norm"}}) {
+    const std::string counter = fmt::format("{}-num-layers", name);
+    if (job.has({name})) read_saver(job, key, name, job.known({counter}), is_idle ? layers : std::nullopt);
+  }
   if (swaps) read_swap(job, method, layers);
   if (advances) job.imply_on_ascend("plan.recompute_in_advance", "recompute-in-advance", "true");
   if (job.has({"recompute-activations"}))

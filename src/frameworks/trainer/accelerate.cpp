@@ -91,6 +91,10 @@ void read_accelerate(const std::vector<Value>& settings, Claims& claims) {
   const std::vector<Value> of_fsdp = unread.take_all("fsdp_*");
   if (kind == "FSDP") {
     read_fsdp(*type, of_fsdp, claims);
+    if (std::ranges::count(of_fsdp, "fsdp_auto_wrap_policy", &Value::key) == 0) {
+      claims.leave_out({.path = "fsdp_auto_wrap_policy", .origin = type->origin, .line = type->line},
+                       Difference::more_memory, "is not given, so accelerate gathers the whole model as one unit");
+    }
   } else if (kind == "DEEPSPEED") {
     read_deepspeed_plugin(*type, unread, claims);
   } else if (!is_listed("NO FALSE MULTI_GPU MULTI_NPU", kind)) {

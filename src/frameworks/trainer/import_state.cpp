@@ -117,6 +117,14 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
     if (!job.flag({"pure_bf16"})) return;
     return job.claims.leave_out(job.place_of({"pure_bf16"}), Difference::less_memory, "may keep FSDP's shards in bf16");
   }
+  // peft widens its adapters and not its modules_to_save, where LLaMA-Factory widens all that trains.
+  if (method == Method::lora && job.tool != Tool::llamafactory && keeps_loaded_bf16(job)) {
+    job.claims.follow_plan("precision.also_train_master", loaded, [](const Scenario& s) {
+      const ModelParts whole = s.train.lora ? s.train.lora->also_trains : ModelParts{};
+      const bool trains_whole_parts = whole.embedding || whole.head || whole.projector;
+      return trains_whole_parts && !outgrows_ddp(s.plan) && s.precision.dtype == DType::bf16 ? "false" : "";
+    });
+  }
   if (method != Method::lora && keeps_loaded_bf16(job)) return read_master(job);
   if (method != Method::lora && loaded_dtype(job) == "fp16") {
     job.claims.leave_out(loaded, Difference::other_job,

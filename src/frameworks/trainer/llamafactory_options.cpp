@@ -258,6 +258,8 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
        "recompute of only some layers, or of several at a time"},
       {scenario.framework.memory.fp32_shards && !keeps_imported_fsdp(scenario), "the fp32 shards of FSDP"},
       {train.lora && !scenario.precision.master, "adapters with no fp32 copy, since peft keeps them in fp32"},
+      {!scenario.precision.also_train_master && !needs_deepspeed(scenario),
+       "16-bit parts beside LoRA, since it widens all that trains; set precision.also_train_master to true"},
       {train.batching == Batching::pad_to_seq, "padding to train.seq"},
       {train.lora && freezes_layers(freeze), "adapters on only some layers"},
       {train.lora && TensorNames(family_of(model)).is_stacked("q") && train.lora->targets != all_targets(model),

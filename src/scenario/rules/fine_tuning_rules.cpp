@@ -180,7 +180,9 @@ void check_samples(Scenario& scenario, const Settings& written) {
                                          scenario.image_tokens() + 1));
   }
   if (const auto cut = std::ranges::count_if(samples, [&](SampleLength sample) { return sample.tokens > train.seq; })) {
-    scenario.notes.push_back(fmt::format("{} samples are cut at train.seq, {} tokens", share(cut), train.seq));
+    scenario.notes.push_back(fmt::format("{} samples are {} train.seq, {} tokens", share(cut),
+                                         train.overlong == Overlong::drop ? "dropped for being over" : "cut at",
+                                         train.seq));
   }
 }
 

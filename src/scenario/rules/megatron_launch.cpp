@@ -51,6 +51,34 @@ Objection nvidia_fault(const Scenario& scenario) {
   });
 }
 
+/// Whether every micro-batch has a multiple of that many tokens in each sequence.
+bool has_lengths_in_steps_of(const Train& train, int64_t tokens) {
+  const bool varies = train.batching == Batching::pad && (train.is_ragged() || train.lengths.unknown);
+  return train.seq % tokens == 0 && (!varies || train.pad_multiple % tokens == 0);
+}
+
+/// MindSpeed-LLM's parser accepts these, and the job then stops in its first step or trains wrongly.
+Objection mindspeed_late_fault(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  const Train& train = scenario.train;
+  const bool chunks_loss = plan.loss_chunk > 0;
+  const bool gathers_keys = plan.cp > 1 && plan.cp_style == ContextStyle::allgather;
+  return first_broken({
+      // core/models/gpt/gpt_model.py reads the head's own weight, and gives a last, short chunk one label too many.
+      {chunks_loss && scenario.model.tied && plan.pp == 1, "a chunked loss with a tied head and no pipeline"},
+      {chunks_loss && !has_lengths_in_steps_of(train, plan.loss_chunk),
+       "a chunked loss over lengths that are no multiple of the chunk"},
+      // The swap patches an AdamW that O2 replaces.
+      {plan.offload.optimizer && scenario.precision.moment_dtype != DType::fp32,
+       "--swap-optimizer with --o2-optimizer"},
+      // Only Transformer Engine's attention gathers them, and CoC and LoRA take the local layers.
+      {gathers_keys && (scenario.switches.contains("--transformer-impl local") ||
+                        scenario.switches.contains("--use-ascend-coc") || plan.overlap_pieces || train.lora),
+       "a gather of keys and values with --transformer-impl local, CoC or LoRA"},
+      {gathers_keys && !has_lengths_in_steps_of(train, train.seq), "a gather of keys and values with ragged batches"},
+  });
+}
+
 Objection mindspeed_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
@@ -59,7 +87,8 @@ Objection mindspeed_fault(const Scenario& scenario) {
   const bool has_coc = overlaps && (comes_from(scenario, "--coc-fused-kernel") || plan.overlap_pieces);
   const bool recomputes_parts = plan.recompute_activation > 0 || plan.recompute_norm > 0;
   const bool is_full = plan.recompute == Recompute::full;
-  return first_broken({
+  const bool was_written_without_tp = plan.tp == 1 && scenario.switches.contains("--tensor-model-parallel-size 1");
+  Objection refused = first_broken({
       {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
       {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
        "a sliding window with this context parallelism"},
@@ -90,8 +119,12 @@ Objection mindspeed_fault(const Scenario& scenario) {
        "a gather of keys and values under a general mask"},
       {(is_on("--use-ascend-coc") || has_coc) && scenario.train.lora, "--use-ascend-coc with LoRA"},
       {is_on("--use-ascend-coc") && is_on("--use-ascend-mc2"), "--use-ascend-coc with --use-ascend-mc2"},
+      {is_on("--use-ascend-mc2") && was_written_without_tp, "--use-ascend-mc2 without tensor parallelism"},
+      {model.experts > 0 && scenario.train.lora && plan.dispatcher == Dispatcher::allgather,
+       "LoRA on a model with experts under the allgather dispatcher"},
       {is_on("--enable-mg2hf-convert") && scenario.train.lora, "--enable-mg2hf-convert with LoRA"},
   });
+  return refused ? refused : mindspeed_late_fault(scenario);
 }
 
 /// Megatron's rules for options that are not modelled. A script that moves to MindSpeed loses the first option, and

@@ -66,7 +66,7 @@ void check_experts(const ModelShape& model, const Settings& written) {
 }
 
 void check_precision(const Scenario& scenario, const Settings& written) {
-  const auto& [dtype, grad_dtype, master, scale, moment_dtype] = scenario.precision;
+  const auto& [dtype, grad_dtype, master, scale, moment_dtype, also_train_master] = scenario.precision;
   if (dtype == DType::bf16 && !scenario.cluster.card.has_bf16) {
     blame(written, {"precision.dtype", "cluster.card"},
           fmt::format("{} has no bf16; set precision.dtype to fp16 or fp32", printable(scenario.cluster.card.name)));

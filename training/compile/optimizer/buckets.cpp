@@ -24,7 +24,9 @@ void pack(Draft& draft, Unit& unit) {
       const Parameter& first = program.parameters[bucket.parameters[0]];
       // A tied table travels apart from the position table, which the head has no use for.
       return bucket.elements + elements <= draft.scenario.plan.bucket_elements && first.sharing == parameter.sharing &&
-             first.is_frozen == parameter.is_frozen && head_reads(draft, first) == head_reads(draft, parameter);
+             first.is_frozen == parameter.is_frozen &&
+             draft.style.stays_narrow(first) == draft.style.stays_narrow(parameter) &&
+             head_reads(draft, first) == head_reads(draft, parameter);
     };
     auto found = std::ranges::find_if(unit.buckets, has_room);
     if (found == unit.buckets.end()) {
@@ -48,7 +50,11 @@ class TensorMaker {
         memory_(draft.scenario.framework.memory),
         style_(draft.style),
         bucket_(draft.program.buckets[index]),
-        tensors_{.index = index} {}
+        tensors_{.index = index} {
+    if (!style_.stays_narrow(draft.program.parameters[bucket_.parameters[0]])) return;
+    style_.autocast = false;
+    style_.dtype = precision_.grad_dtype = precision_.dtype;
+  }
 
   BucketTensors make() && {
     choose_groups();
@@ -133,8 +139,8 @@ class TensorMaker {
                           : flat("master weights", slices_, style_.dtype, Owner::optimizer, on_host);
     const Optimizer& optimizer = draft_.recipe.optimizer;
     for (const Optimizer::Slot& slot : optimizer.slots) {
-      tensors_.slots.push_back(flat(optimizer.name + " " + slot.name, slices_, slot.dtype.value_or(style_.dtype),
-                                    Owner::optimizer, on_host));
+      const DType dtype = style_.dtype == DType::fp32 ? slot.dtype.value_or(DType::fp32) : style_.dtype;
+      tensors_.slots.push_back(flat(optimizer.name + " " + slot.name, slices_, dtype, Owner::optimizer, on_host));
     }
     bucket_.master = tensors_.master;
     bucket_.slots = tensors_.slots;
@@ -207,9 +213,9 @@ class TensorMaker {
   Draft& draft_;
   const Unit& unit_;
   const Plan& plan_;
-  const Precision& precision_;
+  Precision precision_;  ///< as it holds for this bucket, like the style
   const FrameworkMemory& memory_;
-  const StateStyle& style_;
+  StateStyle style_;
   Bucket& bucket_;
   BucketTensors tensors_;
   int slices_ = 1;

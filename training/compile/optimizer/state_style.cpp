@@ -17,6 +17,8 @@ StateStyle state_style_of(const Scenario& scenario) {
   style.ddp = memory.torch_ddp && plan.zero == 0 && !plan.offload.optimizer && !plan.offload.weights &&
               (has_fp32_gradients || !precision.master);
   style.autocast = style.ddp && is_mixed;
+  style.widens_only_adapters =
+      style.autocast && scenario.train.lora && precision.dtype == DType::bf16 && !precision.also_train_master;
   style.has_fp32_hidden_state = style.autocast && !scenario.train.lora && !scenario.train.freeze.embedding;
   style.fp32_adapters = memory.copies_adapter_inputs && is_zero_3 && is_mixed;
   style.accumulates_apart =

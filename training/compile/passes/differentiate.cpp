@@ -324,7 +324,9 @@ void differentiate(Draft& draft) {
   for (Parameter& parameter : draft.program.parameters) {
     if (parameter.is_frozen) continue;
     parameter.gradient = draft.add_like(parameter.weight, " gradient");
-    draft.tensor(parameter.gradient).dtype = draft.scenario.precision.grad_dtype;
+    const Precision& precision = draft.scenario.precision;
+    draft.tensor(parameter.gradient).dtype =
+        draft.style.stays_narrow(parameter) ? precision.dtype : precision.grad_dtype;
     draft.tensor(parameter.gradient).owner = Owner::gradients;
   }
   const Plan& plan = draft.scenario.plan;

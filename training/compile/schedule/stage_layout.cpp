@@ -51,10 +51,10 @@ void mark_savers(const Plan& plan, StageLayout& layout) {
       if (placed.unit->role != UnitRole::layer) continue;
       const int place = std::exchange(next, next + chunks);
       if (placed.recomputed) continue;
-      const auto has = [&](int layers) {
-        return layers == kEveryLayer || (place >= served && place < served + layers);
-      };
       const bool repeats_mlp = plan.recompute_mlp > 0 && place < served;
+      const auto has = [&](int layers) {
+        return !repeats_mlp && (layers == kEveryLayer || (place >= served && place < served + layers));
+      };
       placed.savers = (place < plan.swap_attention ? swaps_attention : 0U) | (repeats_mlp ? recomputes_mlp : 0U) |
                       (has(plan.recompute_activation) ? recomputes_activation : 0U) |
                       (has(plan.recompute_norm) ? recomputes_norms : 0U);
