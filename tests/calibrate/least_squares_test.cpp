@@ -39,15 +39,5 @@ TEST(LeastSquares, FindsAnUnknownThatHasNoSlopeAtItsStart) {
   EXPECT_NEAR(solve({starved}, {kWide}).x[0], std::log(3), 0.01);
 }
 
-TEST(LeastSquares, ForgetsAGroupThatIsLeftOut) {
-  std::vector observations = {line(1, 0, 1), line(1, 0, 3), line(1, 0, 3), line(0, 1, 2)};
-  for (const int row : {1, 2}) observations[row].group = 1;
-  const std::vector<Solution> solutions = solve_leaving_out(observations, {kWide, kWide}, 2);
-  EXPECT_NEAR(solutions[0].x[0], 3, 0.02);
-  EXPECT_NEAR(solutions[0].x[1], 2, 0.02);
-  EXPECT_EQ(solutions[1].x[1], 0);
-  EXPECT_NEAR(solutions[2].x[0], 1, 0.05);
-}
-
 }  // namespace
 }  // namespace shardlab::calibrate

@@ -54,10 +54,7 @@ Names fitted_suites(const std::vector<Measurement>& rows) {
   return {suites.begin(), suites.end()};
 }
 
-struct Fit {
-  std::vector<Figure> figures;
-  std::map<std::string, Values> without_suite;
-};
+using RowFilter = std::function<bool(const Measurement&)>;
 
 class Fitter {
  public:
@@ -69,17 +66,28 @@ class Fitter {
   }
 
   /// A figure that one kind of measurement has determined is held fixed for the later kinds.
-  Fit fit(std::vector<Figure> figures, const std::set<std::string>& models_left_out, const Names& suites_in_turn = {}) {
-    Fit result{std::move(figures)};
+  std::vector<Figure> fit(std::vector<Figure> figures, const RowFilter& is_left_out) {
     for (const MeasurementKind row_kind : {MeasurementKind::gemm, MeasurementKind::collective, MeasurementKind::run}) {
       std::vector<int> rows;
       for (int row = 0; row < std::ssize(rows_); ++row) {
-        if (rows_[row].kind() != row_kind || !rows_[row].is_fitted()) continue;
-        if (!models_left_out.contains(rows_[row].model)) rows.push_back(row);
+        if (rows_[row].kind() == row_kind && rows_[row].is_fitted() && !is_left_out(rows_[row])) rows.push_back(row);
       }
-      fit_to(rows, row_kind, row_kind == MeasurementKind::run ? suites_in_turn : Names(), result);
+      fit_to(rows, row_kind, figures);
     }
-    return result;
+    return figures;
+  }
+
+  /// Predicts each run from a fit without its group. Every fit starts afresh, or it would remember those runs.
+  Evaluation predict_left_out(const std::vector<Figure>& figures, const Values& fitted,
+                              const std::function<std::optional<std::string>(const Measurement&)>& group_of) {
+    std::map<std::optional<std::string>, Values> fitted_without = {{std::nullopt, fitted}};
+    for (const Measurement& row : rows_) {
+      const std::optional<std::string> group = group_of(row);
+      if (fitted_without.contains(group)) continue;
+      const auto is_in_group = [&](const Measurement& other) { return group_of(other) == group; };
+      fitted_without[group] = mapped(fit(figures, is_in_group), &Figure::after);
+    }
+    return predict([&](const Measurement& row) -> const Values& { return fitted_without.at(group_of(row)); });
   }
 
   Evaluation predict(const std::function<const Values&(const Measurement&)>& values_for) {
@@ -94,8 +102,7 @@ class Fitter {
   }
 
  private:
-  void fit_to(const std::vector<int>& rows, MeasurementKind row_kind, const Names& suites_in_turn, Fit& result) {
-    std::vector<Figure>& figures = result.figures;
+  void fit_to(const std::vector<int>& rows, MeasurementKind row_kind, std::vector<Figure>& figures) {
     std::vector<int> open;
     std::vector<Range> ranges;
     for (int index = 0; index < std::ssize(figures); ++index) {
@@ -121,15 +128,9 @@ class Fitter {
       observation.residual = [&, row](const Values& x) {
         return std::log(predictors_[row]->predict(values_at(x)).seconds / *rows_[row].seconds);
       };
-      observation.group =
-          static_cast<int>(std::ranges::find(suites_in_turn, rows_[row].suite) - suites_in_turn.begin());
       observations.push_back(std::move(observation));
     }
-    const std::vector<Solution> solutions =
-        solve_leaving_out(observations, ranges, static_cast<int>(suites_in_turn.size()));
-    for (std::size_t i = 0; i < suites_in_turn.size(); ++i)
-      result.without_suite[suites_in_turn[i]] = values_at(solutions[i + 1].x);
-    const Solution& solution = solutions.front();
+    const Solution solution = solve(observations, ranges);
     for (std::size_t parameter = 0; parameter < open.size(); ++parameter) {
       Figure& figure = figures[open[parameter]];
       figure.determined = solution.determined[parameter];
@@ -157,25 +158,20 @@ Calibration calibrate(Measurements measurements, const Options& options) {
   result.before = fitter.predict(mapped(figures, &Figure::before));
   if (options.score_only) return result;
 
-  const Fit whole = fitter.fit(figures, {}, suites);
-  result.figures = whole.figures;
+  result.figures = fitter.fit(figures, [](const Measurement&) { return false; });
   const Values fitted = mapped(result.figures, &Figure::after);
   result.after = fitter.predict(fitted);
   if (!suites.empty()) {
-    result.suite_left_out = fitter.predict([&](const Measurement& row) -> const Values& {
-      return whole.without_suite.contains(row.suite) ? whole.without_suite.at(row.suite) : fitted;
+    result.suite_left_out = fitter.predict_left_out(figures, fitted, [&](const Measurement& row) {
+      const bool is_fitted_suite = row.run() != nullptr && std::ranges::count(suites, row.suite) > 0;
+      return is_fitted_suite ? std::optional(row.suite) : std::nullopt;
     });
   }
-  if (fold_of.empty()) return result;
-
-  std::map<int, std::set<std::string>> folds;
-  for (const auto& [model, fold] : fold_of) folds[fold].insert(model);
-  std::map<int, Values> fitted_without;
-  for (const auto& [fold, models] : folds)
-    fitted_without[fold] = mapped(fitter.fit(figures, models).figures, &Figure::after);
-  result.held_out = fitter.predict([&](const Measurement& row) -> const Values& {
-    return fold_of.contains(row.model) ? fitted_without.at(fold_of.at(row.model)) : fitted;
-  });
+  if (!fold_of.empty()) {
+    result.held_out = fitter.predict_left_out(figures, fitted, [&](const Measurement& row) {
+      return fold_of.contains(row.model) ? std::optional(std::to_string(fold_of.at(row.model))) : std::nullopt;
+    });
+  }
   return result;
 }
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <tuple>
 
 #include "training/predict/workers.h"
 
@@ -27,7 +26,6 @@ constexpr int kMostRounds = 10;
 constexpr int kStepsPerRound = 5;
 constexpr int kReweightings = 30;
 constexpr double kSmallGain = 0.0005;
-constexpr double kSmallMove = 0.02;  // in prior widths
 
 class Solver {
  public:
@@ -55,25 +53,12 @@ class Solver {
     return {x_, free_};
   }
 
-  /// After run().
-  void add_without_each(int groups, std::vector<Solution>& solutions) {
-    if (groups > 0) measure_jacobian(false);
-    const auto whole = std::tuple(x_, free_, weights_, jacobian_);
-    for (int group = 0; group < groups; ++group) {
-      std::tie(x_, free_, weights_, jacobian_) = whole;
-      leave_out(group);
-      solutions.push_back({x_, free_});
-    }
-  }
-
  private:
   [[nodiscard]] int parameters() const { return static_cast<int>(x_.size()); }
 
   [[nodiscard]] VectorXd residuals_at(const std::vector<double>& x) {
     VectorXd residuals(observations_.size());
-    workers_.for_each(observations_.size(), [&](std::size_t row) {
-      residuals[row] = weights_[row] > 0 ? observations_[row].residual(x) : 0;
-    });
+    workers_.for_each(observations_.size(), [&](std::size_t row) { residuals[row] = observations_[row].residual(x); });
     return residuals;
   }
 
@@ -210,29 +195,6 @@ class Solver {
     }
   }
 
-  /// One group is a small part of the cost, so the size of a step decides when to stop, and not its gain.
-  void leave_out(int group) {
-    for (std::size_t row = 0; row < observations_.size(); ++row) {
-      if (observations_[row].group == group) weights_[row] = 0;
-    }
-    for (int parameter = 0; parameter < parameters(); ++parameter) {
-      if (weights_.dot(jacobian_.col(parameter).cwiseAbs()) > 0) continue;
-      free_[parameter] = false;
-      x_[parameter] = 0;
-    }
-    residuals_ = residuals_at(x_);
-    damping_ = 0;
-    for (int step = 0; step < 2 * kStepsPerRound; ++step) {
-      std::vector<double> x = propose(damping_);
-      // A row whose parameters all stay put is not timed again.
-      for (int parameter = 0; parameter < parameters(); ++parameter) {
-        if (std::abs(x[parameter] - x_[parameter]) < kSmallMove) x[parameter] = x_[parameter];
-      }
-      if (x == x_) return;
-      try_step(x);
-    }
-  }
-
   const std::vector<Observation>& observations_;
   const std::vector<Range>& ranges_;
   Workers workers_;
@@ -247,18 +209,9 @@ class Solver {
 }  // namespace
 
 Solution solve(const std::vector<Observation>& observations, const std::vector<Range>& ranges) {
-  return solve_leaving_out(observations, ranges, 0).front();
-}
-
-std::vector<Solution> solve_leaving_out(const std::vector<Observation>& observations, const std::vector<Range>& ranges,
-                                        int groups) {
-  if (observations.empty() || ranges.empty()) {
-    return std::vector(groups + 1, Solution{std::vector(ranges.size(), 0.0), std::vector(ranges.size(), false)});
-  }
-  Solver solver(observations, ranges);
-  std::vector solutions = {solver.run()};
-  solver.add_without_each(groups, solutions);
-  return solutions;
+  if (observations.empty() || ranges.empty())
+    return {std::vector(ranges.size(), 0.0), std::vector(ranges.size(), false)};
+  return Solver(observations, ranges).run();
 }
 
 }  // namespace shardlab::calibrate

@@ -17,7 +17,6 @@ struct Observation {
   std::vector<int> parameters;  ///< that the residual depends on
   /// log(predicted / measured). Called concurrently for different observations.
   std::function<double(const std::vector<double>& x)> residual;
-  int group = 0;
 };
 
 /// A parameter's bounds, which include zero.
@@ -32,10 +31,5 @@ struct Solution {
 };
 
 Solution solve(const std::vector<Observation>& observations, const std::vector<Range>& ranges);
-
-/// That solution, and then one without each of the first `groups` groups. Those descend from the first, and put back to
-/// zero a parameter that only their group bears on.
-std::vector<Solution> solve_leaving_out(const std::vector<Observation>& observations, const std::vector<Range>& ranges,
-                                        int groups);
 
 }  // namespace shardlab::calibrate
