@@ -82,10 +82,21 @@ class MindSpeedOptions(BinaryTest):
             (EXPERTS, ["--set=train.lora.rank=8"], "allgather dispatcher"),
         ):
             with self.subTest(options):
-                self.assertIn(cause, self.document("estimate", self.save(SCRIPT.format(options)), *words)["launch_fault"])
+                self.assertIn(
+                    cause, self.document("estimate", self.save(SCRIPT.format(options)), *words)["launch_fault"]
+                )
 
     def test_a_new_script_that_gathers_keys_takes_transformer_engine(self):
-        job = ["import", "--model", "llama-2-7b", "--cp", "2", "--cp-style", "allgather", "--emit", "mindspeed"]
+        job = [
+            "import",
+            self.save("model: llama-2-7b", "job.yaml"),
+            "--cp",
+            "2",
+            "--cp-style",
+            "allgather",
+            "--emit",
+            "mindspeed",
+        ]
         self.assertIn("--transformer-impl transformer_engine", self.output(*job))
 
     def test_a_swap_in_no_batches_is_refused(self):

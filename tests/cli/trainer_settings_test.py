@@ -174,7 +174,7 @@ class KindsTest(JobTest):
         config = FSDP % "FULL_SHARD"
         self.assertEqual(self.left_out(self.factory(), self.write("a.yaml", config)), {})
         silent = self.write("a.yaml", config.replace(", fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP", ""))
-        self.assertIn("whole model", self.left_out(self.factory(), silent)["fsdp_auto_wrap_policy"])
+        self.assert_one_error(shardlab("estimate", self.factory(), silent), "fsdp_auto_wrap_policy", "whole model")
 
     def test_a_search_leaves_fsdp_s_way_of_loading(self):
         job = [self.factory(finetuning_type="full"), self.write("a.yaml", FSDP % "FULL_SHARD")]
