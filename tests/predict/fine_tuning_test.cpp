@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "core/units.h"
+#include "shardlab/job.h"
 #include "tests/support/runs.h"
 #include "training/predict/remedies.h"
 
@@ -33,6 +34,14 @@ TEST(Lora, PartsThatPeftLeavesInSixteenBitsTakeEightBytes) {
     return state_bytes(estimate(llama_7b_job(lora + job)).memory);
   };
   EXPECT_EQ(state_with({}) - state_with({"precision.also_train_master=false"}), (16 - 8) * int64_t{32000} * 4096);
+}
+
+TEST(Remedy, StatesTheReserveThatTheChangedJobSettlesAt) {
+  const Settings job = {"plan.framework=transformers", "train.lora.rank=8", "train.lengths.mean=900", "plan.zero=2"};
+  const std::vector<Remedy> remedies = find_remedies(qwen_72b(job));
+  ASSERT_FALSE(remedies.empty());
+  EXPECT_EQ(remedies[0].peak_reserved_bytes,
+            Job::of(qwen_72b(job + remedies[0].settings)).estimate().memory.peak_reserved);
 }
 
 TEST(Freezing, KeepsNoActivationsBelowTheLowestPartThatTrains) {

@@ -10,6 +10,7 @@
 #include "training/edits/catalogue.h"
 #include "training/predict/memory/least_memory.h"
 #include "training/predict/memory/memory_replay.h"
+#include "training/predict/memory/settled_reserve.h"
 #include "training/predict/memory/sure_verdict.h"
 #include "training/predict/time/timeline.h"
 #include "training/predict/workers.h"
@@ -35,6 +36,7 @@ struct EditedJob {
 /// An edited job whose tensors fit. Whether the allocator can place them takes a replay.
 struct Candidate {
   Remedy remedy;
+  const Scenario* scenario = nullptr;
   Cluster cluster;
   Program program;
   bool fits = false;
@@ -56,7 +58,16 @@ std::optional<Candidate> consider(const EditedJob& job) {
   if (const Framework& own = scenario.framework; !own.is_named && usual_framework(scenario) != own.name) {
     remedy.settings.push_back("plan.framework=" + own.name);
   }
-  return Candidate{std::move(remedy), std::move(cluster), std::move(program)};
+  return Candidate{std::move(remedy), &scenario, std::move(cluster), std::move(program)};
+}
+
+void replay(Candidate& candidate) {
+  MemoryReplay steps(candidate.program, candidate.cluster);
+  candidate.fits = !steps.reach_steady_state();
+  if (!candidate.fits) return;
+  MemoryBytes memory = steps.summary();
+  settle_reserve(*candidate.scenario, candidate.program, Links(candidate.program, candidate.cluster), memory);
+  candidate.remedy.peak_reserved_bytes = memory.peak_reserved;
 }
 
 /// Whether the job's tensors fit under the strongest edit of every entry. If not, no milder combination can fit.
@@ -94,11 +105,7 @@ std::vector<Remedy> fastest_that_fit(const std::vector<EditedJob>& jobs, std::si
   for (std::span rest(candidates); !rest.empty() && found.size() < count;) {
     const std::span batch = rest.first(std::min(rest.size(), count - found.size()));
     rest = rest.subspan(batch.size());
-    workers.for_each(batch.size(), [&](std::size_t i) {
-      MemoryReplay replay(batch[i]->program, batch[i]->cluster);
-      batch[i]->fits = !replay.reach_steady_state();
-      batch[i]->remedy.peak_reserved_bytes = replay.summary().peak_reserved;
-    });
+    workers.for_each(batch.size(), [&](std::size_t i) { replay(*batch[i]); });
     for (std::optional<Candidate>& each : batch) {
       if (each->fits) found.push_back(std::move(each->remedy));
     }
