@@ -17,7 +17,7 @@ compute:
   host_launch: 15 us                # assumed: as on A2
   sustained_clock: 1                # assumed
   spread: 0.01                      # assumed: as on A2
-  misaligned_share: 1
+  misaligned_share: 1               # calibrated; starting value: assumed
 cores:
   count: 24                         # [ini]
   vector_count: 48                  # [ini]

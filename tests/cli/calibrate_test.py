@@ -59,10 +59,10 @@ class Fit(CalibrateTest):
 
     def test_a_suite_left_out_is_predicted_by_the_others(self):
         rows = [self.run_at(scenario(layers=n), 1.1, suite="many") for n in (2, 3, 4)]
-        rows.append(self.run_at(scenario(layers=5), 1.3, suite="one"))
+        rows.append(self.run_at(scenario(layers=5), 1.2, suite="one"))
         words = ["calibrate", self.save_runs(rows), "--fit", "gemm_speed", "--leave-suites-out", "--rows"]
         first, *_, last = self.document(*words)["rows"]
-        self.assertAlmostEqual(first["suite_left_out_s"] / first["before_s"], 1.3, delta=0.03)
+        self.assertAlmostEqual(first["suite_left_out_s"] / first["before_s"], 1.2, delta=0.03)
         self.assertAlmostEqual(last["suite_left_out_s"] / last["before_s"], 1.1, delta=0.03)
 
     def test_a_year_s_figure_is_fitted_for_that_year_alone(self):
@@ -96,7 +96,7 @@ class Fit(CalibrateTest):
         configs = shutil.copytree(ROOT / "configs", self.folder / "configs")
         profile = configs / "frameworks/fsdp.yaml"
         before = profile.read_text().splitlines()
-        words = [self.save_runs([self.run_at(scenario("fsdp"), 1.5)]), "--fit", "gemm_speed", "--update", str(configs)]
+        words = [self.save_runs([self.run_at(scenario("fsdp"), 1.1)]), "--fit", "gemm_speed", "--update", str(configs)]
         speed = fitted(self.document("calibrate", *words))["fsdp:gemm_speed"]
         (changed,) = [new for old, new in zip(before, profile.read_text().splitlines(), strict=True) if old != new]
         self.assertEqual(changed.split("#")[0].rstrip(), f"  gemm_speed: {speed}")

@@ -51,7 +51,7 @@ class TensorMaker {
         style_(draft.style),
         bucket_(draft.program.buckets[index]),
         tensors_{.index = index} {
-    if (!style_.stays_narrow(draft.program.parameters[bucket_.parameters[0]])) return;
+    if (!stays_narrow()) return;
     style_.autocast = false;
     style_.dtype = precision_.grad_dtype = precision_.dtype;
   }
@@ -73,6 +73,10 @@ class TensorMaker {
   }
 
  private:
+  [[nodiscard]] bool stays_narrow() const {
+    return style_.stays_narrow(draft_.program.parameters[bucket_.parameters[0]]);
+  }
+
   void choose_groups() {
     const Sharing& sharing = draft_.program.parameters[bucket_.parameters[0]].sharing;
     tensors_.shard = sharing.is_expert ? Group::expert_shard : Group::shard;
@@ -139,7 +143,7 @@ class TensorMaker {
                           : flat("master weights", slices_, style_.dtype, Owner::optimizer, on_host);
     const Optimizer& optimizer = draft_.recipe.optimizer;
     for (const Optimizer::Slot& slot : optimizer.slots) {
-      const DType dtype = style_.dtype == DType::fp32 ? slot.dtype.value_or(DType::fp32) : style_.dtype;
+      const DType dtype = stays_narrow() ? style_.dtype : slot.dtype.value_or(style_.dtype);
       tensors_.slots.push_back(flat(optimizer.name + " " + slot.name, slices_, dtype, Owner::optimizer, on_host));
     }
     bucket_.master = tensors_.master;

@@ -58,7 +58,7 @@ void examine_kernels(const Examined& job, std::vector<Finding>& findings) {
   OpShare misaligned;
   OpShare small;
   OpShare vector;
-  int64_t launches = 0;
+  double calls = 0;
   double launching_s = 0;
   // The last stage has layers and the head.
   for_each_op(program, program.stages.back(), [&](const Op& op, int64_t times) {
@@ -66,7 +66,7 @@ void examine_kernels(const Examined& job, std::vector<Finding>& findings) {
     const OpCost cost = costs.cost_of(op);
     if (cost.work.seconds == 0) return;
     const double seconds = static_cast<double>(times) * cost.work.seconds;
-    launches += times;
+    calls += static_cast<double>(times) * op.eager.calls;
     launching_s += static_cast<double>(times) * cost.launch_s;
     if (op.tuning.on_ai_cpu) return on_ai_cpu.add(op, seconds);
     if (is_product(op.kind) && misaligned_width(program, op, compute.cores.aligned_bytes)) {
@@ -82,8 +82,8 @@ void examine_kernels(const Examined& job, std::vector<Finding>& findings) {
       idle_s > kLaunchShare * step_s && launching_s > step_s / 2) {
     findings.push_back(
         {"launch_bound",
-         fmt::format("the card waits for the host for {}: it launches {} kernels a step, and each takes it {}",
-                     share(idle_s), launches, format_seconds(launching_s / static_cast<double>(launches)))});
+         fmt::format("the card waits for the host for {}: it launches {:.0f} kernels a step, and each takes it {}",
+                     share(idle_s), calls, format_seconds(launching_s / calls))});
   }
   if (on_ai_cpu.worst != nullptr) {
     findings.push_back({"ai_cpu_op", fmt::format("{} runs on the AI CPU and not on the AI Cores, and such ops take {}",
