@@ -89,7 +89,10 @@ class Browser(BinaryTest):
 
     def test_estimate(self):
         verdict, _ = self.open_report("estimate", "llama2-70b-3d")
-        self.assertIn(f"{self.document('estimate', 'llama2-70b-3d')['step_s']:.2f} s", verdict)
+        estimate = self.document("estimate", "llama2-70b-3d")
+        self.assertIn(f"{estimate['step_s']:.2f} s", verdict)
+        device_gib = estimate["memory_bytes"]["device"] / 2**30
+        self.assertIn(f"in use on the device{device_gib:.2f} GiB", self.text_of("dl div"))
         for title in self.browser.execute_script(AXES):
             self.assertRegex(title, r"\((m?s), emulated\)")
 
@@ -121,6 +124,11 @@ class Browser(BinaryTest):
         self.open_report("plan", "--model", "llama-3-8b", "--compare", "a100-80g,ascend-910b3")
         verdict, _ = self.open_report("plan", "--model", "llama-2-70b", "--cards", "1", "--offload", "none", status=3)
         self.assertIn("No plan fits", verdict)
+
+    def test_a_plan_shows_what_packing_gains(self):
+        job = ["--model", "llama-3.2-1b", "--cards", "2", "--framework", "transformers"]
+        self.open_report("plan", *job, "--set", "train.lengths={mean: 200, deviation: 150}")
+        self.assertIn("With train.batching=pack", " ".join(self.text_of("p")))
 
     def test_drill(self):
         self.open_report("drill", *FAULTY, "--set", "strategies={careful: {on_nan: rollback}, cheap: {on_nan: skip}}")

@@ -61,7 +61,9 @@ std::string estimate_page(const Scenario& scenario, const Estimate& estimate, co
                            estimate.fits ? fmt::format(" A step takes {}.", format_seconds(estimate.step_s)) : ""),
                (estimate.fits_up_to_tokens ? fmt::format("The figures are at {} tokens. ", scenario.train.seq) : "") +
                    bottleneck_of(estimate));
-  page.headlines(estimate_headlines(estimate));
+  std::vector<Headline> headlines = estimate_headlines(estimate);
+  headlines.insert(headlines.end() - 1, {format_bytes(estimate.memory.device), "in use on the device"});
+  page.headlines(headlines);
   add_plan(page, scenario, estimate, true);
   add_step_and_scenario(page, scenario, picture, notes_on_estimate(scenario), "estimate job.yaml",
                         emitting::written_yaml(scenario));

@@ -74,6 +74,7 @@ void add_comparison(Page& page, const PlanResult& report) {
         "The runner-up. {} Plans within {} of the winner tie with it, since an estimate is no more exact than that.",
         why_slower(first.plans[0].estimate, first.plans[1].estimate), percent(first.tie_share())));
   }
+  for (const std::string& remark : ranking_remarks(first)) page.paragraph(remark);
   page.chart(parts_chart("Each plan's step", mapped(entries, &Entry::label),
                          mapped(entries, [](const Entry& entry) { return entry.planned->estimate.time; })));
 }

@@ -125,12 +125,17 @@ std::string request_text(std::span<const SearchResult> searches) {
     if (!value.empty()) held.push_back(key.substr(key.find('.') + 1) + "=" + value);
   }
   text += labelled("held", held);
-  text += labelled("margin", {fmt::format("{:g}% of each card's HBM budget stays unreserved", 100 * result.margin)});
+  text += labelled("margin", {fmt::format("{:g}% of each card's HBM budget stays unreserved in the first steps",
+                                          100 * result.margin)});
   for (const std::string& note : notes_on_estimate(request)) text += paragraph(note, "  note        ");
   if (request.framework.is_named && !framework_remark(request).empty()) {
     text += paragraph(framework_remark(request), "  framework   ");
   }
   return text + unmodelled_lines(request) + (with_cluster ? defaults_text(defaults_behind_estimate(request)) : "");
+}
+
+int64_t bytes_into_margin(const MemoryBytes& memory, double margin) {
+  return memory.peak_reserved - static_cast<int64_t>(static_cast<double>(memory.budget) * (1 - margin));
 }
 
 std::string ranking_text(const SearchResult& result) {
@@ -150,13 +155,7 @@ std::string ranking_text(const SearchResult& result) {
                                   percent(result.tie_share())),
                       "  ");
   }
-  if (result.packed) {
-    text +=
-        paragraph(fmt::format("With train.batching=pack a card trains on {:.0f} tokens/s, and the winner on {:.0f}. "
-                              "A packed step has more samples, so lower train.global_batch to match.",
-                              result.packed->estimate.tokens_per_s_per_card, winner.tokens_per_s_per_card),
-                  "  ");
-  }
+  for (const std::string& remark : ranking_remarks(result)) text += paragraph(remark, "  ");
   const Scenario& scenario = result.plans[0].job.scenario();
   text += (winner.too_close_to_call ? "\nThe winner, whose fit is too close to call:\n" : "\nThe winner:\n") +
           speed_lines(winner) + memory_lines(winner.memory) + host_memory_lines(scenario.cluster, winner.memory) +
@@ -189,13 +188,12 @@ std::string nearest_miss_text(const SearchResult& result) {
   if (!result.nearest_miss) return "\n" + paragraph("No plan is valid: " + result.obstacle + ".");
   const Scenario& scenario = result.nearest_miss->job.scenario();
   const MemoryBytes& memory = result.nearest_miss->estimate.memory;
-  const auto allowed = static_cast<int64_t>(static_cast<double>(memory.budget) * (1 - result.margin));
   std::string text = "\nNo plan fits. The nearest miss, in emulated figures:\n" +
                      wrapped("  plan        ", plan_phrases(scenario)) + memory_lines(memory) +
                      host_memory_lines(scenario.cluster, memory);
   if (result.nearest_miss->estimate.fits_up_to_tokens) text += labelled("samples", {misfit_text(*result.nearest_miss)});
-  if (memory.peak_reserved > allowed) {
-    text += labelled("short by", {format_bytes(memory.peak_reserved - allowed) + " a card, with the margin"});
+  if (const int64_t short_bytes = bytes_into_margin(memory, result.margin); short_bytes > 0) {
+    text += labelled("short by", {format_bytes(short_bytes) + " a card, with the margin"});
   }
   return text + "Try --fewest-cards, a shorter --seq, a smaller --margin, or --free for a key that is held.\n";
 }
@@ -255,6 +253,24 @@ std::string misfit_text(const PlannedJob& planned) {
 }
 
 std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fmt::join(plan_phrases(scenario), " ")); }
+
+Names ranking_remarks(const SearchResult& result) {
+  Names remarks;
+  if (std::ranges::any_of(result.plans, [&](const PlannedJob& planned) {
+        return bytes_into_margin(planned.estimate.memory, result.margin) > 0;
+      })) {
+    remarks.emplace_back(
+        "What is reserved inside the margin is a long run's cache, which the allocator gives back "
+        "before it fails.");
+  }
+  if (result.packed) {
+    remarks.push_back(
+        fmt::format("With train.batching=pack a card trains on {:.0f} tokens/s, and the winner on {:.0f}. "
+                    "A packed step has more samples, so lower train.global_batch to match.",
+                    result.packed->estimate.tokens_per_s_per_card, result.plans[0].estimate.tokens_per_s_per_card));
+  }
+  return remarks;
+}
 
 std::string why_slower(const Estimate& winner, const Estimate& other) {
   if (other.step_s <= winner.step_s) return "It takes the same time, and is no simpler.";

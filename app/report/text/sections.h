@@ -127,6 +127,9 @@ std::string plan_summary(const Scenario& scenario);
 /// Why the second plan is slower than the first, as a sentence.
 std::string why_slower(const Estimate& winner, const Estimate& other);
 
+/// What a reader needs to know beside the list of plans, a paragraph each.
+Names ranking_remarks(const SearchResult& result);
+
 // drill_text.cpp
 
 /// The titles, and then each strategy's score.
