@@ -71,3 +71,4 @@ collectives:
   reduce_rate: 470 GB/s             # assumed: a third of the memory's rate, as on A2
   across_nodes: [nhr]               # [hccl]
   all_to_all: pairwise              # [hccl]
+  fused_coc: false                  # Ascend/MindSpeed@028de58c: features_manager/tensor_parallel/locl_coc.py

@@ -223,7 +223,7 @@ accelerate:
 fsdp:  # without the prefix fsdp_
   harmless:
     wrapping, saving and prefetch: >-
-      _* version transformer_layer_cls_to_wrap transformer_cls_names_to_wrap state_dict_type sync_module_states
+      _* transformer_layer_cls_to_wrap transformer_cls_names_to_wrap state_dict_type sync_module_states
       use_orig_params backward_prefetch* forward_prefetch xla_*
   left_out:
     - options: auto_wrap_policy=transformer_based_wrap min_num_params ignored_modules

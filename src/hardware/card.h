@@ -105,6 +105,7 @@ struct CollectiveLibrarySpec {
   /// An all-reduce flows in small slices, so its rounds on different kinds of link run at the same time.
   bool overlapped_all_reduce = false;
   bool pairwise_all_to_all = false;  ///< between nodes; otherwise a card sends to all the others at once
+  bool has_fused_coc = true;         ///< MindSpeed's kernel that overlaps a product with its collective
 };
 
 /// A card and the node that it comes in, as a card file describes them.

@@ -12,6 +12,7 @@ CONTEXT = "--context-parallel-size 4"
 EXPERTS = "--num-experts 8 --expert-model-parallel-size 4"
 TENSOR = "--tensor-model-parallel-size 2 --sequence-parallel"
 BLOCK = "--recompute-granularity full --recompute-method block --recompute-num-layers"
+FUSED_COC = "--use-ascend-coc --coc-fused-kernel"
 CHUNKED = "--loss-compute-mode chunk"
 GATHERED = f"{CONTEXT} --context-parallel-algo kvallgather_cp_algo"
 CASES = {
@@ -79,6 +80,8 @@ class MindSpeedOptions(BinaryTest):
             (f"{GATHERED} --transformer-impl local", [], "--transformer-impl local"),
             (GATHERED, ragged, "ragged"),
             ("--use-ascend-mc2", [], "without tensor parallelism"),
+            (f"{TENSOR} {FUSED_COC}", ["--card=atlas-350"], "--coc-fused-kernel on this card"),
+            (FUSED_COC, ["--card=atlas-350"], "--coc-fused-kernel on this card"),
             (EXPERTS, ["--set=train.lora.rank=8"], "allgather dispatcher"),
         ):
             with self.subTest(options):
@@ -130,3 +133,8 @@ class MindSpeedOptions(BinaryTest):
         result = self.document(*job, "--framework", "transformers")
         rates = [each["estimate"]["tokens_per_s_per_card"] for each in (result["plans"][0], result["packed"])]
         self.assertLess(*rates)
+
+    def test_a_plan_says_when_a_long_run_s_cache_grows_into_the_margin(self):
+        job = ["plan", "--model", "llama-3.2-1b", "--cards", "2", "--framework", "transformers"]
+        self.assertNotIn("inside the margin", self.output(*job))
+        self.assertIn("inside the margin", self.output(*job, "--set", "train.lengths={mean: 200, deviation: 150}"))

@@ -176,6 +176,12 @@ class KindsTest(JobTest):
         silent = self.write("a.yaml", config.replace(", fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP", ""))
         self.assert_one_error(shardlab("estimate", self.factory(), silent), "fsdp_auto_wrap_policy", "whole model")
 
+    def test_fsdp_has_two_versions(self):
+        first, second, third = (FSDP % f"FULL_SHARD, fsdp_version: {version}" for version in (1, 2, 3))
+        for config in (first, second):
+            self.assertEqual(self.left_out(self.factory(), self.write("a.yaml", config)), {})
+        self.assert_one_error(shardlab("import", self.factory(), self.write("a.yaml", third)), "versions 1 and 2")
+
     def test_a_search_leaves_fsdp_s_way_of_loading(self):
         job = [self.factory(finetuning_type="full"), self.write("a.yaml", FSDP % "FULL_SHARD")]
         self.assertNotIn("load.weights", self.output("plan", *job, "--model", "qwen2.5-0.5b", "--emit", "llamafactory"))

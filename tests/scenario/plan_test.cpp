@@ -43,6 +43,7 @@ std::vector<Refusal> refusals() {
        "into 16 pieces, two for each of 8 cards; set train.seq to 16 or 32, or plan.cp to 6 or 12",
        {"train.seq=24"}},
       {"cp: 2, flash: false", "set plan.flash to true, or plan.cp_style to ulysses"},
+      {"cp: 2, cp_window: 3", "windows of 3; set plan.cp_window to 1"},
       {"cp: 2, cp_style: ulysses", "one for each of 2 cards; set train.seq to 8 or 10", {"train.seq=9"}},
       {"tp: 2, cp: 2, cp_style: ulysses", "12 heads and 3 KV heads evenly over 2 cards; set plan.cp to 1 or 3"},
       {"tp: 12, cp: 4, cp_style: ulysses", "2 heads and 1 KV heads", {"cluster.cards=48"}},

@@ -110,6 +110,8 @@ void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& cl
     if (is_unknown(setting.scalar)) ask_for(setting);
   }
   Unread unread(named);
+  if (const auto version = unread.take("version"); version && !is_listed("1 2", version->text()))
+    version->reject("FSDP has versions 1 and 2");
   std::string words = mode.scalar;
   for (const Value& item : mode.children) words += " " + item.scalar;
   if (const auto strategy = unread.take("sharding_strategy reshard_after_forward")) {

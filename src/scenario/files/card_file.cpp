@@ -237,7 +237,7 @@ std::vector<Algorithm> read_algorithms(const Value& list) {
 
 void read_collectives(const Value& map, CardSpec& card) {
   map.allow_only({"buffer", "p2p_buffer", "startup", "ramp", "ramp_size", "reduce_rate", "pipeline_from",
-                  "pipeline_all_reduce_from", "across_nodes", "all_to_all", "overlapped_all_reduce"});
+                  "pipeline_all_reduce_from", "across_nodes", "all_to_all", "overlapped_all_reduce", "fused_coc"});
   card.communicator_bytes = map.at("buffer").bytes();
   card.p2p_communicator_bytes = map.at("p2p_buffer").bytes();
   CollectiveLibrarySpec& library = card.collectives;
@@ -252,6 +252,7 @@ void read_collectives(const Value& map, CardSpec& card) {
   library.pipeline_all_reduce_bytes = bytes_or(map, "pipeline_all_reduce_from", kNever);
   if (const Value* across = map.find("across_nodes")) library.across_nodes = read_algorithms(*across);
   if (const Value* overlapped = map.find("overlapped_all_reduce")) library.overlapped_all_reduce = overlapped->flag();
+  if (const Value* fused = map.find("fused_coc")) library.has_fused_coc = fused->flag();
   if (const Value* style = map.find("all_to_all"))
     library.pairwise_all_to_all = style->choice({"mesh", "pairwise"}) == 1;
 }

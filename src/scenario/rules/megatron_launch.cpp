@@ -88,6 +88,8 @@ Objection mindspeed_fault(const Scenario& scenario) {
   const bool recomputes_parts = plan.recompute_activation > 0 || plan.recompute_norm > 0;
   const bool is_full = plan.recompute == Recompute::full;
   const bool was_written_without_tp = plan.tp == 1 && scenario.switches.contains("--tensor-model-parallel-size 1");
+  const bool fuses_coc = comes_from(scenario, "--coc-fused-kernel") ||
+                         (was_written_without_tp && is_on("--use-ascend-coc") && is_on("--coc-fused-kernel"));
   Objection refused = first_broken({
       {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
       {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
@@ -119,6 +121,7 @@ Objection mindspeed_fault(const Scenario& scenario) {
        "a gather of keys and values under a general mask"},
       {(is_on("--use-ascend-coc") || has_coc) && scenario.train.lora, "--use-ascend-coc with LoRA"},
       {is_on("--use-ascend-coc") && is_on("--use-ascend-mc2"), "--use-ascend-coc with --use-ascend-mc2"},
+      {fuses_coc && !scenario.cluster.card.collectives.has_fused_coc, "--coc-fused-kernel on this card"},
       {is_on("--use-ascend-mc2") && was_written_without_tp, "--use-ascend-mc2 without tensor parallelism"},
       {model.experts > 0 && scenario.train.lora && plan.dispatcher == Dispatcher::allgather,
        "LoRA on a model with experts under the allgather dispatcher"},

@@ -112,7 +112,7 @@ Finding check_context(const Scenario& s) {
   if (has_ring(plan) && plan.cp % plan.cp_window != 0) {
     return fault({"plan.cp_window", "plan.cp"},
                  "{} context cards do not divide into windows of {}; set plan.cp_window to {}", plan.cp, plan.cp_window,
-                 nearest_divisors(plan.cp, plan.cp_window));
+                 nearest_divisors(plan.cp, plan.cp_window, [&](int64_t window) { return window < plan.cp; }));
   }
   if (ulysses_suits(s, ulysses)) return {};
   return fault({"plan.cp", "plan.cp_style", "plan.tp"},
