@@ -22,6 +22,8 @@ struct ModelParts {
   int64_t end_layer = 0;
 
   [[nodiscard]] bool has_layer(int64_t layer) const { return layer >= first_layer && layer < end_layer; }
+  /// Whether it names a part that may train in full beside LoRA.
+  [[nodiscard]] bool has_whole_part() const { return embedding || head || projector; }
 };
 
 /// Every weight of the model is frozen, and each target of a layer that `train.freeze` does not name gains

@@ -18,6 +18,9 @@ inline int ulysses_ranks(const Plan& plan) {
   return plan.cp_style == ContextStyle::ulysses ? plan.cp : 1;
 }
 
+/// Whether each context rank gathers all the keys and values.
+inline bool gathers_keys(const Plan& plan) { return plan.cp > 1 && plan.cp_style == ContextStyle::allgather; }
+
 /// Whether keys travel round a ring.
 inline bool has_ring(const Plan& plan) {
   return plan.cp > ulysses_ranks(plan) && plan.cp_style != ContextStyle::allgather;

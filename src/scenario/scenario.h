@@ -211,6 +211,10 @@ struct Scenario {
   [[nodiscard]] bool leaves_out(std::string_view setting) const {
     return std::ranges::count(unmodelled, setting, &Unmodelled::setting) > 0;
   }
+  /// Whether that option of another tool's file gave one of the keys, and nothing has replaced it.
+  [[nodiscard]] bool has_key_from(std::string_view option) const {
+    return std::ranges::any_of(written, [&](const WrittenKey& key) { return key.place.ends_with(option); });
+  }
   [[nodiscard]] int replicas() const { return cluster.cards / plan.tp / plan.cp / plan.pp; }
   /// The image tokens that open each sample.
   [[nodiscard]] int64_t image_tokens() const {

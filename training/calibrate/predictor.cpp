@@ -31,7 +31,7 @@ Prediction Predictor::predict(const std::vector<double>& values) {
   std::vector<double> own;
   own.reserve(figures_.size());
   for (const auto& [index, kind] : figures_) own.push_back(*kind->field(machine) = values[index]);
-  constexpr std::size_t kMostRemembered = 512;
+  constexpr std::size_t kMostRemembered = 512;  // or it would grow with every fit that leaves a suite out
   if (cache_.size() >= kMostRemembered) cache_.clear();
   const StepTime& time = cache_.contains(own) ? cache_[own] : cache_[own] = time_on(machine);
   return {time.step_s, time.parts, memory_.fits, memory_.memory_bytes};

@@ -32,8 +32,12 @@ std::pair<int, int64_t> fullest_stage(const Program& program) {
 
 }  // namespace
 
+int64_t bytes_into_margin(const MemoryBytes& memory, double margin) {
+  return memory.peak_reserved - with_margin(memory.budget, margin);
+}
+
 bool leaves_margin(const Estimate& estimate, double margin) {
-  return estimate.fits && estimate.memory.peak_reserved <= with_margin(estimate.memory.budget, margin);
+  return estimate.fits && bytes_into_margin(estimate.memory, margin) <= 0;
 }
 
 void Planner::compile_and_time(const Scenario& scenario, Evaluation& evaluation, const Query& query) const {

@@ -13,6 +13,9 @@ inline constexpr double kPriceOfFeature = 2e-4;
 
 inline double score_of(const Plan& plan, double step_s) { return step_s * (1 + kPriceOfFeature * complexity(plan)); }
 
+/// What is reserved past the budget less that share of it. It is negative where room is left.
+int64_t bytes_into_margin(const MemoryBytes& memory, double margin);
+
 /// Whether it fits, and leaves that share of its budget free.
 bool leaves_margin(const Estimate& estimate, double margin);
 

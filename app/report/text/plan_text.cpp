@@ -9,6 +9,7 @@
 #include "io/document.h"
 #include "training/api/describe.h"
 #include "training/predict/memory/sure_verdict.h"
+#include "training/search/planner.h"
 
 namespace shardlab::report {
 namespace {
@@ -134,10 +135,6 @@ std::string request_text(std::span<const SearchResult> searches) {
   return text + unmodelled_lines(request) + (with_cluster ? defaults_text(defaults_behind_estimate(request)) : "");
 }
 
-int64_t bytes_into_margin(const MemoryBytes& memory, double margin) {
-  return memory.peak_reserved - static_cast<int64_t>(static_cast<double>(memory.budget) * (1 - margin));
-}
-
 std::string ranking_text(const SearchResult& result) {
   std::vector<Line> lines;
   for (const PlannedJob& planned : result.plans) {
@@ -192,7 +189,7 @@ std::string nearest_miss_text(const SearchResult& result) {
                      wrapped("  plan        ", plan_phrases(scenario)) + memory_lines(memory) +
                      host_memory_lines(scenario.cluster, memory);
   if (result.nearest_miss->estimate.fits_up_to_tokens) text += labelled("samples", {misfit_text(*result.nearest_miss)});
-  if (const int64_t short_bytes = bytes_into_margin(memory, result.margin); short_bytes > 0) {
+  if (const int64_t short_bytes = search::bytes_into_margin(memory, result.margin); short_bytes > 0) {
     text += labelled("short by", {format_bytes(short_bytes) + " a card, with the margin"});
   }
   return text + "Try --fewest-cards, a shorter --seq, a smaller --margin, or --free for a key that is held.\n";
@@ -257,7 +254,7 @@ std::string plan_summary(const Scenario& scenario) { return fmt::format("{}", fm
 Names ranking_remarks(const SearchResult& result) {
   Names remarks;
   if (std::ranges::any_of(result.plans, [&](const PlannedJob& planned) {
-        return bytes_into_margin(planned.estimate.memory, result.margin) > 0;
+        return search::bytes_into_margin(planned.estimate.memory, result.margin) > 0;
       })) {
     remarks.emplace_back(
         "What is reserved inside the margin is a long run's cache, which the allocator gives back "

@@ -5,6 +5,7 @@
 #include "frameworks/emit.h"
 #include "frameworks/megatron/import.h"
 #include "frameworks/shell/editor.h"
+#include "scenario/plan_options.h"
 
 namespace shardlab::frameworks {
 
@@ -34,8 +35,6 @@ std::string allocator_setting(const Cluster& cluster, const std::string& present
 Emitted edited_script(const Scenario& scenario, bool npu, const std::string& file, const ScriptVariables& given);
 
 /// The value of --transformer-impl. The local layers cannot gather keys and values.
-inline const char* mindspeed_layers(const Plan& plan) {
-  return plan.cp > 1 && plan.cp_style == ContextStyle::allgather ? "transformer_engine" : "local";
-}
+inline const char* mindspeed_layers(const Plan& plan) { return gathers_keys(plan) ? "transformer_engine" : "local"; }
 
 }  // namespace shardlab::frameworks

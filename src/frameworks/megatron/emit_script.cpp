@@ -165,10 +165,7 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
       plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
   const bool freezes = train.freeze.embedding || train.freeze.head || train.freeze.first_layer < train.freeze.end_layer;
   const auto keeps = [&](std::string_view name) { return npu && scenario.leaves_out(name); };
-  const bool fuses_coc =
-      npu && plan.overlap_tp && plan.tp > 1 && std::ranges::any_of(scenario.written, [](const WrittenKey& key) {
-        return key.place.ends_with("--coc-fused-kernel");
-      });
+  const bool fuses_coc = npu && plan.overlap_tp && plan.tp > 1 && scenario.has_key_from("--coc-fused-kernel");
   const auto lacking = first_broken({
       {plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
       {lora && !npu, "LoRA"},

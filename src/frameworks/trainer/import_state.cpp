@@ -120,8 +120,7 @@ void read_trainer_sharding(TrainerJob& job, Method method) {
   // peft widens its adapters and not its modules_to_save, where LLaMA-Factory widens all that trains.
   if (method == Method::lora && job.tool != Tool::llamafactory && keeps_loaded_bf16(job)) {
     job.claims.follow_plan("precision.also_train_master", loaded, [](const Scenario& s) {
-      const ModelParts whole = s.train.lora ? s.train.lora->also_trains : ModelParts{};
-      const bool trains_whole_parts = whole.embedding || whole.head || whole.projector;
+      const bool trains_whole_parts = s.train.lora && s.train.lora->also_trains.has_whole_part();
       return trains_whole_parts && !outgrows_ddp(s.plan) && s.precision.dtype == DType::bf16 ? "false" : "";
     });
   }

@@ -105,7 +105,7 @@ void check_named_parts(const Scenario& scenario, const Settings& written) {
   const ModelParts both{.embedding = freeze.embedding && whole.embedding,
                         .head = freeze.head && whole.head,
                         .projector = freeze.projector && whole.projector};
-  if (both.embedding || both.head || both.projector) {
+  if (both.has_whole_part()) {
     blame(written, {"train.lora.also_train", "train.freeze"},
           fmt::format("train.freeze and train.lora.also_train both name {}; keep each part in one",
                       show_parts(both, model.layers)));
@@ -233,7 +233,7 @@ void note_idle_keys(Scenario& scenario, const Settings& written) {
   if (!train.lora) return;
   const ModelParts& freeze = train.freeze;
   const ModelParts whole{.embedding = freeze.embedding, .head = freeze.head, .projector = freeze.projector};
-  note_if(is_stated("train.freeze") && (whole.embedding || whole.head || whole.projector),
+  note_if(is_stated("train.freeze") && whole.has_whole_part(),
           show_parts(whole, scenario.model.layers) + " in train.freeze", "train.lora freezes the whole model");
   if (tower_trains(scenario)) {
     scenario.notes.emplace_back("the vision tower gains seeded adapters; add vision to train.freeze to leave it out");

@@ -67,7 +67,7 @@ const std::vector<Feature>& features() {
       {"extras", "hybrid", "hybrid", "hybrid context parallelism",
        [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::hybrid; }},
       {"extras", "allgather", "allgather", "context parallelism by a gather",
-       [](J job) { return job.plan.cp > 1 && job.plan.cp_style == ContextStyle::allgather; }},
+       [](J job) { return gathers_keys(job.plan); }},
       {"extras", "cp_window", "cp_window", "a double ring",
        [](J job) { return has_ring(job.plan) && job.plan.cp_window > 1; }},
       {"extras", "overlap_pieces", "overlap_pieces", "a tensor overlap of separate kernels",

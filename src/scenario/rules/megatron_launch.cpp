@@ -13,11 +13,6 @@ namespace {
 
 using Objection = std::optional<std::string>;
 
-/// Whether that option of a script gave a key its value.
-bool comes_from(const Scenario& scenario, std::string_view option) {
-  return std::ranges::any_of(scenario.written, [&](const WrittenKey& key) { return key.place.ends_with(option); });
-}
-
 Objection common_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
@@ -32,7 +27,7 @@ Objection common_fault(const Scenario& scenario) {
       {model.top_k == 1 && model.normalize_top_k, "a top-1 router whose weight is normalised"},
       {plan.shard_group.value_or(plan.ep) % plan.ep != 0, "a shard group that is no multiple of plan.ep"},
       {plan.offload.optimizer && plan.zero == 0, "optimizer offload without ZeRO-1"},
-      {model.vocab % plan.tp != 0 && comes_from(scenario, "--padded-vocab-size"),
+      {model.vocab % plan.tp != 0 && scenario.has_key_from("--padded-vocab-size"),
        "a --padded-vocab-size that tp does not divide"},
   });
 }
@@ -62,7 +57,6 @@ Objection mindspeed_late_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const Train& train = scenario.train;
   const bool chunks_loss = plan.loss_chunk > 0;
-  const bool gathers_keys = plan.cp > 1 && plan.cp_style == ContextStyle::allgather;
   return first_broken({
       // core/models/gpt/gpt_model.py reads the head's own weight, and gives a last, short chunk one label too many.
       {chunks_loss && scenario.model.tied && plan.pp == 1, "a chunked loss with a tied head and no pipeline"},
@@ -72,10 +66,11 @@ Objection mindspeed_late_fault(const Scenario& scenario) {
       {plan.offload.optimizer && scenario.precision.moment_dtype != DType::fp32,
        "--swap-optimizer with --o2-optimizer"},
       // Only Transformer Engine's attention gathers them, and CoC and LoRA take the local layers.
-      {gathers_keys && (scenario.switches.contains("--transformer-impl local") ||
-                        scenario.switches.contains("--use-ascend-coc") || plan.overlap_pieces || train.lora),
+      {gathers_keys(plan) && (scenario.switches.contains("--transformer-impl local") ||
+                              scenario.switches.contains("--use-ascend-coc") || plan.overlap_pieces || train.lora),
        "a gather of keys and values with --transformer-impl local, CoC or LoRA"},
-      {gathers_keys && !has_lengths_in_steps_of(train, train.seq), "a gather of keys and values with ragged batches"},
+      {gathers_keys(plan) && !has_lengths_in_steps_of(train, train.seq),
+       "a gather of keys and values with ragged batches"},
   });
 }
 
@@ -84,12 +79,13 @@ Objection mindspeed_fault(const Scenario& scenario) {
   const ModelShape& model = scenario.model;
   const auto is_on = [&](const char* option) { return scenario.switches.contains(option); };
   const bool overlaps = plan.overlap_tp && plan.tp > 1;
-  const bool has_coc = overlaps && (comes_from(scenario, "--coc-fused-kernel") || plan.overlap_pieces);
+  const bool overlap_is_fused_coc = scenario.has_key_from("--coc-fused-kernel");
+  const bool has_coc = overlaps && (overlap_is_fused_coc || plan.overlap_pieces);
   const bool recomputes_parts = plan.recompute_activation > 0 || plan.recompute_norm > 0;
   const bool is_full = plan.recompute == Recompute::full;
   const bool was_written_without_tp = plan.tp == 1 && scenario.switches.contains("--tensor-model-parallel-size 1");
-  const bool fuses_coc = comes_from(scenario, "--coc-fused-kernel") ||
-                         (was_written_without_tp && is_on("--use-ascend-coc") && is_on("--coc-fused-kernel"));
+  const bool fuses_coc =
+      overlap_is_fused_coc || (was_written_without_tp && is_on("--use-ascend-coc") && is_on("--coc-fused-kernel"));
   Objection refused = first_broken({
       {model.kv_heads % plan.tp != 0, "more tensor ranks than KV heads"},
       {plan.cp > 1 && model.window > 0 && model.window < scenario.train.seq,
@@ -117,8 +113,7 @@ Objection mindspeed_fault(const Scenario& scenario) {
       {plan.cp > 1 && plan.cp_style == ContextStyle::hybrid && plan.ulysses_degree >= plan.cp,
        "hybrid context parallelism with no ring"},
       {has_ring(plan) && plan.cp_window == plan.cp, "a double ring of one window"},
-      {plan.cp > 1 && plan.cp_style == ContextStyle::allgather && plan.cp_mask != ContextMask::causal,
-       "a gather of keys and values under a general mask"},
+      {gathers_keys(plan) && plan.cp_mask != ContextMask::causal, "a gather of keys and values under a general mask"},
       {(is_on("--use-ascend-coc") || has_coc) && scenario.train.lora, "--use-ascend-coc with LoRA"},
       {is_on("--use-ascend-coc") && is_on("--use-ascend-mc2"), "--use-ascend-coc with --use-ascend-mc2"},
       {fuses_coc && !scenario.cluster.card.collectives.has_fused_coc, "--coc-fused-kernel on this card"},
