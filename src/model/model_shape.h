@@ -4,7 +4,10 @@
 #include <filesystem>
 #include <string>
 
+#include <algorithm>
+#include <vector>
 #include "model/blocks.h"
+#include "model/vision_shape.h"
 
 namespace shardlab {
 
@@ -26,29 +29,7 @@ struct Architecture {
 
 const Architecture& default_architecture();
 
-enum class VisionFamily {
-  internvl,  ///< a class token, learned positions, GELU, layer scales; the projector opens with a LayerNorm
-  qwen,      ///< Qwen2.5-VL: two-dimensional RoPE, SwiGLU, windows; the projector opens with an RMSNorm
-};
-
-/// The `model.vision` keys.
-struct VisionShape {
-  VisionFamily family = VisionFamily::internvl;
-  int64_t layers = 0;
-  int64_t hidden = 0;
-  int64_t ffn = 0;
-  int64_t heads = 0;
-  int64_t patches = 1024;      ///< in a tile
-  int64_t patch_values = 588;  ///< numbers in a patch: channels x frames x pixels
-  int64_t merge = 4;           ///< patches that make one token
-  bool rms_norm = false;       ///< in the layers, in place of LayerNorm
-  bool qkv_bias = true;
-  bool qk_norm = false;    ///< an RMSNorm over all the heads of the queries, and one of the keys
-  int64_t window = 0;      ///< patches that attend to each other; 0 is the whole tile
-  int64_t full_every = 0;  ///< with a window, the last layer of each so many attends to the whole tile
-
-  [[nodiscard]] int64_t tokens_per_tile() const { return patches / merge; }
-};
+enum class LayerType { full, sliding, linear };
 
 struct ModelShape {
   std::string name;
@@ -77,6 +58,42 @@ struct ModelShape {
   double init_std = 0.02;
   std::optional<VisionShape> vision;
   std::filesystem::path weights_folder;  ///< a Hugging Face folder with safetensors; empty for seeded weights
+
+  std::vector<LayerType> layer_types;  ///< repeated over the layers; empty where all slide if there is a window
+  std::optional<LatentShape> latent;
+  std::optional<DeltaNet> delta_net;
+  bool attention_gate = false;
+  bool sinks = false;
+  bool qk_norm_spans_heads = false;
+  double score_scalar = 0;  ///< scores are divided by its root; 0 is head_dim
+  double score_cap = 0;
+  double rope_fraction = 1;
+  bool rope_pairs_neighbours = false;
+  double window_rope_theta = 0;  ///< of the layers that slide, which then have no scaling; 0 is the others' rope
+
+  std::vector<int> dense_layers;  ///< among layers of experts, ascending
+  int64_t dense_ffn = 0;
+  int64_t shared_ffn = 0;
+  bool shared_gate = false;
+  Router router;
+  kernels::Activation activation = kernels::Activation::none;  ///< none is the architecture's
+  double swiglu_limit = 0;
+
+  bool zero_centred_norms = false;
+  bool output_norms = false;
+  bool scaled_embedding = false;
+  double logit_cap = 0;
+  int64_t mtp_layers = 0;
+  bool fused_qkv = false;
+  bool fused_gate_up = false;
+
+  [[nodiscard]] LayerType type_of(int64_t layer) const {
+    if (layer_types.empty()) return window > 0 ? LayerType::sliding : LayerType::full;
+    return layer_types[layer % std::ssize(layer_types)];
+  }
+  [[nodiscard]] bool has_experts_in(int64_t layer) const {
+    return experts > 0 && !std::ranges::binary_search(dense_layers, layer);
+  }
 };
 
 }  // namespace shardlab

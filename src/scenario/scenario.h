@@ -31,6 +31,21 @@ enum class Dispatcher {
   allgather,  ///< every card of the group gets every token
 };
 
+/// Which of an expert's tokens past its capacity are dropped: those of the least share, or the last.
+enum class DropPolicy { shares, position };
+/// What the backward pass of a layer of experts makes again. The levels are MindSpeed's --moe-zero-memory.
+enum class ExpertRecompute {
+  none,
+  level0,  ///< the dispatched tokens, by one more all-to-all, and the activation
+  level1,  ///< also the first GEMM's output, in the shared expert too
+  all,     ///< the whole block, from its input
+};
+enum class LatentRecompute { none, up, all };
+enum class LatentPadding {
+  none,
+  values,  ///< to the width of the keys
+  all,     ///< queries, keys and values, to a multiple of 128
+};
 enum class PipelineSchedule { one_f_one_b, gpipe, zero_bubble };
 
 struct Offload {
@@ -92,6 +107,18 @@ struct Plan {
   int recompute_mlp = 0;
   int recompute_activation = 0;
   int recompute_norm = 0;
+
+  std::optional<int> etp;      ///< tensor parallelism inside the experts; unset for tp
+  double expert_capacity = 0;  ///< the tokens that a card may send to one expert, over the mean; 0 is no limit
+  DropPolicy drop_policy = DropPolicy::shares;
+  bool pad_to_capacity = false;
+  bool overlap_ep = false;  ///< all-to-alls run beside the shared expert, and beside the experts' weight gradients
+  bool overlap_micro_batches = false;  ///< one's forward pass is interleaved with another's backward pass
+  ExpertRecompute recompute_experts = ExpertRecompute::none;
+  LatentRecompute recompute_latent = LatentRecompute::none;
+  LatentPadding latent_padding = LatentPadding::none;
+
+  [[nodiscard]] int expert_tp() const { return etp.value_or(tp); }
 };
 
 enum class ScalerRule {
@@ -139,6 +166,9 @@ struct Train {
   double eps = 1e-8;
   double weight_decay = 0.1;
   double clip = 1;
+  double balance_loss = 0;      ///< its weight in the objective
+  double mtp_loss = 0.1;        ///< likewise, shared among the layers of multi-token prediction
+  double router_bias_rate = 0;  ///< by which each step moves a router's selection bias
   std::uint64_t seed = 0;
   std::filesystem::path data;  ///< empty for the built-in language
   bool allow_miniature = true;

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/units.h"
 #include "scenario/keys/keys.h"
 
@@ -23,6 +24,9 @@ auto& part_of(AnyScenario& scenario) {
   if constexpr (std::is_same_v<Part, Checkpointing>) return scenario.checkpoint;
   if constexpr (std::is_same_v<Part, Recovery>) return scenario.recovery;
   if constexpr (std::is_same_v<Part, RopeScaling>) return scenario.model.rope_scaling;
+  if constexpr (std::is_same_v<Part, LatentShape>) return scenario.model.latent;
+  if constexpr (std::is_same_v<Part, DeltaNet>) return scenario.model.delta_net;
+  if constexpr (std::is_same_v<Part, Router>) return scenario.model.router;
   if constexpr (std::is_same_v<Part, VisionShape>) return scenario.model.vision;
   if constexpr (std::is_same_v<Part, Lora>) return scenario.train.lora;
   if constexpr (std::is_same_v<Part, Lengths>) return scenario.train.lengths;
@@ -52,8 +56,12 @@ Field member_field(T Part::*member, std::string values, Read read, Write write) 
     }
   };
   const auto shown = [=](const Scenario& scenario) {
-    const std::optional<Part> part = part_of<Part>(scenario);
-    return part ? write((*part).*member) : "";
+    const auto& part = part_of<Part>(scenario);
+    if constexpr (std::is_same_v<decltype(part), const Part&>) {
+      return std::string(write(part.*member));
+    } else {
+      return part ? std::string(write((*part).*member)) : "";
+    }
   };
   return {std::move(values), set, shown, !std::is_same_v<Part, LossScale> && !std::is_same_v<T, std::uint64_t>};
 }
@@ -101,6 +109,21 @@ Field enumerator(Enum Part::*member, const Names& names) {
   std::vector<std::pair<std::string, Enum>> options;
   for (const std::string& name : names) options.emplace_back(name, static_cast<Enum>(options.size()));
   return choice(member, options);
+}
+
+/// A list, each of whose items `read` turns into a value and `write` into text. An empty one is not shown.
+template <typename Part, typename T, typename Read, typename Write>
+Field list(std::vector<T> Part::*member, std::string values, Read read, Write write) {
+  const auto read_all = [=](const Value& value) {
+    std::vector<T> items;
+    for (const Value& item : items_of(value)) items.push_back(static_cast<T>(read(item)));
+    return items;
+  };
+  Field field = member_field(member, std::move(values), read_all, [=](const std::vector<T>& items) {
+    return items.empty() ? "" : fmt::format("[{}]", fmt::join(mapped(items, write), ", "));
+  });
+  field.round_trips = false;
+  return field;
 }
 
 template <typename Part>

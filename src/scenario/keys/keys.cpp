@@ -27,8 +27,9 @@ const std::vector<Key>& scenario_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
     for (const auto& part :
-         {model_keys(), vision_keys(), length_keys(), cluster_keys(), plan_keys(), axis_keys(), precision_keys(),
-          train_keys(), trained_part_keys(), sample_keys(), loading_keys(), resilience_keys(), profile_keys()}) {
+         {model_keys(), mixer_keys(), rope_keys(), feed_forward_keys(), vision_keys(), length_keys(), cluster_keys(),
+          plan_keys(), axis_keys(), block_plan_keys(), precision_keys(), train_keys(), trained_part_keys(),
+          sample_keys(), loading_keys(), resilience_keys(), profile_keys()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

@@ -1,4 +1,4 @@
-// The keys of the model and of its vision tower.
+// The keys of the model's size, and of what all its layers have.
 #include <algorithm>
 
 #include "core/units.h"
@@ -9,11 +9,8 @@ namespace shardlab::fields {
 namespace {
 
 constexpr int64_t kMaxVocab = 1 << 22;
-constexpr int64_t kMaxSeq = 1 << 24;
-constexpr int64_t kMaxPatches = 1 << 20;
 
 bool is_always_biased(const Scenario& s) { return s.model.arch.is_always_biased; }
-bool has_rope(const Scenario& s) { return s.model.arch.has_rope; }
 
 Field architecture() {
   const Names names = architecture_names();
@@ -24,21 +21,12 @@ Field architecture() {
       {.names = names});
 }
 
-template <typename T, typename Derive>
-Default of_tower(T VisionShape::*member, std::string text, Derive derive) {
-  return {std::move(text), [=](Scenario& scenario) {
-            if (auto& tower = scenario.model.vision) (*tower).*member = derive(*tower);
-          }};
-}
-
-bool is_qwen(const VisionShape& tower) { return tower.family == VisionFamily::qwen; }
-
 }  // namespace
 
 std::vector<Key> model_keys() {
   using M = ModelShape;
   const Default required{"required"};
-  const Condition llama{"model.arch: llama", has_rope};
+  const Condition llama = with_llama();
   return {
       row("model.from",
           {"a preset, a hub name, a file or a folder", read_before_the_table, [](const Scenario&) { return ""; }},
@@ -81,47 +69,14 @@ std::vector<Key> model_keys() {
       row("model.window", integer(&M::window, 0, kMaxSeq), "Keys that a query sees, its own included; 0 is all"),
       row("model.norm_eps", number(&M::norm_eps, 1e-30, 1), "Added to the variance in a norm"),
       row("model.init_std", number(&M::init_std, 0, 1000), "Standard deviation of seeded weights"),
-      row("model.rope_theta", number(&M::rope_theta, 1, 1e15), "Base of the rotary frequencies", {}, llama),
-      row("model.rope_scaling.factor", number(&RopeScaling::factor, 1, 1e6),
-          "Llama 3.1's stretch of the low rotary frequencies; needs the next three", {}, llama),
-      row("model.rope_scaling.low_freq_factor", number(&RopeScaling::low_freq_factor, 1e-6, 1e6),
-          "Wavelengths over original_positions / this are stretched in full", {}, llama),
-      row("model.rope_scaling.high_freq_factor", number(&RopeScaling::high_freq_factor, 1e-6, 1e6),
-          "Wavelengths under original_positions / this are kept", {}, llama),
-      row("model.rope_scaling.original_positions", integer(&RopeScaling::original_positions, 1, kMaxSeq),
-          "The context length before stretching", {}, llama),
-  };
-}
-
-std::vector<Key> vision_keys() {
-  using V = VisionShape;
-  const Default required{"required for a tower"};
-  return {
-      row("model.vision.family",
-          choice(&V::family, {{"internvl", VisionFamily::internvl}, {"qwen", VisionFamily::qwen}}),
-          "internvl is a class token, learned positions and GELU; qwen is Qwen2.5-VL's two-dimensional RoPE and SwiGLU",
-          {"internvl"}),
-      row("model.vision.layers", integer(&V::layers, 1, kMaxLayers), "Layers of the vision tower", required),
-      row("model.vision.hidden", integer(&V::hidden, 1, 1 << 18), "Its width", required),
-      row("model.vision.heads", integer(&V::heads, 1, 4096), "Its heads", required),
-      row("model.vision.ffn", integer(&V::ffn, 1, 1 << 20), "Width of its MLP",
-          of_tower(&V::ffn, "4 x hidden", [](const V& tower) { return 4 * tower.hidden; })),
-      row("model.vision.patches", integer(&V::patches, 1, kMaxPatches), "Patches in a tile", {"1024"}),
-      row("model.vision.patch_values", integer(&V::patch_values, 1, 1 << 20),
-          "Numbers in a patch: channels x frames x pixels",
-          of_tower(&V::patch_values, "internvl: 588; qwen: 1176",
-                   [](const V& tower) { return is_qwen(tower) ? 1176 : 588; })),
-      row("model.vision.merge", integer(&V::merge, 1, 256), "Patches that make one token of the language model", {"4"}),
-      row("model.vision.norm", choice(&V::rms_norm, {{"layer", false}, {"rms", true}}),
-          "The norm in the tower's layers", of_tower(&V::rms_norm, "internvl: layer; qwen: rms", is_qwen)),
-      row("model.vision.qkv_bias", flag(&V::qkv_bias), "Biases on its query, key and value projections", {"true"}),
-      row("model.vision.qk_norm", flag(&V::qk_norm), "RMSNorm over all its query heads, and all its key heads",
-          {"false"}),
-      row("model.vision.window", integer(&V::window, 0, kMaxPatches),
-          "Under qwen, patches that attend to each other; 0 is the tile", {"0"}),
-      matters_if([](const Scenario& s) { return has_tower(s) && s.model.vision->window > 0; },
-                 row("model.vision.full_every", integer(&V::full_every, 0, kMaxLayers),
-                     "With a window, the last layer of each so many attends to the whole tile; 0 is none", {"0"})),
+      row("model.zero_centred_norms", flag(&M::zero_centred_norms), "A norm's gain is 1 + its weight", {}, llama),
+      row("model.output_norms", flag(&M::output_norms), "The mixer's and the MLP's outputs are normed too", {}, llama),
+      row("model.scaled_embedding", flag(&M::scaled_embedding), "Embeddings are multiplied by the root of hidden", {},
+          llama),
+      row("model.logit_cap", number(&M::logit_cap, 0, 1e6), "Logits become cap x tanh(logit / cap); 0 is off", {},
+          llama),
+      row("model.mtp_layers", integer(&M::mtp_layers, 0, 8),
+          "Layers of multi-token prediction, each of which predicts one token further", {}, llama),
   };
 }
 

@@ -49,7 +49,7 @@ void set_order(Scenario& scenario, const Setting& setting) {
   std::vector<Axis> axes;
   const auto has = [&](Axis axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); };
   for (const Value& item : items_of(setting, ", -")) {
-    if (boost::iequals(item.scalar, "ep")) item.reject("expert groups are carved out of cp and dp; leave ep out");
+    if (boost::iequals(item.scalar, "ep")) item.reject("expert groups are carved out of the other axes; leave ep out");
     const auto axis = static_cast<Axis>(item.choice(axis_names()));
     if (has(axis)) item.reject("this axis is listed twice; keep one");
     axes.push_back(axis);
@@ -170,20 +170,6 @@ std::vector<Key> axis_keys() {
       matters_if(never, row("plan.cp_mask", enumerator(&Plan::cp_mask, {"causal", "general"}),
                             "Under general, a ring works out the masked scores too")),
       matters_if(never, row("plan.cp_duplex", flag(&Plan::cp_duplex), "A ring's card sends and receives at once")),
-      matters_if(has_experts, row("plan.ep", integer(&Plan::ep, 1, kMaxExperts),
-                                  "Cards that split the experts, out of the dp x cp cards")),
-      matters_if([](const Scenario& s) { return s.plan.ep > 1; },
-                 row("plan.expert_skew", number(&Plan::expert_skew, 1, kMaxExperts),
-                     "What an estimate assumes: the busiest card's routed tokens over the mean",
-                     {"from the framework's expert_load_spread"})),
-      matters_if([](const Scenario& s) { return has_experts(s) && s.plan.ep * s.plan.tp > 1; },
-                 row("plan.dispatcher", enumerator(&Plan::dispatcher, {"direct", "alltoall", "allgather"}),
-                     "How tokens reach their experts; see docs/parallelism.md")),
-      matters_if(never,
-                 row("plan.grouped_gemm", flag(&Plan::grouped_gemm),
-                     "One GEMM serves all of a card's experts; otherwise they run in a loop", {"the framework's"})),
-      matters_if(never, row("plan.fuse_permute", flag(&Plan::fuse_permute),
-                            "One kernel sorts the tokens by expert, and one sorts them back")),
       matters_if(never, row("plan.pp", integer(&Plan::pp, 1, kMaxLayers), "Pipeline stages")),
       matters_if(has_pp, row("plan.vpp", integer(&Plan::vpp, 1, kMaxLayers),
                              "Chunks of layers in a stage; above 1 the schedule interleaves")),

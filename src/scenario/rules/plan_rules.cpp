@@ -9,44 +9,12 @@
 #include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
 #include "scenario/rules/rules.h"
+#include "scenario/rules/split_rules.h"
 
 namespace shardlab {
 namespace {
 
 using Finding = std::optional<PlanFault>;
-
-template <typename... Args>
-Finding fault(KeyNames keys, fmt::format_string<Args...> reason, Args&&... args) {
-  return PlanFault{std::move(keys), fmt::format(reason, std::forward<Args>(args)...)};
-}
-
-/// KV heads are split over fewer cards and replicated over more.
-bool spread_evenly(int64_t kv_heads, int64_t cards) { return kv_heads % cards == 0 || cards % kv_heads == 0; }
-
-/// Data and context ranks both hold whole copies of the weights.
-int copies_of(const Scenario& s) { return s.replicas() * s.plan.cp; }
-
-int64_t kv_heads_per_card(const Scenario& s) { return ceil_div(s.model.kv_heads, s.plan.tp); }
-
-bool tp_suits(const ModelShape& model, int64_t tp) {
-  return model.heads % tp == 0 && model.ffn % tp == 0 && spread_evenly(model.kv_heads, tp);
-}
-
-bool ulysses_suits(const Scenario& s, int64_t cp) {
-  return s.model.heads / s.plan.tp % cp == 0 && spread_evenly(kv_heads_per_card(s), cp);
-}
-
-std::string nearest_tp(const Scenario& s) {
-  return nearest_divisors(s.cluster.cards / s.plan.cp / s.plan.pp, s.plan.tp,
-                          [&](int64_t tp) { return tp_suits(s.model, tp); });
-}
-
-std::string nearest_cp(const Scenario& s) {
-  return nearest_divisors(s.cluster.cards / s.plan.tp / s.plan.pp, s.plan.cp, [&](int64_t cp) {
-    return s.train.seq % seq_unit(s.plan, cp, 1) == 0 &&
-           (s.plan.cp_style != ContextStyle::ulysses || ulysses_suits(s, cp));
-  });
-}
 
 std::string nearest_pp(const Scenario& s) {
   return nearest_divisors(s.cluster.cards / s.plan.tp / s.plan.cp, s.plan.pp,
@@ -70,102 +38,6 @@ Finding check_cards(const Scenario& s) {
   }
   found.keys.push_back("cluster.cards"_key);
   return found;
-}
-
-Finding check_tensor(const Scenario& s) {
-  const ModelShape& model = s.model;
-  const int tp = s.plan.tp;
-  if (model.heads % tp != 0) {
-    return fault({"plan.tp", "model.heads"}, "{} heads do not divide over {} cards; set plan.tp to {}", model.heads, tp,
-                 nearest_tp(s));
-  }
-  if (model.ffn % tp != 0) {
-    return fault({"plan.tp", "model.ffn"}, "an MLP {} wide does not divide over {} cards; set plan.tp to {}", model.ffn,
-                 tp, nearest_tp(s));
-  }
-  if (spread_evenly(model.kv_heads, tp)) return {};
-  return fault({"plan.tp", "model.kv_heads"},
-               "{} KV heads can be neither split nor replicated evenly over {} cards; set plan.tp to {}",
-               model.kv_heads, tp, nearest_tp(s));
-}
-
-Finding check_context(const Scenario& s) {
-  const Plan& plan = s.plan;
-  if (plan.cp == 1) return {};
-  const int ulysses = ulysses_ranks(plan);
-  if (plan.cp_style != ContextStyle::ulysses && !plan.flash) {
-    return fault({"plan.flash", "plan.cp", "plan.cp_style"}, "{}; set plan.flash to true, or plan.cp_style to ulysses",
-                 plan.cp_style == ContextStyle::allgather
-                     ? "only flash attention takes gathered keys"
-                     : "ring attention merges the partial results of flash attention");
-  }
-  if (plan.cp_style == ContextStyle::hybrid && (plan.cp % ulysses != 0 || !ulysses_suits(s, ulysses))) {
-    return fault({"plan.ulysses_degree", "plan.cp", "plan.tp"},
-                 "groups of {} must divide the {} context cards, and a card's {} heads and {} KV heads; change "
-                 "plan.ulysses_degree, or set plan.cp_style to ring",
-                 ulysses, plan.cp, s.model.heads / plan.tp, kv_heads_per_card(s));
-  }
-  if (plan.cp_window > 1 && plan.cp_style == ContextStyle::hybrid) {
-    return fault({"plan.cp_window", "plan.cp_style"},
-                 "a double ring inside hybrid is not modelled; set plan.cp_window to 1");
-  }
-  if (has_ring(plan) && plan.cp % plan.cp_window != 0) {
-    return fault({"plan.cp_window", "plan.cp"},
-                 "{} context cards do not divide into windows of {}; set plan.cp_window to {}", plan.cp, plan.cp_window,
-                 nearest_divisors(plan.cp, plan.cp_window, [&](int64_t window) { return window < plan.cp; }));
-  }
-  if (ulysses_suits(s, ulysses)) return {};
-  return fault({"plan.cp", "plan.cp_style", "plan.tp"},
-               "Ulysses cannot spread a card's {} heads and {} KV heads evenly over {} cards; set plan.cp to {}, or "
-               "plan.cp_style to ring",
-               s.model.heads / plan.tp, kv_heads_per_card(s), plan.cp, nearest_cp(s));
-}
-
-Finding check_sequence(const Scenario& s) {
-  const Plan& plan = s.plan;
-  const int64_t seq = s.train.seq;
-  const int64_t unit = seq_unit(plan, plan.cp, plan.tp);
-  if (seq % unit == 0) return {};
-  if (const int64_t pieces = seq_unit(plan, plan.cp, 1); seq % pieces != 0) {
-    return fault({"train.seq", "plan.cp", "plan.cp_style"},
-                 "a sequence of {} does not divide into {} pieces, {} for each of {} cards; set train.seq to {}, or "
-                 "plan.cp to {}",
-                 seq, pieces, pieces == plan.cp ? "one" : "two", plan.cp, nearest_multiples(unit, seq), nearest_cp(s));
-  }
-  return fault({"train.seq", "plan.sp", "plan.tp", "plan.cp"},
-               "sequence parallelism cannot divide {} tokens over {} cards; set train.seq to {}, or plan.sp to false",
-               seq / plan.cp, plan.tp, nearest_multiples(unit, seq));
-}
-
-Finding check_experts(const Scenario& s) {
-  const int ep = s.plan.ep;
-  const int64_t experts = s.model.experts;
-  if (ep > 1 && experts == 0) {
-    return fault({"plan.ep", "model.experts"}, "the model has no experts to spread; set plan.ep to 1");
-  }
-  if (const int64_t widest = std::gcd(experts, copies_of(s)); widest % ep != 0) {
-    for (const Unmodelled& each : s.unmodelled) {
-      if (!each.is_named("expert-tensor-parallel-size") && !each.is_named("moe-tp-extend-ep")) continue;
-      if (experts % ep != 0 || int64_t{copies_of(s)} * s.plan.tp % ep != 0) break;
-      return fault({"plan.ep"},
-                   "these groups need {}, which is not modelled; without it the experts spread over only the {} cards "
-                   "of dp x cp, so set plan.ep to {}, or plan.tp to 1",
-                   each.setting, copies_of(s), nearest_divisors(widest, ep));
-    }
-    return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp"},
-                 "groups of {} must divide both the {} experts and the {} cards of dp x cp; set plan.ep to {}", ep,
-                 experts, copies_of(s), nearest_divisors(widest, ep));
-  }
-  if (ep > 1 && s.plan.dispatcher == Dispatcher::allgather && s.train.is_ragged() &&
-      s.train.batching == Batching::pad) {
-    return fault({"plan.dispatcher", "plan.ep", "train.batching"},
-                 "a gather takes as many tokens from every card, and these batches are ragged; set plan.dispatcher to "
-                 "alltoall, or train.batching to pad_to_seq or pack");
-  }
-  if (s.plan.expert_skew.value_or(1) <= ep) return {};
-  return fault({"plan.expert_skew", "plan.ep"},
-               "with plan.ep {0}, a card gets at most {0} x the mean of the routed tokens; set plan.expert_skew to {1}",
-               ep, ep == 1 ? "1" : fmt::format("{} or less", ep));
 }
 
 Finding check_sharding(const Scenario& s) {
@@ -300,9 +172,8 @@ int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
 }
 
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
-  for (const auto check :
-       {check_cards, check_tensor, check_context, check_sequence, check_experts, check_sharding, check_regathering,
-        check_chunks, check_stage_layers, check_recompute, check_options, check_batch}) {
+  for (const auto check : {check_cards, split_fault, check_sharding, check_regathering, check_chunks,
+                           check_stage_layers, check_recompute, check_options, check_batch}) {
     if (Finding found = check(scenario)) return found;
   }
   return {};

@@ -47,7 +47,7 @@ void run_rope(const OpContext& c) {
   const std::vector<float>& table = c.workload.rotations.at(rotary);
   const auto rotate = [&](std::span<const std::int32_t> positions) {
     kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / rotary.head_dim, rotary.head_dim),
-                    positions, c.op.inverse, c.out(0));
+                    positions, {rotary.head_dim}, c.op.inverse, c.out(0));
   };
   if (rotary.tile_rows > 0) return rotate(places_in_tiles(c, rotary.tile_rows));
   rotate(c.positions.by_row);

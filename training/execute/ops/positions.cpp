@@ -10,14 +10,6 @@
 namespace shardlab {
 namespace {
 
-/// Llama 3.1 slows the waves that are longer than its first context, keeps the short ones, and blends between.
-double stretched(double frequency, const RopeScaling& scaling) {
-  const double turns = static_cast<double>(scaling.original_positions) * frequency / (2 * std::numbers::pi);
-  const double kept =
-      std::clamp((turns - scaling.low_freq_factor) / (scaling.high_freq_factor - scaling.low_freq_factor), 0.0, 1.0);
-  return frequency * (kept + (1 - kept) / scaling.factor);
-}
-
 /// `starts` has, for each place in the sequence, where its sample starts.
 std::vector<kernels::KeyRange> causal_ranges(const std::vector<std::int32_t>& queries,
                                              const std::vector<std::int32_t>& starts,
@@ -85,9 +77,9 @@ void pick_head_rows(TokenPositions& positions) {
 std::vector<float> rotation_table(const attr::Rotary& rotary, int64_t seq) {
   const int64_t pairs = rotary.head_dim / 2;
   std::vector<float> table(seq * rotary.head_dim);
+  const std::vector<double> frequencies = rope_frequencies(rotary.rope, pairs, seq);
   for (int64_t pair = 0; pair < pairs; ++pair) {
-    double frequency = std::pow(rotary.rope.theta, -static_cast<double>(pair) / static_cast<double>(pairs));
-    if (rotary.rope.scaling) frequency = stretched(frequency, *rotary.rope.scaling);
+    const double frequency = frequencies[pair];
     for (int64_t position = 0; position < seq; ++position) {
       const double angle = static_cast<double>(position) * frequency;
       table[position * rotary.head_dim + pair] = static_cast<float>(std::cos(angle));

@@ -1,0 +1,24 @@
+// Whether a model's blocks and its sequences divide over the tensor, context and expert ranks.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "scenario/rules/plan_rules.h"
+
+namespace shardlab {
+
+template <typename... Args>
+std::optional<PlanFault> fault(KeyNames keys, fmt::format_string<Args...> reason, Args&&... args) {
+  return PlanFault{std::move(keys), fmt::format(reason, std::forward<Args>(args)...)};
+}
+
+/// Data and context ranks both hold whole copies of the weights.
+inline int copies_of(const Scenario& s) { return s.replicas() * s.plan.cp; }
+
+/// The valid values nearest to the plan's own, as text.
+std::string nearest_tp(const Scenario& s);
+std::string nearest_cp(const Scenario& s);
+
+std::optional<PlanFault> split_fault(const Scenario& scenario);
+
+}  // namespace shardlab
