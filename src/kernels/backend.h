@@ -48,11 +48,16 @@ struct Backend {
   decltype(&kernels::convert) convert;
   decltype(&kernels::add) add;
   decltype(&kernels::multiply) multiply;
+  decltype(&kernels::scale) scale;
   decltype(&kernels::accumulate_rows) accumulate_rows;
   decltype(&kernels::activate) activate;
   decltype(&kernels::activate_backward) activate_backward;
   decltype(&kernels::swiglu) swiglu;
   decltype(&kernels::swiglu_backward) swiglu_backward;
+  decltype(&kernels::clamped_swiglu) clamped_swiglu;
+  decltype(&kernels::clamped_swiglu_backward) clamped_swiglu_backward;
+  decltype(&kernels::soft_cap) soft_cap;
+  decltype(&kernels::soft_cap_backward) soft_cap_backward;
   void (*scale_rows)(ConstMatrix x, const float* factors, Matrix y);
   void (*dot_rows)(ConstMatrix a, ConstMatrix b, float* dots);
 

@@ -4,6 +4,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/checks.h"
+#include "kernels/scratch.h"
 
 namespace shardlab::kernels {
 namespace {
@@ -13,6 +14,10 @@ std::size_t row_bytes(ConstMatrix x) { return static_cast<std::size_t>(x.cols * 
 ConstMatrix repeated(ConstMatrix row, int64_t rows) {
   ensure(row.rows == 1, "a row to repeat is [{}, {}] and must have one row", row.rows, row.cols);
   return {row.data, row.dtype, rows, row.cols, 0};
+}
+
+void expect_positive_bound(std::string_view what, float bound) {
+  ensure(bound > 0, "{} is {} and must be positive", what, bound);
 }
 
 }  // namespace
@@ -49,9 +54,30 @@ void multiply(ConstMatrix a, ConstMatrix b, Matrix product) {
   backend().multiply(a, b, product);
 }
 
+void scale(float factor, ConstMatrix x, Matrix y) {
+  expect_alike("scale: an argument", x, y);
+  backend().scale(factor, x, y);
+}
+
 void add_row(ConstMatrix x, ConstMatrix row, Matrix y) { add(x, repeated(row, x.rows), y); }
 
 void multiply_row(ConstMatrix x, ConstMatrix row, Matrix y) { multiply(x, repeated(row, x.rows), y); }
+
+void multiply_column(ConstMatrix x, ConstMatrix column, Matrix y) {
+  expect_alike("multiply_column: an argument", x, y);
+  expect_shape("multiply_column: the column", column, x.rows, 1);
+  thread_local Scratch factors;
+  backend().scale_rows(x, floats_of(factors.widened(column)), y);
+}
+
+void dot_rows(ConstMatrix a, ConstMatrix b, Matrix column) {
+  expect_alike("dot_rows: an argument", a, b);
+  expect_shape("dot_rows: the column", column, a.rows, 1);
+  thread_local Scratch scratch;
+  const Matrix dots = scratch.matrix(a.rows, 1);
+  backend().dot_rows(a, b, floats_of(dots));
+  convert(dots, column);
+}
 
 void accumulate_rows(ConstMatrix a, ConstMatrix b, Matrix total) {
   expect_alike("accumulate_rows: an argument", a, b.present() ? b : a);
@@ -77,6 +103,30 @@ void swiglu(ConstMatrix gate, ConstMatrix up, Matrix y) {
 void swiglu_backward(ConstMatrix dy, ConstMatrix gate, ConstMatrix up, Matrix dgate, Matrix dup) {
   expect_alike("swiglu_backward: an argument", dy, gate, up, dgate, dup);
   backend().swiglu_backward(dy, gate, up, dgate, dup);
+}
+
+void clamped_swiglu(float limit, ConstMatrix gate, ConstMatrix up, Matrix y) {
+  expect_positive_bound("clamped_swiglu: the limit", limit);
+  expect_alike("clamped_swiglu: an argument", gate, up, y);
+  backend().clamped_swiglu(limit, gate, up, y);
+}
+
+void clamped_swiglu_backward(float limit, ConstMatrix dy, ConstMatrix gate, ConstMatrix up, Matrix dgate, Matrix dup) {
+  expect_positive_bound("clamped_swiglu_backward: the limit", limit);
+  expect_alike("clamped_swiglu_backward: an argument", dy, gate, up, dgate, dup);
+  backend().clamped_swiglu_backward(limit, dy, gate, up, dgate, dup);
+}
+
+void soft_cap(float cap, ConstMatrix x, Matrix y) {
+  expect_positive_bound("soft_cap: the cap", cap);
+  expect_alike("soft_cap: an argument", x, y);
+  backend().soft_cap(cap, x, y);
+}
+
+void soft_cap_backward(float cap, ConstMatrix dy, ConstMatrix y, Matrix dx) {
+  expect_positive_bound("soft_cap_backward: the cap", cap);
+  expect_alike("soft_cap_backward: an argument", dy, y, dx);
+  backend().soft_cap_backward(cap, dy, y, dx);
 }
 
 }  // namespace shardlab::kernels

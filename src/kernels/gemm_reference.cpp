@@ -19,6 +19,8 @@ double apply(Activation activation, double x) {
     case Activation::silu: return x / (1 + std::exp(-x));
     case Activation::gelu_tanh:
       return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+    case Activation::gelu: return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
   }
   return x;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/host_bytes.h"
+#include "kernels/elementwise.h"
 #include "kernels/matrix.h"
 
 namespace shardlab::kernels {
@@ -19,6 +20,13 @@ class Scratch {
 
   Matrix matrix(int64_t rows, int64_t cols) {
     return {bytes(rows * cols * element_bytes(DType::fp32)), DType::fp32, rows, cols};
+  }
+
+  /// A dense copy of x in fp32.
+  Matrix widened(ConstMatrix x) {
+    const Matrix wide = matrix(x.rows, x.cols);
+    convert(x, wide);
+    return wide;
   }
 
  private:

@@ -82,6 +82,9 @@ TEST_P(Gemm, AppliesEveryEpilogueOnceAcrossBlocksAndPasses) {
       expect_reference(operands, dtype, size, {.bias = bias, .activation = Activation::silu}, false);
       expect_reference(operands, DType::bf16, size, {.scale = -0.3F, .bias = bias}, true);
       expect_reference(operands, dtype, size, {.accumulate = true, .activation = Activation::gelu_tanh}, true);
+      if (size.k > 100) continue;
+      expect_reference(operands, dtype, size, {.bias = bias, .activation = Activation::gelu}, true);
+      expect_reference(operands, dtype, size, {.activation = Activation::sigmoid}, false);
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -78,6 +79,41 @@ class Tensor {
   std::vector<std::byte> bytes_;
   Matrix view_;
 };
+
+/// A matrix in double precision.
+struct Table {
+  explicit Table(const Tensor& x) : Table(x->rows, x->cols) {
+    for (int64_t index = 0; index < x->elements(); ++index) values[index] = x(index / cols, index % cols);
+  }
+  Table(int64_t rows, int64_t width) : cols(width), values(rows * width) {}
+  double& at(int64_t row, int64_t col) { return values[row * cols + col]; }
+  double operator()(int64_t row, int64_t col) const { return values[row * cols + col]; }
+
+  int64_t cols;
+  std::vector<double> values;
+};
+
+/// The derivative of `function` by `value`, which it reads, from central differences.
+inline double slope_by(double& value, const std::function<double()>& function) {
+  constexpr double kStep = 1e-5;
+  const double middle = value;
+  value = middle + kStep;
+  const double above = function();
+  value = middle - kStep;
+  const double below = function();
+  value = middle;
+  return (above - below) / (2 * kStep);
+}
+
+/// The gradient of `loss` by x, which it reads.
+inline Formula gradient_by(Table& x, const std::function<double()>& loss) {
+  return [&x, loss](int64_t row, int64_t col) { return slope_by(x.at(row, col), loss); };
+}
+
+/// The loss whose gradient by y is dy.
+inline double weighted_sum(const Table& y, const Table& dy) {
+  return std::inner_product(y.values.begin(), y.values.end(), dy.values.begin(), 0.0);
+}
 
 inline double sum_over(int64_t count, const std::function<double(int64_t)>& term) {
   double sum = 0;

@@ -74,6 +74,12 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
       product, [](Vec left, Vec right) { return left * right; }, a, b);
 }
 
+[[gnu::flatten]] inline void scale(float factor, ConstMatrix x, Matrix y) {
+  for_each_row_vector(y, [&](int64_t row, int64_t col, int64_t count) {
+    store(y, row, col, count, load(x, row, col, count) * factor);
+  });
+}
+
 [[gnu::flatten]] inline void scale_rows(ConstMatrix x, const float* factors, Matrix y) {
   for_each_row_vector(y, [&](int64_t row, int64_t col, int64_t count) {
     store(y, row, col, count, load(x, row, col, count) * factors[row]);
@@ -120,6 +126,51 @@ void accumulate_columns(int64_t rows, Matrix total, Term term) {
       store(dgate, row, col, count, gradient * load(up, row, col, count) * gated.derivative);
       store(dup, row, col, count, gradient * gated.value);
     });
+  });
+}
+
+/// gate * sigmoid(1.702 * gate), of the gate clamped above.
+inline ValueAndDerivative clamped_gate(float limit, Vec gate) {
+  constexpr float kSharpness = 1.702F;
+  const Vec clamped = smaller(splat(limit), gate);
+  const Vec sharpened = kSharpness * clamped;
+  const ValueAndDerivative open = sigmoid(sharpened);
+  return {clamped * open.value, gate <= limit ? multiply_add(sharpened, open.derivative, open.value) : Vec{}};
+}
+
+inline Vec clamp_both_sides(float limit, Vec x) { return smaller(splat(limit), larger(splat(-limit), x)); }
+
+// The kernels below have no copies for fixed dtypes, which would lengthen every backend's build.
+
+[[gnu::flatten]] inline void clamped_swiglu(float limit, ConstMatrix gate, ConstMatrix up, Matrix y) {
+  for_each_row_vector(y, [&](int64_t row, int64_t col, int64_t count) {
+    const Vec gated = clamped_gate(limit, load(gate, row, col, count)).value;
+    store(y, row, col, count, (clamp_both_sides(limit, load(up, row, col, count)) + 1.0F) * gated);
+  });
+}
+
+[[gnu::flatten]] inline void clamped_swiglu_backward(float limit, ConstMatrix dy, ConstMatrix gate, ConstMatrix up,
+                                                     Matrix dgate, Matrix dup) {
+  for_each_row_vector(dup, [&](int64_t row, int64_t col, int64_t count) {
+    const Vec gradient = load(dy, row, col, count);
+    const ValueAndDerivative gated = clamped_gate(limit, load(gate, row, col, count));
+    const Vec up_value = load(up, row, col, count);
+    const Vec clamped = clamp_both_sides(limit, up_value);
+    store(dgate, row, col, count, gradient * (clamped + 1.0F) * gated.derivative);
+    store(dup, row, col, count, clamped == up_value ? gradient * gated.value : Vec{});
+  });
+}
+
+[[gnu::flatten]] inline void soft_cap(float cap, ConstMatrix x, Matrix y) {
+  for_each_row_vector(y, [&](int64_t row, int64_t col, int64_t count) {
+    store(y, row, col, count, cap * hyperbolic_tangent(load(x, row, col, count) / cap));
+  });
+}
+
+[[gnu::flatten]] inline void soft_cap_backward(float cap, ConstMatrix dy, ConstMatrix y, Matrix dx) {
+  for_each_row_vector(dx, [&](int64_t row, int64_t col, int64_t count) {
+    const Vec tangent = load(y, row, col, count) / cap;
+    store(dx, row, col, count, load(dy, row, col, count) * ((1.0F - tangent) * (1.0F + tangent)));
   });
 }
 
