@@ -21,9 +21,10 @@ template <typename Value>
 using PerQuery = std::array<Value, kQueryBlock>;
 
 struct Workspace {
-  Scratch keys, values, key_gradient, value_gradient;  // [keys, head_dim]
-  Scratch queries, out_gradient, result;               // [kQueryBlock, head_dim]
-  Scratch scores, score_gradient;                      // [kKeyBlock, kQueryBlock]
+  Scratch keys, values, key_gradient, value_gradient;  // [keys, head_dim or value_dim]
+  Scratch queries, out_gradient, result;               // [kQueryBlock, head_dim or value_dim]
+  Scratch scores, score_gradient, capped_scores;       // [kKeyBlock, kQueryBlock]
+  Scratch sinks;                                       // [1, heads]
 };
 
 Workspace& workspace() {
@@ -41,6 +42,9 @@ struct KvHead {
 struct QueryBlock {
   int64_t head = 0;
   int64_t head_dim = 0;
+  int64_t value_dim = 0;
+  float scale = 0;
+  float score_cap = 0;
   int64_t first = 0;
   int64_t count = 0;
   PerQuery<std::int32_t> begin{};
@@ -48,25 +52,34 @@ struct QueryBlock {
   int64_t first_key = 0;
   int64_t end_key = 0;
 
-  [[nodiscard]] float scale() const { return static_cast<float>(1 / std::sqrt(static_cast<double>(head_dim))); }
-
   template <typename Byte>
-  [[nodiscard]] BasicMatrix<Byte> part_of(BasicMatrix<Byte> x) const {
-    return x.block(first, head * head_dim, count, head_dim);
+  [[nodiscard]] BasicMatrix<Byte> part_of(BasicMatrix<Byte> x, int64_t width) const {
+    return x.block(first, head * width, count, width);
   }
 
   /// Its part of x in fp32, padded with zeros to a whole block.
-  Matrix widen(ConstMatrix x, Scratch& scratch) const {
-    const Matrix wide = scratch.matrix(kQueryBlock, head_dim);
-    backend().convert(part_of(x), wide.row_range(0, count));
+  Matrix widen(ConstMatrix x, int64_t width, Scratch& scratch) const {
+    const Matrix wide = scratch.matrix(kQueryBlock, width);
+    backend().convert(part_of(x, width), wide.row_range(0, count));
     fill_zero(wide.row_range(count, kQueryBlock - count));
     return wide;
   }
 };
 
+int64_t value_dim_of(const AttentionInputs& inputs) {
+  return inputs.value_dim == 0 ? inputs.head_dim : inputs.value_dim;
+}
+
+float score_scale_of(const AttentionInputs& inputs) {
+  return inputs.scale == 0 ? static_cast<float>(1 / std::sqrt(static_cast<double>(inputs.head_dim))) : inputs.scale;
+}
+
 QueryBlock query_block(const AttentionInputs& inputs, int64_t head, int64_t first) {
   QueryBlock block = {.head = head,
                       .head_dim = inputs.head_dim,
+                      .value_dim = value_dim_of(inputs),
+                      .scale = score_scale_of(inputs),
+                      .score_cap = inputs.score_cap,
                       .first = first,
                       .count = std::min(kQueryBlock, inputs.q.rows - first),
                       .first_key = inputs.k.rows};
@@ -82,21 +95,26 @@ QueryBlock query_block(const AttentionInputs& inputs, int64_t head, int64_t firs
 }
 
 void check_inputs(const AttentionInputs& inputs, ConstMatrix out, ConstMatrix lse) {
-  expect_alike("attention: q or out", inputs.q, out);
-  expect_alike("attention: k or v", inputs.k, inputs.v);
+  expect_floating("attention: q", inputs.q);
+  expect_floating("attention: k", inputs.k);
   expect_count("key ranges", inputs.visible.size(), inputs.q.rows);
   ensure(inputs.head_dim > 0 && inputs.k.cols > 0 && inputs.k.cols % inputs.head_dim == 0 &&
              inputs.q.cols % inputs.k.cols == 0,
          "attention: head_dim {} must divide the {} columns of k, and those the {} of q", inputs.head_dim,
          inputs.k.cols, inputs.q.cols);
-  expect_fp32("attention: lse", lse, inputs.q.rows, inputs.q.cols / inputs.head_dim);
+  ensure(inputs.score_cap >= 0, "attention: the score cap is {} and must not be negative", inputs.score_cap);
+  const int64_t heads = inputs.q.cols / inputs.head_dim;
+  expect_shape("attention: v", inputs.v, inputs.k.rows, inputs.k.cols / inputs.head_dim * value_dim_of(inputs));
+  expect_shape("attention: out", out, inputs.q.rows, heads * value_dim_of(inputs));
+  expect_fp32("attention: lse", lse, inputs.q.rows, heads);
+  if (inputs.sinks.present()) expect_shape("attention: the row of sinks", inputs.sinks, 1, heads);
 }
 
 KvHead widen_kv_head(const AttentionInputs& inputs, int64_t kv_head) {
-  const int64_t width = inputs.head_dim;
-  const KvHead wide = {workspace().keys.matrix(inputs.k.rows, width), workspace().values.matrix(inputs.k.rows, width)};
-  backend().convert(inputs.k.col_range(kv_head * width, width), wide.k);
-  backend().convert(inputs.v.col_range(kv_head * width, width), wide.v);
+  const KvHead wide = {workspace().keys.matrix(inputs.k.rows, inputs.head_dim),
+                       workspace().values.matrix(inputs.k.rows, value_dim_of(inputs))};
+  backend().convert(inputs.k.col_range(kv_head * wide.k.cols, wide.k.cols), wide.k);
+  backend().convert(inputs.v.col_range(kv_head * wide.v.cols, wide.v.cols), wide.v);
   return wide;
 }
 
@@ -113,19 +131,26 @@ void for_each_score_block(const QueryBlock& block, ConstMatrix q, ConstMatrix k,
   for (int64_t first = block.first_key; first < block.end_key; first += kKeyBlock) {
     const int64_t keys = std::min(kKeyBlock, block.end_key - first);
     const Matrix scores = workspace().scores.matrix(keys, kQueryBlock);
-    gemm(Layout::nt, k.row_range(first, keys), q, scores, {.scale = block.scale()});
+    gemm(Layout::nt, k.row_range(first, keys), q, scores, {.scale = block.scale});
+    if (block.score_cap > 0) backend().soft_cap(block.score_cap, scores, scores);
     body(ScoreBlock{floats_of(scores), first, keys, block.begin.data(), block.end.data()}, scores);
   }
 }
 
-void attend_block(const QueryBlock& block, ConstMatrix all_q, const KvHead& kv, Matrix out, Matrix lse) {
-  const Matrix weighted = workspace().result.matrix(block.count, block.head_dim);
+void attend_block(const QueryBlock& block, ConstMatrix all_q, const KvHead& kv, ConstMatrix sinks, Matrix out,
+                  Matrix lse) {
+  const Matrix weighted = workspace().result.matrix(block.count, block.value_dim);
   fill_zero(weighted);
   PerQuery<float> maximum{};
   maximum.fill(-std::numeric_limits<float>::infinity());
   PerQuery<float> sum{};
+  if (sinks.present()) {
+    // A sink is a first key whose value is zero.
+    maximum.fill(floats_of(sinks)[block.head]);
+    sum.fill(1);
+  }
   PerQuery<float> factor{};
-  const Matrix q = block.widen(all_q, workspace().queries);
+  const Matrix q = block.widen(all_q, block.head_dim, workspace().queries);
   for_each_score_block(block, q, kv.k, [&](const ScoreBlock& scores, Matrix weights) {
     backend().online_softmax(scores, maximum.data(), sum.data(), factor.data());
     if (scores.first_key > block.first_key) backend().scale_rows(weighted, factor.data(), weighted);
@@ -136,7 +161,7 @@ void attend_block(const QueryBlock& block, ConstMatrix all_q, const KvHead& kv, 
     factor[query] = sum[query] == 0 ? 0 : 1 / sum[query];
     floats_of(lse, block.first + query)[block.head] = maximum[query] + std::log(sum[query]);
   }
-  backend().scale_rows(weighted, factor.data(), block.part_of(out));
+  backend().scale_rows(weighted, factor.data(), block.part_of(out, block.value_dim));
 }
 
 /// What the forward pass left, and the gradient of its output.
@@ -150,8 +175,8 @@ struct Saved {
 /// Writes the block's part of dq, and adds to dkv.
 void attend_block_backward(const QueryBlock& block, const Saved& saved, const KvHead& kv, Matrix dq,
                            const KvHead& dkv) {
-  const Matrix q = block.widen(saved.q, workspace().queries);
-  const Matrix dout = block.widen(saved.dout, workspace().out_gradient);
+  const Matrix q = block.widen(saved.q, block.head_dim, workspace().queries);
+  const Matrix dout = block.widen(saved.dout, block.value_dim, workspace().out_gradient);
   const Matrix dq_sum = workspace().result.matrix(block.count, block.head_dim);
   fill_zero(dq_sum);
   PerQuery<float> lse{};
@@ -159,42 +184,49 @@ void attend_block_backward(const QueryBlock& block, const Saved& saved, const Kv
     lse[query] = floats_of(saved.lse, block.first + query)[block.head];
   // dout . out is the mean of the probabilities' gradients over all keys, under the softmax.
   PerQuery<float> delta{};
-  backend().dot_rows(dout.row_range(0, block.count), block.part_of(saved.out), delta.data());
+  backend().dot_rows(dout.row_range(0, block.count), block.part_of(saved.out, block.value_dim), delta.data());
 
   for_each_score_block(block, q, kv.k, [&](const ScoreBlock& scores, Matrix probabilities) {
     const auto keys_of = [&](Matrix x) { return x.row_range(scores.first_key, scores.keys); };
     const auto real_queries = [&](Matrix x) { return x.col_range(0, block.count); };
     const Matrix dscores = workspace().score_gradient.matrix(scores.keys, kQueryBlock);
     gemm(Layout::nt, keys_of(kv.v), dout, dscores);
-    backend().score_gradients(scores, lse.data(), delta.data(), block.scale(), floats_of(dscores));
+    // The cap's slope needs the scores, which the next step turns into probabilities.
+    const Matrix capped = block.score_cap > 0 ? workspace().capped_scores.widened(probabilities) : Matrix{};
+    backend().score_gradients(scores, lse.data(), delta.data(), block.scale, floats_of(dscores));
+    if (capped.present()) backend().soft_cap_backward(block.score_cap, dscores, capped, dscores);
     const Epilogue add = {.accumulate = true};
     gemm(Layout::nn, real_queries(probabilities), dout.row_range(0, block.count), keys_of(dkv.v), add);
     gemm(Layout::nn, real_queries(dscores), q.row_range(0, block.count), keys_of(dkv.k), add);
     gemm(Layout::tn, real_queries(dscores), keys_of(kv.k), dq_sum, add);
   });
-  backend().convert(dq_sum, block.part_of(dq));
+  backend().convert(dq_sum, block.part_of(dq, block.head_dim));
 }
 
 }  // namespace
 
 void attend(const AttentionInputs& inputs, Matrix out, Matrix lse) {
   check_inputs(inputs, out, lse);
+  const Matrix sinks = inputs.sinks.present() ? workspace().sinks.widened(inputs.sinks) : Matrix{};
   for (int64_t kv_head = 0; kv_head < inputs.k.cols / inputs.head_dim; ++kv_head) {
     const KvHead kv = widen_kv_head(inputs, kv_head);
     for_each_query_block(inputs, kv_head,
-                         [&](const QueryBlock& block) { attend_block(block, inputs.q, kv, out, lse); });
+                         [&](const QueryBlock& block) { attend_block(block, inputs.q, kv, sinks, out, lse); });
   }
 }
 
 void attend_backward(const AttentionInputs& inputs, ConstMatrix dout, ConstMatrix out, ConstMatrix lse, Matrix dq,
                      Matrix dk, Matrix dv) {
   check_inputs(inputs, out, lse);
-  expect_alike("attention: dout or dq", inputs.q, dout, dq);
-  expect_alike("attention: dk or dv", inputs.k, dk, dv);
+  expect_alike("attention: dout", out, dout);
+  expect_alike("attention: dq", inputs.q, dq);
+  expect_alike("attention: dk", inputs.k, dk);
+  expect_alike("attention: dv", inputs.v, dv);
   const int64_t width = inputs.head_dim;
+  const int64_t value_width = value_dim_of(inputs);
   const Saved saved = {inputs.q, dout, out, lse};
   const KvHead dkv = {workspace().key_gradient.matrix(dk.rows, width),
-                      workspace().value_gradient.matrix(dv.rows, width)};
+                      workspace().value_gradient.matrix(dv.rows, value_width)};
   for (int64_t kv_head = 0; kv_head < inputs.k.cols / width; ++kv_head) {
     const KvHead kv = widen_kv_head(inputs, kv_head);
     fill_zero(dkv.k);
@@ -202,7 +234,7 @@ void attend_backward(const AttentionInputs& inputs, ConstMatrix dout, ConstMatri
     for_each_query_block(inputs, kv_head,
                          [&](const QueryBlock& block) { attend_block_backward(block, saved, kv, dq, dkv); });
     backend().convert(dkv.k, dk.col_range(kv_head * width, width));
-    backend().convert(dkv.v, dv.col_range(kv_head * width, width));
+    backend().convert(dkv.v, dv.col_range(kv_head * value_width, value_width));
   }
 }
 

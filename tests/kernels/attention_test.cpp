@@ -20,18 +20,6 @@ struct Problem {
   int queries, keys, heads, kv_heads, head_dim, shift, window;
 };
 
-struct Table {
-  explicit Table(const Tensor& x) : Table(x->rows, x->cols) {
-    for (int64_t index = 0; index < x->elements(); ++index) values[index] = x(index / cols, index % cols);
-  }
-  Table(int64_t rows, int64_t width) : cols(width), values(rows * width) {}
-  double& at(int64_t row, int64_t col) { return values[row * cols + col]; }
-  double operator()(int64_t row, int64_t col) const { return values[row * cols + col]; }
-
-  int64_t cols;
-  std::vector<double> values;
-};
-
 /// The textbook formulas, with every score stored, in double precision.
 struct Expected {
   Expected(const Problem& size, std::span<const KeyRange> visible, const Table& q, const Table& k, const Table& v,
@@ -168,6 +156,157 @@ TEST_P(Attention, UnfusedSoftmaxAndItsBackwardMatchTheirFormulasInPlace) {
   Tensor dx(dy);
   softmax_backward(dx, y, dx);
   EXPECT_TRUE(matches(dx, gradient, 4 * kRounding));
+}
+
+/// Four heads on two KV heads, with every option set. The first two queries see no key.
+struct AttentionWithOptions {
+  static constexpr int kHeads = 4;
+  static constexpr int kHeadDim = 3;
+
+  AttentionWithOptions(DType dtype, int query_count, int key_count, int value_width)
+      : queries(query_count),
+        keys(key_count),
+        value_dim(value_width),
+        visible(sliding_mask(queries, keys, -2, keys)),
+        q(dtype, queries, kHeads * kHeadDim, "q", 2),
+        k(dtype, keys, 2 * kHeadDim, "k", 2),
+        v(dtype, keys, 2 * value_dim, "v"),
+        sinks(dtype, 1, kHeads, "sinks", 3),
+        dout(dtype, queries, kHeads * value_dim, "dout") {}
+
+  [[nodiscard]] AttentionInputs inputs() const { return {q, k, v, kHeadDim, visible, value_dim, 0.75F, 2.5F, sinks}; }
+
+  /// The output and lse in double precision.
+  [[nodiscard]] std::pair<Table, Table> textbook() const {
+    Table out(queries, kHeads * value_dim);
+    Table lse(queries, kHeads);
+    for (int head = 0; head < kHeads; ++head) {
+      for (int i = 0; i < queries; ++i) {
+        double total = std::exp(wide_sinks(0, head));
+        for (int j = visible[i].begin; j < visible[i].end; ++j) {
+          double score = 0;
+          for (int d = 0; d < kHeadDim; ++d)
+            score += wide_q(i, head * kHeadDim + d) * wide_k(j, head / 2 * kHeadDim + d);
+          const double weight = std::exp(2.5 * std::tanh(0.75 * score / 2.5));
+          total += weight;
+          for (int d = 0; d < value_dim; ++d)
+            out.at(i, head * value_dim + d) += weight * wide_v(j, head / 2 * value_dim + d);
+        }
+        for (int d = 0; d < value_dim; ++d) out.at(i, head * value_dim + d) /= total;
+        lse.at(i, head) = std::log(total);
+      }
+    }
+    return {out, lse};
+  }
+
+  int queries, keys, value_dim;
+  std::vector<KeyRange> visible;
+  Tensor q, k, v, sinks, dout;
+  Table wide_q{q}, wide_k{k}, wide_v{v}, wide_sinks{sinks}, wide_dout{dout};
+};
+
+TEST_P(Attention, TakesNarrowerOrWiderValuesAScaleACapAndSinksAcrossBlocks) {
+  for (const int value_dim : {2, 17}) {
+    const AttentionWithOptions problem(dtype, 140, 135, value_dim);
+    Tensor out(dtype, 140, 4 * value_dim);
+    Tensor lse(DType::fp32, 140, 4);
+    attend(problem.inputs(), out, lse);
+    const auto expected = problem.textbook();
+    EXPECT_TRUE(matches(out, expected.first, kForwardError));
+    EXPECT_TRUE(matches(lse, expected.second, kForwardError));
+  }
+}
+
+TEST_P(Attention, GradientsUnderEveryOptionMatchFiniteDifferences) {
+  for (const int value_dim : {2, 5}) {
+    AttentionWithOptions problem(dtype, 9, 7, value_dim);
+    Tensor out(DType::fp32, 9, 4 * value_dim);
+    Tensor lse(DType::fp32, 9, 4);
+    attend(problem.inputs(), out, lse);
+    Tensor dq(problem.q);
+    Tensor dk(problem.k);
+    Tensor dv(problem.v);
+    attend_backward(problem.inputs(), problem.dout, out, lse, dq, dk, dv);
+    const auto loss = [&] { return weighted_sum(problem.textbook().first, problem.wide_dout); };
+    EXPECT_TRUE(matches(dq, gradient_by(problem.wide_q, loss), kForwardError));
+    EXPECT_TRUE(matches(dk, gradient_by(problem.wide_k, loss), kForwardError));
+    EXPECT_TRUE(matches(dv, gradient_by(problem.wide_v, loss), kForwardError));
+
+    Tensor dsinks(dtype, 1, 4);
+    dsinks.fill([](int64_t, int64_t) { return 0.5; });
+    accumulate_sink_gradients(problem.dout, out, lse, problem.sinks, dsinks);
+    const Formula added = gradient_by(problem.wide_sinks, loss);
+    EXPECT_TRUE(matches(
+        dsinks, [&](int64_t, int64_t head) { return 0.5 + added(0, head); }, kForwardError));
+  }
+}
+
+TEST_P(Attention, PartsMergeWithValuesOfAnotherWidthAndTheSinksInTheFirst) {
+  const AttentionWithOptions problem(dtype, 20, 16, 5);
+  Tensor out(DType::fp32, 20, 20);
+  Tensor lse(DType::fp32, 20, 4);
+  Tensor later_out(out);
+  Tensor later_lse(lse);
+  for (const int first : {0, 8}) {
+    const std::vector<KeyRange> visible = sliding_mask(20, 8, -2 - first, 16);
+    AttentionInputs part = problem.inputs();
+    part.k = part.k.row_range(first, 8);
+    part.v = part.v.row_range(first, 8);
+    part.visible = visible;
+    if (first > 0) part.sinks = {};
+    attend(part, first == 0 ? out : later_out, first == 0 ? lse : later_lse);
+  }
+  merge_attention({out, lse}, {later_out, later_lse}, out, lse);
+  const auto expected = problem.textbook();
+  EXPECT_TRUE(matches(out, expected.first, kForwardError));
+  EXPECT_TRUE(matches(lse, expected.second, kForwardError));
+}
+
+TEST_P(Attention, UnfusedSoftmaxTakesSinksAndGivesTheirGradient) {
+  const std::vector<KeyRange> visible = sliding_mask(21, 19, -2, 17);
+  const Tensor x(dtype, 63, 19, "x", 4);
+  const Tensor dp(dtype, 63, 19, "dp");
+  Tensor sinks(dtype, 1, 3, "sinks", 4);
+  sinks.set(0, 2, 200);  // overflows unless the shift covers it
+  Table wide_sinks(sinks);
+  const Table scores(x);
+  const auto softmax = [&] {
+    Table p(63, 19);
+    for (int64_t row = 0; row < 63; ++row) {
+      const KeyRange range = visible[row % 21];
+      double total = std::exp(wide_sinks(0, row / 21));
+      for (int64_t key = range.begin; key < range.end; ++key) total += std::exp(scores(row, key));
+      for (int64_t key = range.begin; key < range.end; ++key) p.at(row, key) = std::exp(scores(row, key)) / total;
+    }
+    return p;
+  };
+  Tensor in_place(x);
+  masked_softmax(in_place, visible, in_place, sinks);
+  EXPECT_TRUE(matches(in_place, softmax(), 4 * kRounding));
+
+  Tensor p(DType::fp32, 63, 19);
+  masked_softmax(x, visible, p, sinks);
+  Tensor dsinks(dtype, 1, 3);
+  dsinks.fill([](int64_t, int64_t) { return 0.5; });
+  accumulate_sink_gradients(dp, p, dsinks);
+  const Formula added = gradient_by(wide_sinks, [&] { return weighted_sum(softmax(), Table(dp)); });
+  EXPECT_TRUE(matches(
+      dsinks, [&](int64_t, int64_t head) { return 0.5 + added(0, head); }, kForwardError));
+}
+
+TEST(AttentionArguments, MustAgreeWithTheOptions) {
+  const AttentionWithOptions problem(DType::fp32, 3, 3, 5);
+  Tensor out(DType::fp32, 3, 20);
+  Tensor lse(DType::fp32, 3, 4);
+  const auto attend_with = [&](auto change) {
+    AttentionInputs inputs = problem.inputs();
+    change(inputs);
+    attend(inputs, out, lse);
+  };
+  EXPECT_THROW(attend_with([](AttentionInputs& inputs) { inputs.value_dim = 0; }), std::logic_error);
+  EXPECT_THROW(attend_with([](AttentionInputs& inputs) { inputs.score_cap = -1; }), std::logic_error);
+  EXPECT_THROW(attend_with([](AttentionInputs& inputs) { inputs.sinks.cols = 2; }), std::logic_error);
+  EXPECT_THROW(masked_softmax(out, problem.visible, out, problem.sinks), std::logic_error);
 }
 
 }  // namespace
