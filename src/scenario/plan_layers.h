@@ -7,32 +7,58 @@
 
 namespace shardlab {
 
+inline int chunks_per_stage(const Plan& plan) { return plan.schedule == PipelineSchedule::dualpipev ? 2 : plan.vpp; }
+
+/// For a chunk's place in the model. Chunks go round the stages in turn, or under DualPipeV down them and back up.
+inline int stage_of_chunk(const Plan& plan, int place) {
+  const bool goes_back = plan.schedule == PipelineSchedule::dualpipev && place >= plan.pp;
+  return goes_back ? 2 * plan.pp - 1 - place : place % plan.pp;
+}
+
+/// That the schedule needs in a step. Interleaving also needs a multiple of it.
+inline int64_t fewest_micro_batches(const Plan& plan) {
+  if (plan.schedule == PipelineSchedule::dualpipev) return int64_t{2} * plan.pp - 1;
+  return plan.vpp > 1 ? plan.pp : 1;
+}
+
+/// Whether the schedule has a steady state in which a forward and a backward pass do not wait for each other.
+inline bool can_overlap_micro_batches(const Plan& plan) {
+  return plan.schedule == PipelineSchedule::dualpipev ||
+         (plan.schedule == PipelineSchedule::one_f_one_b && (plan.pp == 1 || plan.vpp > 1));
+}
+
+/// Without expert parallelism there is nothing to hide.
+inline bool overlaps_micro_batches(const Plan& plan) { return plan.overlap_micro_batches && plan.ep > 1; }
+
 /// Whether plan.stage_layers has a count for each chunk, and not for each stage.
 inline bool lists_chunks(const Plan& plan) {
-  return plan.vpp > 1 && std::ssize(plan.stage_layers) == int64_t{plan.pp} * plan.vpp;
+  const int chunks = chunks_per_stage(plan);
+  return chunks > 1 && std::ssize(plan.stage_layers) == int64_t{plan.pp} * chunks;
 }
 
 /// How many layers each stage holds, whether or not the plan lists them.
 inline std::vector<int> layers_by_stage(const Plan& plan, int64_t layers) {
   if (lists_chunks(plan)) {
     std::vector<int> sums(plan.pp);
-    for (int chunk = 0; chunk < plan.pp * plan.vpp; ++chunk) sums[chunk % plan.pp] += plan.stage_layers[chunk];
+    for (int place = 0; const int count : plan.stage_layers) sums[stage_of_chunk(plan, place++)] += count;
     return sums;
   }
   if (!plan.stage_layers.empty()) return plan.stage_layers;
   std::vector<int> counts(plan.pp, static_cast<int>(layers / plan.pp));
-  // Spare layers go to the middle stages first, since the ends also hold the embedding and the head.
-  for (int spare = 0; spare < layers % plan.pp; ++spare) ++counts[(spare + 1) % (plan.pp - 1)];
+  // Spare layers go first to the stages that hold neither the embedding nor the head.
+  const int before_head = plan.schedule == PipelineSchedule::dualpipev ? plan.pp : plan.pp - 1;
+  for (int spare = 0; spare < layers % plan.pp; ++spare) ++counts[(spare + 1) % before_head];
   return counts;
 }
 
-/// In the model's order: every stage's first chunk, then every second one. A stage's longer chunks come first.
+/// In the model's order. A stage's longer chunks come first.
 inline std::vector<int> layers_by_chunk(const Plan& plan, int64_t layers) {
   if (lists_chunks(plan)) return plan.stage_layers;
   const std::vector<int> stages = layers_by_stage(plan, layers);
-  std::vector<int> counts;
-  for (int chunk = 0; chunk < plan.vpp; ++chunk) {
-    for (const int held : stages) counts.push_back((held + plan.vpp - 1 - chunk) / plan.vpp);
+  const int chunks = chunks_per_stage(plan);
+  std::vector<int> counts(stages.size() * chunks);
+  for (int place = 0; place < std::ssize(counts); ++place) {
+    counts[place] = (stages[stage_of_chunk(plan, place)] + chunks - 1 - place / plan.pp) / chunks;
   }
   return counts;
 }

@@ -46,7 +46,7 @@ enum class LatentPadding {
   values,  ///< to the width of the keys
   all,     ///< queries, keys and values, to a multiple of 128
 };
-enum class PipelineSchedule { one_f_one_b, gpipe, zero_bubble };
+enum class PipelineSchedule { one_f_one_b, gpipe, zero_bubble, dualpipev };
 
 struct Offload {
   bool optimizer = false;
@@ -85,7 +85,8 @@ struct Plan {
   int pp = 1;
   int vpp = 1;
   PipelineSchedule schedule = PipelineSchedule::one_f_one_b;
-  std::vector<int> stage_layers;  ///< empty for as even as can be
+  std::vector<int> stage_layers;        ///< empty for as even as can be
+  bool defer_weight_gradients = false;  ///< in DualPipeV's cool-down
   Offload offload;
   AxisOrder order = kTensorFirst;
 

@@ -40,7 +40,7 @@ Recipe recipe_of(const Scenario& scenario) {
   const Precision& precision = scenario.precision;
   const std::optional<DType> moments = precision.master ? std::optional(precision.moment_dtype) : std::nullopt;
   return {model_of(scenario.model), Objective{.roots = {attr::Loss{}}}, adamw_optimizer(moments),
-          one_f_one_b_schedule(scenario.plan, scenario.model.layers)};
+          schedule_of(scenario.plan, scenario.model.layers)};
 }
 
 Program compile(const Scenario& scenario) { return compile(scenario, recipe_of(scenario)); }

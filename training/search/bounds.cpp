@@ -33,7 +33,7 @@ Bounds::Bounds(const Scenario& scenario)
       micro_batches_(static_cast<double>(scenario.micro_batches())),
       first_layers_{kFirstLayerPart} {
   const Plan& plan = scenario.plan;
-  const Schedule schedule = one_f_one_b_schedule(plan, scenario.model.layers);
+  const Schedule schedule = schedule_of(plan, scenario.model.layers);
   for (const ChunkPlacement& chunk : schedule.chunks) first_layers_.push_back(first_layers_.back() + chunk.layers);
   // No warm-up but GPipe's is longer than two rounds of micro-batches.
   const auto enough = static_cast<int>(

@@ -69,7 +69,7 @@ std::string show_order(const Scenario& scenario) {
 Field stage_layers() {
   const auto read = [](const Value& value) {
     std::vector<int> counts;
-    for (const Value& item : items_of(value)) counts.push_back(static_cast<int>(item.integer(1, kMaxLayers)));
+    for (const Value& item : items_of(value)) counts.push_back(static_cast<int>(item.integer(0, kMaxLayers)));
     return counts;
   };
   return {"a count for each stage, or for each chunk in the model's order",
@@ -149,6 +149,8 @@ std::vector<Key> plan_keys() {
 }
 
 std::vector<Key> axis_keys() {
+  const Condition dualpipev{"plan.schedule: dualpipev",
+                            [](const Scenario& s) { return s.plan.schedule == PipelineSchedule::dualpipev; }};
   return {
       matters_if(never, row("plan.tp", integer(&Plan::tp, 1, kMaxHeads),
                             "Cards that split each layer's heads and MLP, and the vocabulary")),
@@ -173,9 +175,12 @@ std::vector<Key> axis_keys() {
       matters_if(never, row("plan.pp", integer(&Plan::pp, 1, kMaxLayers), "Pipeline stages")),
       matters_if(has_pp, row("plan.vpp", integer(&Plan::vpp, 1, kMaxLayers),
                              "Chunks of layers in a stage; above 1 the schedule interleaves")),
-      matters_if(has_pp, row("plan.schedule", enumerator(&Plan::schedule, {"1f1b", "gpipe", "zero-bubble"}),
-                             "The order of a stage's passes; zero-bubble is ZB-H1")),
-      row("plan.stage_layers", stage_layers(), "Layers in each stage", {"as even as can be"}),
+      matters_if(has_pp,
+                 row("plan.schedule", enumerator(&Plan::schedule, {"1f1b", "gpipe", "zero-bubble", "dualpipev"}),
+                     "The order of a stage's passes; zero-bubble is ZB-H1")),
+      matters_if(never, row("plan.defer_weight_gradients", flag(&Plan::defer_weight_gradients),
+                            "The cool-down sends each gradient on before it works out the weights'", {}, dualpipev)),
+      row("plan.stage_layers", stage_layers(), "Layers in each stage, which may be 0", {"as even as can be"}),
       matters_if(has_several_axes,
                  row("plan.order", {"a list of " + boost::join(axis_names(), ", "), set_order, show_order},
                      "Neighbouring cards differ along the first axis; those left out follow in the default order")),

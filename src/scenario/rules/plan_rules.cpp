@@ -72,22 +72,38 @@ Finding check_regathering(const Scenario& s) {
                sharers, *plan.regather_group, nearest_divisors(sharers, *plan.regather_group));
 }
 
-Finding check_chunks(const Scenario& s) {
+Finding check_schedule(const Scenario& s) {
   const Plan& plan = s.plan;
-  const int64_t layers = s.model.layers;
-  if (plan.pp > layers) {
-    return fault({"plan.pp", "model.layers"}, "{} layers cannot fill {} stages; set plan.pp to {}", layers, plan.pp,
-                 nearest_pp(s));
+  const bool is_v = plan.schedule == PipelineSchedule::dualpipev;
+  if (is_v && plan.pp == 1) {
+    return fault({"plan.schedule", "plan.pp"},
+                 "dualpipev needs a pipeline to go down and back up; set plan.schedule to 1f1b, or raise plan.pp");
   }
   if (plan.vpp == 1) return {};
   if (plan.pp == 1) {
     return fault({"plan.vpp", "plan.pp"}, "there is no pipeline to interleave; set plan.vpp to 1, or raise plan.pp");
   }
-  if (plan.schedule == PipelineSchedule::zero_bubble) {
-    return fault({"plan.vpp", "plan.schedule"},
-                 "zero-bubble is ZB-H1, which does not interleave; set plan.vpp to 1, or plan.schedule to 1f1b");
+  if (!is_v && plan.schedule != PipelineSchedule::zero_bubble) return {};
+  return fault(
+      {"plan.vpp", "plan.schedule"}, "{}; set plan.vpp to 1, or plan.schedule to 1f1b",
+      is_v ? "dualpipev gives each stage its two chunks by itself" : "zero-bubble is ZB-H1, which does not interleave");
+}
+
+/// A chunk is left without a layer only where the plan lists it so.
+Finding check_chunks(const Scenario& s) {
+  const Plan& plan = s.plan;
+  const int64_t layers = s.model.layers;
+  if (!plan.stage_layers.empty() || chunks_per_stage(plan) <= layers / plan.pp) return {};
+  if (plan.pp > layers) {
+    return fault({"plan.pp", "model.layers"}, "{} layers cannot fill {} stages; set plan.pp to {}", layers, plan.pp,
+                 nearest_pp(s));
   }
-  if (plan.vpp <= layers / plan.pp || lists_chunks(plan)) return {};
+  if (plan.schedule == PipelineSchedule::dualpipev) {
+    return fault({"plan.schedule", "plan.pp", "model.layers"},
+                 "{} layers cannot fill {} stages x 2 chunks; set plan.schedule to 1f1b, or list the chunks in "
+                 "plan.stage_layers",
+                 layers, plan.pp);
+  }
   return fault({"plan.vpp", "plan.pp", "model.layers"},
                "{} layers cannot fill {} stages x {} chunks; set plan.vpp to {} or less", layers, plan.pp, plan.vpp,
                layers / plan.pp);
@@ -106,11 +122,7 @@ Finding check_stage_layers(const Scenario& s) {
     return fault({"plan.stage_layers", "model.layers"}, "the stages hold {} layers but the model has {}; {} {}, {}",
                  sum, s.model.layers, sum < s.model.layers ? "add" : "remove", std::abs(sum - s.model.layers), kOrEven);
   }
-  const int fewest = *std::min_element(stages.begin(), stages.end());
-  if (fewest >= plan.vpp || lists_chunks(plan)) return {};
-  return fault({"plan.stage_layers", "plan.vpp"},
-               "a stage of {0} layers cannot fill {1} chunks; give each stage {1} or more, {2}", fewest, plan.vpp,
-               kOrEven);
+  return {};
 }
 
 Finding check_recompute(const Scenario& s) {
@@ -140,6 +152,21 @@ Finding check_options(const Scenario& s) {
   return {};
 }
 
+Finding check_overlap(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (!overlaps_micro_batches(plan)) return {};
+  if (plan.zero == 3) {
+    return fault({"plan.overlap_micro_batches", "plan.zero"},
+                 "two passes at once need their weights on the card, which rules out ZeRO-3; set plan.zero to 2 or "
+                 "less, or plan.overlap_micro_batches to false");
+  }
+  if (can_overlap_micro_batches(plan)) return {};
+  return fault(
+      {"plan.overlap_micro_batches", "plan.schedule", "plan.vpp", "plan.pp"},
+      "passes are paired only under dualpipev, or under 1f1b with plan.vpp above 1 or with no pipeline; choose "
+      "one of those, or set plan.overlap_micro_batches to false");
+}
+
 Finding check_batch(const Scenario& s) {
   const Plan& plan = s.plan;
   const int64_t batch = s.train.global_batch;
@@ -165,6 +192,16 @@ Finding check_batch(const Scenario& s) {
   return found;
 }
 
+Finding check_micro_batches(const Scenario& s) {
+  const int64_t fewest = fewest_micro_batches(s.plan);
+  if (s.micro_batches() >= fewest) return {};
+  return fault(
+      {"train.global_batch", "plan.schedule", "plan.pp", "plan.micro_batch", "cluster.cards"},
+      "dualpipev takes {} micro-batches to fill {} stages, and a replica has {}; set plan.schedule to 1f1b, or "
+      "train.global_batch to {}",
+      fewest, s.plan.pp, s.micro_batches(), fewest * s.replicas() * s.plan.micro_batch);
+}
+
 }  // namespace
 
 int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
@@ -172,8 +209,9 @@ int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
 }
 
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
-  for (const auto check : {check_cards, split_fault, check_sharding, check_regathering, check_chunks,
-                           check_stage_layers, check_recompute, check_options, check_batch}) {
+  for (const auto check :
+       {check_cards, split_fault, check_sharding, check_regathering, check_schedule, check_chunks, check_stage_layers,
+        check_recompute, check_options, check_overlap, check_batch, check_micro_batches}) {
     if (Finding found = check(scenario)) return found;
   }
   return {};
@@ -190,6 +228,7 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
         {plan.cp_window > 1 && !has_ring(plan), "plan.cp_window"_key, "there is no ring"},
         {plan.cp_mask != ContextMask::causal && !has_ring(plan), "plan.cp_mask"_key, "there is no ring"},
         {plan.overlap_pieces && !plan.overlap_tp, "plan.overlap_pieces"_key, "plan.overlap_tp is off"},
+        {plan.overlap_micro_batches && plan.ep == 1, "plan.overlap_micro_batches"_key, "plan.ep is 1"},
         {plan.recompute_in_advance && !recomputes_in_advance(plan), "plan.recompute_in_advance"_key,
          "there is no pipeline with full recompute"},
         {plan.reuse_fp32_param && !can_reuse_fp32_param(scenario), "plan.reuse_fp32_param"_key,

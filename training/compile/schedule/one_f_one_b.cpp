@@ -15,7 +15,9 @@ namespace {
 int warm_up_passes(const Plan& plan, int stage, int passes) {
   if (plan.schedule == PipelineSchedule::gpipe) return passes;
   const int later_stages = plan.pp - stage - 1;
-  return std::min(passes, plan.vpp == 1 ? later_stages : 2 * later_stages + (plan.vpp - 1) * plan.pp);
+  const int fill = plan.vpp == 1 ? later_stages : 2 * later_stages + (plan.vpp - 1) * plan.pp;
+  // With one more, no backward pass needs the forward pass that comes just before it.
+  return std::min(passes, fill + (overlaps_micro_batches(plan) ? 1 : 0));
 }
 
 PipelinePass nth_pass(const Plan& plan, ActionKind kind, int n) {
@@ -24,7 +26,9 @@ PipelinePass nth_pass(const Plan& plan, ActionKind kind, int n) {
   return {kind, kind == ActionKind::forward ? chunk : plan.vpp - 1 - chunk, micro_batch};
 }
 
-std::vector<PipelinePass> pipeline_order(const Plan& plan, int stage, int micro_batches) {
+}  // namespace
+
+std::vector<PipelinePass> one_f_one_b_order(const Plan& plan, int stage, int micro_batches) {
   const int passes = micro_batches * plan.vpp;
   const int warm_up = warm_up_passes(plan, stage, passes);
   const bool defers = plan.schedule == PipelineSchedule::zero_bubble;
@@ -34,21 +38,11 @@ std::vector<PipelinePass> pipeline_order(const Plan& plan, int stage, int micro_
   };
   for (int n = 0; n < passes + warm_up + stage; ++n) {
     add(ActionKind::forward, n);
+    if (n >= warm_up && n < passes) order.back().is_paired = overlaps_micro_batches(plan);
     add(ActionKind::backward, n - warm_up);
     if (defers) add(ActionKind::weight_gradient, n - warm_up - stage);
   }
   return order;
-}
-
-}  // namespace
-
-Schedule one_f_one_b_schedule(const Plan& plan, int64_t layers) {
-  Schedule schedule{.order = std::bind_front(pipeline_order, plan),
-                    .defers_weight_gradients = plan.schedule == PipelineSchedule::zero_bubble};
-  for (const int count : layers_by_chunk(plan, layers)) {
-    schedule.chunks.push_back({static_cast<int>(schedule.chunks.size()) % plan.pp, count});
-  }
-  return schedule;
 }
 
 }  // namespace shardlab

@@ -32,8 +32,9 @@ void mark_recomputed(const Plan& plan, StageLayout& layout) {
   const auto chunks = static_cast<int>(layout.chunks.size());
   int left = plan.recompute_layers.value_or(all * chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
+    const Chunk& units = layout.chunks[chunk];
     // Its backward pass follows at once, so it holds only one micro-batch anyway.
-    if (recomputes_in_advance(plan) && layout.chunks[chunk].back().unit->role == UnitRole::head) continue;
+    if (recomputes_in_advance(plan) && !units.empty() && units.back().unit->role == UnitRole::head) continue;
     const auto share = static_cast<int>(ceil_div(left, chunks - chunk));
     const int marked = mark_segments(layout.chunks[chunk], share, plan.recompute_interval);
     // As in Megatron, what a listed chunk is too short for does not pass to the next.
