@@ -150,13 +150,14 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes) {
   return routine;
 }
 
-Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first) {
+Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first, bool is_split) {
   std::vector<Visit> visits;
   for (const PlacedUnit& placed : std::views::reverse(chunk)) {
     const Ops& ops = placed.unit->backward;
     if (ops.empty()) continue;
     const bool computes = ops.front().kind != OpKind::release;
-    Visit visit{&placed, {placed.passes().backward}, computes, placed.passes().weight_gradient < 0};
+    const PassBlocks& blocks = placed.passes(is_split);
+    Visit visit{&placed, {blocks.backward}, computes, blocks.weight_gradient < 0};
     if (is_first) visit.blocks.insert(visit.blocks.begin(), placed.unit->state.create_gradients);
     if (!placed.recomputed || placed.closes_segment) visit.fetches = offload_of(placed);
     if (placed.closes_segment && !recomputes_in_advance(plan)) {
@@ -185,7 +186,7 @@ Routine advance_routine(const Chunk& chunk) {
 Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
   for (const PlacedUnit& placed : std::views::reverse(chunk)) {
-    const int block = placed.passes().weight_gradient;
+    const int block = placed.passes(true).weight_gradient;
     if (block >= 0) visits.push_back({&placed, {block}, false, true});
   }
   return RoutineWriter(plan, std::move(visits), reduces).write();

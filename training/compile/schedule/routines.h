@@ -4,6 +4,9 @@
 
 namespace shardlab {
 
+/// Added to a set of savers, it finds the form of a unit's passes that split_backward() made.
+inline constexpr unsigned kSplitForm = 1U << 31;
+
 /// A unit at its place in the model.
 struct PlacedUnit {
   const Unit* unit = nullptr;
@@ -15,6 +18,10 @@ struct PlacedUnit {
   bool stays_gathered = false;  ///< from its forward pass to its backward pass
 
   [[nodiscard]] const PassBlocks& passes() const { return unit->passes.at(savers); }
+  [[nodiscard]] const PassBlocks& passes(bool is_split) const {
+    const auto split = is_split ? unit->passes.find(savers | kSplitForm) : unit->passes.end();
+    return split == unit->passes.end() ? passes() : split->second;
+  }
 };
 
 /// Consecutive units that a stage runs on a micro-batch in one go.
@@ -25,7 +32,8 @@ Routine forward_routine(const Plan& plan, const Chunk& chunk, bool refreshes);
 
 /// `reduces`: it also starts each unit's reduction as soon as its gradients are complete.
 /// `is_first`: of the step, so it makes the gradients that the last update dropped.
-Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first);
+/// `is_split`: it leaves the weight gradients to weight_gradient_routine().
+Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, bool is_first, bool is_split);
 
 /// What a backward pass recomputes, where the plan does that ahead of the gradient.
 Routine advance_routine(const Chunk& chunk);

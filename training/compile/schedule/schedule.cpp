@@ -5,6 +5,7 @@
 #include "core/units.h"
 #include "scenario/plan_options.h"
 #include "training/compile/passes.h"
+#include "training/compile/schedule/paired_passes.h"
 #include "training/compile/schedule/shared_blocks.h"
 #include "training/compile/schedule/stage_layout.h"
 
@@ -16,8 +17,8 @@ using MessageRoutines = std::map<std::tuple<ActionKind, int, bool>, int>;
 
 class StageWriter {
  public:
-  StageWriter(Draft& draft, int stage, const SharedBlocks& shared, MessageRoutines& messages)
-      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared), messages_(messages) {
+  StageWriter(Draft& draft, int stage, const SharedBlocks& shared, MessageRoutines& messages, PairedPasses& pairs)
+      : draft_(draft), plan_(draft.scenario.plan), index_(stage), shared_(shared), messages_(messages), pairs_(pairs) {
     if (plan_.zero > 0 && !draft.scenario.framework.memory.overlaps_zero) plan_.overlap_dp = false;
   }
 
@@ -33,14 +34,8 @@ class StageWriter {
   }
 
  private:
-  /// Each has two forms. The second also gathers the updated weights, or starts to reduce the gradients.
-  struct ChunkRoutines {
-    std::array<int, 2> forward{};
-    std::array<int, 2> backward{};
-    std::array<int, 2> first_backward{};
-    std::array<int, 2> weight_gradient{};
-    int advance = -1;
-  };
+  /// The kind and the chunk of a pass, and whether it opens the step, closes it, or is split.
+  using RoutineKey = std::tuple<ActionKind, int, bool, bool, bool>;
 
   void place_units() {
     StageLayout layout = lay_out_stage(draft_, index_);
@@ -65,22 +60,20 @@ class StageWriter {
       stage_.resume.push_back({ActionKind::set_up, add(for_each_unit({&StateBlocks::create_moments}))});
   }
 
-  ChunkRoutines add_routines(const Chunk& chunk) {
-    ChunkRoutines made;
-    if (Routine advance = advance_routine(chunk); recomputes_in_advance(plan_) && !advance.empty()) {
-      made.advance = add(std::move(advance));
-    }
-    for (const int edge : {0, 1}) {
-      const bool overlaps = edge == 1 && plan_.overlap_dp;
-      made.forward[edge] = add(forward_routine(plan_, chunk, edge == 1 && overlaps_refresh()));
-      made.backward[edge] = add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, false)));
-      made.first_backward[edge] = draft_.style.drops_gradients || draft_.style.accumulates_apart
-                                      ? add(with_reduce_buffers(backward_routine(plan_, chunk, overlaps, true)))
-                                      : made.backward[edge];
-      if (!draft_.recipe.schedule.defers_weight_gradients) continue;
-      made.weight_gradient[edge] = add(weight_gradient_routine(plan_, chunk, overlaps));
-    }
-    return made;
+  /// The first micro-batch may also gather the updated weights, or make the gradients. The last starts to reduce them.
+  int routine_of(const PipelinePass& pass) {
+    const bool makes_gradients = draft_.style.drops_gradients || draft_.style.accumulates_apart;
+    const bool is_forward = pass.kind == ActionKind::forward;
+    const bool opens = pass.micro_batch == 0 && (is_forward ? overlaps_refresh() : makes_gradients);
+    const bool closes = pass.micro_batch == draft_.scenario.micro_batches() - 1 && !is_forward && plan_.overlap_dp;
+    const auto [known, is_new] = routines_.try_emplace({pass.kind, pass.chunk, opens, closes, pass.is_split});
+    if (!is_new) return known->second;
+    const Chunk& chunk = chunks_[pass.chunk];
+    if (is_forward) return known->second = add(forward_routine(plan_, chunk, opens));
+    if (pass.kind == ActionKind::recompute) return known->second = add(advance_routine(chunk));
+    if (pass.kind == ActionKind::weight_gradient)
+      return known->second = add(weight_gradient_routine(plan_, chunk, closes));
+    return known->second = add(with_reduce_buffers(backward_routine(plan_, chunk, closes, opens, pass.is_split)));
   }
 
   [[nodiscard]] Routine with_reduce_buffers(Routine backward) const {
@@ -96,37 +89,49 @@ class StageWriter {
   [[nodiscard]] bool moments_at_set_up() const { return draft_.scenario.framework.memory.moments_at_set_up; }
 
   void add_micro_batches() {
-    const auto count = static_cast<int>(draft_.scenario.micro_batches());
-    std::vector<ChunkRoutines> routines;
-    routines.reserve(chunks_.size());
-    for (const Chunk& chunk : chunks_) routines.push_back(add_routines(chunk));
-    for (const PipelinePass& pass : draft_.recipe.schedule.order(index_, count)) {
-      const ChunkRoutines& own = routines[pass.chunk];
-      const int last = pass.micro_batch == count - 1 ? 1 : 0;
-      if (pass.kind == ActionKind::forward) {
-        add_pass(pass, own.forward[pass.micro_batch == 0 ? 1 : 0]);
-      } else if (pass.kind == ActionKind::backward) {
-        if (own.advance >= 0) stage_.step.push_back({ActionKind::recompute, own.advance, pass.micro_batch});
-        add_pass(pass, (pass.micro_batch == 0 ? own.first_backward : own.backward)[last]);
-      } else {
-        stage_.step.push_back({pass.kind, own.weight_gradient[last], pass.micro_batch});
+    const std::vector<PipelinePass> order =
+        draft_.recipe.schedule.order(index_, static_cast<int>(draft_.scenario.micro_batches()));
+    for (std::size_t i = 0; i < order.size(); ++i) {
+      const PipelinePass& pass = order[i];
+      if (pass.is_paired) {
+        add_pair(pass, order[++i]);
+        continue;
       }
+      prepare(pass);
+      stage_.step.push_back({pass.kind, routine_of(pass), pass.micro_batch});
+      add_message_action(pass, ActionKind::send);
     }
   }
 
-  void add_pass(const PipelinePass& pass, int routine) {
-    const int direction = pass.kind == ActionKind::backward ? -1 : 1;
-    add_message_action(pass, ActionKind::receive, positions_[pass.chunk] - direction);
-    stage_.step.push_back({pass.kind, routine, pass.micro_batch});
-    add_message_action(pass, ActionKind::send, positions_[pass.chunk] + direction);
+  /// Both inputs must be there before either pass starts, and neither output leaves before both have ended.
+  void add_pair(const PipelinePass& forward, const PipelinePass& backward) {
+    prepare(backward);
+    prepare(forward);
+    const int forward_alone = routine_of(forward);
+    stage_.step.push_back({.kind = ActionKind::forward,
+                           .routine = pairs_.routine_of(forward_alone, routine_of(backward)),
+                           .micro_batch = forward.micro_batch,
+                           .partner = backward.micro_batch});
+    add_message_action(forward, ActionKind::send);
+    add_message_action(backward, ActionKind::send);
   }
 
-  /// With the chunk at `position`, if the model has one there and another stage holds it.
-  void add_message_action(const PipelinePass& pass, ActionKind kind, int position) {
+  void prepare(const PipelinePass& pass) {
+    if (pass.kind == ActionKind::backward && recomputes_in_advance(plan_) &&
+        std::ranges::any_of(chunks_[pass.chunk], &PlacedUnit::recomputed)) {
+      stage_.step.push_back({ActionKind::recompute, routine_of({ActionKind::recompute, pass.chunk}), pass.micro_batch});
+    }
+    add_message_action(pass, ActionKind::receive);
+  }
+
+  /// With the chunk before or after the pass's own, if the model has one there and another stage holds it.
+  void add_message_action(const PipelinePass& pass, ActionKind kind) {
+    if (pass.kind == ActionKind::weight_gradient) return;
     const std::vector<ChunkPlacement>& chunks = draft_.recipe.schedule.chunks;
+    const bool is_gradient = pass.kind == ActionKind::backward;
+    const int position = positions_[pass.chunk] + (is_gradient == (kind == ActionKind::receive) ? 1 : -1);
     if (position < 0 || position == std::ssize(chunks) || chunks[position].stage == index_) return;
     const attr::Peer peer{chunks[position].stage - index_};
-    const bool is_gradient = pass.kind == ActionKind::backward;
     const auto [known, is_new] = messages_.try_emplace({kind, peer.stages_ahead, is_gradient});
     if (is_new) known->second = add_message(draft_, kind, peer, is_gradient);
     stage_.step.push_back({kind, known->second, pass.micro_batch});
@@ -209,6 +214,8 @@ class StageWriter {
   int index_;
   const SharedBlocks& shared_;
   MessageRoutines& messages_;
+  PairedPasses& pairs_;
+  std::map<RoutineKey, int> routines_;
   std::vector<int> positions_;
   std::vector<Chunk> chunks_;
   Chunk units_;  ///< of all the chunks
@@ -220,8 +227,9 @@ class StageWriter {
 void schedule(Draft& draft) {
   const SharedBlocks shared = add_shared_blocks(draft);
   MessageRoutines messages;
+  PairedPasses pairs(draft);
   for (int stage = 0; stage < draft.scenario.plan.pp; ++stage) {
-    draft.program.stages.push_back(StageWriter(draft, stage, shared, messages).write());
+    draft.program.stages.push_back(StageWriter(draft, stage, shared, messages, pairs).write());
   }
 }
 

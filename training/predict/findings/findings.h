@@ -12,6 +12,13 @@ struct Examined {
   const Program& program;
   const Links& links;
   const Estimate& estimate;
+
+  /// That stage, or the one with most layers if it has none.
+  [[nodiscard]] const Stage& stage_with_layers(int wanted) const {
+    const auto layers = [](const Stage& stage) { return stage.layers.size(); };
+    return layers(program.stages[wanted]) > 0 ? program.stages[wanted]
+                                              : *std::ranges::max_element(program.stages, {}, layers);
+  }
 };
 
 std::vector<Finding> examine(const Examined& job);

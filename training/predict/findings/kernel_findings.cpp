@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/units.h"
+#include "scenario/plan_layers.h"
 #include "training/predict/findings/findings.h"
 #include "training/predict/time/op_cost.h"
 #include "training/predict/time/timeline.h"
@@ -60,8 +61,9 @@ void examine_kernels(const Examined& job, std::vector<Finding>& findings) {
   OpShare vector;
   double calls = 0;
   double launching_s = 0;
-  // The last stage has layers and the head.
-  for_each_op(program, program.stages.back(), [&](const Op& op, int64_t times) {
+  const Plan& plan = job.scenario.plan;
+  const int head_stage = stage_of_chunk(plan, plan.pp * chunks_per_stage(plan) - 1);
+  for_each_op(program, job.stage_with_layers(head_stage), [&](const Op& op, int64_t times) {
     if (op.stream != Stream::compute || involves_other_cards(op.kind)) return;
     const OpCost cost = costs.cost_of(op);
     if (cost.work.seconds == 0) return;

@@ -16,7 +16,7 @@ void examine_links(const Examined& job, std::vector<Finding>& findings) {
   const Program& program = job.program;
   OpCosts costs(program, job.links);
   std::array<TransferCost, kGroups> totals{};
-  for_each_op(program, program.stages[0], [&](const Op& op, int64_t times) {
+  for_each_op(program, job.stage_with_layers(0), [&](const Op& op, int64_t times) {
     if (!is_collective(op.kind)) return;
     const TransferCost once = costs.cost_of(op).work;
     TransferCost& total = totals[static_cast<std::size_t>(op.group)];

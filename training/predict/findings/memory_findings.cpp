@@ -43,7 +43,7 @@ void examine_tensors(const Examined& job, std::vector<Finding>& findings) {
              shape(logits), format_bytes(bytes(logits)))});
   }
   const Tensor* scores = largest_output(program, OpKind::softmax, "core");
-  const int64_t kept = job.scenario.plan.recompute == Recompute::none ? std::ssize(program.stages[0].layers) : 1;
+  const int64_t kept = job.scenario.plan.recompute == Recompute::none ? std::ssize(job.stage_with_layers(0).layers) : 1;
   if (static_cast<double>(kept * bytes(scores)) > kLargeShare * budget) {
     findings.push_back(
         {"attention_scores",

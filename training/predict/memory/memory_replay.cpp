@@ -12,10 +12,11 @@ int recurrences(const std::vector<Action>& actions, std::size_t earlier, std::si
   const std::size_t period = now - earlier;
   const int shift = actions[now].micro_batch - actions[earlier].micro_batch;
   std::size_t next = now;
-  while (next < actions.size() && actions[next].routine == actions[next - period].routine &&
-         actions[next].micro_batch == actions[next - period].micro_batch + shift) {
-    ++next;
-  }
+  const auto repeats = [&](const Action& later, const Action& first) {
+    return later.routine == first.routine && later.micro_batch == first.micro_batch + shift &&
+           (!first.partner || later.partner == *first.partner + shift);
+  };
+  while (next < actions.size() && repeats(actions[next], actions[next - period])) ++next;
   return static_cast<int>((next - now) / period);
 }
 
@@ -105,21 +106,25 @@ std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& act
       }
     }
     if (!outcome.admits(actions[now].guard)) continue;
-    const Bindings bindings = lengths ? lengths(card, actions[now].micro_batch) : program_.largest;
-    if (auto failure = run(actions, now, bindings.lengthened(length_factor), card)) return failure;
+    const auto bindings_of = [&](int micro_batch) {
+      return (lengths ? lengths(card, micro_batch) : program_.largest).lengthened(length_factor);
+    };
+    const Bindings own = bindings_of(actions[now].micro_batch);
+    const std::optional<int> partner = actions[now].partner;
+    if (auto failure = run(actions, now, {own, partner ? bindings_of(*partner) : own}, card)) return failure;
   }
   return std::nullopt;
 }
 
 std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& actions, std::size_t action,
-                                                  const Bindings& bindings, int card) {
+                                                  const std::array<Bindings, 2>& bindings, int card) {
   MemoryTracker& tracker = trackers_.at(card);
   const int stage = program_.mesh.coordinate(Axis::pipeline, card);
   const Routine& calls = program_.routines[actions[action].routine];
   for (std::size_t call = 0; call < calls.size(); ++call) {
-    const Site site{calls[call].layer, actions[action].micro_batch};
+    const Site site{calls[call].layer, actions[action].micro_batch_of(calls[call])};
     for (const Op& op : program_.blocks[calls[call].block].ops) {
-      if (auto failure = tracker.enter(op, site, bindings)) {
+      if (auto failure = tracker.enter(op, site, bindings[calls[call].for_partner ? 1 : 0])) {
         failure->call = calls[call];
         return failure;
       }

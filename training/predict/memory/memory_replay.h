@@ -55,8 +55,9 @@ class MemoryReplay {
                                              double length_factor, const Lengths& lengths);
   std::optional<FailedAllocation> run(const std::vector<Action>& actions, StepOutcome outcome, double length_factor,
                                       const Lengths& lengths, int card);
-  std::optional<FailedAllocation> run(const std::vector<Action>& actions, std::size_t action, const Bindings& bindings,
-                                      int card);
+  /// `bindings` are of the action's micro-batch, and of its partner.
+  std::optional<FailedAllocation> run(const std::vector<Action>& actions, std::size_t action,
+                                      const std::array<Bindings, 2>& bindings, int card);
 
   const Program& program_;
   MemoryTracker::Limit limit_;

@@ -15,29 +15,40 @@ namespace {
 constexpr int64_t kUnlimitedBytes = int64_t{1} << 58;
 
 /// What decides how full a stage gets.
-struct StageLoad {
-  std::vector<Routine> forward_routines;  ///< whose blocks tell the kinds of its layers, and which are recomputed
-  int most_before_backward = 0;           ///< passes in flight at one time, as is the next
-  int most_before_weight_gradients = 0;
-
-  StageLoad(const Program& program, const Stage& stage) {
+class StageLoad {
+ public:
+  StageLoad(const Program& program, const Stage& stage) : most_by_chunk_(program.chunks_per_stage) {
     std::set<int> routines;
-    std::map<ActionKind, int> done;
+    std::map<int, int> chunks_run;  // by micro-batch, which goes through a stage's chunks in order and comes back
+    std::vector<int> in_flight(program.chunks_per_stage);
+    int before_weight_gradients = 0;
     for (const Action& action : stage.step) {
-      ++done[action.kind];
-      if (action.kind == ActionKind::forward && routines.insert(action.routine).second)
-        forward_routines.push_back(program.routines[action.routine]);
-      most_before_backward = std::max(most_before_backward, done[ActionKind::forward] - done[ActionKind::backward]);
-      most_before_weight_gradients =
-          std::max(most_before_weight_gradients, done[ActionKind::backward] - done[ActionKind::weight_gradient]);
+      if (action.kind == ActionKind::forward) {
+        if (routines.insert(action.routine).second) forward_routines_.push_back(program.routines[action.routine]);
+        const int chunk = chunks_run[action.micro_batch]++;
+        most_by_chunk_[chunk] = std::max(most_by_chunk_[chunk], ++in_flight[chunk]);
+        most_ = std::max(most_, std::accumulate(in_flight.begin(), in_flight.end(), 0));
+      } else if (action.kind == ActionKind::weight_gradient) {
+        --before_weight_gradients;
+      }
+      if (action.kind != ActionKind::backward && !action.partner) continue;
+      --in_flight[--chunks_run[action.partner.value_or(action.micro_batch)]];
+      most_before_weight_gradients_ = std::max(most_before_weight_gradients_, ++before_weight_gradients);
     }
   }
 
+  /// Chunks may differ, so one's passes do not stand for another's.
   [[nodiscard]] bool covers(const StageLoad& other) const {
-    return most_before_backward >= other.most_before_backward &&
-           most_before_weight_gradients >= other.most_before_weight_gradients &&
-           forward_routines == other.forward_routines;
+    return most_ >= other.most_ && most_before_weight_gradients_ >= other.most_before_weight_gradients_ &&
+           std::ranges::equal(most_by_chunk_, other.most_by_chunk_, std::greater_equal{}) &&
+           forward_routines_ == other.forward_routines_;
   }
+
+ private:
+  std::vector<Routine> forward_routines_;  ///< whose blocks tell the kinds of its layers, and which are recomputed
+  int most_ = 0;                           ///< passes in flight at one time, as are the next two
+  std::vector<int> most_by_chunk_;
+  int most_before_weight_gradients_ = 0;
 };
 
 }  // namespace

@@ -50,7 +50,7 @@ int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage);
 /// A rank's even share of its node's memory, with no limit where the card's file gives no figure.
 int64_t host_budget_bytes(const Cluster& cluster);
 
-/// Every stage, except one for which an earlier stage has the same layers, and as many passes in flight.
+/// Every stage, except one for which an earlier stage has the same layers, and as many passes of each chunk in flight.
 std::vector<int> stages_to_replay(const Program& program);
 
 class MemoryTracker {

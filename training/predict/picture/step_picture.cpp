@@ -65,7 +65,7 @@ class StageTracks {
   [[nodiscard]] Track passes() const {
     std::vector<Slice> slices;
     for (const StageLog::ActionSpan& span : log_.spans) {
-      if (span.end_s > span.start_s) slices.push_back(slice_of(span));
+      if (span.end_s > span.start_s) add_slices(span, slices);
     }
     for (const StageLog::Stretch& wait : log_.waits) {
       slices.push_back({wait.start_s, wait.end_s, activity_of(wait), std::string(name_of(activity_of(wait)))});
@@ -137,6 +137,24 @@ class StageTracks {
 
  private:
   static ActionKind kind_of(const StageLog::ActionSpan& span) { return span.action->kind; }
+
+  /// Two interleaved passes are drawn one after the other, each as long as its turns are.
+  void add_slices(const StageLog::ActionSpan& span, std::vector<Slice>& slices) const {
+    const Action& action = *span.action;
+    Slice own = slice_of(span);
+    if (action.partner) {
+      const StageLog::ActionSpan& timed = log_.spans[span.like];
+      double since_s = timed.start_s;
+      for (auto end_s = timed.call_ends_s.begin(); const Call& call : program_.routines[action.routine]) {
+        if (call.for_partner) own.start_s = std::min(own.end_s, own.start_s + *end_s - since_s);
+        since_s = *end_s++;
+      }
+      own.name += fmt::format(", with backward {}", *action.partner);
+      slices.push_back({span.start_s, own.start_s, Activity::backward,
+                        fmt::format("backward {}, with forward {}", *action.partner, action.micro_batch)});
+    }
+    slices.push_back(std::move(own));
+  }
 
   [[nodiscard]] std::string place_of(const Call& call) const {
     return program_.name_of_call(call, program_.stages[stage_]);

@@ -12,9 +12,9 @@ class CardClock {
  public:
   explicit CardClock(const Program& program, double slowdown = 1, StageLog* log = nullptr);
 
-  void run(int routine, OpCosts& costs);
-  /// The same, and enters it in the log.
-  void run(const Action& action, OpCosts& costs);
+  void run(int routine, OpCosts& costs) { run(routine, costs, costs); }
+  /// The same, and enters it in the log. `partners` are the costs of the action's partner, if it has one.
+  void run(const Action& action, OpCosts& costs, OpCosts& partners);
   void settle_log();
   /// Holds the compute stream until then, and books the wait under `part`.
   void idle_until(double time_s, double StepParts::*part);
@@ -28,12 +28,14 @@ class CardClock {
     SideStreams::Ticket ticket = 0;
     Stream stream = Stream::communication;
   };
-  using Key = std::tuple<TensorId, int, int>;  ///< the tensor, its layer and the piece
+  using Key =
+      std::tuple<TensorId, int, int, bool>;  ///< the tensor, its layer, the piece, and whether it is the partner's
 
-  void run(const Op& op, const OpCost& cost, int layer);
-  void launch_aside(const Op& op, const OpCost& cost, int layer);
-  void wait(const Op& op, int layer);
-  [[nodiscard]] Key key_of(const Op& op, TensorId tensor, int layer) const;
+  void run(int routine, OpCosts& costs, OpCosts& partners);
+  void run(const Op& op, const OpCost& cost, const Call& call);
+  void launch_aside(const Op& op, const OpCost& cost, const Call& call);
+  void wait(const Op& op, const Call& call);
+  [[nodiscard]] Key key_of(const Op& op, TensorId tensor, const Call& call) const;
 
   const Program& program_;
   double slowdown_;  ///< of its kernels

@@ -4,7 +4,8 @@ namespace shardlab {
 
 void StageLog::open(const Action& action, double now_s) {
   const bool ends_step = action.kind == ActionKind::reduce || action.kind == ActionKind::update;
-  const bool is_detailed = ends_step || detailed_micro_batches.contains(action.micro_batch);
+  const bool is_detailed = ends_step || detailed_micro_batches.contains(action.micro_batch) ||
+                           (action.partner && detailed_micro_batches.contains(*action.partner));
   spans.push_back({&action, now_s, now_s, is_detailed, spans.size()});
   is_open = true;
 }

@@ -44,7 +44,7 @@ struct StageLog {
     double end_s = 0;
     double taken_s = 0;
   };
-  using RoutineKey = std::pair<int, const OpCosts*>;
+  using RoutineKey = std::tuple<int, const OpCosts*, const OpCosts*>;  ///< with its costs, and its partner's
 
   void open(const Action& action, double now_s);
   void close(double now_s);

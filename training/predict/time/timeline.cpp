@@ -44,7 +44,7 @@ class Timeline {
     for (int stage = 0; stage < stages(); ++stage) {
       const std::vector<Action>& actions = program_.stages[stage].step;
       for (std::size_t i = cursors_[stage].action; i < actions.size(); ++i) {
-        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i], costs_.front());
+        if (outcome_.admits(actions[i].guard)) clocks_[stage].run(actions[i], costs_.front(), costs_.front());
       }
       wait_for_host(clocks_[stage], framework_.step_host_s);
     }
@@ -92,7 +92,7 @@ class Timeline {
         const double host_s = framework_.micro_batch_host_s + framework_.image_host_s * static_cast<double>(images);
         wait_for_host(clock, host_s / program_.chunks_per_stage);
       }
-      clock.run(action, costs);
+      clock.run(action, costs, costs_[action.partner.value_or(action.micro_batch) % costs_.size()]);
       return true;
     }
     const Op& op = program_.message_of(action);
@@ -112,7 +112,7 @@ class Timeline {
     clock.idle_until(messages.front().arrival.end_s, &StepParts::exposed_comm_s);
     if (!logs_.empty()) logs_[stage].arrivals.emplace_back(messages.front().arrival).taken_s = clock.now_s();
     messages.pop_front();
-    clock.run(action, costs);
+    clock.run(action, costs, costs);
     return true;
   }
 
