@@ -128,6 +128,23 @@ TEST(MindSpeedsOptions, KeepTheBoundsTrue) {
   }
 }
 
+TEST(ExpertsAndPipelines, KeepTheBoundsTrue) {
+  Dice dice(0);
+  const Settings job = {"model.from=mixtral-8x7b", "model.layers=7", "cluster.cards=8",
+                        "train.global_batch=32",   "train.seq=1024", "plan.framework=generic",
+                        "plan.micro_batch=1"};
+  for (const Settings& held : std::vector<Settings>{
+           {"plan.overlap_micro_batches=true", "plan.ep=2"},
+           {"plan.overlap_micro_batches=true", "plan.ep=4", "cluster.cards_per_node=1"},
+           {"plan.overlap_micro_batches=true", "plan.ep=2", "train.lengths.mean=300", "train.lengths.deviation=300"},
+           {"plan.schedule=dualpipev", "plan.defer_weight_gradients=true"},
+           {"plan.schedule=dualpipev", "model.tied=true", "model.vocab=200000", "cluster.cards_per_node=1"},
+           {"plan.pp=4", "plan.stage_layers=[0,4,3,0]"}}) {
+    SCOPED_TRACE(describe(held));
+    EXPECT_GT(check_bounds(load_for_search({}, job + held), dice), 0.8);
+  }
+}
+
 TEST(KeysThatFollowThePlan, KeepTheBoundsTrue) {
   Dice dice(0);
   const Scenario imported = load_for_search({SHARDLAB_SOURCE_DIR "/examples/qwen2_72b_lora.yaml"},

@@ -46,6 +46,7 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
   follows(freed, "plan.recompute", {"plan.recompute_layers", "plan.recompute_interval"});
   follows(freed, "plan.cp_style", {"plan.ulysses_degree", "plan.cp_window"});
   follows(freed, "plan.pp", {"plan.stage_layers"});
+  follows(freed, "plan.schedule", {"plan.defer_weight_gradients"});
   for (const std::string& key : freed) held.erase(key);
   for (const std::string& typed : options.keep) {
     const std::string key = searched_key(typed, "--keep");

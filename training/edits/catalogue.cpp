@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/units.h"
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
@@ -69,6 +70,8 @@ void recompute_more(Offers& offers) {
   offers.add({}, kEveryLayer, [](Plan& to) { to.recompute_layers.reset(); });
 }
 
+bool keeps_some_layers(const Plan& plan) { return plan.recompute != Recompute::full || plan.recompute_layers; }
+
 /// MindSpeed's savers that cost little time: each alone, and then all of them.
 void use_cheap_savers(Offers& offers) {
   const Plan& plan = offers.plan;
@@ -78,10 +81,9 @@ void use_cheap_savers(Offers& offers) {
     offers.add({fmt::format("plan.{}={}", name, typed)}, "", [=](Plan& to) { to.*member = value; });
     if (!try_edit(offers.job, edits.back())) edits.pop_back();
   };
-  const bool saves_layers = plan.recompute != Recompute::full || plan.recompute_layers;
   offer("reuse_fp32_param", !plan.reuse_fp32_param && !offers.job.train.lora, &Plan::reuse_fp32_param, true, true);
-  offer("recompute_activation", saves_layers && plan.recompute_activation < kEveryLayer, &Plan::recompute_activation,
-        kEveryLayer, true);
+  offer("recompute_activation", keeps_some_layers(plan) && plan.recompute_activation < kEveryLayer,
+        &Plan::recompute_activation, kEveryLayer, true);
   offer("loss_chunk", plan.loss_chunk == 0 && offers.job.train.seq > kUsualLossChunk, &Plan::loss_chunk,
         kUsualLossChunk, kUsualLossChunk);
   if (edits.size() < 2) return;
@@ -124,9 +126,70 @@ void use_sequence_parallelism(Offers& offers) {
   if (offers.plan.tp > 1 && offers.job.train.seq / offers.plan.cp % offers.plan.tp == 0) switch_on<&Plan::sp>(offers);
 }
 
-void leave_gpipe(Offers& offers) {
+/// Each of these holds more passes at once than plain 1F1B. DualPipeV also has the head beside the longest warm-up.
+void hold_fewer_passes(Offers& offers) {
   using enum PipelineSchedule;
-  offers.set_if(offers.plan.schedule == gpipe, &Plan::schedule, one_f_one_b, "1f1b");
+  const Plan& own = offers.plan;
+  offers.set_if(own.schedule == gpipe, &Plan::schedule, one_f_one_b, "1f1b");
+  Names settings;
+  Plan plan = own;
+  const auto offer = [&] {
+    offers.add(settings, "", [=](Plan& to) {
+      std::tie(to.schedule, to.defer_weight_gradients, to.overlap_micro_batches) =
+          std::tuple(plan.schedule, plan.defer_weight_gradients, plan.overlap_micro_batches);
+      if (lists_chunks(own) && plan.schedule != own.schedule) to.stage_layers.clear();
+    });
+  };
+  if (own.defer_weight_gradients) {
+    settings.emplace_back("plan.defer_weight_gradients=null");
+    plan.defer_weight_gradients = false;
+    offer();
+  }
+  if (own.overlap_micro_batches) {
+    settings.emplace_back("plan.overlap_micro_batches=false");
+    plan.overlap_micro_batches = false;
+    offer();
+  }
+  if (own.schedule != dualpipev) return;
+  settings.push_back(offers.setting("1f1b"));
+  if (lists_chunks(own)) settings.emplace_back("plan.stage_layers=null");
+  plan.schedule = one_f_one_b;
+  offer();
+}
+
+/// MindSpeed has its levels only beside one of its overlaps.
+void recompute_experts(Offers& offers) {
+  using enum ExpertRecompute;
+  if (offers.job.model.experts == 0 || !keeps_some_layers(offers.plan)) return;
+  for (const auto& [value, typed] : {std::pair{level0, "level0"}, {level1, "level1"}, {all, "all"}}) {
+    if (value <= offers.plan.recompute_experts) continue;
+    const ExpertRecompute level = value;
+    offers.set_if(true, &Plan::recompute_experts, level, typed);
+    if (try_edit(offers.job, offers.edits.back())) continue;
+    offers.edits.back().settings.emplace_back("plan.overlap_ep=true");
+    offers.edits.back().change_plan = [=](Plan& to) {
+      to.recompute_experts = level;
+      to.overlap_ep = true;
+    };
+    if (!try_edit(offers.job, offers.edits.back())) offers.edits.pop_back();
+  }
+}
+
+void recompute_latents(Offers& offers) {
+  using enum LatentRecompute;
+  if (!offers.job.model.latent || !keeps_some_layers(offers.plan)) return;
+  offers.set_if(offers.plan.recompute_latent < up, &Plan::recompute_latent, up, "up");
+  offers.set_if(offers.plan.recompute_latent < all, &Plan::recompute_latent, all, "all");
+}
+
+/// A card has as many of the experts' weights as before, and no longer gets its whole tensor group's tokens.
+void keep_experts_whole(Offers& offers) {
+  const int etp = offers.plan.expert_tp();
+  if (offers.job.model.experts == 0 || etp == 1) return;
+  const int ep = offers.plan.ep * etp;
+  Names settings = {offers.setting(1), fmt::format("plan.ep={}", ep)};
+  if (!offers.plan.sp) settings.emplace_back("plan.sp=true");
+  offers.add(settings, "", [=](Plan& to) { std::tie(to.etp, to.ep, to.sp) = std::tuple(1, ep, true); });
 }
 
 void shard_over_all_copies(Offers& offers) {
@@ -191,12 +254,13 @@ void swap_activations(Offers& offers) { offload(offers, &Offload::activations, "
 void offload_weights(Offers& offers) { offload(offers, &Offload::weights, "weights now wait on the host"); }
 
 /// The default batch grows with the cards, so the batch is stated. It grows only where a replica would lack samples:
-/// interleaving takes one for each stage at a time.
+/// interleaving takes one for each stage at a time, and DualPipeV nearly two for each.
 void add_cards(Offers& offers) {
   const int64_t least_batch = int64_t{offers.job.replicas()} * (offers.plan.vpp > 1 ? offers.plan.pp : 1);
   for (int doublings = 1; doublings <= kMostCardDoublings; ++doublings) {
     const int cards = offers.job.cluster.cards << doublings;
-    const int64_t batch = std::lcm(offers.job.train.global_batch, least_batch << doublings);
+    const int64_t unit = std::lcm(offers.job.train.global_batch, least_batch << doublings);
+    const int64_t batch = round_up(fewest_micro_batches(offers.plan) * offers.job.replicas() << doublings, unit);
     offers.add({offers.setting(cards), fmt::format("train.global_batch={}", batch)}, "", [=](Scenario& job) {
       job.cluster.cards = cards;
       job.train.global_batch = batch;
@@ -213,11 +277,12 @@ void drop_replicas(Offers& offers) {
     const int cards = copies * offers.plan.tp * offers.plan.pp;
     offers.add({}, fmt::format("the job goes on with {} cards", cards), [=](Plan& plan) {
       plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, batch / replicas));
-      plan.ep = std::gcd(plan.ep, copies);
+      plan.ep = std::gcd(plan.ep, copies * plan.tp / plan.expert_tp());
       if (plan.expert_skew) plan.expert_skew = std::min<double>(*plan.expert_skew, plan.ep);
       if (plan.shard_group && copies % *plan.shard_group != 0) plan.shard_group.reset();
       if (plan.regather_group) plan.regather_group = std::gcd(*plan.regather_group, plan.shard_group.value_or(copies));
       if (batch / replicas / plan.micro_batch % plan.pp != 0) plan.vpp = 1;
+      plan.overlap_micro_batches = plan.overlap_micro_batches && can_overlap_micro_batches(plan);
     });
     offers.edits.back().change_other_keys = [=](Scenario& job) { job.cluster.cards = cards; };
   }
@@ -250,6 +315,8 @@ constexpr auto kCatalogue = std::to_array<Entry>({
     {"plan.zero", change_zero_stage, RemedyKind::setting, Policy::shard_more},
     {"plan.recompute", recompute_more, RemedyKind::setting, Policy::recompute},
     {"plan.reuse_fp32_param", use_cheap_savers, RemedyKind::setting},
+    {"plan.recompute_experts", recompute_experts, RemedyKind::setting},
+    {"plan.recompute_latent", recompute_latents, RemedyKind::setting},
     {"plan.micro_batch", shrink_micro_batch, RemedyKind::setting, Policy::shrink_micro_batch},
     {"load.weights", load_less, RemedyKind::setting},
     {"plan.recompute_vision", recompute_vision_tower, RemedyKind::setting},
@@ -258,11 +325,12 @@ constexpr auto kCatalogue = std::to_array<Entry>({
     {"plan.fuse_loss", switch_on<&Plan::fuse_loss>, RemedyKind::setting},
     {"plan.fuse_update", switch_on<&Plan::fuse_update>, RemedyKind::setting},
     {"plan.sp", use_sequence_parallelism, RemedyKind::setting},
-    {"plan.schedule", leave_gpipe, RemedyKind::setting},
+    {"plan.schedule", hold_fewer_passes, RemedyKind::setting},
     {"plan.shard_group", shard_over_all_copies, RemedyKind::setting, Policy::shard_more},
     {"plan.recompute_interval", recompute_singly, RemedyKind::setting},
     {"cluster.allocator", use_expandable_segments, RemedyKind::setting, Policy::expandable_segments},
     {"plan.tp", widen_layout, RemedyKind::layout, Policy::shard_more},
+    {"plan.etp", keep_experts_whole, RemedyKind::layout},
     {"plan.offload", offload_optimizer, RemedyKind::last_resort, Policy::offload},
     {"plan.offload", swap_activations, RemedyKind::none, Policy::offload},
     {"plan.offload", offload_weights, RemedyKind::none, Policy::offload},

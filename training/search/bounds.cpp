@@ -1,30 +1,48 @@
 #include "training/search/bounds.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/units.h"
 #include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
-#include "training/compile/schedule/pipeline_schedule.h"
 
 namespace shardlab::search {
 
 /// A bound that is met exactly must not exceed the timeline's own sum by rounding.
 constexpr double kRoundingSlack = 1 - 1e-9;
 
+namespace {
+
+int place_of_chunk(const Plan& plan, int stage, int index) {
+  return plan.schedule == PipelineSchedule::dualpipev && index == 1 ? 2 * plan.pp - 1 - stage : index * plan.pp + stage;
+}
+
+}  // namespace
+
 /// A run of the model's parts. Those before `first_kept` are recomputed, if they have a backward pass.
 struct Bounds::Chunk {
   const PlanLoads& loads;
   int index = 0;  ///< in its stage
+  int place = 0;  ///< in the model
   int first = 0;
   int first_kept = 0;
   int end = 0;
+  /// The probe has the embedding's table on two stages, which sum it, where this plan has it on one.
+  bool joins_ends = false;
 
-  [[nodiscard]] Load state(PartLoads StepLoads::*work) const { return (loads.state->*work).of(first, end); }
+  [[nodiscard]] Load state(PartLoads StepLoads::*work) const {
+    const PartLoads& parts = loads.state->*work;
+    const Load all = parts.of(first, end);
+    if (!joins_ends) return all;
+    if (place == 0) return all.plus(parts.of(kFirstLayerPart - 1, kFirstLayerPart), -1);
+    const bool has_head = end + 1 == std::ssize(parts.totals);
+    return has_head && work == &StepLoads::reduce ? parts.of(first, end - 1) : all;
+  }
 
-  [[nodiscard]] double seconds(PartLoads StepLoads::*pass, PartLoads StepLoads::*state_work) const {
+  [[nodiscard]] Load load(PartLoads StepLoads::*pass, PartLoads StepLoads::*state_work) const {
     const Load recomputed = (loads.recomputed->*pass).of(first, first_kept);
-    return recomputed.beside((loads.kept->*pass).of(first_kept, end)).beside(state(state_work)).seconds();
+    return recomputed.beside((loads.kept->*pass).of(first_kept, end)).beside(state(state_work));
   }
 };
 
@@ -39,10 +57,27 @@ Bounds::Bounds(const Scenario& scenario)
   const auto enough = static_cast<int>(
       plan.schedule == PipelineSchedule::gpipe ? micro_batches_ : std::min(micro_batches_, 2.0 * plan.pp));
   for (const int stage : {0, std::min(1, plan.pp - 1), plan.pp - 1}) {
-    std::vector<int>& passes = warm_ups_[stage] = std::vector<int>(plan.vpp);
+    std::vector<int>& passes = warm_ups_[stage] = std::vector<int>(chunks_per_stage(plan));
     for (const PipelinePass& pass : schedule.order(stage, enough)) {
-      if (pass.kind != ActionKind::forward) break;
+      if (pass.kind != ActionKind::forward || pass.is_paired) break;
       ++passes[pass.chunk];
+    }
+  }
+  if (!overlaps_micro_batches(plan)) return;
+  unpaired_.resize(schedule.chunks.size());
+  // Of ragged micro-batches, the unpaired ones may be the shortest.
+  if (!scenario.train.is_ragged()) count_unpaired(plan, schedule, enough);
+}
+
+/// Any further micro-batches only lengthen the steady state, in which all are paired.
+void Bounds::count_unpaired(const Plan& plan, const Schedule& schedule, int micro_batches) {
+  for (int stage = 0; stage < plan.pp; ++stage) {
+    bool is_partner = false;
+    for (const PipelinePass& pass : schedule.order(stage, micro_batches)) {
+      if (std::exchange(is_partner, pass.is_paired) || pass.is_paired) continue;
+      Unpaired& unpaired = unpaired_[place_of_chunk(plan, stage, pass.chunk)];
+      unpaired.forward += pass.kind == ActionKind::forward ? 1 : 0;
+      unpaired.backward += pass.kind == ActionKind::backward ? 1 : 0;
     }
   }
 }
@@ -51,26 +86,30 @@ Bounds::Bounds(const Scenario& scenario)
 template <typename Visit>
 void Bounds::for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage, Visit visit) const {
   const bool recomputes = plan.recompute == Recompute::full;
-  int left = plan.recompute_layers.value_or(first_layers_.back() * plan.vpp);
-  for (int index = 0; index < plan.vpp; ++index) {
-    const int place = index * plan.pp + stage;
+  const bool joins_ends = plan.schedule == PipelineSchedule::dualpipev && loads.state->ends_share_weights;
+  const int chunks = chunks_per_stage(plan);
+  int left = plan.recompute_layers.value_or(first_layers_.back() * chunks);
+  for (int index = 0; index < chunks; ++index) {
+    const int place = place_of_chunk(plan, stage, index);
     const int end_layer = first_layers_[place + 1];
     const int first_backward = std::clamp(loads.kept->first_backward_part, first_layers_[place], end_layer);
-    const auto share = static_cast<int>(ceil_div(left, plan.vpp - index));
+    const auto share = static_cast<int>(ceil_div(left, chunks - index));
     const int recomputed = std::min(share, end_layer - first_backward);
     left -= lists_chunks(plan) ? share : recomputed;
     const int first = place == 0 ? 0 : first_layers_[place];
-    const bool is_last = place + 1 == plan.pp * plan.vpp;
+    const bool is_last = place + 1 == plan.pp * chunks;
     const bool keeps_all = !recomputes || (is_last && recomputes_in_advance(plan));
-    visit(Chunk{loads, index, first, keeps_all ? first : first_backward + recomputed, end_layer + (is_last ? 1 : 0)});
+    visit(Chunk{loads, index, place, first, keeps_all ? first : first_backward + recomputed,
+                end_layer + (is_last ? 1 : 0), joins_ends});
   }
 }
 
 double Bounds::step_seconds(const Plan& plan, const PlanLoads& loads) const {
   using S = StepLoads;
   // A stage that defers its weight gradients ends with them, and no other stage waits for those.
-  const bool defers = plan.schedule == PipelineSchedule::zero_bubble;
-  const double forward_wait_s = framework_.micro_batch_host_s / plan.vpp;
+  const bool defers = plan.schedule == PipelineSchedule::zero_bubble ||
+                      (plan.schedule == PipelineSchedule::dualpipev && plan.defer_weight_gradients);
+  const double forward_wait_s = framework_.micro_batch_host_s / chunks_per_stage(plan);
   double before_s = 0;  // until the stage can start
   double after_s = 0;   // from its last pass to the update
   double passes_s = 0;
@@ -79,25 +118,34 @@ double Bounds::step_seconds(const Plan& plan, const PlanLoads& loads) const {
     double work_s = 0;
     double fill_s = 0;
     double drain_s = 0;
+    Load paired;
     Load reduce;
     Load update;
     for_each_chunk(plan, loads, stage, [&](const Chunk& chunk) {
-      work_s += forward_wait_s + chunk.seconds(&S::forward, &S::forward) + chunk.seconds(&S::backward, &S::backward);
+      const auto add_passes = [&](PartLoads S::*pass, int Unpaired::*unpaired) {
+        const Load load = chunk.load(pass, pass);
+        const double alone = unpaired_.empty() ? micro_batches_ : unpaired_[chunk.place].*unpaired;
+        work_s += alone * load.seconds();
+        paired = paired.beside(Load{}.plus(load, micro_batches_ - alone));
+      };
+      work_s += micro_batches_ * forward_wait_s;
+      add_passes(&S::forward, &Unpaired::forward);
+      add_passes(&S::backward, &Unpaired::backward);
       reduce = reduce.plus(chunk.state(&S::reduce));
       update = update.plus(chunk.state(&S::update));
       if (chunk.index > 0) return;
-      fill_s = chunk.seconds(&S::first_forward, &S::forward);
+      fill_s = chunk.load(&S::first_forward, &S::forward).seconds();
       // What is recomputed in advance does not hold the last gradient up.
-      const Chunk draining{loads, 0, chunk.first, recomputes_in_advance(plan) ? chunk.first : chunk.first_kept,
-                           chunk.end};
-      drain_s = draining.seconds(&S::last_backward, &S::backward);
+      Chunk draining = chunk;
+      if (recomputes_in_advance(plan)) draining.first_kept = chunk.first;
+      drain_s = draining.load(&S::last_backward, &S::backward).seconds();
       if (stage > 0) return;
       // The step's first and last pass also move state once a step, and hide only as much of that as they are long.
       before_s = std::max(0.0, chunk.state(&S::first_forward).side_s - fill_s);
       after_s = chunk.state(&S::last_backward).side_s - drain_s;
     });
     after_s = std::max(after_s, reduce.seconds());
-    passes_s = std::max(passes_s, before_s + micro_batches_ * work_s + after_s);
+    passes_s = std::max(passes_s, before_s + work_s + paired.paired_seconds() + after_s);
     update_s = std::max(update_s, update.seconds());
     before_s += forward_wait_s + fill_s;
     after_s = defers ? 0 : after_s + drain_s;
@@ -124,9 +172,11 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PlanLoads& loads) const {
   return static_cast<int64_t>(most);
 }
 
-double least_step_seconds(const Scenario& scenario, const StepLoads& activations) {
+double least_step_seconds(const Scenario& scenario, const StepLoads& activations, bool may_pair) {
   const int parts = kFirstLayerPart + static_cast<int>(scenario.model.layers) + 1;
-  const double model_s = activations.forward.of(0, parts).seconds() + activations.backward.of(0, parts).seconds();
+  const Load forward = activations.forward.of(0, parts);
+  const Load backward = activations.backward.of(0, parts);
+  const double model_s = may_pair ? forward.beside(backward).paired_seconds() : forward.seconds() + backward.seconds();
   return kRoundingSlack * static_cast<double>(scenario.micro_batches()) *
          (model_s / scenario.plan.pp + scenario.framework.time.micro_batch_host_s);
 }

@@ -2,6 +2,7 @@
 // because some work has to wait for other work. Nothing here is reported: it only decides what is worth estimating.
 #pragma once
 
+#include "training/compile/schedule/pipeline_schedule.h"
 #include "training/search/probes.h"
 
 namespace shardlab::search {
@@ -21,6 +22,13 @@ class Bounds {
 
  private:
   struct Chunk;
+  /// A chunk's passes in a step that take no turns with another.
+  struct Unpaired {
+    int forward = 0;
+    int backward = 0;
+  };
+
+  void count_unpaired(const Plan& plan, const Schedule& schedule, int micro_batches);
 
   template <typename Visit>
   void for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage, Visit visit) const;
@@ -29,9 +37,10 @@ class Bounds {
   double micro_batches_;
   std::vector<int> first_layers_;  ///< the part at which each chunk's layers start, in the model's order, and the last
   std::map<int, std::vector<int>> warm_ups_;  ///< for the stages that are likely to be fullest, each chunk's passes
+  std::vector<Unpaired> unpaired_;            ///< by the chunk's place in the model; empty if no passes are paired
 };
 
 /// For every plan of a layout that has these activation blocks: some stage does at least an even share of their work.
-double least_step_seconds(const Scenario& scenario, const StepLoads& activations);
+double least_step_seconds(const Scenario& scenario, const StepLoads& activations, bool may_pair);
 
 }  // namespace shardlab::search

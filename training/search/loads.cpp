@@ -3,6 +3,8 @@
 #include <map>
 #include <span>
 
+#include "core/lists.h"
+#include "training/compile/schedule/paired_passes.h"
 #include "training/predict/time/card_clock.h"
 
 namespace shardlab::search {
@@ -40,14 +42,37 @@ double counted_bytes(const Program& program, std::span<const TensorId> ids) {
   return static_cast<double>(bytes);
 }
 
-/// Times the block that a routine calls, with nothing else running. What runs beside it in a step can only slow it.
-BlockLoad time_alone(const Program& program, int routine, OpCosts& costs) {
+/// With nothing else running. What runs beside it in a step can only slow it.
+double seconds_alone(Program& program, int block, OpCosts& costs) {
+  program.routines.push_back({{block, 0}});
   CardClock clock(program);
-  clock.run(routine, costs);
-  BlockLoad timed{{clock.now_s()}};
-  const int block = program.routines[routine].front().block;
+  clock.run(static_cast<int>(program.routines.size()) - 1, costs);
+  return clock.now_s();
+}
+
+/// By block, the new blocks into which a pair of passes would cut it, if any.
+std::map<int, std::vector<int>> add_parts(Program& program, const std::vector<int>& blocks) {
+  std::map<int, std::vector<int>> parts;
+  for (const int block : blocks) {
+    const std::vector<std::span<const Op>> cut = cut_at_exchanges(program, program.blocks[block].ops);
+    if (cut.size() == 1) continue;
+    std::vector<Block> made = mapped(cut, [](std::span<const Op> ops) { return Block{{}, {ops.begin(), ops.end()}}; });
+    for (Block& part : made) {
+      parts[block].push_back(static_cast<int>(program.blocks.size()));
+      program.blocks.push_back(std::move(part));
+    }
+  }
+  return parts;
+}
+
+/// A part that is timed alone finds nothing to wait for where it was cut.
+BlockLoad load_of(Program& program, int block, std::span<const int> parts, OpCosts& costs) {
+  BlockLoad timed{{seconds_alone(program, block, costs)}};
+  if (parts.empty()) timed.load.paired_s = timed.load.compute_s;
+  for (const int part : parts) timed.load.paired_s += seconds_alone(program, part, costs);
   for (auto cost = costs.of_block(block).begin(); const Op& op : program.blocks[block].ops) {
     if (op.stream != Stream::compute) timed.side_s[{op.stream, op.group}] += cost->work.seconds;
+    if (op.stream == Stream::communication && op.group == Group::expert) timed.load.exchange_s += cost->work.seconds;
     timed.load.host_s += cost++->launch_s * kHostSpeedUp;
     const std::span allocated = std::span(op.outputs).subspan(op.reuses_input ? 1 : 0);
     timed.load.bytes +=
@@ -109,16 +134,17 @@ StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
   for (const Routine& routine : program.routines) {
     for (const Call& call : routine) is_called[call.block] = true;
   }
+  std::vector<int> wanted;
+  for (int block = 0; block < std::ssize(is_called); ++block) {
+    if (is_called[block] && kind_of(program, program.blocks[block]) == blocks) wanted.push_back(block);
+  }
+  std::map<int, std::vector<int>> parts = add_parts(program, wanted);
   // A step's micro-batches take these lengths in turn, and each equally often.
   std::vector<BlockLoads> lengths;
   for (const Bindings& bindings : program.slowest) {
     OpCosts costs(program, links, bindings);
     BlockLoads& loads = lengths.emplace_back(program.blocks.size());
-    for (int block = 0; block < std::ssize(loads); ++block) {
-      if (!is_called[block] || kind_of(program, program.blocks[block]) != blocks) continue;
-      program.routines.push_back({{block, 0}});
-      loads[block] = time_alone(program, static_cast<int>(program.routines.size()) - 1, costs);
-    }
+    for (const int block : wanted) loads[block] = load_of(program, block, parts[block], costs);
   }
 
   const int last = std::ranges::max(program.stages.front().step, {}, &Action::micro_batch).micro_batch;
@@ -143,7 +169,10 @@ StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
           .reduce = sum_by_part(program, all.first(1), is(ActionKind::reduce)),
           .update = sum_by_part(program, all.first(1), is(ActionKind::update)),
           .resident = sum_by_part(program, all.first(1), creates),
-          .first_backward_part = first_backward_part};
+          .first_backward_part = first_backward_part,
+          .ends_share_weights = std::ranges::any_of(program.blocks, [](const Block& block) {
+            return std::ranges::count(block.ops, Group::embedding, &Op::group) > 0;
+          })};
 }
 
 }  // namespace shardlab::search

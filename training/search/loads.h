@@ -9,22 +9,29 @@
 namespace shardlab::search {
 
 struct Load {
-  double compute_s = 0;  ///< of the compute stream, with the waits of each block for its own communication
-  double host_s = 0;     ///< of the launches
-  double side_s = 0;     ///< of one other stream
-  double bytes = 0;      ///< allocated and not freed
+  double compute_s = 0;   ///< of the compute stream, with the waits of each block for its own communication
+  double host_s = 0;      ///< of the launches
+  double side_s = 0;      ///< of one other stream
+  double bytes = 0;       ///< allocated and not freed
+  double paired_s = 0;    ///< as `compute_s`, if another pass hid all the exchanges with the experts
+  double exchange_s = 0;  ///< of the expert group's stream
 
   /// Each of the three does one thing at a time, so the work cannot end sooner than the busiest does.
   [[nodiscard]] double seconds() const { return std::max({compute_s, host_s, side_s}); }
+  /// Likewise for passes that take turns with each other.
+  [[nodiscard]] double paired_seconds() const { return std::max({paired_s, host_s, side_s, exchange_s}); }
 
   /// For loads whose `side_s` is of the same stream.
   [[nodiscard]] Load plus(const Load& other, double times = 1) const {
-    return {compute_s + times * other.compute_s, host_s + times * other.host_s, side_s + times * other.side_s,
-            bytes + times * other.bytes};
+    return {compute_s + times * other.compute_s, host_s + times * other.host_s,
+            side_s + times * other.side_s,       bytes + times * other.bytes,
+            paired_s + times * other.paired_s,   exchange_s + times * other.exchange_s};
   }
   /// For loads whose side streams may differ, and so may run at once.
   [[nodiscard]] Load beside(const Load& other) const {
-    return {compute_s + other.compute_s, host_s + other.host_s, std::max(side_s, other.side_s), bytes + other.bytes};
+    Load both = plus(other);
+    both.side_s = std::max(side_s, other.side_s);
+    return both;
   }
 };
 
@@ -49,6 +56,8 @@ struct StepLoads {
   PartLoads update;
   PartLoads resident;           ///< its bytes are the state that a card holds all through a step
   int first_backward_part = 0;  ///< the lowest language layer that has a backward pass, or else the last part
+  bool ends_share_weights =
+      false;  ///< the first and the last stage each hold the embedding's table, and sum its gradients
 };
 
 /// A block that touches a tensor of a micro-batch handles activations. Any other handles state, and costs the same

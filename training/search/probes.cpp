@@ -14,6 +14,11 @@ void clear_layer_savers(Plan& plan) {
   for (const auto saver : kLayerSavers) plan.*saver = 0;
 }
 
+void clear_block_savers(Plan& plan) {
+  plan.recompute_experts = ExpertRecompute::none;
+  plan.recompute_latent = LatentRecompute::none;
+}
+
 }  // namespace
 
 PlanLoads Probes::loads(const Plan& plan) {
@@ -34,6 +39,7 @@ const StepLoads& Probes::plain_activations(Plan plan) {
   if (plan.recompute == Recompute::full) plan.recompute = Recompute::none;
   plan.offload.activations = false;
   clear_layer_savers(plan);
+  clear_block_savers(plan);
   return activations(std::move(plan));
 }
 
@@ -50,6 +56,8 @@ const StepLoads& Probes::activations(Plan plan) {
   // Offloading the state changes them only under ZeRO-0, where it takes a job off PyTorch's own DDP.
   if (plan.zero > 0) plan.offload = {.activations = plan.offload.activations};
   plan.shard_group = plan.regather_group = std::nullopt;
+  // DualPipeV has the blocks of 1F1B, and the few passes that it splits hide less.
+  if (plan.schedule == PipelineSchedule::dualpipev) plan.schedule = PipelineSchedule::one_f_one_b;
   plan.reuse_fp32_param = false;
   if (plan.recompute == Recompute::full) clear_layer_savers(plan);
   // Only the first layer of a segment has anything to offload, and which layers those are depends on the chunks.
@@ -61,9 +69,10 @@ const StepLoads& Probes::state(Plan plan) {
   // In the default order, state is spread over the same cards however they are divided between context and data.
   if (plan.order == kTensorFirst) plan.cp = 1;
   if (plan.cp == 1) std::tie(plan.cp_style, plan.ulysses_degree, plan.cp_window) = std::tuple(ContextStyle::ring, 2, 1);
-  plan.overlap_tp = false;
+  plan.overlap_tp = plan.overlap_ep = false;
   plan.loss_chunk = 0;
   clear_layer_savers(plan);
+  clear_block_savers(plan);
   plan.micro_batch = 1;
   plan.schedule = PipelineSchedule::one_f_one_b;
   plan.recompute = Recompute::none;
@@ -75,16 +84,24 @@ const StepLoads& Probes::read(Plan plan, Blocks blocks) {
   const int shard = plan.shard_group.value_or(0);
   const int regather = plan.regather_group.value_or(0);
   const auto on_mesh = [&](auto... more) {
-    return ProbeKey{
-        plan.tp, plan.cp, plan.pp, plan.ep, shard, regather, context_inner_of(plan), static_cast<int>(more)...};
+    return ProbeKey{plan.tp,
+                    plan.cp,
+                    plan.pp,
+                    plan.ep,
+                    plan.expert_tp(),
+                    shard,
+                    regather,
+                    context_inner_of(plan),
+                    static_cast<int>(more)...};
   };
-  const ProbeKey key = on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero,
-                               plan.recompute, plan.offload.optimizer, plan.offload.weights, plan.offload.activations,
-                               plan.overlap_tp, plan.loss_chunk, plan.reuse_fp32_param, plan.swap_attention,
-                               plan.recompute_mlp, plan.recompute_activation, plan.recompute_norm);
+  const ProbeKey key =
+      on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero, plan.recompute,
+              plan.offload.optimizer, plan.offload.weights, plan.offload.activations, plan.overlap_tp, plan.loss_chunk,
+              plan.reuse_fp32_param, plan.swap_attention, plan.recompute_mlp, plan.recompute_activation,
+              plan.recompute_norm, plan.overlap_ep, plan.recompute_experts, plan.recompute_latent);
   return loads_.get(key, [&] {
     plan.vpp = plan.recompute_interval = 1;
-    plan.recompute_in_advance = false;
+    plan.recompute_in_advance = plan.overlap_micro_batches = plan.defer_weight_gradients = false;
     plan.stage_layers.clear();
     plan.recompute_layers.reset();
     Scenario probe = scenario_;

@@ -19,7 +19,7 @@ struct PlanLoads {
       nullptr;  ///< as `kept`, with any saver of only some layers on in all; `kept` has it in none
 };
 
-using ProbeKey = std::array<int, 32>;
+using ProbeKey = std::array<int, 40>;
 
 /// Safe to call from many threads.
 class Probes {

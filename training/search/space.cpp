@@ -1,10 +1,12 @@
 #include "training/search/space.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <span>
 #include <utility>
 
+#include "core/units.h"
 #include "scenario/files/usual_framework.h"
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
@@ -29,21 +31,6 @@ std::vector<int> divisors(int64_t number, int64_t most) {
     if (number % each == 0) found.push_back(each);
   }
   return found;
-}
-
-/// Each layer in turn goes to the stage with the least work. Of equals the last takes it: it holds the fewest
-/// micro-batches.
-std::vector<int> balanced_layers(int layers, int stages, double tower_layers, double head_layers) {
-  std::vector<int> counts(stages, 1);
-  const auto work = [&](int stage) {
-    return counts[stage] + (stage == 0 ? tower_layers : 0) + (stage == stages - 1 ? head_layers : 0);
-  };
-  for (int placed = stages; placed < layers; ++placed) {
-    int lightest = 0;
-    for (int stage = 1; stage < stages; ++stage) lightest = work(stage) <= work(lightest) ? stage : lightest;
-    ++counts[lightest];
-  }
-  return counts;
 }
 
 /// Whether the framework has each feature that the change adds to a plain plan. It may still refuse a combination.
@@ -77,7 +64,8 @@ bool has_mc2(const CardSpec& card) {
 /// GPipe has the bubble of 1F1B and holds every micro-batch, so it is only for a framework that has nothing else.
 std::vector<PipelineSchedule> useful_schedules(const Framework& framework) {
   std::vector<PipelineSchedule> found;
-  for (const auto schedule : {PipelineSchedule::one_f_one_b, PipelineSchedule::zero_bubble, PipelineSchedule::gpipe}) {
+  for (const auto schedule : {PipelineSchedule::one_f_one_b, PipelineSchedule::zero_bubble, PipelineSchedule::dualpipev,
+                              PipelineSchedule::gpipe}) {
     const bool exists = has_features(framework, [&](Plan& plan) {
       plan.pp = 2;
       plan.schedule = schedule;
@@ -85,6 +73,14 @@ std::vector<PipelineSchedule> useful_schedules(const Framework& framework) {
     if (exists && (schedule != PipelineSchedule::gpipe || found.empty())) found.push_back(schedule);
   }
   return found;
+}
+
+/// Adds a step that is the last with one saver changed, if the framework can launch that in the trial scenario.
+void extend(std::vector<Savers>& ladder, Scenario& trial, auto member, auto value) {
+  Savers next = ladder.back();
+  next.*member = value;
+  Savers::fields_of(trial.plan) = Savers::fields_of(next);
+  if (!plan_fault(trial) && !launch_fault(trial)) ladder.push_back(next);
 }
 
 }  // namespace
@@ -96,6 +92,7 @@ Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFo
       (holds("plan.recompute_layers") || holds("plan.recompute_interval"))) {
     held_.insert("plan.recompute");
   }
+  if (scenario_.plan.defer_weight_gradients && holds("plan.defer_weight_gradients")) held_.insert("plan.schedule");
   set_plan(scenario_, plainest_plan(scenario_.plan, held_));
   // These two only take work away.
   const bool accumulates_apart = scenario_.framework.memory.weight_gradients == WeightGradients::per_op;
@@ -106,6 +103,16 @@ Space::Space(Scenario scenario, std::set<std::string> held, std::optional<EmitFo
     scenario_.plan.dispatcher = Dispatcher::alltoall;
   }
   schedules_ = choices("plan.schedule", &Plan::schedule, useful_schedules(scenario_.framework));
+  const auto has_for_experts = [&](auto member, auto value) {
+    return scenario_.model.experts > 0 && has_features(scenario_.framework, [&](Plan& plan) {
+             plan.ep = 2;
+             plan.*member = value;
+             if (plan.etp) std::tie(plan.tp, plan.sp) = std::tuple(2, true);
+           });
+  };
+  has_etp_ = has_for_experts(&Plan::etp, 1);
+  has_overlap_ep_ = has_for_experts(&Plan::overlap_ep, true);
+  has_overlap_micro_batches_ = has_for_experts(&Plan::overlap_micro_batches, true);
   const auto offered = [&](const char* key, auto member) {
     return holds(key) ? std::vector{scenario_.plan.*member} : offered_values(scenario_, key, member);
   };
@@ -170,8 +177,13 @@ std::vector<Plan> Space::layouts() const {
   });
   vary("plan.pp", &Plan::pp,
        [&](const Plan& plan) { return axis(&Plan::pp, cards / plan.tp / plan.cp, scenario_.model.layers); });
+  vary("plan.etp", &Plan::etp, [&](const Plan& plan) {
+    return has_etp_ && plan.tp > 1 ? std::vector<std::optional<int>>{std::nullopt, 1}
+                                   : std::vector<std::optional<int>>(1);
+  });
   vary("plan.ep", &Plan::ep, [&](const Plan& plan) {
-    return axis(&Plan::ep, std::gcd(scenario_.model.experts, replicas(plan) * plan.cp), scenario_.model.experts);
+    const int among = replicas(plan) * plan.cp * std::max(1, plan.tp / plan.expert_tp());
+    return axis(&Plan::ep, std::gcd(scenario_.model.experts, among), scenario_.model.experts);
   });
   vary("plan.micro_batch", &Plan::micro_batch, [&](const Plan& plan) {
     return divisors(train.global_batch / replicas(plan),
@@ -206,30 +218,84 @@ std::vector<Plan> Space::layouts() const {
   });
 
   Scenario trial = scenario_;
-  std::erase_if(plans, [&](const Plan& plan) {
-    trial.plan = plan;
-    if (!holds("plan.zero")) trial.plan.zero = 3;  // every held shard group and offload is valid under it
-    return plan_fault(trial).has_value();
-  });
+  std::erase_if(plans, [&](const Plan& plan) { return !may_be_valid(plan, trial); });
   for (Plan& plan : plans) plan.overlap_tp = plan.overlap_tp && plan.tp > 1;
   return plans;
 }
 
-std::vector<Pipeline> Space::pipelines(const Plan& layout, double tower_layers, double head_layers) const {
-  if (layout.pp == 1) return {{layout.schedule, layout.vpp, layout.stage_layers}};
-  const auto layers = static_cast<int>(scenario_.model.layers);
-  const int64_t micro_batches = with(layout).micro_batches();
-  std::vector<int> balanced = balanced_layers(layers, layout.pp, tower_layers, head_layers);
-  const bool rebalances = !holds("plan.stage_layers") && balanced != layers_by_stage(layout, layers);
-  std::vector<Pipeline> found;
-  for (const PipelineSchedule schedule : schedules_) {
-    const bool interleaves = schedule == PipelineSchedule::one_f_one_b && layers % layout.pp == 0 &&
-                             micro_batches % layout.pp == 0 && layout.stage_layers.empty();
-    for (const int vpp : choices("plan.vpp", &Plan::vpp, divisors(layers / layout.pp, interleaves ? kMostChunks : 1))) {
-      found.push_back({schedule, vpp, layout.stage_layers});
-      if (rebalances && vpp == 1) found.push_back({schedule, vpp, balanced});
-    }
+bool Space::may_be_valid(const Plan& plan, Scenario& trial) const {
+  trial.plan = plan;
+  if (!holds("plan.zero")) trial.plan.zero = 3;  // every held shard group and offload is valid under it
+  trial.plan.overlap_micro_batches = false;      // which is not, and depends on the pipeline too
+  return !plan_fault(trial);
+}
+
+std::vector<bool> Space::expert_overlaps(const Plan& layout) const {
+  return choices("plan.overlap_ep", &Plan::overlap_ep,
+                 has_overlap_ep_ && layout.ep > 1 ? std::vector{false, true} : std::vector{false});
+}
+
+std::vector<bool> Space::micro_batch_overlaps(const Plan& layout) const {
+  return choices("plan.overlap_micro_batches", &Plan::overlap_micro_batches,
+                 has_overlap_micro_batches_ && layout.ep > 1 ? std::vector{false, true} : std::vector{false});
+}
+
+/// Those that cut the longest stage evenly, whether or not the embedding and the head count as layers.
+std::vector<int> Space::chunk_counts(const Plan& plan, const PartSeconds& parts) const {
+  if (holds("plan.vpp")) return {scenario_.plan.vpp};
+  if (plan.schedule != PipelineSchedule::one_f_one_b || !plan.stage_layers.empty()) return {1};
+  const int64_t layers = scenario_.model.layers;
+  std::set<int> counts;
+  for (const int64_t slots : {layers, layers + static_cast<int64_t>(std::round(parts.ends_in_layers()))}) {
+    for (const int count : divisors(ceil_div(slots, plan.pp), kMostChunks)) counts.insert(count);
   }
+  return {counts.begin(), counts.end()};
+}
+
+/// The even one, and those that are balanced with and without chunks that have no layer.
+std::vector<std::vector<int>> Space::stage_layouts(const Plan& plan, const PartSeconds& parts) const {
+  const int64_t layers = scenario_.model.layers;
+  const int chunks = plan.pp * chunks_per_stage(plan);
+  std::vector<std::vector<int>> found;
+  if (holds("plan.vpp") || plan.vpp == 1 || layers % chunks == 0) found.push_back(plan.stage_layers);
+  if (holds("plan.stage_layers")) return found;
+  for (const int fewest : {1, 0}) {
+    if (int64_t{fewest} * chunks > layers) continue;
+    std::vector<int> balanced = balanced_chunks(plan, parts, fewest);
+    if (balanced == layers_by_chunk(plan, layers) && chunks <= layers) balanced.clear();
+    if (std::ranges::count(found, balanced) == 0) found.push_back(std::move(balanced));
+  }
+  return found;
+}
+
+std::vector<Pipeline> Space::pipelines(const Plan& layout, const PartSeconds& parts) const {
+  std::vector<Plan> plans = {layout};
+  // Replaces each plan by one for each of the values that open(plan) gives.
+  const auto vary = [&](auto member, auto open) {
+    for (const Plan& plan : std::exchange(plans, {})) {
+      for (const auto& value : open(plan)) plans.emplace_back(plan).*member = value;
+    }
+  };
+  if (layout.pp > 1) {
+    vary(&Plan::schedule, [&](const Plan&) { return schedules_; });
+    vary(&Plan::vpp, [&](const Plan& plan) { return chunk_counts(plan, parts); });
+    std::erase_if(plans, [](const Plan& plan) { return plan.schedule == PipelineSchedule::dualpipev && plan.vpp > 1; });
+    vary(&Plan::stage_layers, [&](const Plan& plan) { return stage_layouts(plan, parts); });
+    Scenario trial = scenario_;
+    std::erase_if(plans, [&](const Plan& plan) { return !may_be_valid(plan, trial); });
+  }
+  vary(&Plan::overlap_ep, [&](const Plan& plan) { return expert_overlaps(plan); });
+  vary(&Plan::overlap_micro_batches, [&](const Plan& plan) { return micro_batch_overlaps(plan); });
+  std::erase_if(plans,
+                [](const Plan& plan) { return overlaps_micro_batches(plan) && !can_overlap_micro_batches(plan); });
+  // MindSpeed can put weight gradients off only beside its overlap of micro-batches.
+  vary(&Plan::defer_weight_gradients, [&](const Plan& plan) {
+    const bool is_open = plan.schedule == PipelineSchedule::dualpipev && overlaps_micro_batches(plan);
+    return choices("plan.defer_weight_gradients", &Plan::defer_weight_gradients,
+                   is_open ? std::vector{false, true} : std::vector{false});
+  });
+  std::vector<Pipeline> found;
+  for (const Plan& plan : plans) Pipeline::fields_of(found.emplace_back()) = Pipeline::fields_of(plan);
   return found;
 }
 
@@ -275,30 +341,55 @@ std::vector<RecomputeLevels> Space::plain_levels(const Plan& plan) const {
   return found;
 }
 
-std::vector<Savers> Space::saver_ladder(const Plan& plan) const {
+bool Space::saves_in_layers() const {
   const Plan& own = scenario_.plan;
+  return (own.recompute != Recompute::full || own.recompute_layers) && own.recompute_interval == 1;
+}
+
+std::vector<Savers> Space::saver_ladder(const Plan& plan) const {
   std::vector<Savers> ladder(1);
-  Savers::fields_of(ladder[0]) = Savers::fields_of(own);
-  const auto add = [&](bool is_open, auto member, auto value) {
-    if (is_open) ladder.emplace_back(ladder.back()).*member = value;
-  };
-  const bool saves_layers = (own.recompute != Recompute::full || own.recompute_layers) && own.recompute_interval == 1;
-  add(searches("reuse_fp32_param") && can_reuse_fp32_param(with(plan)) && !scenario_.train.lora,
-      &Savers::reuse_fp32_param, true);
-  add(searches("recompute_activation") && saves_layers, &Savers::recompute_activation, kEveryLayer);
-  add(searches("recompute_norm") && saves_layers, &Savers::recompute_norm, kEveryLayer);
+  Savers::fields_of(ladder[0]) = Savers::fields_of(scenario_.plan);
+  Scenario trial = with(plan);
+  if (searches("reuse_fp32_param") && can_reuse_fp32_param(trial) && !scenario_.train.lora)
+    extend(ladder, trial, &Savers::reuse_fp32_param, true);
+  if (!saves_in_layers()) return ladder;
+  if (searches("recompute_activation")) extend(ladder, trial, &Savers::recompute_activation, kEveryLayer);
+  if (searches("recompute_norm")) extend(ladder, trial, &Savers::recompute_norm, kEveryLayer);
+  return ladder;
+}
+
+std::vector<Savers> Space::block_saver_ladder(const Plan& plan, const Savers& others) const {
+  const bool has_experts = scenario_.model.experts > 0 && !holds("plan.recompute_experts");
+  const bool has_latents = scenario_.model.latent && !holds("plan.recompute_latent");
+  if (!saves_in_layers() || (!has_experts && !has_latents)) return {};
+  std::vector<Savers> ladder = {others};
+  ladder[0].recompute_activation = scenario_.plan.recompute_activation;
+  ladder[0].recompute_norm = scenario_.plan.recompute_norm;
+  Scenario trial = with(plan);
+  if (has_latents) extend(ladder, trial, &Savers::recompute_latent, LatentRecompute::up);
+  if (has_experts) extend(ladder, trial, &Savers::recompute_experts, ExpertRecompute::level0);
+  if (ladder.size() > 1 && searches("recompute_norm")) extend(ladder, trial, &Savers::recompute_norm, kEveryLayer);
+  if (has_experts) extend(ladder, trial, &Savers::recompute_experts, ExpertRecompute::level1);
+  if (has_latents) extend(ladder, trial, &Savers::recompute_latent, LatentRecompute::all);
+  if (has_experts) extend(ladder, trial, &Savers::recompute_experts, ExpertRecompute::all);
+  ladder.erase(ladder.begin());
   return ladder;
 }
 
 std::vector<RecomputeLevels> Space::recompute_levels(const Plan& plan) const {
-  const std::vector<Savers> ladder = saver_ladder(plan);
+  const std::vector<RecomputeLevels> plains = plain_levels(plan);
   std::vector<RecomputeLevels> found;
-  for (const RecomputeLevels& plain : plain_levels(plan)) {
-    RecomputeLevels& levels = found.emplace_back();
-    for (const Savers& savers : ladder) levels.push_back({plain[0].mode, plain[0].layers, savers});
-    for (const RecomputeLevel& level : std::span(plain).subspan(1))
-      levels.push_back({level.mode, level.layers, ladder.back()});
-  }
+  const auto add_lists = [&](const std::vector<Savers>& ladder) {
+    for (const RecomputeLevels& plain : plains) {
+      RecomputeLevels& levels = found.emplace_back();
+      for (const Savers& savers : ladder) levels.push_back({plain[0].mode, plain[0].layers, savers});
+      for (const RecomputeLevel& level : std::span(plain).subspan(1))
+        levels.push_back({level.mode, level.layers, ladder.back()});
+    }
+  };
+  const std::vector<Savers> ladder = saver_ladder(plan);
+  add_lists(ladder);
+  if (const std::vector<Savers> blocks = block_saver_ladder(plan, ladder.back()); !blocks.empty()) add_lists(blocks);
   if (!searches("recompute_in_advance") || plan.vpp == 1 || scenario_.model.layers != int64_t{plan.pp} * plan.vpp)
     return found;
   RecomputeLevels advanced = found.front();

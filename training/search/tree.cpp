@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <boost/range/irange.hpp>
+#include <utility>
 
 #include "scenario/plan_change.h"
+#include "scenario/rules/launches.h"
+#include "scenario/rules/plan_rules.h"
 
 namespace shardlab::search {
 namespace {
@@ -17,11 +20,19 @@ Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.
   workers.for_each(layouts_.size(), [&](std::size_t i) {
     const Scenario job = space.with(layouts_[i].plan);
     Plan plan = job.plan;
-    for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
-      plan.schedule = schedule;
-      for (const Sharding& sharding : space.shardings(plan, true)) {
-        sharding.apply(plan);
-        layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, probes_.plain_activations(plan)));
+    const bool may_pair = space.micro_batch_overlaps(plan).back();
+    const std::vector<Sharding> shardings = space.shardings(plan, true);
+    for (const bool overlap_ep : space.expert_overlaps(plan)) {
+      plan.overlap_ep = overlap_ep;
+      for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
+        plan.schedule = schedule;
+        const StepLoads* last = nullptr;
+        for (const Sharding& sharding : shardings) {
+          sharding.apply(plan);
+          const StepLoads* loads = &probes_.plain_activations(plan);
+          if (std::exchange(last, loads) == loads) continue;
+          layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, *loads, may_pair));
+        }
       }
     }
   });
@@ -29,17 +40,16 @@ Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.
       layouts_, [&](const Layout& each) { return mesh_of(each.plan) == mesh_of(layouts_[0].plan); });
 }
 
-/// Stages are balanced by counts of layers, each taken to be as quick as the quickest.
 void Tree::list_pipelines(Layout& layout) {
   Scenario scenario = space_.with(layout.plan);
   const StepLoads& loads = probes_.plain_activations(layout.plan);
-  const auto seconds = [&](int part) {
-    return loads.forward.of(part, part + 1).compute_s + loads.backward.of(part, part + 1).compute_s;
+  const auto seconds = [&](int first, int end) {
+    return loads.forward.of(first, end).compute_s + loads.backward.of(first, end).compute_s;
   };
   const int head = kFirstLayerPart + static_cast<int>(scenario.model.layers);
-  double layer_s = seconds(kFirstLayerPart);
-  for (int part = kFirstLayerPart; part < head; ++part) layer_s = std::min(layer_s, seconds(part));
-  for (const Pipeline& pipeline : space_.pipelines(layout.plan, seconds(0) / layer_s, seconds(head) / layer_s)) {
+  PartSeconds parts{.before = seconds(0, kFirstLayerPart), .after = seconds(head, head + 1)};
+  for (int part = kFirstLayerPart; part < head; ++part) parts.layers.push_back(seconds(part, part + 1));
+  for (const Pipeline& pipeline : space_.pipelines(layout.plan, parts)) {
     pipeline.apply(scenario.plan);
     layout.pipelines.push_back({pipeline, Bounds(scenario)});
   }
@@ -66,16 +76,19 @@ int Tree::expand(int layout, bool offloading) {
   } else {
     list_pipelines(own);
   }
-  Plan plan = own.plan;
-  Scenario trial = space_.with(plan);
-  const std::vector<Sharding> shardings = space_.shardings(plan, offloading);
+  Scenario trial = space_.with(own.plan);
+  const std::vector<Sharding> shardings = space_.shardings(own.plan, offloading);
   for (BoundedPipeline& bounded : own.pipelines) {
-    bounded.pipeline.apply(plan);
     for (const Sharding& sharding : shardings) {
       const auto [optimizer, weights, activations] = sharding.offload;
-      sharding.apply(plan);
+      Plan plain = own.plan;
+      bounded.pipeline.apply(plain);
+      sharding.apply(plain);
+      set_plan(trial, plain);
+      if (plan_fault(trial) || launch_fault(trial)) continue;
       const auto add_groups = [&](std::vector<RecomputeLevels>& lists, auto list) {
-        if (lists.empty()) lists = (space_.*list)(plan);
+        if (lists.empty()) lists = (space_.*list)(plain);
+        Plan plan = plain;
         for (const RecomputeLevels& levels : lists) {
           levels.front().apply(plan);
           set_plan(trial, plan);

@@ -7,6 +7,7 @@
 #include "app/report/text/sections.h"
 #include "core/units.h"
 #include "io/document.h"
+#include "scenario/plan_layers.h"
 #include "training/api/describe.h"
 #include "training/predict/memory/sure_verdict.h"
 #include "training/search/planner.h"
@@ -24,12 +25,15 @@ Names plan_phrases(const Scenario& scenario) {
   if (plan.cp > 1 && plan.cp_style == ContextStyle::hybrid) items.back() += fmt::format(" in {}s", plan.ulysses_degree);
   if (plan.cp > 1 && plan.cp_window > 1) items.back() += fmt::format(" in {}s", plan.cp_window);
   if (plan.ep > 1) items.push_back(fmt::format("ep {}", plan.ep));
+  if (scenario.model.experts > 0 && plan.expert_tp() < plan.tp)
+    items.push_back(fmt::format("etp {}", plan.expert_tp()));
   if (plan.pp > 1) items.push_back(fmt::format("pp {}", plan.pp));
   if (plan.vpp > 1) items.push_back(fmt::format("vpp {}", plan.vpp));
   if (plan.schedule != PipelineSchedule::one_f_one_b) items.push_back(value_of(scenario, "plan.schedule"));
   if (plan.stage_layers.size() > 2) {
-    items.push_back(fmt::format("stages of {}..{}..{} layers", plan.stage_layers.front(),
-                                std::ranges::max(plan.stage_layers), plan.stage_layers.back()));
+    items.push_back(fmt::format("{} of {}..{}..{} layers", lists_chunks(plan) ? "chunks" : "stages",
+                                plan.stage_layers.front(), std::ranges::max(plan.stage_layers),
+                                plan.stage_layers.back()));
   } else if (!plan.stage_layers.empty()) {
     items.push_back(fmt::format("stages of {} layers", fmt::join(plan.stage_layers, " and ")));
   }
@@ -157,7 +161,9 @@ std::string ranking_text(const SearchResult& result) {
   text += (winner.too_close_to_call ? "\nThe winner, whose fit is too close to call:\n" : "\nThe winner:\n") +
           speed_lines(winner) + memory_lines(winner.memory) + host_memory_lines(scenario.cluster, winner.memory) +
           load_lines(scenario, winner);
-  if (!scenario.plan.stage_layers.empty()) text += paragraph(value_of(scenario, "plan.stage_layers"), "  stages      ");
+  if (!scenario.plan.stage_layers.empty())
+    text += paragraph(value_of(scenario, "plan.stage_layers"),
+                      lists_chunks(scenario.plan) ? "  chunks      " : "  stages      ");
   text += paragraph(winner.bottleneck, "  bottleneck  ") + likely_error_lines(winner.likely_error);
   if (result.plans.size() > 1) text += paragraph(why_slower(winner, result.plans[1].estimate), "  runner-up   ");
   if (const auto& baseline = result.baseline) {
