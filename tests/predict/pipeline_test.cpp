@@ -200,7 +200,9 @@ TEST(PairedPasses, LeaveDualPipeVItsPublishedBubble) {
     return time_step(program, Links(program, scenario.cluster)).stages.back().bubble_s;
   };
   EXPECT_NEAR(bubble_s(paired) / ((kDeep - 1) * (pair_s + backward_s - weights_s) - forward_s), 1, 0.05);
-  EXPECT_NEAR(bubble_s(deferring) / ((kDeep - 1) * (pair_s + backward_s - 3 * weights_s) - forward_s), 1, 0.05);
+  // The cool-down's passes are split, and so hide no all-to-all behind their weight gradients.
+  const double split_s = seconds_of(paired, ActionKind::backward) + weights_s;
+  EXPECT_NEAR(bubble_s(deferring) / ((kDeep - 1) * (pair_s + split_s - 3 * weights_s) - forward_s), 1, 0.05);
 }
 
 TEST(PairedPasses, TakeOneMoreChunkOfWarmUpUnderInterleaving) {

@@ -32,7 +32,7 @@ TEST(Replays, GiveTheFiguresOfAnEstimate) {
     scenarios.push_back(load_for_search({}, settings));
   }
   Workers workers(3);
-  const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, workers);
+  const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, 0, workers);
   EXPECT_EQ(std::ranges::count(estimates, false, &std::optional<Estimate>::has_value), 1);
   for (std::size_t i = 0; i < scenarios.size(); ++i) {
     const Program program = compile(scenarios[i]);

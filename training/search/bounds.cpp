@@ -160,11 +160,11 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PlanLoads& loads) const {
     for_each_chunk(plan, loads, warm_up.first, [&](const Chunk& chunk) {
       bytes += chunk.state(&StepLoads::resident).bytes;
       if (plan.offload.activations || plan.swap_attention > 0) return;
-      // Only layers count, since what the other parts leave includes the message to the next stage. Of each segment of
-      // recomputed layers, one keeps its input.
+      // What the embedding leaves is the message to the next stage. Of each segment of recomputed layers, one keeps its
+      // input.
       const auto layer = [&](int part) { return std::clamp(part, kFirstLayerPart, first_layers_.back()); };
       const double inputs = loads.recomputed->forward.of(layer(chunk.first), layer(chunk.first_kept)).bytes;
-      const double kept = loads.leanest->forward.of(layer(chunk.first_kept), layer(chunk.end)).bytes;
+      const double kept = loads.leanest->forward.of(layer(chunk.first_kept), chunk.end).bytes;
       bytes += warm_up.second[chunk.index] * (inputs / plan.recompute_interval + kept);
     });
     most = std::max(most, bytes);

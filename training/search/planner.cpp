@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <queue>
 
+#include "scenario/plan_layers.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/predict/memory/least_memory.h"
@@ -17,10 +18,6 @@ namespace {
 constexpr std::size_t kRound = 16;
 constexpr std::size_t kTriedForSmallest = 256;
 
-int64_t with_margin(int64_t bytes, double margin) {
-  return static_cast<int64_t>(static_cast<double>(bytes) * (1 - margin));
-}
-
 /// The stage that allocates most, and its bytes.
 std::pair<int, int64_t> fullest_stage(const Program& program) {
   std::pair<int, int64_t> fullest;
@@ -28,6 +25,19 @@ std::pair<int, int64_t> fullest_stage(const Program& program) {
     if (const int64_t bytes = least_peak_bytes(program, stage); bytes > fullest.second) fullest = {stage, bytes};
   }
   return fullest;
+}
+
+/// Most plans that are compiled do not fit, and a long pipelined step is slow to write out. One that just fills the
+/// pipeline holds no more.
+std::optional<Scenario> with_short_step(const Scenario& scenario) {
+  constexpr int kLongStep = 2048;  // passes of all stages
+  const Plan& plan = scenario.plan;
+  const int64_t enough = int64_t{2} * plan.pp;
+  if (scenario.train.is_ragged() || (scenario.micro_batches() - enough) * plan.pp * chunks_per_stage(plan) < kLongStep)
+    return std::nullopt;
+  Scenario shorter = scenario;
+  shorter.train.global_batch = enough * scenario.replicas() * plan.micro_batch;
+  return shorter;
 }
 
 }  // namespace
@@ -45,12 +55,17 @@ void Planner::compile_and_time(const Scenario& scenario, Evaluation& evaluation,
   // A framework may refuse a higher level of recompute than the one that the group was checked with.
   evaluation.is_ruled_out = space_.obstacle_to(scenario).has_value();
   if (evaluation.is_ruled_out) return;
+  const auto is_too_large = [&](const Program& program) {
+    const auto [stage, bytes] = fullest_stage(program);
+    evaluation.allocated_bytes = bytes;
+    evaluation.is_ruled_out = bytes > with_margin(budget_bytes(program, scenario.cluster, stage), margin_) ||
+                              !fits_host(program, scenario.cluster);
+    return evaluation.is_ruled_out || bytes > query.most_allocated_bytes;
+  };
+  if (const std::optional<Scenario> shorter = with_short_step(scenario); shorter && is_too_large(compile(*shorter)))
+    return;
   const Program program = compile(scenario);
-  const auto [stage, bytes] = fullest_stage(program);
-  evaluation.allocated_bytes = bytes;
-  evaluation.is_ruled_out = bytes > with_margin(budget_bytes(program, scenario.cluster, stage), margin_) ||
-                            !fits_host(program, scenario.cluster);
-  if (evaluation.is_ruled_out || bytes > query.most_allocated_bytes) return;
+  if (is_too_large(program)) return;
   evaluation.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
 }
 
@@ -64,11 +79,10 @@ void Planner::replay_memory(const std::vector<Candidate>& round) {
     open.push_back(&evaluation);
     scenarios.push_back(space_.with(tree_.plan_of(candidate.node)));
   }
-  const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, workers_);
+  const std::vector<std::optional<Estimate>> estimates = estimate_those_that_fit(scenarios, margin_, workers_);
   for (std::size_t i = 0; i < open.size(); ++i) {
-    const std::optional<Estimate>& estimate = estimates[i];
-    open[i]->is_ruled_out = !estimate || !leaves_margin(*estimate, margin_);
-    if (!open[i]->is_ruled_out) open[i]->estimate = estimate;
+    open[i]->estimate = estimates[i];
+    open[i]->is_ruled_out = !estimates[i];
   }
 }
 

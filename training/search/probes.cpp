@@ -59,6 +59,7 @@ const StepLoads& Probes::activations(Plan plan) {
   // DualPipeV has the blocks of 1F1B, and the few passes that it splits hide less.
   if (plan.schedule == PipelineSchedule::dualpipev) plan.schedule = PipelineSchedule::one_f_one_b;
   plan.reuse_fp32_param = false;
+  plan.overlap_dp = scenario_.plan.overlap_dp;
   if (plan.recompute == Recompute::full) clear_layer_savers(plan);
   // Only the first layer of a segment has anything to offload, and which layers those are depends on the chunks.
   if (plan.recompute_interval > 1) plan.offload.activations = false;
@@ -98,7 +99,7 @@ const StepLoads& Probes::read(Plan plan, Blocks blocks) {
       on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero, plan.recompute,
               plan.offload.optimizer, plan.offload.weights, plan.offload.activations, plan.overlap_tp, plan.loss_chunk,
               plan.reuse_fp32_param, plan.swap_attention, plan.recompute_mlp, plan.recompute_activation,
-              plan.recompute_norm, plan.overlap_ep, plan.recompute_experts, plan.recompute_latent);
+              plan.recompute_norm, plan.overlap_ep, plan.recompute_experts, plan.recompute_latent, plan.overlap_dp);
   return loads_.get(key, [&] {
     plan.vpp = plan.recompute_interval = 1;
     plan.recompute_in_advance = plan.overlap_micro_batches = plan.defer_weight_gradients = false;

@@ -7,8 +7,14 @@
 
 namespace shardlab::search {
 
-/// What estimate_program gives for each scenario, or nothing for one that runs out of memory. Stages are replayed
-/// apart, so even one scenario keeps several cores busy.
-std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<Scenario>& scenarios, Workers& workers);
+/// Less that share of them.
+inline int64_t with_margin(int64_t bytes, double margin) {
+  return static_cast<int64_t>(static_cast<double>(bytes) * (1 - margin));
+}
+
+/// What estimate_program gives for each scenario, or nothing for one in which a stage does not leave that share of its
+/// budget unreserved. Stages are replayed apart, so even one scenario keeps several cores busy.
+std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<Scenario>& scenarios, double margin,
+                                                             Workers& workers);
 
 }  // namespace shardlab::search

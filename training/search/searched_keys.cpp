@@ -43,8 +43,9 @@ constexpr auto kSearchedKeys = std::to_array<std::pair<const char*, void (*)(Pla
     {"plan.recompute_in_advance", reset<&Plan::recompute_in_advance>},
     {"plan.recompute_experts", reset<&Plan::recompute_experts>},
     {"plan.recompute_latent", reset<&Plan::recompute_latent>},
-    // These two stay as the scenario has them, unless the space has something better.
+    // These stay as the scenario has them, unless the space has something better.
     {"plan.overlap_tp", [](Plan& /*plan*/) {}},
+    {"plan.overlap_dp", [](Plan& /*plan*/) {}},
     {"plan.dispatcher", [](Plan& /*plan*/) {}},
 });
 

@@ -37,6 +37,7 @@ std::vector<int> divisors(int64_t number, int64_t most) {
 bool has_features(const Framework& framework, const std::function<void(Plan&)>& change) {
   Scenario job;
   job.framework.launches.lacks = framework.launches.lacks;
+  job.model.experts = 2;  // without which their features are not in use
   job.plan.flash = false;
   while (job.plan.zero < 3 && launch_fault(job)) ++job.plan.zero;
   change(job.plan);
@@ -189,8 +190,17 @@ std::vector<Plan> Space::layouts() const {
     return divisors(train.global_batch / replicas(plan),
                     std::min<int64_t>(kLargestMicroBatch, kMostMicroBatchTokens * plan.cp / train.seq));
   });
-  vary("plan.sp", &Plan::sp, [](const Plan& plan) {
-    return plan.tp > 1 ? std::vector{true, false} : std::vector{false};
+  Scenario trial = scenario_;
+  vary("plan.sp", &Plan::sp, [&](const Plan& plan) {
+    if (plan.tp == 1) return std::vector{false};
+    // Each layout costs a probe, so those that a framework refuses for their lack of sp are not listed.
+    Plan with_sp = plan;
+    with_sp.sp = true;
+    if (!may_be_valid(with_sp, trial)) return std::vector{true, false};
+    trial.plan = with_sp;
+    const bool launches = !launch_fault(trial);
+    trial.plan.sp = false;
+    return launches && launch_fault(trial) ? std::vector{true} : std::vector{true, false};
   });
   vary("plan.cp_style", &Plan::cp_style, [&](const Plan& plan) { return context_styles(plan); });
   // Both keep their inner group within a node.
@@ -217,7 +227,6 @@ std::vector<Plan> Space::layouts() const {
     return is_open ? std::vector{0, kUsualLossChunk} : std::vector{0};
   });
 
-  Scenario trial = scenario_;
   std::erase_if(plans, [&](const Plan& plan) { return !may_be_valid(plan, trial); });
   for (Plan& plan : plans) plan.overlap_tp = plan.overlap_tp && plan.tp > 1;
   return plans;
@@ -312,11 +321,26 @@ std::vector<Sharding> Space::shardings(const Plan& layout, bool offloading) cons
   for (const int zero : zero_stages_) {
     for (const std::optional<int> group : choices("plan.shard_group", &Plan::shard_group, groups)) {
       for (const Offload offload : offloading ? offloads_ : std::vector{scenario_.plan.offload}) {
-        if ((zero > 0 || !group) && (zero == 3 || !offload.weights)) found.push_back({zero, group, offload});
+        if ((zero > 0 || !group) && (zero == 3 || !offload.weights))
+          found.push_back({zero, group, offload, scenario_.plan.overlap_dp});
       }
     }
   }
   return found;
+}
+
+/// MindSpeed has neither DualPipeV nor paired passes beside an overlapped reduction, which is then given up.
+std::optional<Sharding> Space::launchable(Sharding sharding, Scenario& trial) const {
+  Plan plan = trial.plan;
+  const auto launches = [&] {
+    sharding.apply(plan);
+    set_plan(trial, plan);
+    return !plan_fault(trial) && !launch_fault(trial);
+  };
+  if (launches()) return sharding;
+  const bool may_clash = plan.schedule == PipelineSchedule::dualpipev || plan.overlap_micro_batches;
+  if (!may_clash || holds("plan.overlap_dp") || !std::exchange(sharding.overlap_dp, false)) return std::nullopt;
+  return launches() ? std::optional(sharding) : std::nullopt;
 }
 
 std::vector<RecomputeLevels> Space::plain_levels(const Plan& plan) const {
@@ -379,12 +403,22 @@ std::vector<Savers> Space::block_saver_ladder(const Plan& plan, const Savers& ot
 std::vector<RecomputeLevels> Space::recompute_levels(const Plan& plan) const {
   const std::vector<RecomputeLevels> plains = plain_levels(plan);
   std::vector<RecomputeLevels> found;
+  Scenario trial = with(plan);
+  const auto suits_full_recompute = [&](const Savers& savers) {
+    RecomputeLevel{Recompute::full, {}, savers}.apply(trial.plan);
+    return !launch_fault(trial);
+  };
   const auto add_lists = [&](const std::vector<Savers>& ladder) {
     for (const RecomputeLevels& plain : plains) {
-      RecomputeLevels& levels = found.emplace_back();
-      for (const Savers& savers : ladder) levels.push_back({plain[0].mode, plain[0].layers, savers});
+      found.emplace_back();
+      for (const Savers& savers : ladder) found.back().push_back({plain[0].mode, plain[0].layers, savers});
+      if (plain.size() == 1) continue;
+      const auto most = std::find_if(ladder.rbegin(), ladder.rend(), suits_full_recompute);
+      if (most == ladder.rend()) continue;
+      // With fewer savers than the levels before them, these may take more memory than those.
+      if (most != ladder.rbegin()) found.emplace_back();
       for (const RecomputeLevel& level : std::span(plain).subspan(1))
-        levels.push_back({level.mode, level.layers, ladder.back()});
+        found.back().push_back({level.mode, level.layers, *most});
     }
   };
   const std::vector<Savers> ladder = saver_ladder(plan);

@@ -38,9 +38,11 @@ struct Sharding {
   int zero = 0;
   std::optional<int> shard_group;
   Offload offload;
+  bool overlap_dp = true;
 
   void apply(Plan& plan) const {
-    std::tie(plan.zero, plan.shard_group, plan.offload) = std::tuple(zero, shard_group, offload);
+    std::tie(plan.zero, plan.shard_group, plan.offload, plan.overlap_dp) =
+        std::tuple(zero, shard_group, offload, overlap_dp);
   }
 };
 
@@ -99,6 +101,8 @@ class Space {
   [[nodiscard]] std::vector<bool> micro_batch_overlaps(const Plan& layout) const;
   [[nodiscard]] std::vector<Pipeline> pipelines(const Plan& layout, const PartSeconds& parts) const;
   [[nodiscard]] std::vector<Sharding> shardings(const Plan& layout, bool offloading) const;
+  /// The sharding under which the framework launches the trial scenario's layout and pipeline, which then has it.
+  [[nodiscard]] std::optional<Sharding> launchable(Sharding sharding, Scenario& trial) const;
   /// For a plan that has its pipeline and its sharding, and can be launched. Levels of different lists are in no order
   /// of time or memory.
   [[nodiscard]] std::vector<RecomputeLevels> recompute_levels(const Plan& plan) const;

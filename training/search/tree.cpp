@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "scenario/plan_change.h"
-#include "scenario/rules/launches.h"
-#include "scenario/rules/plan_rules.h"
 
 namespace shardlab::search {
 namespace {
@@ -21,18 +19,16 @@ Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.
     const Scenario job = space.with(layouts_[i].plan);
     Plan plan = job.plan;
     const bool may_pair = space.micro_batch_overlaps(plan).back();
+    plan.overlap_ep = space.expert_overlaps(plan).back();  // which only takes waits away
     const std::vector<Sharding> shardings = space.shardings(plan, true);
-    for (const bool overlap_ep : space.expert_overlaps(plan)) {
-      plan.overlap_ep = overlap_ep;
-      for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
-        plan.schedule = schedule;
-        const StepLoads* last = nullptr;
-        for (const Sharding& sharding : shardings) {
-          sharding.apply(plan);
-          const StepLoads* loads = &probes_.plain_activations(plan);
-          if (std::exchange(last, loads) == loads) continue;
-          layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, *loads, may_pair));
-        }
+    const StepLoads* last = nullptr;
+    for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
+      plan.schedule = schedule;
+      for (const Sharding& sharding : shardings) {
+        sharding.apply(plan);
+        const StepLoads* loads = &probes_.plain_activations(plan);
+        if (std::exchange(last, loads) == loads) continue;
+        layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, *loads, may_pair));
       }
     }
   });
@@ -79,13 +75,14 @@ int Tree::expand(int layout, bool offloading) {
   Scenario trial = space_.with(own.plan);
   const std::vector<Sharding> shardings = space_.shardings(own.plan, offloading);
   for (BoundedPipeline& bounded : own.pipelines) {
-    for (const Sharding& sharding : shardings) {
-      const auto [optimizer, weights, activations] = sharding.offload;
+    for (const Sharding& wanted : shardings) {
+      const auto [optimizer, weights, activations] = wanted.offload;
       Plan plain = own.plan;
       bounded.pipeline.apply(plain);
-      sharding.apply(plain);
       set_plan(trial, plain);
-      if (plan_fault(trial) || launch_fault(trial)) continue;
+      const std::optional<Sharding> sharding = space_.launchable(wanted, trial);
+      if (!sharding) continue;
+      sharding->apply(plain);
       const auto add_groups = [&](std::vector<RecomputeLevels>& lists, auto list) {
         if (lists.empty()) lists = (space_.*list)(plain);
         Plan plan = plain;
@@ -93,7 +90,7 @@ int Tree::expand(int layout, bool offloading) {
           levels.front().apply(plan);
           set_plan(trial, plan);
           if (!space_.obstacle_to(trial))
-            own.groups.push_back({&bounded, &levels, sharding, loads_by_level(plan, levels)});
+            own.groups.push_back({&bounded, &levels, *sharding, loads_by_level(plan, levels)});
         }
       };
       // What offloads nothing is listed already.

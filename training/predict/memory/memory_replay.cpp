@@ -133,6 +133,7 @@ std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& act
     }
   }
   if (watcher_ != nullptr) watcher_->after_action(stage, action, tracker);
+  if (most_reserved_allowed_ && tracker.summary().peak_reserved > *most_reserved_allowed_) return FailedAllocation{};
   return std::nullopt;
 }
 

@@ -34,6 +34,8 @@ class MemoryReplay {
   [[nodiscard]] const std::map<int, MemoryTracker>& trackers() const { return trackers_; }
   MemoryTracker& tracker_of(int card) { return trackers_.at(card); }
   void empty_caches();
+  /// From now on, an action that leaves a card with more than this reserved fails.
+  void stop_above(int64_t reserved_bytes) { most_reserved_allowed_ = reserved_bytes; }
 
   /// After a failure, only summary() may be called.
   std::optional<FailedAllocation> set_up(bool has_moments = false);
@@ -62,6 +64,7 @@ class MemoryReplay {
   const Program& program_;
   MemoryTracker::Limit limit_;
   Skipping skipping_;
+  std::optional<int64_t> most_reserved_allowed_;
   Watcher* watcher_ = nullptr;
   std::map<int, MemoryTracker> trackers_;  ///< by card
 };

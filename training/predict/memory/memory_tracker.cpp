@@ -19,7 +19,8 @@ class StageLoad {
  public:
   StageLoad(const Program& program, const Stage& stage) : most_by_chunk_(program.chunks_per_stage) {
     std::set<int> routines;
-    std::map<int, int> chunks_run;  // by micro-batch, which goes through a stage's chunks in order and comes back
+    // By micro-batch, which goes through a stage's chunks in order and comes back.
+    std::vector<int> chunks_run(stage.step.size());
     std::vector<int> in_flight(program.chunks_per_stage);
     int before_weight_gradients = 0;
     for (const Action& action : stage.step) {
