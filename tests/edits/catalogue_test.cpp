@@ -42,7 +42,11 @@ TEST(Catalogue, ARemedyMakesTheJobThatItsSettingsWouldLoad) {
            {{},
             {"model=llama-2-7b", "plan.framework=generic", "cluster.cards=16", "plan.tp=2", "plan.pp=2",
              "plan.schedule=gpipe", "plan.flash=false", "plan.fuse=false", "plan.zero=1", "plan.shard_group=2",
-             "plan.recompute=full", "plan.recompute_layers=4", "load.weights=card"}}}) {
+             "plan.recompute=full", "plan.recompute_layers=4", "load.weights=card"}},
+           {{},
+            {"model=mixtral-8x7b", "plan.framework=generic", "cluster.cards=16", "plan.tp=2", "plan.pp=2", "plan.ep=2",
+             "plan.zero=1", "plan.schedule=dualpipev", "plan.defer_weight_gradients=true",
+             "plan.overlap_micro_batches=true", "plan.stage_layers=[9,9,9,5]"}}}) {
     const Scenario job = load_scenario(sources, own);
     int compared = 0;
     for (const RemedyKind kind : {RemedyKind::setting, RemedyKind::layout, RemedyKind::last_resort}) {
@@ -58,6 +62,24 @@ TEST(Catalogue, ARemedyMakesTheJobThatItsSettingsWouldLoad) {
     }
     EXPECT_GE(compared, 8);
   }
+}
+
+TEST(Catalogue, OffersTheExpertsSaversAndShallowerSchedules) {
+  const Scenario job = load_scenario(
+      Settings{}, {"model=mixtral-8x7b", "cluster.cards=16",
+                   "plan={framework: generic, tp: 2, pp: 2, ep: 2, schedule: dualpipev, overlap_micro_batches: true}"});
+  std::vector<Settings> offered;
+  for (const RemedyKind kind : {RemedyKind::setting, RemedyKind::layout}) {
+    for (const Alternatives& edits : remedy_edits(job, kind)) {
+      for (const PlanEdit& edit : edits) {
+        if (try_edit(job, edit)) offered.push_back(edit.settings);
+      }
+    }
+  }
+  EXPECT_THAT(offered, ::testing::IsSupersetOf({Settings{"plan.recompute_experts=level0"},
+                                                Settings{"plan.overlap_micro_batches=false"},
+                                                Settings{"plan.overlap_micro_batches=false", "plan.schedule=1f1b"},
+                                                Settings{"plan.etp=1", "plan.ep=4", "plan.sp=true"}}));
 }
 
 TEST(Catalogue, APolicyGoesFromItsMildestEditToItsStrongest) {

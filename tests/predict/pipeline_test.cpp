@@ -185,7 +185,8 @@ TEST(PairedPasses, CannotHideMoreThanTheyCompute) {
 /// The first is the formula of MindSpeed's guide. The second is DeepSeek's, less the same forward pass.
 TEST(PairedPasses, LeaveDualPipeVItsPublishedBubble) {
   constexpr int kDeep = 8;
-  const Settings job = {"model.layers=128", "cluster.cards=64", "train.global_batch=256",
+  // Wide experts make the messages, which the formulas take to be free, short beside the passes.
+  const Settings job = {"model.layers=128", "model.ffn=131072", "cluster.cards=64", "train.global_batch=256",
                         "plan={pp: 8, schedule: dualpipev}"};
   const Scenario alone = expert_pipeline(job);
   const Scenario paired = expert_pipeline(job + Settings{"plan.overlap_micro_batches=true"});
@@ -199,10 +200,8 @@ TEST(PairedPasses, LeaveDualPipeVItsPublishedBubble) {
     const Program program = compile(scenario);
     return time_step(program, Links(program, scenario.cluster)).stages.back().bubble_s;
   };
-  EXPECT_NEAR(bubble_s(paired) / ((kDeep - 1) * (pair_s + backward_s - weights_s) - forward_s), 1, 0.05);
-  // The cool-down's passes are split, and so hide no all-to-all behind their weight gradients.
-  const double split_s = seconds_of(paired, ActionKind::backward) + weights_s;
-  EXPECT_NEAR(bubble_s(deferring) / ((kDeep - 1) * (pair_s + split_s - 3 * weights_s) - forward_s), 1, 0.05);
+  EXPECT_NEAR(bubble_s(paired) / ((kDeep - 1) * (pair_s + backward_s - weights_s) - forward_s), 1, 0.03);
+  EXPECT_NEAR(bubble_s(deferring) / ((kDeep - 1) * (pair_s + backward_s - 3 * weights_s) - forward_s), 1, 0.03);
 }
 
 TEST(PairedPasses, TakeOneMoreChunkOfWarmUpUnderInterleaving) {

@@ -30,6 +30,9 @@ std::vector<Case> cases() {
   return {
       {"dense", {"train.seq=2048"}},
       {"experts", {"model.from=mixtral-8x7b", "model.layers=2", "plan.micro_batch=1"}},
+      {"paired_across_nodes",
+       {"model.from=mixtral-8x7b", "model.layers=5", "model.experts=4", "plan.framework=mindspeed",
+        "cluster.cards_per_node=1", "train.global_batch=8", "plan.micro_batch=1", "plan.tp=1"}},
       {"tight",
        {"cluster.cards=2", "train.seq=16384", "cluster.hbm=15GiB", "plan.cp=1", "plan.micro_batch=1"},
        false,
@@ -109,7 +112,8 @@ INSTANTIATE_TEST_SUITE_P(Scenarios, Pruning, ::testing::ValuesIn(cases()),
 
 TEST(Search, DoesTheSameOnAnyNumberOfThreads) {
   const auto summary = [](int threads) {
-    const SearchResult result = search_plans({}, small_job() + Settings{"cluster.cards=8"}, {.threads = threads});
+    const SearchResult result = search_plans(
+        {}, small_job() + Settings{"cluster.cards=8", "train.seq=4096", "train.global_batch=32"}, {.threads = threads});
     std::string text = fmt::format("{} {}", result.considered, result.evaluated);
     for (const auto* list : {&result.plans, &result.front}) {
       EXPECT_GT(list->size(), 1);
@@ -127,6 +131,15 @@ TEST(Search, GivesTheStageWithAVisionTowerFewerLayers) {
       search_plans({}, {"model=internvl3-8b", "train.tiles=12", "plan.pp=4", "plan.tp=2", "plan.vpp=1"});
   const std::vector<int>& layers = result.plans.at(0).job.scenario().plan.stage_layers;
   EXPECT_LT(layers.at(0), layers.at(1));
+}
+
+TEST(Search, GivesUpTheOverlappedReductionWhereMindSpeedPairsPassesOnlyWithoutIt) {
+  const SearchResult result =
+      search_plans({}, {"model={from: mixtral-8x7b, layers: 7}", "cluster={cards: 16, cards_per_node: 2}",
+                        "plan={framework: mindspeed, tp: 1, cp: 1, ep: 8, pp: 2}", "train.global_batch=512"});
+  const Plan& plan = result.plans.at(0).job.scenario().plan;
+  EXPECT_TRUE(plan.overlap_micro_batches);
+  EXPECT_FALSE(plan.overlap_dp);
 }
 
 TEST(Search, AddsNoFeatureThatGainsNothing) {

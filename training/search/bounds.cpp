@@ -36,7 +36,7 @@ struct Bounds::Chunk {
     const Load all = parts.of(first, end);
     if (!joins_ends) return all;
     if (place == 0) return all.plus(parts.of(kFirstLayerPart - 1, kFirstLayerPart), -1);
-    const bool has_head = end + 1 == std::ssize(parts.totals);
+    const bool has_head = end + 1 == std::ssize(*parts.totals);
     return has_head && work == &StepLoads::reduce ? parts.of(first, end - 1) : all;
   }
 
@@ -92,7 +92,7 @@ void Bounds::for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage,
   for (int index = 0; index < chunks; ++index) {
     const int place = place_of_chunk(plan, stage, index);
     const int end_layer = first_layers_[place + 1];
-    const int first_backward = std::clamp(loads.kept->first_backward_part, first_layers_[place], end_layer);
+    const int first_backward = std::clamp(loads.state->first_backward_part, first_layers_[place], end_layer);
     const auto share = static_cast<int>(ceil_div(left, chunks - index));
     const int recomputed = std::min(share, end_layer - first_backward);
     left -= lists_chunks(plan) ? share : recomputed;
@@ -159,7 +159,7 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PlanLoads& loads) const {
     double bytes = 0;
     for_each_chunk(plan, loads, warm_up.first, [&](const Chunk& chunk) {
       bytes += chunk.state(&StepLoads::resident).bytes;
-      if (plan.offload.activations || plan.swap_attention > 0) return;
+      if (loads.leanest == nullptr || plan.offload.activations || plan.swap_attention > 0) return;
       // What the embedding leaves is the message to the next stage. Of each segment of recomputed layers, one keeps its
       // input.
       const auto layer = [&](int part) { return std::clamp(part, kFirstLayerPart, first_layers_.back()); };

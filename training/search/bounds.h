@@ -17,7 +17,8 @@ class Bounds {
   /// another. The last gradient must still go back up, and be reduced, before any stage updates.
   [[nodiscard]] double step_seconds(const Plan& plan, const PlanLoads& loads) const;
 
-  /// At the end of its warm-up, a stage holds its state and all that its forward passes have saved.
+  /// At the end of its warm-up, a stage holds its state and all that its forward passes have saved. With only the loads
+  /// of the state, this is the state alone.
   [[nodiscard]] int64_t peak_bytes(const Plan& plan, const PlanLoads& loads) const;
 
  private:

@@ -120,7 +120,7 @@ PartLoads sum_by_part(const Program& program, std::span<const BlockLoads> length
     }
   }
   for (std::size_t part = 1; part < totals.size(); ++part) totals[part] = totals[part].plus(totals[part - 1]);
-  return {std::move(totals)};
+  return {std::make_shared<const std::vector<Load>>(std::move(totals))};
 }
 
 }  // namespace
@@ -162,17 +162,21 @@ StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
     if (part >= kFirstLayerPart) first_backward_part = std::min(first_backward_part, part);
   }
   const std::span all(lengths);
-  return {.forward = sum_by_part(program, all, is(ActionKind::forward, last / 2)),
-          .backward = sum_by_part(program, all, is(ActionKind::backward, last / 2)),
-          .first_forward = sum_by_part(program, all.first(1), is(ActionKind::forward)),
-          .last_backward = sum_by_part(program, all.last(1), is(ActionKind::backward, last)),
-          .reduce = sum_by_part(program, all.first(1), is(ActionKind::reduce)),
-          .update = sum_by_part(program, all.first(1), is(ActionKind::update)),
-          .resident = sum_by_part(program, all.first(1), creates),
-          .first_backward_part = first_backward_part,
-          .ends_share_weights = std::ranges::any_of(program.blocks, [](const Block& block) {
-            return std::ranges::count(block.ops, Group::embedding, &Op::group) > 0;
-          })};
+  const auto sums_table = [](const Block& block) {
+    return std::ranges::count(block.ops, Group::embedding, &Op::group) > 0;
+  };
+  StepLoads loads{.forward = sum_by_part(program, all, is(ActionKind::forward, last / 2)),
+                  .backward = sum_by_part(program, all, is(ActionKind::backward, last / 2)),
+                  .first_backward_part = first_backward_part,
+                  .ends_share_weights = std::ranges::any_of(program.blocks, sums_table)};
+  const bool are_alike = blocks == Blocks::activations && all.size() == 1;
+  loads.first_forward = are_alike ? loads.forward : sum_by_part(program, all.first(1), is(ActionKind::forward));
+  loads.last_backward = are_alike ? loads.backward : sum_by_part(program, all.last(1), is(ActionKind::backward, last));
+  if (blocks == Blocks::activations) return loads;
+  loads.reduce = sum_by_part(program, all.first(1), is(ActionKind::reduce));
+  loads.update = sum_by_part(program, all.first(1), is(ActionKind::update));
+  loads.resident = sum_by_part(program, all.first(1), creates);
+  return loads;
 }
 
 }  // namespace shardlab::search

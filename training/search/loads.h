@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 
 #include "training/predict/links.h"
 
@@ -40,10 +41,10 @@ struct Load {
 inline constexpr int kFirstLayerPart = 2;
 
 struct PartLoads {
-  std::vector<Load> totals;  ///< of the parts before each
+  std::shared_ptr<const std::vector<Load>> totals;  ///< of the parts before each
 
   /// Of the parts from `first` up to, but not including, `end`.
-  [[nodiscard]] Load of(int first, int end) const { return totals[end].plus(totals[first], -1); }
+  [[nodiscard]] Load of(int first, int end) const { return (*totals)[end].plus((*totals)[first], -1); }
 };
 
 /// A backward pass includes any weight gradients that the schedule defers.
@@ -52,7 +53,7 @@ struct StepLoads {
   PartLoads backward;
   PartLoads first_forward;  ///< of the step's first micro-batch
   PartLoads last_backward;
-  PartLoads reduce;
+  PartLoads reduce;  ///< only the state has this and the next two
   PartLoads update;
   PartLoads resident;           ///< its bytes are the state that a card holds all through a step
   int first_backward_part = 0;  ///< the lowest language layer that has a backward pass, or else the last part

@@ -29,6 +29,7 @@ class Probes {
   PlanLoads loads(const Plan& plan);
   /// Without full recompute or activation offload, which only add work.
   const StepLoads& plain_activations(Plan plan);
+  const StepLoads& state(Plan plan);
 
  private:
   /// Makes each value once, while other threads make others.
@@ -50,7 +51,6 @@ class Probes {
   };
 
   const StepLoads& activations(Plan plan);
-  const StepLoads& state(Plan plan);
   const StepLoads& read(Plan plan, Blocks blocks);
 
   Scenario scenario_;

@@ -51,17 +51,6 @@ void Tree::list_pipelines(Layout& layout) {
   }
 }
 
-std::vector<PlanLoads> Tree::loads_by_level(Plan plan, const RecomputeLevels& levels) {
-  std::vector<PlanLoads> loads;
-  for (const RecomputeLevel* last = nullptr; const RecomputeLevel& level : levels) {
-    level.apply(plan);
-    const bool is_alike = last != nullptr && last->mode == level.mode && last->savers == level.savers;
-    loads.push_back(is_alike ? loads.back() : probes_.loads(plan));
-    last = &level;
-  }
-  return loads;
-}
-
 int Tree::expand(int layout, bool offloading) {
   Layout& own = layouts_[layout];
   offloading = offloading && !space_.holds("plan.offload");
@@ -89,8 +78,7 @@ int Tree::expand(int layout, bool offloading) {
         for (const RecomputeLevels& levels : lists) {
           levels.front().apply(plan);
           set_plan(trial, plan);
-          if (!space_.obstacle_to(trial))
-            own.groups.push_back({&bounded, &levels, *sharding, loads_by_level(plan, levels)});
+          if (!space_.obstacle_to(trial)) own.groups.push_back({&bounded, &levels, *sharding});
         }
       };
       // What offloads nothing is listed already.
@@ -114,14 +102,20 @@ Plan Tree::plan_of(Node node) const {
 
 double Tree::least_seconds(Node node) const {
   if (node.group < 0) return layouts_[node.layout].least_s;
-  return group_of(node).pipeline->bounds.step_seconds(plan_of(node), group_of(node).loads[node.level]);
+  const Plan plan = plan_of(node);
+  return group_of(node).pipeline->bounds.step_seconds(plan, probes_.loads(plan));
 }
 
 int64_t Tree::least_bytes(Node node) const {
-  return group_of(node).pipeline->bounds.peak_bytes(plan_of(node), group_of(node).loads[node.level]);
+  const Plan plan = plan_of(node);
+  return group_of(node).pipeline->bounds.peak_bytes(plan, probes_.loads(plan));
 }
 
 std::optional<Node> Tree::first_within(Node node, int64_t bytes) const {
+  // Where the state alone is too large, no level's activations need a probe.
+  const Plan leanest = plan_of({node.layout, node.group, levels(node) - 1});
+  if (group_of(node).pipeline->bounds.peak_bytes(leanest, {.state = &probes_.state(leanest)}) > bytes)
+    return std::nullopt;
   const auto rest = boost::irange(node.level, levels(node));
   const auto first = std::partition_point(rest.begin(), rest.end(), [&](int level) {
     return least_bytes({node.layout, node.group, level}) > bytes;

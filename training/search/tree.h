@@ -57,7 +57,6 @@ class Tree {
     const BoundedPipeline* pipeline = nullptr;
     const RecomputeLevels* levels = nullptr;
     Sharding sharding;
-    std::vector<PlanLoads> loads;  ///< by level
   };
 
   struct Layout {
@@ -70,10 +69,9 @@ class Tree {
 
   [[nodiscard]] const PlanGroup& group_of(Node node) const { return layouts_[node.layout].groups[node.group]; }
   void list_pipelines(Layout& layout);
-  std::vector<PlanLoads> loads_by_level(Plan plan, const RecomputeLevels& levels);
 
   const Space& space_;
-  Probes probes_;
+  mutable Probes probes_;  ///< each is compiled when a bound first needs it
   std::vector<Layout> layouts_;
   bool has_one_mesh_ = true;
 };
