@@ -184,10 +184,10 @@ TEST(PairedPasses, CannotHideMoreThanTheyCompute) {
 
 /// The first is the formula of MindSpeed's guide. The second is DeepSeek's, less the same forward pass.
 TEST(PairedPasses, LeaveDualPipeVItsPublishedBubble) {
-  constexpr int kDeep = 8;
+  constexpr int kDeep = 16;
   // Wide experts make the messages, which the formulas take to be free, short beside the passes.
-  const Settings job = {"model.layers=128", "model.ffn=131072", "cluster.cards=64", "train.global_batch=256",
-                        "plan={pp: 8, schedule: dualpipev}"};
+  const Settings job = {"model.layers=128", "model.ffn=131072", "cluster.cards=128", "train.global_batch=256",
+                        "plan={pp: 16, schedule: dualpipev}"};
   const Scenario alone = expert_pipeline(job);
   const Scenario paired = expert_pipeline(job + Settings{"plan.overlap_micro_batches=true"});
   const Scenario deferring =
