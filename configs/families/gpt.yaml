@@ -27,7 +27,6 @@ exports:                            # the class has dropout unless it is told ot
   embd_pdrop: 0.0
   resid_pdrop: 0.0
 tensors:
-  wrapper: transformer
   transposed: true                  # Conv1D keeps its weight as [in, out]
   embed: transformer.wte
   positions: transformer.wpe

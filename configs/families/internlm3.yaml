@@ -11,4 +11,4 @@ config:
   attention_out_bias: bias
   mlp_bias: bias
 rope:
-  types: [default, llama3, dynamic]
+  types: [default, llama3, linear, yarn, dynamic]

@@ -10,9 +10,9 @@ config:
   experts: {key: [num_experts, num_local_experts], default: 128}
   top_k: {key: num_experts_per_tok, default: 8}
   normalize_top_k: {key: norm_topk_prob, default: false}
-only:
-  decoder_sparse_step: {values: [1], else: dense layers among layers of experts are not modelled}
-  mlp_only_layers: {values: [[]], else: dense layers among layers of experts are not modelled}
+  dense_layers: mlp_only_layers
+  dense_ffn: {key: intermediate_size, default: 6144}
+sparse_step: decoder_sparse_step
 window:
   layer_types: null
   first_layer: null

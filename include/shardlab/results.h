@@ -175,8 +175,17 @@ struct StepRecord {
   double loss_scale = 1;  ///< after the step
   bool skipped = false;
   double step_s = 0;
-  std::int64_t peak_reserved_bytes = 0;  ///< on the fullest card, since its allocator started
-  double ended_s = 0;                    ///< on the emulated clock of this invocation
+  std::int64_t peak_reserved_bytes = 0;    ///< on the fullest card, since its allocator started
+  double ended_s = 0;                      ///< on the emulated clock of this invocation
+  std::optional<double> balance_loss;      ///< before its weight. `loss` includes neither this nor the next
+  std::optional<double> mtp_loss;          ///< the mean over the depths of multi-token prediction
+  std::optional<double> expert_imbalance;  ///< the busiest expert's load over the mean, averaged over the layers
+};
+
+/// How often each of a layer's experts was chosen in a step, over the mean.
+struct ExpertLoad {
+  int layer = 0;
+  std::vector<double> loads;
 };
 
 struct Event {
@@ -234,6 +243,7 @@ struct RunResult {
   /// For each of `steps`, the loss of the first 16 data-parallel replicas that were really trained.
   std::vector<std::vector<double>> replica_losses;
   std::optional<double> gradient_error;  ///< of the first update, relative to that of one card in fp32
+  std::vector<ExpertLoad> expert_loads;  ///< in the last step, of the model that was really trained
 };
 
 }  // namespace shardlab

@@ -14,10 +14,28 @@ struct Routes {
   std::span<std::int32_t> counts;  ///< by expert
 };
 
-/// A share is the softmax over the chosen experts if `normalize`, and otherwise over all. Ties go to the lower expert.
-void route(ConstMatrix logits, bool normalize, const Routes& routes);
-void route_backward(ConstMatrix dshares, ConstMatrix logits, std::span<const std::int32_t> experts, bool normalize,
-                    Matrix dlogits);
+struct RouteRules {
+  bool normalize = true;  ///< a token's shares sum to one, before the scale
+  bool sigmoid = false;   ///< otherwise the scores are the softmax
+  int64_t groups = 1;     ///< a token takes its experts from the `top_groups` of these with the best scores
+  int64_t top_groups = 1;
+  int64_t group_rank_by = 1;
+  float scale = 1;
+  ConstMatrix selection_bias;  ///< fp32 [1, experts], optional
+  int64_t capacity = 0;        ///< an expert takes so many choices at most, and the others get slot -1; 0 is no limit
+  bool keeps_best = true;      ///< those of the largest share, or else the first
+  bool pads = false;           ///< every expert has `capacity` slots
+};
+
+/// Ties go to the lower expert.
+void route(ConstMatrix logits, const RouteRules& rules, const Routes& routes);
+
+void route_backward(ConstMatrix dshares, ConstMatrix logits, std::span<const std::int32_t> experts,
+                    const RouteRules& rules, Matrix dlogits);
+
+/// One token's scores, scaled to sum to one, each times its expert's weight, and summed. Where `dlogits` is present it
+/// gets the slope of that.
+float weighted_score(ConstMatrix logits, std::span<const float> weights, bool sigmoid, Matrix dlogits);
 
 /// Here and below, a slot outside `sorted` is another card's, and is passed over.
 void dispatch(ConstMatrix x, std::span<const std::int32_t> slots, Matrix sorted);

@@ -88,6 +88,10 @@ struct Experts {
   Router router;
   int64_t shared_width = 0;      ///< of an MLP that every token goes through; 0 for none
   bool has_shared_gate = false;  ///< its output is multiplied by the sigmoid of one more projection
+
+  [[nodiscard]] Mlp shared() const {
+    return {.width = shared_width, .activation = expert.activation, .limit = expert.limit};
+  }
 };
 
 }  // namespace shardlab

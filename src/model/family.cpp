@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "core/shipped.h"
 
 namespace shardlab {
@@ -45,14 +46,16 @@ Family read_family(const std::string& name) {
   if (!shipped) refuse("this version has no model family called {}", printable(name));
   const Value own = parse_document(shipped->text, std::string(shipped->path));
   own.allow_only({"from", "model_type", "class", "own_code", "blocks", "config", "only", "rope", "window", "exports",
-                  "tensors", "also_stored_as"});
+                  "mtp", "sparse_step", "tensors", "also_stored_as"});
   Family family{.file = {.kind = Value::Kind::map, .origin = own.origin}};
   if (const Value* from = own.find("from")) family = family_named(from->text());
   family.name = name;
   inherit(family.file, own, 1);
   if (own.find("blocks") != nullptr) family.arch = read_blocks(name, family.file.at("blocks"));
-  if (const Value* rope = family.file.find("rope")) rope->allow_only({"types", "theta"});
-  if (const Value* window = family.file.find("window")) window->allow_only({"switch", "layer_types", "first_layer"});
+  if (const Value* rope = family.file.find("rope"))
+    rope->allow_only({"types", "theta", "fraction", "width", "window_theta", "required"});
+  if (const Value* window = family.file.find("window"))
+    window->allow_only({"switch", "layer_types", "first_layer", "period", "between"});
   return family;
 }
 
@@ -66,7 +69,9 @@ const std::vector<Value>& Family::entries(std::string_view section) const {
 ConfigRow::ConfigRow(const Value& row) {
   const Value* named = &row;
   if (row.kind == Value::Kind::map) {
-    row.allow_only({"key", "default", "required", "value"});
+    row.allow_only({"key", "default", "required", "value", "times", "when"});
+    if (row.find("times") != nullptr) times = row.at("times").text();
+    when = row.find("when");
     named = row.find("key");
     fallback = named == nullptr ? &row.at("value") : row.find("default");
     is_required = row.find("required") != nullptr && row.at("required").flag();
@@ -82,6 +87,14 @@ const Family& family_named(const std::string& name) {
   const std::scoped_lock lock(mutex);
   if (const auto found = known.find(name); found != known.end()) return found->second;
   return known.emplace(name, read_family(name)).first->second;
+}
+
+const Value& tower_file(VisionFamily family) {
+  static const std::vector<Value> files = mapped(Names{"internvl", "qwen", "qwen3"}, [](const std::string& name) {
+    const ShippedFile file = *find_shipped("towers", name);
+    return parse_document(file.text, std::string(file.path));
+  });
+  return files.at(static_cast<std::size_t>(family));
 }
 
 const Architecture& default_architecture() {

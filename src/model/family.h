@@ -27,6 +27,8 @@ struct ConfigRow {
   Names keys;                       ///< of config.json: the one that we write, and its aliases
   const Value* fallback = nullptr;  ///< where the config has none of them
   bool is_required = false;
+  std::string times;            ///< one of our keys, by which their value is multiplied
+  const Value* when = nullptr;  ///< their keys, and the values that those must have for the row to count
 };
 
 const Family& family_named(const std::string& name);
@@ -35,6 +37,9 @@ const Family& family_named(const std::string& name);
 inline const Family& family_of(const ModelShape& model) {
   return family_named(model.family.empty() ? model.arch.name : model.family);
 }
+
+/// The file of configs/towers/ that names a tower's tensors.
+const Value& tower_file(VisionFamily family);
 
 /// The architectures come first.
 std::vector<const Family*> all_families();

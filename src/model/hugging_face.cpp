@@ -8,6 +8,7 @@
 
 #include "core/errors.h"
 #include "model/family.h"
+#include "model/hugging_face_rope.h"
 #include "model/hugging_face_vision.h"
 
 namespace shardlab {
@@ -21,11 +22,18 @@ const Family& family_for(const Value& config) {
   for (const Family* family : all_families()) {
     if (boost::iequals(types.emplace_back(family->model_type()), type.text())) return *family;
   }
-  std::string what = "this architecture";
-  if (config.find("kv_lora_rank") != nullptr) what += ", with DeepSeek's multi-head latent attention (MLA),";
+  static const std::map<std::string, std::string> missing_blocks = {
+      {"deepseek_v32", "the sparse attention indexer"},
+      {"glm_moe_dsa", "the sparse attention indexer"},
+      {"deepseek_v4", "hyper-connections, compressed attention and hash routing"},
+      {"gemma4", "attention whose keys serve as values, and experts beside a dense MLP"},
+      {"gemma3", "the SigLIP vision tower"}};
+  if (const auto missing = missing_blocks.find(type.text()); missing != missing_blocks.end()) {
+    type.reject(fmt::format("this architecture needs a block that this version lacks: {}", missing->second));
+  }
   const bool has_tower = config.find("vision_config") != nullptr;
-  if (has_tower) what += ", a vision-language model,";
-  type.reject(fmt::format("{} is not available in this version; expected {}", what,
+  type.reject(fmt::format("this architecture{} is not available in this version; expected {}",
+                          has_tower ? ", a vision-language model," : "",
                           one_of(has_tower ? vision_language_types() : types)));
 }
 
@@ -35,23 +43,20 @@ Names shown_items(const Value& list) {
   return names;
 }
 
-void require_one_of(const Value* value, const Names& modelled, const Value* reason = nullptr) {
-  if (value == nullptr || std::ranges::count(modelled, boost::to_lower_copy(value->shown())) > 0) return;
-  value->reject(reason != nullptr ? reason->text() : fmt::format("only {} is modelled", one_of(modelled)));
-}
-
 class Translator {
  public:
   explicit Translator(const Value& config) : config_(config), family_(family_for(config)), result_{family_.name} {}
 
   TranslatedConfig translate() {
     refuse_other_arithmetic();
+    read_quantisation();
     note_differences();
     if (family_.arch != default_architecture()) assume("arch", family_.arch.name);
-    for (const Value& row : family_.entries("config")) {
-      if (row.key != "window" || window_is_on()) take(row.key, ConfigRow(row));
-    }
-    if (const Value* rope = family_.file.find("rope")) read_rope(*rope);
+    for (const Value& row : family_.entries("config")) take(row.key, ConfigRow(row));
+    read_layer_types();
+    read_sparse_step();
+    drop_idle_keys();
+    if (const Value* rope = family_.file.find("rope")) read_rope(config_, *rope, result_);
     if (const Value* row = family_.file.at("config").find("experts");
         row != nullptr && (!result_.keys.contains("experts") || result_.keys.at("experts").integer(0, kAny) == 0)) {
       config_.at("model_type").reject(ConfigRow(*row).keys.front() + " must be 1 or more in a model of this type");
@@ -60,22 +65,30 @@ class Translator {
   }
 
  private:
-  /// The first value that a key is given stands.
-  void put(const std::string& key, const Value& value) { result_.keys.emplace(key, value); }
-
-  void assume(const std::string& key, const std::string& text) {
-    put(key, {.kind = Value::Kind::scalar, .scalar = text, .path = key, .origin = config_.origin});
+  void assume(const std::string& key, const std::string& text) { result_.assume(config_, key, text); }
+  [[nodiscard]] int64_t count(const std::string& key) const {
+    return result_.keys.contains(key) ? result_.keys.at(key).integer(0, kAny) : 0;
   }
 
   /// As in transformers, an alias wins over the key itself. A null leaves the key to our default, which is also theirs.
-  void take(const std::string& key, const ConfigRow& row) {
+  [[nodiscard]] const Value* value_of(const ConfigRow& row) const {
     bool is_null = false;
     for (const std::string& spelling : std::views::reverse(row.keys)) {
-      if (const Value* value = config_.find(spelling)) return put(key, *value);
+      if (const Value* value = config_.find(spelling)) return value;
       is_null = is_null || std::ranges::count(config_.entries(), spelling, &Value::key) > 0;
     }
-    if (row.is_required) return put(key, config_.at(row.keys.front()));
-    if (!is_null && row.fallback != nullptr) assume(key, row.fallback->text());
+    if (row.is_required) return &config_.at(row.keys.front());
+    return is_null ? nullptr : row.fallback;
+  }
+
+  void take(const std::string& key, const ConfigRow& row) {
+    const Value* value = value_of(row);
+    const auto is_met = [&](const Value& term) {
+      return config_.find(term.key) != nullptr && config_.at(term.key).text() == term.text();
+    };
+    if (value == nullptr || (row.when != nullptr && !std::ranges::all_of(row.when->entries(), is_met))) return;
+    if (!row.times.empty()) return assume(key, std::to_string(value->integer(0, kAny) * count(row.times)));
+    value == row.fallback ? assume(key, value->text()) : result_.put(key, *value);
   }
 
   void require_flag(const std::string& key, bool modelled) const {
@@ -84,9 +97,8 @@ class Translator {
   }
 
   void refuse_other_arithmetic() const {
-    for (const char* key : {"quantization_config", "pruned_heads"}) {
-      const Value* value = config_.find(key);
-      if (value != nullptr && !value->children.empty()) value->reject("this is not modelled; use the original model");
+    if (const Value* pruned = config_.find("pruned_heads"); pruned != nullptr && !pruned->children.empty()) {
+      pruned->reject("this is not modelled; use the original model");
     }
     for (const char* key :
          {"add_cross_attention", "is_encoder_decoder", "use_mrope", "scale_attn_by_inverse_layer_idx"}) {
@@ -106,6 +118,19 @@ class Translator {
     }
   }
 
+  /// Some models are published only in a narrow format, and are widened to be trained.
+  void read_quantisation() {
+    const Value* settings = config_.find("quantization_config");
+    if (settings == nullptr || settings->children.empty()) return;
+    const Value* method = settings->find("quant_method");
+    if (method == nullptr || (method->text() != "fp8" && method->text() != "mxfp4")) {
+      settings->reject("this is not modelled; use the original model");
+    }
+    result_.is_quantised = true;
+    result_.notes.push_back(fmt::format("{} is of weights stored in {}; the model is counted and trained unquantised",
+                                        printable(config_.origin), method->text()));
+  }
+
   void note_differences() {
     Names dropouts;
     for (const char* key : {"attention_dropout", "attn_pdrop", "embd_pdrop", "resid_pdrop"}) {
@@ -120,7 +145,14 @@ class Translator {
     const Value* balanced = config_.find("output_router_logits");
     if (balanced != nullptr && balanced->flag()) {
       result_.notes.push_back(
-          fmt::format("the router's balance loss is off, though {} sets output_router_logits", file));
+          fmt::format("{} sets output_router_logits, but only train.balance_loss turns the balance loss on", file));
+    }
+    if (const Value* key = family_.file.find("mtp")) {
+      const Value* layers = config_.find(key->text());
+      if (layers != nullptr && layers->integer(0, kAny) > 0) {
+        result_.notes.push_back(
+            fmt::format("{} sets {}, which transformers does not build; model.mtp_layers decides", file, key->text()));
+      }
     }
     const Value* jitter = config_.find("router_jitter_noise");
     if (jitter != nullptr && jitter->number(0, 1) > 0) {
@@ -131,54 +163,77 @@ class Translator {
     }
   }
 
-  /// A family may have a switch for its window, a type for each layer, or a first layer that slides.
-  [[nodiscard]] bool window_is_on() const {
-    const Value* rules = family_.file.find("window");
-    if (rules == nullptr) return true;
-    const auto value_of = [&](const char* rule) {
-      return rules->find(rule) == nullptr ? nullptr : config_.find(ConfigRow(rules->at(rule)).keys.front());
+  /// A family may have a switch for its window, a type for each layer, a first layer that slides, or a period whose
+  /// last layer is the only full one.
+  [[nodiscard]] Names layer_types(const Value& rules) const {
+    const auto rule = [&](const char* name) {
+      return rules.find(name) == nullptr ? nullptr : value_of(ConfigRow(rules.at(name)));
     };
-    const Value* used = value_of("switch");
-    if (rules->find("switch") != nullptr && (used == nullptr || !used->flag())) return false;
-    if (const Value* types = value_of("layer_types")) {
-      for (const Value& type : types->items()) {
-        require_one_of(&type, {"full_attention", "sliding_attention"});
-        if (type.text() != types->items().front().text()) type.reject("layers of different types are not modelled");
+    if (rules.find("switch") != nullptr && (rule("switch") == nullptr || !rule("switch")->flag())) return {"full"};
+    const std::string between = rules.find("between") == nullptr ? "sliding" : rules.at("between").text();
+    Names types;
+    if (const Value* listed = rule("layer_types")) {
+      for (const Value& type : listed->items()) {
+        require_one_of(&type, {"full_attention", between + "_attention"});
+        types.push_back(boost::to_lower_copy(type.text().substr(0, type.text().find('_'))));
       }
-      return !types->items().empty() && types->items().front().text() == "sliding_attention";
+      if (std::ssize(types) != count("layers"))
+        listed->reject(fmt::format("expected a type for each of the {} layers", count("layers")));
+    } else if (const Value* period = rule("period")) {
+      types.assign(period->integer(1, kMaxLayers) - 1, between);
+      types.emplace_back("full");
+    } else {
+      const Value* first = rule("first_layer");
+      types.assign(std::min(count("layers"), kMaxLayers), between);
+      std::fill_n(types.begin(), first == nullptr ? 0 : std::min(first->integer(0, kAny), std::ssize(types)), "full");
     }
-    if (rules->find("first_layer") == nullptr) return true;
-    const ConfigRow row(rules->at("first_layer"));
-    const Value* written = value_of("first_layer");
-    const int64_t first = (written != nullptr ? written : row.fallback)->integer(0, kAny);
-    if (first > 0 && first < result_.keys.at("layers").integer(1, kAny)) {
-      (used != nullptr ? *used : config_.at("model_type"))
-          .reject(fmt::format("a window on only the layers from {} on ({}) is not modelled", first, row.keys.front()));
-    }
-    return first == 0;
+    return types;
   }
 
-  /// Older files have rope_theta and rope_scaling; newer ones have both in rope_parameters.
-  void read_rope(const Value& rules) {
-    const Value* rope = config_.find("rope_scaling");
-    if (rope == nullptr) rope = config_.find("rope_parameters");
-    for (const Value* holder : {rope, &config_}) {
-      if (holder == nullptr) continue;
-      const Value* part = holder->find("partial_rotary_factor");
-      if (part != nullptr && part->number(0, 1) != 1) part->reject("only 1 is modelled");
-      if (const Value* theta = holder->find("rope_theta")) put("rope_theta", *theta);
+  void read_layer_types() {
+    const Value* rules = family_.file.find("window");
+    if (rules == nullptr) return;
+    Names types = layer_types(*rules);
+    if (count("window") == 0) std::ranges::replace(types, std::string("sliding"), std::string("full"));
+    std::size_t period = 1;
+    while (period < types.size() && !std::equal(types.begin() + static_cast<int>(period), types.end(), types.begin()))
+      ++period;
+    types.resize(std::min(period, types.size()));
+    if (std::ranges::count(types, "sliding") == 0) result_.keys.erase("window");
+    if (std::ranges::count(types, "linear") == 0) {
+      std::erase_if(result_.keys, [](const auto& entry) { return entry.first.starts_with("delta_net."); });
+      if (types.size() <= 1) return;
     }
-    if (const Value* theta = rules.find("theta")) assume("rope_theta", theta->text());
-    if (rope == nullptr) return;
-    const Value* type = rope->find("rope_type") != nullptr ? rope->find("rope_type") : rope->find("type");
-    require_one_of(type, shown_items(rules.at("types")));
-    if (type == nullptr || boost::iequals(type->text(), "default")) {
-      return rope->allow_only({"rope_type", "type", "rope_theta", "partial_rotary_factor"});
+    assume("layer_types", fmt::format("[{}]", boost::join(types, ", ")));
+  }
+
+  /// Qwen's layers are dense if they are listed, or fall between the steps.
+  void read_sparse_step() {
+    const Value* key = family_.file.find("sparse_step");
+    const Value* written = key == nullptr ? nullptr : config_.find(key->text());
+    if (written == nullptr || written->integer(1, kAny) == 1) return;
+    Names dense;
+    if (const auto listed = result_.keys.extract("dense_layers")) dense = shown_items(listed.mapped());
+    for (int64_t layer = 0; layer < std::min(count("layers"), kMaxLayers); ++layer) {
+      if ((layer + 1) % written->integer(1, kAny) != 0) dense.push_back(std::to_string(layer));
     }
-    if (boost::iequals(type->text(), "dynamic")) return result_.notes.push_back(dynamic_rope_note(*rope));
-    for (const std::string key : {"factor", "low_freq_factor", "high_freq_factor"})
-      put("rope_scaling." + key, rope->at(key));
-    put("rope_scaling.original_positions", rope->at("original_max_position_embeddings"));
+    assume("dense_layers", fmt::format("[{}]", boost::join(dense, ", ")));
+  }
+
+  /// A config keeps figures for blocks that its model does not have.
+  void drop_idle_keys() {
+    std::map<std::string, Value>& keys = result_.keys;
+    const auto dense = keys.find("dense_layers");
+    const bool has_dense =
+        dense != keys.end() &&
+        (dense->second.kind == Value::Kind::list ? !dense->second.items().empty() : count("dense_layers") > 0);
+    for (const auto& [is_idle, key] : {std::pair{!has_dense, "dense_layers"},
+                                       {!has_dense, "dense_ffn"},
+                                       {count("router.groups") <= 1, "router.top_groups"},
+                                       {count("router.groups") <= 1, "router.group_rank_by"},
+                                       {count("shared_ffn") == 0, "shared_gate"}}) {
+      if (is_idle) keys.erase(key);
+    }
   }
 
   const Value& config_;
@@ -187,6 +242,19 @@ class Translator {
 };
 
 }  // namespace
+
+void require_one_of(const Value* value, const Names& modelled, const Value* reason) {
+  if (value == nullptr || std::ranges::count(modelled, boost::to_lower_copy(value->shown())) > 0) return;
+  value->reject(reason != nullptr ? reason->text() : fmt::format("only {} is modelled", one_of(modelled)));
+}
+
+void TranslatedConfig::assume(const Value& config, const std::string& key, const std::string& text) {
+  Value value = text.starts_with('[')
+                    ? parse_document(text, config.origin, key)
+                    : Value{.kind = Value::Kind::scalar, .scalar = text, .path = key, .origin = config.origin};
+  value.line = 0;
+  put(key, value);
+}
 
 TranslatedConfig translate_hugging_face(const Value& config) {
   const std::string type = boost::to_lower_copy(config.at("model_type").text());

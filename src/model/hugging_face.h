@@ -11,7 +11,16 @@ struct TranslatedConfig {
   std::string family;
   std::map<std::string, Value> keys;  ///< of `model`, such as "vision.layers"
   Names notes;
+  bool is_quantised = false;  ///< its weights are, so they cannot be read
+
+  /// The first value that a key is given stands.
+  void put(const std::string& key, const Value& value) { keys.emplace(key, value); }
+  /// A value that `config` implies, written as YAML.
+  void assume(const Value& config, const std::string& key, const std::string& text);
 };
+
+/// Refuses a value that is not one of these.
+void require_one_of(const Value* value, const Names& modelled, const Value* reason = nullptr);
 
 /// Refuses whatever changes the arithmetic and is not modelled.
 TranslatedConfig translate_hugging_face(const Value& config);

@@ -7,20 +7,36 @@
 #include <tuple>
 
 #include "core/errors.h"
+#include "core/lists.h"
+#include "model/hugging_face_rope.h"
 #include "model/model_shape.h"
 
 namespace shardlab {
 namespace {
 
-/// In the order of vision_language_types().
-enum class Format { internvl, internvl_chat, qwen };
+enum class Format { internvl, internvl_chat, qwen, qwen3 };
+
+struct Wrapper {
+  const char* model_type;
+  Format format;
+  const char* language;  ///< the model_type of what it wraps; null where the config says
+};
+
+constexpr auto kWrappers = std::to_array<Wrapper>({{"internvl", Format::internvl, nullptr},
+                                                   {"internvl_chat", Format::internvl_chat, nullptr},
+                                                   {"qwen2_5_vl", Format::qwen, "qwen2"},
+                                                   {"qwen3_vl", Format::qwen3, "qwen3"},
+                                                   {"qwen3_vl_moe", Format::qwen3, "qwen3_moe"},
+                                                   {"qwen3_5", Format::qwen3, "qwen3_5_text"},
+                                                   {"qwen3_5_moe", Format::qwen3, "qwen3_5_moe_text"}});
 
 constexpr int64_t kLongestSide = 1 << 14;
 /// Qwen2.5-VL takes images of any size. This makes its tile as large as InternVL's.
 constexpr int64_t kWindowsOnASide = 4;
+constexpr int64_t kTokensOnASide = 16;
 
-Format format_of(const Value& config) {
-  return static_cast<Format>(config.at("model_type").choice(vision_language_types()));
+const Wrapper& wrapper_of(const Value& config) {
+  return kWrappers.at(config.at("model_type").choice(vision_language_types()));
 }
 
 Value assumed(const Value& holder, const std::string& key, const std::string& text) {
@@ -51,15 +67,11 @@ int64_t side_of(const Value& size) {
   return sides[0].integer(1, kLongestSide);
 }
 
-/// InternVL's dynamic scaling and Qwen's three axes cost what plain RoPE costs.
+/// InternVL's dynamic scaling is plain RoPE within its length. The tower's keys have Qwen's three axes.
 void make_plain(Value& rope, Names& notes) {
   const std::string type = entry_or(rope, "rope_type", entry_or(rope, "type", "default").text()).text();
   if (type != "default" && type != "dynamic" && type != "mrope") return;
-  const std::string file = printable(rope.origin);
   if (type == "dynamic") notes.push_back(dynamic_rope_note(rope));
-  if (rope.find("mrope_section") != nullptr) {
-    notes.push_back(fmt::format("image tokens take positions as text does, though {} sets mrope_section", file));
-  }
   std::erase_if(rope.children,
                 [](const Value& entry) { return entry.key != "rope_theta" && entry.key != "partial_rotary_factor"; });
 }
@@ -89,6 +101,8 @@ class TowerReader {
     take("qkv_bias", is_chat ? "qkv_bias" : "attention_bias", "false");
     take("qk_norm", is_chat ? "qk_normalization" : "use_qk_norm", is_chat ? "true" : "false");
     const Value norm = entry_or(tower_, "norm_type", is_chat ? "rms_norm" : "layer_norm");
+    if (const Value* eps = tower_.find("layer_norm_eps")) put("norm_eps", *eps);
+    if (is_chat) require(config_, "ps_version", {"v2"});
     assume("norm", norm.choice({"layer_norm", "rms_norm"}) == 0 ? "layer" : "rms");
 
     const Value* forced = config_.find("force_image_size");
@@ -117,21 +131,53 @@ class TowerReader {
     put_tile(kWindowsOnASide * window, merged, frames * entry_or(tower_, "in_channels", "3").integer(1, 64));
     assume("window", std::to_string(window * window));
     assume("full_every", std::to_string(full_attention_period()));
+    read_rope_sections("[16, 24, 24]");
     note_differences({"qwen2_5_vl", "qwen2_5_vl_vision"});
+  }
+
+  /// It takes images of any size too, and has as many patches in a tile as the others.
+  void read_qwen3() {
+    const std::string type = config_.at("model_type").text();
+    const bool has_deepstack = type.starts_with("qwen3_vl");
+    require(tower_, "hidden_act", {"gelu_pytorch_tanh"});
+    require(tower_, "out_hidden_size", {source_.keys.at("hidden").text()});
+    assume("family", "qwen3");
+    take("layers", "depth", "27");
+    take("hidden", "hidden_size", "1152");
+    take("heads", "num_heads", "16");
+    take("ffn", "intermediate_size", "4304");
+    take("positions", "num_position_embeddings", "2304");
+    const int64_t merged = entry_or(tower_, "spatial_merge_size", "2").integer(1, 16);
+    const int64_t frames = entry_or(tower_, "temporal_patch_size", "2").integer(1, 64);
+    put_tile(kTokensOnASide * merged, merged, frames * entry_or(tower_, "in_channels", "3").integer(1, 64));
+    if (has_deepstack) {
+      if (const Value* layers = tower_.find("deepstack_visual_indexes")) put("deepstack", *layers);
+      assume("deepstack", "[8, 16, 24]");
+    }
+    read_rope_sections(has_deepstack ? "[24, 20, 20]" : "[11, 11, 10]");
+    note_differences({type, type + "_vision"});
   }
 
  private:
   void put(const std::string& key, const Value& value) { source_.keys.emplace("vision." + key, value); }
 
-  void assume(const std::string& key, const std::string& text) {
-    put(key, assumed(config_, "model.vision." + key, text));
-  }
-
+  void assume(const std::string& key, const std::string& text) { source_.assume(config_, "vision." + key, text); }
   void take(const std::string& key, const std::string& spelling, const std::string& if_absent) {
     put(key, entry_or(tower_, spelling, if_absent));
   }
 
-  [[nodiscard]] int64_t patch_side() const { return side_of(entry_or(tower_, "patch_size", "14")); }
+  [[nodiscard]] int64_t patch_side() const {
+    return side_of(entry_or(tower_, "patch_size", wrapper_of(config_).format == Format::qwen3 ? "16" : "14"));
+  }
+
+  void read_rope_sections(const std::string& usual) {
+    const Value& language = config_.find("text_config") != nullptr ? config_.at("text_config") : config_;
+    for (const char* key : {"rope_scaling", "rope_parameters"}) {
+      const Value* rope = language.find(key);
+      if (rope != nullptr && rope->find("mrope_section") != nullptr) put("rope_sections", rope->at("mrope_section"));
+    }
+    assume("rope_sections", usual);
+  }
 
   /// The first two count patches along a side.
   void put_tile(int64_t tile, int64_t merged, int64_t values_per_pixel) {
@@ -180,22 +226,20 @@ class TowerReader {
 
 }  // namespace
 
-Names vision_language_types() { return {"internvl", "internvl_chat", "qwen2_5_vl"}; }
-
-std::string dynamic_rope_note(const Value& rope) {
-  return fmt::format("RoPE is not stretched past max_position_embeddings, though {} asks for that",
-                     printable(rope.origin));
+Names vision_language_types() {
+  return mapped(kWrappers, [](const Wrapper& wrapper) { return std::string(wrapper.model_type); });
 }
 
 Value language_config_of(const Value& config, Names& notes) {
-  const Format format = format_of(config);
+  const auto& [type, format, language_type] = wrapper_of(config);
+  const bool fixes_type = language_type != nullptr;
   // Older files of Qwen's have the language model's keys at the top.
   const bool is_flat = format == Format::qwen && config.find("text_config") == nullptr;
   Value language = is_flat ? config : config.at(format == Format::internvl_chat ? "llm_config" : "text_config");
   std::erase_if(language.children, [&](const Value& entry) {
-    return entry.key == "architectures" || (entry.key == "model_type" && format == Format::qwen);
+    return entry.key == "architectures" || (entry.key == "model_type" && fixes_type);
   });
-  add_if_absent(language, assumed(config, "model_type", "qwen2"));
+  add_if_absent(language, assumed(config, "model_type", fixes_type ? language_type : "qwen2"));
   for (const char* key : {"tie_word_embeddings", "quantization_config", "auto_map"}) {
     if (const Value* entry = config.find(key)) add_if_absent(language, *entry);
   }
@@ -213,6 +257,8 @@ Value language_config_of(const Value& config, Names& notes) {
       add_if_absent(language, assumed(config, key, text));
     }
   }
+  if (std::string_view(type).starts_with("qwen3_vl")) add_if_absent(language, assumed(config, "rope_theta", "5e5"));
+  if (std::string_view(type) == "qwen3_vl_moe") add_if_absent(language, assumed(config, "norm_topk_prob", "true"));
   for (Value& entry : language.children) {
     if (entry.key == "rope_scaling" || entry.key == "rope_parameters") make_plain(entry, notes);
   }
@@ -220,9 +266,10 @@ Value language_config_of(const Value& config, Names& notes) {
 }
 
 void add_tower(const Value& config, TranslatedConfig& source) {
-  const Format format = format_of(config);
+  const Format format = wrapper_of(config).format;
   TowerReader reader(config, source);
   if (format == Format::qwen) return reader.read_qwen();
+  if (format == Format::qwen3) return reader.read_qwen3();
   reader.read_internvl(format == Format::internvl_chat);
 }
 

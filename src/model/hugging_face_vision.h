@@ -8,9 +8,6 @@ namespace shardlab {
 /// The values of `model_type`.
 Names vision_language_types();
 
-/// Dynamic scaling is plain RoPE up to the length that the model was trained at, and costs the same beyond.
-std::string dynamic_rope_note(const Value& rope);
-
 /// What the config would be if the model had no tower.
 Value language_config_of(const Value& config, Names& notes);
 

@@ -11,10 +11,12 @@ namespace shardlab {
 
 struct LayerSpec {
   std::string name = "layer";  ///< of its blocks in a program
-  std::variant<GroupedAttention> mixer;
+  std::variant<GroupedAttention, LatentAttention, DeltaNet> mixer;
   std::variant<Mlp, Experts> feed_forward;
-  NormSpec norm;                 ///< before each of the two
-  bool has_layer_scale = false;  ///< a learned gain on each of their outputs
+  NormSpec norm;                  ///< before each of the two
+  bool has_layer_scale = false;   ///< a learned gain on each of their outputs
+  bool has_output_norms = false;  ///< a norm on each of those
+  int deepstack = -1;  ///< which of a tower's extra features it makes, or in the language model adds to its output
 };
 
 /// The layers of a language model or of a vision tower.
@@ -31,11 +33,14 @@ struct Tower {
   LayerStack layers;
   int tile_rows = 0;
   int64_t patch_values = 0;
-  int64_t merge = 1;             ///< patches that make one token
-  bool has_class_token = false;  ///< and with it learned positions, and a bias on the patches
+  int64_t merge = 1;  ///< patches that make one token
+  bool has_class_token = false;
+  bool has_patch_bias = false;
+  int64_t positions = 0;  ///< rows of a learned position table; 0 for none
   NormSpec projector_norm;
   bool norms_before_merge = false;
   int64_t projector_width = 0;
+  int deepstack = 0;  ///< layers whose outputs have a projector of their own
 };
 
 struct Model {
@@ -46,23 +51,13 @@ struct Model {
   NormSpec final_norm;
   double init_std = 0.02;
   std::optional<Tower> tower;
+  double embedding_scale = 1;
+  double logit_cap = 0;
+  int mtp_layers = 0;  ///< of multi-token prediction, each of the last layer's kind
+
+  [[nodiscard]] const LayerSpec& last_layer() const { return layers.kinds[layers.kind_of_layer.back()]; }
 };
 
 Model model_of(const ModelShape& shape);
-
-/// A module that has weights: `name.weight`, and perhaps `name.bias`.
-struct WeightShape {
-  std::string name;
-  int64_t rows = 0;  ///< outputs
-  int64_t cols = 0;  ///< inputs; 0 for a vector
-  bool has_bias = false;
-  int64_t experts = 0;  ///< that each have one; 0 outside the experts
-};
-
-/// Those of one layer.
-std::vector<WeightShape> weights_of(const LayerSpec& layer, int64_t hidden);
-
-/// Those of the language model outside its layers.
-std::vector<WeightShape> end_weights_of(const Model& model);
 
 }  // namespace shardlab

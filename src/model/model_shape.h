@@ -91,6 +91,10 @@ struct ModelShape {
     if (layer_types.empty()) return window > 0 ? LayerType::sliding : LayerType::full;
     return layer_types[layer % std::ssize(layer_types)];
   }
+  /// Of the channels of a head that turn.
+  [[nodiscard]] int64_t rope_width() const {
+    return latent ? latent->rope_dim : static_cast<int64_t>(static_cast<double>(head_dim) * rope_fraction);
+  }
   [[nodiscard]] bool has_experts_in(int64_t layer) const {
     return experts > 0 && !std::ranges::binary_search(dense_layers, layer);
   }

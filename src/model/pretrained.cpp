@@ -4,17 +4,18 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/errors.h"
 
 namespace shardlab {
 namespace {
 
-/// Named as the bare model names them. Older files also hold masks and rotary frequencies.
-StoredTensors open_parameters(const ModelShape& model, const TensorNames& names) {
+/// Older files also hold masks and rotary frequencies.
+StoredTensors open_parameters(const ModelShape& model) {
   StoredTensors parameters;
   for (auto& [name, tensor] : open_safetensors(model.weights_folder)) {
     if (name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") || name.ends_with(".inv_freq")) continue;
-    if (!parameters.emplace(names.unwrapped(name), tensor).second) {
+    if (!parameters.emplace(bare_name(name), tensor).second) {
       refuse("{}: holds {} twice, with and without its prefix", tensor.file_name, printable(name));
     }
   }
@@ -25,22 +26,43 @@ StoredTensors open_parameters(const ModelShape& model, const TensorNames& names)
 void merge_tied(StoredTensors& stored, const TensorNames& names) {
   const auto head = stored.extract(names.path_of("head") + ".weight");
   if (head.empty()) return;
-  const auto embedding = stored.emplace(names.unwrapped(names.path_of("embed")) + ".weight", head.mapped()).first;
+  const auto embedding = stored.emplace(bare_name(names.path_of("embed")) + ".weight", head.mapped()).first;
   if (embedding->second.bytes == head.mapped().bytes) return;
   refuse("{}: {} differs from the embedding that config.json ties it to; set tie_word_embeddings to false",
          head.mapped().file_name, head.key());
 }
 
-/// Of the family's layouts, the one that has the most of the stored names.
+/// Of the family's layouts, the one that has the most of the stored names, and then of their shapes.
 std::vector<CheckpointTensor> nearest_layout(const ModelShape& model, const StoredTensors& stored) {
   std::vector<std::vector<CheckpointTensor>> layouts;
-  for (const TensorNames& names : TensorNames::all_of(family_of(model))) {
+  for (const TensorNames& names : TensorNames::all_of(family_of(model), model)) {
     for (CheckpointTensor& tensor : layouts.emplace_back(names.tensors_of(model_of(model)))) {
-      tensor.name = names.unwrapped(tensor.name);
+      tensor.name = bare_name(tensor.name);
     }
   }
   return *std::ranges::max_element(layouts, {}, [&](const std::vector<CheckpointTensor>& layout) {
-    return std::ranges::count_if(layout, [&](const CheckpointTensor& tensor) { return stored.contains(tensor.name); });
+    std::pair<int, int> matches;
+    for (const CheckpointTensor& tensor : layout) {
+      const auto found = stored.find(tensor.name);
+      if (found != stored.end())
+        matches = {matches.first + 1, matches.second + (found->second.shape == tensor.shape() ? 1 : 0)};
+    }
+    return matches;
+  });
+}
+
+/// Transformers passes over the layers of multi-token prediction, and so do we unless the scenario has them. Those that
+/// it has may still hold copies of the two tables.
+void drop_unused_prediction(const ModelShape& model, const TensorNames& names, StoredTensors& stored) {
+  const std::string start = bare_name(names.path_of("mtp_layer"));
+  const bool follows_layers = start.ends_with("{layer}");
+  const std::string prefix = start.substr(0, start.find(follows_layers ? "{" : "layers"));
+  std::set<std::string> own_prefixes;
+  for (int64_t layer = 0; layer < model.layers; ++layer) own_prefixes.insert(fmt::format("{}{}.", prefix, layer));
+  std::erase_if(stored, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    return name.starts_with(prefix) &&
+           !(follows_layers && own_prefixes.contains(name.substr(0, name.find('.', prefix.size()) + 1)));
   });
 }
 
@@ -56,14 +78,12 @@ bool StoredWeights::add(const StoredTensor& stored, const CheckpointTensor& layo
   if (!stored.is_readable()) {
     refuse("{}: {} is {}; expected F32, F16 or BF16", stored.file_name, layout.name, printable(stored.dtype));
   }
-  Parameter parameter{stored, 0, std::max<int64_t>(layout.cols, 1)};
-  parameter.row_stride = layout.is_transposed ? 1 : parameter.cols;
-  parameter.col_stride = layout.is_transposed ? layout.rows() : 1;
-  for (const CheckpointTensor::Part& part : layout.parts) {
-    parameter.rows = part.rows;
-    const auto [held, is_new] = parameters_.emplace(part.name, parameter);
+  const std::vector<CheckpointTensor::Placement> placements = layout.placements();
+  for (std::size_t i = 0; i < placements.size(); ++i) {
+    const CheckpointTensor::Part& part = layout.parts[i];
+    const auto [held, is_new] =
+        parameters_.emplace(part.name, Parameter{stored, part.rows, std::max<int64_t>(layout.cols, 1), placements[i]});
     if (!is_new && held->second.tensor.bytes != stored.bytes) return false;
-    parameter.first += part.rows * parameter.row_stride;
   }
   return true;
 }
@@ -77,16 +97,15 @@ std::vector<float> StoredWeights::read(const std::string& name, const Region& re
          region.first_col, name, parameter.rows, parameter.cols);
   std::vector<float> values(region.rows * region.cols);
   for (int64_t row = 0; row < region.rows; ++row) {
-    parameter.tensor.read(
-        parameter.first + (region.first_row + row) * parameter.row_stride + region.first_col * parameter.col_stride,
-        parameter.col_stride, std::span(values).subspan(row * region.cols, region.cols));
+    parameter.tensor.read(parameter.placement.offset(region.first_row + row, region.first_col),
+                          parameter.placement.col_stride, std::span(values).subspan(row * region.cols, region.cols));
   }
   return values;
 }
 
 PretrainedWeights::PretrainedWeights(const ModelShape& model) {
   const TensorNames names(family_of(model));
-  StoredTensors stored = open_parameters(model, names);
+  StoredTensors stored = open_parameters(model);
   if (model.tied) merge_tied(stored, names);
   for (const CheckpointTensor& expected : nearest_layout(model, stored)) {
     const auto entry = stored.extract(expected.name);
@@ -97,6 +116,7 @@ PretrainedWeights::PretrainedWeights(const ModelShape& model) {
     add(entry.mapped(), expected);
     require_shape(entry.mapped(), expected, "config.json calls");
   }
+  if (family_of(model).file.find("mtp") != nullptr) drop_unused_prediction(model, names, stored);
   if (!stored.empty()) {
     refuse("{}: holds {}, which is no part of the model in config.json", stored.begin()->second.file_name,
            printable(stored.begin()->first));

@@ -30,14 +30,11 @@ class StoredWeights {
   bool add(const StoredTensor& stored, const CheckpointTensor& layout);
 
  private:
-  /// Element (row, col) is element first + row * row_stride + col * col_stride of the stored tensor.
   struct Parameter {
     StoredTensor tensor;
     int64_t rows = 0;
     int64_t cols = 0;
-    int64_t first = 0;
-    int64_t row_stride = 0;
-    int64_t col_stride = 0;
+    CheckpointTensor::Placement placement;
   };
 
   std::map<std::string, Parameter> parameters_;

@@ -15,6 +15,16 @@ struct Activation {
   kernels::Activation function = kernels::Activation::none;
 };
 
+struct Scalar {
+  double value = 0;
+};
+
+/// Of the two tensors' heads.
+struct HeadWidths {
+  int64_t first = 0;
+  int64_t second = 0;
+};
+
 struct Linear {
   kernels::Activation epilogue = kernels::Activation::none;
   float scale = 1;
@@ -27,13 +37,21 @@ struct Attention {
   int ring_step = 0;       ///< the keys are those that the ring brings in this step
   bool is_scaled = false;  ///< a head product is divided by sqrt(head_dim)
   bool is_dense = false;   ///< the kernel works out every score, and then masks them
+  double scale = 0;        ///< in place of 1 / sqrt(head_dim), if not 0
+  double score_cap = 0;
+  int64_t value_dim = 0;  ///< 0 is head_dim
+  int64_t padding = 0;    ///< of a key head and a value head together, which no count of FLOPs includes
+
+  [[nodiscard]] int64_t value_width() const { return value_dim > 0 ? value_dim : head_dim; }
 };
 
 struct Rotary {
   Rope rope;
   int64_t head_dim = 0;
   int tile_rows = 0;  ///< in a vision tower; 0 in the language model
+  int64_t first = 0;  ///< of a head's channels that turn
 
+  [[nodiscard]] int64_t width() const { return rope.width > 0 ? rope.width : head_dim; }
   auto operator<=>(const Rotary&) const = default;
 };
 
@@ -49,10 +67,13 @@ struct Transpose {
 
 struct Router {
   bool normalize_top_k = true;
+  shardlab::Router rules;
+  int64_t top_k = 0;
 };
 
 struct Loss {
   double weight = 1;  ///< of this root in the objective
+  int ahead = 0;      ///< under multi-token prediction, how many tokens further it looks
 };
 
 struct Peer {
@@ -65,7 +86,8 @@ struct State {
 
 }  // namespace attr
 
-using Attributes = std::variant<attr::None, attr::Norm, attr::Activation, attr::Linear, attr::Attention, attr::Rotary,
-                                attr::Tile, attr::Transpose, attr::Router, attr::Loss, attr::Peer, attr::State>;
+using Attributes =
+    std::variant<attr::None, attr::Norm, attr::Activation, attr::Linear, attr::Attention, attr::Rotary, attr::Tile,
+                 attr::Transpose, attr::Router, attr::Loss, attr::Peer, attr::State, attr::Scalar, attr::HeadWidths>;
 
 }  // namespace shardlab

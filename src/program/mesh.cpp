@@ -9,8 +9,9 @@ namespace shardlab {
 
 std::string_view name_of(Group group) {
   static constexpr std::array<std::string_view, kGroups> kNames = {
-      "self",     "tensor",  "KV copy", "context",      "inner context",  "outer context", "shard",
-      "regather", "replica", "expert",  "expert shard", "expert replica", "embedding",     "world"};
+      "self",          "tensor",         "KV copy",   "context", "inner context",
+      "outer context", "shard",          "regather",  "replica", "expert",
+      "expert shard",  "expert replica", "embedding", "world",   "expert tensor"};
   return kNames[static_cast<int>(group)];
 }
 
@@ -20,9 +21,11 @@ Mesh::Mesh(const MeshShape& shape) : sizes_{shape.tensor, shape.context, shape.d
     cards_ *= size(axis);
   }
   const int copies = shape.context * shape.data;
-  ensure(copies % shape.shard == 0 && copies % shape.expert == 0 && shape.tensor % shape.kv_copies == 0,
+  const int folded = shape.tensor / shape.expert_tensor;
+  const Line experts = folded > 1 ? Line::experts : Line::copies;
+  ensure(copies % shape.shard == 0 && folded * copies % shape.expert == 0 && shape.tensor % shape.kv_copies == 0,
          "groups of {}, {} and {} do not divide their axes", shape.shard, shape.expert, shape.kv_copies);
-  const int expert_span = std::lcm(shape.shard, shape.expert);
+  const int expert_span = std::lcm(folded * shape.shard, shape.expert);
   spans_ = {{
       {Line::cards, 1, 1},
       {Line::tensor, 1, shape.tensor},
@@ -33,11 +36,12 @@ Mesh::Mesh(const MeshShape& shape) : sizes_{shape.tensor, shape.context, shape.d
       {Line::copies, 1, shape.shard},
       {Line::copies, 1, shape.regather},
       {Line::copies, shape.shard, copies / shape.shard},
-      {Line::copies, 1, shape.expert},
-      {Line::copies, shape.expert, expert_span / shape.expert},
-      {Line::copies, expert_span, copies / expert_span},
+      {experts, 1, shape.expert},
+      {experts, shape.expert, expert_span / shape.expert},
+      {experts, expert_span, folded * copies / expert_span},
       {Line::pipeline, std::max(1, shape.pipeline - 1), std::min(2, shape.pipeline)},
       {Line::cards, 1, cards_},
+      {Line::tensor, 1, shape.expert_tensor},
   }};
 }
 
@@ -45,6 +49,9 @@ int Mesh::position(Line line, int card) const {
   switch (line) {
     case Line::tensor: return coordinate(Axis::tensor, card);
     case Line::copies: return coordinate(Axis::context, card) + size(Axis::context) * coordinate(Axis::data, card);
+    case Line::experts:
+      return (coordinate(Axis::tensor, card) + size(Axis::tensor) * position(Line::copies, card)) /
+             size(Group::expert_tensor);
     case Line::pipeline: return coordinate(Axis::pipeline, card);
     case Line::cards: break;
   }
@@ -57,6 +64,10 @@ int Mesh::card_at(Line line, int card, int position) const {
     case Line::copies:
       return moved(moved(card, Axis::context, position % size(Axis::context)), Axis::data,
                    position / size(Axis::context));
+    case Line::experts: {
+      const int place = position * size(Group::expert_tensor) + rank(Group::expert_tensor, card);
+      return card_at(Line::copies, moved(card, Axis::tensor, place % size(Axis::tensor)), place / size(Axis::tensor));
+    }
     case Line::pipeline: return moved(card, Axis::pipeline, position);
     case Line::cards: break;
   }
@@ -101,6 +112,14 @@ std::optional<int> Mesh::even_stride(Group group) const {
     case Line::tensor: return on_line(size(Axis::tensor), stride(Axis::tensor));
     case Line::pipeline: return on_line(size(Axis::pipeline), stride(Axis::pipeline));
     case Line::cards: return on_line(cards_, 1);
+    case Line::experts: {
+      int length = size(Axis::tensor);
+      for (const Axis next : {Axis::context, Axis::data}) {
+        if (size(next) > 1 && stride(next) != length * stride(Axis::tensor)) break;
+        length *= size(next);
+      }
+      return on_line(length / size(Group::expert_tensor), size(Group::expert_tensor) * stride(Axis::tensor));
+    }
     case Line::copies: break;
   }
   const int context = size(Axis::context);

@@ -26,8 +26,9 @@ enum class Group : std::uint8_t {
   expert_replica,  ///< as replica, for an expert's state
   embedding,       ///< the first and last stage, which share a tied embedding
   world,
+  expert_tensor,  ///< neighbours in a tensor group that split each expert
 };
-inline constexpr std::size_t kGroups = 14;
+inline constexpr std::size_t kGroups = 15;
 
 std::string_view name_of(Group group);
 
@@ -42,6 +43,7 @@ struct MeshShape {
   int kv_copies = 1;
   AxisOrder order = kTensorFirst;
   int context_inner = 1;
+  int expert_tensor = tensor;
 };
 
 class Mesh {
@@ -66,8 +68,9 @@ class Mesh {
   [[nodiscard]] std::optional<int> even_stride(Group group) const;
 
  private:
-  /// Context and data ranks both hold whole copies of the weights, so state is spread over the two as one line.
-  enum class Line : std::uint8_t { tensor, copies, pipeline, cards };
+  /// Context and data ranks both hold whole copies of the weights, so state is spread over the two as one line. The
+  /// experts' line also takes in the tensor ranks that do not split an expert.
+  enum class Line : std::uint8_t { tensor, copies, experts, pipeline, cards };
 
   /// `size` cards along a line, `step` apart.
   struct Span {

@@ -18,6 +18,9 @@ inline constexpr int kLossTotal = 0;
 inline constexpr int kSquaredNormTotal = 1;
 inline constexpr int kOverflowTotal = 2;
 inline constexpr int kTotalsColumns = 3;
+/// Two more, where the objective has either.
+inline constexpr int kBalanceTotal = 3;
+inline constexpr int kMtpTotal = 4;
 
 /// The rows that one op covers, where several share one op's work. The rows are `segments` equal runs, and a piece
 /// takes the same part of each. The first piece allocates the outputs.

@@ -26,6 +26,7 @@ enum class OpClass : std::uint8_t {
   chunked_head,  ///< GEMMs and vector ops, in a loop
   head_product,
   attention,
+  delta_rule,  ///< batches of small GEMMs, a chunk of the tokens each
   collective,
   message,
 };

@@ -14,20 +14,31 @@ OP(zeros, vector, None, 0, "-> y")
 OP(clear, fill, None, 0, "| x")
 // Between a card and its host, or into another dtype.
 OP(copy, vector, None, 0, "x:a -> y?:a | z?:a")
-OP(load_tokens, vector, None, kReplicated, "-> ids")
-OP(load_targets, vector, None, kReplicated, "-> ids")
+OP(load_tokens, vector, Loss, kReplicated, "-> ids")
+OP(load_targets, vector, Loss, kReplicated, "-> ids")
 
 OP(cast, vector, None, kForward, "x:a -> y:a")
 OP(add, vector, None, kForward | kMayBeInPlace, "x:a other:a -> y:a")
 OP(accumulate, vector, None, 0, "x:a | total:a")
 OP(multiply, vector, None, kForward | kMayBeInPlace, "x:a other:a -> y:a")
 OP(add_row, vector, None, kForward | kMayBeInPlace, "x:a row -> y:a")
-OP(multiply_row, vector, None, kForward | kMayBeInPlace, "x:a row -> y:a")
+// The scalar is added to the row first.
+OP(multiply_row, vector, Scalar, kForward | kMayBeInPlace, "x:a row -> y:a")
+OP(multiply_column, vector, None, kForward | kMayBeInPlace, "x:a column -> y:a")
+OP(dot_rows, vector, None, kForward | kReplicated, "x:a other:a -> column")
+OP(scale, vector, Scalar, kForward | kMayBeInPlace, "x:a -> y:a")
+OP(soft_cap, vector, Scalar, kForward | kMayBeInPlace, "x:a -> y:a")
+OP(soft_cap_backward, vector, Scalar, kMayBeInPlace, "dy:a y:a -> dx:a")
+// 1 / sqrt(x + the scalar)
+OP(inverse_root, vector, Scalar, kForward | kReplicated, "x:a -> y:a")
+OP(inverse_root_backward, vector, Scalar, 0, "dy:a y:a -> dx:a")
 OP(row_gradient, vector, None, 0, "dy:a x?:a | drow")
 OP(activation, vector, Activation, kForward, "x:a -> y:a")
 OP(activation_backward, vector, Activation, kMayBeInPlace, "dy:a x:a -> dx:a")
 OP(swiglu, vector, None, kForward, "gate:a up:a -> y:a")
 OP(swiglu_backward, vector, None, 0, "dy:a gate:a up:a -> dgate:a dup:a")
+OP(clamped_swiglu, vector, Scalar, kForward, "gate:a up:a -> y:a")
+OP(clamped_swiglu_backward, vector, Scalar, 0, "dy:a gate:a up:a -> dgate:a dup:a")
 OP(rope, vector, Rotary, kForward | kMayBeInPlace, "x:a -> y:a")
 OP(norm, vector, Norm, kForward, "x:a gain?:g bias?:g -> y:a stats")
 OP(norm_backward, vector, Norm, kMayBeInPlace, "dy:a x:a stats gain? -> dx:a")
@@ -46,8 +57,10 @@ OP(positions_gradient, lookup, Tile, 0, "dy | dtable")
 
 // A tile's patches follow an empty row for any class token. Merging puts neighbours side by side and drops that row.
 OP(load_patches, vector, Tile, 0, "-> patches")
+OP(clear_class_rows, vector, Tile, kForward | kMayBeInPlace, "x:a -> y:a")
 OP(merge_patches, vector, Tile, kForward, "x -> y")
 OP(place_images, vector, None, kForward, "text:a features -> y:a")
+OP(add_images, vector, None, kForward | kMayBeInPlace, "text:a features -> y:a")
 OP(clear_images, vector, None, 0, "dy:a -> dtext:a")
 OP(take_images, vector, None, 0, "dy -> dfeatures")
 
@@ -56,21 +69,48 @@ OP(take_images, vector, None, 0, "dy -> dfeatures")
 OP(head_scores, head_product, Attention, kForward | kRowsByHead, "q k -> scores")
 OP(head_mix, head_product, Attention, kForward | kGemmNn, "p v -> y")
 OP(head_mix_transposed, head_product, Attention, kGemmTn, "p q -> y")
-OP(softmax, vector, Attention, kForward | kMayBeInPlace | kRowsByHead, "scores:a -> p:a")
+OP(softmax, vector, Attention, kForward | kMayBeInPlace | kRowsByHead, "scores:a sinks? -> p:a")
 OP(softmax_backward, vector, Attention, kMayBeInPlace, "dp:a p:a -> dscores:a")
-OP(attention, attention, Attention, kForward, "q:q k:k v:v -> y:q lse")
-OP(attention_backward, attention, Attention, 0, "q:q k:k v:v y:q lse dy:q -> dq:q dk:k dv:v")
+OP(attention, attention, Attention, kForward, "q k v sinks? -> y lse")
+OP(attention_backward, attention, Attention, 0, "q:q k:k v:v y:y lse dy:y -> dq:q dk:k dv:v")
+// From attention's result and log-sum-exp, or from a softmax's result alone.
+OP(sink_gradient, vector, Attention, 0, "dy:a y:a lse? sinks:s | dsinks:s")
 // Joins the attention to some keys with that to others.
 OP(merge_attention, vector, None, 0, "first:a first_lse:l second:a second_lse:l -> y:a lse:l")
 
+// Each of y's heads is one of the first's, and then all of the second. Resizing pads each head with zeros, or crops it.
+OP(join_heads, vector, HeadWidths, kForward, "first second -> y")
+OP(split_heads, vector, HeadWidths, 0, "dy -> dfirst dsecond")
+OP(resize_heads, vector, HeadWidths, kForward, "x -> y")
+
+// Gated DeltaNet. The convolution is causal and ends with SiLU. `states` is scratch for the chunks' states.
+OP(convolve, vector, None, kForward, "x:a weight -> y:a")
+OP(convolve_backward, vector, None, 0, "dy:a x:a weight -> dx:a")
+OP(convolve_weight_gradient, vector, None, 0, "dy:a x:a weight:w | dweight:w")
+OP(decay, vector, None, kForward, "a:a a_log:h dt_bias:h -> g:a")
+OP(decay_backward, vector, None, 0, "dg:a a:a a_log:h dt_bias:h -> da:a")
+OP(decay_weight_gradient, vector, None, 0, "dg:a a:a a_log:h dt_bias:h | da_log:h ddt_bias:h")
+OP(delta_rule, delta_rule, None, kForward, "q:k k:k v:v g:g beta:g -> y:v inverse")
+OP(delta_rule_backward, delta_rule, None, 0, "q:k k:k v:v g:g beta:g inverse dy:v -> dq:k dk:k dv:v dg:g dbeta:g states")
+
 // Dispatch copies each token to a slot for each of its experts, sorted by expert. The counts size the next kernels.
 // With `counts`, a dispatch or a combine serves only the slots of this card's experts.
-OP(route, vector, Router, kForward, "logits -> shares:k experts:k slots:k counts")
+OP(route, vector, Router, kForward, "logits bias? -> shares:k experts:k slots:k counts")
 OP(route_backward, vector, Router, 0, "dshares:k logits:a experts:k -> dlogits:a")
 OP(read_counts, host_read, None, 0, "")
 OP(dispatch, vector, None, kForward, "x slots -> sorted")
 OP(combine, vector, None, kForward, "sorted shares?:k slots:k -> y")
 OP(combine_backward, vector, None, 0, "dy sorted:a shares:k slots:k -> dsorted:a dshares:k")
+// Each expert's rows take its own row, times the scalar.
+OP(add_expert_row, vector, Scalar, kForward | kMayBeInPlace, "x:a rows -> y:a")
+OP(expert_row_gradient, vector, Scalar, 0, "dy | drows")
+// `loads` is [sequences, experts]. A balance_loss is a loss root. Where a selection bias watches the loads, their sum
+// over the step stands as its gradient.
+OP(count_loads, vector, Router, kForward | kReplicated, "logits experts -> loads")
+OP(balance_loss, vector, Router, kForward, "logits loads | totals")
+OP(balance_loss_backward, vector, Router, 0, "logits:a loads -> dlogits:a")
+OP(watch_loads, bookkeeping, None, kNoValues, "loads bias")
+OP(add_loads, vector, None, 0, "loads | sum")
 
 // take_scored keeps the rows that carry a loss. A cross_entropy is a loss root: backpropagation starts at each one.
 OP(take_scored, vector, None, kForward, "x -> y")
@@ -82,6 +122,8 @@ OP(cross_entropy_backward, vector, Loss, kInPlace, "logits:a targets lse -> dlog
 OP(chunked_loss, chunked_head, Loss, 0, "x:a weight targets -> dx:a logits:l wide:l | totals dweight?")
 
 OP(transpose, vector, Transpose, kForward, "x -> y")
+// This tensor rank's part of the columns.
+OP(own_columns, vector, None, kForward, "x -> y")
 OP(repeat_heads, vector, Attention, kForward, "x -> y")
 // Puts the rows that were gathered from the context ranks into the order of their sequences.
 OP(order_tokens, vector, None, kForward, "x:a -> y:a")
@@ -103,3 +145,4 @@ OP(square_sum, vector, State, 0, "gradient | totals")
 // The host settles the clip factor, the loss scale and whether to update.
 OP(decide, host_read, None, 0, "totals")
 OP(adamw, vector, State, kUpdatesWeights, "gradient:a | master:a weights?:a mean:a variance:a")
+OP(nudge_bias, vector, State, 0, "loads:a | bias:a")

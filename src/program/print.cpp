@@ -25,24 +25,39 @@ std::string text_of(const Extent& extent) {
 std::string named(const char* name, double value) { return value == 0 ? "" : fmt::format("{} {:g}", name, value); }
 
 std::string text_of(kernels::Activation function) {
-  constexpr std::array kNames = {"", "silu", "gelu"};
+  constexpr std::array kNames = {"", "silu", "gelu", "exact gelu", "sigmoid"};
   return kNames.at(static_cast<std::size_t>(function));
 }
 
 Words words_of(const attr::None& /*none*/) { return {}; }
-Words words_of(const attr::Norm& a) { return {a.kind == kernels::NormKind::rms ? "rms" : "layer"}; }
+Words words_of(const attr::Norm& a) {
+  return {a.kind == kernels::NormKind::rms ? "rms" : "layer", a.is_zero_centred ? "1 + w" : ""};
+}
+Words words_of(const attr::Scalar& a) { return {named("by", a.value)}; }
+Words words_of(const attr::HeadWidths& a) { return {fmt::format("heads of {} and {}", a.first, a.second)}; }
 Words words_of(const attr::Activation& a) { return {text_of(a.function)}; }
 Words words_of(const attr::Linear& a) { return {text_of(a.epilogue), named("scale", a.scale == 1 ? 0 : a.scale)}; }
-Words words_of(const attr::Rotary& a) { return {named("theta", a.rope.theta), named("tile", a.tile_rows)}; }
+Words words_of(const attr::Rotary& a) {
+  return {named("theta", a.rope.theta), named("width", a.width() == a.head_dim ? 0 : static_cast<double>(a.width())),
+          named("tile", a.tile_rows)};
+}
 Words words_of(const attr::Tile& a) { return {named("tile", a.rows)}; }
 Words words_of(const attr::Transpose& a) { return {named("outer", a.outer), named("inner", a.inner)}; }
-Words words_of(const attr::Router& a) { return {a.normalize_top_k ? "normalized" : ""}; }
-Words words_of(const attr::Loss& a) { return {named("weight", a.weight == 1 ? 0 : a.weight)}; }
+Words words_of(const attr::Router& a) {
+  return {a.normalize_top_k ? "normalized" : "", a.rules.scores == RouterScores::sigmoid ? "sigmoid" : "",
+          named("groups", a.rules.groups > 1 ? static_cast<double>(a.rules.groups) : 0)};
+}
+Words words_of(const attr::Loss& a) { return {named("weight", a.weight == 1 ? 0 : a.weight), named("ahead", a.ahead)}; }
 Words words_of(const attr::Peer& a) { return {fmt::format("stage {:+}", a.stages_ahead)}; }
 Words words_of(const attr::State& a) { return {fmt::format("bucket {}", a.bucket)}; }
 Words words_of(const attr::Attention& a) {
-  return {named("head_dim", static_cast<double>(a.head_dim)), named("window", static_cast<double>(a.window)),
-          named("patches", a.patch_group), named("ring step", a.ring_step), a.is_dense ? "dense" : ""};
+  return {named("head_dim", static_cast<double>(a.head_dim)),
+          named("window", static_cast<double>(a.window)),
+          named("value_dim", static_cast<double>(a.value_dim)),
+          named("cap", a.score_cap),
+          named("patches", a.patch_group),
+          named("ring step", a.ring_step),
+          a.is_dense ? "dense" : ""};
 }
 
 class OpPrinter {

@@ -119,6 +119,17 @@ struct Program {
     return layer < language_layers ? "layer " + std::to_string(layer)
                                    : "vision layer " + std::to_string(layer - language_layers);
   }
+  /// Such as "layers.3.experts.0.up.weight".
+  [[nodiscard]] std::string whole_name(const Parameter& parameter, int layer, int64_t expert) const {
+    std::string name = parameter.scope;
+    if (layer != kNoLayer) {
+      name = layer < language_layers ? "layers." + std::to_string(layer)
+                                     : "vision.layers." + std::to_string(layer - language_layers);
+      name += ".";
+    }
+    return name + (parameter.experts > 0 ? "experts." + std::to_string(expert) + "." : "") + parameter.name;
+  }
+
   /// "layer forward (layer 3)"
   [[nodiscard]] std::string name_of_call(const Call& call, const Stage& stage) const {
     return blocks[call.block].name +
@@ -135,6 +146,18 @@ struct Program {
   }
   [[nodiscard]] const Stage& stage_of(int card) const { return stages[mesh.coordinate(Axis::pipeline, card)]; }
 };
+
+/// Those of every op that has this type of them.
+template <typename Type>
+std::vector<Type> attributes_in(const Program& program) {
+  std::vector<Type> found;
+  for (const Block& block : program.blocks) {
+    for (const Op& op : block.ops) {
+      if (const Type* attributes = std::get_if<Type>(&op.attributes)) found.push_back(*attributes);
+    }
+  }
+  return found;
+}
 
 /// Calls visit(op, times) for the ops of an applied step, where `times` says how often a step runs that op.
 template <typename Visit>

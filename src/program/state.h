@@ -37,7 +37,11 @@ struct Parameter {
   int64_t offset = 0;  ///< in the bucket
   bool is_vector = false;
   bool is_adapter = false;
-  bool is_frozen = false;  ///< it has no gradient, master copy or moments
+  bool is_frozen = false;      ///< it has no gradient, master copy or moments
+  bool is_vocabulary = false;  ///< its rows may be padded
+  /// A router's selection bias: fp32 state that no gradient or optimizer touches, and no count of parameters includes.
+  bool is_buffer = false;
+  std::string scope;  ///< what starts its whole name, such as "mtp.0."
 
   [[nodiscard]] bool decays() const { return !is_vector; }
 };
@@ -53,6 +57,7 @@ struct Bucket {
   UnitRole role = UnitRole::layer;
   std::vector<int> layers;  ///< that each have one of these, ascending
   bool is_frozen = false;
+  bool is_buffer = false;
   int64_t elements = 0;             ///< padded to split evenly
   Group spread_over = Group::self;  ///< each rank of this group updates one equal slice
   std::vector<Group> copied_over;   ///< ranks of these hold the same slice, so only their rank 0 counts it

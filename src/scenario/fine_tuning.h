@@ -31,7 +31,7 @@ struct ModelParts {
 struct Lora {
   int64_t rank = 8;
   double alpha = 16;
-  std::set<std::string> targets;  ///< of q, k, v, out, gate, up and down
+  std::set<std::string> targets;  ///< such as q, out and down
   ModelParts also_trains;         ///< in full; only the embedding, the head and the projector
   std::filesystem::path folder;   ///< a peft adapter to start from; empty for seeded adapters
 };

@@ -31,6 +31,11 @@ inline int context_inner_of(const Plan& plan) {
   return has_ring(plan) && plan.cp_window > 1 ? plan.cp_window : ulysses_ranks(plan);
 }
 
+/// The size of Group::expert_tensor.
+inline int expert_tensor_ranks(const Scenario& scenario) {
+  return scenario.model.experts > 0 ? scenario.plan.expert_tp() : scenario.plan.tp;
+}
+
 inline WeightGradients weight_gradients_of(const Scenario& scenario) {
   const WeightGradients own = scenario.framework.memory.weight_gradients;
   return scenario.plan.fuse_accumulation && own != WeightGradients::fused ? WeightGradients::placeholders : own;
@@ -54,6 +59,12 @@ inline double expert_skew_of(const Scenario& scenario, int64_t layers = 1) {
   const double experts = static_cast<double>(scenario.model.experts * layers) / ranks;
   const double card_spread = scenario.framework.memory.expert_load_spread / std::sqrt(experts);
   return std::min(ranks, 1 + card_spread * expected_largest_normal(ranks));
+}
+
+/// The most rows that one card sends to one expert, where its tokens make so many choices in all. 0 is no limit.
+inline int64_t expert_capacity_of(const Scenario& scenario, int64_t choices) {
+  const double mean = static_cast<double>(choices) / static_cast<double>(scenario.model.experts);
+  return static_cast<int64_t>(std::ceil(mean * scenario.plan.expert_capacity));
 }
 
 /// Whether the master weights can share memory with the bf16 ones.

@@ -9,19 +9,18 @@
 #include "core/units.h"
 #include "io/document.h"
 #include "io/durable_file.h"
+#include "model/weight_shapes.h"
 #include "training/compile/compile.h"
 
 namespace shardlab::checkpoint {
 namespace {
 
 /// One for each of the bucket's layers, and each expert.
-Names whole_names(const Bucket& bucket, const Parameter& parameter) {
-  if (bucket.role != UnitRole::layer) return {parameter.name};
+Names whole_names(const Program& program, const Bucket& bucket, const Parameter& parameter) {
   Names names;
-  for (const int layer : bucket.layers) {
-    if (parameter.experts == 0) names.push_back(fmt::format("layers.{}.{}", layer, parameter.name));
-    for (int64_t expert = 0; expert < parameter.experts; ++expert) {
-      names.push_back(fmt::format("layers.{}.experts.{}.{}", layer, expert, parameter.name));
+  for (const int layer : is_per_layer(bucket.role) ? bucket.layers : std::vector{kNoLayer}) {
+    for (int64_t expert = 0; expert < std::max<int64_t>(1, parameter.experts); ++expert) {
+      names.push_back(program.whole_name(parameter, layer, expert));
     }
   }
   return names;
@@ -31,11 +30,10 @@ std::vector<BaseParameter> parameters_of(const Program& program) {
   std::vector<BaseParameter> parameters;
   std::set<std::string> listed;  // a pipeline holds a tied table twice
   for (const Bucket& bucket : program.buckets) {
-    if (bucket.role == UnitRole::vision_layer) continue;
     for (const int index : bucket.parameters) {
       const Parameter& parameter = program.parameters[index];
       if (parameter.is_adapter) continue;
-      for (const std::string& name : whole_names(bucket, parameter)) {
+      for (const std::string& name : whole_names(program, bucket, parameter)) {
         if (!listed.insert(name).second) continue;
         parameters.push_back(
             {name, parameter.rows, parameter.cols, parameter.initial_mean, parameter.initial_deviation});
@@ -110,16 +108,24 @@ void fill_from_base(const BaseModel& base, ModelShape model, WholeState& state) 
   }
 }
 
-void merge_adapters(const Lora& lora, WholeState& state) {
-  constexpr std::string_view kSuffix = ".lora_a.weight";
+void merge_adapters(const ModelShape& shape, const Lora& lora, WholeState& state) {
+  constexpr std::string_view kSuffix = ".lora_b.weight";
+  std::map<std::string, std::string> adapters;
+  for (const LayerSpec& layer : model_of(shape).layers.kinds) {
+    for (const WeightShape& weight : weights_of(layer, shape.hidden)) adapters[weight.name] = weight.adapter;
+  }
   auto& parameters = state.parameters;
   for (const auto& entry : parameters) {
     const std::string& name = entry.first;
     if (!name.ends_with(kSuffix)) continue;
     const std::string module = name.substr(0, name.size() - kSuffix.size());
+    const std::size_t last_word = module.rfind('.') + 1;
+    const bool has_own_a = parameters.contains(module + ".lora_a.weight");
+    const std::string holder = has_own_a ? module : module.substr(0, last_word) + adapters[module.substr(last_word)];
     WholeParameter& weight = state.require(module + ".weight");
-    add_product(state.require(module + ".lora_b.weight", weight.rows, lora.rank),
-                state.require(name, lora.rank, weight.cols), lora.alpha / static_cast<double>(lora.rank), weight);
+    add_product(state.require(name, weight.rows, lora.rank),
+                state.require(holder + ".lora_a.weight", lora.rank, weight.cols),
+                lora.alpha / static_cast<double>(lora.rank), weight);
   }
   std::erase_if(parameters, [](const auto& entry) { return entry.first.find(".lora_") != std::string::npos; });
 }

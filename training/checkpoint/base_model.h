@@ -31,6 +31,6 @@ std::optional<BaseModel> base_model_of(const Scenario& trained);
 void fill_from_base(const BaseModel& base, ModelShape model, WholeState& state);
 
 /// Adds each adapter's product to the weight that it adapts, and removes the adapter.
-void merge_adapters(const Lora& lora, WholeState& state);
+void merge_adapters(const ModelShape& shape, const Lora& lora, WholeState& state);
 
 }  // namespace shardlab::checkpoint

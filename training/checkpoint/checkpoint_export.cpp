@@ -79,13 +79,14 @@ void publish(const fs::path& out, const Names& names, const std::function<void(c
 }
 
 void write_model(const fs::path& folder, const HuggingFaceConfig& config, const ModelShape& model, WholeState state) {
-  write_hugging_face_weights(folder / "model.safetensors", model, TensorNames(*config.family), std::move(state));
+  write_hugging_face_weights(folder / "model.safetensors", model, TensorNames(*config.family, model), std::move(state));
   write_json(folder / "config.json", config.json);
 }
 
 /// An adapter has the names of the folder that it adapts: the pretrained one, or the one that is written beside it.
 TensorNames names_for_peft(const Manifest& manifest, const HuggingFaceConfig& config) {
-  return TensorNames(manifest.base && !manifest.base->folder.empty() ? family_of(manifest.trained) : *config.family);
+  return TensorNames(manifest.base && !manifest.base->folder.empty() ? family_of(manifest.trained) : *config.family,
+                     manifest.trained);
 }
 
 /// Seeded weights are in no folder, so they go beside the adapter.
@@ -128,7 +129,7 @@ bool make_whole_model(Found& found, const HuggingFaceConfig& config, Names& note
   if (manifest.lora && obstacle.empty()) return false;
   if (manifest.base) fill_from_base(*manifest.base, manifest.trained, found.state);
   if (manifest.lora) {
-    merge_adapters(*manifest.lora, found.state);
+    merge_adapters(manifest.trained, *manifest.lora, found.state);
     notes.push_back(fmt::format("this is the whole model, with any adapters merged in, since {}", obstacle));
   }
   return true;
@@ -139,9 +140,7 @@ ExportedModel export_newest(const fs::path& source, const fs::path& out) {
   Names notes;
   Found found = newest_sound(source, notes);
   const Manifest& manifest = found.manifest;
-  if (manifest.trained.vision) {
-    refuse("a model with a vision tower cannot be exported: it was trained on generated patches, not on images");
-  }
+  if (manifest.trained.vision) notes.emplace_back("this model's tower saw generated patches, and no images");
   HuggingFaceConfig config = hugging_face_config(manifest.trained, manifest.trained_seq);
   if (manifest.miniature) config.json["shardlab_miniature_of"] = manifest.trained.name;
   const bool is_whole = make_whole_model(found, config, notes);
@@ -161,7 +160,7 @@ ExportedModel export_newest(const fs::path& source, const fs::path& out) {
   return {.checkpoint = found.folder,
           .step = manifest.progress.step,
           .model = manifest.trained.name,
-          .model_type = config.family->model_type(),
+          .model_type = config.json.at("model_type"),
           .parameters = parameters,
           .is_miniature = manifest.miniature.has_value(),
           .is_adapter = !is_whole,

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <ranges>
 #include "core/errors.h"
 #include "model/hugging_face.h"
 #include "scenario/files/adapter_weights.h"
 #include "scenario/keys/keys.h"
+#include "training/checkpoint/tower_config.h"
 
 namespace shardlab::checkpoint {
 namespace {
@@ -34,7 +36,7 @@ ModelKeys keys_of(const ModelShape& model) {
   return keys;
 }
 
-ModelKeys read_back(const json& config) {
+ModelShape read_back(const json& config) {
   const TranslatedConfig translated = translate_hugging_face(parse_document(config.dump(), "config.json"));
   Scenario scenario;
   for (const Key& key : scenario_keys()) {
@@ -45,47 +47,103 @@ ModelKeys read_back(const json& config) {
       key.fallback.fill(scenario);
     }
   }
-  return keys_of(scenario.model);
+  return scenario.model;
 }
 
 /// RoPE is spelled as transformers 4 does, which 5 reads too.
-void add_rope(const ModelShape& model, int64_t seq, json& config) {
+void add_rope(const Value& rules, const ModelShape& model, const ModelKeys& keys, int64_t seq, json& config) {
   config["rope_theta"] = model.rope_theta;
   config["max_position_embeddings"] = seq;
-  if (const std::optional<RopeScaling>& scaling = model.rope_scaling) {
-    config["rope_scaling"] = {{"rope_type", "llama3"},
-                              {"factor", scaling->factor},
-                              {"low_freq_factor", scaling->low_freq_factor},
-                              {"high_freq_factor", scaling->high_freq_factor},
-                              {"original_max_position_embeddings", scaling->original_positions}};
-    config["max_position_embeddings"] =
-        std::max(seq, static_cast<int64_t>(scaling->factor * static_cast<double>(scaling->original_positions)));
+  if (rules.find("fraction") != nullptr) config["partial_rotary_factor"] = model.rope_fraction;
+  if (const Value* own = rules.find("window_theta")) {
+    config[ConfigRow(*own).keys.front()] = model.window_rope_theta > 0 ? model.window_rope_theta : model.rope_theta;
   }
+  if (rules.find("required") != nullptr) config["rope_scaling"] = {{"rope_type", "default"}};
+  const std::optional<RopeScaling>& scaling = model.rope_scaling;
+  if (!scaling) return;
+  constexpr std::string_view kSection = "rope_scaling.";
+  json& rope = config["rope_scaling"];
+  for (const auto& [key, value] : keys) {
+    if (!key.starts_with(kSection) || value == 0) continue;
+    const std::string name = key.substr(kSection.size());
+    rope[name == "type"                 ? "rope_type"
+         : name == "original_positions" ? "original_max_position_embeddings"
+                                        : name] = value;
+  }
+  if (scaling->type == RopeScalingType::longrope)
+    config["original_max_position_embeddings"] = scaling->original_positions;
+  config["max_position_embeddings"] =
+      std::max(seq, static_cast<int64_t>(scaling->factor * static_cast<double>(scaling->original_positions)));
+}
+
+void add_layer_types(const Family& family, const ModelShape& model, json& config) {
+  for (const Value& rule : family.entries("window")) {
+    if (rule.key == "switch") config[rule.text()] = model.window > 0;
+    if (rule.key == "first_layer") config[ConfigRow(rule).keys.front()] = 0;
+    const bool is_implied = model.layer_types.empty() && family.file.at("window").find("period") == nullptr;
+    for (int64_t layer = 0; rule.key == "layer_types" && !is_implied && layer < model.layers; ++layer) {
+      constexpr std::array kNames = {"full_attention", "sliding_attention", "linear_attention"};
+      config[rule.text()].push_back(kNames.at(static_cast<std::size_t>(model.type_of(layer))));
+    }
+  }
+}
+
+void add_row(const Family& family, const Value& entry, const ModelShape& model, const ModelKeys& keys, json& config) {
+  const ConfigRow row(entry);
+  if (row.keys.empty() || !keys.contains(entry.key)) return;
+  json value = keys.at(entry.key);
+  if (!row.times.empty()) value = value.get<int64_t>() / keys.at(row.times).get<int64_t>();
+  if (entry.key == "dense_layers" && family.file.find("sparse_step") != nullptr) value = model.dense_layers;
+  if (entry.key == "dense_ffn" && value == 0) return;
+  if (entry.key == "score_scalar") value = model.score_scalar > 0 ? std::llround(model.score_scalar) : model.head_dim;
+  // Where we have a 0 for none, they have a null.
+  if (value == 0 && (entry.key == "window" || entry.key == "latent.q_rank" || entry.key.ends_with("_cap")))
+    value = json();
+  config[row.keys.front()] = value;
+  if (row.when == nullptr || value == 1) return;
+  for (const Value& term : row.when->entries()) config[term.key] = term.text();
 }
 
 /// We know no tokenizer, and a class's default ids may lie outside a small vocabulary.
 json config_in(const Family& family, const ModelShape& model, int64_t seq) {
-  json config = {{"model_type", family.model_type()},
-                 {"architectures", json::array({family.class_name()})},
-                 {"torch_dtype", "float32"},
-                 {"bos_token_id", nullptr},
-                 {"eos_token_id", nullptr}};
+  json config = {{"model_type", family.model_type()}, {"architectures", json::array({family.class_name()})},
+                 {"torch_dtype", "float32"},          {"bos_token_id", nullptr},
+                 {"eos_token_id", nullptr},           {"pad_token_id", nullptr}};
   const ModelKeys keys = keys_of(model);
-  for (const Value& entry : family.entries("config")) {
-    const ConfigRow row(entry);
-    if (row.keys.empty() || !keys.contains(entry.key)) continue;
-    config[row.keys.front()] = entry.key == "window" && model.window == 0 ? json() : keys.at(entry.key);
-  }
   for (const Value& rule : family.entries("only")) {
     if (rule.kind == Value::Kind::list) config[rule.key] = json_of(rule.items().front().text());
   }
+  for (const Value& entry : family.entries("config")) add_row(family, entry, model, keys, config);
+  // A class may have a default for this that its groups cannot meet.
+  if (config.contains("n_group") && !config.contains("topk_group")) config["topk_group"] = 1;
   for (const Value& entry : family.entries("exports")) config[entry.key] = json_of(entry.text());
-  for (const Value& rule : family.entries("window")) {
-    if (rule.key == "switch") config[rule.text()] = model.window > 0;
-    if (rule.key == "first_layer") config[ConfigRow(rule).keys.front()] = 0;
+  if (const Value* key = family.file.find("mtp")) config[key->text()] = model.mtp_layers;
+  add_layer_types(family, model, config);
+  if (const Value* rules = family.file.find("rope")) add_rope(*rules, model, keys, seq, config);
+  return model.vision ? with_tower(config, model) : config;
+}
+
+/// What a config would lose of the model's keys.
+Names lost_in(const json& config, const Family& family, const ModelShape& model) {
+  ModelShape found;
+  try {
+    found = read_back(config);
+  } catch (const InputError& error) {
+    return Names(keys_of(model).size(), error.what());
   }
-  if (family.file.find("rope") != nullptr) add_rope(model, seq, config);
-  return config;
+  if (family.file.find("mtp") != nullptr) found.mtp_layers = model.mtp_layers;
+  const auto has_same_type = [&](int64_t layer) { return found.type_of(layer) == model.type_of(layer); };
+  if (std::ranges::all_of(std::views::iota(int64_t{0}, model.layers), has_same_type))
+    found.layer_types = model.layer_types;
+  // Qwen's configs fix no size of tile.
+  if (found.vision && model.vision && model.vision->family != VisionFamily::internvl)
+    found.vision->patches = model.vision->patches;
+  ModelKeys kept = keys_of(found);
+  Names lost;
+  for (const auto& [key, value] : keys_of(model)) {
+    if (kept[key] != value) lost.push_back(fmt::format("model.{} = {}", key, value.dump()));
+  }
+  return lost;
 }
 
 std::vector<int64_t> adapted_layers(const ModelShape& model, const Lora& lora, const WholeState& trained) {
@@ -121,18 +179,13 @@ json modules_to_save(const ModelShape& model, const TensorNames& names, const Wh
 }  // namespace
 
 HuggingFaceConfig hugging_face_config(const ModelShape& model, int64_t seq) {
-  const ModelKeys wanted = keys_of(model);
   const Family* nearest = nullptr;
   Names fewest_lost;
   for (const Family* family : all_families()) {
     const bool has_experts = family->file.at("config").find("experts") != nullptr;
     if (family->has_own_code() || family->arch != model.arch || has_experts != (model.experts > 0)) continue;
     const json config = config_in(*family, model, seq);
-    ModelKeys found = read_back(config);
-    Names lost;
-    for (const auto& [key, value] : wanted) {
-      if (found[key] != value) lost.push_back(fmt::format("model.{} = {}", key, value.dump()));
-    }
+    const Names lost = lost_in(config, *family, model);
     if (lost.empty()) return {family, config};
     if (nearest == nullptr || lost.size() < fewest_lost.size()) std::tie(nearest, fewest_lost) = std::tie(family, lost);
   }
@@ -143,9 +196,20 @@ HuggingFaceConfig hugging_face_config(const ModelShape& model, int64_t seq) {
 
 std::string obstacle_to_peft(const ModelShape& model, const TensorNames& names, const Lora& lora,
                              const WholeState& trained) {
-  for (const std::string& target : lora.targets) {
-    if (names.is_stacked(target))
-      return fmt::format("peft gives the projections in {} one adapter in all", names.last_word_of(target));
+  for (const CheckpointTensor& tensor : names.tensors_of(model_of(model))) {
+    const auto is_adapted = [&](const CheckpointTensor::Part& part) { return lora.targets.contains(part.adapter); };
+    if (tensor.layer < 0 || tensor.is_of_experts || tensor.parts.front().adapter == tensor.parts.back().adapter ||
+        std::ranges::none_of(tensor.parts, is_adapted))
+      continue;
+    return fmt::format("peft gives the projections in {} one adapter in all",
+                       names.last_word_of(tensor.parts.front().module));
+  }
+  const auto is_outside_layers = [](const auto& entry) {
+    return entry.first.starts_with("vision.") || entry.first.starts_with("projector.") ||
+           entry.first.starts_with("mtp.");
+  };
+  if (std::ranges::any_of(trained.parameters, is_outside_layers)) {
+    return "what trains in a tower, a projector or multi-token prediction is not written for peft";
   }
   if (adapts_experts(model, lora)) return "adapters on experts are not written for peft";
   return adapted_layers(model, lora, trained).empty() ? "no layer has an adapter" : "";

@@ -12,16 +12,13 @@ namespace {
 
 std::vector<float> values_of(const CheckpointTensor& tensor, WholeState& state) {
   const int64_t cols = std::max<int64_t>(1, tensor.cols);
-  std::vector<float> stacked;
-  for (const CheckpointTensor::Part& part : tensor.parts) {
-    const std::vector<float>& weights = state.require(part.name, part.rows, cols).weights;
-    stacked.insert(stacked.end(), weights.begin(), weights.end());
+  const std::vector<CheckpointTensor::Placement> places = tensor.placements();
+  std::vector<float> stacked(tensor.rows() * cols);
+  for (std::size_t part = 0; part < places.size(); ++part) {
+    const std::vector<float>& weights = state.require(tensor.parts[part].name, tensor.parts[part].rows, cols).weights;
+    for (int64_t i = 0; i < std::ssize(weights); ++i) stacked[places[part].offset(i / cols, i % cols)] = weights[i];
   }
-  if (!tensor.is_transposed) return stacked;
-  const int64_t rows = tensor.rows();
-  std::vector<float> transposed(stacked.size());
-  for (int64_t i = 0; i < std::ssize(stacked); ++i) transposed[i % cols * rows + i / cols] = stacked[i];
-  return transposed;
+  return stacked;
 }
 
 /// A parameter leaves the state once it is copied, so that the model is never in memory twice.

@@ -13,6 +13,7 @@
 #include "io/mapped_file.h"
 #include "io/text_file.h"
 #include "model/family.h"
+#include "scenario/keys/keys.h"
 
 namespace shardlab {
 
@@ -24,7 +25,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RopeScaling, factor, low_freq_factor, high_fr
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab,
                                    positions, window, experts, top_k, normalize_top_k, tied, qkv_bias,
                                    attention_out_bias, mlp_bias, qk_norm, norm_eps, rope_theta, init_std)
-NLOHMANN_JSON_SERIALIZE_ENUM(VisionFamily, {{VisionFamily::internvl, "internvl"}, {VisionFamily::qwen, "qwen"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(VisionFamily, {{VisionFamily::internvl, "internvl"},
+                                            {VisionFamily::qwen, "qwen"},
+                                            {VisionFamily::qwen3, "qwen3"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VisionShape, family, layers, hidden, ffn, heads, patches, patch_values, merge,
                                    rms_norm, qkv_bias, qk_norm, window, full_every)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lora, rank, alpha, targets)
@@ -105,7 +108,16 @@ ModelShape shape_of(const json& stored) {
   model.rope_scaling = unless_null<RopeScaling>(stored, "rope_scaling");
   model.family = stored.value("family", "");
   model.vision = unless_null<VisionShape>(stored, "vision");
-  return model;
+  const json more = stored.value("keys", json::object());
+  Scenario scenario{.model = model};
+  std::size_t known = 0;
+  for (const Key& key : scenario_keys()) {
+    if (!more.contains(key.path)) continue;
+    ++known;
+    key.field.set(scenario, Setting{parse_document(more.at(key.path).get<std::string>(), kManifestFile, key.path)});
+  }
+  if (known < more.size()) refuse("its model has keys that this version does not know");
+  return scenario.model;
 }
 
 bool nests_at_most(const json& value, int depth) {
@@ -138,6 +150,13 @@ json shape_json(const ModelShape& model) {
   json shape = model;
   shape["rope_scaling"] = or_null(model.rope_scaling);
   shape["vision"] = or_null(model.vision);
+  // What those members leave out is stored by scenario key.
+  const Scenario whole{.model = model};
+  const Scenario read{.model = shape_of(shape)};
+  for (const Key& key : scenario_keys()) {
+    if (!key.path.starts_with("model.")) continue;
+    if (const std::string value = key.field.show(whole); value != key.field.show(read)) shape["keys"][key.path] = value;
+  }
   return shape;
 }
 

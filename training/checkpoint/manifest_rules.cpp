@@ -70,7 +70,9 @@ void require_sound(const CardFile& file, bool needs_moments) {
     };
     if (!lies_inside(shard)) throw damaged("lies outside it");
     if (shard.count > room) throw damaged("is longer than its file has room for");
-    if (needs_moments && !shard.has_moments) throw damaged("has no moments, though the run has made updates");
+    const bool has_optimizer = !shard.name.ends_with(".selection_bias.weight");
+    if (needs_moments && has_optimizer && !shard.has_moments)
+      throw damaged("has no moments, though the run has made updates");
     room -= shard.count;
   }
 }

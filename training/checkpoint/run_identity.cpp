@@ -78,8 +78,11 @@ json identity_of(const Scenario& scenario) {
                    {"train.data", describe_data(train.data)}};
   const json shape = shape_json(scenario.model);
   for (const auto& [key, value] : shape.items()) {
-    if (key != "name" && key != "vision") identity["model." + key] = value;
+    if (key != "name" && key != "vision" && key != "keys") identity["model." + key] = value;
   }
+  identity.update(shape.value("keys", json::object()));
+  // Towers were saved without these, which change no weight's shape.
+  for (const char* key : {"model.vision.norm_eps", "model.vision.rope_sections"}) identity.erase(key);
   for (const auto& [key, value] : shape.at("vision").items()) identity["model.vision." + key] = value;
   if (!scenario.precision.master && scenario.precision.dtype != DType::fp32) identity["precision.master"] = false;
   add_trained_parts(scenario, identity);

@@ -131,7 +131,8 @@ int64_t first_sequence(const Scenario& scenario, int64_t batch, int replica, int
 }
 
 bool skips_prompt_logits(const Scenario& scenario) {
-  return scenario.framework.memory.skips_prompt_logits && scenario.train.sequences && scenario.plan.cp == 1;
+  return scenario.framework.memory.skips_prompt_logits && scenario.train.sequences && scenario.plan.cp == 1 &&
+         scenario.model.mtp_layers == 0;
 }
 
 void bind_lengths(const Scenario& scenario, Program& program) {

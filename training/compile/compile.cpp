@@ -20,7 +20,8 @@ Mesh mesh_for(const Scenario& scenario) {
                .regather = plan.regather_group.value_or(1),
                .kv_copies = static_cast<int>(std::max<int64_t>(1, plan.tp / scenario.model.kv_heads)),
                .order = plan.order,
-               .context_inner = context_inner_of(plan)});
+               .context_inner = context_inner_of(plan),
+               .expert_tensor = expert_tensor_ranks(scenario)});
 }
 
 /// Megatron averages the loss over the data ranks, and sums the gradient norm over a replica's cards. Its pipeline has

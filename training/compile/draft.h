@@ -94,6 +94,13 @@ struct Unit {
   [[nodiscard]] bool per_layer() const { return is_per_layer(role); }
 };
 
+/// What a tower's layer passes straight to a layer of the language model.
+struct ImageFeatures {
+  TensorId values = kNoTensor;
+  TensorId gradient = kNoTensor;
+  bool wants_gradient = false;
+};
+
 struct Draft {
   Draft(const Scenario& job, const Recipe& parts) : scenario(job), recipe(parts), style(state_style_of(job)) {}
 
@@ -107,13 +114,25 @@ struct Draft {
   TensorId hidden_gradient = kNoTensor;
   TensorId patch_state = kNoTensor;  ///< likewise in a vision tower
   TensorId patch_state_gradient = kNoTensor;
+  std::vector<ImageFeatures> deepstack;
   TensorId totals = kNoTensor;
   std::set<TensorId> recomputed;  ///< made again by the backward pass instead of kept
 
   Unit& head() { return units.back(); }
   [[nodiscard]] const Unit& head() const { return units.back(); }
+  /// Null unless the tensor is one of those, or its gradient.
+  [[nodiscard]] const ImageFeatures* features_of(TensorId id) const {
+    const auto found = std::ranges::find_if(
+        deepstack, [&](const ImageFeatures& each) { return id == each.values || id == each.gradient; });
+    return found == deepstack.end() ? nullptr : &*found;
+  }
   [[nodiscard]] bool passes_between_units(TensorId id) const {
-    return id == hidden_state || id == hidden_gradient || id == patch_state || id == patch_state_gradient;
+    return id == hidden_state || id == hidden_gradient || id == patch_state || id == patch_state_gradient ||
+           features_of(id) != nullptr;
+  }
+  /// The ranks that split each expert. They are the tensor group itself where they can be, so as to share its stream.
+  [[nodiscard]] Group expert_tensor_group() const {
+    return program.mesh.size(Group::expert_tensor) == scenario.plan.tp ? Group::tensor : Group::expert_tensor;
   }
   [[nodiscard]] bool trains(const Unit& unit) const {
     return std::ranges::any_of(unit.parameters, [&](int index) { return !program.parameters[index].is_frozen; });

@@ -8,6 +8,7 @@
 #include "scenario/plan_options.h"
 #include "scenario/sequences.h"
 #include "training/compile/batch_bindings.h"
+#include "training/compile/miniature_model.h"
 
 namespace shardlab {
 namespace {
@@ -16,13 +17,8 @@ constexpr int64_t kLargestParameters = 20'000'000;
 constexpr double kLargestFlopsPerStep = 200e9;
 
 constexpr int64_t kLayers = 4;
-constexpr int64_t kHeads = 8;
-constexpr int64_t kHeadDim = 16;
-constexpr int64_t kVocab = 256;
 constexpr int64_t kSeq = 64;
 constexpr int64_t kGlobalBatch = 32;
-constexpr int64_t kExperts = 8;
-constexpr int64_t kTopK = 2;
 constexpr int64_t kLoraRank = 8;
 constexpr int64_t kTiles = 2;
 constexpr int kReplicas = 8;
@@ -35,12 +31,14 @@ int largest_divisor(int64_t of, int at_most) {
 }
 
 /// Every axis that is in use stays in use.
-void shrink_model_axes(Plan& plan) {
+void shrink_model_axes(const ModelShape& model, Plan& plan) {
   const bool has_two_levels = plan.cp >= 4 && (plan.cp_style == ContextStyle::hybrid || plan.cp_window > 1);
   plan.cp = std::min(plan.cp, has_two_levels ? 4 : 2);
   plan.ulysses_degree = 2;
   plan.cp_window = has_two_levels ? std::min(plan.cp_window, 2) : 1;
-  plan.tp = largest_divisor(kHeads / ulysses_ranks(plan), plan.tp);
+  const int folded = plan.tp / plan.expert_tp();
+  plan.tp = largest_divisor(kMiniatureHeads / (model.delta_net ? plan.cp : ulysses_ranks(plan)), plan.tp);
+  if (plan.etp) plan.etp = largest_divisor(plan.tp, std::min(*plan.etp, folded > 1 ? plan.tp / 2 : plan.tp));
   plan.pp = std::min(plan.pp, kStages);
   plan.vpp = std::min(plan.vpp, 2);
   plan.stage_layers.clear();
@@ -52,7 +50,8 @@ int wanted_replicas(const Scenario& full, const Plan& small) {
 
 void shrink_state_groups(const Scenario& full, Scenario& small) {
   const int copies = small.replicas() * small.plan.cp;
-  small.plan.ep = largest_divisor(std::gcd(small.model.experts, copies), full.plan.ep);
+  small.plan.ep =
+      largest_divisor(std::gcd(small.model.experts, copies * small.plan.tp / expert_tensor_ranks(small)), full.plan.ep);
   small.plan.expert_skew = 1;
   small.plan.shard_group.reset();
   if (full.plan.shard_group && *full.plan.shard_group < full.replicas() * full.plan.cp) {
@@ -62,19 +61,6 @@ void shrink_state_groups(const Scenario& full, Scenario& small) {
     const int shard = small.plan.shard_group.value_or(copies);
     small.plan.regather_group = largest_divisor(shard, std::min(*full.plan.regather_group, shard / 2));
   }
-}
-
-void shrink(VisionShape& vision) {
-  const int64_t tokens = std::min<int64_t>(vision.tokens_per_tile(), 4);
-  vision.layers = std::min<int64_t>(vision.layers, 2);
-  vision.hidden = 8 * kHeads;
-  vision.ffn = 2 * vision.hidden;
-  vision.heads = kHeads;
-  vision.merge = std::min<int64_t>(vision.merge, 4);
-  vision.patches = tokens * vision.merge;
-  vision.patch_values = std::min<int64_t>(vision.patch_values, 48);
-  vision.window = vision.window > 0 ? vision.merge : 0;
-  vision.full_every = std::min(vision.full_every, vision.layers);
 }
 
 /// Some layers stay frozen if any were, and likewise those that train below and above them.
@@ -111,27 +97,6 @@ void shrink_fine_tuning(const Scenario& full, Scenario& small) {
   small.train.sequences = make_sequences(small);
 }
 
-ModelShape shrink(ModelShape model, int64_t seq, int64_t small_seq) {
-  const int64_t hidden = kHeads * kHeadDim;
-  model.ffn = std::clamp(round_up(model.ffn * hidden / model.hidden, 32), int64_t{32}, 8 * hidden);
-  // Grouped-query attention stays grouped, in a ratio that divides the heads.
-  const int64_t sharing = model.heads / model.kv_heads;
-  model.kv_heads = kHeads / std::min(kHeads, static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(sharing))));
-  model.hidden = hidden;
-  model.heads = kHeads;
-  model.head_dim = kHeadDim;
-  model.vocab = std::min(model.vocab, kVocab);
-  if (!model.arch.has_rope) model.positions = small_seq;
-  model.window = model.window < seq ? ceil_div(model.window * small_seq, seq) : 0;
-  if (model.experts > kExperts) {
-    model.experts = kExperts;
-    model.top_k = std::min(model.top_k, kTopK);
-  }
-  if (model.vision) shrink(*model.vision);
-  model.weights_folder.clear();
-  return model;
-}
-
 }  // namespace
 
 bool is_large_for_host(const Program& program) {
@@ -144,27 +109,27 @@ bool needs_miniature(const Scenario& scenario, const Program& program) {
 
 Scenario miniature_of(const Scenario& scenario) {
   Plan plan = scenario.plan;
-  shrink_model_axes(plan);
+  shrink_model_axes(scenario.model, plan);
   // An interleaved schedule takes micro-batches in groups of one for each stage.
   const int batch_parts = wanted_replicas(scenario, plan) * (plan.vpp > 1 ? plan.pp : 1);
-  return miniature_of(scenario,
-                      {.layers = std::max(std::min(scenario.model.layers, kLayers), int64_t{plan.pp} * plan.vpp),
-                       .seq = round_up(std::min(scenario.train.seq, kSeq), token_parts(plan)),
-                       .global_batch = round_up(kGlobalBatch, batch_parts)});
+  return miniature_of(scenario, {.layers = std::max({std::min(scenario.model.layers, kLayers),
+                                                     int64_t{plan.pp} * plan.vpp, kinds_of_layer(scenario.model)}),
+                                 .seq = round_up(std::min(scenario.train.seq, kSeq), token_parts(plan)),
+                                 .global_batch = round_up(kGlobalBatch, batch_parts)});
 }
 
 Scenario miniature_of(const Scenario& scenario, const MiniatureSize& size) {
   Scenario small = scenario;
   small.train.seq = size.seq;
   small.train.global_batch = size.global_batch;
-  small.model = shrink(scenario.model, scenario.train.seq, size.seq);
-  small.model.layers = size.layers;
+  small.model = miniature_model(scenario.model, scenario.train.seq, size);
   shrink_fine_tuning(scenario, small);
 
   Plan& plan = small.plan;
-  shrink_model_axes(plan);
+  shrink_model_axes(scenario.model, plan);
   if (size.seq % token_parts(plan) != 0) plan.sp = false;
   if (size.seq % token_parts(plan) != 0) plan.cp = 1;
+  if (!plan.sp) plan.etp.reset();
   plan.pp = static_cast<int>(std::min<int64_t>(plan.pp, size.layers));
   const int replicas = largest_divisor(size.global_batch, wanted_replicas(scenario, plan));
   const int64_t samples = size.global_batch / replicas;

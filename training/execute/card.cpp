@@ -23,6 +23,7 @@ void Card::begin(const StepRequest& request) {
   control_.begin(request);
   watch_.begin_step();
   first_saturation_.reset();
+  routing_.choices.clear();
   if (request.inspects) inspection_ = {};
   if (workload_.scenario.train.sequences) positions_.clear();
   halts_ = std::ranges::count(request.halted_cards, index_) > 0;

@@ -45,7 +45,7 @@ class Card {
   [[nodiscard]] const StepControl& control() const { return control_; }
   [[nodiscard]] const std::optional<FailedAllocation>& failed_allocation() const { return failed_allocation_; }
   [[nodiscard]] MemoryBytes memory() const { return tracker_.summary(); }
-  [[nodiscard]] const RoutingTally& routing() const { return routing_; }
+  [[nodiscard]] const RoutingLog& routing() const { return routing_; }
   PerLinkClass<int64_t> take_sent_bytes() { return messenger_.take_sent_bytes(); }
 
   [[nodiscard]] const NumericsWatch& watch() const { return watch_; }
@@ -75,7 +75,7 @@ class Card {
   Messenger messenger_;
   StepControl control_;
   std::map<int, TokenPositions> positions_;  ///< by micro-batch
-  RoutingTally routing_;
+  RoutingLog routing_;
   NumericsWatch watch_;
   Inspection inspection_;
   std::optional<ResultSite> first_saturation_;

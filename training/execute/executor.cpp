@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace shardlab {
 namespace {
@@ -53,7 +54,7 @@ StepReport Executor::run_step(const StepRequest& request) {
                         control.record(),
                         card.memory(),
                         {},
-                        card.routing(),
+                        card.routing().tally,
                         card.failed_allocation(),
                         !finished,
                         card.watch().first_non_finite(),
@@ -88,7 +89,36 @@ StepReport Executor::run_step(const StepRequest& request) {
   replica_losses_.clear();
   for (const LossSum& sum : sums) replica_losses_.push_back(sum.loss / static_cast<double>(sum.tokens));
   control_ = reports.front().control;
+  if (workload_.program.local_experts > 0) all.record.expert_imbalance = gather_expert_loads();
   return all;
+}
+
+std::optional<double> Executor::gather_expert_loads() {
+  struct Choices {
+    int layer;
+    int expert;
+    int64_t count;
+  };
+  const auto of_card = [](const Card& card) {
+    std::vector<Choices> all;
+    for (const auto& [layer, counts] : card.routing().choices) {
+      for (int expert = 0; expert < std::ssize(counts); ++expert) all.push_back({layer, expert, counts[expert]});
+    }
+    return all;
+  };
+  std::map<int, std::vector<double>> by_layer;
+  for (const auto& [layer, expert, count] : gather(of_card)) {
+    by_layer.try_emplace(layer, workload_.scenario.model.experts).first->second[expert] += static_cast<double>(count);
+  }
+  expert_loads_.clear();
+  double busiest = 0;
+  for (auto& [layer, loads] : by_layer) {
+    const double mean = std::accumulate(loads.begin(), loads.end(), 0.0) / static_cast<double>(loads.size());
+    for (double& load : loads) load /= mean;
+    busiest += std::ranges::max(loads);
+    expert_loads_.push_back({layer, std::move(loads)});
+  }
+  return by_layer.empty() ? std::nullopt : std::optional(busiest / static_cast<double>(by_layer.size()));
 }
 
 std::vector<Stall> Executor::stalls() {

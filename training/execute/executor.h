@@ -41,6 +41,7 @@ class Executor {
   std::vector<Stall> stalls();  ///< of every card
   [[nodiscard]] const std::vector<double>& replica_losses() const { return replica_losses_; }
   std::vector<GradientStats> gradient_stats();
+  [[nodiscard]] const std::vector<ExpertLoad>& expert_loads() const { return expert_loads_; }
   /// Whether a card that saturates hid an infinity or a NaN of the forward pass.
   bool saturated_going_forward();
 
@@ -64,6 +65,9 @@ class Executor {
   std::string weights_digest();
 
  private:
+  /// Returns the step's expert_imbalance.
+  std::optional<double> gather_expert_loads();
+
   /// What `of_card` lists for each card, from every process.
   template <typename OfCard>
   auto gather(OfCard of_card) {
@@ -91,6 +95,7 @@ class Executor {
   std::map<int, Card> cards_;
   ControlState control_;
   std::vector<double> replica_losses_;
+  std::vector<ExpertLoad> expert_loads_;
 };
 
 }  // namespace shardlab

@@ -100,8 +100,11 @@ void Messenger::start_routed(const OpContext& c) {
     for (int from = 0; from < counts.ranks(); ++from) add(held, from, counts.rows(from, own, expert));
   }
   staging_ = HostBytes(offset * size);
-  copy_to(c.in(0), staging_.data() + (c.op.inverse ? held_start : 0));
-  results_.push_back({c.op.inverse ? 0 : held_start, bytes_in(c.out(0))});
+  // Where tokens are dropped, the sorted rows end in spare ones.
+  const auto sent = [&](Matrix rows) { return rows.row_range(0, held_start / size / width); };
+  copy_to(c.op.inverse ? c.in(0) : sent(c.in(0)), staging_.data() + (c.op.inverse ? held_start : 0));
+  if (c.op.inverse && sent(c.out(0)).rows < c.out(0).rows) kernels::fill_zero(c.out(0));
+  results_.push_back({c.op.inverse ? 0 : held_start, bytes_in(c.op.inverse ? sent(c.out(0)) : c.out(0))});
   own_rounds_ = {c.op.inverse ? Round{held, sorted} : Round{sorted, held}};
   copy_own_transfers(own_rounds_[0], size);
   exchange_.emplace(endpoint_, own_rounds_, tag_of(Group::expert), staging_.data(), c.in(0).dtype);

@@ -30,6 +30,7 @@ double learning_rate(const Train& train, int64_t update) {
 
 StepControl::StepControl(const Scenario& scenario)
     : train_(scenario.train),
+      predicts_further_(scenario.model.mtp_layers > 0),
       scaler_(scenario.precision.loss_scale, scenario.plan.zero),
       adamw_{.beta1 = train_.beta1, .beta2 = train_.beta2, .eps = train_.eps, .weight_decay = train_.weight_decay} {}
 
@@ -67,6 +68,8 @@ void StepControl::decide(std::span<const float> totals) {
              .lr = adamw_.lr,
              .loss_scale = scaler_.scale(),
              .skipped = verdict_ != Verdict::applied};
+  if (train_.balance_loss > 0) record_.balance_loss = totals[kBalanceTotal] / static_cast<double>(train_.global_batch);
+  if (predicts_further_) record_.mtp_loss = totals[kMtpTotal] / scored_tokens();
 }
 
 }  // namespace shardlab

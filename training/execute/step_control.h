@@ -68,6 +68,7 @@ class StepControl {
 
  private:
   const Train& train_;
+  bool predicts_further_;
   LossScaler scaler_;
   kernels::AdamWStep adamw_;
   Verdict verdict_ = Verdict::applied;

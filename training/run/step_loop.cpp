@@ -97,6 +97,7 @@ void StepLoop::record_step(const Attempt& attempt, bool drops_update) {
   if (const auto routings = static_cast<double>(report.routing.routings); routings > 0) {
     result_.routing = {report.routing.experts / routings, report.routing.cards / routings};
   }
+  result_.expert_loads = job_.executor().expert_loads();
   if (options_.on_step) options_.on_step(result_.steps.back());
 }
 

@@ -13,6 +13,20 @@ void to_json(Json& json, const StepParts& time) {
   for (const report::StepPart& part : report::kStepParts) json[part.json_key] = time.*part.seconds;
 }
 
+void to_json(Json& json, const StepRecord& record) {
+  json = {{"step", record.step},
+          {"loss", record.loss},
+          {"grad_norm", record.grad_norm},
+          {"lr", record.lr},
+          {"loss_scale", record.loss_scale},
+          {"skipped", record.skipped},
+          {"step_s", record.step_s},
+          {"peak_reserved_bytes", record.peak_reserved_bytes}};
+  if (record.balance_loss) json["balance_loss"] = *record.balance_loss;
+  if (record.mtp_loss) json["mtp_loss"] = *record.mtp_loss;
+  if (record.expert_imbalance) json["expert_imbalance"] = *record.expert_imbalance;
+}
+
 void to_json(Json& json, const Event& event) {
   json = {{"step", event.step}, {"kind", event.kind}, {"card", or_null(event.card)}, {"message", event.message}};
 }
@@ -151,6 +165,7 @@ Json run_document(const Scenario& scenario, const RunResult& result) {
   json["out_of_memory"] = or_null(result.out_of_memory);
   json["data_entropy_nats"] = or_null(result.data_entropy_nats);
   json["routing"] = or_null(result.routing);
+  if (!result.expert_loads.empty()) json["expert_loads"] = result.expert_loads;
   return with_job(std::move(json), scenario, scenario.defaults, scenario.notes);
 }
 

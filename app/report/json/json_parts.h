@@ -23,6 +23,7 @@ Json or_null(const std::optional<T>& value, const Describe& describe = {}) {
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 // nlohmann finds these by argument-dependent lookup, so they stand in the namespace of the types.
+SHARDLAB_JSON_FIELDS(ExpertLoad, layer, loads)
 SHARDLAB_JSON_FIELDS(Finding, kind, message)
 SHARDLAB_JSON_FIELDS(GradientStats, unit, norm, largest, underflowed_share)
 SHARDLAB_JSON_FIELDS(LikelyError, timed_runs, step_mean, step_nine_in_ten, runs, wrong_verdicts, memory_mean, framework,
@@ -39,7 +40,7 @@ SHARDLAB_JSON_FIELDS(OutOfMemory, card, step, op, tensor, requested_bytes, alloc
 SHARDLAB_JSON_FIELDS(RaggedBatches, padding_share, waiting_share, padding_token_share, longest_tokens)
 SHARDLAB_JSON_FIELDS(RoutingImbalance, experts, cards)
 SHARDLAB_JSON_FIELDS(SentBytes, card_link, pcie, network)
-SHARDLAB_JSON_FIELDS(StepRecord, step, loss, grad_norm, lr, loss_scale, skipped, step_s, peak_reserved_bytes)
+void to_json(Json& json, const StepRecord& record);
 void to_json(Json& json, const Event& event);
 void to_json(Json& json, const RunClock& clock);
 void to_json(Json& json, const StepParts& time);

@@ -14,18 +14,6 @@ namespace {
 /// By the name that the bare model gives the tensor.
 using AdapterLayout = std::map<std::string, CheckpointTensor>;
 
-/// Without the prefixes of peft and of the models that wrap the layers.
-std::string bare_name(std::string name, const TensorNames& names) {
-  for (std::size_t before = 0; before != name.size();) {
-    before = name.size();
-    name = names.unwrapped(name);
-    for (const std::string_view wrapper : {"base_model.", "model.", "language_model."}) {
-      if (name.starts_with(wrapper)) name.erase(0, wrapper.size());
-    }
-  }
-  return name;
-}
-
 StoredTensors open_adapter(const std::filesystem::path& folder) {
   std::error_code error;
   if (!std::filesystem::exists(folder / "adapter_model.safetensors", error)) {
@@ -44,7 +32,7 @@ AdapterLayout layout_of(const Scenario& scenario, const TensorNames& names) {
   AdapterLayout layout;
   for (CheckpointTensor& tensor : adapter_tensors(scenario.model, names, *scenario.train.lora)) {
     const bool trains_whole = std::ranges::count(embeddings, tensor.name) > 0 ? whole.embedding : whole.head;
-    tensor.name = bare_name(tensor.name, names);
+    tensor.name = bare_name(tensor.name);
     if (tensor.layer < 0 ? trains_whole : !scenario.train.freeze.has_layer(tensor.layer)) layout[tensor.name] = tensor;
   }
   return layout;
@@ -62,7 +50,7 @@ void check_tensors(const StoredTensors& stored, const Scenario& scenario, const 
   const AdapterLayout layout = layout_of(scenario, names);
   std::set<std::string> found;
   for (const auto& [stored_name, tensor] : stored) {
-    const std::string& name = *found.insert(bare_name(stored_name, names)).first;
+    const std::string& name = *found.insert(bare_name(stored_name)).first;
     if (is_of_vision(name) || is_of_an_expert(name)) continue;
     if (!layout.contains(name)) {
       refuse("{}: holds {}, which the scenario does not train; is this the model that the adapter was made for?",
@@ -81,19 +69,30 @@ void check_tensors(const StoredTensors& stored, const Scenario& scenario, const 
 
 std::vector<CheckpointTensor> adapter_tensors(const ModelShape& model, const TensorNames& names, const Lora& lora) {
   std::vector<CheckpointTensor> tensors;
-  for (const CheckpointTensor& base : names.tensors_of(model_of(model))) {
-    const auto& [name, module, rows] = base.parts.front();
+  Model language = model_of(model);
+  language.tower.reset();
+  language.mtp_layers = 0;
+  for (const CheckpointTensor& base : names.tensors_of(language)) {
+    const CheckpointTensor::Part& first = base.parts.front();
     if (base.layer < 0) tensors.push_back(base);
     // peft saves each module's own copy of a tied table.
-    if (module == "embed" && model.tied) tensors.emplace_back(base).name = names.path_of("head") + ".weight";
-    if (!lora.targets.contains(module) || base.cols == 0 || base.parts.size() > 1 || base.is_of_experts) continue;
+    if (first.module == "embed" && model.tied) tensors.emplace_back(base).name = names.path_of("head") + ".weight";
+    const bool has_one_adapter = base.parts.back().adapter == first.adapter;
+    if (!lora.targets.contains(first.adapter) || base.cols == 0 || !has_one_adapter || base.is_of_experts) continue;
     const auto respelled = [](const std::string& weight, const char* factor) {
       return boost::replace_last_copy(weight, ".weight", fmt::format(".{}.weight", factor));
     };
-    tensors.push_back(
-        {respelled(base.name, "lora_A"), {{respelled(name, "lora_a"), module, lora.rank}}, base.cols, base.layer});
-    tensors.push_back(
-        {respelled(base.name, "lora_B"), {{respelled(name, "lora_b"), module, rows}}, lora.rank, base.layer});
+    tensors.push_back({respelled(base.name, "lora_A"),
+                       {{respelled(first.name, "lora_a"), first.module, lora.rank}},
+                       base.cols,
+                       base.layer});
+    CheckpointTensor b{.name = respelled(base.name, "lora_B"),
+                       .parts = base.parts,
+                       .cols = lora.rank,
+                       .layer = base.layer,
+                       .groups = base.groups};
+    for (CheckpointTensor::Part& part : b.parts) part.name = respelled(part.name, "lora_b");
+    tensors.push_back(std::move(b));
   }
   return tensors;
 }
@@ -115,7 +114,7 @@ AdapterWeights::AdapterWeights(const Scenario& scenario) {
   check_tensors(stored, scenario, names);
   const AdapterLayout layout = layout_of(scenario, names);
   for (const auto& [stored_name, tensor] : stored) {
-    const auto entry = layout.find(bare_name(stored_name, names));
+    const auto entry = layout.find(bare_name(stored_name));
     if (entry == layout.end()) {
       refuse("{}: holds {}; a vision tower's, a projector's and an expert's tensors are not read", tensor.file_name,
              printable(stored_name));

@@ -22,7 +22,7 @@ ModelSource from_model_file(const Value& document, const fs::path& path) {
 
 ModelSource from_config(const Value& config) {
   const TranslatedConfig translated = translate_hugging_face(config);
-  ModelSource source{.notes = translated.notes, .family = translated.family};
+  ModelSource source{.notes = translated.notes, .family = translated.family, .is_quantised = translated.is_quantised};
   for (const auto& [key, value] : translated.keys) source.settings.add("model." + key, value, Layer::model_file);
   return source;
 }
@@ -97,8 +97,8 @@ ModelSource from_folder(const Setting& from) {
   if (!fs::is_regular_file(folder / "config.json", error)) from.reject("this folder holds no config.json");
   ModelSource source = from_config(read_document(folder / "config.json"));
   source.name = folder_name(folder);
-  if (source.settings.find("model.vision.family") != nullptr) {
-    source.notes.emplace_back("a vision-language model's safetensors are not read, so the weights are seeded");
+  if (source.is_quantised) {
+    source.notes.emplace_back("quantised safetensors are not read, so the weights are seeded");
   } else if (holds_safetensors(folder)) {
     source.weights_folder = folder;
   } else {

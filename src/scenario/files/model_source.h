@@ -12,6 +12,7 @@ struct ModelSource {
   std::filesystem::path weights_folder;
   Names notes;
   std::string family;  ///< of a config.json
+  bool is_quantised = false;
 };
 
 /// NAME or OWNER/NAME.

@@ -83,6 +83,12 @@ std::vector<Key> mixer_keys() {
       row("model.latent.rope_dim", integer(&LatentShape::rope_dim, 2, kMaxWidth), "Those that do", {"64"}, latent),
       row("model.latent.value_dim", integer(&LatentShape::value_dim, 1, kMaxWidth), "Width of a head's values", {"128"},
           latent),
+      row("model.head_dim", integer(&ModelShape::head_dim, 1, kMaxWidth), "Width of a head's queries and keys",
+          derived(&ModelShape::head_dim, "hidden / heads, or plain_dim + rope_dim",
+                  [](const Scenario& s) {
+                    if (s.model.latent) return s.model.latent->plain_dim + s.model.latent->rope_dim;
+                    return s.model.hidden % s.model.heads == 0 ? s.model.hidden / s.model.heads : 0;
+                  })),
       row("model.delta_net.key_heads", integer(&DeltaNet::key_heads, 1, kMaxHeads),
           "Gated DeltaNet's query and key heads", default_delta_net, linear),
       row("model.delta_net.value_heads", integer(&DeltaNet::value_heads, 1, kMaxHeads), "Its value heads", {"32"},

@@ -38,11 +38,6 @@ std::vector<Key> model_keys() {
       row("model.heads", integer(&M::heads, 1, kMaxHeads), "Query heads", required),
       row("model.kv_heads", integer(&M::kv_heads, 1, kMaxHeads), "Key and value heads",
           derived(&M::kv_heads, "heads", [](const Scenario& s) { return s.model.heads; })),
-      row("model.head_dim", integer(&M::head_dim, 1, 1 << 18), "Width of a head",
-          derived(&M::head_dim, "hidden / heads",
-                  [](const Scenario& s) {
-                    return s.model.hidden % s.model.heads == 0 ? s.model.hidden / s.model.heads : 0;
-                  })),
       row("model.ffn", integer(&M::ffn, 1, 1 << 20), "Width of the MLP, or of each expert",
           derived(&M::ffn, "gpt: 4 x hidden; llama: 8/3 x hidden, up to a multiple of 256",
                   [](const Scenario& s) {

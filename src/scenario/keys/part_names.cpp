@@ -15,7 +15,43 @@ namespace {
 using Flag = bool ModelParts::*;
 using Range = std::pair<int64_t, int64_t>;
 
-Names target_names() { return {"q", "k", "v", "out", "gate", "up", "down"}; }
+Names target_names() {
+  return {"q",    "k",       "v",     "out",     "gate",    "up",      "down",    "q_down",
+          "q_up", "kv_down", "kv_up", "delta_q", "delta_z", "delta_b", "delta_a", "delta_out"};
+}
+
+Names in_order(const std::set<std::string>& targets) {
+  Names names = target_names();
+  std::erase_if(names, [&](const std::string& name) { return !targets.contains(name); });
+  return names;
+}
+
+/// For each projection of the model's layers, the target that adapts it. Where no model is named yet, the usual ones.
+std::map<std::string, std::string> targets_by_module(ModelShape model) {
+  model.layers = std::max<int64_t>(1, model.layers);
+  model.vision.reset();
+  std::map<std::string, std::string> targets;
+  for (const LayerSpec& layer : model_of(model).layers.kinds) {
+    for (const WeightShape& weight : weights_of(layer, model.hidden)) {
+      if (!weight.adapter.empty()) targets[weight.name] = weight.lora_target();
+    }
+  }
+  return targets;
+}
+
+/// With modules that share an adapter made one, and without those that the model lacks, which peft passes over too.
+std::set<std::string> as_adapters(const std::set<std::string>& named, const ModelShape& model, Names& notes) {
+  const std::map<std::string, std::string> known = targets_by_module(model);
+  std::set<std::string> targets;
+  for (const std::string& name : named) {
+    if (known.contains(name) || model.layers == 0 || name == "gate") {
+      targets.insert(known.contains(name) ? known.at(name) : name);
+    } else {
+      notes.push_back(fmt::format("the model has no projection {}, so that target takes no adapter", name));
+    }
+  }
+  return targets;
+}
 
 std::string word_of(const Value& item) { return boost::to_lower_copy(boost::trim_copy(item.text())); }
 
@@ -63,7 +99,7 @@ Names targets_in(const Value& item, const ModelShape& model, Names& notes) {
     }
     if (by_word.empty()) continue;
     Names found = by_path.empty() ? by_word : by_path;
-    if (found.size() > 1 && names.is_stacked(found[0])) {
+    if (found.size() > 1 && names.is_stacked(found[0]) && targets_by_module(model)[found[1]] == found[1]) {
       notes.push_back(fmt::format("{} and {} each have an adapter, where peft gives {} one in all",
                                   fmt::join(found.begin(), found.end() - 1, ", "), found.back(), module_of(item)));
     }
@@ -95,9 +131,7 @@ Range read_range(const Value& item, const std::string& text) {
 
 std::set<std::string> all_targets(const ModelShape& model) {
   std::set<std::string> targets;
-  for (const std::string& name : target_names()) {
-    if (name != "gate" || model.arch.is_gated) targets.insert(name);
-  }
+  for (const auto& [module, target] : targets_by_module(model)) targets.insert(target);
   return targets;
 }
 
@@ -120,18 +154,19 @@ std::set<std::string> read_targets(const Value& list, const ModelShape& model, N
       item.reject("only a layer's projections take adapters; train.lora.also_train trains this part in full");
     } else {
       item.reject(fmt::format("{}expected all, {}, or Hugging Face's names such as q_proj", did_you_mean(name, ours),
-                              boost::join(ours, ", ")));
+                              boost::join(in_order(all_targets(model)), ", ")));
     }
   }
-  if (targets.empty()) list.reject("expected at least one target, or all");
+  targets = as_adapters(targets, model, notes);
+  if (targets.empty())
+    list.reject(
+        fmt::format("expected all, or at least one target of {}", boost::join(in_order(all_targets(model)), ", ")));
   return targets;
 }
 
 std::string show_targets(const std::set<std::string>& targets, const ModelShape& model) {
   if (targets == all_targets(model)) return "all";
-  Names names = target_names();
-  std::erase_if(names, [&](const std::string& name) { return !targets.contains(name); });
-  return "[" + boost::join(names, ", ") + "]";
+  return "[" + boost::join(in_order(targets), ", ") + "]";
 }
 
 ModelParts read_parts(const Value& list, int64_t layers) {

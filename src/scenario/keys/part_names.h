@@ -8,7 +8,7 @@
 namespace shardlab {
 
 std::set<std::string> all_targets(const ModelShape& model);
-/// Adds a note for each stacked module that is named, such as c_attn, and for nothing else.
+/// Adds a note for each module that is named and that the model lacks, or adapts in parts, as it does c_attn.
 std::set<std::string> read_targets(const Value& list, const ModelShape& model, Names& notes);
 std::string show_targets(const std::set<std::string>& targets, const ModelShape& model);
 

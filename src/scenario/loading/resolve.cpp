@@ -83,7 +83,9 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, Mod
     const Setting* setting = settings.find(key.path);
     if (!is_model_key(key) || setting == nullptr || key.field.show(scenario) == key.field.show(original)) continue;
     changed = true;
-    constexpr KeyPatterns kKeepShapes = "model.rope_* model.window model.norm_eps model.*top_k model.vision.*";
+    constexpr KeyPatterns kKeepShapes =
+        "model.rope_* model.window* model.norm_eps model.*top_k model.mtp_layers model.*_cap model.router.scale "
+        "model.vision.patches model.vision.window model.vision.full_every model.vision.rope_sections";
     if (source.weights_folder.empty() || kKeepShapes.contains(key.path)) continue;
     setting->reject(fmt::format(
         "the pretrained weights were made with {}; remove this key, or set model.from to {} for seeded weights",

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "scenario/files/adapter_config.h"
 #include "scenario/files/adapter_weights.h"
 #include "scenario/keys/part_names.h"
@@ -31,7 +32,7 @@ void check_tower_shape(const VisionShape& tower, const Settings& written) {
           fmt::format("a tower {} wide does not divide into {} heads; set model.vision.heads to {}", tower.hidden,
                       tower.heads, nearest_divisors(tower.hidden, tower.heads)));
   }
-  if (tower.family == VisionFamily::qwen && tower.hidden / tower.heads % 4 != 0) {
+  if (tower.family != VisionFamily::internvl && tower.hidden / tower.heads % 4 != 0) {
     blame(written, {"model.vision.heads", "model.vision.hidden", "model.vision.family"},
           fmt::format("two-dimensional RoPE turns pairs for rows and pairs for columns, so a head cannot be {} wide; "
                       "set model.vision.hidden to {}",
@@ -39,7 +40,7 @@ void check_tower_shape(const VisionShape& tower, const Settings& written) {
   }
   if (tower.window > 0 && tower.family != VisionFamily::qwen) {
     blame(written, {"model.vision.window", "model.vision.family"},
-          "an internvl tower's class token sees the whole tile; set model.vision.window to 0, or model.vision.family "
+          "only Qwen2.5-VL's tower has windows; set model.vision.window to 0, or model.vision.family "
           "to qwen");
   }
   for (const auto& [key, group] :
@@ -51,10 +52,33 @@ void check_tower_shape(const VisionShape& tower, const Settings& written) {
   }
 }
 
+void check_tower_features(const Scenario& scenario, const Settings& written) {
+  const ModelShape& model = scenario.model;
+  const VisionShape& tower = *model.vision;
+  const std::vector<int>& taps = tower.deepstack;
+  if (std::ranges::adjacent_find(taps, std::greater_equal()) != taps.end() ||
+      (!taps.empty() && taps.back() >= tower.layers) || std::ssize(taps) > std::min<int64_t>(model.layers, 16)) {
+    blame(written, {"model.vision.deepstack", "model.vision.layers", "model.layers"},
+          fmt::format(
+              "deepstack takes layers of the tower's {}, ascending, and at most 16 or one for each language layer",
+              tower.layers));
+  }
+  if (const int64_t side = std::llround(std::sqrt(tower.positions)); side * side != tower.positions) {
+    blame(written, {"model.vision.positions"},
+          fmt::format("the table is square, so it cannot have {} rows", tower.positions));
+  }
+  const std::vector<int>& sections = tower.rope_sections;
+  if (!sections.empty() && (sections.size() != 3 || !model.arch.has_rope)) {
+    blame(written, {"model.vision.rope_sections", "model.arch"},
+          "expected the counts of a rotary model's pairs for time, row and column");
+  }
+}
+
 void check_tower(const Scenario& scenario, const Settings& written) {
   const VisionShape& tower = *scenario.model.vision;
   const Train& train = scenario.train;
   check_tower_shape(tower, written);
+  check_tower_features(scenario, written);
   if (scenario.image_tokens() >= train.seq) {
     const int64_t most_tiles = (train.seq - 1) / tower.tokens_per_tile();
     blame(written, {"train.tiles", "train.seq", "model.vision.patches"},

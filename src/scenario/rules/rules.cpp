@@ -4,66 +4,11 @@
 
 #include "core/errors.h"
 #include "scenario/keys/keys.h"
+#include "scenario/rules/model_rules.h"
 #include "scenario/rules/plan_rules.h"
 
 namespace shardlab {
 namespace {
-
-void check_heads(const ModelShape& model, const Settings& written) {
-  if (model.head_dim == 0) {
-    blame(written, {"model.heads", "model.hidden"},
-          fmt::format("a hidden size of {} does not divide into {} heads; set model.heads to {}, or set model.head_dim",
-                      model.hidden, model.heads, nearest_divisors(model.hidden, model.heads)));
-  }
-  if (model.heads % model.kv_heads != 0) {
-    blame(written, {"model.kv_heads", "model.heads"},
-          fmt::format("{} heads cannot share {} KV heads evenly; set model.kv_heads to {}", model.heads, model.kv_heads,
-                      nearest_divisors(model.heads, model.kv_heads)));
-  }
-  if (model.arch.has_rope && model.head_dim % 2 != 0) {
-    blame(written, {"model.head_dim", "model.heads", "model.hidden"},
-          fmt::format("RoPE turns pairs, so a head cannot be {} wide; set model.head_dim to {}", model.head_dim,
-                      nearest_multiples(2, model.head_dim)));
-  }
-}
-
-void check_architecture(const Scenario& scenario, const Settings& written) {
-  const ModelShape& model = scenario.model;
-  if (const auto& rope = model.rope_scaling;
-      rope && (rope->original_positions == 0 || rope->high_freq_factor <= rope->low_freq_factor)) {
-    blame(written,
-          {"model.rope_scaling.high_freq_factor", "model.rope_scaling.low_freq_factor", "model.rope_scaling.factor",
-           "model.rope_scaling.original_positions"},
-          "rope_scaling needs original_positions, and a high_freq_factor above its low_freq_factor");
-  }
-  for (const auto& [key, has_bias] : {std::pair{"model.qkv_bias"_key, model.qkv_bias},
-                                      {"model.attention_out_bias"_key, model.attention_out_bias},
-                                      {"model.mlp_bias"_key, model.mlp_bias}}) {
-    if (has_bias || !model.arch.is_always_biased) continue;
-    blame(written, {key, "model.arch"}, fmt::format("{} always has biases; set {} to true", model.arch.name, key));
-  }
-  if (!model.arch.has_rope && scenario.train.seq > model.positions) {
-    blame(written, {"train.seq", "model.positions"},
-          fmt::format(
-              "a sequence of {0} is longer than the model's {1} learned positions; set train.seq to {1} or less{2}",
-              scenario.train.seq, model.positions, model.weights_folder.empty() ? ", or raise model.positions" : ""));
-  }
-}
-
-void check_experts(const ModelShape& model, const Settings& written) {
-  if (model.experts == 0) {
-    if (model.top_k == 0) return;
-    blame(written, {"model.top_k", "model.experts"},
-          "a dense MLP routes nothing; set model.top_k to 0, or set model.experts");
-  }
-  if (model.top_k < 1 || model.top_k > model.experts) {
-    blame(written, {"model.top_k", "model.experts"},
-          fmt::format("a token cannot go to {} of {} experts; set model.top_k to {}", model.top_k, model.experts,
-                      std::clamp<int64_t>(model.top_k, 1, model.experts)));
-  }
-  if (model.mlp_bias)
-    blame(written, {"model.mlp_bias", "model.experts"}, "experts have no biases; set model.mlp_bias to false");
-}
 
 void check_precision(const Scenario& scenario, const Settings& written) {
   const auto& [dtype, grad_dtype, master, scale, moment_dtype, also_train_master] = scenario.precision;
@@ -102,7 +47,10 @@ void check_size(const Scenario& scenario, const Settings& written) {
   const ModelShape& model = scenario.model;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const auto width = [&](int64_t mlps) {
-    return real(model.hidden + std::max<int64_t>(mlps, 1) * model.ffn + model.heads * model.head_dim);
+    return real(
+        model.hidden + std::max<int64_t>(mlps, 1) * model.ffn + model.heads * model.head_dim + model.dense_ffn +
+        model.shared_ffn + (model.latent ? model.heads * model.latent->value_dim : 0) +
+        (model.delta_net ? model.delta_net->value_heads * (model.delta_net->key_dim + model.delta_net->value_dim) : 0));
   };
   if (real(model.layers) * real(model.hidden) * width(model.experts) > kMaxElements) {
     blame(written, {"model.hidden", "model.layers", "model.ffn", "model.head_dim", "model.heads", "model.experts"},
@@ -147,9 +95,7 @@ void check_cluster(const Cluster& cluster, const Settings& written) {
 }
 
 void check_rules(const Scenario& scenario, const Settings& written) {
-  check_heads(scenario.model, written);
-  check_architecture(scenario, written);
-  check_experts(scenario.model, written);
+  check_model(scenario, written);
   check_fine_tuning(scenario, written);
   if (const auto fault = plan_fault(scenario)) blame(written, fault->keys, fault->reason);
   check_cluster(scenario.cluster, written);

@@ -16,8 +16,32 @@ bool spread_evenly(int64_t kv_heads, int64_t cards) { return kv_heads % cards ==
 
 int64_t kv_heads_per_card(const Scenario& s) { return ceil_div(s.model.kv_heads, s.plan.tp); }
 
-bool tp_suits(const ModelShape& model, int64_t tp) {
-  return model.heads % tp == 0 && model.ffn % tp == 0 && spread_evenly(model.kv_heads, tp);
+/// A size that the tensor ranks split evenly.
+struct SplitSize {
+  KeyName key;
+  int64_t size;
+  const char* what;  ///< with a place for the size
+};
+
+/// The experts have a rule of their own where plan.etp is set.
+std::vector<SplitSize> split_sizes(const Scenario& s) {
+  const ModelShape& model = s.model;
+  return {{"model.heads", model.heads, "{} heads do"},
+          {"model.ffn", model.experts > 0 && s.plan.etp ? 0 : model.ffn, "an MLP {} wide does"},
+          {"model.dense_ffn", model.dense_layers.empty() ? 0 : model.dense_ffn, "an MLP {} wide does"},
+          {"model.shared_ffn", model.shared_ffn, "a shared expert {} wide does"},
+          {"model.delta_net.key_heads", model.delta_net ? model.delta_net->key_heads : 0, "DeltaNet's {} key heads do"},
+          {"model.hidden", model.mtp_layers > 0 ? 2 * model.hidden : 0, "multi-token prediction's {} inputs do"}};
+}
+
+bool tp_suits(const Scenario& s, int64_t tp) {
+  return std::ranges::all_of(split_sizes(s), [&](const SplitSize& each) { return each.size % tp == 0; }) &&
+         spread_evenly(s.model.kv_heads, tp);
+}
+
+/// DeltaNet always trades tokens for heads.
+bool delta_net_suits(const Scenario& s, int64_t cp) {
+  return !s.model.delta_net || s.model.delta_net->key_heads % (s.plan.tp * cp) == 0;
 }
 
 bool ulysses_suits(const Scenario& s, int64_t cp) {
@@ -27,13 +51,10 @@ bool ulysses_suits(const Scenario& s, int64_t cp) {
 Finding check_tensor(const Scenario& s) {
   const ModelShape& model = s.model;
   const int tp = s.plan.tp;
-  if (model.heads % tp != 0) {
-    return fault({"plan.tp", "model.heads"}, "{} heads do not divide over {} cards; set plan.tp to {}", model.heads, tp,
-                 nearest_tp(s));
-  }
-  if (model.ffn % tp != 0) {
-    return fault({"plan.tp", "model.ffn"}, "an MLP {} wide does not divide over {} cards; set plan.tp to {}", model.ffn,
-                 tp, nearest_tp(s));
+  for (const auto& [key, size, what] : split_sizes(s)) {
+    if (size % tp == 0) continue;
+    return fault({"plan.tp", key}, "{} not divide over {} cards; set plan.tp to {}",
+                 fmt::format(fmt::runtime(what), size), tp, nearest_tp(s));
   }
   if (spread_evenly(model.kv_heads, tp)) return {};
   return fault({"plan.tp", "model.kv_heads"},
@@ -44,6 +65,11 @@ Finding check_tensor(const Scenario& s) {
 Finding check_context(const Scenario& s) {
   const Plan& plan = s.plan;
   if (plan.cp == 1) return {};
+  if (!delta_net_suits(s, plan.cp)) {
+    return fault({"plan.cp", "plan.tp", "model.delta_net.key_heads"},
+                 "DeltaNet's {} key heads do not divide over tp {} x cp {}; set plan.cp to {}",
+                 s.model.delta_net->key_heads, plan.tp, plan.cp, nearest_cp(s));
+  }
   const int ulysses = ulysses_ranks(plan);
   if (plan.cp_style != ContextStyle::ulysses && !plan.flash) {
     return fault({"plan.flash", "plan.cp", "plan.cp_style"}, "{}; set plan.flash to true, or plan.cp_style to ulysses",
@@ -89,30 +115,50 @@ Finding check_sequence(const Scenario& s) {
                seq / plan.cp, plan.tp, nearest_multiples(unit, seq));
 }
 
+Finding check_expert_tensor(const Scenario& s) {
+  const Plan& plan = s.plan;
+  if (!plan.etp || s.model.experts == 0) return {};
+  if (const int64_t widest = std::gcd(s.model.ffn, plan.tp); widest % *plan.etp != 0) {
+    return fault({"plan.etp", "plan.tp", "model.ffn"},
+                 "groups of {} must divide both the {} tp cards and an expert {} wide; set plan.etp to {}", *plan.etp,
+                 plan.tp, s.model.ffn, nearest_divisors(widest, *plan.etp));
+  }
+  if (plan.sp || *plan.etp == plan.tp) return {};
+  return fault({"plan.etp", "plan.sp"},
+               "each tp card must route its own tokens; set plan.sp to true, or plan.etp to {}", plan.tp);
+}
+
+Finding check_head(const Scenario& s) {
+  if (s.plan.loss_chunk == 0 || (s.model.mtp_layers == 0 && s.model.logit_cap == 0)) return {};
+  return fault({"plan.loss_chunk", "model.mtp_layers", "model.logit_cap"},
+               "a chunked loss has no {}; set plan.loss_chunk to 0",
+               s.model.mtp_layers > 0 ? "multi-token prediction" : "cap on the logits");
+}
+
 Finding check_experts(const Scenario& s) {
   const int ep = s.plan.ep;
   const int64_t experts = s.model.experts;
   if (ep > 1 && experts == 0) {
     return fault({"plan.ep", "model.experts"}, "the model has no experts to spread; set plan.ep to 1");
   }
-  if (const int64_t widest = std::gcd(experts, copies_of(s)); widest % ep != 0) {
-    for (const Unmodelled& each : s.unmodelled) {
-      if (!each.is_named("expert-tensor-parallel-size") && !each.is_named("moe-tp-extend-ep")) continue;
-      if (experts % ep != 0 || int64_t{copies_of(s)} * s.plan.tp % ep != 0) break;
-      return fault({"plan.ep"},
-                   "these groups need {}, which is not modelled; without it the experts spread over only the {} cards "
-                   "of dp x cp, so set plan.ep to {}, or plan.tp to 1",
-                   each.setting, copies_of(s), nearest_divisors(widest, ep));
-    }
-    return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp"},
-                 "groups of {} must divide both the {} experts and the {} cards of dp x cp; set plan.ep to {}", ep,
-                 experts, copies_of(s), nearest_divisors(widest, ep));
+  if (const int64_t widest = std::gcd(experts, expert_copies_of(s)); widest % ep != 0) {
+    const bool whole_experts_do = experts % ep == 0 && int64_t{copies_of(s)} * s.plan.tp % ep == 0;
+    return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp", "plan.etp"},
+                 "groups of {} must divide both the {} experts and the {} cards of {}dp x cp; set plan.ep to {}{}", ep,
+                 experts, expert_copies_of(s), s.plan.expert_tp() < s.plan.tp ? "tp / etp x " : "",
+                 nearest_divisors(widest, ep), whole_experts_do ? ", or plan.etp to 1" : "");
   }
-  if (ep > 1 && s.plan.dispatcher == Dispatcher::allgather && s.train.is_ragged() &&
-      s.train.batching == Batching::pad) {
-    return fault({"plan.dispatcher", "plan.ep", "train.batching"},
-                 "a gather takes as many tokens from every card, and these batches are ragged; set plan.dispatcher to "
-                 "alltoall, or train.batching to pad_to_seq or pack");
+  const bool gathers = s.plan.dispatcher == Dispatcher::allgather && ep > 1;
+  if ((gathers || (s.plan.pad_to_capacity && ep > 1)) && s.train.is_ragged() && s.train.batching == Batching::pad) {
+    return fault({gathers ? "plan.dispatcher"_key : "plan.pad_to_capacity"_key, "plan.ep", "train.batching"},
+                 "{} takes as many tokens from every card, and these batches are ragged; set {}, or train.batching to "
+                 "pad_to_seq or pack",
+                 gathers ? "a gather" : "padding",
+                 gathers ? "plan.dispatcher to alltoall" : "plan.pad_to_capacity to false");
+  }
+  if (gathers && s.plan.expert_capacity > 0) {
+    return fault({"plan.expert_capacity", "plan.dispatcher"},
+                 "a gather drops no token; set plan.dispatcher to alltoall, or plan.expert_capacity to 0");
   }
   if (s.plan.expert_skew.value_or(1) <= ep) return {};
   return fault({"plan.expert_skew", "plan.ep"},
@@ -124,18 +170,19 @@ Finding check_experts(const Scenario& s) {
 
 std::string nearest_tp(const Scenario& s) {
   return nearest_divisors(s.cluster.cards / s.plan.cp / s.plan.pp, s.plan.tp,
-                          [&](int64_t tp) { return tp_suits(s.model, tp); });
+                          [&](int64_t tp) { return tp_suits(s, tp); });
 }
 
 std::string nearest_cp(const Scenario& s) {
   return nearest_divisors(s.cluster.cards / s.plan.tp / s.plan.pp, s.plan.cp, [&](int64_t cp) {
-    return s.train.seq % seq_unit(s.plan, cp, 1) == 0 &&
+    return s.train.seq % seq_unit(s.plan, cp, 1) == 0 && delta_net_suits(s, cp) &&
            (s.plan.cp_style != ContextStyle::ulysses || ulysses_suits(s, cp));
   });
 }
 
 std::optional<PlanFault> split_fault(const Scenario& scenario) {
-  for (const auto check : {check_tensor, check_context, check_sequence, check_experts}) {
+  for (const auto check :
+       {check_tensor, check_context, check_sequence, check_expert_tensor, check_experts, check_head}) {
     if (Finding found = check(scenario)) return found;
   }
   return {};

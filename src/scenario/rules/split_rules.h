@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "scenario/plan_options.h"
 #include "scenario/rules/plan_rules.h"
 
 namespace shardlab {
@@ -14,6 +15,9 @@ std::optional<PlanFault> fault(KeyNames keys, fmt::format_string<Args...> reason
 
 /// Data and context ranks both hold whole copies of the weights.
 inline int copies_of(const Scenario& s) { return s.replicas() * s.plan.cp; }
+
+/// The cards of a stage that hold different experts, or copies of the same part of them.
+inline int expert_copies_of(const Scenario& s) { return copies_of(s) * (s.plan.tp / expert_tensor_ranks(s)); }
 
 /// The valid values nearest to the plan's own, as text.
 std::string nearest_tp(const Scenario& s);

@@ -18,7 +18,12 @@ double step_flops(Draft& draft, const Unit& unit) {
     } else if (op.kind == OpKind::softmax) {
       const auto& attention = op.get<attr::Attention>();
       const double visible = attention.patch_group > 0 ? 1 : program.typical.attention_share / 2;
-      flops += (1 + 2 * backward) * 4 * visible * elements(op.inputs[0]) * static_cast<double>(attention.head_dim);
+      flops += (1 + 2 * backward) * 2 * visible * elements(op.inputs[0]) *
+               static_cast<double>(attention.head_dim + attention.value_width() - attention.padding);
+    } else if (op.kind == OpKind::delta_rule) {
+      // The recurrence reads its state twice for each token, and adds to it once.
+      const double key_dim = elements(op.inputs[1]) / elements(op.inputs[4]);
+      flops += (1 + 2 * backward) * 6 * key_dim * elements(op.outputs[0]);
     }
   }
   return flops;
@@ -36,6 +41,7 @@ void count_model(Draft& draft) {
     const int64_t copies = unit.per_layer() ? std::ssize(unit.layers) : 1;
     for (const int index : unit.parameters) {
       const Parameter& parameter = program.parameters[index];
+      if (parameter.is_buffer) continue;
       const int64_t count = copies * std::max<int64_t>(1, parameter.experts) * parameter.rows * parameter.cols;
       if (!parameter.is_adapter) program.model_parameters += count;
       if (!parameter.is_frozen) program.trainable_parameters += count;

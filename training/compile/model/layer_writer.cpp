@@ -1,140 +1,162 @@
-// A pre-norm transformer layer, of the language model or of a vision tower. Each block has a write() of its own.
+// What all of a layer's blocks share: the residual stream, projections and their adapters.
+#include "training/compile/model/layer_writer.h"
+
 #include <cmath>
 
 #include "core/errors.h"
-#include "io/document.h"
-#include "training/compile/model/unit_writer.h"
 
 namespace shardlab {
+
+LayerWriter::LayerWriter(Draft& draft, Unit& unit, const LayerStack& stack, const LayerSpec& layer,
+                         std::optional<Lora> lora, std::string scope)
+    : UnitWriter(draft, unit, "layer"),
+      stack_(stack),
+      layer_(layer),
+      weights_(weights_of(layer, stack.hidden)),
+      tp_(draft.scenario.plan.tp),
+      init_std_(draft.recipe.model.init_std),
+      lora_(std::move(lora)),
+      outer_scope_(std::move(scope)) {}
+
+/// x + block(norm(x)). `prefix` starts the names of the norms and of the layer scale.
+TensorId LayerWriter::residual(const std::string& name, const std::string& prefix, const auto& block, TensorId x) {
+  is_split_ = true;
+  TensorId y = norm(prefix + "_norm", x, stack_.hidden, layer_.norm);
+  y = std::visit([&](const auto& spec) { return write(spec, y); }, block);
+  if (layer_.has_output_norms) y = norm(prefix + "_out_norm", y, stack_.hidden, layer_.norm);
+  return add("residual", name, layer_.has_layer_scale ? scale_columns(prefix + "_scale", y) : y, x);
+}
+
+TensorId LayerWriter::write_blocks(TensorId x) {
+  enter_scope("mixer");
+  x = residual("attention residual", "attn", layer_.mixer, x);
+  enter_scope("feed_forward");
+  x = residual("layer output", "mlp", layer_.feed_forward, x);
+  set_scope("layer");
+  return x;
+}
+
+const WeightShape& LayerWriter::shape_of(const std::string& name) const {
+  const auto found = std::ranges::find(weights_, name, &WeightShape::name);
+  ensure(found != weights_.end(), "weights_of() does not list {}", name);
+  return *found;
+}
+
+TensorId LayerWriter::enter_region(const std::string& module, TensorId x) {
+  return is_split_ ? copy_to_tensor_parallel(module, x) : x;
+}
+
+std::vector<TensorId> LayerWriter::replicated(const Names& names, TensorId x) {
+  return project(names, x, {.initial_deviation = init_std_});
+}
+
+std::vector<TensorId> LayerWriter::column_parallel(const Names& names, TensorId x, int64_t head_rows) {
+  return project(names, x, {.initial_deviation = init_std_, .split = Split::rows, .head_rows = head_rows});
+}
+
+/// The weights start smaller, as in GPT-2, so that the residual sum does not grow with depth.
+TensorId LayerWriter::row_parallel(const std::string& name, TensorId x) {
+  const double deviation = init_std_ / std::sqrt(2 * static_cast<double>(stack_.depth()));
+  return project({name}, x, {.initial_deviation = deviation, .split = Split::cols})[0];
+}
+
+/// A row-parallel bias comes after the sum, so that it is added once.
+TensorId LayerWriter::reduce(const std::string& name, TensorId partial) {
+  const TensorId y = is_split_ ? reduce_from_tensor_parallel(name, partial) : partial;
+  return shape_of(name).has_bias ? add_bias(name, y) : y;
+}
+
+/// The adapters and the experts' biases follow all the products of one input, which can then be fused.
+std::vector<TensorId> LayerWriter::project(const Names& names, TensorId x, const Parameter& like) {
+  std::vector<Parameter> matrices;
+  std::vector<TensorId> products;
+  const TensorId counts = shape_of(names[0]).experts > 0 ? counts_ : kNoTensor;
+  for (const std::string& name : names) {
+    const WeightShape& shape = shape_of(name);
+    Parameter& weight = matrices.emplace_back(like);
+    std::tie(weight.name, weight.rows, weight.cols, weight.experts) =
+        std::tie(name, shape.rows, shape.cols, shape.experts);
+    if (!is_split_) weight.split = Split::none;
+    const TensorId y = linear(name, x, matrix(weight), counts);
+    products.push_back(shape.has_bias && like.split != Split::cols && counts == kNoTensor ? add_bias(name, y) : y);
+  }
+  TensorId low_rank = kNoTensor;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const WeightShape& shape = shape_of(names[i]);
+    if (shape.has_bias && counts != kNoTensor)
+      products[i] = add_expert_bias(shape.name, products[i], like.split == Split::cols);
+    if (!lora_ || !lora_->targets.contains(shape.lora_target())) continue;
+    if (shape.adapter == shape.name) low_rank = adapter_input(matrices[i], x, counts);
+    products[i] = adapt(matrices[i], low_rank, products[i], counts);
+  }
+  return products;
+}
+
+/// The router weights an expert's output bias too, so that comes before the sum, and each rank adds its share.
+TensorId LayerWriter::add_expert_bias(const std::string& name, TensorId x, bool is_partial_sum) {
+  const TensorId bias = parameter(
+      {.name = name + ".bias", .rows = width_of(x), .cols = 1, .experts = shape_of(name).experts, .is_vector = true});
+  const double share = is_partial_sum ? 1.0 / draft_.program.mesh.size(Group::expert_tensor) : 1;
+  return apply(
+      name, name + " with bias",
+      {.kind = OpKind::add_expert_row, .inputs = {x, bias}, .attributes = attr::Scalar{share}, .counts = counts_});
+}
+
+/// A x. As in peft, A starts with the variance of a Kaiming-uniform matrix.
+TensorId LayerWriter::adapter_input(const Parameter& base, TensorId x, TensorId counts) {
+  // A dropped input is the adapter's own copy. One in fp32 is among the framework's overheads.
+  const FrameworkMemory& memory = draft_.scenario.framework.memory;
+  if ((memory.copies_adapter_inputs || memory.adapter_dropout) && !draft_.style.fp32_adapters) {
+    x = apply(base.name + ".lora_input", base.name + " adapter input", {OpKind::cast, {x}});
+  }
+  const Parameter a{.name = base.name + ".lora_a",
+                    .rows = lora_->rank,
+                    .cols = base.cols,
+                    .initial_deviation = 1 / std::sqrt(3 * static_cast<double>(base.cols)),
+                    .split = base.split == Split::rows ? Split::none : base.split,
+                    .experts = base.experts,
+                    .is_adapter = true};
+  return linear(a.name, x, matrix(a), counts);
+}
+
+/// y + (alpha / rank) B A x. B starts at zero.
+TensorId LayerWriter::adapt(const Parameter& base, TensorId low_rank, TensorId y, TensorId counts) {
+  const Parameter b{.name = base.name + ".lora_b",
+                    .rows = base.rows,
+                    .cols = lora_->rank,
+                    .split = base.split == Split::rows ? base.split : Split::none,
+                    .head_rows = base.head_rows,
+                    .experts = base.experts,
+                    .is_adapter = true};
+  const TensorId change = linear(b.name, low_rank, matrix(b), counts);
+  unit_.forward.back().attributes =
+      attr::Linear{.scale = static_cast<float>(lora_->alpha / static_cast<double>(lora_->rank))};
+  return add(base.name + ".lora_sum", base.name + " adapted", y, change);
+}
+
 namespace {
 
-class LayerWriter : UnitWriter {
- public:
-  LayerWriter(Draft& draft, Unit& unit, const LayerStack& stack, const LayerSpec& layer, bool is_frozen)
-      : UnitWriter(draft, unit, "layer"),
-        stack_(stack),
-        layer_(layer),
-        weights_(weights_of(layer, stack.hidden)),
-        tp_(draft.scenario.plan.tp),
-        init_std_(draft.recipe.model.init_std),
-        lora_(is_frozen ? std::nullopt : draft.scenario.train.lora) {
-    set_training(!is_frozen && !lora_);
+/// Under deepstack, a tower's layer also makes features, and one of the language model adds them to its output.
+void write_layer(Draft& draft, Unit& unit, const LayerStack& stack, const LayerSpec& layer, bool is_frozen) {
+  const std::optional<Lora> lora = is_frozen ? std::nullopt : draft.scenario.train.lora;
+  LayerWriter writer(draft, unit, stack, layer, lora);
+  writer.set_training(!is_frozen && !lora);
+  const bool is_tower = unit.role == UnitRole::vision_layer;
+  const TensorId state = is_tower ? draft.patch_state : draft.hidden_state;
+  TensorId x = writer.take_input(state);
+  TensorId features = layer.deepstack < 0 ? kNoTensor : draft.deepstack[layer.deepstack].values;
+  if (features != kNoTensor && !is_tower) features = writer.take_input(features);
+  x = writer.write_blocks(x);
+  if (features != kNoTensor && is_tower) {
+    writer.pass_on(write_projector(draft, writer, x, false), features);
+    draft.deepstack[layer.deepstack].wants_gradient = draft.trains(unit);
+  } else if (features != kNoTensor) {
+    // A rank that has only some of the tokens finds only their part of the gradient.
+    if (draft.scenario.plan.sp) features = writer.copy_to_tensor_parallel("deepstack", features);
+    x = writer.apply("deepstack", "layer output with features", {OpKind::add_images, {x, features}});
   }
-
-  void write_layer(TensorId state) {
-    TensorId x = take_input(state);
-    set_scope("mixer");
-    x = residual("attention residual", "attn", layer_.mixer, x);
-    set_scope("feed_forward");
-    x = residual("layer output", "mlp", layer_.feed_forward, x);
-    set_scope("layer");
-    pass_on(x, state);
-  }
-
- private:
-  /// x + block(norm(x)). `prefix` starts the names of the norm and of the layer scale.
-  TensorId residual(const std::string& name, const std::string& prefix, const auto& block, TensorId x) {
-    is_split_ = std::visit([&](const auto& spec) { return can_split(spec); }, block);
-    TensorId y = norm(prefix + "_norm", x, stack_.hidden, layer_.norm);
-    if (is_split_) y = copy_to_tensor_parallel("input", y);
-    y = std::visit([&](const auto& spec) { return write(spec, y); }, block);
-    return add("residual", name, layer_.has_layer_scale ? scale_columns(prefix + "_scale", y) : y, x);
-  }
-
-  /// Where the tensor ranks cannot share a block, each runs all of it. Only a tower's blocks come to that.
-  [[nodiscard]] bool can_split(const GroupedAttention& attention) const {
-    return attention.heads % tp_ == 0 && attention.qk_norm_width <= attention.head_dim;
-  }
-  [[nodiscard]] bool can_split(const Mlp& mlp) const { return mlp.width % tp_ == 0; }
-  [[nodiscard]] bool can_split(const Experts& experts) const { return can_split(experts.expert); }
-
-  TensorId write(const GroupedAttention& attention, TensorId x) {
-    const std::vector<TensorId> qkv = column_parallel({"q", "k", "v"}, x, attention.head_dim);
-    TensorId q = qkv[0];
-    TensorId k = qkv[1];
-    if (attention.qk_norm_width > 0) {
-      q = norm("q_norm", q, attention.qk_norm_width, {kernels::NormKind::rms, layer_.norm.eps});
-      k = norm("k_norm", k, attention.qk_norm_width, {kernels::NormKind::rms, layer_.norm.eps});
-    }
-    if (attention.rope) {
-      q = rope(q, {*attention.rope, attention.head_dim, attention.tile_rows});
-      k = rope(k, {*attention.rope, attention.head_dim, attention.tile_rows});
-    }
-    const TensorId mixed = attend(q, k, qkv[2], {attention.head_dim, attention.window, attention.patch_group});
-    return reduce("out", row_parallel("out", mixed));
-  }
-
-  TensorId write(const Mlp& mlp, TensorId x) { return reduce("down", unreduced(mlp, x)); }
-
-  TensorId write(const Experts& experts, TensorId x) {
-    const Routing routing = route(project({"router"}, x, {.initial_deviation = init_std_})[0], experts);
-    x = dispatch(x, routing);
-    set_scope("feed_forward.experts");
-    counts_ = routing.counts;
-    x = unreduced(experts.expert, x);
-    set_scope("feed_forward");
-    x = combine(x, routing);
-    return is_split_ ? reduce_from_tensor_parallel("combine", x) : x;
-  }
-
-  TensorId unreduced(const Mlp& mlp, TensorId x) {
-    if (!mlp.is_gated) return row_parallel("down", activate(mlp.activation, column_parallel({"up"}, x)[0]));
-    const std::vector<TensorId> wide = column_parallel({"gate", "up"}, x);
-    return row_parallel("down", multiply("gated", activate(mlp.activation, wide[0]), wide[1]));
-  }
-
-  [[nodiscard]] const WeightShape& shape_of(const std::string& name) const {
-    const auto found = std::ranges::find(weights_, name, &WeightShape::name);
-    ensure(found != weights_.end(), "weights_of() does not list {}", name);
-    return *found;
-  }
-
-  std::vector<TensorId> column_parallel(const Names& names, TensorId x, int64_t head_rows = 0) {
-    return project(names, x, {.initial_deviation = init_std_, .split = Split::rows, .head_rows = head_rows});
-  }
-
-  /// The weights start smaller, as in GPT-2, so that the residual sum does not grow with depth.
-  TensorId row_parallel(const std::string& name, TensorId x) {
-    const double deviation = init_std_ / std::sqrt(2 * static_cast<double>(stack_.depth()));
-    return project({name}, x, {.initial_deviation = deviation, .split = Split::cols})[0];
-  }
-
-  /// A row-parallel bias comes after the sum, so that it is added once.
-  TensorId reduce(const std::string& name, TensorId partial) {
-    const TensorId y = is_split_ ? reduce_from_tensor_parallel(name, partial) : partial;
-    return shape_of(name).has_bias ? add_bias(name, y) : y;
-  }
-
-  /// The adapters follow all the products of one input, which can then be fused.
-  std::vector<TensorId> project(const Names& names, TensorId x, const Parameter& like) {
-    std::vector<Parameter> matrices;
-    std::vector<TensorId> products;
-    const TensorId counts = shape_of(names[0]).experts > 0 ? counts_ : kNoTensor;
-    for (const std::string& name : names) {
-      const WeightShape& shape = shape_of(name);
-      ensure(!shape.has_bias || shape.experts == 0, "experts have no biases");
-      Parameter& weight = matrices.emplace_back(like);
-      std::tie(weight.name, weight.rows, weight.cols, weight.experts) =
-          std::tie(name, shape.rows, shape.cols, shape.experts);
-      if (!is_split_) weight.split = Split::none;
-      const TensorId y = linear(name, x, matrix(weight), counts);
-      products.push_back(shape.has_bias && like.split != Split::cols ? add_bias(name, y) : y);
-    }
-    for (std::size_t i = 0; lora_ && i < names.size(); ++i) {
-      if (lora_->targets.contains(names[i])) products[i] = adapt(matrices[i], *lora_, x, products[i], counts);
-    }
-    return products;
-  }
-
-  const LayerStack& stack_;
-  const LayerSpec& layer_;
-  std::vector<WeightShape> weights_;
-  int tp_;
-  double init_std_;
-  std::optional<Lora> lora_;
-  bool is_split_ = true;         ///< the block that is being written, over the tensor ranks
-  TensorId counts_ = kNoTensor;  ///< of the tokens that each expert takes
-};
+  writer.pass_on(x, state);
+}
 
 }  // namespace
 
@@ -148,10 +170,17 @@ void write_layers(Draft& draft, const LayerStack& stack, const Unit& like, bool 
       if (stack.kind_of_layer[layer] != kind || !is_chosen(layer)) continue;
       unit.layers.push_back(layer + (is_tower ? draft.program.language_layers : 0));
     }
-    if (unit.layers.empty()) continue;
-    LayerWriter(draft, draft.units.emplace_back(std::move(unit)), stack, stack.kinds[kind], is_frozen)
-        .write_layer(is_tower ? draft.patch_state : draft.hidden_state);
+    if (!unit.layers.empty())
+      write_layer(draft, draft.units.emplace_back(std::move(unit)), stack, stack.kinds[kind], is_frozen);
   }
+}
+
+TensorId write_mtp_layer(Draft& draft, const std::string& parameter_scope, bool trains, TensorId x) {
+  const Model& model = draft.recipe.model;
+  LayerWriter writer(draft, draft.head(), model.layers, model.last_layer(), std::nullopt, "mtp_layer.");
+  writer.set_training(trains);
+  writer.set_parameter_scope(parameter_scope);
+  return writer.write_blocks(x);
 }
 
 }  // namespace shardlab

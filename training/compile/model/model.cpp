@@ -1,4 +1,5 @@
 // The decoder-only transformer, forward only, as it would run on one card.
+#include <fmt/format.h>
 #include "training/compile/model/unit_writer.h"
 #include "training/compile/passes.h"
 
@@ -10,7 +11,18 @@ bool trains(const Train& train, bool ModelParts::*part) {
 }
 
 Parameter table(const Model& model, const std::string& name, int64_t rows, Split split) {
-  return {.name = name, .rows = rows, .cols = model.layers.hidden, .initial_deviation = model.init_std, .split = split};
+  return {.name = name,
+          .rows = rows,
+          .cols = model.layers.hidden,
+          .initial_deviation = model.init_std,
+          .split = split,
+          .is_vocabulary = split == Split::rows};
+}
+
+TensorId embed(const Model& model, UnitWriter& writer, TensorId table, int ahead = 0) {
+  const TensorId x = writer.embed(table, ahead);
+  if (model.embedding_scale == 1) return x;
+  return writer.apply("embed", "scaled embeddings", {OpKind::scale, {x}, {}, {}, attr::Scalar{model.embedding_scale}});
 }
 
 /// Returns the token table.
@@ -21,11 +33,13 @@ TensorId write_embedding(Draft& draft) {
   UnitWriter writer(draft, draft.units.emplace_back(Unit{"embedding", UnitRole::embedding, {}, tower_trains}),
                     "embedding");
   writer.set_training(trains(train, &ModelParts::projector));
-  const TensorId features = model.tower ? write_projector(draft, writer) : kNoTensor;
+  const TensorId features = model.tower ? write_projector(draft, writer, writer.take_input(draft.patch_state),
+                                                          model.tower->norms_before_merge)
+                                        : kNoTensor;
 
   writer.set_training(trains(train, &ModelParts::embedding) && (!model.tied || trains(train, &ModelParts::head)));
   const TensorId tokens = writer.matrix(table(model, "embed", model.vocab, Split::rows));
-  TensorId x = writer.embed(tokens);
+  TensorId x = embed(model, writer, tokens);
   // Before the sum, a tensor rank still has all the tokens, and so gets the features' whole gradient.
   x = writer.reduce_from_tensor_parallel("embed", model.tower ? writer.place_images(x, features) : x);
   writer.set_training(trains(train, &ModelParts::embedding));
@@ -49,15 +63,68 @@ void write_language_layers(Draft& draft) {
 }
 
 /// The head always works out its input's gradient, since the stage before waits for one.
-void write_head(Draft& draft, TensorId token_table) {
-  const Model& model = draft.recipe.model;
-  UnitWriter writer(draft, draft.units.emplace_back(Unit{"head", UnitRole::head, {}, true}), "head");
-  writer.set_training(trains(draft.scenario.train, &ModelParts::head));
-  TensorId x = writer.norm("final_norm", writer.take_input(draft.hidden_state), model.layers.hidden, model.final_norm);
-  x = writer.copy_to_tensor_parallel("logits", x);
-  const TensorId weight = model.tied ? token_table : writer.matrix(table(model, "head", model.vocab, Split::rows));
-  writer.loss(writer.linear("logits", x, weight), draft.recipe.objective);
-}
+class HeadWriter {
+ public:
+  HeadWriter(Draft& draft, TensorId token_table)
+      : draft_(draft),
+        model_(draft.recipe.model),
+        trains_(trains(draft.scenario.train, &ModelParts::head)),
+        writer_(draft, draft.units.emplace_back(Unit{"head", UnitRole::head, {}, true}), "head"),
+        token_table_(token_table) {}
+
+  void write() {
+    writer_.set_training(trains_);
+    TensorId x = norm("final_norm", writer_.take_input(draft_.hidden_state));
+    weight_ = model_.tied ? token_table_ : writer_.matrix(table(model_, "head", model_.vocab, Split::rows));
+    predict(x, draft_.recipe.objective.roots);
+    for (int depth = 0; depth < model_.mtp_layers; ++depth) {
+      x = look_further(x, depth);
+      predict(x, {{draft_.scenario.train.mtp_loss / model_.mtp_layers, depth + 1}});
+    }
+  }
+
+ private:
+  TensorId norm(const std::string& name, TensorId x) {
+    return writer_.norm(name, x, model_.layers.hidden, model_.final_norm);
+  }
+
+  void predict(TensorId x, const std::vector<attr::Loss>& roots) {
+    TensorId logits = writer_.linear("logits", writer_.copy_to_tensor_parallel("logits", x), weight_);
+    if (model_.logit_cap > 0)
+      logits = writer_.apply("logit_cap", "capped logits",
+                             {OpKind::soft_cap, {logits}, {}, {}, attr::Scalar{model_.logit_cap}});
+    writer_.loss(logits, roots);
+  }
+
+  /// One depth of multi-token prediction (DeepSeek-V3, 2024), up to its logits.
+  TensorId look_further(TensorId x, int depth) {
+    const int64_t hidden = model_.layers.hidden;
+    const std::string scope = fmt::format("mtp.{}.", depth);
+    writer_.set_scope("mtp");
+    writer_.set_parameter_scope(scope);
+    const TensorId next = norm(
+        "embed_norm", writer_.reduce_from_tensor_parallel("embed", embed(model_, writer_, token_table_, depth + 1)));
+    x = writer_.apply("join", "embedding and state",
+                      {OpKind::join_heads, {next, norm("hidden_norm", x)}, {}, {}, attr::HeadWidths{hidden, hidden}},
+                      2 * hidden);
+    if (draft_.scenario.plan.tp > 1)
+      x = writer_.apply("join", "own columns", {OpKind::own_columns, {writer_.copy_to_tensor_parallel("join", x)}});
+    const TensorId join = writer_.matrix({.name = "join",
+                                          .rows = hidden,
+                                          .cols = 2 * hidden,
+                                          .initial_deviation = model_.init_std,
+                                          .split = Split::cols});
+    x = writer_.reduce_from_tensor_parallel("join", writer_.linear("join", x, join));
+    return norm("last_norm", write_mtp_layer(draft_, scope, trains_, x));
+  }
+
+  Draft& draft_;
+  const Model& model_;
+  bool trains_;
+  UnitWriter writer_;
+  TensorId token_table_;
+  TensorId weight_ = kNoTensor;
+};
 
 }  // namespace
 
@@ -70,11 +137,13 @@ void write_model(Draft& draft) {
                                          .cols = {model.layers.hidden},
                                          .dtype = scenario.precision.dtype,
                                          .per_micro_batch = true});
-  draft.totals = draft.add_tensor({.name = "step totals", .cols = {kTotalsColumns}, .owner = Owner::buffers});
+  const bool has_more_losses = scenario.train.balance_loss > 0 || model.mtp_layers > 0;
+  draft.totals = draft.add_tensor(
+      {.name = "step totals", .cols = {has_more_losses ? kMtpTotal + 1 : kTotalsColumns}, .owner = Owner::buffers});
   if (model.tower) write_tower(draft);
   const TensorId token_table = write_embedding(draft);
   write_language_layers(draft);
-  write_head(draft, token_table);
+  HeadWriter(draft, token_table).write();
 }
 
 }  // namespace shardlab

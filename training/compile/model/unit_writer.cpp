@@ -14,17 +14,18 @@ TensorId UnitWriter::activation(const std::string& name, Extent rows, Extent col
 }
 
 TensorId UnitWriter::activation_like(const std::string& name, TensorId x) {
-  const Tensor& like = draft_.tensor(x);
+  const Tensor like = draft_.tensor(x);
   return activation(name, like.rows, like.cols, like.dtype);
 }
 
 TensorId UnitWriter::parameter(Parameter whole) {
   const bool is_vector = whole.is_vector;
   whole.is_frozen = !trains_ && !whole.is_adapter;
+  whole.scope = parameter_scope_;
   whole.weight = draft_.add_tensor({.name = whole.name,
                                     .rows = {is_vector ? 1 : whole.rows},
                                     .cols = {is_vector ? whole.rows : whole.cols},
-                                    .dtype = draft_.scenario.precision.dtype,
+                                    .dtype = whole.is_buffer ? DType::fp32 : draft_.scenario.precision.dtype,
                                     .owner = Owner::weights,
                                     .per_layer = unit_.per_layer()});
   unit_.parameters.push_back(static_cast<int>(draft_.program.parameters.size()));
@@ -47,13 +48,12 @@ TensorId UnitWriter::take_input(TensorId state) {
 
 void UnitWriter::pass_on(TensorId x, TensorId state) { append("output", {OpKind::move, {x}, {state}}); }
 
-TensorId UnitWriter::copy_to_tensor_parallel(const std::string& module, TensorId x) {
-  return append(module,
-                {.kind = OpKind::move, .inputs = {x}, .outputs = {draft_.add_like(x, "")}, .group = Group::tensor});
+TensorId UnitWriter::copy_to_tensor_parallel(const std::string& module, TensorId x, Group group) {
+  return append(module, {.kind = OpKind::move, .inputs = {x}, .outputs = {draft_.add_like(x, "")}, .group = group});
 }
 
-TensorId UnitWriter::reduce_from_tensor_parallel(const std::string& module, TensorId x) {
-  return append(module, collective(OpKind::all_reduce, Group::tensor, x, draft_.add_like(x, "")));
+TensorId UnitWriter::reduce_from_tensor_parallel(const std::string& module, TensorId x, Group group) {
+  return append(module, collective(OpKind::all_reduce, group, x, draft_.add_like(x, "")));
 }
 
 TensorId UnitWriter::matrix(Parameter whole) {
@@ -61,9 +61,11 @@ TensorId UnitWriter::matrix(Parameter whole) {
   return parameter(std::move(whole));
 }
 
-TensorId UnitWriter::embed(TensorId table) {
-  const TensorId ids = append("embed", {OpKind::load_tokens, {}, {activation("tokens", tokens(), {1}, DType::int32)}});
-  const Tensor& rows = draft_.tensor(table);
+TensorId UnitWriter::embed(TensorId table, int ahead) {
+  const TensorId ids = append(
+      "embed",
+      {OpKind::load_tokens, {}, {activation("tokens", tokens(), {1}, DType::int32)}, {}, attr::Loss{.ahead = ahead}});
+  const Tensor rows = draft_.tensor(table);
   return append("embed", {OpKind::embed, {ids, table}, {activation("embedded", tokens(), rows.cols, rows.dtype)}});
 }
 
@@ -92,8 +94,13 @@ TensorId UnitWriter::norm(const std::string& name, TensorId x, int64_t width, co
   const TensorId stats = activation(name + " stats", draft_.tensor(x).rows, {2 * width_of(x) / width}, DType::fp32);
   const TensorId unit =
       append(name, {OpKind::norm, {x, kNoTensor, kNoTensor}, {activation_like(name + " unit", x), stats}, {}, spec});
-  const TensorId y =
-      append(name, {OpKind::multiply_row, {unit, vector(name + ".weight", width, 1)}, {activation_like(name, x)}});
+  const bool is_centred = spec.is_zero_centred;
+  const TensorId y = apply(name, name,
+                           {OpKind::multiply_row,
+                            {unit, vector(name + ".weight", width, is_centred ? 0 : 1)},
+                            {},
+                            {},
+                            attr::Scalar{is_centred ? 1.0 : 0}});
   return spec.kind == kernels::NormKind::layer ? add_bias(name, y) : y;
 }
 
@@ -106,38 +113,9 @@ TensorId UnitWriter::linear(const std::string& name, TensorId x, TensorId weight
                        .counts = counts});
 }
 
-/// As in peft, B starts at zero, and A with the variance of a Kaiming-uniform matrix.
-TensorId UnitWriter::adapt(const Parameter& base, const Lora& lora, TensorId x, TensorId y, TensorId counts) {
-  // A dropped input is the adapter's own copy. One in fp32 is among the framework's overheads.
-  const FrameworkMemory& memory = draft_.scenario.framework.memory;
-  if ((memory.copies_adapter_inputs || memory.adapter_dropout) && !draft_.style.fp32_adapters) {
-    x = append(base.name + ".lora_input", {OpKind::cast, {x}, {activation_like(base.name + " adapter input", x)}});
-  }
-  const auto factor = [&](const char* suffix, TensorId input, Parameter weight) {
-    weight.name = base.name + suffix;
-    weight.experts = base.experts;
-    weight.is_adapter = true;
-    return linear(weight.name, input, matrix(weight), counts);
-  };
-  const bool splits_rows = base.split == Split::rows;
-  const TensorId low_rank = factor(".lora_a", x,
-                                   {.rows = lora.rank,
-                                    .cols = base.cols,
-                                    .initial_deviation = 1 / std::sqrt(3 * static_cast<double>(base.cols)),
-                                    .split = splits_rows ? Split::none : base.split});
-  const TensorId change = factor(".lora_b", low_rank,
-                                 {.rows = base.rows,
-                                  .cols = lora.rank,
-                                  .split = splits_rows ? base.split : Split::none,
-                                  .head_rows = base.head_rows});
-  unit_.forward.back().attributes =
-      attr::Linear{.scale = static_cast<float>(lora.alpha / static_cast<double>(lora.rank))};
-  return add(base.name + ".lora_sum", base.name + " adapted", y, change);
-}
-
-TensorId UnitWriter::scale_columns(const std::string& name, TensorId x) {
-  return append(name,
-                {OpKind::multiply_row, {x, vector(name + ".weight", width_of(x), 1)}, {activation_like(name, x)}});
+TensorId UnitWriter::scale_columns(const std::string& name, TensorId x, bool is_zero_centred) {
+  const TensorId gain = vector(name + ".weight", width_of(x), is_zero_centred ? 0 : 1);
+  return apply(name, name, {OpKind::multiply_row, {x, gain}, {}, {}, attr::Scalar{is_zero_centred ? 1.0 : 0}});
 }
 
 TensorId UnitWriter::add_bias(const std::string& name, TensorId x) {
@@ -145,68 +123,35 @@ TensorId UnitWriter::add_bias(const std::string& name, TensorId x) {
   return append(name, {OpKind::add_row, {x, bias}, {activation_like(name + " with bias", x)}});
 }
 
-TensorId UnitWriter::activate(kernels::Activation function, TensorId x) {
-  return append("act", {OpKind::activation, {x}, {draft_.add_like(x, " activated")}, {}, attr::Activation{function}});
+TensorId UnitWriter::activate(kernels::Activation function, TensorId x, const std::string& module) {
+  return append(module, {OpKind::activation, {x}, {draft_.add_like(x, " activated")}, {}, attr::Activation{function}});
 }
 
-TensorId UnitWriter::rope(TensorId x, const attr::Rotary& rotary) {
-  return append("rope", {OpKind::rope, {x}, {draft_.add_like(x, " rotated")}, {}, rotary});
-}
-
-TensorId UnitWriter::attend(TensorId q, TensorId k, TensorId v, attr::Attention attention) {
-  const Extent rows = draft_.tensor(q).rows.times(width_of(q) / attention.head_dim);
-  const Extent keys = attention.patch_group > 0 ? Extent{attention.patch_group} : Extent{1, Symbol::seq};
-  const TensorId scores = activation("attention scores", rows, keys, draft_.tensor(q).dtype);
-  attention.is_scaled = true;
-  append("core", {OpKind::head_scores, {q, k}, {scores}, {}, attention});
-  attention.is_scaled = false;
-  const TensorId shares =
-      append("core", {OpKind::softmax, {scores}, {activation_like("attention probabilities", scores)}, {}, attention});
-  return append("core", {OpKind::head_mix, {shares, v}, {activation_like("attention output", q)}, {}, attention});
+TensorId UnitWriter::apply(const std::string& module, const std::string& name, Op op, int64_t width) {
+  op.outputs = {activation_like(name, op.inputs[0])};
+  if (width > 0) draft_.tensor(op.outputs[0]).cols = {width};
+  return append(module, std::move(op));
 }
 
 TensorId UnitWriter::add(const std::string& module, const std::string& name, TensorId a, TensorId b) {
   return append(module, {OpKind::add, {a, b}, {activation_like(name, a)}});
 }
 
-TensorId UnitWriter::multiply(const std::string& name, TensorId a, TensorId b) {
-  return append("act", {OpKind::multiply, {a, b}, {activation_like(name, a)}});
+TensorId UnitWriter::multiply(const std::string& name, TensorId a, TensorId b, const std::string& module) {
+  return apply(module, name, {OpKind::multiply, {a, b}});
 }
 
-Routing UnitWriter::route(TensorId logits, const Experts& experts) {
-  const Extent choices{experts.top_k};
-  const Routing routing{activation("expert shares", tokens(), choices, DType::fp32),
-                        activation("expert slots", tokens(), choices, DType::int32),
-                        activation("expert counts", {1}, {width_of(logits)}, DType::int32)};
-  const TensorId chosen = activation("chosen experts", tokens(), choices, DType::int32);
-  append("router", {OpKind::route,
-                    {logits},
-                    {routing.shares, chosen, routing.slots, routing.counts},
-                    {},
-                    attr::Router{experts.normalize_top_k}});
-  append("router", {.kind = OpKind::read_counts, .counts = routing.counts});
-  return routing;
-}
-
-TensorId UnitWriter::dispatch(TensorId x, const Routing& routing) {
-  const Extent rows = tokens().times(width_of(routing.slots));
-  const TensorId sorted = activation("tokens by expert", rows, {width_of(x)}, draft_.tensor(x).dtype);
-  return append("dispatch", {OpKind::dispatch, {x, routing.slots}, {sorted}});
-}
-
-TensorId UnitWriter::combine(TensorId sorted, const Routing& routing) {
-  const TensorId y = activation("combined experts", tokens(), {width_of(sorted)}, draft_.tensor(sorted).dtype);
-  return append("combine", {OpKind::combine, {sorted, routing.shares, routing.slots}, {y}});
-}
-
-void UnitWriter::loss(TensorId logits, const Objective& objective) {
+void UnitWriter::loss(TensorId logits, const std::vector<attr::Loss>& roots) {
   if (draft_.tensor(logits).dtype != DType::fp32) {
     const TensorId wide = activation("fp32 logits", tokens(), draft_.tensor(logits).cols, DType::fp32);
     logits = append("loss", {OpKind::cast, {logits}, {wide}});
   }
-  const TensorId targets =
-      append("loss", {OpKind::load_targets, {}, {activation("targets", tokens(), {1}, DType::int32)}});
-  for (const attr::Loss& root : objective.roots) {
+  const TensorId targets = append("loss", {OpKind::load_targets,
+                                           {},
+                                           {activation("targets", tokens(), {1}, DType::int32)},
+                                           {},
+                                           attr::Loss{.ahead = roots.front().ahead}});
+  for (const attr::Loss& root : roots) {
     const TensorId stats = activation("logit stats", tokens(), {2}, DType::fp32);
     draft_.tensor(stats).is_unchecked = true;
     append("loss", {OpKind::logit_stats, {logits, targets}, {stats}, {}, root});

@@ -4,13 +4,6 @@
 
 namespace shardlab {
 
-/// Where a micro-batch's tokens go among the experts.
-struct Routing {
-  TensorId shares = kNoTensor;
-  TensorId slots = kNoTensor;
-  TensorId counts = kNoTensor;
-};
-
 /// The vocabulary that a model is written in. Each call appends ops to a unit and returns the result.
 class UnitWriter {
  public:
@@ -18,6 +11,9 @@ class UnitWriter {
 
   /// Whether the parameters that follow train. Adapters always do.
   void set_training(bool trains) { trains_ = trains; }
+
+  /// The names of the parameters that follow start with this.
+  void set_parameter_scope(std::string scope) { parameter_scope_ = std::move(scope); }
 
   /// The ops that follow belong to modules within this one, such as "mixer".
   void set_scope(std::string scope) { scope_ = std::move(scope); }
@@ -27,12 +23,13 @@ class UnitWriter {
   void pass_on(TensorId x, TensorId state);
 
   /// Megatron's f and g: where the tensor-parallel region starts, and where its partial results are summed.
-  TensorId copy_to_tensor_parallel(const std::string& module, TensorId x);
-  TensorId reduce_from_tensor_parallel(const std::string& module, TensorId x);
+  TensorId copy_to_tensor_parallel(const std::string& module, TensorId x, Group group = Group::tensor);
+  TensorId reduce_from_tensor_parallel(const std::string& module, TensorId x, Group group = Group::tensor);
 
   /// The name lacks ".weight".
   TensorId matrix(Parameter whole);
-  TensorId embed(TensorId table);
+  /// Of the tokens so many places ahead.
+  TensorId embed(TensorId table, int ahead = 0);
   TensorId add_positions(TensorId x, TensorId table, attr::Tile tile = {});
 
   TensorId load_patches(Extent rows, int64_t values, attr::Tile tile);
@@ -42,24 +39,20 @@ class UnitWriter {
   /// Normalises each run of `width` columns.
   TensorId norm(const std::string& name, TensorId x, int64_t width, const NormSpec& spec);
   TensorId linear(const std::string& name, TensorId x, TensorId weight, TensorId counts = kNoTensor);
-  /// y + (alpha / rank) B A x, where `base` made y from x.
-  TensorId adapt(const Parameter& base, const Lora& lora, TensorId x, TensorId y, TensorId counts);
-  TensorId scale_columns(const std::string& name, TensorId x);
+  TensorId scale_columns(const std::string& name, TensorId x, bool is_zero_centred = false);
   TensorId add_bias(const std::string& name, TensorId x);
-  TensorId activate(kernels::Activation function, TensorId x);
-  TensorId rope(TensorId x, const attr::Rotary& rotary);
-  TensorId attend(TensorId q, TensorId k, TensorId v, attr::Attention attention);
+  TensorId activate(kernels::Activation function, TensorId x, const std::string& module = "act");
   TensorId add(const std::string& module, const std::string& name, TensorId a, TensorId b);
-  TensorId multiply(const std::string& name, TensorId a, TensorId b);
-  Routing route(TensorId logits, const Experts& experts);
-  TensorId dispatch(TensorId x, const Routing& routing);
-  TensorId combine(TensorId sorted, const Routing& routing);
-  /// One cross-entropy for each of the objective's roots.
-  void loss(TensorId logits, const Objective& objective);
+  TensorId multiply(const std::string& name, TensorId a, TensorId b, const std::string& module = "act");
+  /// An op whose one output has the shape of its first input, but perhaps another width.
+  TensorId apply(const std::string& module, const std::string& name, Op op, int64_t width = 0);
+
+  /// One cross-entropy for each root.
+  void loss(TensorId logits, const std::vector<attr::Loss>& roots);
 
   [[nodiscard]] int64_t width_of(TensorId x) const { return draft_.tensor(x).cols.factor; }
 
- private:
+ protected:
   [[nodiscard]] Extent tokens() const { return {draft_.scenario.plan.micro_batch, Symbol::seq}; }
   TensorId activation(const std::string& name, Extent rows, Extent cols, DType dtype);
   TensorId activation_like(const std::string& name, TensorId x);
@@ -70,7 +63,10 @@ class UnitWriter {
 
   Draft& draft_;
   Unit& unit_;
+
+ private:
   std::string scope_;
+  std::string parameter_scope_;
   bool trains_ = true;
 };
 
@@ -79,10 +75,13 @@ class UnitWriter {
 void write_layers(Draft& draft, const LayerStack& stack, const Unit& like, bool is_frozen,
                   const std::function<bool(int layer)>& is_chosen);
 
+/// Adds one layer of the last kind to the head, for multi-token prediction.
+TensorId write_mtp_layer(Draft& draft, const std::string& parameter_scope, bool trains, TensorId x);
+
 /// Adds the units of a vision tower's stem and layers.
 void write_tower(Draft& draft);
 
-/// Turns what the tower passes on into the features of image tokens.
-TensorId write_projector(const Draft& draft, UnitWriter& writer);
+/// Turns a tower's patches into the features of image tokens.
+TensorId write_projector(const Draft& draft, UnitWriter& writer, TensorId patches, bool norms_before_merge);
 
 }  // namespace shardlab

@@ -24,14 +24,17 @@ void pack(Draft& draft, Unit& unit) {
       const Parameter& first = program.parameters[bucket.parameters[0]];
       // A tied table travels apart from the position table, which the head has no use for.
       return bucket.elements + elements <= draft.scenario.plan.bucket_elements && first.sharing == parameter.sharing &&
-             first.is_frozen == parameter.is_frozen &&
+             first.is_frozen == parameter.is_frozen && !first.is_buffer && !parameter.is_buffer &&
              draft.style.stays_narrow(first) == draft.style.stays_narrow(parameter) &&
              head_reads(draft, first) == head_reads(draft, parameter);
     };
     auto found = std::ranges::find_if(unit.buckets, has_room);
     if (found == unit.buckets.end()) {
       found = unit.buckets.insert(found, static_cast<int>(program.buckets.size()));
-      program.buckets.push_back({.role = unit.role, .layers = unit.layers, .is_frozen = parameter.is_frozen});
+      program.buckets.push_back({.role = unit.role,
+                                 .layers = unit.layers,
+                                 .is_frozen = parameter.is_frozen,
+                                 .is_buffer = parameter.is_buffer});
     }
     Bucket& bucket = program.buckets[*found];
     bucket.parameters.push_back(index);
@@ -58,8 +61,8 @@ class TensorMaker {
 
   BucketTensors make() && {
     choose_groups();
-    add_weights();
-    if (!bucket_.is_frozen) {
+    bucket_.is_buffer ? add_buffer() : add_weights();
+    if (!bucket_.is_frozen && !bucket_.is_buffer) {
       add_gradients();
       add_optimizer_state();
       add_framework_copies();
@@ -84,10 +87,10 @@ class TensorMaker {
     tensors_.summed_over = sharing.summed_over;
     // Below stage 3, all that ZeRO spreads belongs to the update.
     const bool spreads = bucket_.is_frozen ? plan_.zero == 3 && !memory_.keeps_gathered : plan_.zero >= 1;
-    tensors_.is_spread = spreads && draft_.program.mesh.size(tensors_.shard) > 1;
+    tensors_.is_spread = spreads && !bucket_.is_buffer && draft_.program.mesh.size(tensors_.shard) > 1;
     tensors_.gradients_are_transient = tensors_.is_spread && plan_.zero >= 2 && !bucket_.is_frozen;
-    tensors_.weights_are_transient =
-        (tensors_.is_spread && plan_.zero == 3 && !memory_.keeps_gathered) || plan_.offload.weights;
+    tensors_.weights_are_transient = (tensors_.is_spread && plan_.zero == 3 && !memory_.keeps_gathered) ||
+                                     (plan_.offload.weights && !bucket_.is_buffer);
 
     bucket_.spread_over = tensors_.is_spread ? tensors_.shard : Group::self;
     bucket_.copied_over = sharing.copied_over;
@@ -95,6 +98,15 @@ class TensorMaker {
     if (!tensors_.is_spread) bucket_.copied_over.push_back(tensors_.shard);
     slices_ = draft_.program.mesh.size(bucket_.spread_over);
     bucket_.elements = round_up(bucket_.elements, slices_);
+  }
+
+  /// Every card holds all of it, and it is its own master.
+  void add_buffer() {
+    tensors_.weight_slice = tensors_.whole_weights = flat("selection bias", 1, DType::fp32, Owner::weights);
+    if (bucket_.is_frozen) return;
+    bucket_.master = tensors_.master = tensors_.whole_weights;
+    tensors_.gradient_slice = tensors_.reduced_slice = tensors_.whole_gradients =
+        flat("expert loads", 1, DType::fp32, Owner::gradients);
   }
 
   void add_weights() {

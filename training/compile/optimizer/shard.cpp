@@ -93,6 +93,7 @@ class BucketWriter {
   }
 
   void start_reduce() {
+    if (is_buffer() && !moves_bias()) return;
     if (!bucket_.gradients_are_transient) run_over(bucket_.shard, reduction(), bucket_.whole_gradients);
     run_over(bucket_.replica, OpKind::all_reduce, summed_slice());
     for (const Group group : bucket_.summed_over) {
@@ -111,10 +112,12 @@ class BucketWriter {
       ops_.push_back({OpKind::copy, {bucket_.reduced_slice}, {bucket_.gradient_slice}});
       ops_.push_back({OpKind::release, {bucket_.whole_gradients}});
     }
-    ops_.push_back({OpKind::square_sum, {bucket_.gradient_slice}, {}, {draft_.totals}, state()});
+    if (!is_buffer()) ops_.push_back({OpKind::square_sum, {bucket_.gradient_slice}, {}, {draft_.totals}, state()});
   }
 
-  void create_moments() { ops_.push_back({OpKind::initialise_moments, {}, bucket_.slots, {}, state()}); }
+  void create_moments() {
+    if (!is_buffer()) ops_.push_back({OpKind::initialise_moments, {}, bucket_.slots, {}, state()});
+  }
 
   /// This and the next are separate from update(), as frameworks make each kind of tensor for all their parameters at
   /// once.
@@ -139,6 +142,9 @@ class BucketWriter {
   }
 
   void update() {
+    if (is_buffer() && moves_bias())
+      ops_.push_back({OpKind::nudge_bias, {bucket_.gradient_slice}, {}, {bucket_.master}, state()});
+    if (is_buffer()) return;
     const TensorId gradient = updates_from_fp32_copy() ? bucket_.fp32_gradients : bucket_.gradient_slice;
     Op step{draft_.recipe.optimizer.update, {gradient}, {}, swaps() ? bucket_.swapped_in : kept_state(), state()};
     step.updates.insert(step.updates.begin() + 1, has_master() ? bucket_.weight_slice : kNoTensor);
@@ -188,6 +194,8 @@ class BucketWriter {
 
  private:
   [[nodiscard]] attr::State state() const { return {bucket_.index}; }
+  [[nodiscard]] bool is_buffer() const { return draft_.program.buckets[bucket_.index].is_buffer; }
+  [[nodiscard]] bool moves_bias() const { return draft_.scenario.train.router_bias_rate > 0; }
   [[nodiscard]] bool has_master() const {
     return bucket_.master != kNoTensor && bucket_.master != bucket_.weight_slice;
   }

@@ -1,6 +1,7 @@
-// Context parallelism. Only attention looks across tokens, so only it needs the other ranks. Ulysses (Jacobs et al.,
+// Context parallelism. Only a mixer looks across tokens, so only it needs the other ranks. Ulysses (Jacobs et al.,
 // 2023) trades a share of the tokens for a share of the heads around it. A gather brings every card all keys and
-// values. The ring is in unroll_ring.cpp.
+// values. The ring is in unroll_ring.cpp. DeltaNet's state runs through a whole sequence, so it always trades for
+// heads.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -14,11 +15,8 @@ namespace {
 
 class UlyssesWriter {
  public:
-  UlyssesWriter(Draft& draft, Unit& layer)
-      : draft_(draft),
-        layer_(layer),
-        ranks_(ulysses_ranks(draft.scenario.plan)),
-        samples_(draft.scenario.plan.micro_batch) {}
+  UlyssesWriter(Draft& draft, Unit& layer, int ranks)
+      : draft_(draft), layer_(layer), ranks_(ranks), samples_(draft.scenario.plan.micro_batch) {}
 
   void rewrite() {
     Ops ops = std::exchange(placed(), {});
@@ -26,11 +24,39 @@ class UlyssesWriter {
       if (op->kind == OpKind::head_scores) {
         const auto mix = std::ranges::find(op, ops.end(), OpKind::head_mix, &Op::kind);
         ensure(mix != ops.end(), "the {} has attention scores that mix no values", layer_.name);
-        for (TensorId* input : {&op->inputs[0], &op->inputs[1], &mix->inputs[1]})
-          *input = to_heads(*input, op->get<attr::Attention>());
+        for (const int i : {0, 1}) op->inputs[i] = to_heads(op->inputs[i], op->get<attr::Attention>());
+        mix->inputs[1] = to_heads(mix->inputs[1], mix->get<attr::Attention>());
       }
       placed().push_back(*op);
       if (op->kind == OpKind::head_mix) to_tokens(op->outputs[0]);
+    }
+  }
+
+  /// The tokens are put in order too, since a ring deals them out in mirrored runs.
+  void rewrite_scans() {
+    std::set<TensorId> by_heads;
+    for (Op& op : std::exchange(placed(), {})) {
+      if (!op.is_in("scan")) {
+        placed().push_back(std::move(op));
+        continue;
+      }
+      for (TensorId& input : op.inputs) {
+        if (!draft_.tensor(input).per_micro_batch || by_heads.contains(input)) continue;
+        const TensorId by_rank = exchange(transpose(input, 0, ranks_, like_by_heads(input)));
+        input = append({OpKind::order_tokens, {by_rank}, {draft_.add_like(by_rank, " in order")}});
+      }
+      const TensorId result =
+          op.kind == OpKind::delta_rule ? std::exchange(op.outputs[0], draft_.add_like(op.outputs[0], "")) : kNoTensor;
+      for (const TensorId output : op.outputs) {
+        Tensor& tensor = draft_.tensor(*by_heads.insert(output).first);
+        tensor.rows = tensor.rows.times(ranks_);
+        tensor.cols = {tensor.cols.factor / ranks_};
+      }
+      const TensorId y = placed().emplace_back(std::move(op)).outputs[0];
+      if (result == kNoTensor) continue;
+      const TensorId by_rank =
+          append({.kind = OpKind::order_tokens, .inputs = {y}, .outputs = {draft_.add_like(y, "")}, .inverse = true});
+      transpose(exchange(by_rank), ranks_, 0, result);
     }
   }
 
@@ -124,10 +150,12 @@ void place_context(Draft& draft) {
   }
   draft.program.context = context_layout(plan);
   for (Unit& unit : draft.units) {
-    if (unit.role != UnitRole::layer) continue;
-    ensure(std::ranges::count(unit.forward, OpKind::head_scores, &Op::kind) > 0,
+    if (unit.role != UnitRole::layer && unit.role != UnitRole::head) continue;
+    const auto mixes = [](const Op& op) { return op.kind == OpKind::head_scores || op.is_in("scan"); };
+    ensure(unit.role == UnitRole::head || std::ranges::any_of(unit.forward, mixes),
            "the mixer of the {} has no placement over context ranks", unit.name);
-    if (ulysses_ranks(plan) > 1) UlyssesWriter(draft, unit).rewrite();
+    UlyssesWriter(draft, unit, plan.cp).rewrite_scans();
+    if (ulysses_ranks(plan) > 1) UlyssesWriter(draft, unit, ulysses_ranks(plan)).rewrite();
     if (draft.program.context.gathers) gather_keys(draft, unit);
   }
 }

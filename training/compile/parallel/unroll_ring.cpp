@@ -60,6 +60,7 @@ class RingWriter {
     Op op{whole_.kind, inputs_, like_outputs(), {}, whole_.attributes};
     auto& attention = std::get<attr::Attention>(op.attributes);
     attention.ring_step = step;
+    if (op.kind == OpKind::attention && step > 0) op.inputs.resize(3);  // a sink joins the sum once
     attention.is_dense = !layout_.is_balanced;
     for (const int i : {1, 2}) {
       const auto arriving = [&] { return draft_.add_like(whole_.inputs[i], " from the ring"); };

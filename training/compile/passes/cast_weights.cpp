@@ -33,7 +33,7 @@ void cast_in_unit(Draft& draft, Unit& unit, TensorId weight) {
 void cast_weights(Draft& draft) {
   if (!draft.style.autocast) return;
   for (const Parameter& parameter : draft.program.parameters) {
-    if (parameter.is_frozen || draft.style.stays_narrow(parameter)) continue;
+    if (parameter.is_frozen || parameter.is_buffer || draft.style.stays_narrow(parameter)) continue;
     draft.tensor(parameter.weight).dtype = DType::fp32;
     for (Unit& unit : draft.units) cast_in_unit(draft, unit, parameter.weight);
   }

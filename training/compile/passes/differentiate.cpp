@@ -5,6 +5,9 @@
 #include <ranges>
 
 #include "core/errors.h"
+#include "core/lists.h"
+#include "core/units.h"
+#include "kernels/delta_rule.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -33,13 +36,16 @@ class BackwardWriter {
   /// A gradient is wanted only for what depends on a weight that trains.
   void mark_wanted() {
     for (const Parameter& parameter : draft_.program.parameters) {
-      if (!parameter.is_frozen) wanted_.insert(parameter.weight);
+      if (!parameter.is_frozen && !parameter.is_buffer) wanted_.insert(parameter.weight);
     }
     const auto is_wanted = [&](TensorId id) {
-      return wanted_.contains(id) || (id != kNoTensor && draft_.passes_between_units(id) && unit_.wants_input_gradient);
+      if (id == kNoTensor || !draft_.passes_between_units(id)) return wanted_.contains(id);
+      const ImageFeatures* features = draft_.features_of(id);
+      return features != nullptr ? features->wants_gradient : unit_.wants_input_gradient;
     };
     for (const Op& op : unit_.forward) {
-      if (std::ranges::any_of(op.inputs, is_wanted)) wanted_.insert(op.outputs.begin(), op.outputs.end());
+      if (op.kind != OpKind::count_loads && std::ranges::any_of(op.inputs, is_wanted))
+        wanted_.insert(op.outputs.begin(), op.outputs.end());
     }
   }
 
@@ -52,6 +58,7 @@ class BackwardWriter {
   }
 
   [[nodiscard]] TensorId hidden_gradient(TensorId state) const {
+    if (const ImageFeatures* features = draft_.features_of(state)) return features->gradient;
     return state == draft_.hidden_state ? draft_.hidden_gradient : draft_.patch_state_gradient;
   }
 
@@ -83,7 +90,42 @@ class BackwardWriter {
       case OpKind::wait: return emit(op);
       case OpKind::overhead: return overhead(op);
       case OpKind::move: return move(op);
-      case OpKind::cast: return flow_to(op.inputs[0], {OpKind::cast, {gradient(op)}});
+      case OpKind::cast:
+      case OpKind::scale:
+      case OpKind::clear_class_rows: return flow_to(op.inputs[0], {op.kind, {gradient(op)}});
+      case OpKind::soft_cap: return flow_to(op.inputs[0], {OpKind::soft_cap_backward, {gradient(op), op.outputs[0]}});
+      case OpKind::inverse_root:
+        return flow_to(op.inputs[0], {OpKind::inverse_root_backward, {gradient(op), op.outputs[0]}});
+      case OpKind::multiply_column:
+        flow_to(op.inputs[1], {OpKind::dot_rows, {gradient(op), op.inputs[0]}});
+        return flow_to(op.inputs[0], {op.kind, {gradient(op), op.inputs[1]}});
+      case OpKind::dot_rows:
+        flow_to(op.inputs[0], {OpKind::multiply_column, {op.inputs[1], gradient(op)}});
+        return flow_to(op.inputs[1], {OpKind::multiply_column, {op.inputs[0], gradient(op)}});
+      case OpKind::clamped_swiglu:
+        return flow_to(op.inputs, {OpKind::clamped_swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
+      case OpKind::join_heads: return flow_to(op.inputs, {OpKind::split_heads, {gradient(op)}});
+      case OpKind::resize_heads:
+        return flow_to(op.inputs[0],
+                       {op.kind,
+                        {gradient(op)},
+                        {},
+                        {},
+                        attr::HeadWidths{op.get<attr::HeadWidths>().second, op.get<attr::HeadWidths>().first}});
+      case OpKind::convolve: return with_weights(op, OpKind::convolve_backward, OpKind::convolve_weight_gradient);
+      case OpKind::decay: return with_weights(op, OpKind::decay_backward, OpKind::decay_weight_gradient);
+      case OpKind::delta_rule: return delta_rule(op);
+      case OpKind::add_expert_row:
+        add_weight_gradients({.kind = OpKind::expert_row_gradient, .inputs = {gradient(op)}, .counts = op.counts},
+                             {op.inputs[1]});
+        return contribute(op.inputs[0], gradient(op));
+      case OpKind::balance_loss: return flow_to(op.inputs[0], {OpKind::balance_loss_backward, op.inputs});
+      case OpKind::watch_loads:
+        return emit({OpKind::add_loads, {op.inputs[0]}, {}, {draft_.parameter_of(op.inputs[1])->gradient}},
+                    Phase::weight_gradient);
+      case OpKind::add_images:
+        flow_to(op.inputs[1], {OpKind::take_images, {gradient(op)}});
+        return contribute(op.inputs[0], gradient(op));
       case OpKind::add: return add(op);
       case OpKind::multiply: return multiply(op);
       case OpKind::add_row: return add_row(op);
@@ -96,8 +138,9 @@ class BackwardWriter {
       case OpKind::repeat_heads:
       case OpKind::order_tokens:
       case OpKind::take_scored:
+      case OpKind::own_columns:
       case OpKind::merge_patches:
-        return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = true});
+        return flow_to(op.inputs[0], {.kind = op.kind, .inputs = {gradient(op)}, .inverse = !op.inverse});
       case OpKind::norm: return norm(op);
       case OpKind::linear: return linear(op);
       case OpKind::embed:
@@ -107,7 +150,9 @@ class BackwardWriter {
         flow_to(op.inputs[0], {OpKind::clear_images, {gradient(op)}});
         return flow_to(op.inputs[1], {OpKind::take_images, {gradient(op)}});
       case OpKind::head_scores: return head_scores(op);
-      case OpKind::softmax: return flow_to(op.inputs[0], {OpKind::softmax_backward, {gradient(op), op.outputs[0]}});
+      case OpKind::softmax:
+        if (op.inputs.size() > 1) sinks(op, kNoTensor);
+        return flow_to(op.inputs[0], {OpKind::softmax_backward, {gradient(op), op.outputs[0]}});
       case OpKind::head_mix: return head_mix(op);
       case OpKind::attention: return attention(op);
       // A loss root needs no gradient. Its statistics come just before it, and their rule writes the logits'.
@@ -124,6 +169,21 @@ class BackwardWriter {
       case OpKind::load_targets:
       case OpKind::load_patches:
       case OpKind::accumulate:
+      case OpKind::soft_cap_backward:
+      case OpKind::inverse_root_backward:
+      case OpKind::clamped_swiglu_backward:
+      case OpKind::sink_gradient:
+      case OpKind::split_heads:
+      case OpKind::convolve_backward:
+      case OpKind::convolve_weight_gradient:
+      case OpKind::decay_backward:
+      case OpKind::decay_weight_gradient:
+      case OpKind::delta_rule_backward:
+      case OpKind::expert_row_gradient:
+      case OpKind::count_loads:
+      case OpKind::balance_loss_backward:
+      case OpKind::add_loads:
+      case OpKind::nudge_bias:
       case OpKind::row_gradient:
       case OpKind::activation_backward:
       case OpKind::swiglu_backward:
@@ -154,7 +214,8 @@ class BackwardWriter {
     }
   }
 
-  /// The collective starts ahead of the weight gradients before it, so that they hide it.
+  /// The collective starts ahead of the weight gradients before it, so that they hide it. One among the experts does
+  /// not, unless the plan overlaps those: it then starts as soon as it can.
   void exchange(const Op& op, OpKind kind) {
     if (!gradients_.contains(op.outputs[0])) return;
     const TensorId part = draft_.add_like(op.inputs[0], " gradient");
@@ -163,13 +224,17 @@ class BackwardWriter {
     backward.inverse = !op.inverse;
     backward.counts = op.counts;
     auto place = unit_.backward.end();
-    while (std::prev(place)->phase == Phase::weight_gradient) --place;
+    const auto may_pass = [&](const Op& earlier) {
+      if (op.group != Group::expert) return earlier.phase == Phase::weight_gradient;
+      return draft_.scenario.plan.overlap_ep && std::ranges::count(earlier.outputs, backward.inputs[0]) == 0;
+    };
+    while (may_pass(*std::prev(place))) --place;
     unit_.backward.insert(place, std::move(backward));
     contribute(op.inputs[0], part);
   }
 
   void move(const Op& op) {
-    if (op.group == Group::tensor) {
+    if (op.group != Group::self) {
       exchange(op, OpKind::all_reduce);
     } else if (draft_.passes_between_units(op.outputs[0])) {
       flow_to(op.inputs[0], {OpKind::move, {hidden_gradient(op.outputs[0])}});
@@ -255,9 +320,32 @@ class BackwardWriter {
   }
 
   void attention(const Op& op) {
-    Op backward{OpKind::attention_backward, op.inputs};
-    backward.inputs.insert(backward.inputs.end(), {op.outputs[0], op.outputs[1], gradient(op)});
-    flow_to(op.inputs, std::move(backward));
+    if (op.inputs.size() > 3) sinks(op, op.outputs[1]);
+    const std::vector<TensorId> qkv(op.inputs.begin(), op.inputs.begin() + 3);
+    flow_to(qkv, {OpKind::attention_backward, chained(qkv, {op.outputs[0], op.outputs[1], gradient(op)})});
+  }
+
+  void sinks(const Op& op, TensorId lse) {
+    add_weight_gradients({OpKind::sink_gradient, {gradient(op), op.outputs[0], lse, op.inputs.back()}},
+                         {op.inputs.back()});
+  }
+
+  /// For an op of one input and then weights, both of whose backward ops read all of those.
+  void with_weights(const Op& op, OpKind to_input, OpKind to_weights) {
+    const std::vector<TensorId> inputs = chained({gradient(op)}, op.inputs);
+    add_weight_gradients({to_weights, inputs}, {op.inputs.begin() + 1, op.inputs.end()});
+    flow_to(op.inputs[0], {to_input, inputs});
+  }
+
+  /// It holds each chunk's state and that state's gradient.
+  void delta_rule(const Op& op) {
+    const auto width = [&](int input) { return draft_.tensor(op.inputs[input]).cols.factor; };
+    const TensorId states = draft_.add_reshaped(op.outputs[0], " states", draft_.tensor(op.outputs[0]).rows,
+                                                {ceil_div(2 * width(1) / width(4) * width(2), kernels::kDeltaChunk)});
+    draft_.tensor(states).is_unchecked = true;
+    const std::size_t place = unit_.backward.size();
+    flow_to(op.inputs, {OpKind::delta_rule_backward, chained(op.inputs, {op.outputs[1], gradient(op)})});
+    unit_.backward[place].outputs.push_back(states);
   }
 
   /// The gradient of the op's first output.
@@ -316,22 +404,38 @@ void defer_weight_gradients(const Plan& plan, Unit& unit) {
   unit.backward.erase(deferred.begin(), deferred.end());
 }
 
+/// A copy into the tensor-parallel region that gathers nothing matters only going backward, and its input may have
+/// other readers.
+void drop_copies_into_regions(Unit& unit) {
+  const auto is_copy = [](const Op& op) { return op.kind == OpKind::move && op.group != Group::self; };
+  for (const Op& copy : unit.forward) {
+    if (!is_copy(copy)) continue;
+    for (Ops* ops : {&unit.forward, &unit.backward}) {
+      for (Op& op : *ops) std::ranges::replace(op.inputs, copy.outputs[0], copy.inputs[0]);
+    }
+  }
+  std::erase_if(unit.forward, is_copy);
+}
+
 }  // namespace
 
 void differentiate(Draft& draft) {
   draft.hidden_gradient = draft.add_like(draft.hidden_state, " gradient");
   if (draft.patch_state != kNoTensor) draft.patch_state_gradient = draft.add_like(draft.patch_state, " gradient");
+  for (ImageFeatures& features : draft.deepstack) features.gradient = draft.add_like(features.values, " gradient");
   for (Parameter& parameter : draft.program.parameters) {
     if (parameter.is_frozen) continue;
     parameter.gradient = draft.add_like(parameter.weight, " gradient");
     const Precision& precision = draft.scenario.precision;
     draft.tensor(parameter.gradient).dtype =
         draft.style.stays_narrow(parameter) ? precision.dtype : precision.grad_dtype;
+    if (parameter.is_buffer) draft.tensor(parameter.gradient).dtype = DType::fp32;
     draft.tensor(parameter.gradient).owner = Owner::gradients;
   }
   const Plan& plan = draft.scenario.plan;
   for (Unit& unit : draft.units) {
     BackwardWriter(draft, unit).write();
+    drop_copies_into_regions(unit);
     if (draft.recipe.schedule.defers_weight_gradients) defer_weight_gradients(plan, unit);
   }
 }

@@ -41,6 +41,7 @@ bool epilogue_into_linear(const Neighbours& ops) {
   Op& linear = ops.first;
   if (linear.kind != OpKind::linear || linear.outputs.size() > 1) return false;
   if (ops.chain(OpKind::linear, OpKind::add_row)) return linear.inputs[2] == kNoTensor && ops.absorb_vector(2);
+  if (!ops.second.is_in("act")) return false;
   // An epilogue could only be recomputed with its GEMM.
   if (!ops.chain(OpKind::linear, OpKind::activation) || ops.draft.scenario.plan.recompute_activation > 0) return false;
   std::get<attr::Linear>(linear.attributes).epilogue = ops.second.get<attr::Activation>().function;
@@ -92,27 +93,32 @@ void fuse_attention(Draft& draft, Unit& unit) {
       return ops.end() - scores > place && scores[place].kind == kind &&
              scores[place].inputs[0] == scores[place - 1].outputs[0];
     };
-    ensure(follows(1, OpKind::softmax) && follows(2, OpKind::head_mix), "no flash kernel has the attention of the {}",
-           unit.name);
-    const Op& mix = scores[2];
+    const int softmax = follows(1, OpKind::soft_cap) ? 2 : 1;
+    ensure(follows(softmax, OpKind::softmax) && follows(softmax + 1, OpKind::head_mix),
+           "no flash kernel has the attention of the {}", unit.name);
+    const Op& mix = scores[softmax + 1];
     Tensor lse = draft.tensor(mix.outputs[0]);
     lse.name = "attention log-sum-exp";
-    lse.cols = lse.cols.over(scores->get<attr::Attention>().head_dim);
+    lse.cols = lse.cols.over(mix.get<attr::Attention>().head_dim);
     lse.dtype = DType::fp32;
     lse.is_unchecked = true;
     scores->kind = OpKind::attention;
     scores->inputs.push_back(mix.inputs[1]);
+    if (scores[softmax].inputs.size() > 1) scores->inputs.push_back(scores[softmax].inputs[1]);
     scores->outputs = {mix.outputs[0], draft.add_tensor(std::move(lse))};
-    ops.erase(scores + 1, scores + 3);
+    ops.erase(scores + 1, scores + softmax + 2);
   }
 }
 
 /// The loss then reads the 16-bit logits, and its gradient overwrites them.
 void drop_logits_copy(Ops& head) {
-  const auto cast = std::ranges::find(head, OpKind::cast, &Op::kind);
-  if (cast == head.end()) return;
-  for (Op& op : head) std::ranges::replace(op.inputs, cast->outputs[0], cast->inputs[0]);
-  head.erase(cast);
+  const auto is_copy = [](const Op& op) { return op.kind == OpKind::cast && op.is_in("loss"); };
+  for (const Op& cast : head) {
+    for (Op& op : head) {
+      if (is_copy(cast)) std::ranges::replace(op.inputs, cast.outputs[0], cast.inputs[0]);
+    }
+  }
+  std::erase_if(head, is_copy);
 }
 
 }  // namespace

@@ -104,10 +104,11 @@ void assign_lifetimes(Draft& draft) {
     }
     const Live& saved = unit.passes.at(0).saved;
     Live checkpoint;
+    Live kept = unit.cast_weights;
     for (const int opens : {0, 1}) {
       for (const int replay : blocks.replay[opens]) checkpoint = assign(draft, replay, saved);
+      if (opens == 0 && blocks.replay[0][0] >= 0) kept.insert(checkpoint.begin(), checkpoint.end());
     }
-    Live kept = unit.cast_weights;
     assign(draft, blocks.forward_keeping_nothing, kept);
     kept.insert(checkpoint.begin(), checkpoint.end());
     assign(draft, blocks.forward_keeping_input, kept);

@@ -2,6 +2,7 @@
 // the forward pass, and the lifetimes pass does the rest.
 #include <algorithm>
 
+#include "core/lists.h"
 #include "scenario/plan_layers.h"
 #include "training/compile/passes.h"
 
@@ -16,6 +17,46 @@ void mark_attention_core(Draft& draft, const Unit& layer) {
     if (op.kind == OpKind::attention || op.kind == OpKind::head_mix) result = op.outputs[0];
     for (const TensorId output : op.outputs) {
       if (output != result) draft.recomputed.insert(output);
+    }
+  }
+}
+
+/// All that is made from the first op in the module `from` up to attention's core, or with `takes_core` through it.
+void mark_latent_attention(Draft& draft, const Unit& unit, const char* from, bool takes_core) {
+  bool is_inside = false;
+  for (const Op& op : unit.forward) {
+    is_inside = (is_inside || op.is_in(from)) && !op.is_in("out") && (takes_core || !op.is_in("core"));
+    if (is_inside) draft.recomputed.insert(op.outputs.begin(), op.outputs.end());
+  }
+}
+
+bool is_first_gemm(const Op& op) {
+  return std::ranges::any_of(std::array{"gate", "up", "shared_gate", "shared_up"},
+                             [&](const char* name) { return op.is_in(name); });
+}
+
+bool is_repeated_among_experts(const Op& op, ExpertRecompute level) {
+  if (level == ExpertRecompute::none || !op.is_in("feed_forward")) return false;
+  if (level == ExpertRecompute::all) return !op.is_in("mlp_norm") && !op.is_in("residual");
+  return op.is_in("dispatch") || (op.is_in("act") && op.is_in("experts")) ||
+         (level == ExpertRecompute::level1 && (op.is_in("act") || is_first_gemm(op)));
+}
+
+/// What every layer of the unit makes again. A layer of multi-token prediction is part of the head, so full recompute
+/// takes it op by op.
+void mark_recomputed(Draft& draft, const Unit& unit) {
+  const Plan& plan = draft.scenario.plan;
+  if (plan.recompute == Recompute::selective) mark_attention_core(draft, unit);
+  if (const bool is_all = plan.recompute_latent == LatentRecompute::all;
+      plan.recompute_latent != LatentRecompute::none) {
+    mark_latent_attention(draft, unit, is_all ? "latent" : "expand", is_all);
+  }
+  const bool has_experts = std::ranges::count(unit.forward, OpKind::route, &Op::kind) > 0;
+  const bool repeats_mtp = plan.recompute == Recompute::full && !plan.recompute_layers;
+  for (const Op& op : unit.forward) {
+    if ((has_experts && is_repeated_among_experts(op, plan.recompute_experts)) ||
+        (repeats_mtp && op.is_in("mtp_layer"))) {
+      draft.recomputed.insert(op.outputs.begin(), op.outputs.end());
     }
   }
 }
@@ -37,11 +78,10 @@ std::set<unsigned> sets_of_savers(const Plan& plan) {
 std::set<TensorId> with_recomputed(const Unit& layer, unsigned savers, std::set<TensorId> recomputed) {
   for (const Op& op : layer.forward) {
     if (op.outputs.empty()) continue;
-    const bool renames_normed = op.kind == OpKind::move && op.group == Group::tensor;
-    const bool is_normed = op.is_in("attn_norm") || op.is_in("mlp_norm") || renames_normed;
+    const bool is_normed = op.is_in("attn_norm") || op.is_in("mlp_norm");
     if ((savers & recomputes_norms) != 0 && is_normed) recomputed.insert(op.outputs[0]);
     if (((savers & (recomputes_activation | recomputes_mlp)) != 0 && op.is_in("act")) ||
-        ((savers & recomputes_mlp) != 0 && (op.is_in("gate") || op.is_in("up")))) {
+        ((savers & recomputes_mlp) != 0 && is_first_gemm(op))) {
       recomputed.insert(op.outputs.begin(), op.outputs.end());
     }
   }
@@ -61,7 +101,7 @@ class RecomputeWriter {
 
  private:
   void append(Op op) {
-    for (const TensorId input : op.inputs) {
+    for (const TensorId input : chained(op.inputs, {op.counts})) {
       if (missing_.contains(input)) append(producer_of(input));
     }
     const auto place = place_for(op);
@@ -71,7 +111,9 @@ class RecomputeWriter {
   /// A repeated gather starts ahead of the GEMM before it, which hides it.
   Ops::iterator place_for(const Op& op) {
     if (op.phase != Phase::recompute || op.stream == Stream::compute) return ops_.end();
-    const auto feeds = [&](const Op& each) { return std::ranges::count(each.outputs, op.inputs[0]) > 0; };
+    const auto feeds = [&](const Op& each) {
+      return std::ranges::count(each.outputs, op.inputs[0]) + std::ranges::count(each.outputs, op.counts) > 0;
+    };
     const auto found = std::find_if(ops_.rbegin(), ops_.rend(), [&](const Op& each) {
       return each.kind == OpKind::linear_input_gradient || each.kind == OpKind::linear_weight_gradient || feeds(each);
     });
@@ -108,6 +150,11 @@ void add_segment_blocks(Draft& draft, Unit& layer) {
   for (const int opens : {0, 1}) {
     for (const int closes : {0, 1}) {
       Ops replay(layer.forward.begin() + opens, layer.forward.end() - closes);
+      // A tower's features are passed on once, and the layer that takes them keeps them.
+      std::erase_if(replay, [&](const Op& op) {
+        return op.kind == OpKind::move &&
+               (draft.features_of(op.inputs[0]) != nullptr || draft.features_of(op.outputs[0]) != nullptr);
+      });
       if (opens == 1 && !low_halves.empty()) replay.insert(replay.begin(), {OpKind::wait, low_halves});
       layer.compute.replay[opens][closes] =
           draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, replay), "autocast");
@@ -124,7 +171,7 @@ void add_segment_blocks(Draft& draft, Unit& layer) {
 void recompute(Draft& draft) {
   const Plan& plan = draft.scenario.plan;
   for (Unit& unit : draft.units) {
-    if (plan.recompute == Recompute::selective) mark_attention_core(draft, unit);
+    mark_recomputed(draft, unit);
     const bool repeats = unit.role == UnitRole::layer ? plan.recompute == Recompute::full : recomputes_tower(plan);
     if (repeats && unit.per_layer() && !unit.backward.empty()) add_segment_blocks(draft, unit);
     for (const unsigned savers : unit.role == UnitRole::layer ? sets_of_savers(plan) : std::set{0U}) {

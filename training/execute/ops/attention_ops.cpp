@@ -44,12 +44,32 @@ class SampleOp {
     kernels::convert(sum, out(0));
   }
 
-  void softmax() const { kernels::masked_softmax(in(0), visible_, out(0)); }
+  void softmax() const {
+    kernels::masked_softmax(in(0), visible_, out(0), sinks(1, in(0).rows / std::ssize(visible_)));
+  }
   void softmax_backward() const { kernels::softmax_backward(in(0), in(1), out(0)); }
-  void flash() const { kernels::attend(flash_inputs(), out(0), out(1)); }
+  void flash() const {
+    kernels::AttentionInputs inputs = flash_inputs();
+    inputs.sinks = sinks(3, out(1).cols);
+    kernels::attend(inputs, out(0), out(1));
+  }
   void flash_backward() const { kernels::attend_backward(flash_inputs(), in(5), in(3), in(4), out(0), out(1), out(2)); }
 
+  void sink_gradient() const {
+    if (!c_.in(2).present())
+      return kernels::accumulate_sink_gradients(in(0), in(1),
+                                                own_heads(c_.updated(0), in(0).rows / std::ssize(visible_)));
+    kernels::accumulate_sink_gradients(in(0), in(1), in(2), sinks(3, in(2).cols), own_heads(c_.updated(0), in(2).cols));
+  }
+
  private:
+  [[nodiscard]] Matrix own_heads(Matrix all, int64_t heads) const {
+    return all.col_range(first_of_own_heads(c_, all.cols, heads), heads);
+  }
+  [[nodiscard]] Matrix sinks(std::size_t input, int64_t heads) const {
+    return input < c_.op.inputs.size() ? own_heads(c_.in(input), heads) : Matrix{};
+  }
+
   [[nodiscard]] Matrix of_sample(Matrix all) const {
     const int64_t rows = all.rows / samples_;
     return all.row_range(sample_ * rows, rows);
@@ -64,10 +84,22 @@ class SampleOp {
     return squares.row_range(index * squares.cols, squares.cols);
   }
   [[nodiscard]] float scale() const {
-    return c_.op.get<attr::Attention>().is_scaled ? 1 / std::sqrt(static_cast<float>(head_dim_)) : 1;
+    const auto& attention = c_.op.get<attr::Attention>();
+    if (!attention.is_scaled) return 1;
+    return attention.scale > 0 ? static_cast<float>(attention.scale) : 1 / std::sqrt(static_cast<float>(head_dim_));
   }
 
-  [[nodiscard]] kernels::AttentionInputs flash_inputs() const { return {in(0), in(1), in(2), head_dim_, visible_}; }
+  [[nodiscard]] kernels::AttentionInputs flash_inputs() const {
+    const auto& attention = c_.op.get<attr::Attention>();
+    return {in(0),
+            in(1),
+            in(2),
+            head_dim_,
+            visible_,
+            attention.value_dim,
+            static_cast<float>(attention.scale),
+            static_cast<float>(attention.score_cap)};
+  }
 
   const OpContext& c_;
   int64_t sample_;
@@ -98,6 +130,7 @@ void head_mix_transposed(const OpContext& c) { for_each_sample(c, &SampleOp::mix
 void softmax(const OpContext& c) { for_each_sample(c, &SampleOp::softmax); }
 void softmax_backward(const OpContext& c) { for_each_sample(c, &SampleOp::softmax_backward); }
 void attention(const OpContext& c) { for_each_sample(c, &SampleOp::flash); }
+void sink_gradient(const OpContext& c) { for_each_sample(c, &SampleOp::sink_gradient); }
 void attention_backward(const OpContext& c) { for_each_sample(c, &SampleOp::flash_backward); }
 
 }  // namespace shardlab::ops

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <vector>
 #include "training/execute/tensor_store.h"
 
 namespace shardlab {
@@ -44,6 +46,11 @@ struct RoutingTally {
   double experts = 0;
   double cards = 0;
   int64_t routings = 0;
+};
+
+struct RoutingLog {
+  RoutingTally tally;
+  std::map<int, std::vector<int64_t>> choices;  ///< of each expert in this step, by layer
 };
 
 }  // namespace shardlab

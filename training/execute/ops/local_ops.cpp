@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include <cmath>
 #include "core/errors.h"
+#include "kernels/delta_rule.h"
 #include "kernels/elementwise.h"
 #include "kernels/norm.h"
 #include "kernels/rope.h"
-#include "kernels/routing.h"
 #include "training/execute/ops/op_kernels.h"
+#include "training/execute/scratch.h"
 
 namespace shardlab {
 namespace {
@@ -18,16 +20,27 @@ void copy(kernels::Matrix from, kernels::Matrix to) {
   std::memcpy(to.data, from.data, bytes_of(from));
 }
 
+float scalar_of(const OpContext& c) { return static_cast<float>(c.op.get<attr::Scalar>().value); }
+
+/// A gain as its kernel needs it. The sum is made in fp32, where a small weight does not round away.
+kernels::ConstMatrix with_offset(kernels::ConstMatrix gain, float offset) {
+  if (offset == 0 || !gain.present()) return gain;
+  const std::span<float> values = widened(gain);
+  for (float& value : values) value += offset;
+  return kernels::matrix_of(values.data(), 1, gain.cols);
+}
+
 /// A norm may treat each head of a row apart. Its statistics have one pair for each.
 void run_norm_op(const OpContext& c) {
   const auto& spec = c.op.get<attr::Norm>();
   const kernels::Matrix stats = (c.op.kind == OpKind::norm ? c.out(1) : c.in(2)).with_cols(2);
+  const auto gain = [&](std::size_t input) { return with_offset(c.in(input), spec.is_zero_centred ? 1 : 0); };
   const auto by_head = [&](kernels::Matrix x) { return x.with_cols(x.elements() / stats.rows); };
   if (c.op.kind == OpKind::norm) {
-    kernels::normalize(spec.kind, static_cast<float>(spec.eps), by_head(c.in(0)), c.in(1), c.in(2), by_head(c.out(0)),
+    kernels::normalize(spec.kind, static_cast<float>(spec.eps), by_head(c.in(0)), gain(1), c.in(2), by_head(c.out(0)),
                        stats);
   } else if (c.op.kind == OpKind::norm_backward) {
-    kernels::normalize_backward(spec.kind, by_head(c.in(0)), by_head(c.in(1)), stats, c.in(3), by_head(c.out(0)));
+    kernels::normalize_backward(spec.kind, by_head(c.in(0)), by_head(c.in(1)), stats, gain(3), by_head(c.out(0)));
   } else {
     kernels::accumulate_norm_gradients(by_head(c.in(0)), by_head(c.in(1)), stats, c.updated(0), c.updated(1));
   }
@@ -38,7 +51,8 @@ void run_row_op(const OpContext& c) {
   const int64_t width = (c.op.kind == OpKind::row_gradient ? c.updated(0) : c.in(1)).cols;
   const kernels::Matrix x = c.in(0).with_cols(width);
   if (c.op.kind == OpKind::add_row) return kernels::add_row(x, c.in(1), c.out(0).with_cols(width));
-  if (c.op.kind == OpKind::multiply_row) return kernels::multiply_row(x, c.in(1), c.out(0).with_cols(width));
+  if (c.op.kind == OpKind::multiply_row)
+    return kernels::multiply_row(x, with_offset(c.in(1), scalar_of(c)), c.out(0).with_cols(width));
   kernels::accumulate_rows(x, c.in(1).with_cols(width), c.updated(0));
 }
 
@@ -46,41 +60,20 @@ void run_rope(const OpContext& c) {
   const auto& rotary = c.op.get<attr::Rotary>();
   const std::vector<float>& table = c.workload.rotations.at(rotary);
   const auto rotate = [&](std::span<const std::int32_t> positions) {
-    kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / rotary.head_dim, rotary.head_dim),
-                    positions, {rotary.head_dim}, c.op.inverse, c.out(0));
+    kernels::rotate(c.in(0), kernels::matrix_of(table.data(), std::ssize(table) / rotary.width(), rotary.width()),
+                    positions, {rotary.head_dim, rotary.first, rotary.rope.pairs_neighbours}, c.op.inverse, c.out(0));
   };
   if (rotary.tile_rows > 0) return rotate(places_in_tiles(c, rotary.tile_rows));
   rotate(c.positions.by_row);
 }
 
-void tally_imbalance(const OpContext& c) {
-  if (c.op.phase != Phase::forward) return;
-  const ExpertCounts counts = c.expert_counts();
-  int64_t total = 0;
-  int64_t busiest_card = 0;
-  int64_t busiest_expert = 0;
-  for (int rank = 0; rank < counts.holders(); ++rank) {
-    total += counts.rows_of_rank(rank);
-    busiest_card = std::max(busiest_card, counts.rows_of_rank(rank));
-    for (int64_t expert = 0; expert < c.program().local_experts; ++expert) {
-      busiest_expert = std::max(busiest_expert, counts.rows_of_expert(rank, expert));
-    }
+void run_inverse_root(const OpContext& c) {
+  const std::span<const float> x = values_of(c.in(0));
+  const std::span<float> y = values_of(c.out(0));
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    y[i] = c.op.kind == OpKind::inverse_root ? 1 / std::sqrt(x[i] + scalar_of(c))
+                                             : -x[i] * std::pow(values_of(c.in(1))[i], 3.0F) / 2;
   }
-  c.routing.cards += static_cast<double>(busiest_card * counts.holders()) / static_cast<double>(total);
-  c.routing.experts += static_cast<double>(busiest_expert * c.operands.counts.cols) / static_cast<double>(total);
-  ++c.routing.routings;
-}
-
-/// An op with counts has only the rows of this card's experts, so their slots start at 0.
-std::vector<std::int32_t> slots_in(const OpContext& c, std::size_t input) {
-  const std::span<const std::int32_t> all = ids_of(c.in(input));
-  std::vector<std::int32_t> slots(all.begin(), all.end());
-  if (c.op.counts == kNoTensor) return slots;
-  const ExpertCounts counts = c.expert_counts();
-  int64_t first = 0;
-  for (int holder = 0; holder < counts.rank(); ++holder) first += counts.rows_of_rank(holder);
-  for (std::int32_t& slot : slots) slot -= static_cast<std::int32_t>(first);
-  return slots;
 }
 
 }  // namespace
@@ -91,6 +84,7 @@ void run_local_op(const OpContext& c) {
     case OpKind::release:
     case OpKind::reserve:
     case OpKind::overhead:
+    case OpKind::watch_loads:
     case OpKind::wait: return;
     case OpKind::copy: return copy(c.in(0), c.op.outputs.empty() ? c.updated(0) : c.out(0));
     case OpKind::zeros: return fill_with_zeros(c.out(0));
@@ -113,17 +107,45 @@ void run_local_op(const OpContext& c) {
     case OpKind::norm_weight_gradient: return run_norm_op(c);
     case OpKind::merge_attention:
       return kernels::merge_attention({c.in(0), c.in(1)}, {c.in(2), c.in(3)}, c.out(0), c.out(1));
-    case OpKind::route:
-      return kernels::route(c.in(0), c.op.get<attr::Router>().normalize_top_k,
-                            {c.out(0), ids_of(c.out(1)), ids_of(c.out(2)), ids_of(c.out(3))});
-    case OpKind::route_backward:
-      return kernels::route_backward(c.in(0), c.in(1), ids_of(c.in(2)), c.op.get<attr::Router>().normalize_top_k,
-                                     c.out(0));
-    case OpKind::read_counts: return tally_imbalance(c);
-    case OpKind::dispatch: return kernels::dispatch(c.in(0), slots_in(c, 1), c.out(0));
-    case OpKind::combine: return kernels::combine(c.in(0), c.in(1), slots_in(c, 2), c.out(0));
-    case OpKind::combine_backward:
-      return kernels::combine_backward(c.in(0), c.in(1), c.in(2), slots_in(c, 3), c.out(0), c.out(1));
+    case OpKind::multiply_column: return kernels::multiply_column(c.in(0), c.in(1), c.out(0));
+    case OpKind::dot_rows: return kernels::dot_rows(c.in(0), c.in(1), c.out(0));
+    case OpKind::scale: return kernels::scale(scalar_of(c), c.in(0), c.out(0));
+    case OpKind::soft_cap: return kernels::soft_cap(scalar_of(c), c.in(0), c.out(0));
+    case OpKind::soft_cap_backward: return kernels::soft_cap_backward(scalar_of(c), c.in(0), c.in(1), c.out(0));
+    case OpKind::inverse_root:
+    case OpKind::inverse_root_backward: return run_inverse_root(c);
+    case OpKind::clamped_swiglu: return kernels::clamped_swiglu(scalar_of(c), c.in(0), c.in(1), c.out(0));
+    case OpKind::clamped_swiglu_backward:
+      return kernels::clamped_swiglu_backward(scalar_of(c), c.in(0), c.in(1), c.in(2), c.out(0), c.out(1));
+    case OpKind::decay: return kernels::decay(c.in(0), c.in(1), c.in(2), c.out(0));
+    case OpKind::decay_backward: return kernels::decay_backward(c.in(0), c.in(1), c.in(2), c.in(3), c.out(0));
+    case OpKind::decay_weight_gradient:
+      return kernels::accumulate_decay_gradients(c.in(0), c.in(1), c.in(2), c.in(3), c.updated(0), c.updated(1));
+    case OpKind::convolve:
+    case OpKind::convolve_backward:
+    case OpKind::convolve_weight_gradient: return ops::convolve(c);
+    case OpKind::delta_rule:
+    case OpKind::delta_rule_backward: return ops::delta_rule(c);
+    case OpKind::add_expert_row:
+    case OpKind::expert_row_gradient: return ops::expert_rows(c);
+    case OpKind::balance_loss:
+    case OpKind::balance_loss_backward: return ops::balance_loss(c);
+    case OpKind::route: return ops::route(c);
+    case OpKind::route_backward: return ops::route_backward(c);
+    case OpKind::read_counts: return ops::read_counts(c);
+    case OpKind::dispatch: return ops::dispatch(c);
+    case OpKind::combine: return ops::combine(c);
+    case OpKind::combine_backward: return ops::combine_backward(c);
+    case OpKind::count_loads: return ops::count_loads(c);
+    case OpKind::add_loads: return ops::add_loads(c);
+    case OpKind::nudge_bias: return ops::nudge_bias(c);
+    case OpKind::sink_gradient: return ops::sink_gradient(c);
+    case OpKind::join_heads: return ops::join_heads(c);
+    case OpKind::split_heads: return ops::split_heads(c);
+    case OpKind::resize_heads: return ops::resize_heads(c);
+    case OpKind::own_columns: return ops::own_columns(c);
+    case OpKind::clear_class_rows: return ops::clear_class_rows(c);
+    case OpKind::add_images: return ops::add_images(c);
     case OpKind::decide: return c.control.decide(values_of(c.in(0)));
     case OpKind::linear: return ops::linear(c);
     case OpKind::linear_input_gradient: return ops::linear_input_gradient(c);

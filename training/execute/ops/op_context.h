@@ -3,6 +3,7 @@
 #include "data/token_source.h"
 #include "training/execute/ops/expert_counts.h"
 #include "training/execute/ops/positions.h"
+#include "training/execute/ops/rotation_tables.h"
 #include "training/execute/state/weights.h"
 #include "training/execute/step_control.h"
 #include "training/execute/tensor_store.h"
@@ -35,7 +36,7 @@ struct OpContext {
   const Operands& operands;
   const TokenPositions& positions;
   StepControl& control;
-  RoutingTally& routing;
+  RoutingLog& routing;
 
   [[nodiscard]] const Program& program() const { return workload.program; }
   [[nodiscard]] kernels::Matrix in(std::size_t index) const { return operands.inputs[index]; }
@@ -52,6 +53,15 @@ int64_t first_sequence(const OpContext& context);
 
 /// Fills the output of load_tokens or load_targets from an id for each of the card's rows.
 void store_ids(const OpContext& context, std::span<const std::int32_t> by_row);
+
+/// Of the card's tokens, the first that a tensor of so many rows has. Sequence parallelism gives a rank a run of them.
+int64_t first_token_row(const OpContext& context, int64_t rows);
+
+/// Of a parameter with `whole` rows or columns for its heads, the first that an op on `own` of them reads. Context
+/// ranks that trade tokens for heads each have a run.
+inline int64_t first_of_own_heads(const OpContext& context, int64_t whole, int64_t own) {
+  return context.program().mesh.rank(Group::context, context.card) % (whole / own) * own;
+}
 
 /// Each input row's place in its image tile.
 std::vector<std::int32_t> places_in_tiles(const OpContext& context, int tile_rows);

@@ -1,8 +1,6 @@
 #include "training/execute/ops/positions.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "scenario/sequences.h"
 #include "training/compile/batch_bindings.h"
@@ -30,14 +28,14 @@ void append_run(int64_t index, int64_t length, std::vector<std::int32_t>& positi
   for (int64_t i = 0; i < length; ++i) positions.push_back(static_cast<std::int32_t>(index * length + i));
 }
 
-std::vector<std::int32_t> positions_of_card(const Program& program, int64_t seq, int card) {
-  const Mesh& mesh = program.mesh;
-  const Group holders = program.context.holders;
-  const std::vector<std::int32_t> held = positions_of_holder(program, seq, mesh.rank(holders, card));
-  const int sharers = mesh.size(Group::context) / mesh.size(holders);
-  const int64_t count = std::ssize(held) / sharers;
-  const auto first = held.begin() + mesh.rank(Group::context, card) % sharers * count;
-  return {first, first + count};
+/// The places in a sequence, ascending, that a rank of the layout's holders attends from.
+std::vector<std::int32_t> positions_of_holder(const Program& program, int64_t seq, int rank) {
+  const bool mirrors = program.context.is_balanced;
+  const int runs = program.mesh.size(program.context.holders) * (mirrors ? 2 : 1);
+  std::vector<std::int32_t> positions;
+  append_run(rank, seq / runs, positions);
+  if (mirrors) append_run(runs - 1 - rank, seq / runs, positions);
+  return positions;
 }
 
 std::vector<std::vector<kernels::KeyRange>> visible_keys(const Program& program, int card,
@@ -74,83 +72,43 @@ void pick_head_rows(TokenPositions& positions) {
   }
 }
 
-std::vector<float> rotation_table(const attr::Rotary& rotary, int64_t seq) {
-  const int64_t pairs = rotary.head_dim / 2;
-  std::vector<float> table(seq * rotary.head_dim);
-  const std::vector<double> frequencies = rope_frequencies(rotary.rope, pairs, seq);
-  for (int64_t pair = 0; pair < pairs; ++pair) {
-    const double frequency = frequencies[pair];
-    for (int64_t position = 0; position < seq; ++position) {
-      const double angle = static_cast<double>(position) * frequency;
-      table[position * rotary.head_dim + pair] = static_cast<float>(std::cos(angle));
-      table[position * rotary.head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
-    }
-  }
-  return table;
-}
-
-/// The tile is square. Half of the pairs turn with a patch's row, and half with its column.
-std::vector<float> patch_rotation_table(const attr::Rotary& rotary, const VisionShape& vision) {
-  const auto side_of = [](int64_t area) { return static_cast<int64_t>(std::ceil(std::sqrt(area))); };
-  const int64_t side = side_of(vision.tokens_per_tile());
-  const int64_t merged_side = side_of(vision.merge);
-  const int64_t head_dim = rotary.head_dim;
-  const int64_t pairs = head_dim / 2;
-  const int64_t pairs_per_axis = (pairs + 1) / 2;
-  std::vector<float> table(vision.patches * head_dim);
-  for (int64_t patch = 0; patch < vision.patches; ++patch) {
-    // The patches that make one token lie together.
-    const int64_t token = patch / vision.merge;
-    const int64_t part = patch % vision.merge;
-    const std::array place = {token / side * merged_side + part / merged_side,
-                              token % side * merged_side + part % merged_side};
-    for (int64_t pair = 0; pair < pairs; ++pair) {
-      const double exponent = static_cast<double>(pair % pairs_per_axis) / static_cast<double>(pairs_per_axis);
-      const double angle = static_cast<double>(place[pair / pairs_per_axis]) * std::pow(rotary.rope.theta, -exponent);
-      table[patch * head_dim + pair] = static_cast<float>(std::cos(angle));
-      table[patch * head_dim + pairs + pair] = static_cast<float>(std::sin(angle));
-    }
-  }
-  return table;
-}
-
-template <typename Type>
-std::vector<Type> attributes_in(const Program& program) {
-  std::vector<Type> found;
-  for (const Block& block : program.blocks) {
-    for (const Op& op : block.ops) {
-      if (const Type* attributes = std::get_if<Type>(&op.attributes)) found.push_back(*attributes);
-    }
-  }
-  return found;
-}
-
 }  // namespace
 
-std::vector<std::int32_t> positions_of_holder(const Program& program, int64_t seq, int rank) {
-  const bool mirrors = program.context.is_balanced;
-  const int runs = program.mesh.size(program.context.holders) * (mirrors ? 2 : 1);
-  std::vector<std::int32_t> positions;
-  append_run(rank, seq / runs, positions);
-  if (mirrors) append_run(runs - 1 - rank, seq / runs, positions);
-  return positions;
+std::vector<std::int32_t> positions_of_context_rank(const Program& program, int64_t seq, int rank) {
+  const int sharers = program.mesh.size(Group::context) / program.mesh.size(program.context.holders);
+  const std::vector<std::int32_t> held = positions_of_holder(program, seq, rank / sharers);
+  const int64_t count = std::ssize(held) / sharers;
+  const auto first = held.begin() + rank % sharers * count;
+  return {first, first + count};
+}
+
+std::vector<std::int32_t> TokenPositions::masked_rows_ahead(int ahead) const {
+  if (ahead == 0) return masked_rows;
+  std::vector<std::int32_t> rows;
+  for (std::int32_t row = 0; row < std::ssize(by_row); ++row) {
+    if (tokens_after[row] < ahead || prompt_left[row] > ahead) rows.push_back(row);
+  }
+  return rows;
 }
 
 TokenPositions::TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence)
     : bindings(bindings_at(scenario, program, first_sequence)),
-      in_sequence(positions_of_card(program, bindings.seq, card)) {
+      in_sequence(positions_of_context_rank(program, bindings.seq, program.mesh.rank(Group::context, card))) {
   const Train& train = scenario.train;
   for (const attr::Attention& attention : attributes_in<attr::Attention>(program)) visible[attention.window];
   const SampleLength whole{static_cast<std::int32_t>(train.seq), 0};
   for (int64_t sequence = first_sequence; sequence < first_sequence + program.samples_per_micro_batch; ++sequence) {
     std::vector<std::int32_t> starts;
     auto place = in_sequence.begin();
-    const auto add_sample = [&](SampleLength sample, int64_t image_tokens) {
+    const auto add_sample = [&](SampleLength sample, int64_t image_tokens, bool is_padding) {
       const auto start = static_cast<std::int32_t>(starts.size());
       starts.resize(start + sample.tokens, start);
+      if (sample.tokens > 0) sample_runs.push_back({(sequence - first_sequence) * bindings.seq + start, sample.tokens});
       for (; place != in_sequence.end() && *place < start + sample.tokens; ++place) {
         const auto row = static_cast<std::int32_t>(by_row.size());
         const std::int32_t position = by_row.emplace_back(*place - start);
+        tokens_after.push_back(is_padding ? -1 : sample.tokens - 1 - position);
+        prompt_left.push_back(sample.prompt - position);
         if (position < sample.prompt) masked_rows.push_back(row);
         if (position < image_tokens)
           image_rows.emplace_back(row, (std::ssize(sample_starts) - 1) * image_tokens + position);
@@ -158,23 +116,13 @@ TokenPositions::TokenPositions(const Scenario& scenario, const Program& program,
     };
     for (const SampleLength& sample : train.sequences ? train.sequences->at(sequence) : std::span(&whole, 1)) {
       sample_starts.push_back(sequence * train.seq + std::ssize(starts));
-      add_sample(sample, scenario.image_tokens());
+      add_sample(sample, scenario.image_tokens(), false);
     }
     const auto padding = static_cast<std::int32_t>(bindings.seq - std::ssize(starts));
-    add_sample({padding, padding}, 0);
+    add_sample({padding, padding}, 0, true);
     for (auto& [window, keys] : visible) keys.push_back(visible_keys(program, card, starts, window));
   }
   if (skips_prompt_logits(scenario)) pick_head_rows(*this);
-}
-
-RotationTables rotation_tables(const Scenario& scenario, const Program& program) {
-  RotationTables tables;
-  for (const attr::Rotary& rotary : attributes_in<attr::Rotary>(program)) {
-    if (tables.contains(rotary)) continue;
-    tables[rotary] = rotary.tile_rows > 0 ? patch_rotation_table(rotary, *scenario.model.vision)
-                                          : rotation_table(rotary, scenario.train.seq);
-  }
-  return tables;
 }
 
 }  // namespace shardlab

@@ -9,6 +9,13 @@
 
 namespace shardlab {
 
+struct RowRun {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  [[nodiscard]] kernels::Matrix of(kernels::Matrix all) const { return all.row_range(first, count); }
+};
+
 /// Where a card's tokens of one micro-batch stand in their samples. A sequence's padding counts as one more sample.
 struct TokenPositions {
   TokenPositions(const Scenario& scenario, const Program& program, int card, int64_t first_sequence);
@@ -17,9 +24,15 @@ struct TokenPositions {
     return std::ssize(head_rows.empty() ? by_row : head_rows) - std::ssize(masked_rows);
   }
 
+  /// Those that carry no loss where each predicts a token so much further on.
+  [[nodiscard]] std::vector<std::int32_t> masked_rows_ahead(int ahead) const;
+
   Bindings bindings;
-  std::vector<std::int32_t> in_sequence;  ///< of the card's tokens of any one sequence, ascending
-  std::vector<std::int32_t> by_row;       ///< each row's place in its sample
+  std::vector<std::int32_t> in_sequence;   ///< of the card's tokens of any one sequence, ascending
+  std::vector<std::int32_t> by_row;        ///< each row's place in its sample
+  std::vector<std::int32_t> tokens_after;  ///< each row in its sample; -1 in the padding
+  std::vector<std::int32_t> prompt_left;   ///< the tokens of its sample's prompt from each row on
+  std::vector<RowRun> sample_runs;         ///< among the rows of whole sequences
   /// The keys that each query sees, by window, then by sequence, and then by step of ring attention.
   std::map<int64_t, std::vector<std::vector<std::vector<kernels::KeyRange>>>> visible;
   /// The rows that reach the head, if not all do: those that carry a loss, and then others up to `bindings.scored`.
@@ -29,13 +42,7 @@ struct TokenPositions {
   std::vector<int64_t> sample_starts;                   ///< in the data
 };
 
-/// The places in a sequence, ascending, that a rank of the layout's holders attends from.
-std::vector<std::int32_t> positions_of_holder(const Program& program, int64_t seq, int rank);
-
-/// Each is [positions, head_dim]: a position's cosines and then its sines.
-using RotationTables = std::map<attr::Rotary, std::vector<float>>;
-
-/// The tables that the program's ops need.
-RotationTables rotation_tables(const Scenario& scenario, const Program& program);
+/// The places in a sequence, ascending, of a context rank's tokens.
+std::vector<std::int32_t> positions_of_context_rank(const Program& program, int64_t seq, int rank);
 
 }  // namespace shardlab

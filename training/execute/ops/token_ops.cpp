@@ -15,10 +15,14 @@ namespace {
 void load_ids(const OpContext& c, int64_t ahead) {
   const Train& train = c.workload.scenario.train;
   const int64_t first = first_sequence(c);
+  ahead += c.op.get<attr::Loss>().ahead;
+  // Multi-token prediction looks past the sequence's last target, and finds token 0 there.
   std::vector<std::int32_t> whole(train.seq);
+  const std::span<std::int32_t> known =
+      std::span(whole).first(std::clamp<int64_t>(train.seq + 1 - ahead, 0, train.seq));
   std::vector<std::int32_t> ids;
   for (int64_t sample = first; sample < first + c.program().samples_per_micro_batch; ++sample) {
-    c.workload.tokens.read(sample * train.seq + ahead, whole);
+    if (!known.empty()) c.workload.tokens.read(sample * train.seq + ahead, known);
     for (const std::int32_t position : c.positions.in_sequence) ids.push_back(whole[position]);
   }
   store_ids(c, ids);
@@ -26,13 +30,8 @@ void load_ids(const OpContext& c, int64_t ahead) {
 
 int tensor_rank(const OpContext& c) { return c.program().mesh.rank(Group::tensor, c.card); }
 
-/// Under sequence parallelism a rank has a run of the rows.
-std::vector<std::int32_t> positions_of_input(const OpContext& c) {
-  if (const int tile_rows = c.op.get<attr::Tile>().rows; tile_rows > 0) return places_in_tiles(c, tile_rows);
-  const std::vector<std::int32_t>& all = c.positions.by_row;
-  const int64_t rows = c.in(0).rows;
-  const auto first = all.begin() + (rows == std::ssize(all) ? 0 : tensor_rank(c) * rows);
-  return {first, first + rows};
+std::span<const std::int32_t> positions_of_input(const OpContext& c) {
+  return std::span(c.positions.by_row).subspan(first_token_row(c, c.in(0).rows), c.in(0).rows);
 }
 
 kernels::VocabSlice vocab_slice(const OpContext& c) {
@@ -45,6 +44,11 @@ kernels::VocabSlice vocab_slice(const OpContext& c) {
 int64_t first_sequence(const OpContext& c) {
   return first_sequence(c.workload.scenario, c.control.request().batch, c.program().mesh.coordinate(Axis::data, c.card),
                         c.site.micro_batch);
+}
+
+int64_t first_token_row(const OpContext& c, int64_t rows) {
+  const int64_t parts = std::ssize(c.positions.by_row) / rows;
+  return tensor_rank(c) * parts / c.program().mesh.size(Group::tensor) * rows;
 }
 
 void store_ids(const OpContext& c, std::span<const std::int32_t> by_row) {
@@ -60,7 +64,8 @@ void load_tokens(const OpContext& c) { load_ids(c, 0); }
 
 void load_targets(const OpContext& c) {
   load_ids(c, 1);
-  if (tensor_rank(c) == 0) c.control.add_own_loss({.tokens = c.positions.scored_rows()});
+  if (tensor_rank(c) == 0 && c.op.get<attr::Loss>().ahead == 0)
+    c.control.add_own_loss({.tokens = c.positions.scored_rows()});
 }
 
 void embed(const OpContext& c) {
@@ -72,6 +77,7 @@ void embed_gradient(const OpContext& c) {
 }
 
 void positions_gradient(const OpContext& c) {
+  if (c.op.get<attr::Tile>().rows > 0) return add_patch_positions(c);
   kernels::scatter_add_rows(c.in(0), positions_of_input(c), 0, c.updated(0));
 }
 
@@ -85,6 +91,7 @@ void take_scored(const OpContext& c) {
 }
 
 void add_positions(const OpContext& c) {
+  if (c.op.get<attr::Tile>().rows > 0) return add_patch_positions(c);
   const kernels::Matrix rows = accumulator_like(c.in(0));
   kernels::gather_rows(c.in(1), positions_of_input(c), 0, rows);
   kernels::add(c.in(0), rows, c.out(0));
@@ -92,9 +99,15 @@ void add_positions(const OpContext& c) {
 
 /// Every tensor rank finds the same loss.
 void cross_entropy(const OpContext& c) {
-  const double loss =
-      c.op.get<attr::Loss>().weight * kernels::cross_entropy(c.in(0), c.out(0), c.positions.masked_rows);
+  const auto [weight, ahead] = c.op.get<attr::Loss>();
+  const double sum = kernels::cross_entropy(c.in(0), c.out(0), c.positions.masked_rows_ahead(ahead));
   if (tensor_rank(c) > 0) return;
+  if (ahead > 0) {
+    values_of(c.updated(0))[kMtpTotal] +=
+        static_cast<float>(sum / static_cast<double>(c.workload.scenario.model.mtp_layers));
+    return;
+  }
+  const double loss = weight * sum;
   values_of(c.updated(0))[kLossTotal] += static_cast<float>(loss);
   c.control.add_own_loss({.loss = loss});
 }
@@ -104,7 +117,8 @@ void cross_entropy_backward(const OpContext& c) {
   const auto scale =
       static_cast<float>(c.op.get<attr::Loss>().weight * c.control.loss_scale() / c.control.scored_tokens());
   kernels::cross_entropy_backward(c.in(0), ids_of(c.in(1)), vocab_slice(c), c.in(2), scale, c.out(0));
-  for (const std::int32_t row : c.positions.masked_rows) kernels::fill_zero(c.out(0).row_range(row, 1));
+  for (const std::int32_t row : c.positions.masked_rows_ahead(c.op.get<attr::Loss>().ahead))
+    kernels::fill_zero(c.out(0).row_range(row, 1));
 }
 
 void chunked_loss(const OpContext& c) {

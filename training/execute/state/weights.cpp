@@ -21,14 +21,6 @@ Overlap overlap(const ParameterPart& part, int64_t first, int64_t count) {
   return {std::max<int64_t>(0, first - part.offset), std::min(part.elements(), first + count - part.offset)};
 }
 
-std::string prefix_of(const Program& program, const BucketPlace& place) {
-  const UnitRole role = program.buckets[place.bucket].role;
-  if (!is_per_layer(role)) return "";
-  const int layer = program.stage_of(place.card).layers[place.layer];
-  return role == UnitRole::layer ? fmt::format("layers.{}.", layer)
-                                 : fmt::format("vision.layers.{}.", layer - program.language_layers);
-}
-
 }  // namespace
 
 std::vector<BucketPlace> trained_places(const Program& program, int card) {
@@ -46,7 +38,8 @@ std::vector<BucketPlace> trained_places(const Program& program, int card) {
 }
 
 Region region_of(const Program& program, const Parameter& parameter, int card) {
-  const int slice = program.mesh.rank(Group::tensor, card) / (program.mesh.size(Group::tensor) / parameter.slices);
+  const Group ranks = parameter.experts > 0 ? Group::expert_tensor : Group::tensor;
+  const int slice = program.mesh.rank(ranks, card) / (program.mesh.size(ranks) / parameter.slices);
   const int64_t first = slice * parameter.slice_extent;
   if (parameter.split == Split::cols) return {0, parameter.rows, first, parameter.slice_extent};
   return {first, std::clamp<int64_t>(parameter.rows - first, 0, parameter.slice_extent), 0, parameter.cols};
@@ -54,18 +47,18 @@ Region region_of(const Program& program, const Parameter& parameter, int card) {
 
 std::vector<ParameterPart> parameter_parts(const Program& program, const BucketPlace& place) {
   const Bucket& bucket = program.buckets[place.bucket];
-  const std::string prefix = prefix_of(program, place);
+  const int layer = is_per_layer(bucket.role) ? program.stage_of(place.card).layers[place.layer] : kNoLayer;
   std::vector<ParameterPart> parts;
   for (const int index : bucket.parameters) {
     const Parameter& parameter = program.parameters[index];
     const Region region = region_of(program, parameter, place.card);
     if (parameter.experts == 0) {
-      parts.push_back({&parameter, prefix + parameter.name, region, parameter.offset});
+      parts.push_back({&parameter, program.whole_name(parameter, layer, 0), region, parameter.offset});
       continue;
     }
     const int64_t first_expert = program.mesh.rank(Group::expert, place.card) * program.local_experts;
     for (int64_t i = 0; i < program.local_experts; ++i) {
-      parts.push_back({&parameter, fmt::format("{}experts.{}.{}", prefix, first_expert + i, parameter.name), region,
+      parts.push_back({&parameter, program.whole_name(parameter, layer, first_expert + i), region,
                        parameter.offset + i * region.rows * region.cols});
     }
   }

@@ -7,6 +7,7 @@
 #include "core/statistics.h"
 #include "core/units.h"
 #include "hardware/tile_model.h"
+#include "kernels/delta_rule.h"
 
 namespace shardlab {
 namespace {
@@ -36,6 +37,7 @@ class KernelTimer {
       case OpClass::chunked_head: return chunked_head();
       case OpClass::head_product: return head_product();
       case OpClass::attention: return attention();
+      case OpClass::delta_rule: return delta_rule();
       case OpClass::lookup: return vector(op_.outputs.empty() ? op_.inputs[0] : op_.outputs[0]);
       case OpClass::vector:
       case OpClass::fill: return vector(first_operand());
@@ -146,11 +148,33 @@ class KernelTimer {
     return kernel_seconds(card_, AttentionWork{.heads = rows(q) / seq * cols(q) / mask.head_dim,
                                                .queries = seq,
                                                .keys = seq * rows(op_.inputs[1]) / rows(q),
-                                               .head_dim = mask.head_dim,
+                                               .head_dim = (mask.head_dim + mask.value_width()) / 2,
                                                .visible_share = visible_share(mask),
                                                .backward = op_.kind == OpKind::attention_backward,
                                                .dtype = tensor(q).dtype,
                                                .hbm_bytes = traffic_bytes()});
+  }
+
+  /// As flash-linear-attention's kernels: a chunk's triangular inverse, the keys and values that it transforms, the
+  /// scan of the states, and the outputs. Each passes its results through HBM. The backward pass repeats the middle
+  /// two, and then has two products for each of the four.
+  [[nodiscard]] double delta_rule() const {
+    constexpr int64_t kChunk = kernels::kDeltaChunk;
+    const int64_t heads = cols(op_.inputs[4]);
+    const int64_t key = cols(op_.inputs[1]) / heads;
+    const int64_t value = cols(op_.inputs[2]) / heads;
+    const int64_t state = key * value / kChunk;
+    const int64_t batch = ceil_div(rows(op_.inputs[0]), kChunk) * heads;
+    const DType dtype = tensor(op_.inputs[0]).dtype;
+    const auto kernel = [&](int64_t n, int64_t k, int64_t values_of_token) {
+      return kernel_seconds(
+          card_, GemmWork{kChunk, n, k, batch, dtype, batch * kChunk * values_of_token * element_bytes(dtype)});
+    };
+    const double middle_s =
+        kernel(key + value, kChunk, kChunk + 2 * (key + value)) + kernel(value, 2 * key, 2 * (key + value) + state);
+    const double forward_s = kernel(kChunk, key + kChunk, key + kChunk) + middle_s +
+                             kernel(value, key + kChunk + kChunk * key / value, 2 * (key + value) + state);
+    return op_.kind == OpKind::delta_rule ? forward_s : middle_s + 2 * forward_s;
   }
 
   [[nodiscard]] double vector(TensorId main) const {
@@ -179,12 +203,13 @@ double speed_of(const FrameworkTime& framework, const Op& op) {
   if (op.phase == Phase::update) return framework.update_speed;
   if (is_product(op.kind) || op.kind == OpKind::chunked_loss) return framework.gemm_speed;
   if (op.eager.scatters) return framework.routing_speed;
-  return is_attention(op.kind) ? framework.attention_speed : framework.vector_speed;
+  return is_attention(op.kind) || class_of(op.kind) == OpClass::delta_rule ? framework.attention_speed
+                                                                           : framework.vector_speed;
 }
 
 /// Each of eager code's calls is a launch on the card too, and together they move more bytes than one kernel would.
 double eager_seconds(const Op& op, double fused_s, double launch_s, double traffic) {
-  if (is_product(op.kind) || is_attention(op.kind)) return fused_s;
+  if (is_product(op.kind) || is_attention(op.kind) || class_of(op.kind) == OpClass::delta_rule) return fused_s;
   return (fused_s - launch_s) * traffic + launch_s * op.eager.calls;
 }
 
