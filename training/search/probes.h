@@ -19,7 +19,7 @@ struct PlanLoads {
       nullptr;  ///< as `kept`, with any saver of only some layers on in all; `kept` has it in none
 };
 
-using ProbeKey = std::array<int, 32>;
+using ProbeKey = std::array<int, 40>;
 
 /// Safe to call from many threads.
 class Probes {
@@ -29,6 +29,7 @@ class Probes {
   PlanLoads loads(const Plan& plan);
   /// Without full recompute or activation offload, which only add work.
   const StepLoads& plain_activations(Plan plan);
+  const StepLoads& state(Plan plan);
 
  private:
   /// Makes each value once, while other threads make others.
@@ -50,7 +51,6 @@ class Probes {
   };
 
   const StepLoads& activations(Plan plan);
-  const StepLoads& state(Plan plan);
   const StepLoads& read(Plan plan, Blocks blocks);
 
   Scenario scenario_;

@@ -17,10 +17,14 @@ constexpr auto kSearchedKeys = std::to_array<std::pair<const char*, void (*)(Pla
     {"plan.cp", reset<&Plan::cp>},
     {"plan.cp_style", reset<&Plan::cp_style>},
     {"plan.ep", reset<&Plan::ep>},
+    {"plan.etp", reset<&Plan::etp>},
     {"plan.pp", reset<&Plan::pp>},
     {"plan.vpp", reset<&Plan::vpp>},
     {"plan.schedule", reset<&Plan::schedule>},
     {"plan.stage_layers", reset<&Plan::stage_layers>},
+    {"plan.defer_weight_gradients", reset<&Plan::defer_weight_gradients>},
+    {"plan.overlap_ep", reset<&Plan::overlap_ep>},
+    {"plan.overlap_micro_batches", reset<&Plan::overlap_micro_batches>},
     {"plan.zero", reset<&Plan::zero>},
     {"plan.shard_group", reset<&Plan::shard_group>},
     {"plan.micro_batch", reset<&Plan::micro_batch>},
@@ -37,8 +41,11 @@ constexpr auto kSearchedKeys = std::to_array<std::pair<const char*, void (*)(Pla
     {"plan.recompute_mlp", reset<&Plan::recompute_mlp>},
     {"plan.swap_attention", reset<&Plan::swap_attention>},
     {"plan.recompute_in_advance", reset<&Plan::recompute_in_advance>},
-    // These two stay as the scenario has them, unless the space has something better.
+    {"plan.recompute_experts", reset<&Plan::recompute_experts>},
+    {"plan.recompute_latent", reset<&Plan::recompute_latent>},
+    // These stay as the scenario has them, unless the space has something better.
     {"plan.overlap_tp", [](Plan& /*plan*/) {}},
+    {"plan.overlap_dp", [](Plan& /*plan*/) {}},
     {"plan.dispatcher", [](Plan& /*plan*/) {}},
 });
 
@@ -79,6 +86,12 @@ int complexity(const Plan& plan) {
                                              plan.recompute_mlp > 0,
                                              plan.swap_attention > 0,
                                              plan.recompute_in_advance,
+                                             plan.expert_tp() < plan.tp,
+                                             plan.defer_weight_gradients,
+                                             plan.overlap_ep,
+                                             plan.overlap_micro_batches,
+                                             plan.recompute_experts != ExpertRecompute::none,
+                                             plan.recompute_latent != LatentRecompute::none,
                                              plan.cp_window > 1,
                                              plan.cp_style == ContextStyle::hybrid});
   return plan.zero + static_cast<int>(std::ranges::count(features, true));

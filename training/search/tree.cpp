@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/range/irange.hpp>
+#include <utility>
 
 #include "scenario/plan_change.h"
 
@@ -17,11 +18,17 @@ Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.
   workers.for_each(layouts_.size(), [&](std::size_t i) {
     const Scenario job = space.with(layouts_[i].plan);
     Plan plan = job.plan;
+    const bool may_pair = space.micro_batch_overlaps(plan).back();
+    plan.overlap_ep = space.expert_overlaps(plan).back();  // which only takes waits away
+    const std::vector<Sharding> shardings = space.shardings(plan, true);
+    const StepLoads* last = nullptr;
     for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
       plan.schedule = schedule;
-      for (const Sharding& sharding : space.shardings(plan, true)) {
+      for (const Sharding& sharding : shardings) {
         sharding.apply(plan);
-        layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, probes_.plain_activations(plan)));
+        const StepLoads* loads = &probes_.plain_activations(plan);
+        if (std::exchange(last, loads) == loads) continue;
+        layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, *loads, may_pair));
       }
     }
   });
@@ -29,31 +36,19 @@ Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.
       layouts_, [&](const Layout& each) { return mesh_of(each.plan) == mesh_of(layouts_[0].plan); });
 }
 
-/// Stages are balanced by counts of layers, each taken to be as quick as the quickest.
 void Tree::list_pipelines(Layout& layout) {
   Scenario scenario = space_.with(layout.plan);
   const StepLoads& loads = probes_.plain_activations(layout.plan);
-  const auto seconds = [&](int part) {
-    return loads.forward.of(part, part + 1).compute_s + loads.backward.of(part, part + 1).compute_s;
+  const auto seconds = [&](int first, int end) {
+    return loads.forward.of(first, end).compute_s + loads.backward.of(first, end).compute_s;
   };
   const int head = kFirstLayerPart + static_cast<int>(scenario.model.layers);
-  double layer_s = seconds(kFirstLayerPart);
-  for (int part = kFirstLayerPart; part < head; ++part) layer_s = std::min(layer_s, seconds(part));
-  for (const Pipeline& pipeline : space_.pipelines(layout.plan, seconds(0) / layer_s, seconds(head) / layer_s)) {
+  PartSeconds parts{.before = seconds(0, kFirstLayerPart), .after = seconds(head, head + 1)};
+  for (int part = kFirstLayerPart; part < head; ++part) parts.layers.push_back(seconds(part, part + 1));
+  for (const Pipeline& pipeline : space_.pipelines(layout.plan, parts)) {
     pipeline.apply(scenario.plan);
     layout.pipelines.push_back({pipeline, Bounds(scenario)});
   }
-}
-
-std::vector<PlanLoads> Tree::loads_by_level(Plan plan, const RecomputeLevels& levels) {
-  std::vector<PlanLoads> loads;
-  for (const RecomputeLevel* last = nullptr; const RecomputeLevel& level : levels) {
-    level.apply(plan);
-    const bool is_alike = last != nullptr && last->mode == level.mode && last->savers == level.savers;
-    loads.push_back(is_alike ? loads.back() : probes_.loads(plan));
-    last = &level;
-  }
-  return loads;
 }
 
 int Tree::expand(int layout, bool offloading) {
@@ -66,21 +61,24 @@ int Tree::expand(int layout, bool offloading) {
   } else {
     list_pipelines(own);
   }
-  Plan plan = own.plan;
-  Scenario trial = space_.with(plan);
-  const std::vector<Sharding> shardings = space_.shardings(plan, offloading);
+  Scenario trial = space_.with(own.plan);
+  const std::vector<Sharding> shardings = space_.shardings(own.plan, offloading);
   for (BoundedPipeline& bounded : own.pipelines) {
-    bounded.pipeline.apply(plan);
-    for (const Sharding& sharding : shardings) {
-      const auto [optimizer, weights, activations] = sharding.offload;
-      sharding.apply(plan);
+    for (const Sharding& wanted : shardings) {
+      const auto [optimizer, weights, activations] = wanted.offload;
+      Plan plain = own.plan;
+      bounded.pipeline.apply(plain);
+      set_plan(trial, plain);
+      const std::optional<Sharding> sharding = space_.launchable(wanted, trial);
+      if (!sharding) continue;
+      sharding->apply(plain);
       const auto add_groups = [&](std::vector<RecomputeLevels>& lists, auto list) {
-        if (lists.empty()) lists = (space_.*list)(plan);
+        if (lists.empty()) lists = (space_.*list)(plain);
+        Plan plan = plain;
         for (const RecomputeLevels& levels : lists) {
           levels.front().apply(plan);
           set_plan(trial, plan);
-          if (!space_.obstacle_to(trial))
-            own.groups.push_back({&bounded, &levels, sharding, loads_by_level(plan, levels)});
+          if (!space_.obstacle_to(trial)) own.groups.push_back({&bounded, &levels, *sharding});
         }
       };
       // What offloads nothing is listed already.
@@ -104,14 +102,20 @@ Plan Tree::plan_of(Node node) const {
 
 double Tree::least_seconds(Node node) const {
   if (node.group < 0) return layouts_[node.layout].least_s;
-  return group_of(node).pipeline->bounds.step_seconds(plan_of(node), group_of(node).loads[node.level]);
+  const Plan plan = plan_of(node);
+  return group_of(node).pipeline->bounds.step_seconds(plan, probes_.loads(plan));
 }
 
 int64_t Tree::least_bytes(Node node) const {
-  return group_of(node).pipeline->bounds.peak_bytes(plan_of(node), group_of(node).loads[node.level]);
+  const Plan plan = plan_of(node);
+  return group_of(node).pipeline->bounds.peak_bytes(plan, probes_.loads(plan));
 }
 
 std::optional<Node> Tree::first_within(Node node, int64_t bytes) const {
+  // Where the state alone is too large, no level's activations need a probe.
+  const Plan leanest = plan_of({node.layout, node.group, levels(node) - 1});
+  if (group_of(node).pipeline->bounds.peak_bytes(leanest, {.state = &probes_.state(leanest)}) > bytes)
+    return std::nullopt;
   const auto rest = boost::irange(node.level, levels(node));
   const auto first = std::partition_point(rest.begin(), rest.end(), [&](int level) {
     return least_bytes({node.layout, node.group, level}) > bytes;
