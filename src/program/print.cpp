@@ -124,8 +124,9 @@ std::string text_of(const Action& action) {
   constexpr std::array kGuards = {"", ", if applied", ", in the first applied step", ", if skipped"};
   const bool is_once_a_step =
       action.kind == ActionKind::set_up || action.kind == ActionKind::reduce || action.kind == ActionKind::update;
-  return fmt::format("  {}{}: routine {}{}\n", kKinds.at(static_cast<std::size_t>(action.kind)),
-                     is_once_a_step ? "" : fmt::format(" {}", action.micro_batch), action.routine,
+  return fmt::format("  {}{}{}: routine {}{}\n", kKinds.at(static_cast<std::size_t>(action.kind)),
+                     is_once_a_step ? "" : fmt::format(" {}", action.micro_batch),
+                     action.partner ? fmt::format(" with backward {}", *action.partner) : "", action.routine,
                      kGuards.at(static_cast<std::size_t>(action.guard)));
 }
 

@@ -23,7 +23,8 @@ inline constexpr int kNoLayer = -1;
 
 struct Call {
   int block = 0;
-  int layer = kNoLayer;  ///< an index into the stage's `layers`
+  int layer = kNoLayer;      ///< an index into the stage's `layers`
+  bool for_partner = false;  ///< it runs on the action's `partner`
 
   bool operator==(const Call&) const = default;
 };
@@ -55,6 +56,9 @@ struct Action {
   int routine = 0;
   int micro_batch = 0;
   Guard guard = Guard::always;
+  std::optional<int> partner;  ///< the micro-batch whose backward pass is interleaved with this forward pass
+
+  [[nodiscard]] int micro_batch_of(const Call& call) const { return call.for_partner ? *partner : micro_batch; }
 };
 
 /// The stage that a send goes to, or a receive comes from.

@@ -85,7 +85,7 @@ void walk_stage(const Program& program, const Stage& stage, Visit visit) {
     for (const Action& action : step == 0 ? stage.setup : stage.step) {
       if (!StepOutcome{.first_applied = step == 1}.admits(action.guard)) continue;
       for (const Call& call : program.routines[action.routine]) {
-        for (const Op& op : program.blocks[call.block].ops) visit(op, Site{call.layer, action.micro_batch});
+        for (const Op& op : program.blocks[call.block].ops) visit(op, Site{call.layer, action.micro_batch_of(call)});
       }
     }
   }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/units.h"
+#include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
 #include "scenario/sequences.h"
 #include "training/compile/batch_bindings.h"
@@ -111,11 +112,13 @@ Scenario miniature_of(const Scenario& scenario) {
   Plan plan = scenario.plan;
   shrink_model_axes(scenario.model, plan);
   // An interleaved schedule takes micro-batches in groups of one for each stage.
-  const int batch_parts = wanted_replicas(scenario, plan) * (plan.vpp > 1 ? plan.pp : 1);
-  return miniature_of(scenario, {.layers = std::max({std::min(scenario.model.layers, kLayers),
-                                                     int64_t{plan.pp} * plan.vpp, kinds_of_layer(scenario.model)}),
-                                 .seq = round_up(std::min(scenario.train.seq, kSeq), token_parts(plan)),
-                                 .global_batch = round_up(kGlobalBatch, batch_parts)});
+  const int replicas = wanted_replicas(scenario, plan);
+  const int batch_parts = replicas * (plan.vpp > 1 ? plan.pp : 1);
+  return miniature_of(
+      scenario, {.layers = std::max({std::min(scenario.model.layers, kLayers),
+                                     int64_t{plan.pp} * chunks_per_stage(plan), kinds_of_layer(scenario.model)}),
+                 .seq = round_up(std::min(scenario.train.seq, kSeq), token_parts(plan)),
+                 .global_batch = round_up(std::max(kGlobalBatch, replicas * fewest_micro_batches(plan)), batch_parts)});
 }
 
 Scenario miniature_of(const Scenario& scenario, const MiniatureSize& size) {
@@ -134,10 +137,16 @@ Scenario miniature_of(const Scenario& scenario, const MiniatureSize& size) {
   const int replicas = largest_divisor(size.global_batch, wanted_replicas(scenario, plan));
   const int64_t samples = size.global_batch / replicas;
   if (plan.pp == 1 || int64_t{plan.pp} * plan.vpp > size.layers || samples % plan.pp != 0) plan.vpp = 1;
+  if (plan.schedule == PipelineSchedule::dualpipev &&
+      (plan.pp == 1 || int64_t{2} * plan.pp > size.layers || samples < fewest_micro_batches(plan))) {
+    plan.schedule = PipelineSchedule::one_f_one_b;
+  }
+  plan.overlap_micro_batches = plan.overlap_micro_batches && can_overlap_micro_batches(plan);
   small.cluster.cards = replicas * plan.tp * plan.cp * plan.pp;
   shrink_state_groups(scenario, small);
 
   plan.micro_batch = static_cast<int>(std::gcd(plan.micro_batch, samples / (plan.vpp > 1 ? plan.pp : 1)));
+  if (small.micro_batches() < fewest_micro_batches(plan)) plan.micro_batch = 1;
   const auto scaled = [&](int layers) {
     return static_cast<int>(
         ceil_div(int64_t{layers} * scenario.plan.pp * size.layers, scenario.model.layers * plan.pp));

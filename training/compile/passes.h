@@ -44,6 +44,9 @@ void cast_weights(Draft& draft);
 /// Makes the blocks that run each unit, with what the plan recomputes.
 void recompute(Draft& draft);
 
+/// Makes a second form of each backward pass that leaves the weight gradients for later, if the schedule needs both.
+void split_backward(Draft& draft);
+
 /// Turns each attention into steps round the context group.
 void unroll_ring(Draft& draft);
 
@@ -83,6 +86,7 @@ inline constexpr auto kPasses = std::to_array<Pass>({{"write_model", write_model
                                                      {"chunk_loss", chunk_loss},
                                                      {"cast_weights", cast_weights},
                                                      {"recompute", recompute},
+                                                     {"split_backward", split_backward},
                                                      {"unroll_ring", unroll_ring},
                                                      {"overlap_pieces", overlap_pieces},
                                                      {"shard", shard},

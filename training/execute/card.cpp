@@ -34,7 +34,8 @@ void Card::begin(const StepRequest& request) {
 
 CardProgress Card::resume() {
   while (!failed_allocation_ && seek()) {
-    if (halts_ && (*actions_)[action_].kind == ActionKind::backward) return CardProgress::waiting;
+    if (halts_ && ((*actions_)[action_].kind == ActionKind::backward || call().for_partner))
+      return CardProgress::waiting;
     const OpContext now = context();
     if (!op_started_ && !start(now)) break;
     op_started_ = involves_other_cards(now.op.kind) && !messenger_.advance();
@@ -60,7 +61,7 @@ bool Card::seek() {
 }
 
 OpContext Card::context() {
-  const Site site{call().layer, (*actions_)[action_].micro_batch};
+  const Site site{call().layer, (*actions_)[action_].micro_batch_of(call())};
   return {workload_, index_,  site, program_.blocks[call().block].ops[op_], operands_, positions_of(site.micro_batch),
           control_,  routing_};
 }

@@ -10,6 +10,7 @@
 #include "io/document.h"
 #include "scenario/keys/keys.h"
 #include "scenario/keys/resilience_keys.h"
+#include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
 #include "training/api/describe.h"
 
@@ -85,7 +86,15 @@ Names option_items(const Plan& plan) {
   for (const auto& [is_on, name] : {std::pair{recomputes_in_advance(plan), "recompute in advance"},
                                     {plan.reuse_fp32_param, "reused fp32 params"},
                                     {plan.loss_chunk > 0, "chunked loss"},
-                                    {plan.fuse_accumulation, "fused accumulation"}}) {
+                                    {plan.fuse_accumulation, "fused accumulation"},
+                                    {plan.overlap_ep && plan.ep > 1, "all-to-alls overlapped"},
+                                    {overlaps_micro_batches(plan), "micro-batches overlapped"},
+                                    {plan.defer_weight_gradients, "weight gradients deferred"},
+                                    {plan.recompute_experts == ExpertRecompute::level0, "experts recomputed at level0"},
+                                    {plan.recompute_experts == ExpertRecompute::level1, "experts recomputed at level1"},
+                                    {plan.recompute_experts == ExpertRecompute::all, "experts recomputed"},
+                                    {plan.recompute_latent == LatentRecompute::up, "latents expanded again"},
+                                    {plan.recompute_latent == LatentRecompute::all, "latent attention recomputed"}}) {
     if (is_on) items.emplace_back(name);
   }
   return items;

@@ -30,6 +30,7 @@ bool has_lapsed(const Key& key, const Scenario& scenario, const Settings& settin
   if (key.path == "plan.shard_group") return is_option("plan.zero") && scenario.plan.zero == 0;
   if (key.path == "plan.regather_group") return is_option("plan.zero") && scenario.plan.zero != 3;
   if (key.path == "plan.vpp" || key.path == "plan.stage_layers") return is_option("plan.pp") && scenario.plan.pp == 1;
+  if (key.path == "plan.schedule") return is_option("plan.pp") && scenario.plan.pp == 1;
   return !key.applies_to(scenario);
 }
 

@@ -141,7 +141,8 @@ class ExpertPlacer {
     };
     const bool holds_one_layer = plan_.recompute == Recompute::full && !plan_.recompute_layers;
     program.typical.routed = rows(program.typical, 1);
-    program.largest.routed = rows(program.largest, holds_one_layer ? 1 : draft_.scenario.model.layers / plan_.pp);
+    program.largest.routed =
+        rows(program.largest, holds_one_layer ? 1 : std::max<int64_t>(1, draft_.scenario.model.layers / plan_.pp));
   }
 
   void send_out(Op dispatch) {
