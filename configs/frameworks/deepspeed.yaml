@@ -13,6 +13,7 @@ memory:
   loss_temporaries: 2               # loss/loss_utils.py: the log-softmax and two gradients are live at once
   keeps_logits: false               # assumed: the Trainer drops the outputs before the backward pass
   fused_swiglu: false               # models/llama/modeling_llama.py
+  fused_delta_rule: false           # models/qwen3_5/modeling_qwen3_5.py, unless flash-linear-attention is installed
   hidden_copies: 2                  # likewise: RMSNorm saves its input in fp32, and the normed state
   fp32_softmax: true                # likewise: eager_attention_forward and repeat_kv
   weight_gradients: per_op          # zero/stage_1_and_2.py copies each into its bucket

@@ -20,6 +20,7 @@ Numerics:
   - fp16-accumulation
   - mean-of-means
   - no-master-weights
+  - router-collapse
 Ranks that disagree:
   - same-data
   - missed-all-reduce

@@ -8,7 +8,9 @@
 #   modules   that ZeRO-3 hooks
 #   reads     of a result by the host, which waits for the card each time
 #   scatters  they sort or scatter rows with general kernels, at profile.time.routing_speed
-#   per       the calls, modules and reads are for each `weight` of a GEMM, or each `parameter` of a bucket
+#   per       the calls, modules and reads are for each `weight` of a GEMM, each `parameter` of a bucket, or each `chunk`
+#             of 64 positions
+#   chunk_traffic   more traffic for each such chunk
 #   loop      they repeat for each of a card's experts, over its `own_rows`, or over `all_rows` of the tensors
 
 # Counted by scripts/trace_host.py in transformers 5.27 and peft 0.22. Experts and the optimizer are read from the source.
@@ -29,8 +31,14 @@ transformers:
   - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 6, traffic: 4, scatters: true}
   - {op: [route, route_backward], calls: 8, traffic: 4, scatters: true}
 
+  # Plain PyTorch loops over the chunks. Going backward, each chunk's slice makes a gradient of the whole sequence.
+  - {op: delta_rule, unless: fused_delta_rule, per: chunk, calls: 13, traffic: 11.5}
+  - {op: delta_rule_backward, unless: fused_delta_rule, per: chunk, calls: 32, traffic: 8.6, chunk_traffic: 1}
+  - {op: [delta_rule, delta_rule_backward], calls: 10}
+  - {op: [clamped_swiglu, clamped_swiglu_backward], unless: fused_swiglu, calls: 7, traffic: 5}
   # The copies that keeps.yaml saves are made by the kernels below.
-  - {op: overhead, in: [residual, q_norm, k_norm, act, loss], calls: 0, traffic: 0}
+  - {op: overhead, in: [residual, q_norm, k_norm, act, loss, latent, scan, delta_norm, output_gate, combine,
+       attn_out_norm, mlp_out_norm, attn_norm, mlp_norm, final_norm], calls: 0, traffic: 0}
   # A layer, its attention and its MLP are modules too, and are counted with its two norms.
   # Liger's kernels, or torch_npu's, leave no copies to save, and take one call where these take many.
   - {op: norm, in: [q_norm, k_norm], when: profile.memory.hidden_copies, calls: 8, traffic: 9, modules: 1}
@@ -67,7 +75,8 @@ fused:
   - {op: [linear, norm, norm_backward, swiglu, swiglu_backward, add], calls: 3}
   - {op: [linear_input_gradient, linear_weight_gradient], calls: 2}
   - {op: rope, calls: 6, traffic: 2}
-  - {op: [attention, attention_backward], calls: 8}
+  - {op: [attention, attention_backward, delta_rule, delta_rule_backward], calls: 8}
+  - {op: [count_loads, balance_loss, balance_loss_backward], calls: 8, traffic: 4}
   - {op: [logit_stats, cross_entropy_backward], calls: 10}
   - {op: [all_reduce, reduce_scatter, all_gather, all_to_all, shift], calls: 4}
   - {op: [square_sum, adamw], per: parameter}

@@ -18,11 +18,13 @@ keeps:
      source: "likewise: the gain's gradient needs the normed state"}
   - {op: add, in: residual, tensor: y, as: copy, until: backward, when: [hidden_copies, trains, fp32_hidden_state],
      source: "likewise: under autocast that state is twice as large"}
-  - {op: norm, in: [q_norm, k_norm], tensor: x, as: copy, until: backward, times: hidden_copies, minus: 1,
-     source: "models/qwen3/modeling_qwen3.py: the same RMSNorm"}
-  - {op: norm, in: [q_norm, k_norm], tensor: x, as: copy, until: backward, when: [hidden_copies, trains],
-     source: "likewise"}
-
+  - {op: norm, in: [q_norm, k_norm, q_latent_norm, kv_latent_norm, attn_out_norm, mlp_out_norm, delta_norm], tensor: x,
+     as: copy, until: backward, times: hidden_copies, minus: 1, source: "models/qwen3/modeling_qwen3.py: the same RMSNorm"}
+  - {op: norm, in: [q_norm, k_norm, q_latent_norm, kv_latent_norm, attn_out_norm, mlp_out_norm, delta_norm], tensor: x,
+     as: copy, until: backward, when: [hidden_copies, trains], source: "likewise"}
+  - {op: norm, in: [attn_norm, mlp_norm, q_norm, k_norm, attn_out_norm, mlp_out_norm, final_norm], tensor: x, as: copy,
+     until: backward, when: [hidden_copies, trains, model.zero_centred_norms], unless: fp32_hidden_state,
+     source: "models/gemma2/modeling_gemma2.py: the gain 1 + w multiplies the normed state in fp32"}
   # Attention
   - {op: head_scores, tensor: k, as: repeated_heads, until: backward, when: fp32_softmax,
      unless: [model.arch=gpt, precision.dtype=fp32], source: "models/llama/modeling_llama.py: repeat_kv"}
@@ -38,6 +40,20 @@ keeps:
   - {op: swiglu, tensor: y, as: copy, until: backward, unless: fused_swiglu,
      source: "models/llama/modeling_llama.py: the product saves the activated gate"}
 
+  - {op: clamped_swiglu, tensor: y, as: copy, until: backward, times: 5, unless: fused_swiglu,
+     source: "models/gpt_oss/modeling_gpt_oss.py: two clamps, a sigmoid and two products"}
+  - {op: attention, in: latent, tensor: v, as: copy, until: backward, when: profile.time.model_code=transformers,
+     source: "models/deepseek_v3/modeling_deepseek_v3.py: v is a view, which keeps the keys' half of kv_b_proj's output"}
+  - {op: combine, tensor: sorted, as: copy, until: backward, when: stacks_experts, unless: [plan.fuse_permute, looped_experts],
+     source: "integrations/moe.py: the experts' outputs are saved once as they are put in order, and once as they are weighted"}
+  # DeltaNet
+  - {op: convolve, tensor: y, as: copy, until: backward, when: profile.time.model_code=transformers,
+     source: "models/qwen3_5/modeling_qwen3_5.py: SiLU saves the convolution's result"}
+  - {op: delta_rule, tensor: y, as: fp32, until: backward, times: 16, unless: fused_delta_rule,
+     source: "likewise: what torch_chunk_gated_delta_rule saves, traced at heads 128 wide"}
+  - {op: delta_rule, tensor: y, as: copy, until: backward, unless: fused_delta_rule, source: "likewise"}
+  - {op: swiglu, in: output_gate, tensor: y, as: copy, until: backward, times: hidden_copies,
+     source: "likewise: the gated norm works in fp32"}
   # The loss
   - {op: cast, in: loss, tensor: x, as: itself, until: backward, when: keeps_logits, source: "each profile's own"}
   - {op: logit_stats, tensor: logits, as: copy, until: op, times: loss_temporaries, unless: plan.fuse_loss,

@@ -51,6 +51,7 @@ struct FrameworkMemory {
   bool attention_dropout = false;      ///< unfused attention saves a mask and the dropped probabilities
   bool hidden_dropout = false;         ///< a gpt layer saves two masks of the hidden state
   bool fused_swiglu = true;            ///< whether plan.fuse covers it
+  bool fused_delta_rule = true;        ///< DeltaNet runs flash-linear-attention's kernels, and not plain PyTorch
   bool regathers_inputs = true;        ///< sequence parallelism gathers a GEMM's input again, in place of saving it
   bool copies_adapter_inputs = false;  ///< each LoRA adapter saves its own copy of its input
   bool adapter_dropout = false;        ///< each LoRA adapter saves a mask of its input, and the dropped input

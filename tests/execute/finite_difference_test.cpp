@@ -87,10 +87,22 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
   const Settings experts = {"model.experts=3", "model.top_k=3"};
   const Settings packed = {"train.seq=24", "train.lengths=[9, 14, 8, 11]", "train.batching=pack",
                            "train.prompt_share=0.7"};
+  const Settings latent = {"model.kv_heads=4",         "model.head_dim=6",          "model.latent.kv_rank=5",
+                           "model.latent.q_rank=7",    "model.latent.plain_dim=2",  "model.latent.rope_dim=4",
+                           "model.latent.value_dim=3", "plan.latent_padding=values"};
+  const Settings hybrid = {
+      "model.layer_types=[linear, full]", "model.delta_net.key_heads=2", "model.delta_net.value_heads=4",
+      "model.delta_net.key_dim=4",        "model.delta_net.value_dim=6", "model.attention_gate=true",
+      "model.zero_centred_norms=true",    "model.init_std=0.2",          "model.norm_eps=0.01"};
+  const Settings capped = {"model.sinks=true", "model.score_cap=1", "model.logit_cap=2", "model.scaled_embedding=true",
+                           "model.output_norms=true"};
+  const Settings shared = {"model.shared_ffn=8", "model.shared_gate=true", "model.mlp_bias=true",
+                           "model.swiglu_limit=50", "model.router.scores=sigmoid"};
   std::set<OpKind> covered;
   for (const Settings& job :
-       {gpt, llama, packed + Settings{"profile.memory.skips_prompt_logits=true"}, gpt + unfused, llama + unfused,
-        experts, tiny_tower("internvl") + packed, tiny_tower("qwen"), tiny_tower("qwen") + unfused,
+       {gpt, llama, latent, latent + unfused, hybrid + packed, capped, capped + unfused, experts + shared,
+        tiny_tower("qwen3"), packed + Settings{"profile.memory.skips_prompt_logits=true"}, gpt + unfused,
+        llama + unfused, experts, tiny_tower("internvl") + packed, tiny_tower("qwen"), tiny_tower("qwen") + unfused,
         tiny_tower("internvl") + Settings{"model.vision.qk_norm=true", "model.vision.norm=rms"}}) {
     SCOPED_TRACE(describe(job));
     const Probe probe(job);
@@ -104,8 +116,11 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
     }
     for_each_op(probe.program(), probe.program().stages[0], [&](const Op& op, int64_t) { covered.insert(op.kind); });
   }
-  // These occur only in 16 bits or across context ranks, where the reference runs and the random plans cover them.
-  covered.insert({OpKind::cast, OpKind::transpose, OpKind::repeat_heads, OpKind::order_tokens});
+  // These occur only in 16 bits or across ranks, where the reference runs and the random plans cover them.
+  covered.insert({OpKind::cast, OpKind::transpose, OpKind::order_tokens, OpKind::own_columns, OpKind::inverse_root,
+                  OpKind::inverse_root_backward});
+  // The reported loss leaves the balance loss out, so only PyTorch's reference can hold its slope.
+  covered.insert({OpKind::count_loads, OpKind::balance_loss, OpKind::balance_loss_backward});
   for (std::size_t kind = 0; kind < kOpTable.size(); ++kind) {
     const OpInfo& info = kOpTable[kind];
     if ((info.flags & kForward) == 0 && !info.name.ends_with("_backward") && !info.name.ends_with("_gradient"))

@@ -36,7 +36,76 @@ class Draw {
     return job + Settings{"model.experts=6", set("model.top_k", {1, 2, 3}), "model.normalize_top_k=false"};
   }
 
-  Settings fine_tuning(const Scenario& shape, bool has_tower) {
+  /// With the blocks of later families.
+  Settings shape_with_blocks() {
+    Settings job = {"train.steps=3",
+                    "train.global_batch=24",
+                    "train.seq=24",
+                    "train.clip=0.5",
+                    "precision.grad_dtype=fp32",
+                    "model.heads=12",
+                    "model.kv_heads=12",
+                    "model.ffn=12",
+                    "model.hidden=24",
+                    "model.vocab=37",
+                    set("model.layers", {4, 5}),
+                    flag("model.tied"),
+                    flag("model.zero_centred_norms"),
+                    flag("model.output_norms"),
+                    flag("model.scaled_embedding"),
+                    set("model.logit_cap", {0, 2}),
+                    set("model.mtp_layers", {0, 0, 1, 2})};
+    const int mixer = pick({0, 1, 2});
+    if (mixer == 0) {
+      job = job + Settings{"model.head_dim=6",         "model.latent.kv_rank=5",  set("model.latent.q_rank", {0, 7}),
+                           "model.latent.plain_dim=2", "model.latent.rope_dim=4", "model.latent.value_dim=3"};
+    } else {
+      job = job + Settings{"model.head_dim=4",   set("model.kv_heads", {1, 2, 6}), "model.rope_fraction=0.5",
+                           flag("model.sinks"),  flag("model.attention_gate"),     set("model.score_cap", {0, 1}),
+                           "model.qk_norm=true", flag("model.qk_norm_spans_heads")};
+    }
+    if (mixer == 1)
+      job = job + Settings{"model.layer_types=[sliding, full]", "model.window=7", "model.window_rope_theta=50"};
+    if (mixer == 2) {
+      job = job + Settings{"model.layer_types=[linear, full, linear]",
+                           "model.delta_net.key_heads=12",
+                           set("model.delta_net.value_heads", {12, 24}),
+                           "model.delta_net.key_dim=4",
+                           "model.delta_net.value_dim=3",
+                           flag("model.delta_net.fused")};
+    }
+    if (pick({0, 1, 2, 3}) == 0) return job + Settings{"model.activation=gelu_tanh", flag("model.fused_gate_up")};
+    return job + Settings{"model.experts=12",
+                          "model.top_k=2",
+                          flag("model.normalize_top_k"),
+                          flag("model.mlp_bias"),
+                          set("model.swiglu_limit", {0, 1}),
+                          set("model.dense_layers", {0, 1}),
+                          "model.dense_ffn=24",
+                          "model.shared_ffn=12",
+                          flag("model.shared_gate"),
+                          word("model.router.scores", {"softmax", "sigmoid"}),
+                          flag("model.router.bias"),
+                          "model.router.selection_bias=true",
+                          "model.router.groups=3",
+                          "model.router.top_groups=2",
+                          word("train.balance_loss", {"0", "0.1"}),
+                          word("train.router_bias_rate", {"0", "0.01"})};
+  }
+
+  /// With the options for experts and latents, and DualPipeV. It may be invalid.
+  Settings plan_for_blocks(bool has_experts) {
+    Settings all = pick({0, 1}) == 0 ? plan(has_experts) : plan_with_options(has_experts);
+    all = all + Settings{word("plan.recompute_latent", {"none", "up", "all"}),
+                         word("plan.latent_padding", {"none", "values", "all"})};
+    if (pick({0, 1, 2}) == 0) all = all + Settings{"plan.schedule=dualpipev", "plan.vpp=1"};
+    if (!has_experts) return all;
+    return all + Settings{set("plan.etp", {1, 1, 2}), set("plan.ep", {1, 2, 3, 4, 6}), flag("plan.overlap_ep"),
+                          word("plan.overlap_micro_batches", {"false", "false", "true"}),
+                          word("plan.recompute_experts", {"none", "level0", "level1", "all"})};
+  }
+
+  Settings fine_tuning(const Scenario& shape, bool has_tower, const char* tower = nullptr) {
     Settings job = {word("train.prompt_share", {"0", "0.4"})};
     if (pick({0, 1, 2}) > 0) {
       job = job + Settings{"train.lengths=[9, 24, 7, 13, 8, 30, 11]",
@@ -49,7 +118,8 @@ class Draw {
     const std::string frozen = pick({"", "layers 0-0", "layers 1-1", "embedding, layers 0-0"});
     if (!has_tower || shape.model.arch.name == "gpt") return job + Settings{"train.freeze=[" + frozen + "]"};
     const std::string of_tower = pick({"", "", "vision,", "vision, projector,"});
-    return job + Settings{"train.freeze=[" + of_tower + frozen + "]"} + tiny_tower(pick({"internvl", "qwen"}));
+    const char* family = tower != nullptr ? tower : pick({"internvl", "qwen"});
+    return job + Settings{"train.freeze=[" + of_tower + frozen + "]"} + tiny_tower(family);
   }
 
   /// It may be invalid.
@@ -163,8 +233,10 @@ void expect_one_card_result(const Scenario& scenario, const RunResult& alone) {
   for (std::size_t step = 0; step < alone.steps.size(); ++step) {
     EXPECT_NEAR(spread.steps[step].loss / alone.steps[step].loss, 1, 2e-5);
     EXPECT_NEAR(spread.steps[step].grad_norm / alone.steps[step].grad_norm, 1, 3e-4);
+    EXPECT_NEAR(spread.steps[step].balance_loss.value_or(1) / alone.steps[step].balance_loss.value_or(1), 1, 2e-5);
+    EXPECT_NEAR(spread.steps[step].mtp_loss.value_or(1) / alone.steps[step].mtp_loss.value_or(1), 1, 2e-5);
   }
-  if (scenario.plan.ep > 1 || scenario.train.lengths.listed) return;
+  if ((scenario.plan.ep > 1 && !scenario.plan.pad_to_capacity) || scenario.train.lengths.listed) return;
   const Estimate estimated = estimate(scenario);
   EXPECT_EQ(spread.memory, estimated.memory);
   EXPECT_EQ(spread.sent, estimated.sent);
@@ -207,6 +279,36 @@ TEST_P(RandomPlans, WithTheVendorsOptionsTrainAsOneCardDoes) {
   for (int trial = 0; trial < 10; ++trial) {
     const Settings job = valid_plan(draw, shape, one_card.model.experts > 0, &Draw::plan_with_options);
     SCOPED_TRACE(describe(job));
+    EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
+  }
+}
+
+TEST_P(RandomPlans, WithLaterBlocksTrainAsOneCardDoes) {
+  Draw draw(GetParam());
+  Settings shape = draw.shape_with_blocks();
+  if (GetParam() % 2 == 1) shape = shape + draw.fine_tuning(tiny_job(shape), GetParam() % 4 == 1, "qwen3");
+  SCOPED_TRACE(describe(shape));
+  const Scenario one_card = tiny_job(shape + Settings{"cluster.cards=1"});
+  const RunResult alone = run(one_card);
+  for (int trial = 0; trial < 8; ++trial) {
+    const Settings job = valid_plan(draw, shape, one_card.model.experts > 0, &Draw::plan_for_blocks);
+    SCOPED_TRACE(describe(Settings(job.begin() + std::ssize(shape), job.end())));
+    EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
+  }
+}
+
+/// Padding makes the experts' loads even, as the estimate takes them. Nothing is dropped at a capacity of all the
+/// tokens.
+TEST_P(RandomPlans, WithEvenLoadsCountWhatTheEstimateSays) {
+  Draw draw(GetParam());
+  Settings shape = draw.shape_with_blocks();
+  while (tiny_job(shape).model.experts == 0) shape = draw.shape_with_blocks();
+  const RunResult alone = run(tiny_job(shape + Settings{"cluster.cards=1"}));
+  shape = shape + Settings{"plan.expert_capacity=6", "plan.pad_to_capacity=true"};
+  SCOPED_TRACE(describe(shape));
+  for (int trial = 0; trial < 3; ++trial) {
+    const Settings job = valid_plan(draw, shape, true, &Draw::plan_for_blocks);
+    SCOPED_TRACE(describe(Settings(job.begin() + std::ssize(shape), job.end())));
     EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
   }
 }

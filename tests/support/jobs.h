@@ -40,6 +40,10 @@ inline Settings tiny_tower(const std::string& family) {
   Settings tower = {"model.vision.family=" + family, "model.vision.layers=2", "model.vision.hidden=16",
                     "model.vision.ffn=18",           "model.vision.heads=2",  "model.vision.patches=12",
                     "model.vision.patch_values=10",  "model.vision.merge=4",  "train.tiles=2"};
+  if (family == "qwen3") {
+    return tower +
+           Settings{"model.vision.positions=9", "model.vision.deepstack=[0]", "model.vision.rope_sections=[1, 1, 0]"};
+  }
   return family == "qwen" ? tower + Settings{"model.vision.window=4", "model.vision.full_every=2"} : tower;
 }
 

@@ -72,6 +72,16 @@ double seed_spread(const Subject& s) {
   return final_loss(*most) - final_loss(*least);
 }
 
+double idle_experts(const Subject& s) {
+  double idle = 0;
+  double all = 0;
+  for (const ExpertLoad& layer : s.job.run().expert_loads) {
+    idle += static_cast<double>(std::ranges::count_if(layer.loads, [](double load) { return load < 0.1; }));
+    all += static_cast<double>(layer.loads.size());
+  }
+  return idle / all;
+}
+
 struct Figure {
   const char* name;
   const char* label;
@@ -128,6 +138,9 @@ constexpr auto kFigures = std::to_array<Figure>({
     {"seed_spread", "range of the last loss over seeds", number, false, seed_spread},
     {"loss_gap", "furthest from the last job's loss", number, false, loss_gap},
     {"replica_spread", "range of the replicas' last losses", number, false, replica_spread},
+    {"busiest_expert", "busiest expert's load over the mean", number, false,
+     [](S s) { return s.steps().empty() ? NAN : s.steps().back().expert_imbalance.value_or(NAN); }},
+    {"idle_experts", "experts with under a tenth of the mean", share, false, idle_experts},
     {"first_norm", "first gradient norm", number, false, first_norm},
     {"worst_norm", "highest gradient norm", number, false, [](S s) { return s.largest(&StepRecord::grad_norm); }},
     {"loss_scale", "last loss scale", count, false, [](S s) { return s.of_last_step(&StepRecord::loss_scale); }},

@@ -15,7 +15,7 @@ void add_evidence(Page& page, const TrainedJob& job) {
 
 void add_curves(Page& page, const LessonResult& result) {
   const RunResult& any = result.jobs.back().run();
-  const auto overlay = [&](const std::string& title, const ChartAxis& axis, double StepRecord::*value) {
+  const auto overlay = [&](const std::string& title, const ChartAxis& axis, auto value) {
     Plot plot{title, {"optimizer step", Scale::whole_numbers}, axis};
     for (const TrainedJob& job : result.jobs) {
       const bool is_last = &job == &result.jobs.back();
@@ -29,6 +29,12 @@ void add_curves(Page& page, const LessonResult& result) {
   overlay("Gradient norm, before clipping", {trained_axis(any, "norm"), Scale::logarithmic}, &StepRecord::grad_norm);
   if (std::ranges::count(result.lesson.figures, "loss_scale") > 0)
     overlay("Loss scale", {trained_axis(any, "scale"), Scale::logarithmic}, &StepRecord::loss_scale);
+  if (std::ranges::count(result.lesson.figures, "busiest_expert") > 0) {
+    overlay("The busiest expert of a layer", {trained_axis(any, "load over the mean"), Scale::from_zero},
+            &StepRecord::expert_imbalance);
+    for (const TrainedJob& job : result.jobs)
+      add_expert_loads(page, "Expert load in the last step, " + job.name, job.run());
+  }
   if (std::ranges::count(result.lesson.figures, "replica_spread") == 0) return;
   for (const TrainedJob& job : result.jobs) add_replica_losses(page, "Each card's own loss, " + job.name, job.run());
 }

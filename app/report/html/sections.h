@@ -37,6 +37,11 @@ std::string trained_axis(const RunResult& result, const std::string& quantity, c
 std::vector<Point> by_step(const RunResult& result, double StepRecord::*value);
 
 /// Nothing is drawn for a single replica.
+std::vector<Point> by_step(const RunResult& result, std::optional<double> StepRecord::*value);
+
+/// Of a few layers, in the last step. Nothing for a model without experts.
+void add_expert_loads(Page& page, const std::string& title, const RunResult& result);
+
 void add_replica_losses(Page& page, const std::string& title, const RunResult& result);
 
 /// Loss, gradient norm and loss scale, with the events marked and listed.

@@ -82,6 +82,32 @@ void add_replica_losses(Page& page, const std::string& title, const RunResult& r
   if (plot.series.size() > 1) page.chart(plot);
 }
 
+std::vector<Point> by_step(const RunResult& result, std::optional<double> StepRecord::*value) {
+  std::vector<Point> points;
+  for (const StepRecord& record : result.steps) {
+    if (record.*value) points.push_back({1.0 * record.step, *(record.*value)});
+  }
+  return points;
+}
+
+void add_expert_loads(Page& page, const std::string& title, const RunResult& result) {
+  constexpr std::size_t kMostLayers = 6;
+  if (result.expert_loads.empty()) return;
+  Plot plot{title,
+            {"experts, busiest first", Scale::whole_numbers},
+            {trained_axis(result, "load over the mean"), Scale::from_zero}};
+  const std::size_t shown = std::min(kMostLayers, result.expert_loads.size());
+  for (std::size_t i = 0; i < shown; ++i) {
+    auto [layer, loads] = result.expert_loads[i * result.expert_loads.size() / shown];
+    std::ranges::sort(loads, std::greater());
+    Series& series = plot.series.emplace_back(Series{fmt::format("layer {}", layer), nth_colour(i)});
+    for (const double load : loads) series.points.push_back({static_cast<double>(series.points.size() + 1), load});
+  }
+  const double experts = plot.series.front().points.back().x;
+  plot.series.push_back({"even", Colour::grey, Stroke::dashed, {{1, 1}, {experts, 1}}});
+  page.chart(plot);
+}
+
 void add_training_sections(Page& page, const Scenario& scenario, const RunResult& result) {
   if (result.steps.empty()) return add_events(page, result.events);
   page.section("Training", origin_of(result));
@@ -119,6 +145,17 @@ void add_training_sections(Page& page, const Scenario& scenario, const RunResult
     for (Point& point : powers) point.y = std::log2(point.y);
     add("Loss scale", {trained_axis(result, "log₂ scale"), Scale::whole_numbers}, powers);
   }
+  const StepRecord& latest = result.steps.back();
+  if (latest.mtp_loss)
+    add("Loss of multi-token prediction", {trained_axis(result, "loss", "nats")},
+        by_step(result, &StepRecord::mtp_loss));
+  if (latest.balance_loss)
+    add("Balance loss, before its weight", {trained_axis(result, "loss")}, by_step(result, &StepRecord::balance_loss));
+  if (latest.expert_imbalance) {
+    add("The busiest expert of a layer", {trained_axis(result, "load over the mean"), Scale::from_zero},
+        by_step(result, &StepRecord::expert_imbalance));
+  }
+  add_expert_loads(page, "Expert load in the last step", result);
   if (!scenario.faults.empty() || scenario.train.is_ragged() || scenario.recovery.has_policies()) {
     page.section("Step by step", Origin::emulated);
     add("Step time", {"time (s, emulated)", Scale::from_zero}, by_step(result, &StepRecord::step_s));

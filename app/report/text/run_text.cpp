@@ -168,6 +168,12 @@ std::string RunText::trained_lines(const RunResult& result) const {
   if (skipped > 0) loss.push_back(counted(skipped, "step") + " skipped");
   std::string text = miniature_ ? "Miniature, really trained:\n" : "Really trained:\n";
   text += labelled("loss", loss);
+  Names others;
+  if (const StepRecord* latest = result.steps.empty() ? nullptr : &result.steps.back()) {
+    if (latest->mtp_loss) others.push_back(fmt::format("multi-token prediction {:.4f}", *latest->mtp_loss));
+    if (latest->balance_loss) others.push_back(fmt::format("balance {:.4f}", *latest->balance_loss));
+  }
+  if (!others.empty()) text += labelled("other losses", others);
   if (result.routing) text += routing_lines(*result.routing, scenario_->plan.ep > 1);
   text += gradient_lines(result.gradients);
   if (!result.weights_digest.empty()) text += labelled("weights", {"digest " + result.weights_digest});

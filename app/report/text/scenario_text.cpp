@@ -58,6 +58,7 @@ Names axis_items(const Scenario& scenario) {
         fmt::format("tp {}{}{}", plan.tp, plan.sp ? " with sp" : "", plan.overlap_tp ? " (overlapped)" : ""));
   }
   if (plan.cp > 1) items.push_back(fmt::format("cp {} ({})", plan.cp, value_of(scenario, "plan.cp_style")));
+  if (expert_tensor_ranks(scenario) < plan.tp) items.push_back(fmt::format("etp {}", plan.expert_tp()));
   if (plan.ep > 1) items.push_back(fmt::format("ep {}", plan.ep));
   if (const double skew = expert_skew_of(scenario); skew > 1) items.back() += fmt::format(" (skew {:.3g})", skew);
   if (plan.pp > 1 || plan.schedule != PipelineSchedule::one_f_one_b) {
@@ -66,6 +67,32 @@ Names axis_items(const Scenario& scenario) {
   }
   if (!plan.stage_layers.empty()) items.push_back("layers " + value_of(scenario, "plan.stage_layers"));
   if (plan.order != kTensorFirst) items.push_back("order " + value_of(scenario, "plan.order"));
+  return items;
+}
+
+/// Empty where every layer has the usual attention.
+Names mixer_items(const ModelShape& model) {
+  std::array<int64_t, 3> layers{};
+  for (int64_t layer = 0; layer < model.layers; ++layer) ++layers.at(static_cast<std::size_t>(model.type_of(layer)));
+  const Names names = {model.latent ? "latent attention" : "full attention",
+                       fmt::format("a window of {}", model.window), "Gated DeltaNet"};
+  Names items;
+  if (model.layer_types.empty() && !model.latent && model.mtp_layers == 0) return items;
+  for (std::size_t type = 0; type < layers.size(); ++type) {
+    if (layers.at(type) > 0) items.push_back(fmt::format("{} with {}", layers.at(type), names[type]));
+  }
+  if (model.mtp_layers > 0) items.push_back(fmt::format("{} more for multi-token prediction", model.mtp_layers));
+  return items;
+}
+
+Names expert_items(const Scenario& scenario) {
+  const ModelShape& model = scenario.model;
+  Names items = {fmt::format("{} of {} for each token", model.top_k, model.experts)};
+  if (model.shared_ffn > 0) items.emplace_back("a shared one");
+  const auto dense = std::ranges::lower_bound(model.dense_layers, model.layers) - model.dense_layers.begin();
+  if (dense > 0) items.push_back(counted(dense, "dense layer"));
+  if (const double capacity = scenario.plan.expert_capacity; capacity > 0)
+    items.push_back(fmt::format("tokens dropped past {:g} x the mean", capacity));
   return items;
 }
 
@@ -137,8 +164,8 @@ std::string scenario_text(const Scenario& scenario, const Estimate& estimate) {
   const ModelShape& model = scenario.model;
   std::string text = fmt::format("{} ({} parameters) on {}", model.name.empty() ? "model" : printable(model.name),
                                  format_count(estimate.parameters), cluster_text(scenario.cluster));
-  if (model.experts > 0)
-    text += labelled("experts", {fmt::format("{} of {} for each token", model.top_k, model.experts)});
+  if (const Names mixers = mixer_items(model); !mixers.empty()) text += labelled("layers", mixers);
+  if (model.experts > 0) text += labelled("experts", expert_items(scenario));
   text += trained_parts_lines(scenario);
   if (scenario.train.lora || !names_of(scenario.train.freeze).empty()) {
     const double share = static_cast<double>(estimate.trainable_parameters) / static_cast<double>(estimate.parameters);

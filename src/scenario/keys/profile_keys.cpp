@@ -95,6 +95,8 @@ std::vector<Key> profile_keys() {
           "A llama's unfused attention saves an fp32 softmax, and K and V for each head"),
       row("profile.memory.hidden_dropout", flag(&M::hidden_dropout), "A gpt layer saves two masks of the hidden state"),
       row("profile.memory.fused_swiglu", flag(&M::fused_swiglu), "plan.fuse covers SwiGLU"),
+      row("profile.memory.fused_delta_rule", flag(&M::fused_delta_rule),
+          "DeltaNet runs flash-linear-attention's kernels, and not transformers' plain PyTorch"),
       row("profile.memory.regathers_inputs", flag(&M::regathers_inputs),
           "plan.sp gathers a GEMM's input again, in place of saving it"),
       row("profile.memory.copies_adapter_inputs", flag(&M::copies_adapter_inputs),

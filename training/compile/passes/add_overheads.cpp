@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "scenario/plan_options.h"
 #include "training/compile/passes.h"
 
 namespace shardlab {
@@ -16,7 +17,8 @@ class OverheadWriter {
       const Parameter& parameter = draft.program.parameters[index];
       return !parameter.is_frozen && !parameter.is_adapter;
     });
-    facts_ = draft.style.facts() | (trains ? trains_in_full : 0U);
+    facts_ = draft.style.facts() | (trains ? trains_in_full : 0U) |
+             (loops_over_experts(draft.scenario) ? looped_experts : 0U);
   }
 
   void write() {

@@ -3,7 +3,9 @@
 #include <iterator>
 
 #include "core/shipped.h"
+#include "core/units.h"
 #include "io/document.h"
+#include "kernels/delta_rule.h"
 #include "scenario/plan_options.h"
 #include "training/compile/passes.h"
 
@@ -11,7 +13,7 @@ namespace shardlab {
 namespace {
 
 struct EagerRule {
-  enum class Per { op, weight, parameter };
+  enum class Per { op, weight, parameter, chunk };
   enum class Loop { no, own_rows, all_rows };
 
   std::vector<OpKind> kinds;
@@ -19,6 +21,7 @@ struct EagerRule {
   std::optional<bool> is_backward;
   RuleCount count;
   EagerWork work;
+  float chunk_traffic = 0;
   Per per = Per::op;
   Loop loop = Loop::no;
 
@@ -30,15 +33,16 @@ struct EagerRule {
 };
 
 EagerRule read_eager_rule(const Value& entry) {
-  entry.allow_only(
-      {"op", "in", "pass", "when", "unless", "calls", "traffic", "modules", "per", "loop", "reads", "scatters"});
+  entry.allow_only({"op", "in", "pass", "when", "unless", "calls", "traffic", "chunk_traffic", "modules", "per", "loop",
+                    "reads", "scatters"});
   Names kinds;
   for (const OpInfo& info : kOpTable) kinds.emplace_back(info.name);
   const auto figure = [&](const char* name, float if_absent) {
     return entry.find(name) == nullptr ? if_absent : static_cast<float>(entry.at(name).number(0, 100));
   };
   EagerRule rule{.count = read_rule_count(entry),
-                 .work = {figure("calls", 1), figure("traffic", 1), figure("modules", 0), 0, figure("reads", 0)}};
+                 .work = {figure("calls", 1), figure("traffic", 1), figure("modules", 0), 0, figure("reads", 0)},
+                 .chunk_traffic = figure("chunk_traffic", 0)};
   for (const Value& kind : one_or_many(entry.at("op"))) rule.kinds.push_back(static_cast<OpKind>(kind.choice(kinds)));
   if (const Value* modules = entry.find("in")) {
     for (const Value& module : one_or_many(*modules)) rule.modules.push_back(module.text());
@@ -46,7 +50,7 @@ EagerRule read_eager_rule(const Value& entry) {
   if (const Value* scatters = entry.find("scatters")) rule.work.scatters = scatters->flag();
   if (const Value* pass = entry.find("pass")) rule.is_backward = pass->choice({"forward", "backward"}) == 1;
   if (const Value* per = entry.find("per"))
-    rule.per = static_cast<EagerRule::Per>(per->choice({"op", "weight", "parameter"}));
+    rule.per = static_cast<EagerRule::Per>(per->choice({"op", "weight", "parameter", "chunk"}));
   if (const Value* loop = entry.find("loop"))
     rule.loop = static_cast<EagerRule::Loop>(loop->choice({"no", "own_rows", "all_rows"}));
   return rule;
@@ -67,6 +71,7 @@ const std::vector<EagerRule>& eager_rules(ModelCode code) {
 
 float count_of(const Program& program, const Op& op, EagerRule::Per per) {
   if (per == EagerRule::Per::op) return 1;
+  if (per == EagerRule::Per::chunk) return static_cast<float>(ceil_div(program.typical.seq, kernels::kDeltaChunk));
   if (per == EagerRule::Per::weight)
     return static_cast<float>(op.updates.empty() ? op.inputs.size() / 2 : op.updates.size());
   return static_cast<float>(program.buckets[op.get<attr::State>().bucket].parameters.size());
@@ -75,7 +80,8 @@ float count_of(const Program& program, const Op& op, EagerRule::Per per) {
 EagerWork work_under(const EagerRule& rule, const Program& program, const Op& op) {
   const auto experts = static_cast<float>(program.local_experts);
   const float times = count_of(program, op, rule.per) * (rule.loop == EagerRule::Loop::no ? 1 : experts);
-  return {rule.work.calls * times,        rule.work.traffic * (rule.loop == EagerRule::Loop::all_rows ? experts : 1),
+  const float traffic = rule.work.traffic + rule.chunk_traffic * count_of(program, op, EagerRule::Per::chunk);
+  return {rule.work.calls * times,        traffic * (rule.loop == EagerRule::Loop::all_rows ? experts : 1),
           rule.work.module_hooks * times, 0,
           rule.work.reads * times,        rule.work.scatters};
 }

@@ -209,7 +209,7 @@ double speed_of(const FrameworkTime& framework, const Op& op) {
 
 /// Each of eager code's calls is a launch on the card too, and together they move more bytes than one kernel would.
 double eager_seconds(const Op& op, double fused_s, double launch_s, double traffic) {
-  if (is_product(op.kind) || is_attention(op.kind) || class_of(op.kind) == OpClass::delta_rule) return fused_s;
+  if (is_product(op.kind) || is_attention(op.kind)) return fused_s;
   return (fused_s - launch_s) * traffic + launch_s * op.eager.calls;
 }
 
