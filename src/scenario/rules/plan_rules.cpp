@@ -211,7 +211,7 @@ int64_t seq_unit(const Plan& plan, int64_t cp, int64_t tp) {
 std::optional<PlanFault> plan_fault(const Scenario& scenario) {
   for (const auto check :
        {check_cards, split_fault, check_sharding, check_regathering, check_schedule, check_chunks, check_stage_layers,
-        check_recompute, check_options, check_overlap, check_batch, check_micro_batches}) {
+        deepstack_fault, check_recompute, check_options, check_overlap, check_batch, check_micro_batches}) {
     if (Finding found = check(scenario)) return found;
   }
   return {};

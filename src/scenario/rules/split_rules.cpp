@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/units.h"
+#include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
 #include "scenario/rules/rules.h"
 
@@ -178,6 +179,16 @@ std::string nearest_cp(const Scenario& s) {
     return s.train.seq % seq_unit(s.plan, cp, 1) == 0 && delta_net_suits(s, cp) &&
            (s.plan.cp_style != ContextStyle::ulysses || ulysses_suits(s, cp));
   });
+}
+
+std::optional<PlanFault> deepstack_fault(const Scenario& s) {
+  const int64_t takers = s.model.vision ? std::ssize(s.model.vision->deepstack) : 0;
+  const std::vector<int> chunks = takers > 0 ? layers_by_chunk(s.plan, s.model.layers) : std::vector{0};
+  if (s.plan.pp == 1 || chunks.front() >= takers) return {};
+  return fault({"plan.stage_layers", "plan.vpp", "plan.pp", "model.vision.deepstack"},
+               "the tower adds features to the first {} layers, and the first chunk has {}; give it more in "
+               "plan.stage_layers, or lower plan.pp or plan.vpp",
+               takers, chunks.front());
 }
 
 std::optional<PlanFault> split_fault(const Scenario& scenario) {

@@ -25,4 +25,7 @@ std::string nearest_cp(const Scenario& s);
 
 std::optional<PlanFault> split_fault(const Scenario& scenario);
 
+/// A tower hands its extra features over on its own card. The plan's chunks must be valid.
+std::optional<PlanFault> deepstack_fault(const Scenario& s);
+
 }  // namespace shardlab
