@@ -2,6 +2,9 @@
 #
 # Names come from megatron/training/arguments.py and its config classes, and from features_manager/ in MindSpeed and
 # MindSpeed-LLM. docs/options.md describes the sections and the columns.
+#
+# An option that is modelled only in some jobs, as --rotary-percent is beside a gated MLP, is also under `left_out`. That
+# entry holds wherever no row or reader takes the option up.
 
 megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.12.1
   keys:
@@ -14,6 +17,7 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {key: model.norm_eps, names: norm-epsilon layernorm-epsilon, gives_way: true}
     - {key: model.init_std, names: init-method-std, gives_way: true}
     - {key: model.rope_theta, names: rotary-base rope-theta, default: 10000}
+    - {key: model.mtp_layers, names: mtp-num-layers, off: 0}
     - {key: plan.tp, names: tensor-model-parallel-size model-parallel-size, default: 1}
     - {key: plan.pp, names: pipeline-model-parallel-size, default: 1}
     - {key: plan.cp, names: context-parallel-size ds-sequence-parallel-size, default: 1}
@@ -38,6 +42,8 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {key: train.eps, names: adam-eps, default: 1e-8}
     - {key: train.weight_decay, names: weight-decay, default: 0.01}
     - {key: train.clip, names: clip-grad, default: 1}
+    - {key: train.router_bias_rate, names: moe-router-bias-update-rate, default: 1e-3}
+    - {key: train.mtp_loss, names: mtp-loss-scaling-factor, default: 0.1}
     - {key: train.seed, names: seed, default: 1234}
   modelled: >-
     account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split accumulate-allreduce-grads-in-fp32
@@ -46,16 +52,23 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     cpu-optimizer data-parallel-sharding-strategy dataloader-inter-document-masking decoder-first-pipeline-num-layers
     decoder-last-pipeline-num-layers deepspeed-config disable-bias-linear encoder-num-layers expert-tensor-parallel-size
     ffn-hidden-size fp16 grad-reduce-in-bf16 group-query-attention hidden-dropout hierarchical-context-parallel-sizes
-    lr-warmup-fraction lr-warmup-samples make-vocab-size-divisible-by max-position-embeddings merge-file
-    moe-ffn-hidden-size moe-grouped-gemm moe-permute-fusion moe-router-pre-softmax moe-router-topk
-    moe-token-dispatcher-type no-bias-gelu-fusion no-bias-swiglu-fusion normalization
-    num-distributed-optimizer-instances num-experts num-key-value-heads num-layers num-layers-per-virtual-pipeline-stage
-    num-query-groups num-virtual-stages-per-pipeline-rank optimizer-cpu-offload overlap-param-gather padded-vocab-size
-    pipeline-model-parallel-layout position-embedding-type recompute-activations recompute-granularity recompute-method
-    recompute-num-layers reset-attention-mask rope-scaling-factor sequence-parallel sft swiglu tokenizer-type topk
+    kv-lora-rank linear-conv-kernel-dim linear-key-head-dim linear-num-key-heads linear-num-value-heads
+    linear-value-head-dim lr-warmup-fraction lr-warmup-samples make-vocab-size-divisible-by max-position-embeddings
+    merge-file moe-aux-loss-coeff moe-expert-capacity-factor moe-ffn-hidden-size moe-grouped-gemm moe-layer-freq
+    moe-layer-recompute moe-pad-expert-input-to-capacity moe-permute-fusion moe-router-enable-expert-bias
+    moe-router-group-topk moe-router-load-balancing-type moe-router-num-groups moe-router-pre-softmax moe-router-topk
+    moe-router-topk-scaling-factor moe-shared-expert-gate moe-shared-expert-intermediate-size moe-shared-expert-overlap
+    moe-token-dispatcher-type moe-token-drop-policy mscale mscale-all-dim no-bias-gelu-fusion no-bias-swiglu-fusion
+    no-yarn-correction-range-round-to-int normalization num-distributed-optimizer-instances num-experts
+    num-key-value-heads num-layers num-layers-per-virtual-pipeline-stage num-query-groups
+    num-virtual-stages-per-pipeline-rank optimizer-cpu-offload overlap-moe-expert-parallel-comm overlap-param-gather
+    padded-vocab-size pipeline-model-parallel-layout position-embedding-type q-lora-rank qk-head-dim qk-pos-emb-head-dim
+    recompute-activations recompute-granularity recompute-method recompute-modules recompute-num-layers
+    reset-attention-mask rope-scaling-factor rotary-scaling-factor sequence-parallel sft swiglu tokenizer-type topk
     tp-comm-overlap train-samples transformer-impl use-custom-fsdp use-distributed-optimizer use-flash-attn
-    use-flash-attn-v2 use-megatron-fsdp use-rope-scaling use-rotary-position-embeddings use-torch-fsdp2
-    variable-seq-lengths vocab-size window-size zero-stage
+    use-flash-attn-v2 use-megatron-fsdp use-rope-scaling use-rotary-position-embeddings use-torch-fsdp2 v-head-dim
+    variable-seq-lengths vocab-size window-size yarn-beta-fast yarn-beta-slow yarn-correction-range-round-to-int
+    yarn-original-max-position-embeddings zero-stage
   harmless:
     logs and profiles: >-
       log-* no-log-* logging-level tensorboard-* wandb-* timing-log-* profile profile-* use-pytorch-profiler
@@ -97,32 +110,28 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
       no-async-tensor-model-parallel-allreduce moe-router-fusion moe-router-dtype disable-bf16-reduced-precision-matmul
       use-te-activation-func fused-residual-rmsnorm ddp-average-in-collective ddp-pad-buckets-for-high-nccl-busbw
       no-align-grad-reduce no-align-param-gather no-position-embedding no-clone-scatter-output-in-embedding
-      no-scatter-gather-tensors-in-pipeline
+      no-scatter-gather-tensors-in-pipeline mla-down-proj-fusion moe-*-glu-interleave-size
     details of another option: >-
       fp8-* no-fp8-wgrad fp4-* first-last-layers-bf16 num-layers-at-*-in-bf16 keep-fp8-transpose-cache tp-only-amax-red
-      reuse-grad-buf-for-mxfp8-param-ag muon-* lion-* sgd-momentum mtp-* q-lora-rank kv-lora-rank qk-head-dim
-      qk-pos-emb-head-dim v-head-dim rotary-scaling-factor mscale mscale-all-dim cache-mla-latents mla-down-proj-fusion
-      yarn-* no-yarn-* mamba-* linear-*-dim linear-num-*-heads dsa-* mhc-* mup-* qk-clip-* relative-attention-* rl-*
-      grpo-* cuda-graph-* tp-comm-* no-tp-comm-* disable-tp-comm-* megatron-fsdp-* fsdp-* disable-symmetric-registration
-      suggested-communication-unit-size moe-shared-expert-* moe-router-load-balancing-type moe-router-bias-update-rate
-      moe-flex-dispatcher-* moe-deepep-* moe-hybridep-* moe-token-drop-policy moe-pad-expert-input-to-capacity
+      reuse-grad-buf-for-mxfp8-param-ag muon-* lion-* sgd-momentum cache-mla-latents mamba-* dsa-* mhc-* mup-* qk-clip-*
+      relative-attention-* rl-* grpo-* cuda-graph-* tp-comm-* no-tp-comm-* disable-tp-comm-* megatron-fsdp-* fsdp-*
+      disable-symmetric-registration suggested-communication-unit-size moe-flex-dispatcher-* moe-deepep-* moe-hybridep-*
       moe-paged-stash-* moe-router-padding-for-* wgrad-deferral-limit offload-modules min-offloaded-tensor-size
-      activation-offload-fraction no-pin-cpu-* glu-linear-offset use-torch-optimizer-for-cpu-offload kitchen-* logits-*
-      sharp-enabled-group
+      activation-offload-fraction no-pin-cpu-* use-torch-optimizer-for-cpu-offload kitchen-* logits-*
+      sharp-enabled-group mtp-hybrid-override-pattern moe-router-quantile-balancing-ema
   left_out:
     # Another model
-    - {options: multi-latent-attention, difference: other_job, does: makes attention DeepSeek's latent attention}
-    - {options: moe-shared-expert-intermediate-size=0, difference: other_job, does: adds a shared expert}
-    - {options: moe-layer-freq=1|-1, with: num-experts, difference: other_job, does: puts dense layers among the layers of experts}
+    - {options: multi-latent-attention, difference: other_job, does: gives latent attention to a model whose MLP has no gate}
     - {options: moe-latent-size, difference: other_job, does: runs the experts in a narrower space}
     - {options: is-hybrid-model hybrid-override-pattern hybrid-layer-pattern hybrid-attention-ratio=0.0 hybrid-mlp-ratio=0.0, difference: other_job, does: makes the model a Mamba hybrid}
     - {options: heterogeneous-layers-config-*, difference: other_job, does: gives the layers unlike shapes}
-    - {options: experimental-attention-variant linear-attention-freq, difference: other_job, does: makes attention linear or sparse}
-    - {options: attention-output-gate, difference: other_job, does: gates attention's output}
+    - {options: experimental-attention-variant linear-attention-freq, difference: other_job, does: makes attention sparse or another linear kind than Gated DeltaNet}
+    - {options: attention-output-gate, difference: other_job, does: gates attention in a model whose MLP has no gate}
     - {options: window-attn-skip-freq, difference: other_job, does: gives only some layers a sliding window}
     - {options: decoder-num-layers=0, difference: other_job, does: makes the model an encoder with a decoder}
-    - {options: quick-geglu, difference: other_job, does: makes the MLP a gated GELU}
-    - {options: mtp-num-layers=0, difference: other_job, does: adds layers and losses that predict further tokens}
+    - {options: quick-geglu, difference: other_job, does: makes the MLP a gated GELU that is not gpt-oss's}
+    - {options: mtp-num-layers=0, difference: other_job, does: predicts further tokens in a model whose MLP has no gate}
+    - {options: mtp-use-repeated-layer mtp-detach-heads mtp-hsm mtp-standalone, difference: other_job, does: predicts further tokens in another way}
     - {options: enable-mhc-connections, difference: other_job, does: widens the residual stream with hyper-connections}
     - {options: language-model-type vision-model-type vision-pretraining freeze-LM freeze-ViT, difference: other_job, does: belongs to a model with a vision tower}
     - options: spec=mindspeed_llm.tasks.models.spec.qwen3_spec,layer_spec|local
@@ -144,54 +153,60 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: fp16-lm-cross-entropy, difference: less_memory, does: keeps the loss in 16 bits}
     - {options: distribute-saved-activations partition-activations, with: tensor-model-parallel-size, difference: less_memory, does: splits the inputs that recompute keeps}
     - {options: checkpoint-in-cpu fine-grained-activation-offloading cpu-offloading-weights moe-paged-stash, difference: less_memory, does: moves tensors out of the way until the backward pass}
-    - {options: recompute-modules=core_attn moe-layer-recompute, difference: less_memory, does: recomputes parts of a layer}
     - {options: mlp-chunks-for-training=1, difference: less_memory, does: runs the MLP in pieces}
     - {options: optimizer-offload-fraction=1, difference: more_memory, does: leaves a part of the optimizer's state on the card}
     - {options: fp32-residual-connection output-logit-dtype, difference: more_memory, does: widens activations}
     - {options: squared-relu, difference: more_memory, does: saves the ReLU's output beside its square}
     - {options: enable-cuda-graph external-cuda-graph optimizer-cuda-graph cuda-graph-impl=none, difference: more_memory, does: replays graphs that keep their own memory}
     - {options: defer-embedding-wgrad-compute delay-wgrad-compute, difference: more_memory, does: keeps inputs until later weight gradients}
-    - {options: overlap-moe-expert-parallel-comm overlap-dispatch-backward-with-experts-wgrad, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
+    - {options: overlap-dispatch-backward-with-experts-wgrad, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
     - {options: microbatch-group-size-per-virtual-pipeline-stage, with: pipeline-model-parallel-size, difference: more_memory, does: changes how many micro-batches are in flight}
     - {options: torch-fsdp2-no-reshard-after-forward, difference: more_memory, does: keeps the gathered weights until the backward pass}
     - {options: use-nccl-ub fsdp-double-buffer ddp-reduce-scatter-with-fp32-accumulation, difference: more_memory, does: keeps more buffers for collectives}
     # Time
     - {options: rampup-batch-size step-batch-size-schedule decrease-batch-size-if-needed, difference: other_time, does: changes the batch during the run}
-    - {options: moe-expert-capacity-factor moe-expert-rank-capacity-factor, with: num-experts, difference: other_time, does: drops or pads the tokens of each expert}
-    - {options: moe-router-num-groups=1 moe-router-group-topk=1 moe-router-topk-limited-devices, with: num-experts, difference: other_time, does: routes each token to a few groups of experts}
+    - {options: moe-expert-rank-capacity-factor, with: num-experts, difference: other_time, does: drops or pads the tokens of each card}
+    - {options: moe-router-topk-limited-devices, with: num-experts, difference: other_time, does: routes each token to a few cards}
     - {options: moe-enable-deepep, with: num-experts, difference: faster, does: dispatches tokens with DeepEP}
     - {options: ddp-num-buckets nccl-communicator-config-path use-sharp high-priority-stream-groups use-ring-exchange-p2p pipeline-model-parallel-comm-backend overlap-p2p-communication-warmup-flush, difference: other_time, does: tunes the collectives}
     - {options: overlap-param-gather-with-optimizer-step overlap-cpu-optimizer-d2h-h2d, difference: faster, does: hides transfers behind the update}
     - {options: no-overlap-p2p-communication, with: pipeline-model-parallel-size, difference: slower, does: makes interleaved stages wait for their sends}
-    - {options: deterministic-mode batch-invariant-mode disable-jit-fuser, difference: slower, does: chooses slower kernels}
+    - {options: deterministic-mode batch-invariant-mode disable-jit-fuser export-force-local-attention, difference: slower, does: chooses slower kernels}
     - {options: empty-unused-memory-level=0 train-sync-interval, difference: slower, does: stops the card between steps}
     - {options: use-varlen-dataset, difference: faster, does: trains on shorter samples}
     # The loss alone
-    - {options: moe-aux-loss-coeff=0 moe-z-loss-coeff=0, with: num-experts, difference: other_values, does: adds a loss on the router}
+    - {options: moe-z-loss-coeff=0, with: num-experts, difference: other_values, does: adds a loss on the router}
     - options: >-
-        moe-router-score-function=softmax moe-router-enable-expert-bias moe-router-topk-scaling-factor=1
-        moe-router-force-load-balancing moe-router-force-biased moe-input-jitter-eps moe-apply-probs-on-input
+        moe-router-score-function=softmax moe-router-force-load-balancing moe-router-force-biased
+        moe-input-jitter-eps moe-apply-probs-on-input
       with: num-experts
       difference: other_values
       does: changes how experts are chosen or weighted
-    - {options: rotary-interleaved rotary-percent=1 rotary-seq-len-interpolation-factor rope-type=rope no-rope-freq mrope-section, difference: other_values, does: changes the rotary positions}
+    - {options: rotary-interleaved rotary-percent=1 rotary-seq-len-interpolation-factor rope-type=rope no-rope-freq mrope-section enable-gpt-oss, difference: other_values, does: changes the rotary positions}
     - {options: apply-layernorm-1p layernorm-zero-centered-gamma apply-residual-connection-post-layernorm qk-l2-norm, difference: other_values, does: changes the norms}
     - {options: softmax-type=vanilla softmax-scale qk-clip use-mup, difference: other_values, does: rescales attention}
-    - {options: openai-gelu activation-func-clamp-value, difference: other_values, does: changes the activation function}
+    - {options: openai-gelu activation-func-clamp-value glu-linear-offset=0, difference: other_values, does: changes the activation function}
 
 mindspeed:  # any of these makes a script MindSpeed's
   keys:
     - {key: model.window, names: sliding-window}
+    - {key: model.score_scalar, names: query-pre-attn-scalar, off: 0, gives_way: true}
+    - {key: model.scaled_embedding, names: input-embeds-norm, if_given: true}
+    - {key: model.logit_cap, names: output-logit-softcapping, off: 0}
   modelled: >-
-    add-dense-bias attention-mask-type coc-fused-kernel coc-mode coc-parallel-num context-parallel-algo
-    cp-attention-mask-type cp-window-size enable-recompute-layers-per-pp-rank high-freq-factor is-instruction-dataset
-    lora-alpha lora-r lora-target-modules loss-chunk-size loss-compute-mode low-freq-factor moe-intermediate-size
-    neat-pack no-pad-to-seq-lengths noop-layers norm-topk-prob num-layer-list o2-optimizer
-    original-max-position-embeddings pack pad-to-multiple-of recompute-activation-function
-    recompute-activation-function-num-layers recompute-in-advance recompute-norm recompute-norm-num-layers
-    reuse-fp32-param rope-scaling-type swap-attention swap-optimizer swap-optimizer-times ulysses-degree-in-cp
-    use-ascend-coc use-ascend-mc2 use-cp-send-recv-overlap use-fused-moe-token-permute-and-unpermute use-fused-rmsnorm
-    use-fusion-attn-v2 use-mc2
+    add-dense-bias attention-mask-type attn-logit-softcapping beta-fast beta-slow coc-fused-kernel coc-mode
+    coc-parallel-num context-parallel-algo cp-attention-mask-type cp-window-size dualpipev-dw-detach
+    enable-recompute-layers-per-pp-rank first-k-dense-replace gelu-tanh high-freq-factor is-instruction-dataset
+    long-factor long-mscale lora-alpha lora-r lora-target-modules loss-chunk-size loss-compute-mode low-freq-factor
+    mla-fa-without-pad moe-alltoall-overlap-comm moe-fb-overlap moe-intermediate-size moe-zero-memory n-group
+    n-shared-experts neat-pack no-pad-to-seq-lengths noop-layers norm-topk-prob num-layer-list o2-optimizer
+    original-max-position-embeddings pack pad-to-multiple-of qk-nope-head-dim qk-rope-head-dim
+    recompute-activation-function recompute-activation-function-num-layers recompute-in-advance recompute-norm
+    recompute-norm-num-layers reuse-fp32-param rope-scaling-beta-fast rope-scaling-beta-slow rope-scaling-mscale
+    rope-scaling-mscale-all-dim rope-scaling-original-max-position-embeddings routed-scaling-factor schedules-method
+    seq-aux shape-order shared-expert-gate short-factor short-mscale swap-attention swap-optimizer swap-optimizer-times
+    topk-group ulysses-degree-in-cp use-ascend-coc use-ascend-mc2 use-cp-send-recv-overlap
+    use-fused-moe-token-permute-and-unpermute use-fused-rmsnorm use-fusion-attn-v2 use-mc2 use-triton-gdn
   harmless:
     logs and profiles: >-
       profile-export-type profile-level profile-data-simplification profile-with-* profile-record-shapes
@@ -214,38 +229,32 @@ mindspeed:  # any of these makes a script MindSpeed's
       max-length max-new-tokens hf-chat-template add-eos-token use-kv-cache history-turns
     kernels that the profile's speeds stand for: >-
       use-fused-swiglu use-fused-rotary-pos-emb use-fused-ring-attention-update moe-permutation-async-comm
-      gemm-gradient-accumulation-fusion shape-order sparse-mode pre-tockens next-tockens megatron-cp-in-bnsd
+      gemm-gradient-accumulation-fusion sparse-mode pre-tockens next-tockens megatron-cp-in-bnsd
       kv-head-repeat-before-uly-alltoall skip-bias-add router-gating-in-fp32 topk-softmax-in-fp32
       moe-revert-type-after-topk rmsnorm-weight-in-fp32 init-norm-weight-in-fp32 disable-gloo-group hccl-slice-size
-      param-and-grad-buffer-pad reset-bucket-group-order o2-gradient
+      param-and-grad-buffer-pad reset-bucket-group-order o2-gradient mla-mm-split longrope-freqs-type
     details of another option: >-
-      beta-fast beta-slow rope-scaling-beta-* rope-scaling-mscale* rope-scaling-original-max-position-embeddings
-      longrope-freqs-type long-factor short-factor long-mscale short-mscale dynamic-factor rope-factor original-seq-len
-      compress-rope-theta compress-ratios kv-compress max-batch-size apply-rope-no-in-complex qk-rope-head-dim
-      qk-nope-head-dim padded-base-length mla-fa-* mla-mm-split mla-zero-memory mla-up-proj-tp-overlap
-      mla-swap-core-attn-out recompute-mla-up-proj enable-mla-* use-sparse-flash-attn o-groups o-lora-rank
-      sliding-window-size index-* indexer-loss-coeff indexer-qk-quant-scheme scale-fmt use-fused-lightning-indexer*
-      use-fused-sparse-flash-attention use-dsa-absorb no-use-sparse-c8-indexer hc-* use-triton-* use-fused-mhc
-      partial-rotary-factor mtp-spec shared-expert-gate* seq-aux use-global-aux-loss dpo-* pref-ftx ref-model
-      refer-model-iter lu-lora-lr* dualpipev-dw-detach recompute-*-num-layers moe-zero-memory-num-layers adaptive-cp-*
-      attention-mask-on-cpu tp-x tp-y enable-*overlap-ag-with-matmul enable-overlap-matmul-with-rs
-      context-parallel-cache-interval square-alibi-mask fill-neg-inf alibi-* qat-quant-block-size no-use-gmm-fp8
-      te-comparison-* te-gmm-mode fp8-reuse-quantized-weight qad-teacher-load no-qad-enable kl-* ema-decay aiqos-*
-      auto-settings-* target-nnodes prof-file layerzero-config fsdp2-config-path expert-placement-freq
-      *fine-grained-expert-placement* balanced-moe-hot-expert-num trans-hot-expert-group-num
+      rope-factor original-seq-len compress-rope-theta compress-ratios kv-compress max-batch-size
+      apply-rope-no-in-complex o-groups o-lora-rank sliding-window-size index-* indexer-loss-coeff
+      indexer-qk-quant-scheme scale-fmt use-fused-lightning-indexer* use-fused-sparse-flash-attention use-dsa-absorb
+      no-use-sparse-c8-indexer hc-* use-triton-* use-fused-mhc dpo-* pref-ftx ref-model refer-model-iter lu-lora-lr*
+      recompute-*-num-layers adaptive-cp-* attention-mask-on-cpu tp-x tp-y enable-*overlap-ag-with-matmul
+      enable-overlap-matmul-with-rs context-parallel-cache-interval square-alibi-mask fill-neg-inf alibi-*
+      qat-quant-block-size no-use-gmm-fp8 te-comparison-* te-gmm-mode fp8-reuse-quantized-weight qad-teacher-load
+      no-qad-enable kl-* ema-decay aiqos-* auto-settings-* target-nnodes prof-file layerzero-config fsdp2-config-path
+      expert-placement-freq *fine-grained-expert-placement* balanced-moe-hot-expert-num trans-hot-expert-group-num
       hccl-ep-group-buffer-adaptive-factor dim-model-base
   left_out:
     # Another model
-    - {options: multi-head-latent-attention, difference: other_job, does: makes attention DeepSeek's latent attention}
-    - {options: n-shared-experts=0, difference: other_job, does: adds a shared expert}
-    - {options: first-k-dense-replace=0|-1, difference: other_job, does: puts dense layers among the layers of experts}
+    - {options: multi-head-latent-attention, difference: other_job, does: gives latent attention to a model whose MLP has no gate}
+    - {options: shared-expert-gate-output-dimension=1, difference: other_job, does: gates each channel of the shared expert}
+    - {options: mtp-spec, difference: other_job, does: builds the layers that predict further tokens from code that is not read}
     - {options: num-zero-experts=0 n-hash-layers=0, difference: other_job, does: adds experts of another kind}
-    - {options: full-attention-interval=0, difference: other_job, does: makes most layers Gated DeltaNet}
-    - {options: enable-dsa-indexer, difference: other_job, does: makes attention sparse}
-    - {options: interleave-sliding-window, difference: other_job, does: gives only some layers a sliding window}
+    - {options: full-attention-interval=0, difference: other_job, does: gives Gated DeltaNet to a model whose MLP has no gate}
+    - {options: enable-dsa-indexer use-sparse-flash-attn, difference: other_job, does: makes attention sparse}
+    - {options: interleave-sliding-window, difference: other_job, does: gives a sliding window to every other layer of a model that is not Gemma 2's kind}
     - {options: cla-share-factor=1 share-kvstates, difference: other_job, does: shares keys and values between layers}
-    - {options: geglu gelu-tanh, difference: other_job, does: makes the MLP a gated GELU}
-    - {options: post-norm, difference: other_job, does: adds two norms to each layer}
+    - {options: post-norm, difference: other_job, does: adds two norms to each layer of a model that is not Gemma 2's kind}
     - {options: no-enable-linear-qkv fc-type, difference: other_job, does: gives a layer other projections}
     - {options: enable-mhc, difference: other_job, does: widens the residual stream with hyper-connections}
     # Another objective, precision or layout
@@ -255,8 +264,7 @@ mindspeed:  # any of these makes a script MindSpeed's
     - {options: qlora qat-scheme, difference: other_job, does: quantises the weights}
     - {options: lu-lora-final-layer-index, difference: other_job, does: trains adapters by a local rule}
     - {options: optimizer-selection=fused_adamw|fused_torch_adamw, difference: other_job, does: chooses an optimizer other than Adam}
-    - {options: schedules-method, difference: other_job, does: runs the pipeline as DualPipeV}
-    - {options: moe-tp-extend-ep, with: tensor-model-parallel-size, difference: other_job, does: deals whole experts over the tensor ranks too}
+    - {options: moe-tp-extend-ep, with: tensor-model-parallel-size, difference: other_job, does: deals whole experts over the tensor ranks without the alltoall_seq dispatcher}
     - options: >-
         tp-2d unaligned-linear layerzero dist-train layerwise-disaggregated-training use-nanopipe
         use-multiparameter-pipeline-model-parallel pipeline-num-transformer-layers
@@ -269,13 +277,16 @@ mindspeed:  # any of these makes a script MindSpeed's
     - {options: swap-modules=self_attention, difference: less_memory, does: swaps other modules than attention}
     - {options: swap-layer-input smart-swap adaptive-recompute-device-swap compress-activation compress-dense=disable, difference: less_memory, does: packs or moves saved tensors}
     - {options: recompute-in-bubble, difference: less_memory, does: recomputes while a stage is idle}
-    - {options: moe-zero-memory=disable moe-unperm2-mem-optim*, with: num-experts, difference: less_memory, does: recomputes parts of the experts}
+    - {options: moe-unperm2-mem-optim*, with: num-experts, difference: less_memory, does: recomputes parts of the experts}
+    - {options: recompute-mla-up-proj mla-zero-memory recompute-mtp-norm recompute-mtp-layer, difference: less_memory, does: recomputes parts of a layer}
+    - {options: mla-swap-core-attn-out, difference: less_memory, does: moves attention's output to the host}
+    - {options: moe-zero-memory-num-layers, with: num-experts, difference: more_memory, does: recomputes the experts of only some layers}
     - {options: output-layer-slice-num=1, difference: less_memory, does: runs the head in pieces}
     - {options: mtp-mem-efficient-logits, difference: less_memory, does: frees the 16-bit logits early}
     - {options: memory-fragmentation, difference: less_memory, does: replaces the allocator}
-    - {options: moe-alltoall-overlap-comm moe-allgather-overlap-comm moe-fb-overlap, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
+    - {options: moe-allgather-overlap-comm, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
     - {options: balanced-moe-experts enable-expert-placement, with: num-experts, difference: more_memory, does: copies busy experts to other cards}
-    - {options: output-logit-softcapping attn-logit-softcapping input-layernorm-in-fp32, difference: more_memory, does: saves more copies of activations}
+    - {options: output-logit-softcapping input-layernorm-in-fp32, difference: more_memory, does: saves more copies of activations}
     - {options: context-parallel-kv-cache-policy use-ulysses-allgather-kv, with: context-parallel-size, difference: more_memory, does: keeps other cards' keys and values}
     - {options: enable-high-availability, difference: more_memory, does: keeps a second copy of the optimizer's state}
     - {options: hccl-group-buffer hccl-group-buffer-adaptive, difference: more_memory, does: resizes HCCL's buffers}
@@ -284,24 +295,36 @@ mindspeed:  # any of these makes a script MindSpeed's
     - {options: lora-fusion, difference: faster, does: runs each adapter beside its layer's collectives}
     - {options: fix-sub-seq-length=-1|0, difference: faster, does: cuts each sequence into short samples}
     - {options: moe-alltoall-mc2, with: num-experts, difference: faster, does: fuses the experts' GEMMs with their traffic}
+    - {options: mla-up-proj-tp-overlap, difference: faster, does: gathers the latents beside their GEMMs}
+    - {options: padded-base-length=128 mla-fa-divide-qk enable-mla-absorb, difference: other_time, does: gives latent attention's kernel other shapes}
     - {options: hccl-op-mode aiqos optimize-send-recv-comm, difference: other_time, does: tunes the collectives}
     - {options: jit-compile, difference: other_time, does: compiles the kernels as it runs}
     - {options: npu-deterministic use-deter-comp npu-datadump, difference: slower, does: chooses slower kernels}
     # The loss alone
-    - {options: moe-device-level-aux-loss-coeff=0 moe-comm-aux-loss-coeff=0, with: num-experts, difference: other_values, does: adds a loss on the router}
-    - {options: fix-router input-jitter n-group topk-group routed-scaling-factor, with: num-experts, difference: other_values, does: changes how experts are chosen or weighted}
-    - {options: use-glm-rope, difference: other_values, does: changes the rotary positions}
+    - {options: moe-device-level-aux-loss-coeff=0 moe-comm-aux-loss-coeff=0 use-global-aux-loss, with: num-experts, difference: other_values, does: adds a loss on the router}
+    - {options: fix-router input-jitter, with: num-experts, difference: other_values, does: changes how experts are chosen or weighted}
+    - {options: use-glm-rope rope-scaling-type partial-rotary-factor=0|1 dynamic-factor=1, difference: other_values, does: changes the rotary positions}
     - {options: add-rmsnorm-offset no-post-layer-norm input-embeds-norm, difference: other_values, does: changes the norms}
-    - {options: embedding-multiplier-scale=1 output-multiplier-scale scale-emb scale-depth query-pre-attn-scalar add-output-layer-bias, difference: other_values, does: rescales or shifts activations}
-    - {options: swiglu-limit=0, difference: other_values, does: changes the activation function}
+    - {options: embedding-multiplier-scale=1 output-multiplier-scale scale-emb scale-depth query-pre-attn-scalar add-output-layer-bias enable-mla-scale-*, difference: other_values, does: rescales or shifts activations}
+    - {options: swiglu-limit=0 geglu, difference: other_values, does: changes the activation function}
 
-# Megatron's options that need NVIDIA's libraries, or that MindSpeed spells otherwise.
+# Megatron's options that need NVIDIA's libraries, or that MindSpeed spells otherwise. NAME=VALUE is one value's.
 nvidia_only: >-
-  *cuda-graph* account-for-*-in-pipeline-split attention-backend cp-comm-type cross-entropy-fusion-impl
-  dataloader-inter-document-masking decoder-*-pipeline-num-layers disable-tp-comm-* hierarchical-context-parallel-sizes
-  moe-enable-deepep moe-router-fusion nccl-communicator-config-path no-tp-comm-* optimizer-cpu-offload
-  optimizer-offload-fraction overlap-cpu-optimizer-d2h-h2d pipeline-model-parallel-layout sft tp-comm-* use-nccl-ub
-  use-precision-aware-optimizer use-rope-scaling use-sharp use-torch-optimizer-for-cpu-offload window-size
+  *cuda-graph* *yarn-* account-for-*-in-pipeline-split apply-layernorm-1p attention-backend attention-output-gate
+  cp-comm-type cross-entropy-fusion-impl dataloader-inter-document-masking decoder-*-pipeline-num-layers
+  disable-tp-comm-* experimental-attention-variant hierarchical-context-parallel-sizes linear-attention-freq
+  linear-conv-kernel-dim moe-deepep-* moe-enable-deepep moe-flex-dispatcher-* moe-hybridep-* moe-router-fusion
+  moe-router-load-balancing-type=global_aux_loss moe-shared-expert-gate moe-token-dispatcher-type=flex mscale
+  mscale-all-dim nccl-communicator-config-path no-tp-comm-* optimizer-cpu-offload optimizer-offload-fraction
+  overlap-cpu-optimizer-d2h-h2d overlap-moe-expert-parallel-comm pipeline-model-parallel-layout rope-type
+  rotary-scaling-factor sft tp-comm-* use-nccl-ub use-precision-aware-optimizer use-rope-scaling use-sharp
+  use-torch-optimizer-for-cpu-offload window-attn-skip-freq window-size
+
+# The reverse, beside those of the section `mindspeed`.
+ascend_only: >-
+  mamba-chunk-size mamba-d-conv mamba-expand moe-router-load-balancing-type=*_greedy
+  moe-router-load-balancing-type=*_topk moe-router-load-balancing-type=noaux_tc moe-router-load-balancing-type=pai_*
+  moe-token-dispatcher-type=alltoall_seq transformer-impl variable-seq-lengths
 
 # Common options that take no value, so that an unknown word after one may hold more options.
 switches: >-
@@ -325,40 +348,87 @@ switches: >-
 # Keys whose options an edit writes together, in the order of a new script. A group may depend on the keys of earlier
 # ones. `replaces` has the options that an edit removes unless it writes them, beside those of the keys' rows.
 groups:
-  - {keys: model.arch, replaces: swiglu normalization position-embedding-type use-rotary-position-embeddings}
+  - keys: model.arch model.activation model.swiglu_limit
+    replaces: >-
+      swiglu gelu-tanh geglu quick-geglu glu-linear-offset activation-func-clamp-value normalization
+      position-embedding-type use-rotary-position-embeddings
   - {keys: model.hidden}
   - keys: model.heads model.kv_heads model.head_dim
     replaces: group-query-attention num-query-groups num-key-value-heads
-  - keys: model.ffn model.experts model.top_k model.normalize_top_k
-    replaces: num-experts moe-router-topk topk moe-router-pre-softmax moe-intermediate-size
+  - keys: model.ffn model.experts model.top_k model.dense_ffn model.shared_ffn
+    replaces: num-experts moe-router-topk topk moe-intermediate-size n-shared-experts moe-shared-expert-intermediate-size
+  - keys: >-
+      model.normalize_top_k model.router.scores model.router.selection_bias model.router.groups model.router.top_groups
+      model.router.group_rank_by model.router.scale train.balance_loss
+    replaces: >-
+      moe-router-pre-softmax norm-topk-prob moe-router-score-function moe-router-enable-expert-bias
+      moe-router-num-groups n-group moe-router-group-topk topk-group moe-router-topk-scaling-factor routed-scaling-factor
+      moe-router-load-balancing-type moe-aux-loss-coeff seq-aux
+  - {keys: train.router_bias_rate}
   - {keys: model.vocab}
   - {keys: model.tied}
   - keys: model.qkv_bias model.attention_out_bias model.mlp_bias
     replaces: disable-bias-linear add-qkv-bias add-dense-bias
-  - {keys: model.qk_norm}
-  - {keys: model.window, replaces: sliding-window window-size}
+  - keys: >-
+      model.qk_norm model.qk_norm_spans_heads model.attention_gate model.sinks model.output_norms model.shared_gate
+      model.latent.kv_rank model.latent.q_rank model.latent.plain_dim model.latent.rope_dim model.latent.value_dim
+    replaces: >-
+      spec attention-output-gate no-enable-linear-qkv softmax-type post-norm shared-expert-gate moe-shared-expert-gate
+      multi-latent-attention multi-head-latent-attention kv-lora-rank q-lora-rank qk-head-dim qk-nope-head-dim
+      qk-pos-emb-head-dim qk-rope-head-dim v-head-dim
+  - {keys: model.zero_centred_norms, replaces: add-rmsnorm-offset apply-layernorm-1p}
+  - {keys: model.score_scalar}
+  - {keys: model.scaled_embedding}
+  - {keys: model.logit_cap}
+  - {keys: model.mtp_layers}
+  - {keys: train.mtp_loss}
+  - {keys: model.window model.layer_types, replaces: sliding-window window-size interleave-sliding-window}
   - {keys: model.norm_eps}
   - {keys: model.init_std}
   - {keys: model.rope_theta}
   - keys: >-
       model.rope_scaling.factor model.rope_scaling.low_freq_factor model.rope_scaling.high_freq_factor
-      model.rope_scaling.original_positions
-    replaces: use-rope-scaling rope-scaling-type rope-scaling-factor
+      model.rope_scaling.original_positions model.rope_scaling.type model.rope_scaling.beta_fast
+      model.rope_scaling.beta_slow model.rope_scaling.truncate model.rope_scaling.mscale
+      model.rope_scaling.mscale_all_dim model.rope_scaling.attention_factor model.rope_scaling.short_factor
+      model.rope_scaling.long_factor
+    replaces: >-
+      use-rope-scaling rope-scaling-type rope-scaling-factor rotary-seq-len-interpolation-factor rope-type
+      rotary-scaling-factor mscale mscale-all-dim yarn-original-max-position-embeddings yarn-beta-fast yarn-beta-slow
+      no-yarn-correction-range-round-to-int rope-scaling-original-max-position-embeddings beta-fast beta-slow
+      rope-scaling-beta-fast rope-scaling-beta-slow rope-scaling-mscale rope-scaling-mscale-all-dim short-factor
+      long-factor short-mscale long-mscale
+  - keys: model.rope_fraction model.rope_pairs
+    replaces: rotary-percent partial-rotary-factor rotary-interleaved use-glm-rope
   - {keys: train.seq model.positions}
-  - {keys: plan.tp, replaces: moe-tp-extend-ep use-ascend-mc2 use-mc2 tp-comm-overlap}
+  - {keys: plan.tp, replaces: use-ascend-mc2 use-mc2 tp-comm-overlap}
   - {keys: plan.sp, replaces: sequence-parallel}
   - keys: plan.overlap_tp plan.overlap_pieces
     replaces: tp-comm-overlap use-ascend-mc2 use-mc2 use-ascend-coc coc-fused-kernel coc-parallel-num coc-mode
-  - keys: plan.pp model.layers plan.vpp plan.stage_layers
+  - keys: plan.pp model.layers plan.vpp plan.stage_layers plan.schedule plan.defer_weight_gradients
     replaces: >-
       encoder-num-layers num-layers-per-virtual-pipeline-stage num-virtual-stages-per-pipeline-rank num-layer-list
       noop-layers decoder-first-pipeline-num-layers decoder-last-pipeline-num-layers pipeline-model-parallel-layout
-      account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split
+      account-for-embedding-in-pipeline-split account-for-loss-in-pipeline-split schedules-method dualpipev-dw-detach
+  - {keys: model.dense_layers, replaces: first-k-dense-replace moe-layer-freq}
+  - keys: >-
+      model.layer_types model.delta_net.key_heads model.delta_net.value_heads model.delta_net.key_dim
+      model.delta_net.value_dim model.delta_net.taps
+    replaces: >-
+      window-attn-skip-freq experimental-attention-variant linear-attention-freq full-attention-interval
+      linear-num-key-heads linear-num-value-heads linear-key-head-dim linear-value-head-dim linear-conv-kernel-dim
+      mamba-d-conv use-triton-gdn
   - keys: plan.cp plan.cp_style plan.ulysses_degree plan.cp_window plan.cp_mask plan.cp_duplex
     replaces: >-
       context-parallel-algo cp-comm-type ulysses-degree-in-cp hierarchical-context-parallel-sizes cp-window-size
       attention-mask-type cp-attention-mask-type use-cp-send-recv-overlap
-  - {keys: plan.ep plan.dispatcher}
+  - keys: >-
+      plan.ep plan.dispatcher plan.etp plan.overlap_ep plan.overlap_micro_batches plan.expert_capacity plan.drop_policy
+      plan.pad_to_capacity
+    replaces: >-
+      expert-tensor-parallel-size moe-tp-extend-ep moe-alltoall-overlap-comm moe-shared-expert-overlap moe-fb-overlap
+      overlap-moe-expert-parallel-comm moe-expert-capacity-factor moe-token-drop-policy moe-pad-expert-input-to-capacity
+  - {keys: plan.latent_padding, replaces: mla-fa-without-pad}
   - {keys: plan.grouped_gemm, replaces: moe-grouped-gemm}
   - {keys: plan.fuse_permute, replaces: moe-permute-fusion use-fused-moe-token-permute-and-unpermute}
   - {keys: plan.order}
@@ -374,12 +444,13 @@ groups:
   - {keys: plan.loss_chunk, replaces: loss-compute-mode loss-chunk-size}
   - keys: >-
       plan.recompute plan.recompute_layers plan.recompute_interval plan.recompute_in_advance plan.recompute_mlp
-      plan.recompute_activation plan.recompute_norm plan.swap_attention
+      plan.recompute_activation plan.recompute_norm plan.swap_attention plan.recompute_experts plan.recompute_latent
     replaces: >-
       recompute-granularity recompute-method recompute-num-layers recompute-activations checkpoint-activations
       activations-checkpoint-method activations-checkpoint-num-layers checkpoint-num-layers
       enable-recompute-layers-per-pp-rank recompute-in-advance swap-attention recompute-norm recompute-norm-num-layers
-      recompute-activation-function recompute-activation-function-num-layers
+      recompute-activation-function recompute-activation-function-num-layers recompute-modules moe-layer-recompute
+      moe-zero-memory moe-zero-memory-num-layers recompute-mla-up-proj mla-zero-memory
   - {keys: plan.flash, replaces: use-flash-attn use-flash-attn-v2 use-fusion-attn-v2}
   - keys: plan.fuse profile.memory.hidden_copies profile.memory.fused_swiglu
     replaces: use-fused-rmsnorm use-fused-swiglu no-bias-swiglu-fusion no-bias-gelu-fusion

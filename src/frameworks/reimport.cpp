@@ -5,6 +5,7 @@
 #include "frameworks/load.h"
 #include "io/file_overlay.h"
 #include "scenario/keys/written.h"
+#include "scenario/rules/launches.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -23,8 +24,8 @@ bool is_idle(KeyName key, const Scenario& scenario) {
   if (key == "plan.cp_style") return scenario.plan.cp == 1;
   if (key == "load.dtype") return scenario.load.weights == LoadMode::sharded;
   if (key == "train.overlong") return !scenario.train.is_ragged();
-  if (KeyPatterns("plan.dispatcher plan.grouped_gemm plan.fuse_permute").contains(key))
-    return scenario.model.experts == 0;
+  if (key == "plan.dispatcher" || kExpertPlanKeys.contains(key)) return scenario.model.experts == 0;
+  if (key == "plan.recompute_latent" || key == "plan.latent_padding") return !scenario.model.latent;
   if (key == "train.pad_multiple") return !scenario.train.is_ragged();
   return false;
 }

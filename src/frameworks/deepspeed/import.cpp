@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/units.h"
+#include "model/model.h"
 #include "scenario/text.h"
 
 namespace shardlab::frameworks {
@@ -313,8 +314,15 @@ bool is_deepspeed(const Value& document) { return has_any(document, option_list(
 Claims read_deepspeed(const Value& config) { return ConfigReader(config).read(); }
 
 int64_t layer_elements(const ModelShape& model) {
-  const int64_t mlp = model.ffn * (model.arch.is_gated ? 3 : 2) * std::max<int64_t>(1, model.experts);
-  return model.hidden * (2 * (model.heads + model.kv_heads) * model.head_dim + mlp);
+  if (model.layers == 0) return 0;
+  const LayerStack stack = model_of(model).layers;
+  int64_t elements = 0;
+  for (const std::uint8_t kind : stack.kind_of_layer) {
+    for (const WeightShape& weight : weights_of(stack.kinds[kind], stack.hidden)) {
+      elements += weight.rows * weight.cols * std::max<int64_t>(1, weight.experts);
+    }
+  }
+  return elements / stack.depth();
 }
 
 }  // namespace shardlab::frameworks

@@ -12,7 +12,7 @@ inline Names config_path(KeyName key) { return config_options().row(key).path();
 bool is_deepspeed(const Value& document);
 Claims read_deepspeed(const Value& config);
 
-/// The parameters in a layer's matrices, by which a prefetch bucket is counted in blocks.
+/// The parameters in the matrices of the mean layer, by which a prefetch bucket is counted in blocks.
 int64_t layer_elements(const ModelShape& model);
 
 }  // namespace shardlab::frameworks

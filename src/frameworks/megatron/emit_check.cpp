@@ -4,7 +4,7 @@
 
 #include "core/errors.h"
 #include "core/units.h"
-#include "frameworks/megatron/table.h"
+#include "frameworks/megatron/layer_patterns.h"
 #include "frameworks/remarks.h"
 #include "scenario/keys/written.h"
 #include "scenario/loading/unknown.h"
@@ -31,6 +31,17 @@ bool apply_silence(KeyName key, Scenario& s) {
       {"plan.cp_duplex"_key, clear<&Plan::cp_duplex>},
       {"plan.ep"_key, clear<&Plan::ep>},
       {"plan.fuse_permute"_key, clear<&Plan::fuse_permute>},
+      {"plan.etp"_key, clear<&Plan::etp>},
+      {"plan.expert_capacity"_key, clear<&Plan::expert_capacity>},
+      {"plan.drop_policy"_key, clear<&Plan::drop_policy>},
+      {"plan.pad_to_capacity"_key, clear<&Plan::pad_to_capacity>},
+      {"plan.overlap_ep"_key, clear<&Plan::overlap_ep>},
+      {"plan.overlap_micro_batches"_key, clear<&Plan::overlap_micro_batches>},
+      {"plan.recompute_experts"_key, clear<&Plan::recompute_experts>},
+      {"plan.recompute_latent"_key, clear<&Plan::recompute_latent>},
+      {"plan.latent_padding"_key, clear<&Plan::latent_padding>},
+      {"plan.schedule"_key, clear<&Plan::schedule>},
+      {"plan.defer_weight_gradients"_key, clear<&Plan::defer_weight_gradients>},
       {"plan.vpp"_key, clear<&Plan::vpp>},
       {"plan.stage_layers"_key, clear<&Plan::stage_layers>},
       {"plan.order"_key, clear<&Plan::order>},
@@ -50,7 +61,6 @@ bool apply_silence(KeyName key, Scenario& s) {
       {"cluster.allocator"_key, [](Scenario& x) { x.cluster.allocator = AllocatorKind::caching; }},
       {"cluster.max_split_mib"_key, [](Scenario& x) { x.cluster.max_split_mib.reset(); }},
       {"model.window"_key, [](Scenario& x) { x.model.window = 0; }},
-      {"model.rope_scaling.factor"_key, [](Scenario& x) { x.model.rope_scaling.reset(); }},
       {"train.batching"_key, [](Scenario& x) { x.train.batching = Batching::pad; }},
   };
   if (clears.contains(key)) clears.at(key)(s);
@@ -66,7 +76,17 @@ bool is_idle_in(KeyName path, const Scenario& s) {
   if (path == "plan.ulysses_degree") return plan.cp == 1 || plan.cp_style != ContextStyle::hybrid;
   if (KeyPatterns("plan.cp_window plan.cp_mask plan.cp_duplex").contains(path)) return !has_ring(plan);
   if (path == "plan.dispatcher") return s.model.experts == 0 || plan.ep * plan.tp == 1;
-  if (path == "plan.grouped_gemm" || path == "plan.fuse_permute") return s.model.experts == 0;
+  if (kExpertPlanKeys.contains(path)) return s.model.experts == 0;
+  if (path == "plan.schedule") return plan.pp == 1;
+  if (path == "plan.recompute_latent" || path == "model.head_dim")
+    return s.model.latent.has_value() == (path == "model.head_dim");
+  if (path == "plan.latent_padding") return !can_pad_latents(s);
+  if (path == "model.window") return !has_layers_of(s.model, LayerType::sliding);
+  if (path == "model.dense_ffn") return s.model.dense_layers.empty();
+  if (path == "model.score_scalar") return s.model.score_scalar == static_cast<double>(s.model.head_dim);
+  if (KeyPatterns("model.router.*groups model.router.group_rank_by").contains(path)) {
+    return s.model.router.top_groups >= s.model.router.groups;
+  }
   if (path == "profile.memory.swap_batches") return !plan.offload.optimizer;
   // A mask costs memory only in unfused attention, and in a gpt layer.
   if (path == "profile.memory.attention_dropout") return plan.flash;
@@ -78,12 +98,30 @@ bool needs_direct_dispatcher(const Scenario& s) {
   return s.model.experts > 0 && s.plan.dispatcher == Dispatcher::direct && s.plan.tp > 1 && s.plan.sp;
 }
 
+/// Empty where the key has the value that it takes by default in this model.
+std::string block_value(const Key& key, const ModelShape& model) {
+  Scenario plain;
+  if (model.latent) plain.model.latent.emplace();
+  if (model.delta_net) plain.model.delta_net.emplace();
+  if (model.rope_scaling) plain.model.rope_scaling.emplace();
+  plain.model.rope_pairs_neighbours = model.latent.has_value();
+  if (key.path == "model.layer_types") {
+    const bool slides = has_layers_of(model, LayerType::sliding);
+    if (!has_layers_of(model, LayerType::linear) && !(slides && has_layers_of(model, LayerType::full))) return "";
+    return marks_text(layers_of_type(model, LayerType::linear)) + marks_text(layers_of_type(model, LayerType::full));
+  }
+  const std::string value = key.field.show({.model = model});
+  return value == key.field.show(plain) ? "" : value;
+}
+
 /// The key's value, in one spelling for all that give the same job.
 std::string canonical_value(const Key& key, const Scenario& s) {
   const Plan& plan = s.plan;
   const KeyName path = key.path;
   const bool repeats = plan.recompute == Recompute::full && plan.recompute_layers != 0;
   if (is_idle_in(path, s)) return "";
+  if (kBlockKeys.contains(path)) return block_value(key, s.model);
+  if (path == "plan.etp") return std::to_string(plan.expert_tp());
   if (path == "plan.dispatcher" && plan.dispatcher == Dispatcher::direct && !needs_direct_dispatcher(s))
     return "alltoall";
   if (path == "plan.grouped_gemm") return loops_over_experts(s) ? "false" : "true";
@@ -160,10 +198,15 @@ std::optional<Claims> claims_with(const ScriptEditor& script, const OptionValues
 
 Agreement agreement(const Claims& claims, KeyName path, const Scenario& wanted) {
   const Key& key = key_at(path);
-  if (!key.applies_to(wanted)) return Agreement::same;
+  // A script that has a block which the model lacks is another job.
+  const bool is_surplus = kBlockKeys.contains(path) && claims.find(path) != nullptr;
+  if (!key.applies_to(wanted) && !is_surplus) return Agreement::same;
   Scenario said = wanted;
   const bool is_cleared = apply_silence(path, said);
   const Claim* claim = claims.find(path);
+  if (claim == nullptr && kBlockKeys.contains(path)) {
+    return canonical_value(key, wanted).empty() ? Agreement::same : Agreement::differs;
+  }
   try {
     Setting setting = claim == nullptr ? Setting() : claim->setting;
     if (claim != nullptr && claim->derive) setting = {Claims::with_text(setting, claim->derive(wanted)), setting.layer};
@@ -182,7 +225,8 @@ Agreement agreement(const Claims& claims, KeyName path, const Scenario& wanted) 
   return canonical_value(key, said) == canonical_value(key, wanted) ? Agreement::same : Agreement::differs;
 }
 
-void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect, bool is_users) {
+void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect, Written written) {
+  const bool is_users = written != Written::all;
   const auto read = [&] { return read_again(script, options_of(script.command()), dialect); };
   const Claims claims = read();
   remark_profile(script, claims, wanted, is_users);
@@ -192,7 +236,10 @@ void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect
     const std::string carried = carried_value(path, wanted);
     const bool is_owed = !carried.empty() || wanted.stated.contains(path) ||
                          KeyPatterns("plan.* profile.* train.global_batch").contains(path) ||
-                         (!is_users && path.starts_with("model."));
+                         (!is_users && path.starts_with("model.")) ||
+                         (written != Written::plan && kRespelledKeys.contains(path)) ||
+                         (written != Written::plan && kBlockKeys.contains(path)) ||
+                         (kLayerKindKeys.contains(path) && claims.find(path) != nullptr);
     // The cards are the launcher's, which may count them only when it runs. Megatron has no seed 0.
     if (!is_owed || KeyPatterns("plan.framework cluster.cards cluster.cards_per_node").contains(path) ||
         (path == "train.seed" && wanted.train.seed == 0)) {
@@ -202,9 +249,10 @@ void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect
     const Agreement said = agreement(claims, path, wanted);
     const bool is_said = said == Agreement::same || (said == Agreement::silent && carried.empty()) ||
                          (path == "train.lora" && claims.find("train.lora.rank") != nullptr && wanted.train.lora);
-    // The options give a padded vocabulary, so a remark may keep the model's own.
-    const bool takes_remark = !carried.empty() || is_remark(claims, path) ||
-                              KeyPatterns("profile.* train.batching model.vocab").contains(path);
+    // The options give a padded vocabulary, so a remark may keep the model's own. They say nothing of its checkpoint.
+    const bool takes_remark =
+        !carried.empty() || is_remark(claims, path) ||
+        KeyPatterns("profile.* train.batching model.vocab model.fused_* model.delta_net.fused").contains(path);
     if (!is_said && takes_remark)
       script.put_comment(remark_start(path), carried.empty() ? json_of(key, wanted) : carried);
   }

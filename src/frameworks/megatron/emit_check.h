@@ -15,6 +15,9 @@ enum class Agreement {
   differs,
 };
 
+/// What has been written into a script, which it must answer for beside the keys that the user has stated.
+enum class Written { plan, blocks_too, all };
+
 /// The claims of the script, with `options` in place of the command's own. Nothing if they cannot be read, as while a
 /// pipeline is half rewritten.
 std::optional<Claims> claims_with(const ScriptEditor& script, const OptionValues& options, Dialect dialect);
@@ -23,8 +26,7 @@ std::optional<Claims> claims_with(const ScriptEditor& script, const OptionValues
 Agreement agreement(const Claims& claims, KeyName path, const Scenario& wanted);
 
 /// Adds `# shardlab:` comments for the keys that no option says. Refuses a script that is then still another job.
-/// A user's script answers only for its plan and for the keys that the user has stated.
-void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect, bool is_users);
+void finish_script(ScriptEditor& script, const Scenario& wanted, Dialect dialect, Written written);
 
 /// What the user must know of the options that a script has gained.
 Names script_notes(const OptionValues& before, const OptionValues& after);

@@ -33,9 +33,10 @@ class ScriptRevision {
     const Dialect own = dialect_of(script_.command(), script_.text());
     dialect_ = npu_ ? Dialect::mindspeed : own == Dialect::legacy ? own : Dialect::megatron;
     changes_framework_ = own != dialect_;
+    replaces_model_ = scenario_.stated.contains("model.from") && has_other_shape(own);
+    if (changes_framework_ || replaces_model_) require_expressible(scenario_, npu_);
     if (changes_framework_) change_framework();
     added_.clear();
-    replaces_model_ = scenario_.stated.contains("model.from") && has_other_shape();
     for (const OptionGroup& group : option_groups()) revise(group);
     const bool splits_tokens_anew =
         changes(before, "tensor-model-parallel-size context-parallel-size sequence-parallel");
@@ -53,7 +54,8 @@ class ScriptRevision {
         !script_.command().environment.contains(kConnections)) {
       script_.export_variable(kConnections, "1");
     }
-    finish_script(script_, scenario_, dialect_, true);
+    finish_script(script_, scenario_, dialect_,
+                  changes_framework_ || replaces_model_ ? Written::blocks_too : Written::plan);
     add_notes(before);
     return notes_;
   }
@@ -69,20 +71,27 @@ class ScriptRevision {
     return claims ? agreement(*claims, key, scenario_) : Agreement::differs;
   }
 
-  [[nodiscard]] bool has_other_shape() const {
+  [[nodiscard]] bool has_other_shape(Dialect own) const {
     constexpr KeyPatterns kShape =
         "model.layers model.hidden model.heads model.kv_heads model.ffn model.experts model.arch model.tied "
-        "model.qkv_bias model.qk_norm";
-    return options_.contains("hidden-size") &&
-           std::ranges::any_of(kShape.keys(), [&](KeyName key) { return said(key) == Agreement::differs; });
+        "model.qkv_bias model.qk_norm model.latent.* model.delta_net.*_heads model.attention_gate model.output_norms "
+        "model.dense_* model.shared_*";
+    const auto claims = claims_with(script_, options_, own);
+    return options_.contains("hidden-size") && std::ranges::any_of(kShape.keys(), [&](KeyName key) {
+             return !claims || agreement(*claims, key, scenario_) == Agreement::differs;
+           });
+  }
+
+  [[nodiscard]] bool follows_pipeline(KeyName key) const {
+    return options_.contains("num-layers") && (key == "model.layers" || kLayerKindKeys.contains(key));
   }
 
   /// A key of the plan is written whenever it differs. Any other only if the user stated it, and not if a file gave it.
   [[nodiscard]] bool must_change(KeyName key, bool is_plan) const {
     const bool is_model = key.starts_with("model.");
     const bool is_asked = scenario_.stated.contains(key) || (replaces_model_ && is_model);
-    const bool is_respelled = changes_framework_ && (key == "model.window" || key == "model.rope_scaling.factor");
-    if (!is_asked && !is_respelled && (!is_plan || (is_model && !options_.contains("num-layers")))) return false;
+    const bool is_respelled = changes_framework_ && (kBlockKeys.contains(key) || kRespelledKeys.contains(key));
+    if (!is_asked && !is_respelled && (!is_plan || (is_model && !follows_pipeline(key)))) return false;
     const Agreement now = said(key);
     return now == Agreement::differs ||
            (now == Agreement::silent && is_asked && !KeyPatterns("plan.cp_style plan.ulysses_degree").contains(key));
@@ -129,9 +138,10 @@ class ScriptRevision {
     Names dropped;
     for (const auto& [name, value] : OptionValues(options_)) {
       const bool is_own_layer = name == "spec" && boost::contains(value, "mindspeed_llm");
-      const bool is_foreign = npu_ ? option_list("megatron", "nvidia_only").knows(name)
-                                   : is_mindspeed_option(name) || is_own_layer || name == "transformer-impl" ||
-                                         name == "variable-seq-lengths";
+      const std::string option = name + "=" + value;
+      const OptionList& only = option_list("megatron", npu_ ? "nvidia_only" : "ascend_only");
+      const bool is_foreign =
+          only.knows(name) || only.knows(option) || (!npu_ && (is_mindspeed_option(name) || is_own_layer));
       if (!is_foreign) continue;
       const auto listed = std::ranges::find(scenario_.unmodelled, "--" + name, &Unmodelled::setting);
       if (listed != scenario_.unmodelled.end() &&
@@ -146,8 +156,8 @@ class ScriptRevision {
     if (!npu_) return;
     put("transformer-impl", mindspeed_layers(scenario_.plan), {"bf16", "fp16"});
     if (!options_.contains("ckpt-format")) put("ckpt-format", "torch", {"save-interval", "save", "load"});
-    if (options_.contains("qk-layernorm") && !options_.contains("spec")) {
-      put("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec", {"qk-layernorm"});
+    if (const std::string spec = mindspeed_spec(scenario_.model); !spec.empty() && !options_.contains("spec")) {
+      put("spec", spec_value(spec), {"qk-layernorm"});
     }
     notes_.push_back(fmt::format(
         "run it from MindSpeed-LLM's folder, with CANN's set_env.sh sourced. It takes the {} layers that "
@@ -238,7 +248,8 @@ class ScriptRevision {
     std::ranges::copy(script_notes(before, options_), std::back_inserter(notes_));
     const bool reshards = changes(before,
                                   "tensor-model-parallel-size pipeline-model-parallel-size expert-model-parallel-size "
-                                  "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers");
+                                  "num-layers-per-virtual-pipeline-stage num-layer-list noop-layers "
+                                  "expert-tensor-parallel-size schedules-method");
     if (reshards && options_.contains("load") && !options_.contains("enable-hf2mg-convert") &&
         (npu_ || value_in(options_, "ckpt-format") == "torch")) {
       notes_.emplace_back("the checkpoint that --load names must be converted to the new tp, pp, ep and chunks");

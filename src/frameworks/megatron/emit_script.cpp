@@ -10,9 +10,10 @@
 #include "core/units.h"
 #include "frameworks/formats.h"
 #include "frameworks/megatron/emit_check.h"
-#include "frameworks/megatron/table.h"
+#include "frameworks/megatron/layer_patterns.h"
 #include "io/text_file.h"
 #include "scenario/keys/written.h"
+#include "scenario/plan_layers.h"
 #include "scenario/rules/launches.h"
 
 namespace shardlab::frameworks {
@@ -69,8 +70,8 @@ void write_logged_values(OptionWriter& w, const OptionValues& logged, Names& not
     if (!is_outdated || std::string_view(name) == "min-lr") carry(name);
   }
   if (scenario.model.experts == 0) return;
-  for (const char* name : {"moe-router-load-balancing-type", "moe-z-loss-coeff"}) carry(name);
-  if (!carry("moe-aux-loss-coeff")) notes.emplace_back("it has no balance loss; pass --moe-aux-loss-coeff for one");
+  carry("moe-z-loss-coeff");
+  if (scenario.train.balance_loss == 0) notes.emplace_back("it has no balance loss; train.balance_loss gives it one");
 }
 
 /// The settings of the user's files that the new script lacks.
@@ -91,10 +92,22 @@ void note_dropped_settings(const OptionWriter& w, const OptionValues& logged, Na
       switches.empty() ? "" : ", among them " + boost::join(switches, ", ")));
 }
 
+/// A later group may give an option another value.
+void keep_last_of_each(std::vector<std::pair<std::string, std::string>>& options) {
+  std::set<std::string> seen;
+  std::vector<std::pair<std::string, std::string>> kept;
+  for (auto option = options.rbegin(); option != options.rend(); ++option) {
+    if (seen.insert(option->first).second) kept.push_back(*option);
+  }
+  options.assign(kept.rbegin(), kept.rend());
+}
+
 Emitted new_script(const Scenario& scenario, bool npu, const OptionValues& logged) {
+  require_expressible(scenario, npu);
   const OptionValues none;
   OptionWriter writer{scenario, npu, none};
   for (const OptionGroup& group : option_groups()) write_group(group, writer);
+  keep_last_of_each(writer.options);
   const bool fine_tunes = npu && (is_fine_tune(scenario) || logged.contains("is-instruction-dataset"));
   Names notes;
   write_logged_values(writer, logged, notes);
@@ -105,7 +118,7 @@ Emitted new_script(const Scenario& scenario, bool npu, const OptionValues& logge
 
   Names lines;
   for (const auto& [name, value] : writer.options) {
-    const char* quote = boost::contains(value, "|") ? "'" : "";
+    const char* quote = mentions_any(value, {"|", "*"}) ? "'" : "";
     lines.push_back(value.empty() ? "--" + name : fmt::format("--{0} {1}{2}{1}", name, quote, value));
   }
   const Cluster& cluster = scenario.cluster;
@@ -120,7 +133,7 @@ Emitted new_script(const Scenario& scenario, bool npu, const OptionValues& logge
       std::min(cluster.cards, cluster.cards_per_node), ceil_div(cluster.cards, cluster.cards_per_node),
       fine_tunes ? "posttrain" : "pretrain", boost::join(lines, " \\\n  "));
   ScriptEditor script(text, "--emit", {}, is_megatron);
-  finish_script(script, scenario, npu ? Dialect::mindspeed : Dialect::megatron, false);
+  finish_script(script, scenario, npu ? Dialect::mindspeed : Dialect::megatron, Written::all);
   std::ranges::copy(script_notes(none, options_of(script.command())), std::back_inserter(notes));
   return {.text = script.bytes(), .notes = notes};
 }
@@ -144,11 +157,19 @@ bool is_as_in_script(const Scenario& scenario, KeyName path) {
   return written == nullptr ? now.empty() : boost::contains(written->place, " --") && written->json == now;
 }
 
-/// MindSpeed adapts Megatron's joined matrices whole.
-bool splits_a_matrix(const Scenario& scenario) {
-  const std::set<std::string>& targets = scenario.train.lora->targets;
-  return targets.contains("q") != targets.contains("k") || targets.contains("q") != targets.contains("v") ||
-         (scenario.model.arch.is_gated && targets.contains("gate") != targets.contains("up"));
+/// Whether the empty layers that would even out the chunks upset MindSpeed's count of every so many layers.
+bool shifts_layer_types(const Scenario& scenario) {
+  const ModelShape& model = scenario.model;
+  const std::vector<int> chunks = layers_by_chunk(scenario.plan, model.layers);
+  const int64_t interval = interval_of(layers_of_type(model, model.type_of(0)));
+  if (interval == 0 || interval > model.layers) return false;
+  if (chunks_per_stage(scenario.plan) == 1 && std::ranges::min(chunks) > 0) return false;
+  int64_t empty = 0;
+  for (const int layers : chunks) {
+    if (layers > 0 && empty % interval != 0) return true;
+    empty += std::ranges::max(chunks) - layers;
+  }
+  return false;
 }
 
 }  // namespace
@@ -159,7 +180,6 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const Cluster& cluster = scenario.cluster;
   const Train& train = scenario.train;
   const auto& lora = train.lora;
-  const auto& rope = model.rope_scaling;
   const bool npu = format == EmitFormat::mindspeed;
   const bool is_data_last =
       plan.cp * plan.ep == 1 && is_ordered_as(scenario, {Axis::tensor, Axis::context, Axis::pipeline, Axis::data});
@@ -174,14 +194,22 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
       {npu && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib,
        "expandable segments with max_split_size_mb, at which torch_npu stops"},
       {freezes, "frozen parts"},
-      {lora && splits_a_matrix(scenario), "LoRA on only some of q, k and v, or on only one of gate and up"},
+      {lora && !adapts_whole_modules(scenario),
+       "LoRA on only some of q, k and v, on only one of gate and up, or on a part of another joined matrix"},
       {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},
       {lora && !lora->folder.empty(), "LoRA from a peft folder"},
       {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
       {model.vision.has_value(), "a vision tower"},
       {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
       {!plan.fuse_update, "an optimizer that is not fused"},
-      {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b, "a schedule other than 1F1B"},
+      {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b &&
+           !(npu && plan.schedule == PipelineSchedule::dualpipev),
+       npu ? "a schedule other than 1F1B and DualPipeV" : "a schedule other than 1F1B"},
+      {!npu && can_pad_latents(scenario) && plan.latent_padding != LatentPadding::none,
+       "padded latent attention; set plan.latent_padding to none"},
+      {npu && (plan.stage_layers.empty() || !is_as_in_script(scenario, "plan.stage_layers")) &&
+           shifts_layer_types(scenario),
+       "uneven chunks of layers that alternate, since its empty layers take turns too"},
       {fuses_coc && plan.tp != 8 && !is_as_in_script(scenario, "plan.tp"),
        "--coc-fused-kernel with a new tp other than 8"},
       {(keeps("--cp-window-size") || (keeps("--context-parallel-algo") && plan.cp > 1)) &&
@@ -194,10 +222,12 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
       {model.experts == 1, "a single expert"},
       {model.mlp_bias ? !model.attention_out_bias || !model.qkv_bias : model.attention_out_bias && !npu,
        "this choice of biases"},
-      {!npu && rope && (rope->low_freq_factor != 1 || rope->high_freq_factor != 4 || rope->original_positions != 8192),
-       "a rotary scaling other than Llama 3.1's"},
   });
-  return lacking ? lacking : megatron_launch_fault(scenario, npu);
+  if (lacking) return lacking;
+  // A script that stays with its own model need not be able to say all that its config does.
+  if (auto fault = scenario.switches.contains(kDescribesModel) ? std::nullopt : model_fault(scenario, npu))
+    return fault;
+  return megatron_launch_fault(scenario, npu);
 }
 
 Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Inputs& inputs) {

@@ -8,6 +8,39 @@
 namespace shardlab::frameworks {
 namespace {
 
+/// MindSpeed adapts each of these whole.
+struct JoinedMatrix {
+  std::string module;
+  Names targets;
+};
+
+std::vector<JoinedMatrix> mixer_matrices(const ModelShape& model) {
+  if (model.latent && model.latent->q_rank > 0) {
+    return {{"linear_qkv", {"q_down", "kv_down"}}, {"linear_q_up_proj", {"q"}}, {"linear_kv_up_proj", {"kv_up"}}};
+  }
+  if (model.latent) return {{"linear_qkv", {"q", "kv_down"}}, {"linear_kv_up_proj", {"kv_up"}}};
+  if (!model.attention_gate) return {{"linear_qkv", {"q", "k", "v"}}};
+  return {{"q_proj", {"q"}}, {"k_proj", {"k"}}, {"v_proj", {"v"}}};
+}
+
+std::vector<JoinedMatrix> matrices_of(const ModelShape& model) {
+  std::vector<JoinedMatrix> matrices = mixer_matrices(model);
+  matrices.push_back({"linear_proj", {"out"}});
+  matrices.push_back({"linear_fc1", model.arch.is_gated ? Names{"gate", "up"} : Names{"up"}});
+  matrices.push_back({"linear_fc2", {"down"}});
+  return matrices;
+}
+
+/// Those whose targets all have adapters.
+std::vector<JoinedMatrix> adapted_matrices(const ModelShape& model, const Lora& lora) {
+  std::vector<JoinedMatrix> matrices = matrices_of(model);
+  std::erase_if(matrices, [&](const JoinedMatrix& matrix) {
+    return !std::ranges::all_of(matrix.targets,
+                                [&](const std::string& target) { return lora.targets.contains(target); });
+  });
+  return matrices;
+}
+
 /// LoRA is on only if the targets are given: tasks/posttrain/lora/utils.py.
 void read_lora(MegatronJob& job) {
   const auto modules = job.known({"lora-target-modules"});
@@ -19,17 +52,26 @@ void read_lora(MegatronJob& job) {
     }
     return;
   }
-  const std::string first_layer = job.is_gated() ? "gate,up" : "up";
-  const std::map<std::string, std::string> projections = {
-      {"linear_qkv", "q,k,v"},      {"linear_proj", "out"}, {"linear_fc1", first_layer},    {"linear_fc2", "down"},
-      {"query_key_value", "q,k,v"}, {"dense", "out"},       {"dense_h_to_4h", first_layer}, {"dense_4h_to_h", "down"}};
+  ModelShape model;
+  model.arch.is_gated = job.is_gated();
+  model.attention_gate = job.own_spec() == "qwen3_next";
+  if (job.claims.find("model.latent.kv_rank") != nullptr) {
+    model.latent = {.q_rank = static_cast<int64_t>(job.number({"q-lora-rank"}, 0))};
+  }
+  const std::map<std::string, std::string> older_names = {{"query_key_value", "linear_qkv"},
+                                                          {"dense", "linear_proj"},
+                                                          {"dense_h_to_4h", "linear_fc1"},
+                                                          {"dense_4h_to_h", "linear_fc2"}};
+  const std::vector<JoinedMatrix> matrices = matrices_of(model);
   Names targets;
   for (const std::string& module : listed_words(modules->scalar)) {
-    if (projections.contains(module)) {
-      targets.push_back(projections.at(module));
+    const auto matrix = std::ranges::find(matrices, older_names.contains(module) ? older_names.at(module) : module,
+                                          &JoinedMatrix::module);
+    if (matrix != matrices.end()) {
+      std::ranges::copy(matrix->targets, std::back_inserter(targets));
     } else {
       job.leave_out("lora-target-modules", Difference::other_job,
-                    fmt::format("names {}, which is none of a layer's four matrices", printable(module)));
+                    fmt::format("names {}, which is no matrix of these layers", printable(module)));
     }
   }
   if (!targets.empty()) job.claims.add("train.lora.targets", *modules, boost::join(targets, ","));
@@ -74,10 +116,7 @@ void write_lora(OptionWriter& w) {
   const auto& lora = w.scenario.train.lora;
   if (!lora) return;
   Names modules;
-  for (const auto& [target, module] :
-       {std::pair{"q", "linear_qkv"}, {"out", "linear_proj"}, {"up", "linear_fc1"}, {"down", "linear_fc2"}}) {
-    if (lora->targets.contains(target)) modules.emplace_back(module);
-  }
+  for (const JoinedMatrix& matrix : adapted_matrices(w.scenario.model, *lora)) modules.push_back(matrix.module);
   w.add("lora-r", lora->rank);
   w.add("lora-alpha", lora->alpha);
   w.add("lora-target-modules", boost::join(modules, " "));
@@ -105,6 +144,15 @@ void read_megatron_fine_tuning(MegatronJob& job) {
 }
 
 GroupWriters fine_tuning_writers() { return {{"train.lora"_key, write_lora}, {"train.batching"_key, write_batching}}; }
+
+bool adapts_whole_modules(const Scenario& scenario) {
+  const Lora& lora = scenario.train.lora.value();
+  std::set<std::string> adapted;
+  for (const JoinedMatrix& matrix : adapted_matrices(scenario.model, lora)) {
+    adapted.insert(matrix.targets.begin(), matrix.targets.end());
+  }
+  return adapted == lora.targets;
+}
 
 int64_t padding_unit(const Scenario& scenario) {
   const Plan& plan = scenario.plan;

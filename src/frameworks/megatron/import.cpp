@@ -91,6 +91,28 @@ void MegatronJob::leave_out(std::string_view name, Difference difference, const 
   claims.leave_out(option, difference, does, most_share);
 }
 
+std::optional<Value> MegatronJob::accept(const Spellings& names) {
+  accepted.insert(names.begin(), names.end());
+  return known(names);
+}
+
+bool MegatronJob::accept_switch(const Spellings& names) {
+  accepted.insert(names.begin(), names.end());
+  return has(names);
+}
+
+std::string MegatronJob::text_of(std::string_view name, const std::string& if_absent) {
+  const auto value = known({name});
+  return value ? value->scalar : if_absent;
+}
+
+double MegatronJob::number(const Spellings& names, double if_absent) {
+  const auto value = known(names);
+  return value ? value->number(-1e15, 1e15) : if_absent;
+}
+
+std::string MegatronJob::own_spec() { return spec_name(find({"spec"}).value_or(Value()).scalar); }
+
 bool MegatronJob::is_above_one(std::string_view name) {
   const auto value = find({name});
   return value && value->scalar != "0" && value->scalar != "1" && value->scalar != "[1]";
@@ -108,7 +130,7 @@ bool is_megatron(const ShellCommand& command) {
 Dialect dialect_of(const Flags& flags) {
   Dialect dialect = Dialect::megatron;
   for (const auto& [name, value] : flags.given()) {
-    if (is_mindspeed_option(name)) return Dialect::mindspeed;
+    if (is_mindspeed_option(name) || (name == "spec" && !spec_name(value).empty())) return Dialect::mindspeed;
     if (option_list("megatron", "legacy").knows(name)) dialect = Dialect::legacy;
   }
   return dialect;
@@ -130,6 +152,7 @@ Claims read_megatron(MegatronJob job) {
   job.claims.add("plan.framework", program, profiles[static_cast<std::size_t>(job.dialect)], Basis::by_default);
   read_rows(job);
   read_megatron_model(job);
+  read_megatron_router(job);
   read_megatron_plan(job);
   read_megatron_training(job);
   read_megatron_fine_tuning(job);

@@ -17,7 +17,16 @@ struct MegatronJob : Flags {
   Dialect dialect = Dialect::megatron;
   Claims claims;
   bool is_log = false;  ///< it lists every argument, whether or not the user gave it
+  std::set<std::string, std::less<>> accepted;
 
+  /// As `known` and `has`, for an option that is left out except where a reader takes it up like this.
+  std::optional<Value> accept(const Spellings& names);
+  bool accept_switch(const Spellings& names);
+  /// These ask for an unknown.
+  std::string text_of(std::string_view name, const std::string& if_absent = "");
+  double number(const Spellings& names, double if_absent);
+  /// The short name of the MindSpeed-LLM layer that --spec names, such as "deepseek". Empty for any other.
+  std::string own_spec();
   /// Claims the option's value, or else the framework's default if it has one.
   void take(KeyName key, const Spellings& names, const std::string& if_absent = "", Basis basis = Basis::written);
   /// Claims what the presence or absence of the option means.
@@ -44,7 +53,12 @@ bool describes_model(MegatronJob& job, KeyName key);
 
 // What is more than a row of the table. These run after the rows, whose claims they may withdraw.
 void read_megatron_model(MegatronJob& job);
+void read_megatron_mixers(MegatronJob& job);
+void read_megatron_rope(MegatronJob& job);
+void read_megatron_feed_forward(MegatronJob& job);
+void read_megatron_router(MegatronJob& job);
 void read_megatron_plan(MegatronJob& job);
+void read_megatron_expert_plan(MegatronJob& job);
 void read_megatron_pipeline(MegatronJob& job);
 void read_megatron_context(MegatronJob& job);
 void read_megatron_recompute(MegatronJob& job);

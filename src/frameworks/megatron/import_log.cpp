@@ -20,8 +20,9 @@ std::optional<std::pair<std::string, std::string>> row_of(const std::string& lin
 
 void add_row(Flags& flags, const std::string& name, const std::string& value, int line) {
   // The switches that turn an argument off.
-  const bool is_fusion = is_one_of(name, {"bias-gelu-fusion", "bias-swiglu-fusion", "gradient-accumulation-fusion"});
-  if (value == "False" && is_fusion) flags.add("no-" + name, {}, line);
+  const bool is_on_by_default = is_one_of(name, {"bias-gelu-fusion", "bias-swiglu-fusion",
+                                                 "gradient-accumulation-fusion", "yarn-correction-range-round-to-int"});
+  if (value == "False" && is_on_by_default) flags.add("no-" + name, {}, line);
   if (value == "False" && name == "add-bias-linear") flags.add("disable-bias-linear", {}, line);
   if (is_one_of(value, {"False", "None", "[]", ""})) return;
   flags.add(name, value == "True" ? Names() : Names{value}, line);

@@ -1,6 +1,5 @@
-// Reads and writes the model's options.
+// Reads and writes the model's architecture and sizes.
 #include <boost/algorithm/string.hpp>
-#include <cmath>
 
 #include "core/units.h"
 #include "frameworks/megatron/table.h"
@@ -11,31 +10,11 @@
 namespace shardlab::frameworks {
 namespace {
 
-std::string text_of(MegatronJob& job, std::string_view name, const std::string& if_absent) {
-  const auto value = job.known({name});
-  return value ? value->scalar : if_absent;
-}
-
-/// Megatron asks for Llama 3.1's scaling with a switch, and MindSpeed with a type.
-void read_rope_scaling(MegatronJob& job) {
-  const std::string type = text_of(job, "rope-scaling-type", "");
-  if (!job.has({"use-rope-scaling"}) && type.empty()) return;
-  if (!type.empty() && type != "llama3") {
-    return job.leave_out("rope-scaling-type", Difference::other_values, "changes the rotary positions");
-  }
-  job.take("model.rope_scaling.factor", {"rope-scaling-factor"}, "8");
-  job.take("model.rope_scaling.low_freq_factor", {"low-freq-factor"}, "1");
-  job.take("model.rope_scaling.high_freq_factor", {"high-freq-factor"}, "4");
-  // Megatron fixes this. Its own --original-max-position-embeddings, which every log lists, is for YaRN.
-  if (type.empty()) return job.imply("model.rope_scaling.original_positions", "use-rope-scaling", 8192, false);
-  job.take("model.rope_scaling.original_positions", {"original-max-position-embeddings"}, "8192");
-}
-
 /// The MLP decides the architecture. Norms and positions of the other one cost nearly the same, and are listed.
 void read_architecture(MegatronJob& job, bool is_llama) {
   job.imply("model.arch", "swiglu", is_llama ? "llama" : "gpt", true);
-  const std::string norm = text_of(job, "normalization", "LayerNorm");
-  const std::string positions = text_of(job, "position-embedding-type", "learned_absolute");
+  const std::string norm = job.text_of("normalization", "LayerNorm");
+  const std::string positions = job.text_of("position-embedding-type", "learned_absolute");
   const std::string kind = job.has({"use-rotary-position-embeddings"}) ? "rope" : positions;
   const bool has_biases = !job.has({"disable-bias-linear"});
   if (boost::iequals(norm, "RMSNorm") != is_llama) {
@@ -44,7 +23,7 @@ void read_architecture(MegatronJob& job, bool is_llama) {
                               is_llama ? "RMSNorm" : "LayerNorm"));
   }
   const std::string modelled = is_llama ? "rope" : "learned_absolute";
-  if (kind != modelled) {
+  if (kind != modelled && !(is_llama && kind == "yarn")) {
     const bool is_alike = kind == "rope" || kind == "learned_absolute" || kind == "yarn" || kind == "none";
     job.leave_out("position-embedding-type", is_alike ? Difference::other_time : Difference::other_job,
                   fmt::format("gives {} positions, where this MLP is modelled with {}", printable(kind), modelled));
@@ -62,31 +41,6 @@ void read_architecture(MegatronJob& job, bool is_llama) {
   job.imply("model.qkv_bias", "add-qkv-bias", has_biases || has_qkv_bias, true);
   job.imply("model.attention_out_bias", "disable-bias-linear", has_biases || has_out_bias, true);
   job.imply("model.mlp_bias", "disable-bias-linear", has_biases, true);
-  read_rope_scaling(job);
-}
-
-void read_mlp(MegatronJob& job) {
-  const auto experts = job.known({"num-experts"});
-  // Megatron-DeepSpeed writes a dense model as one expert, and Megatron may write it as none.
-  const bool has_experts = job.is_above_one("num-experts");
-  const auto expert_width = job.find({"moe-ffn-hidden-size", "moe-intermediate-size"});
-  const auto width = job.find({"ffn-hidden-size"});
-  const auto hidden = job.find({"hidden-size"});
-  if (has_experts) {
-    job.claims.add("model.experts", *experts);
-    job.take("model.top_k", {"moe-router-topk", "topk"}, "2");
-    const bool normalizes = job.has({"norm-topk-prob"});
-    job.imply("model.normalize_top_k", "moe-router-pre-softmax", !job.has({"moe-router-pre-softmax"}) || normalizes,
-              false);
-  } else {
-    job.imply("model.experts", "num-experts", 0, true);
-  }
-  if (has_experts && expert_width) return job.claims.add("model.ffn", *expert_width);
-  if (width) return job.claims.add("model.ffn", *width);
-  if (!hidden) return;
-  if (is_unknown(hidden->scalar)) return job.claims.add("model.ffn", *hidden);
-  const int64_t wide = 4 * hidden->integer(1, 1 << 18);
-  job.imply("model.ffn", "ffn-hidden-size", job.has({"swiglu"}) ? wide * 2 / 3 / 64 * 64 : wide, true);
 }
 
 void read_vocabulary(MegatronJob& job) {
@@ -107,28 +61,26 @@ void read_vocabulary(MegatronJob& job) {
 bool is_llama(const OptionWriter& w) { return w.scenario.model.arch.is_gated; }
 
 void write_architecture(OptionWriter& w) {
+  const ModelShape& model = w.scenario.model;
   if (!is_llama(w)) return;
-  w.add_if(true, "swiglu");
+  if (model.swiglu_limit > 0) {
+    w.add_if(true, "quick-geglu");
+    w.add("glu-linear-offset", 1);
+    w.add("activation-func-clamp-value", model.swiglu_limit);
+  } else {
+    w.add_if(true, model.activation == kernels::Activation::gelu_tanh ? "gelu-tanh" : "swiglu");
+  }
   w.add("normalization", "RMSNorm");
-  w.add("position-embedding-type", "rope");
+  w.add("position-embedding-type", w.value_of("position-embedding-type") == "yarn" ? "yarn" : "rope");
 }
 
 void write_heads(OptionWriter& w) {
   const ModelShape& model = w.scenario.model;
   w.put("model.heads");
+  if (model.latent) return;
   w.put("model.head_dim");
   w.add_if(model.kv_heads != model.heads, "group-query-attention");
   if (model.kv_heads != model.heads) w.add("num-query-groups", model.kv_heads);
-}
-
-void write_mlp(OptionWriter& w) {
-  const ModelShape& model = w.scenario.model;
-  const bool sizes_experts = model.experts > 0 && w.has("moe-ffn-hidden-size");
-  w.add(sizes_experts ? "moe-ffn-hidden-size" : "ffn-hidden-size", model.ffn);
-  if (model.experts == 0) return;
-  w.add("num-experts", model.experts);
-  w.add("moe-router-topk", model.top_k);
-  w.add_if(!model.normalize_top_k, "moe-router-pre-softmax");
 }
 
 /// Without a padded size, Megatron takes the tokenizer's.
@@ -147,41 +99,13 @@ void write_biases(OptionWriter& w) {
   w.add_if(model.attention_out_bias && !model.mlp_bias, "add-dense-bias");
 }
 
-void write_head_norms(OptionWriter& w) {
-  if (!w.scenario.model.qk_norm) return;
-  w.put("model.qk_norm");
-  if (w.npu && !w.has("spec")) w.add("spec", "mindspeed_llm.tasks.models.spec.qwen3_spec layer_spec");
-}
-
-void write_window(OptionWriter& w) {
-  const int64_t window = w.scenario.model.window;
-  if (window > 0) w.npu ? w.put("model.window") : w.add("window-size", fmt::format("{},0", window - 1));
-}
-
-void write_rope_scaling(OptionWriter& w) {
-  const auto& rope = w.scenario.model.rope_scaling;
-  if (!rope) return;
-  w.add_if(!w.npu, "use-rope-scaling");
-  w.add("rope-scaling-factor", rope->factor);
-  if (!w.npu) return;
-  w.add("rope-scaling-type", "llama3");
-  w.add("low-freq-factor", rope->low_freq_factor);
-  w.add("high-freq-factor", rope->high_freq_factor);
-  w.add("original-max-position-embeddings", rope->original_positions);
-}
-
 /// Megatron stops at a sequence that is longer than the positions.
 void write_lengths(OptionWriter& w) {
   const std::string name = "max-position-embeddings";
   const int64_t positions = is_llama(w) ? w.scenario.train.seq : w.scenario.model.positions;
   w.put("train.seq");
-  const bool has_room = w.has(name) && std::strtoll(w.present.at(name).c_str(), nullptr, 10) >= positions;
+  const bool has_room = std::strtoll(w.value_of(name).c_str(), nullptr, 10) >= positions;
   if (!has_room || (!is_llama(w) && w.scenario.stated.contains("model.positions"))) w.add(name, positions);
-}
-
-/// Megatron takes only a whole number.
-void write_rotary_base(OptionWriter& w) {
-  if (is_llama(w) && std::fmod(w.scenario.model.rope_theta, 1) == 0) w.put("model.rope_theta");
 }
 
 }  // namespace
@@ -197,7 +121,7 @@ void read_megatron_model(MegatronJob& job) {
   } else {
     job.take("model.kv_heads", {"num-key-value-heads", "num-attention-heads"});
   }
-  read_mlp(job);
+  read_megatron_feed_forward(job);
   read_vocabulary(job);
 
   if (const auto window = job.known({"window-size"})) {
@@ -205,6 +129,10 @@ void read_megatron_model(MegatronJob& job) {
     job.claims.add("model.window", *window,
                    Claims::with_text(*window, sides.substr(0, sides.find(','))).integer(-1, 1 << 24) + 1);
   }
+  job.claims.switches.insert(kDescribesModel);
+  if (!job.is_gated()) return;
+  read_megatron_mixers(job);
+  read_megatron_rope(job);
 }
 
 bool describes_model(MegatronJob& job, KeyName key) {
@@ -215,13 +143,8 @@ bool describes_model(MegatronJob& job, KeyName key) {
 GroupWriters model_writers() {
   return {{"model.arch"_key, write_architecture},
           {"model.heads"_key, write_heads},
-          {"model.ffn"_key, write_mlp},
           {"model.vocab"_key, write_vocabulary},
           {"model.qkv_bias"_key, write_biases},
-          {"model.qk_norm"_key, write_head_norms},
-          {"model.window"_key, write_window},
-          {"model.rope_theta"_key, write_rotary_base},
-          {"model.rope_scaling.factor"_key, write_rope_scaling},
           {"train.seq"_key, write_lengths}};
 }
 

@@ -9,18 +9,11 @@
 namespace shardlab::frameworks {
 namespace {
 
-/// The value of plan.stage_layers: a count for each stage if that implies these chunks or one is empty, and otherwise a
-/// count for each chunk.
-std::string stage_layers_text(const std::vector<int>& chunks, int stages) {
-  Plan plan{.pp = stages, .vpp = static_cast<int>(chunks.size()) / stages, .stage_layers = chunks};
+/// The value of plan.stage_layers: a count for each stage if that implies these chunks, or else one for each chunk.
+std::string stage_layers_text(const std::vector<int>& chunks, Plan plan) {
+  plan.stage_layers = chunks;
   plan.stage_layers = layers_by_stage(plan, 0);
-  const bool suffices = layers_by_chunk(plan, 0) == chunks || std::ranges::min(chunks) == 0;
-  return fmt::format("{}", fmt::join(suffices ? plan.stage_layers : chunks, ","));
-}
-
-void check_filled(MegatronJob& job, std::string_view name, const std::vector<int>& chunks) {
-  if (chunks.empty() || std::ranges::min(chunks) > 0) return;
-  job.leave_out(name, Difference::other_job, "leaves a stage or a chunk with no layers");
+  return fmt::format("{}", fmt::join(layers_by_chunk(plan, 0) == chunks ? plan.stage_layers : chunks, ","));
 }
 
 /// Writes out the repeats of a layout such as "Et*3|(tt|)*2,L".
@@ -41,11 +34,11 @@ std::string unrolled(const Value& layout) {
       if (std::ssize(text) + times * std::ssize(unit) > 4 * kMaxLayers) layout.reject("this is too many layers");
       for (int64_t i = 1; i < times; ++i) text += unit;
       at = end - 1;
-    } else if (boost::is_any_of("EtL|")(written[at])) {
+    } else if (boost::is_any_of("EtmL|")(written[at])) {
       last = text.size();
       text += written[at];
     } else if (!boost::is_any_of(", \\'\"")(written[at])) {
-      layout.reject("only E, t and L are modelled in a layout");
+      layout.reject("only E, t, m and L are modelled in a layout");
     }
   }
   return text;
@@ -57,9 +50,13 @@ void read_layout(MegatronJob& job, const Value& layout) {
   if (chunks.size() % stages != 0) layout.reject(fmt::format("its parts do not divide over {} stages", stages));
   std::vector<int> layers;
   for (const std::string& chunk : chunks) layers.push_back(static_cast<int>(std::ranges::count(chunk, 't')));
-  check_filled(job, "pipeline-model-parallel-layout", layers);
-  job.claims.add("plan.stage_layers", layout, stage_layers_text(layers, static_cast<int>(stages)));
-  job.claims.add("plan.vpp", layout, chunks.size() / stages);
+  if (std::any_of(chunks.begin(), chunks.end() - 1, [](const auto& chunk) { return boost::contains(chunk, "m"); })) {
+    job.leave_out("pipeline-model-parallel-layout", Difference::other_job,
+                  "puts multi-token prediction in another chunk than the loss");
+  }
+  const Plan plan{.pp = static_cast<int>(stages), .vpp = static_cast<int>(chunks.size() / stages)};
+  job.claims.add("plan.stage_layers", layout, stage_layers_text(layers, plan));
+  job.claims.add("plan.vpp", layout, plan.vpp);
 }
 
 void read_end_stages(MegatronJob& job) {
@@ -126,16 +123,10 @@ void read_dealt_slots(MegatronJob& job, const EmptySlots& dealt) {
                                                : "account-for-loss-in-pipeline-split";
   if (dealt.slots > 2 * kMaxLayers)
     Claims::with_text(job.place("num-layers"), dealt.slots).reject("this is too many layers");
-  const int64_t stages = job.count({"pipeline-model-parallel-size"}, 1);
-  const int64_t length = job.count({"num-layers-per-virtual-pipeline-stage"}, 0);
-  const int64_t rounds = job.count({"num-virtual-stages-per-pipeline-rank"}, 1);
-  if (stages > 1 && length <= dealt.slots) {
-    check_filled(job, name, deal(dealt, length > 0 ? dealt.slots / length : stages * rounds));
-  }
   job.claims.derive_text("plan.stage_layers", job.place(name), Basis::written, [dealt](const Scenario& s) {
-    const std::vector<int> chunks = deal(dealt, int64_t{s.plan.pp} * s.plan.vpp);
+    const std::vector<int> chunks = deal(dealt, int64_t{s.plan.pp} * chunks_per_stage(s.plan));
     const bool is_its_model = dealt.slots - std::ssize(dealt.empty) == s.model.layers;
-    return chunks.empty() || !is_its_model ? "" : stage_layers_text(chunks, s.plan.pp);
+    return chunks.empty() || !is_its_model ? "" : stage_layers_text(chunks, s.plan);
   });
 }
 
@@ -151,9 +142,25 @@ void write_empty_layers(OptionWriter& w, const std::vector<int>& chunks) {
   w.add("noop-layers", fmt::format("{}", fmt::join(empty, ",")));
 }
 
+void read_pipeline_schedule(MegatronJob& job) {
+  const auto method = job.known({"schedules-method"});
+  if (!method) return;
+  if (method->scalar != "dualpipev") method->reject("expected dualpipev");
+  job.imply_on_ascend("plan.schedule", "schedules-method", "dualpipev");
+  if (job.has({"dualpipev-dw-detach"}))
+    job.imply_on_ascend("plan.defer_weight_gradients", "dualpipev-dw-detach", "true");
+}
+
+std::string layout_text(const std::vector<int>& chunks, int64_t mtp_layers) {
+  Names parts;
+  for (const int layers : chunks) parts.push_back(layers == 0 ? "" : fmt::format("t*{}", layers));
+  return fmt::format("E{}{}L", fmt::join(parts, "|"), std::string(mtp_layers, 'm'));
+}
+
 }  // namespace
 
 void read_megatron_pipeline(MegatronJob& job) {
+  read_pipeline_schedule(job);
   const EmptySlots dealt = read_empty_slots(job);
   if (const auto layout = job.known({"pipeline-model-parallel-layout"})) {
     if (job.find({"noop-layers"})) job.leave_out("noop-layers", Difference::other_job, "empties a layout's layers");
@@ -167,12 +174,17 @@ void read_megatron_pipeline(MegatronJob& job) {
 
 void write_pipeline(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
-  const std::vector<int> chunks = layers_by_chunk(plan, w.scenario.model.layers);
+  const ModelShape& model = w.scenario.model;
+  const std::vector<int> chunks = layers_by_chunk(plan, model.layers);
   const bool is_even = std::ranges::count(chunks, chunks[0]) == std::ssize(chunks);
-  const bool is_by_stage = plan.vpp == 1;
+  const bool is_by_stage = chunks_per_stage(plan) == 1 && std::ranges::min(chunks) > 0;
   w.put("plan.pp");
-  if (w.npu && !is_even && (!is_by_stage || w.has("schedules-method"))) return write_empty_layers(w, chunks);
-  w.add("num-layers", w.scenario.model.layers);
+  if (plan.schedule == PipelineSchedule::dualpipev) w.add("schedules-method", "dualpipev");
+  w.add_if(plan.schedule == PipelineSchedule::dualpipev && plan.defer_weight_gradients, "dualpipev-dw-detach");
+  // MindSpeed-LLM wants more than the first dense layers in an even share of --num-layers, whatever a list says.
+  const bool is_share_dense = std::ssize(model.dense_layers) >= model.layers / plan.pp;
+  if (w.npu && !is_even && (!is_by_stage || is_share_dense)) return write_empty_layers(w, chunks);
+  w.add("num-layers", model.layers);
   if (is_even) {
     if (plan.vpp > 1) w.add("num-layers-per-virtual-pipeline-stage", chunks[0]);
   } else if (w.npu) {
@@ -181,7 +193,7 @@ void write_pipeline(OptionWriter& w) {
     w.add("decoder-first-pipeline-num-layers", chunks.front());
     w.add("decoder-last-pipeline-num-layers", chunks.back());
   } else {
-    w.add("pipeline-model-parallel-layout", fmt::format("Et*{}L", fmt::join(chunks, "|t*")));
+    w.add("pipeline-model-parallel-layout", layout_text(chunks, model.mtp_layers));
   }
 }
 

@@ -1,4 +1,4 @@
-// Reads and writes the options of the plan, but for the pipeline's layers, the context and recompute.
+// Reads and writes the options of the plan, but for the pipeline's layers, the context, the experts and recompute.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <limits>
@@ -102,32 +102,6 @@ void read_tensor(MegatronJob& job) {
   }
 }
 
-void read_experts(MegatronJob& job) {
-  if (!job.is_above_one("num-experts") || job.dialect == Dialect::legacy) return;
-  const auto tp = job.find({"tensor-model-parallel-size"});
-  if (const auto own = job.find({"expert-tensor-parallel-size"}); own && own->scalar != (tp ? tp->scalar : "1")) {
-    job.leave_out("expert-tensor-parallel-size", Difference::other_job,
-                  "splits the experts over another count of cards than attention");
-  }
-  constexpr std::string_view kDispatcher = "moe-token-dispatcher-type";
-  const auto dispatcher = job.known({kDispatcher});
-  const bool gathers = !dispatcher || dispatcher->scalar == "allgather";
-  if (dispatcher && dispatcher->scalar == "flex") {
-    job.leave_out(kDispatcher, Difference::other_time, "is flex, where all-to-all is modelled");
-  }
-  // With no other card to send to, the default is idle, and a new plan takes a better one.
-  if (dispatcher || job.is_above_one("expert-model-parallel-size") || job.is_above_one("tensor-model-parallel-size")) {
-    job.imply("plan.dispatcher", kDispatcher, gathers ? "allgather" : "alltoall", dispatcher.has_value());
-  }
-  job.imply("plan.grouped_gemm", "moe-grouped-gemm", job.has({"moe-grouped-gemm"}), job.has({"moe-grouped-gemm"}));
-  if (job.has({"moe-permute-fusion", "use-fused-moe-token-permute-and-unpermute"})) {
-    job.imply("plan.fuse_permute", "moe-permute-fusion", true, true);
-  }
-  for (const char* name : {"fix-router", "moe-router-force-load-balancing"}) {
-    if (job.has({name})) return job.imply("plan.expert_skew", name, 1, false);
-  }
-}
-
 void read_savings(MegatronJob& job) {
   if (job.has({"reuse-fp32-param"})) job.imply_on_ascend("plan.reuse_fp32_param", "reuse-fp32-param", "true");
   if (job.has({"o2-optimizer"})) job.imply_on_ascend("precision.moment_dtype", "o2-optimizer", "bf16");
@@ -164,10 +138,6 @@ void write_tensor(OptionWriter& w) {
   for (const char* name : {"use-ascend-mc2", "use-mc2", "tp-comm-overlap"}) {
     if (tp > 1) w.keep(name);
   }
-  // These two did nothing under the old tp, and must do nothing under the new.
-  if (w.leaves_out("moe-tp-extend-ep")) w.keep("moe-tp-extend-ep");
-  if (w.leaves_out("expert-tensor-parallel-size")) return w.keep("expert-tensor-parallel-size");
-  if (w.has("expert-tensor-parallel-size")) w.add("expert-tensor-parallel-size", tp);
 }
 
 void write_sequence_parallel(OptionWriter& w) {
@@ -179,22 +149,6 @@ void write_tensor_overlap(OptionWriter& w) {
   if (!plan.overlap_tp || plan.tp == 1) return;
   w.add_if(true, !w.npu ? "tp-comm-overlap" : (plan.overlap_pieces ? "use-ascend-coc" : "use-ascend-mc2"));
   if (w.npu && plan.overlap_pieces) w.add("coc-parallel-num", *plan.overlap_pieces);
-}
-
-void write_experts(OptionWriter& w) {
-  if (w.scenario.model.experts == 0) return;
-  w.put("plan.ep");
-  const std::string name = "moe-token-dispatcher-type";
-  if (w.scenario.plan.dispatcher == Dispatcher::allgather) return w.add(name, "allgather");
-  if (!w.has(name) || w.present.at(name) == "allgather") w.add(name, w.npu ? "alltoall_seq" : "alltoall");
-}
-
-void write_grouped_gemm(OptionWriter& w) {
-  w.add_if(w.scenario.model.experts > 0 && !loops_over_experts(w.scenario), "moe-grouped-gemm");
-}
-
-void write_permute_fusion(OptionWriter& w) {
-  w.add_if(w.scenario.model.experts > 0 && w.scenario.plan.fuse_permute, "moe-permute-fusion");
 }
 
 void write_accumulation(OptionWriter& w) {
@@ -270,7 +224,7 @@ std::vector<Axis> used_axes(const Scenario& scenario, const AxisOrder& order) {
 
 void read_megatron_plan(MegatronJob& job) {
   read_tensor(job);
-  read_experts(job);
+  read_megatron_expert_plan(job);
   read_megatron_context(job);
   read_megatron_pipeline(job);
   read_megatron_recompute(job);
@@ -287,9 +241,6 @@ GroupWriters plan_writers() {
           {"plan.overlap_tp"_key, write_tensor_overlap},
           {"plan.pp"_key, write_pipeline},
           {"plan.cp"_key, write_context},
-          {"plan.ep"_key, write_experts},
-          {"plan.grouped_gemm"_key, write_grouped_gemm},
-          {"plan.fuse_permute"_key, write_permute_fusion},
           {"plan.reuse_fp32_param"_key, write_reuse},
           {"plan.loss_chunk"_key, write_loss_chunk},
           {"profile.memory.weight_gradients"_key, write_accumulation},

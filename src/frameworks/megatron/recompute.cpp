@@ -1,6 +1,8 @@
 // Reads and writes the options of recompute. MindSpeed's own are in mindspeed/core/memory/.
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 
+#include "core/errors.h"
 #include "frameworks/megatron/table.h"
 #include "scenario/plan_layers.h"
 
@@ -11,7 +13,7 @@ constexpr const char* kPerStage = "enable-recompute-layers-per-pp-rank";
 
 /// Megatron counts the layers of each chunk, and takes a count past the last as all, for which this gives nothing.
 std::optional<int64_t> layers_of_stage(const Value& count, bool per_stage, const Scenario& s) {
-  const int64_t layers = count.integer(0, kMaxLayers) * (per_stage ? 1 : s.plan.vpp);
+  const int64_t layers = count.integer(0, kMaxLayers) * (per_stage && s.plan.vpp > 1 ? 1 : chunks_per_stage(s.plan));
   return layers < std::ranges::max(layers_by_stage(s.plan, s.model.layers)) ? std::optional(layers) : std::nullopt;
 }
 
@@ -35,12 +37,86 @@ void read_swap(MegatronJob& job, const std::optional<Value>& method, const std::
     read_saver(job, "plan.recompute_mlp", "swap-attention", method && !is_block ? std::nullopt : layers);
 }
 
-int layers_at_most(const Scenario& s) { return s.plan.vpp * std::ranges::max(layers_by_chunk(s.plan, s.model.layers)); }
+/// Reads the modules of selective recompute, and gives whether attention's core is one. MindSpeed-LLM's own layers
+/// follow the list only for that and for the experts.
+bool read_modules(MegatronJob& job) {
+  constexpr std::string_view kModules = "recompute-modules";
+  const bool is_megatrons = job.dialect != Dialect::mindspeed;
+  const bool has_experts = job.is_above_one("num-experts");
+  const Names modules = listed_words(job.text_of(kModules, "core_attn"));
+  Names others;
+  for (const std::string& module : modules) {
+    if (module == "moe" && has_experts) {
+      job.imply("plan.recompute_experts", kModules, "all", true);
+    } else if (module == "mla_up_proj" && is_megatrons) {
+      job.imply("plan.recompute_latent", kModules, "up", true);
+    } else if (module == "moe_act" && is_megatrons && has_experts) {
+      job.imply("plan.recompute_activation", kModules, true, true);
+    } else if (module == "layernorm" && is_megatrons && has_experts) {
+      job.imply("plan.recompute_norm", kModules, true, true);
+    } else if (module != "core_attn") {
+      others.push_back(printable(module));
+    }
+  }
+  if (!others.empty()) job.leave_out(kModules, Difference::less_memory, "recomputes " + boost::join(others, " and "));
+  return std::ranges::count(modules, "core_attn") > 0;
+}
+
+void read_block_savers(MegatronJob& job) {
+  if (const auto level = job.known({"moe-zero-memory"});
+      level && level->choice({"disable", "level0", "level1"}) > 0 && job.is_above_one("num-experts")) {
+    job.imply_on_ascend("plan.recompute_experts", "moe-zero-memory", level->scalar);
+  }
+  if (job.own_spec() != "deepseek") return;
+  for (const auto& [name, part] : {std::pair{"recompute-mla-up-proj", "up"}, {"mla-zero-memory", "all"}}) {
+    if (job.accept_switch({name})) job.imply_on_ascend("plan.recompute_latent", name, part);
+  }
+}
+
+void write_modules(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  const ModelShape& model = w.scenario.model;
+  Names modules;
+  for (const auto& [is_on, module] :
+       {std::pair{plan.recompute == Recompute::selective, "core_attn"},
+        {model.experts > 0 && plan.recompute_experts == ExpertRecompute::all, "moe"},
+        {!w.npu && model.latent && plan.recompute_latent == LatentRecompute::up, "mla_up_proj"},
+        {!w.npu && plan.recompute_activation > 0, "moe_act"},
+        {!w.npu && plan.recompute_norm > 0, "layernorm"}}) {
+    if (is_on) modules.emplace_back(module);
+  }
+  for (const std::string& module :
+       w.leaves_out("recompute-modules") ? listed_words(w.value_of("recompute-modules")) : Names()) {
+    const bool is_modelled =
+        is_one_of(module, {"core_attn", "moe"}) ||
+        (!w.npu && model.experts > 0 && is_one_of(module, {"mla_up_proj", "moe_act", "layernorm"}));
+    if (!is_modelled && std::ranges::count(modules, module) == 0) modules.push_back(module);
+  }
+  if (modules.empty()) return;
+  w.add("recompute-granularity", "selective");
+  if (modules != Names{"core_attn"}) w.add("recompute-modules", boost::join(modules, " "));
+}
+
+void write_block_savers(OptionWriter& w) {
+  const Plan& plan = w.scenario.plan;
+  if (w.scenario.model.experts > 0 && frees_dispatched_tokens(plan)) {
+    w.add("moe-zero-memory", plan.recompute_experts == ExpertRecompute::level0 ? "level0" : "level1");
+    w.keep("moe-zero-memory-num-layers");
+  }
+  if (!w.scenario.model.latent) return;
+  w.add_if(plan.recompute_latent == LatentRecompute::all, "mla-zero-memory");
+  if (plan.recompute_latent != LatentRecompute::up) return;
+  w.add_if(true, "recompute-mla-up-proj");
+  for (const char* needed : {"mla-mm-split", "mla-up-proj-tp-overlap"}) w.add_if(plan.tp > 1, needed);
+}
+
+int layers_at_most(const Scenario& s) {
+  return chunks_per_stage(s.plan) * std::ranges::max(layers_by_chunk(s.plan, s.model.layers));
+}
 
 /// The count that --recompute-num-layers must give under the block method or a swap; 0 if it gives none.
 int write_method(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
-  if (plan.recompute == Recompute::selective) w.add("recompute-granularity", "selective");
   if (plan.swap_attention > 0) {
     w.add_if(true, "swap-attention");
     if (plan.swap_attention < kEveryLayer) {
@@ -81,13 +157,18 @@ void read_megatron_recompute(MegatronJob& job) {
   }
   if (swaps) read_swap(job, method, layers);
   if (advances) job.imply_on_ascend("plan.recompute_in_advance", "recompute-in-advance", "true");
-  if (job.has({"recompute-activations"}))
-    return job.imply("plan.recompute", "recompute-activations", "selective", true);
+  read_block_savers(job);
+  const bool repeats_experts = job.has({"moe-layer-recompute"}) && job.is_above_one("num-experts");
+  if (repeats_experts) job.imply("plan.recompute_experts", "moe-layer-recompute", "all", true);
+  if (job.has({"recompute-activations"}) || (repeats_experts && !granularity)) {
+    return job.imply("plan.recompute", repeats_experts ? "moe-layer-recompute" : "recompute-activations",
+                     read_modules(job) ? "selective" : "none", true);
+  }
 
   const bool is_old_full = job.has({"checkpoint-activations"}) || job.find({"activations-checkpoint-method"});
   const bool is_full = is_old_full || advances || (granularity && granularity->choice({"selective", "full"}) == 1);
   if (!is_full)
-    return job.imply("plan.recompute", "recompute-granularity", granularity ? "selective" : "none",
+    return job.imply("plan.recompute", "recompute-granularity", granularity && read_modules(job) ? "selective" : "none",
                      granularity.has_value());
   if (swaps) {
     job.claims.derive_text("plan.recompute", job.place("recompute-granularity"), Basis::written,
@@ -108,15 +189,18 @@ void read_megatron_recompute(MegatronJob& job) {
 void write_recompute(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
   std::vector<std::pair<std::string, int>> counts;
+  write_modules(w);
+  if (w.npu) write_block_savers(w);
   if (const int layers = write_method(w); layers > 0) counts.emplace_back("recompute-num-layers", layers);
   for (const auto& [layers, name] : {std::pair{plan.recompute_activation, "recompute-activation-function"},
                                      {plan.recompute_norm, "recompute-norm"}}) {
-    w.add_if(layers > 0, name);
-    if (layers % kEveryLayer != 0) counts.emplace_back(fmt::format("{}-num-layers", name), layers);
+    w.add_if(w.npu && layers > 0, name);
+    if (w.npu && layers % kEveryLayer != 0) counts.emplace_back(fmt::format("{}-num-layers", name), layers);
   }
+  const int chunks = chunks_per_stage(plan);
   const bool counts_by_stage =
-      std::ranges::any_of(counts, [&](const auto& count) { return count.second % plan.vpp != 0; });
-  for (const auto& [name, layers] : counts) w.add(name, counts_by_stage ? layers : layers / plan.vpp);
+      std::ranges::any_of(counts, [&](const auto& count) { return count.second % chunks != 0; });
+  for (const auto& [name, layers] : counts) w.add(name, counts_by_stage ? layers : layers / chunks);
   w.add_if(counts_by_stage, kPerStage);
 }
 

@@ -42,13 +42,17 @@ std::string hint_for(const std::string& name) {
 const std::vector<OptionGroup>& option_groups() {
   static const std::vector<OptionGroup> groups = [] {
     GroupWriters writers;
-    for (const auto part : {model_writers, plan_writers, training_writers, fine_tuning_writers}) writers.merge(part());
+    for (const auto part : {model_writers, mixer_writers, rope_writers, feed_forward_writers, router_writers,
+                            plan_writers, expert_plan_writers, training_writers, fine_tuning_writers}) {
+      writers.merge(part());
+    }
     std::vector<OptionGroup> all;
     for (const Value& entry : option_list("megatron", "groups").items) {
       KeyNames keys;
       for (const std::string& name : words_in(entry.at("keys").text())) keys.push_back(KeyName::parse(name).value());
       const Value* replaces = entry.find("replaces");
-      const bool is_plan = KeyPatterns("plan.* profile.* train.global_batch").contains(keys.front());
+      const bool is_plan = KeyPatterns("plan.* profile.* train.global_batch").contains(keys.front()) ||
+                           kLayerKindKeys.contains(keys.front());
       all.push_back({keys, replaces == nullptr ? "" : replaces->text(), writers[keys.front()], is_plan});
     }
     for (const Key& key : scenario_keys()) {
@@ -57,8 +61,9 @@ const std::vector<OptionGroup>& option_groups() {
       auto group =
           std::ranges::find_if(all, [&](const auto& each) { return std::ranges::count(each.keys, key.path) > 0; });
       if (group == all.end()) group = all.insert(group, {.keys = {key.path}, .is_plan = key.path.starts_with("plan.")});
+      const bool is_always_written = row->if_given.empty() && row->off.empty();
       group->replaces +=
-          " " + boost::join(Names(row->names.begin() + (row->if_given.empty() ? 1 : 0), row->names.end()), " ");
+          " " + boost::join(Names(row->names.begin() + (is_always_written ? 1 : 0), row->names.end()), " ");
     }
     return all;
   }();
@@ -70,6 +75,7 @@ void read_rows(MegatronJob& job) {
     for (const KeyRow& row : list->rows) {
       const bool is_of_model = row.key.starts_with("model.");
       if (is_of_model && !describes_model(job, row.key)) continue;
+      job.accepted.insert(row.names.begin(), row.names.end());
       if (row.if_given.empty()) {
         job.take(row.key, row.spellings(), row.if_absent.scalar, row.basis);
       } else if (const bool is_given = job.has(row.spellings()); is_given || !row.if_absent.scalar.empty()) {
@@ -78,6 +84,13 @@ void read_rows(MegatronJob& job) {
       }
     }
   }
+}
+
+std::string OptionWriter::value_of(const std::string& name) const {
+  for (const auto& [written, value] : options) {
+    if (written == name) return value;
+  }
+  return has(name) ? present.at(name) : "";
 }
 
 void OptionWriter::put(KeyName key) {
@@ -90,8 +103,8 @@ void write_group(const OptionGroup& group, OptionWriter& writer) {
   if (group.write != nullptr) return group.write(writer);
   for (const KeyName key : group.keys) {
     const std::string value = key_at(key).applies_to(writer.scenario) ? key_at(key).field.show(writer.scenario) : "";
-    const std::string& if_given = row_of_key(key)->if_given;
-    if (if_given.empty() ? !value.empty() : value == if_given) writer.put(key);
+    const KeyRow& row = *row_of_key(key);
+    if (row.if_given.empty() ? !value.empty() && value != row.off : value == row.if_given) writer.put(key);
   }
 }
 
@@ -124,7 +137,7 @@ void read_megatron_rest(MegatronJob& job) {
     const auto is_given = [words = boost::join(listed_words(value), ",")](const std::string& neutral) {
       return is_same_value(neutral, words);
     };
-    if (option == nullptr || std::ranges::any_of(option->neutral, is_given)) continue;
+    if (option == nullptr || job.accepted.contains(name) || std::ranges::any_of(option->neutral, is_given)) continue;
     if (option->with.empty() || job.is_above_one(option->with))
       job.leave_out(name, option->difference, option->does, option->most_share);
   }

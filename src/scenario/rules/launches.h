@@ -32,6 +32,29 @@ inline std::optional<std::string> first_broken(std::initializer_list<std::pair<b
 /// attention". The options that an imported script keeps count too. Cheap enough to ask of each plan in a search.
 std::optional<std::string> megatron_launch_fault(const Scenario& scenario, bool mindspeed);
 
+/// The part of that which is about experts, latent attention, Gated DeltaNet and DualPipeV.
+std::optional<std::string> megatron_block_fault(const Scenario& scenario, bool mindspeed);
+
+/// The keys of the plan that act only on experts, beside plan.ep and plan.dispatcher.
+inline constexpr KeyPatterns kExpertPlanKeys =
+    "plan.grouped_gemm plan.fuse_permute plan.etp plan.expert_capacity plan.drop_policy plan.pad_to_capacity "
+    "plan.overlap_ep plan.overlap_micro_batches plan.recompute_experts";
+
+/// Megatron ranks a group of experts by the sum of its top_k / top_groups best.
+inline bool is_ranked_as_in_megatron(const ModelShape& model) {
+  const Router& router = model.router;
+  return router.top_groups >= router.groups || router.group_rank_by == model.top_k / router.top_groups;
+}
+
+inline bool biases_a_softmax(const ModelShape& model) {
+  return model.router.has_selection_bias && model.router.scores == RouterScores::softmax;
+}
+
+/// Whether the plan has a level of MindSpeed's --moe-zero-memory.
+inline bool frees_dispatched_tokens(const Plan& plan) {
+  return plan.recompute_experts == ExpertRecompute::level0 || plan.recompute_experts == ExpertRecompute::level1;
+}
+
 /// Whether the plan is beyond PyTorch's DDP, so that a Trainer job needs a DeepSpeed config for it, or else FSDP.
 inline bool outgrows_ddp(const Plan& plan) { return plan.zero > 0 || plan.tp > 1; }
 

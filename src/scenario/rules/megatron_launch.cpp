@@ -147,7 +147,6 @@ Objection megatron_option_fault(const Scenario& scenario, bool mindspeed) {
 Objection mindspeed_option_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const auto has = [&](std::string_view option) { return scenario.leaves_out(option); };
-  const bool keeps_experts_whole = plan.tp == 1 || has("--expert-tensor-parallel-size");
   const bool gathers_beside = plan.overlap_dp && plan.zero == 1 && !has("--overlap-param-gather");
   return first_broken({
       {has("--lora-fusion") && gathers_beside, "--lora-fusion with an overlapped gather of the weights"},
@@ -155,20 +154,11 @@ Objection mindspeed_option_fault(const Scenario& scenario) {
        "--recompute-in-bubble without interleaving, or with other recompute"},
       {(has("--context-parallel-kv-cache-policy") || has("--use-ulysses-allgather-kv")) && plan.cp == 1,
        "a cache or gather of keys and values without context parallelism"},
-      {plan.ep == 1 && (has("--fix-router") || has("--moe-alltoall-overlap-comm") || has("--moe-fb-overlap")),
-       "--fix-router or an overlap of the experts' traffic without expert parallelism"},
-      {has("--moe-alltoall-overlap-comm") && !keeps_experts_whole && !has("--moe-tp-extend-ep"),
-       "--moe-alltoall-overlap-comm with experts under tensor parallelism"},
-      {has("--moe-fb-overlap") &&
-           (!keeps_experts_whole || (plan.pp > 1 && plan.vpp == 1 && !has("--schedules-method"))),
-       "--moe-fb-overlap with experts under tensor parallelism, or with a pipeline that does not interleave"},
-      {has("--moe-fb-overlap") && plan.vpp > 1 && scenario.micro_batches() <= plan.pp,
-       "--moe-fb-overlap with no more micro-batches than stages"},
-      {has("--moe-tp-extend-ep") && scenario.model.experts % (int64_t{plan.tp} * plan.ep) != 0,
-       "--moe-tp-extend-ep with experts that tp x ep does not divide"},
-      {has("--schedules-method") &&
-           (plan.pp == 1 || plan.vpp > 1 || plan.cp > 1 || scenario.micro_batches() < 2 * plan.pp - 1),
-       "DualPipeV without a pipeline of 2 x pp - 1 micro-batches, or with interleaving or context parallelism"},
+      {plan.ep == 1 && has("--fix-router"), "--fix-router without expert parallelism"},
+      {has("--mla-up-proj-tp-overlap") && !(plan.sp && plan.tp > 1),
+       "--mla-up-proj-tp-overlap without sequence parallelism"},
+      {has("--mla-swap-core-attn-out") && (plan.schedule != PipelineSchedule::dualpipev || !plan.overlap_micro_batches),
+       "--mla-swap-core-attn-out without DualPipeV and --moe-fb-overlap"},
   });
 }
 
@@ -177,6 +167,7 @@ Objection mindspeed_option_fault(const Scenario& scenario) {
 std::optional<std::string> megatron_launch_fault(const Scenario& scenario, bool mindspeed) {
   if (Objection fault = common_fault(scenario)) return fault;
   if (Objection fault = mindspeed ? mindspeed_fault(scenario) : nvidia_fault(scenario)) return fault;
+  if (Objection fault = megatron_block_fault(scenario, mindspeed)) return fault;
   if (scenario.unmodelled.empty()) return std::nullopt;
   if (Objection fault = megatron_option_fault(scenario, mindspeed)) return fault;
   return mindspeed ? mindspeed_option_fault(scenario) : std::nullopt;
