@@ -38,8 +38,8 @@ TEST(Megatron, HarmlessOptionsDrawNoWord) {
 }
 
 TEST(Megatron, AnotherJobIsRefusedUnlessIgnored) {
-  for (const std::string option : {"stage dpo", "fp8-format hybrid", "gelu-tanh", "quick-geglu", "spec my.layers spec",
-                                   "full-attention-interval 4", "hybrid-layer-pattern MM", "lora-r 8", "made-up"}) {
+  for (const std::string option : {"stage dpo", "fp8-format hybrid", "post-norm", "quick-geglu", "spec my.layers spec",
+                                   "enable-dsa-indexer", "hybrid-layer-pattern MM", "lora-r 8", "made-up"}) {
     const std::string name = option.substr(0, option.find(' '));
     EXPECT_THAT(refusal_of([&] { job("--" + option); }), HasSubstr("--ignore " + name));
     EXPECT_THAT(left_out(job("--" + option, {"ignore=" + name})), ElementsAre("--" + name + " other_job"));
@@ -49,19 +49,10 @@ TEST(Megatron, AnotherJobIsRefusedUnlessIgnored) {
 }
 
 TEST(Megatron, OtherOptionsAreListedWithTheirDirection) {
-  EXPECT_THAT(left_out(job("--compress-optimizer --rotary-interleaved")),
-              ElementsAre("--compress-optimizer less_memory", "--rotary-interleaved other_values"));
+  EXPECT_THAT(left_out(job("--compress-optimizer --qk-l2-norm")),
+              ElementsAre("--compress-optimizer less_memory", "--qk-l2-norm other_values"));
   EXPECT_THAT(left_out(job("--num-experts 4 --moe-token-dispatcher-type flex")),
               ElementsAre("--moe-token-dispatcher-type other_time"));
-}
-
-TEST(Megatron, ExpertsOverTensorRanksAreRefusedForWhatTheyAre) {
-  const std::string options =
-      "--tensor-model-parallel-size 2 --sequence-parallel --num-experts 8 --expert-model-parallel-size 8 "
-      "--expert-tensor-parallel-size 1";
-  EXPECT_THAT(refusal_of([&] { job(options); }), HasSubstr("--expert-tensor-parallel-size is not modelled"));
-  EXPECT_THAT(refusal_of([&] { job(options, {"ignore=expert-tensor-parallel-size"}); }),
-              HasSubstr("need --expert-tensor-parallel-size"));
 }
 
 TEST(Megatron, Lora) {
@@ -80,7 +71,8 @@ TEST(Megatron, EmptyLayersAreNoLayers) {
   EXPECT_EQ(interleaved.vpp, 2);
   EXPECT_THAT(layers_by_chunk(interleaved, 6), ElementsAre(1, 2, 2, 1));
   EXPECT_THAT(layers_by_stage(job(options, {"plan.pp=4"}).plan, 6), ElementsAre(1, 2, 2, 1));
-  EXPECT_THAT(refusal_of([&] { job(options + "--num-layers-per-virtual-pipeline-stage 1"); }), HasSubstr("no layers"));
+  EXPECT_THAT(layers_by_chunk(job(options + "--num-layers-per-virtual-pipeline-stage 1").plan, 6),
+              ElementsAre(0, 1, 1, 1, 1, 1, 1, 0));
 }
 
 TEST(Megatron, Batching) {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/units.h"
-#include "model/model.h"
+#include "model/weight_shapes.h"
 #include "scenario/text.h"
 
 namespace shardlab::frameworks {

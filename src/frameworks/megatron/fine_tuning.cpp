@@ -16,17 +16,24 @@ struct JoinedMatrix {
 
 std::vector<JoinedMatrix> mixer_matrices(const ModelShape& model) {
   if (model.latent && model.latent->q_rank > 0) {
-    return {{"linear_qkv", {"q_down", "kv_down"}}, {"linear_q_up_proj", {"q"}}, {"linear_kv_up_proj", {"kv_up"}}};
+    return {{"linear_qkv", {"q_down", "kv_down"}}, {"linear_q_up_proj", {"q_up"}}, {"linear_kv_up_proj", {"kv_up"}}};
   }
   if (model.latent) return {{"linear_qkv", {"q", "kv_down"}}, {"linear_kv_up_proj", {"kv_up"}}};
-  if (!model.attention_gate) return {{"linear_qkv", {"q", "k", "v"}}};
-  return {{"q_proj", {"q"}}, {"k_proj", {"k"}}, {"v_proj", {"v"}}};
+  if (!model.attention_gate) return {{"linear_qkv", model.fused_qkv ? Names{"q"} : Names{"q", "k", "v"}}};
+  const bool is_fused = !model.delta_net || model.delta_net->is_fused;
+  return {{"q_proj", {"q"}},
+          {"k_proj", {"k"}},
+          {"v_proj", {"v"}},
+          {"in_proj_qkvz", is_fused ? Names{"delta_q"} : Names{"delta_q", "delta_z"}},
+          {"in_proj_ba", is_fused ? Names{"delta_b"} : Names{"delta_b", "delta_a"}},
+          {"out_proj", {"delta_out"}}};
 }
 
 std::vector<JoinedMatrix> matrices_of(const ModelShape& model) {
   std::vector<JoinedMatrix> matrices = mixer_matrices(model);
   matrices.push_back({"linear_proj", {"out"}});
-  matrices.push_back({"linear_fc1", model.arch.is_gated ? Names{"gate", "up"} : Names{"up"}});
+  const Names gated = model.fused_gate_up ? Names{"gate"} : Names{"gate", "up"};
+  matrices.push_back({"linear_fc1", model.arch.is_gated ? gated : Names{"up"}});
   matrices.push_back({"linear_fc2", {"down"}});
   return matrices;
 }

@@ -50,6 +50,7 @@ std::optional<Value> read_delta_net(MegatronJob& job) {
   job.take("model.delta_net.key_dim", {"linear-key-head-dim"}, "128");
   job.take("model.delta_net.value_dim", {"linear-value-head-dim"}, "128");
   job.take("model.delta_net.taps", {is_mindspeeds ? "mamba-d-conv" : "linear-conv-kernel-dim"}, "4");
+  if (is_mindspeeds) job.imply("model.delta_net.fused", "full-attention-interval", true, false);
   if (is_mindspeeds && !job.has({"use-triton-gdn"})) {
     job.leave_out("use-triton-gdn", Difference::more_memory, "is not given, so the delta rule runs as eager PyTorch");
   }
@@ -88,6 +89,7 @@ void read_layer_types(MegatronJob& job, bool has_four_norms) {
     const char* attention = slides[layer] ? "sliding" : "full";
     types.emplace_back(is_linear[layer] ? "linear" : attention);
   }
+  if (std::ranges::count(types, "sliding") == 0) job.claims.withdraw("model.window");
   job.claims.add("model.layer_types", linear ? *linear : *sliding, boost::join(shortest_period(types), ","));
 }
 
@@ -110,6 +112,9 @@ void read_attention(MegatronJob& job) {
 
 bool read_norms(MegatronJob& job) {
   const bool has_four = is_one_of(job.own_spec(), {"gemma2", "grok"}) && job.accept_switch({"post-norm"});
+  if (is_plain_spec(job.own_spec()) && job.accept_switch({"post-norm"})) {
+    job.claims.notes.emplace_back("--post-norm has no effect on the layer that --spec names");
+  }
   job.imply("model.output_norms", "post-norm", has_four, true);
   const Spellings offset = job.dialect == Dialect::mindspeed
                                ? Spellings{"add-rmsnorm-offset"}

@@ -147,7 +147,8 @@ void read_pipeline_schedule(MegatronJob& job) {
   if (!method) return;
   if (method->scalar != "dualpipev") method->reject("expected dualpipev");
   job.imply_on_ascend("plan.schedule", "schedules-method", "dualpipev");
-  if (job.has({"dualpipev-dw-detach"}))
+  // Only the linear layers of --moe-fb-overlap can put their weight gradients off.
+  if (job.has({"dualpipev-dw-detach"}) && job.has({"moe-fb-overlap"}))
     job.imply_on_ascend("plan.defer_weight_gradients", "dualpipev-dw-detach", "true");
 }
 

@@ -1,6 +1,7 @@
 #include "scenario/files/model_source.h"
 
 #include <boost/algorithm/string.hpp>
+#include <map>
 #include <tuple>
 
 #include "core/errors.h"
@@ -41,26 +42,64 @@ struct Relative {
   std::string keys;
 };
 
+/// By the name without its owner and its suffixes. Sizes and rotary bases are those of each model's config, or of the
+/// scripts for it in Ascend/MindSpeed-LLM, THUDM/slime and Lightning-AI/litgpt.
+const std::map<std::string, Relative>& relatives() {
+  static const std::map<std::string, Relative> all = {
+      {"deepseek-r1", {"deepseek-v3"}},
+      {"deepseek-r1-distill-llama-70b", {"llama-3.1-70b"}},
+      {"deepseek-r1-distill-llama-8b", {"llama-3.1-8b"}},
+      {"deepseek-r1-distill-qwen-1.5b", {"qwen2.5-1.5b", "{rope_theta: 1e4, tied: false}"}},
+      {"deepseek-r1-distill-qwen-14b", {"qwen2.5-14b"}},
+      {"deepseek-r1-distill-qwen-32b", {"qwen2.5-32b"}},
+      {"deepseek-r1-distill-qwen-7b", {"qwen2.5-7b", "rope_theta: 1e4"}},
+      {"deepseek-v3.1", {"deepseek-v3"}},
+      {"internvl2-llama3-76b", {"internvl2-76b"}},
+      {"internvl2.5-1b", {"internvl3-1b"}},
+      {"internvl2.5-26b", {"internvl2-26b", "rope_theta: 5e7"}},
+      {"internvl2.5-2b", {"internvl2-2b"}},
+      {"internvl2.5-38b", {"internvl3-38b"}},
+      {"internvl2.5-78b", {"internvl3-78b"}},
+      {"internvl2.5-8b", {"internvl2-8b"}},
+      {"llama-3.3-70b", {"llama-3.1-70b"}},
+      {"minimax-m2.5", {"minimax-m2"}},
+      {"minimax-m2.7", {"minimax-m2"}},
+      {"qwen2-0.5b", {"qwen2.5-0.5b"}},
+      {"qwen2-1.5b", {"qwen2.5-1.5b"}},
+      {"qwen2-7b", {"qwen2.5-7b"}},
+      {"qwen2.5-coder-0.5b", {"qwen2.5-0.5b"}},
+      {"qwen2.5-coder-1.5b", {"qwen2.5-1.5b"}},
+      {"qwen2.5-coder-14b", {"qwen2.5-14b"}},
+      {"qwen2.5-coder-32b", {"qwen2.5-32b"}},
+      {"qwen2.5-coder-3b", {"qwen2.5-3b"}},
+      {"qwen2.5-coder-7b", {"qwen2.5-7b"}},
+      {"qwen2.5-math-1.5b", {"qwen2.5-1.5b", "rope_theta: 1e4"}},
+      {"qwen2.5-math-72b", {"qwen2.5-72b", "rope_theta: 1e4"}},
+      {"qwen2.5-math-7b", {"qwen2.5-7b", "rope_theta: 1e4"}},
+      {"qwen3.6-27b", {"qwen3.5-27b"}},
+      {"qwen3.6-35b-a3b", {"qwen3.5-35b-a3b"}},
+      {"qwq-32b", {"qwen2.5-32b"}},
+      {"qwq-32b-preview", {"qwen2.5-32b"}}};
+  return all;
+}
+
 /// Without the owner, and without the words that tell one set of weights of a shape from another.
 Relative relative_of(const std::string& hub_name) {
   std::string name = boost::to_lower_copy(model_name_in(boost::trim_right_copy_if(hub_name, boost::is_any_of("/"))));
   boost::replace_all(name, "___", ".");  // as ModelScope names its folders
+  boost::replace_first(name, "internvl2_5", "internvl2.5");
   if (name.starts_with("meta-llama-")) boost::erase_first(name, "meta-");
-  const bool is_2507 = name.ends_with("-2507");
-  const bool is_instruct = boost::contains(name, "-instruct");
-  for (const std::string_view suffix :
-       {"-hf", "-v0.1", "-2507", "-instruct", "-thinking", "-chat", "-base", "-pretrained"}) {
+  const std::string whole = name;
+  for (const std::string_view suffix : {"-hf", "-v0.1", "-v0.2", "-v0.3", "-2507", "-instruct", "-thinking", "-chat",
+                                        "-base", "-pretrained", "-it", "-pt"}) {
     if (name.ends_with(suffix)) boost::erase_tail(name, static_cast<int>(suffix.size()));
   }
-  if (is_2507) return {name, name == "qwen3-30b-a3b" ? "rope_theta: 1e7" : "rope_theta: 5e6"};
-  if (is_instruct && name == "mixtral-8x22b") return {name, "vocab: 32768"};
-  if (name == "deepseek-r1-distill-qwen-7b") return {"qwen2.5-7b", "rope_theta: 1e4"};
-  const std::map<std::string, std::string> same_shape = {{"deepseek-r1-distill-qwen-32b", "qwen2.5-32b"},
-                                                         {"llama-3.3-70b", "llama-3.1-70b"},
-                                                         {"qwen2-0.5b", "qwen2.5-0.5b"},
-                                                         {"qwen2-1.5b", "qwen2.5-1.5b"},
-                                                         {"qwen2-7b", "qwen2.5-7b"}};
-  return {same_shape.contains(name) ? same_shape.at(name) : name};
+  if (whole.ends_with("-2507")) return {name, name == "qwen3-30b-a3b" ? "rope_theta: 1e7" : "rope_theta: 5e6"};
+  if (boost::contains(whole, "-instruct") && name == "mixtral-8x22b") return {name, "vocab: 32768"};
+  if (whole == "kimi-k2-thinking") return {name, "rope_scaling: {factor: 64}"};
+  if (name == "mistral-7b" && whole.ends_with("-v0.1")) return {name, "{vocab: 32000, rope_theta: 1e4, window: 4096}"};
+  if (name == "mistral-7b" && whole.ends_with("-v0.2")) return {name, "vocab: 32000"};
+  return relatives().contains(name) ? relatives().at(name) : Relative{name};
 }
 
 ModelSource from_preset(const Setting& from, const ShippedFile& preset) {

@@ -135,6 +135,8 @@ Refusal mindspeed_block_fault(const Scenario& scenario) {
       {is_v && model.tied, "DualPipeV with a tied head"},
       {is_v && (plan.cp > 1 || plan.overlap_dp || plan.swap_attention > 0),
        "DualPipeV with context parallelism, plan.overlap_dp or --swap-attention"},
+      {is_v && plan.defer_weight_gradients && !plan.overlap_micro_batches,
+       "deferred weight gradients without --moe-fb-overlap"},
       {is_v && has_odd_count, "DualPipeV with recompute of unlike counts of layers in a stage's two chunks"},
   });
 }
