@@ -265,7 +265,8 @@ std::optional<std::string> llamafactory_fault(const Scenario& scenario) {
        "a balance loss for each sequence, or updates of the selection bias, which Transformers lacks"},
       {train.batching == Batching::pad_to_seq, "padding to train.seq"},
       {train.lora && freezes_layers(freeze), "adapters on only some layers"},
-      {train.lora && TensorNames(family_of(model)).is_stacked("q") && train.lora->targets != all_targets(model),
+      {train.lora && !model.fused_qkv && !model.attention_gate && TensorNames(family_of(model)).is_stacked("q") &&
+           train.lora->targets != all_targets(model),
        "adapters on only some projections of a gpt model"},
       {freeze.first_layer > 0 && freeze.end_layer < model.layers, "frozen layers between trained ones"},
       {is_partly_frozen(scenario) && model.vision && !freeze.vision, "a trained tower with a partly frozen model"},
