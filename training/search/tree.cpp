@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "scenario/plan_change.h"
-#include "scenario/rules/launches.h"
-#include "scenario/rules/plan_rules.h"
 
 namespace shardlab::search {
 namespace {
@@ -21,18 +19,16 @@ Tree::Tree(const Space& space, Workers& workers) : space_(space), probes_(space.
     const Scenario job = space.with(layouts_[i].plan);
     Plan plan = job.plan;
     const bool may_pair = space.micro_batch_overlaps(plan).back();
+    plan.overlap_ep = space.expert_overlaps(plan).back();  // which only takes waits away
     const std::vector<Sharding> shardings = space.shardings(plan, true);
-    for (const bool overlap_ep : space.expert_overlaps(plan)) {
-      plan.overlap_ep = overlap_ep;
-      for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
-        plan.schedule = schedule;
-        const StepLoads* last = nullptr;
-        for (const Sharding& sharding : shardings) {
-          sharding.apply(plan);
-          const StepLoads* loads = &probes_.plain_activations(plan);
-          if (std::exchange(last, loads) == loads) continue;
-          layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, *loads, may_pair));
-        }
+    const StepLoads* last = nullptr;
+    for (const PipelineSchedule schedule : plan.pp == 1 ? std::vector{plan.schedule} : space.schedules()) {
+      plan.schedule = schedule;
+      for (const Sharding& sharding : shardings) {
+        sharding.apply(plan);
+        const StepLoads* loads = &probes_.plain_activations(plan);
+        if (std::exchange(last, loads) == loads) continue;
+        layouts_[i].least_s = std::min(layouts_[i].least_s, least_step_seconds(job, *loads, may_pair));
       }
     }
   });
@@ -55,17 +51,6 @@ void Tree::list_pipelines(Layout& layout) {
   }
 }
 
-std::vector<PlanLoads> Tree::loads_by_level(Plan plan, const RecomputeLevels& levels) {
-  std::vector<PlanLoads> loads;
-  for (const RecomputeLevel* last = nullptr; const RecomputeLevel& level : levels) {
-    level.apply(plan);
-    const bool is_alike = last != nullptr && last->mode == level.mode && last->savers == level.savers;
-    loads.push_back(is_alike ? loads.back() : probes_.loads(plan));
-    last = &level;
-  }
-  return loads;
-}
-
 int Tree::expand(int layout, bool offloading) {
   Layout& own = layouts_[layout];
   offloading = offloading && !space_.holds("plan.offload");
@@ -79,21 +64,21 @@ int Tree::expand(int layout, bool offloading) {
   Scenario trial = space_.with(own.plan);
   const std::vector<Sharding> shardings = space_.shardings(own.plan, offloading);
   for (BoundedPipeline& bounded : own.pipelines) {
-    for (const Sharding& sharding : shardings) {
-      const auto [optimizer, weights, activations] = sharding.offload;
+    for (const Sharding& wanted : shardings) {
+      const auto [optimizer, weights, activations] = wanted.offload;
       Plan plain = own.plan;
       bounded.pipeline.apply(plain);
-      sharding.apply(plain);
       set_plan(trial, plain);
-      if (plan_fault(trial) || launch_fault(trial)) continue;
+      const std::optional<Sharding> sharding = space_.launchable(wanted, trial);
+      if (!sharding) continue;
+      sharding->apply(plain);
       const auto add_groups = [&](std::vector<RecomputeLevels>& lists, auto list) {
         if (lists.empty()) lists = (space_.*list)(plain);
         Plan plan = plain;
         for (const RecomputeLevels& levels : lists) {
           levels.front().apply(plan);
           set_plan(trial, plan);
-          if (!space_.obstacle_to(trial))
-            own.groups.push_back({&bounded, &levels, sharding, loads_by_level(plan, levels)});
+          if (!space_.obstacle_to(trial)) own.groups.push_back({&bounded, &levels, *sharding});
         }
       };
       // What offloads nothing is listed already.
@@ -117,14 +102,20 @@ Plan Tree::plan_of(Node node) const {
 
 double Tree::least_seconds(Node node) const {
   if (node.group < 0) return layouts_[node.layout].least_s;
-  return group_of(node).pipeline->bounds.step_seconds(plan_of(node), group_of(node).loads[node.level]);
+  const Plan plan = plan_of(node);
+  return group_of(node).pipeline->bounds.step_seconds(plan, probes_.loads(plan));
 }
 
 int64_t Tree::least_bytes(Node node) const {
-  return group_of(node).pipeline->bounds.peak_bytes(plan_of(node), group_of(node).loads[node.level]);
+  const Plan plan = plan_of(node);
+  return group_of(node).pipeline->bounds.peak_bytes(plan, probes_.loads(plan));
 }
 
 std::optional<Node> Tree::first_within(Node node, int64_t bytes) const {
+  // Where the state alone is too large, no level's activations need a probe.
+  const Plan leanest = plan_of({node.layout, node.group, levels(node) - 1});
+  if (group_of(node).pipeline->bounds.peak_bytes(leanest, {.state = &probes_.state(leanest)}) > bytes)
+    return std::nullopt;
   const auto rest = boost::irange(node.level, levels(node));
   const auto first = std::partition_point(rest.begin(), rest.end(), [&](int level) {
     return least_bytes({node.layout, node.group, level}) > bytes;
