@@ -168,9 +168,6 @@ job:
     - options: use_dft_loss enable_dft_loss enable_channel_loss
       difference: other_values
       does: weighs or groups the tokens' losses
-    - options: router_aux_loss_coef moe_aux_loss_coef
-      difference: other_values
-      does: adds Transformers' balance loss, which pools all layers of a micro-batch
     - options: neftune_noise_alpha drop_path_rate
       difference: other_values
       does: adds noise
