@@ -42,6 +42,7 @@ launches:
   schedules: [1f1b, interleaved]
   offload: [optimizer, activations]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
-  extras: [hybrid, allgather, fuse_accumulation]
+  extras: [hybrid, allgather, fuse_accumulation, recompute_activation, recompute_norm, etp, expert_capacity, overlap_ep,
+           overlap_micro_batches, recompute_experts, recompute_latent]
   precision: []
   checks: megatron

@@ -38,10 +38,11 @@ defaults:
   plan.dispatcher: alltoall         # as its examples choose; a script that is silent has allgather
 launches:
   zero: [0, 1]
-  schedules: [1f1b, interleaved]
+  schedules: [1f1b, interleaved, dualpipev]
   offload: [optimizer]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
   extras: [hybrid, allgather, cp_window, overlap_pieces, fuse_accumulation, reuse_fp32_param, bf16_moments, loss_chunk,
-           recompute_activation, recompute_norm, swap_attention, recompute_in_advance]
+           recompute_activation, recompute_norm, swap_attention, recompute_in_advance, etp, expert_capacity,
+           overlap_ep, overlap_micro_batches, recompute_experts, recompute_latent]
   precision: []
   checks: mindspeed

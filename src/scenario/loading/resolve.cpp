@@ -105,7 +105,9 @@ ModelSource add_model(MergedFiles& merged) {
   ModelSource source = read_model_source(*settings.find("model.from"));
   Settings shape;
   for (const Key& key : scenario_keys()) {
-    if (!is_model_key(key) || key.path == "model.from" || !settings.is_from(key.path, Layer::imported_file)) continue;
+    // A job chooses whether to predict further tokens, whatever its model was trained with.
+    if (!is_model_key(key) || KeyPatterns("model.from model.mtp_layers").contains(key.path)) continue;
+    if (!settings.is_from(key.path, Layer::imported_file)) continue;
     shape.put(key.path, *settings.find(key.path));
     settings.erase(key.path);
   }
