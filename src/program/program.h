@@ -23,7 +23,8 @@ inline constexpr int kNoLayer = -1;
 
 struct Call {
   int block = 0;
-  int layer = kNoLayer;  ///< an index into the stage's `layers`
+  int layer = kNoLayer;      ///< an index into the stage's `layers`
+  bool for_partner = false;  ///< it runs on the action's `partner`
 
   bool operator==(const Call&) const = default;
 };
@@ -55,6 +56,9 @@ struct Action {
   int routine = 0;
   int micro_batch = 0;
   Guard guard = Guard::always;
+  std::optional<int> partner;  ///< the micro-batch whose backward pass is interleaved with this forward pass
+
+  [[nodiscard]] int micro_batch_of(const Call& call) const { return call.for_partner ? *partner : micro_batch; }
 };
 
 /// The stage that a send goes to, or a receive comes from.
@@ -119,6 +123,17 @@ struct Program {
     return layer < language_layers ? "layer " + std::to_string(layer)
                                    : "vision layer " + std::to_string(layer - language_layers);
   }
+  /// Such as "layers.3.experts.0.up.weight".
+  [[nodiscard]] std::string whole_name(const Parameter& parameter, int layer, int64_t expert) const {
+    std::string name = parameter.scope;
+    if (layer != kNoLayer) {
+      name = layer < language_layers ? "layers." + std::to_string(layer)
+                                     : "vision.layers." + std::to_string(layer - language_layers);
+      name += ".";
+    }
+    return name + (parameter.experts > 0 ? "experts." + std::to_string(expert) + "." : "") + parameter.name;
+  }
+
   /// "layer forward (layer 3)"
   [[nodiscard]] std::string name_of_call(const Call& call, const Stage& stage) const {
     return blocks[call.block].name +
@@ -135,6 +150,18 @@ struct Program {
   }
   [[nodiscard]] const Stage& stage_of(int card) const { return stages[mesh.coordinate(Axis::pipeline, card)]; }
 };
+
+/// Those of every op that has this type of them.
+template <typename Type>
+std::vector<Type> attributes_in(const Program& program) {
+  std::vector<Type> found;
+  for (const Block& block : program.blocks) {
+    for (const Op& op : block.ops) {
+      if (const Type* attributes = std::get_if<Type>(&op.attributes)) found.push_back(*attributes);
+    }
+  }
+  return found;
+}
 
 /// Calls visit(op, times) for the ops of an applied step, where `times` says how often a step runs that op.
 template <typename Visit>

@@ -30,6 +30,7 @@ bool has_lapsed(const Key& key, const Scenario& scenario, const Settings& settin
   if (key.path == "plan.shard_group") return is_option("plan.zero") && scenario.plan.zero == 0;
   if (key.path == "plan.regather_group") return is_option("plan.zero") && scenario.plan.zero != 3;
   if (key.path == "plan.vpp" || key.path == "plan.stage_layers") return is_option("plan.pp") && scenario.plan.pp == 1;
+  if (key.path == "plan.schedule") return is_option("plan.pp") && scenario.plan.pp == 1;
   return !key.applies_to(scenario);
 }
 
@@ -83,7 +84,9 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, Mod
     const Setting* setting = settings.find(key.path);
     if (!is_model_key(key) || setting == nullptr || key.field.show(scenario) == key.field.show(original)) continue;
     changed = true;
-    constexpr KeyPatterns kKeepShapes = "model.rope_* model.window model.norm_eps model.*top_k model.vision.*";
+    constexpr KeyPatterns kKeepShapes =
+        "model.rope_* model.window* model.norm_eps model.*top_k model.mtp_layers model.*_cap model.router.scale "
+        "model.vision.patches model.vision.window model.vision.full_every model.vision.rope_sections";
     if (source.weights_folder.empty() || kKeepShapes.contains(key.path)) continue;
     setting->reject(fmt::format(
         "the pretrained weights were made with {}; remove this key, or set model.from to {} for seeded weights",
@@ -102,7 +105,9 @@ ModelSource add_model(MergedFiles& merged) {
   ModelSource source = read_model_source(*settings.find("model.from"));
   Settings shape;
   for (const Key& key : scenario_keys()) {
-    if (!is_model_key(key) || key.path == "model.from" || !settings.is_from(key.path, Layer::imported_file)) continue;
+    // A job chooses whether to predict further tokens, whatever its model was trained with.
+    if (!is_model_key(key) || KeyPatterns("model.from model.mtp_layers").contains(key.path)) continue;
+    if (!settings.is_from(key.path, Layer::imported_file)) continue;
     shape.put(key.path, *settings.find(key.path));
     settings.erase(key.path);
   }
