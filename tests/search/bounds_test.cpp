@@ -145,6 +145,25 @@ TEST(ExpertsAndPipelines, KeepTheBoundsTrue) {
   }
 }
 
+TEST(LayersThatDiffer, KeepTheBoundsTrue) {
+  Dice dice(0);
+  const Settings job = {"model.from=qwen3-30b-a3b", "model.layers=7",     "model.experts=16",
+                        "model.shared_ffn=768",     "model.mtp_layers=1", "cluster.cards=8",
+                        "train.global_batch=16",    "train.seq=1024",     "plan.micro_batch=1"};
+  const Settings latent = {"model={dense_layers: 2, dense_ffn: 6144, kv_heads: 32, head_dim: 192, qk_norm: false}",
+                           "model.latent={q_rank: 768, kv_rank: 512, plain_dim: 128, rope_dim: 64, value_dim: 128}"};
+  const Settings linear = {"model.layer_types=[linear, linear, linear, full]",
+                           "model.delta_net={key_heads: 16, value_heads: 32, key_dim: 128, value_dim: 128}"};
+  for (const Settings& held : std::vector<Settings>{
+           latent + Settings{"plan.framework=mindspeed"},
+           latent + Settings{"plan.framework=generic", "plan.schedule=dualpipev"},
+           latent + Settings{"plan.framework=generic", "plan.recompute=full", "plan.pp=4", "model.vocab=64"},
+           linear + Settings{"plan.framework=megatron"}, linear + Settings{"plan.framework=generic"}}) {
+    SCOPED_TRACE(describe(held));
+    EXPECT_GT(check_bounds(load_for_search({}, job + held), dice), 0.8);
+  }
+}
+
 TEST(KeysThatFollowThePlan, KeepTheBoundsTrue) {
   Dice dice(0);
   const Scenario imported = load_for_search({SHARDLAB_SOURCE_DIR "/examples/qwen2_72b_lora.yaml"},

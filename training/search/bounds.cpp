@@ -18,6 +18,9 @@ int place_of_chunk(const Plan& plan, int stage, int index) {
   return plan.schedule == PipelineSchedule::dualpipev && index == 1 ? 2 * plan.pp - 1 - stage : index * plan.pp + stage;
 }
 
+/// A layer of multi-token prediction is part of the head, and is recomputed only if every other layer is.
+bool recomputes_head(const Plan& plan) { return plan.recompute == Recompute::full && !plan.recompute_layers; }
+
 }  // namespace
 
 /// A run of the model's parts. Those before `first_kept` are recomputed, if they have a backward pass.
@@ -99,8 +102,9 @@ void Bounds::for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage,
     const int first = place == 0 ? 0 : first_layers_[place];
     const bool is_last = place + 1 == plan.pp * chunks;
     const bool keeps_all = !recomputes || (is_last && recomputes_in_advance(plan));
-    visit(Chunk{loads, index, place, first, keeps_all ? first : first_backward + recomputed,
-                end_layer + (is_last ? 1 : 0), joins_ends});
+    const int end = end_layer + (is_last ? 1 : 0);
+    const int first_kept = recomputes_head(plan) ? end : first_backward + recomputed;
+    visit(Chunk{loads, index, place, first, keeps_all ? first : first_kept, end, joins_ends});
   }
 }
 
@@ -164,8 +168,10 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PlanLoads& loads) const {
       // input.
       const auto layer = [&](int part) { return std::clamp(part, kFirstLayerPart, first_layers_.back()); };
       const double inputs = loads.recomputed->forward.of(layer(chunk.first), layer(chunk.first_kept)).bytes;
-      const double kept = loads.leanest->forward.of(layer(chunk.first_kept), chunk.end).bytes;
-      bytes += warm_up.second[chunk.index] * (inputs / plan.recompute_interval + kept);
+      const double kept = loads.leanest->forward.of(layer(chunk.first_kept), layer(chunk.end)).bytes;
+      const double head =
+          (recomputes_head(plan) ? loads.recomputed : loads.leanest)->forward.of(layer(chunk.end), chunk.end).bytes;
+      bytes += warm_up.second[chunk.index] * (inputs / plan.recompute_interval + kept + head);
     });
     most = std::max(most, bytes);
   }

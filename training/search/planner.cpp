@@ -1,6 +1,7 @@
 #include "training/search/planner.h"
 
 #include <algorithm>
+#include <boost/range/irange.hpp>
 #include <queue>
 
 #include "scenario/plan_layers.h"
@@ -50,23 +51,48 @@ bool leaves_margin(const Estimate& estimate, double margin) {
   return estimate.fits && bytes_into_margin(estimate.memory, margin) <= 0;
 }
 
+Planner::Evaluation Planner::weigh(const Program& program) const {
+  const Cluster& cluster = space_.scenario().cluster;
+  const auto [stage, bytes] = fullest_stage(program);
+  const int64_t room_bytes = with_margin(budget_bytes(program, cluster, stage), margin_);
+  return {.allocated_bytes = bytes,
+          .room_bytes = room_bytes,
+          .is_ruled_out = bytes > room_bytes || !fits_host(program, cluster)};
+}
+
 void Planner::compile_and_time(const Scenario& scenario, Evaluation& evaluation, const Query& query) const {
-  if (evaluation.is_ruled_out || evaluation.step_s || evaluation.allocated_bytes > query.most_allocated_bytes) return;
+  const auto is_out = [&] { return evaluation.is_ruled_out || evaluation.excess_bytes(query) > 0; };
+  if (is_out() || evaluation.step_s) return;
   // A framework may refuse a higher level of recompute than the one that the group was checked with.
   evaluation.is_ruled_out = space_.obstacle_to(scenario).has_value();
-  if (evaluation.is_ruled_out) return;
-  const auto is_too_large = [&](const Program& program) {
-    const auto [stage, bytes] = fullest_stage(program);
-    evaluation.allocated_bytes = bytes;
-    evaluation.is_ruled_out = bytes > with_margin(budget_bytes(program, scenario.cluster, stage), margin_) ||
-                              !fits_host(program, scenario.cluster);
-    return evaluation.is_ruled_out || bytes > query.most_allocated_bytes;
-  };
-  if (const std::optional<Scenario> shorter = with_short_step(scenario); shorter && is_too_large(compile(*shorter)))
-    return;
+  if (is_out()) return;
+  if (const std::optional<Scenario> shorter = with_short_step(scenario)) evaluation = weigh(compile(*shorter));
+  if (is_out()) return;
   const Program program = compile(scenario);
-  if (is_too_large(program)) return;
-  evaluation.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
+  evaluation = weigh(program);
+  if (!is_out()) evaluation.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
+}
+
+/// The bounds leave out what a pass holds for a moment, such as the logits, and so may admit dozens of levels that do
+/// not fit. They do tell how much a level saves, which says where to look. A level that is too large rules out all
+/// before it.
+int Planner::next_level(Node node, const Query& query) {
+  const int64_t excess_bytes = evaluations_.at(node).excess_bytes(query);
+  const int next = node.level + 1;
+  if (excess_bytes <= 0) return next;
+  const std::optional<Node> likely =
+      tree_.first_within({node.layout, node.group, next}, tree_.least_bytes(node) - excess_bytes);
+  const int end = likely ? likely->level : tree_.levels(node);
+  const auto is_too_large = [&](int level) {
+    const Scenario scenario = space_.with(tree_.plan_of({node.layout, node.group, level}));
+    const bool exceeds = weigh(compile(with_short_step(scenario).value_or(scenario))).excess_bytes(query) > 0;
+    passed_over_ += exceeds ? 1 : 0;
+    return exceeds;
+  };
+  if (end <= next + 1) return next;
+  if (is_too_large(end - 1)) return end;
+  const auto between = boost::irange(next, end - 1);
+  return next + static_cast<int>(std::partition_point(between.begin(), between.end(), is_too_large) - between.begin());
 }
 
 void Planner::replay_memory(const std::vector<Candidate>& round) {
@@ -96,7 +122,8 @@ std::vector<Planner::Candidate> Planner::advance(const Candidate& candidate, con
     if (!node) return;
     next.push_back({std::max(candidate.score, score_of(tree_.plan_of(*node), tree_.least_seconds(*node))), *node});
   };
-  const auto [layout, group, level] = candidate.node;
+  const int layout = candidate.node.layout;
+  const int group = candidate.node.group;
   if (group < 0) {
     const int groups = tree_.expand(layout, query.offloading);
     for (int each = 0; each < groups; ++each) add_first_that_may_fit({layout, each});
@@ -105,8 +132,8 @@ std::vector<Planner::Candidate> Planner::advance(const Candidate& candidate, con
   const Scenario scenario = space_.with(tree_.plan_of(candidate.node));
   Evaluation& evaluation = evaluations_.at(candidate.node);
   if (!candidate.timed) compile_and_time(scenario, evaluation, query);
-  if (evaluation.is_ruled_out || evaluation.allocated_bytes > query.most_allocated_bytes) {
-    add_first_that_may_fit({layout, group, level + 1});
+  if (evaluation.is_ruled_out || evaluation.excess_bytes(query) > 0) {
+    add_first_that_may_fit({layout, group, next_level(candidate.node, query)});
   } else if (!candidate.timed) {
     next.push_back({score_of(scenario.plan, evaluation.step_s.value_or(0)), candidate.node, true});
   }

@@ -2,6 +2,7 @@
 // then its own, then its real step time. Its memory is replayed only once nothing left could be faster.
 #pragma once
 
+#include <atomic>
 #include <limits>
 
 #include "training/search/tree.h"
@@ -43,7 +44,7 @@ class Planner {
 
   /// Plans that were bounded one by one or as a whole layout, and those that were compiled.
   [[nodiscard]] int64_t considered() const { return tree_.size(); }
-  [[nodiscard]] int64_t evaluated() const { return std::ssize(evaluations_); }
+  [[nodiscard]] int64_t evaluated() const { return std::ssize(evaluations_) + passed_over_; }
 
  private:
   struct Candidate {
@@ -56,14 +57,23 @@ class Planner {
 
   /// What a plan's own program has shown so far.
   struct Evaluation {
-    int64_t allocated_bytes = -1;
+    int64_t allocated_bytes = 0;
+    int64_t room_bytes = std::numeric_limits<int64_t>::max();  ///< on the stage that allocates most
     std::optional<double> step_s;
     bool is_ruled_out = false;
     std::optional<Estimate> estimate;
+
+    /// Positive if its tensors alone are too large.
+    [[nodiscard]] int64_t excess_bytes(const Query& query) const {
+      return allocated_bytes - std::min(room_bytes, query.most_allocated_bytes);
+    }
   };
 
   /// What takes the candidate's place in the queue. Nothing, for one that is replayed, if it is accepted.
   std::vector<Candidate> advance(const Candidate& candidate, const Query& query);
+  [[nodiscard]] Evaluation weigh(const Program& program) const;
+  /// The first level after the node's that may fit, or the end of its group.
+  int next_level(Node node, const Query& query);
   void compile_and_time(const Scenario& scenario, Evaluation& evaluation, const Query& query) const;
   void replay_memory(const std::vector<Candidate>& round);
 
@@ -72,6 +82,7 @@ class Planner {
   Workers workers_;
   Tree tree_;
   std::map<Node, Evaluation> evaluations_;
+  std::atomic<int64_t> passed_over_ = 0;  ///< plans that next_level() compiled and found too large
 };
 
 }  // namespace shardlab::search

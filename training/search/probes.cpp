@@ -84,6 +84,8 @@ const StepLoads& Probes::state(Plan plan) {
 const StepLoads& Probes::read(Plan plan, Blocks blocks) {
   const int shard = plan.shard_group.value_or(0);
   const int regather = plan.regather_group.value_or(0);
+  // With a count, full recompute leaves the layers of multi-token prediction alone.
+  const bool counts = plan.recompute == Recompute::full && plan.recompute_layers && scenario_.model.mtp_layers > 0;
   const auto on_mesh = [&](auto... more) {
     return ProbeKey{plan.tp,
                     plan.cp,
@@ -95,16 +97,18 @@ const StepLoads& Probes::read(Plan plan, Blocks blocks) {
                     context_inner_of(plan),
                     static_cast<int>(more)...};
   };
-  const ProbeKey key =
-      on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero, plan.recompute,
-              plan.offload.optimizer, plan.offload.weights, plan.offload.activations, plan.overlap_tp, plan.loss_chunk,
-              plan.reuse_fp32_param, plan.swap_attention, plan.recompute_mlp, plan.recompute_activation,
-              plan.recompute_norm, plan.overlap_ep, plan.recompute_experts, plan.recompute_latent, plan.overlap_dp);
+  const ProbeKey key = on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero,
+                               plan.recompute, plan.offload.optimizer, plan.offload.weights, plan.offload.activations,
+                               plan.overlap_tp, plan.loss_chunk, plan.reuse_fp32_param, plan.swap_attention,
+                               plan.recompute_mlp, plan.recompute_activation, plan.recompute_norm, plan.overlap_ep,
+                               plan.recompute_experts, plan.recompute_latent, plan.overlap_dp, counts);
   return loads_.get(key, [&] {
     plan.vpp = plan.recompute_interval = 1;
     plan.recompute_in_advance = plan.overlap_micro_batches = plan.defer_weight_gradients = false;
-    plan.stage_layers.clear();
-    plan.recompute_layers.reset();
+    // A layer's blocks are the same on any stage, and the first stage may be the only one that can hold it.
+    plan.stage_layers.assign(plan.pp, 0);
+    plan.stage_layers[0] = static_cast<int>(scenario_.model.layers);
+    plan.recompute_layers = counts ? std::optional(plan.stage_layers[0]) : std::nullopt;
     Scenario probe = scenario_;
     set_plan(probe, plan);
     if (blocks == Blocks::state) probe.train.lengths = {};
