@@ -40,6 +40,9 @@ Names plan_phrases(const Scenario& scenario) {
   items.push_back(fmt::format("dp {}", scenario.replicas()));
   items.push_back(fmt::format("ZeRO-{}", plan.zero));
   if (plan.shard_group) items.back() += fmt::format(" in {}s", *plan.shard_group);
+  // A search turns it off only for these two.
+  if (!plan.overlap_dp && (plan.schedule == PipelineSchedule::dualpipev || plan.overlap_micro_batches))
+    items.emplace_back("no overlap_dp");
   items.push_back(fmt::format("micro-batch {}", plan.micro_batch));
   if (plan.recompute != Recompute::none) {
     items.push_back(plan.recompute_layers ? "recompute " + counted(*plan.recompute_layers, "layer")
