@@ -103,9 +103,12 @@ std::vector<float> StoredWeights::read(const std::string& name, const Region& re
   return values;
 }
 
-PretrainedWeights::PretrainedWeights(const ModelShape& model) {
+PretrainedWeights::PretrainedWeights(ModelShape model) {
   const TensorNames names(family_of(model));
   StoredTensors stored = open_parameters(model);
+  // A scenario may add a seeded tower to a language model.
+  if (model.vision && read_document(model.weights_folder / "config.json").find("vision_config") == nullptr)
+    model.vision.reset();
   if (model.tied) merge_tied(stored, names);
   for (const CheckpointTensor& expected : nearest_layout(model, stored)) {
     const auto entry = stored.extract(expected.name);

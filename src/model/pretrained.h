@@ -44,7 +44,7 @@ class StoredWeights {
 class PretrainedWeights : public StoredWeights {
  public:
   /// Throws InputError unless the files hold exactly the parameters of this shape.
-  explicit PretrainedWeights(const ModelShape& model);
+  explicit PretrainedWeights(ModelShape model);
 };
 
 }  // namespace shardlab

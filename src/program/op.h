@@ -40,8 +40,9 @@ struct Piece {
 struct Tuning {
   bool on_ai_cpu = false;
   bool double_buffer = true;
-  std::int32_t tile_bytes = 0;  ///< of a vector op, over all its operands
-  bool half_duplex = false;     ///< a shift's send and receive take turns
+  std::int32_t tile_bytes = 0;   ///< of a vector op, over all its operands
+  bool half_duplex = false;      ///< a shift's send and receive take turns
+  std::int32_t merged_rows = 0;  ///< of an all-to-all: so many rows are one token's, which goes once to each place
 };
 
 /// What eager code issues for one op. It changes time, and no value.

@@ -29,6 +29,7 @@ enum class Dispatcher {
   direct,     ///< tensor ranks gather the tokens once, and each sends them to their experts' cards
   alltoall,   ///< Megatron's: tensor ranks each send a part, and gather the routed tokens
   allgather,  ///< every card of the group gets every token
+  deepep,     ///< as direct, but a token crosses once to each node, and once to each card
 };
 
 /// Which of an expert's tokens past its capacity are dropped: those of the least share, or the last.

@@ -13,7 +13,7 @@ std::vector<Key> block_plan_keys() {
                      "What an estimate assumes: the busiest card's routed tokens over the mean",
                      {"from the framework's expert_load_spread"})),
       matters_if([](const Scenario& s) { return has_experts(s) && s.plan.ep * s.plan.tp > 1; },
-                 row("plan.dispatcher", enumerator(&Plan::dispatcher, {"direct", "alltoall", "allgather"}),
+                 row("plan.dispatcher", enumerator(&Plan::dispatcher, {"direct", "alltoall", "allgather", "deepep"}),
                      "How tokens reach their experts; see docs/parallelism.md")),
       matters_if(never,
                  row("plan.grouped_gemm", flag(&Plan::grouped_gemm),

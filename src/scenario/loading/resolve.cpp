@@ -87,7 +87,8 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, Mod
     constexpr KeyPatterns kKeepShapes =
         "model.rope_* model.window* model.norm_eps model.*top_k model.mtp_layers model.*_cap model.router.scale "
         "model.vision.patches model.vision.window model.vision.full_every model.vision.rope_sections";
-    if (source.weights_folder.empty() || kKeepShapes.contains(key.path)) continue;
+    const bool adds_tower = !original.model.vision && key.path.starts_with("model.vision.");
+    if (source.weights_folder.empty() || kKeepShapes.contains(key.path) || adds_tower) continue;
     setting->reject(fmt::format(
         "the pretrained weights were made with {}; remove this key, or set model.from to {} for seeded weights",
         key.field.show(original), printable((source.weights_folder / "config.json").string())));

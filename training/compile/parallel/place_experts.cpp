@@ -3,6 +3,7 @@
 //   direct     The cards tell each other how many tokens they route to each expert, which sizes an all-to-all.
 //   alltoall   The same, but a tensor rank sends only its columns, and the routed tokens are then gathered over tp.
 //   allgather  Every card routes all the group's tokens, runs its own experts' share, and the results are summed.
+//   deepep     As direct, and timed as if each token went once to each node and card.
 #include <cmath>
 #include <utility>
 
@@ -200,6 +201,7 @@ class ExpertPlacer {
     Op op = collective(OpKind::all_to_all, Group::expert, from, to);
     op.counts = all_counts_;
     op.inverse = inverse;
+    if (plan_.dispatcher == Dispatcher::deepep) op.tuning.merged_rows = static_cast<int>(draft_.scenario.model.top_k);
     append(std::move(op));
   }
 

@@ -227,6 +227,30 @@ double OpCosts::slowest_of(double count, double spread) const {
   return program_.framework.waits_for_slowest ? 1 + spread * expected_largest_normal(count) : 1;
 }
 
+/// DeepEP sends a token once to each node that has any of its experts. A card there hands it on, once to each such
+/// card.
+TransferCost OpCosts::with_merged_rows(TransferCost cost, int top_k) const {
+  const std::vector<int> peers = program_.mesh.members(Group::expert, 0);
+  const auto is_near = [&](int peer) {
+    return peer == 0 || links_.topology().link_class(0, peer) != LinkClass::network;
+  };
+  const auto ranks = static_cast<double>(peers.size());
+  const double nodes = ranks / static_cast<double>(std::ranges::count_if(peers, is_near));
+  const double experts = ranks * static_cast<double>(program_.local_experts);
+  // Of so many places, those that a token goes to, for each of its rows.
+  const auto visited = [&](double places) {
+    double missed = 1;
+    for (int taken = 0; taken < top_k; ++taken) missed *= std::max(0.0, 1 - experts / places / (experts - taken));
+    return places * (1 - missed) / top_k;
+  };
+  cost.seconds -= std::ranges::max(cost.busy_s);
+  for (std::size_t link = 0; link < cost.busy_s.size(); ++link) {
+    cost.busy_s[link] *= static_cast<LinkClass>(link) == LinkClass::network ? visited(nodes) : nodes * visited(ranks);
+  }
+  cost.seconds += std::ranges::max(cost.busy_s);
+  return cost;
+}
+
 TransferCost OpCosts::as_run(TransferCost cost) const {
   double& network_s = cost.busy_s[static_cast<int>(LinkClass::network)];
   cost.seconds += network_s * (network_slowdown_ - 1);
@@ -289,7 +313,8 @@ OpCost OpCosts::cost_of(const Op& op) {
   const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);
-  TransferCost cost = as_run(known->second);
+  TransferCost cost =
+      as_run(op.tuning.merged_rows > 0 ? with_merged_rows(known->second, op.tuning.merged_rows) : known->second);
   if (op.tuning.half_duplex) cost.seconds *= 2;
   return {cost, launch_s, 0, card_links_of(op.group)};
 }

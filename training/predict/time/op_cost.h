@@ -32,6 +32,7 @@ class OpCosts {
   [[nodiscard]] double launch_seconds(const Op& op) const;
   /// How many times as long a step's work takes on the slowest of `count`, whose speeds have that spread.
   [[nodiscard]] double slowest_of(double count, double spread) const;
+  [[nodiscard]] TransferCost with_merged_rows(TransferCost cost, int top_k) const;
   [[nodiscard]] TransferCost as_run(TransferCost cost) const;
 
   const Program& program_;
