@@ -69,13 +69,35 @@ def relative_error(original: Path, fine_tune: dict[str, Any], scratch: Path) -> 
     return float(abs(ours / theirs - 1))
 
 
+def load_tower(original: Path, scratch: Path) -> None:
+    """Its patches are noise that only shardlab draws, so no loss is compared."""
+    expected = json.loads((original / "expected.json").read_text())
+    train = {**expected["train"], "steps": 1, "data": str(original / "tokens.npy")}
+    model = {"from": str(original), **expected.get("model", {})}
+    (scratch / "job.json").write_text(json.dumps({"model": model, "train": train, "checkpoint": {"dir": "ckpt"}}))
+    shardlab("run", scratch / "job.json", "--cards", 1)
+    shardlab("export", scratch / "ckpt", scratch / "out")
+    _, report = transformers.AutoModelForImageTextToText.from_pretrained(scratch / "out", output_loading_info=True)
+    if any(report.values()):
+        sys.exit(f"{original.name}: {report}")
+
+
+def models_in(folder: Path) -> list[Path]:
+    return sorted(config.parent for config in folder.glob("*/config.json"))
+
+
 def main() -> int:
+    references = ROOT / "tests/reference"
     errors = []
-    for family in json.loads((ROOT / "tests/reference/cases.json").read_text()):
+    for original in models_in(references) + models_in(references / "families"):
         for name, fine_tune in FINE_TUNES.items():
             with tempfile.TemporaryDirectory() as scratch:
-                errors.append(relative_error(ROOT / "tests/reference" / family, fine_tune, Path(scratch)))
-            print(f"{family}, {name}: the losses differ by {errors[-1]:.1e}")
+                errors.append(relative_error(original, fine_tune, Path(scratch)))
+            print(f"{original.name}, {name}: the losses differ by {errors[-1]:.1e}")
+    for original in models_in(references / "towers"):
+        with tempfile.TemporaryDirectory() as scratch:
+            load_tower(original, Path(scratch))
+        print(f"{original.name}: every tensor loads")
     return 0 if all(error <= TOLERANCE for error in errors) else 1
 
 

@@ -26,7 +26,10 @@ double tolerated_error(const Scenario& scenario) {
 Scenario single_card_reference(Scenario scenario) {
   scenario.cluster.cards = 1;
   scenario.cluster.card.saturates_fp16 = false;
-  scenario.plan = {.micro_batch = scenario.plan.micro_batch};
+  const Plan plan = std::exchange(scenario.plan, {.micro_batch = scenario.plan.micro_batch});
+  // A capacity is part of what is computed.
+  scenario.plan.expert_capacity = plan.expert_capacity;
+  scenario.plan.drop_policy = plan.drop_policy;
   scenario.framework = {};
   scenario.precision = {DType::fp32, DType::fp32};
   scenario.load = {};
