@@ -31,7 +31,8 @@ keeps:
   - {op: head_mix, tensor: v, as: repeated_heads, until: backward, when: fp32_softmax,
      unless: [model.arch=gpt, precision.dtype=fp32], source: "likewise"}
   - {op: softmax, tensor: p, as: fp32, until: backward, when: fp32_softmax,
-     unless: [model.arch=gpt, precision.dtype=fp32], source: "models/llama/modeling_llama.py: eager_attention_forward"}
+     unless: [model.arch=gpt, precision.dtype=fp32, model.sinks],
+     source: "models/llama/modeling_llama.py: eager_attention_forward; gpt_oss's, which has sinks, does not widen"}
   - {op: softmax, tensor: p, as: [mask, dropped], until: backward, when: attention_dropout,
      source: "Korthikanti et al., 2022, section 4.1"}
   - {op: head_mix, tensor: y, as: copy, until: backward, times: attention_copies, source: "each profile's own"}

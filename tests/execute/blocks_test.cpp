@@ -1,4 +1,6 @@
 // What the options for experts and latent attention save and cost, and what a miniature keeps of a model.
+#include <gtest/gtest.h>
+
 #include "tests/support/runs.h"
 #include "training/compile/miniature.h"
 

@@ -7,6 +7,13 @@
 namespace shardlab {
 namespace {
 
+/// Where a weight has no gradient yet, autograd's tensor becomes it. So a step of one micro-batch makes no other.
+bool adopts_gradients(const Draft& draft) {
+  const Scenario& scenario = draft.scenario;
+  return draft.style.drops_gradients && scenario.plan.zero == 0 && scenario.micro_batches() == 1 &&
+         !draft.style.autocast && scenario.precision.grad_dtype == scenario.precision.dtype;
+}
+
 void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
   Ops& ops = unit.weight_gradient.empty() ? unit.backward : unit.weight_gradient;
   std::vector<TensorId> held;
@@ -19,6 +26,8 @@ void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
     const bool is_lookup = op.kind == OpKind::embed_gradient;
     // Where gradients do not last, autograd adds a tied table's two parts into a third tensor.
     const bool is_tied = is_lookup && draft.recipe.model.tied && draft.scenario.plan.pp == 1;
+    const bool is_summed = is_tied || (op.counts != kNoTensor && loops_over_experts(draft.scenario));
+    if (adopts_gradients(draft) && !is_summed) continue;
     if (is_tied && draft.style.drops_gradients) gradients.push_back(gradients[0]);
     for (const TensorId gradient : gradients) {
       Tensor& copy = draft.tensor(extra.outputs.emplace_back(draft.add_like(gradient, " from autograd")));
