@@ -167,7 +167,7 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: rampup-batch-size step-batch-size-schedule decrease-batch-size-if-needed, difference: other_time, does: changes the batch during the run}
     - {options: moe-expert-rank-capacity-factor, with: num-experts, difference: other_time, does: drops or pads the tokens of each card}
     - {options: moe-router-topk-limited-devices, with: num-experts, difference: other_time, does: routes each token to a few cards}
-    - {options: moe-enable-deepep, with: num-experts, difference: faster, does: dispatches tokens with DeepEP}
+    - {options: moe-enable-deepep, with: num-experts, difference: other_job, does: asks for DeepEP without the flex dispatcher}
     - {options: ddp-num-buckets nccl-communicator-config-path use-sharp high-priority-stream-groups use-ring-exchange-p2p pipeline-model-parallel-comm-backend overlap-p2p-communication-warmup-flush, difference: other_time, does: tunes the collectives}
     - {options: overlap-param-gather-with-optimizer-step overlap-cpu-optimizer-d2h-h2d, difference: faster, does: hides transfers behind the update}
     - {options: no-overlap-p2p-communication, with: pipeline-model-parallel-size, difference: slower, does: makes interleaved stages wait for their sends}
@@ -428,6 +428,7 @@ groups:
     replaces: >-
       expert-tensor-parallel-size moe-tp-extend-ep moe-alltoall-overlap-comm moe-shared-expert-overlap moe-fb-overlap
       overlap-moe-expert-parallel-comm moe-expert-capacity-factor moe-token-drop-policy moe-pad-expert-input-to-capacity
+      moe-enable-deepep moe-flex-dispatcher-backend
   - {keys: plan.latent_padding, replaces: mla-fa-without-pad}
   - {keys: plan.grouped_gemm, replaces: moe-grouped-gemm}
   - {keys: plan.fuse_permute, replaces: moe-permute-fusion use-fused-moe-token-permute-and-unpermute}

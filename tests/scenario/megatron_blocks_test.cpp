@@ -50,7 +50,7 @@ Names differences(const Scenario& wanted, const std::string& text) {
   // A script gives a head's width and the buckets where a scenario may leave them open.
   constexpr KeyPatterns kCompared =
       "model.* plan.* train.*_loss train.router_bias_rate train.lora.* !model.head_dim !plan.bucket_elements "
-      "!plan.grouped_gemm !plan.dispatcher";
+      "!plan.grouped_gemm";
   Names found;
   for (const KeyName name : kCompared.keys()) {
     const Field& field = key_at(name).field;
@@ -157,6 +157,12 @@ TEST(MegatronBlocks, AnOptionIsLeftOutWhereNothingTakesItUp) {
   EXPECT_EQ(gemma.model.window, 16);
 }
 
+TEST(MegatronBlocks, FusedCocGoesWithExperts) {
+  const std::string tensor = "--tensor-model-parallel-size 2 --sequence-parallel ";
+  EXPECT_THAT(with_experts(tensor + "--use-ascend-coc --coc-fused-kernel").notes, IsEmpty());
+  EXPECT_THAT(with_experts(tensor + "--use-ascend-mc2").notes, ElementsAre(HasSubstr("cannot launch")));
+}
+
 TEST(MegatronBlocks, WholeExpertsOverTensorRanks) {
   const std::string tensor = "--tensor-model-parallel-size 2 --sequence-parallel --moe-token-dispatcher-type ";
   const std::string extended = tensor + "alltoall_seq --moe-tp-extend-ep --expert-model-parallel-size 4";
@@ -205,6 +211,7 @@ TEST(MegatronBlocks, ANewScriptIsTheSameJob) {
            {megatron, v3 + paired + "plan.pp=2 plan.vpp=2 plan.stage_layers=[21,20,20,0] plan.recompute_norm=true"},
            {megatron, v3 + "plan.overlap_ep=true plan.recompute_experts=all plan.recompute_latent=up"},
            {mindspeed, "model=deepseek-v2 plan.ep=8 train.balance_loss=0.003 plan.latent_padding=all"},
+           {megatron, v3 + "plan.dispatcher=deepep"},
            {mindspeed, "model=kimi-k2 plan.recompute_latent=all"},
            {mindspeed, "model=qwen3-next-80b-a3b plan.pp=4 plan.ep=8"},
            {megatron, "model=qwen3-next-80b-a3b plan.tp=2 plan.sp=true"},
@@ -275,6 +282,7 @@ TEST(MegatronBlocks, WhatEachFrameworkStopsAt) {
            {mindspeed, in_a_v + "model.tied=true", "tied head"},
            {mindspeed, in_a_v + "plan.recompute=full plan.recompute_layers=3", "two chunks"},
            {megatron, in_a_v, "DualPipeV"},
+           {mindspeed, v3 + "plan.dispatcher=deepep", "DeepEP"},
            {mindspeed, v3 + "plan.recompute_experts=level0", "without an overlap"},
            {mindspeed, v3 + "plan.overlap_micro_batches=true plan.recompute_experts=level1", "level1"},
            {mindspeed, v3 + "plan.overlap_micro_batches=true plan.tp=2 plan.sp=true", "under tensor parallelism"},

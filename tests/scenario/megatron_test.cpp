@@ -51,8 +51,8 @@ TEST(Megatron, AnotherJobIsRefusedUnlessIgnored) {
 TEST(Megatron, OtherOptionsAreListedWithTheirDirection) {
   EXPECT_THAT(left_out(job("--compress-optimizer --qk-l2-norm")),
               ElementsAre("--compress-optimizer less_memory", "--qk-l2-norm other_values"));
-  EXPECT_THAT(left_out(job("--num-experts 4 --moe-token-dispatcher-type flex")),
-              ElementsAre("--moe-token-dispatcher-type other_time"));
+  EXPECT_THAT(left_out(job("--num-experts 4 --moe-token-dispatcher-type flex --moe-flex-dispatcher-backend hybridep")),
+              ElementsAre("--moe-flex-dispatcher-backend other_time"));
 }
 
 TEST(Megatron, Lora) {

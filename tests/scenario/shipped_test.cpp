@@ -2,6 +2,7 @@
 #include "core/shipped.h"
 
 #include "frameworks/load.h"
+#include "model/tensor_names.h"
 #include "scenario/keys/keys.h"
 #include "scenario/rules/rules.h"
 #include "support.h"
@@ -9,7 +10,17 @@
 namespace shardlab::test {
 namespace {
 
-int64_t count_of(const std::string& preset) { return parameter_count(load_scenario("", {"model=" + preset}).model); }
+/// A router's selection bias is stored, but is no parameter.
+int64_t count_of(const std::string& name) {
+  const ModelShape model = load_scenario("", {"model=" + name}).model;
+  int64_t count = 0;
+  for (const CheckpointTensor& tensor : TensorNames(family_of(model)).tensors_of(model_of(model))) {
+    for (const CheckpointTensor::Part& part : tensor.parts) {
+      if (part.module != "selection_bias") count += part.rows * std::max<int64_t>(1, tensor.cols);
+    }
+  }
+  return count;
+}
 
 TEST(Presets, HaveThePublishedParameterCounts) {
   // The totals of the released checkpoints, with tied weights once. Those of InternVL3 38B and 78B are from their
@@ -54,13 +65,67 @@ TEST(Presets, HaveThePublishedParameterCounts) {
                                                 {"mixtral-8x22b", 140'620'634'112},
                                                 {"qwen3-30b-a3b", 30'532'122'624},
                                                 {"qwen3-235b-a22b", 235'093'634'560}};
+  // Built by transformers 5.27.1 from each model's config, with no layers of multi-token prediction.
+  const std::map<std::string, int64_t> built = {{"deepseek-v2", 235'741'434'880},
+                                                {"deepseek-v2-lite", 15'706'484'224},
+                                                {"deepseek-v3", 671'026'404'352},
+                                                {"gemma-2-27b", 27'227'128'320},
+                                                {"gemma-2-2b", 2'614'341'888},
+                                                {"gemma-2-9b", 9'241'705'984},
+                                                {"gemma-3-12b-text", 11'766'034'176},
+                                                {"gemma-3-1b", 999'885'952},
+                                                {"gemma-3-27b-text", 27'009'346'304},
+                                                {"gemma-3-4b-text", 3'880'263'168},
+                                                {"glm-4-9b-0414", 9'400'279'040},
+                                                {"glm-4.5", 352'797'814'784},
+                                                {"glm-4.5-air", 106'852'245'504},
+                                                {"gpt-oss-120b", 116'829'156'672},
+                                                {"gpt-oss-20b", 20'914'757'184},
+                                                {"internvl2-26b", 25'514'186'112},
+                                                {"internvl2-2b", 2'205'754'368},
+                                                {"internvl2-76b", 76'262'358'400},
+                                                {"internvl2-8b", 8'075'365'376},
+                                                {"internvl2.5-4b", 3'712'637'952},
+                                                {"internvl3-1b", 938'193'024},
+                                                {"kimi-k2", 1'026'408'209'408},
+                                                {"minimax-m2", 228'689'748'992},
+                                                {"mistral-7b", 7'248'023'552},
+                                                {"phi-4", 14'659'507'200},
+                                                {"phi-4-mini", 3'836'021'760},
+                                                {"qwen1.5-0.5b", 463'987'712},
+                                                {"qwen1.5-1.8b", 1'836'828'672},
+                                                {"qwen1.5-110b", 111'209'914'368},
+                                                {"qwen1.5-14b", 14'167'290'880},
+                                                {"qwen1.5-32b", 32'512'218'112},
+                                                {"qwen1.5-4b", 3'950'369'280},
+                                                {"qwen1.5-72b", 72'287'920'128},
+                                                {"qwen1.5-7b", 7'721'324'544},
+                                                {"qwen1.5-moe-a2.7b", 14'315'784'192},
+                                                {"qwen2-57b-a14b", 57'408'658'944},
+                                                {"qwen3-coder-480b-a35b", 480'154'875'392},
+                                                {"qwen3-next-80b-a3b", 79'674'391'296},
+                                                {"qwen3-vl-235b-a22b", 235'670'022'896},
+                                                {"qwen3-vl-2b", 2'127'532'032},
+                                                {"qwen3-vl-30b-a3b", 31'070'754'032},
+                                                {"qwen3-vl-32b", 33'357'390'064},
+                                                {"qwen3-vl-4b", 4'437'815'808},
+                                                {"qwen3-vl-8b", 8'767'123'696},
+                                                {"qwen3.5-0.8b", 852'985'920},
+                                                {"qwen3.5-122b-a10b", 122'562'817'776},
+                                                {"qwen3.5-27b", 27'356'728'560},
+                                                {"qwen3.5-2b", 2'213'241'664},
+                                                {"qwen3.5-35b-a3b", 35'107'181'936},
+                                                {"qwen3.5-397b-a17b", 396'802'360'816},
+                                                {"qwen3.5-4b", 4'539'265'536},
+                                                {"qwen3.5-9b", 9'409'813'744}};
   // Brown et al. (2020), table 2.1, which rounds to two or three figures.
   const std::map<std::string, double> rounded = {{"gpt3-125m", 125e6}, {"gpt3-350m", 350e6}, {"gpt3-760m", 760e6},
                                                  {"gpt3-1.3b", 1.3e9}, {"gpt3-2.7b", 2.7e9}, {"gpt3-6.7b", 6.7e9},
                                                  {"gpt3-13b", 13e9},   {"gpt3-175b", 175e9}};
   for (const auto& [name, count] : exact) EXPECT_EQ(count_of(name), count) << name;
+  for (const auto& [name, count] : built) EXPECT_EQ(count_of(name), count) << name;
   for (const auto& [name, count] : rounded) EXPECT_NEAR(static_cast<double>(count_of(name)) / count, 1, 0.02) << name;
-  EXPECT_EQ(exact.size() + rounded.size(), shipped_names("models").size());
+  EXPECT_EQ(exact.size() + built.size() + rounded.size(), shipped_names("models").size());
 }
 
 TEST(Presets, DescribeThemselvesAndCreditTheirSource) {
@@ -80,6 +145,11 @@ TEST(Presets, AnswerToTheirHubNames) {
                                                       {"meta-llama/Llama-2-7b-chat-hf", "llama-2-7b"},
                                                       {"mistralai/Mixtral-8x7B-Instruct-v0.1", "mixtral-8x7b"},
                                                       {"OpenGVLab/InternVL3-8B-hf", "internvl3-8b"},
+                                                      {"OpenGVLab/InternVL2_5-8B", "internvl2-8b"},
+                                                      {"deepseek-ai/DeepSeek-R1", "deepseek-v3"},
+                                                      {"Qwen/Qwen2.5-Coder-7B-Instruct", "qwen2.5-7b"},
+                                                      {"Qwen/Qwen3-Next-80B-A3B-Thinking", "qwen3-next-80b-a3b"},
+                                                      {"google/gemma-2-9b-it", "gemma-2-9b"},
                                                       {"openai-community/gpt2", "gpt2"}};
   for (const auto& [hub_name, preset] : presets) {
     const Scenario scenario = parse_scenario("model: " + hub_name);
@@ -89,7 +159,17 @@ TEST(Presets, AnswerToTheirHubNames) {
     EXPECT_EQ(scenario.written.front().json, "\"" + hub_name + "\"");
   }
   EXPECT_THAT(refusal_of([] { parse_scenario("model: Qwen/Qwen2-72B-Instruct-GPTQ-Int4"); }), HasSubstr("quantised"));
-  EXPECT_THAT(refusal_of([] { parse_scenario("model: Qwen/Qwen2-57B-A14B"); }), HasSubstr("no such preset"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: google/gemma-3-4b-it"); }), HasSubstr("no such preset"));
+}
+
+TEST(Presets, GiveARelativeItsOwnFigures) {
+  const auto model = [](const std::string& hub_name) { return parse_scenario("model: " + hub_name).model; };
+  EXPECT_EQ(count_of("deepseek-ai/DeepSeek-R1-Distill-Qwen-1.5B"), 1'777'088'000);
+  EXPECT_EQ(count_of("mistralai/Mistral-7B-v0.1"), 7'241'732'096);
+  EXPECT_EQ(model("mistralai/Mistral-7B-Instruct-v0.1").window, 4096);
+  EXPECT_EQ(model("mistralai/Mistral-7B-Instruct-v0.2").window, 0);
+  EXPECT_EQ(model("Qwen/Qwen2.5-Math-7B").rope_theta, 1e4);
+  EXPECT_EQ(model("moonshotai/Kimi-K2-Thinking").rope_scaling.value().factor, 64);
 }
 
 TEST(Presets, StandInForAMissingPathOnlyInAnImportedFile) {

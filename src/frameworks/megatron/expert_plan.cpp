@@ -6,6 +6,7 @@ namespace shardlab::frameworks {
 namespace {
 
 constexpr const char* kDispatcher = "moe-token-dispatcher-type";
+constexpr const char* kFlexBackend = "moe-flex-dispatcher-backend";
 constexpr const char* kExpertTp = "expert-tensor-parallel-size";
 constexpr const char* kExtendsEp = "moe-tp-extend-ep";
 
@@ -32,8 +33,15 @@ void read_dispatcher(MegatronJob& job) {
   const auto dispatcher = job.known({kDispatcher});
   const bool gathers = !dispatcher || dispatcher->scalar == "allgather";
   if (dispatcher) job.claims.switches.insert(fmt::format("--{} {}", kDispatcher, dispatcher->scalar));
-  if (dispatcher && dispatcher->scalar == "flex") {
-    job.leave_out(kDispatcher, Difference::other_time, "is flex, where all-to-all is modelled");
+  const bool is_flex = dispatcher && dispatcher->scalar == "flex";
+  if (is_flex) {
+    if (job.text_of(kFlexBackend, "deepep") != "deepep") {
+      job.leave_out(kFlexBackend, Difference::other_time, "is not the DeepEP that is modelled");
+    }
+    job.accept_switch({"moe-enable-deepep"});
+    // DeepEP needs NVIDIA's links.
+    return job.claims.derive_text("plan.dispatcher", *dispatcher, Basis::written,
+                                  [](const Scenario& s) { return s.cluster.ascend ? "alltoall" : "deepep"; });
   }
   // With no other card to send to, the default is idle, and a new plan takes a better one.
   if (dispatcher || job.is_above_one("expert-model-parallel-size") || job.is_above_one("tensor-model-parallel-size")) {
@@ -90,11 +98,10 @@ bool keeps_extended_ep(const OptionWriter& w) {
 std::string dispatcher_name(const OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
   if (plan.dispatcher == Dispatcher::allgather) return "allgather";
-  const std::string present = w.value_of(kDispatcher);
-  if (!w.npu) return present == "flex" ? present : "alltoall";
+  if (!w.npu) return plan.dispatcher == Dispatcher::deepep ? "flex" : "alltoall";
   if (keeps_extended_ep(w) || w.scenario.train.lora) return "alltoall_seq";
   const bool needs_newer = plan.overlap_micro_batches || plan.expert_tp() < plan.tp || (plan.overlap_ep && plan.tp > 1);
-  return needs_newer || present == "alltoall" ? "alltoall" : "alltoall_seq";
+  return needs_newer || w.value_of(kDispatcher) == "alltoall" ? "alltoall" : "alltoall_seq";
 }
 
 void write_expert_overlaps(OptionWriter& w) {
@@ -117,6 +124,10 @@ void write_experts(OptionWriter& w) {
   }
   const std::string dispatcher = dispatcher_name(w);
   w.add(kDispatcher, dispatcher);
+  if (dispatcher == "flex") {
+    for (const char* name : {kFlexBackend, "moe-enable-deepep"}) w.keep(name);
+    if (!w.has("moe-router-dtype")) w.add("moe-router-dtype", "fp32");  // DeepEP takes no other shares
+  }
   w.add_if(dispatcher == "alltoall_seq" && (extends || plan.overlap_ep), "moe-permutation-async-comm");
   write_expert_overlaps(w);
   if (plan.expert_capacity == 0) return;

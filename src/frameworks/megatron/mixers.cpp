@@ -112,8 +112,9 @@ void read_attention(MegatronJob& job) {
 
 bool read_norms(MegatronJob& job) {
   const bool has_four = is_one_of(job.own_spec(), {"gemma2", "grok"}) && job.accept_switch({"post-norm"});
-  if (is_plain_spec(job.own_spec()) && job.accept_switch({"post-norm"})) {
-    job.claims.notes.emplace_back("--post-norm has no effect on the layer that --spec names");
+  const bool is_plain = job.find({"spec"}) ? is_plain_spec(job.own_spec()) : job.has({"use-mcore-models"});
+  if (is_plain && job.accept_switch({"post-norm"})) {
+    job.claims.notes.emplace_back("--post-norm has no effect without --spec gemma2_spec or grok_spec");
   }
   job.imply("model.output_norms", "post-norm", has_four, true);
   const Spellings offset = job.dialect == Dialect::mindspeed

@@ -91,6 +91,8 @@ const std::vector<Feature>& features() {
        [](J job) { return job.plan.recompute_in_advance; }},
       {"extras", "etp", "etp", "experts that another count of cards than tp splits",
        [](J job) { return job.model.experts > 0 && job.plan.expert_tp() != job.plan.tp; }},
+      {"extras", "deepep", "deepep", "DeepEP",
+       [](J job) { return job.plan.ep > 1 && job.plan.dispatcher == Dispatcher::deepep; }},
       {"extras", "expert_capacity", "expert_capacity", "a capacity for each expert",
        [](J job) { return job.model.experts > 0 && job.plan.expert_capacity > 0; }},
       {"extras", "overlap_ep", "overlap_ep", "all-to-alls beside the experts' own work",

@@ -36,6 +36,8 @@ Refusal nvidia_expert_fault(const Scenario& scenario) {
            (repeats_experts || model.mtp_layers > 1 || scenario.precision.dtype == DType::fp32),
        "an overlap of micro-batches with recomputed experts, in fp32, or with several layers of multi-token "
        "prediction"},
+      {plan.dispatcher == Dispatcher::deepep && (plan.pad_to_capacity || plan.ep * plan.expert_tp() == 1),
+       "DeepEP with padding to the capacity, or with no other card to send to"},
       {frees_dispatched_tokens(plan), "MindSpeed's levels of recompute in the experts"},
       {plan.recompute_activation > 0 && loops_over_experts(scenario),
        "recompute of the activation function without a grouped GEMM"},
