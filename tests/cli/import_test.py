@@ -24,12 +24,8 @@ class ImportTest(BinaryTest):
         return self.write("edited.sh", text.replace(old, new))
 
     def test_hugging_face_counts(self):
-        refused = {"DeepSeek-V3": "latent attention"}
         for row in csv.DictReader((SAMPLES / "hf/expected.csv").read_text().splitlines()):
             config = str(SAMPLES / f"hf/{row['name']}.json")
-            if row["name"] in refused:
-                self.assert_one_error(shardlab("import", config), refused[row["name"]])
-                continue
             printed = self.write("job.yaml", self.output("import", config, "--zero", "3", "--cards", "256"))
             self.assertEqual(self.document("estimate", printed)["parameters"], int(row["parameters"]), config)
 
@@ -69,7 +65,7 @@ class ImportTest(BinaryTest):
         self.assertEqual(estimate["parameters"], 6738415616)
         self.assertIn("takes the mindspeed profile", " ".join(estimate["notes"]))
         left_out = [each["setting"] for each in estimate["unmodelled"]]
-        self.assertEqual(left_out, ["--rotary-interleaved", "cluster.hccl_buffer_mib"])
+        self.assertEqual(left_out, ["cluster.hccl_buffer_mib"])
         larger = self.document("estimate", self.edited("BUFFSIZE=100", "BUFFSIZE=300"))
         self.assertLessEqual(larger["memory_bytes"]["budget"], estimate["memory_bytes"]["budget"] - (400 << 20))
         self.assertNotIn("mindspeed", " ".join(self.document("estimate", SCRIPT, "--card", "a100-80g")["notes"]))

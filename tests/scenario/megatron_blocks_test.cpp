@@ -47,11 +47,14 @@ std::string edited(const std::string& options, EmitFormat format, const Names& o
 Names differences(const Scenario& wanted, const std::string& text) {
   ScratchFolder folder;
   const Scenario again = load_scenario(folder.write("again.sh", text), {"cluster.card=" + wanted.cluster.card.name});
-  // A script gives a head's width and the buckets where a scenario may leave them open.
+  // A script gives a head's width, the buckets and the chunks where a scenario may leave them open.
   constexpr KeyPatterns kCompared =
       "model.* plan.* train.*_loss train.router_bias_rate train.lora.* !model.head_dim !plan.bucket_elements "
-      "!plan.grouped_gemm";
+      "!plan.grouped_gemm !plan.stage_layers";
   Names found;
+  if (layers_by_chunk(wanted.plan, wanted.model.layers) != layers_by_chunk(again.plan, again.model.layers)) {
+    found.emplace_back("the chunks");
+  }
   for (const KeyName name : kCompared.keys()) {
     const Field& field = key_at(name).field;
     if (field.show(wanted) == field.show(again)) continue;
@@ -224,7 +227,7 @@ TEST(MegatronBlocks, ANewScriptIsTheSameJob) {
            {megatron, "model=gpt-oss-20b"},
            {mindspeed, "model=gemma-2-27b model.score_cap=0"},
            {mindspeed, "model=phi-4-mini"},
-           {mindspeed, "model=deepseek-v2-lite train.lora.targets=q,kv_down,kv_up"}}) {
+           {mindspeed, "model=deepseek-v2-lite plan.framework=mindspeed train.lora.targets=q,kv_down,kv_up"}}) {
     SCOPED_TRACE(keys);
     const Scenario wanted = on_cards_of(format, keys);
     EXPECT_THAT(differences(wanted, emit(wanted, format).text), IsEmpty());
@@ -287,7 +290,7 @@ TEST(MegatronBlocks, WhatEachFrameworkStopsAt) {
            {mindspeed, v3 + "plan.overlap_micro_batches=true plan.recompute_experts=level1", "level1"},
            {mindspeed, v3 + "plan.overlap_micro_batches=true plan.tp=2 plan.sp=true", "under tensor parallelism"},
            {mindspeed, v3 + "plan.overlap_ep=true plan.grouped_gemm=false", "grouped GEMM"},
-           {mindspeed, v3 + "plan.expert_capacity=1 plan.dispatcher=allgather", "capacity"},
+           {mindspeed, "model=deepseek-v2 plan.ep=8 plan.expert_capacity=1", "capacity with this router"},
            {mindspeed, "model=deepseek-v3 plan.pp=32 train.global_batch=64", "first dense layers"},
            {mindspeed, "model=deepseek-v2 plan.ep=2", "group_limited_greedy"},
            {mindspeed, "model=qwen3-next-80b-a3b plan.cp=2 plan.cp_style=ulysses", "Gated DeltaNet"},

@@ -14,7 +14,7 @@ namespace {
 int64_t count_of(const std::string& name) {
   const ModelShape model = load_scenario("", {"model=" + name}).model;
   int64_t count = 0;
-  for (const CheckpointTensor& tensor : TensorNames(family_of(model)).tensors_of(model_of(model))) {
+  for (const CheckpointTensor& tensor : TensorNames(family_of(model), model).tensors_of(model_of(model))) {
     for (const CheckpointTensor::Part& part : tensor.parts) {
       if (part.module != "selection_bias") count += part.rows * std::max<int64_t>(1, tensor.cols);
     }

@@ -105,8 +105,9 @@ void read_rotary_channels(MegatronJob& job) {
   const double share = job.number({"rotary-percent"}, 1) * (mindspeeds > 0 ? mindspeeds : 1);
   if (share != 1)
     job.imply("model.rope_fraction", mindspeeds > 0 ? "partial-rotary-factor" : "rotary-percent", share, true);
+  // A checkpoint's conversion may reorder the channels, so a config that pairs halves is no contradiction.
   for (const char* name : {"rotary-interleaved", "use-glm-rope"}) {
-    if (job.accept_switch({name})) job.imply("model.rope_pairs", name, "neighbours", true);
+    if (job.accept_switch({name})) job.imply("model.rope_pairs", name, "neighbours", false);
   }
 }
 
