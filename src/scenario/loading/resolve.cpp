@@ -232,8 +232,6 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
         "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");
   }
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
-  if (const auto fault = launch_fault(scenario))
-    scenario.notes.push_back(*fault + "; this is what it would do if it could");
   settle_fine_tuning(scenario, settings);
   if (has_unknown_lengths(scenario.train)) {
     scenario.notes.emplace_back(
@@ -242,6 +240,9 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
   scenario.defaults = defaults_relied_on(scenario, settings);
   if (framework) settings.put("plan.framework", *framework);
   record_written(scenario, settings, merged.defaults);
+  // Some rules ask which option gave a key.
+  if (const auto fault = launch_fault(scenario))
+    scenario.notes.push_back(*fault + "; this is what it would do if it could");
   return scenario;
 }
 
