@@ -21,3 +21,4 @@ vision:
   merge: 4
   window: 64  # 112 x 112 pixels
   full_every: 8
+  rope_sections: [16, 24, 24]

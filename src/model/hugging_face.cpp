@@ -177,7 +177,10 @@ class Translator {
         require_one_of(&type, {"full_attention", between + "_attention"});
         types.push_back(boost::to_lower_copy(type.text().substr(0, type.text().find('_'))));
       }
-      if (std::ssize(types) != count("layers"))
+      // A list of one type still says what it did when someone has changed the count of layers.
+      const bool is_uniform = !types.empty() && std::ranges::count(types, types[0]) == std::ssize(types);
+      if (is_uniform) types.resize(1);
+      if (!is_uniform && std::ssize(types) != count("layers"))
         listed->reject(fmt::format("expected a type for each of the {} layers", count("layers")));
     } else if (const Value* period = rule("period")) {
       types.assign(period->integer(1, kMaxLayers) - 1, between);

@@ -6,7 +6,7 @@ namespace {
 
 void expect_under_each_axis(const std::string& name, const Settings& more = {}) {
   for (const Settings& plan :
-       std::vector<Settings>{{"cluster.cards=1", "plan.micro_batch=16", "plan.flash=false", "plan.fuse=false"},
+       std::vector<Settings>{{"cluster.cards=1", "plan.micro_batch=8", "plan.flash=false", "plan.fuse=false"},
                              {"cluster.cards=8", "plan.tp=2", "plan.sp=true", "plan.cp=2", "plan.pp=2",
                               "plan.micro_batch=2", "plan.recompute=full"},
                              {"cluster.cards=8", "plan.tp=4", "plan.zero=3", "plan.micro_batch=2"}}) {

@@ -46,7 +46,7 @@ TEST(HuggingFace, ExpertModelsHaveDefaultsOfTheirOwn) {
 
 TEST(HuggingFace, TheRoutersBalanceLossAndNoiseBecomeNotes) {
   EXPECT_THAT(from_config("mixtral", R"("output_router_logits": true, "router_jitter_noise": 0.1)").notes,
-              ::testing::ElementsAre(HasSubstr("balance loss is off"), HasSubstr("router_jitter_noise")));
+              ::testing::ElementsAre(HasSubstr("only train.balance_loss turns"), HasSubstr("router_jitter_noise")));
   EXPECT_THAT(from_config("mixtral", R"("output_router_logits": false, "router_aux_loss_coef": 0.02)").notes,
               ::testing::IsEmpty());
 }
@@ -79,21 +79,20 @@ TEST(HuggingFace, TakesAWindowOnlyWhereItIsInUse) {
   const std::string used = R"("sliding_window": 64, "use_sliding_window": true, )";
   EXPECT_EQ(from_config("qwen2", used + R"("max_window_layers": 4)").model.window, 0);
   EXPECT_EQ(from_config("qwen2", used + R"("max_window_layers": 0)").model.window, 64);
-  EXPECT_THAT(refusal_of([&] { from_config("qwen2", used + R"("max_window_layers": 2)"); }),
-              HasSubstr("max_window_layers"));
+  using enum LayerType;
+  EXPECT_THAT(from_config("qwen2", used + R"("max_window_layers": 2)").model.layer_types,
+              ::testing::ElementsAre(full, full, sliding, sliding));
   EXPECT_THAT(
       refusal_of([&] { from_config("qwen3", used + R"("layer_types": ["full_attention", "sliding_attention"])"); }),
-      HasSubstr("layer_types[1]"));
+      HasSubstr("a type for each of the 4 layers"));
 }
 
 TEST(HuggingFace, RefusesOtherArithmeticByName) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {"deepseek_v3", "", "config.json:1: model_type = deepseek_v3"},
-      {"qwen3_moe", R"("moe_intermediate_size": 8, "mlp_only_layers": [0])", "mlp_only_layers = [0]: dense layers"},
-      {"qwen3_moe", R"("moe_intermediate_size": 8, "decoder_sparse_step": 2)", "decoder_sparse_step = 2"},
+      {"mamba", "", "config.json:1: model_type = mamba"},
       {"qwen3_moe", R"("moe_intermediate_size": 8, "num_experts": 0)", "num_experts must be 1 or more"},
       {"llama", R"("hidden_act": "gelu")", "config.json:3: hidden_act = gelu"},
-      {"llama", R"("rope_scaling": {"rope_type": "yarn", "factor": 4})", "yarn"},
+      {"llama", R"("rope_scaling": {"rope_type": "proportional", "factor": 4})", "proportional"},
       {"llama", R"("rope_scaling": {"factor": 4})", "rope_scaling.factor"},
       {"llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
       {"llama", R"("quantization_config": {"bits": 4})", "quantization_config"},
@@ -181,13 +180,13 @@ TEST(HuggingFace, BothFormatsOfQwenVlGiveThePreset) {
     const Scenario scenario = from_text(qwen_vl(language, R"("fullatt_block_indexes": [7, 15, 23, 31],)"));
     EXPECT_EQ(parameter_count(scenario.model), 8'292'166'656);
     EXPECT_EQ(shape_of(scenario), shape_of_preset("qwen2.5-vl-7b"));
-    EXPECT_THAT(scenario.notes, ::testing::ElementsAre(HasSubstr("mrope_section")));
+    EXPECT_THAT(scenario.notes, ::testing::IsEmpty());
   }
 }
 
 TEST(HuggingFace, RefusesOtherTowersByName) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {R"({"model_type": "llava", "vision_config": {}})", "expected internvl, internvl_chat or qwen2_5_vl"},
+      {R"({"model_type": "llava", "vision_config": {}})", "expected internvl, internvl_chat, qwen2_5_vl"},
       {R"({"model_type": "internvl_chat", "llm_config": {"model_type": "internlm2"}})", "model_type = internlm2"},
       {internvl(R"("hidden_act": "quick_gelu")"), "vision_config.hidden_act = quick_gelu"},
       {internvl(R"("image_size": [448, 224])"), "only a square"},
@@ -200,13 +199,13 @@ TEST(HuggingFace, RefusesOtherTowersByName) {
   for (const auto& row : cases) EXPECT_THAT(refusal_of([&] { from_text(row.first); }), HasSubstr(row.second));
 }
 
-TEST(HuggingFace, AFolderWithATowerGivesOnlyItsShape) {
+TEST(HuggingFace, AFolderWithATowerBringsItsWeights) {
   ScratchFolder folder;
   folder.write("config.json", internvl(""));
   folder.write("model.safetensors", "never opened");
   const Scenario scenario = load_scenario(folder.path().string());
-  EXPECT_TRUE(scenario.model.weights_folder.empty());
-  EXPECT_THAT(scenario.notes, ::testing::ElementsAre(HasSubstr("the weights are seeded")));
+  EXPECT_EQ(scenario.model.weights_folder, folder.path());
+  EXPECT_THAT(scenario.notes, ::testing::IsEmpty());
 }
 
 }  // namespace

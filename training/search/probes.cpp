@@ -46,6 +46,9 @@ const StepLoads& Probes::plain_activations(Plan plan) {
 const StepLoads& Probes::activations(Plan plan) {
   // The lengths of ragged micro-batches depend on the replicas, and on whether ZeRO-2 or 3 keeps them in step.
   const bool is_ragged = scenario_.train.is_ragged();
+  const int replicas = scenario_.cluster.cards / plan.tp / plan.cp / plan.pp;
+  const bool may_adopt = scenario_.framework.memory.drops_gradients &&
+                         scenario_.train.global_batch == int64_t{replicas} * plan.micro_batch;
   // In the default order, the depth of the pipeline does not change which cards share a layer. Two stages are
   // enough to part the embedding from the head.
   for (int fewer = 2; plan.order == kTensorFirst && !is_ragged && fewer < plan.pp; ++fewer) {
@@ -63,7 +66,7 @@ const StepLoads& Probes::activations(Plan plan) {
   if (plan.recompute == Recompute::full) clear_layer_savers(plan);
   // Only the first layer of a segment has anything to offload, and which layers those are depends on the chunks.
   if (plan.recompute_interval > 1) plan.offload.activations = false;
-  return read(std::move(plan), Blocks::activations);
+  return read(std::move(plan), Blocks::activations, may_adopt);
 }
 
 const StepLoads& Probes::state(Plan plan) {
@@ -81,7 +84,7 @@ const StepLoads& Probes::state(Plan plan) {
   return read(std::move(plan), Blocks::state);
 }
 
-const StepLoads& Probes::read(Plan plan, Blocks blocks) {
+const StepLoads& Probes::read(Plan plan, Blocks blocks, bool adopts_gradients) {
   const int shard = plan.shard_group.value_or(0);
   const int regather = plan.regather_group.value_or(0);
   // With a count, full recompute leaves the layers of multi-token prediction alone.
@@ -97,11 +100,11 @@ const StepLoads& Probes::read(Plan plan, Blocks blocks) {
                     context_inner_of(plan),
                     static_cast<int>(more)...};
   };
-  const ProbeKey key = on_mesh(blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero,
-                               plan.recompute, plan.offload.optimizer, plan.offload.weights, plan.offload.activations,
-                               plan.overlap_tp, plan.loss_chunk, plan.reuse_fp32_param, plan.swap_attention,
-                               plan.recompute_mlp, plan.recompute_activation, plan.recompute_norm, plan.overlap_ep,
-                               plan.recompute_experts, plan.recompute_latent, plan.overlap_dp, counts);
+  const ProbeKey key = on_mesh(
+      blocks, plan.sp, plan.cp_style, plan.micro_batch, plan.schedule, plan.zero, plan.recompute,
+      plan.offload.optimizer, plan.offload.weights, plan.offload.activations, plan.overlap_tp, plan.loss_chunk,
+      plan.reuse_fp32_param, plan.swap_attention, plan.recompute_mlp, plan.recompute_activation, plan.recompute_norm,
+      plan.overlap_ep, plan.recompute_experts, plan.recompute_latent, plan.overlap_dp, counts, adopts_gradients);
   return loads_.get(key, [&] {
     plan.vpp = plan.recompute_interval = 1;
     plan.recompute_in_advance = plan.overlap_micro_batches = plan.defer_weight_gradients = false;
@@ -111,6 +114,7 @@ const StepLoads& Probes::read(Plan plan, Blocks blocks) {
     plan.recompute_layers = counts ? std::optional(plan.stage_layers[0]) : std::nullopt;
     Scenario probe = scenario_;
     set_plan(probe, plan);
+    if (adopts_gradients) probe.framework.memory.weight_gradients = WeightGradients::fused;
     if (blocks == Blocks::state) probe.train.lengths = {};
     // Three micro-batches are a first, a last, and one that does nothing for the step as a whole.
     if (!probe.train.is_ragged()) probe.train.global_batch = int64_t{3} * probe.replicas() * plan.micro_batch;

@@ -51,7 +51,8 @@ class Probes {
   };
 
   const StepLoads& activations(Plan plan);
-  const StepLoads& read(Plan plan, Blocks blocks);
+  /// A step of one micro-batch may adopt autograd's gradients, and so be spared the work of adding them.
+  const StepLoads& read(Plan plan, Blocks blocks, bool adopts_gradients = false);
 
   Scenario scenario_;
   Memo<std::unique_ptr<Links>> links_;  ///< by mesh, since they remember what they have priced

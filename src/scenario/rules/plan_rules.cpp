@@ -220,6 +220,7 @@ std::optional<PlanFault> plan_fault(const Scenario& scenario) {
 std::vector<std::string> idle_settings(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const Cluster& cluster = scenario.cluster;
+  const bool is_dense = scenario.model.experts == 0;
   std::vector<std::string> notes;
   for (const auto& [is_idle, key, cause] :
        {std::tuple{plan.sp && plan.tp == 1, "plan.sp"_key, "plan.tp is 1"},
@@ -229,6 +230,15 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
         {plan.cp_mask != ContextMask::causal && !has_ring(plan), "plan.cp_mask"_key, "there is no ring"},
         {plan.overlap_pieces && !plan.overlap_tp, "plan.overlap_pieces"_key, "plan.overlap_tp is off"},
         {plan.overlap_micro_batches && plan.ep == 1, "plan.overlap_micro_batches"_key, "plan.ep is 1"},
+        {plan.overlap_ep && plan.ep == 1, "plan.overlap_ep"_key, "plan.ep is 1"},
+        {plan.etp && is_dense, "plan.etp"_key, "the model has no experts"},
+        {plan.expert_capacity > 0 && is_dense, "plan.expert_capacity"_key, "the model has no experts"},
+        {plan.recompute_experts != ExpertRecompute::none && is_dense, "plan.recompute_experts"_key,
+         "the model has no experts"},
+        {plan.recompute_latent != LatentRecompute::none && !scenario.model.latent, "plan.recompute_latent"_key,
+         "the model has no latent attention"},
+        {plan.defer_weight_gradients && plan.schedule != PipelineSchedule::dualpipev, "plan.defer_weight_gradients"_key,
+         "plan.schedule is not dualpipev"},
         {plan.recompute_in_advance && !recomputes_in_advance(plan), "plan.recompute_in_advance"_key,
          "there is no pipeline with full recompute"},
         {plan.reuse_fp32_param && !can_reuse_fp32_param(scenario), "plan.reuse_fp32_param"_key,

@@ -143,7 +143,7 @@ Finding check_experts(const Scenario& s) {
     return fault({"plan.ep", "model.experts"}, "the model has no experts to spread; set plan.ep to 1");
   }
   if (const int64_t widest = std::gcd(experts, expert_copies_of(s)); widest % ep != 0) {
-    const bool whole_experts_do = experts % ep == 0 && int64_t{copies_of(s)} * s.plan.tp % ep == 0;
+    const bool whole_experts_do = s.plan.sp && experts % ep == 0 && int64_t{copies_of(s)} * s.plan.tp % ep == 0;
     return fault({"plan.ep", "model.experts", "cluster.cards", "plan.tp", "plan.pp", "plan.etp"},
                  "groups of {} must divide both the {} experts and the {} cards of {}dp x cp; set plan.ep to {}{}", ep,
                  experts, expert_copies_of(s), s.plan.expert_tp() < s.plan.tp ? "tp / etp x " : "",
