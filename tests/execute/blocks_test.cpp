@@ -67,7 +67,9 @@ TEST(LatentAttention, PaddingAndRecomputeChangeWhatItSavesByTheirBytes) {
   const int64_t plain = saved("plan.latent_padding=none");
   // The values gain 64 channels, and a padded output is kept beside the cropped one.
   EXPECT_EQ(saved("plan.latent_padding=values") - plain, kHeadsOfAllLayers * 2 * (64 + 192));
-  EXPECT_EQ(plain - saved("plan.recompute_latent=up"), kHeadsOfAllLayers * 2 * (192 + 192 + 128));
+  // The queries, keys and values go, and the one rotary key that they are remade from stays.
+  EXPECT_EQ(plain - saved("plan.recompute_latent=up"),
+            kHeadsOfAllLayers * 2 * (192 + 192 + 128) - kHeadsOfAllLayers / 128 * 2 * 64);
   EXPECT_LT(saved("plan.recompute_latent=all"), saved("plan.recompute_latent=up"));
 }
 

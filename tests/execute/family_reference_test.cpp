@@ -4,19 +4,19 @@
 namespace shardlab::testing {
 namespace {
 
-void expect_under_each_axis(const std::string& name, const Settings& more = {}) {
-  for (const Settings& plan :
-       std::vector<Settings>{{"cluster.cards=1", "plan.micro_batch=8", "plan.flash=false", "plan.fuse=false"},
-                             {"cluster.cards=8", "plan.tp=2", "plan.sp=true", "plan.cp=2", "plan.pp=2",
-                              "plan.micro_batch=2", "plan.recompute=full"},
-                             {"cluster.cards=8", "plan.tp=4", "plan.zero=3", "plan.micro_batch=2"}}) {
-    expect_pytorch_result(name, Settings{"plan.framework=generic"} + plan + more);
+void expect_under_each_axis(const std::string& name, int batch) {
+  for (const Settings& plan : std::vector<Settings>{
+           {"cluster.cards=1", fmt::format("plan.micro_batch={}", batch), "plan.flash=false", "plan.fuse=false"},
+           {"cluster.cards=8", "plan.tp=2", "plan.sp=true", "plan.cp=2", "plan.pp=2", "plan.micro_batch=2",
+            "plan.recompute=full"},
+           {"cluster.cards=8", "plan.tp=4", "plan.zero=3", "plan.micro_batch=2"}}) {
+    expect_pytorch_result(name, Settings{"plan.framework=generic"} + plan);
   }
 }
 
 class DenseFamily : public ::testing::TestWithParam<const char*> {};
 
-TEST_P(DenseFamily, MatchesPyTorch) { expect_under_each_axis(GetParam()); }
+TEST_P(DenseFamily, MatchesPyTorch) { expect_under_each_axis(GetParam(), 8); }
 
 INSTANTIATE_TEST_SUITE_P(References, DenseFamily,
                          ::testing::Values("families/gemma2", "families/gemma3_text", "families/glm4",
@@ -30,7 +30,7 @@ class ExpertFamily : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(ExpertFamily, MatchesPyTorch) {
   const std::string name = std::string("families/") + GetParam();
-  expect_under_each_axis(name);
+  expect_under_each_axis(name, 16);
   expect_pytorch_result(
       name, {"plan.framework=generic", "cluster.cards=4", "plan.tp=2", "plan.sp=true", "plan.etp=1", "plan.ep=4",
              "plan.zero=1", "plan.micro_batch=2", "plan.overlap_ep=true", "plan.recompute_experts=level0"});

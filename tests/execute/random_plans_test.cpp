@@ -36,9 +36,13 @@ class Draw {
     return job + Settings{"model.experts=6", set("model.top_k", {1, 2, 3}), "model.normalize_top_k=false"};
   }
 
-  /// With the blocks of later families.
+  /// With the blocks of later families. Norms over three channels and Adam's first steps both magnify rounding, until
+  /// one card disagrees with itself at another micro-batch. Large epsilons stop that.
   Settings shape_with_blocks() {
     Settings job = {"train.steps=3",
+                    "train.lr=0.003",
+                    "train.eps=1e-3",
+                    "model.norm_eps=0.01",
                     "train.global_batch=24",
                     "train.seq=24",
                     "train.clip=0.5",

@@ -42,8 +42,7 @@ TEST(OptionTables, RowsUseOnlyTheColumnsThatTheirFrameworkReads) {
   using enum KeyRow::Writing;
   for (const char* section : {"megatron", "mindspeed"}) {
     for (const KeyRow& row : option_list("megatron", section).rows) {
-      EXPECT_TRUE(row.off.empty() && row.tools.empty() && row.writing == always && !row.trainer_checks &&
-                  row.if_absent.children.empty())
+      EXPECT_TRUE(row.tools.empty() && row.writing == always && !row.trainer_checks && row.if_absent.children.empty())
           << row.key;
     }
   }

@@ -6,6 +6,22 @@
 #include "scenario/keys/sections.h"
 
 namespace shardlab {
+namespace {
+
+/// The structs' own defaults, those of the optional parts among them.
+const Scenario& blank_parts() {
+  static const Scenario blank = [] {
+    Scenario scenario;
+    scenario.model.rope_scaling.emplace();
+    scenario.model.vision.emplace();
+    scenario.model.latent.emplace();
+    scenario.model.delta_net.emplace();
+    return scenario;
+  }();
+  return blank;
+}
+
+}  // namespace
 
 std::string Key::default_text() const {
   const std::string text = fallback.text.empty() ? field.show(Scenario{}) : fallback.text;
@@ -16,7 +32,7 @@ void Key::set(Scenario& scenario, const Setting& setting) const {
   if (applies_to(scenario)) return field.set(scenario, setting);
   const std::string before = field.show(scenario);
   field.set(scenario, setting);
-  if (const std::string after = field.show(scenario); after != before || after != field.show(Scenario{})) {
+  if (const std::string after = field.show(scenario); after != before || after != field.show(blank_parts())) {
     setting.reject(
         fmt::format("applies only with {}; choose that, or remove this key (--set {}=null)", only_with.text, path));
   }

@@ -106,7 +106,7 @@ void check_rules(const Scenario& scenario, const Settings& written) {
 void validate(const Scenario& scenario) {
   Scenario scratch = scenario;
   for (const Key& key : scenario_keys()) {
-    const std::string value = key.field.round_trips && key.applies_to(scenario) ? key.field.show(scenario) : "";
+    const std::string value = key.field.round_trips ? key.field.show(scenario) : "";
     if (value.empty()) continue;
     key.set(scratch, {{.kind = Value::Kind::scalar, .scalar = value, .path = key.path, .origin = "scenario"}});
   }
