@@ -15,7 +15,14 @@ from typing import Any
 from plot_accuracy import plot
 
 ROOT = Path(__file__).resolve().parent.parent
-FILES = ("field-runs.jsonl", "mindspeed-options.jsonl", "runs.jsonl", "traced.jsonl")
+FILES = (
+    "field-runs.jsonl",
+    "mindspeed-options.jsonl",
+    "experts.jsonl",
+    "runs.jsonl",
+    "traced.jsonl",
+    "traced-families.jsonl",
+)
 MEASURES = {
     "left_out": "Step, suite left out",
     "step": "Step, fitted",

@@ -17,6 +17,7 @@ memory:
   weight_gradients: placeholders    # Transformer Engine's get_dummy_wgrad
   in_place: false                   # autograd makes a new tensor for each result
   process_groups: megatron          # core/parallel_state.py
+  expert_shares: fused_activation   # core/transformer/moe/experts.py, from April 2025
   expert_load_spread: 0.5           # assumed
 time:
   gemm_speed: 0.949
@@ -32,6 +33,10 @@ time:
   step_host_s: 25.06 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
+years:
+  - until: 2024
+    memory:
+      expert_shares: output
 defaults:
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32
   precision.loss_scale.rule: megatron

@@ -14,6 +14,7 @@ memory:
   in_place: false                   # autograd makes a new tensor for each result
   process_groups: megatron          # as in Megatron-Core
   swap_batches: 16                  # core/optimizer/swap_optimizer/: --swap-optimizer-times
+  expert_shares: activation         # core/transformer/moe/moe_feature/gmm/experts.py, from 2025
   expert_load_spread: 0.5           # assumed
 time:
   gemm_speed: 0.981
@@ -30,6 +31,10 @@ time:
   step_host_s: 20.77 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
+years:
+  - until: 2024
+    memory:
+      expert_shares: output
 defaults:
   plan.fuse_update: true            # optimizer/adamw.py: one kernel a parameter, in place
   precision.grad_dtype: fp16        # under fp16; bf16 accumulates in fp32

@@ -29,6 +29,10 @@ enum class ProcessGroups {
   megatron,  ///< likewise, and those of the loss's mean, the gradient norm and the pipeline
 };
 
+/// Where the router's shares multiply. Their gradient needs what they multiply, and an expert's activation is usually
+/// much narrower than its output.
+enum class ExpertShares : std::uint8_t { output, activation, fused_activation };
+
 struct FrameworkMemory {
   int64_t vocab_multiple = 1;         ///< each tensor rank's share of the vocabulary is rounded up to this
   bool fp32_shards = false;           ///< state is fp32 alone, and 16-bit weights exist only while gathered
@@ -41,17 +45,18 @@ struct FrameworkMemory {
   int attention_copies = 0;           ///< of the attention's output, that a layer saves
   int loss_passes = 0;                ///< times that an unfused loss rewrites the fp32 logits
   WeightGradients weight_gradients = WeightGradients::fused;
-  bool overlaps_zero = true;           ///< whether plan.overlap_dp has any effect under ZeRO
-  bool keeps_gathered = false;         ///< ZeRO-3 gathers its weights once a step, as ZeRO-2 does
-  bool in_place = true;                ///< elementwise kernels write over an input that is no longer needed
-  bool moments_at_set_up = false;      ///< otherwise they appear in the first step that is not skipped
-  int reduce_buffers = 0;              ///< of plan.bucket_elements gradients each, during a backward pass
-  int loss_temporaries = 0;            ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
-  bool keeps_logits = false;           ///< the 16-bit logits stay until the backward pass
-  bool attention_dropout = false;      ///< unfused attention saves a mask and the dropped probabilities
-  bool hidden_dropout = false;         ///< a gpt layer saves two masks of the hidden state
-  bool fused_swiglu = true;            ///< whether plan.fuse covers it
-  bool fused_delta_rule = true;        ///< DeltaNet runs flash-linear-attention's kernels, and not plain PyTorch
+  bool overlaps_zero = true;       ///< whether plan.overlap_dp has any effect under ZeRO
+  bool keeps_gathered = false;     ///< ZeRO-3 gathers its weights once a step, as ZeRO-2 does
+  bool in_place = true;            ///< elementwise kernels write over an input that is no longer needed
+  bool moments_at_set_up = false;  ///< otherwise they appear in the first step that is not skipped
+  int reduce_buffers = 0;          ///< of plan.bucket_elements gradients each, during a backward pass
+  int loss_temporaries = 0;        ///< fp32 copies of the logits that the loss makes on the way, unless it is fused
+  bool keeps_logits = false;       ///< the 16-bit logits stay until the backward pass
+  bool attention_dropout = false;  ///< unfused attention saves a mask and the dropped probabilities
+  bool hidden_dropout = false;     ///< a gpt layer saves two masks of the hidden state
+  bool fused_swiglu = true;        ///< whether plan.fuse covers it
+  bool fused_delta_rule = true;    ///< DeltaNet runs flash-linear-attention's kernels, and not plain PyTorch
+  ExpertShares expert_shares = ExpertShares::output;
   bool regathers_inputs = true;        ///< sequence parallelism gathers a GEMM's input again, in place of saving it
   bool copies_adapter_inputs = false;  ///< each LoRA adapter saves its own copy of its input
   bool adapter_dropout = false;        ///< each LoRA adapter saves a mask of its input, and the dropped input

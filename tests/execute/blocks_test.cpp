@@ -14,6 +14,16 @@ Scenario deepseek(const Settings& settings = {}) {
                             settings);
 }
 
+TEST(Experts, SharesInTheActivationSpareTheOutputs) {
+  const auto saved = [](const std::string& where) {
+    return estimate(deepseek({"model.vocab=1000000", "plan.expert_skew=1", "profile.memory.expert_shares=" + where}))
+        .memory.activations;
+  };
+  constexpr int64_t kChoicesOfBothLayers = int64_t{2} * 4096 * 8;
+  EXPECT_EQ(saved("output") - saved("fused_activation"), kChoicesOfBothLayers * 2 * 7168);
+  EXPECT_EQ(saved("activation") - saved("fused_activation"), kChoicesOfBothLayers * 2 * 2048);
+}
+
 TEST(Experts, EachLevelOfRecomputeSavesMoreAndTakesLonger) {
   Estimate before = estimate(deepseek());
   const int64_t sent = before.sent.card_link;

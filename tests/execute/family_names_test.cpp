@@ -20,7 +20,7 @@ TEST(Families, EachMapsRealKeysAndNamesEveryTensorOfItsModel) {
       if (const ConfigRow row(entry); row.is_required)
         config += fmt::format(R"(, "{}": {})", row.keys[0],
                               entry.key == "layers" || entry.key == "top_k" ? 4
-                              : entry.key.ends_with("heads")                ? 32
+                              : entry.key == "hidden"                       ? 1024
                                                                             : 128);
     }
     ScratchFolder folder;

@@ -31,6 +31,8 @@ class ExpertFamily : public ::testing::TestWithParam<const char*> {};
 TEST_P(ExpertFamily, MatchesPyTorch) {
   const std::string name = std::string("families/") + GetParam();
   expect_under_each_axis(name, 16);
+  for (const char* framework : {"plan.framework=megatron", "plan.framework=mindspeed"})
+    expect_pytorch_result(name, {framework, "cluster.cards=2", "plan.ep=2", "plan.micro_batch=2"});
   expect_pytorch_result(
       name, {"plan.framework=generic", "cluster.cards=4", "plan.tp=2", "plan.sp=true", "plan.etp=1", "plan.ep=4",
              "plan.zero=1", "plan.micro_batch=2", "plan.overlap_ep=true", "plan.recompute_experts=level0"});

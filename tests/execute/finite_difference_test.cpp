@@ -101,8 +101,10 @@ TEST(FiniteDifferences, AgreeWithEveryBackwardRule) {
   std::set<OpKind> covered;
   for (const Settings& job :
        {gpt, llama, latent, latent + unfused, hybrid + packed, capped, capped + unfused, experts + shared,
-        tiny_tower("qwen3"), packed + Settings{"profile.memory.skips_prompt_logits=true"}, gpt + unfused,
-        llama + unfused, experts, tiny_tower("internvl") + packed, tiny_tower("qwen"), tiny_tower("qwen") + unfused,
+        experts + Settings{"profile.memory.expert_shares=activation"},
+        experts + Settings{"profile.memory.expert_shares=fused_activation"}, tiny_tower("qwen3"),
+        packed + Settings{"profile.memory.skips_prompt_logits=true"}, gpt + unfused, llama + unfused, experts,
+        tiny_tower("internvl") + packed, tiny_tower("qwen"), tiny_tower("qwen") + unfused,
         tiny_tower("internvl") + Settings{"model.vision.qk_norm=true", "model.vision.norm=rms"}}) {
     SCOPED_TRACE(describe(job));
     const Probe probe(job);

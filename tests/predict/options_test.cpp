@@ -86,8 +86,9 @@ TEST(Dispatchers, AGatherGrowsWithTheGroupAndAnExchangeWithTopK) {
   };
   const int64_t hidden_state = int64_t{4096} * 4096 * 2;
   const int64_t passes = llama_7b_job().micro_batches() * 2 * 4;  // there and back, each way, in two layers
+  const int64_t shares = int64_t{4096} * 4;                       // go only there
   EXPECT_EQ(sent("plan.dispatcher=alltoall", "model.top_k=2") - sent("plan.dispatcher=alltoall", "model.top_k=1"),
-            passes * hidden_state * 7 / 8);
+            (passes * hidden_state + passes / 2 * shares) * 7 / 8);
   EXPECT_EQ(sent("plan.dispatcher=allgather", "model.top_k=2"), sent("plan.dispatcher=allgather", "model.top_k=1"));
   EXPECT_NEAR(
       ratio(sent("plan.dispatcher=allgather", "model.top_k=1") - sent("plan.dispatcher=alltoall", "model.top_k=1"),

@@ -97,6 +97,9 @@ std::vector<Key> profile_keys() {
       row("profile.memory.fused_swiglu", flag(&M::fused_swiglu), "plan.fuse covers SwiGLU"),
       row("profile.memory.fused_delta_rule", flag(&M::fused_delta_rule),
           "DeltaNet runs flash-linear-attention's kernels, and not transformers' plain PyTorch"),
+      row("profile.memory.expert_shares", enumerator(&M::expert_shares, {"output", "activation", "fused_activation"}),
+          "What the router's shares multiply, and so what is saved for their gradient. Experts with biases take "
+          "output"),
       row("profile.memory.regathers_inputs", flag(&M::regathers_inputs),
           "plan.sp gathers a GEMM's input again, in place of saving it"),
       row("profile.memory.copies_adapter_inputs", flag(&M::copies_adapter_inputs),

@@ -22,12 +22,14 @@ TensorId LayerWriter::write(const Experts& experts, TensorId x) {
 }
 
 TensorId LayerWriter::unreduced(const Mlp& mlp, TensorId x, const std::string& prefix) {
-  const std::string down = prefix + "down";
-  if (!mlp.is_gated) return row_parallel(down, activate(mlp.activation, column_parallel({prefix + "up"}, x)[0]));
+  return row_parallel(prefix + "down", activated(mlp, x, prefix));
+}
+
+TensorId LayerWriter::activated(const Mlp& mlp, TensorId x, const std::string& prefix) {
+  if (!mlp.is_gated) return activate(mlp.activation, column_parallel({prefix + "up"}, x)[0]);
   const std::vector<TensorId> wide = column_parallel({prefix + "gate", prefix + "up"}, x);
-  if (mlp.limit > 0)
-    return row_parallel(down, apply("act", "gated", {OpKind::clamped_swiglu, wide, {}, {}, attr::Scalar{mlp.limit}}));
-  return row_parallel(down, multiply("gated", activate(mlp.activation, wide[0]), wide[1]));
+  if (mlp.limit > 0) return apply("act", "gated", {OpKind::clamped_swiglu, wide, {}, {}, attr::Scalar{mlp.limit}});
+  return multiply("gated", activate(mlp.activation, wide[0]), wide[1]);
 }
 
 TensorId LayerWriter::routed_experts(const Experts& experts, TensorId x) {
@@ -52,12 +54,22 @@ TensorId LayerWriter::routed_experts(const Experts& experts, TensorId x) {
 
   const DType dtype = draft_.tensor(x).dtype;
   const TensorId sorted = activation("tokens by expert", tokens().times(experts.top_k), {stack_.hidden}, dtype);
+  // A bias on the output would miss a share that came before it.
+  const bool weighs_activation =
+      draft_.scenario.framework.memory.expert_shares != ExpertShares::output && !draft_.scenario.model.mlp_bias;
+  TensorId sorted_shares = kNoTensor;
+  if (weighs_activation) {
+    sorted_shares = activation("shares by expert", tokens().times(experts.top_k), {1}, DType::fp32);
+    append("dispatch", {OpKind::sort_shares, {shares, slots}, {sorted_shares}});
+  }
   append("dispatch", {OpKind::dispatch, {x, slots}, {sorted}});
   enter_scope("feed_forward.experts");
-  const TensorId results = unreduced(experts.expert, sorted);
+  TensorId inner = activated(experts.expert, sorted, "");
+  if (weighs_activation) inner = apply("act", "weighted", {OpKind::multiply_column, {inner, sorted_shares}});
+  const TensorId results = row_parallel("down", inner);
   enter_scope("feed_forward");
   const TensorId y = activation("combined experts", tokens(), {stack_.hidden}, dtype);
-  append("combine", {OpKind::combine, {results, shares, slots}, {y}});
+  append("combine", {OpKind::combine, {results, weighs_activation ? kNoTensor : shares, slots}, {y}});
   return reduce_from_tensor_parallel("combine", y, ranks);
 }
 

@@ -46,6 +46,7 @@ class LayerWriter : public UnitWriter {
   TensorId write(const Mlp& mlp, TensorId x);
   TensorId write(const Experts& experts, TensorId x);
   TensorId unreduced(const Mlp& mlp, TensorId x, const std::string& prefix = "");
+  TensorId activated(const Mlp& mlp, TensorId x, const std::string& prefix);
   TensorId routed_experts(const Experts& experts, TensorId x);
   void balance(const attr::Router& router, TensorId logits, TensorId chosen, TensorId bias);
 

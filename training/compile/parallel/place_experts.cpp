@@ -49,6 +49,8 @@ class ExpertPlacer {
         route(std::move(op));
       } else if (op.kind == OpKind::count_loads) {
         sum_loads(std::move(op));
+      } else if (op.kind == OpKind::sort_shares) {
+        sort_shares(std::move(op));
       } else if (op.kind == OpKind::dispatch) {
         send_out(std::move(op));
       } else if (op.kind == OpKind::combine) {
@@ -146,6 +148,28 @@ class ExpertPlacer {
         rows(program.largest, holds_one_layer ? 1 : std::max<int64_t>(1, draft_.scenario.model.layers / plan_.pp));
   }
 
+  /// A card sends as many rows as it gets.
+  [[nodiscard]] bool sends_evenly() const { return has_capacity_ && (plan_.pad_to_capacity || plan_.ep == 1); }
+
+  void sort_shares(Op sort) {
+    const TensorId arrived = sort.outputs[0];
+    if (plan_.ep > 1 && !gathers_tokens_) {
+      sort.outputs[0] = draft_.add_like(arrived, "");
+      if (sends_evenly()) mark_routed(sort.outputs);
+      waiting_shares_ = {sort.outputs[0], arrived};
+    }
+    if (rows_vary_) mark_routed({arrived});
+    if (has_capacity_ || gathers_tokens_) sort.counts = all_counts_;
+    placed_.push_back(std::move(sort));
+  }
+
+  /// The shares follow their tokens at once, so that one wait serves both in either pass.
+  void exchange_out(TensorId from, TensorId to) {
+    exchange(from, to, false);
+    if (const auto shares = std::exchange(waiting_shares_, std::nullopt))
+      exchange(shares->first, shares->second, false);
+  }
+
   void send_out(Op dispatch) {
     const TensorId arrived = dispatch.outputs[0];
     sorted_ = reshaped(arrived, "", 1, splits_columns_ ? tensor_ranks_ : 1);
@@ -154,8 +178,7 @@ class ExpertPlacer {
       mark_routed({arrived});
     }
     if (has_capacity_) dispatch.counts = all_counts_;
-    // A card then sends as many rows as it gets.
-    if (has_capacity_ && (plan_.pad_to_capacity || plan_.ep == 1)) mark_routed({sorted_});
+    if (sends_evenly()) mark_routed({sorted_});
     if (plan_.ep == 1 && !splits_columns_) return placed_.push_back(std::move(dispatch));
     if (gathers_tokens_) {
       dispatch.inputs[0] = gather(Group::expert, dispatch.inputs[0]);
@@ -168,9 +191,9 @@ class ExpertPlacer {
     }
     dispatch.outputs[0] = sorted_;
     placed_.push_back(std::move(dispatch));
-    if (!splits_columns_) return exchange(sorted_, arrived, false);
+    if (!splits_columns_) return exchange_out(sorted_, arrived);
     const TensorId part = plan_.ep > 1 ? reshaped(arrived, "", 1, tensor_ranks_) : sorted_;
-    if (plan_.ep > 1) exchange(sorted_, part, false);
+    if (plan_.ep > 1) exchange_out(sorted_, part);
     join_columns(gather(tensor_group_, part), arrived);
   }
 
@@ -222,6 +245,7 @@ class ExpertPlacer {
   TensorId own_tokens_ = kNoTensor;
   TensorId all_counts_ = kNoTensor;
   TensorId sorted_ = kNoTensor;  ///< set while the tokens are away on their experts' cards
+  std::optional<std::pair<TensorId, TensorId>> waiting_shares_;  ///< as they leave, and as they arrive
 };
 
 /// The shared expert's first GEMM runs beside the all-to-all that takes the tokens out, and its second beside the one

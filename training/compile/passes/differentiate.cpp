@@ -82,7 +82,14 @@ class BackwardWriter {
         return flow_to(
             op.inputs[0],
             {.kind = OpKind::combine, .inputs = {gradient(op), kNoTensor, op.inputs[1]}, .counts = op.counts});
+      case OpKind::sort_shares:
+        return flow_to(op.inputs[0],
+                       {.kind = OpKind::unsort_shares, .inputs = {gradient(op), op.inputs[1]}, .counts = op.counts});
       case OpKind::combine:
+        if (op.inputs[1] == kNoTensor) {
+          return flow_to(op.inputs[0],
+                         {.kind = OpKind::dispatch, .inputs = {gradient(op), op.inputs[2]}, .counts = op.counts});
+        }
         return flow_to({op.inputs[0], op.inputs[1]},
                        {.kind = OpKind::combine_backward,
                         .inputs = {gradient(op), op.inputs[0], op.inputs[1], op.inputs[2]},
@@ -133,7 +140,7 @@ class BackwardWriter {
       case OpKind::activation:
         return flow_to(op.inputs[0], {OpKind::activation_backward, {gradient(op), op.inputs[0]}});
       case OpKind::swiglu:
-        return flow_to(op.inputs, {OpKind::swiglu_backward, {gradient(op), op.inputs[0], op.inputs[1]}});
+        return flow_to(op.inputs, {OpKind::swiglu_backward, chained(std::vector{gradient(op)}, op.inputs)});
       case OpKind::rope:
       case OpKind::repeat_heads:
       case OpKind::order_tokens:
@@ -201,6 +208,7 @@ class BackwardWriter {
       case OpKind::merge_attention:
       case OpKind::route_backward:
       case OpKind::combine_backward:
+      case OpKind::unsort_shares:
       case OpKind::cross_entropy_backward:
       case OpKind::chunked_loss:
       case OpKind::shift:

@@ -73,6 +73,15 @@ bool gate_into_swiglu(const Neighbours& ops) {
   return true;
 }
 
+bool shares_into_swiglu(const Neighbours& ops) {
+  if (ops.draft.scenario.framework.memory.expert_shares != ExpertShares::fused_activation ||
+      !ops.chain(OpKind::swiglu, OpKind::multiply_column) || !ops.second.is_in("experts"))
+    return false;
+  ops.first.inputs.push_back(ops.second.inputs[1]);
+  ops.first.outputs = ops.second.outputs;
+  return true;
+}
+
 void fuse_neighbours(Draft& draft, Ops& forward, FusionRule rule) {
   std::vector<int> readers(draft.program.tensors.size());
   for (const Op& op : forward) for_each_use(op, [&](TensorId id) { ++readers[id]; });
@@ -126,7 +135,8 @@ void drop_logits_copy(Ops& head) {
 void fuse(Draft& draft) {
   const Plan& plan = draft.scenario.plan;
   for (Unit& unit : draft.units) {
-    for (const FusionRule rule : {affine_into_norm, epilogue_into_linear, linears_side_by_side, gate_into_swiglu}) {
+    for (const FusionRule rule :
+         {affine_into_norm, epilogue_into_linear, linears_side_by_side, gate_into_swiglu, shares_into_swiglu}) {
       if (plan.fuse) fuse_neighbours(draft, unit.forward, rule);
     }
     if (plan.flash) fuse_attention(draft, unit);

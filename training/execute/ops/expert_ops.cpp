@@ -1,4 +1,5 @@
-// The ops that route tokens to experts and bring them back.
+// The ops that route tokens to experts and bring them back, and the SwiGLU that may take their shares.
+#include "kernels/elementwise.h"
 #include "kernels/routing.h"
 #include "scenario/plan_options.h"
 #include "training/execute/ops/op_kernels.h"
@@ -75,6 +76,28 @@ void read_counts(const OpContext& c) {
 }
 
 void dispatch(const OpContext& c) { kernels::dispatch(c.in(0), slots_in(c, 1), cleared_if_dropping(c, c.out(0))); }
+
+void sort_shares(const OpContext& c) {
+  kernels::dispatch(c.in(0).with_cols(1), slots_in(c, 1), cleared_if_dropping(c, c.out(0)));
+}
+
+void unsort_shares(const OpContext& c) { kernels::combine(c.in(0), {}, slots_in(c, 1), c.out(0).with_cols(1)); }
+
+void swiglu(const OpContext& c) {
+  kernels::swiglu(c.in(0), c.in(1), c.out(0));
+  if (c.op.inputs.size() > 2) kernels::multiply_column(c.out(0), c.in(2), c.out(0));
+}
+
+void swiglu_backward(const OpContext& c) {
+  const bool has_shares = c.op.inputs.size() > 3;
+  if (has_shares) {
+    kernels::swiglu(c.in(1), c.in(2), c.out(0));
+    kernels::dot_rows(c.in(0), c.out(0), c.out(2));
+  }
+  kernels::swiglu_backward(c.in(0), c.in(1), c.in(2), c.out(0), c.out(1));
+  if (!has_shares) return;
+  for (const kernels::Matrix& gradient : {c.out(0), c.out(1)}) kernels::multiply_column(gradient, c.in(3), gradient);
+}
 
 void combine(const OpContext& c) { kernels::combine(c.in(0), c.in(1), slots_in(c, 2), c.out(0)); }
 

@@ -96,8 +96,8 @@ void run_local_op(const OpContext& c) {
     case OpKind::activation: return kernels::activate(c.op.get<attr::Activation>().function, c.in(0), c.out(0));
     case OpKind::activation_backward:
       return kernels::activate_backward(c.op.get<attr::Activation>().function, c.in(0), c.in(1), c.out(0));
-    case OpKind::swiglu: return kernels::swiglu(c.in(0), c.in(1), c.out(0));
-    case OpKind::swiglu_backward: return kernels::swiglu_backward(c.in(0), c.in(1), c.in(2), c.out(0), c.out(1));
+    case OpKind::swiglu: return ops::swiglu(c);
+    case OpKind::swiglu_backward: return ops::swiglu_backward(c);
     case OpKind::rope: return run_rope(c);
     case OpKind::add_row:
     case OpKind::multiply_row:
@@ -134,6 +134,8 @@ void run_local_op(const OpContext& c) {
     case OpKind::route_backward: return ops::route_backward(c);
     case OpKind::read_counts: return ops::read_counts(c);
     case OpKind::dispatch: return ops::dispatch(c);
+    case OpKind::sort_shares: return ops::sort_shares(c);
+    case OpKind::unsort_shares: return ops::unsort_shares(c);
     case OpKind::combine: return ops::combine(c);
     case OpKind::combine_backward: return ops::combine_backward(c);
     case OpKind::count_loads: return ops::count_loads(c);

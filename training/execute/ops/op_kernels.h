@@ -10,7 +10,8 @@ using Kernel = void(const OpContext&);
 Kernel linear, linear_input_gradient, linear_weight_gradient;                  // linear_ops.cpp
 Kernel head_scores, head_mix, head_mix_transposed, softmax, softmax_backward;  // attention_ops.cpp
 Kernel attention, attention_backward, sink_gradient;                           // likewise
-Kernel convolve, delta_rule;  // delta_net_ops.cpp; each runs the backward kinds too
+Kernel convolve, delta_rule;                                 // delta_net_ops.cpp; each runs the backward kinds too
+Kernel sort_shares, unsort_shares, swiglu, swiglu_backward;  // expert_ops.cpp
 Kernel route, route_backward, read_counts, dispatch, combine, combine_backward, expert_rows;       // expert_ops.cpp
 Kernel count_loads, balance_loss, add_loads, nudge_bias;                                           // balance_ops.cpp
 Kernel transpose, repeat_heads, order_tokens, join_heads, split_heads, resize_heads, own_columns;  // layout_ops.cpp
