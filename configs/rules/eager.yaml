@@ -29,7 +29,7 @@ transformers:
   - {op: combine, when: looped_experts, calls: 4, traffic: 0.5, loop: all_rows}
   - {op: combine_backward, when: looped_experts, calls: 6, traffic: 3, loop: own_rows}
   - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 6, traffic: 4, scatters: true}
-  - {op: [route, route_backward], calls: 8, traffic: 4, scatters: true}
+  - {op: [route, route_backward], calls: 8, traffic: 4}
 
   # Plain PyTorch loops over the chunks. Going backward, each chunk's slice makes a gradient of the whole sequence.
   - {op: delta_rule, unless: fused_delta_rule, per: chunk, calls: 13, traffic: 11.5}
@@ -70,8 +70,10 @@ fused:
   - {op: [linear, linear_input_gradient, linear_weight_gradient, swiglu, swiglu_backward], in: experts,
      when: looped_experts, calls: 3, loop: own_rows}
   - {op: [dispatch, combine, combine_backward], unless: plan.fuse_permute, calls: 10, traffic: 4, scatters: true}
+  # An all-to-all needs the rows sorted on both sides of it, and DeepEP only where they arrive.
+  - {op: [dispatch, combine, combine_backward], when: plan.dispatcher=deepep, calls: 6}
   - {op: [dispatch, combine, combine_backward], calls: 6, traffic: 2}
-  - {op: [route, route_backward], calls: 24, traffic: 8, scatters: true}
+  - {op: [route, route_backward], calls: 24, traffic: 8}
   - {op: [linear, norm, norm_backward, swiglu, swiglu_backward, add], calls: 3}
   - {op: [linear_input_gradient, linear_weight_gradient], calls: 2}
   - {op: rope, calls: 6, traffic: 2}

@@ -137,7 +137,7 @@ std::vector<Key> profile_keys() {
           "Of its norms, activations and other vector ops, likewise"),
       row("profile.time.update_speed", speed(&T::update_speed), "Of its optimizer, likewise"),
       row("profile.time.collective_speed", speed(&T::collective_speed), "Of its collectives, likewise"),
-      row("profile.time.routing_speed", speed(&T::routing_speed), "Of its routers and unfused permutations, likewise"),
+      row("profile.time.routing_speed", speed(&T::routing_speed), "Of its unfused permutations of tokens, likewise"),
       row("profile.time.model_code", enumerator(&T::model_code, {"direct", "fused", "transformers"}),
           "One launch for each op, or eager PyTorch around fused kernels or as Transformers writes it"),
       row("profile.time.unfused_share", number(&T::unfused_share, 0, 1),
