@@ -23,6 +23,8 @@ held=(
   ascend-910c:{sustained_clock,eager_op}
   # One run alone bears on it, and that run's slowness is not explained.
   a100-80g:host_read
+  # Its eight runs gain almost nothing by overlap, for no cause that we know, and a fit ends at the bound or near it.
+  fsdp2:overlap_slowdown
 )
 # gemm.csv has a card with no preset, whose row is refused.
 build/shardlab calibrate tests/measured/{gemm.csv,collectives.csv,*.jsonl} --skip-refused --hold "${held[*]}" \

@@ -47,7 +47,6 @@ frameworks/fsdp:
 frameworks/fsdp2:
   time.collective_speed: 1
   time.unfused_share: 0.5
-  time.overlap_slowdown: 0.2
 frameworks/megatron:
   time.gemm_speed: 1
   time.attention_speed: 1

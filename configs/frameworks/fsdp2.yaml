@@ -16,7 +16,7 @@ memory:
 time:
   collective_speed: 0.875
   unfused_share: 0.142              # starting value: assumed, since its launchers patch in fused norms and rotations
-  overlap_slowdown: 0.936
+  overlap_slowdown: 0.95            # assumed: its measured runs gain almost nothing by overlap
   module_hook_ops: 2                # starting value: scripts/trace_host.py
   gradient_hook_ops: 0              # a layer's gradients are reduced together
 defaults:

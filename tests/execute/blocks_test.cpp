@@ -45,8 +45,9 @@ TEST(Experts, OverlapHidesAllToAllsAndSendsTheSame) {
 
 TEST(Experts, DeepEpIsFasterAcrossNodes) {
   const Settings wide = {"cluster.card=h100-80g", "cluster.cards=32", "plan.ep=32", "train.global_batch=32"};
+  // A token's eight rows become at most one for each of four nodes, in both passes. The gradients' traffic stays.
   EXPECT_LT(estimate(deepseek(wide + Settings{"plan.dispatcher=deepep"})).time.exposed_comm_s,
-            estimate(deepseek(wide)).time.exposed_comm_s);
+            0.7 * estimate(deepseek(wide)).time.exposed_comm_s);
 }
 
 TEST(Experts, WholeOnesOverTwiceTheCardsWeighTheSameAsHalves) {

@@ -231,6 +231,7 @@ class BackwardWriter {
     backward.phase = Phase::input_gradient;
     backward.inverse = !op.inverse;
     backward.counts = op.counts;
+    backward.tuning.merged_rows = op.tuning.merged_rows;
     auto place = unit_.backward.end();
     const auto may_pass = [&](const Op& earlier) {
       if (op.group != Group::expert) return earlier.phase == Phase::weight_gradient;

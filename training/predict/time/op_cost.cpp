@@ -251,12 +251,12 @@ TransferCost OpCosts::with_merged_rows(TransferCost cost, int top_k) const {
   return cost;
 }
 
-TransferCost OpCosts::as_run(TransferCost cost) const {
+TransferCost OpCosts::as_run(TransferCost cost, double speed) const {
   double& network_s = cost.busy_s[static_cast<int>(LinkClass::network)];
   cost.seconds += network_s * (network_slowdown_ - 1);
   network_s *= network_slowdown_;
-  cost.seconds /= program_.framework.collective_speed;
-  for (double& busy_s : cost.busy_s) busy_s /= program_.framework.collective_speed;
+  cost.seconds /= speed;
+  for (double& busy_s : cost.busy_s) busy_s /= speed;
   return cost;
 }
 
@@ -313,8 +313,9 @@ OpCost OpCosts::cost_of(const Op& op) {
   const Collective call = collective_of(program_, op, bindings_);
   const auto [known, is_new] = collectives_.try_emplace({op.group, call.kind, call.elements, call.dtype});
   if (is_new) known->second = links_.communicator(op.group).cost(call);
-  TransferCost cost =
-      as_run(op.tuning.merged_rows > 0 ? with_merged_rows(known->second, op.tuning.merged_rows) : known->second);
+  // DeepEP brings its own kernels, whatever the framework.
+  TransferCost cost = op.tuning.merged_rows > 0 ? as_run(with_merged_rows(known->second, op.tuning.merged_rows), 1)
+                                                : as_run(known->second, framework.collective_speed);
   if (op.tuning.half_duplex) cost.seconds *= 2;
   return {cost, launch_s, 0, card_links_of(op.group)};
 }

@@ -33,7 +33,7 @@ class OpCosts {
   /// How many times as long a step's work takes on the slowest of `count`, whose speeds have that spread.
   [[nodiscard]] double slowest_of(double count, double spread) const;
   [[nodiscard]] TransferCost with_merged_rows(TransferCost cost, int top_k) const;
-  [[nodiscard]] TransferCost as_run(TransferCost cost) const;
+  [[nodiscard]] TransferCost as_run(TransferCost cost, double speed) const;
 
   const Program& program_;
   const Links& links_;
