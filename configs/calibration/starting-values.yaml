@@ -57,6 +57,7 @@ frameworks/megatron:
   time.overlap_slowdown: 0
   time.micro_batch_host_s: 0 ms
   time.step_host_s: 0 ms
+  time.unfused_share: 1
 frameworks/megatron-legacy:
   time.gemm_speed: 1
   time.collective_speed: 1
@@ -80,6 +81,7 @@ frameworks/mindspeed:
   time.micro_batch_host_s: 0 ms
   time.image_host_s: 0 ms
   time.step_host_s: 0 ms
+  time.routing_speed: 1
 frameworks/nanotron:
   time.gemm_speed: 1
   time.vector_speed: 1

@@ -57,7 +57,7 @@ host:
   sockets: 2                        # assumed
   memory: 2048 GiB                  # assumed
   update_rate: 200 GB/s             # assumed: half the peak of 16 channels of DDR4-3200
-  rank_update_rate: 22.22 GB/s      # calibrated; starting value: assumed, a rank's share of the cores
+  rank_update_rate: 22.24 GB/s      # calibrated; starting value: assumed, a rank's share of the cores
   eager_op: 19.1 us                 # calibrated; starting value: [host]
   read: 30 us                       # assumed
 network:
@@ -66,7 +66,7 @@ network:
   efficiency: 0.9                   # assumed
   latency: 10 us                    # [spec]
   nodes_per_leaf: 4                 # assumed
-  spread: 0.406                     # calibrated; starting value: assumed
+  spread: 0.401                     # calibrated; starting value: assumed
 collectives:
   buffer: 392 MiB                   # [spec]
   p2p_buffer: 40 MiB                # assumed

@@ -10,21 +10,21 @@ memory:
   weight_gradients: per_op          # autograd's gradients are joined into the flat one
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 1.01
+  gemm_speed: 1.02
   attention_speed: 1
-  vector_speed: 0.499
+  vector_speed: 0.504
   update_speed: 1
   collective_speed: 1
   model_code: fused
-  launch_scale: 1.32
-  overlap_slowdown: 0.246
-  micro_batch_host_s: 712 us
-  step_host_s: 25.03 ms
+  launch_scale: 1.47
+  overlap_slowdown: 0.283
+  micro_batch_host_s: 1.182 ms
+  step_host_s: 25.68 ms
   waits_for_slowest: true
 years:                              # the runs of 2023 have its own attention in Triton
   - until: 2023
     time:
-      attention_speed: 0.474
+      attention_speed: 0.473
 defaults:
   plan.zero: 3
   plan.fuse_update: true            # or as good: composer/optim/decoupled_weight_decay.py takes one block at a time

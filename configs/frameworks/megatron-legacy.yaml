@@ -24,9 +24,9 @@ time:
   attention_speed: 1
   vector_speed: 1
   update_speed: 1
-  collective_speed: 0.893
+  collective_speed: 0.891
   model_code: fused
-  launch_scale: 2.59
+  launch_scale: 2.58
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
   step_host_s: 0 ms

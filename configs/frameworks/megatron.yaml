@@ -20,19 +20,20 @@ memory:
   expert_shares: fused_activation   # core/transformer/moe/experts.py, from April 2025
   expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.949
-  attention_speed: 0.889
-  vector_speed: 0.412
+  gemm_speed: 1.01
+  attention_speed: 0.857
+  vector_speed: 0.4
   update_speed: 1
-  collective_speed: 1.27
-  routing_speed: 0.0694
+  collective_speed: 1.22
+  routing_speed: 0.0592
   model_code: fused
-  launch_scale: 1.86
+  launch_scale: 1.77
   overlap_slowdown: 0
-  micro_batch_host_s: 0 ms
-  step_host_s: 25.06 ms
+  micro_batch_host_s: 6.674 ms
+  step_host_s: 11.72 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
+  unfused_share: 1
 years:
   - until: 2024
     memory:

@@ -17,18 +17,18 @@ memory:
   expert_shares: activation         # core/transformer/moe/moe_feature/gmm/experts.py, from 2025
   expert_load_spread: 0.5           # assumed
 time:
-  gemm_speed: 0.981
-  attention_speed: 1.2
-  vector_speed: 0.474
+  gemm_speed: 0.908
+  attention_speed: 1.34
+  vector_speed: 0.522
   update_speed: 1
-  collective_speed: 0.853
-  routing_speed: 1
+  collective_speed: 0.823
+  routing_speed: 0.947
   model_code: fused
   launch_scale: 1
   overlap_slowdown: 0
   micro_batch_host_s: 0 ms
-  image_host_s: 56.63 ms
-  step_host_s: 20.77 ms
+  image_host_s: 55.91 ms
+  step_host_s: 21.21 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 years:

@@ -18,16 +18,16 @@ memory:
   zero_slice_copies: 1              # likewise
   in_place: false                   # autograd makes a new tensor for each result
 time:
-  gemm_speed: 0.729
+  gemm_speed: 0.726
   attention_speed: 1
-  vector_speed: 1.07
+  vector_speed: 1.05
   update_speed: 1
-  collective_speed: 0.789
+  collective_speed: 0.791
   model_code: fused
   launch_scale: 1.59
-  overlap_slowdown: 0.147
+  overlap_slowdown: 0.15
   micro_batch_host_s: 0 ms
-  step_host_s: 18.54 ms
+  step_host_s: 17.23 ms
   waits_for_slowest: true
   blocking_sends: true              # assumed
 cards:                              # it calls FlashAttention-2
