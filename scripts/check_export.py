@@ -90,6 +90,8 @@ def main() -> int:
     references = ROOT / "tests/reference"
     errors = []
     for original in models_in(references) + models_in(references / "families"):
+        if original.name.endswith("_mtp"):  # transformers lacks those layers
+            continue
         for name, fine_tune in FINE_TUNES.items():
             with tempfile.TemporaryDirectory() as scratch:
                 errors.append(relative_error(original, fine_tune, Path(scratch)))

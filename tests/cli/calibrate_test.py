@@ -58,8 +58,9 @@ class Fit(CalibrateTest):
         self.assertGreater(result["after"]["suites"]["other*"]["step"], 0.15)
 
     def test_a_suite_left_out_is_predicted_by_the_others(self):
-        rows = [self.run_at(scenario(layers=n), 1.1, suite="many") for n in (2, 3, 4)]
-        rows.append(self.run_at(scenario(layers=5), 1.2, suite="one"))
+        self.save("own.yaml", "time: {}\n")
+        rows = [self.run_at(scenario("own.yaml", layers=n), 1.1, suite="many") for n in (2, 3, 4)]
+        rows.append(self.run_at(scenario("own.yaml", layers=5), 1.2, suite="one"))
         words = ["calibrate", self.save_runs(rows), "--fit", "gemm_speed", "--leave-suites-out", "--rows"]
         first, *_, last = self.document(*words)["rows"]
         self.assertAlmostEqual(first["suite_left_out_s"] / first["before_s"], 1.2, delta=0.03)

@@ -144,7 +144,7 @@ class Resume(FineTuneTest):
         weights.unlink()
         self.assert_one_error(shardlab(*again, cwd=self.folder), "are now drawn from the seed")
 
-    def test_refuses_another_tower_and_export_refuses_any(self):
+    def test_refuses_another_tower_and_export_refuses_one_that_no_class_has(self):
         self.train(TOWER, *SAVING, "train.steps=2")
         for change, cause in (("model.vision.layers=1", "model.vision.layers was 2"), ("train.tiles=2", "tiles was 1")):
             done = shardlab("run", "job.yaml", "--resume", *flags(TOWER, *SAVING, change), cwd=self.folder)

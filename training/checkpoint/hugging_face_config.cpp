@@ -190,6 +190,8 @@ HuggingFaceConfig hugging_face_config(const ModelShape& model, int64_t seq) {
     if (nearest == nullptr || lost.size() < fewest_lost.size()) std::tie(nearest, fewest_lost) = std::tie(family, lost);
   }
   ensure(nearest != nullptr, "no family has the blocks of {}", model.arch.name);
+  if (std::ranges::any_of(fewest_lost, [](const std::string& key) { return key.starts_with("model.vision."); }))
+    refuse("the model cannot be exported: no class of transformers has this vision tower with this language model");
   refuse("the model cannot be exported: the nearest class of transformers, {}, cannot have {} beside its other keys",
          nearest->class_name(), fewest_lost.front());
 }

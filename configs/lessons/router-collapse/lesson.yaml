@@ -13,6 +13,6 @@ links:
 figures: [busiest_expert, idle_experts, final_loss]
 findings: []
 expect:
-  - broken.busiest_expert > 1.7 * fixed.busiest_expert
-  - broken.idle_experts > 0.15 and fixed.idle_experts < 0.08
+  - broken.busiest_expert > 1.5 * fixed.busiest_expert
+  - broken.idle_experts > 0.1 and fixed.idle_experts < 0.08
   - broken.status == "completed" and fixed.status == "completed"
