@@ -286,7 +286,8 @@ std::string why_slower(const Estimate& winner, const Estimate& other) {
       fmt::format("It is {} slower: it spends {} more on {}", format_seconds(other.step_s - winner.step_s),
                   format_seconds(extra_s(lost)), lost.in_sentence);
   if (-extra_s(gained) > extra_s(lost) / 10) {
-    text += fmt::format(", and only {} less on {}", format_seconds(-extra_s(gained)), gained.in_sentence);
+    text += fmt::format(", and {}{} less on {}", -extra_s(gained) < extra_s(lost) ? "only " : "",
+                        format_seconds(-extra_s(gained)), gained.in_sentence);
   }
   return text + ".";
 }
