@@ -22,15 +22,7 @@ const Family& family_for(const Value& config) {
   for (const Family* family : all_families()) {
     if (boost::iequals(types.emplace_back(family->model_type()), type.text())) return *family;
   }
-  static const std::map<std::string, std::string> missing_blocks = {
-      {"deepseek_v32", "the sparse attention indexer"},
-      {"glm_moe_dsa", "the sparse attention indexer"},
-      {"deepseek_v4", "hyper-connections, compressed attention and hash routing"},
-      {"gemma4", "attention whose keys serve as values, and experts beside a dense MLP"},
-      {"gemma3", "the SigLIP vision tower"}};
-  if (const auto missing = missing_blocks.find(type.text()); missing != missing_blocks.end()) {
-    type.reject(fmt::format("this architecture needs a block that this version lacks: {}", missing->second));
-  }
+  reject_if_a_block_is_missing(type, type.text());
   const bool has_tower = config.find("vision_config") != nullptr;
   type.reject(fmt::format("this architecture{} is not available in this version; expected {}",
                           has_tower ? ", a vision-language model," : "",
@@ -268,6 +260,18 @@ TranslatedConfig translate_hugging_face(const Value& config) {
   translated.notes.insert(translated.notes.end(), notes.begin(), notes.end());
   add_tower(config, translated);
   return translated;
+}
+
+void reject_if_a_block_is_missing(const Value& where, const std::string& model_type) {
+  static const std::map<std::string, std::string> missing_blocks = {
+      {"deepseek_v32", "the sparse attention indexer"},
+      {"glm_moe_dsa", "the sparse attention indexer"},
+      {"deepseek_v4", "hyper-connections, compressed attention and hash routing"},
+      {"gemma4", "attention whose keys serve as values, and experts beside a dense MLP"},
+      {"gemma3", "the SigLIP vision tower"}};
+  if (const auto missing = missing_blocks.find(model_type); missing != missing_blocks.end()) {
+    where.reject(fmt::format("this architecture needs a block that this version lacks: {}", missing->second));
+  }
 }
 
 }  // namespace shardlab

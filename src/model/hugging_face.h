@@ -25,4 +25,7 @@ void require_one_of(const Value* value, const Names& modelled, const Value* reas
 /// Refuses whatever changes the arithmetic and is not modelled.
 TranslatedConfig translate_hugging_face(const Value& config);
 
+/// For the architectures that we know of and cannot train.
+void reject_if_a_block_is_missing(const Value& where, const std::string& model_type);
+
 }  // namespace shardlab

@@ -110,8 +110,17 @@ PretrainedWeights::PretrainedWeights(ModelShape model) {
   if (model.vision && read_document(model.weights_folder / "config.json").find("vision_config") == nullptr)
     model.vision.reset();
   if (model.tied) merge_tied(stored, names);
+  const auto is_of_main_model = [&](const std::string& name) {
+    ModelShape main = model;
+    main.mtp_layers = 0;
+    return std::ranges::count(nearest_layout(main, stored), name, &CheckpointTensor::name) > 0;
+  };
   for (const CheckpointTensor& expected : nearest_layout(model, stored)) {
     const auto entry = stored.extract(expected.name);
+    if (entry.empty() && model.mtp_layers > 0 && !is_of_main_model(expected.name)) {
+      refuse("{}: the safetensors lack {}; lower model.mtp_layers, or name the config.json for seeded weights",
+             printable(model.weights_folder.string()), expected.name);
+    }
     if (entry.empty()) {
       refuse("{}: the safetensors lack {}, which config.json calls for", printable(model.weights_folder.string()),
              expected.name);

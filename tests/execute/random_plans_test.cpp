@@ -102,7 +102,8 @@ class Draw {
     Settings all = pick({0, 1}) == 0 ? plan(has_experts) : plan_with_options(has_experts);
     all = all + Settings{word("plan.recompute_latent", {"none", "up", "all"}),
                          word("plan.latent_padding", {"none", "values", "all"})};
-    if (pick({0, 1, 2}) == 0) all = all + Settings{"plan.schedule=dualpipev", "plan.vpp=1"};
+    if (pick({0, 1, 2}) == 0)
+      all = all + Settings{"plan.schedule=dualpipev", "plan.vpp=1", flag("plan.defer_weight_gradients")};
     if (!has_experts) return all;
     return all + Settings{set("plan.etp", {1, 1, 2}), set("plan.ep", {1, 2, 3, 4, 6}), flag("plan.overlap_ep"),
                           word("plan.overlap_micro_batches", {"false", "false", "true"}),
@@ -314,6 +315,28 @@ TEST_P(RandomPlans, WithEvenLoadsCountWhatTheEstimateSays) {
     const Settings job = valid_plan(draw, shape, true, &Draw::plan_for_blocks);
     SCOPED_TRACE(describe(Settings(job.begin() + std::ssize(shape), job.end())));
     EXPECT_NO_THROW(expect_one_card_result(tiny_job(job), alone));
+  }
+}
+
+TEST(GatheredWeights, ServeTheLaterBlocksThatReadThemLate) {
+  const Settings hybrid = {"model.layers=4",
+                           "model.layer_types=[linear, full]",
+                           "model.sinks=true",
+                           "model.norm_eps=0.01",
+                           "model.delta_net.key_heads=2",
+                           "model.delta_net.value_heads=2",
+                           "model.delta_net.key_dim=8",
+                           "model.delta_net.value_dim=8",
+                           "model.mtp_layers=1",
+                           "train.eps=1e-3"};
+  const RunResult alone = run(tiny_job(hybrid + Settings{"cluster.cards=1"}));
+  for (const Settings& plan : std::vector<Settings>{
+           {"plan.framework=deepspeed"},
+           {"plan.framework=fsdp2"},
+           {"plan.pp=2", "plan.schedule=zero-bubble"},
+           {"plan.pp=2", "plan.schedule=dualpipev", "plan.defer_weight_gradients=true", "plan.recompute_norm=true"}}) {
+    SCOPED_TRACE(describe(plan));
+    expect_one_card_result(tiny_job(hybrid + plan + Settings{"cluster.cards=4", "plan.zero=3"}), alone);
   }
 }
 

@@ -159,7 +159,9 @@ TEST(Presets, AnswerToTheirHubNames) {
     EXPECT_EQ(scenario.written.front().json, "\"" + hub_name + "\"");
   }
   EXPECT_THAT(refusal_of([] { parse_scenario("model: Qwen/Qwen2-72B-Instruct-GPTQ-Int4"); }), HasSubstr("quantised"));
-  EXPECT_THAT(refusal_of([] { parse_scenario("model: google/gemma-3-4b-it"); }), HasSubstr("no such preset"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: google/gemma-3-4b-it"); }), HasSubstr("gemma-3-4b-text is its"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: zai-org/GLM-5"); }), HasSubstr("sparse attention indexer"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: tiiuae/falcon-7b"); }), HasSubstr("no such preset"));
 }
 
 TEST(Presets, GiveARelativeItsOwnFigures) {
@@ -180,6 +182,19 @@ TEST(Presets, StandInForAMissingPathOnlyInAnImportedFile) {
     EXPECT_EQ(parse_scenario(text + "imported: [model]").written.at(0).json, "\"qwen2.5-7b\"");
     EXPECT_THAT(refusal_of([&] { parse_scenario(text); }), HasSubstr("did you mean qwen2.5-7b?"));
   }
+}
+
+TEST(Presets, LoseTheBlocksThatAJobTakesAway) {
+  const ModelShape text = parse_scenario("model: qwen3.5-4b", {"model.vision=null"}).model;
+  EXPECT_FALSE(text.vision);
+  EXPECT_EQ(text.name, "qwen3.5-4b (changed)");
+  EXPECT_FALSE(parse_scenario("model: qwen3.5-4b", {"model.layer_types=full"}).model.delta_net);
+  EXPECT_FALSE(parse_scenario("model: deepseek-v2-lite", {"model.rope_scaling=null"}).model.rope_scaling);
+  EXPECT_EQ(parse_scenario("model: deepseek-v2-lite", {"model.experts=0", "model.top_k=0"}).model.shared_ffn, 0);
+  EXPECT_THAT(parse_scenario("model: deepseek-v2-lite", {"model.latent.kv_rank=null"}).notes,
+              ::testing::Contains(HasSubstr("leaves the model's own value, 512")));
+  const std::string pretrained = "model=" + in_source("tests/reference/towers/qwen3_vl").string();
+  EXPECT_THAT(refusal_of([&] { load_scenario("", {pretrained, "model.vision=null"}); }), HasSubstr("have this block"));
 }
 
 TEST(Presets, GiveWayToAFolderAtTheHubName) {

@@ -47,13 +47,17 @@ struct Relative {
 const std::map<std::string, Relative>& relatives() {
   static const std::map<std::string, Relative> all = {
       {"deepseek-r1", {"deepseek-v3"}},
+      {"deepseek-r1-0528", {"deepseek-v3"}},
       {"deepseek-r1-distill-llama-70b", {"llama-3.1-70b"}},
       {"deepseek-r1-distill-llama-8b", {"llama-3.1-8b"}},
       {"deepseek-r1-distill-qwen-1.5b", {"qwen2.5-1.5b", "{rope_theta: 1e4, tied: false}"}},
       {"deepseek-r1-distill-qwen-14b", {"qwen2.5-14b"}},
       {"deepseek-r1-distill-qwen-32b", {"qwen2.5-32b"}},
       {"deepseek-r1-distill-qwen-7b", {"qwen2.5-7b", "rope_theta: 1e4"}},
+      {"deepseek-v3-0324", {"deepseek-v3"}},
       {"deepseek-v3.1", {"deepseek-v3"}},
+      {"deepseek-v3.1-terminus", {"deepseek-v3"}},
+      {"glm-4.6", {"glm-4.5"}},
       {"internvl2-llama3-76b", {"internvl2-76b"}},
       {"internvl2.5-1b", {"internvl3-1b"}},
       {"internvl2.5-26b", {"internvl2-26b", "rope_theta: 5e7"}},
@@ -76,6 +80,7 @@ const std::map<std::string, Relative>& relatives() {
       {"qwen2.5-math-1.5b", {"qwen2.5-1.5b", "rope_theta: 1e4"}},
       {"qwen2.5-math-72b", {"qwen2.5-72b", "rope_theta: 1e4"}},
       {"qwen2.5-math-7b", {"qwen2.5-7b", "rope_theta: 1e4"}},
+      {"qwen3-coder-30b-a3b", {"qwen3-30b-a3b", "rope_theta: 1e7"}},
       {"qwen3.6-27b", {"qwen3.5-27b"}},
       {"qwen3.6-35b-a3b", {"qwen3.5-35b-a3b"}},
       {"qwq-32b", {"qwen2.5-32b"}},
@@ -125,9 +130,19 @@ ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
   for (const char* mark : {"-awq", "-gptq", "-gguf", "-bnb", "-int4", "-int8", "-fp8", "-4bit", "-8bit", "-w8a8"}) {
     if (boost::contains(name, mark)) from.reject("quantised weights are not modelled; name the original model");
   }
-  const Names presets = shipped_names("models");
-  from.reject(fmt::format("there is no such preset, and nothing at {}; {}expected a config.json, a folder with one, {}",
-                          printable(fs::absolute(from.file()).string()), did_you_mean(name, presets), one_of(presets)));
+  if (find_shipped("models", name + "-text")) {
+    from.reject(fmt::format("this version lacks its vision tower; {}-text is its language model", name));
+  }
+  for (const auto& [start, model_type] : {std::pair{"deepseek-v3.2", "deepseek_v32"},
+                                          {"deepseek-v4", "deepseek_v4"},
+                                          {"glm-5", "glm_moe_dsa"},
+                                          {"gemma-4", "gemma4"}}) {
+    if (name.starts_with(start)) reject_if_a_block_is_missing(from, model_type);
+  }
+  from.reject(
+      fmt::format("there is no such preset, and nothing at {}; {}expected a config.json, a folder with one, or a name "
+                  "in `shardlab list models`",
+                  printable(fs::absolute(from.file()).string()), did_you_mean(name, shipped_names("models"))));
 }
 
 ModelSource from_folder(const Setting& from) {

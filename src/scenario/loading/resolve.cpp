@@ -1,5 +1,6 @@
 // Makes a scenario of merged settings.
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/errors.h"
@@ -11,6 +12,7 @@
 #include "scenario/keys/resilience_keys.h"
 #include "scenario/keys/written.h"
 #include "scenario/loading/merge.h"
+#include "scenario/plan_options.h"
 #include "scenario/rules/launches.h"
 #include "scenario/rules/plan_rules.h"
 #include "scenario/rules/rules.h"
@@ -42,6 +44,10 @@ Scenario apply_keys(Settings& settings, const std::string& origin, bool (*wanted
   for (const Key& key : scenario_keys()) {
     if (!wanted(key)) continue;
     if (settings.is_from(key.path, Layer::imported_file) && has_lapsed(key, scenario, settings))
+      settings.erase(key.path);
+    // So does a model's key when the job takes its block away. The model's file is checked alone too.
+    if (settings.is_from(key.path, Layer::model_file) && settings.find("model.from") != nullptr &&
+        !key.applies_to(scenario))
       settings.erase(key.path);
     const Setting* setting = settings.find(key.path);
     if (setting != nullptr && (!is_profiles(*setting) || default_applies(key, *setting, scenario, settings))) {
@@ -82,8 +88,9 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, Mod
   bool changed = false;
   for (const Key& key : scenario_keys()) {
     const Setting* setting = settings.find(key.path);
-    if (!is_model_key(key) || setting == nullptr || key.field.show(scenario) == key.field.show(original)) continue;
-    changed = true;
+    if (!is_model_key(key) || key.field.show(scenario) == key.field.show(original)) continue;
+    changed = changed || setting != nullptr || source.settings.find(key.path) != nullptr;
+    if (setting == nullptr) continue;
     constexpr KeyPatterns kKeepShapes =
         "model.rope_* model.window* model.norm_eps model.*top_k model.mtp_layers model.*_cap model.router.scale "
         "model.vision.patches model.vision.window model.vision.full_every model.vision.rope_sections";
@@ -94,6 +101,27 @@ bool check_model_changes(const Scenario& scenario, const Settings& settings, Mod
         key.field.show(original), printable((source.weights_folder / "config.json").string())));
   }
   return changed;
+}
+
+/// The model's own keys, but for the blocks that `--set model.BLOCK=null` takes away.
+Settings without_removed_blocks(const ModelSource& source, MergedFiles& merged) {
+  Settings kept = source.settings;
+  for (const std::string& path : merged.overridden) {
+    const auto is_inside = [&](const auto& entry) { return entry.first.starts_with(path + "."); };
+    if (!path.starts_with("model.") || merged.settings.find(path) != nullptr) continue;
+    if (const Setting* own = source.settings.find(path)) {
+      merged.notes.push_back(fmt::format("{}=null leaves the model's own value, {}", path, own->shown()));
+    }
+    if (std::ranges::any_of(merged.settings.all(), is_inside)) continue;
+    for (const auto& entry : source.settings.all() | std::views::filter(is_inside)) {
+      if (!source.weights_folder.empty() && path != "model.rope_scaling") {
+        refuse("--set {}=null: the pretrained weights have this block; set model.from to {} for seeded weights", path,
+               printable((source.weights_folder / "config.json").string()));
+      }
+      kept.erase(entry.first);
+    }
+  }
+  return kept;
 }
 
 /// Adds the keys of `model.from`, in place of any shape that a launch script gives.
@@ -112,7 +140,7 @@ ModelSource add_model(MergedFiles& merged) {
     shape.put(key.path, *settings.find(key.path));
     settings.erase(key.path);
   }
-  settings.fall_back_on(source.settings);
+  settings.fall_back_on(without_removed_blocks(source, merged));
   if (!shape.all().empty()) settle_model(merged, shape, apply_keys(settings, merged.origin, is_model_key));
   return source;
 }
@@ -169,6 +197,22 @@ void list_small_hccl_buffer(Scenario& scenario) {
   std::erase_if(scenario.unmodelled, [](const Unmodelled& each) { return each.setting == kKey; });
   if (scenario.cluster.hccl_buffer_mib.value_or(kDefaultMib) >= kDefaultMib) return;
   scenario.unmodelled.push_back({kKey, Difference::slower, "cuts large collectives into more pieces than by default"});
+}
+
+/// Defaults of the framework that a patch removes, and that can cost most of a step.
+Names slow_model_code(const Scenario& scenario) {
+  Names notes;
+  if (scenario.model.experts > 0 && !scenario.plan.grouped_gemm && loops_over_experts(scenario)) {
+    notes.emplace_back(
+        "transformers loops over the experts here, which is very slow; "
+        "if your code has a grouped GEMM, set plan.grouped_gemm=true");
+  }
+  if (scenario.model.delta_net && !scenario.framework.memory.fused_delta_rule) {
+    notes.emplace_back(
+        "DeltaNet runs as plain PyTorch, which is slow and large; "
+        "with flash-linear-attention, set profile.memory.fused_delta_rule=true");
+  }
+  return notes;
 }
 
 }  // namespace
@@ -232,6 +276,7 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
         "no file names a model, and an \"auto\" bucket size needs one; add its config.json or --model");
   }
   for (std::string& note : idle_settings(scenario)) scenario.notes.push_back(std::move(note));
+  if (purpose != Purpose::search) std::ranges::copy(slow_model_code(scenario), std::back_inserter(scenario.notes));
   settle_fine_tuning(scenario, settings);
   if (has_unknown_lengths(scenario.train)) {
     scenario.notes.emplace_back(

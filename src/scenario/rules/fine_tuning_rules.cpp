@@ -57,11 +57,15 @@ void check_tower_features(const Scenario& scenario, const Settings& written) {
   const VisionShape& tower = *model.vision;
   const std::vector<int>& taps = tower.deepstack;
   if (std::ranges::adjacent_find(taps, std::greater_equal()) != taps.end() ||
-      (!taps.empty() && taps.back() >= tower.layers) || std::ssize(taps) > std::min<int64_t>(model.layers, 16)) {
-    blame(written, {"model.vision.deepstack", "model.vision.layers", "model.layers"},
+      (!taps.empty() && taps.back() >= tower.layers) || taps.size() > 16) {
+    blame(written, {"model.vision.deepstack", "model.vision.layers"},
+          fmt::format("deepstack takes at most 16 of the tower's {} layers, in ascending order", tower.layers));
+  }
+  if (std::ssize(taps) > model.layers) {
+    blame(written, {"model.layers", "model.vision.deepstack"},
           fmt::format(
-              "deepstack takes layers of the tower's {}, ascending, and at most 16 or one for each language layer",
-              tower.layers));
+              "deepstack feeds {0} language layers; set model.layers to {0} or more, or model.vision.deepstack to []",
+              taps.size()));
   }
   if (const int64_t side = std::llround(std::sqrt(tower.positions)); side * side != tower.positions) {
     blame(written, {"model.vision.positions"},

@@ -98,22 +98,23 @@ void check_mixers(const ModelShape& model, const Settings& written) {
           "no checkpoint has a gate in a fused qkv; turn one of them off");
   }
   if (!model.latent) return;
-  for (const auto& [is_set, key] :
-       {std::pair{model.kv_heads != model.heads, "model.kv_heads"_key},
-        {model.head_dim != model.latent->plain_dim + model.latent->rope_dim, "model.head_dim"_key},
-        {model.qkv_bias, "model.qkv_bias"_key},
-        {model.attention_out_bias, "model.attention_out_bias"_key},
-        {model.qk_norm, "model.qk_norm"_key},
-        {model.window > 0, "model.window"_key},
-        {model.attention_gate, "model.attention_gate"_key},
-        {model.sinks, "model.sinks"_key},
-        {model.score_scalar > 0, "model.score_scalar"_key},
-        {model.score_cap > 0, "model.score_cap"_key},
-        {model.fused_qkv, "model.fused_qkv"_key},
-        {model.rope_fraction != 1, "model.rope_fraction"_key}}) {
-    if (!is_set) continue;
+  const int64_t width = model.latent->plain_dim + model.latent->rope_dim;
+  for (const auto& [is_other, key, value] : std::initializer_list<std::tuple<bool, KeyName, std::string>>{
+           {model.kv_heads != model.heads, "model.kv_heads"_key, std::to_string(model.heads)},
+           {model.head_dim != width, "model.head_dim"_key, std::to_string(width)},
+           {model.qkv_bias, "model.qkv_bias"_key, "false"},
+           {model.attention_out_bias, "model.attention_out_bias"_key, "false"},
+           {model.qk_norm, "model.qk_norm"_key, "false"},
+           {model.window > 0, "model.window"_key, "0"},
+           {model.attention_gate, "model.attention_gate"_key, "false"},
+           {model.sinks, "model.sinks"_key, "false"},
+           {model.score_scalar > 0, "model.score_scalar"_key, "0"},
+           {model.score_cap > 0, "model.score_cap"_key, "0"},
+           {model.fused_qkv, "model.fused_qkv"_key, "false"},
+           {model.rope_fraction != 1, "model.rope_fraction"_key, "1"}}) {
+    if (!is_other) continue;
     blame(written, {key, "model.latent.kv_rank"},
-          fmt::format("latent attention has no use for this {0}; remove it (--set {0}=null)", key));
+          fmt::format("latent attention leaves no choice of this; set {} to {}", key, value));
   }
 }
 

@@ -237,6 +237,8 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
          "the model has no experts"},
         {plan.recompute_latent != LatentRecompute::none && !scenario.model.latent, "plan.recompute_latent"_key,
          "the model has no latent attention"},
+        {plan.latent_padding != LatentPadding::none && !scenario.model.latent, "plan.latent_padding"_key,
+         "the model has no latent attention"},
         {plan.defer_weight_gradients && plan.schedule != PipelineSchedule::dualpipev, "plan.defer_weight_gradients"_key,
          "plan.schedule is not dualpipev"},
         {plan.recompute_in_advance && !recomputes_in_advance(plan), "plan.recompute_in_advance"_key,
@@ -249,6 +251,11 @@ std::vector<std::string> idle_settings(const Scenario& scenario) {
         {cluster.oversubscription > 1 && cluster.cards <= cluster.cards_per_node, "cluster.oversubscription"_key,
          "the cards are in one node"}}) {
     if (is_idle) notes.push_back(fmt::format("{} has no effect while {}", key, cause));
+  }
+  const ModelShape& model = scenario.model;
+  if (!model.dense_layers.empty() && model.dense_layers.back() >= model.layers) {
+    notes.push_back(fmt::format("model.dense_layers names layer {}, but the last is {}", model.dense_layers.back(),
+                                model.layers - 1));
   }
   return notes;
 }

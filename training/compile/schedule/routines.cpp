@@ -125,6 +125,13 @@ int replay_block(const PlacedUnit& placed) {
   return placed.unit->compute.replay[placed.opens_segment ? 1 : 0][placed.closes_segment ? 1 : 0];
 }
 
+/// A GEMM's weight gradient does not, but that of a sink or a convolution does.
+bool reads_weights(const Program& program, int block) {
+  const auto is_weight = [&](TensorId id) { return id != kNoTensor && program.tensors[id].owner == Owner::weights; };
+  return std::ranges::any_of(program.blocks[block].ops,
+                             [&](const Op& op) { return std::ranges::any_of(op.inputs, is_weight); });
+}
+
 }  // namespace
 
 void call_each(const Chunk& chunk, int StateBlocks::*block, Routine& routine) {
@@ -183,13 +190,13 @@ Routine advance_routine(const Chunk& chunk) {
   return routine;
 }
 
-Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces) {
+Routine weight_gradient_routine(const Draft& draft, const Chunk& chunk, bool reduces) {
   std::vector<Visit> visits;
   for (const PlacedUnit& placed : std::views::reverse(chunk)) {
     const int block = placed.passes(true).weight_gradient;
-    if (block >= 0) visits.push_back({&placed, {block}, false, true});
+    if (block >= 0) visits.push_back({&placed, {block}, reads_weights(draft.program, block), true});
   }
-  return RoutineWriter(plan, std::move(visits), reduces).write();
+  return RoutineWriter(draft.scenario.plan, std::move(visits), reduces).write();
 }
 
 }  // namespace shardlab

@@ -39,7 +39,7 @@ Routine backward_routine(const Plan& plan, const Chunk& chunk, bool reduces, boo
 Routine advance_routine(const Chunk& chunk);
 
 /// The deferred part of a backward pass.
-Routine weight_gradient_routine(const Plan& plan, const Chunk& chunk, bool reduces);
+Routine weight_gradient_routine(const Draft& draft, const Chunk& chunk, bool reduces);
 
 /// One kind of state block for each unit, appended to `routine`.
 void call_each(const Chunk& chunk, int StateBlocks::*block, Routine& routine);

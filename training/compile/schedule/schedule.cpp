@@ -72,7 +72,7 @@ class StageWriter {
     if (is_forward) return known->second = add(forward_routine(plan_, chunk, opens));
     if (pass.kind == ActionKind::recompute) return known->second = add(advance_routine(chunk));
     if (pass.kind == ActionKind::weight_gradient)
-      return known->second = add(weight_gradient_routine(plan_, chunk, closes));
+      return known->second = add(weight_gradient_routine(draft_, chunk, closes));
     return known->second = add(with_reduce_buffers(backward_routine(plan_, chunk, closes, opens, pass.is_split)));
   }
 

@@ -64,9 +64,10 @@ void mark_savers(const Plan& plan, StageLayout& layout) {
 }
 
 /// DeepSpeed's distance is the weights that are read between two uses: a unit's own and, twice, those of all after it.
-/// A tied table is held for the head alone.
+/// A table that the head reads too is held for the head alone.
 void mark_staying_gathered(const Draft& draft, Chunk& chunk) {
   const FrameworkMemory& memory = draft.scenario.framework.memory;
+  const bool head_reads_table = draft.recipe.model.tied || draft.recipe.model.mtp_layers > 0;
   int64_t distance = 0;
   for (PlacedUnit& placed : std::views::reverse(chunk)) {
     const Unit& unit = *placed.unit;
@@ -79,7 +80,7 @@ void mark_staying_gathered(const Draft& draft, Chunk& chunk) {
     }
     const bool is_root = unit.role == UnitRole::head || unit.role == UnitRole::embedding;
     const bool has_backward = !unit.backward.empty() && unit.backward.front().kind != OpKind::release;
-    placed.stays_gathered = has_backward && !(unit.role == UnitRole::embedding && draft.recipe.model.tied) &&
+    placed.stays_gathered = has_backward && !(unit.role == UnitRole::embedding && head_reads_table) &&
                             (distance + elements < memory.reuse_elements || (is_root && memory.keeps_root_gathered));
     distance += 2 * elements;
   }
