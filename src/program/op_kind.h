@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <boost/mp11/algorithm.hpp>
 #include <string_view>
 #include <vector>
 
@@ -52,7 +53,7 @@ struct OpInfo {
 
 inline constexpr std::array kOpTable = {
 #define OP(kind, op_class, type, flags, operands) \
-  OpInfo{#kind, OpClass::op_class, Attributes(attr::type{}).index(), flags, operands},
+  OpInfo{#kind, OpClass::op_class, boost::mp11::mp_find<Attributes, attr::type>::value, flags, operands},
 #include "program/op_table.inc"
 #undef OP
 };

@@ -1,6 +1,7 @@
 // DualPipeV, chunks with no layers and paired passes, each held to one card and to its own estimate.
 #include <gtest/gtest.h>
 
+#include <fmt/format.h>
 #include "core/random.h"
 #include "scenario/plan_layers.h"
 #include "shardlab/errors.h"

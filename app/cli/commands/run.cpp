@@ -1,6 +1,7 @@
 #include <chrono>
 #include <thread>
 
+#include <fmt/core.h>
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
 #include "app/cli/support/observers.h"

@@ -6,6 +6,7 @@
 
 #include <tuple>
 
+#include <fmt/core.h>
 #include "app/report/json/json.h"
 #include "io/durable_file.h"
 #include "training/run/compiled_job.h"

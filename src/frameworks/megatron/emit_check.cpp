@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/megatron/layer_patterns.h"

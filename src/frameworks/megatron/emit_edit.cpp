@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <numeric>
 
+#include <fmt/format.h>
 #include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/megatron/emit_check.h"
@@ -138,7 +139,7 @@ class ScriptRevision {
     Names dropped;
     for (const auto& [name, value] : OptionValues(options_)) {
       const bool is_own_layer = name == "spec" && boost::contains(value, "mindspeed_llm");
-      const std::string option = name + "=" + value;
+      const std::string option = fmt::format("{}={}", name, value);
       const OptionList& only = option_list("megatron", npu_ ? "nvidia_only" : "ascend_only");
       const bool is_foreign =
           only.knows(name) || only.knows(option) || (!npu_ && (is_mindspeed_option(name) || is_own_layer));

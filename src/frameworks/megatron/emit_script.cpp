@@ -6,6 +6,7 @@
 #include <boost/algorithm/string.hpp>
 #include <cmath>
 
+#include <boost/range/adaptor/reversed.hpp>
 #include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/formats.h"
@@ -96,8 +97,8 @@ void note_dropped_settings(const OptionWriter& w, const OptionValues& logged, Na
 void keep_last_of_each(std::vector<std::pair<std::string, std::string>>& options) {
   std::set<std::string> seen;
   std::vector<std::pair<std::string, std::string>> kept;
-  for (auto option = options.rbegin(); option != options.rend(); ++option) {
-    if (seen.insert(option->first).second) kept.push_back(*option);
+  for (const auto& option : boost::adaptors::reverse(options)) {
+    if (seen.insert(option.first).second) kept.push_back(option);
   }
   options.assign(kept.rbegin(), kept.rend());
 }
@@ -186,7 +187,7 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
   const bool freezes = train.freeze.embedding || train.freeze.head || train.freeze.first_layer < train.freeze.end_layer;
   const auto keeps = [&](std::string_view name) { return npu && scenario.leaves_out(name); };
   const bool fuses_coc = npu && plan.overlap_tp && plan.tp > 1 && scenario.has_key_from("--coc-fused-kernel");
-  const auto lacking = first_broken({
+  auto lacking = first_broken({
       {plan.zero > 1 && !is_as_in_script(scenario, "plan.zero"), "ZeRO-2 or ZeRO-3"},
       {lora && !npu, "LoRA"},
       {plan.fuse_loss, "a loss that keeps no fp32 logits"},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
+#include <fmt/format.h>
 #include "frameworks/megatron/table.h"
 #include "scenario/plan_layers.h"
 #include "scenario/text.h"

@@ -2,6 +2,7 @@
 #include <boost/algorithm/string.hpp>
 #include <cmath>
 
+#include <fmt/format.h>
 #include "frameworks/megatron/table.h"
 
 namespace shardlab::frameworks {

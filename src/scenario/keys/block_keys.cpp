@@ -1,6 +1,7 @@
 // The keys of the blocks in a layer: its token mixer, its rotary embedding and its feed-forward network.
 #include <numeric>
 
+#include <fmt/format.h>
 #include "scenario/keys/sections.h"
 
 namespace shardlab::fields {

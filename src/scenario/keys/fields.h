@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/join.hpp>
 #include <type_traits>
 
+#include <fmt/format.h>
 #include "core/errors.h"
 #include "core/lists.h"
 #include "core/units.h"
