@@ -24,6 +24,16 @@ std::vector<T> chained(std::vector<T> first, const std::vector<T>& second) {
   return first;
 }
 
+/// The shortest start of the items that gives them all when it is repeated.
+template <typename T>
+std::vector<T> shortest_period(const std::vector<T>& items) {
+  for (std::ptrdiff_t period = 1; period < std::ssize(items); ++period) {
+    const auto next = items.begin() + period;
+    if (std::equal(next, items.end(), items.begin())) return {items.begin(), next};
+  }
+  return items;
+}
+
 /// Cuts at each of the separators, and keeps empty parts.
 inline std::vector<std::string> split(const std::string& text, const char* separators) {
   std::vector<std::string> parts;

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "core/errors.h"
+#include "core/lists.h"
 #include "model/family.h"
 #include "model/hugging_face_rope.h"
 #include "model/hugging_face_vision.h"
@@ -190,10 +191,7 @@ class Translator {
     if (rules == nullptr) return;
     Names types = layer_types(*rules);
     if (count("window") == 0) std::ranges::replace(types, std::string("sliding"), std::string("full"));
-    std::size_t period = 1;
-    while (period < types.size() && !std::equal(types.begin() + static_cast<int>(period), types.end(), types.begin()))
-      ++period;
-    types.resize(std::min(period, types.size()));
+    types = shortest_period(types);
     if (std::ranges::count(types, "sliding") == 0) result_.keys.erase("window");
     if (std::ranges::count(types, "linear") == 0) {
       std::erase_if(result_.keys, [](const auto& entry) { return entry.first.starts_with("delta_net."); });

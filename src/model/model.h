@@ -56,6 +56,7 @@ struct Model {
   int mtp_layers = 0;  ///< of multi-token prediction, each of the last layer's kind
 
   [[nodiscard]] const LayerSpec& last_layer() const { return layers.kinds[layers.kind_of_layer.back()]; }
+  [[nodiscard]] bool head_reads_embedding() const { return tied || mtp_layers > 0; }
 };
 
 Model model_of(const ModelShape& shape);

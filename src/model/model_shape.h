@@ -98,6 +98,13 @@ struct ModelShape {
   [[nodiscard]] bool has_experts_in(int64_t layer) const {
     return experts > 0 && !std::ranges::binary_search(dense_layers, layer);
   }
+  /// The list may go on past the last layer.
+  [[nodiscard]] int64_t dense_layer_count() const {
+    return std::ranges::lower_bound(dense_layers, layers) - dense_layers.begin();
+  }
+  [[nodiscard]] bool has_dense_layers_first() const {
+    return !dense_layers.empty() && dense_layers.back() + 1 == std::ssize(dense_layers);
+  }
 };
 
 }  // namespace shardlab

@@ -63,6 +63,11 @@ inline std::vector<int> layers_by_chunk(const Plan& plan, int64_t layers) {
   return counts;
 }
 
+/// A stage's layers, with the empty ones by which MindSpeed evens out the chunks.
+inline int slots_in_a_stage(const Scenario& scenario) {
+  return chunks_per_stage(scenario.plan) * std::ranges::max(layers_by_chunk(scenario.plan, scenario.model.layers));
+}
+
 inline bool recomputes_tower(const Plan& plan) {
   return plan.recompute_vision.value_or(plan.recompute == Recompute::full);
 }

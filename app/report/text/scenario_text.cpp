@@ -89,7 +89,7 @@ Names expert_items(const Scenario& scenario) {
   const ModelShape& model = scenario.model;
   Names items = {fmt::format("{} of {} for each token", model.top_k, model.experts)};
   if (model.shared_ffn > 0) items.emplace_back("a shared one");
-  const auto dense = std::ranges::lower_bound(model.dense_layers, model.layers) - model.dense_layers.begin();
+  const int64_t dense = model.dense_layer_count();
   if (dense > 0) items.push_back(counted(dense, "dense layer"));
   if (const double capacity = scenario.plan.expert_capacity; capacity > 0)
     items.push_back(fmt::format("tokens dropped past {:g} x the mean", capacity));

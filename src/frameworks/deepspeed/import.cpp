@@ -317,9 +317,10 @@ int64_t layer_elements(const ModelShape& model) {
   if (model.layers == 0) return 0;
   const LayerStack stack = model_of(model).layers;
   int64_t elements = 0;
-  for (const std::uint8_t kind : stack.kind_of_layer) {
+  for (std::size_t kind = 0; kind < stack.kinds.size(); ++kind) {
+    const int64_t layers = std::ranges::count(stack.kind_of_layer, kind);
     for (const WeightShape& weight : weights_of(stack.kinds[kind], stack.hidden)) {
-      elements += weight.rows * weight.cols * std::max<int64_t>(1, weight.experts);
+      elements += layers * weight.rows * weight.cols * std::max<int64_t>(1, weight.experts);
     }
   }
   return elements / stack.depth();

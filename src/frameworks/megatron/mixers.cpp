@@ -1,6 +1,7 @@
 // Reads and writes the options of a layer's token mixer and norms. MindSpeed-LLM chooses many of them by --spec.
 #include <boost/algorithm/string.hpp>
 
+#include "core/lists.h"
 #include "frameworks/megatron/layer_patterns.h"
 
 namespace shardlab::frameworks {
@@ -66,14 +67,6 @@ std::optional<Value> read_alternating_window(MegatronJob& job, bool has_four_nor
   }
   const auto layers = job.accept({"window-attn-skip-freq"});
   return job.claims.find("model.window") != nullptr ? layers : std::nullopt;
-}
-
-Names shortest_period(const Names& types) {
-  for (std::size_t period = 1; period < types.size(); ++period) {
-    const auto next = types.begin() + static_cast<std::ptrdiff_t>(period);
-    if (std::equal(next, types.end(), types.begin())) return {types.begin(), next};
-  }
-  return types;
 }
 
 void read_layer_types(MegatronJob& job, bool has_four_norms) {

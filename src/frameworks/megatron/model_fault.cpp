@@ -84,7 +84,7 @@ Lack lacking_in_mindspeed(const Scenario& scenario) {
        "Gated DeltaNet other than between evenly spaced layers of gated attention"},
       {alternates && (!model.output_norms || interval_of(layers_of_type(model, LayerType::sliding)) != 2),
        "a window in only some layers, other than Gemma 2's"},
-      {has_dense && (model.dense_layers.back() + 1 != std::ssize(model.dense_layers) || model.shared_gate),
+      {has_dense && (!model.has_dense_layers_first() || model.shared_gate),
        "dense layers that are not the first, or beside a gated shared expert"},
       {!is_whole(model.score_scalar), "a model.score_scalar that is no whole number"},
       {is_scaled_by(model, RopeScalingType::yarn) &&

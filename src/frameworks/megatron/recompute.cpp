@@ -110,10 +110,6 @@ void write_block_savers(OptionWriter& w) {
   for (const char* needed : {"mla-mm-split", "mla-up-proj-tp-overlap"}) w.add_if(plan.tp > 1, needed);
 }
 
-int layers_at_most(const Scenario& s) {
-  return chunks_per_stage(s.plan) * std::ranges::max(layers_by_chunk(s.plan, s.model.layers));
-}
-
 /// The count that --recompute-num-layers must give under the block method or a swap; 0 if it gives none.
 int write_method(OptionWriter& w) {
   const Plan& plan = w.scenario.plan;
@@ -123,7 +119,7 @@ int write_method(OptionWriter& w) {
       w.add("recompute-granularity", "full");
       w.add("recompute-method", "block");
     }
-    return std::min(plan.recompute_mlp, layers_at_most(w.scenario));
+    return std::min(plan.recompute_mlp, slots_in_a_stage(w.scenario));
   }
   if (plan.recompute != Recompute::full || plan.recompute_layers == 0) return 0;
   w.add("recompute-granularity", "full");
@@ -136,7 +132,7 @@ int write_method(OptionWriter& w) {
     return 0;
   }
   w.add("recompute-method", "block");
-  return plan.recompute_layers.value_or(layers_at_most(w.scenario));
+  return plan.recompute_layers.value_or(slots_in_a_stage(w.scenario));
 }
 
 }  // namespace

@@ -72,12 +72,6 @@ bool balance_rules_out_capacity(const Scenario& scenario) {
   });
 }
 
-/// With the empty layers that even out the chunks.
-int64_t slots_in_a_stage(const Scenario& scenario) {
-  return int64_t{chunks_per_stage(scenario.plan)} *
-         std::ranges::max(layers_by_chunk(scenario.plan, scenario.model.layers));
-}
-
 Refusal mindspeed_overlap_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const bool pairs = plan.overlap_micro_batches;
@@ -104,8 +98,6 @@ Refusal mindspeed_expert_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   const ModelShape& model = scenario.model;
   const bool has_own_router = !is_ranked_as_in_megatron(model) || biases_a_softmax(model);
-  const auto dense = std::ssize(model.dense_layers);
-  const bool are_first = dense > 0 && model.dense_layers.back() + 1 == dense;
   const Refusal refused = first_broken({
       {scenario.train.lora && (plan.expert_tp() != plan.tp || plan.overlap_micro_batches),
        "LoRA with plan.etp or --moe-fb-overlap, since it needs the alltoall_seq dispatcher"},
@@ -115,7 +107,8 @@ Refusal mindspeed_expert_fault(const Scenario& scenario) {
        "a capacity with this router or this kind of balance loss"},
       {!is_ranked_as_in_megatron(model) && model.router.top_groups >= plan.ep,
        "group_limited_greedy with no more expert ranks than a token has groups"},
-      {are_first && plan.pp > 1 && dense >= slots_in_a_stage(scenario), "as many first dense layers as a stage holds"},
+      {model.has_dense_layers_first() && plan.pp > 1 && std::ssize(model.dense_layers) >= slots_in_a_stage(scenario),
+       "as many first dense layers as a stage holds"},
   });
   return refused ? refused : mindspeed_overlap_fault(scenario);
 }

@@ -137,7 +137,7 @@ void check_router(const ModelShape& model, const Settings& written) {
   if (!model.dense_layers.empty() && model.dense_ffn == 0) {
     blame(written, {"model.dense_layers", "model.dense_ffn"}, "the dense layers need a width; set model.dense_ffn");
   }
-  if (std::ranges::lower_bound(model.dense_layers, model.layers) - model.dense_layers.begin() == model.layers) {
+  if (model.dense_layer_count() == model.layers) {
     blame(written, {"model.dense_layers", "model.layers"},
           fmt::format(
               "all {} layers would be dense, and none have experts; raise model.layers, or lower model.dense_layers",

@@ -21,9 +21,8 @@ namespace {
 
 /// Where the head reads the embedding, the two ends of a pipeline each hold it, and sum its gradients once a step.
 void untie_across_stages(Draft& draft) {
-  const Model& model = draft.recipe.model;
   const std::vector<ChunkPlacement>& chunks = draft.recipe.schedule.chunks;
-  if ((!model.tied && model.mtp_layers == 0) || chunks.front().stage == chunks.back().stage) return;
+  if (!draft.recipe.model.head_reads_embedding() || chunks.front().stage == chunks.back().stage) return;
   Parameter& table = *std::ranges::find(draft.program.parameters, "embed.weight", &Parameter::name);
   table.sharing = {.summed_over = {Group::embedding}, .copied_over = {Group::embedding}};
   Parameter copy = table;

@@ -123,9 +123,8 @@ void fuse_attention(Draft& draft, Unit& unit) {
 void drop_logits_copy(Ops& head) {
   const auto is_copy = [](const Op& op) { return op.kind == OpKind::cast && op.is_in("loss"); };
   for (const Op& cast : head) {
-    for (Op& op : head) {
-      if (is_copy(cast)) std::ranges::replace(op.inputs, cast.outputs[0], cast.inputs[0]);
-    }
+    if (!is_copy(cast)) continue;
+    for (Op& op : head) std::ranges::replace(op.inputs, cast.outputs[0], cast.inputs[0]);
   }
   std::erase_if(head, is_copy);
 }

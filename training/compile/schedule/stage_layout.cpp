@@ -67,7 +67,7 @@ void mark_savers(const Plan& plan, StageLayout& layout) {
 /// A table that the head reads too is held for the head alone.
 void mark_staying_gathered(const Draft& draft, Chunk& chunk) {
   const FrameworkMemory& memory = draft.scenario.framework.memory;
-  const bool head_reads_table = draft.recipe.model.tied || draft.recipe.model.mtp_layers > 0;
+  const bool head_reads_table = draft.recipe.model.head_reads_embedding();
   int64_t distance = 0;
   for (PlacedUnit& placed : std::views::reverse(chunk)) {
     const Unit& unit = *placed.unit;
