@@ -15,6 +15,7 @@
 # [hixl]   hicann/hixl@9ed283b2: benchmarks/performance.md
 # [aff]    Ascend/mind-cluster@22bb3d98: 03_ascend_ai_processor_based_affinity.md
 cards_per_node: 8                   # [swift]
+most_cards_per_node: 16             # an Atlas 200T A2 Box16; assumed: two such meshes, joined by PCIe
 compute:
   bf16: true                        # [ini]
   clock: 1800 MHz                   # [ini]

@@ -31,5 +31,6 @@ launches:
   axes: [tp, cp, ep]
   cp_styles: [ring, ulysses]
   options: [sp, shard_group, recompute_layers, flash, fuse_loss]
-  extras: [loss_chunk]
+  offload: [optimizer, weights, activations]
+  extras: [loss_chunk, hybrid]
   refuses: []

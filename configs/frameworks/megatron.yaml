@@ -52,6 +52,6 @@ launches:
   offload: [optimizer, activations]
   options: [sp, overlap_tp, shard_group, stage_layers, recompute_layers, recompute_interval, flash]
   extras: [hybrid, allgather, fuse_accumulation, recompute_activation, recompute_norm, etp, expert_capacity, overlap_ep,
-           overlap_micro_batches, recompute_experts, recompute_latent, deepep]
+           overlap_micro_batches, recompute_experts, recompute_latent, deepep, bf16_moments]
   precision: []
   checks: megatron

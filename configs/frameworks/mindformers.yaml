@@ -28,4 +28,4 @@ launches:
   optimizers: [muon]
   formats: []
   schedules: [1f1b, interleaved, gpipe]
-  extras: []
+  extras: [recompute_by_stage, recompute_activation, hybrid, allgather, expert_capacity, etp]

@@ -12,7 +12,7 @@ variables:
   left_out:
     - options: USE_MCA USE_MEGATRON_BRIDGE
       difference: other_job
-      does: turns on LLaMA-Factory's Megatron back end
+      does: turns on a Megatron back end that only LLaMA-Factory has
     - options: USE_KT
       difference: other_job
       does: keeps the experts on the host, with KTransformers

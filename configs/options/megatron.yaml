@@ -68,7 +68,8 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     tp-comm-overlap train-samples transformer-impl use-custom-fsdp use-distributed-optimizer use-flash-attn
     use-flash-attn-v2 use-megatron-fsdp use-rope-scaling use-rotary-position-embeddings use-torch-fsdp2 v-head-dim
     variable-seq-lengths vocab-size window-size yarn-beta-fast yarn-beta-slow yarn-correction-range-round-to-int
-    yarn-original-max-position-embeddings zero-stage
+    yarn-original-max-position-embeddings zero-stage freeze-vision-projection img-h img-w max-num-tiles num-frames
+    patch-dim pixel-shuffle recompute-vision use-thumbnail use-tiling
   harmless:
     logs and profiles: >-
       log-* no-log-* logging-level tensorboard-* wandb-* timing-log-* profile profile-* use-pytorch-profiler
@@ -92,6 +93,10 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
       no-create-attention-mask-in-dataloader allow-ambiguous-pad-tokens eod-mask-loss reset-position-ids fim-*
       phase-transition-iterations tokenizer-* tiktoken-* null-tokenizer-* vocab-file special-tokens trust-remote-code
       chat-template use-gigatoken sft-tokenizer-prompt-format decoder-seq-length
+    the multimodal example's data, checkpoints and image tags: >-
+      prompt-path dataloader-save dataloader-seq-length dataloader-seed allow-missing-* image-tag-type use-tile-tags
+      disable-vision-class-token force-system-message use-loss-scaling use-te online-evaluation-config eos-id
+      use-area-weighted-aspect-ratio
     evaluation and inference: >-
       eval-* start-eval-at-iter full-validation multiple-validation-sets validation-set-names test-mode inference-*
       max-tokens-to-oom flash-decode
@@ -133,7 +138,7 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: mtp-num-layers=0, difference: other_job, does: predicts further tokens in a model whose MLP has no gate}
     - {options: mtp-use-repeated-layer mtp-detach-heads mtp-hsm mtp-standalone, difference: other_job, does: predicts further tokens in another way}
     - {options: enable-mhc-connections, difference: other_job, does: widens the residual stream with hyper-connections}
-    - {options: language-model-type vision-model-type vision-pretraining freeze-LM freeze-ViT, difference: other_job, does: belongs to a model with a vision tower}
+    - {options: language-model-type vision-model-type vision-pretraining freeze-LM freeze-ViT, difference: other_job, does: belongs to a vision-language model whose tower is neither InternViT nor CLIP}
     - options: spec=mindspeed_llm.tasks.models.spec.qwen3_spec,layer_spec|local
       difference: other_job
       does: builds the layers from code that is not read
@@ -173,6 +178,7 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: no-overlap-p2p-communication, with: pipeline-model-parallel-size, difference: slower, does: makes interleaved stages wait for their sends}
     - {options: deterministic-mode batch-invariant-mode disable-jit-fuser export-force-local-attention, difference: slower, does: chooses slower kernels}
     - {options: empty-unused-memory-level=0 train-sync-interval, difference: slower, does: stops the card between steps}
+    - {options: packing-seq-length packing-buffer-size, difference: other_job, does: packs samples of images}
     - {options: use-varlen-dataset, difference: faster, does: trains on shorter samples}
     # The loss alone
     - {options: moe-z-loss-coeff=0, with: num-experts, difference: other_values, does: adds a loss on the router}
@@ -249,7 +255,7 @@ mindspeed:  # any of these makes a script MindSpeed's
     - {options: multi-head-latent-attention, difference: other_job, does: gives latent attention to a model whose MLP has no gate}
     - {options: shared-expert-gate-output-dimension=1, difference: other_job, does: gates each channel of the shared expert}
     - {options: mtp-spec, difference: other_job, does: builds the layers that predict further tokens from code that is not read}
-    - {options: num-zero-experts=0 n-hash-layers=0, difference: other_job, does: adds experts of another kind}
+    - {options: num-zero-experts=0 n-hash-layers=0, difference: other_job, does: adds experts that compute nothing or that a hash chooses}
     - {options: full-attention-interval=0, difference: other_job, does: gives Gated DeltaNet to a model whose MLP has no gate}
     - {options: enable-dsa-indexer use-sparse-flash-attn, difference: other_job, does: makes attention sparse}
     - {options: interleave-sliding-window, difference: other_job, does: gives a sliding window to every other layer of a model that is not Gemma 2's kind}
@@ -344,6 +350,18 @@ switches: >-
   reset-attention-mask reset-position-ids reuse-fp32-param rotary-interleaved seq-aux sft shared-expert-gate
   squared-relu swap-attention swap-optimizer swiglu tokenizer-not-use-fast tp-2d trust-remote-code
   untie-embeddings-and-output-weights variable-seq-lengths
+
+# The fields of Megatron's config classes, and MindSpeed-MM's, whose option is not the same name with dashes. An option
+# after ! is a switch that is given when the field is false.
+config_fields: >-
+  add_bias_linear=!disable-bias-linear apply_rope_fusion=!no-rope-fusion align_grad_reduce=!no-align-grad-reduce
+  align_param_gather=!no-align-param-gather bias_activation_fusion=!no-bias-swiglu-fusion
+  bias_dropout_fusion=!no-bias-dropout-fusion gated_linear_unit=swiglu
+  gradient_accumulation_fusion=!no-gradient-accumulation-fusion masked_softmax_fusion=!no-masked-softmax-fusion
+  microbatch_group_size_per_vp_stage=microbatch-group-size-per-virtual-pipeline-stage num_moe_experts=num-experts
+  overlap_p2p_comm=!no-overlap-p2p-communication pipeline_num_layers=num-layer-list
+  share_embeddings_and_output_weights=!untie-embeddings-and-output-weights use_qk_norm=qk-layernorm
+  virtual_pipeline_model_parallel_size=num-virtual-stages-per-pipeline-rank
 
 # Keys whose options an edit writes together, in the order of a new script. A group may depend on the keys of earlier
 # ones. `replaces` has the options that an edit removes unless it writes them, beside those of the keys' rows.
@@ -461,7 +479,7 @@ groups:
   - {keys: train.global_batch}
   - keys: precision.dtype precision.grad_dtype
     replaces: bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32
-  - {keys: precision.moment_dtype, replaces: o2-optimizer}
+  - {keys: precision.moment_dtype, replaces: o2-optimizer exp-avg-dtype exp-avg-sq-dtype}
   - keys: >-
       precision.loss_scale precision.loss_scale.initial precision.loss_scale.min precision.loss_scale.window
       precision.loss_scale.hysteresis

@@ -62,9 +62,10 @@ job:
       beta cpo_alpha disable_dropout max_prompt_length max_completion_length generate_during_eval
       quant_method double_quantization hqq_axis bnb_* use_bnb_nested_quant fp8_* kt_* hyper_parallel_args export_*
       vllm_* sglang_* num_labels problem_type fsdp_config zero_hpz_partition_size deepspeed_autotp_size
-      account_for_*_split *_fusion moe_grouped_gemm moe_token_dispatcher_type recompute_method recompute_num_layers
-      overlap_param_gather overlap_grad_reduce calculate_per_token_loss use_packed_sequences mixed_precision
-      megatron_pretrained_checkpoint extra_config fsdp_transformer_layer_cls_to_wrap
+      fsdp_transformer_layer_cls_to_wrap use_mca use_megatron_bridge *_loss_weight
+    InternVL's sampling and packing: >-
+      use_data_resampling max_buffer_size log_freq strict_mode replacement allow_overflow split_annotations
+      loss_reduction_all_gather min_dynamic_patch
   left_out:
     - options: use_galore use_apollo use_adam_mini optimizer=default
       difference: less_memory
@@ -84,7 +85,7 @@ job:
     - options: torch_compile torch_compile_backend torch_compile_mode
       difference: less_memory
       does: compiles the model
-    - options: use_v1_kernels use_kernels
+    - options: use_kernels
       difference: less_memory
       does: replaces norms and activations with fused kernels
     - options: auto_find_batch_size
@@ -114,11 +115,6 @@ job:
     - options: use_asft_loss *teacher* loss_type=nll
       difference: other_job
       does: trains on another loss
-    - options: >-
-        use_mca use_megatron_bridge *_model_parallel_size=1 context_parallel_size=1 sequence_parallel
-        recompute_granularity use_distributed_optimizer
-      difference: other_job
-      does: is a setting of LLaMA-Factory's Megatron back end
     - options: use_hyper_parallel hyper_parallel_cp_size=1 parallelism_config
       difference: other_job
       does: lays the cards out its own way
@@ -152,12 +148,12 @@ job:
     - options: torch_empty_cache_steps full_determinism enable_torch_profiler profile_modules
       difference: slower
       does: adds work to the step
-    - options: ddp_bucket_cap_mb enable_npu_model_patch=true
+    - options: ddp_bucket_cap_mb use_custom_flash_attn enable_npu_model_patch=true
       difference: other_time
       does: chooses other kernels or buckets
     - options: >-
-        *_pixels max_dynamic_patch min_dynamic_patch force_image_size crop_to_patches image_do_pan_and_scan video_*
-        max_num_frame min_num_frame num_images_expected
+        *_pixels max_dynamic_patch force_image_size=448 crop_to_patches image_do_pan_and_scan video_* max_num_frame
+        min_num_frame num_images_expected
       difference: other_time
       does: sizes a sample's images, for which train.tiles stands here
     - options: use_rslora loraplus_lr_ratio lorap_lr_ratio pissa_init init_weights=true lora_bias lora_dtype
@@ -166,7 +162,7 @@ job:
     - options: vit_lr aligner_lr lr_scheduler_kwargs optim_args
       difference: other_values
       does: tunes the optimizer or its schedule
-    - options: use_dft_loss enable_dft_loss enable_channel_loss
+    - options: loss_reduction=token use_dft_loss enable_dft_loss enable_channel_loss
       difference: other_values
       does: weighs or groups the tokens' losses
     - options: neftune_noise_alpha drop_path_rate
@@ -240,19 +236,70 @@ fsdp:  # without the prefix fsdp_
       difference: other_job
       does: trains under XLA
 
-# Trainers whose files are not read. A script whose code holds one of the marks is refused by that name.
-unread_scripts:
-  - {trainer: verl, marks: ["verl.trainer.", "actor_rollout_ref.", "-m recipe."]}
-  - {trainer: Megatron-SWIFT, marks: ["megatron sft", "megatron pt ", "megatron rlhf", "swift/cli/_megatron/"]}
-  - {trainer: MindSpeed-MM, marks: ["--mm-model", "--mm-data", "mindspeed_mm/"]}
-  - {trainer: MindSpeed-LLM's FSDP2 back end, marks: ["train_fsdp2.py"]}
-  - {trainer: LLaMA-Factory v1, marks: ["USE_V1=1", "llamafactory-cli sft", "llamafactory.v1."]}
-  - {trainer: MindFormers, marks: ["run_mindformer.py"]}
-  - {trainer: torchtitan, marks: ["torchtitan.train", "torchtitan/train.py"]}
-  - {trainer: axolotl, marks: ["axolotl train", "axolotl.cli."]}
-  - {trainer: OpenRLHF, marks: ["openrlhf.cli."]}
-  - {trainer: XTuner, marks: ["xtuner train"]}
-  - {trainer: torchtune, marks: ["tune run "]}
+# Megatron-SWIFT and LLaMA-Factory's Megatron back ends pass an option on to Megatron, unless it is here or under `job`.
+# They follow swift/megatron/arguments/ and hparams/megatron_bridge_args.py.
+on_megatron:
+  harmless:
+    checkpoints, data and logs: >-
+      mcore_* merge_lora perform_initialization train_dataloader_shuffle data_sharding manual_gc* tensorboard_* dist_ckpt_*
+      skip_megatron_init nccl_comm_warmup bridge_backend use_chat_template ref_adapters megatron_pretrained_checkpoint
+      export_hf_on_finish
+    kernels that the profile's speeds stand for: >-
+      vit_attn_impl vit_gradient_checkpointing_kwargs batch_p2p_comm linear_decoupled_in_proj cp_partition_mode
+      apply_dsa_kernel_fusion use_fused_mhc
+    details of another option: mhc_* csa_* dsa_* mrl_dims f_divergence_type calculate_kl calculate_KL *desirable_weight
+  left_out:
+    - {options: megatron_extra_kwargs extra_config, difference: other_job, does: passes Megatron more settings than are read}
+    - {options: language_model_only, difference: less_memory, does: leaves the vision tower out}
+    - {options: reference_free, difference: less_memory, does: trains without the reference model}
+    - {options: mtp_shared_weights, difference: less_memory, does: shares one layer among the further predictions}
+    - {options: sequence_packing_scheduler mlp_padding_free, difference: faster, does: evens out or drops the padding}
+    - {options: mtp_decoder_input_detach, difference: other_values, does: stops the further predictions' gradients}
+
+# What each passes where the job is silent and Megatron's own default is another.
+swift_defaults: >-
+  micro_batch_size=1 global_batch_size=16 recompute_granularity=selective cross_entropy_loss_fusion=true
+  use_distributed_optimizer=true data_parallel_sharding_strategy=optim_grads_params expert_tensor_parallel_size=1
+  moe_token_dispatcher_type=alltoall moe_grouped_gemm=true lr_decay_style=cosine weight_decay=0.1 adam_beta2=0.95
+  seed=42 fp8_amax_history_len=1024 fp8_amax_compute_algo=max
+bridge_defaults: >-
+  use_distributed_optimizer=true overlap_grad_reduce=true overlap_param_gather=true moe_grouped_gemm=true
+  moe_token_dispatcher_type=alltoall
+mcore_adapter_defaults: >-
+  use_distributed_optimizer=false
+
+# Any of these puts a job of LLaMA-Factory on Megatron.
+megatron_marks: >-
+  use_mca use_megatron_bridge *_model_parallel_size context_parallel_size recompute_granularity
+  use_distributed_optimizer
+
+# LLaMA-Factory v1, from llamafactory/v1/config/ and its plugins: the option under `job` for each of its own, the
+# defaults that differ, and the rest.
+v1_names: >-
+  micro_batch_size=per_device_train_batch_size cp_size=sequence_parallel_size dist_config.config_file=deepspeed
+  peft_config.name=finetuning_type peft_config.r=lora_rank peft_config.lora_alpha=lora_alpha
+  peft_config.lora_dropout=lora_dropout peft_config.target_modules=lora_target peft_config.use_dora=use_dora
+  peft_config.use_rslora=use_rslora peft_config.modules_to_save=additional_target
+  peft_config.adapter_name_or_path=adapter_name_or_path peft_config.freeze_trainable_layers=freeze_trainable_layers
+  peft_config.freeze_trainable_modules=freeze_trainable_modules peft_config.freeze_extra_modules=freeze_extra_modules
+  quant_config.name=quantization_method quant_config.quantization_bit=quantization_bit
+  quant_config.quantization_type=quantization_type quant_config.double_quantization=double_quantization
+  optim_config.wd=weight_decay lr_scheduler_config.name=lr_scheduler_type
+v1_defaults: >-
+  per_device_train_batch_size=1 learning_rate=1e-4 weight_decay=0.01 lr_scheduler_type=constant optim=adamw_torch
+  bf16=true finetuning_type=full lora_alpha=16 lora_dropout=0.05 freeze_vision_tower=false
+  freeze_multi_modal_projector=false seed=42
+v1:
+  harmless:
+    data, checkpoints and sampling: >-
+      train_dataset custom_chat_template batching_workers sample_backend dist_timeout dist_config.dcp_path
+      peft_config.export_* peft_config.infer_dtype
+    details of another option: >-
+      *_config dp_size mp_shard_size cp_mode dist_config.pin_memory dist_config.*_modules dist_config.ep_dispatcher
+      dist_config.fsdp_implementation dist_config.reshard_after_forward dist_config.offload_params kernel_config.*
+      optim_config.* quant_config.compute_dtype peft_config.cast_trainable_params_to_fp32 lr_scheduler_config.*
+  left_out:
+    - {options: model_class=llm|cls, difference: other_job, does: trains a model that is no language model}
 
 # A document with one of these keys, or with both `model` and `dataset`, is a Trainer job.
 marks: >-

@@ -9,6 +9,13 @@
 namespace shardlab {
 
 /// A job as the text of a scenario, a launch script or a config.
+/// A file that the job names, as it must be for the job to be right.
+struct NamedFileEdit {
+  std::string file;
+  std::string text;
+  std::string difference;
+};
+
 struct JobFile {
   std::string text;
   std::string original_file;              ///< the user's file that `text` is an edit of; empty for a new one
@@ -16,7 +23,12 @@ struct JobFile {
   std::vector<std::string> launch_notes;  ///< what the user must know or do before launching it
   std::vector<std::string> notes;         ///< see Job::notes()
   std::vector<std::string> unmodelled;    ///< see Job::unmodelled()
+  std::vector<NamedFileEdit> other_files;
 };
+
+/// Saves each changed text over its file, after a copy of that file under a name that ends in .bak and is free. Gives
+/// the copies' names. Throws InputError for a job that is no edit of a file.
+std::vector<std::string> save_in_place(const JobFile& job);
 
 enum class ScenarioSyntax { yaml, json };
 

@@ -48,6 +48,9 @@ inline constexpr KeyPatterns kConfigKeys =
 std::optional<std::string> llamafactory_fault(const Scenario& scenario);
 Emitted llamafactory_file(const Scenario& scenario, const Inputs& inputs);
 
+/// For a scenario that has a job_format_of().
+Emitted edited_job(const Scenario& scenario, const Inputs& inputs);
+
 /// Whether the job is beyond PyTorch's DDP.
 bool needs_deepspeed(const Scenario& scenario);
 

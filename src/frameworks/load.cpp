@@ -16,19 +16,22 @@ MergedFiles merge_files(const Names& operands, Names overrides) {
   std::erase_if(overrides, frameworks::is_script_variable);
   const bool has_trainer = frameworks::trainer_in(sources) != nullptr;
   const Value* config = frameworks::deepspeed_in(sources);
+  const bool has_launcher_config = std::ranges::any_of(sources, &frameworks::Source::is_accelerate_config);
   std::vector<FileClaims> files;
   for (const frameworks::Source& source : sources) {
     Claims& claims = files.emplace_back(FileClaims{source.origin, source.name, source.claims}).claims;
     if (source.trainer) {
       claims = frameworks::read_trainer(*source.trainer, config);
+      if (has_launcher_config) claims.switches.erase(frameworks::kFactoryFile);
     } else if (source.deepspeed && !(has_trainer && &*source.deepspeed == config)) {
       claims = frameworks::read_deepspeed(*source.deepspeed);
+      claims.switches.insert(frameworks::kDeepSpeedFile);
     }
   }
   MergedFiles merged = merge(files, overrides);
   // A Trainer job may leave its model to a variable, which an option or another file may since have replaced.
   const Setting* model = merged.settings.find("model.from");
-  if (has_trainer && model != nullptr && is_unknown(model->scalar)) ask_for(*model, "model.from");
+  if (model != nullptr && is_unknown(model->scalar)) ask_for(*model, "model.from");
   return merged;
 }
 

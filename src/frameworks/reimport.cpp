@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/errors.h"
 #include "frameworks/load.h"
 #include "io/file_overlay.h"
 #include "scenario/keys/written.h"
@@ -58,8 +59,20 @@ Reimport::Reimport(const Scenario& wanted, const Inputs& inputs, std::string fil
   if (given.contains("plan.framework")) overrides_.push_back("plan.framework=" + remark_of(wanted, "plan.framework"));
 }
 
-KeySet Reimport::differing(const std::string& text) const {
-  const import::FileOverlay overlay(file_, text);
+bool Reimport::resizes() const {
+  Names own = overrides_;
+  std::erase_if(own, [](const std::string& setting) { return setting.starts_with("cluster.cards"); });
+  try {
+    const Cluster cluster = load_for_search(sources_, own).cluster;
+    return cluster.cards != wanted_.cluster.cards ||
+           std::min(cluster.cards, cluster.cards_per_node) != std::min(cluster.cards, wanted_.cluster.cards_per_node);
+  } catch (const InputError&) {
+    return true;  // they leave the count to a scheduler, or their nodes are too large for this card
+  }
+}
+
+KeySet Reimport::differing(const Texts& texts) const {
+  const import::FileOverlay overlay(texts);
   // A text that is half edited need not suit the cards yet.
   const Scenario again = load_for_search(sources_, overrides_);
 

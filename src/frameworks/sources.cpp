@@ -6,8 +6,8 @@
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "frameworks/deepspeed/import.h"
+#include "frameworks/job_format.h"
 #include "frameworks/megatron/import.h"
-#include "frameworks/shell/launcher.h"
 #include "io/file_overlay.h"
 #include "io/text_file.h"
 #include "scenario/keys/keys.h"
@@ -29,48 +29,6 @@ bool is_script(const std::string& text, const fs::path& file) {
   return boost::contains(text, " --") && !boost::trim_left_copy(text).starts_with('{') && boost::contains(text, ".py");
 }
 
-Source read_script(const std::string& text, const std::string& origin, const ScriptVariables& given) {
-  if (text.find_first_of(std::string_view("\0\1\2", 3)) != std::string::npos) {
-    refuse("{}: is not UTF-8 text, as a shell script must be", printable(origin));
-  }
-  for (const auto& [letter, name] :
-       {std::pair{"\xc2\xa0--", "a no-break space"}, {"\\ \n", "a space after a backslash"}}) {
-    for (std::size_t at = text.find(letter); at != std::string::npos; at = text.find(letter, at + 1)) {
-      const std::size_t line_start = text.rfind('\n', at) + 1;
-      if (boost::contains(std::string_view(text).substr(line_start, at - line_start), "#")) continue;
-      refuse("{}:{}: {} keeps the shell from reading the options as meant; remove it", printable(origin),
-             std::ranges::count(std::string_view(text).substr(0, at), '\n') + 1, name);
-    }
-  }
-  refuse_unread_script(text, origin);
-  std::vector<ShellCommand> commands = read_shell(text, origin, given);
-  const bool has_megatron = std::ranges::any_of(commands, is_megatron);
-  const auto is_job = [&](const ShellCommand& command) {
-    return has_megatron ? is_megatron(command) : is_trainer(command);
-  };
-  std::erase_if(commands, std::not_fn(is_job));
-  if (commands.empty()) {
-    refuse(
-        "{}: no command that it reaches has the options of Megatron-LM or MindSpeed-LLM, such as --num-layers, or "
-        "trains with LLaMA-Factory, ms-swift or the Hugging Face Trainer; if it needs arguments, pass "
-        "--set script.1=VALUE",
-        printable(origin));
-  }
-  for (const ShellCommand& command : commands) {
-    if (std::ranges::equal(program_arguments(command), program_arguments(commands.front()))) continue;
-    refuse("{}: lines {} and {} start different jobs; keep one, or decide the branch with --set script.NAME=VALUE",
-           printable(origin), commands.front().line, command.line);
-  }
-  Source source{.origin = origin, .name = fs::path(origin).stem(), .text = text};
-  boost::split(source.script_words, text, !(boost::is_alnum() || boost::is_any_of("_")));
-  if (has_megatron) {
-    source.claims = read_megatron_command(commands.front(), text);
-  } else {
-    source.trainer = trainer_job(commands.front(), text);
-  }
-  return source;
-}
-
 Source model_source(const fs::path& path) {
   Source source{path};
   source.claims.add("model.from", {.origin = path},
@@ -87,7 +45,7 @@ Source model_source(const fs::path& path) {
          did_you_mean(operand, names), one_of(names));
 }
 
-Source read_source(const std::string& operand, const ScriptVariables& given) {
+Source read_source(const std::string& operand, const Names& overrides) {
   const fs::path file(operand);
   std::error_code error;
   if (const auto shipped = find_shipped("scenarios", operand); shipped && !fs::is_regular_file(file, error)) {
@@ -106,13 +64,19 @@ Source read_source(const std::string& operand, const ScriptVariables& given) {
   refuse_toml(text, operand);
   if (is_script(text, file)) {
     require_read_whole(file);
-    return read_script(text, operand, given);
+    return read_script(text, operand, overrides);
   }
   const Value document = parse_document(text, operand);
-  refuse_unread_document(document);
+  refuse_unread_document(document, text);
+  for (const JobReader& reader : job_readers()) {
+    if (!reader.is_document(document)) continue;
+    OptionJob job = read_job(reader, document, text);
+    return {.origin = operand, .name = file.stem(), .claims = job.finish(), .text = text, .options = job};
+  }
   if (is_accelerate(document)) {
     Source source{.origin = operand, .is_accelerate_config = true};
     source.claims.add("plan.framework", {.origin = operand}, "transformers", Basis::by_default);
+    source.claims.switches.insert(kEditsFsdp);
     read_accelerate(document.entries(), source.claims);
     return source;
   }
@@ -172,7 +136,11 @@ ScriptVariables script_variables(const Names& overrides) {
 std::vector<Source> read_sources(const Names& operands, const Names& overrides) {
   const ScriptVariables given = script_variables(overrides);
   std::vector<Source> sources;
-  for (const std::string& operand : operands) sources.push_back(read_source(operand, given));
+  for (const std::string& operand : operands) sources.push_back(read_source(operand, overrides));
+  const bool has_launcher_config = std::ranges::any_of(sources, &Source::is_accelerate_config);
+  for (Source& source : sources) {
+    if (source.trainer && !has_launcher_config) adopt_commented_launch(*source.trainer, source.text);
+  }
   for (const auto& variable : given) {
     const auto uses = [&](const Source& source) { return source.script_words.contains(variable.first); };
     if (std::ranges::any_of(sources, uses)) continue;
@@ -189,6 +157,16 @@ const Source* trainer_in(const std::vector<Source>& sources) {
 const Value* deepspeed_in(const std::vector<Source>& sources) {
   const auto config = std::ranges::find_if(sources, [](const Source& source) { return source.deepspeed.has_value(); });
   return config == sources.end() ? nullptr : &*config->deepspeed;
+}
+
+OptionJob editable_trainer_job(const std::vector<Source>& sources) {
+  TrainerJob job = trainer_in(sources)->trainer.value();
+  const std::optional<TrainerConfig> config = config_of(sources);
+  if (config && !config->file.empty()) job.documents.push_back({config->file, kDeepSpeedPrefix});
+  const auto passed = std::ranges::find_if(sources, &Source::is_accelerate_config);
+  const std::string launcher = passed != sources.end() ? passed->origin : job.accelerate_file;
+  if (!launcher.empty()) job.documents.push_back({launcher, kAcceleratePrefix});
+  return job;
 }
 
 std::optional<TrainerConfig> config_of(const std::vector<Source>& sources) {

@@ -3,17 +3,12 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/errors.h"
+#include "frameworks/shell/spans.h"
 #include "frameworks/sources.h"
 #include "scenario/text.h"
 
 namespace shardlab::frameworks {
 namespace {
-
-[[noreturn]] void refuse_format(const std::string& origin, std::string_view trainer) {
-  refuse(
-      "{}: is a job of {}, whose files are not read; describe it with --model and the other options, or in a scenario",
-      printable(origin), trainer);
-}
 
 /// The lines without their comments, and with one space between words.
 Names code_lines(std::string_view text) {
@@ -21,6 +16,38 @@ Names code_lines(std::string_view text) {
   for (std::string& line : lines) line = boost::join(words_in(line.substr(0, line.find('#')), " \t\r\f\v"), " ");
   std::erase(lines, "");
   return lines;
+}
+
+/// The first plain word after one of the names and a : or =, in any of the forms that these trainers have.
+std::string setting_in(const Names& lines, const std::string& name) {
+  for (const std::string& line : lines) {
+    const Names words = words_in(line, " =:\"'\\");
+    const auto found = std::ranges::find(words, name);
+    if (words.end() - found > 1 && is_plain_word(found[1])) return found[1];
+  }
+  return "";
+}
+
+/// Names the trainer, and the options that describe as much of its job as a glance at the file shows.
+[[noreturn]] void refuse_format(const std::string& origin, const std::string& trainer, std::string_view text) {
+  const std::vector<Value>& entries = option_list("unread", "trainers").items;
+  const Value& entry = *std::ranges::find(entries, trainer, [](const Value& each) { return each.at("name").text(); });
+  const Names lines = code_lines(text);
+  std::string options;
+  for (const Value& option : entry.at("finds").entries()) {
+    Names parts;
+    for (const std::string& name : words_in(option.text())) parts.push_back(setting_in(lines, name));
+    const bool is_model = option.key == "model";
+    const bool is_found = std::ranges::count(parts, "") == 0 && (is_model || number_in(parts[0]).value_or(0) >= 1);
+    if (is_found || is_model)
+      options += fmt::format(" --{}{}{}", option.key, option.key.starts_with("set ") ? "=" : " ",
+                             is_found ? boost::join(parts, "-") : "NAME");
+  }
+  const Value* lacks = entry.find("lacks");
+  refuse(
+      "{}: is a job of {}, whose files are not read. Start from the scenario that this prints{}: shardlab import{} {}",
+      printable(origin), trainer, lacks == nullptr ? "" : ", which leaves out " + lacks->text(), options,
+      entry.at("options").text());
 }
 
 }  // namespace
@@ -32,35 +59,28 @@ void refuse_toml(std::string_view text, const std::string& origin) {
       boost::iends_with(origin, ".toml") || (lines.size() > 1 && lines[0].starts_with('[') && lines[0].ends_with(']') &&
                                              !boost::contains(lines[0], " ") && boost::contains(lines[1], "="));
   if (!is_toml) return;
-  if (has_table("model") || has_table("training") || has_table("parallelism")) refuse_format(origin, "torchtitan");
+  if (has_table("model") || has_table("training") || has_table("parallelism"))
+    refuse_format(origin, "torchtitan", text);
   refuse("{}: TOML files are not read; expected YAML, JSON or a launch script", printable(origin));
 }
 
 void refuse_unread_script(std::string_view text, const std::string& origin) {
   const std::string code = boost::join(code_lines(text), "\n");
-  for (const Value& entry : option_list("trainer", "unread_scripts").items) {
+  for (const Value& entry : option_list("unread", "trainers").items) {
     for (const Value& mark : entry.at("marks").items()) {
-      if (boost::contains(code, mark.text())) refuse_format(origin, entry.at("trainer").text());
+      if (boost::contains(code, mark.text())) refuse_format(origin, entry.at("name").text(), text);
     }
   }
 }
 
-void refuse_unread_document(const Value& document) {
+void refuse_unread_document(const Value& document, std::string_view text) {
   if (document.kind != Value::Kind::map || document.find("architectures") != nullptr) return;
-  const auto has = [&](const Names& keys) { return has_any(document, keys); };
   const Value* model = document.find("model");
-  const bool has_model_map = model != nullptr && model->kind == Value::Kind::map;
-  for (const auto& [is_it, trainer] :
-       {std::pair{has({"base_model"}), "axolotl"},
-        {has({"run_mode", "runner_config", "parallel_config"}), "MindFormers"},
-        {has({"actor_rollout_ref"}), "verl"},
-        {has({"image_encoder", "text_decoder"}), "MindSpeed-MM"},
-        {has_model_map && model->find("_component_") != nullptr, "torchtune"},
-        {has_model_map && has({"data"}) && has({"parallel", "training"}), "MindSpeed's FSDP2 back end"},
-        {model != nullptr && has({"model_class", "dist_config", "peft_config", "kernel_config", "train_dataset"}),
-         "LLaMA-Factory v1"},
-        {model != nullptr && has({"micro_batch_size", "global_batch_size"}) && has({"dataset"}), "Megatron-SWIFT"}}) {
-    if (is_it) refuse_format(document.origin, trainer);
+  if (has_any(document, {"base_model"})) refuse_format(document.origin, "axolotl", text);
+  if (has_any(document, {"actor_rollout_ref"})) refuse_format(document.origin, "verl", text);
+  if (model != nullptr && has_any(*model, {"_component_"})) refuse_format(document.origin, "torchtune", text);
+  if (has_any(document, {"image_encoder", "text_decoder", "dataset_param", "sub_modules_to_wrap"})) {
+    refuse("{}: is a part of a MindSpeed-MM job; pass the job's script, which names it", printable(document.origin));
   }
 }
 

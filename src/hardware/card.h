@@ -116,6 +116,7 @@ struct CardSpec {
   bool has_bf16 = true;
   bool saturates_fp16 = false;  ///< overflow saturates and NaN becomes zero; only a status flag shows it
   int cards_per_node = 8;
+  int most_cards_per_node = 8;             ///< of its largest server, where PCIe joins what the card links do not
   int64_t usable_hbm_bytes = 0;            ///< what the runtime leaves to the framework and the communicators
   int64_t runtime_bytes = 0;               ///< what it keeps for itself, which npu-smi counts as used
   int64_t allocation_padding_bytes = 0;    ///< added to each request before it is rounded

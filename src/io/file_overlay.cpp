@@ -7,20 +7,20 @@
 namespace shardlab::import {
 namespace {
 
-thread_local std::optional<std::pair<std::filesystem::path, std::string>> current;
+thread_local std::map<std::filesystem::path, std::string> texts;
 
 }  // namespace
 
-FileOverlay::FileOverlay(const std::filesystem::path& file, std::string_view text) {
-  current.emplace(file, decode_text(text));
+FileOverlay::FileOverlay(const std::map<std::string, std::string>& by_file) {
+  for (const auto& [file, text] : by_file) texts[file] = decode_text(text);
 }
 
-FileOverlay::~FileOverlay() { current.reset(); }
+FileOverlay::~FileOverlay() { texts.clear(); }
 
-bool has_overlay(const std::filesystem::path& file) { return current && current->first == file; }
+bool has_overlay(const std::filesystem::path& file) { return texts.contains(file); }
 
 std::string read_job_text(const std::filesystem::path& file) {
-  return has_overlay(file) ? current->second : read_text(file);
+  return has_overlay(file) ? texts.at(file) : read_text(file);
 }
 
 }  // namespace shardlab::import

@@ -2,14 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 
 namespace shardlab::import {
 
-/// While it exists, this thread's importer reads `text` in place of the job or config in `file`, which need not exist.
+/// While it exists, this thread's importer reads each text in place of its file, which need not exist.
 class FileOverlay {
  public:
-  FileOverlay(const std::filesystem::path& file, std::string_view text);
+  explicit FileOverlay(const std::map<std::string, std::string>& by_file);
   FileOverlay(const FileOverlay&) = delete;
   FileOverlay& operator=(const FileOverlay&) = delete;
   ~FileOverlay();

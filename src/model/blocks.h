@@ -90,7 +90,7 @@ struct Experts {
   bool has_shared_gate = false;  ///< its output is multiplied by the sigmoid of one more projection
 
   [[nodiscard]] Mlp shared() const {
-    return {.width = shared_width, .activation = expert.activation, .limit = expert.limit};
+    return {.width = shared_width, .activation = expert.activation, .is_gated = expert.is_gated, .limit = expert.limit};
   }
 };
 

@@ -68,6 +68,18 @@ inline int slots_in_a_stage(const Scenario& scenario) {
   return chunks_per_stage(scenario.plan) * std::ranges::max(layers_by_chunk(scenario.plan, scenario.model.layers));
 }
 
+/// A list of counts holds only beside the stages and the largest count that it was given with, so that an edit of
+/// either replaces it.
+inline bool recomputes_by_stage(const Plan& plan) {
+  return std::ssize(plan.recompute_by_stage) == plan.pp &&
+         plan.recompute_layers == std::ranges::max(plan.recompute_by_stage);
+}
+
+/// Under full recompute; nothing for every layer.
+inline std::optional<int> recomputed_in_stage(const Plan& plan, int stage) {
+  return recomputes_by_stage(plan) ? plan.recompute_by_stage[stage] : plan.recompute_layers;
+}
+
 inline bool recomputes_tower(const Plan& plan) {
   return plan.recompute_vision.value_or(plan.recompute == Recompute::full);
 }

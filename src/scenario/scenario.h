@@ -67,6 +67,7 @@ struct Plan {
   int prefetch = 1;                       ///< blocks whose weights ZeRO-3 gathers ahead of the one that runs
   Recompute recompute = Recompute::none;
   std::optional<int> recompute_layers;
+  std::vector<int> recompute_by_stage;  ///< see recomputed_in_stage()
   int recompute_interval = 1;
   std::optional<bool> recompute_vision;  ///< unset, the tower is recomputed under full recompute
   bool flash = true;

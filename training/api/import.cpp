@@ -5,6 +5,9 @@
 #include <boost/algorithm/string.hpp>
 #include <span>
 
+#include <filesystem>
+#include <fstream>
+#include "core/errors.h"
 #include "core/lists.h"
 #include "frameworks/load.h"
 #include "frameworks/scenario_file.h"
@@ -29,8 +32,8 @@ std::pair<std::size_t, std::size_t> next_agreement(Lines before, Lines after) {
   return {before.size(), after.size()};
 }
 
-std::string line_difference(const Emitted& emitted) {
-  if (emitted.original_file.empty()) return "";
+std::string line_difference(const EditedFile& emitted) {
+  if (emitted.file.empty()) return "";
   const Names original = lines_of(emitted.original_text);
   const Names edited = lines_of(emitted.text);
   std::string text;
@@ -52,9 +55,39 @@ std::string line_difference(const Emitted& emitted) {
 }  // namespace
 
 JobFile describe_emitted(const Scenario& scenario, Emitted emitted) {
-  std::string difference = line_difference(emitted);
-  return {std::move(emitted.text), emitted.original_file, std::move(difference),
-          emitted.notes,           scenario.notes,        unmodelled_sentences(scenario)};
+  std::string difference = line_difference({emitted.original_file, emitted.text, emitted.original_text});
+  JobFile job{std::move(emitted.text), emitted.original_file, std::move(difference),
+              emitted.notes,           scenario.notes,        unmodelled_sentences(scenario)};
+  for (const EditedFile& other : emitted.others)
+    job.other_files.push_back({other.file, other.text, line_difference(other)});
+  return job;
+}
+
+Names save_in_place(const JobFile& job) {
+  namespace fs = std::filesystem;
+  if (job.original_file.empty())
+    refuse("the job is a new file, and no edit of one of yours; redirect the output to save it");
+  std::vector<NamedFileEdit> edits = job.other_files;
+  if (!job.difference.empty()) edits.insert(edits.begin(), {job.original_file, job.text});
+  Names copies;
+  try {
+    // Every copy is made before any file changes.
+    for (const NamedFileEdit& edit : edits) {
+      std::string copy = edit.file + ".bak";
+      for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number)
+        copy = fmt::format("{}.{}.bak", edit.file, number);
+      fs::copy_file(edit.file, copies.emplace_back(copy));
+    }
+  } catch (const fs::filesystem_error& error) {
+    refuse("{}: cannot be written ({}), so nothing was changed", printable(copies.back()), error.code().message());
+  }
+  for (const NamedFileEdit& edit : edits) {
+    std::ofstream file(edit.file, std::ios::binary);
+    if (!(file << edit.text).flush())
+      refuse("{}: cannot be written; the files as they were are in {}", printable(edit.file),
+             printable(boost::join(copies, ", ")));
+  }
+  return copies;
 }
 
 JobFile import_job(const Names& sources, const Names& overrides, ScenarioSyntax syntax) {
@@ -64,9 +97,11 @@ JobFile import_job(const Names& sources, const Names& overrides, ScenarioSyntax 
 }
 
 JobFile emit_job(const Names& sources, const Names& overrides, const std::string& format) {
-  const EmitFormat target = emit_format(format);
+  std::ignore = emit_format(format);  // a slip in it is reported before any in the files
   Names settings = overrides;
   Scenario scenario = load_scenario(sources, settings);
+  const EmitFormat target = emit_format(format, scenario);
+  if (target == EmitFormat::job) return describe_emitted(scenario, emit(scenario, target, sources, settings));
   // The job runs under the framework that reads the format, unless the user names one or the files' is of its family.
   const bool is_foreign = target != EmitFormat::scenario && !scenario.stated.contains("plan.framework") &&
                           are_unrelated(scenario.framework, shipped_framework(profile_of(target)));

@@ -105,9 +105,15 @@ PlanResult plan_job(const PlanRequest& request) {
   const Names& sources = request.sources;
   Names overrides = request.overrides;
   SearchOptions options = request.search;
-  if (request.emit && emit_format(*request.emit) != EmitFormat::scenario) options.format = *request.emit;
-  if (!options.format.empty() && !load_for_search(sources, overrides).stated.contains("plan.framework")) {
-    overrides.push_back("plan.framework=" + profile_of(emit_format(options.format)));
+  EmitFormat format = request.emit ? emit_format(*request.emit) : EmitFormat::scenario;
+  if (format != EmitFormat::scenario) {
+    const Scenario loaded = load_for_search(sources, overrides);
+    format = emit_format(*request.emit, loaded);
+    if (format != EmitFormat::scenario) options.format = *request.emit;
+    // A job in its own format runs under its own framework.
+    const bool is_own = format == EmitFormat::job || emit_format(*request.emit) == EmitFormat::job;
+    if (!is_own && !loaded.stated.contains("plan.framework"))
+      overrides.push_back("plan.framework=" + profile_of(format));
   }
   const std::vector<Names> clusters = clusters_of(request, overrides);
   if (clusters.size() > 1) {
@@ -129,7 +135,7 @@ PlanResult plan_job(const PlanRequest& request) {
   }
   if (request.emit && !first.plans.empty()) {
     const Scenario& winner = first.plans[0].job.scenario();
-    result.emitted = describe_emitted(winner, emit(winner, emit_format(*request.emit), sources, overrides));
+    result.emitted = describe_emitted(winner, emit(winner, format, sources, overrides));
   }
   return result;
 }

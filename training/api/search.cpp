@@ -55,6 +55,11 @@ std::set<std::string> held_keys(const Scenario& scenario, const SearchOptions& o
     if (key == "plan.cp_style") held.insert({"plan.ulysses_degree", "plan.cp_window"});
     if (key == "plan.recompute") held.insert({"plan.recompute_layers", "plan.recompute_interval"});
   }
+  if (options.format.empty()) return held;
+  const EmitFormat format = emit_format(options.format, scenario);
+  for (const std::string& key : search::searched_keys()) {
+    if (!can_write(format, scenario, key)) held.insert(key);
+  }
   return held;
 }
 
@@ -144,7 +149,7 @@ std::string why_none_is_valid(const search::Space& space) {
 SearchResult search_framework(const Scenario& loaded, const SearchOptions& options, bool explains_miss) {
   const double margin = margin_for(loaded, options.margin);
   const search::Space space(without_its_plan(loaded), held_keys(loaded, options),
-                            options.format.empty() ? std::nullopt : std::optional(emit_format(options.format)));
+                            options.format.empty() ? std::nullopt : std::optional(emit_format(options.format, loaded)));
   search::Planner planner(space, margin, options.threads);
   const auto planned = [&](const search::Found& found) { return described(space.with(found.plan), found.estimate); };
 

@@ -91,7 +91,7 @@ void Bounds::for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage,
   const bool recomputes = plan.recompute == Recompute::full;
   const bool joins_ends = plan.schedule == PipelineSchedule::dualpipev && loads.state->ends_share_weights;
   const int chunks = chunks_per_stage(plan);
-  int left = plan.recompute_layers.value_or(first_layers_.back() * chunks);
+  int left = recomputed_in_stage(plan, stage).value_or(first_layers_.back() * chunks);
   for (int index = 0; index < chunks; ++index) {
     const int place = place_of_chunk(plan, stage, index);
     const int end_layer = first_layers_[place + 1];

@@ -29,7 +29,11 @@ constexpr auto kSearchedKeys = std::to_array<std::pair<const char*, void (*)(Pla
     {"plan.shard_group", reset<&Plan::shard_group>},
     {"plan.micro_batch", reset<&Plan::micro_batch>},
     {"plan.recompute", reset<&Plan::recompute>},
-    {"plan.recompute_layers", reset<&Plan::recompute_layers>},
+    {"plan.recompute_layers",
+     [](Plan& plan) {
+       plan.recompute_layers.reset();
+       plan.recompute_by_stage.clear();
+     }},
     {"plan.offload", reset<&Plan::offload>},
     {"plan.ulysses_degree", reset<&Plan::ulysses_degree>},
     {"plan.cp_window", reset<&Plan::cp_window>},

@@ -4,6 +4,7 @@
 
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
+#include "app/cli/support/emitted_files.h"
 #include "app/cli/support/output_file.h"
 #include "app/report/html/pages.h"
 #include "app/report/json/json.h"
@@ -38,7 +39,7 @@ PlanRequest request_of(const Arguments& arguments) {
                       .fewest_cards = arguments.has("fewest-cards"),
                       .compare = arguments.items("compare"),
                       .from = arguments.text("from"),
-                      .emit = arguments.text("emit")};
+                      .emit = emit_format_of(arguments)};
   if (const auto margin = arguments.text("margin")) request.search.margin = margin_in(*margin);
   if (const auto top = arguments.text("top")) {
     const int plans = number_in<int>(*top).value_or(0);
@@ -67,9 +68,9 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
     print(report::plan_text(result), request.emit ? stderr : stdout);
     if (result.emitted) {
       print("\n" + report::emitted_text(*result.emitted), stderr);
-      print(result.emitted->text);
     }
   }
+  if (result.emitted) deliver(arguments, *result.emitted);
   report_files->write(result.best().job.scenario(),
                       [&](const StepPicture& picture) { return report::plan_page(result, picture); });
   return result.has_winner() ? ExitStatus::answered : ExitStatus::job_failed;
@@ -86,17 +87,20 @@ Command plan_command() {
                        "shardlab plan --model llama-3-8b --compare a100-80g,ascend-910b3 --sweep 8,32",
                        "shardlab plan --model qwen2.5-32b --fewest-cards --offload none",
                        "shardlab plan pretrain.sh --from a100-80g --card ascend-910b3 --emit mindspeed"},
-          .options = {list_option("keep", "KEYS", "hold these at their imported values, such as tp,pp"),
-                      list_option("free", "KEYS", "search these although they are set"),
-                      {"margin", "SHARE", "of each card's HBM budget to leave unreserved; 5% by default"},
-                      {"top", "N", "list this many plans; 5 by default"},
-                      {"from", "CARD", "also show the files' job as it runs today on this card"},
-                      list_option("sweep", "N,N", "find the best plan for each of these card counts"),
-                      list_option("compare", "CARDS", "find the best plan on each of these cards"),
-                      {"emit", "FORMAT", "the winner as megatron, mindspeed, deepspeed, llamafactory or scenario"},
-                      kReportOption,
-                      kTraceOption,
-                      {"fewest-cards", "", "find the fewest cards on which a plan fits"}},
+          .options =
+              {list_option("keep", "KEYS", "hold these at their imported values, such as tp,pp"),
+               list_option("free", "KEYS", "search these although they are set"),
+               {"margin", "SHARE", "of each card's HBM budget to leave unreserved; 5% by default"},
+               {"top", "N", "list this many plans; 5 by default"},
+               {"from", "CARD", "also show the files' job as it runs today on this card"},
+               list_option("sweep", "N,N", "find the best plan for each of these card counts"),
+               list_option("compare", "CARDS", "find the best plan on each of these cards"),
+               {"emit", "FORMAT",
+                "the winner as job, in its own format, or as megatron, mindspeed, deepspeed, llamafactory or scenario"},
+               kWriteOption,
+               kReportOption,
+               kTraceOption,
+               {"fewest-cards", "", "find the fewest cards on which a plan fits"}},
           .keys = Keys::all,
           .execute = execute_plan};
 }

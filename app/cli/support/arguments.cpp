@@ -91,7 +91,8 @@ std::vector<Option> key_options(Keys keys) {
   std::vector<Option> options;
   for (const KeyFlag& flag : kKeyFlags) {
     if (keys == Keys::cluster && !std::string_view(flag.key).starts_with("cluster.")) continue;
-    const bool sets_key = std::string_view(flag.key).find('.') != std::string_view::npos;
+    const bool sets_key =
+        std::string_view(flag.key).find('.') != std::string_view::npos && flag.names != std::string_view("nodes");
     options.push_back({flag.names, flag.value_name == nullptr ? "" : flag.value_name,
                        sets_key ? fmt::format("{} ({})", flag.help, flag.key) : flag.help});
   }

@@ -30,6 +30,7 @@ inline constexpr auto kKeyFlags = std::to_array<KeyFlag>({
     {"model", "NAME", "model.from", "a preset, or a Hugging Face config or folder", true},
     {"card", "NAME", "cluster.card", "a preset or a card file", true},
     {"cards", "N", "cluster.cards", "how many cards"},
+    {"nodes", "N", "cluster.nodes", "how many nodes, in place of --cards"},
     {"cards-per-node,npus,p", "N", "cluster.cards_per_node", "cards used in each node"},
     {"algorithm", "NAME", "cluster.algorithm", "force this on the collectives, such as ring or nhr"},
     {"framework", "NAME", "plan.framework", "a profile such as megatron or deepspeed, or a profile file", true},

@@ -75,6 +75,10 @@ std::string plan_json(const PlanResult& report) {
   json["today"] = or_null(report.today, entry_of);
   json["emitted"] = or_null(report.emitted, &JobFile::text);
   json["emitted_difference"] = or_null(report.emitted, &JobFile::difference);
+  json["emitted_file"] = or_null(report.emitted, &JobFile::original_file);
+  json["emitted_others"] = Json::object();
+  for (const NamedFileEdit& other : report.emitted ? report.emitted->other_files : std::vector<NamedFileEdit>())
+    json["emitted_others"][other.file] = other.text;
   json["emitted_notes"] = report.emitted ? report.emitted->launch_notes : std::vector<std::string>();
   return printed(json);
 }

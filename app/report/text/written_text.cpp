@@ -21,6 +21,8 @@ std::string emitted_text(const JobFile& emitted) {
     text =
         text.empty() ? fmt::format("{} needs no change.\n", file) : fmt::format("What changes in {}:\n{}", file, text);
   }
+  for (const NamedFileEdit& other : emitted.other_files)
+    text += fmt::format("What changes in {}:\n{}", printable(other.file), other.difference);
   for (const std::string& note : emitted.launch_notes) text += fmt::format("shardlab: warning: {}\n", note);
   return text;
 }

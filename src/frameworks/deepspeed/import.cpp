@@ -11,6 +11,28 @@
 namespace shardlab::frameworks {
 namespace {
 
+/// No fewer than the parameters in the matrices of at most so many elements.
+int64_t elements_under(const Scenario& scenario, double most_elements) {
+  const ModelShape& model = scenario.model;
+  int64_t elements = 0;
+  const auto add = [&](int64_t rows, int64_t columns, int64_t matrices) {
+    if (static_cast<double>(rows * columns) <= most_elements) elements += rows * columns * matrices;
+  };
+  // The matrices of other mixers may all be small.
+  if (model.latent || model.delta_net) return model.layers * layer_elements(model);
+  add(model.hidden, model.heads * model.head_dim, 2 * model.layers);
+  add(model.hidden, model.kv_heads * model.head_dim, 2 * model.layers);
+  add(model.hidden, model.ffn, 3 * model.layers * std::max<int64_t>(1, model.experts));
+  add(model.hidden, model.vocab, 2);
+  if (const auto& tower = model.vision) {
+    add(tower->hidden, tower->hidden, 4 * tower->layers);
+    add(tower->hidden, tower->ffn, 3 * tower->layers);
+    add(model.hidden, model.hidden, 2);
+  }
+  return elements +
+         (scenario.train.lora ? 14 * model.layers * scenario.train.lora->rank * std::max(model.hidden, model.ffn) : 0);
+}
+
 constexpr int64_t kMostCount = 1 << 24;
 constexpr int64_t kMostElements = int64_t{1} << 53;
 
@@ -197,7 +219,9 @@ class ConfigReader {
     // Up to this size a parameter is a norm, a bias or an adapter, and all of them together are slight.
     constexpr double kSmallElements = 1e6;
     if (small != nullptr && small->number(0, 1e30) > kSmallElements) {
-      claims_.leave_out(*small, Difference::more_memory, "keeps whole the matrices that are smaller than it");
+      claims_.leave_out_at_most(
+          *small, Difference::more_memory, "keeps whole the matrices that are smaller than it",
+          [most = small->number(0, 1e30)](const Scenario& s) { return 2 * elements_under(s, most); });
     }
     if (reuse != nullptr)
       claims_.add("profile.memory.reuse_elements", *reuse, std::llround(std::min(reuse->number(0, 1e30), 1e15)));

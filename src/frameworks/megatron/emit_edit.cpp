@@ -1,7 +1,6 @@
 // The user's own script, with the options that the scenario needs.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <numeric>
 
 #include <fmt/format.h>
 #include "core/errors.h"
@@ -9,6 +8,7 @@
 #include "frameworks/megatron/emit_check.h"
 #include "frameworks/megatron/table.h"
 #include "frameworks/shell/launcher.h"
+#include "frameworks/shell/launcher_edit.h"
 #include "io/text_file.h"
 #include "scenario/loading/unknown.h"
 #include "scenario/text.h"
@@ -47,7 +47,7 @@ class ScriptRevision {
     }
     revise_cards();
     script_.rewrite(options_, neighbours_);
-    revise_visible_cards();
+    widen_visible_cards(script_, scenario_.cluster);
     revise_environment();
     // Megatron asserts it under tensor and context parallelism.
     constexpr const char* kConnections = "CUDA_DEVICE_MAX_CONNECTIONS";
@@ -180,44 +180,9 @@ class ScriptRevision {
   void revise_cards() {
     const Cluster& cluster = scenario_.cluster;
     if (said("cluster.cards") == Agreement::same && said("cluster.cards_per_node") != Agreement::differs) return;
-    const int per_node = std::min(cluster.cards, cluster.cards_per_node);
-    const auto nodes = static_cast<int>(ceil_div(cluster.cards, per_node));
-    int counts = 0;
-    for (const auto& [name, count] : {std::pair{"nproc-per-node", per_node},
-                                      {"num-gpus", per_node},
-                                      {"local-worker-num", per_node},
-                                      {"nnodes", nodes},
-                                      {"num-nodes", nodes},
-                                      {"worker-num", cluster.cards}}) {
-      if (!options_.contains(name)) continue;
-      // What a scheduler fills in is left to it.
-      const bool is_number = is_plain_word(options_[name]) && boost::all(options_[name], boost::is_digit());
-      counts += is_number ? 1 : 0;
-      if (is_number) options_[name] = std::to_string(count);
-    }
-    if (counts == 1 && nodes > 1 && options_.contains("nproc-per-node") && !options_.contains("nnodes")) {
-      put("nnodes", std::to_string(nodes), {"nproc-per-node"});
-    }
-    std::string meeting;
-    if (nodes > 1) {
-      options_.erase("standalone");  // each node would meet only itself
-      const bool is_untold =
-          options_.contains("nproc-per-node") && !options_.contains("node-rank") && !options_.contains("rdzv-endpoint");
-      meeting = fmt::format(", each with its own rank and the first one's address{}",
-                            is_untold ? ", in PET_NODE_RANK and PET_MASTER_ADDR" : "");
-    }
-    notes_.push_back(
-        fmt::format("start it on {} node{} of {} cards{}", nodes, nodes == 1 ? "" : "s", per_node, meeting));
-  }
-
-  /// A list of fewer cards than there are processes would stop the last of them.
-  void revise_visible_cards() {
-    const int per_node = std::min(scenario_.cluster.cards, scenario_.cluster.cards_per_node);
-    const std::optional<Value> visible = visible_cards(script_.command());
-    if (!visible || is_unknown(visible->scalar) || std::stoi(visible->scalar) >= per_node) return;
-    std::vector<int> cards(per_node);
-    std::iota(cards.begin(), cards.end(), 0);
-    script_.export_variable(visible->path, fmt::format("{}", fmt::join(cards, ",")));
+    if (resize_options(options_, cluster))
+      put("nnodes", std::to_string(ceil_div(cluster.cards, cluster.cards_per_node)), {"nproc-per-node"});
+    notes_.push_back(where_to_start(cluster, options_));
   }
 
   void revise_environment() {

@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "core/units.h"
 #include "frameworks/formats.h"
+#include "frameworks/job_format.h"
 #include "frameworks/megatron/emit_check.h"
 #include "frameworks/megatron/layer_patterns.h"
 #include "io/text_file.h"
@@ -193,13 +194,14 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
       {npu && plan.offload.activations, "offload of all activations"},
       {npu && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib,
        "expandable segments with max_split_size_mb, at which torch_npu stops"},
-      {freezes, "frozen parts"},
+      {freezes && !is_as_in_script(scenario, "train.freeze"), "frozen parts"},
       {lora && !adapts_whole_modules(scenario),
        "LoRA on only some of q, k and v, on only one of gate and up, or on a part of another joined matrix"},
       {lora && (lora->also_trains.embedding || lora->also_trains.head), "parts that train in full beside LoRA"},
       {lora && !lora->folder.empty(), "LoRA from a peft folder"},
       {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
-      {model.vision.has_value(), "a vision tower"},
+      {model.vision && !is_as_in_script(scenario, "model.vision.layers"), "a vision tower"},
+      {recomputes_by_stage(plan), "a count of recomputed layers for each stage"},
       {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
       {!plan.fuse_update, "an optimizer that is not fused"},
       {plan.pp > 1 && plan.schedule != PipelineSchedule::one_f_one_b &&
@@ -238,7 +240,7 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
   const std::vector<Source> sources = read_sources(inputs.sources, inputs.overrides);
   for (const Source& source : sources) {
     const auto is_megatrons = [](const Claim& claim) { return claim.setting.path == kFrameworkClaimPlace; };
-    const bool is_script = !source.text.empty() && !source.trainer && !source.deepspeed;
+    const bool is_script = !source.text.empty() && !source.trainer && !source.deepspeed && !source.options;
     if (!is_script) {
       if (std::ranges::any_of(source.claims.claims, is_megatrons)) {
         logged = megatron_log_flags(read_text(source.origin), source.origin).given();
@@ -248,14 +250,15 @@ Emitted megatron_script(const Scenario& scenario, EmitFormat format, const Input
     if (edited)
       refuse("{} and {} are both scripts; pass the one to edit", printable(edited->original_file),
              printable(source.origin));
-    edited = edited_script(scenario, npu, source.origin, script_variables(inputs.overrides));
+    edited = edited_script(scenario, npu, source.origin, source.variables);
   }
   if (edited) return *edited;
   if (scenario.plan.zero > 1) refuse("a new script cannot express ZeRO-2 or ZeRO-3; emit from the job's own script");
   const Source* trainer = trainer_in(sources);
   if (trainer != nullptr) require_same_training(scenario, npu, printable(trainer->origin));
   Emitted emitted = new_script(scenario, npu, logged);
-  if (trainer != nullptr) std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
+  if (job_format_of(scenario) != nullptr)
+    std::ranges::copy(notes_on_options_left(sources), std::back_inserter(emitted.notes));
   return emitted;
 }
 

@@ -23,25 +23,15 @@ void check_program(const ShellCommand& command, Claims& claims) {
     refuse("{}:{}: pretrain_{} trains an architecture that is not modelled; only decoder-only transformers are",
            printable(command.origin), command.line, other);
   }
+  if (boost::contains(command.words[start - 1], "mimo/")) {
+    refuse("{}:{}: MIMO builds its model of several modalities in code, which is not read", printable(command.origin),
+           command.line);
+  }
   for (const char* other : {"inference", "evaluation", "generation", "convert", "train_rl"}) {
     if (!boost::contains(name, other)) continue;
     claims.leave_out({.path = name, .origin = command.origin, .line = command.line}, Difference::other_job,
                      "does not train on the next token");
   }
-}
-
-/// A script that starts more than 8 processes on a single node says that a node has that many cards.
-void hold_to_one_node(Claims& claims) {
-  constexpr int64_t kUsualCardsPerNode = 8;
-  const Claim* cards = claims.find("cluster.cards");
-  if (cards == nullptr || cards->setting.path != "nodes x processes" ||
-      claims.find("cluster.cards_per_node") != nullptr ||
-      cards->setting.integer(1, int64_t{1} << 40) <= kUsualCardsPerNode) {
-    return;
-  }
-  Value per_node = cards->setting;
-  per_node.path = "the processes of one node";
-  claims.add("cluster.cards_per_node", per_node);
 }
 
 Claims read_command(const ShellCommand& command, std::string_view script) {
@@ -87,7 +77,8 @@ void MegatronJob::imply_on_ascend(KeyName key, std::string_view name, decltype(C
 
 void MegatronJob::leave_out(std::string_view name, Difference difference, const std::string& does, double most_share) {
   Value option = place(name);
-  option.path = fmt::format("--{}", printable(name));
+  if (option.path.starts_with("without ") || option.path.starts_with("--"))
+    option.path = fmt::format("--{}", printable(name));
   claims.leave_out(option, difference, does, most_share);
 }
 
@@ -121,6 +112,8 @@ bool MegatronJob::is_above_one(std::string_view name) {
 bool MegatronJob::is_gated() { return has({"swiglu", "geglu", "quick-geglu", "gelu-tanh"}); }
 
 bool is_megatron(const ShellCommand& command) {
+  if (std::ranges::count(command.words, "megatron") > 0 && program_arguments_start(command) == 0)
+    return false;  // ms-swift's
   return std::ranges::any_of(command.words, [](const std::string& word) {
     const std::string name = without_unknowns(word.substr(0, word.find('=')));
     return name == "--num-layers" || name == "--micro-batch-size" || name == "--tensor-model-parallel-size";
@@ -156,6 +149,7 @@ Claims read_megatron(MegatronJob job) {
   read_megatron_plan(job);
   read_megatron_training(job);
   read_megatron_fine_tuning(job);
+  read_megatron_vision(job);
   read_megatron_rest(job);
   job.account_for_strays(job.claims.notes);
   return std::move(job.claims);
@@ -163,7 +157,6 @@ Claims read_megatron(MegatronJob job) {
 
 void read_megatron_launch(const ShellCommand& command, std::string_view script, Claims& claims) {
   read_launcher(command, script, claims);
-  hold_to_one_node(claims);
   read_environment(command, claims);
 }
 

@@ -56,6 +56,7 @@ void read_megatron_model(MegatronJob& job);
 void read_megatron_mixers(MegatronJob& job);
 void read_megatron_rope(MegatronJob& job);
 void read_megatron_feed_forward(MegatronJob& job);
+void read_megatron_vision(MegatronJob& job);
 void read_megatron_router(MegatronJob& job);
 void read_megatron_plan(MegatronJob& job);
 void read_megatron_expert_plan(MegatronJob& job);

@@ -3,7 +3,9 @@
 
 #include "core/units.h"
 #include "frameworks/megatron/table.h"
+#include "frameworks/option_job.h"
 #include "model/family.h"
+#include "scenario/files/vocabulary.h"
 #include "scenario/keys/keys.h"
 #include "scenario/loading/unknown.h"
 
@@ -54,8 +56,17 @@ void read_vocabulary(MegatronJob& job) {
   const std::map<std::string, std::string> sizes = {
       {"GPT2BPETokenizer", "50257"}, {"Llama2Tokenizer", "32000"}, {"Llama3Tokenizer", "128256"}};
   const auto size = sizes.find(tokenizer ? tokenizer->scalar : "GPT2BPETokenizer");
-  job.imply("model.vocab", "tokenizer-type", size == sizes.end() ? unknown("the tokenizer's vocabulary") : size->second,
-            false);
+  if (size != sizes.end()) return job.imply("model.vocab", "tokenizer-type", size->second, false);
+  std::optional<Value> path = job.find({"tokenizer-name-or-path", "tokenizer-model"});
+  if (const auto folder = path ? locate(*path) : std::nullopt; folder && !is_unknown(path->scalar))
+    path->scalar = *folder;
+  const auto found =
+      path ? tokenizers_vocabulary({Claims::with_text(*path, without_unknowns(path->scalar)), Layer::imported_file})
+           : std::nullopt;
+  // Without one, the shape of the model may still tell.
+  if (!found) return job.imply("model.vocab", "tokenizer-type", unknown("the tokenizer's vocabulary"), false);
+  job.claims.add("model.vocab", *path, found->tokens, Basis::by_default);
+  job.claims.notes.push_back(fmt::format("the vocabulary of {} is taken from {}", found->tokens, found->source));
 }
 
 bool is_llama(const OptionWriter& w) { return w.scenario.model.arch.is_gated; }

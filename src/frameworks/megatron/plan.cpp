@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
+#include "frameworks/deepspeed/import.h"
 #include "frameworks/megatron/table.h"
 #include "scenario/loading/unknown.h"
 #include "scenario/plan_options.h"
@@ -102,7 +103,24 @@ void read_tensor(MegatronJob& job) {
   }
 }
 
+/// Megatron-FSDP keeps two layers' weights and gradients in buffers of their own, which it can register with NCCL.
+void read_fsdp_buffers(MegatronJob& job) {
+  const char* name = job.has({"fsdp-double-buffer"}) ? "fsdp-double-buffer" : "use-nccl-ub";
+  if (!job.has({"use-custom-fsdp", "use-megatron-fsdp"}) || !job.accept_switch({"fsdp-double-buffer", "use-nccl-ub"}))
+    return;
+  constexpr int64_t kBytesOfEach = 2 + 4;
+  job.claims.leave_out_at_most(job.place(name), Difference::more_memory, "keeps two layers' buffers for good",
+                               [](const Scenario& s) { return 2 * kBytesOfEach * layer_elements(s.model); });
+}
+
 void read_savings(MegatronJob& job) {
+  if (job.accept_switch({"mtp-mem-efficient-logits"}))
+    job.imply("profile.memory.keeps_logits", "mtp-mem-efficient-logits", false, true);
+  if (is_listed("bf16 torch.bfloat16", job.text_of("exp-avg-dtype")) &&
+      job.text_of("exp-avg-dtype") == job.text_of("exp-avg-sq-dtype")) {
+    job.accept({"exp-avg-dtype", "exp-avg-sq-dtype"});
+    job.imply("precision.moment_dtype", "exp-avg-dtype", "bf16", true);
+  }
   if (job.has({"reuse-fp32-param"})) job.imply_on_ascend("plan.reuse_fp32_param", "reuse-fp32-param", "true");
   if (job.has({"o2-optimizer"})) job.imply_on_ascend("precision.moment_dtype", "o2-optimizer", "bf16");
   const auto mode = job.known({"loss-compute-mode"});
@@ -229,6 +247,7 @@ void read_megatron_plan(MegatronJob& job) {
   read_megatron_pipeline(job);
   read_megatron_recompute(job);
   read_data_parallelism(job);
+  read_fsdp_buffers(job);
   read_flash(job);
   read_fusions(job);
   read_offload(job);

@@ -93,7 +93,12 @@ void write_dtypes(OptionWriter& w) {
   w.add_if(precision.dtype == DType::fp16 && precision.grad_dtype == DType::fp32, "accumulate-allreduce-grads-in-fp32");
 }
 
-void write_moments(OptionWriter& w) { w.add_if(w.scenario.precision.moment_dtype == DType::bf16, "o2-optimizer"); }
+void write_moments(OptionWriter& w) {
+  if (w.scenario.precision.moment_dtype != DType::bf16) return;
+  w.add_if(true, w.npu ? "o2-optimizer" : "use-precision-aware-optimizer");
+  if (w.npu) return;
+  for (const char* name : {"exp-avg-dtype", "exp-avg-sq-dtype"}) w.add(name, "bf16");
+}
 
 void write_betas(OptionWriter& w) {
   w.add("adam-beta1", w.scenario.train.beta1);

@@ -105,6 +105,8 @@ Outcome run_command(Shell& shell, const SimpleCommand& command) {
   const auto is_shell_option = [](const std::string& left, const std::string& right) {
     return (left.ends_with("bash") || left == "sh") && right == "-c";
   };
+  // MindFormers' launcher takes the whole command as one word.
+  const auto is_msrun_launcher = [](const std::string& word) { return word.ends_with("msrun_launcher.sh"); };
   const auto inner = std::ranges::adjacent_find(words, is_shell_option);
   if (is_one_of(name, {"true", "false", ":", "echo", "printf", "cd", "mkdir", "set"})) return {name != "false"};
   if (name == "exit" || name == "return") {
@@ -123,6 +125,8 @@ Outcome run_command(Shell& shell, const SimpleCommand& command) {
     if (name != "eval") shell.wrapper.assign(words.begin(), inner);
     follow(shell, shell_tokens(text, command.origin, command.line), command.origin);
     shell.wrapper = outer;
+  } else if (const auto launcher = std::ranges::find_if(words, is_msrun_launcher); words.end() - launcher > 1) {
+    follow(shell, shell_tokens("msrun " + launcher[1], command.origin, command.line), command.origin);
   } else if ((name == "source" || name == ".") && !arguments.empty()) {
     source_file(shell, arguments[0], command);
   } else if (shell.functions.contains(name)) {

@@ -199,7 +199,8 @@ void ScriptEditor::add(const std::string& name, const std::string& value, const 
     if (!now.contains(neighbour)) continue;
     const auto ways = [&](std::size_t offset) {
       const WrittenOption beside = written_option(text_, offset, count_words(now.at(neighbour)));
-      const std::string option = "--" + name + (value.empty() ? "" : " " + as_written(value, beside.whole_quote));
+      const std::string option = "--" + boost::replace_all_copy(name, "-", word_mark_) +
+                                 (value.empty() ? "" : " " + as_written(value, beside.whole_quote));
       const Span after = blank_after(text_, beside.whole.end);
       const std::string before = blank_before(text_, beside.whole.start).of(text_);
       const Span start{beside.whole.start, beside.whole.start};

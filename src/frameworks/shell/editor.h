@@ -25,6 +25,8 @@ class ScriptEditor {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] std::string bytes() const;
 
+  /// New options get _ for each -.
+  void spell_with_underscores() { word_mark_ = "_"; }
   /// Writes the given variables into the script's assignments, and names those that its caller must still set.
   Names settle_given();
   /// Makes the options those of `wanted`. A new one goes beside the first of its `neighbours` that is there, and they
@@ -61,6 +63,7 @@ class ScriptEditor {
 
   std::string text_;  ///< as read_text gives it
   std::string mark_;  ///< of the byte order, if the file has one
+  std::string word_mark_ = "-";
   Names line_ends_;
   std::string origin_;
   ScriptVariables given_;

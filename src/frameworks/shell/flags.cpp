@@ -48,6 +48,11 @@ void Flags::add(const std::string& name, const Names& values, int line, const st
   options_[name] = {values, line, doubt};
 }
 
+void Flags::add_from(const std::string& name, const Value& source, const std::string& value) {
+  options_[name] = {.values = value.empty() ? Names() : Names{value},
+                    .source = Value{.path = source.path, .origin = source.origin, .line = source.line}};
+}
+
 std::optional<Value> Flags::find(const Spellings& names) {
   std::optional<Value> found;
   for (const std::string_view name : names) {
@@ -96,6 +101,7 @@ int64_t Flags::count(const Spellings& names, int64_t if_absent) {
 Value Flags::place(std::string_view name) const {
   Value value = place_;
   const auto option = options_.find(name);
+  if (option != options_.end() && option->second.source) return *option->second.source;
   value.path = fmt::format("{}--{}", option == options_.end() ? "without " : "", name);
   if (option != options_.end()) value.line = option->second.line;
   return value;

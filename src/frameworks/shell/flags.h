@@ -20,6 +20,10 @@ class Flags {
 
   void add(const std::string& name, const Names& values, int line, const std::string& doubt = "");
 
+  /// Adds an option that another format spells otherwise. `source` is where it stands, under its own name.
+  void add_from(const std::string& name, const Value& source, const std::string& value);
+  void remove(const std::string& name) { options_.erase(name); }
+
   /// The first of the spellings that is given. Its value may be an unknown.
   std::optional<Value> find(const Spellings& names);
   /// Likewise, but an unknown is asked for.
@@ -46,6 +50,7 @@ class Flags {
     int line = 0;
     std::string doubt;      ///< an unknown, if it is given on only one side of a branch
     bool is_blank = false;  ///< its value is empty text, as in --fsdp ""
+    std::optional<Value> source;
   };
 
   Value place_;

@@ -55,8 +55,15 @@ void read_allocator(const Value& options, Claims& claims) {
   }
 }
 
+/// A script that starts more than 8 processes on a node says that a node has that many cards.
+bool is_large_node(const Value& per_node) {
+  constexpr double kUsualCardsPerNode = 8;
+  return number_in(per_node.scalar).value_or(0) > kUsualCardsPerNode;
+}
+
 void claim_cards(const Value& nodes, const Value& per_node, Claims& claims) {
-  if (nodes.scalar != "1" && !is_unknown(per_node.scalar)) claims.add("cluster.cards_per_node", per_node);
+  if ((nodes.scalar != "1" && !is_unknown(per_node.scalar)) || is_large_node(per_node))
+    claims.add("cluster.cards_per_node", per_node);
   for (const Value& count : {nodes, per_node}) {
     if (is_unknown(count.scalar)) return claims.add("cluster.cards", count);
   }
@@ -105,6 +112,7 @@ void read_launcher(const ShellCommand& command, std::string_view script, Claims&
   auto per_node = own.find({"nproc-per-node", "num-gpus", "local-worker-num"});
   if (const auto total = own.find({"worker-num", "ntasks", "num-processes"});
       total && (!per_node || own.find({"worker-num"}))) {
+    if (per_node && is_large_node(*per_node)) claims.add("cluster.cards_per_node", *per_node);
     return claims.add("cluster.cards", *total);
   }
   // As in --include node0:0,1@node1:0,1.
@@ -132,6 +140,17 @@ void read_launcher(const ShellCommand& command, std::string_view script, Claims&
   if (!nodes) nodes = Claims::with_text(*per_node, own.find({"hostfile"}) ? unknown("the host file") : "1");
   nodes->scalar.erase(0, nodes->scalar.rfind(':') + 1);  // an elastic job's least:most
   claim_cards(*nodes, *per_node, claims);
+}
+
+LaunchCounts launch_counts(const ShellCommand& command, std::string_view script) {
+  Names words = command.words;
+  const std::size_t start = program_arguments_start(command);
+  if (start == 0) return {variable_of(command, "NNODES"), variable_of(command, "NPROC_PER_NODE")};
+  words.resize(start);
+  Flags own = launcher_flags(words, command);
+  Flags batch = launcher_flags(sbatch_words(script), command);
+  return {own.find({"nnodes", "num-nodes", "nodes", "num-machines"}),
+          own.find({"nproc-per-node", "num-gpus", "local-worker-num", "ntasks-per-node"}), batch.find({"nodes"})};
 }
 
 std::optional<Value> visible_cards(const ShellCommand& command) {

@@ -17,6 +17,14 @@ inline std::span<const std::string> program_arguments(const ShellCommand& comman
 /// Counts the cards from torchrun, deepspeed, accelerate, msrun, mpirun or srun, and the script's #SBATCH lines.
 void read_launcher(const ShellCommand& command, std::string_view script, Claims& claims);
 
+/// As the launcher's options or the tool's variables give them, which may be as unknowns.
+struct LaunchCounts {
+  std::optional<Value> nodes;
+  std::optional<Value> per_node;
+  std::optional<Value> batch_nodes;  ///< of an #SBATCH line
+};
+LaunchCounts launch_counts(const ShellCommand& command, std::string_view script);
+
 /// Counts the cards of a tool that starts its own ranks, from NNODES and NPROC_PER_NODE, or else the visible cards.
 void read_launch_variables(const ShellCommand& command, Claims& claims);
 

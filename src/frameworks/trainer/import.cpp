@@ -1,9 +1,11 @@
 #include "frameworks/trainer/import.h"
 
 #include <algorithm>
-#include <cmath>
+#include <boost/algorithm/string.hpp>
 
 #include "core/units.h"
+#include "frameworks/job_format.h"
+#include "frameworks/sources.h"
 #include "scenario/loading/unknown.h"
 
 namespace shardlab::frameworks {
@@ -13,15 +15,21 @@ constexpr int64_t kMostCount = 1 << 24;
 constexpr int64_t kSwiftBatch = 16;  ///< the global batch that ms-swift's default accumulation aims at
 
 int64_t micro_batch_of(TrainerJob& job) {
+  if (job.tool == Tool::swift && job.backend == Backend::megatron) return job.count({"micro_batch_size"}, 1);
   return job.count(trainer_names("plan.micro_batch"), job.tool == Tool::swift ? 1 : 8);
 }
 
-/// The model is claimed as a default, so that a config.json passed beside the job takes its place.
 void read_model(TrainerJob& job) {
-  const Value* model = job.find({"model_name_or_path", "model", "model_id_or_path", "config_name"});
-  if (model == nullptr) return;
-  const auto folder = is_unknown(model->scalar) ? std::nullopt : locate(*model);
-  job.claims.add("model.from", *model, folder ? folder->string() : model->text(), Basis::by_default);
+  const Value* given =
+      job.find({"model_name_or_path", "model", "model_id_or_path", "config_name", "llm_path", "mcore_model"});
+  if (given == nullptr) return;
+  Value model = *given;
+  // Megatron-SWIFT widens an fp8 checkpoint as it loads it, and names a converted one after its original.
+  for (const char* suffix : {"-fp8", "-mcore"}) {
+    if (job.backend == Backend::megatron && boost::iends_with(model.scalar, suffix) && !locate(model))
+      boost::ierase_last(model.scalar, suffix);
+  }
+  claim_model(job, model);
 }
 
 void read_samples(TrainerJob& job) {
@@ -36,7 +44,7 @@ void read_samples(TrainerJob& job) {
   const Value* stage = is_factory ? job.known({"stage"}) : nullptr;
   const bool is_neat = job.flag({"neat_packing", "use_packed_ds"});
   const bool is_packed = job.flag({"packing"}, stage != nullptr && stage->scalar == "pt") || is_neat;
-  const bool is_flat = job.flag({"padding_free"});
+  const bool is_flat = job.flag({"padding_free"}, job.tool == Tool::swift && job.backend == Backend::megatron);
   if (is_packed) {
     job.imply("train.batching", {is_neat && is_factory ? "neat_packing" : "packing", "use_packed_ds"}, "pack");
     if (is_factory && !is_neat && job.find({"packing"}) != nullptr) {
@@ -48,12 +56,15 @@ void read_samples(TrainerJob& job) {
   }
   if (const int64_t samples = micro_batch_of(job); is_flat && !is_packed && samples > 1) {
     // The longest sample of a micro-batch stays, and at best the others vanish.
-    job.claims.leave_out(job.place_of({"padding_free"}), Difference::less_memory,
-                         "drops the padding of a micro-batch's shorter samples", 1 - 1 / static_cast<double>(samples));
+    Value source = job.place_of({"padding_free"});
+    if (source.key.empty()) source.path = "padding_free";
+    job.claims.leave_out_if_ragged(source, Difference::less_memory,
+                                   "drops the padding of a micro-batch's shorter samples",
+                                   1 - 1 / static_cast<double>(samples));
   }
   // In a padded batch ms-swift skips only the prompt tokens that every sample has.
   const bool is_split = job.count({"sequence_parallel_size"}, 1) > 1;
-  if (job.flag({"use_logits_to_keep"}, job.tool == Tool::swift && !is_split)) {
+  if (job.flag({"use_logits_to_keep"}, job.tool == Tool::swift && job.backend == Backend::trainer && !is_split)) {
     job.claims.follow_plan(
         "profile.memory.skips_prompt_logits", job.place_of({"use_logits_to_keep"}),
         [=](const Scenario& s) { return is_flat || is_packed || s.plan.micro_batch == 1 ? "true" : ""; });
@@ -92,7 +103,8 @@ void read_recompute_settings(TrainerJob& job, bool recomputes) {
 
 void read_recompute(TrainerJob& job) {
   const Spellings names = {"gradient_checkpointing", "activation_checkpointing", "grad_checkpoint"};
-  bool recomputes = job.flag(names, job.tool == Tool::swift || job.tool == Tool::trl);
+  bool recomputes =
+      job.flag(names, job.tool == Tool::swift || job.tool == Tool::trl || job.find({"conv_style"}) != nullptr);
   const bool is_factorys = job.tool == Tool::llamafactory && !job.flag({"disable_gradient_checkpointing"});
   if (const Value* off = job.find(names); is_factorys && off != nullptr && !recomputes) {
     job.claims.notes.push_back(fmt::format(
@@ -124,6 +136,7 @@ void read_kernels(TrainerJob& job) {
     job.claims.add("profile.memory.fused_swiglu", liger, true);
     job.claims.add("profile.memory.hidden_copies", liger, 0);
   }
+  if (job.flag({"use_v1_kernels"})) claim_v1_kernels(job.place_of({"use_v1_kernels"}), job.claims);
   if (const Value* experts = job.known({"experts_impl", "experts_implementation"})) {
     job.claims.add("plan.grouped_gemm", *experts, experts->text() != "eager");
   }
@@ -149,9 +162,7 @@ void read_schedule(TrainerJob& job, bool deepspeed_schedules) {
   // The Trainer's constant schedule has no warm-up, whatever the options ask for.
   if (warmup == nullptr || (type != nullptr && type->text() == "constant" && !deepspeed_schedules)) return;
   if (warmup == steps && steps->number(0, 1e9) >= 1) return job.claims.add("train.warmup_steps", *steps);
-  const double share = warmup->number(0, 1);
-  job.claims.derive("train.warmup_steps", *warmup, Basis::by_default,
-                    [=](const Scenario& s) { return static_cast<int64_t>(std::ceil(s.train.steps * share)); });
+  job.claim_warmup_share(*warmup, warmup->number(0, 1));
 }
 
 void read_optimizer_kind(TrainerJob& job, const Value& kind) {
@@ -173,10 +184,7 @@ void read_optimizer(TrainerJob& job, Method method, bool deepspeed_optimizes) {
     job.claims.withdraw("train.lr");
     job.imply("train.lr", trainer_names("train.lr"), "1e-5");
   }
-  const Value betas = job.place_of({"adam_beta2", "adam_beta1"});
-  const std::vector rates = {job.share({"adam_beta1"}, 0.9), job.share({"adam_beta2"}, is_swift ? 0.95 : 0.999)};
-  job.claims.add("train.betas", Claims::with_numbers(betas, rates),
-                 betas.key.empty() ? Basis::by_default : Basis::written);
+  job.claim_betas({"adam_beta1"}, {"adam_beta2"}, is_swift ? 0.95 : 0.999);
   const Value* kind = job.known({"optim"});
   const Value* swifts = job.find({"optimizer"});
   // Both tools run Moonlight's Muon, whose settings are our defaults.
@@ -191,7 +199,7 @@ void read_batch(TrainerJob& job, const Value* total) {
   const int64_t micro = micro_batch_of(job);
   const int64_t steps = job.count({"gradient_accumulation_steps"}, job.tool == Tool::swift ? 0 : 1);
   int64_t split = 1;
-  for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key}) {
+  for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key, "plan.pp"_key}) {
     if (const Claim* claim = job.claims.find(axis)) split *= claim->setting.integer(1, 4096);
   }
   Value batch = job.place_of({"gradient_accumulation_steps", "per_device_train_batch_size"});
@@ -207,21 +215,57 @@ void read_batch(TrainerJob& job, const Value* total) {
   });
 }
 
-void read_job(TrainerJob& job, const Value* deepspeed) {
-  require_training(job);
-  const std::optional<TrainerConfig> named = trainer_deepspeed(job, deepspeed);
-  const Value* config = named ? &named->settings : nullptr;
-  const Method method = method_of(job);
-  job.claims.add("plan.framework", {.path = "the kind of options", .origin = job.place.origin}, "transformers",
-                 Basis::by_default);
-  job.read_rows("* !train.lora.*");
+/// What the job trains, and on what.
+void read_task(TrainerJob& job, Method method, bool under_deepspeed) {
   read_model(job);
   read_objective(job);
-  if (method == Method::lora) read_lora(job, config != nullptr);
-  read_narrow_formats(job, method);
+  if (method == Method::lora) read_lora(job, under_deepspeed);
   read_frozen(job, method);
   read_samples(job);
   read_overlong(job);
+  read_images(job);
+}
+
+void read_job_on_megatron(TrainerJob& job) {
+  const bool is_swift = job.tool == Tool::swift;
+  (is_swift ? megatron_swift_format() : llamafactory_megatron_format()).mark(job.claims);
+  job.read_rows(is_swift ? KeyPatterns("train.seq plan.recompute_vision") : KeyPatterns("* !train.lora.*"));
+  read_task(job, method_of(job), false);
+  if (!is_swift) {
+    read_schedule(job, false);
+    job.claim_betas({"adam_beta1"}, {"adam_beta2"}, 0.999);
+  }
+  read_megatron_backend(job);
+  if (!is_swift) read_batch(job, nullptr);
+  read_trainer_rest(job);
+}
+
+void mark_format(TrainerJob& job, const std::optional<TrainerConfig>& config) {
+  (job.backend == Backend::v1 ? llamafactory_v1_format()
+   : job.tool == Tool::swift  ? swift_format()
+                              : trainer_format())
+      .mark(job.claims);
+  if (job.tool == Tool::llamafactory && job.backend == Backend::trainer && !job.options_file.empty() &&
+      job.accelerate_file.empty())
+    job.claims.switches.insert(kFactoryFile);
+  if (!job.accelerate_file.empty()) job.claims.switches.insert(kEditsFsdp);
+  const bool is_stock =
+      job.tool == Tool::swift && (!config || stock_configs(job.tool).contains(job.place_of({"deepspeed"}).scalar));
+  if (is_stock || (config && !config->file.empty())) job.claims.switches.insert(kEditsDeepSpeed);
+}
+
+void read_job(TrainerJob& job, const Value* deepspeed) {
+  require_training(job);
+  if (job.backend == Backend::megatron) return read_job_on_megatron(job);
+  const std::optional<TrainerConfig> named = trainer_deepspeed(job, deepspeed);
+  const Value* config = named ? &named->settings : nullptr;
+  const Method method = method_of(job);
+  mark_format(job, named);
+  job.claims.add("plan.framework", {.path = "the kind of options", .origin = job.place.origin}, "transformers",
+                 Basis::by_default);
+  job.read_rows("* !train.lora.*");
+  read_task(job, method, config != nullptr);
+  read_narrow_formats(job, method);
   read_recompute(job);
   read_kernels(job);
   read_trainer_dtype(job, config != nullptr);
@@ -235,6 +279,7 @@ void read_job(TrainerJob& job, const Value* deepspeed) {
     job.claims.add("cluster.cards", *workers, Basis::by_default);
   const Value* total = config == nullptr ? nullptr : config->find("train_batch_size");
   read_batch(job, total != nullptr && total->scalar != "auto" ? total : nullptr);
+  if (job.backend == Backend::v1) read_v1_rest(job);
   read_trainer_rest(job);
 }
 
@@ -242,9 +287,7 @@ void read_job(TrainerJob& job, const Value* deepspeed) {
 
 Claims read_trainer(TrainerJob job, const Value* deepspeed) {
   read_job(job, deepspeed);
-  for (const Value& remarks : job.remarks) job.claims.add_remarks(remarks);
-  job.claims.append(job.launch);
-  return std::move(job.claims);
+  return job.finish();
 }
 
 Names options_without_keys(TrainerJob job, const Value* deepspeed) {

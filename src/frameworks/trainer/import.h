@@ -2,8 +2,7 @@
 // one reader takes all four. Defaults are those of transformers 5.27, LLaMA-Factory 0.9.5, ms-swift 4.6 and TRL 1.21.
 #pragma once
 
-#include "frameworks/option_lists.h"
-#include "frameworks/shell/reader.h"
+#include "frameworks/option_job.h"
 
 namespace shardlab::frameworks {
 
@@ -13,37 +12,29 @@ enum class Method { lora, full, freeze };
 inline const OptionList& trainer_options() { return option_list("trainer", "job"); }
 inline Spellings trainer_names(KeyName key) { return trainer_options().row(key).spellings(); }
 
-struct TrainerJob {
-  Tool tool = Tool::trainer;
-  Value place;                    ///< of the file or the command
-  std::vector<Value> options;     ///< in the order written, each with its name as its key
-  std::vector<Value> remarks;     ///< scenario keys, from `# shardlab:` comments
-  Value program;                  ///< the Python file or the subcommand, whose name may tell the objective
+/// What runs the step. Megatron-SWIFT is ms-swift over Megatron, and LLaMA-Factory has both other kinds.
+enum class Backend { trainer, megatron, v1 };
+
+/// Under these prefixes a job's configs stand among its documents, for an edit.
+inline constexpr const char* kDeepSpeedPrefix = "deepspeed config.";
+inline constexpr const char* kAcceleratePrefix = "accelerate config.";
+/// Among Scenario::switches, unless the job has no DeepSpeed config that an edit could change or choose.
+inline constexpr const char* kEditsDeepSpeed = "a DeepSpeed config to edit";
+inline constexpr const char* kEditsFsdp = "settings of FSDP to edit";
+
+struct TrainerJob : OptionJob {
+  explicit TrainerJob(Tool its_tool = Tool::trainer, const Value& its_place = {});
+
+  Tool tool;
+  Backend backend = Backend::trainer;
+  bool starts_ranks = false;      ///< the tool is its own launcher, and takes the count from its environment
   std::string options_file;       ///< the YAML or JSON file that holds the options, if one does
   std::vector<Value> accelerate;  ///< the settings of that launcher
-  Claims launch;                  ///< what the launcher and the environment say
-  Claims claims;
-  std::set<std::string, std::less<>> read;  ///< the names that have been asked for
+  std::string accelerate_file;
   // What read_objective() finds
   bool has_pairs = false;
   bool disables_dropout = false;
   bool lacks_objective = false;
-
-  /// A later value replaces an earlier one.
-  void put(const Value& option);
-  /// The first of the spellings that has a value, which may be an unknown.
-  const Value* find(const Spellings& names);
-  /// Likewise, but an unknown is asked for.
-  const Value* known(const Spellings& names);
-  bool flag(const Spellings& names, bool if_absent = false);
-  int64_t count(const Spellings& names, int64_t if_absent, int64_t least = 1);
-  double share(const Spellings& names, double if_absent);
-  /// For each of those keys' rows, claims the option's value or else the tool's default.
-  void read_rows(KeyPatterns keys);
-  /// Claims what the option, or its absence, means.
-  void imply(KeyName key, const Spellings& names, const std::string& value);
-  /// The option's place, whether it is given or not.
-  Value place_of(const Spellings& names);
 };
 
 /// Whether a file without an extension is a command of LLaMA-Factory or ms-swift.
@@ -53,8 +44,8 @@ bool is_trainer(const Value& document);
 TrainerJob trainer_job(const ShellCommand& command, std::string_view script);
 TrainerJob trainer_job(const Value& document, std::string_view text);
 
-/// A path in a job starts where the job is launched: here, beside its file, or in a folder above that.
-std::optional<std::filesystem::path> locate(const Value& path);
+/// A file of LLaMA-Factory's may say in a comment that accelerate launches it, and with which config.
+void adopt_commented_launch(TrainerJob& job, std::string_view text);
 
 /// `deepspeed` is a config that the user passed beside the job, if any. It replaces the one that the job names.
 Claims read_trainer(TrainerJob job, const Value* deepspeed);
@@ -65,6 +56,22 @@ Names options_without_keys(TrainerJob job, const Value* deepspeed);
 void require_training(TrainerJob& job);
 /// Records the options that nothing has read, unless they are harmless.
 void read_trainer_rest(TrainerJob& job);
+
+bool is_v1_document(const Value& document);
+/// Gives a job of LLaMA-Factory v1 the names and the defaults that the rest of the reader knows.
+void translate_v1(TrainerJob& job);
+/// What v1 has no such names for.
+void read_v1_rest(TrainerJob& job);
+/// The fused kernels that LLaMA-Factory patches in on Ascend.
+void claim_v1_kernels(const Value& source, Claims& claims);
+
+/// Whether a job of LLaMA-Factory has settings that only its Megatron back ends take.
+bool has_megatron_settings(const TrainerJob& job);
+/// The plan, the precision and the optimizer of a job on Megatron.
+void read_megatron_backend(TrainerJob& job);
+
+/// The images of a sample, and InternVL's own options for its tower and its packing.
+void read_images(TrainerJob& job);
 
 void read_objective(TrainerJob& job);
 void read_narrow_formats(TrainerJob& job, Method method);

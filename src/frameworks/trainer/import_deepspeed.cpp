@@ -90,7 +90,7 @@ std::optional<TrainerConfig> trainer_deepspeed(TrainerJob& job, const Value* pas
   if (named->text().starts_with('{')) return TrainerConfig{parse_document(named->text(), named->origin, named->path)};
   std::optional<TrainerConfig> stock = stock_config(*named, job.tool);
   if (stock && job.tool == Tool::swift) return stock;
-  if (const auto file = locate(*named)) return TrainerConfig{read_document(*file), *file};
+  if (const auto file = locate(*named)) return TrainerConfig{read_job_document(*file), *file};
   std::error_code error;
   const fs::path beside = fs::path(named->origin).parent_path() / fs::path(named->text()).filename();
   const bool is_beside = fs::is_regular_file(beside, error);
@@ -100,7 +100,7 @@ std::optional<TrainerConfig> trainer_deepspeed(TrainerJob& job, const Value* pas
   }
   job.claims.notes.push_back(fmt::format("{} names a file that is not there, so {} is taken", named->place(),
                                          is_beside ? printable(beside.string()) : "LLaMA-Factory's of that name"));
-  return is_beside ? TrainerConfig{read_document(beside), beside} : stock;
+  return is_beside ? TrainerConfig{read_job_document(beside), beside} : stock;
 }
 
 void add_trainer_deepspeed(TrainerJob& job, const Value& config) {

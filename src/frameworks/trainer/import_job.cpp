@@ -22,11 +22,8 @@ struct Launch {
   std::size_t first_option = 0;
   std::string program;
   bool starts_ranks = false;  ///< the tool is its own launcher, and takes the count from its environment
+  Backend backend = Backend::trainer;
 };
-
-bool names_document(const std::string& word) {
-  return !word.starts_with("--") && (word.ends_with(".yaml") || word.ends_with(".yml") || word.ends_with(".json"));
-}
 
 std::optional<Launch> launch_of(const ShellCommand& command) {
   const Names& words = command.words;
@@ -36,6 +33,10 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
     if (is_one_of(name, {"llamafactory-cli", "lmf", "llamafactory.cli"}) && verb == "train") {
       return Launch{Tool::llamafactory, at + 2, verb, true};
     }
+    if (is_one_of(name, {"llamafactory-cli", "lmf"}) && is_one_of(verb, {"sft", "dpo", "rm"}))
+      return Launch{Tool::llamafactory, at + 2, verb == "rm" ? "reward" : verb, true, Backend::v1};
+    if (name == "megatron" && is_one_of(verb, {"sft", "pt", "rlhf"}))
+      return Launch{Tool::swift, at + 2, verb, true, Backend::megatron};
     if (name == "swift" && is_one_of(verb, {"sft", "pt", "rlhf"})) return Launch{Tool::swift, at + 2, verb, true};
     if (name == "trl" && is_one_of(verb, {"sft", "dpo", "grpo", "kto", "reward", "rloo"})) {
       return Launch{Tool::trl, at + 2, verb};
@@ -51,7 +52,8 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
     });
   };
   if (boost::contains(program.string(), "swift/cli/") && is_one_of(stem, {"sft", "pt", "rlhf"})) {
-    return Launch{Tool::swift, start, stem};
+    return Launch{Tool::swift, start, stem, false,
+                  boost::contains(program.string(), "_megatron/") ? Backend::megatron : Backend::trainer};
   }
   if (boost::contains(program.string(), "trl/scripts/") ||
       (has({"model_name_or_path"}) && has({"dataset_text_field", "assistant_only_loss", "completion_only_loss"})) ||
@@ -71,9 +73,14 @@ std::optional<Launch> launch_of(const ShellCommand& command) {
 }
 
 void add_document(TrainerJob& job, const Value& document, std::string_view text) {
-  refuse_unread_document(document);
+  refuse_unread_document(document, text);
   job.options_file = document.origin;
-  for (const Value& entry : document.entries()) job.put(entry);
+  job.documents.push_back({document.origin, ""});
+  if (job.tool == Tool::llamafactory && is_v1_document(document)) job.backend = Backend::v1;
+  for (Value entry : document.entries()) {
+    if (job.backend != Backend::trainer) boost::to_lower(entry.key);
+    job.put(entry);
+  }
   job.remarks.push_back(remarks_in(text, document.origin));
 }
 
@@ -81,10 +88,9 @@ void add_named_document(TrainerJob& job, const std::string& word) {
   Value named = Claims::with_text(job.place, word);
   named.path = "the job's file";
   if (is_unknown(word) && !boost::contains(unknown_name(word), "dirname")) ask_for(named);
-  const auto file = locate(named);
-  if (!file) named.reject("there is no such file here, beside the script or in a folder above it");
-  const std::string text = import::read_job_text(*file);
-  add_document(job, parse_document(text, file->string()), text);
+  const fs::path file = locate_file(named);
+  const std::string text = import::read_job_text(file);
+  add_document(job, parse_document(text, file.string()), text);
 }
 
 /// After its file, LLaMA-Factory takes key=value, and ms-swift takes more options.
@@ -122,7 +128,8 @@ void add_accelerate_file(TrainerJob& job, const Value& named) {
   if (is_unknown(named.scalar) && !boost::contains(unknown_name(named.scalar), "dirname")) ask_for(named);
   const auto file = locate(named);
   if (file) {
-    job.accelerate = read_document(*file).entries();
+    job.accelerate = read_job_document(*file).entries();
+    job.accelerate_file = *file;
   } else {
     job.claims.leave_out(named, Difference::other_job, "names a config of accelerate that is not on this machine");
   }
@@ -166,7 +173,7 @@ std::optional<std::string> owed_variable(const Launch& launch, const Claims& cla
 }
 
 /// ms-swift starts one process on a node unless it is told otherwise, and spreads each over its share of the cards.
-void read_swift_launch(const ShellCommand& command, Claims& claims) {
+void read_swift_launch(const ShellCommand& command, Backend backend, Claims& claims) {
   const std::optional<Value> nodes = variable_of(command, "NNODES");
   const std::optional<Value> processes = variable_of(command, "NPROC_PER_NODE");
   const std::optional<Value> visible = visible_cards(command);
@@ -177,7 +184,9 @@ void read_swift_launch(const ShellCommand& command, Claims& claims) {
   } else {
     claims.add("cluster.cards", {.path = "without NPROC_PER_NODE", .origin = command.origin}, 1, Basis::by_default);
   }
-  if (!visible || is_unknown(visible->scalar) || (processes && is_unknown(processes->scalar))) return;
+  if (backend == Backend::megatron || !visible || is_unknown(visible->scalar) ||
+      (processes && is_unknown(processes->scalar)))
+    return;
   constexpr int64_t kMostCards = 1 << 20;
   const int64_t each = visible->integer(0, kMostCards) / (processes ? processes->integer(1, kMostCards) : 1);
   if (each < 2 || variable_of(command, "SWIFT_SINGLE_DEVICE_MODE")) return;
@@ -186,70 +195,34 @@ void read_swift_launch(const ShellCommand& command, Claims& claims) {
       fmt::format("gives each process {} cards, over which a device_map spreads the model's layers", each));
 }
 
+/// LLaMA-Factory takes Megatron's settings only on that back end, which a variable switches on.
+void settle_backend(TrainerJob& job, ShellCommand& started) {
+  for (const char* name : {"USE_MCA", "USE_MEGATRON_BRIDGE"}) {
+    const std::optional<Value> variable = variable_of(started, name);
+    if (!variable || is_off(*variable) || job.tool != Tool::llamafactory) continue;
+    Value option = *variable;
+    option.key = boost::to_lower_copy(option.path);
+    job.put(option);
+    started.environment.erase(name);
+  }
+  if (job.tool == Tool::llamafactory && job.backend == Backend::trainer && has_megatron_settings(job))
+    job.backend = Backend::megatron;
+  if (job.backend == Backend::v1) translate_v1(job);
+}
+
 }  // namespace
 
-void TrainerJob::put(const Value& option) {
-  const auto earlier = std::ranges::find(options, option.key, &Value::key);
-  if (earlier == options.end()) return options.push_back(option);
-  *earlier = option;
-}
-
-const Value* TrainerJob::find(const Spellings& names) {
-  const Value* found = nullptr;
-  for (const std::string_view name : names) {
-    read.emplace(name);
-    for (const Value& option : options) {
-      const bool is_empty = option.children.empty() && is_one_of(option.scalar, {"", "None", "none", "null"});
-      if (found == nullptr && option.key == name && !is_empty) found = &option;
-    }
-  }
-  return found;
-}
-
-const Value* TrainerJob::known(const Spellings& names) {
-  const Value* value = find(names);
-  if (value != nullptr && is_unknown(value->scalar)) ask_for(*value);
-  return value;
-}
-
-bool TrainerJob::flag(const Spellings& names, bool if_absent) {
-  const Value* value = known(names);
-  return value == nullptr ? if_absent : value->flag();
-}
-
-int64_t TrainerJob::count(const Spellings& names, int64_t if_absent, int64_t least) {
-  const Value* value = known(names);
-  return value == nullptr ? if_absent : value->integer(least, 1 << 24);
-}
-
-double TrainerJob::share(const Spellings& names, double if_absent) {
-  const Value* value = known(names);
-  return value == nullptr ? if_absent : value->number(0, 1);
-}
-
-void TrainerJob::read_rows(KeyPatterns keys) {
-  const std::string name = std::array{"llamafactory", "swift", "trl", "trainer"}.at(static_cast<std::size_t>(tool));
-  for (const KeyRow& row : trainer_options().rows) {
-    if (!row.is_of(name) || !keys.contains(row.key)) continue;
-    const Value* value = find(row.spellings());
-    if (value != nullptr && (row.off.empty() || value->scalar != row.off)) claims.add(row.key, *value, row.basis);
-    if (value == nullptr && !row.default_of(name).empty()) imply(row.key, row.spellings(), row.default_of(name));
-  }
-}
-
-void TrainerJob::imply(KeyName key, const Spellings& names, const std::string& value) {
-  claims.add(key, place_of(names), value, find(names) == nullptr ? Basis::by_default : Basis::written);
-}
-
-Value TrainerJob::place_of(const Spellings& names) {
-  if (const Value* value = find(names)) return *value;
-  return {.path = fmt::format("without {}", *names.begin()), .origin = place.origin};
-}
+TrainerJob::TrainerJob(Tool its_tool, const Value& its_place)
+    : OptionJob{.table = &trainer_options(),
+                .dialect = std::array{"llamafactory", "swift", "trl", "trainer"}.at(static_cast<std::size_t>(its_tool)),
+                .place = its_place},
+      tool(its_tool) {}
 
 bool mentions_trainer_command(std::string_view text) {
   return std::ranges::any_of(split_at(text, "\n"), [](const std::string& line) {
     return mentions_any(line.substr(0, line.find('#')),
-                        {"llamafactory-cli train", "lmf train", "swift sft", "swift pt", "swift rlhf", "trl sft"});
+                        {"llamafactory-cli train", "lmf train", "swift sft", "swift pt", "swift rlhf", "trl sft",
+                         "megatron sft", "megatron pt", "megatron rlhf", "llamafactory-cli sft"});
   });
 }
 
@@ -257,13 +230,15 @@ bool is_trainer(const ShellCommand& command) { return launch_of(command).has_val
 
 bool is_trainer(const Value& document) {
   if (has_any(document, {"architectures"})) return false;
-  return has_any(document, option_list("trainer", "marks").known) ||
+  return has_any(document, option_list("trainer", "marks").known) || is_v1_document(document) ||
          (has_any(document, {"model"}) && has_any(document, {"dataset"}));
 }
 
 TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
   const Launch launch = launch_of(command).value();
-  TrainerJob job{.tool = launch.tool, .place = {.origin = command.origin, .line = command.line}};
+  TrainerJob job(launch.tool, {.origin = command.origin, .line = command.line});
+  job.backend = launch.backend;
+  job.starts_ranks = launch.starts_ranks;
   add_words(job, std::span(command.words).subspan(launch.first_option));
   job.remarks.push_back(remarks_in(script, command.origin));
   job.program = Claims::with_text(job.place, launch.program);
@@ -271,11 +246,12 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
   ShellCommand started = command;
   started.environment = environment_at(command, launch.first_option);
   add_variables(job, started);
+  settle_backend(job, started);
   add_accelerate(job, std::span(command.words).first(launch.first_option));
   if (!launch.starts_ranks) {
     read_launcher(started, script, job.launch);
   } else if (job.tool == Tool::swift) {
-    read_swift_launch(started, job.launch);
+    read_swift_launch(started, job.backend, job.launch);
   } else {
     read_launch_variables(started, job.launch);
   }
@@ -285,35 +261,50 @@ TrainerJob trainer_job(const ShellCommand& command, std::string_view script) {
 }
 
 TrainerJob trainer_job(const Value& document, std::string_view text) {
-  TrainerJob job{.place = {.origin = document.origin}};
   const auto has = [&](const Names& keys) { return has_any(document, keys); };
+  Tool tool = Tool::trainer;
   if (has({"model", "train_type", "tuner_type"})) {
-    job.tool = Tool::swift;
+    tool = is_v1_document(document) ? Tool::llamafactory : Tool::swift;
   } else if (has({"stage", "finetuning_type", "template", "cutoff_len", "dataset"})) {
-    job.tool = Tool::llamafactory;
+    tool = Tool::llamafactory;
   } else if (has({"dataset_name", "datasets"}) && !boost::iends_with(document.origin, ".json")) {
-    job.tool = Tool::trl;  // the Trainer's own scripts take only JSON
+    tool = Tool::trl;  // the Trainer's own scripts take only JSON
   }
+  TrainerJob job(tool, {.origin = document.origin});
+  if (tool == Tool::swift && has({"micro_batch_size", "global_batch_size", "tensor_model_parallel_size"}))
+    job.backend = Backend::megatron;
   add_document(job, document, text);
   ShellCommand started{.origin = document.origin};
   add_variables(job, started);
+  settle_backend(job, started);
   add_accelerate(job, {});
-  if (job.tool == Tool::swift && started.environment.contains("NPROC_PER_NODE")) read_swift_launch(started, job.launch);
+  if (job.tool == Tool::swift && started.environment.contains("NPROC_PER_NODE"))
+    read_swift_launch(started, job.backend, job.launch);
   read_environment(started, job.launch);
   return job;
 }
 
-std::optional<fs::path> locate(const Value& path) {
-  std::error_code error;
-  const bool is_beside = is_unknown(path.scalar);  // as in "$(dirname "$0")/ds.json"
-  const fs::path written = is_beside ? fs::path(without_unknowns(path.text())).relative_path() : Setting{path}.file();
-  if (!is_beside && fs::exists(written, error)) return written;
-  if (written.empty() || written.is_absolute()) return std::nullopt;
-  fs::path folder = fs::absolute(path.origin, error).lexically_normal().parent_path();
-  for (; folder.has_relative_path(); folder = folder.parent_path()) {
-    if (fs::exists(folder / written, error)) return folder / written;
-  }
-  return std::nullopt;
+void adopt_commented_launch(TrainerJob& job, std::string_view text) {
+  if (job.tool != Tool::llamafactory || job.place.line > 0 || job.backend != Backend::trainer ||
+      job.find({"deepspeed", "fsdp"}) != nullptr)
+    return;
+  std::string comments;
+  for (const std::string& line : split_at(text, "\n")) comments += line.starts_with('#') ? line : "";
+  const Names words = words_in(comments, " \t#\\=");
+  const auto option = std::ranges::find(words, "--config_file");
+  const auto names_this_file = [&](const std::string& word) {
+    return fs::path(word).filename() == fs::path(job.place.origin).filename();
+  };
+  if (words.end() - option < 2 || std::ranges::count(words, "accelerate") == 0 ||
+      std::ranges::none_of(words, names_this_file))
+    return;
+  Value named = Claims::with_text(job.place, option[1]);
+  named.path = "the --config_file in its comment";
+  add_accelerate_file(job, named);
+  if (job.accelerate_file.empty()) return;
+  job.claims.notes.push_back(
+      fmt::format("{} is taken to be launched with {}, as its comment says; another config may be passed after it",
+                  printable(job.place.origin), named.shown()));
 }
 
 }  // namespace shardlab::frameworks

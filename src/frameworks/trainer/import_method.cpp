@@ -1,6 +1,7 @@
 // What a Trainer job trains: the whole model, some of its parts, or adapters.
 #include <boost/algorithm/string/join.hpp>
 
+#include "frameworks/megatron/foreign.h"
 #include "frameworks/trainer/import.h"
 
 namespace shardlab::frameworks {
@@ -37,6 +38,13 @@ std::function<Names(const ModelShape&)> partly_frozen(TrainerJob& job) {
   };
 }
 
+void respell_megatron_modules(Claims& claims) {
+  for (Claim& claim : claims.claims) {
+    if (!KeyPatterns("train.lora.targets train.lora.also_train").contains(claim.key)) continue;
+    claim.setting = {Claims::with_text(claim.setting, adapter_targets(claim.setting)), Layer::imported_file};
+  }
+}
+
 }  // namespace
 
 Method method_of(TrainerJob& job) {
@@ -46,6 +54,8 @@ Method method_of(TrainerJob& job) {
     return job.flag({"use_peft", "use_lora", "lora_enable"}, has_rank) ? Method::lora : Method::full;
   }
   const Value* type = job.known({"finetuning_type", "tuner_type", "train_type", "sft_type"});
+  if (type == nullptr && job.tool == Tool::swift && job.backend == Backend::megatron)
+    return job.find({"adapters", "mcore_adapter"}) == nullptr ? Method::full : Method::lora;
   if (type == nullptr || type->text() == "lora") return Method::lora;
   if (type->text() == "full") return Method::full;
   if (type->text() == "freeze" && job.tool == Tool::llamafactory) return Method::freeze;
@@ -56,12 +66,13 @@ Method method_of(TrainerJob& job) {
 void read_lora(TrainerJob& job, bool under_deepspeed) {
   job.imply("train.lora", {"finetuning_type", "tuner_type", "train_type", "use_peft", "use_lora"}, "true");
   // DeepSpeed casts peft's fp32 adapters to the model's dtype, unless ZeRO-3 has built the model already sharded.
-  job.claims.follow_plan("profile.memory.copies_adapter_inputs",
-                         {.path = "the adapters' dtype", .origin = job.place.origin}, [=](const Scenario& s) {
-                           const bool is_deepspeeds =
-                               (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
-                           return is_deepspeeds && s.plan.zero < 3 ? "false" : "";
-                         });
+  if (job.backend != Backend::megatron)
+    job.claims.follow_plan("profile.memory.copies_adapter_inputs",
+                           {.path = "the adapters' dtype", .origin = job.place.origin}, [=](const Scenario& s) {
+                             const bool is_deepspeeds =
+                                 (under_deepspeed || s.plan.zero > 0) && !s.framework.memory.fp32_shards;
+                             return is_deepspeeds && s.plan.zero < 3 ? "false" : "";
+                           });
 
   const bool usually_drops = job.tool == Tool::swift || job.tool == Tool::trl;
   const double rate = job.share({"lora_dropout"}, usually_drops ? 0.05 : 0);
@@ -74,6 +85,7 @@ void read_lora(TrainerJob& job, bool under_deepspeed) {
         fmt::format("{} is not on this machine, so the adapter's shape is taken from the job", saved->place()));
   }
   job.read_rows("train.lora.*");
+  if (job.backend == Backend::megatron) respell_megatron_modules(job.claims);
   constexpr KeyName kWhole = "train.lora.also_train";
   if (job.flag({"resize_vocab"}) && job.claims.find(kWhole) == nullptr)
     job.imply(kWhole, trainer_names(kWhole), "embedding,head");

@@ -15,12 +15,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kNewFile = "the LLaMA-Factory file.yaml";
 
-/// What the user's options say of the data and the profile, which their file never held.
-constexpr KeyPatterns kGivenBesideJob =
-    "plan.framework plan.software_year load.storage train.lengths* train.pad_multiple train.prompt_share "
-    "train.dpo_prompt train.tiles "
-    "profile.* !profile.memory.update_elements !profile.memory.reuse_elements";
-
 /// A file that differs in one of these trains something else, so no remark may stand in for it.
 constexpr KeyPatterns kOptionKeys =
     "plan.micro_batch plan.recompute plan.flash plan.fuse_loss precision.dtype precision.master train.seq "

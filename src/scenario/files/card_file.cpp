@@ -32,8 +32,8 @@ void inherit(Value& value, const Value& base) {
 }
 
 void check_keys(const Value& document) {
-  document.allow_only({"from", "cards_per_node", "compute", "cores", "memory", "card_links", "pcie", "host", "network",
-                       "collectives", "years"});
+  document.allow_only({"from", "cards_per_node", "most_cards_per_node", "compute", "cores", "memory", "card_links",
+                       "pcie", "host", "network", "collectives", "years"});
   // A key with no value would pass for an absent one, and take the base's.
   for (const Value& entry : document.entries()) {
     if (entry.kind == Value::Kind::map) entry.require_values();
@@ -263,6 +263,8 @@ CardSpec read_card(const std::vector<PresetFile>& chain, std::optional<int> year
   const Value document = merged_document(chain, year);
   CardSpec card{.name = chain.front().name,
                 .cards_per_node = count(document.at("cards_per_node"), 1, kMostCardsPerNode)};
+  const Value* most = document.find("most_cards_per_node");
+  card.most_cards_per_node = std::max(card.cards_per_node, most == nullptr ? 1 : count(*most, 1, kMostCardsPerNode));
   read_compute(document.at("compute"), card);
   card.compute.cores = default_cores(card.compute);
   if (const Value* cores = document.find("cores")) read_cores(*cores, card.compute.cores);

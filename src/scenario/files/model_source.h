@@ -15,14 +15,11 @@ struct ModelSource {
   bool is_quantised = false;
 };
 
-/// NAME or OWNER/NAME.
-bool is_hub_name(const std::string& text);
-
 /// The preset that `from` stands for: its own name, or a hub's such as Qwen/Qwen2-72B-Instruct where no file has that
-/// path. An imported file may come from another machine, so there any path that ends in such a name will do.
+/// path. An imported file may come from another machine, so there any path that names a model will do.
 std::optional<ShippedFile> find_model_preset(const Setting& from);
 
-/// A preset, a file in a preset's format, a Hugging Face config.json, or a folder with one.
+/// A preset, a file in a preset's format, a Hugging Face config.json, a folder with one, or a model in the cache.
 ModelSource read_model_source(const Setting& from);
 
 }  // namespace shardlab

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/shipped.h"
+#include "scenario/text.h"
 
 namespace shardlab {
 namespace {
@@ -15,7 +16,7 @@ constexpr std::size_t kLongestChain = 8;
 
 PresetFile open_named(const Setting& name, const std::string& kind) {
   const std::string presets_folder = kind + "s";
-  if (const auto preset = find_shipped(presets_folder, name.text())) {
+  if (const auto preset = find_shipped(presets_folder, kind == "card" ? card_named(name) : name.text())) {
     const fs::path path(preset->path);
     return {parse_document(preset->text, path), path.stem(), {}, true};
   }
@@ -29,6 +30,21 @@ PresetFile open_named(const Setting& name, const std::string& kind) {
 }
 
 }  // namespace
+
+const Value& other_names() {
+  static const Value names = parse_document(find_shipped("rules", "names").value().text, "names.yaml");
+  return names;
+}
+
+std::string card_named(const Setting& name) {
+  std::error_code error;
+  if (fs::is_regular_file(name.file(), error)) return name.text();
+  const std::string plain = boost::join(words_in(boost::to_lower_copy(name.text()), " _-"), "-");
+  for (const Value& card : other_names().at("cards").entries()) {
+    if (plain == card.key || std::ranges::count(words_in(card.text()), plain) > 0) return card.key;
+  }
+  return name.text();
+}
 
 std::vector<PresetFile> open_chain(const Setting& name, const std::string& kind) {
   std::vector<PresetFile> chain = {open_named(name, kind)};

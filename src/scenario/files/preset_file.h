@@ -24,4 +24,9 @@ inline constexpr int kLatestYear = 2100;
 /// comes first, and wins. With no year, none holds.
 std::vector<const Value*> entries_for_year(const Value& document, std::optional<int> year);
 
+/// configs/rules/names.yaml.
+const Value& other_names();
+/// The preset for a name on the rack, such as "Atlas 800T A2". Any other name stays as it is.
+std::string card_named(const Setting& name);
+
 }  // namespace shardlab

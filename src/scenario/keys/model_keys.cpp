@@ -43,8 +43,8 @@ std::vector<Key> model_keys() {
                   [](const Scenario& s) {
                     return s.model.arch.is_gated ? round_up(8 * s.model.hidden / 3, 256) : 4 * s.model.hidden;
                   })),
-      matters_if(never, row("model.experts", integer(&M::experts, 0, kMaxExperts),
-                            "Experts in each layer; 0 is a dense MLP", {}, llama)),
+      matters_if(never,
+                 row("model.experts", integer(&M::experts, 0, kMaxExperts), "Experts in each layer; 0 is a dense MLP")),
       matters_if(has_experts, row("model.top_k", integer(&M::top_k, 0, kMaxExperts), "Experts that each token goes to",
                                   derived(&M::top_k, "2, or experts if fewer",
                                           [](const Scenario& s) { return std::min<int64_t>(2, s.model.experts); }))),

@@ -7,6 +7,7 @@
 
 #include "scenario/files/preset_file.h"
 #include "scenario/keys/sections.h"
+#include "scenario/plan_layers.h"
 #include "scenario/text.h"
 
 namespace shardlab::fields {
@@ -77,6 +78,21 @@ Field stage_layers() {
           [](const Scenario& s) { return s.plan.stage_layers.empty() ? "" : as_list(s.plan.stage_layers); }};
 }
 
+Field recomputed_layers() {
+  const auto set = [](Scenario& s, const Setting& setting) {
+    std::vector<int> counts;
+    for (const Value& item : items_of(setting)) counts.push_back(static_cast<int>(item.integer(0, kMaxLayers)));
+    if (counts.empty()) setting.reject("expected a count of layers, or one for each stage");
+    s.plan.recompute_layers = std::ranges::max(counts);
+    s.plan.recompute_by_stage = counts.size() > 1 ? counts : std::vector<int>();
+  };
+  const auto shown = [](const Scenario& s) -> std::string {
+    if (recomputes_by_stage(s.plan)) return as_list(s.plan.recompute_by_stage);
+    return s.plan.recompute_layers ? std::to_string(*s.plan.recompute_layers) : "";
+  };
+  return {fmt::format("0 to {}, or a count for each stage", kMaxLayers), set, shown};
+}
+
 Field layer_count(int Plan::*member) {
   const auto read = [](const Value& value) {
     if (number_in(value.text())) return static_cast<int>(value.integer(0, kMaxLayers));
@@ -118,8 +134,7 @@ std::vector<Key> plan_keys() {
           row("plan.prefetch", integer(&Plan::prefetch, 0, kMaxLayers), "Blocks whose weights ZeRO-3 gathers ahead")),
       row("plan.recompute", enumerator(&Plan::recompute, {"none", "selective", "full"}),
           "Activation checkpointing; selective recomputes the attention core"),
-      row("plan.recompute_layers", integer(&Plan::recompute_layers, 0, kMaxLayers),
-          "Recompute only this many layers of each stage", {"all"}, full),
+      row("plan.recompute_layers", recomputed_layers(), "Recompute only this many layers of each stage", {"all"}, full),
       row("plan.recompute_interval", integer(&Plan::recompute_interval, 1, kMaxLayers),
           "Keep one input for this many layers", {}, full),
       matters_if(never, row("plan.recompute_in_advance", flag(&Plan::recompute_in_advance),

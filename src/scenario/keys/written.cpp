@@ -6,7 +6,9 @@
 
 #include "core/shipped.h"
 #include "io/document_edit.h"
+#include "scenario/files/model_names.h"
 #include "scenario/files/model_source.h"
+#include "scenario/files/preset_file.h"
 #include "scenario/keys/lengths_file.h"
 
 namespace shardlab {
@@ -34,11 +36,11 @@ std::string json_as_given(KeyName key, const Setting& setting) {
   if (key == "model.from") {
     const auto preset = find_model_preset(setting);
     if (!preset) return path_of(setting);
-    return dumped(is_hub_name(setting.text()) ? setting.text() : std::filesystem::path(preset->path).stem().string());
+    return dumped(is_hub_name(setting.text()) ? setting.text() : preset_named(setting).name);
   }
   if (key == "cluster.card" || key == "plan.framework") {
-    const bool is_preset = find_shipped(key == "cluster.card" ? "cards" : "frameworks", setting.text()).has_value();
-    return is_preset ? dumped(setting.text()) : path_of(setting);
+    const std::string name = key == "cluster.card" ? card_named(setting) : setting.text();
+    return find_shipped(key == "cluster.card" ? "cards" : "frameworks", name) ? dumped(name) : path_of(setting);
   }
   if (KeyPatterns("train.data train.lora.from checkpoint.dir").contains(key)) return path_of(setting);
   if (key == "train.lengths" && names_lengths_file(setting)) return path_of(setting);

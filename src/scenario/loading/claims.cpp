@@ -36,11 +36,27 @@ void Claims::append(const Claims& other) {
   notes.insert(notes.end(), other.notes.begin(), other.notes.end());
   unmodelled.insert(unmodelled.end(), other.unmodelled.begin(), other.unmodelled.end());
   switches.insert(other.switches.begin(), other.switches.end());
+  sizings.insert(other.sizings.begin(), other.sizings.end());
 }
 
 void Claims::leave_out(const Value& source, Difference difference, const std::string& does, double most_share) {
   if (std::ranges::count(unmodelled, source.path, &Unmodelled::setting) > 0) return;
   unmodelled.push_back({source.path, difference, does, most_share, {source.origin, source.line}});
+}
+
+void Claims::leave_out_at_most(const Value& source, Difference difference, const std::string& does,
+                               std::function<int64_t(const Scenario&)> most_bytes) {
+  leave_out(source, difference, does);
+  sizings[source.path] = [bytes_in = std::move(most_bytes)](const Scenario& scenario, Unmodelled& setting) {
+    setting.most_bytes = bytes_in(scenario);
+    return setting.most_bytes > 0;
+  };
+}
+
+void Claims::leave_out_if_ragged(const Value& source, Difference difference, const std::string& does,
+                                 double most_share) {
+  leave_out(source, difference, does, most_share);
+  sizings[source.path] = [](const Scenario& scenario, Unmodelled& /*setting*/) { return scenario.train.is_ragged(); };
 }
 
 }  // namespace shardlab

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "scenario/keys/settings.h"
@@ -24,11 +25,15 @@ struct Claim {
   std::string if_idle;        ///< a note, for where it derives nothing
 };
 
+/// Completes a setting that is left out, once the scenario is known. False if it then makes no difference.
+using Sizing = std::function<bool(const Scenario&, Unmodelled&)>;
+
 struct Claims {
   std::vector<Claim> claims;
   Names notes;
   std::vector<Unmodelled> unmodelled;
-  std::set<std::string> switches;  ///< see Scenario
+  std::set<std::string> switches;         ///< see Scenario
+  std::map<std::string, Sizing> sizings;  ///< by the setting
 
   /// `source` as a list of these numbers, in the same place.
   static Value with_numbers(const Value& source, const std::vector<double>& numbers);
@@ -80,6 +85,14 @@ struct Claims {
   /// Records a setting that the emulated job lacks. `source.path` is its name. See Unmodelled for the rest.
   void leave_out(const Value& source, Difference difference, const std::string& does,
                  double most_share = kUnboundedShare);
+  /// Likewise, where the scenario bounds the difference in memory. With a bound of 0 bytes nothing is recorded.
+  void leave_out_at_most(const Value& source, Difference difference, const std::string& does,
+                         std::function<int64_t(const Scenario&)> most_bytes);
+  /// Likewise, for a setting that matters only once the samples have lengths of their own.
+  void leave_out_if_ragged(const Value& source, Difference difference, const std::string& does,
+                           double most_share = kUnboundedShare);
+  /// Changes a key of the model that `model.from` names, where `add` would only check it.
+  void change_model(KeyName key, const Value& value) { claims.push_back({key, {value, Layer::scenario_file}}); }
 };
 
 }  // namespace shardlab

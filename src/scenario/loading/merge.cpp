@@ -77,12 +77,15 @@ MergedFiles merge(const std::vector<FileClaims>& files, const Names& overrides) 
     merged.notes.insert(merged.notes.end(), file.claims.notes.begin(), file.claims.notes.end());
     std::ranges::copy(file.claims.unmodelled, std::back_inserter(merged.unmodelled));
     merged.switches.insert(file.claims.switches.begin(), file.claims.switches.end());
+    merged.sizings.insert(file.claims.sizings.begin(), file.claims.sizings.end());
   }
   if (const Setting* own = merged.settings.find("plan.framework")) merged.own_framework = *own;
   Names ignored;
   for (const std::string& assignment : overrides) {
     if (assignment.starts_with(kIgnorePrefix)) {
       ignored.push_back(assignment.substr(kIgnorePrefix.size()));
+    } else if (assignment.starts_with(kNodesPrefix)) {
+      merged.nodes = {Claims::with_text({.origin = "--nodes"}, assignment.substr(kNodesPrefix.size()))};
     } else {
       merged.settings.add_override(assignment);
     }

@@ -6,6 +6,8 @@
 
 namespace shardlab {
 
+inline constexpr std::string_view kNodesPrefix = "cluster.nodes=";
+
 struct FileClaims {
   std::string origin;
   std::string name;  ///< for the scenario; empty for a file that only serves a job, as a DeepSpeed config does
@@ -19,6 +21,8 @@ struct MergedFiles {
   std::string name;
   Names notes;
   std::vector<Unmodelled> unmodelled;
+  std::map<std::string, Sizing> sizings;
+  std::optional<Setting> nodes;  ///< from --nodes
   std::vector<PlanFollower> plan_followers;
   std::set<std::string> switches;
   std::optional<Setting> own_framework;  ///< that of the files, whatever an option says
@@ -26,12 +30,15 @@ struct MergedFiles {
   KeyPaths overridden;                   ///< the keys that an option sets or clears
 };
 
-/// Each override is "key=value", or "ignore=NAME" to accept that the setting NAME is left out.
+/// Each override is "key=value", "cluster.nodes=N", or "ignore=NAME" to accept that the setting NAME is left out.
 MergedFiles merge(const std::vector<FileClaims>& files, const Names& overrides);
 
 /// Where `model.from` describes the model, a script's shape must agree with it, and is then dropped. `described` is
 /// the model without the script.
 void settle_model(MergedFiles& merged, const Settings& shape, const Scenario& described);
+
+/// Chooses the card that the files' nodes imply, if none is named, and counts the cards of --nodes.
+void settle_cluster(MergedFiles& merged);
 
 /// Asks for the values that only running a script would give, unless the answer does not depend on them.
 void settle_unknowns(MergedFiles& merged);

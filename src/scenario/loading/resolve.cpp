@@ -9,10 +9,12 @@
 #include "scenario/files/model_source.h"
 #include "scenario/files/profile_file.h"
 #include "scenario/files/usual_framework.h"
+#include "scenario/files/vocabulary.h"
 #include "scenario/keys/keys.h"
 #include "scenario/keys/resilience_keys.h"
 #include "scenario/keys/written.h"
 #include "scenario/loading/merge.h"
+#include "scenario/loading/unknown.h"
 #include "scenario/plan_options.h"
 #include "scenario/rules/launches.h"
 #include "scenario/rules/plan_rules.h"
@@ -168,6 +170,30 @@ ModelSource add_model(MergedFiles& merged, Purpose purpose) {
   return source;
 }
 
+/// A script that names no tokenizer at hand still describes a model, which may be a preset's.
+void settle_vocabulary(MergedFiles& merged) {
+  const Setting* vocab = merged.settings.find("model.vocab");
+  const auto is_open = [](const auto& entry) {
+    return entry.first.starts_with("model.") && entry.first != "model.vocab" && is_unknown(entry.second.scalar);
+  };
+  if (vocab == nullptr || !is_unknown(vocab->scalar) || unknown_name(vocab->scalar).starts_with('$') ||
+      std::ranges::any_of(merged.settings.all(), is_open))
+    return;
+  Settings shape = merged.settings;
+  shape.erase("model.vocab");
+  const auto found = vocabulary_of_shape(apply_keys(shape, merged.origin, is_model_key).model);
+  if (!found) {
+    refuse(
+        "{} leaves the vocabulary to a tokenizer that is not on this machine, and no preset has the script's shape; "
+        "pass --set model.vocab=N",
+        vocab->place());
+  }
+  merged.notes.push_back(fmt::format("the vocabulary of {} is taken from {}; --set model.vocab=N gives another",
+                                     found->tokens, found->source));
+  merged.defaults.insert("model.vocab");
+  merged.settings.put("model.vocab", {Claims::with_text(*vocab, found->tokens), Layer::imported_file});
+}
+
 /// An imported job takes its framework's counterpart on the other vendor's card, and HCCL's settings only on Ascend.
 void follow_card(MergedFiles& merged, bool ascend) {
   Settings& settings = merged.settings;
@@ -243,6 +269,8 @@ Names slow_model_code(const Scenario& scenario) {
 Scenario resolve(MergedFiles merged, Purpose purpose) {
   Settings& settings = merged.settings;
   const ModelSource source = add_model(merged, purpose);
+  settle_vocabulary(merged);
+  settle_cluster(merged);
   settle_unknowns(merged);
   const Setting* named = settings.find("plan.framework");
   const std::optional<Setting> framework = named == nullptr ? std::nullopt : std::optional(*named);
@@ -264,7 +292,11 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
     scenario = apply_keys(settings, merged.origin, wanted);
   }
   scenario.cluster.ascend = ascend;
-  scenario.unmodelled = merged.unmodelled;
+  for (Unmodelled setting : merged.unmodelled) {
+    const auto sizing = merged.sizings.find(setting.setting);
+    if (!has_model || sizing == merged.sizings.end() || sizing->second(scenario, setting))
+      scenario.unmodelled.push_back(std::move(setting));
+  }
   scenario.plan_followers = merged.plan_followers;
   scenario.switches = merged.switches;
   list_small_hccl_buffer(scenario);
@@ -321,6 +353,7 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
 Cluster resolve_cluster(MergedFiles merged) {
   const auto is_cluster_key = [](const Key& key) { return key.path.starts_with("cluster."); };
   for (const KeyName key : KeyPatterns("* !cluster.*").keys()) merged.settings.erase(key);
+  settle_cluster(merged);
   settle_unknowns(merged);
   Cluster cluster = apply_keys(merged.settings, merged.origin, is_cluster_key).cluster;
   cluster.ascend = is_on_ascend(merged.settings);

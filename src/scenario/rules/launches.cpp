@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/join.hpp>
 
 #include "core/errors.h"
+#include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
 
 namespace shardlab {
@@ -87,6 +88,8 @@ const std::vector<Feature>& features() {
        [](J job) { return job.plan.recompute_norm > 0; }},
       {"extras", "swap_attention", "swap_attention", "swapped attention or recompute of the MLP",
        [](J job) { return job.plan.swap_attention > 0 || job.plan.recompute_mlp > 0; }},
+      {"extras", "recompute_by_stage", "recompute_by_stage", "a count of recomputed layers for each stage",
+       [](J job) { return recomputes_by_stage(job.plan); }},
       {"extras", "recompute_in_advance", "recompute_in_advance", "recompute in advance",
        [](J job) { return job.plan.recompute_in_advance; }},
       {"extras", "etp", "etp", "experts that another count of cards than tp splits",
@@ -180,7 +183,12 @@ std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool l
 
 std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches) {
   const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario); });
-  if (const FeatureSet lacking = used & launches.lacks; lacking.any()) return one_of(column(lacking, &Feature::text));
+  const bool has_own_checks = scenario.switches.contains(kOwnChecks);
+  const FeatureSet its_own = features_where([&](const Feature& feature) {
+    return has_own_checks && (feature.list == "objectives" || feature.list == "methods");
+  });
+  if (const FeatureSet lacking = used & launches.lacks & ~its_own; lacking.any())
+    return one_of(column(lacking, &Feature::text));
   for (const FeatureSet& refused : launches.refuses) {
     if ((used & refused) == refused) return boost::join(column(refused, &Feature::text), " with ");
   }
@@ -189,7 +197,7 @@ std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launc
   if (cluster.ascend && cluster.allocator == AllocatorKind::expandable && cluster.max_split_mib) {
     return "expandable segments with max_split_size_mb on Ascend";
   }
-  if (launches.checks == ArgumentChecks::none) return std::nullopt;
+  if (launches.checks == ArgumentChecks::none || has_own_checks) return std::nullopt;
   if (launches.checks == ArgumentChecks::trainer) return trainer_launch_fault(scenario, outgrows_ddp(scenario.plan));
   return megatron_launch_fault(scenario, launches.checks == ArgumentChecks::mindspeed);
 }

@@ -68,4 +68,8 @@ std::optional<std::string> lacking_extras(const Scenario& scenario, const Framew
 /// Whether its `launches.extras` lists that name, so that searches and remedies try the option.
 bool offers_extra(const Framework& framework, std::string_view name);
 
+/// Among Scenario::switches if a tool builds Megatron's layers itself, so that the checks of Megatron-LM's and
+/// MindSpeed-LLM's arguments, and their lists of objectives, do not hold.
+inline constexpr const char* kOwnChecks = "builds its own layers";
+
 }  // namespace shardlab

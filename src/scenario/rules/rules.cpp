@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "scenario/keys/keys.h"
+#include "scenario/plan_layers.h"
 #include "scenario/rules/method_rules.h"
 #include "scenario/rules/model_rules.h"
 #include "scenario/rules/plan_rules.h"
@@ -87,11 +88,11 @@ void blame(const Settings& written, const KeyNames& keys, const std::string& rea
 }
 
 void check_cluster(const Cluster& cluster, const Settings& written) {
-  if (cluster.cards_per_node > cluster.card.cards_per_node) {
+  if (cluster.cards_per_node > cluster.card.most_cards_per_node) {
     blame(written, {"cluster.cards_per_node", "cluster.card"},
-          fmt::format("a node of {0} links {1} cards, not {2}; name a card with larger nodes, such as ascend-910c, "
+          fmt::format("a node of {0} holds {1} cards, not {2}; name a card with larger nodes, such as ascend-910c, "
                       "or set cluster.cards_per_node to {1} or less",
-                      printable(cluster.card.name), cluster.card.cards_per_node, cluster.cards_per_node));
+                      printable(cluster.card.name), cluster.card.most_cards_per_node, cluster.cards_per_node));
   }
 }
 
@@ -99,6 +100,12 @@ void check_rules(const Scenario& scenario, const Settings& written) {
   check_model(scenario, written);
   check_fine_tuning(scenario, written);
   check_methods(scenario, written);
+  if (const Plan& plan = scenario.plan; written.find("plan.recompute_layers") != nullptr &&
+                                        !plan.recompute_by_stage.empty() && !recomputes_by_stage(plan)) {
+    blame(written, {"plan.recompute_layers", "plan.pp"},
+          fmt::format("plan.recompute_layers has {} counts for {} stages; give one count, or one for each",
+                      plan.recompute_by_stage.size(), plan.pp));
+  }
   if (const auto fault = plan_fault(scenario)) blame(written, fault->keys, fault->reason);
   check_cluster(scenario.cluster, written);
   check_precision(scenario, written);

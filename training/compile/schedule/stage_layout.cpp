@@ -27,10 +27,10 @@ int mark_segments(Chunk& chunk, int count, int interval) {
   return marked;
 }
 
-void mark_recomputed(const Plan& plan, StageLayout& layout) {
+void mark_recomputed(const Plan& plan, int stage, StageLayout& layout) {
   const auto all = static_cast<int>(layout.layers.size());
   const auto chunks = static_cast<int>(layout.chunks.size());
-  int left = plan.recompute_layers.value_or(all * chunks);
+  int left = recomputed_in_stage(plan, stage).value_or(all * chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
     const Chunk& units = layout.chunks[chunk];
     // Its backward pass follows at once, so it holds only one micro-batch anyway.
@@ -43,9 +43,10 @@ void mark_recomputed(const Plan& plan, StageLayout& layout) {
 }
 
 /// MindSpeed's order: the first layer of every chunk, then every second one.
-void mark_savers(const Plan& plan, StageLayout& layout) {
+void mark_savers(const Plan& plan, int stage, StageLayout& layout) {
   const auto chunks = static_cast<int>(layout.chunks.size());
-  const int served = plan.recompute_mlp + (plan.recompute == Recompute::full ? plan.recompute_layers.value_or(0) : 0);
+  const int served =
+      plan.recompute_mlp + (plan.recompute == Recompute::full ? recomputed_in_stage(plan, stage).value_or(0) : 0);
   for (int chunk = 0; chunk < chunks; ++chunk) {
     int next = chunk;
     for (PlacedUnit& placed : layout.chunks[chunk]) {
@@ -134,8 +135,8 @@ StageLayout lay_out_stage(const Draft& draft, int stage) {
     }
     if (position == std::ssize(placements) - 1) chunk.push_back({&draft.head()});
   }
-  if (plan.recompute == Recompute::full) mark_recomputed(plan, layout);
-  mark_savers(plan, layout);
+  if (plan.recompute == Recompute::full) mark_recomputed(plan, stage, layout);
+  mark_savers(plan, stage, layout);
   if (stage == placements.front().stage && draft.recipe.model.tower) prepend_tower(draft, layout);
   for (Chunk& chunk : layout.chunks) attach_references(draft, chunk);
   // Only then does each forward pass lead straight into its own backward pass, with no other gather of its weights.

@@ -1,0 +1,21 @@
+# InternVL3 14B, a vision-language model (OpenGVLab)
+# Source: the layers of qwen2.5-14b and the tower of internvl3-8b, as the README of OpenGVLab/InternVL pairs them
+arch: llama
+layers: 48
+hidden: 5120
+ffn: 13824
+heads: 40
+kv_heads: 8
+vocab: 151674
+tied: false
+qkv_bias: true
+norm_eps: 1.0e-5
+rope_theta: 1000000
+vision:
+  family: internvl
+  layers: 24
+  hidden: 1024
+  ffn: 4096
+  heads: 16
+  patches: 1024  # of 14 x 14 pixels, in a tile of 448 x 448
+  merge: 4

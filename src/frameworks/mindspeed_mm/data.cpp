@@ -1,0 +1,49 @@
+#include "frameworks/mindspeed_mm/data.h"
+
+#include "frameworks/images.h"
+
+namespace shardlab::frameworks {
+
+void read_mm_data(OptionJob& job) {
+  // Its Hugging Face datasets cut each sample at their own limit, whatever --seq-length says.
+  if (job.word({"data.dataset_param.dataset_type"}) == "huggingface") {
+    job.claims.withdraw("train.seq");
+    job.imply("train.seq", {kCutoffOption}, std::to_string(job.count({kCutoffOption}, 1024)));
+    job.imply("train.overlong", {kCutoffOption}, "cut");
+  }
+  const Spellings packing = {"data.dataset_param.basic_parameters.packing"};
+  job.claims.withdraw("train.batching");
+  job.claims.withdraw("train.lengths_unknown");
+  if (job.flag(packing)) {
+    job.imply("train.batching", packing, "pack");
+  } else {
+    job.claims.add("train.lengths_unknown", {.path = "the data", .origin = job.place.origin}, true, Basis::by_default);
+  }
+  if (const Value* pixels = job.known({"data.dataset_param.preprocess_parameters.image_max_pixels"}))
+    claim_pixels(*pixels, job.claims);
+  const Spellings most_tiles = {"data.dataset_param.max_dynamic_patch"};
+  const int64_t tiles = job.count(most_tiles, 6) + (job.flag({"data.dataset_param.use_thumbnail"}) ? 1 : 0);
+  if (job.flag({"data.dataset_param.dynamic_image_size"}))
+    claim_tiles(
+        job.place_of(most_tiles), [=](const VisionShape&) { return tiles; }, job.claims);
+}
+
+bool lists_module(OptionJob& job, const Spellings& modules, const Names& words) {
+  const Value* list = job.known(modules);
+  return list != nullptr && std::ranges::any_of(one_or_many(*list), [&](const Value& module) {
+           return mentions_any(module.scalar, words);
+         });
+}
+
+void claim_recomputed_modules(OptionJob& job, const Spellings& modules, bool is_on) {
+  const bool has_language = lists_module(job, modules, {"language_model", "text_decoder", "model.layers"});
+  const bool has_tower = lists_module(job, modules, {"visual", "vision", "image_encoder"});
+  job.imply("plan.recompute", modules, is_on && has_language ? "full" : "none");
+  job.claims.derive_text("plan.recompute_vision", job.place_of(modules), Basis::by_default, [=](const Scenario& s) {
+    return s.train.freeze.vision || (is_on && has_tower) == (s.plan.recompute == Recompute::full) ? ""
+           : is_on && has_tower                                                                   ? "true"
+                                                                                                  : "false";
+  });
+}
+
+}  // namespace shardlab::frameworks

@@ -1,0 +1,18 @@
+// What both of MindSpeed-MM's trainers share: the description of the data, and lists of modules.
+#pragma once
+
+#include "frameworks/option_job.h"
+
+namespace shardlab::frameworks {
+
+inline constexpr std::string_view kCutoffOption = "data.dataset_param.basic_parameters.cutoff_len";
+
+/// The samples' length, their packing and their images.
+void read_mm_data(OptionJob& job);
+
+/// Recomputes the language model's layers and the tower's, as far as the option lists them.
+void claim_recomputed_modules(OptionJob& job, const Spellings& modules, bool is_on);
+/// Whether the list has a module whose path holds one of the words.
+bool lists_module(OptionJob& job, const Spellings& modules, const Names& words);
+
+}  // namespace shardlab::frameworks
