@@ -93,6 +93,13 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
       no-create-attention-mask-in-dataloader allow-ambiguous-pad-tokens eod-mask-loss reset-position-ids fim-*
       phase-transition-iterations tokenizer-* tiktoken-* null-tokenizer-* vocab-file special-tokens trust-remote-code
       chat-template use-gigatoken sft-tokenizer-prompt-format decoder-seq-length
+    other programs than pretrain_gpt.py, and inference: >-
+      bert-* biencoder-* dino-* ict-* indexer-batch-size indexer-log-interval retriever-* classes-fraction
+      data-per-class-fraction embedding-path head-lr-mult iter-per-epoch mask-factor mask-prob mask-type num-channels
+      num-classes output-bert-embeddings query-in-block-prob sample-rate short-seq-prob swin-backbone-type
+      use-one-sent-docs vision-backbone-type vision-pretraining-type decode-only-cuda-graphs enable-chunked-prefill
+      num-speculative-tokens use-legacy-static-engine use-same-sampling-seed-across-dp-ranks langrl-env-config
+      refit-method gtp-*remat-nccl-ub gtp-remat-reduce-scatter-with-fp32-accumulation
     the multimodal example's data, checkpoints and image tags: >-
       prompt-path dataloader-save dataloader-seq-length dataloader-seed allow-missing-* image-tag-type use-tile-tags
       disable-vision-class-token force-system-message use-loss-scaling use-te online-evaluation-config eos-id
@@ -143,7 +150,9 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
       difference: other_job
       does: builds the layers from code that is not read
     - {options: use-checkpoint-args use-mp-args-from-checkpoint-args yaml-cfg, difference: other_job, does: takes settings from a file that is not read}
+    - {options: batch-size warmup, difference: other_job, does: is an old name at which Megatron stops}
     # Another objective, precision or layout
+    - {options: fake-process-group, difference: other_job, does: runs no collectives}
     - {options: perform-rl-step, difference: other_job, does: trains by reinforcement}
     - {options: logits-load-dir logits-save-dir, difference: other_job, does: distils one model into another}
     - {options: skip-train freeze-all-layers, difference: other_job, does: leaves the layers untrained}
@@ -167,13 +176,13 @@ megatron:  # MindSpeed-LLM has these too, unless they are newer than Megatron 0.
     - {options: overlap-dispatch-backward-with-experts-wgrad, with: num-experts, difference: more_memory, does: keeps more in flight to hide the experts' traffic}
     - {options: microbatch-group-size-per-virtual-pipeline-stage, with: pipeline-model-parallel-size, difference: more_memory, does: changes how many micro-batches are in flight}
     - {options: torch-fsdp2-no-reshard-after-forward, difference: more_memory, does: keeps the gathered weights until the backward pass}
-    - {options: use-nccl-ub fsdp-double-buffer ddp-reduce-scatter-with-fp32-accumulation, difference: more_memory, does: keeps more buffers for collectives}
+    - {options: use-nccl-ub fsdp-double-buffer ddp-param-name-patterns-for-fp32-local-accumulation ddp-reduce-scatter-with-fp32-accumulation, difference: more_memory, does: keeps more buffers for collectives}
     # Time
     - {options: rampup-batch-size step-batch-size-schedule decrease-batch-size-if-needed, difference: other_time, does: changes the batch during the run}
     - {options: moe-expert-rank-capacity-factor, with: num-experts, difference: other_time, does: drops or pads the tokens of each card}
     - {options: moe-router-topk-limited-devices, with: num-experts, difference: other_time, does: routes each token to a few cards}
     - {options: moe-enable-deepep, with: num-experts, difference: other_job, does: asks for DeepEP without the flex dispatcher}
-    - {options: ddp-num-buckets nccl-communicator-config-path use-sharp high-priority-stream-groups use-ring-exchange-p2p pipeline-model-parallel-comm-backend overlap-p2p-communication-warmup-flush, difference: other_time, does: tunes the collectives}
+    - {options: create-all-gather-group no-use-layer-wise-param-layout ddp-num-buckets nccl-communicator-config-path use-sharp high-priority-stream-groups use-ring-exchange-p2p pipeline-model-parallel-comm-backend overlap-p2p-communication-warmup-flush, difference: other_time, does: tunes the collectives}
     - {options: overlap-param-gather-with-optimizer-step overlap-cpu-optimizer-d2h-h2d, difference: faster, does: hides transfers behind the update}
     - {options: no-overlap-p2p-communication, with: pipeline-model-parallel-size, difference: slower, does: makes interleaved stages wait for their sends}
     - {options: deterministic-mode batch-invariant-mode disable-jit-fuser export-force-local-attention, difference: slower, does: chooses slower kernels}

@@ -13,7 +13,7 @@ job:
     - {key: train.lr, names: lr_schedule.learning_rate optimizer.learning_rate}
     - {key: train.steps, names: lr_schedule.total_steps, off: -1}
     - {key: train.warmup_steps, names: lr_schedule.warmup_steps}
-    - {key: train.betas, names: optimizer.betas, default: "0.9,0.999"}
+    - {key: train.betas, names: optimizer.betas}
     - {key: train.eps, names: optimizer.eps, default: 1e-8}
     - {key: train.weight_decay, names: optimizer.weight_decay, default: 0}
     - {key: train.seed, names: seed, default: 0}

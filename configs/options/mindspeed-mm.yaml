@@ -32,7 +32,7 @@ job:
       training.log_interval training.val_* training.train_epochs training.plugin training.init_model_with_meta_device
       training.manual_gc_interval training.mem_fraction_static model.trust_remote_code model.patch.* inference.*
     data and tokenizer: >-
-      data.dataloader_param.* data.val_dataset_param.* data.dataset_param.attr.* data.dataset_param.tokenizer_config.*
+      data.dataloader_param.* data.val_dataset_param data.dataset_param.attr data.dataset_param.tokenizer_config
       data.dataset_param.preprocess_parameters.* data.dataset_param.basic_parameters.* data.dataset_param.template_name
       data.dataset_param.use_text_processer data.dataset_param.patch_size data.dataset_param.image_size
       data.dataset_param.down_sample_ratio data.dataset_param.group_by_length data.dataset_param.min_dynamic_patch

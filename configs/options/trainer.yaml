@@ -63,6 +63,15 @@ job:
       quant_method double_quantization hqq_axis bnb_* use_bnb_nested_quant fp8_* kt_* hyper_parallel_args export_*
       vllm_* sglang_* num_labels problem_type fsdp_config zero_hpz_partition_size deepspeed_autotp_size
       fsdp_transformer_layer_cls_to_wrap use_mca use_megatron_bridge *_loss_weight
+      default_optim center_rewards_coefficient discopop_tau f_alpha_divergence_coef label_smoothing loss_weights
+      precompute_ref_* use_weighting rpo_alpha mrl_dims adapter_name_or_path
+    generation, and the objectives that generate: >-
+      test_split_size *logprobs stream structured_outputs_regex advantage_estimator async_generate cosine_m??_len*
+      completion_length_limit_scope delta dynamic_sample epsilon* fipo_* gkd_logits_topk *gym_env importance_sampling_level
+      lmbda max_resample_times max_turns move_model_batches multi_turn_scheduler num_generations* num_iterations
+      off_policy_sequence_mask_delta offload_bridge offload_model offload_optimizer overlong_filter real_tau
+      repetition_n_grams reward_funcs reward_weights rollout_* router_replay_mode scale_rewards seq_kd sleep_level
+      soft_*_length steps_per_generation tau_* top_entropy_quantile use_vllm
     InternVL's sampling and packing: >-
       use_data_resampling max_buffer_size log_freq strict_mode replacement allow_overflow split_annotations
       loss_reduction_all_gather min_dynamic_patch
@@ -156,6 +165,9 @@ job:
         min_num_frame num_images_expected
       difference: other_time
       does: sizes a sample's images, for which train.tiles stands here
+    - options: sync_ref_model f_divergence_type=reverse_kl
+      difference: other_values
+      does: changes the reference, or the distance from it
     - options: use_rslora loraplus_lr_ratio lorap_lr_ratio pissa_init init_weights=true lora_bias lora_dtype
       difference: other_values
       does: starts, scales or updates the adapters otherwise
@@ -245,11 +257,12 @@ on_megatron:
       skip_megatron_init nccl_comm_warmup bridge_backend use_chat_template ref_adapters megatron_pretrained_checkpoint
       export_hf_on_finish
     kernels that the profile's speeds stand for: >-
-      vit_attn_impl vit_gradient_checkpointing_kwargs batch_p2p_comm linear_decoupled_in_proj cp_partition_mode
+      attn_impl experts_impl vit_attn_impl vit_gradient_checkpointing_kwargs batch_p2p_comm linear_decoupled_in_proj cp_partition_mode
       apply_dsa_kernel_fusion use_fused_mhc
-    details of another option: mhc_* csa_* dsa_* mrl_dims f_divergence_type calculate_kl calculate_KL *desirable_weight
+    details of another option: mhc_* csa_* dsa_* mrl_dims calculate_kl calculate_KL *desirable_weight
   left_out:
     - {options: megatron_extra_kwargs extra_config, difference: other_job, does: passes Megatron more settings than are read}
+    - {options: quant_bits, difference: other_job, does: quantises the weights}
     - {options: language_model_only, difference: less_memory, does: leaves the vision tower out}
     - {options: reference_free, difference: less_memory, does: trains without the reference model}
     - {options: mtp_shared_weights, difference: less_memory, does: shares one layer among the further predictions}

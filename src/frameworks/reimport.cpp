@@ -6,6 +6,7 @@
 #include "frameworks/load.h"
 #include "io/file_overlay.h"
 #include "scenario/keys/written.h"
+#include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
 #include "scenario/rules/launches.h"
 
@@ -17,6 +18,9 @@ std::string canonical_value(const Key& key, const Scenario& scenario) {
   const Precision& precision = scenario.precision;
   if (key.path == "precision.grad_dtype") return precision.grad_dtype == precision.dtype ? "same" : "fp32";
   if (key.path == "load.dtype") return std::string(name_of(scenario.load.dtype.value_or(precision.dtype)));
+  if (key.path == "plan.etp") return std::to_string(scenario.plan.expert_tp());
+  if (key.path == "plan.stage_layers")
+    return fmt::format("{}", fmt::join(layers_by_chunk(scenario.plan, scenario.model.layers), ","));
   return key.field.show(scenario);
 }
 
@@ -24,6 +28,8 @@ bool is_idle(KeyName key, const Scenario& scenario) {
   if (KeyPatterns("plan.prefetch profile.memory.update_elements profile.memory.reuse_elements").contains(key))
     return scenario.plan.zero != 3;
   if (key == "train.lora.double_quantize") return !has_nested_scales(scenario);
+  if (key == "plan.recompute_activation")
+    return scenario.plan.recompute == Recompute::full && !scenario.plan.recompute_layers;
   if (key == "plan.cp_style") return scenario.plan.cp == 1;
   if (key == "load.dtype") return scenario.load.weights == LoadMode::sharded;
   if (key == "train.overlong") return !scenario.train.is_ragged();

@@ -62,6 +62,7 @@ std::vector<ScriptEditor::Filter> job_filters() {
 struct FoundJob {
   ShellCommand command;
   ScriptEditor::Filter kind;
+  int other_launch_line = 0;  ///< of a branch that starts the same job with another launcher
 };
 
 FoundJob job_in(const std::string& text, const std::string& origin, const ScriptVariables& given) {
@@ -75,7 +76,9 @@ FoundJob job_in(const std::string& text, const std::string& origin, const Script
     refuse("{}: lines {} and {} start different jobs; keep one, or decide the branch with --set script.NAME=VALUE",
            printable(origin), commands.front().line, command.line);
   }
-  return {commands.front(), *kind};
+  const auto other_launch =
+      std::ranges::find_if(commands, [&](const auto& each) { return each.words[0] != commands[0].words[0]; });
+  return {commands.front(), *kind, other_launch == commands.end() ? 0 : other_launch->line};
 }
 
 }  // namespace
@@ -101,6 +104,12 @@ Source read_script(const std::string& text, const std::string& origin, const Nam
     source.claims.switches.insert(kMegatronScript);
   } else {
     source.trainer = trainer_job(job.command, text);
+  }
+  if (job.other_launch_line > 0) {
+    (source.trainer ? source.trainer->launch : source.claims)
+        .notes.push_back(fmt::format("{}: the cards are counted from line {}, and not from the launcher on line {}; "
+                                     "--nodes or --cards gives another count",
+                                     printable(origin), job.command.line, job.other_launch_line));
   }
   return source;
 }

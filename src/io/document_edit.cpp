@@ -218,6 +218,9 @@ void DocumentEdit::set(const Names& path, const Json& value) {
   const std::string text = spelled(value, map, indent);
   if (const Entry* entry = entry_in(map, path.back())) {
     const bool is_beside = entry->value < entry->end && entry->value < scanner.line_end(entry->colon);
+    // An anchor stays, so that its aliases follow the value.
+    const std::size_t named = text_.find_first_of(" \t\r\n", entry->value);
+    if (is_beside && text_[entry->value] == '&' && named < entry->end) return replace(named, entry->end, " " + text);
     return is_beside ? replace(entry->value, entry->end, text) : replace(entry->colon + 1, entry->end, " " + text);
   }
   const std::size_t at = map.is_flow ? last.end : scanner.line_end(last.end);

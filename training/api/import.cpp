@@ -11,7 +11,9 @@
 #include "core/lists.h"
 #include "frameworks/load.h"
 #include "frameworks/scenario_file.h"
+#include "io/text_file.h"
 #include "scenario/files/usual_framework.h"
+#include "scenario/rules/launches.h"
 #include "training/api/describe.h"
 
 namespace shardlab {
@@ -102,6 +104,12 @@ JobFile emit_job(const Names& sources, const Names& overrides, const std::string
   Scenario scenario = load_scenario(sources, settings);
   const EmitFormat target = emit_format(format, scenario);
   if (target == EmitFormat::job) return describe_emitted(scenario, emit(scenario, target, sources, settings));
+  // A script that its framework would stop at is still the user's, and has a note that says so.
+  const bool is_as_written =
+      std::ranges::all_of(scenario.stated, [](const std::string& key) { return key == "cluster.card"; });
+  if (emit_format(format) == EmitFormat::job && is_as_written && sources.size() == 1 &&
+      target != EmitFormat::scenario && launch_fault(scenario))
+    return describe_emitted(scenario, {file_bytes(sources[0]), sources[0], file_bytes(sources[0])});
   // The job runs under the framework that reads the format, unless the user names one or the files' is of its family.
   const bool is_foreign = target != EmitFormat::scenario && !scenario.stated.contains("plan.framework") &&
                           are_unrelated(scenario.framework, shipped_framework(profile_of(target)));

@@ -64,6 +64,8 @@ class ConfigReader {
     }
     if (remarks != nullptr) claims_.add_remarks(*remarks);
     for (Unmodelled& each : claims_.unmodelled) each.setting = short_name(each.setting);
+    for (const auto& [setting, sizing] : std::exchange(claims_.sizings, {}))
+      claims_.sizings[short_name(setting)] = sizing;
     return std::move(claims_);
   }
 

@@ -41,7 +41,7 @@ void read_fsdp2(OptionJob& job, const Fsdp2Names& names, const std::string& usua
   if (job.flag(names.offload)) job.imply("plan.offload", names.offload, "optimizer,weights");
   if (const int64_t ahead = job.count(names.prefetch, 1, 0); ahead > 1)
     job.imply("plan.prefetch", names.prefetch, std::to_string(ahead));
-  job.claims.add("load.weights", job.place, "sharded", Basis::by_default);
+  job.claims.follow_plan("load.weights", job.place, [](const Scenario&) { return "sharded"; });
   if (!names.accumulation.empty()) claim_accumulated_batch(job, names.micro_batch, names.accumulation);
 }
 

@@ -118,6 +118,7 @@ class ScriptRevision {
     const OptionValues present = options_;
     OptionWriter writer{scenario_, npu_, present};
     write_group(group, writer);
+    join_double_layers(writer);
     Names beside = words_in(group.replaces);
     for (const std::string& name : beside) {
       if (!writer.writes(name)) options_.erase(name);

@@ -201,6 +201,8 @@ std::optional<std::string> megatron_fault(const Scenario& scenario, EmitFormat f
       {lora && !lora->folder.empty(), "LoRA from a peft folder"},
       {lora && lora->alpha != std::floor(lora->alpha), "a LoRA alpha that is no whole number"},
       {model.vision && !is_as_in_script(scenario, "model.vision.layers"), "a vision tower"},
+      {splits_a_double_layer(scenario) || (!npu && scenario.switches.contains(kDoubleLayers)),
+       "a plan that parts the two halves of LongCat's layers"},
       {recomputes_by_stage(plan), "a count of recomputed layers for each stage"},
       {!scenario.precision.master && scenario.precision.dtype != DType::fp32, "training without master weights"},
       {!plan.fuse_update, "an optimizer that is not fused"},

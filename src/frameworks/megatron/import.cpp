@@ -143,8 +143,10 @@ Claims read_megatron(MegatronJob job) {
   Value program = job.place("");
   program.path = kFrameworkClaimPlace;
   job.claims.add("plan.framework", program, profiles[static_cast<std::size_t>(job.dialect)], Basis::by_default);
+  split_double_layers(job);
   read_rows(job);
   read_megatron_model(job);
+  read_second_halves(job);
   read_megatron_router(job);
   read_megatron_plan(job);
   read_megatron_training(job);

@@ -141,6 +141,10 @@ void read_megatron_model(MegatronJob& job) {
                    Claims::with_text(*window, sides.substr(0, sides.find(','))).integer(-1, 1 << 24) + 1);
   }
   job.claims.switches.insert(kDescribesModel);
+  if (job.is_gated() && job.find({"ffn-hidden-size"}) && job.find({"normalization"}) &&
+      job.accept_switch({"use-checkpoint-args"}))
+    job.claims.notes.emplace_back(
+        "the checkpoint that --use-checkpoint-args reads is taken to have the shape that the script gives");
   if (!job.is_gated()) return;
   read_megatron_mixers(job);
   read_megatron_rope(job);

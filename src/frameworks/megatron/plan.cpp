@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <limits>
 
+#include <cmath>
 #include "frameworks/deepspeed/import.h"
 #include "frameworks/megatron/table.h"
 #include "scenario/loading/unknown.h"
@@ -137,6 +138,21 @@ void read_offload(MegatronJob& job) {
   if (job.has({"optimizer-cpu-offload", "swap-optimizer", "cpu-optimizer"})) parts.emplace_back("optimizer");
   if (const auto batches = job.known({"swap-optimizer-times"}); batches && job.has({"swap-optimizer"})) {
     job.claims.add("profile.memory.swap_batches", *batches, batches->integer(1, std::numeric_limits<int>::max()));
+  }
+  if (const double offloaded = job.number({"optimizer-offload-fraction"}, 1);
+      offloaded < 1 && job.accept({"optimizer-offload-fraction"})) {
+    job.claims.leave_out_at_most(
+        job.place("optimizer-offload-fraction"), Difference::more_memory,
+        "leaves a part of the optimizer's state on the card",
+        [kept = parts.empty() ? 0 : 1 - std::max(offloaded, 0.0)](const Scenario& s) {
+          constexpr double kBytesOfEach = 12;
+          const int64_t cards =
+              int64_t{s.plan.pp} * (s.plan.zero > 0 ? s.cluster.cards / s.plan.pp : s.plan.expert_tp());
+          const int64_t elements =
+              s.model.layers * layer_elements(s.model) + 2 * s.model.vocab * s.model.hidden * s.plan.pp;
+          return std::llround(kept * kBytesOfEach * static_cast<double>(elements) /
+                              static_cast<double>(std::max<int64_t>(1, cards)));
+        });
   }
   if (const auto layers = job.known({"cpu-offloading-num-layers"}); layers && layers->scalar != "0") {
     parts.emplace_back("activations");

@@ -107,6 +107,15 @@ std::optional<std::string> model_fault(const Scenario& scenario, bool npu);
 std::optional<std::string> method_obstacle(const Scenario& scenario, bool npu);
 void require_expressible(const Scenario& scenario, bool npu);
 
+/// Among Scenario::switches if each of the script's layers is two of the model's.
+inline constexpr const char* kDoubleLayers = "double layers";
+/// Rewrites the options of such a script to count the model's layers, and then makes every second one dense.
+void split_double_layers(MegatronJob& job);
+void read_second_halves(MegatronJob& job);
+/// The reverse, for the options that have been written.
+void join_double_layers(OptionWriter& w);
+bool splits_a_double_layer(const Scenario& scenario);
+
 /// Whether the ranks are numbered as under that order.
 bool is_ordered_as(const Scenario& scenario, const AxisOrder& order);
 /// Whether the scenario's samples are those of a fine-tune.

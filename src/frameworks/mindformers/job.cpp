@@ -69,6 +69,7 @@ void read_mindformers_training(OptionJob& job) {
     job.claims.leave_out(job.place_of({"optimizer.type"}), Difference::other_job,
                          "chooses an optimizer other than AdamW and Muon");
   }
+  if (job.find({"optimizer.betas"}) == nullptr) job.claim_betas({"optimizer.betas"}, {"optimizer.betas"}, 0.999);
   const bool clips = job.flag({"runner_wrapper.use_clip_grad"});
   const std::string limit = job.word({"runner_wrapper.max_grad_norm"}, "1");
   job.imply("train.clip", {"runner_wrapper.max_grad_norm", "runner_wrapper.use_clip_grad"}, clips ? limit : "0");

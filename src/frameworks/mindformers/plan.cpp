@@ -227,7 +227,7 @@ void write_mindformers(JobEdit& edit, const Scenario& scenario, const KeySet& ke
     edit.set_unless({"parallel_config.micro_batch_num"}, plan.pp > 1 ? scenario.micro_batches() : 1, 1);
     edit.set_unless(accumulation_names(), plan.pp > 1 ? 1 : scenario.micro_batches(), 1);
     if (edit.value({"parallel.dataset_strategy"}))
-      edit.notes.emplace_back("each row of parallel.dataset_strategy must start with the new data_parallel");
+      edit.notes.emplace_back("check that each row of parallel.dataset_strategy starts with the new data_parallel");
   }
   if (keys.contains("plan.sp")) edit.set({"parallel_config.use_seq_parallel"}, plan.sp);
   if (has_any_of(keys, "plan.pp plan.vpp plan.stage_layers")) write_stage_offsets(edit, scenario);

@@ -4,6 +4,15 @@
 
 namespace shardlab::frameworks {
 
+void require_known_model(OptionJob& job) {
+  const std::string id = job.word({"model.model_id"});
+  if (is_listed("qwen2vl qwen2_5vl qwen2_5_vl qwen3_vl* qwen3vl* qwen3_5* internvl*", id)) return;
+  if (id.empty() && job.find({"model.text_decoder.model_id", "model.model_name_or_path"}) != nullptr) return;
+  Value place = job.place_of({"model.model_id"});
+  if (place.key.empty()) place = job.place_of({"mm_model"});
+  place.reject("of MindSpeed-MM's models only InternVL, Qwen2.5-VL, Qwen3-VL and Qwen3.5 are modelled");
+}
+
 void read_mm_data(OptionJob& job) {
   // Its Hugging Face datasets cut each sample at their own limit, whatever --seq-length says.
   if (job.word({"data.dataset_param.dataset_type"}) == "huggingface") {
@@ -39,10 +48,9 @@ void claim_recomputed_modules(OptionJob& job, const Spellings& modules, bool is_
   const bool has_language = lists_module(job, modules, {"language_model", "text_decoder", "model.layers"});
   const bool has_tower = lists_module(job, modules, {"visual", "vision", "image_encoder"});
   job.imply("plan.recompute", modules, is_on && has_language ? "full" : "none");
+  if (!is_on || has_tower == has_language) return;
   job.claims.derive_text("plan.recompute_vision", job.place_of(modules), Basis::by_default, [=](const Scenario& s) {
-    return s.train.freeze.vision || (is_on && has_tower) == (s.plan.recompute == Recompute::full) ? ""
-           : is_on && has_tower                                                                   ? "true"
-                                                                                                  : "false";
+    return s.train.freeze.vision ? "" : has_tower ? "true" : "false";
   });
 }
 

@@ -7,6 +7,9 @@ namespace shardlab::frameworks {
 
 inline constexpr std::string_view kCutoffOption = "data.dataset_param.basic_parameters.cutoff_len";
 
+/// Refuses the models that MindSpeed-MM has and we lack, before their many settings are taken for unfamiliar ones.
+void require_known_model(OptionJob& job);
+
 /// The samples' length, their packing and their images.
 void read_mm_data(OptionJob& job);
 

@@ -43,13 +43,24 @@ void read_mm_savers(OptionJob& job) {
     job.imply("plan.offload", {"features.enable_activation_offload"},
               has_state ? "optimizer,weights,activations" : "activations");
   }
+}
+
+/// Layers then run on a few samples at a time, as they would under a smaller micro-batch.
+void read_mm_chunks(OptionJob& job) {
   const int64_t samples = job.count(mm_names().micro_batch, 1);
   const int64_t at_once = job.count({"features.chunkmbs_plan.chunk_mbs"}, 1);
-  if (job.flag({"features.enable_chunk_mbs"}) && at_once < samples) {
-    job.claims.leave_out(job.place_of({"features.enable_chunk_mbs"}), Difference::less_memory,
-                         "runs each layer on a few samples at a time",
-                         1 - static_cast<double>(at_once) / static_cast<double>(samples));
+  if (!job.flag({"features.enable_chunk_mbs"}) || at_once >= samples) return;
+  const Value source = job.place_of({"features.enable_chunk_mbs"});
+  // Without these the layers' inputs and the logits of the whole micro-batch stay on the card.
+  if (samples % at_once != 0 || !job.flag({"features.enable_activation_offload"}) ||
+      !job.flag({"features.enable_chunk_loss"}) || !job.flag(recompute_switch())) {
+    return job.claims.leave_out(source, Difference::less_memory, "runs each layer on a few samples at a time",
+                                1 - static_cast<double>(at_once) / static_cast<double>(samples));
   }
+  job.claims.withdraw("plan.micro_batch");
+  job.claims.add("plan.micro_batch", source, at_once);
+  job.claims.leave_out(source, Difference::faster,
+                       "is taken as a smaller micro-batch, but gathers a layer's weights once for all its chunks");
 }
 
 void read_mm_kernels(OptionJob& job) {
@@ -59,7 +70,9 @@ void read_mm_kernels(OptionJob& job) {
   if (job.word({"model.gdn_implementation"}, "eager") != "eager")
     job.imply("profile.memory.fused_delta_rule", {"model.gdn_implementation"}, "true");
   const Spellings grouped = {"model.use_grouped_expert_matmul"};
-  if (job.find(grouped) != nullptr) job.imply("plan.grouped_gemm", grouped, job.flag(grouped) ? "true" : "false");
+  // Its Qwen3-VL always has the fused experts: fsdp/models/qwen3vl/npu_patch.py.
+  const bool is_grouped = job.flag(grouped) || job.word({"model.model_id"}) == "qwen3_vl_moe";
+  job.imply("plan.grouped_gemm", grouped, is_grouped ? "true" : "false");
 }
 
 void read_mm_method(OptionJob& job) {
@@ -86,11 +99,13 @@ void read_mm_method(OptionJob& job) {
 }
 
 void read_mm_fsdp2(OptionJob& job) {
+  require_known_model(job);
   job.read_rows("* !train.lora.*");
   claim_model_or_files_name(job, {"model.model_name_or_path"});
   read_mm_context(job);
   read_fsdp2(job, mm_names(), "fp32");
   read_mm_savers(job);
+  read_mm_chunks(job);
   read_mm_kernels(job);
   read_mm_method(job);
   read_mm_data(job);
@@ -102,7 +117,12 @@ void read_mm_fsdp2(OptionJob& job) {
 
 void write_mm_fsdp2(JobEdit& edit, const Scenario& scenario, const KeySet& keys) {
   const Plan& plan = scenario.plan;
-  edit.write_rows(scenario, keys);
+  KeySet rows = keys;
+  if (has_any_of(keys, "plan.micro_batch train.global_batch")) {
+    rows.insert("plan.micro_batch");
+    edit.set_unless({"features.enable_chunk_mbs"}, false, false);
+  }
+  edit.write_rows(scenario, rows);
   write_fsdp2(edit, mm_names(), scenario, keys);
   if (keys.contains("train.seq")) edit.set({kCutoffOption}, scenario.train.seq);
   if (keys.contains("plan.recompute")) {

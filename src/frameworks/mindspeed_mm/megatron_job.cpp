@@ -77,6 +77,7 @@ void read_frozen_parts(OptionJob& job) {
         {"language", "model.text_decoder.freeze", "model.freeze_language_model"}}) {
     if (job.flag({own, whole})) frozen.emplace_back(part);
   }
+  if (frozen.empty()) return;
   job.imply("train.freeze", {"model.image_encoder.vision_encoder.freeze", "model.freeze_vision_model"},
             boost::join(frozen, ","));
 }
@@ -125,6 +126,7 @@ void read_mm_megatron(OptionJob& job) {
   for (const auto& [name, prefix] : {std::pair{"mm_model", "model."}, {"mm_data", "data."}}) {
     if (const Value* file = job.find({name})) job.add_named_file(Value(*file), prefix);
   }
+  require_known_model(job);
   const bool is_sharded = job.flag({"gpt_args.use_torch_fsdp2", "use_torch_fsdp2"});
   const Value* fsdp2_file = job.find({"gpt_args.fsdp2_config_path", "fsdp2_config_path"});
   if (is_sharded && fsdp2_file != nullptr) job.add_named_file(Value(*fsdp2_file), "fsdp2.");

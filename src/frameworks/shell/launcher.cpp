@@ -149,8 +149,13 @@ LaunchCounts launch_counts(const ShellCommand& command, std::string_view script)
   words.resize(start);
   Flags own = launcher_flags(words, command);
   Flags batch = launcher_flags(sbatch_words(script), command);
-  return {own.find({"nnodes", "num-nodes", "nodes", "num-machines"}),
-          own.find({"nproc-per-node", "num-gpus", "local-worker-num", "ntasks-per-node"}), batch.find({"nodes"})};
+  std::optional<Value> nodes = own.find({"nnodes", "num-nodes", "nodes", "num-machines"});
+  // msrun takes only the total, which is unknown for want of the nodes.
+  if (const auto total = own.find({"worker-num"});
+      total && is_unknown(total->scalar) && unknown_name(total->scalar).starts_with("$NNODES"))
+    nodes = total;
+  return {nodes, own.find({"nproc-per-node", "num-gpus", "local-worker-num", "ntasks-per-node"}),
+          batch.find({"nodes"})};
 }
 
 std::optional<Value> visible_cards(const ShellCommand& command) {

@@ -23,13 +23,13 @@ std::optional<int64_t> overridden_count(const Names& overrides, const std::strin
   return count;
 }
 
-/// The variable that is the whole of the count, and that the script never sets.
+/// The variable that is the whole of the count, and whose value only running the script would give.
 std::optional<std::string> variable_behind(const std::optional<Value>& count) {
   if (!count || !is_unknown(count->scalar) || count->scalar != unknown(unknown_name(count->scalar)))
     return std::nullopt;
   const std::string name = unknown_name(count->scalar);
-  const bool is_unset = name.size() > 1 && name.starts_with('$') && !boost::contains(name, " ");
-  return is_unset ? std::optional(name.substr(1)) : std::nullopt;
+  if (name.size() < 2 || !name.starts_with('$') || boost::contains(name, kFromMissingFile)) return std::nullopt;
+  return name.substr(1, name.find(' ') - 1);
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ ScriptVariables scheduled_variables(const ShellCommand& command, std::string_vie
   }
   if (flags.empty() || cards) return filled;
   throw InputError(
-      fmt::format("{}:{}: the count of cards depends on {}, which a scheduler fills in; pass {}",
+      fmt::format("{}:{}: the count of cards depends on {}, which is filled in when the job starts; pass {}",
                   printable(command.origin), command.line, boost::join(variables, " and "), boost::join(flags, " ")),
       {command.origin, command.line, "cluster.cards"});
 }

@@ -84,7 +84,7 @@ WrittenOption written_option(std::string_view text, std::size_t offset, int valu
   const Span around{token.offset, token.offset + token.text.size()};
   const char quote = open_quote(text.substr(around.start, offset - around.start));
   std::size_t at = offset + 2;
-  while (is_name_letter(letter_at(text, at))) ++at;
+  while (is_name_letter(letter_at(text, at)) || letter_at(text, at) == '.') ++at;
   WrittenOption option{.name = {offset + 2, at}, .whole = {offset, at}, .value_quote = quote, .whole_quote = quote};
   // An array may hold "--tp" "2", or "--tp=2".
   const bool opens_word = quote != 0 && around.start + 1 == offset;

@@ -85,7 +85,7 @@ void write_sample_length(JobEdit& edit, const Scenario& scenario) {
     if (row.key == "train.seq" && row.is_of(tool)) names.insert(names.end(), row.names.begin(), row.names.end());
   }
   if (!edit.value(names)) names = {tool == "llamafactory" ? "cutoff_len" : "max_length"};
-  edit.set(names, scenario.train.seq);
+  edit.set(names, scenario.train.seq * (scenario.switches.contains(kPacksPairs) ? 2 : 1));
 }
 
 bool write_deepspeed_file(JobEdit& edit, const Scenario& scenario, const KeySet& keys) {

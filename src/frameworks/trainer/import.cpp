@@ -32,6 +32,20 @@ void read_model(TrainerJob& job) {
   claim_model(job, model);
 }
 
+/// ms-swift fills a pack with both sides of its pairs, so a full one costs what one pair of half the length does.
+void read_packed_pairs(TrainerJob& job) {
+  const Claim* length = job.claims.find("train.seq");
+  if (length == nullptr) job.place_of({"packing"}).reject("packed pairs need max_length or packing_length");
+  const Setting pack = length->setting;
+  if (is_unknown(pack.scalar)) ask_for(pack);
+  job.claims.withdraw("train.seq");
+  job.claims.add("train.seq", pack, pack.integer(2, kMostCount) / 2);
+  job.claims.notes.push_back(fmt::format("a pack of {} tokens is taken as one pair of half that length", pack.shown()));
+  job.claims.leave_out_if_ragged(job.place_of({"packing"}), Difference::more_memory,
+                                 "puts several pairs in one sequence");
+  job.claims.switches.insert(kPacksPairs);
+}
+
 void read_samples(TrainerJob& job) {
   const bool is_factory = job.tool == Tool::llamafactory;
   if (is_factory) {
@@ -45,7 +59,9 @@ void read_samples(TrainerJob& job) {
   const bool is_neat = job.flag({"neat_packing", "use_packed_ds"});
   const bool is_packed = job.flag({"packing"}, stage != nullptr && stage->scalar == "pt") || is_neat;
   const bool is_flat = job.flag({"padding_free"}, job.tool == Tool::swift && job.backend == Backend::megatron);
-  if (is_packed) {
+  if (is_packed && job.has_pairs && job.tool == Tool::swift) {
+    read_packed_pairs(job);
+  } else if (is_packed) {
     job.imply("train.batching", {is_neat && is_factory ? "neat_packing" : "packing", "use_packed_ds"}, "pack");
     if (is_factory && !is_neat && job.find({"packing"}) != nullptr) {
       job.claims.leave_out(job.place_of({"packing"}), Difference::slower,
@@ -143,6 +159,12 @@ void read_kernels(TrainerJob& job) {
   if (const Value* size = job.known({"sequence_parallel_size"}); size != nullptr && size->integer(1, kMostCount) > 1) {
     job.claims.add("plan.cp", *size);
     job.claims.add("plan.cp_style", *size, "ulysses");
+    // A sample is padded until the cards can share it.
+    for (Claim& claim : job.claims.claims) {
+      if (claim.key == "train.seq" && !is_unknown(claim.setting.scalar))
+        claim.setting.scalar =
+            std::to_string(round_up(claim.setting.integer(1, kMostCount), size->integer(1, kMostCount)));
+    }
   }
 }
 

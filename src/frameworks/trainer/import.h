@@ -21,6 +21,8 @@ inline constexpr const char* kAcceleratePrefix = "accelerate config.";
 /// Among Scenario::switches, unless the job has no DeepSpeed config that an edit could change or choose.
 inline constexpr const char* kEditsDeepSpeed = "a DeepSpeed config to edit";
 inline constexpr const char* kEditsFsdp = "settings of FSDP to edit";
+/// Among them if train.seq is half of the length that the job gives.
+inline constexpr const char* kPacksPairs = "packs pairs";
 
 struct TrainerJob : OptionJob {
   explicit TrainerJob(Tool its_tool = Tool::trainer, const Value& its_place = {});

@@ -47,6 +47,8 @@ void read_quantization(TrainerJob& job, Method method) {
 void read_fp8(TrainerJob& job) {
   if (!job.flag({"fp8"})) return;
   job.imply("precision.gemm", {"fp8"}, "fp8");
+  // Both of its back ends need a card of NVIDIA's that has fp8.
+  job.claims.add("cluster.card", job.place_of({"fp8"}), "h100-80g", Basis::by_default);
   const Value* backend = job.known({"fp8_backend"});
   const bool is_delayed = backend != nullptr && backend->text() == "te";
   job.imply("precision.fp8_scaling", {"fp8_backend"}, is_delayed ? "delayed" : "tensor");

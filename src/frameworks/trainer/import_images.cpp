@@ -46,6 +46,16 @@ void read_internvl(TrainerJob& job) {
 
 void read_images(TrainerJob& job) {
   if (job.tool == Tool::trainer && job.find({"conv_style", "meta_path"}) != nullptr) return read_internvl(job);
+  // Qwen's towers take images of any size, so a job of short samples has small ones.
+  job.claims.derive("model.vision.patches", job.place_of(trainer_names("train.seq")), Basis::written,
+                    [](const Scenario& s) -> std::optional<int64_t> {
+                      constexpr int64_t kSmallTile = 64;
+                      const auto& tower = s.model.vision;
+                      return tower && tower->family != VisionFamily::internvl &&
+                                     s.train.seq <= tower->patches / tower->merge
+                                 ? std::optional(kSmallTile)
+                                 : std::nullopt;
+                    });
   if (const Value* pixels = job.known({"image_max_pixels", "max_pixels"})) claim_pixels(*pixels, job.claims);
 }
 

@@ -296,14 +296,21 @@ void adopt_commented_launch(TrainerJob& job, std::string_view text) {
     return fs::path(word).filename() == fs::path(job.place.origin).filename();
   };
   if (words.end() - option < 2 || std::ranges::count(words, "accelerate") == 0 ||
-      std::ranges::none_of(words, names_this_file))
-    return;
+      std::ranges::none_of(words, names_this_file)) {
+    if (!boost::icontains(fs::path(job.place.origin).stem().string(), "fsdp")) return;
+    return job.claims.leave_out(
+        {.path = "FSDP", .origin = job.place.origin}, Difference::less_memory,
+        "is in the file's name, but only accelerate's config turns it on, which must be passed after the file");
+  }
   Value named = Claims::with_text(job.place, option[1]);
   named.path = "the --config_file in its comment";
   add_accelerate_file(job, named);
   if (job.accelerate_file.empty()) return;
+  // Many jobs share such a config, so its count of processes says nothing of this one.
+  std::erase_if(job.accelerate, [](const Value& setting) { return setting.key == "num_processes"; });
   job.claims.notes.push_back(
-      fmt::format("{} is taken to be launched with {}, as its comment says; another config may be passed after it",
+      fmt::format("{} is taken to be sharded by {}, as its comment says, on the cards that --cards gives; another "
+                  "config may be passed after it",
                   printable(job.place.origin), named.shown()));
 }
 

@@ -123,6 +123,7 @@ void read_megatron_backend(TrainerJob& job) {
     pass_field(options, field, Claims::with_text(Value{.path = "without " + field, .origin = job.place.origin}, value));
   if (const Value* depth = job.find({"mtp_num_layers"}); depth != nullptr && !is_off(*depth))
     job.claims.add("model.mtp_layers", *depth);
+  job.read.erase("micro_batch_size");  // which the padding has asked for
   const OptionList& own = option_list("trainer", "on_megatron");
   for (Value option : job.options) {
     const bool is_trainers = job.table->find_left_out(option.key) != nullptr ||

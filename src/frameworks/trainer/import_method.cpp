@@ -100,8 +100,12 @@ void read_frozen(TrainerJob& job, Method method) {
   const auto trains_more = [&](const Spellings& names, const char* does) {
     job.claims.leave_out(job.place_of(names), Difference::more_memory, does);
   };
-  if (method == Method::freeze && !vision)
+  if (method == Method::freeze && !vision) {
     trains_more({"freeze_vision_tower"}, "trains the tower, which is frozen here");
+    job.claims.sizings[job.place_of({"freeze_vision_tower"}).path] = [](const Scenario& s, Unmodelled& /*setting*/) {
+      return s.model.vision.has_value();
+    };
+  }
   if (method == Method::lora && !job.flag({"freeze_backbone"}, true)) {
     trains_more({"freeze_backbone"}, "trains the whole tower, which only gains adapters here");
   }

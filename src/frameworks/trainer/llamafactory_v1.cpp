@@ -60,7 +60,7 @@ void translate_plugins(TrainerJob& job) {
   if (boost::contains(kernels, "flash-linear-attention"))
     job.imply("profile.memory.fused_delta_rule", {"kernel_config.name"}, "true");
   if (job.word({"batching_strategy"}, "normal") != "normal")
-    job.claims.leave_out_if_ragged(job.place_of({"batching_strategy"}), Difference::other_job,
+    job.claims.leave_out_if_ragged(job.place_of({"batching_strategy"}), Difference::more_memory,
                                    "fills a micro-batch by its tokens, and not by padding its samples");
   const bool recomputes = job.flag({"enable_activation_checkpointing"}, true);
   put_as(job, "disable_gradient_checkpointing", job.place_of({"enable_activation_checkpointing"}),

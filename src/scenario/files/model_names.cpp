@@ -53,7 +53,11 @@ std::optional<std::string> known_at_start(const std::string& name) {
     return std::nullopt;
   for (std::size_t count = words.size(); count > 1; --count) {
     const auto known = known_as(boost::join(Names(words.begin(), words.begin() + static_cast<int>(count)), "-"));
-    if (known && (count == words.size() || (!has_form("[0-9]*", words[count]) && words[count] != "vl"))) return known;
+    const auto is_size = [](const std::string& word) { return has_form("[0-9]*b", word); };
+    const auto rest = words.begin() + static_cast<int>(count);
+    // A name with no size, as InternVL-Chat-V1-5 is, does not stand for a run that has one.
+    const bool adds_size = std::none_of(words.begin(), rest, is_size) && std::any_of(rest, words.end(), is_size);
+    if (known && !adds_size && (rest == words.end() || (!has_form("[0-9]*", *rest) && *rest != "vl"))) return known;
   }
   return std::nullopt;
 }

@@ -46,7 +46,7 @@ Field held(Held M::*member) {
 
 std::vector<Key> profile_keys() {
   std::vector<Key> all = {
-      row("profile.memory.vocab_multiple", integer(&M::vocab_multiple, 1, 4096),
+      row("profile.memory.vocab_multiple", integer(&M::vocab_multiple, 1, 1 << 18),
           "A tp card's share of the vocabulary is padded to this"),
       row("profile.memory.fp32_shards", flag(&M::fp32_shards),
           "State is fp32 alone; 16-bit weights exist only while gathered"),
