@@ -1,0 +1,217 @@
+"""Each framework's own files give the job that the framework would run."""
+
+import re
+
+from binary import shardlab
+from job_files import JOBS, MINDFORMERS, JobFilesTest
+
+GIB = 1 << 30
+LONGCAT = """torchrun --nproc_per_node 8 pretrain_gpt.py --spec mindspeed_llm.tasks.models.spec.longcat_spec layer_spec \\
+  --num-layers 4 --hidden-size 256 --ffn-hidden-size 512 --moe-ffn-hidden-size 64 --num-attention-heads 4 \\
+  --multi-latent-attention --qk-layernorm --kv-lora-rank 32 --q-lora-rank 48 --qk-head-dim 16 --v-head-dim 16 \\
+  --qk-pos-emb-head-dim 8 --num-experts 16 --num-zero-experts 8 --moe-router-topk 6 --swiglu --use-flash-attn \\
+  --normalization RMSNorm --position-embedding-type rope --disable-bias-linear --mla-fa-without-pad --bf16 \\
+  --untie-embeddings-and-output-weights --padded-vocab-size 1000 --seq-length 128 --max-position-embeddings 128 \\
+  --micro-batch-size 1 --global-batch-size 16 --pipeline-model-parallel-size 2 --moe-grouped-gemm
+"""
+
+
+def settings_left_out(estimate):
+    return [each["setting"] for each in estimate["unmodelled"]]
+
+
+class MegatronBackEnds(JobFilesTest):
+    def test_megatron_swift_has_its_own_defaults(self):
+        found = self.estimate(self.save({"job.sh": "NPROC_PER_NODE=8 megatron sft --model Qwen/Qwen3-1.7B\n"}))
+        self.assert_keys(found, plan__zero=1, plan__recompute="selective", plan__framework="mindspeed")
+        self.assert_keys(found, train__global_batch=16, train__lr=1e-5, train__lora=None, precision__dtype="bf16")
+
+    def test_its_plan_is_read(self):
+        found = self.estimate(self.job("Megatron-SWIFT", "--micro_batch_size 1", "--micro_batch_size 2"))
+        self.assert_keys(found, plan__pp=2, plan__ep=8, plan__micro_batch=2, plan__recompute="full", plan__etp=1)
+        self.assert_keys(found, plan__dispatcher="alltoall", train__batching="pack", train__seq=4096)
+        self.assert_keys(found, cluster__card="ascend-910c", cluster__cards=16, train__global_batch=64)
+
+    def test_the_layers_of_its_stages_follow_the_model(self):
+        file = self.job("Megatron-SWIFT", "--lr 1e-5", "--decoder_last_pipeline_num_layers 20")
+        self.assert_keys(self.estimate(file), plan__stage_layers=[28, 20])
+
+    def test_a_switch_that_is_false_is_off(self):
+        file = self.job("Megatron-SWIFT", "--lr 1e-5", "--use_distributed_optimizer False --moe_grouped_gemm false")
+        self.assert_keys(self.estimate(file), plan__zero=0, plan__grouped_gemm=False)
+
+    def test_lora_takes_megatrons_names(self):
+        script = "megatron sft --model Qwen/Qwen3-1.7B --tuner_type lora --target_modules linear_qkv linear_proj\n"
+        found = self.estimate(self.save({"job.sh": script}))
+        self.assertEqual(sorted(found["job"]["train"]["lora"]["targets"]), ["k", "out", "q", "v"])
+        self.assertIsNone(found["launch_fault"])
+
+    def test_a_pack_of_pairs_holds_both_sides(self):
+        found = self.estimate(self.job("Megatron-SWIFT", "megatron sft", "megatron rlhf --rlhf_type dpo"), "--nodes 2")
+        self.assert_keys(found, train__objective="dpo", train__seq=2048)
+
+    def test_what_is_not_modelled_is_refused(self):
+        self.assert_refused(self.job("Megatron-SWIFT", "megatron sft", "megatron rlhf --rlhf_type grpo"), "", "GRPO")
+        self.assert_refused(self.job("Megatron-SWIFT", "--lr ", "--no_such_thing "), "", "no_such_thing", "unfamiliar")
+
+    def test_llamafactory_counts_its_replicas(self):
+        found = self.estimate(self.job("LLaMA-Factory on Megatron"))
+        self.assert_keys(found, plan__tp=2, plan__pp=2, plan__sp=True, plan__zero=1, plan__recompute="none")
+        self.assert_keys(found, train__global_batch=2 * 8, plan__framework="mindspeed")
+
+    def test_longcat_has_the_weights_of_its_double_layers(self):
+        found = self.estimate(self.save({"job.sh": LONGCAT}))
+        attention = 256 * 48 + 48 + 48 * 4 * 24 + 256 * 40 + 32 + 32 * 4 * 32 + 4 * 16 * 256
+        layer = 2 * (attention + 3 * 256 * 512 + 2 * 256) + 16 * (3 * 256 * 64 + 256)
+        self.assertEqual(found["parameters"], 4 * layer + 2 * 1000 * 256 + 256)
+        self.assert_keys(found, model__top_k=4)
+
+    def test_an_edit_keeps_longcats_layers_whole(self):
+        file = self.save({"job.sh": LONGCAT})
+        edited = self.output("import", file, "--emit", "job", "--vpp", "2")
+        self.assertRegex(edited, r"--num-layers 4\s")
+        self.assertRegex(edited, r"--num-layers-per-virtual-pipeline-stage 1\s")
+        self.assert_one_error(shardlab("import", file, "--emit", "job", "--stage-layers", "3,5"), "two halves")
+
+
+class Fsdp2(JobFilesTest):
+    def test_the_command_wins_over_mindspeed_llms_file(self):
+        found = self.estimate(self.job("MindSpeed-LLM"))
+        self.assert_keys(found, plan__framework="fsdp2", plan__zero=3, plan__ep=4, plan__recompute="full")
+        self.assert_keys(found, plan__micro_batch=2, train__global_batch=2 * 3 * 16, train__seq=1024)
+        self.assert_keys(found, plan__grouped_gemm=True, cluster__card="ascend-910c")
+
+    def test_a_smaller_fsdp_size_is_a_shard_group(self):
+        self.assert_keys(self.estimate(self.job("MindSpeed-LLM", "NNODES=1", "NNODES=2")), plan__shard_group=16)
+
+    def test_a_missing_file_is_named(self):
+        self.assert_refused(self.job("MindSpeed-LLM", "conf/llm.yaml", "conf/gone.yaml"), "", "conf/gone.yaml")
+
+    def test_mindspeed_mm_takes_a_placeholder_from_its_files_name(self):
+        found = self.estimate(self.job("MindSpeed-MM FSDP2"))
+        self.assertEqual(found["parameters"], self.document("estimate", "--model", "qwen3.5-4b")["parameters"])
+        self.assert_keys(found, plan__loss_chunk=1024, plan__recompute="full", train__global_batch=2 * 4 * 8)
+        self.assertEqual(sorted(found["job"]["train"]["freeze"]), ["projector", "vision"])
+        self.assertIn("qwen3_5_4B_config.yaml", " ".join(found["notes"]))
+
+    def test_a_model_that_we_lack_is_named(self):
+        self.assert_refused(self.job("MindSpeed-MM FSDP2", "model_id: qwen3_5", "model_id: bagel"), "", "bagel")
+
+    def test_llamafactory_v1(self):
+        found = self.estimate(self.job("v1"))
+        self.assert_keys(found, plan__framework="fsdp2", plan__zero=3, plan__recompute="full", plan__micro_batch=2)
+        self.assert_keys(found, train__global_batch=64, train__lora__rank=16, train__lora__alpha=16, train__lr=1e-4)
+
+    def test_the_command_gives_v1_its_objective(self):
+        files = {"job.sh": "USE_V1=1 llamafactory-cli dpo job.yaml\n", **JOBS["v1"][0]}
+        self.assert_keys(self.estimate(self.save(files)), train__objective="dpo")
+
+    def test_a_comment_may_name_accelerates_config(self):
+        job = "model_name_or_path: Qwen/Qwen3-8B\nstage: sft\nfinetuning_type: full\nbf16: true\n"
+        job += "per_device_train_batch_size: 1\n"
+        config = "distributed_type: FSDP\nnum_processes: 2\nfsdp_config:\n  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP\n"
+        comment = "# accelerate launch \\\n#   --config_file acc.yaml src/train.py a_fsdp.yaml\n"
+        found = self.estimate(self.save({"a_fsdp.yaml": comment + job, "acc.yaml": config}))
+        self.assert_keys(found, plan__zero=3, cluster__cards=8)
+        self.assertTrue(found["fits"])
+        self.assert_refused(self.save({"a_fsdp.yaml": job}), "", "accelerate's config")
+
+
+class VisionLanguage(JobFilesTest):
+    def test_mindspeed_mm_reads_the_json_beside_its_script(self):
+        found = self.estimate(self.job("MindSpeed-MM"))
+        self.assertEqual(found["parameters"], self.document("estimate", "--model", "qwen2.5-vl-3b")["parameters"])
+        self.assert_keys(found, plan__stage_layers=[16, 20], train__seq=2048, train__tiles=3, train__freeze=["vision"])
+        self.assert_keys(found, model__vision__window=64, model__vision__full_every=8)
+
+    def test_a_part_alone_asks_for_the_script(self):
+        self.assert_refused(self.job("MindSpeed-MM").parent / "conf/model.json", "", "pass the job's script")
+
+    def test_internvls_tiles_and_packs(self):
+        self.assert_keys(self.estimate(self.job("InternVL"), "--nodes 1"), train__tiles=7, train__seq=4096)
+        packs = "--use_packed_ds True --max_packed_tokens 8192 --num_images_expected 24 --bf16"
+        found = self.estimate(self.job("InternVL", "--bf16", packs), "--nodes 1")
+        self.assert_keys(found, train__tiles=24, train__seq=8192, train__batching="pack")
+
+    def test_known_lengths_leave_the_tiles_to_the_user(self):
+        found = self.estimate(self.job("InternVL"), "--nodes 1 --set train.lengths=[600]")
+        self.assert_keys(found, train__tiles=None)
+        self.assertIn("--max_dynamic_patch", settings_left_out(found))
+
+    def test_internvl_joins_a_tower_to_a_language_model(self):
+        parts = "--llm_path ./w/Qwen3-1.7B --vision_path ./w/InternViT-300M-448px-V2_5"
+        file = self.job("InternVL", "--model_name_or_path OpenGVLab/InternVL3_5-2B-Pretrained", parts)
+        whole = self.estimate(self.job("InternVL"), "--nodes 1")["parameters"]
+        self.assertEqual(self.estimate(file, "--nodes 1")["parameters"], whole - 151936 * 2048)  # its head is tied
+
+
+class MindFormers(JobFilesTest):
+    def test_the_whole_job_is_read(self):
+        found = self.estimate(self.job("MindFormers"))
+        self.assertEqual(found["parameters"], self.document("estimate", "--model", "qwen2.5-7b")["parameters"])
+        self.assert_keys(found, plan__tp=2, plan__pp=2, plan__sp=True, plan__zero=1, plan__stage_layers=[15, 13])
+        self.assert_keys(found, plan__recompute_layers=[8, 2], cluster__cards=8, train__global_batch=32)
+        self.assert_keys(found, plan__framework="mindformers", precision__grad_dtype="fp32")
+
+    def test_each_stage_recomputes_its_own_count(self):
+        both, first, none = (self.estimate(self.job("MindFormers", "[8, 2]", n)) for n in ("[8, 8]", "[8, 0]", "false"))
+        self.assertLess(none["memory_bytes"]["resident"], 60 * GIB)
+        self.assertLess(first["step_s"], both["step_s"] + 1e-9)
+        peaks = [each["memory_bytes"]["peak_allocated"] for each in (both, first, none)]
+        self.assertEqual(peaks, sorted(set(peaks)))
+
+    def test_without_a_pipeline_only_accumulation_counts(self):
+        text = MINDFORMERS.replace("pipeline_stage: 2", "pipeline_stage: 1").replace("[8, 2]", "true")
+        found = self.estimate(self.save({"job.yaml": text.replace("[1, -1]", "0")}))
+        self.assert_keys(found, train__global_batch=2, plan__zero=3, cluster__cards=4)
+
+    def test_a_width_comes_from_its_multiplier(self):
+        text = MINDFORMERS.replace("intermediate_size: 18944", "ffn_dim_multiplier: 1.3").replace("3584", "8192")
+        self.assert_keys(self.estimate(self.save({"job.yaml": text.replace("s: 28", "s: 32")})), model__ffn=28672)
+
+    def test_its_launcher_is_followed(self):
+        script = 'bash scripts/msrun_launcher.sh "run_mindformer.py --config job.yaml --batch_size 2" 8\n'
+        found = self.estimate(self.save({"job.sh": script, "job.yaml": MINDFORMERS}))
+        self.assert_keys(found, plan__micro_batch=2, train__global_batch=64)
+
+    def test_a_limit_on_its_memory_can_refuse_the_verdict(self):
+        for limit, status in (("59GB", 0), ("20GB", 2)):
+            file = self.save({"job.yaml": f"{MINDFORMERS}context:\n  max_device_memory: {limit}\n"})
+            self.assertEqual(shardlab("estimate", file).returncode, status)
+
+    def test_bad_files_name_their_fault(self):
+        self.assert_refused(self.job("MindFormers", "[8, 2]", "[8, 2, 1]"), "", "each of 2 stages")
+        self.assert_refused(self.job("MindFormers", "LlamaConfig", "BloomConfig"), "", "BloomConfig")
+        self.assert_refused(self.job("MindFormers", "run_mode: finetune", "run_mode: predict"), "", "does not train")
+
+
+class AsPeopleSaveThem(JobFilesTest):
+    def test_every_kind_gives_the_clean_files_answer(self):
+        def commented(name, text):
+            return text if name.endswith(".json") else f"# 我的任务\n\n{text}\n\n# the end\n"
+
+        def other_case(name, text):
+            return text if name.endswith(".json") else re.sub(r"\b(true|True)\b", "TRUE", text).replace("Qwen3", "qwen3")
+
+        def from_windows(_, text):
+            return "\ufeff" + text.replace("\n", "\r\n")
+
+        for kind, (files, options) in JOBS.items():
+            clean = self.estimate(self.save(files), options)
+            for change in (commented, other_case, from_windows):
+                with self.subTest(kind=kind, change=change.__name__):
+                    file = self.save({name: change(name, text) for name, text in files.items()})
+                    self.assert_alike(self.estimate(file, options), clean)
+
+
+class Unread(JobFilesTest):
+    def test_each_refusal_gives_a_command_that_works(self):
+        for trainer, name, text, wanted in (
+            ("axolotl", "a.yml", "base_model: Qwen/Qwen3-8B\nsequence_len: 512\nlora_r: 4\n", "rank: 4"),
+            ("torchtitan", "t.toml", '[model]\nname = "llama3"\nflavor = "8B"\n[training]\nseq_len = 512\n', "seq: 512"),
+            ("verl", "v.sh", "python -m verl.trainer.main_ppo actor_rollout_ref.model.path=Qwen/Qwen3-4B\n", "Qwen3-4B"),
+        ):
+            with self.subTest(trainer):
+                done = shardlab("estimate", self.save({name: text}))
+                self.assert_one_error(done, f"job of {trainer}")
+                self.assertIn(wanted, self.output(*done.stderr.split(": shardlab ")[1].split()))
