@@ -372,6 +372,13 @@ config_fields: >-
   share_embeddings_and_output_weights=!untie-embeddings-and-output-weights use_qk_norm=qk-layernorm
   virtual_pipeline_model_parallel_size=num-virtual-stages-per-pipeline-rank
 
+# The fields that describe a language model. They are idle where it is built from a Hugging Face config.
+shape_fields: >-
+  num_layers hidden_size ffn_hidden_size num_attention_heads num_query_groups group_query_attention kv_channels
+  vocab_size max_position_embeddings position_embedding_type rotary_* rope_* normalization swiglu gated_linear_unit
+  add_*bias* qk_layernorm *embeddings_and_output_weights linear_* num_moe_experts moe_ffn_hidden_size moe_router_topk
+  moe_router_pre_softmax moe_shared_expert_gate moe_shared_expert_intermediate_size
+
 # Keys whose options an edit writes together, in the order of a new script. A group may depend on the keys of earlier
 # ones. `replaces` has the options that an edit removes unless it writes them, beside those of the keys' rows.
 groups:

@@ -21,7 +21,6 @@ job:
     - {key: train.lora.rank, names: training.lora.rank, default: 8}
     - {key: train.lora.alpha, names: training.lora.alpha, default: 16}
     - {key: train.lora.dropout, names: training.lora.dropout, default: 0}
-    - {key: train.lora.targets, names: training.lora.target_modules, default: "q,k,v", write: by_hand}
   modelled: >-
     lora_r lora_alpha lora_dropout lora_target_modules lora_args.* model.text_decoder.mrope_section
     model.text_decoder.rope_scaling.* model.text_decoder.model_id model.model_id
@@ -79,10 +78,3 @@ job:
       does: chooses slower kernels
     - {options: "*.loss_cfg.router_aux_loss_coef", difference: other_values, does: adds the router's balance loss}
     - {options: training.lr_scaling_plan, difference: other_values, does: gives some modules another learning rate}
-
-# The fields that describe a language model. They are idle where it is built from a Hugging Face config.
-shape_fields: >-
-  num_layers hidden_size ffn_hidden_size num_attention_heads num_query_groups group_query_attention kv_channels
-  vocab_size max_position_embeddings position_embedding_type rotary_* rope_* normalization swiglu gated_linear_unit
-  add_*bias* qk_layernorm *embeddings_and_output_weights linear_* num_moe_experts moe_ffn_hidden_size moe_router_topk
-  moe_router_pre_softmax moe_shared_expert_gate moe_shared_expert_intermediate_size

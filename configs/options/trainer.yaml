@@ -161,7 +161,7 @@ job:
       difference: other_time
       does: chooses other kernels or buckets
     - options: >-
-        *_pixels max_dynamic_patch force_image_size=448 crop_to_patches image_do_pan_and_scan video_* max_num_frame
+        *_pixels max_dynamic_patch crop_to_patches image_do_pan_and_scan video_* max_num_frame
         min_num_frame num_images_expected
       difference: other_time
       does: sizes a sample's images, for which train.tiles stands here
@@ -262,7 +262,10 @@ on_megatron:
     details of another option: mhc_* csa_* dsa_* mrl_dims calculate_kl calculate_KL *desirable_weight
   left_out:
     - {options: megatron_extra_kwargs extra_config, difference: other_job, does: passes Megatron more settings than are read}
-    - {options: quant_bits, difference: other_job, does: quantises the weights}
+    - options: >-
+        quant_bits quantization_bit deepspeed fsdp *gradient_checkpointing flash_attn=auto *_liger_kernel pure_bf16 optim
+      difference: other_job
+      does: is a setting of the Trainer's back end, and this job runs on Megatron
     - {options: language_model_only, difference: less_memory, does: leaves the vision tower out}
     - {options: reference_free, difference: less_memory, does: trains without the reference model}
     - {options: mtp_shared_weights, difference: less_memory, does: shares one layer among the further predictions}
@@ -286,8 +289,8 @@ megatron_marks: >-
   use_mca use_megatron_bridge *_model_parallel_size context_parallel_size recompute_granularity
   use_distributed_optimizer
 
-# LLaMA-Factory v1, from llamafactory/v1/config/ and its plugins: the option under `job` for each of its own, the
-# defaults that differ, and the rest.
+# LLaMA-Factory v1, from llamafactory/v1/config/ and its plugins: the option under `job` for each of its own that
+# has another name, all that it takes, the defaults that differ, and the rest.
 v1_names: >-
   micro_batch_size=per_device_train_batch_size cp_size=sequence_parallel_size dist_config.config_file=deepspeed
   peft_config.name=finetuning_type peft_config.r=lora_rank peft_config.lora_alpha=lora_alpha
@@ -298,6 +301,11 @@ v1_names: >-
   quant_config.name=quantization_method quant_config.quantization_bit=quantization_bit
   quant_config.quantization_type=quantization_type quant_config.double_quantization=double_quantization
   optim_config.wd=weight_decay lr_scheduler_config.name=lr_scheduler_type
+v1_options: >-
+  model model_class trust_remote_code flash_attn custom_chat_template *_config *_config.* *_dataset output_dir
+  global_batch_size cutoff_len learning_rate num_train_epochs max_steps max_grad_norm bf16 batching_* dp_size cp_mode
+  mp_*_size dist_timeout seed full_determinism resume_from_checkpoint save_* logging_steps pref_* simpo_gamma
+  dpo_label_smoothing ld_alpha sample_backend max_new_tokens enable_activation_checkpointing micro_batch_size cp_size
 v1_defaults: >-
   per_device_train_batch_size=1 learning_rate=1e-4 weight_decay=0.01 lr_scheduler_type=constant optim=adamw_torch
   bf16=true finetuning_type=full lora_alpha=16 lora_dropout=0.05 freeze_vision_tower=false

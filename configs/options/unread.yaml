@@ -2,22 +2,27 @@
 # gives a command to start from: `finds` has the settings that stand for its options, and `options` the rest.
 
 trainers:
+  - name: verl on Megatron
+    marks: [ppo_megatron_trainer, strategy=megatron, actor.megatron.]
+    finds: {model: actor_rollout_ref.model.path, nodes: trainer.nnodes, cards-per-node: trainer.n_gpus_per_node}
+    options: --framework megatron
+    lacks: the rollouts and the reference model
   - name: verl
     marks: ["verl.trainer.", "actor_rollout_ref.", "-m recipe."]
     finds: {model: actor_rollout_ref.model.path, nodes: trainer.nnodes, cards-per-node: trainer.n_gpus_per_node}
-    options: --framework fsdp2 --recompute full
+    options: --framework fsdp2
     lacks: the rollouts and the reference model
   - name: torchtitan
     marks: ["torchtitan.train", "torchtitan/train.py"]
-    finds: {model: name flavor, seq: seq_len, micro-batch: local_batch_size, tp: tensor_parallel_degree}
+    finds: {model: name flavor, seq: seq_len}
     options: --framework fsdp2 --card h100-80g
   - name: axolotl
     marks: ["axolotl train", "axolotl.cli."]
-    finds: {model: base_model, seq: sequence_len, micro-batch: micro_batch_size, set train.lora.rank: lora_r}
-    options: --framework transformers --recompute full
+    finds: {model: base_model, seq: sequence_len, set train.lora.rank: lora_r}
+    options: --framework transformers
   - name: OpenRLHF
     marks: ["openrlhf.cli."]
-    finds: {model: --pretrain, seq: --max_len, micro-batch: --micro_train_batch_size, zero: --zero_stage}
+    finds: {model: --pretrain, seq: --max_len, zero: --zero_stage}
     options: --framework deepspeed
     lacks: any rollouts
   - name: XTuner
@@ -26,5 +31,5 @@ trainers:
     options: --framework transformers
   - name: torchtune
     marks: ["tune run "]
-    finds: {model: --model, micro-batch: batch_size}
+    finds: {model: --model}
     options: --framework fsdp2

@@ -45,18 +45,13 @@ void account_for_differences(const KeySet& keys, const Scenario& scenario, const
                               boost::join(unwritten, ", ")));
 }
 
-/// The job's own file is printed, unless only one other has changed.
 Emitted as_emitted(const std::map<std::string, std::string>& texts, const std::string& own_file) {
-  std::vector<EditedFile> changed;
+  Emitted emitted{texts.at(own_file), own_file, file_bytes(own_file)};
   for (const auto& [file, text] : texts) {
-    if (std::string original = file_bytes(file); original != text) changed.push_back({file, text, std::move(original)});
+    if (std::string original = file_bytes(file); file != own_file && original != text)
+      emitted.others.push_back({file, text, std::move(original)});
   }
-  if (changed.empty()) return {texts.at(own_file), own_file, texts.at(own_file)};
-  std::ranges::stable_partition(changed, [&](const EditedFile& each) { return each.file == own_file; });
-  return {.text = changed[0].text,
-          .original_file = changed[0].file,
-          .original_text = changed[0].original_text,
-          .others = {changed.begin() + 1, changed.end()}};
+  return emitted;
 }
 
 }  // namespace

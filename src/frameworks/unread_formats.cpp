@@ -29,9 +29,7 @@ std::string setting_in(const Names& lines, const std::string& name) {
 }
 
 /// Names the trainer, and the options that describe as much of its job as a glance at the file shows.
-[[noreturn]] void refuse_format(const std::string& origin, const std::string& trainer, std::string_view text) {
-  const std::vector<Value>& entries = option_list("unread", "trainers").items;
-  const Value& entry = *std::ranges::find(entries, trainer, [](const Value& each) { return each.at("name").text(); });
+[[noreturn]] void refuse_format(const std::string& origin, const Value& entry, std::string_view text) {
   const Names lines = code_lines(text);
   std::string options;
   for (const Value& option : entry.at("finds").entries()) {
@@ -45,9 +43,15 @@ std::string setting_in(const Names& lines, const std::string& name) {
   }
   const Value* lacks = entry.find("lacks");
   refuse(
-      "{}: is a job of {}, whose files are not read. Start from the scenario that this prints{}: shardlab import{} {}",
-      printable(origin), trainer, lacks == nullptr ? "" : ", which leaves out " + lacks->text(), options,
-      entry.at("options").text());
+      "{}: is a job of {}, whose files are not read. Start from the scenario that this prints{}, and add the job's "
+      "batch and plan: shardlab import{} {}",
+      printable(origin), entry.at("name").text(), lacks == nullptr ? "" : ", which leaves out " + lacks->text(),
+      options, entry.at("options").text());
+}
+
+const Value& trainer_named(const std::string& name) {
+  return *std::ranges::find(option_list("unread", "trainers").items, name,
+                            [](const Value& each) { return each.at("name").text(); });
 }
 
 }  // namespace
@@ -60,7 +64,7 @@ void refuse_toml(std::string_view text, const std::string& origin) {
                                              !boost::contains(lines[0], " ") && boost::contains(lines[1], "="));
   if (!is_toml) return;
   if (has_table("model") || has_table("training") || has_table("parallelism"))
-    refuse_format(origin, "torchtitan", text);
+    refuse_format(origin, trainer_named("torchtitan"), text);
   refuse("{}: TOML files are not read; expected YAML, JSON or a launch script", printable(origin));
 }
 
@@ -68,7 +72,7 @@ void refuse_unread_script(std::string_view text, const std::string& origin) {
   const std::string code = boost::join(code_lines(text), "\n");
   for (const Value& entry : option_list("unread", "trainers").items) {
     for (const Value& mark : entry.at("marks").items()) {
-      if (boost::contains(code, mark.text())) refuse_format(origin, entry.at("name").text(), text);
+      if (boost::contains(code, mark.text())) refuse_format(origin, entry, text);
     }
   }
 }
@@ -76,9 +80,10 @@ void refuse_unread_script(std::string_view text, const std::string& origin) {
 void refuse_unread_document(const Value& document, std::string_view text) {
   if (document.kind != Value::Kind::map || document.find("architectures") != nullptr) return;
   const Value* model = document.find("model");
-  if (has_any(document, {"base_model"})) refuse_format(document.origin, "axolotl", text);
-  if (has_any(document, {"actor_rollout_ref"})) refuse_format(document.origin, "verl", text);
-  if (model != nullptr && has_any(*model, {"_component_"})) refuse_format(document.origin, "torchtune", text);
+  if (has_any(document, {"base_model"})) refuse_format(document.origin, trainer_named("axolotl"), text);
+  if (has_any(document, {"actor_rollout_ref"})) refuse_format(document.origin, trainer_named("verl"), text);
+  if (model != nullptr && has_any(*model, {"_component_"}))
+    refuse_format(document.origin, trainer_named("torchtune"), text);
   if (has_any(document, {"image_encoder", "text_decoder", "dataset_param", "sub_modules_to_wrap"})) {
     refuse("{}: is a part of a MindSpeed-MM job; pass the job's script, which names it", printable(document.origin));
   }

@@ -72,7 +72,7 @@ class ImportTest(BinaryTest):
 
     def test_unknown_is_asked_for(self):
         script = self.edited("${NNODES:-2}", "$(wc -l < hosts)")
-        self.assert_one_error(shardlab("estimate", script), "$NNODES", "--set script.NNODES=VALUE")
+        self.assert_one_error(shardlab("estimate", script), "$NNODES", "pass --nodes N")
         self.assertEqual(self.document("import", script, "--set", "script.NNODES=4")["cluster"]["cards"], 32)
 
     def test_contradictions_name_both_files(self):

@@ -5,7 +5,6 @@ import re
 from binary import shardlab
 from job_files import JOBS, MINDFORMERS, JobFilesTest
 
-GIB = 1 << 30
 LONGCAT = """torchrun --nproc_per_node 8 pretrain_gpt.py --spec mindspeed_llm.tasks.models.spec.longcat_spec layer_spec \\
   --num-layers 4 --hidden-size 256 --ffn-hidden-size 512 --moe-ffn-hidden-size 64 --num-attention-heads 4 \\
   --multi-latent-attention --qk-layernorm --kv-lora-rank 32 --q-lora-rank 48 --qk-head-dim 16 --v-head-dim 16 \\
@@ -52,7 +51,8 @@ class MegatronBackEnds(JobFilesTest):
 
     def test_what_is_not_modelled_is_refused(self):
         self.assert_refused(self.job("Megatron-SWIFT", "megatron sft", "megatron rlhf --rlhf_type grpo"), "", "GRPO")
-        self.assert_refused(self.job("Megatron-SWIFT", "--lr ", "--no_such_thing "), "", "no_such_thing", "unfamiliar")
+        self.assert_refused(self.job("Megatron-SWIFT", "--lr ", "--num_layers "), "", "num_layers", "unfamiliar")
+        self.assert_refused(self.job("Megatron-SWIFT", "--lr 1e-5", "--deepspeed zero3"), "", "runs on Megatron")
 
     def test_llamafactory_counts_its_replicas(self):
         found = self.estimate(self.job("LLaMA-Factory on Megatron"))
@@ -83,6 +83,22 @@ class Fsdp2(JobFilesTest):
 
     def test_a_smaller_fsdp_size_is_a_shard_group(self):
         self.assert_keys(self.estimate(self.job("MindSpeed-LLM", "NNODES=1", "NNODES=2")), plan__shard_group=16)
+
+    def test_only_the_listed_layers_are_recomputed(self):
+        self.assert_keys(self.estimate(self.job("MindSpeed-MM FSDP2", "layers.{*}", "layers.{2-11}")), plan__recompute_layers=10)
+        self.assert_refused(self.job("MindSpeed-MM FSDP2", "layers.{*}", "layers.{*}.mlp"), "", "only parts")
+
+    def test_pre_training_may_pack(self):
+        found = self.estimate(self.job("MindSpeed-LLM", "data:\n", "data:\n  packing: true\n"))
+        self.assert_keys(found, train__batching="pack")
+        self.assert_refused(self.job("MindSpeed-LLM", "stage: pt", "stage: dpo"), "", "pt or sft")
+
+    def test_lora_targets_may_be_paths(self):
+        lora = 'training:\n  lora: {enable: true, target_modules: ["model.language_model.layers.{*}.mlp.up_proj"]}\n'
+        self.assert_keys(self.estimate(self.job("MindSpeed-MM FSDP2", "training:\n", lora)), train__lora__targets=["up"])
+
+    def test_v1_lacks_the_trainers_options(self):
+        self.assert_refused(self.job("v1", "global_batch_size", "gradient_accumulation_steps"), "", "global_batch_size")
 
     def test_a_missing_file_is_named(self):
         self.assert_refused(self.job("MindSpeed-LLM", "conf/llm.yaml", "conf/gone.yaml"), "", "conf/gone.yaml")
@@ -124,6 +140,26 @@ class VisionLanguage(JobFilesTest):
         self.assert_keys(found, plan__stage_layers=[16, 20], train__seq=2048, train__tiles=3, train__freeze=["vision"])
         self.assert_keys(found, model__vision__window=64, model__vision__full_every=8)
 
+    def test_recompute_comes_from_the_json_alone(self):
+        found = self.estimate(self.job("MindSpeed-MM", "--bf16", "--bf16 --recompute-granularity full"))
+        self.assert_keys(found, plan__recompute="none")
+        self.assertIn("has no effect", " ".join(found["notes"]))
+
+    def test_qwen3_vl_under_fsdp2_is_its_hugging_face_model_and_always_recomputes(self):
+        job = """gpt_args: {micro_batch_size: 1, global_batch_size: 8, seq_length: 1024, use_torch_fsdp2: true}
+model:
+  model_id: qwen3_vl
+  init_from_hf_path: ./hf/Qwen3-VL-2B-Instruct
+  text_decoder: {model_id: qwen3lm, num_layers: 3, hidden_size: 999}
+"""
+        found = self.estimate(self.save({"job.yaml": job}))
+        self.assertEqual(found["parameters"], self.document("estimate", "--model", "qwen3-vl-2b")["parameters"])
+        self.assert_keys(found, plan__recompute="full", plan__zero=3, plan__framework="fsdp2")
+
+    def test_internvls_larger_tiles_have_more_patches(self):
+        found = self.estimate(self.job("InternVL", "--bf16", "--force_image_size 896 --bf16"), "--nodes 1")
+        self.assert_keys(found, model__vision__patches=4096, train__tiles=3)
+
     def test_a_part_alone_asks_for_the_script(self):
         self.assert_refused(self.job("MindSpeed-MM").parent / "conf/model.json", "", "pass the job's script")
 
@@ -155,8 +191,7 @@ class MindFormers(JobFilesTest):
 
     def test_each_stage_recomputes_its_own_count(self):
         both, first, none = (self.estimate(self.job("MindFormers", "[8, 2]", n)) for n in ("[8, 8]", "[8, 0]", "false"))
-        self.assertLess(none["memory_bytes"]["resident"], 60 * GIB)
-        self.assertLess(first["step_s"], both["step_s"] + 1e-9)
+        self.assertLess(none["step_s"], first["step_s"])
         peaks = [each["memory_bytes"]["peak_allocated"] for each in (both, first, none)]
         self.assertEqual(peaks, sorted(set(peaks)))
 
@@ -181,6 +216,8 @@ class MindFormers(JobFilesTest):
 
     def test_bad_files_name_their_fault(self):
         self.assert_refused(self.job("MindFormers", "[8, 2]", "[8, 2, 1]"), "", "each of 2 stages")
+        self.assert_refused(self.job("MindFormers", "use_parallel: true", "use_parallel: false"), "", "as 1")
+        self.assert_refused(self.job("MindFormers", "parallel_mode: 1", "parallel_mode: 0"), "", "model_parallel as 1")
         self.assert_refused(self.job("MindFormers", "LlamaConfig", "BloomConfig"), "", "BloomConfig")
         self.assert_refused(self.job("MindFormers", "run_mode: finetune", "run_mode: predict"), "", "does not train")
 

@@ -110,7 +110,7 @@ class Kernel(BinaryTest):
             ("gemm -m 16777216 -n 16777216 --batch 16777216", "make it smaller"),
             ("gemm -m 16384 -n 16384 -k 16384 --host", "--host takes at most"),
             ("gemm --card ascend-910a --dtype bf16", "has no bf16"),
-            ("gemm --card a100", "no such card"),
+            ("gemm --card a99", "no such card"),
             ("gemm --clock 1800", "--clock"),
         ]:
             with self.subTest(line):

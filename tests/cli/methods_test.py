@@ -203,9 +203,10 @@ class Files(JobTest):
             ({"stage": "kto"}, "KTO"),
             ({"stage": "dpo", "pref_loss": "ipo"}, "ipo"),
             ({"quantization_bit": 4, "quantization_method": "hqq"}, "hqq"),
-            ({"fp8": True}, "atlas-350, b200, h100-80g or h800-80g"),
         ):
             self.assert_one_error(shardlab("estimate", self.factory(**options)), name)
+        done = shardlab("estimate", self.factory(fp8=True), "--card", "a2")
+        self.assert_one_error(done, "atlas-350, b200, h100-80g or h800-80g")
         grpo = self.script(SWIFT.replace("swift sft", "swift rlhf --rlhf_type grpo"))
         self.assert_one_error(shardlab("estimate", grpo), "GRPO")
         for setting in ("train.objective=grpo", "train.optimizer=galore"):

@@ -42,7 +42,7 @@ class Models(JobFilesTest):
         model = "hub/models--someone--small"
         home = self.save({"x": "", f"{model}/refs/main": "abc\n", f"{model}/snapshots/abc/config.json": json.dumps(CONFIG)}).parent
         found = self.estimate(self.job_for("someone/small"), env={**os.environ, "HF_HOME": str(home)})
-        self.assertIn("snapshots/abc", found["job"]["model"]["from"])
+        self.assert_keys(found, model__vocab=321)
 
 
 class Vocabularies(JobFilesTest):

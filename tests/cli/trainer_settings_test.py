@@ -26,7 +26,6 @@ class KindsTest(JobTest):
             ("stage", "kto", "KTO"),
             ("quantization_bit", 2, "2 bits"),
             ("finetuning_type", "oft", "oft"),
-            ("pipeline_model_parallel_size", 4, "Megatron"),
             ("optim", "ademamix", "ademamix"),
             ("lorra_rank", 4, "did you mean lora_rank?"),
         ):
@@ -52,7 +51,7 @@ class KindsTest(JobTest):
         launch = f"NCCL_DEBUG=INFO HCCL_CONNECT_TIMEOUT=99 WANDB_MODE=off TASK_QUEUE_ENABLE=2 {SWIFT}"
         self.assertEqual(list(self.left_out(self.script(launch))), ["TASK_QUEUE_ENABLE"])
         self.factory()
-        self.assert_one_error(shardlab("import", self.script("USE_MCA=1 llamafactory-cli train job.yaml")), "USE_MCA")
+        self.assertIn("mindspeed", self.output("import", self.script("USE_MCA=1 llamafactory-cli train job.yaml")))
 
     def test_a_deepspeed_config(self):
         zero = {"stage": 3, "sub_group_size": 1e8, "stage3_max_reuse_distance": 2e9, "zero_quantized_weights": True}
@@ -120,9 +119,10 @@ class KindsTest(JobTest):
         self.assertFalse(unknown(self.factory(neat_packing=True)))
         self.assertFalse(unknown(self.script(f"python {TRAINER}")))
         self.assertEqual(self.left_out(self.script(f"{SWIFT} --padding_free true")), {})
-        self.assertIn(
-            "--padding_free", self.left_out(self.script(f"{SWIFT} --padding_free true --per_device_train_batch_size 2"))
-        )
+        flat = self.script(f"{SWIFT} --padding_free true --per_device_train_batch_size 2")
+        self.assertEqual(self.left_out(flat), {})  # samples at their longest have no padding
+        ragged = self.document("estimate", flat, "--set", "train.lengths=[100, 300]")
+        self.assertIn("--padding_free", [each["setting"] for each in ragged["unmodelled"]])
 
     def test_activation_checkpointing(self):
         launch = f"python {TRAINER} --activation_checkpointing"
@@ -210,13 +210,7 @@ class KindsTest(JobTest):
         for name, text, trainer in (
             ("a.yml", "base_model: Qwen/Qwen3-8B\ngradient_accumulation_steps: 4\nbf16: true\n", "axolotl"),
             ("a.toml", '[model]\nname = "llama3"\n', "torchtitan"),
-            ("a.yaml", "seed: 0\nrun_mode: finetune\n", "MindFormers"),
-            ("a.yaml", "model: Qwen/Qwen3-8B\nmodel_class: llm\n", "LLaMA-Factory v1"),
-            ("a.yaml", "model: {model_id: qwen3}\ndata: {template: qwen3}\nparallel: {cp_size: 1}\n", "FSDP2"),
-            ("a.sh", "torchrun --nproc_per_node 8 train_fsdp2.py a.yaml\n", "FSDP2"),
-            ("a.sh", "torchrun pretrain_vlm.py --mm-model model.json --micro-batch-size 1\n", "MindSpeed-MM"),
             ("a.sh", "python3 -m verl.trainer.main_ppo data.train_batch_size=8\n", "verl"),
-            ("a.sh", "NPROC_PER_NODE=2 \\\nmegatron sft --model Qwen/Qwen3-8B\n", "Megatron-SWIFT"),
         ):
             self.assert_one_error(shardlab("estimate", self.write(name, text)), trainer, "are not read")
 

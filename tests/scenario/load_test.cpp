@@ -131,7 +131,7 @@ TEST(Load, RefusalsNameThePlaceAndTheNearestValidValues) {
       {"plan: {zero: 1}\nplan.zero: 2", "written twice"},
       {"plan: 3", "expected keys and values"},
       {"cluster: {card: ascend910b3}", "did you mean ascend-910b3?"},
-      {"cluster: {cards_per_node: 16}", "set cluster.cards_per_node to 8 or less"},
+      {"cluster: {card: h100, cards_per_node: 16}", "set cluster.cards_per_node to 8 or less"},
       {"train: {global_batch: 60}", "scenario:2: train.global_batch = 60: a global batch of 60"},
       {"train: {global_batch: 60}", "set train.global_batch to 56 or 64"},
       {"plan: {micro_batch: 3}", "plan.micro_batch to 2 or 4"},
@@ -169,7 +169,7 @@ TEST(Load, RefusesWhatNamesNothing) {
   EXPECT_THAT(refusal_of([] { load_scenario(""); }), HasSubstr("name a model"));
   EXPECT_THAT(refusal_of([] { load_scenario("llama2-7b-zero"); }), HasSubstr("did you mean llama2-7b-zero3?"));
   EXPECT_THAT(refusal_of([] { load_scenario("gpt2"); }), HasSubstr("--model gpt2"));
-  EXPECT_THAT(refusal_of([] { parse_scenario("model: llama2-7b"); }), HasSubstr("did you mean llama-2-7b?"));
+  EXPECT_THAT(refusal_of([] { parse_scenario("model: lama-2-7b"); }), HasSubstr("did you mean llama-2-7b?"));
   EXPECT_THAT(refusal_of([] { llama({"plan.zero"}); }), HasSubstr("expected key=value"));
   ScratchFolder folder;
   const std::string loop = folder.write("loop.yaml", "from: loop.yaml\n");

@@ -106,7 +106,7 @@ TEST(Megatron, KernelsFollowMindSpeedsSource) {
 TEST(Megatron, OneNodesProcessesStayInOneNode) {
   ScratchFolder folder;
   const auto script = folder.write("job.sh", "torchrun --nproc_per_node 16" + std::string(kJob).substr(27));
-  EXPECT_THAT(refusal_of([&] { load_scenario(script, {"cluster.card=ascend-910b3"}); }), HasSubstr("not 16"));
+  EXPECT_THAT(refusal_of([&] { load_scenario(script, {"cluster.card=a100-80g"}); }), HasSubstr("not 16"));
   EXPECT_EQ(load_scenario(script, {"cluster.card=ascend-910c"}).cluster.cards_per_node, 16);
 }
 

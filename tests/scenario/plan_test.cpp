@@ -53,7 +53,7 @@ std::vector<Refusal> refusals() {
       {"ep: 2, expert_skew: 2.5", "set plan.expert_skew to 2 or less", {"model.experts=8"}},
       {"", "set model.top_k to 8", {"model.experts=8", "model.top_k=9"}},
       {"", "a dense MLP routes nothing", {"model.top_k=2"}},
-      {"", "applies only with model.arch: llama", {"model.experts=8", "model.arch=gpt"}},
+      {"", "applies only with model.arch: llama", {"model.qk_norm=true", "model.arch=gpt"}},
       {"shard_group: 8", "ZeRO-0 shards nothing"},
       {"zero: 1, tp: 2, shard_group: 8", "set plan.shard_group to 6 or 12"},
       {"zero: 2, offload: [weights]", "set plan.zero to 3"},

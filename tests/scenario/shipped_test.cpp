@@ -122,10 +122,23 @@ TEST(Presets, HaveThePublishedParameterCounts) {
   const std::map<std::string, double> rounded = {{"gpt3-125m", 125e6}, {"gpt3-350m", 350e6}, {"gpt3-760m", 760e6},
                                                  {"gpt3-1.3b", 1.3e9}, {"gpt3-2.7b", 2.7e9}, {"gpt3-6.7b", 6.7e9},
                                                  {"gpt3-13b", 13e9},   {"gpt3-175b", 175e9}};
+  // Their makers' tables, in billions to one decimal place.
+  const std::map<std::string, double> billions = {{"internlm2.5-1.8b", 1.9},     {"internlm2.5-7b", 7.7},
+                                                  {"internlm2.5-20b", 19.9},     {"internvl2-4b", 4.1},
+                                                  {"internvl2-40b", 40.1},       {"internvl3-14b", 15.1},
+                                                  {"internvl3.5-1b", 1.1},       {"internvl3.5-2b", 2.3},
+                                                  {"internvl3.5-4b", 4.7},       {"internvl3.5-8b", 8.5},
+                                                  {"internvl3.5-14b", 15.1},     {"internvl3.5-38b", 38.4},
+                                                  {"internvl3.5-30b-a3b", 30.8}, {"internvl3.5-241b-a28b", 240.7},
+                                                  {"moonlight-16b-a3b", 16.0},   {"phi-3-mini", 3.8},
+                                                  {"qwen2-vl-2b", 2.2},          {"qwen2-vl-7b", 8.3},
+                                                  {"qwen2-vl-72b", 73.4},        {"yi-34b", 34.4}};
+  for (const auto& [name, count] : billions)
+    EXPECT_NEAR(static_cast<double>(count_of(name)) / 1e9, count, 0.05) << name;
   for (const auto& [name, count] : exact) EXPECT_EQ(count_of(name), count) << name;
   for (const auto& [name, count] : built) EXPECT_EQ(count_of(name), count) << name;
   for (const auto& [name, count] : rounded) EXPECT_NEAR(static_cast<double>(count_of(name)) / count, 1, 0.02) << name;
-  EXPECT_EQ(exact.size() + built.size() + rounded.size(), shipped_names("models").size());
+  EXPECT_EQ(exact.size() + built.size() + rounded.size() + billions.size(), shipped_names("models").size());
 }
 
 TEST(Presets, DescribeThemselvesAndCreditTheirSource) {

@@ -9,8 +9,8 @@ namespace shardlab::cli {
 namespace {
 
 ExitStatus execute_import(const Arguments& arguments, Processes& /*processes*/) {
-  if (arguments.operands.empty()) {
-    refuse("name a config.json, a DeepSpeed JSON, a LLaMA-Factory file, a launch script or a Megatron log");
+  if (arguments.operands.empty() && arguments.overrides.empty()) {
+    refuse("name a config.json, a DeepSpeed JSON, a job's YAML file, a launch script or a Megatron log");
   }
   const bool json = arguments.has("json");
   const std::optional<std::string> format = emit_format_of(arguments);

@@ -19,7 +19,7 @@ void deliver(const Arguments& arguments, const JobFile& job) {
   print(job.text);
   for (const NamedFileEdit& other : job.other_files) {
     print_warnings({"only " + printable(job.original_file) + " is printed, and " + printable(other.file) +
-                    " must change with it; pass --write to save them all"});
+                    " must change as shown; pass --write to save it"});
   }
 }
 

@@ -17,9 +17,12 @@ const Fsdp2Names& llm_names() {
 }
 
 void read_llm_samples(OptionJob& job) {
-  const bool is_neat = job.flag({"data.neat_packing"}) || job.flag({"data.reset_attention_mask"});
+  const Value* stage = job.known({"training.stage"});
+  const bool fine_tunes = stage == nullptr || stage->choice({"pt", "sft"}) == 1;
+  const bool masks_samples = job.flag({"data.reset_attention_mask"});
+  const bool is_neat = job.flag({"data.neat_packing"}) || masks_samples;
   if (job.flag({"data.packing"}) || is_neat) return job.imply("train.batching", {"data.packing"}, "pack");
-  if (job.word({"training.stage"}, "sft") != "pt") job.imply("train.lengths_unknown", {"training.stage"}, "true");
+  if (fine_tunes) job.imply("train.lengths_unknown", {"training.stage"}, "true");
 }
 
 void read_llm_kernels(OptionJob& job) {
@@ -58,7 +61,14 @@ void read_llm_optimizer(OptionJob& job) {
 }
 
 void read_llm_plan(OptionJob& job) {
-  job.imply("plan.recompute", {"parallel.recompute"}, job.flag({"parallel.recompute"}) ? "full" : "none");
+  Names recomputed = modules_in(job, {"parallel.recompute_modules"});
+  std::erase_if(recomputed, [](const std::string& module) { return module.starts_with("mtp."); });
+  if (recomputed.empty()) recomputed.emplace_back("model.layers.{*}");
+  if (job.flag({"parallel.recompute"})) {
+    claim_recomputed_layers(job.place_of({"parallel.recompute"}), recomputed, job.claims);
+  } else {
+    job.imply("plan.recompute", {"parallel.recompute"}, "none");
+  }
   const std::string style = job.word({"parallel.cp_type"}, "ulysses");
   if (job.count({"parallel.cp_size"}, 1) > 1)
     job.imply("plan.cp_style", {"parallel.cp_type"}, style == "kvallgather" ? "allgather" : style);
@@ -109,8 +119,7 @@ const JobReader& mindspeed_fsdp2_reader() {
       .answers_to = "mindspeed",
       .is_command = [](const ShellCommand& command) { return runs_program(command, "train_fsdp2.py"); },
       // Only some of its models have code for cp, so that is left to the user.
-      .writes =
-          "plan.ep plan.zero plan.shard_group plan.micro_batch plan.recompute plan.recompute_layers plan.loss_chunk",
+      .writes = "plan.ep plan.zero plan.shard_group plan.micro_batch plan.recompute plan.loss_chunk",
       .fault = llm_fault,
       .write = write_llm};
   static const JobReader reader{&kFormat, "mindspeed-fsdp2",

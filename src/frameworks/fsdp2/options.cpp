@@ -1,5 +1,6 @@
 #include "frameworks/fsdp2/options.h"
 
+#include "core/lists.h"
 #include "scenario/files/model_names.h"
 #include "scenario/files/model_source.h"
 #include "scenario/loading/unknown.h"
@@ -22,7 +23,7 @@ void read_shard_size(OptionJob& job, const Spellings& names) {
   // A size that is all the job's own cards follows another count of them.
   if (own == nullptr || own->setting.scalar == size.scalar) return;
   job.claims.derive("plan.shard_group", size, Basis::written, [cards = job.count(names, 1)](const Scenario& s) {
-    return cards < s.cluster.cards ? std::optional(cards) : std::nullopt;
+    return cards != s.cluster.cards ? std::optional(cards) : std::nullopt;
   });
 }
 
@@ -62,8 +63,11 @@ std::optional<std::string> fsdp2_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   return first_broken({
       {plan.zero < 2, "weights that are not sharded"},
+      {plan.shard_group.value_or(plan.ep) % plan.ep != 0, "groups of experts that do not divide the shard group"},
       {plan.pp > 1 || plan.tp > 1, "a pipeline or tensor parallelism"},
-      {plan.recompute == Recompute::selective || plan.recompute_layers, "recompute of only a part of the layers"},
+      {plan.recompute == Recompute::selective ||
+           (plan.recompute_layers && !scenario.imported.contains("plan.recompute_layers")),
+       "recompute of only a part of the layers"},
       {plan.offload.optimizer != plan.offload.weights, "offload of the optimizer or the weights alone"},
   });
 }
@@ -80,6 +84,28 @@ void claim_accumulated_batch(OptionJob& job, const Spellings& micro_batch, const
   batch.path = "the micro-batch x its accumulation x replicas";
   job.claims.derive("train.global_batch", batch, Basis::written, [=](const Scenario& s) {
     return std::min<int64_t>(each, 1 << 25) * std::max<int64_t>(1, s.cluster.cards / split);
+  });
+}
+
+Names modules_in(OptionJob& job, const Spellings& list) {
+  const Value* given = job.known(list);
+  return given == nullptr ? Names() : mapped(items_of(*given, " "), &Value::text);
+}
+
+void claim_recomputed_layers(const Value& source, const Names& patterns, Claims& claims) {
+  claims.add("plan.recompute", source, "full");
+  int64_t layers = 0;
+  for (const std::string& pattern : patterns) {
+    const std::string last = pattern.substr(pattern.rfind('.') + 1);
+    const Names ends = words_in(last, "{-}");
+    if (pattern.ends_with("layers.{*}")) return;
+    if (!pattern.ends_with("layers." + last) || ends.empty() || !number_in(ends.front()) || !number_in(ends.back()))
+      return claims.leave_out(source, Difference::more_memory, "recomputes only parts of the layers");
+    const auto index = [&](const std::string& text) { return Claims::with_text(source, text).integer(0, kMaxLayers); };
+    layers += std::max<int64_t>(0, index(ends.back()) - index(ends.front()) + 1);
+  }
+  claims.derive("plan.recompute_layers", source, Basis::written, [=](const Scenario& s) {
+    return s.plan.recompute == Recompute::full && layers < s.model.layers ? std::optional(layers) : std::nullopt;
   });
 }
 
@@ -106,7 +132,8 @@ void claim_model_or_files_name(OptionJob& job, const Spellings& path) {
                     named.place(), name, printable(file.filename().string())));
     return job.claims.add("model.from", named, name, Basis::by_default);
   }
-  if (given != nullptr) claim_model(job, *given);
+  // Only --model, or the script that runs this file, can still give one.
+  claim_model(job, given != nullptr ? *given : Claims::with_text(job.place_of(path), unknown("its script's options")));
 }
 
 void read_mx_recipe(OptionJob& job, const Spellings& recipe, const Spellings& gathers_in_fp8) {

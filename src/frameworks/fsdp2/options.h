@@ -23,6 +23,10 @@ std::optional<std::string> fsdp2_fault(const Scenario& scenario);
 
 /// A step's batch is that of the job's own plan, so that another plan trains on the same one.
 void claim_accumulated_batch(OptionJob& job, const Spellings& micro_batch, const Spellings& accumulation);
+/// Full recompute, of the layers that these patterns name: all with {*}, or a range such as {0-9}.
+void claim_recomputed_layers(const Value& source, const Names& patterns, Claims& claims);
+/// The items of a list of modules, in a file or on a command line.
+Names modules_in(OptionJob& job, const Spellings& list);
 /// Norms and rotations run as the card's fused kernels, or as plain PyTorch.
 void claim_fused_norms(const Value& source, bool is_fused, Claims& claims);
 /// If the path names no model, as a placeholder does not, the name of the job's file may.

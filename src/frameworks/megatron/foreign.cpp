@@ -47,6 +47,8 @@ std::optional<std::string> option_for_field(const std::string& field) {
   return is_familiar(option) ? std::optional(option) : std::nullopt;
 }
 
+bool is_shape_field(const std::string& field) { return option_list("megatron", "shape_fields").knows(field); }
+
 void pass_field(MegatronJob& job, const std::string& field, const Value& value) {
   const std::string spelled = spelled_option(field);
   const bool is_negated = spelled.starts_with('!');

@@ -9,6 +9,8 @@ namespace shardlab::frameworks {
 
 /// Megatron's option for the field, if it has one.
 std::optional<std::string> option_for_field(const std::string& field);
+/// Whether the field describes the model, which a Hugging Face config may do in its place.
+bool is_shape_field(const std::string& field);
 /// Gives the job the option for the field, as a switch if the value is true or false.
 void pass_field(MegatronJob& job, const std::string& field, const Value& value);
 

@@ -54,6 +54,8 @@ void read_stages(OptionJob& job, int64_t stages) {
   const int64_t asked = job.count({model_field("pp_interleave_num")}, 1);
   const int64_t rounds = job.flag({kInterleaves}) && stages > 1 ? std::min(asked, kMaxLayers) : 1;
   job.imply("plan.vpp", {model_field("pp_interleave_num")}, std::to_string(rounds));
+  if (rounds < asked)
+    job.claims.notes.emplace_back("pp_interleave_num has no effect without a pipeline and pipeline_interleave");
   const std::string scheduler = job.word({"parallel.pipeline_config.pipeline_scheduler"}, "1f1b");
   if (scheduler == "gpipe") job.imply("plan.schedule", {"parallel.pipeline_config.pipeline_scheduler"}, "gpipe");
   const Value* offset = job.known({model_field("offset")});
@@ -81,8 +83,10 @@ void read_selection(OptionJob& job, int64_t stages, const std::vector<int64_t>& 
   if (selection == nullptr) return;
   // The first stage holds the most micro-batches, so its count stands for all.
   const std::vector<int64_t> counts = counts_by_stage(*selection, stages);
-  if (counts[0] <= whole[0]) return;
   const Value source = job.place_of({kSelects});
+  if (std::ranges::equal(counts, whole, std::less_equal())) return;
+  if (counts[0] <= whole[0])
+    return job.claims.leave_out(source, Difference::less_memory, "selects layers only in later stages");
   job.claims.derive_text("plan.recompute_activation", source, Basis::written, [=](const Scenario& s) {
     const bool is_all = s.plan.pp != stages || counts[0] >= layers_by_stage(s.plan, s.model.layers)[0];
     return is_all ? "true" : std::to_string(counts[0] - whole[0]);
@@ -135,16 +139,35 @@ void read_sequence_split(OptionJob& job) {
 }
 
 /// While micro-batches accumulate, the sums of the gradients stay whole unless the job shards them too.
-void read_optimizer_sharding(OptionJob& job, bool accumulates) {
+void read_optimizer_sharding(OptionJob& job, bool is_automatic) {
   const Spellings names = {"parallel.enable_parallel_optimizer"};
-  const bool shards_sums = job.flag({kShardsSums});
-  job.imply("plan.zero", names, !job.flag(names) ? "0" : !accumulates ? "3" : shards_sums ? "2" : "1");
+  const bool shards = job.flag(names) && is_automatic;
+  job.claims.derive("plan.zero", job.place_of(names), Basis::written,
+                    [=, shards_sums = job.flag({kShardsSums})](const Scenario& s) {
+                      const bool accumulates = s.train.global_batch > int64_t{s.plan.micro_batch} * s.replicas();
+                      return !shards ? 0 : !accumulates ? 3 : shards_sums ? 2 : 1;
+                    });
   job.claims.derive("plan.shard_group", job.place_of({kShardSize}), Basis::written,
                     [size = job.count({kShardSize}, -1, -1)](const Scenario& s) {
                       return size > 0 && s.plan.zero > 0 && size < int64_t{s.replicas()} * s.plan.cp
                                  ? std::optional(size)
                                  : std::nullopt;
                     });
+}
+
+/// MindFormers passes over parallel_config outside its automatic modes, which the job's author cannot have meant.
+bool follows_parallel_config(OptionJob& job) {
+  const bool is_parallel = job.flag({"use_parallel"}, true);
+  const bool is_automatic =
+      is_listed("1 2 semi_auto_parallel auto_parallel", job.word({"parallel.parallel_mode"}, "1"));
+  for (const char* axis :
+       {"model_parallel", "pipeline_stage", "context_parallel", "expert_parallel", "data_parallel"}) {
+    const bool is_idle = !is_parallel || (!is_automatic && axis != std::string_view("data_parallel"));
+    if (!is_idle || job.count({fmt::format("parallel_config.{}", axis)}, 1) == 1) continue;
+    job.place_of({is_parallel ? "parallel.parallel_mode" : "use_parallel"})
+        .reject(fmt::format("MindFormers then takes parallel_config.{} as 1; change one of the two", axis));
+  }
+  return is_parallel && is_automatic;
 }
 
 void write_stage_offsets(JobEdit& edit, const Scenario& scenario) {
@@ -214,7 +237,7 @@ void read_mindformers_plan(OptionJob& job) {
   read_stages(job, stages);
   read_sequence_split(job);
   read_recompute_config(job, stages);
-  read_optimizer_sharding(job, micro_batches > 1);
+  read_optimizer_sharding(job, follows_parallel_config(job));
 }
 
 void write_mindformers(JobEdit& edit, const Scenario& scenario, const KeySet& keys) {

@@ -1,5 +1,6 @@
 #include "frameworks/mindspeed_mm/data.h"
 
+#include "frameworks/fsdp2/options.h"
 #include "frameworks/images.h"
 
 namespace shardlab::frameworks {
@@ -37,17 +38,17 @@ void read_mm_data(OptionJob& job) {
         job.place_of(most_tiles), [=](const VisionShape&) { return tiles; }, job.claims);
 }
 
-bool lists_module(OptionJob& job, const Spellings& modules, const Names& words) {
-  const Value* list = job.known(modules);
-  return list != nullptr && std::ranges::any_of(one_or_many(*list), [&](const Value& module) {
-           return mentions_any(module.scalar, words);
-         });
-}
+bool is_of_tower(const std::string& module) { return mentions_any(module, {"visual", "vision", "image_encoder"}); }
 
 void claim_recomputed_modules(OptionJob& job, const Spellings& modules, bool is_on) {
-  const bool has_language = lists_module(job, modules, {"language_model", "text_decoder", "model.layers"});
-  const bool has_tower = lists_module(job, modules, {"visual", "vision", "image_encoder"});
-  job.imply("plan.recompute", modules, is_on && has_language ? "full" : "none");
+  Names layers = modules_in(job, modules);
+  const bool has_tower = std::erase_if(layers, is_of_tower) > 0;
+  const bool has_language = !layers.empty();
+  if (is_on && has_language) {
+    claim_recomputed_layers(job.place_of(modules), layers, job.claims);
+  } else {
+    job.imply("plan.recompute", modules, "none");
+  }
   if (!is_on || has_tower == has_language) return;
   job.claims.derive_text("plan.recompute_vision", job.place_of(modules), Basis::by_default, [=](const Scenario& s) {
     return s.train.freeze.vision ? "" : has_tower ? "true" : "false";

@@ -15,7 +15,7 @@ void read_mm_data(OptionJob& job);
 
 /// Recomputes the language model's layers and the tower's, as far as the option lists them.
 void claim_recomputed_modules(OptionJob& job, const Spellings& modules, bool is_on);
-/// Whether the list has a module whose path holds one of the words.
-bool lists_module(OptionJob& job, const Spellings& modules, const Names& words);
+/// Whether the module's path is inside the vision tower.
+bool is_of_tower(const std::string& module);
 
 }  // namespace shardlab::frameworks

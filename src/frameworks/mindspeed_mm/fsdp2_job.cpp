@@ -38,6 +38,10 @@ void read_mm_savers(OptionJob& job) {
   if (job.flag({"features.enable_chunk_loss"}))
     job.imply("plan.loss_chunk", {"features.enable_chunk_loss"}, std::to_string(chunk));
   if (job.flag({"features.enable_activation_offload"})) {
+    const Spellings offloaded = {"features.activation_offload_plan.apply_modules"};
+    if (std::ranges::none_of(modules_in(job, offloaded),
+                             [](const std::string& module) { return module.ends_with("layers.{*}"); }))
+      job.claims.leave_out(job.place_of(offloaded), Difference::more_memory, "offloads only some of the layers");
     const bool has_state = job.flag(mm_names().offload);
     job.claims.withdraw("plan.offload");
     job.imply("plan.offload", {"features.enable_activation_offload"},
@@ -75,6 +79,20 @@ void read_mm_kernels(OptionJob& job) {
   job.imply("plan.grouped_gemm", grouped, is_grouped ? "true" : "false");
 }
 
+/// A target is a projection's name, or its path with {*} for the layer. True if the tower may gain adapters.
+bool read_mm_lora(OptionJob& job) {
+  job.read_rows("train.lora.*");
+  const Spellings option = {"training.lora.target_modules"};
+  Names targets = modules_in(job, option);
+  const bool adapts_tower = std::erase_if(targets, is_of_tower) > 0;
+  for (std::string& target : targets) {
+    if (boost::contains(target, "layers.{*}.")) target.erase(0, target.rfind('.') + 1);
+  }
+  if (targets.empty() && adapts_tower) job.place_of(option).reject("adapters on the tower alone are not modelled");
+  job.imply("train.lora.targets", option, targets.empty() ? "q,k,v" : boost::join(targets, ","));
+  return adapts_tower;
+}
+
 void read_mm_method(OptionJob& job) {
   Names frozen;
   const Value* modules = job.known({"model.freeze"});
@@ -92,8 +110,8 @@ void read_mm_method(OptionJob& job) {
                            fmt::format("freezes {}, which trains here", module.shown()));
     }
   }
-  if (!frozen.empty()) job.claims.add("train.freeze", *modules, boost::join(frozen, ","));
-  if (job.flag({"training.lora.enable"})) job.read_rows("train.lora.*");
+  if (job.flag({"training.lora.enable"}) && !read_mm_lora(job)) frozen.emplace_back("vision");
+  if (!frozen.empty()) job.claims.add("train.freeze", job.place_of({"model.freeze"}), boost::join(frozen, ","));
   const std::string kind = job.word({"training.optimizer"}, "adamw");
   if (kind != "adamw") job.claims.add("train.optimizer", job.place_of({"training.optimizer"}));
 }
@@ -149,8 +167,7 @@ const JobReader& mindspeed_mm_fsdp2_reader() {
       .name = "MindSpeed-MM's FSDP2 trainer",
       .answers_to = "mindspeed",
       .is_command = [](const ShellCommand& command) { return runs_program(command, "fsdp/train/trainer.py"); },
-      .writes =
-          "plan.ep plan.zero plan.shard_group plan.micro_batch plan.recompute plan.recompute_layers plan.loss_chunk",
+      .writes = "plan.ep plan.zero plan.shard_group plan.micro_batch plan.recompute plan.loss_chunk",
       .fault = fsdp2_fault,
       .write = write_mm_fsdp2};
   const auto is_document = [](const Value& document) {

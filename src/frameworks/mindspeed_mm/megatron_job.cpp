@@ -14,6 +14,7 @@ namespace {
 constexpr std::string_view kDecoder = "model.text_decoder.";
 // Among Scenario::switches.
 constexpr const char* kUnderFsdp2 = "MindSpeed-MM under FSDP2";
+constexpr const char* kAlwaysRecomputes = "MindSpeed-MM always recomputes";
 constexpr const char* kListsRecompute = "MindSpeed-MM lists modules to recompute";
 
 const Fsdp2Names& fsdp2_file_names() {
@@ -43,7 +44,14 @@ MegatronJob megatron_options(OptionJob& job, bool has_shape) {
           !option_for_field(field))
         continue;
       job.read.insert(option.key);
-      if (has_shape || !option_list("mindspeed-mm", "shape_fields").knows(field)) pass_field(options, field, option);
+      // The layers take these from the model's file alone: utils/transformer_model_config.py.
+      if (has_shape && prefix != kDecoder &&
+          is_listed("recompute_granularity recompute_method recompute_num_layers", field)) {
+        job.claims.notes.push_back(fmt::format(
+            "{} has no effect; MindSpeed-MM takes it from text_decoder in the model's file", option.place()));
+        continue;
+      }
+      if (has_shape || !is_shape_field(field)) pass_field(options, field, option);
     }
   }
   return options;
@@ -64,9 +72,9 @@ void read_named_model(OptionJob& job, MegatronJob options) {
   claim_model_or_files_name(job, path);
   if (job.word({"model.text_decoder.gdn_implementation"}, "eager") != "eager")
     job.imply("profile.memory.fused_delta_rule", {"model.text_decoder.gdn_implementation"}, "true");
-  // InternVL's file has only placeholders for the sizes.
+  // Beside a Hugging Face model the file's sizes are idle.
   const Value* layers = job.find({"model.text_decoder.num_layers"});
-  if (layers != nullptr && job.word({"model.model_id"}) != "internvl") job.claims.change_model("model.layers", *layers);
+  if (layers != nullptr && job.find({"model.init_from_hf_path"}) == nullptr) job.claims.add("model.layers", *layers);
 }
 
 void read_frozen_parts(OptionJob& job) {
@@ -102,8 +110,18 @@ void read_fsdp2_file(OptionJob& job) {
   job.claims.switches.insert(kUnderFsdp2);
   read_fsdp2(job, fsdp2_file_names(), "bf16");
   claim_fused_norms(job.place, true, job.claims);
-  claim_recomputed_modules(job, {"fsdp2.recompute_modules"}, true);
-  if (job.find({"fsdp2.recompute_modules"}) != nullptr) job.claims.switches.insert(kListsRecompute);
+  const bool lists_modules = job.find({"fsdp2.recompute_modules"}) != nullptr;
+  // Its Qwen3-VL wraps every layer, whatever the file lists: models/transformers/qwen3vl/qwen3vl.py.
+  if (job.word({"model.model_id"}).starts_with("qwen3_vl")) {
+    job.imply("plan.recompute", {"model.model_id"}, "full");
+    job.claims.switches.insert(kAlwaysRecomputes);
+  } else if (lists_modules) {
+    claim_recomputed_modules(job, {"fsdp2.recompute_modules"}, true);
+    job.claims.switches.insert(kListsRecompute);
+  }
+  const Spellings attention = {"model.text_decoder.attn_implementation"};
+  job.claims.withdraw("plan.flash");
+  job.imply("plan.flash", attention, job.word(attention) == "eager" ? "false" : "true");
   job.imply("plan.ep", {"fsdp2.expert_parallel_size"}, std::to_string(job.count({"fsdp2.expert_parallel_size"}, 1)));
   const Spellings grouped = {"model.text_decoder.use_npu_fused_moe"};
   if (job.find(grouped) != nullptr) job.imply("plan.grouped_gemm", grouped, job.flag(grouped) ? "true" : "false");
@@ -131,8 +149,9 @@ void read_mm_megatron(OptionJob& job) {
   const Value* fsdp2_file = job.find({"gpt_args.fsdp2_config_path", "fsdp2_config_path"});
   if (is_sharded && fsdp2_file != nullptr) job.add_named_file(Value(*fsdp2_file), "fsdp2.");
   const bool has_shape = describes_decoder(job);
+  const MegatronJob options = megatron_options(job, has_shape);
   const Claims earlier = job.claims;
-  (has_shape ? read_described_model : read_named_model)(job, megatron_options(job, has_shape));
+  (has_shape ? read_described_model : read_named_model)(job, options);
   job.claims.append(earlier);
   job.claims.switches.insert(kOwnChecks);
   if (is_sharded) read_fsdp2_file(job);
@@ -191,6 +210,8 @@ void write_mm_megatron(JobEdit& edit, const Scenario& scenario, const KeySet& ke
 std::optional<std::string> mm_megatron_fault(const Scenario& scenario) {
   const Plan& plan = scenario.plan;
   if (scenario.switches.contains(kUnderFsdp2)) {
+    if (scenario.switches.contains(kAlwaysRecomputes))
+      return plan.recompute == Recompute::full ? fsdp2_fault(scenario) : "layers that are not recomputed";
     const bool had_recompute = scenario.switches.contains(kListsRecompute);
     if (plan.recompute != Recompute::none && !had_recompute)
       return "recompute, until its FSDP2 file has recompute_modules";

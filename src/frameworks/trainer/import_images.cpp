@@ -20,6 +20,13 @@ void read_joined_tower(TrainerJob& job) {
 
 void read_internvl(TrainerJob& job) {
   read_joined_tower(job);
+  constexpr int64_t kPatchSide = 14;
+  if (const int64_t across = job.count({"force_image_size"}, 448, kPatchSide) / kPatchSide; across != 448 / kPatchSide)
+    job.claims.change_model("model.vision.patches",
+                            Claims::with_text(job.place_of({"force_image_size"}), across * across));
+  // It recomputes the tower, whatever it does with the language model.
+  job.claims.follow_plan("plan.recompute_vision", {.path = "InternVL's tower", .origin = job.place.origin},
+                         [](const Scenario& s) { return s.model.vision ? "true" : ""; });
   const int64_t most = job.count({"max_dynamic_patch"}, 12);
   const bool has_thumbnail = job.flag({"use_thumbnail"}) && most > 1;
   const int64_t of_image = job.flag({"dynamic_image_size"}) ? most + (has_thumbnail ? 1 : 0) : 1;

@@ -37,6 +37,9 @@ void pass_dtype(TrainerJob& job, MegatronJob& options) {
 
 /// What follows from other settings, as the tools work it out.
 void complete_options(TrainerJob& job, MegatronJob& options) {
+  if (job.tool == Tool::swift && options.text_of("recompute-granularity") == "selective" &&
+      options.find({"recompute-method"}))
+    job.place_of({"recompute_method"}).reject("Megatron-SWIFT stops at this unless recompute_granularity is full");
   if (options.text_of("optimizer").ends_with("muon")) options.remove("use-distributed-optimizer");
   if (!options.has({"use-megatron-fsdp"})) options.remove("data-parallel-sharding-strategy");
   if (options.text_of("num-virtual-stages-per-pipeline-rank", "1") == "1")
@@ -46,6 +49,15 @@ void complete_options(TrainerJob& job, MegatronJob& options) {
   if (job.disables_dropout || !options.find({"attention-dropout"}))
     options.add_from("attention-dropout", job.place_of({"attention_dropout"}), "0");
   options.add_from("hidden-dropout", job.place_of({"hidden_dropout"}), "0");
+}
+
+/// hparams/parser.py and train/megatron_bridge/config_builder.py
+void keep_to_bridge(TrainerJob& job) {
+  if (job.has_pairs) job.place_of({"stage"}).reject("LLaMA-Factory's Megatron-Bridge back end takes only pt and sft");
+  if (job.claims.find("train.lora.targets") == nullptr || job.word({"lora_target"}) == "all") return;
+  job.claims.withdraw("train.lora.targets");
+  job.claims.notes.push_back(fmt::format("{} has no effect, since Megatron-Bridge adapts every projection",
+                                         job.place_of({"lora_target"}).place()));
 }
 
 void write_on_megatron(JobEdit& edit, const Scenario& scenario, const KeySet& keys) {
@@ -128,16 +140,19 @@ void read_megatron_backend(TrainerJob& job) {
   for (Value option : job.options) {
     const bool is_trainers = job.table->find_left_out(option.key) != nullptr ||
                              (job.table->knows(option.key) && !is_listed("fp8_*", option.key));
-    if (job.read.contains(option.key) || (is_trainers && option.key != "optimizer" && !own.knows(option.key))) continue;
+    if (job.read.contains(option.key) || (is_trainers && option.key != "optimizer" && !own.knows(option.key) &&
+                                          own.find_left_out(option.key) == nullptr))
+      continue;
     if (option.key == "attention_backend" && option.scalar.starts_with("flash")) option.scalar = "flash";
     if (own.leave_out(option, job.claims) || own.knows(option.key)) {
       job.read.insert(option.key);
-    } else if (option_for_field(option.key)) {
+    } else if (option_for_field(option.key) && !is_shape_field(option.key)) {
       job.read.insert(option.key);
       pass_field(options, option.key, option);
     }
   }
   complete_options(job, options);
+  if (passer == "bridge") keep_to_bridge(job);
   Claims claims = read_megatron_beside_model(options);
   std::erase_if(claims.claims, [&](const Claim& claim) {
     const bool is_of_steps =

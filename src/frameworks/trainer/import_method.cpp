@@ -1,5 +1,5 @@
 // What a Trainer job trains: the whole model, some of its parts, or adapters.
-#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string.hpp>
 
 #include "frameworks/megatron/foreign.h"
 #include "frameworks/trainer/import.h"
@@ -56,9 +56,9 @@ Method method_of(TrainerJob& job) {
   const Value* type = job.known({"finetuning_type", "tuner_type", "train_type", "sft_type"});
   if (type == nullptr && job.tool == Tool::swift && job.backend == Backend::megatron)
     return job.find({"adapters", "mcore_adapter"}) == nullptr ? Method::full : Method::lora;
-  if (type == nullptr || type->text() == "lora") return Method::lora;
-  if (type->text() == "full") return Method::full;
-  if (type->text() == "freeze" && job.tool == Tool::llamafactory) return Method::freeze;
+  if (type == nullptr || boost::iequals(type->text(), "lora")) return Method::lora;
+  if (boost::iequals(type->text(), "full")) return Method::full;
+  if (boost::iequals(type->text(), "freeze") && job.tool == Tool::llamafactory) return Method::freeze;
   job.claims.leave_out(*type, Difference::other_job, fmt::format("trains with {}, and not with LoRA", type->shown()));
   return Method::lora;
 }

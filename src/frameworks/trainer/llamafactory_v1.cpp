@@ -103,6 +103,12 @@ bool is_v1_document(const Value& document) {
 
 void translate_v1(TrainerJob& job) {
   flatten_plugins(job);
+  const OptionList& taken = option_list("trainer", "v1_options");
+  for (const Value& option : job.options) {
+    if (taken.knows(option.key)) continue;
+    if (option.key == "gradient_accumulation_steps") option.reject("v1 has no such option; give global_batch_size");
+    leave_out_unfamiliar(option, taken.known, job.claims);
+  }
   guess_stage(job);
   translate_plugins(job);
   for (const std::string& pair : option_list("trainer", "v1_names").known) {

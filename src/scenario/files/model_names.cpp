@@ -81,7 +81,8 @@ NamedPreset shape_of(const std::string& name, const std::string& whole) {
 
 NamedPreset relative_of(const std::string& known, const std::string& whole) {
   NamedPreset named = shape_of(known, whole);
-  named.name = squashed(plain_model_name(whole)) == squashed(known) ? whole : known;
+  const bool is_variant = !named.keys.children.empty() && other_names().at("models").find(known) == nullptr;
+  named.name = is_variant ? whole : known;
   return named;
 }
 

@@ -90,7 +90,7 @@ Field recomputed_layers() {
     if (recomputes_by_stage(s.plan)) return as_list(s.plan.recompute_by_stage);
     return s.plan.recompute_layers ? std::to_string(*s.plan.recompute_layers) : "";
   };
-  return {fmt::format("0 to {}, or a count for each stage", kMaxLayers), set, shown};
+  return {fmt::format("0 to {}, or a count for each stage", kMaxLayers), set, shown, true};
 }
 
 Field layer_count(int Plan::*member) {

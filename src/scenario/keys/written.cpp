@@ -35,7 +35,9 @@ std::string path_of(const Setting& setting) {
 std::string json_as_given(KeyName key, const Setting& setting) {
   if (key == "model.from") {
     const auto preset = find_model_preset(setting);
-    if (!preset) return path_of(setting);
+    std::error_code error;
+    const auto cached = std::filesystem::exists(setting.file(), error) ? std::nullopt : cached_model(setting.text());
+    if (!preset) return cached ? dumped(cached->string()) : path_of(setting);
     return dumped(is_hub_name(setting.text()) ? setting.text() : preset_named(setting).name);
   }
   if (key == "cluster.card" || key == "plan.framework") {

@@ -16,7 +16,8 @@ constexpr int64_t kCardsOfAnA3 = 16;
 
 std::optional<int64_t> count_of(const Settings& settings, KeyName key) {
   const Setting* count = settings.find(key);
-  return count == nullptr || is_unknown(count->scalar) ? std::nullopt : std::optional(count->integer(1, fields::kMaxCards));
+  return count == nullptr || is_unknown(count->scalar) ? std::nullopt
+                                                       : std::optional(count->integer(1, fields::kMaxCards));
 }
 
 void settle_card(MergedFiles& merged) {
@@ -65,7 +66,7 @@ void settle_nodes(MergedFiles& merged, const Setting& nodes) {
   }
   // A script for one node says how many processes it starts there.
   const bool is_one_node = cards && settings.find("cluster.cards")->path == "nodes x processes";
-  if (!per_node) per_node = is_one_node ? *cards : usual;
+  if (!per_node) per_node = is_one_node ? std::min(*cards, usual) : usual;
   if (*per_node != usual) settings.put("cluster.cards_per_node", {Claims::with_text(nodes, *per_node)});
   settings.put("cluster.cards", {Claims::with_text(nodes, count * *per_node)});
   merged.overridden.insert("cluster.cards");
