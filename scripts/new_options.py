@@ -42,12 +42,16 @@ FRAMEWORKS = {
     ),
     "mindspeed-mm": Framework(
         f"torchrun mindspeed_mm/fsdp/train/trainer.py --model.model_name_or_path {MODEL}",
-        ("mindspeed_mm/fsdp/params/[!i]*.py", "mindspeed_mm/fsdp/data/data_utils/func_utils/convert.py"),
+        ("mindspeed_mm/fsdp/params/[!i]*.py", "mindspeed_mm/fsdp/data/data_utils/func_utils/[cm]*.py"),
         ("Arguments",),
     ),
     "mindformers": Framework(
         "python run_mindformer.py --options model.model_config.type=LlamaConfig",
-        ("mindformers/tools/register/template.py", "mindformers/models/llama/llama_config.py", "mindformers/modules/transformer/moe.py"),
+        (
+            "mindformers/tools/register/template.py",
+            "mindformers/models/llama/llama_config.py",
+            "mindformers/modules/transformer/moe.py",
+        ),
         ("GeneralConfig",),
         (
             ("parallel_config.", "ParallelConfig"),
@@ -87,7 +91,9 @@ FRAMEWORKS = {
             ("dist_config.", "FSDPTurboParams"),
         ),
     ),
-    "swift": Framework(f"swift sft --model {MODEL}", ("swift/arguments/**/*.py", "swift/trainers/arguments.py"), ("SftArguments",)),
+    "swift": Framework(
+        f"swift sft --model {MODEL}", ("swift/arguments/**/*.py", "swift/trainers/arguments.py"), ("SftArguments",)
+    ),
     "megatron-swift": Framework(
         f"megatron sft --model {MODEL}",
         ("swift/megatron/arguments/*.py", "swift/arguments/base_args/*.py"),
@@ -100,7 +106,12 @@ FRAMEWORKS = {
     ),
 }
 
-Classes = dict[str, list[ast.ClassDef]]
+
+@dataclass(frozen=True)
+class Class:
+    file: Path
+    module: ast.Module
+    definition: ast.ClassDef
 
 
 def argparse_names(tree: ast.AST) -> Iterator[str]:
@@ -121,28 +132,52 @@ def declared_fields(definition: ast.ClassDef) -> Iterator[tuple[str, str]]:
             yield from ((argument.arg, "") for argument in node.args.args[1:])
 
 
-def field_names(classes: Classes, name: str, prefix: str) -> Iterator[str]:
-    for definition in classes.get(name, []):
-        for base in map(ast.unparse, definition.bases):
-            if base != name:
-                yield from field_names(classes, base, prefix)
-        for field, annotation in declared_fields(definition):
-            if annotation in classes and any(declared_fields(classes[annotation][0])) and "Enum" not in ast.unparse(classes[annotation][0]):
-                yield from field_names(classes, annotation, f"{prefix}{field}.")
-            elif not field.startswith("_") and field.islower():
-                yield prefix + field
+def classes_named(classes: list[Class], name: str, user: Class) -> list[Class]:
+    """The classes that a name may mean where `user` is defined. Two files may each have a class of one name."""
+    home = user.file.stem
+    for node in ast.walk(user.module):
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                if (alias.asname or alias.name) == name:
+                    name, home = alias.name, (node.module or "").rpartition(".")[2]
+    named = [each for each in classes if each.definition.name == name and each is not user]
+    return [each for each in named if each.file.stem == home] or named
+
+
+def is_section(kind: Class) -> bool:
+    is_enum = any("Enum" in ast.unparse(base) for base in kind.definition.bases)
+    return not is_enum and any(declared_fields(kind.definition))
+
+
+def field_names(classes: list[Class], owner: Class, prefix: str) -> Iterator[str]:
+    for base in owner.definition.bases:
+        for parent in classes_named(classes, ast.unparse(base), owner):
+            yield from field_names(classes, parent, prefix)
+    for field, annotation in declared_fields(owner.definition):
+        kinds = classes_named(classes, annotation.removeprefix("Optional[").removesuffix("]"), owner)
+        sections = [kind for kind in kinds if is_section(kind)]
+        for section in sections:
+            yield from field_names(classes, section, f"{prefix}{field}.")
+        if not sections and not field.startswith("_") and field.islower():
+            yield prefix + field
 
 
 def option_names(framework: Framework, folder: Path) -> list[str]:
-    files = [file for pattern in framework.sources for file in sorted(folder.glob(pattern))]
-    trees = [ast.parse(file.read_bytes()) for file in files]
+    modules = {file: ast.parse(file.read_bytes()) for pattern in framework.sources for file in folder.glob(pattern)}
     if not framework.classes:
-        return sorted({name for tree in trees for name in argparse_names(tree)})
-    classes: Classes = {}
-    for node in (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef)):
-        classes.setdefault(node.name, []).append(node)
-    roots = [("", name) for name in framework.classes] + list(framework.sections)
-    return sorted({option for prefix, name in roots for option in field_names(classes, name, prefix)})
+        return sorted({name for module in modules.values() for name in argparse_names(module)})
+    classes = [
+        Class(file, module, node)
+        for file, module in modules.items()
+        for node in ast.walk(module)
+        if isinstance(node, ast.ClassDef)
+    ]
+    names: set[str] = set()
+    for prefix, name in [("", name) for name in framework.classes] + list(framework.sections):
+        for root in classes:
+            if root.definition.name == name:
+                names.update(field_names(classes, root, prefix))
+    return sorted(names)
 
 
 def is_unfamiliar(shardlab: Path, script: Path, command: str) -> bool:

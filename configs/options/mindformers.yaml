@@ -42,6 +42,7 @@ job:
       parallel_config.gradient_aggregation_group parallel_config.optimizer_shard parallel_config.mem_coeff
       runner_config.epochs runner_config.sink_* runner_config.*_step* runner_config.num_classes runner_wrapper.type
       runner_wrapper.scale_sense.* runner_wrapper.local_norm epochs sink_mode num_samples pretrained_model_dir
+      mstx exclude_cann_cpu
     data, evaluation and generation: >-
       train_dataset* eval_* do_eval predict_* modal_type adapter_id do_sample model.arch model.model_config.*_token_id
       model.model_config.batch_size model.model_config.do_sample model.model_config.top_?
@@ -50,7 +51,8 @@ job:
       model.model_config.block_size model.model_config.num_blocks model.model_config.checkpoint_name_or_path
       model.model_config.auto_register model.model_config.architectures model.model_config.is_dynamic
       model.model_config.input_sliced_sig model.model_config.llm_backend model.model_config.chunk_prefill
-      model.model_config.return_hidden_states model.model_config.calculate_per_token_loss
+      model.model_config.return_hidden_states model.model_config.calculate_per_token_loss input_data save_file
+      postprocess_use_numpy
     learning rate and first weights: >-
       lr_schedule.* lr_scale* layer_scale layer_decay model.model_config.init_method_std
       model.model_config.initializer_range model.model_config.sigma model.model_config.mean
@@ -75,7 +77,7 @@ job:
       moe_config.hot_expert_num moe_config.cold_token_percent moe_config.moe_module_name moe_config.max_router_load
       moe_config.npu_nums_per_device moe_config.callback_moe_droprate moe_config.dispatch_global_max_bs
       moe_config.use_shared_expert_gating moe_config.first_k_dense_replace moe_config.moe_intermediate_size
-      moe_config.expert_model_parallel
+      moe_config.expert_model_parallel model.model_config.moe_config model.model_config.parallel_config
   left_out:
     - {options: base_config, difference: other_job, does: takes settings from a file that is not read}
     - options: >-

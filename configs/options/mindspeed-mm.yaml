@@ -31,7 +31,7 @@ job:
       training.log_interval training.val_* training.train_epochs training.plugin training.init_model_with_meta_device
       training.manual_gc_interval training.mem_fraction_static model.trust_remote_code model.patch.* inference.*
     data and tokenizer: >-
-      data.dataloader_param.* data.val_dataset_param data.dataset_param.attr data.dataset_param.tokenizer_config
+      data.dataloader_param.* data.val_dataset_param* data.dataset_param.attr* data.dataset_param.tokenizer_config
       data.dataset_param.preprocess_parameters.* data.dataset_param.basic_parameters.* data.dataset_param.template_name
       data.dataset_param.use_text_processer data.dataset_param.patch_size data.dataset_param.image_size
       data.dataset_param.down_sample_ratio data.dataset_param.group_by_length data.dataset_param.min_dynamic_patch
@@ -56,7 +56,7 @@ job:
     details of another option: >-
       training.lora.* training.quantization_plan.* training.muon_momentum training.ns_steps training.matched_adamw_rms
       features.chunkmbs_plan.* features.chunkloss_plan.* features.ep_balance_plan.* lora_apply_modules
-      lora_mixed_training load_base_model
+      lora_mixed_training load_base_model model.image_encoder.?p model.text_decoder.?p
   left_out:
     - options: model.audio_encoder model.video_encoder model.text_encoder model.image_encoder.*_encoder2 model.ae model.predictor
       difference: other_job

@@ -316,7 +316,7 @@ v1:
       train_dataset custom_chat_template batching_workers sample_backend dist_timeout dist_config.dcp_path
       peft_config.export_* peft_config.infer_dtype
     details of another option: >-
-      *_config dp_size mp_shard_size cp_mode dist_config.pin_memory dist_config.*_modules dist_config.ep_dispatcher
+      *_config cp_mode dist_config.pin_memory dist_config.*_modules dist_config.ep_dispatcher
       dist_config.fsdp_implementation dist_config.reshard_after_forward dist_config.offload_params kernel_config.*
       optim_config.* quant_config.compute_dtype peft_config.cast_trainable_params_to_fp32 lr_scheduler_config.*
   left_out:

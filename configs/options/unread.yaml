@@ -12,6 +12,11 @@ trainers:
     finds: {model: actor_rollout_ref.model.path, nodes: trainer.nnodes, cards-per-node: trainer.n_gpus_per_node}
     options: --framework fsdp2
     lacks: the rollouts and the reference model
+  - name: MindSpeed-LLM's RLHF
+    marks: ["rlhf_gpt.py"]
+    finds: {model: --model}
+    options: --framework mindspeed
+    lacks: the rollouts and the reference model
   - name: torchtitan
     marks: ["torchtitan.train", "torchtitan/train.py"]
     finds: {model: name flavor, seq: seq_len}

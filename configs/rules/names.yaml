@@ -17,10 +17,12 @@ cards:
 
 # Models that have a preset's shape, by the name without its owner and its suffixes, with the keys that differ. Sizes
 # and rotary bases are those of each model's config, of its makers' tables, or of the scripts for it in
-# Ascend/MindSpeed-LLM, THUDM/slime and Lightning-AI/litgpt.
+# Ascend/MindSpeed-LLM, THUDM/slime and Lightning-AI/litgpt. ms-swift's manual says that Qwen3.6 and Qwen3.8 keep
+# Qwen3.5's structure.
 models:
   deepseek-r1: deepseek-v3
   deepseek-r1-0528: deepseek-v3
+  deepseek-r1-0528-qwen3-8b: qwen3-8b
   deepseek-r1-distill-llama-70b: llama-3.1-70b
   deepseek-r1-distill-llama-8b: llama-3.1-8b
   deepseek-r1-distill-qwen-1.5b: {preset: qwen2.5-1.5b, keys: {rope_theta: 1e4, tied: false}}
@@ -70,6 +72,7 @@ models:
   qwen3-next: qwen3-next-80b-a3b
   qwen3.6-27b: qwen3.5-27b
   qwen3.6-35b-a3b: qwen3.5-35b-a3b
+  qwen3.8-27b: qwen3.5-27b
   qwq-32b: qwen2.5-32b
   qwq-32b-preview: qwen2.5-32b
 

@@ -36,7 +36,12 @@ EmitFormat emit_format(const std::string& name, const Scenario& scenario) {
 }
 
 bool can_write(EmitFormat format, const Scenario& scenario, const std::string& key) {
-  return format != EmitFormat::job || frameworks::job_format_of(scenario)->writes.contains(KeyName::parse(key).value());
+  return format != EmitFormat::job || has_setting_for(scenario, KeyName::parse(key).value());
+}
+
+bool has_setting_for(const Scenario& scenario, KeyName key) {
+  const frameworks::JobFormat* own = frameworks::job_format_of(scenario);
+  return own == nullptr || own->writes.contains(key);
 }
 
 std::string profile_of(EmitFormat format) {

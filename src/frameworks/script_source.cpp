@@ -8,6 +8,7 @@
 #include "frameworks/shell/launcher.h"
 #include "frameworks/shell/scheduler.h"
 #include "frameworks/sources.h"
+#include "scenario/loading/unknown.h"
 
 namespace shardlab::frameworks {
 namespace {
@@ -27,10 +28,17 @@ void require_shell_text(const std::string& text, const std::string& origin) {
   }
 }
 
-[[noreturn]] void refuse_jobless(const std::string& text, const std::string& origin) {
+[[noreturn]] void refuse_jobless(const std::string& text, const std::string& origin, const ScriptVariables& given) {
   if (mentions_any(text, {"sbatch <<", "sbatch<<"})) {
     refuse("{}: it submits its job in a here-document, which is not read; pass the script that it would submit",
            printable(origin));
+  }
+  if (const ShellExit exit = exit_of(text, origin, given); exit.line > 0) {
+    const bool is_known = !exit.message.empty() && !is_unknown(exit.message);
+    refuse(
+        "{}:{}: the script exits here before it trains{}; pass what it needs as --set script.1=VALUE or --set "
+        "script.NAME=VALUE",
+        printable(exit.origin), exit.line, is_known ? fmt::format(", saying '{}'", printable(exit.message)) : "");
   }
   refuse(
       "{}: no command that it reaches trains with Megatron-LM, MindSpeed, MindFormers, LLaMA-Factory, ms-swift, TRL or "
@@ -69,7 +77,7 @@ FoundJob job_in(const std::string& text, const std::string& origin, const Script
   std::vector<ShellCommand> commands = read_shell(text, origin, given);
   const auto filters = job_filters();
   const auto kind = std::ranges::find_if(filters, [&](auto filter) { return std::ranges::any_of(commands, filter); });
-  if (kind == filters.end()) refuse_jobless(text, origin);
+  if (kind == filters.end()) refuse_jobless(text, origin, given);
   std::erase_if(commands, std::not_fn(*kind));
   for (const ShellCommand& command : commands) {
     if (without_places(command) == without_places(commands.front())) continue;

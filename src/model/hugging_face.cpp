@@ -302,6 +302,9 @@ void reject_if_a_block_is_missing(const Value& where, const std::string& model_t
       {"glm_moe_dsa", "the sparse attention indexer"},
       {"deepseek_v4", "hyper-connections, compressed attention and hash routing"},
       {"gemma4", "attention whose keys serve as values, and experts beside a dense MLP"},
+      {"qwen2_audio", "an audio tower"},
+      {"qwen2_5_omni", "an audio tower"},
+      {"qwen3_omni_moe", "an audio tower"},
       {"gemma3", "the SigLIP vision tower"}};
   if (const auto missing = missing_blocks.find(model_type); missing != missing_blocks.end()) {
     where.reject(fmt::format("this architecture needs a block that this version lacks: {}", missing->second));

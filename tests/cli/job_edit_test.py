@@ -1,5 +1,8 @@
 """`--emit job` and `--write`, for each kind of job."""
 
+import re
+import shlex
+
 from binary import shardlab
 from job_files import JOBS, JobFilesTest
 
@@ -44,6 +47,13 @@ class Edits(JobFilesTest):
                 winner = self.document("plan", file, "--write")["plans"][0]["estimate"]
                 self.assertEqual(self.estimate(file)["step_s"], winner["step_s"])
 
+    def test_remedies_can_be_written_back(self):
+        job = "model: Qwen/Qwen3-30B-A3B\ndist_config:\n  name: fsdp2\nmicro_batch_size: 4\ncutoff_len: 1024\n"
+        file = self.save({"job.yaml": job})
+        flags = re.findall(r"--set .*", self.output("estimate", file, "--card", "a2"))[0]
+        self.output("import", file, "--write", "--card", "a2", *shlex.split(flags))
+        self.assertTrue(self.estimate(file, "--card a2")["fits"])
+
     def test_only_the_plans_lines_change(self):
         file = self.job("Megatron-SWIFT")
         edited = self.output("import", file, "--emit", "job", "--tp", "2", "--sp", "--ep", "4")
@@ -51,12 +61,20 @@ class Edits(JobFilesTest):
         wanted = {"--tensor_model_parallel_size 2", "--sequence_parallel true", "--expert_model_parallel_size 4"}
         self.assertEqual(added, wanted)
 
+    def test_megatron_swift_shards_muon_by_its_name(self):
+        script = "NPROC_PER_NODE=4 megatron sft --model Qwen/Qwen3-4B --optimizer {} --max_length 1024\n"
+        for before, zero, after in (("muon", "1", "dist_muon"), ("dist_muon", "0", "muon")):
+            file = self.save({"job.sh": script.format(before)})
+            self.assertEqual(self.output("import", file, "--emit", "job", "--zero", zero), script.format(after))
+
     def test_an_anchor_outlives_its_value(self):
         edited = self.output("import", self.job("MindSpeed-MM FSDP2"), "--emit", "job", "--micro-batch", "4")
         self.assertIn("micro_batch_size: &samples 4\n", edited)
 
     def test_swift_names_its_stock_config(self):
-        self.assertIn("--deepspeed zero3 \\\n", self.output("import", self.job("ms-swift"), "--emit", "job", "--zero", "3"))
+        self.assertIn(
+            "--deepspeed zero3 \\\n", self.output("import", self.job("ms-swift"), "--emit", "job", "--zero", "3")
+        )
 
     def test_a_second_file_is_never_changed_in_silence(self):
         file = self.job("MindSpeed-MM")

@@ -5,7 +5,8 @@ import re
 from binary import shardlab
 from job_files import JOBS, MINDFORMERS, JobFilesTest
 
-LONGCAT = """torchrun --nproc_per_node 8 pretrain_gpt.py --spec mindspeed_llm.tasks.models.spec.longcat_spec layer_spec \\
+LONGCAT = """torchrun --nproc_per_node 8 pretrain_gpt.py \\
+  --spec mindspeed_llm.tasks.models.spec.longcat_spec layer_spec \\
   --num-layers 4 --hidden-size 256 --ffn-hidden-size 512 --moe-ffn-hidden-size 64 --num-attention-heads 4 \\
   --multi-latent-attention --qk-layernorm --kv-lora-rank 32 --q-lora-rank 48 --qk-head-dim 16 --v-head-dim 16 \\
   --qk-pos-emb-head-dim 8 --num-experts 16 --num-zero-experts 8 --moe-router-topk 6 --swiglu --use-flash-attn \\
@@ -85,7 +86,9 @@ class Fsdp2(JobFilesTest):
         self.assert_keys(self.estimate(self.job("MindSpeed-LLM", "NNODES=1", "NNODES=2")), plan__shard_group=16)
 
     def test_only_the_listed_layers_are_recomputed(self):
-        self.assert_keys(self.estimate(self.job("MindSpeed-MM FSDP2", "layers.{*}", "layers.{2-11}")), plan__recompute_layers=10)
+        self.assert_keys(
+            self.estimate(self.job("MindSpeed-MM FSDP2", "layers.{*}", "layers.{2-11}")), plan__recompute_layers=10
+        )
         self.assert_refused(self.job("MindSpeed-MM FSDP2", "layers.{*}", "layers.{*}.mlp"), "", "only parts")
 
     def test_pre_training_may_pack(self):
@@ -95,7 +98,9 @@ class Fsdp2(JobFilesTest):
 
     def test_lora_targets_may_be_paths(self):
         lora = 'training:\n  lora: {enable: true, target_modules: ["model.language_model.layers.{*}.mlp.up_proj"]}\n'
-        self.assert_keys(self.estimate(self.job("MindSpeed-MM FSDP2", "training:\n", lora)), train__lora__targets=["up"])
+        self.assert_keys(
+            self.estimate(self.job("MindSpeed-MM FSDP2", "training:\n", lora)), train__lora__targets=["up"]
+        )
 
     def test_v1_lacks_the_trainers_options(self):
         self.assert_refused(self.job("v1", "global_batch_size", "gradient_accumulation_steps"), "", "global_batch_size")
@@ -118,6 +123,21 @@ class Fsdp2(JobFilesTest):
         self.assert_keys(found, plan__framework="fsdp2", plan__zero=3, plan__recompute="full", plan__micro_batch=2)
         self.assert_keys(found, train__global_batch=64, train__lora__rank=16, train__lora__alpha=16, train__lr=1e-4)
 
+    def test_a_plugin_needs_its_name(self):
+        self.assert_refused(self.job("v1", "  name: lora\n", "  lora_alpha: 8\n"), "", "peft_config", "has no name")
+
+    def test_v1s_meshes_count_the_cards(self):
+        for mesh in ("dp_size: 4", "mp_shard_size: 2\nmp_replicate_size: 2"):
+            file = self.job("v1", "model_class: llm", mesh)
+            self.assert_keys(self.estimate(file), cluster__cards=4)
+            self.output("import", file, "--write", "--cards", "8")
+            self.assert_keys(self.estimate(file), cluster__cards=8)
+            script = {
+                "job.sh": "USE_V1=1 NPROC_PER_NODE=2 llamafactory-cli sft job.yaml\n",
+                "job.yaml": file.read_text(),
+            }
+            self.assert_refused(self.save(script), "", mesh.split(":")[0])
+
     def test_the_command_gives_v1_its_objective(self):
         files = {"job.sh": "USE_V1=1 llamafactory-cli dpo job.yaml\n", **JOBS["v1"][0]}
         self.assert_keys(self.estimate(self.save(files)), train__objective="dpo")
@@ -125,7 +145,9 @@ class Fsdp2(JobFilesTest):
     def test_a_comment_may_name_accelerates_config(self):
         job = "model_name_or_path: Qwen/Qwen3-8B\nstage: sft\nfinetuning_type: full\nbf16: true\n"
         job += "per_device_train_batch_size: 1\n"
-        config = "distributed_type: FSDP\nnum_processes: 2\nfsdp_config:\n  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP\n"
+        config = (
+            "distributed_type: FSDP\nnum_processes: 2\nfsdp_config:\n  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP\n"
+        )
         comment = "# accelerate launch \\\n#   --config_file acc.yaml src/train.py a_fsdp.yaml\n"
         found = self.estimate(self.save({"a_fsdp.yaml": comment + job, "acc.yaml": config}))
         self.assert_keys(found, plan__zero=3, cluster__cards=8)
@@ -220,6 +242,7 @@ class MindFormers(JobFilesTest):
         self.assert_refused(self.job("MindFormers", "parallel_mode: 1", "parallel_mode: 0"), "", "model_parallel as 1")
         self.assert_refused(self.job("MindFormers", "LlamaConfig", "BloomConfig"), "", "BloomConfig")
         self.assert_refused(self.job("MindFormers", "run_mode: finetune", "run_mode: predict"), "", "does not train")
+        self.assert_refused(self.job("MindFormers", "run_mode: finetune", "run_mode: finetun"), "", "finetune")
 
 
 class AsPeopleSaveThem(JobFilesTest):
@@ -228,7 +251,9 @@ class AsPeopleSaveThem(JobFilesTest):
             return text if name.endswith(".json") else f"# 我的任务\n\n{text}\n\n# the end\n"
 
         def other_case(name, text):
-            return text if name.endswith(".json") else re.sub(r"\b(true|True)\b", "TRUE", text).replace("Qwen3", "qwen3")
+            return (
+                text if name.endswith(".json") else re.sub(r"\b(true|True)\b", "TRUE", text).replace("Qwen3", "qwen3")
+            )
 
         def from_windows(_, text):
             return "\ufeff" + text.replace("\n", "\r\n")
@@ -245,10 +270,29 @@ class Unread(JobFilesTest):
     def test_each_refusal_gives_a_command_that_works(self):
         for trainer, name, text, wanted in (
             ("axolotl", "a.yml", "base_model: Qwen/Qwen3-8B\nsequence_len: 512\nlora_r: 4\n", "rank: 4"),
-            ("torchtitan", "t.toml", '[model]\nname = "llama3"\nflavor = "8B"\n[training]\nseq_len = 512\n', "seq: 512"),
-            ("verl", "v.sh", "python -m verl.trainer.main_ppo actor_rollout_ref.model.path=Qwen/Qwen3-4B\n", "Qwen3-4B"),
+            (
+                "torchtitan",
+                "t.toml",
+                '[model]\nname = "llama3"\nflavor = "8B"\n[training]\nseq_len = 512\n',
+                "seq: 512",
+            ),
+            (
+                "verl",
+                "v.sh",
+                "python -m verl.trainer.main_ppo actor_rollout_ref.model.path=Qwen/Qwen3-4B\n",
+                "Qwen3-4B",
+            ),
         ):
             with self.subTest(trainer):
                 done = shardlab("estimate", self.save({name: text}))
                 self.assert_one_error(done, f"job of {trainer}")
                 self.assertIn(wanted, self.output(*done.stderr.split(": shardlab ")[1].split()))
+
+    def test_a_script_that_gives_up_is_quoted(self):
+        guard = 'if [[ -z $WORKSPACE ]]; then\n  echo "Please set WORKSPACE."\n  exit 1\nfi\n'
+        file = self.save({"job.sh": guard + JOBS["ms-swift"][0]["job.sh"]})
+        self.assert_refused(file, "", "job.sh:3: the script exits", "Please set WORKSPACE.")
+        self.assert_keys(self.estimate(file, "--set script.WORKSPACE=/data"), cluster__cards=4)
+
+    def test_a_model_that_listens_is_refused_for_that(self):
+        self.assert_refused(self.job("ms-swift", "Qwen3-4B", "Qwen2.5-Omni-7B"), "", "an audio tower")

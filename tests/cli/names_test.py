@@ -7,8 +7,9 @@ import sys
 from binary import ROOT, SHARDLAB, losses, shardlab, start
 from job_files import JobFilesTest
 
-LLAMA = """torchrun --nproc_per_node {cards} pretrain_gpt.py --num-layers 32 --hidden-size 4096 --num-attention-heads 32 \\
-  --ffn-hidden-size {ffn} --swiglu --normalization RMSNorm --position-embedding-type rope --disable-bias-linear --bf16 \\
+LLAMA = """torchrun --nproc_per_node {cards} pretrain_gpt.py --num-layers 32 --hidden-size 4096 \\
+  --num-attention-heads 32 --ffn-hidden-size {ffn} --swiglu --normalization RMSNorm \\
+  --position-embedding-type rope --disable-bias-linear --bf16 \\
   --seq-length 512 --micro-batch-size 1 --use-fused-rmsnorm --tokenizer-type PretrainedFromHF {more}
 """
 CONFIG = {"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 4}
@@ -34,13 +35,20 @@ class Models(JobFilesTest):
                 self.assertIn(f"it is the preset {preset},", " ".join(self.estimate(self.job_for(path))["notes"]))
 
     def test_a_longer_name_is_another_model(self):
-        for path in ("someone/Qwen3-8B-wide", "/m/DeepSeek-V3.5", "/m/Qwen3-8B-pruned", "/runs/internvl_chat_v1_5_phi3_3_8b"):
+        for path in (
+            "someone/Qwen3-8B-wide",
+            "/m/DeepSeek-V3.5",
+            "/m/Qwen3-8B-pruned",
+            "/runs/internvl_chat_v1_5_phi3_3_8b",
+        ):
             with self.subTest(path):
                 self.assert_refused(self.job_for(path), "", "no such preset")
 
     def test_the_cache_is_searched(self):
         model = "hub/models--someone--small"
-        home = self.save({"x": "", f"{model}/refs/main": "abc\n", f"{model}/snapshots/abc/config.json": json.dumps(CONFIG)}).parent
+        home = self.save(
+            {"x": "", f"{model}/refs/main": "abc\n", f"{model}/snapshots/abc/config.json": json.dumps(CONFIG)}
+        ).parent
         found = self.estimate(self.job_for("someone/small"), env={**os.environ, "HF_HOME": str(home)})
         self.assert_keys(found, model__vocab=321)
 
@@ -58,7 +66,9 @@ class Vocabularies(JobFilesTest):
 
     def test_the_shape_is_a_presets(self):
         self.assert_keys(self.estimate(self.save({"job.sh": llama()})), model__vocab=32000)
-        self.assert_keys(self.estimate(self.save({"job.sh": llama("--rotary-base 500000", 14336)})), model__vocab=128256)
+        self.assert_keys(
+            self.estimate(self.save({"job.sh": llama("--rotary-base 500000", 14336)})), model__vocab=128256
+        )
 
     def test_any_other_shape_is_asked_for(self):
         self.assert_refused(self.save({"job.sh": llama(ffn=11264)}), "", "--set model.vocab=N")
@@ -97,7 +107,9 @@ class Nodes(JobFilesTest):
 
 class Training(JobFilesTest):
     def losses_of(self, options):
-        return losses(self.document("run", "tiny-llama", "--steps", "3", "--seq", "16", "--dtype", "fp32", *options.split()))
+        return losses(
+            self.document("run", "tiny-llama", "--steps", "3", "--seq", "16", "--dtype", "fp32", *options.split())
+        )
 
     def assert_close(self, one, other):
         for left, right in zip(one, other, strict=True):
@@ -105,7 +117,9 @@ class Training(JobFilesTest):
 
     def test_a_count_for_each_stage_recomputes_the_same_values(self):
         plan = "--framework generic --set model.layers=4 --pp 2"
-        self.assertEqual(self.losses_of(f"{plan} --recompute full --set plan.recompute_layers=[2,0]"), self.losses_of(plan))
+        self.assertEqual(
+            self.losses_of(f"{plan} --recompute full --set plan.recompute_layers=[2,0]"), self.losses_of(plan)
+        )
         done = shardlab("estimate", "tiny-llama", "--recompute", "full", "--set", "plan.recompute_layers=[1,1,0]")
         self.assert_one_error(done, "3 counts for 1 stages")
 
@@ -122,7 +136,8 @@ class Training(JobFilesTest):
 
 class NewOptions(JobFilesTest):
     def test_the_script_lists_only_what_is_new(self):
-        source = "class Sections:\n    ep_size: int = 1\n    warp_size: int = 1\n\nclass Arguments:\n    parallel: Sections\n"
+        source = "class Sections:\n    ep_size: int = 1\n    warp_size: int = 1\n"
+        source += "class Arguments:\n    parallel: Sections\n"
         folder = self.save({"train_fsdp2.py": source}).parent
         script = ROOT / "scripts/new_options.py"
         done = start([sys.executable, script, "mindspeed-fsdp2", folder, "--shardlab", SHARDLAB])

@@ -1,1 +1,1 @@
-add_room(edits COLD ROOMS scenario)
+add_room(edits COLD ROOMS frameworks)

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/units.h"
+#include "frameworks/emit.h"
 #include "scenario/plan_change.h"
 #include "scenario/plan_layers.h"
 #include "scenario/plan_options.h"
@@ -185,7 +186,7 @@ void recompute_latents(Offers& offers) {
 /// A card has as many of the experts' weights as before, and no longer gets its whole tensor group's tokens.
 void keep_experts_whole(Offers& offers) {
   const int etp = offers.plan.expert_tp();
-  if (offers.job.model.experts == 0 || etp == 1) return;
+  if (offers.job.model.experts == 0 || etp == 1 || !has_setting_for(offers.job, "plan.etp")) return;
   const int ep = offers.plan.ep * etp;
   Names settings = {offers.setting(1), fmt::format("plan.ep={}", ep)};
   if (!offers.plan.sp) settings.emplace_back("plan.sp=true");
@@ -221,6 +222,8 @@ void widen_layout(Offers& offers) {
       Plan& plan = trial.plan = own;
       plan.tp = growth * own.tp * own.pp / pp;
       plan.pp = pp;
+      if (plan.tp != own.tp && !has_setting_for(offers.job, "plan.tp")) continue;
+      if (pp != own.pp && !has_setting_for(offers.job, "plan.pp")) continue;
       if (pp != own.pp) plan.stage_layers.clear();
       plan.sp = own.sp || plan.tp != own.tp;
       if (plan_fault(trial) || !adds_no_launch_fault(offers.job, trial)) plan.sp = own.sp;
@@ -239,15 +242,21 @@ void widen_layout(Offers& offers) {
   }
 }
 
-void offload(Offers& offers, bool Offload::*part, const char* outcome, Names settings = {}) {
+void offload(Offers& offers, bool Offload::*part, const char* outcome) {
   if (offers.plan.offload.*part) return;
-  offers.add(std::move(settings), outcome, [=](Plan& to) { to.offload.*part = true; });
+  offers.add({}, outcome, [=](Plan& to) { to.offload.*part = true; });
 }
 
 void offload_optimizer(Offers& offers) {
-  const auto [optimizer, weights, activations] = offers.plan.offload;
+  const auto [optimizer, has_weights, activations] = offers.plan.offload;
+  // FSDP's one switch moves the shards, and the optimizer follows them.
+  const bool weights = has_weights || (offers.job.framework.memory.fp32_shards && offers.plan.zero == 3);
   const auto list = fmt::format("[optimizer{}{}]", weights ? ",weights" : "", activations ? ",activations" : "");
-  offload(offers, &Offload::optimizer, "the optimizer is now on the host", {offers.setting(list)});
+  if (optimizer) return;
+  offers.add({offers.setting(list)}, "the optimizer is now on the host", [weights](Plan& to) {
+    to.offload.optimizer = true;
+    to.offload.weights = weights;
+  });
 }
 
 void swap_activations(Offers& offers) { offload(offers, &Offload::activations, "activations now wait on the host"); }

@@ -23,9 +23,10 @@ void check_program(const ShellCommand& command, Claims& claims) {
     refuse("{}:{}: pretrain_{} trains an architecture that is not modelled; only decoder-only transformers are",
            printable(command.origin), command.line, other);
   }
-  if (boost::contains(command.words[start - 1], "mimo/")) {
-    refuse("{}:{}: MIMO builds its model of several modalities in code, which is not read", printable(command.origin),
-           command.line);
+  for (const auto& [path, model] : {std::pair{"mimo/", "MIMO"}, {"/finetune_ocr", "DeepSeek-OCR"}}) {
+    if (!boost::contains(command.words[start - 1], path)) continue;
+    refuse("{}:{}: {} builds its model of several modalities in code, which is not read", printable(command.origin),
+           command.line, model);
   }
   for (const char* other : {"inference", "evaluation", "generation", "convert", "train_rl"}) {
     if (!boost::contains(name, other)) continue;

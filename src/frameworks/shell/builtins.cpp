@@ -108,9 +108,12 @@ Outcome run_command(Shell& shell, const SimpleCommand& command) {
   // MindFormers' launcher takes the whole command as one word.
   const auto is_msrun_launcher = [](const std::string& word) { return word.ends_with("msrun_launcher.sh"); };
   const auto inner = std::ranges::adjacent_find(words, is_shell_option);
+  if (name == "echo" && shell.doubts == 0) shell.exit.message = boost::join(arguments, " ");
   if (is_one_of(name, {"true", "false", ":", "echo", "printf", "cd", "mkdir", "set"})) return {name != "false"};
   if (name == "exit" || name == "return") {
     if (shell.doubts == 0) shell.leaving = name;
+    shell.exit.origin = command.origin;
+    shell.exit.line = command.line;
   } else if (name == "unset") {
     for (const std::string& variable : arguments) shell.variables.unset(variable);
   } else if (name == "let") {

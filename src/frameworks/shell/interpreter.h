@@ -28,7 +28,8 @@ struct Shell {
   std::vector<ShellCommand> commands;
   Names wrapper;        ///< the words before `bash -c`, such as srun and its options
   std::string leaving;  ///< "exit" or "return", until it has had its effect
-  int doubts = 0;       ///< undecided branches around the current command
+  ShellExit exit;
+  int doubts = 0;  ///< undecided branches around the current command
   int depth = 0;
   int commands_read = 0;
   std::optional<Value> unread_source;

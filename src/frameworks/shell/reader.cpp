@@ -277,26 +277,31 @@ class Reader {
   bool live_ = true;
 };
 
+Shell followed(std::string_view text, const std::string& origin, ScriptVariables named, bool doubts_sources) {
+  // The arguments are no variables: `shift` moves them, and a function has its own.
+  Names arguments;
+  while (auto argument = named.extract(std::to_string(arguments.size() + 1))) arguments.push_back(argument.mapped());
+  Shell shell{.variables = Variables(named), .doubts_sources = doubts_sources};
+  shell.variables.set("@", arguments);
+  follow(shell, shell_tokens(text, origin), origin);
+  return shell;
+}
+
 }  // namespace
 
 void follow(Shell& shell, std::vector<Token> tokens, const std::string& origin) {
   Reader(shell, std::move(tokens), origin).read();
 }
 
+ShellExit exit_of(std::string_view text, const std::string& origin, const ScriptVariables& given) {
+  const Shell shell = followed(text, origin, given, true);
+  return shell.leaving == "exit" ? shell.exit : ShellExit();
+}
+
 std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given) {
-  // The arguments are no variables: `shift` moves them, and a function has its own.
-  ScriptVariables named = given;
-  Names arguments;
-  while (auto argument = named.extract(std::to_string(arguments.size() + 1))) arguments.push_back(argument.mapped());
-  const auto commands_of = [&](bool doubts_sources) {
-    Shell shell{.variables = Variables(named), .doubts_sources = doubts_sources};
-    shell.variables.set("@", arguments);
-    follow(shell, shell_tokens(text, origin), origin);
-    return std::move(shell.commands);
-  };
-  std::vector<ShellCommand> commands = commands_of(true);
+  std::vector<ShellCommand> commands = followed(text, origin, given, true).commands;
   if (commands.empty() || !commands.back().unread_source) return commands;
-  for (const ShellCommand& plain : commands_of(false)) {
+  for (const ShellCommand& plain : followed(text, origin, given, false).commands) {
     for (ShellCommand& command : commands) {
       if (command.line != plain.line || command.origin != plain.origin) continue;
       command.without_source = std::make_shared<const ShellCommand>(plain);

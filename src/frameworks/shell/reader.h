@@ -25,8 +25,17 @@ struct ShellCommand {
   [[nodiscard]] const ShellCommand& at_face_value() const { return without_source ? *without_source : *this; }
 };
 
+/// The `exit` at which a script stops.
+struct ShellExit {
+  std::string origin;
+  int line = 0;         ///< 0 if it runs to its end
+  std::string message;  ///< what it echoed last
+};
+
 /// The commands with an option, a YAML file or `train` among their words, in order. Both sides of a branch that cannot
 /// be decided are followed.
 std::vector<ShellCommand> read_shell(std::string_view text, const std::string& origin, const ScriptVariables& given);
+
+ShellExit exit_of(std::string_view text, const std::string& origin, const ScriptVariables& given);
 
 }  // namespace shardlab::frameworks

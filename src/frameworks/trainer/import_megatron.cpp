@@ -84,6 +84,12 @@ void write_on_megatron(JobEdit& edit, const Scenario& scenario, const KeySet& ke
   }
   if (keys.contains("plan.etp") || (keys.contains("plan.tp") && scenario.model.experts > 0 && is_swift))
     edit.set_unless({"expert_tensor_parallel_size"}, scenario.plan.expert_tp(), 1);
+  // ms-swift turns the distributed optimizer off under Muon, and shards its state by another name.
+  if (is_swift && scenario.train.optimizer == OptimizerKind::muon && has_any_of(keys, "plan.zero train.optimizer")) {
+    edit.set({"optimizer"}, scenario.plan.zero > 0 ? "dist_muon" : "muon");
+    of_megatron.erase("plan.zero");
+    of_megatron.erase("train.optimizer");
+  }
   for (const auto& [field, value] : megatron_changes(scenario, of_megatron, false, present)) {
     if (is_listed("num_layers_per_virtual_pipeline_stage expert_tensor_parallel_size", field)) continue;
     const std::string now = boost::to_lower_copy(present(field).value_or(""));
@@ -108,6 +114,13 @@ std::optional<std::string> fault_on_megatron(const Scenario& scenario) {
       {plan.vpp > 1 && scenario.micro_batches() % plan.pp != 0,
        "chunks with micro-batches that the stages do not divide"},
   });
+}
+
+std::optional<std::string> swift_fault_on_megatron(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  if (scenario.train.optimizer == OptimizerKind::muon && plan.zero == 0 && plan.overlap_dp)
+    return "overlapped gradients under a Muon whose state is not sharded";
+  return fault_on_megatron(scenario);
 }
 
 /// Neither of LLaMA-Factory's back ends takes the layers of each stage.
@@ -179,7 +192,7 @@ const JobFormat& megatron_swift_format() {
       .writes =
           "plan.tp plan.sp plan.cp plan.ep plan.etp plan.pp plan.vpp plan.stage_layers plan.zero plan.micro_batch "
           "plan.recompute plan.recompute_layers plan.offload plan.overlap_dp",
-      .fault = fault_on_megatron,
+      .fault = swift_fault_on_megatron,
       .write = write_on_megatron};
   return kFormat;
 }

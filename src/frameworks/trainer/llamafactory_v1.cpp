@@ -21,6 +21,7 @@ void flatten_plugins(TrainerJob& job) {
       entry.key = boost::to_lower_copy(option.key + "." + entry.key);
       job.put(entry);
     }
+    if (job.find({option.key + ".name"}) == nullptr) option.reject("LLaMA-Factory stops at a plugin that has no name");
   }
 }
 
@@ -84,10 +85,12 @@ void write_v1(JobEdit& edit, const Scenario& scenario, const KeySet& keys) {
       (scenario.micro_batches() > 1 || edit.value({"global_batch_size"})))
     edit.set({"global_batch_size"}, scenario.train.global_batch);
   if (keys.contains("plan.recompute")) edit.set({"enable_activation_checkpointing"}, plan.recompute == Recompute::full);
+  if (has_any_of(keys, "plan.cp cluster.cards") && edit.value({"dp_size"}))
+    edit.set({"dp_size"}, scenario.cluster.cards / plan.cp);
   if (write_deepspeed_file(edit, scenario, keys) || !scenario.framework.memory.fp32_shards) return;
   if (keys.contains("plan.zero")) edit.set({"dist_config.reshard_after_forward"}, plan.zero == 3);
   if (keys.contains("plan.offload")) edit.set({"dist_config.offload_params"}, plan.offload.weights);
-  if (keys.contains("plan.shard_group")) {
+  if (keys.contains("plan.shard_group") || (keys.contains("cluster.cards") && edit.value({"mp_shard_size"}))) {
     edit.set({"mp_shard_size"}, plan.shard_group.value_or(scenario.cluster.cards));
     edit.set({"mp_replicate_size"}, scenario.cluster.cards / plan.shard_group.value_or(scenario.cluster.cards));
   }
@@ -134,6 +137,11 @@ void read_v1_rest(TrainerJob& job) {
       job.claims.add("cluster.cards", *ep, Basis::by_default);
   }
   const int64_t copies = job.count({"mp_replicate_size"}, 1);
+  // Each mesh that is given whole must cover the cards: accelerator/interface.py.
+  for (const auto& [size, across] :
+       {std::pair{"mp_shard_size", copies}, {"dp_size", job.count({"sequence_parallel_size"}, 1)}}) {
+    if (job.find({size}) != nullptr) job.imply("cluster.cards", {size}, std::to_string(job.count({size}, 1) * across));
+  }
   job.claims.derive("plan.shard_group", job.place_of({"mp_replicate_size"}), Basis::written, [=](const Scenario& s) {
     return copies > 1 ? std::optional(s.cluster.cards / copies) : std::nullopt;
   });

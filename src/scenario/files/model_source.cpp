@@ -67,7 +67,10 @@ ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
   for (const auto& [start, model_type] : {std::pair{"deepseek-v3.2", "deepseek_v32"},
                                           {"deepseek-v4", "deepseek_v4"},
                                           {"glm-5", "glm_moe_dsa"},
-                                          {"gemma-4", "gemma4"}}) {
+                                          {"gemma-4", "gemma4"},
+                                          {"qwen2-audio", "qwen2_audio"},
+                                          {"qwen2.5-omni", "qwen2_5_omni"},
+                                          {"qwen3-omni", "qwen3_omni_moe"}}) {
     if (name.starts_with(start)) reject_if_a_block_is_missing(from, model_type);
   }
   from.reject(fmt::format(
