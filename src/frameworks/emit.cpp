@@ -36,12 +36,15 @@ EmitFormat emit_format(const std::string& name, const Scenario& scenario) {
 }
 
 bool can_write(EmitFormat format, const Scenario& scenario, const std::string& key) {
-  return format != EmitFormat::job || has_setting_for(scenario, KeyName::parse(key).value());
+  return format != EmitFormat::job || frameworks::job_format_of(scenario)->writes.contains(KeyName::parse(key).value());
 }
 
 bool has_setting_for(const Scenario& scenario, KeyName key) {
   const frameworks::JobFormat* own = frameworks::job_format_of(scenario);
-  return own == nullptr || own->writes.contains(key);
+  if (own == nullptr || own->writes.contains(key)) return true;
+  // The Trainer gets tp from DeepSpeed's AutoTP, which FSDP rules out.
+  const bool is_trainers = own == &frameworks::trainer_format() || own == &frameworks::swift_format();
+  return key == "plan.tp" && is_trainers && !scenario.framework.memory.fp32_shards;
 }
 
 std::string profile_of(EmitFormat format) {

@@ -19,7 +19,7 @@ EmitFormat emit_format(const std::string& name);
 EmitFormat emit_format(const std::string& name, const Scenario& scenario);
 /// Whether a search may change the key in that format.
 bool can_write(EmitFormat format, const Scenario& scenario, const std::string& key);
-/// False for a key of a search that the job's own files have no setting for.
+/// False for a size of the layout, such as plan.tp, that the job's own tool has no setting for.
 bool has_setting_for(const Scenario& scenario, KeyName key);
 
 /// The profile of the framework that reads the format, which is neither `scenario` nor `job`.

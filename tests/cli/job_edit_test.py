@@ -76,6 +76,12 @@ class Edits(JobFilesTest):
             "--deepspeed zero3 \\\n", self.output("import", self.job("ms-swift"), "--emit", "job", "--zero", "3")
         )
 
+    def test_swift_gets_tp_from_deepspeed(self):
+        file = self.job("ms-swift", "--max_length", "--tuner_type full --max_length")
+        edited = self.output("import", file, "--emit", "job", "--tp", "2")
+        self.assertIn("--deepspeed_autotp_size 2", edited)
+        self.assertIn("--deepspeed zero0", edited)
+
     def test_a_second_file_is_never_changed_in_silence(self):
         file = self.job("MindSpeed-MM")
         done = shardlab("import", file, "--emit", "job", "--pp", "4", "--stage-layers", "6,10,10,10")

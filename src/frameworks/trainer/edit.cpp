@@ -37,7 +37,7 @@ void write_accelerate_file(JobEdit& edit, const Scenario& scenario, const KeySet
 
 /// ms-swift names its own configs by their stage.
 void write_stock_config(JobEdit& edit, const Plan& plan) {
-  if (plan.zero == 0) return edit.remove({"deepspeed"});
+  if (plan.zero == 0 && plan.tp == 1) return edit.remove({"deepspeed"});
   edit.set({"deepspeed"}, fmt::format("zero{}{}", plan.zero, plan.offload.optimizer ? "_offload" : ""));
 }
 
@@ -57,13 +57,15 @@ void write_trainer_job(JobEdit& edit, const Scenario& scenario, const KeySet& ke
   KeySet rows = keys;
   if (rows.erase("train.seq") > 0) write_sample_length(edit, scenario);
   edit.write_rows(scenario, rows);
-  if (has_any_of(keys, "plan.micro_batch plan.cp train.global_batch"))
+  if (has_any_of(keys, "plan.micro_batch plan.cp plan.tp train.global_batch"))
     edit.set({"gradient_accumulation_steps"}, scenario.micro_batches());
   if (keys.contains("plan.recompute")) write_trainer_recompute(edit, plan.recompute == Recompute::full);
   if (keys.contains("plan.cp") && is_swift) edit.set({"sequence_parallel_size"}, plan.cp);
   if (keys.contains("plan.fuse_loss")) edit.set({"use_liger_kernel"}, plan.fuse_loss);
+  if (keys.contains("plan.tp") && is_swift && edit.document(kDeepSpeedPrefix) == nullptr)
+    plan.tp > 1 ? edit.set({"deepspeed_autotp_size"}, plan.tp) : edit.remove({"deepspeed_autotp_size"});
   write_accelerate_file(edit, scenario, keys);
-  if (write_deepspeed_file(edit, scenario, keys) || !has_any_of(keys, "plan.zero plan.offload")) return;
+  if (write_deepspeed_file(edit, scenario, keys) || !has_any_of(keys, "plan.zero plan.offload plan.tp")) return;
   if (is_swift && !scenario.framework.memory.fp32_shards) write_stock_config(edit, plan);
 }
 
