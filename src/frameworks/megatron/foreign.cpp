@@ -72,7 +72,7 @@ std::string adapter_targets(const Value& modules) {
   return boost::join(targets, ",");
 }
 
-Claims read_megatron_beside_model(MegatronJob job) {
+Claims read_megatron_beside_model(const MegatronJob& job) {
   Claims claims = read_megatron(with_blocks(job, 2, 1));
   for (Claim& claim : claims.claims) {
     if (claim.setting.path.starts_with("without ")) claim.basis = Basis::by_default;

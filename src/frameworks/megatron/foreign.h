@@ -18,7 +18,7 @@ void pass_field(MegatronJob& job, const std::string& field, const Value& value);
 std::string adapter_targets(const Value& modules);
 
 /// As read_megatron, for options that describe no model. What depends on the model is read once that is known.
-Claims read_megatron_beside_model(MegatronJob job);
+Claims read_megatron_beside_model(const MegatronJob& job);
 
 /// The options to set, by field, so that a job with the `present` ones has the scenario's values of `keys`. An empty
 /// value is a switch, and no value removes the option.

@@ -67,7 +67,7 @@ void read_described_model(OptionJob& job, MegatronJob options) {
 void read_named_model(OptionJob& job, MegatronJob options) {
   for (const char* name : {"attention-dropout", "hidden-dropout"})
     options.add_from(name, job.place_of({"a dropout"}), "0");
-  job.claims = read_megatron_beside_model(std::move(options));
+  job.claims = read_megatron_beside_model(options);
   const Spellings path = {"model.init_from_hf_path", "data.dataset_param.preprocess_parameters.model_name_or_path"};
   claim_model_or_files_name(job, path);
   if (job.word({"model.text_decoder.gdn_implementation"}, "eager") != "eager")

@@ -52,7 +52,7 @@ std::optional<std::string> known_at_start(const std::string& name) {
   if (mentions_any(name, {"awq", "gptq", "gguf", "bnb", "int4", "int8", "fp8", "bit", "w8a8", "aqlm", "prun"}))
     return std::nullopt;
   for (std::size_t count = words.size(); count > 1; --count) {
-    const auto known = known_as(boost::join(Names(words.begin(), words.begin() + static_cast<int>(count)), "-"));
+    auto known = known_as(boost::join(Names(words.begin(), words.begin() + static_cast<int>(count)), "-"));
     const auto is_size = [](const std::string& word) { return has_form("[0-9]*b", word); };
     const auto rest = words.begin() + static_cast<int>(count);
     // A name with no size, as InternVL-Chat-V1-5 is, does not stand for a run that has one.
