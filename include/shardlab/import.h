@@ -8,7 +8,6 @@
 
 namespace shardlab {
 
-/// A job as the text of a scenario, a launch script or a config.
 /// A file that the job names, as it must be for the job to be right.
 struct NamedFileEdit {
   std::string file;
@@ -16,6 +15,7 @@ struct NamedFileEdit {
   std::string difference;
 };
 
+/// A job as the text of a scenario, a launch script or a config.
 struct JobFile {
   std::string text;
   std::string original_file;              ///< the user's file that `text` is an edit of; empty for a new one

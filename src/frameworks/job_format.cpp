@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "frameworks/remarks.h"
 #include "frameworks/shell/launcher.h"
 
@@ -24,13 +25,17 @@ const std::vector<JobReader>& job_readers() {
 }
 
 const JobFormat* job_format_of(const Scenario& scenario) {
-  std::vector formats = {&trainer_format(), &swift_format(), &megatron_swift_format(), &llamafactory_megatron_format(),
-                         &llamafactory_v1_format()};
-  for (const JobReader& reader : job_readers()) formats.push_back(reader.format);
-  const auto own = std::ranges::find_if(formats, [&](const JobFormat* format) {
-    return scenario.switches.contains(fmt::format("job of {}", format->name));
-  });
-  return own == formats.end() ? nullptr : *own;
+  // A search asks this of every plan.
+  static const auto by_switch = [] {
+    std::vector formats = {&trainer_format(), &swift_format(), &megatron_swift_format(),
+                           &llamafactory_megatron_format(), &llamafactory_v1_format()};
+    for (const JobReader& reader : job_readers()) formats.push_back(reader.format);
+    return mapped(formats, [](const JobFormat* format) { return std::pair{format->its_switch(), format}; });
+  }();
+  for (const auto& [its_switch, format] : by_switch) {
+    if (scenario.switches.contains(its_switch)) return format;
+  }
+  return nullptr;
 }
 
 OptionJob read_job(const JobReader& reader, const ShellCommand& command, std::string_view script) {

@@ -18,8 +18,9 @@ struct JobFormat {
   void (*write)(JobEdit&, const Scenario&, const KeySet& keys) = nullptr;
   bool has_megatron_flags = false;  ///< its command line has dashes between words, and switches with no value
 
-  /// Marks the claims as those of a job in this format.
-  void mark(Claims& claims) const { claims.switches.insert(fmt::format("job of {}", name)); }
+  /// Among Scenario::switches for a job in this format.
+  [[nodiscard]] std::string its_switch() const { return fmt::format("job of {}", name); }
+  void mark(Claims& claims) const { claims.switches.insert(its_switch()); }
 };
 
 /// A format that is not the Trainer's or Megatron's own.

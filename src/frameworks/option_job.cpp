@@ -101,6 +101,14 @@ std::string OptionJob::word(const Spellings& names, const std::string& if_absent
   return value == nullptr ? if_absent : boost::to_lower_copy(value->text());
 }
 
+int64_t OptionJob::cards_in_replica() const {
+  int64_t cards = 1;
+  for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key, "plan.pp"_key}) {
+    if (const Claim* claim = claims.find(axis)) cards *= claim->setting.integer(1, 4096);
+  }
+  return cards;
+}
+
 void OptionJob::claim_betas(const Spellings& first, const Spellings& second, double usual_second) {
   const Value betas = place_of(find(second) == nullptr ? first : second);
   claims.add("train.betas", Claims::with_numbers(betas, {share(first, 0.9), share(second, usual_second)}),

@@ -48,6 +48,9 @@ struct OptionJob {
   /// The option's place, whether it is given or not.
   Value place_of(const Spellings& names);
 
+  /// tp x cp x pp, as claimed so far.
+  [[nodiscard]] int64_t cards_in_replica() const;
+
   void claim_betas(const Spellings& first, const Spellings& second, double usual_second);
   /// A warm-up that is a share of the steps.
   void claim_warmup_share(const Value& place_of_share, double share);

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/lists.h"
 #include "core/shipped.h"
 #include "scenario/text.h"
 
@@ -82,6 +83,13 @@ bool is_off(const Value& setting) { return reads_as(setting, {"", "false", "no",
 std::string KeyRow::default_of(const std::string& tool) const {
   const Value* value = if_absent.kind == Value::Kind::map ? if_absent.find(tool) : &if_absent;
   return value == nullptr ? "" : value->scalar;
+}
+
+std::vector<std::pair<std::string, std::string>> OptionList::pairs() const {
+  return mapped(known, [](const std::string& word) {
+    const std::size_t equals = word.find('=');
+    return std::pair{word.substr(0, equals), word.substr(equals + 1)};
+  });
 }
 
 bool OptionList::knows(const std::string& name) const {

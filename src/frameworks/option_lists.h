@@ -48,6 +48,8 @@ struct OptionList {
   std::vector<Value> items;  ///< of a section that is a list with columns of its own
 
   [[nodiscard]] bool knows(const std::string& name) const;
+  /// Of a section whose words are NAME=VALUE, in their order.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> pairs() const;
   /// The key's first row, which must exist.
   [[nodiscard]] const KeyRow& row(KeyName key) const { return *std::ranges::find(rows, key, &KeyRow::key); }
   /// The first that matches, or null.

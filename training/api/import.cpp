@@ -99,7 +99,7 @@ JobFile import_job(const Names& sources, const Names& overrides, ScenarioSyntax 
 }
 
 JobFile emit_job(const Names& sources, const Names& overrides, const std::string& format) {
-  std::ignore = emit_format(format);  // a slip in it is reported before any in the files
+  const EmitFormat named = emit_format(format);  // a slip in it is reported before any in the files
   Names settings = overrides;
   Scenario scenario = load_scenario(sources, settings);
   const EmitFormat target = emit_format(format, scenario);
@@ -107,8 +107,8 @@ JobFile emit_job(const Names& sources, const Names& overrides, const std::string
   // A script that its framework would stop at is still the user's, and has a note that says so.
   const bool is_as_written =
       std::ranges::all_of(scenario.stated, [](const std::string& key) { return key == "cluster.card"; });
-  if (emit_format(format) == EmitFormat::job && is_as_written && sources.size() == 1 &&
-      target != EmitFormat::scenario && launch_fault(scenario))
+  if (named == EmitFormat::job && is_as_written && sources.size() == 1 && target != EmitFormat::scenario &&
+      launch_fault(scenario))
     return describe_emitted(scenario, {file_bytes(sources[0]), sources[0], file_bytes(sources[0])});
   // The job runs under the framework that reads the format, unless the user names one or the files' is of its family.
   const bool is_foreign = target != EmitFormat::scenario && !scenario.stated.contains("plan.framework") &&

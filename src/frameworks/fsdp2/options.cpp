@@ -76,10 +76,7 @@ void claim_accumulated_batch(OptionJob& job, const Spellings& micro_batch, const
   const Claim* micro = job.claims.find("plan.micro_batch");
   const int64_t each =
       job.count(micro_batch, micro == nullptr ? 1 : micro->setting.integer(1, 1 << 24)) * job.count(accumulation, 1);
-  int64_t split = 1;
-  for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key, "plan.pp"_key}) {
-    if (const Claim* claim = job.claims.find(axis)) split *= claim->setting.integer(1, 4096);
-  }
+  const int64_t split = job.cards_in_replica();
   Value batch = job.place_of(accumulation);
   batch.path = "the micro-batch x its accumulation x replicas";
   job.claims.derive("train.global_batch", batch, Basis::written, [=](const Scenario& s) {

@@ -117,7 +117,7 @@ std::optional<std::string> sharding_fault(const Scenario& scenario) {
 const JobFormat& trainer_format() {
   static constexpr JobFormat kFormat{.name = "the Trainer",
                                      .is_command = is_trainer,
-                                     .writes = "plan.zero plan.offload plan.micro_batch plan.recompute",
+                                     .writes = kTrainerWrites,
                                      .fault = sharding_fault,
                                      .write = write_trainer_job};
   return kFormat;
@@ -126,7 +126,7 @@ const JobFormat& trainer_format() {
 const JobFormat& swift_format() {
   static constexpr JobFormat kFormat{.name = "ms-swift",
                                      .is_command = is_trainer,
-                                     .writes = "plan.zero plan.offload plan.micro_batch plan.recompute",
+                                     .writes = kTrainerWrites,
                                      .fault = swift_fault,
                                      .write = write_trainer_job};
   return kFormat;

@@ -5,6 +5,9 @@
 
 namespace shardlab::frameworks {
 
+/// The keys of a search that every tool over the Trainer has settings for.
+inline constexpr KeyPatterns kTrainerWrites = "plan.zero plan.offload plan.micro_batch plan.recompute";
+
 /// Under the name that the job has for it, or else the one that its tool takes.
 void write_sample_length(JobEdit& edit, const Scenario& scenario);
 /// The plan, in the DeepSpeed config that the job names. False if it has no such file.

@@ -220,10 +220,7 @@ void read_optimizer(TrainerJob& job, Method method, bool deepspeed_optimizes) {
 void read_batch(TrainerJob& job, const Value* total) {
   const int64_t micro = micro_batch_of(job);
   const int64_t steps = job.count({"gradient_accumulation_steps"}, job.tool == Tool::swift ? 0 : 1);
-  int64_t split = 1;
-  for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key, "plan.pp"_key}) {
-    if (const Claim* claim = job.claims.find(axis)) split *= claim->setting.integer(1, 4096);
-  }
+  const int64_t split = job.cards_in_replica();
   Value batch = job.place_of({"gradient_accumulation_steps", "per_device_train_batch_size"});
   const Basis basis = batch.key.empty() && total == nullptr ? Basis::by_default : Basis::written;
   batch.path = "per_device_train_batch_size x gradient_accumulation_steps x replicas";

@@ -19,10 +19,8 @@ std::string passer_of(TrainerJob& job) {
 }
 
 std::map<std::string, std::string> defaults_of(const std::string& passer) {
-  std::map<std::string, std::string> defaults;
-  for (const std::string& pair : option_list("trainer", passer + "_defaults").known)
-    defaults[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
-  return defaults;
+  const auto pairs = option_list("trainer", passer + "_defaults").pairs();
+  return {pairs.begin(), pairs.end()};
 }
 
 void pass_dtype(TrainerJob& job, MegatronJob& options) {

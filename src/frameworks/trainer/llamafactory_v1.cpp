@@ -114,14 +114,13 @@ void translate_v1(TrainerJob& job) {
   }
   guess_stage(job);
   translate_plugins(job);
-  for (const std::string& pair : option_list("trainer", "v1_names").known) {
-    const auto own = std::ranges::find(job.options, pair.substr(0, pair.find('=')), &Value::key);
-    if (own != job.options.end()) own->key = pair.substr(pair.find('=') + 1);
+  for (const auto& [name, trainers] : option_list("trainer", "v1_names").pairs()) {
+    const auto own = std::ranges::find(job.options, name, &Value::key);
+    if (own != job.options.end()) own->key = trainers;
   }
-  for (const std::string& pair : option_list("trainer", "v1_defaults").known) {
-    const std::string name = pair.substr(0, pair.find('='));
+  for (const auto& [name, value] : option_list("trainer", "v1_defaults").pairs()) {
     if (std::ranges::count(job.options, name, &Value::key) == 0)
-      put_as(job, name, {.path = "without " + name, .origin = job.place.origin}, pair.substr(pair.find('=') + 1));
+      put_as(job, name, {.path = "without " + name, .origin = job.place.origin}, value);
   }
   if (!job.flag({"bf16"})) put_as(job, "dtype", job.place_of({"bf16"}), "fp32");
 }
@@ -178,7 +177,7 @@ const JobFormat& llamafactory_v1_format() {
   static constexpr JobFormat kFormat{.name = "LLaMA-Factory v1",
                                      .answers_to = "llamafactory",
                                      .is_command = is_trainer,
-                                     .writes = "plan.zero plan.offload plan.micro_batch plan.recompute",
+                                     .writes = kTrainerWrites,
                                      .fault = sharding_fault,
                                      .write = write_v1};
   return kFormat;

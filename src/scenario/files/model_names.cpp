@@ -36,12 +36,13 @@ std::string whole_name(const std::string& path) {
 
 /// The known model that is called so, but for its separators, or with its count of active parameters left off.
 std::optional<std::string> known_as(const std::string& name) {
+  static const Names models = known_models();
+  const std::string wanted = squashed(name);
   Names shortened;
-  for (const std::string& known : known_models()) {
-    if (squashed(known) == squashed(name)) return known;
-    const std::string head = known.substr(0, known.rfind('-'));
-    if (!has_form("*-a[0-9]*b", known)) continue;
-    if (squashed(head) == squashed(name)) shortened.push_back(known);
+  for (const std::string& known : models) {
+    if (squashed(known) == wanted) return known;
+    if (has_form("*-a[0-9]*b", known) && squashed(known.substr(0, known.rfind('-'))) == wanted)
+      shortened.push_back(known);
   }
   return shortened.size() == 1 ? std::optional(shortened.front()) : std::nullopt;
 }

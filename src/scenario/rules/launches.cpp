@@ -184,9 +184,9 @@ std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool l
 std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches) {
   const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario); });
   const bool has_own_checks = scenario.switches.contains(kOwnChecks);
-  const FeatureSet its_own = features_where([&](const Feature& feature) {
-    return has_own_checks && (feature.list == "objectives" || feature.list == "methods");
-  });
+  static const FeatureSet objectives_and_methods =
+      features_where([](const Feature& feature) { return feature.list == "objectives" || feature.list == "methods"; });
+  const FeatureSet its_own = has_own_checks ? objectives_and_methods : FeatureSet();
   if (const FeatureSet lacking = used & launches.lacks & ~its_own; lacking.any())
     return one_of(column(lacking, &Feature::text));
   for (const FeatureSet& refused : launches.refuses) {
