@@ -67,6 +67,14 @@ class Edits(JobFilesTest):
             file = self.save({"job.sh": script.format(before)})
             self.assertEqual(self.output("import", file, "--emit", "job", "--zero", zero), script.format(after))
 
+    def test_each_megatron_back_end_is_edited_from_its_own_defaults(self):
+        for marker, usual, other in (("", 0, 1), ("mixed_precision: bf16_mixed\n", 1, 0)):
+            with self.subTest(marker):
+                file = self.job("LLaMA-Factory on Megatron", "use_distributed_optimizer: true\n", marker)
+                self.assertEqual(self.estimate(file)["plan"]["zero"], usual)
+                self.output("import", file, "--write", "--zero", str(other))
+                self.assertEqual(self.estimate(file)["plan"]["zero"], other)
+
     def test_an_anchor_outlives_its_value(self):
         edited = self.output("import", self.job("MindSpeed-MM FSDP2"), "--emit", "job", "--micro-batch", "4")
         self.assertIn("micro_batch_size: &samples 4\n", edited)

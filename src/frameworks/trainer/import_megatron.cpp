@@ -11,8 +11,8 @@ namespace shardlab::frameworks {
 namespace {
 
 /// "swift", "mcore_adapter" or "bridge".
-std::string passer_of(TrainerJob& job) {
-  if (job.tool == Tool::swift) return "swift";
+std::string passer_of(OptionJob& job) {
+  if (job.dialect == "swift") return "swift";
   const bool has_bridges_own = job.find({"mixed_precision", "use_packed_sequences", "export_hf_on_finish",
                                          "megatron_pretrained_checkpoint"}) != nullptr;
   return job.flag({"use_megatron_bridge"}, has_bridges_own && !job.flag({"use_mca"})) ? "bridge" : "mcore_adapter";
@@ -60,7 +60,8 @@ void keep_to_bridge(TrainerJob& job) {
 
 void write_on_megatron(JobEdit& edit, const Scenario& scenario, const KeySet& keys) {
   const bool is_swift = edit.job().dialect == "swift";
-  const auto defaults = defaults_of(is_swift ? "swift" : "bridge");
+  OptionJob as_read = edit.job();
+  const auto defaults = defaults_of(passer_of(as_read));
   const auto present = [&](const std::string& field) {
     const std::optional<std::string> given = edit.value({field});
     return given || !defaults.contains(field) ? given : std::optional(defaults.at(field));
