@@ -101,6 +101,11 @@ std::string OptionJob::word(const Spellings& names, const std::string& if_absent
   return value == nullptr ? if_absent : boost::to_lower_copy(value->text());
 }
 
+std::string OptionJob::choice(const Spellings& names, const Names& words, const std::string& if_absent) {
+  const Value* value = known(names);
+  return value == nullptr ? if_absent : words[value->choice(words)];
+}
+
 int64_t OptionJob::cards_in_replica() const {
   int64_t cards = 1;
   for (const KeyName axis : {"plan.tp"_key, "plan.cp"_key, "plan.pp"_key}) {

@@ -41,6 +41,8 @@ struct OptionJob {
   double share(const Spellings& names, double if_absent);
   /// In lower case.
   std::string word(const Spellings& names, const std::string& if_absent = "");
+  /// As `word`, but refuses any other than these.
+  std::string choice(const Spellings& names, const Names& words, const std::string& if_absent = "");
   /// For each of those keys' rows, claims the option's value or else the tool's default.
   void read_rows(KeyPatterns keys);
   /// Claims what the option, or its absence, means.

@@ -126,6 +126,18 @@ class Fsdp2(JobFilesTest):
     def test_a_plugin_needs_its_name(self):
         self.assert_refused(self.job("v1", "  name: lora\n", "  lora_alpha: 8\n"), "", "peft_config", "has no name")
 
+    def test_v1s_kernels_may_be_named_one_by_one(self):
+        def with_kernels(names):
+            plugin = f"kernel_config:\n  name: {names}" if names else ""
+            file = self.job("v1", "model_class: llm", f"enable_activation_checkpointing: false\n{plugin}")
+            return self.estimate(file)
+
+        plain, whole, part = with_kernels(""), with_kernels("auto"), with_kernels("npu_fused_swiglu")
+        self.assertLess(whole["step_s"], plain["step_s"])
+        self.assert_alike(with_kernels("npu_fused_rope, npu_fused_rmsnorm,npu_fused_swiglu"), whole)
+        self.assertLess(part["memory_bytes"]["activations"], plain["memory_bytes"]["activations"])
+        self.assertIn("kernel_config.name", settings_left_out(part))
+
     def test_v1s_meshes_count_the_cards(self):
         for mesh in ("dp_size: 4", "mp_shard_size: 2\nmp_replicate_size: 2"):
             file = self.job("v1", "model_class: llm", mesh)
@@ -264,6 +276,49 @@ class AsPeopleSaveThem(JobFilesTest):
                 with self.subTest(kind=kind, change=change.__name__):
                     file = self.save({name: change(name, text) for name, text in files.items()})
                     self.assert_alike(self.estimate(file, options), clean)
+
+
+class MistypedWords(JobFilesTest):
+    """The framework would stop at these, and each would otherwise pass for the option's other value."""
+
+    def test_in_megatrons_options(self):
+        for option, typed, meant in [
+            ("--moe_token_dispatcher_type", "algather", "allgather"),
+            ("--moe_router_load_balancing_type", "aux_los", "aux_loss"),
+            ("--attention_backend", "unfusd", "unfused"),
+        ]:
+            with self.subTest(option):
+                script = f"NPROC_PER_NODE=8 megatron sft --model Qwen/Qwen3-30B-A3B {option} "
+                self.assert_refused(self.save({"job.sh": script + typed}), "--card a100-80g", f"did you mean {meant}?")
+
+    def test_in_other_jobs(self):
+        for kind, old, new, meant in [
+            ("v1", "model_class: llm", "kernel_config: {name: 'auto, liger_kernal'}", "liger_kernel"),
+            ("v1", "model_class: llm", "optim_config: {name: moon}", "muon"),
+            ("v1", "model_class: llm", "init_config: {name: init_on_defalt}", "init_on_default"),
+            ("v1", "model_class: llm", "batching_strategy: normall", "normal"),
+            ("v1", "name: fsdp2", "name: fsdp3", "fsdp2"),
+            ("MindSpeed-MM", "huggingface", "hugingface", "huggingface"),
+            ("MindSpeed-MM", "--normalization RMSNorm", "--normalization RMSNrm", "RMSNorm"),
+        ]:
+            with self.subTest(new):
+                self.assert_refused(self.job(kind, old, new), "", f"did you mean {meant}?")
+
+    def test_in_accelerates_config(self):
+        for settings, message in [
+            ("FSDP\nfsdp_config: {fsdp_offload_params: flase}", "expected true or false"),
+            ("FSDP\nfsdp_config: {fsdp_sharding_strategy: SHARD_GRAD_OPT}", "did you mean shard_grad_op?"),
+            ("DEEPSPEED\ndeepspeed_config: {offload_optimizer_device: non}", "expected cpu or nvme"),
+        ]:
+            with self.subTest(settings):
+                file = self.save({"accelerate.yaml": f"distributed_type: {settings}\n"})
+                self.assert_refused(file, "--model qwen3-4b", message)
+
+    def test_another_letter_case_is_the_same_word(self):
+        def with_dispatcher(word):
+            return self.estimate(self.job("Megatron-SWIFT", "--lr 1e-5", f"--moe_token_dispatcher_type {word}"))
+
+        self.assert_keys(with_dispatcher("AllGather"), plan__dispatcher="allgather")
 
 
 class Unread(JobFilesTest):

@@ -10,8 +10,12 @@ constexpr const char* kFlexBackend = "moe-flex-dispatcher-backend";
 constexpr const char* kExpertTp = "expert-tensor-parallel-size";
 constexpr const char* kExtendsEp = "moe-tp-extend-ep";
 
+std::string dispatcher_kind(MegatronJob& job) {
+  return job.choice(kDispatcher, {"allgather", "alltoall", "flex", "alltoall_seq", "alltoall_mc2"});
+}
+
 void read_expert_groups(MegatronJob& job) {
-  const bool is_sequential = job.text_of(kDispatcher) == "alltoall_seq";
+  const bool is_sequential = dispatcher_kind(job) == "alltoall_seq";
   if (is_sequential && job.accept_switch({kExtendsEp})) {
     const int64_t cards = job.count({"tensor-model-parallel-size"}, 1) * job.count({"expert-model-parallel-size"}, 1);
     job.claims.withdraw("plan.ep");
@@ -31,10 +35,10 @@ void read_expert_groups(MegatronJob& job) {
 
 void read_dispatcher(MegatronJob& job) {
   const auto dispatcher = job.known({kDispatcher});
-  const bool gathers = !dispatcher || dispatcher->scalar == "allgather";
-  if (dispatcher) job.claims.switches.insert(fmt::format("--{} {}", kDispatcher, dispatcher->scalar));
-  const bool is_flex = dispatcher && dispatcher->scalar == "flex";
-  if (is_flex) {
+  const std::string kind = dispatcher_kind(job);
+  const bool gathers = kind == "allgather";
+  if (dispatcher) job.claims.switches.insert(fmt::format("--{} {}", kDispatcher, kind));
+  if (dispatcher && kind == "flex") {
     if (job.text_of(kFlexBackend, "deepep") != "deepep") {
       job.leave_out(kFlexBackend, Difference::other_time, "is not the DeepEP that is modelled");
     }
@@ -82,7 +86,7 @@ void read_expert_overlaps(MegatronJob& job) {
 void read_latent_padding(MegatronJob& job) {
   if (job.own_spec() != "deepseek") return;
   if (job.has({"mla-fa-without-pad"})) return job.imply("plan.latent_padding", "mla-fa-without-pad", "none", true);
-  const std::string padding = job.text_of("shape-order") == "BNSD" ? "values" : "all";
+  const std::string padding = job.choice("shape-order", {"SBH", "BSH", "BSND", "BNSD"}) == "BNSD" ? "values" : "all";
   job.imply_on_ascend("plan.latent_padding", "mla-fa-without-pad",
                       [=](const Scenario& s) { return can_pad_latents(s) ? padding : ""; });
 }

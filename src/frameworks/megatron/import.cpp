@@ -98,6 +98,11 @@ std::string MegatronJob::text_of(std::string_view name, const std::string& if_ab
   return value ? value->scalar : if_absent;
 }
 
+std::string MegatronJob::choice(std::string_view name, const Names& words) {
+  const auto value = known({name});
+  return words[value ? value->choice(words) : 0];
+}
+
 double MegatronJob::number(const Spellings& names, double if_absent) {
   const auto value = known(names);
   return value ? value->number(-1e15, 1e15) : if_absent;

@@ -25,6 +25,8 @@ struct MegatronJob : Flags {
   /// These ask for an unknown.
   std::string text_of(std::string_view name, const std::string& if_absent = "");
   double number(const Spellings& names, double if_absent);
+  /// The one of the words that the option gives, in any letter case, or the first without it. Refuses any other.
+  std::string choice(std::string_view name, const Names& words);
   /// The short name of the MindSpeed-LLM layer that --spec names, such as "deepseek". Empty for any other.
   std::string own_spec();
   /// Claims the option's value, or else the framework's default if it has one.

@@ -40,7 +40,7 @@ void read_fp8(MegatronJob& job) {
   job.imply("precision.fp8_scaling", "fp8-recipe",
             std::array{"tensor", "delayed", "block", "mx"}.at(recipe - fp8_recipes().begin()), true);
   if (*recipe == "delayed") {
-    const bool remembers = job.text_of("fp8-amax-compute-algo") == "max";
+    const bool remembers = job.choice("fp8-amax-compute-algo", {"most_recent", "max"}) == "max";
     job.imply("precision.fp8_history", "fp8-amax-history-len",
               remembers ? job.text_of("fp8-amax-history-len", "1") : "1", true);
   }

@@ -15,14 +15,14 @@ namespace {
 /// The MLP decides the architecture. Norms and positions of the other one cost nearly the same, and are listed.
 void read_architecture(MegatronJob& job, bool is_llama) {
   job.imply("model.arch", "swiglu", is_llama ? "llama" : "gpt", true);
-  const std::string norm = job.text_of("normalization", "LayerNorm");
+  const std::string norm = job.choice("normalization", {"LayerNorm", "RMSNorm"});
   const std::string positions = job.text_of("position-embedding-type", "learned_absolute");
   const std::string kind = job.has({"use-rotary-position-embeddings"}) ? "rope" : positions;
   const bool has_biases = !job.has({"disable-bias-linear"});
-  if (boost::iequals(norm, "RMSNorm") != is_llama) {
-    job.leave_out("normalization", Difference::other_time,
-                  fmt::format("gives {}, where this MLP is modelled with {}", printable(norm),
-                              is_llama ? "RMSNorm" : "LayerNorm"));
+  if ((norm == "RMSNorm") != is_llama) {
+    job.leave_out(
+        "normalization", Difference::other_time,
+        fmt::format("gives {}, where this MLP is modelled with {}", norm, is_llama ? "RMSNorm" : "LayerNorm"));
   }
   const std::string modelled = is_llama ? "rope" : "learned_absolute";
   if (kind != modelled && !(is_llama && kind == "yarn")) {

@@ -46,14 +46,19 @@ void read_data_parallelism(MegatronJob& job) {
                     [](const Scenario& s) { return std::max<int64_t>(40'000'000, 1'000'000 * copies_of(s)); });
 }
 
+bool names_unfused_backend(const Value& backend) {
+  // A log prints the enumerator, as AttnBackend.flash.
+  const Value word = Claims::with_text(backend, backend.scalar.substr(backend.scalar.rfind('.') + 1));
+  return word.choice({"unfused", "local", "flash", "fused", "auto"}) < 2;
+}
+
 void read_flash(MegatronJob& job) {
   const auto backend = job.known({"attention-backend"});
   const auto layers = job.known({"transformer-impl"});
   if (layers && layers->scalar == "local") job.claims.switches.insert("--transformer-impl local");
   const bool asks_for_flash = job.has({"use-flash-attn", "use-flash-attn-v2", "use-fusion-attn-v2"});
-  const bool engine_chooses =
-      job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
-      !(backend && (backend->scalar.ends_with("unfused") || backend->scalar.ends_with("local")));
+  const bool engine_chooses = job.dialect == Dialect::megatron && (!layers || layers->scalar != "local") &&
+                              !(backend && names_unfused_backend(*backend));
   // MindSpeed switches flash attention on under context parallelism.
   const auto cp = job.find({"context-parallel-size"});
   const bool is_forced = job.dialect == Dialect::mindspeed && cp && cp->scalar != "1";

@@ -132,7 +132,11 @@ void write_router(OptionWriter& w) {
 
 void read_megatron_router(MegatronJob& job) {
   if (!job.is_above_one("num-experts")) return;
-  const Names kinds = listed_words(job.text_of(kBalance, "aux_loss"));
+  const Names offered = words_in(
+      "aux_loss seq_aux_loss global_aux_loss sinkhorn quantile_balancing none softmax_topk group_limited_greedy "
+      "pai_megatron_aux_loss sparsemixer_topk noaux_tc");
+  Names kinds = listed_words(job.text_of(kBalance, "aux_loss"));
+  for (std::string& kind : kinds) kind = offered[Claims::with_text(job.place(kBalance), kind).choice(offered)];
   const std::string first = kinds.empty() ? "none" : kinds.front();
   job.claims.switches.insert(fmt::format("--{} {}", kBalance, first));
   if (describes_model(job, "model.experts")) read_router(job, router_kind(job, first));

@@ -32,7 +32,7 @@ void read_mindformers_precision(OptionJob& job) {
     job.claims.leave_out(job.place_of(parameters), Difference::less_memory, "keeps no fp32 copy of the weights",
                          4.0 / 14);
   for (const char* field : {"residual_dtype", "res_dtype"}) {
-    if (job.word({model_field(field)}) != "float32") continue;
+    if (job.choice({model_field(field)}, dtypes) != "float32") continue;
     job.claims.leave_out_at_most(
         job.place_of({model_field(field)}), Difference::more_memory, "keeps the residual stream in fp32",
         [](const Scenario& s) {
@@ -78,6 +78,8 @@ void read_mindformers_training(OptionJob& job) {
             schedule.starts_with("cosine")               ? "cosine"
             : is_listed("linear* polynomial*", schedule) ? "linear"
                                                          : "constant");
+  if (!schedule.empty() && !is_listed("cosinewithwarmuplr linear* polynomial* constantwarmuplr", schedule))
+    job.claims.leave_out(job.place_of({"lr_schedule.type"}), Difference::other_values, "is a schedule that we lack");
   if (const double share = job.share({"lr_schedule.warmup_ratio"}, 0); share > 0) {
     job.claims.withdraw("train.warmup_steps");
     job.claim_warmup_share(job.place_of({"lr_schedule.warmup_ratio"}), share);

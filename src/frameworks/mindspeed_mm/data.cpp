@@ -16,7 +16,7 @@ void require_known_model(OptionJob& job) {
 
 void read_mm_data(OptionJob& job) {
   // Its Hugging Face datasets cut each sample at their own limit, whatever --seq-length says.
-  if (job.word({"data.dataset_param.dataset_type"}) == "huggingface") {
+  if (job.choice({"data.dataset_param.dataset_type"}, {"huggingface", "multimodal"}) == "huggingface") {
     job.claims.withdraw("train.seq");
     job.imply("train.seq", {kCutoffOption}, std::to_string(job.count({kCutoffOption}, 1024)));
     job.imply("train.overlong", {kCutoffOption}, "cut");

@@ -92,7 +92,8 @@ void read_frozen_parts(OptionJob& job) {
 
 void read_chunked_loss(OptionJob& job) {
   const int64_t chunk = job.count({"model.loss_cfg.chunk_size", "model.text_decoder.chunk_size"}, 1024);
-  const bool is_chunked = job.word({"model.loss_cfg.compute_mode"}, "default") != "default";
+  const bool is_chunked =
+      job.choice({"model.loss_cfg.compute_mode"}, {"default", "chunk", "dynamic_chunk"}).ends_with("chunk");
   if (job.flag({"model.text_decoder.use_chunk_loss"}) || is_chunked)
     job.imply("plan.loss_chunk", {"model.text_decoder.use_chunk_loss", "model.loss_cfg.compute_mode"},
               std::to_string(chunk));

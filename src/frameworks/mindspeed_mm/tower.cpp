@@ -22,7 +22,7 @@ class TowerReader {
     take("model.vision.ffn", "ffn_hidden_size");
     take("model.vision.norm_eps", "layernorm_epsilon");
     job_.imply("model.vision.norm", {name("normalization")},
-               job_.word({name("normalization")}) == "rmsnorm" ? "rms" : "layer");
+               job_.choice({name("normalization")}, {"layernorm", "rmsnorm"}) == "rmsnorm" ? "rms" : "layer");
     read_patches(is_qwen || is_qwen3 ? 2 : 1);
     if (is_qwen) read_windows();
     if (is_qwen3) take("model.vision.positions", "max_position_embeddings");

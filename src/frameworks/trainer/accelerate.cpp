@@ -31,7 +31,10 @@ class Unread {
     return taken.empty() ? std::nullopt : std::optional(taken.back());
   }
 
-  bool is_on(std::string_view patterns) { return !is_off(take(patterns).value_or(Value())); }
+  bool is_on(std::string_view patterns) {
+    const Value setting = take(patterns).value_or(Value());
+    return !is_off(setting) && setting.flag();
+  }
 
   void account_for_rest(const OptionList& list, Claims& claims) const {
     for (const Value& setting : settings_) {
@@ -60,10 +63,17 @@ void read_deepspeed_plugin(const Value& source, Unread& unread, Claims& claims) 
        {std::pair{"optimizer", "offload_optimizer_device"}, {"weights", "offload_param_device"}}) {
     const std::optional<Value> device = unread.take(name);
     if (!device || is_off(*device) || (part == std::string_view("weights") && stage.scalar != "3")) continue;
-    if (device->scalar == "nvme") claims.leave_out(*device, Difference::slower, "offloads to NVMe, not to host memory");
+    if (device->choice({"cpu", "nvme"}) == 1)
+      claims.leave_out(*device, Difference::slower, "offloads to NVMe, not to host memory");
     parts.emplace_back(part);
   }
   if (!parts.empty()) claims.add("plan.offload", stage, boost::join(parts, ","));
+}
+
+void require_fsdp_word(const Value& word) {
+  if (is_listed("1 true fsdp fsdp2", boost::to_lower_copy(word.text()))) return;  // these only switch it on
+  std::ignore =
+      word.choice(words_in("full_shard shard_grad_op no_shard hybrid_shard hybrid_shard_zero2 offload auto_wrap"));
 }
 
 }  // namespace
@@ -115,10 +125,12 @@ void read_fsdp(const Value& mode, const std::vector<Value>& settings, Claims& cl
     version->reject("FSDP has versions 1 and 2");
   std::string words = mode.scalar;
   for (const Value& item : mode.children) words += " " + item.scalar;
+  for (const std::string& word : words_in(words, " ,")) require_fsdp_word(Claims::with_text(mode, word));
   if (const auto strategy = unread.take("sharding_strategy reshard_after_forward")) {
     const std::map<std::string, std::string> numbered = {
         {"false", "shard_grad_op"}, {"2", "shard_grad_op"}, {"3", "no_shard"}, {"4", "hybrid"}, {"5", "hybrid zero2"}};
     const std::string name = boost::to_lower_copy(strategy->text());
+    if (!numbered.contains(name)) require_fsdp_word(*strategy);
     words += " " + (numbered.contains(name) ? numbered.at(name) : name);
   }
   const auto has = [&](const char* word) { return boost::icontains(words, word); };

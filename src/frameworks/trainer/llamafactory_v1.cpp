@@ -42,25 +42,57 @@ void guess_stage(TrainerJob& job) {
                                          printable(job.place.origin), is_dpo ? "dpo" : "rm"));
 }
 
+/// `auto` stands for every kernel that Ascend has.
+void claim_kernels(const Value& source, Claims& claims, const Names& kernels) {
+  const auto has = [&](const char* kernel) {
+    return std::ranges::count(kernels, kernel) + std::ranges::count(kernels, "auto") > 0;
+  };
+  const auto on_ascend = [&](KeyName key, const std::string& value) {
+    claims.derive_text(key, source, Basis::written, [=](const Scenario& s) { return s.cluster.ascend ? value : ""; });
+  };
+  if (has("npu_fused_rmsnorm")) on_ascend("profile.memory.hidden_copies", "0");
+  if (has("npu_fused_swiglu")) on_ascend("profile.memory.fused_swiglu", "true");
+  const auto fused = std::ranges::count_if(std::array{"npu_fused_rmsnorm", "npu_fused_swiglu", "npu_fused_rope"}, has);
+  if (fused == 3) {
+    on_ascend("profile.time.unfused_share", fmt::format("{}", shipped_framework("fsdp2").time.unfused_share));
+  } else if (fused > 0) {
+    claims.leave_out(source, Difference::faster, "fuses only some of the norm, the rotation and SwiGLU");
+  }
+  if (has("npu_fused_moe") || has("cuda_fused_moe")) {
+    claims.derive_text("plan.grouped_gemm", source, Basis::written,
+                       [](const Scenario& s) { return s.model.experts > 0 ? "true" : ""; });
+  }
+}
+
+void read_kernel_plugin(TrainerJob& job) {
+  const Names offered = words_in(
+      "auto liger_kernel flash-linear-attention npu_fused_rmsnorm npu_fused_rope npu_fused_swiglu npu_fused_moe "
+      "cuda_fused_moe");
+  const Value source = job.place_of({"kernel_config.name"});
+  Names kernels = words_in(job.word({"kernel_config.name"}), ", ");
+  for (std::string& kernel : kernels) {
+    kernel = offered[Claims::with_text(source, kernel).choice(offered)];
+    if (kernel == "liger_kernel") put_as(job, "enable_liger_kernel", source, "true");
+    if (kernel == "flash-linear-attention")
+      job.imply("profile.memory.fused_delta_rule", {"kernel_config.name"}, "true");
+  }
+  claim_kernels(source, job.claims, kernels);
+}
+
 void translate_plugins(TrainerJob& job) {
-  const std::string engine = job.word({"dist_config.name"});
+  const std::string engine = job.choice({"dist_config.name"}, {"fsdp2", "fsdpturbo", "deepspeed"});
   const Value source = job.place_of({"dist_config.name"});
   if (engine.starts_with("fsdp")) {
     const bool reshards = job.flag({"dist_config.reshard_after_forward"}, true);
     put_as(job, "fsdp", source,
            fmt::format("{}{}", reshards ? "full_shard" : "shard_grad_op",
                        job.flag({"dist_config.offload_params"}) ? " offload" : ""));
-  } else if (!engine.empty() && engine != "deepspeed") {
-    source.reject("expected fsdp2, fsdpturbo or deepspeed");
   }
-  if (job.word({"optim_config.name"}) == "muon") put_as(job, "use_muon", job.place_of({"optim_config.name"}), "true");
-  const std::string kernels = job.word({"kernel_config.name"});
-  if (boost::contains(kernels, "liger"))
-    put_as(job, "enable_liger_kernel", job.place_of({"kernel_config.name"}), "true");
-  if (boost::contains(kernels, "auto")) put_as(job, "use_v1_kernels", job.place_of({"kernel_config.name"}), "true");
-  if (boost::contains(kernels, "flash-linear-attention"))
-    job.imply("profile.memory.fused_delta_rule", {"kernel_config.name"}, "true");
-  if (job.word({"batching_strategy"}, "normal") != "normal")
+  if (job.choice({"optim_config.name"}, {"muon"}) == "muon")
+    put_as(job, "use_muon", job.place_of({"optim_config.name"}), "true");
+  read_kernel_plugin(job);
+  if (job.choice({"batching_strategy"}, {"normal", "padding_free", "dynamic_batching", "dynamic_padding_free"},
+                 "normal") != "normal")
     job.claims.leave_out_if_ragged(job.place_of({"batching_strategy"}), Difference::more_memory,
                                    "fills a micro-batch by its tokens, and not by padding its samples");
   const bool recomputes = job.flag({"enable_activation_checkpointing"}, true);
@@ -144,7 +176,8 @@ void read_v1_rest(TrainerJob& job) {
   job.claims.derive("plan.shard_group", job.place_of({"mp_replicate_size"}), Basis::written, [=](const Scenario& s) {
     return copies > 1 ? std::optional(s.cluster.cards / copies) : std::nullopt;
   });
-  if (job.word({"init_config.name"}, "init_on_default") != "init_on_default") {
+  if (job.choice({"init_config.name"}, {"init_on_default", "init_on_meta", "init_on_rank0"}, "init_on_default") !=
+      "init_on_default") {
     job.claims.withdraw("load.weights");
     job.imply("load.weights", {"init_config.name"}, "sharded");
   }
@@ -160,18 +193,7 @@ void read_v1_rest(TrainerJob& job) {
   if (job.word({"dist_config.name"}).starts_with("fsdp")) job.claims.switches.insert(kEditsFsdp);
 }
 
-void claim_v1_kernels(const Value& source, Claims& claims) {
-  const auto on_ascend = [&](KeyName key, const std::string& value) {
-    claims.derive_text(key, source, Basis::written, [=](const Scenario& s) { return s.cluster.ascend ? value : ""; });
-  };
-  on_ascend("profile.memory.hidden_copies", "0");
-  on_ascend("profile.memory.fused_swiglu", "true");
-  claims.derive_text("profile.time.unfused_share", source, Basis::written, [](const Scenario& s) {
-    return s.cluster.ascend ? fmt::format("{}", shipped_framework("fsdp2").time.unfused_share) : "";
-  });
-  claims.derive_text("plan.grouped_gemm", source, Basis::written,
-                     [](const Scenario& s) { return s.model.experts > 0 ? "true" : ""; });
-}
+void claim_v1_kernels(const Value& source, Claims& claims) { claim_kernels(source, claims, {"auto"}); }
 
 const JobFormat& llamafactory_v1_format() {
   static constexpr JobFormat kFormat{.name = "LLaMA-Factory v1",
