@@ -216,6 +216,11 @@ model:
 
 
 class MindFormers(JobFilesTest):
+    def test_a_schedule_that_we_lack_is_listed(self):
+        for schedule, listed in [("CosineWithWarmUpLR", False), ("WarmUpStableDecayLR", True)]:
+            file = self.save({"job.yaml": f"{MINDFORMERS}lr_schedule:\n  type: {schedule}\n"})
+            self.assertEqual("lr_schedule.type" in settings_left_out(self.estimate(file)), listed, schedule)
+
     def test_the_whole_job_is_read(self):
         found = self.estimate(self.job("MindFormers"))
         self.assertEqual(found["parameters"], self.document("estimate", "--model", "qwen2.5-7b")["parameters"])

@@ -17,8 +17,7 @@ const Fsdp2Names& llm_names() {
 }
 
 void read_llm_samples(OptionJob& job) {
-  const Value* stage = job.known({"training.stage"});
-  const bool fine_tunes = stage == nullptr || stage->choice({"pt", "sft"}) == 1;
+  const bool fine_tunes = job.choice({"training.stage"}, {"pt", "sft"}, "sft") == "sft";
   const bool masks_samples = job.flag({"data.reset_attention_mask"});
   const bool is_neat = job.flag({"data.neat_packing"}) || masks_samples;
   if (job.flag({"data.packing"}) || is_neat) return job.imply("train.batching", {"data.packing"}, "pack");

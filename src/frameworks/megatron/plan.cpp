@@ -129,8 +129,7 @@ void read_savings(MegatronJob& job) {
   }
   if (job.has({"reuse-fp32-param"})) job.imply_on_ascend("plan.reuse_fp32_param", "reuse-fp32-param", "true");
   if (job.has({"o2-optimizer"})) job.imply_on_ascend("precision.moment_dtype", "o2-optimizer", "bf16");
-  const auto mode = job.known({"loss-compute-mode"});
-  if (!mode || mode->choice({"default", "chunk"}) == 0) return;
+  if (job.choice("loss-compute-mode", {"default", "chunk"}) == "default") return;
   // MindSpeed-LLM passes over it otherwise: core/models/gpt/gpt_model.py.
   job.imply_on_ascend("plan.loss_chunk", "loss-compute-mode",
                       [size = job.count({"loss-chunk-size"}, kUsualLossChunk)](const Scenario& s) {

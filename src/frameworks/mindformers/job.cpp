@@ -113,10 +113,8 @@ void read_mindformers_adapters(OptionJob& job) {
 void read_mindformers(OptionJob& job) {
   add_command_options(job);
   if (const Value* file = job.find({"config"})) job.add_named_file(Value(*file));
-  if (const Value* mode = job.known({"run_mode"})) {
-    const Names modes = {"train", "finetune", "eval", "predict"};
-    if (is_listed("eval predict", modes[mode->choice(modes)])) mode->reject("this job does not train");
-  }
+  if (is_listed("eval predict", job.choice({"run_mode"}, {"train", "finetune", "eval", "predict"})))
+    job.place_of({"run_mode"}).reject("this job does not train");
   job.claims.add("plan.framework", {.path = "the kind of options", .origin = job.place.origin}, "mindformers",
                  Basis::by_default);
   job.read_rows("* !train.lora.*");

@@ -152,7 +152,7 @@ void read_kernels(TrainerJob& job) {
     job.claims.add("profile.memory.fused_swiglu", liger, true);
     job.claims.add("profile.memory.hidden_copies", liger, 0);
   }
-  if (job.flag({"use_v1_kernels"})) claim_v1_kernels(job.place_of({"use_v1_kernels"}), job.claims);
+  if (job.flag({"use_v1_kernels"})) claim_v1_kernels(job.place_of({"use_v1_kernels"}), {"auto"}, job.claims);
   if (const Value* experts = job.known({"experts_impl", "experts_implementation"})) {
     job.claims.add("plan.grouped_gemm", *experts, experts->text() != "eager");
   }

@@ -64,8 +64,8 @@ bool is_v1_document(const Value& document);
 void translate_v1(TrainerJob& job);
 /// What v1 has no such names for.
 void read_v1_rest(TrainerJob& job);
-/// The fused kernels that LLaMA-Factory patches in on Ascend.
-void claim_v1_kernels(const Value& source, Claims& claims);
+/// The fused kernels that LLaMA-Factory patches in. `auto` stands for all that Ascend has.
+void claim_v1_kernels(const Value& source, const Names& kernels, Claims& claims);
 
 /// Whether a job of LLaMA-Factory has settings that only its Megatron back ends take.
 bool has_megatron_settings(const TrainerJob& job);

@@ -42,28 +42,6 @@ void guess_stage(TrainerJob& job) {
                                          printable(job.place.origin), is_dpo ? "dpo" : "rm"));
 }
 
-/// `auto` stands for every kernel that Ascend has.
-void claim_kernels(const Value& source, Claims& claims, const Names& kernels) {
-  const auto has = [&](const char* kernel) {
-    return std::ranges::count(kernels, kernel) + std::ranges::count(kernels, "auto") > 0;
-  };
-  const auto on_ascend = [&](KeyName key, const std::string& value) {
-    claims.derive_text(key, source, Basis::written, [=](const Scenario& s) { return s.cluster.ascend ? value : ""; });
-  };
-  if (has("npu_fused_rmsnorm")) on_ascend("profile.memory.hidden_copies", "0");
-  if (has("npu_fused_swiglu")) on_ascend("profile.memory.fused_swiglu", "true");
-  const auto fused = std::ranges::count_if(std::array{"npu_fused_rmsnorm", "npu_fused_swiglu", "npu_fused_rope"}, has);
-  if (fused == 3) {
-    on_ascend("profile.time.unfused_share", fmt::format("{}", shipped_framework("fsdp2").time.unfused_share));
-  } else if (fused > 0) {
-    claims.leave_out(source, Difference::faster, "fuses only some of the norm, the rotation and SwiGLU");
-  }
-  if (has("npu_fused_moe") || has("cuda_fused_moe")) {
-    claims.derive_text("plan.grouped_gemm", source, Basis::written,
-                       [](const Scenario& s) { return s.model.experts > 0 ? "true" : ""; });
-  }
-}
-
 void read_kernel_plugin(TrainerJob& job) {
   const Names offered = words_in(
       "auto liger_kernel flash-linear-attention npu_fused_rmsnorm npu_fused_rope npu_fused_swiglu npu_fused_moe "
@@ -76,7 +54,7 @@ void read_kernel_plugin(TrainerJob& job) {
     if (kernel == "flash-linear-attention")
       job.imply("profile.memory.fused_delta_rule", {"kernel_config.name"}, "true");
   }
-  claim_kernels(source, job.claims, kernels);
+  claim_v1_kernels(source, kernels, job.claims);
 }
 
 void translate_plugins(TrainerJob& job) {
@@ -193,7 +171,26 @@ void read_v1_rest(TrainerJob& job) {
   if (job.word({"dist_config.name"}).starts_with("fsdp")) job.claims.switches.insert(kEditsFsdp);
 }
 
-void claim_v1_kernels(const Value& source, Claims& claims) { claim_kernels(source, claims, {"auto"}); }
+void claim_v1_kernels(const Value& source, const Names& kernels, Claims& claims) {
+  const auto has = [&](const char* kernel) {
+    return std::ranges::count(kernels, kernel) + std::ranges::count(kernels, "auto") > 0;
+  };
+  const auto on_ascend = [&](KeyName key, const std::string& value) {
+    claims.derive_text(key, source, Basis::written, [=](const Scenario& s) { return s.cluster.ascend ? value : ""; });
+  };
+  if (has("npu_fused_rmsnorm")) on_ascend("profile.memory.hidden_copies", "0");
+  if (has("npu_fused_swiglu")) on_ascend("profile.memory.fused_swiglu", "true");
+  const auto fused = std::ranges::count_if(std::array{"npu_fused_rmsnorm", "npu_fused_swiglu", "npu_fused_rope"}, has);
+  if (fused == 3) {
+    on_ascend("profile.time.unfused_share", fmt::format("{}", shipped_framework("fsdp2").time.unfused_share));
+  } else if (fused > 0) {
+    claims.leave_out(source, Difference::faster, "fuses only some of the norm, the rotation and SwiGLU");
+  }
+  if (has("npu_fused_moe") || has("cuda_fused_moe")) {
+    claims.derive_text("plan.grouped_gemm", source, Basis::written,
+                       [](const Scenario& s) { return s.model.experts > 0 ? "true" : ""; });
+  }
+}
 
 const JobFormat& llamafactory_v1_format() {
   static constexpr JobFormat kFormat{.name = "LLaMA-Factory v1",
