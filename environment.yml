@@ -1,4 +1,4 @@
-# Builds and tests shardlab with no system packages and no root. docs/install.md has the steps.
+# Builds and tests shardlab with no system packages and no root. docs/tasks/install.md has the steps.
 name: shardlab
 channels: [conda-forge]
 dependencies:

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Llama-2-13B under Megatron-LM, on four nodes of eight A100s. docs/migrating.md moves this job to Ascend.
+# Llama-2-13B under Megatron-LM, on four nodes of eight A100s. docs/tasks/migrating.md moves this job to Ascend.
 export CUDA_DEVICE_MAX_CONNECTIONS=1
 
 GPUS_PER_NODE=8

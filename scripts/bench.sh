@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures every figure of docs/performance.md, in about ten minutes. Run it on an idle machine.
+# Measures every figure of docs/internals/performance.md, in about ten minutes. Run it on an idle machine.
 # Usage: bench.sh [gemm] [all-reduce] [training] [scaling] [logs]
 # Training needs TORCH_PYTHON, a Python outside the checkout that has torch and transformers.
 set -euo pipefail

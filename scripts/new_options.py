@@ -5,7 +5,7 @@
 
 FOLDER is a checkout of the framework, or for a Python package the folder that holds it. The framework's own source
 gives the names, and is parsed and never run. Each name is then tried on a small job, so the answer is the program's
-own. The exit status is 1 if any is unfamiliar. docs/options.md says where to add it.
+own. The exit status is 1 if any is unfamiliar. docs/internals/options.md says where to add it.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Writes configs/accuracy.json, and the tables and the plot of docs/accuracy.md.
+"""Writes configs/accuracy.json, and the tables and the plot of docs/reference/accuracy.md.
 
 usage: record_accuracy.py RESULT.json, which `shardlab calibrate --leave-suites-out --rows --json` printed
 """
@@ -142,7 +142,7 @@ def figure_table(figures: list[Json]) -> str:
 def replace_part(page: str, name: str, text: str) -> str:
     page, found = re.subn(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", lambda part: part[1] + text + part[2], page)
     if found != 1:
-        sys.exit(f"docs/accuracy.md must have one part between <!-- {name} --> and <!-- end -->")
+        sys.exit(f"docs/reference/accuracy.md must have one part between <!-- {name} --> and <!-- end -->")
     return page
 
 
@@ -150,7 +150,7 @@ def main() -> None:
     result = json.loads(Path(sys.argv[1]).read_text())
     runs = [row for row in result["rows"] if "framework" in row]
     own_runs = [run for run in runs if not is_stand_in(run["suite"])]
-    page = ROOT / "docs/accuracy.md"
+    page = ROOT / "docs/reference/accuracy.md"
     text = replace_part(page.read_text(), "figures", figure_table(result["figures"]))
     files = {}
     for file in FILES:
@@ -170,7 +170,7 @@ def main() -> None:
         framework: [(run["measured_s"], run["suite_left_out_s"]) for run in alike]
         for (framework,), alike in grouped(timed, "framework").items()
     }
-    plot(points, ROOT / "docs/accuracy.svg")
+    plot(points, ROOT / "docs/reference/accuracy.svg")
 
 
 if __name__ == "__main__":

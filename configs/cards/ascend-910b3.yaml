@@ -23,7 +23,7 @@ compute:
   matrix_fp32_tflops: 73.7          # [sim]: a quarter of that
   vector_fp32_tflops: 9             # [sim]
   gemm_efficiency: 0.871            # calibrated; starting value: fitted to [rates]
-  attention_efficiency: 0.86        # fitted to [trace] and to one head on a 910B2; see docs/kernels.md
+  attention_efficiency: 0.86        # fitted to [trace] and to one head on a 910B2; see docs/reference/kernels.md
   launch: 2 us                      # [sim]
   host_launch: 15 us                # [trace]: 13 to 17 us for an aclnn call
   sustained_clock: 1                # assumed

@@ -1,4 +1,4 @@
-# Llama (Meta), and `arch: llama`. docs/extending.md describes the format.
+# Llama (Meta), and `arch: llama`. docs/internals/extending.md describes the format.
 # Source: models/llama in huggingface/transformers
 model_type: llama
 class: LlamaForCausalLM

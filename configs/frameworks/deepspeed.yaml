@@ -1,7 +1,7 @@
 # DeepSpeed under the Hugging Face Trainer
 #
 # Paths are under deepspeed/runtime/ in deepspeedai/DeepSpeed, or in huggingface/transformers.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 family: trainer
 memory:
   fp32_gradients: in_update         # zero/stage_1_and_2.py

@@ -1,7 +1,7 @@
 # PyTorch FSDP, as Composer and LLM Foundry use it
 #
 # Paths are in pytorch/pytorch, mosaicml/composer and mosaicml/llm-foundry.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 memory:
   fp32_shards: true                 # torch/distributed/fsdp/api.py
   loss_temporaries: 1               # assumed

@@ -1,7 +1,7 @@
 # Megatron-LM of 2021 to 2023, and Megatron-DeepSpeed
 #
 # Paths are under megatron/ in NVIDIA/Megatron-LM and microsoft/Megatron-DeepSpeed.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 family: megatron
 on_ascend: mindspeed
 memory:

@@ -1,7 +1,7 @@
 # Megatron-Core with Transformer Engine, and NeMo
 #
 # Paths are under megatron/ in NVIDIA/Megatron-LM.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 family: megatron
 on_ascend: mindspeed
 memory:

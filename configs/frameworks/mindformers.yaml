@@ -1,7 +1,7 @@
 # MindFormers: a compiled MindSpore graph on Ascend
 #
 # Paths are in mindspore-lab/mindformers.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 off_ascend: megatron
 memory:
   fp32_shards: false                # configs/llama2: parameters are 16-bit

@@ -1,7 +1,7 @@
 # MindSpeed-LLM (ModelLink): Megatron-Core on Ascend
 #
 # Paths are under mindspeed/ in Ascend/MindSpeed.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 family: megatron
 off_ascend: megatron
 memory:

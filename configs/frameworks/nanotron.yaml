@@ -1,7 +1,7 @@
 # nanotron of December 2024
 #
 # Paths are under src/nanotron/ in huggingface/nanotron.
-# Time figures are fitted or assumed, as docs/frameworks.md explains.
+# Time figures are fitted or assumed, as docs/reference/frameworks.md explains.
 memory:
   gradient_copies: 1                # the buckets of PyTorch's DDP
   loss_temporaries: 2               # parallel/tensor_parallel/functional.py subtracts out of place; the second is

@@ -1,7 +1,7 @@
 # The settings of a DeepSpeed config. They follow DeepSpeed 0.20.4's runtime/constants.py and its config classes, with
 # the sections that older versions had.
 #
-# docs/options.md describes the sections and the columns.
+# docs/internals/options.md describes the sections and the columns.
 
 config:
   keys:

@@ -1,7 +1,7 @@
 # The environment variables of a job that no scenario key stands for. One that is not here is the script's own, or a
 # library's that does not touch the step.
 #
-# docs/options.md describes the sections and the columns.
+# docs/internals/options.md describes the sections and the columns.
 
 variables:
   harmless:

@@ -1,7 +1,7 @@
 # The options of Megatron-LM and MindSpeed-LLM, by what each does to an answer. One that is not here is refused.
 #
 # Names come from megatron/training/arguments.py and its config classes, and from features_manager/ in MindSpeed and
-# MindSpeed-LLM. docs/options.md describes the sections and the columns.
+# MindSpeed-LLM. docs/internals/options.md describes the sections and the columns.
 #
 # An option that is modelled only in some jobs, as --rotary-percent is beside a gated MLP, is also under `left_out`. That
 # entry holds wherever no row or reader takes the option up.

@@ -1,6 +1,6 @@
 # The settings of MindFormers 1.6, from tools/register/template.py, run_mindformer.py and its model configs.
 #
-# docs/options.md describes the sections and the columns.
+# docs/internals/options.md describes the sections and the columns.
 
 job:
   keys:

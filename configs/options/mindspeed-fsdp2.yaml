@@ -1,6 +1,6 @@
 # The options of MindSpeed-LLM's FSDP2 back end, from mindspeed_llm/fsdp2/utils/arguments.py.
 #
-# docs/options.md describes the sections and the columns.
+# docs/internals/options.md describes the sections and the columns.
 
 job:
   keys:

@@ -2,7 +2,7 @@
 # A name starts with its section: model. and data. are the JSON files too, and fsdp2. is the file of
 # --fsdp2-config-path. Megatron's own options, and the fields of the language model, follow megatron.yaml.
 #
-# docs/options.md describes the sections and the columns.
+# docs/internals/options.md describes the sections and the columns.
 
 job:
   keys:  # of its FSDP2 trainer

@@ -1,7 +1,7 @@
 # The options of a Trainer job. They follow the argument classes of transformers 5.27, TRL 1.21, LLaMA-Factory 0.9.5
 # and ms-swift 4.6, the scripts of transformers' examples and of InternVL, and accelerate 1.16.
 #
-# docs/options.md describes the sections and the columns.
+# docs/internals/options.md describes the sections and the columns.
 
 job:
   keys:

@@ -1,4 +1,4 @@
-# What the keys of profile.memory make a framework keep. docs/frameworks.md describes the format.
+# What the keys of profile.memory make a framework keep. docs/reference/frameworks.md describes the format.
 # Rules on one op apply in this order. Paths are in huggingface/transformers unless they say otherwise.
 keeps:
   # The profile's three dropout keys stand for a rate that the job does not give, and lapse where it gives one.

@@ -1,4 +1,4 @@
-# The tensors of InternVL's tower (OpenGVLab). docs/extending.md describes the format.
+# The tensors of InternVL's tower (OpenGVLab). docs/internals/extending.md describes the format.
 # Source: models/internvl in huggingface/transformers, and internvl_chat in OpenGVLab/InternVL
 tensors:
   embed: language_model.model.embed_tokens

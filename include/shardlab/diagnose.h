@@ -1,4 +1,4 @@
-// Reading the logs of real jobs. docs/diagnosing.md describes the methods, and docs/api.md the API.
+// Reading the logs of real jobs. docs/tasks/diagnosing.md describes the methods, and docs/reference/api.md the API.
 #pragma once
 
 #include <cstdint>
@@ -44,7 +44,7 @@ struct MeasuredBeside {
 };
 
 struct Diagnosis {
-  std::string cause;  ///< docs/diagnosing.md lists them
+  std::string cause;  ///< docs/tasks/diagnosing.md lists them
   std::string title;  ///< the cause as a phrase
   bool is_certain = true;
   std::optional<int> rank;  ///< global
@@ -110,7 +110,7 @@ struct Comparison {
   std::string name_b;
   bool differs = false;
   std::optional<std::int64_t> step;  ///< the first that leaves the noise
-  std::string shape;                 ///< of the difference; docs/diagnosing.md lists them
+  std::string shape;                 ///< of the difference; docs/tasks/diagnosing.md lists them
   std::string description;           ///< a sentence
   std::vector<ComparedStep> steps;
   std::optional<RelativeError> loss_error;

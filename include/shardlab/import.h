@@ -1,4 +1,4 @@
-// Reading the files that a job already has, and writing a job for a framework. docs/api.md describes the API.
+// Reading the files that a job already has, and writing a job for a framework. docs/reference/api.md describes the API.
 #pragma once
 
 #include <string>

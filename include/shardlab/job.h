@@ -1,4 +1,4 @@
-// Estimating and running a job. docs/api.md describes the API.
+// Estimating and running a job. docs/reference/api.md describes the API.
 #pragma once
 
 #include <array>

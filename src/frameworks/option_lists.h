@@ -1,5 +1,5 @@
 // The tables in configs/options, which say of each option of a framework whether it is a scenario key, is harmless or
-// is left out. Import and emit both read them. docs/options.md describes the columns.
+// is left out. Import and emit both read them. docs/internals/options.md describes the columns.
 #pragma once
 
 #include "frameworks/shell/flags.h"

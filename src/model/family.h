@@ -1,5 +1,5 @@
-// The files of configs/families/, which map Hugging Face's config keys and tensor names to ours. docs/extending.md
-// describes their format.
+// The files of configs/families/, which map Hugging Face's config keys and tensor names to ours.
+// docs/internals/extending.md describes their format.
 #pragma once
 
 #include "io/document.h"

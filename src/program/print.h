@@ -1,4 +1,4 @@
-// A program as text, for people and for the tests of passes. docs/architecture.md explains the notation.
+// A program as text, for people and for the tests of passes. docs/internals/architecture.md explains the notation.
 #pragma once
 
 #include <span>

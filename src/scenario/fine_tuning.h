@@ -1,4 +1,4 @@
-// What a fine-tune adds to a scenario. docs/fine-tuning.md describes it.
+// What a fine-tune adds to a scenario. docs/tasks/fine-tuning.md describes it.
 #pragma once
 
 #include <filesystem>

@@ -1,5 +1,5 @@
 // What a training framework adds to the ideal step. It changes time and memory, and not what is computed.
-// docs/frameworks.md describes the figures; the defaults are those of `generic`, which has no quirks.
+// docs/reference/frameworks.md describes the figures; the defaults are those of `generic`, which has no quirks.
 #pragma once
 
 #include <bitset>

@@ -22,7 +22,8 @@ const Key& key_called(const Value& where, const std::string& name) {
   for (const Key& key : scenario_keys()) {
     if (std::string_view(key.path) == name || std::string_view(key.path) == "profile.memory." + name) return key;
   }
-  where.reject(fmt::format("{} is neither a scenario key nor a fact that docs/frameworks.md lists", printable(name)));
+  where.reject(
+      fmt::format("{} is neither a scenario key nor a fact that docs/reference/frameworks.md lists", printable(name)));
 }
 
 RuleCount::Term read_term(const Value& term) {

@@ -1,4 +1,5 @@
-// What a framework keeps in memory beyond the arithmetic, as rules. docs/frameworks.md describes their format.
+// What a framework keeps in memory beyond the arithmetic, as rules. docs/reference/frameworks.md describes their
+// format.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// The objectives, optimizers and number formats beyond next-token AdamW in 16 bits. docs/methods.md describes them.
+// The objectives, optimizers and number formats beyond next-token AdamW in 16 bits. docs/reference/methods.md describes
+// them.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Mistakes that a scenario makes on purpose. docs/lessons.md describes them.
+// Mistakes that a scenario makes on purpose. docs/tasks/lessons.md describes them.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// The faults, recovery policies and checkpoints of a scenario. docs/recovery.md describes them.
+// The faults, recovery policies and checkpoints of a scenario. docs/tasks/recovery.md describes them.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// A scenario with every default filled in and every rule checked. docs/scenario.md describes the keys.
+// A scenario with every default filled in and every rule checked. docs/reference/scenario.md describes the keys.
 #pragma once
 
 #include <algorithm>

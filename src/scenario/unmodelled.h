@@ -1,4 +1,4 @@
-// Settings of a user's file that the emulated job leaves out. docs/import.md describes the kinds.
+// Settings of a user's file that the emulated job leaves out. docs/reference/import.md describes the kinds.
 #pragma once
 
 #include <array>

@@ -81,7 +81,7 @@ class Collective(BinaryTest):
         self.assert_one_error(start([*MPIRUN, *sweep, ":", *sweep, "--check"]), "rank 1", "--check")
 
     def test_manual_shows_todays_output(self):
-        manual = (ROOT / "docs/collectives.md").read_text()
+        manual = (ROOT / "docs/reference/collectives.md").read_text()
         transcripts = re.findall(r"^\$ shardlab (.*?)\n(.*?)```", manual, re.MULTILINE | re.DOTALL)
         self.assertTrue(transcripts)
         for line, shown in transcripts:

@@ -154,6 +154,6 @@ class Tables(LogTest):
         signatures = [file for file in (ROOT / "configs/logs/signatures").iterdir() if file.name != "python.yaml"]
         possible = {name for names in named(r"possible: \[(.*)\]", *signatures) for name in names.split(", ")}
         self.assertLessEqual(named(r"^  cause: (\w+)", *signatures) | possible, causes)
-        self.assertLessEqual(causes, named(r"`(\w+)`", ROOT / "docs/diagnosing.md"))
+        self.assertLessEqual(causes, named(r"`(\w+)`", ROOT / "docs/tasks/diagnosing.md"))
         lessons = {lesson["name"] for lesson in self.document("lesson")["lessons"]}
         self.assertLessEqual(named(r"lesson: (\S+)", *tables), lessons)

@@ -75,5 +75,5 @@ class Installed(BinaryTest):
         for name in ("openmpi-bin", "libopenmpi", "libyaml-cpp", "libboost-program-options"):
             self.assertIn(name, depends)
         contents = self.succeed("dpkg-deb", "--contents", package).stdout
-        for path in ("bin/shardlab", "share/shardlab/scenario.schema.json", "share/doc/shardlab/docs/scenario.md"):
+        for path in ("bin/shardlab", "share/shardlab/scenario.schema.json", "share/doc/shardlab/docs/tasks/install.md"):
             self.assertIn(f"./usr/{path}\n", contents)

@@ -45,7 +45,7 @@ class Course(BinaryTest):
         names = [lesson["name"] for lesson in LESSONS]
         self.assertGreaterEqual(len(names), 28)
         self.assertCountEqual(names, [path.name for path in (ROOT / "configs/lessons").iterdir() if path.is_dir()])
-        course, index = (ROOT / "docs/lessons.md").read_text().split("\n## ")[1:3]
+        course, index = (ROOT / "docs/tasks/lessons.md").read_text().split("\n## ")[1:3]
         self.assertEqual(re.findall(r"`([a-z0-9-]+)`", course), names)
         self.assertEqual(set(re.findall(r"`([a-z0-9-]+)`", index)), set(names))
 

@@ -64,7 +64,7 @@ class Manual(BinaryTest):
 
     def test_every_command_runs(self):
         count = 0
-        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
             shell = {"cwd": self.folder_with_a_reader_s_files(), "env": SHELL_ENVIRONMENT}
             commands = commands_of(page)
             for command in () if page.name in WALKTHROUGHS else commands:

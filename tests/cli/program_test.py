@@ -13,7 +13,7 @@ TINY |= {"num_hidden_layers": 2, "head_dim": 8, "vocab_size": 64}
 
 class ProgramTest(BinaryTest):
     def test_the_manual_shows_what_the_command_prints(self):
-        manual = (ROOT / "docs/architecture.md").read_text()
+        manual = (ROOT / "docs/internals/architecture.md").read_text()
         command, printed = re.search(r"```sh\nshardlab (program .*?)\n```\n\n```\n(.*?)```", manual, re.S).groups()
         self.assertEqual(self.output(*shlex.split(command)), printed)
 
@@ -39,7 +39,7 @@ class RulesTest(BinaryTest):
         return str(path)
 
     def test_the_manuals_rules_add_their_bytes_and_change_no_value(self):
-        manual = (ROOT / "docs/frameworks.md").read_text()
+        manual = (ROOT / "docs/reference/frameworks.md").read_text()
         ours = self.profile(re.search(r"```yaml\n(from: transformers\nkeeps:.*?)```", manual, re.S)[1])
         job = ["estimate", "--model", "llama-2-7b", "--zero", "3", "--set", "cluster.hbm=200GiB", "--framework"]
         base, more = (self.document(*job, name)["memory_bytes"] for name in ("transformers", ours))

@@ -9,13 +9,13 @@ from binary import ROOT, SHELL_ENVIRONMENT, BinaryTest, start
 
 class Walkthroughs(BinaryTest):
     def test_migrating(self):
-        self.assert_commands_print_what_it_shows("docs/migrating.md")
+        self.assert_commands_print_what_it_shows("docs/tasks/migrating.md")
 
     def test_fine_tuning(self):
-        self.assert_commands_print_what_it_shows("docs/fine-tuning.md")
+        self.assert_commands_print_what_it_shows("docs/tasks/fine-tuning.md")
 
     def test_diagnosing(self):
-        self.assert_commands_print_what_it_shows("docs/diagnosing.md")
+        self.assert_commands_print_what_it_shows("docs/tasks/diagnosing.md")
 
     def assert_commands_print_what_it_shows(self, page):
         blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

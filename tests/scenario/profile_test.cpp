@@ -223,7 +223,7 @@ TEST_F(ProfileFile, ReplacesOnlyTheLaunchListsThatItHas) {
 }
 
 TEST_F(ProfileFile, TheManualsExampleLoads) {
-  const std::string manual = contents_of(in_source("docs/frameworks.md"));
+  const std::string manual = contents_of(in_source("docs/reference/frameworks.md"));
   const std::string opening = "```yaml\n";
   const std::size_t start = manual.find(opening) + opening.size();
   EXPECT_EQ(with(manual.substr(start, manual.find("```", start) - start)).framework.time.attention_speed, 0.8);

@@ -233,12 +233,13 @@ std::string reference_row(const Key& key) {
 TEST(Manual, HoldsTheKeyTables) {
   std::string keys = "| Key | Values | Default | Meaning |\n|---|---|---|---|\n";
   for (const Key& key : scenario_keys()) keys += reference_row(key);
-  const std::string manual = contents_of(in_source("docs/scenario.md"));
-  EXPECT_NE(manual.find(keys + "\n"), std::string::npos) << "docs/scenario.md must hold this table:\n" << keys;
+  const std::string manual = contents_of(in_source("docs/reference/scenario.md"));
+  EXPECT_NE(manual.find(keys + "\n"), std::string::npos) << "docs/reference/scenario.md must hold this table:\n"
+                                                         << keys;
 }
 
 TEST(Manual, ExampleLoads) {
-  const std::string manual = contents_of(in_source("docs/scenario.md"));
+  const std::string manual = contents_of(in_source("docs/reference/scenario.md"));
   const std::string opening = "```yaml\n";
   const std::size_t start = manual.find(opening) + opening.size();
   EXPECT_EQ(parse_scenario(manual.substr(start, manual.find("```", start) - start)).model.name, "llama-3-8b");

@@ -1,5 +1,5 @@
-// Checkpoints on disk. docs/checkpoint-format.md describes the files. Every process makes the same calls, and all get
-// the same answer or the same error.
+// Checkpoints on disk. docs/reference/checkpoint-format.md describes the files. Every process makes the same calls, and
+// all get the same answer or the same error.
 #pragma once
 
 #include <functional>

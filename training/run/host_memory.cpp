@@ -16,7 +16,7 @@ namespace shardlab {
 namespace {
 
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
-/// A factor for messages under way and the allocator's gaps; docs/performance.md has the measurement.
+/// A factor for messages under way and the allocator's gaps; docs/internals/performance.md has the measurement.
 constexpr double kOverhead = 1.3;
 /// A master weight and two moments.
 constexpr int64_t kStateBytes = 12;

@@ -1,4 +1,5 @@
-// A framework profile as it is written: a layer of defaults under the scenario. docs/frameworks.md has the format.
+// A framework profile as it is written: a layer of defaults under the scenario. docs/reference/frameworks.md has the
+// format.
 #pragma once
 
 #include "scenario/keys/keys.h"

@@ -14,7 +14,7 @@ std::vector<Key> block_plan_keys() {
                      {"from the framework's expert_load_spread"})),
       matters_if([](const Scenario& s) { return has_experts(s) && s.plan.ep * s.plan.tp > 1; },
                  row("plan.dispatcher", enumerator(&Plan::dispatcher, {"direct", "alltoall", "allgather", "deepep"}),
-                     "How tokens reach their experts; see docs/parallelism.md")),
+                     "How tokens reach their experts; see docs/reference/parallelism.md")),
       matters_if(never,
                  row("plan.grouped_gemm", flag(&Plan::grouped_gemm),
                      "One GEMM serves all of a card's experts; otherwise they run in a loop", {"the framework's"})),

@@ -1,4 +1,5 @@
-// The table of scenario keys. It drives the parser, --set, the JSON Schema and the reference in docs/scenario.md.
+// The table of scenario keys. It drives the parser, --set, the JSON Schema and the reference in
+// docs/reference/scenario.md.
 #pragma once
 
 #include <functional>

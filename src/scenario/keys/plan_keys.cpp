@@ -113,7 +113,7 @@ std::vector<Key> plan_keys() {
   return {
       row("plan.framework",
           {"a profile's name, or a file", read_before_the_table, [](const Scenario& s) { return s.framework.name; }},
-          "Whose buffers, speeds and defaults to take; see docs/frameworks.md",
+          "Whose buffers, speeds and defaults to take; see docs/reference/frameworks.md",
           {"the one that the job would run under"}),
       matters_if(never, row("plan.software_year", integer(&Plan::software_year, kEarliestYear, kLatestYear),
                             "The kernels and the framework's defaults are those of this year", {"the newest"})),
