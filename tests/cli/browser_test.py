@@ -1,8 +1,11 @@
 """Opens every kind of report in headless Chromium, and traces in Chromium's own trace reader."""
 
+import html
 import json
+import math
 import re
 import shutil
+from itertools import combinations
 
 from binary import TINY, BinaryTest, needs
 
@@ -20,7 +23,26 @@ INK = """return Array.from(document.querySelectorAll('figure'), (figure) => {
   for (let at = 0; at < data.length; at += 4) coloured += Math.abs(data[at] - data[at + 2]) > 40;
   return coloured / (data.length / 4);
 })"""
-AXES = "return Object.values(Chart.instances).map((chart) => chart.options.scales.x.title.text)"
+
+# Notes on each canvas the text that it shows, which cannot be read back from its pixels.
+NOTE_TEXT = """const {fillText, scale} = CanvasRenderingContext2D.prototype;
+CanvasRenderingContext2D.prototype.scale = function(...factors) {
+  this.canvas.texts = [];  // each drawing starts by scaling to the screen
+  scale.apply(this, factors);
+};
+CanvasRenderingContext2D.prototype.fillText = function(text, x, y, ...rest) {
+  this.canvas.texts.push({text, x, y, align: this.textAlign, width: this.measureText(text).width});
+  fillText.call(this, text, x, y, ...rest);
+};"""
+TEXTS = "return Array.from(document.querySelectorAll('canvas'), (canvas) => canvas.texts)"
+SHOW_ALONE = """const figure = document.createElement('figure');
+figure.innerHTML = '<figcaption>A chart</figcaption><script type="application/json"></script>';
+figure.lastChild.textContent = arguments[0];
+document.querySelector('main').replaceChildren(figure);
+drawFigures();"""
+PIXEL_AT = """const [x, y] = Array.from(arguments, (px) => px * devicePixelRatio);
+return Array.from(document.querySelector('canvas').getContext('2d').getImageData(x, y, 1, 1).data)"""
+BLUE, ORANGE = "#0072b2", "#e69f00"
 
 # The engine behind the Performance panel of Chromium's developer tools.
 READ_TRACE = """const [text, done] = arguments;
@@ -38,8 +60,29 @@ import('./models/trace/trace.js').then(async (engine) => {
 }).catch((error) => done(String(error)));"""
 
 
-@needs("chromium", "chromedriver")
-class Browser(BinaryTest):
+def series(name, points, stroke="line", colour=BLUE):
+    return {"name": name, "colour": colour, "stroke": stroke, "points": points}
+
+
+def plot(*all_series, x="fitted", y="fitted", marks=()):
+    axes = {"x": {"title": "across", "scale": x}, "y": {"title": "up", "scale": y}}
+    return {"kind": "plot", "height": 300, **axes, "series": all_series, "marks": marks}
+
+
+def lanes(forward, backward, end=100):
+    groups = [("forward", BLUE, forward), ("backward", ORANGE, backward)]
+    return {
+        "kind": "lanes",
+        "axis": "across",
+        "unit": "ms",
+        "rows": ["first", "second"],
+        "names": ["matmul", "layer 3", "<b>norm</b>"],
+        "groups": [{"name": name, "colour": colour, "slices": slices} for name, colour, slices in groups],
+        "views": [{"name": "Whole", "from": 0, "to": end}, {"name": "Start", "from": 0, "to": 10}],
+    }
+
+
+class BrowserTest(BinaryTest):
     @classmethod
     def setUpClass(cls):
         from selenium import webdriver
@@ -51,6 +94,7 @@ class Browser(BinaryTest):
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         cls.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
         cls.addClassCleanup(cls.browser.quit)
+        cls.browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": NOTE_TEXT})
 
     def text_of(self, selector):
         return self.browser.execute_script(
@@ -63,9 +107,186 @@ class Browser(BinaryTest):
             self.browser.get_log(log)
         self.browser.get(url)
 
+    def wait_until(self, condition):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.browser, 120, poll_frequency=0.1).until(lambda _: condition())
+
+
+@needs("chromium", "chromedriver")
+class Drawing(BrowserTest):
+    """Gives a report's scripts charts whose picture is known, and reads it as a user does: by the axes."""
+
+    def setUp(self):
+        self.page = self.new_folder() / "report.html"
+        self.output("estimate", *TINY, "--report", self.page)
+        self.visit(self.page.as_uri())
+
+    def tearDown(self):
+        # Not warnings: reading pixels back earns one.
+        self.assertEqual([entry for entry in self.browser.get_log("browser") if entry["level"] == "SEVERE"], [])
+
+    def show(self, spec):
+        self.browser.execute_script(SHOW_ALONE, json.dumps(spec))
+
+    def texts(self, align):
+        return [each for each in self.browser.execute_script(TEXTS)[0] if each["align"] == align]
+
+    def x_ticks(self):
+        return {each["text"]: each["x"] for each in self.texts("center") if each["text"] not in ("across", "up")}
+
+    def y_ticks(self):
+        return {each["text"]: each["y"] for each in self.texts("right")}
+
+    def colour_at(self, x_px, y_px):
+        """Which series' colour covers that pixel, give or take a smoothed edge."""
+        *pixel, opacity = self.browser.execute_script(PIXEL_AT, x_px, y_px)
+        near = (colour for colour in (BLUE, ORANGE) if math.dist(pixel, bytes.fromhex(colour[1:])) < 60)
+        return next(near, None) if opacity > 200 else None
+
+    def mouse(self, kind, x_px, y_px, button="left"):
+        box = self.browser.execute_script("return document.querySelector('canvas').getBoundingClientRect()")
+        event = {"type": "mouse" + kind, "x": box["x"] + x_px, "y": box["y"] + y_px, "button": button}
+        self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+
+    def tooltip_at(self, x_px, y_px):
+        self.mouse("Moved", x_px, y_px, button="none")
+        return self.text_of("[role=tooltip]:not([hidden]) > *")
+
+    def drag(self, from_px, to_px, y_px):
+        for kind, x_px in [("Pressed", from_px), ("Moved", to_px), ("Released", to_px)]:
+            self.mouse(kind, x_px, y_px)
+
+    def press(self, name):
+        self.browser.find_element("xpath", f"//button[.='{name}']").click()
+
+    def test_a_line_passes_through_its_points_and_breaks_at_a_gap(self):
+        points = [[1, 10], [2, 30], [3, None], [4, 30], [5, 20]]
+        self.show(plot(series("loss", points), x="whole_numbers", y="from_zero"))
+        x, y = self.x_ticks(), self.y_ticks()
+        self.assertEqual(list(x), ["1", "2", "3", "4", "5"])
+        self.assertEqual(list(y), ["0", "5", "10", "15", "20", "25", "30"])
+        self.assertEqual(self.colour_at(x["5"], y["20"]), BLUE)
+        self.assertEqual(self.colour_at((x["1"] + x["2"]) / 2, y["20"]), BLUE)
+        self.assertIsNone(self.colour_at(x["3"], y["30"]))
+        self.assertEqual(self.tooltip_at(x["2"] + 40, y["5"]), ["across: 2", "loss: 30"])
+        self.assertEqual(self.tooltip_at(x["2"], -30), [])
+        self.assertEqual(self.browser.find_element("tag name", "canvas").accessible_name, "A chart")
+
+    def test_dashes_and_marks(self):
+        mark = {"x": 20, "label": "rollback", "colour": ORANGE}
+        self.show(plot(series("budget", [[0, 1], [10, 1]], "dashed"), y="from_zero", marks=[mark]))
+        x, y = self.x_ticks(), self.y_ticks()
+        self.assertEqual({self.colour_at(x["2"] + px, y["1.0"]) for px in range(0, 14, 2)}, {BLUE, None})
+        self.assertIn(ORANGE, {self.colour_at(x["20"], y["0.4"] + px) for px in range(6, 12)})
+        (label,) = self.texts("left")
+        self.assertEqual(label["text"], "rollback")
+        self.assertLess(label["x"] + label["width"], x["20"])
+
+    def test_a_logarithmic_axis_keeps_a_place_for_zero(self):
+        self.show(plot(series("norm", [[1, 0.01], [2, 0], [3, 1], [4, 1000]]), x="whole_numbers", y="logarithmic"))
+        x, y = self.x_ticks(), self.y_ticks()
+        self.assertEqual(list(y), ["0", "0.01", "0.1", "1", "10", "100", "1,000"])
+        self.assertAlmostEqual(y["0.01"] - y["0.1"], y["100"] - y["1,000"])
+        self.assertEqual([self.colour_at(x["2"], y["0"]), self.colour_at(x["3"], y["1"])], [BLUE, BLUE])
+
+    def test_degenerate_values_get_ticks_and_are_drawn(self):
+        cases = [[], [None], [0], [7], [3, 3], [-2, -2], [0, 0], [-1, 1], [1, 1.000001], [1, 1 + 1e-15], [2, 13]]
+        cases += [[1e-30, 1e30], [-1.7e308, 1.7e308], [5e-324, 1e-320], [1e300], [1e-9, 3e-9], [1e12, 1e12 + 1e6]]
+        for scale in ["fitted", "from_zero", "logarithmic", "whole_numbers"]:
+            for values in cases:
+                with self.subTest(scale=scale, values=values):
+                    self.show(plot(series("it", [[value, value] for value in values]), x=scale, y=scale))
+                    for ticks in [self.x_ticks(), self.y_ticks()]:
+                        numbers = [float(text.replace(",", "")) for text in ticks]
+                        self.assertTrue(2 <= len(numbers) <= 20, ticks)
+                        self.assertEqual(numbers, sorted(set(numbers)))
+                    has_points = any(value is not None for value in values)
+                    self.assertEqual(self.browser.execute_script(INK)[0] > 0, has_points)
+        self.show(plot())
+        self.show({"kind": "bars", "axis": "across", "rows": [], "parts": []})
+        self.show(lanes([], [], end=0))
+
+    def test_areas_stack_and_the_legend_takes_one_out(self):
+        weights = series("weights", [[0, 10], [10, 10]], "area")
+        self.show(plot(weights, series("buffers", [[0, 20], [10, 20]], "area", ORANGE), y="from_zero"))
+        x, y = self.x_ticks(), self.y_ticks()
+        self.assertEqual([self.colour_at(x["5"], y[tick]) for tick in ("5", "15", "25")], [BLUE, ORANGE, ORANGE])
+        self.assertEqual(self.tooltip_at(x["1"], y["5"]), ["across: 0", "weights: 10", "buffers: 20"])
+        self.press("weights")
+        self.assertEqual(self.text_of(".legend [aria-pressed=false]"), ["weights"])
+        self.assertEqual(list(self.y_ticks())[-1], "20")
+        self.assertEqual(self.colour_at(x["5"], self.y_ticks()["5"]), ORANGE)
+        self.press("weights")
+        self.assertEqual(self.y_ticks(), y)
+
+    def test_labels_of_dots_keep_apart(self):
+        crowd = [[5, 5, f"plan {number}"] for number in range(6)]
+        self.show(plot(series("plans", [[0, 0, "low"], [0, 10, "<b>high</b>"], *crowd], "dots")))
+        labels = self.texts("left")
+        self.assertEqual(len(labels), 8)
+        for a, b in combinations(sorted(labels, key=lambda label: label["x"]), 2):
+            self.assertTrue(abs(a["y"] - b["y"]) >= 13 or a["x"] + a["width"] <= b["x"], (a, b))
+        tooltip = self.tooltip_at(self.x_ticks()["0"] + 9, self.y_ticks()["10"] + 9)
+        self.assertEqual(tooltip, ["across: 0", "<b>high</b>, plans: 10"])
+
+    def test_bars(self):
+        parts = [("compute", BLUE, [4, 2]), ("bubble", ORANGE, [5.5, 0])]
+        parts = [{"name": name, "colour": colour, "values": values} for name, colour, values in parts]
+        self.show({"kind": "bars", "axis": "across", "rows": ["first", "second"], "parts": parts})
+        x, y = self.x_ticks(), self.y_ticks()
+        self.assertEqual([self.colour_at(x["4"] + px, y["first"]) for px in (-2, 2)], [BLUE, ORANGE])
+        self.assertEqual(self.tooltip_at(x["9"], y["first"]), ["first", "bubble: 5.5"])
+        self.assertEqual(self.tooltip_at(x["3"], y["second"]), [])
+        self.press("compute")
+        self.assertEqual(self.colour_at(self.x_ticks()["0"] + 2, y["first"]), ORANGE)
+
+    def test_lanes_zoom_and_name_their_slices(self):
+        self.show(lanes([[0, 0, 30, 0, 1]], [[1, 44, 46.5, 2, 1], [1, 90, 90.001, 0, 1]]))
+        x, y = self.x_ticks(), self.y_ticks()
+        self.assertEqual(self.tooltip_at(x["20"], y["first"]), ["first", "matmul: 30 ms", "layer 3"])
+        self.assertEqual(self.tooltip_at(x["90"] + 2, y["second"]), ["second", "matmul: 0.001 ms", "layer 3"])
+        self.assertEqual(self.tooltip_at(x["20"], y["second"]), [])
+        self.drag(x["50"] + 2, x["40"] - 2, y["first"])
+        zoomed = self.x_ticks()
+        self.assertEqual(list(zoomed), [str(tick) for tick in range(40, 51)])
+        self.assertEqual([self.colour_at(zoomed["44"] + px, y["second"]) for px in (-2, 2)], [None, ORANGE])
+        self.assertEqual(self.tooltip_at(zoomed["45"], y["second"])[1], "<b>norm</b>: 2.5 ms")
+        self.assertEqual(self.text_of("[aria-pressed=true]"), ["backward"])
+        self.drag(zoomed["45"], zoomed["45"] + 2, y["first"])
+        self.assertEqual(self.x_ticks(), zoomed)
+        self.press("backward")
+        self.press("Whole")
+        self.assertEqual(self.x_ticks(), x)
+        self.assertEqual(self.text_of("[aria-pressed=true]"), ["Whole", "forward"])
+        self.assertEqual(self.tooltip_at(x["90"], y["second"]), [])
+
+    def test_a_chart_follows_the_size_and_density_of_the_screen(self):
+        self.show(plot(series("loss", [[0, 0], [10, 10]])))
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        screen = {"width": 700, "height": 800, "deviceScaleFactor": 2, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        canvas = self.browser.find_element("tag name", "canvas")
+        self.wait_until(lambda: canvas.get_property("width") == 2 * canvas.get_property("clientWidth") < 1400)
+        self.assertEqual(self.colour_at(self.x_ticks()["4"], self.y_ticks()["4"]), BLUE)
+
+    def test_a_report_in_the_frame_of_a_notebook_that_opens_later(self):
+        self.output("plan", "--model", "llama-3.2-1b", "--cards", "2", "--report", self.page)  # for its wide table
+        notebook = self.new_folder() / "notebook.html"
+        source = html.escape(self.page.read_text())
+        notebook.write_text(f'<iframe hidden sandbox="allow-scripts" width=700 height=700 srcdoc="{source}"></iframe>')
+        self.visit(notebook.as_uri())
+        self.browser.execute_script("document.querySelector('iframe').hidden = false")
+        self.browser.switch_to.frame(0)
+        self.wait_until(lambda: min(self.browser.execute_script(INK)) > 0.0002)
+        self.assertFalse(self.browser.execute_script("return document.body.scrollWidth > innerWidth"))
+
+
+@needs("chromium", "chromedriver")
+class Browser(BrowserTest):
     def assert_sound(self, url):
-        for button in self.browser.find_elements("tag name", "button"):
-            self.browser.execute_script("arguments[0].click()", button)
+        # Twice, so that a legend shows again what it hid.
+        self.browser.execute_script("document.querySelectorAll('button').forEach((it) => [it.click(), it.click()])")
         self.assertEqual(self.browser.get_log("browser"), [])
         events = [json.loads(entry["message"])["message"] for entry in self.browser.get_log("performance")]
         requests = {
@@ -93,8 +314,8 @@ class Browser(BinaryTest):
         self.assertIn(f"{estimate['step_s']:.2f} s", verdict)
         device_gib = estimate["memory_bytes"]["device"] / 2**30
         self.assertIn(f"in use on the device{device_gib:.2f} GiB", self.text_of("dl div"))
-        for title in self.browser.execute_script(AXES):
-            self.assertRegex(title, r"\((m?s), emulated\)")
+        for texts in self.browser.execute_script(TEXTS):
+            self.assertRegex(" ".join(each["text"] for each in texts), r"\((m?s), emulated\)")
 
     def test_estimate_that_does_not_fit(self):
         verdict, sections = self.open_report("estimate", "llama2-7b-zero3", "--zero", "0")
@@ -172,16 +393,14 @@ class Browser(BinaryTest):
         self.assertIn("The runs differ from step 1", page.read_text())
 
     def test_the_live_page_refreshes_itself(self):
-        from selenium.webdriver.support.wait import WebDriverWait
-
         _, (host, port) = self.monitored("llama2-7b-zero3", "--steps", "1000", "--pace", "20")
         url = f"http://{host}:{port}/"
         self.visit(url)
         first = self.text_of(".verdict strong")
-        WebDriverWait(self.browser, 120).until(lambda _: self.text_of(".verdict strong") != first)
+        self.wait_until(lambda: self.text_of(".verdict strong") != first)
         # A curve of one point has too little ink.
         some_steps = re.compile(r"Running: ([5-9]|\d\d+) of 1000 steps")
-        WebDriverWait(self.browser, 120).until(lambda _: any(map(some_steps.search, self.text_of(".verdict strong"))))
+        self.wait_until(lambda: any(map(some_steps.search, self.text_of(".verdict strong"))))
         self.assert_sound(url)
         self.browser.get("about:blank")
 

@@ -63,7 +63,7 @@ std::string Page::html(bool is_live) const {
   return fmt::format(fmt::runtime(page_frame()), fmt::arg("title", title_), fmt::arg("body", body_),
                      fmt::arg("connect", is_live ? "; connect-src 'self'" : ""),
                      fmt::arg("live", is_live ? " data-live" : ""), fmt::arg("style", page_style()),
-                     fmt::arg("library", chart_library()), fmt::arg("script", page_script()));
+                     fmt::arg("script", page_script()));
 }
 
 }  // namespace shardlab::report

@@ -41,7 +41,6 @@ class Page {
 
 // Files that the build embeds.
 std::string_view page_frame();
-std::string_view chart_library();
 std::string_view page_script();
 std::string_view page_style();
 

@@ -1,10 +1,11 @@
-/* global Chart, drawPlot, drawBars, drawLanes, drawTopology */
+/* global drawPlot, drawBars, drawLanes, drawTopology, refitFrames */
 
 const kRefreshMs = 3000;
 
 function drawFigures() {
   const painters = {plot: drawPlot, bars: drawBars, lanes: drawLanes, topology: drawTopology};
   for (const figure of document.querySelectorAll('figure')) {
+    if (figure.querySelector('canvas, svg')) continue;  // kept by a refresh
     const spec = JSON.parse(figure.querySelector('script').textContent);
     painters[spec.kind](figure, spec);
   }
@@ -24,7 +25,6 @@ async function refresh() {
       const same = known(figure);
       if (same) figure.replaceWith(kept.splice(kept.indexOf(same), 1)[0]);
     }
-    main.querySelectorAll('canvas').forEach((canvas) => Chart.getChart(canvas).destroy());
     main.replaceWith(fresh);
     drawFigures();
     window.scrollTo(0, position);
@@ -34,5 +34,15 @@ async function refresh() {
   }
 }
 
+// Moving to another screen changes the density of pixels, and no size.
+function refitOnNewDensity() {
+  refitFrames();
+  matchMedia(`(resolution: ${window.devicePixelRatio}dppx)`).addEventListener('change', refitOnNewDensity, {
+    once: true
+  });
+}
+
 drawFigures();
+refitOnNewDensity();
+new ResizeObserver(refitFrames).observe(document.body);
 if ('live' in document.querySelector('main').dataset) setTimeout(refresh, kRefreshMs);

@@ -1,8 +1,8 @@
 /* exported drawTopology */
 // A node's cards in a row, with their card links above, and PCIe and the network in bands below.
 
-const kWidth = 1100;
 const kMargin = 110;
+const kLeastPitch = 56;
 
 function addShape(parent, tag, attributes, text) {
   const shape = parent.appendChild(document.createElementNS('http://www.w3.org/2000/svg', tag));
@@ -19,9 +19,11 @@ function loadText(load) {
 class Diagram {
   constructor(figure, spec) {
     this.spec = spec;
-    this.svg = addShape(figure, 'svg', {role: 'img'});
+    this.svg = addShape(figure, 'svg', {role: 'img', 'aria-label': figure.querySelector('figcaption').textContent});
     this.wires = addShape(this.svg, 'g', {fill: 'none'});
-    this.pitch = (kWidth - kMargin) / spec.cards;
+    // As wide as the figure, so that text keeps its size on a narrow page, unless the cards need more.
+    this.width = Math.max(figure.clientWidth, kMargin + kLeastPitch * Math.min(Math.max(spec.cards, 11), 18));
+    this.pitch = (this.width - kMargin) / spec.cards;
   }
 
   x(card) {
@@ -60,7 +62,8 @@ class Diagram {
 
   cards(y) {
     const {first, cards} = this.spec;
-    for (let card = first; card < first + cards; ++card) this.box(card, card, y, cards > 8 ? card : 'card ' + card);
+    const prefix = cards > 8 || first + cards > 1000 ? '' : 'card ';
+    for (let card = first; card < first + cards; ++card) this.box(card, card, y, prefix + card);
   }
 
   span(y, text) {
@@ -104,7 +107,6 @@ class Diagram {
 }
 
 function drawTopology(figure, spec) {
-  if (figure.querySelector('svg')) return;
   const diagram = new Diagram(figure, spec);
   const [cardLink, pcie, network] = spec.colours;
   const tiers = (role) => [...new Set(diagram.linksOf(role).map((link) => link.name))].map(
@@ -119,5 +121,5 @@ function drawTopology(figure, spec) {
   } else if (ports.length > 0) {
     y = diagram.switchBand(ports, y, network, 'network, to the other nodes');
   }
-  diagram.svg.setAttribute('viewBox', `0 0 ${kWidth} ${y - 20}`);
+  diagram.svg.setAttribute('viewBox', `0 0 ${diagram.width} ${y - 20}`);
 }
