@@ -11,6 +11,8 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 option(SHARDLAB_TESTS "Build the tests" ON)
+option(SHARDLAB_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(SHARDLAB_PORTABLE "Link the C++ runtime in, for a wheel that runs on older hosts" OFF)
 option(SHARDLAB_BENCHMARKS "Build the benchmarks, which need oneDNN and OpenBLAS" OFF)
 set(SHARDLAB_SANITIZE "" CACHE STRING "What to pass to -fsanitize")
 if(SHARDLAB_SANITIZE)
@@ -25,22 +27,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(ICU REQUIRED COMPONENTS uc)
-find_package(MPI REQUIRED COMPONENTS CXX)
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(yaml-cpp REQUIRED)
-pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)  # Debian ships no CMake package for it
-set_property(TARGET PkgConfig::RE2 PROPERTY INTERFACE_COMPILE_OPTIONS "")  # its -pthread would void the precompiled header
-set(YAML_CPP_TARGET $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)  # renamed in 0.8
-
+include(cmake/libraries.cmake)
 include(cmake/rooms.cmake)
 
 # A room links only to rooms above it in this list.
@@ -73,8 +60,11 @@ add_subdirectory(app/microbench)
 add_subdirectory(app/report)
 add_subdirectory(app/monitor)
 add_subdirectory(app/cli)
+add_subdirectory(app/python)
 
-include(cmake/install.cmake)
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(SHARDLAB_TESTS)
   enable_testing()

@@ -1,6 +1,6 @@
-# Builds and tests shardlab with no system packages and no root. docs/tasks/install.md has the steps.
+# The compiler and every library, for a host with no apt or no root. The scripts make it themselves there.
 name: shardlab
-channels: [conda-forge]
+channels: [conda-forge, nodefaults]
 dependencies:
   - cmake>=3.25
   - ninja
@@ -24,4 +24,4 @@ dependencies:
   - gtest
   - gmock
   - python=3.12
-  - nodejs # its npm fetches Chart.js, which conda-forge lacks
+  - pip

@@ -114,7 +114,9 @@ def main() -> int:
     sources = [
         source_of(entry)
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(build) and re.search(arguments.pattern, entry["file"])
+        if Path(entry["file"]).is_relative_to(ROOT)
+        and not Path(entry["file"]).is_relative_to(build)
+        and re.search(arguments.pattern, entry["file"])
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         stamps = {

@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS shardlab)
-install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES README.md README.zh-CN.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 
 # The public API: the rooms up to training/diagnose, as one archive.
@@ -13,7 +13,7 @@ foreach(room core kernels hardware io logs model program data scenario framework
 endforeach()
 set_target_properties(shardlab_library PROPERTIES OUTPUT_NAME shardlab EXPORT_NAME shardlab LINKER_LANGUAGE CXX)
 target_compile_features(shardlab_library INTERFACE cxx_std_20)
-target_link_libraries(shardlab_library PRIVATE fmt::fmt ${YAML_CPP_TARGET} ICU::uc MPI::MPI_CXX Threads::Threads
+target_link_libraries(shardlab_library PRIVATE fmt::fmt ${YAML_CPP_TARGET} ICU::uc ${CMAKE_DL_LIBS} Threads::Threads
   PkgConfig::RE2 ZLIB::ZLIB)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shardlab)
 install(TARGETS shardlab_library EXPORT shardlab-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -50,5 +50,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libfmt-dev, libicu-dev, libopenmpi-dev, libre2-dev, libyaml-cpp-dev, pkgconf, zlib1g-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libfmt-dev, libicu-dev, libre2-dev, libyaml-cpp-dev, pkgconf, zlib1g-dev")
 include(CPack)

@@ -10,6 +10,11 @@ target_include_directories(shardlab_options INTERFACE
 target_compile_options(shardlab_options INTERFACE
   -Wall -Wextra -Wshadow ${errors} -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
   -ffp-contract=off)
+# The rooms also go into the Python module. Hidden symbols are called as directly as in a program.
+target_compile_options(shardlab_options INTERFACE -fPIC -fvisibility=hidden)
+if(SHARDLAB_PORTABLE)
+  target_link_options(shardlab_options INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
+endif()
 
 # Most of a file's compile time goes to library headers and their templates. So the common headers are compiled once,
 # and the files of each folder as one unit. Their private names must then differ.

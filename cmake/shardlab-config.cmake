@@ -1,7 +1,6 @@
 # Defines shardlab::shardlab, a static library for the headers in include/shardlab/.
 include(CMakeFindDependencyMacro)
 find_dependency(ICU COMPONENTS uc)
-find_dependency(MPI COMPONENTS CXX)
 find_dependency(PkgConfig)
 find_dependency(Threads)
 find_dependency(ZLIB)

@@ -1,1 +1,1 @@
-add_room(collectives ROOMS kernels hardware USES MPI::MPI_CXX)
+add_room(collectives ROOMS kernels hardware USES ${CMAKE_DL_LIBS} Threads::Threads)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds shardlab, and trains Llama-2-7B's miniature on eight emulated cards under mpirun.
+# Without apt or root, the compiler and the libraries come from conda-forge.
 # Arguments go to `shardlab run`: try --set plan.zero=0.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."

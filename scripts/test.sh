@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/common.sh
 
-build all
+prepare_python
+build all "${PYTHON_OPTIONS[@]}"
 
 say "Running the tests"
 exec ctest --test-dir build --output-on-failure --no-tests=error --parallel "$(nproc)" "$@"

@@ -1,5 +1,12 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+if(CMAKE_CROSSCOMPILING)
+  add_subdirectory(kernels)
+  add_subdirectory(execute)
+  return()
+endif()
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)  # its own collectives are the oracle for ours
 
 file(GLOB rooms CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(room IN LISTS rooms)

@@ -1,12 +1,12 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <new>
 
 #include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
+#include "app/cli/support/piped_job.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
 #include "core/units.h"
@@ -33,6 +33,10 @@ const Command* find_command(const std::string& name) {
 
 const Command& require_command(const std::string& name) {
   if (const Command* command = find_command(name)) return *command;
+  if (name == "lengths") {
+    refuse(
+        "`lengths` runs a tokenizer in Python, so it needs the command that pip installs; see docs/tasks/lengths.md");
+  }
   const Names names = mapped(all_commands(), &Command::name);
   if (name.starts_with('-')) {
     refuse("{} is not a command: {}start with {}, and put options after it", printable(name),
@@ -59,31 +63,32 @@ ExitStatus dispatch(const Names& words, Processes& processes) {
     return answer(words.size() == 1 ? overview_help() : command_help(require_command(words[1])));
   }
   const Command& command = require_command(words[0]);
-  const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
   if (arguments.has("help")) return answer(command_help(command));
+  const bool takes_jobs = command.keys == Keys::all && !command.reads_logs;
+  const std::unique_ptr<TextSource> piped = takes_jobs ? read_piped_job(arguments.operands, processes) : nullptr;
   if (command.trains) recycle_freed_memory();
   return command.execute(arguments, processes);
 }
 
-/// An error that is not about one value has no place, but its message may open with "FILE: " or "FILE:LINE: ".
-InputPlace place_of(const InputError& error) {
-  InputPlace place = error.place();
-  if (!place.file.empty() || !place.key.empty()) return place;
-  const std::string message = error.what();
-  const std::string opening = message.substr(0, message.find(": "));
-  const std::size_t colon = std::min(opening.rfind(':'), opening.size());
-  std::error_code unusable;
-  if (!std::filesystem::exists(opening.substr(0, colon), unusable)) return place;
-  place.file = opening.substr(0, colon);
-  if (colon < opening.size()) std::from_chars(&opening[colon + 1], opening.data() + opening.size(), place.line);
-  return place;
+void report_failure(const Names& words, const std::string& message, const InputPlace& place = {}) {
+  log_error(message);
+  // --json is looked for in the raw words, since the error may be that they do not parse.
+  if (std::ranges::count(words, "--json") > 0 && !has_printed()) print(report::error_json(message, place));
 }
 
 int exit_status_of(const Names& words) {
   const Command* command = words.empty() ? nullptr : find_command(words[0]);
   const bool spans_processes = command != nullptr && command->spans_processes;
   if (!spans_processes && launched_rank().value_or(0) != 0) return 0;
-  const std::unique_ptr<Processes> processes = spans_processes ? launched_processes() : single_process();
+  std::unique_ptr<Processes> processes;
+  try {
+    processes = spans_processes ? launched_processes() : single_process();
+  } catch (const std::runtime_error& error) {
+    // Every rank says so, since the launcher may kill rank 0 before it can, or its host alone may have MPI.
+    launched_rank().value_or(0) == 0 ? report_failure(words, error.what()) : log_error(error.what());
+    return kInternalError;
+  }
   ExitStatus status = ExitStatus::answered;
   std::optional<Failure> failure;
   InputPlace place;
@@ -102,11 +107,7 @@ int exit_status_of(const Names& words) {
   failure = processes->conclude(failure);
   if (!failure) return static_cast<int>(status);
   // Before MPI ends, since mpirun kills the other ranks once one has exited with an error.
-  if (processes->rank() == 0) {
-    log_error(failure->message);
-    // --json is looked for in the raw words, since the error may be that they do not parse.
-    if (std::ranges::count(words, "--json") > 0 && !has_printed()) print(report::error_json(failure->message, place));
-  }
+  if (processes->rank() == 0) report_failure(words, failure->message, place);
   return failure->exit_status;
 }
 

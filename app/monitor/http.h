@@ -1,4 +1,4 @@
-// As much HTTP as the monitor and its client need. docs/tasks/watching.md states the limits.
+// As much HTTP as the monitor and its client need. docs/reference/outputs.md states the limits.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mpi.h>
 #include <semaphore.h>
 
 #include <chrono>
@@ -32,8 +31,8 @@ class HostPeers {
   void wait(std::chrono::microseconds at_most);
 
  private:
-  MPI_Comm host_ = MPI_COMM_NULL;
-  MPI_Win window_ = MPI_WIN_NULL;
+  open_mpi::Handle host_ = nullptr;
+  open_mpi::Handle window_ = nullptr;
   sem_t* own_semaphore_ = nullptr;
   std::vector<sem_t*> semaphores_;  ///< by rank; null on another host
   std::unique_ptr<SharedBufferPool> buffer_pool_;

@@ -11,16 +11,22 @@ namespace shardlab {
 MpiSession::MpiSession() {
   // Open MPI's default makes a message over 4 KiB wait for its receiver to wake. The user's own setting wins.
   setenv("OMPI_MCA_btl_vader_eager_limit", "32768", 0);
+  const open_mpi::Library& mpi = open_mpi::library();
+  int is_initialized = 0;
+  mpi.initialized(&is_initialized);
+  if (is_initialized != 0) throw std::runtime_error("this program has started MPI itself, and shardlab needs its own");
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  ensure(provided >= MPI_THREAD_FUNNELED, "this MPI library does not allow a process to have threads");
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &count);
+  mpi.init_thread(nullptr, nullptr, open_mpi::kThreadFunneled, &provided);
+  ensure(provided >= open_mpi::kThreadFunneled, "this MPI library does not allow a process to have threads");
+  mpi.comm_rank(mpi.comm_world, &rank);
+  mpi.comm_size(mpi.comm_world, &count);
 }
+
+MpiSession::~MpiSession() { open_mpi::library().finalize(); }
 
 bool MpiTransport::Fragment::complete() {
   int done = 0;
-  MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  open_mpi::library().test(&request, &done, nullptr);
   return done != 0;
 }
 
@@ -41,20 +47,22 @@ bool MpiTransport::Peer::retire() {
 
 void MpiTransport::send_fragment(int rank, int tag, Payload bytes) {
   Fragment& fragment = peers_[rank].sends.emplace_back(Fragment{tag, std::move(bytes)});
-  MPI_Isend(fragment.bytes.data(), static_cast<int>(fragment.bytes.size()), MPI_BYTE, rank, tag, MPI_COMM_WORLD,
+  const open_mpi::Library& mpi = open_mpi::library();
+  mpi.isend(fragment.bytes.data(), static_cast<int>(fragment.bytes.size()), mpi.byte, rank, tag, mpi.comm_world,
             &fragment.request);
 }
 
 bool MpiTransport::start_receive() {
   int found = 0;
-  MPI_Message message = MPI_MESSAGE_NULL;
-  MPI_Status status;
-  MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status);
+  const open_mpi::Library& mpi = open_mpi::library();
+  open_mpi::Handle message = nullptr;
+  open_mpi::Status status;
+  mpi.improbe(open_mpi::kAnySource, open_mpi::kAnyTag, mpi.comm_world, &found, &message, &status);
   if (found == 0) return false;
   int bytes = 0;
-  MPI_Get_count(&status, MPI_BYTE, &bytes);
-  Fragment& fragment = peers_[status.MPI_SOURCE].receives.emplace_back(Fragment{status.MPI_TAG, Payload(bytes)});
-  MPI_Imrecv(fragment.bytes.data(), bytes, MPI_BYTE, &message, &fragment.request);
+  mpi.get_count(&status, mpi.byte, &bytes);
+  Fragment& fragment = peers_[status.source].receives.emplace_back(Fragment{status.tag, Payload(bytes)});
+  mpi.imrecv(fragment.bytes.data(), bytes, mpi.byte, &message, &fragment.request);
   return true;
 }
 

@@ -13,7 +13,7 @@ enum class MessageKind : std::uint8_t { even_run, odd_run, all_gather, exit };
 /// Initialises MPI, and finalises it when destroyed.
 struct MpiSession {
   MpiSession();
-  ~MpiSession() { MPI_Finalize(); }
+  ~MpiSession();
 
   int rank = 0;
   int count = 0;
@@ -58,7 +58,7 @@ class MpiTransport {
   struct Fragment {
     int tag = 0;
     Payload bytes;
-    MPI_Request request = MPI_REQUEST_NULL;
+    open_mpi::Handle request = nullptr;
 
     bool complete();
   };

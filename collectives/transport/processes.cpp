@@ -45,11 +45,18 @@ std::unique_ptr<Processes> single_process() { return std::make_unique<Processes>
 std::optional<int> launched_rank() {
   // Set by Open MPI's mpirun, and by other launchers that speak PMIx, such as Slurm's srun.
   const char* rank = std::getenv("PMIX_RANK");
+  if (rank == nullptr) rank = std::getenv("PMI_RANK");  // MPICH's, so that only its first process answers
   return rank == nullptr ? std::nullopt : std::optional(std::stoi(rank));
 }
 
 std::unique_ptr<Processes> launched_processes() {
-  return std::make_unique<Processes>(launched_rank() ? std::make_unique<MpiTransport>() : nullptr);
+  if (std::getenv("PMIX_RANK") != nullptr) return std::make_unique<Processes>(std::make_unique<MpiTransport>());
+  if (const char* count = std::getenv("PMI_SIZE"); count != nullptr && std::string_view(count) != "1") {
+    throw std::runtime_error(
+        "this launcher speaks PMI, as MPICH's does, so each process would train the whole job alone. Use Open MPI's "
+        "mpirun or `srun --mpi=pmix`, or leave the launcher out: one process gives the same results");
+  }
+  return single_process();
 }
 
 }  // namespace shardlab

@@ -57,6 +57,7 @@ std::unique_ptr<Processes> single_process();
 std::optional<int> launched_rank();
 
 /// The processes that mpirun started, or this one alone if it did not. MPI ends when the result is destroyed.
+/// Throws std::runtime_error if Open MPI is missing, or the launcher is another MPI's.
 std::unique_ptr<Processes> launched_processes();
 
 }  // namespace shardlab

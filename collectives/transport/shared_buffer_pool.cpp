@@ -73,23 +73,25 @@ std::shared_ptr<std::byte> open_pool(const PoolHandle& handle) {
 
 }  // namespace
 
-SharedBufferPool::SharedBufferPool(MPI_Comm host, const std::vector<int>& ranks, int world_size)
+SharedBufferPool::SharedBufferPool(open_mpi::Handle host, const std::vector<int>& ranks, int world_size)
     : pool_bytes_(allowed_pool_bytes()), by_rank_(world_size) {
   // Not an MPI window, which takes its whole size from /dev/shm: a container has only 64 MiB there.
   const int file = memfd_create("shardlab-buffer-pool", MFD_CLOEXEC);
   if (ftruncate(file, static_cast<off_t>(pool_bytes_)) == 0) own_ = map_pool(file, pool_bytes_);
   const PoolHandle own{getpid(), file, own_ ? inode_of(file) : -1};
   std::vector<PoolHandle> handles(ranks.size());
-  MPI_Allgather(&own, sizeof(own), MPI_BYTE, handles.data(), sizeof(own), MPI_BYTE, host);
+  const open_mpi::Library& mpi = open_mpi::library();
+  mpi.allgather(&own, sizeof(own), mpi.byte, handles.data(), sizeof(own), mpi.byte, host);
 
   int own_index = 0;
-  MPI_Comm_rank(host, &own_index);
-  int all_are_mapped = 1;
+  mpi.comm_rank(host, &own_index);
+  int maps_all = 1;
   for (int index = 0; index < std::ssize(ranks); ++index) {
     by_rank_[ranks[index]] = index == own_index ? own_ : open_pool(handles[index]);
-    if (!by_rank_[ranks[index]]) all_are_mapped = 0;
+    if (!by_rank_[ranks[index]]) maps_all = 0;
   }
-  MPI_Allreduce(MPI_IN_PLACE, &all_are_mapped, 1, MPI_INT, MPI_MIN, host);
+  int all_are_mapped = 0;
+  mpi.allreduce(&maps_all, &all_are_mapped, 1, mpi.integer, mpi.min, host);
   close(file);
   if (all_are_mapped == 0) by_rank_.assign(world_size, nullptr);
 }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <mpi.h>
-
 #include <map>
 #include <mutex>
 
+#include "collectives/transport/open_mpi.h"
 #include "collectives/transport/transport.h"
 
 namespace shardlab {
@@ -17,7 +16,7 @@ class SharedBufferPool {
   static constexpr std::size_t kMinBytes = std::size_t{16} << 10U;
 
   /// A collective call on `host`. `ranks` are the world ranks of its processes.
-  SharedBufferPool(MPI_Comm host, const std::vector<int>& ranks, int world_size);
+  SharedBufferPool(open_mpi::Handle host, const std::vector<int>& ranks, int world_size);
 
   /// Copies the bytes in, and returns their offset. Returns nothing if the message must go through MPI: it is short,
   /// the pool is full, or `reader` has not mapped it.

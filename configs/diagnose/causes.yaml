@@ -1,4 +1,4 @@
-# What `diagnose` says of each cause. docs/tasks/diagnosing.md describes the keys.
+# What `diagnose` says of each cause. docs/internals/extending.md describes the keys.
 healthy:
   title: The log is healthy
 unknown:

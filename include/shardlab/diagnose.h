@@ -1,4 +1,4 @@
-// Reading the logs of real jobs. docs/tasks/diagnosing.md describes the methods, and docs/reference/api.md the API.
+// Reading the logs of real jobs. docs/internals/diagnosis.md describes the methods, and docs/reference/api.md the API.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 // Reading the files that a job already has, and writing a job for a framework. docs/reference/api.md describes the API.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,8 +37,15 @@ enum class ScenarioSyntax { yaml, json };
 JobFile import_job(const std::vector<std::string>& sources, const std::vector<std::string>& overrides = {},
                    ScenarioSyntax syntax = ScenarioSyntax::yaml);
 
-/// The same job for "megatron", "mindspeed", "deepspeed" or "llamafactory", or as a "scenario" with its whole plan.
-/// A source of that format is edited, and not written anew. Throws InputError if the format cannot express the job.
+/// A trainer's options as its files give them, with _ for any - in a name. A single value is a list of one, and
+/// one that only running a script would give is named, as "$DATA" is. "shardlab.tool" has the trainer's own name, and
+/// "shardlab.notes" the warnings from reading it. Throws InputError if no source is a trainer's job.
+std::map<std::string, std::vector<std::string>> job_options(const std::vector<std::string>& sources,
+                                                            const std::vector<std::string>& overrides = {});
+
+/// The job of those sources for "megatron", "mindspeed", "deepspeed" or "llamafactory", or as a "scenario" with its
+/// whole plan. A source of that format is edited, and not written anew. Throws InputError if the format cannot express
+/// the job.
 JobFile emit_job(const std::vector<std::string>& sources, const std::vector<std::string>& overrides,
                  const std::string& format);
 

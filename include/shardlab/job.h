@@ -58,6 +58,8 @@ class Job {
   [[nodiscard]] std::vector<std::string> unmodelled() const;
 
   [[nodiscard]] Estimate estimate() const;
+  /// Much quicker for a job that does not fit. It also lacks the findings about the failed allocation.
+  [[nodiscard]] Estimate estimate_without_remedies() const;
   [[nodiscard]] RunResult run(const RunOptions& options = {}) const;
 
   /// The job that run() trains. With `resume` it is loaded again, with the checkpoint's values for unset keys. Where

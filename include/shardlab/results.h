@@ -106,7 +106,7 @@ struct RaggedBatches {
   std::int64_t longest_tokens = 0;  ///< of a sequence with its padding; the memory figures are for these
 };
 
-/// Something in the job that is usually a mistake. docs/tasks/lessons.md lists the kinds.
+/// Something in the job that is usually a mistake. docs/reference/findings.md lists the kinds.
 struct Finding {
   std::string kind;
   std::string message;
@@ -196,7 +196,7 @@ struct Event {
   /// A fault's kind, a policy's name, `checkpoint`, `resumed`, `note`, `stopped`, or what a detector found: `overflow`,
   /// `non_finite`, `diverged`, `loss_spike`, `scale_at_floor`, `replicas_differ`, `out_of_memory`, `memory_high`,
   /// `memory_growing`, `slow_card`, `slow_step`, `hung`, `lost_card`, `gave_up`, or one of those in
-  /// docs/tasks/lessons.md.
+  /// docs/reference/findings.md.
   std::string kind;
   std::optional<int> card;
   std::string message;

@@ -1,4 +1,4 @@
-// The fastest plans for a job. docs/tasks/planning.md describes the space that is searched.
+// The fastest plans for a job. docs/reference/plan-space.md describes the space that is searched.
 #pragma once
 
 #include "shardlab/job.h"

@@ -15,6 +15,9 @@ template <typename... Args>
   throw InputError(fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// An error that is not about one value has no place, but its message may open with "FILE: " or "FILE:LINE: ".
+InputPlace place_of(const InputError& error);
+
 /// Reports a fault of our own: exit status 1.
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {

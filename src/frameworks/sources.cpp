@@ -9,7 +9,9 @@
 #include "frameworks/job_format.h"
 #include "frameworks/megatron/import.h"
 #include "io/file_overlay.h"
+#include "io/shipped_document.h"
 #include "io/text_file.h"
+#include "io/text_sources.h"
 #include "logs/log_files.h"
 #include "logs/read_log.h"
 #include "scenario/keys/keys.h"
@@ -49,22 +51,24 @@ Source model_source(const fs::path& path) {
 
 /// A job's own file may quote an error in a comment, or name a loss.
 void refuse_log(const std::string& text, const fs::path& file) {
-  if (import::has_overlay(file) || logs::is_job_operand(file)) return;
+  if (import::has_overlay(file) || (logs::is_job_operand(file) && find_text_source(file) == nullptr)) return;
   const logs::Log log = logs::parse_log(text, file);
   const auto is_own_line = [](const logs::Failure& failure) { return !boost::contains(failure.quote.text, "#"); };
   if (log.steps.size() < 2 && std::ranges::none_of(log.failures, is_own_line)) return;
-  refuse("{0}: is a log, and no job; try `shardlab diagnose {0}`", printable(file.string()));
+  const std::string name = printable(file.string());
+  refuse("{}: is a log, and no job; try `shardlab diagnose {}`", name, find_text_source(file) != nullptr ? "-" : name);
 }
 
 Source read_source(const std::string& operand, const Names& overrides) {
   const fs::path file(operand);
   std::error_code error;
   if (const auto shipped = find_shipped("scenarios", operand); shipped && !fs::is_regular_file(file, error)) {
-    Source source = read_scenario(parse_document(shipped->text, std::string(shipped->path)));
+    Source source = read_scenario(shipped_document(*shipped));
     source.name = fs::path(shipped->path).stem();
     return source;
   }
-  if (!fs::exists(file, error) && !import::has_overlay(file)) refuse_missing(operand);
+  if (!fs::exists(file, error) && !import::has_overlay(file) && find_text_source(file) == nullptr)
+    refuse_missing(operand);
   if (fs::is_directory(file, error)) {
     if (fs::exists(file / "config.json", error)) return model_source(file);
     refuse("{}: is a folder; expected a file, or a model's folder with a config.json", printable(operand));

@@ -13,13 +13,13 @@
 #include "core/files_read.h"
 #include "core/units.h"
 #include "io/document.h"
+#include "io/text_sources.h"
 
 namespace shardlab {
 namespace {
 
-constexpr int64_t kHeadBytes = 4 * kMiB;
-
 std::string read_head(const std::filesystem::path& file, int64_t count) {
+  if (const TextSource* source = find_text_source(file)) return source->text().substr(0, count);
   const std::string name = printable(file.string());
   std::error_code error;
   if (std::filesystem::is_directory(file, error)) refuse("{}: is a folder; expected a file", name);
@@ -59,7 +59,9 @@ std::string read_text(const std::filesystem::path& file) { return plain_text(fil
 
 void require_read_whole(const std::filesystem::path& file) {
   std::error_code error;
-  if (const auto bytes = std::filesystem::file_size(file, error); !error && bytes > kHeadBytes) {
+  const TextSource* source = find_text_source(file);
+  const auto bytes = source != nullptr ? source->text().size() : std::filesystem::file_size(file, error);
+  if (!error && bytes > kHeadBytes) {
     refuse("{}: is over {}, the limit for a launch script", printable(file.string()), format_bytes(kHeadBytes));
   }
 }

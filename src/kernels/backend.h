@@ -84,6 +84,7 @@ extern const Backend kPortableBackend;
 extern const Backend kAvx2Backend;
 extern const Backend kAvx512Backend;
 extern const Backend kAvx512Bf16Backend;
+extern const Backend kNeonBackend;
 
 /// The kernels of the active instruction set.
 const Backend& backend();

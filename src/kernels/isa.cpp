@@ -10,9 +10,11 @@ namespace shardlab::kernels {
 namespace {
 
 // In the order of Isa.
-constexpr std::array kIsaNames = {"portable", "avx2", "avx512", "avx512_bf16"};
+constexpr std::array kIsaNames = {"portable", "avx2", "avx512", "avx512_bf16", "neon"};
 #ifdef __x86_64__
 constexpr std::array kBackends = {&kPortableBackend, &kAvx2Backend, &kAvx512Backend, &kAvx512Bf16Backend};
+#elif defined(__aarch64__)
+constexpr std::array<const Backend*, kIsaNames.size()> kBackends = {&kPortableBackend, {}, {}, {}, &kNeonBackend};
 #else
 constexpr std::array kBackends = {&kPortableBackend};
 #endif
@@ -39,6 +41,8 @@ std::vector<Isa> supported_isas() {
   }
   isas.push_back(Isa::avx512);
   if (__builtin_cpu_supports("avx512bf16")) isas.push_back(Isa::avx512_bf16);
+#elif defined(__aarch64__)
+  isas.push_back(Isa::neon);
 #endif
   return isas;
 }

@@ -7,7 +7,7 @@
 
 namespace shardlab::kernels {
 
-enum class Isa : std::uint8_t { portable, avx2, avx512, avx512_bf16 };
+enum class Isa : std::uint8_t { portable, avx2, avx512, avx512_bf16, neon };
 
 std::string_view name_of(Isa isa);
 

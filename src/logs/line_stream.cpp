@@ -11,6 +11,7 @@
 #include "core/errors.h"
 #include "core/files_read.h"
 #include "core/units.h"
+#include "core/watched_work.h"
 
 namespace shardlab::logs {
 namespace {
@@ -83,6 +84,7 @@ bool stream_lines(const std::string& file, const LineVisitor& visit) {
     std::string decoded;
     if (encoding != nullptr) text = icu::UnicodeString(text.data(), count - mark, encoding).toUTF8String(decoded);
     lines.add(text);
+    advance_progress("reading", count);
   }
   lines.finish();
   int status = Z_OK;

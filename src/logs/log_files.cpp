@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "core/shipped.h"
 #include "io/text_file.h"
+#include "io/text_sources.h"
 #include "logs/line_stream.h"
 
 namespace shardlab::logs {
@@ -45,6 +46,7 @@ Names logs_in(const fs::path& folder, Names& others) {
 }  // namespace
 
 bool is_job_operand(const std::string& operand) {
+  if (find_text_source(operand) != nullptr) return true;
   const fs::path path(operand);
   std::error_code error;
   if (fs::is_directory(path, error)) {

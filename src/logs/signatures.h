@@ -1,4 +1,4 @@
-// The patterns of configs/logs/signatures/. docs/tasks/diagnosing.md describes the files.
+// The patterns of configs/logs/signatures/. docs/internals/extending.md describes the files.
 #pragma once
 
 #include <functional>

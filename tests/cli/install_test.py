@@ -72,7 +72,7 @@ class Installed(BinaryTest):
         self.succeed("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder)
         [package] = folder.glob("*.deb")
         depends = self.succeed("dpkg-deb", "--field", package, "Depends").stdout
-        for name in ("openmpi-bin", "libopenmpi", "libyaml-cpp", "libboost-program-options"):
+        for name in ("openmpi-bin", "libyaml-cpp", "libboost-program-options"):
             self.assertIn(name, depends)
         contents = self.succeed("dpkg-deb", "--contents", package).stdout
         for path in ("bin/shardlab", "share/shardlab/scenario.schema.json", "share/doc/shardlab/docs/tasks/install.md"):

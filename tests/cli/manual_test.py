@@ -10,7 +10,7 @@ from calibrate_inputs_test import iteration
 from calibrating import scenario
 
 # walkthrough_test.py runs these, and also holds what they print.
-WALKTHROUGHS = ("migrating.md", "fine-tuning.md", "diagnosing.md")
+WALKTHROUGHS = ("migrating.md", "migrating.zh-CN.md", "fine-tuning.md", "diagnosing.md", "estimating.md")
 # What a command needs in a test: this host in place of the reader's.
 STAND_INS = {
     "build/shardlab": "shardlab",
@@ -64,7 +64,7 @@ class Manual(BinaryTest):
 
     def test_every_command_runs(self):
         count = 0
-        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
+        for page in sorted(ROOT.glob("docs/**/*.md")):
             shell = {"cwd": self.folder_with_a_reader_s_files(), "env": SHELL_ENVIRONMENT}
             commands = commands_of(page)
             for command in () if page.name in WALKTHROUGHS else commands:

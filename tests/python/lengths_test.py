@@ -390,6 +390,8 @@ class Jobs(InFolder):
         )
         self.refusal("org/set.*nothing is downloaded", job, set=["script.FIRST=org/set#9"])
         self.refusal("script.FIRST", job)
+        trailing = write("more.sh", "swift sft --model model --dataset b.jsonl $MORE\n")
+        self.assertIn("never sets $MORE", " ".join(lengths(trailing).notes))
         self.refusal("expected script.NAME", job, set=["plan.tp=2"])
 
     def test_swift_yaml(self) -> None:

@@ -103,7 +103,7 @@ TEST_F(Checkpoints, GiveBackEveryValueExactly) {
   EXPECT_THAT(parameter.weights, ElementsAre(9, 1, 2, 3, 4, 5));
   EXPECT_THAT(parameter.slots.at(0), ElementsAre(10, 11, 12, 13, 14, 15));
   EXPECT_THAT(parameter.slots.at(1), ElementsAre(20, 21, 22, 23, 24, 25));
-  const Progress& progress = loaded.state.progress;
+  const TrainingProgress& progress = loaded.state.progress;
   EXPECT_EQ(std::tuple(progress.step, progress.updates, progress.batches_skipped, progress.lr_factor,
                        progress.rewarm_from, progress.clips_tightly),
             std::tuple(9, 7, 2, 0.1 + 0.2, 4, true));

@@ -19,7 +19,8 @@ fs::path stored(const std::string& name) { return test::in_source("tests/resilie
 TEST(ReleaseCheckpoint, ResumesToTheUnbrokenRunsWeightsWhicheverFrameworkIsNowTheDefault) {
   // The last bits of a sum depend on the kernels.
   const kernels::Isa own = kernels::active_isa();
-  if (own == kernels::Isa::portable) GTEST_SKIP() << "the release's digests are of x86 kernels";
+  if (own == kernels::Isa::portable || own == kernels::Isa::neon)
+    GTEST_SKIP() << "the release's digests are of x86 kernels";
   const kernels::Isa isa = own == kernels::Isa::avx512_bf16 ? own : kernels::Isa::avx2;
   kernels::select_isa(isa);
   for (const char* name : {"bf16-zero2", "fp16-dynamic"}) {

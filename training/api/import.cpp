@@ -11,8 +11,11 @@
 #include "core/lists.h"
 #include "frameworks/load.h"
 #include "frameworks/scenario_file.h"
+#include "frameworks/sources.h"
 #include "io/text_file.h"
+#include "io/text_sources.h"
 #include "scenario/files/usual_framework.h"
+#include "scenario/loading/unknown.h"
 #include "scenario/rules/launches.h"
 #include "training/api/describe.h"
 
@@ -71,6 +74,10 @@ Names save_in_place(const JobFile& job) {
     refuse("the job is a new file, and no edit of one of yours; redirect the output to save it");
   std::vector<NamedFileEdit> edits = job.other_files;
   if (!job.difference.empty()) edits.insert(edits.begin(), {job.original_file, job.text});
+  for (const NamedFileEdit& edit : edits) {
+    if (find_text_source(edit.file) != nullptr)
+      refuse("{} is no file, so it cannot be changed; redirect the output to save it", printable(edit.file));
+  }
   Names copies;
   try {
     // Every copy is made before any file changes.
@@ -96,6 +103,26 @@ JobFile import_job(const Names& sources, const Names& overrides, ScenarioSyntax 
   const Scenario scenario = load_partial_scenario(sources, overrides);
   return describe_emitted(
       scenario, {syntax == ScenarioSyntax::json ? emitting::written_json(scenario) : emitting::written_yaml(scenario)});
+}
+
+std::map<std::string, Names> job_options(const Names& sources, const Names& overrides) {
+  std::map<std::string, Names> options;
+  for (const frameworks::Source& source : frameworks::read_sources(sources, overrides)) {
+    if (!source.trainer && !source.options) continue;
+    const frameworks::OptionJob& job = source.trainer ? *source.trainer : *source.options;
+    options["shardlab.tool"] = {job.dialect};
+    options["shardlab.notes"] = job.claims.notes;
+    for (const Value& option : job.options) {
+      if (option.kind == Value::Kind::null) continue;
+      options[option.key] = mapped(one_or_many(option), [](const Value& item) {
+        if (item.kind != Value::Kind::scalar) return item.shown();
+        return is_unknown(item.scalar) ? unknown_name(item.scalar) : item.scalar;
+      });
+    }
+  }
+  if (options.empty())
+    refuse("{}: is no job of LLaMA-Factory, ms-swift or another trainer", printable(boost::join(sources, ", ")));
+  return options;
 }
 
 JobFile emit_job(const Names& sources, const Names& overrides, const std::string& format) {

@@ -6,6 +6,7 @@
 #include "collectives/transport/processes.h"
 #include "core/errors.h"
 #include "core/lists.h"
+#include "core/watched_work.h"
 #include "frameworks/load.h"
 #include "frameworks/scenario_file.h"
 #include "scenario/sequences.h"
@@ -30,7 +31,7 @@ std::optional<Scenario> with_samples_that_fit(const Job& job) {
       std::ranges::any_of(given.strategies, [](const Strategy& each) { return !each.recovery.on_oom.empty(); });
   if (!has_unknown_lengths(given.train) || answers_oom || fits_cards(compile(given), given.cluster))
     return std::nullopt;
-  const std::optional<int64_t> tokens = job.estimate().fits_up_to_tokens;
+  const std::optional<int64_t> tokens = job.estimate_without_remedies().fits_up_to_tokens;
   if (!tokens) return std::nullopt;
   Scenario scenario = given;
   scenario.train.seq = *tokens;
@@ -67,7 +68,8 @@ Job Job::of(Scenario scenario) {
 Names Job::notes() const { return scenario_->notes; }
 Names Job::unmodelled() const { return unmodelled_sentences(*scenario_); }
 
-Estimate Job::estimate() const {
+Estimate Job::estimate_without_remedies() const {
+  const ProgressStage stage("estimating");
   const Program program = compile_with_pitfalls(*scenario_);
   const Links links(program, scenario_->cluster);
   Estimate estimate = estimate_program(*scenario_, program, links);
@@ -75,6 +77,12 @@ Estimate Job::estimate() const {
   require_sure_verdict(*scenario_, estimate);
   estimate.load = estimate_load(*scenario_, program, links);
   estimate.findings = examine({*scenario_, program, links, estimate});
+  return estimate;
+}
+
+Estimate Job::estimate() const {
+  const ProgressStage stage("estimating");
+  Estimate estimate = estimate_without_remedies();
   if (estimate.out_of_memory) {
     estimate.out_of_memory->remedies = remedies_despite_pitfalls(*scenario_);
     std::ranges::copy(examine(*estimate.out_of_memory), std::back_inserter(estimate.findings));

@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "core/lists.h"
+#include "core/watched_work.h"
 #include "frameworks/load.h"
 #include "scenario/files/usual_framework.h"
 #include "training/api/describe.h"
@@ -102,6 +103,7 @@ const PlannedJob& PlanResult::best() const {
 
 PlanResult plan_job(const PlanRequest& request) {
   refuse_clashes(request);
+  const ProgressStage stage("searching");
   const Names& sources = request.sources;
   Names overrides = request.overrides;
   SearchOptions options = request.search;

@@ -6,6 +6,7 @@
 
 #include "core/errors.h"
 #include "core/lists.h"
+#include "core/watched_work.h"
 #include "frameworks/load.h"
 #include "io/document.h"
 #include "scenario/files/usual_framework.h"
@@ -222,6 +223,7 @@ SearchResult search_files(const Names& sources, const Names& overrides, const Se
                           bool explains_miss) {
   if (!(options.margin >= 0 && options.margin < 1)) refuse("the margin must be at least 0% and less than 100%");
   if (options.plans < 1) refuse("a search must list at least one plan");
+  const ProgressStage stage("searching");
   const Scenario loaded = load_for_search(sources, overrides);
   SearchResult result = loaded.framework.is_named
                             ? search_framework(loaded, options, explains_miss)

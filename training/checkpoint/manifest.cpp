@@ -89,7 +89,7 @@ double real_of(const json& value) {
   return value.get<double>();
 }
 
-json progress_json(const Progress& progress) {
+json progress_json(const TrainingProgress& progress) {
   json scaler;
   if (progress.scaler) {
     scaler = {{"scale", real_json(progress.scaler->scale)},
@@ -106,13 +106,13 @@ json progress_json(const Progress& progress) {
           {"recent_losses", mapped(progress.recent_losses, real_json)}};
 }
 
-Progress progress_of(const json& stored) {
-  Progress progress{.step = stored.at("step"),
-                    .updates = stored.at("updates"),
-                    .batches_skipped = stored.at("batches_skipped"),
-                    .lr_factor = real_of(stored.at("lr_factor")),
-                    .rewarm_from = stored.at("rewarm_from"),
-                    .clips_tightly = stored.at("clips_tightly")};
+TrainingProgress progress_of(const json& stored) {
+  TrainingProgress progress{.step = stored.at("step"),
+                            .updates = stored.at("updates"),
+                            .batches_skipped = stored.at("batches_skipped"),
+                            .lr_factor = real_of(stored.at("lr_factor")),
+                            .rewarm_from = stored.at("rewarm_from"),
+                            .clips_tightly = stored.at("clips_tightly")};
   if (const json& scaler = stored.at("scaler"); !scaler.is_null()) {
     progress.scaler = {real_of(scaler.at("scale")), scaler.at("clean_steps"), scaler.at("tolerance")};
   }

@@ -45,7 +45,7 @@ struct Manifest {
   std::optional<MiniatureSize> miniature;
   std::optional<Lora> lora;       ///< the rank, alpha and targets of the adapters among the tensors
   std::optional<BaseModel> base;  ///< where some parameters are frozen, and so have no tensors
-  Progress progress;
+  TrainingProgress progress;
   Names slots = {"means", "variances"};  ///< the optimizer's; a manifest that lists none has Adam's
   std::vector<CardFile> files;
 };

@@ -27,7 +27,7 @@ void require_factor(std::string_view what, double value) {
   if (std::isnan(value) || value < 0) throw Damaged(fmt::format("its {} is {}, and must be at least 0", what, value));
 }
 
-void require_sound(const Progress& progress) {
+void require_sound(const TrainingProgress& progress) {
   require_within("progress.step", progress.step, 0);
   require_within("progress.updates", progress.updates, 0, progress.step);
   require_within("progress.batches_skipped", progress.batches_skipped, 0);

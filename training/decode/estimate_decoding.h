@@ -1,4 +1,4 @@
-// What `shardlab decode` answers. docs/tasks/decoding.md describes the model.
+// What `shardlab decode` answers. docs/internals/decoding.md describes the model.
 #pragma once
 
 #include <array>

@@ -8,6 +8,7 @@
 
 #include "core/errors.h"
 #include "core/lists.h"
+#include "core/watched_work.h"
 #include "logs/log_files.h"
 #include "logs/memory_message.h"
 #include "logs/read_log.h"
@@ -151,6 +152,7 @@ Diagnosis diagnose(const Names& files, const Names& overrides) {
   if (log_files.empty())
     refuse("name the job's log, a folder of logs, or `-` for standard input{}",
            files.empty() ? "" : "; `shardlab estimate` takes a job alone");
+  const ProgressStage stage("reading");
   const logs::Log log = logs::read_log(log_files);
   Names notes;
   const std::optional<LoggedJob> job = diagnosis::job_of(log, job_files, overrides, notes);

@@ -1,4 +1,4 @@
-// The folders of configs/lessons/. docs/tasks/lessons.md describes their files.
+// The folders of configs/lessons/. docs/internals/extending.md describes their files.
 #pragma once
 
 #include "collectives/transport/processes.h"

@@ -73,7 +73,7 @@ class TrainingJob {
   Trainer& trainer() { return *trainer_; }
   Executor& executor() { return trainer_->executor(); }
   FullSizeMemory& memory() { return *memory_; }
-  Progress& progress() { return progress_; }
+  TrainingProgress& progress() { return progress_; }
   Checkpointer& checkpoints() { return checkpoints_; }
   EmulatedClock& clock() { return clock_; }
 
@@ -92,7 +92,7 @@ class TrainingJob {
   std::optional<MiniatureSize> miniature_;
   std::optional<WholeState> resumed_;
   Names resume_notes_;
-  Progress progress_;
+  TrainingProgress progress_;
   int64_t updates_loaded_ = 0;
 
   std::shared_ptr<const CompiledJob> full_;

@@ -4,6 +4,7 @@
 #include <boost/range/irange.hpp>
 #include <queue>
 
+#include "core/watched_work.h"
 #include "scenario/plan_layers.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
@@ -161,6 +162,7 @@ std::vector<Found> Planner::fastest(const Query& query) {
       round.push_back(top);
       if (top.node.group >= 0) evaluations_.try_emplace(top.node);  // here, since the threads must not insert
     }
+    advance_progress("searching", std::ssize(round));
     replay_memory(round);
     std::vector<std::vector<Candidate>> next(round.size());
     workers_.for_each(round.size(), [&](std::size_t i) { next[i] = advance(round[i], query); });

@@ -1,4 +1,4 @@
-// The plans that a search may choose from. docs/tasks/planning.md states the limits.
+// The plans that a search may choose from. docs/reference/plan-space.md states the limits.
 //
 // A plan is a layout (tp, sp, cp and its style, etp, ep, pp and the micro-batch), a pipeline (schedule, chunks, their
 // sizes and what overlaps), a sharding (ZeRO stage, shard group and offload) and a level of recompute, with any of the

@@ -27,6 +27,7 @@ Command diagnose_command() {
       .examples = {"shardlab diagnose train.log", "shardlab diagnose logs/ job.yaml --card ascend-910b4",
                    "kubectl logs trainer-0 | shardlab diagnose -"},
       .keys = Keys::all,
+      .reads_logs = true,
       .execute = execute_diagnose};
 }
 

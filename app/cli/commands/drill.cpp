@@ -88,7 +88,8 @@ ExitStatus execute_drill(const Arguments& arguments, Processes& processes) {
   report::DrillReport report{.estimate = job.estimate()};
   if (mtbf_s)
     report.projection = project_goodput(scenario, report.estimate, steps_of(arguments, report.estimate), *mtbf_s);
-  if (prints && !json) print(report::drill_header(scenario, report.estimate, runs, mtbf_s.has_value()));
+  if (prints && !json)
+    print(report::drill_header(scenario, report.estimate, runs, mtbf_s.has_value(), verbosity_of(arguments)));
   if (runs) {
     const int total = seed_count * static_cast<int>(strategies_of(scenario).size() + 1);
     report.drill =
@@ -122,7 +123,8 @@ Command drill_command() {
                       {"days", "DAYS", "the projected job's length with no failure; 30 by default"},
                       {"tokens", "COUNT", "or its length in tokens, such as 300B"},
                       kReportOption,
-                      kTraceOption},
+                      kTraceOption,
+                      kVerboseOption},
           .keys = Keys::all,
           .spans_processes = true,
           .trains = true,

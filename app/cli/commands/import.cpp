@@ -37,7 +37,8 @@ Command import_command() {
           "FILE is a job of Megatron-LM, MindSpeed-LLM, MindSpeed-MM, MindFormers, LLaMA-Factory, ms-swift, TRL or\n"
           "the Hugging Face Trainer, as a launch script or a YAML file; a config of DeepSpeed or accelerate; a\n"
           "config.json or its folder; a Megatron log; or a scenario. A script is read and never run, and\n"
-          "--set script.NAME=VALUE gives one of its variables. Options win over the files.",
+          "--set script.NAME=VALUE gives one of its variables. Options win over the files, and - is\n"
+          "standard input.",
       .examples = {"shardlab import config.json ds_zero3.json --cards 16 > job.yaml",
                    "shardlab import pretrain.sh --set script.NNODES=4",
                    "shardlab import pretrain.sh --card ascend-910b3 --emit mindspeed"},

@@ -6,6 +6,7 @@
 #include "app/cli/support/console.h"
 #include "app/cli/support/emitted_files.h"
 #include "app/cli/support/output_file.h"
+#include "app/cli/support/sweeps.h"
 #include "app/report/html/pages.h"
 #include "app/report/json/json.h"
 #include "core/errors.h"
@@ -55,6 +56,12 @@ PlanRequest request_of(const Arguments& arguments) {
 
 ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   PlanRequest request = request_of(arguments);
+  if (std::optional<SweepRequest> sweep = sweep_of(arguments)) {
+    sweep->search = request.search;
+    const report::SweepReport swept = print_sweep(
+        arguments, *sweep, {"top", "from", "sweep", "compare", "emit", "write", "trace", "fewest-cards", "verbose"});
+    return std::ranges::any_of(swept.rows, &SweepRow::fits) ? ExitStatus::answered : ExitStatus::job_failed;
+  }
   std::optional<ReportFiles> report_files;
   request.on_start = [&](const std::vector<Job>& jobs) {
     Names inputs;
@@ -65,7 +72,7 @@ ExitStatus execute_plan(const Arguments& arguments, Processes& processes) {
   if (arguments.has("json")) {
     print(report::plan_json(result));
   } else {
-    print(report::plan_text(result), request.emit ? stderr : stdout);
+    print(report::plan_text(result, verbosity_of(arguments)), request.emit ? stderr : stdout);
     if (result.emitted) {
       print("\n" + report::emitted_text(*result.emitted), stderr);
     }
@@ -82,7 +89,7 @@ Command plan_command() {
   return {.name = "plan",
           .summary = "Find the fastest plans that fit, and write one as launch arguments",
           .operand = "SCENARIO...",
-          .operand_help = kSourcesHelp,
+          .operand_help = std::string(kSourcesHelp) + kSweepHelp,
           .examples = {"shardlab plan --model llama-2-70b --cards 64 --framework mindspeed",
                        "shardlab plan --model llama-3-8b --compare a100-80g,ascend-910b3 --sweep 8,32",
                        "shardlab plan --model qwen2.5-32b --fewest-cards --offload none",
@@ -100,7 +107,9 @@ Command plan_command() {
                kWriteOption,
                kReportOption,
                kTraceOption,
-               {"fewest-cards", "", "find the fewest cards on which a plan fits"}},
+               {"fewest-cards", "", "find the fewest cards on which a plan fits"},
+               kCsvOption,
+               kVerboseOption},
           .keys = Keys::all,
           .execute = execute_plan};
 }

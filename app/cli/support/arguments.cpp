@@ -173,6 +173,10 @@ Names Arguments::items(const std::string& name, const char* separators) const {
   return items;
 }
 
+report::Verbosity verbosity_of(const Arguments& arguments) {
+  return arguments.has("verbose") ? report::Verbosity::verbose : report::Verbosity::brief;
+}
+
 int64_t token_count(const std::string& text) {
   constexpr double kMostTokens = 1e18;
   const std::map<std::string, double> scales = {{"", 1}, {"K", 1e3}, {"M", 1e6}, {"B", 1e9}, {"G", 1e9}, {"T", 1e12}};

@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "app/cli/support/command.h"
+#include "app/report/text/text.h"
 #include "shardlab/job.h"
 
 namespace shardlab::cli {
@@ -10,7 +11,10 @@ namespace shardlab::cli {
 /// For a command whose operand is "SCENARIO...".
 inline constexpr const char* kSourcesHelp =
     "SCENARIO is a YAML or JSON file, a shipped scenario's name, or any mix of the files that `shardlab import`\n"
-    "reads. Options win over them.";
+    "reads, and - is standard input. Options win over them.";
+
+inline const Option kVerboseOption = {"verbose,v", "", "list every default that was relied on"};
+report::Verbosity verbosity_of(const Arguments& arguments);
 
 /// A flag that is short for --set KEY=VALUE.
 struct KeyFlag {
@@ -42,7 +46,7 @@ inline constexpr auto kKeyFlags = std::to_array<KeyFlag>({
     {"ep", "N", "plan.ep", "expert parallelism"},
     {"pp", "N", "plan.pp", "pipeline stages"},
     {"vpp", "N", "plan.vpp", "interleaved chunks in a stage"},
-    {"schedule", "NAME", "plan.schedule", "1f1b, gpipe or zero-bubble"},
+    {"schedule", "NAME", "plan.schedule", "1f1b, gpipe, zero-bubble or dualpipev"},
     {"stage-layers", "N,N", "plan.stage_layers", "layers in each stage"},
     {"order", "AXES", "plan.order", "of the axes over the cards, such as tp,cp,dp,pp"},
     {"zero", "STAGE", "plan.zero", "1 shards optimizer state, 2 gradients too, 3 weights too"},

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <utility>
 
+#include "app/cli/support/arguments.h"
 #include "app/cli/support/console.h"
 #include "core/errors.h"
 
@@ -43,8 +44,13 @@ std::string unfinished_line_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-RunDisplay::RunDisplay(const Scenario& scenario, std::FILE* stream, std::optional<report::MegatronLog> megatron)
-    : scenario_(&scenario), stream_(stream), on_terminal_(is_terminal(stream)), megatron_(megatron) {}
+RunDisplay::RunDisplay(const Scenario& scenario, std::FILE* stream, std::optional<report::MegatronLog> megatron,
+                       report::Verbosity verbosity)
+    : scenario_(&scenario),
+      stream_(stream),
+      verbosity_(verbosity),
+      on_terminal_(is_terminal(stream)),
+      megatron_(megatron) {}
 
 RunDisplay::~RunDisplay() {
   if (!bar_shown_) return;
@@ -55,7 +61,7 @@ RunDisplay::~RunDisplay() {
 
 void RunDisplay::start(const Estimate& estimate, const std::optional<Miniature>& miniature) {
   text_.emplace(*scenario_, estimate, miniature);
-  print_above_bar(text_->header());
+  print_above_bar(text_->header(verbosity_));
 }
 
 std::string RunDisplay::titles() { return std::exchange(titles_shown_, true) ? "" : text_.value().column_titles(); }
@@ -98,7 +104,8 @@ void RunDisplay::print_above_bar(const std::string& text) {
 }
 
 Observers::Observers(const Arguments& arguments, const Job& job)
-    : display_(job.scenario(), arguments.has("json") ? stderr : stdout, megatron_log_of(arguments)),
+    : display_(job.scenario(), arguments.has("json") ? stderr : stdout, megatron_log_of(arguments),
+               verbosity_of(arguments)),
       resumes_(arguments.has("resume")),
       metrics_file_(OutputFile::of(arguments, "metrics", inputs_of(arguments, job.scenario()))) {
   if (metrics_file_) metrics_format_ = metrics_format_of(*arguments.option("metrics"));

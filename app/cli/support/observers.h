@@ -14,7 +14,8 @@ namespace shardlab::cli {
 class RunDisplay {
  public:
   /// The scenario must outlive it.
-  RunDisplay(const Scenario& scenario, std::FILE* stream, std::optional<report::MegatronLog> megatron);
+  RunDisplay(const Scenario& scenario, std::FILE* stream, std::optional<report::MegatronLog> megatron,
+             report::Verbosity verbosity);
   ~RunDisplay();
 
   void start(const Estimate& estimate, const std::optional<Miniature>& miniature);
@@ -35,6 +36,7 @@ class RunDisplay {
 
   const Scenario* scenario_;
   std::FILE* stream_;
+  report::Verbosity verbosity_;
   bool on_terminal_;
   bool bar_shown_ = false;
   bool titles_shown_ = false;

@@ -1,4 +1,4 @@
-// What a page can draw. charts.js turns each into a Chart.js chart.
+// What a page can draw. The scripts of this folder draw each.
 #pragma once
 
 #include <string>
@@ -83,7 +83,7 @@ struct TimeUnit {
   double seconds = 1;
 };
 
-/// JSON, for charts.js.
+/// JSON, for those scripts.
 std::string chart_spec(const Plot& plot);
 std::string chart_spec(const Bars& bars);
 std::string chart_spec(const Lanes& lanes);

@@ -23,8 +23,8 @@ std::string link_matrix_json(const Cluster& cluster);
 std::string error_json(const std::string& message, const InputPlace& place);
 std::string presets_json(const Names& kinds);
 
-/// The Trace Event Format of Chromium, which Perfetto and MindStudio Insight open. docs/tasks/watching.md says what is
-/// in it. A run adds a process for its steps and events.
+/// The Trace Event Format of Chromium, which Perfetto and MindStudio Insight open. docs/reference/outputs.md says what
+/// is in it. A run adds a process for its steps and events.
 std::string trace_json(const Scenario& scenario, const StepPicture& picture, const RunResult* run = nullptr);
 
 /// What --metrics streams: a line for each attempt at a step.

@@ -72,13 +72,14 @@ std::string decoding_lines(const DecodeEstimate& estimate) {
 
 std::string decode_text(const DecodeEstimate& estimate, const std::optional<DecodeCheck>& check) {
   const Scenario& job = estimate.job;
-  std::string text = fmt::format("{} ({} parameters) on {}", printable(job.model.name),
-                                 format_count(estimate.parameters), cluster_text(job.cluster)) +
-                     labelled("decoding", job_items(job));
-  for (const std::string& note : estimate.notes) text += labelled("note", {note});
-  text += estimate.fits ? "\nFits. Emulated figures:\n" : "\nDoes not fit. Emulated figures, if HBM had no limit:\n";
+  std::string text =
+      estimate.fits ? "Fits. Emulated figures:\n" : "Does not fit. Emulated figures, if HBM had no limit:\n";
   text += decoding_lines(estimate) +
           labelled("accuracy", {"no measured run backs this time", "which is an ideal server's, with no prefill"});
+  text += fmt::format("\nThe job: {} ({} parameters) on {}", printable(job.model.name),
+                      format_count(estimate.parameters), cluster_text(job.cluster)) +
+          labelled("decoding", job_items(job));
+  for (const std::string& note : estimate.notes) text += labelled("note", {note});
   if (!check) return text;
   return text + (check->is_miniature ? "\nMiniature, really decoded:\n" : "\nReally decoded:\n") +
          labelled("logits", {fmt::format("{} the whole forward pass over {}", check->agrees ? "match" : "DIFFER from",

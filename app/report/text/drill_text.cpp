@@ -83,7 +83,8 @@ std::vector<AssumedDefault> defaults_behind_drill(const Scenario& scenario, bool
   return defaults;
 }
 
-std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects) {
+std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects,
+                         Verbosity verbosity) {
   std::string text = "Emulated at full size: " + scenario_text(scenario, estimate);
   if (runs) {
     text += labelled("run",
@@ -101,7 +102,7 @@ std::string drill_header(const Scenario& scenario, const Estimate& estimate, boo
     }
     text += "Strategies:\n" + table(rows, "ll");
   }
-  return text + defaults_text(defaults_behind_drill(scenario, runs, projects));
+  return text + defaults_text(defaults_behind_drill(scenario, runs, projects), verbosity);
 }
 
 std::string drill_run_line(const std::string& name, const DrillRun& run) {

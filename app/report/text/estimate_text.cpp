@@ -113,18 +113,17 @@ std::string findings_text(const std::vector<Finding>& findings) {
   return text;
 }
 
-std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens) {
-  std::string text = scenario_text(scenario, estimate);
-  for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
-  text += defaults_text(defaults_behind_estimate(scenario));
-  text += "\n" + verdict_lines(scenario, estimate);
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens, Verbosity verbosity) {
+  std::string text = verdict_lines(scenario, estimate);
   text += speed_lines(estimate) + memory_lines(estimate.memory) + host_memory_lines(scenario.cluster, estimate.memory) +
           traffic_lines(estimate.sent) + load_lines(scenario, estimate);
   text += labelled("bottleneck", {estimate.bottleneck}) + training_line(estimate, tokens) +
           likely_error_lines(estimate.likely_error);
-  text += findings_text(estimate.findings);
-  if (estimate.out_of_memory) text += "\n" + out_of_memory_text(*estimate.out_of_memory);
-  return text;
+  if (const auto& failure = estimate.out_of_memory)
+    text += remedies_text(*failure) + "\n" + memory_failure_text(*failure);
+  text += findings_text(estimate.findings) + "\nThe job: " + scenario_text(scenario, estimate);
+  for (const std::string& note : healthy_step_notes(scenario)) text += labelled("note", {note});
+  return text + defaults_text(defaults_behind_estimate(scenario), verbosity);
 }
 
 }  // namespace shardlab::report

@@ -29,9 +29,31 @@ std::string holders_text(const OutOfMemory& failure) {
   return fmt::format("\nWhat fills {}:\n", failure.on_host ? "that rank's share" : "the card") + table(rows, "rrll");
 }
 
-std::string flag_of(const std::string& setting) {
+std::vector<Row> amounts(const OutOfMemory& failure) {
+  std::vector<Row> rows = {{"requested", format_bytes(failure.requested_bytes)},
+                           {"allocated", format_bytes(failure.allocated_bytes), "in live tensors"}};
+  if (!failure.on_host)
+    rows.push_back({"reserved", format_bytes(failure.reserved_bytes), "by the allocator, those included"});
+  rows.push_back(
+      {"capacity", format_bytes(failure.capacity_bytes),
+       failure.on_host ? "one rank's even share of cluster.host_memory" : "left by the runtime and the communicators"});
+  return rows;
+}
+
+}  // namespace
+
+std::string set_option(const std::string& setting) {
   const bool shell_would_read = setting.find_first_of(" []{}*") != std::string::npos;
   return fmt::format("--set {0}{1}{0}", shell_would_read ? "'" : "", setting);
+}
+
+std::string memory_failure_text(const OutOfMemory& failure) {
+  const std::string when = failure.step == 0 ? "while the training state is set up, so the job dies before step 1"
+                                             : fmt::format("in step {}", failure.step);
+  return fmt::format("Out of emulated {} card {} {}:\n  op         {}\n  tensor     {}\n",
+                     failure.on_host ? "host memory beside" : "HBM on", failure.card, when, failure.op,
+                     failure.tensor) +
+         table(amounts(failure), "lrl") + holders_text(failure);
 }
 
 std::string remedies_text(const OutOfMemory& failure) {
@@ -47,7 +69,7 @@ std::string remedies_text(const OutOfMemory& failure) {
     for (const Remedy& remedy : failure.remedies) {
       if (remedy.changes_values != changes_values) continue;
       rows.push_back({format_seconds(remedy.step_s), format_bytes(remedy.peak_reserved_bytes),
-                      fmt::to_string(fmt::join(mapped(remedy.settings, flag_of), " "))});
+                      fmt::to_string(fmt::join(mapped(remedy.settings, set_option), " "))});
     }
     if (rows.size() == 1) continue;
     text += changes_values ? "\nThis fits on the same cards, and changes the loss a little:\n"
@@ -55,28 +77,6 @@ std::string remedies_text(const OutOfMemory& failure) {
     text += table(rows, "rrl");
   }
   return text;
-}
-
-std::vector<Row> amounts(const OutOfMemory& failure) {
-  std::vector<Row> rows = {{"requested", format_bytes(failure.requested_bytes)},
-                           {"allocated", format_bytes(failure.allocated_bytes), "in live tensors"}};
-  if (!failure.on_host)
-    rows.push_back({"reserved", format_bytes(failure.reserved_bytes), "by the allocator, those included"});
-  rows.push_back(
-      {"capacity", format_bytes(failure.capacity_bytes),
-       failure.on_host ? "one rank's even share of cluster.host_memory" : "left by the runtime and the communicators"});
-  return rows;
-}
-
-}  // namespace
-
-std::string memory_failure_text(const OutOfMemory& failure) {
-  const std::string when = failure.step == 0 ? "while the training state is set up, so the job dies before step 1"
-                                             : fmt::format("in step {}", failure.step);
-  return fmt::format("Out of emulated {} card {} {}:\n  op         {}\n  tensor     {}\n",
-                     failure.on_host ? "host memory beside" : "HBM on", failure.card, when, failure.op,
-                     failure.tensor) +
-         table(amounts(failure), "lrl") + holders_text(failure);
 }
 
 std::string out_of_memory_text(const OutOfMemory& failure) {

@@ -118,11 +118,12 @@ std::string frameworks_text(std::span<const SearchResult> searches) {
   return one_of(names);
 }
 
-std::string request_text(std::span<const SearchResult> searches) {
+std::string request_text(std::span<const SearchResult> searches, Verbosity verbosity) {
   const SearchResult& result = searches.front();
   const bool with_cluster = searches.size() == 1;
   const Scenario& request = result.request.scenario();
-  std::string text = printable(request.model.name) + (with_cluster ? " on " + cluster_text(request.cluster) : "\n");
+  std::string text =
+      "\nThe job: " + printable(request.model.name) + (with_cluster ? " on " + cluster_text(request.cluster) : "\n");
   text += labelled("job", {frameworks_text(searches), std::string(name_of(request.precision.dtype)),
                            fmt::format("sequences of {}", counted(request.train.seq, "token"))});
   text += trained_parts_lines(request) + samples_lines(request.train);
@@ -139,7 +140,8 @@ std::string request_text(std::span<const SearchResult> searches) {
   if (request.framework.is_named && !framework_remark(request).empty()) {
     text += paragraph(framework_remark(request), "  framework   ");
   }
-  return text + unmodelled_lines(request) + (with_cluster ? defaults_text(defaults_behind_estimate(request)) : "");
+  return text + unmodelled_lines(request) +
+         (with_cluster ? defaults_text(defaults_behind_estimate(request), verbosity) : "");
 }
 
 std::string ranking_text(const SearchResult& result) {
@@ -218,7 +220,7 @@ std::string move_text(const PlannedJob& today, const SearchResult& result) {
                           "  ");
 }
 
-std::string comparison_text(const PlanResult& report) {
+std::string comparison_text(const PlanResult& report, Verbosity verbosity) {
   std::vector<Line> lines;
   if (report.today) lines.push_back(cluster_line("today", *report.today));
   std::string reasons;
@@ -240,12 +242,11 @@ std::string comparison_text(const PlanResult& report) {
       reasons += paragraph(fmt::format("On {}, {}.", cards, result.obstacle), "  ");
     }
   }
-  return request_text(report.searches) +
+  return fmt::format("The best plan{} on each, in emulated figures:\n", lists_several ? "s" : "") +
+         cluster_table(lines) + reasons + request_text(report.searches, verbosity) +
          paragraph(fmt::format("{} sequences{}", fmt::join(batches, ", "),
                                batches.size() > 1 ? ", growing with the cards; --global-batch fixes it" : ""),
-                   "  batch       ") +
-         fmt::format("\nThe best plan{} on each, in emulated figures:\n", lists_several ? "s" : "") +
-         cluster_table(lines) + reasons;
+                   "  batch       ");
 }
 
 }  // namespace
@@ -292,15 +293,16 @@ std::string why_slower(const Estimate& winner, const Estimate& other) {
   return text + ".";
 }
 
-std::string plan_text(const PlanResult& report) {
-  if (report.searches.size() > 1) return comparison_text(report);
+std::string plan_text(const PlanResult& report, Verbosity verbosity) {
+  if (report.searches.size() > 1) return comparison_text(report, verbosity);
   const SearchResult& result = report.searches.front();
-  std::string text = request_text(report.searches);
+  std::string text;  // each part opens with a blank line
   if (report.fewest_cards && !result.plans.empty()) {
     text += fmt::format("\nThe fewest cards that fit: {}.\n", result.request.scenario().cluster.cards);
   }
   if (report.today) text += move_text(*report.today, result);
-  return text + (result.plans.empty() ? nearest_miss_text(result) : ranking_text(result) + front_text(result));
+  text += result.plans.empty() ? nearest_miss_text(result) : ranking_text(result) + front_text(result);
+  return text.substr(1) + request_text(report.searches, verbosity);
 }
 
 }  // namespace shardlab::report

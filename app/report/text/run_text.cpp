@@ -103,7 +103,7 @@ bool tried_remedies(const Scenario& scenario, const OutOfMemory& failure) {
 RunText::RunText(const Scenario& scenario, Estimate estimate, const std::optional<Miniature>& miniature)
     : scenario_(&scenario), estimate_(std::move(estimate)), miniature_(miniature) {}
 
-std::string RunText::header() const {
+std::string RunText::header(Verbosity verbosity) const {
   std::string text = "Emulated at full size: " + scenario_text(*scenario_, estimate_);
   text += fault_lines(*scenario_);
   if (scenario_->recovery.has_policies()) text += labelled("recovery", policy_items(scenario_->recovery));
@@ -118,7 +118,7 @@ std::string RunText::header() const {
               : "Really trained on this host: that same model\n";
   const std::filesystem::path& data = scenario_->train.data;
   return text + labelled("data", {data.empty() ? "the built-in language" : printable(data.string())}) +
-         defaults_text(scenario_->defaults);
+         defaults_text(scenario_->defaults, verbosity);
 }
 
 std::string RunText::column_titles() const {

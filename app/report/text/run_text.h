@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 
+#include "app/report/text/text.h"
 #include "scenario/scenario.h"
 #include "shardlab/job.h"
 
@@ -14,7 +15,7 @@ class RunText {
   /// The scenario must outlive it.
   RunText(const Scenario& scenario, Estimate estimate, const std::optional<Miniature>& miniature);
 
-  [[nodiscard]] std::string header() const;
+  [[nodiscard]] std::string header(Verbosity verbosity = Verbosity::brief) const;
   /// Goes before the first step's line.
   [[nodiscard]] std::string column_titles() const;
   /// Steps and events must come in order: a step that is run again is marked, and the estimate's traffic

@@ -22,6 +22,12 @@ constexpr std::array kTrainKeysThatCost = {
     "train.seq",   "train.global_batch", "train.clip",     "train.lora.rank",    "train.lora.targets",
     "train.tiles", "train.lengths",      "train.batching", "train.pad_multiple", "train.lora.double_quantize"};
 
+/// The defaults that people mean to set, and that change an answer most when they forget to.
+constexpr KeyPatterns kDecisiveDefaults =
+    "cluster.card cluster.cards cluster.network_per_node plan.zero plan.micro_batch plan.recompute precision.dtype "
+    "train.seq train.global_batch train.steps train.lr train.tiles train.lora.rank train.lora.targets checkpoint.every "
+    "checkpoint.storage recovery.restart recovery.timeout";
+
 std::string recompute_text(const Plan& plan) {
   if (plan.recompute == Recompute::none) return "no recompute";
   if (plan.recompute == Recompute::selective) return "selective recompute";
@@ -206,13 +212,22 @@ std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario) {
   return defaults;
 }
 
-std::string defaults_text(const std::vector<AssumedDefault>& defaults) {
+std::string defaults_text(const std::vector<AssumedDefault>& defaults, Verbosity verbosity) {
   std::map<std::string, std::vector<std::string>> sections;
+  int unlisted = 0;
   for (const auto& [key, value] : defaults) {
+    if (const auto name = KeyName::parse(key);
+        verbosity == Verbosity::brief && name && !kDecisiveDefaults.contains(*name)) {
+      ++unlisted;
+      continue;
+    }
     const std::size_t dot = key.find('.');
     sections[key.substr(0, dot)].push_back(key.substr(dot + 1) + "=" + value);
   }
-  std::string text = defaults.empty() ? "" : "Defaults relied on:\n";
+  if (sections.empty())
+    return unlisted == 0 ? "" : fmt::format("--verbose lists {} relied on.\n", counted(unlisted, "minor default"));
+  std::string text =
+      unlisted == 0 ? "Defaults relied on:\n" : fmt::format("Defaults relied on (--verbose adds {}):\n", unlisted);
   for (const auto& [section, settings] : sections) text += labelled(section, settings);
   return text;
 }

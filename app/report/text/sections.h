@@ -38,7 +38,7 @@ std::vector<std::string> notes_on_estimate(const Scenario& scenario);
 std::vector<AssumedDefault> defaults_behind_estimate(const Scenario& scenario);
 
 /// Grouped by the scenario's sections.
-std::string defaults_text(const std::vector<AssumedDefault>& defaults);
+std::string defaults_text(const std::vector<AssumedDefault>& defaults, Verbosity verbosity);
 
 /// "mindspeed", or "generic (ideal)".
 std::string framework_label(const Scenario& scenario);
@@ -110,6 +110,8 @@ std::string findings_text(const std::vector<Finding>& findings);
 std::string out_of_memory_text(const OutOfMemory& failure);
 /// The same without the remedies.
 std::string memory_failure_text(const OutOfMemory& failure);
+/// The changes that fit, after a blank line.
+std::string remedies_text(const OutOfMemory& failure);
 
 // recovery_text.cpp
 

@@ -16,10 +16,17 @@ namespace shardlab::report {
 
 inline constexpr int64_t kDefaultTrainingTokens = 1'000'000'000'000;
 
+/// Whether an answer lists the defaults that decide it, or all that it relied on.
+enum class Verbosity : std::uint8_t { brief, verbose };
+
+/// "--set plan.zero=1", quoted where a shell would read the setting.
+std::string set_option(const std::string& setting);
+
 /// With the days to train on `tokens`.
-std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens = kDefaultTrainingTokens);
+std::string estimate_text(const Scenario& scenario, const Estimate& estimate, int64_t tokens = kDefaultTrainingTokens,
+                          Verbosity verbosity = Verbosity::brief);
 std::string decode_text(const DecodeEstimate& estimate, const std::optional<DecodeCheck>& check = {});
-std::string plan_text(const PlanResult& report);
+std::string plan_text(const PlanResult& report, Verbosity verbosity = Verbosity::brief);
 /// What goes beside an emitted file: the lines in which it differs from the user's own, and its notes on launching.
 std::string emitted_text(const JobFile& emitted);
 
@@ -30,7 +37,8 @@ struct DrillReport {
 };
 
 /// The scenario, its faults and its strategies, before anything runs.
-std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects);
+std::string drill_header(const Scenario& scenario, const Estimate& estimate, bool runs, bool projects,
+                         Verbosity verbosity = Verbosity::brief);
 /// One line of progress.
 std::string drill_run_line(const std::string& name, const DrillRun& run);
 std::string drill_text(const Drill& drill);

@@ -13,6 +13,8 @@ inline Words zero_extend(Shorts x) {
   return bits_as<Words>(_mm512_maskz_cvtepu16_epi32(kAllLanes, bits_as<__m256i>(x)));
 #elif defined(__AVX2__)
   return bits_as<Words>(_mm256_cvtepu16_epi32(bits_as<__m128i>(x)));
+#elif defined(SHARDLAB_NEON)
+  return vmovl_u16(x);
 #else
   return __builtin_convertvector(x, Words);
 #endif
@@ -42,6 +44,9 @@ inline Shorts to_fp16(Vec x) { return bits_as<Shorts>(_mm512_maskz_cvtps_ph(kAll
 #elif defined(__AVX2__)
 inline Vec from_fp16(Shorts x) { return _mm256_cvtph_ps(bits_as<__m128i>(x)); }
 inline Shorts to_fp16(Vec x) { return bits_as<Shorts>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+#elif defined(SHARDLAB_NEON)
+inline Vec from_fp16(Shorts x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }
+inline Shorts to_fp16(Vec x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
 #else
 inline constexpr std::uint32_t kExponentBiasGap = (127U - 15U) << 23U;
 

@@ -9,6 +9,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(SHARDLAB_NEON)
+#include <arm_neon.h>
 #endif
 
 #include "kernels/matrix.h"
@@ -27,6 +29,12 @@ inline constexpr __mmask16 kAllLanes = 0xffff;
 inline constexpr int64_t kLanes = 8;
 #else
 inline constexpr int64_t kLanes = 4;
+#endif
+
+#if defined(__AVX512F__) || defined(SHARDLAB_NEON)
+inline constexpr int64_t kVectorRegisters = 32;
+#else
+inline constexpr int64_t kVectorRegisters = 16;
 #endif
 
 inline constexpr int64_t kVectorBytes = 4 * kLanes;
@@ -84,6 +92,13 @@ inline Vec square_root(Vec x) { return _mm256_sqrt_ps(x); }
 inline Vec larger(Vec a, Vec b) { return _mm256_max_ps(a, b); }
 inline Vec smaller(Vec a, Vec b) { return _mm256_min_ps(a, b); }
 inline Doubles to_doubles(HalfVec x) { return _mm256_cvtps_pd(x); }
+#elif defined(SHARDLAB_NEON)
+inline Vec multiply_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+inline Vec square_root(Vec x) { return vsqrtq_f32(x); }
+// NEON's own maximum and minimum treat NaN otherwise.
+inline Vec larger(Vec a, Vec b) { return vbslq_f32(vcgtq_f32(a, b), a, b); }
+inline Vec smaller(Vec a, Vec b) { return vbslq_f32(vcltq_f32(a, b), a, b); }
+inline Doubles to_doubles(HalfVec x) { return vcvt_f64_f32(x); }
 #else
 inline Vec multiply_add(Vec a, Vec b, Vec c) { return a * b + c; }
 inline Vec square_root(Vec x) {

@@ -1,5 +1,5 @@
 #include "kernels/simd/make_backend.h"
-#include "kernels/x86/micro_kernel.h"
+#include "kernels/simd/micro_kernel.h"
 
 namespace shardlab::kernels {
 

@@ -6,6 +6,8 @@
 
 #include "core/errors.h"
 #include "io/safetensors.h"
+#include "io/shipped_document.h"
+#include "io/text_sources.h"
 #include "model/hugging_face.h"
 #include "scenario/files/model_names.h"
 
@@ -33,7 +35,7 @@ ModelSource from_config(const Value& config) {
 std::string folder_name(const fs::path& folder) { return model_name_in(fs::canonical(folder)); }
 
 ModelSource from_preset(const Setting& from, const ShippedFile& preset) {
-  ModelSource source = from_model_file(parse_document(preset.text, std::string(preset.path)), preset.path);
+  ModelSource source = from_model_file(shipped_document(preset), preset.path);
   if (const Value keys = preset_named(from).keys; !keys.children.empty()) {
     Settings own;
     own.add("model", keys, Layer::model_file);
@@ -110,7 +112,7 @@ ModelSource from_file(const fs::path& file) {
 std::optional<ShippedFile> find_model_preset(const Setting& from) {
   if (const auto preset = find_shipped("models", from.text())) return preset;
   std::error_code error;
-  if (fs::exists(from.file(), error)) return std::nullopt;
+  if (fs::exists(from.file(), error) || find_text_source(from.file()) != nullptr) return std::nullopt;
   if (!is_hub_name(from.text()) && from.layer != Layer::imported_file) return std::nullopt;
   return find_shipped("models", preset_named(from).preset);
 }
@@ -119,7 +121,8 @@ ModelSource read_model_source(const Setting& from) {
   if (const auto preset = find_model_preset(from)) return from_preset(from, *preset);
   std::error_code error;
   if (fs::is_directory(from.file(), error)) return from_folder(from, from.file());
-  if (fs::is_regular_file(from.file(), error)) return from_file(from.file());
+  if (fs::is_regular_file(from.file(), error) || find_text_source(from.file()) != nullptr)
+    return from_file(from.file());
   const std::optional<fs::path> cached = cached_model(from.text());
   if (!cached) refuse_missing(from);
   ModelSource source = from_folder(from, *cached);

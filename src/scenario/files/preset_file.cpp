@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/shipped.h"
+#include "io/shipped_document.h"
 #include "scenario/text.h"
 
 namespace shardlab {
@@ -18,7 +19,7 @@ PresetFile open_named(const Setting& name, const std::string& kind) {
   const std::string presets_folder = kind + "s";
   if (const auto preset = find_shipped(presets_folder, kind == "card" ? card_named(name) : name.text())) {
     const fs::path path(preset->path);
-    return {parse_document(preset->text, path), path.stem(), {}, true};
+    return {shipped_document(*preset), path.stem(), {}, true};
   }
   std::error_code error;
   if (!fs::is_regular_file(name.file(), error)) {

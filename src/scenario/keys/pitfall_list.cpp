@@ -112,7 +112,7 @@ Field pitfall_list() {
     std::ranges::transform(scenario.pitfalls, std::back_inserter(items), show_pitfall);
     return items.empty() ? "" : "[" + boost::join(items, ", ") + "]";
   };
-  return {"a list of [pitfalls](lessons.md#pitfalls)", set, shown};
+  return {"a list of [pitfalls](../tasks/lessons.md#pitfalls)", set, shown};
 }
 
 void check_pitfalls(const Scenario& scenario, const Settings& written) {

@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "core/lists.h"
+#include "core/watched_work.h"
 #include "logs/read_log.h"
 #include "training/diagnose/compare/settings.h"
 #include "training/diagnose/compare/shape.h"
@@ -112,6 +113,7 @@ Comparison compare(const LoggedRun& a, const LoggedRun& b) {
   if (a.logs.empty() || b.logs.empty()) refuse("name two logs: the run that is trusted, and the one to check");
   if (std::ranges::count(a.logs, "-") > 0 && std::ranges::count(b.logs, "-") > 0)
     refuse("only one log can be standard input");
+  const ProgressStage stage("reading");
   Names notes;
   const diagnosis::Run run_a(a, "A", notes);
   const diagnosis::Run run_b(b, "B", notes);

@@ -18,7 +18,7 @@ struct ScalerState {
 };
 
 /// All that a run needs to go on, apart from its tensors.
-struct Progress {
+struct TrainingProgress {
   int step = 0;                 ///< the last one done
   int64_t updates = 0;          ///< Adam's count, which also drives the learning rate; with none there are no moments
   int64_t batches_skipped = 0;  ///< step s reads batch s + this
@@ -57,7 +57,7 @@ void for_each_row_run(const Region& region, int64_t cols, int64_t first, int64_t
 
 /// What the cards of one process hold. Over all processes, each element is in exactly one shard.
 struct Snapshot {
-  Progress progress;
+  TrainingProgress progress;
   std::map<int, std::vector<StateShard>> cards;
 };
 
@@ -69,7 +69,7 @@ struct WholeParameter {
 };
 
 struct WholeState {
-  Progress progress;
+  TrainingProgress progress;
   std::map<std::string, WholeParameter> parameters;
 
   void add(const StateShard& shard);

@@ -1,5 +1,5 @@
 // Findings: what a profiler would show of the job that is usually a mistake. Each is read from the program.
-// docs/tasks/lessons.md gives the thresholds.
+// docs/reference/findings.md gives the thresholds.
 #pragma once
 
 #include "scenario/scenario.h"

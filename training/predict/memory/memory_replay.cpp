@@ -1,5 +1,7 @@
 #include "training/predict/memory/memory_replay.h"
 
+#include "core/watched_work.h"
+
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -106,6 +108,7 @@ std::optional<FailedAllocation> MemoryReplay::run(const std::vector<Action>& act
       }
     }
     if (!outcome.admits(actions[now].guard)) continue;
+    poll_watch();
     const auto bindings_of = [&](int micro_batch) {
       return (lengths ? lengths(card, micro_batch) : program_.largest).lengthened(length_factor);
     };

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/errors.h"
+#include "core/watched_work.h"
 #include "training/predict/time/card_clock.h"
 
 namespace shardlab {
@@ -74,7 +75,10 @@ class Timeline {
       for (int stage = 0; stage < stages(); ++stage) {
         const std::vector<Action>& actions = program_.stages[stage].step;
         std::size_t& next = cursors_[stage].action;
-        for (; actions[next].kind != ActionKind::update && try_action(stage, actions[next]); ++next) moved = true;
+        for (; actions[next].kind != ActionKind::update && try_action(stage, actions[next]); ++next) {
+          moved = true;
+          poll_watch();
+        }
         waiting += actions[next].kind == ActionKind::update ? 0 : 1;
       }
       ensure(moved, "the pipeline's stages wait for each other");

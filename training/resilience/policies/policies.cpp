@@ -45,7 +45,7 @@ void Policies::after_set_up() {
 
 void Policies::before_step(StepRequest& request) {
   if (settings_.has_policies()) restorer_.remember_state();
-  const Progress& progress = job_.progress();
+  const TrainingProgress& progress = job_.progress();
   if (const int since = request.step - progress.rewarm_from; progress.rewarm_from > 0 && since > 0) {
     request.lr_factor *= std::min(1.0, static_cast<double>(since) / settings_.rewarm_steps);
   }
@@ -107,7 +107,7 @@ std::optional<std::string> Policies::apply(Policy policy, Incident incident, con
 /// A real job sees the loss and the norm before it updates. Ours has updated already, and undoes it.
 std::optional<std::string> Policies::drop_update(Policy policy, const Attempt& attempt) {
   if (policy == Policy::tighten_clip && job_.scenario().train.clip == 0) return std::nullopt;
-  Progress& progress = job_.progress();
+  TrainingProgress& progress = job_.progress();
   if (attempt.report.outcome.applied) {
     restorer_.undo_attempt();
     ++progress.step;
@@ -132,7 +132,7 @@ std::optional<std::string> Policies::drop_update(Policy policy, const Attempt& a
 std::optional<std::string> Policies::roll_back(Policy policy, std::size_t age, const Attempt& attempt) {
   const int64_t failed_batch = attempt.step + job_.progress().batches_skipped;
   if (!restorer_.roll_back(age)) return std::nullopt;
-  Progress& progress = job_.progress();
+  TrainingProgress& progress = job_.progress();
   const std::string text = fmt::format("back to the checkpoint of step {}", progress.step);
   if (policy == Policy::rollback) return text;
   const int64_t first_skipped = progress.step + progress.batches_skipped + 1;

@@ -31,6 +31,7 @@ class Job:
 
             self._options = _core.job_options(list(files), list(overrides))
         self.tool = self.text("shardlab.tool") or ""
+        self.notes = self._options.get("shardlab.notes", [])
         self._method = self.text("rlhf_type", "stage")
 
     def text(self, *names: str) -> str | None:

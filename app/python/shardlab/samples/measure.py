@@ -55,6 +55,8 @@ def lengths(
         inputs = sort_inputs([os.fspath(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)])
         settings = _read_settings(set, inputs)
         job = Job(inputs.job, [f"{key}={value}" for key, value in settings.items() if key != "train.seq"])
+        for note in job.notes:
+            notes.add(note)
         cutoff = int(settings["train.seq"]) if "train.seq" in settings else job.cutoff()
         sources = _sources(inputs, job, notes)
         model = read_model_folder(_tokenizer_file(tokenizer, inputs, job))

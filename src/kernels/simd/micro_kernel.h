@@ -12,9 +12,9 @@
 
 namespace shardlab::kernels::SHARDLAB_ISA {
 
-/// The tile and a row of b fill 28 of AVX-512's 32 registers, and 14 of AVX2's 16.
+/// The tile and a row of b fill 28 of the 32 registers of AVX-512 and NEON, and 14 of AVX2's 16.
 inline constexpr int64_t kTileRows = 6;
-inline constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
+inline constexpr int64_t kTileVectors = kVectorRegisters / 8;
 inline constexpr int64_t kTileCols = kTileVectors * kLanes;
 
 inline constexpr int64_t kCacheLineBytes = 64;
@@ -92,7 +92,8 @@ void multiply_block(const BlockOperands& operands, const BlockOutput& output) {
   }
 }
 
-/// The block of b is half of the smallest L2 cache that is common with each instruction set: 1 MiB and 512 KiB.
+/// The block of b is half of the smallest L2 cache that is common with each instruction set: 1 MiB with AVX-512, and
+/// 512 KiB with AVX2 and on Kunpeng 920.
 inline constexpr TileSizes kTileSizes = {.lanes = kLanes,
                                          .tile_cols = kTileCols,
                                          .max_depth = 512,

@@ -1,0 +1,82 @@
+#include "app/cli/support/sweeps.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "app/cli/support/arguments.h"
+#include "app/cli/support/console.h"
+#include "app/cli/support/output_file.h"
+#include "app/report/html/sweep_page.h"
+#include "app/report/json/sweep_json.h"
+#include "core/errors.h"
+#include "scenario/keys/keys.h"
+
+namespace shardlab::cli {
+namespace {
+
+/// A comma in the value of any other key belongs to that value, as in plan.offload=optimizer,weights.
+bool takes_one_word(const std::string& name) {
+  constexpr KeyPatterns kWithNoDomain =
+      "model.from cluster.card cluster.hbm cluster.network_per_node cluster.algorithm cluster.host_memory "
+      "plan.framework plan.recompute_* plan.swap_attention plan.shard_group load.storage "
+      "!plan.recompute_layers";
+  const std::optional<KeyName> key = KeyName::parse(name);
+  return name == "cluster.nodes" || (key && (key_at(*key).field.domain || kWithNoDomain.contains(*key)));
+}
+
+/// Empty for a setting that has one value.
+Names listed_values(const std::string& key, const std::string& value) {
+  if (!takes_one_word(key) || value.starts_with('[') || value.starts_with('{')) return {};
+  const std::string text = report::unquoted(value);
+  std::error_code error;
+  if (!boost::contains(text, ",") || std::filesystem::exists(text, error)) return {};
+  Names values = split(text, ",");
+  for (std::string& each : values) {
+    boost::trim(each);
+    // As in 4,096 and 0,001, which are one number each.
+    if (each.size() > 1 && each[0] == '0' && boost::is_digit()(each[1]))
+      refuse("{}={}: write a number with no comma in it; commas part the values of a sweep", key, printable(text));
+    if (each.empty()) refuse("{}={}: one of the values to sweep is empty", key, printable(text));
+    if (text != value) each = "'" + boost::replace_all_copy(each, "'", "''") + "'";
+  }
+  return values;
+}
+
+}  // namespace
+
+std::optional<SweepRequest> sweep_of(const Arguments& arguments) {
+  SweepRequest request{.sources = arguments.operands};
+  for (const std::string& setting : arguments.overrides) {
+    const std::size_t equals = std::min(setting.find('='), setting.size());
+    const std::string key = boost::to_lower_copy(boost::trim_copy(setting.substr(0, equals)));
+    std::erase_if(request.keys, [&](const SweptKey& earlier) { return earlier.key == key; });  // the last wins
+    Names values = listed_values(key, boost::trim_copy(setting.substr(std::min(equals + 1, setting.size()))));
+    if (values.empty()) {
+      request.overrides.push_back(setting);
+    } else {
+      request.keys.push_back({key, std::move(values)});
+    }
+  }
+  if (request.keys.empty() && request.overrides.size() == arguments.overrides.size() && !arguments.has("csv"))
+    return std::nullopt;
+  require_scenario(arguments);
+  return request;
+}
+
+report::SweepReport print_sweep(const Arguments& arguments, const SweepRequest& request, const Names& for_one_job,
+                                int64_t tokens) {
+  for (const std::string& option : for_one_job) {
+    if (arguments.has(option)) refuse("--{} is for one job, and not for a sweep; choose its values first", option);
+  }
+  if (arguments.has("csv") && arguments.has("json")) refuse("--csv and --json each choose what is printed; keep one");
+  const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, arguments.operands);
+  report::SweepReport swept(request, tokens);
+  if (page) page->require_safe_to_write();
+  print(arguments.has("json")  ? report::sweep_json(swept)
+        : arguments.has("csv") ? report::sweep_csv(swept)
+                               : report::sweep_text(swept));
+  if (page) page->replace(report::sweep_page(swept));
+  return swept;
+}
+
+}  // namespace shardlab::cli
