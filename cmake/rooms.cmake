@@ -10,8 +10,15 @@ target_include_directories(shardlab_options INTERFACE
 target_compile_options(shardlab_options INTERFACE
   -Wall -Wextra -Wshadow ${errors} -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
   -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  target_compile_options(shardlab_options INTERFACE -Wno-psabi)  # notes on what GCC 9 did
+endif()
 # The rooms also go into the Python module. Hidden symbols are called as directly as in a program.
 target_compile_options(shardlab_options INTERFACE -fPIC -fvisibility=hidden)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # It is the default at -O2 but not at -O1, and from GCC 12.4 on that difference voids the precompiled header.
+  target_compile_options(shardlab_options INTERFACE -mvzeroupper)
+endif()
 if(SHARDLAB_PORTABLE)
   target_link_options(shardlab_options INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
 endif()

@@ -113,8 +113,11 @@ prepare_python() {
 build() {
   install_build_tools
   say "Building $1 in build/. The first time takes some minutes"
+  # Only a caller that has prepared Python asks for it, since an earlier one's environment may be gone.
+  local options=(-DSHARDLAB_PYTHON=OFF)
+  [[ $SHARDLAB_PACKAGES != conda ]] || options+=("-DCMAKE_CXX_COMPILER=$CXX")
   # Unlike -G, the variable gives way to the generator of a build/ that already exists.
-  CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING ${CXX:+"-DCMAKE_CXX_COMPILER=$CXX"} "${@:2}" >&2
+  CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "${options[@]}" "${@:2}" >&2
   NINJA_STATUS='[%p, %f of %t, %e s] ' \
     cmake --build build --target "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 }

@@ -22,12 +22,16 @@ sed "s/sysroot_linux-64/sysroot_linux-$(uname -m | sed s/x86_64/64/)/" scripts/w
 use_conda_environment "$WORK/tools.yml"
 "$(python_of 3.12)" -m venv "$WORK/tools"
 "$WORK/tools/bin/pip" install --quiet --disable-pip-version-check auditwheel wheel
+# One copy serves each Python, since scikit-build-core starts afresh whenever its own folder changes.
+"$(python_of 3.10)" -m pip install --quiet --disable-pip-version-check --upgrade --target "$WORK/backend" \
+  scikit-build-core 'nanobind>=3.1,<4'
 PATH=$PATH:$WORK/tools/bin
 
 # They share a build folder, so only the module is compiled again.
 for version in "${PYTHONS[@]}"; do
   say "Building for Python $version"
-  "$(python_of "$version")" -m pip wheel . --verbose --disable-pip-version-check --wheel-dir "$WORK/wheels/$version" \
+  PYTHONPATH=$WORK/backend "$(python_of "$version")" -m pip wheel . --verbose --no-build-isolation \
+    --disable-pip-version-check --wheel-dir "$WORK/wheels/$version" \
     --config-settings build-dir="$WORK/build" --config-settings cmake.define.SHARDLAB_PORTABLE=ON >&2
   wheel unpack "$WORK/wheels/$version"/*.whl --dest "$WORK/wheels/$version" >&2
 done

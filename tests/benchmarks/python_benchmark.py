@@ -1,4 +1,7 @@
-"""1,000 estimates of a 7B model from Python, beside the same through `subprocess`. Usage: python_benchmark.py SHARDLAB"""
+"""1,000 estimates of a 7B model from Python, beside the same through `subprocess`.
+
+Usage: python_benchmark.py SHARDLAB
+"""
 
 import itertools
 import json
@@ -42,6 +45,11 @@ def main():
         if answers != expected:
             sys.exit(f"{name} does not give the command's answers")
         print(f"{name:<12}{cpu_s:6.2f} CPU s {wall_s:6.2f} s  {peer_s / cpu_s:4.1f} times as fast, in CPU time")
+    answers, cpu_s, _ = timed(lambda: [shardlab.estimate(set=job | {"plan.zero": 0}) for job in JOBS[::20]])
+    failures = [answer for answer in answers if answer.out_of_memory]
+    print(
+        f"Under ZeRO-0 {len(failures)} of {len(answers)} seek remedies: {1000 * cpu_s / len(answers):.0f} CPU ms each"
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from pathlib import Path
 from binary import ROOT, SHELL_ENVIRONMENT, BinaryTest, start
 
 
-
 def blocks_of(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 

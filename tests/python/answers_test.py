@@ -12,10 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shardlab
 from binary import ROOT, TINY, BinaryTest, figures
 from installed_test import JOB, TINY_SETTINGS
-
-import shardlab
 
 SCRIPT = ROOT / "examples/pretrain_llama2_13b.sh"
 LOG = JOB.with_suffix(".log")

@@ -5,9 +5,8 @@ import shutil
 import sys
 import unittest
 
-from binary import MPIRUN, ROOT, TINY, BinaryTest, start
-
 import shardlab
+from binary import MPIRUN, ROOT, TINY, BinaryTest, start
 
 JOB = ROOT / "examples/qwen25_7b_lora.yaml"
 TINY_SETTINGS = {"train.seq": 16, "train.steps": 3, "train.warmup_steps": 0, "model.layers": 2}

@@ -55,6 +55,23 @@ CONFIG = {
     "vocab_size": 256,
     "max_position_embeddings": 4096,
 }
+SPECIAL = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+OPENED = [{"SpecialToken": {"id": "<s>", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]
+TOKENIZER = {
+    "version": "1.0",
+    # No count may heed these two.
+    "truncation": {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0},
+    "padding": {"strategy": {"Fixed": 64}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "?"},
+    "added_tokens": [{"id": 1, "content": "<s>", **SPECIAL}, {"id": 2, "content": "</s>", **SPECIAL}],
+    "pre_tokenizer": {"type": "WhitespaceSplit"},
+    "post_processor": {
+        "type": "TemplateProcessing",
+        "single": OPENED,
+        "pair": [*OPENED, {"Sequence": {"id": "B", "type_id": 1}}],
+        "special_tokens": {"<s>": {"id": "<s>", "ids": [1], "tokens": ["<s>"]}},
+    },
+    "model": {"type": "WordLevel", "vocab": {"?": 0, "<s>": 1, "</s>": 2}, "unk_token": "?"},
+}
 
 
 def chat(*texts: Any) -> list[dict[str, Any]]:
@@ -76,14 +93,7 @@ def write(name: str, content: Any) -> str:
 
 
 def write_model(folder: str, template: Any = TEMPLATE) -> None:
-    tokenizers = importlib.import_module("tokenizers")
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "<s>": 1, "</s>": 2}, unk_token="?"))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    tokenizer.add_special_tokens(["<s>", "</s>"])
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
-    tokenizer.enable_truncation(4)  # which no count may heed
-    tokenizer.enable_padding(length=64)
-    write(f"{folder}/tokenizer.json", tokenizer.to_str())
+    write(f"{folder}/tokenizer.json", TOKENIZER)
     config = {"bos_token": "<s>", "eos_token": {"content": "</s>"}, "chat_template": template}
     write(f"{folder}/tokenizer_config.json", config)
     write(f"{folder}/config.json", CONFIG)

@@ -8,11 +8,10 @@ import sys
 import threading
 from unittest import mock
 
+import shardlab
 from binary import MPIRUN, BinaryTest, start
 from calibrate_inputs_test import iteration
 from installed_test import TINY_SETTINGS
-
-import shardlab
 
 SEVEN = {"model.from": "llama-2-7b", "plan.zero": 3}
 ENDLESS = TINY_SETTINGS | {"train.steps": 10**6}

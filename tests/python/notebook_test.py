@@ -9,10 +9,9 @@ import sys
 from pathlib import Path
 
 import nbformat
+import shardlab
 from binary import ROOT, BinaryTest, start
 from nbclient import NotebookClient
-
-import shardlab
 
 
 class Examples(BinaryTest):

@@ -1,5 +1,6 @@
 """How a long call says what it is doing."""
 
+import importlib
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -29,35 +30,61 @@ class Progress:
 
 
 OnProgress = Callable[[Progress], object] | bool | None
-"""A function to call; True or False for a line on standard error; None for that line in a terminal or a notebook."""
+"""A function to call; True or False for a status line; None for that line in a terminal or a notebook."""
+
+
+class TerminalLine:
+    """One line on standard error, which each text replaces."""
+
+    def __init__(self) -> None:
+        self._width = 0
+
+    def write(self, text: str) -> None:
+        self._width = max(self._width, len(text))
+        print("\r" + text.ljust(self._width), end="" if text else "\r", file=sys.stderr, flush=True)
+
+
+class NotebookLine:
+    """The same as an output of the cell, since a saved notebook would keep every line of standard error."""
+
+    def __init__(self) -> None:
+        self._output = importlib.import_module("IPython.display").DisplayHandle()
+        self._is_shown = False
+
+    def write(self, text: str) -> None:
+        (self._output.update if self._is_shown else self._output.display)({"text/plain": text}, raw=True)
+        self._is_shown = True
+
+
+def is_in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
 class StatusLine:
-    """One line on standard error, which each report replaces."""
+    """Shows the progress of a call that is not quick."""
 
     def __init__(self) -> None:
         self._began_s = self._shown_s = time.monotonic()
-        self._width = 0
+        self._line: TerminalLine | NotebookLine | None = None
 
     def show(self, progress: Progress) -> None:
         now_s = time.monotonic()
         if now_s - self._began_s < QUIET_S or now_s - self._shown_s < 0.1:
             return
         self._shown_s = now_s
-        line = f"shardlab: {progress}, {now_s - self._began_s:.0f} s"
-        self._width = max(self._width, len(line))
-        print("\r" + line.ljust(self._width), end="", file=sys.stderr, flush=True)
+        self._line = self._line or (NotebookLine() if is_in_notebook() else TerminalLine())
+        self._line.write(f"shardlab: {progress}, {now_s - self._began_s:.0f} s")
 
     def erase(self) -> None:
-        if self._width:
-            print("\r" + " " * self._width + "\r", end="", file=sys.stderr, flush=True)
+        if self._line:
+            self._line.write("")
 
 
 @contextmanager
 def reporting(progress: OnProgress) -> Iterator[Callable[[str, int, int | None], object]]:
     """Gives the callback that the engine takes."""
     if progress is None:
-        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        progress = is_in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
     line = StatusLine()
     report = progress if callable(progress) else line.show if progress else lambda _: None
     try:

@@ -7,7 +7,9 @@ from typing import Any
 
 from shardlab import _core
 
-FRAME_STYLE = "width: 100%; height: 760px; border: 1px solid #ccc; resize: vertical; background: #fff"
+FRAME_STYLE = (
+    "box-sizing: border-box; width: 100%; height: 760px; border: 1px solid #ccc; resize: vertical; background: #fff"
+)
 
 
 @dataclass(frozen=True)

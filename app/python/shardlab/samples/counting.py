@@ -1,20 +1,16 @@
 """Turns samples into text, and counts its tokens."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
-from pathlib import Path
-from typing import Any
+from itertools import islice
 
-from shardlab.errors import InputError
 from shardlab.samples.chat_template import ChatTemplate, Span, turn_as_text, with_tools_as_text
-from shardlab.samples.extra import import_extra
 from shardlab.samples.formats import Sample
 from shardlab.samples.job import Job
 from shardlab.samples.model_folder import ModelFolder
 from shardlab.samples.notes import Notes
 from shardlab.samples.records import Place
+from shardlab.samples.tokenizer import Tokenizer
 from shardlab.samples.turns import RecordError, Turn
 
 
@@ -36,14 +32,13 @@ class TokenCounter:
         self._job = job
         self._image_tokens = image_tokens
         self._notes = notes
-        self._tokenizer = _load_tokenizer(model.tokenizer)
+        self._tokenizer = Tokenizer(model.tokenizer)
         self._templates: dict[str, ChatTemplate] = {}
         self._system = job.system()
         self._end = model.special_tokens.get("eos_token", "")
         # A chat template writes the special tokens. Other text gets those that the tokenizer adds.
-        added = self._tokenizer.encode("a").special_tokens_mask
-        self._opening = added.index(0) if 0 in added else 0
-        self._closing = 0 if self._end else sum(added) - self._opening
+        self._opening, closing = self._tokenizer.added_counts()
+        self._closing = 0 if self._end else closing
 
     def render(self, sample: Sample, place: Place) -> list[Rendered]:
         """The text of each of a sample's sequences."""
@@ -51,14 +46,13 @@ class TokenCounter:
 
     def count(self, batch: Sequence[Rendered]) -> Iterator[tuple[int, int]]:
         """Each sequence's tokens, and how many of them bear no loss."""
-        try:
-            encodings = self._tokenizer.encode_batch([each.text for each in batch], add_special_tokens=False)
-        except Exception as error:  # tokenizers has no class of its own
-            raise InputError(f"{self._model.tokenizer}: {error}", str(self._model.tokenizer)) from None
-        for each, encoding in zip(batch, encodings, strict=True):
+        totals = self._tokenizer.counts([each.text for each in batch])
+        # Each answer is counted alone, as the frameworks tokenize it.
+        answers = iter(self._tokenizer.counts([each.text[a:b] for each in batch for a, b in each.scored or ()]))
+        for each, total in zip(batch, totals, strict=True):
             opening, closing = (self._opening, self._closing) if each.is_bare else (0, 0)
-            tokens = opening + len(encoding) + closing
-            scored = tokens if each.scored is None else _tokens_in(each.scored, encoding.offsets) + closing
+            tokens = opening + total + closing
+            scored = tokens if each.scored is None else min(sum(islice(answers, len(each.scored))), total) + closing
             yield max(tokens + each.image_tokens, 1), tokens + each.image_tokens - scored
 
     def _render(self, turns: list[Turn], sample: Sample, place: Place) -> Rendered:
@@ -121,24 +115,3 @@ class TokenCounter:
             else:
                 text += turn.text if sample.is_bare else turn.text + "\n"
         return text, spans
-
-
-def _tokens_in(spans: list[Span], offsets: list[Span]) -> int:
-    """A token is in the span where it ends, as a word is that takes the space before it."""
-    end_of = itemgetter(1)
-    return sum(
-        bisect_right(offsets, end, key=end_of) - bisect_right(offsets, start, key=end_of) for start, end in spans
-    )
-
-
-def _load_tokenizer(file: Path) -> Any:
-    tokenizers = import_extra("tokenizers")
-    try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(file))
-    except Exception as error:  # tokenizers has no class of its own
-        reason = f"not a tokenizer.json that tokenizers {tokenizers.__version__} reads: {error}"
-        raise InputError(f"{file}: {reason}", str(file)) from None
-    # Some are saved with these on, which would hide the very lengths that matter.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
