@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Cross-builds the whole program for 64-bit Arm. Then, under qemu as a core with neither SVE nor bf16, it runs the
-# kernels' tests, the check against PyTorch's losses and the demo. It needs Debian, and takes half an hour.
-# Arguments go to the demo's `shardlab run`: try --steps 3.
+# kernels' tests, the check against PyTorch's losses and two steps of the demo. It needs Debian.
+# qemu trains some hundred times slower than the host, so the check is of Qwen3 alone, unless REFERENCES='*Reference*'.
+# Arguments go to the demo's `shardlab run`.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/common.sh
@@ -34,6 +35,8 @@ cmake --build build-arm --parallel "$(nproc)" --target shardlab kernels_tests ex
 say "The kernels' tests"
 "${QEMU[@]}" build-arm/tests/kernels/kernels_tests --gtest_brief=1
 say "The losses and gradient norms beside PyTorch's"
-"${QEMU[@]}" build-arm/tests/execute/execute_tests --gtest_brief=1 --gtest_filter='*Reference*'
+"${QEMU[@]}" build-arm/tests/execute/execute_tests --gtest_brief=1 --gtest_filter="${REFERENCES:-Models/Reference.*/3}"
 say "The demo"
-exec mpirun --oversubscribe --allow-run-as-root -np 8 "${QEMU[@]}" build-arm/shardlab run llama2-7b-zero3 "$@"
+# qemu lacks the system call by which Open MPI copies between processes.
+exec mpirun --oversubscribe --allow-run-as-root --mca btl_vader_single_copy_mechanism none -np 8 \
+  "${QEMU[@]}" build-arm/shardlab run llama2-7b-zero3 --steps 2 --set train.warmup_steps=0 "$@"

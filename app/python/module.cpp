@@ -124,6 +124,7 @@ std::optional<std::string> made_by(const std::function<std::string()>& make) {
 }
 
 void define(nb::module_& module) {
+  nb::set_leak_warnings(false);  // a result that a thread still holds at exit is no fault
   nb::register_exception_translator(raise_input_error);
   module.attr("version") = SHARDLAB_VERSION;
 

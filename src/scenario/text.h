@@ -45,4 +45,7 @@ inline bool has_any(const Value& document, const Names& keys) {
          std::ranges::any_of(keys, [&](const std::string& key) { return document.find(key) != nullptr; });
 }
 
+/// A Chinese keyboard types the full-width comma.
+inline std::string with_plain_commas(const std::string& text) { return boost::replace_all_copy(text, "\uFF0C", ","); }
+
 }  // namespace shardlab

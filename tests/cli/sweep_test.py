@@ -50,10 +50,13 @@ class Sweeps(BinaryTest):
         offloaded = self.document("estimate", *JOB, "--zero", "3", "--offload", "optimizer,weights")
         self.assertEqual(offloaded["plan"]["offload"], ["optimizer", "weights"])
 
-    def test_the_last_setting_of_a_key_wins(self):
+    def test_a_list_wins_over_an_earlier_value(self):
         self.assertEqual([row["train.seq"] for row in self.rows(*JOB, "--seq", "8", "--seq", "16,32")], [16, 32])
-        [row] = self.rows(*JOB, "--seq", "16,32", "--seq", "8")
-        self.assert_row_is(row, self.document("estimate", *JOB, "--seq", "8"))
+
+    def test_full_width_commas_are_commas(self):
+        words = ["--zero", "3", "--seq", "16,32", "--card", "a100-80g,ascend-910b3", "--offload", "optimizer,weights"]
+        typed = [word.replace(",", "\N{FULLWIDTH COMMA}") for word in words]
+        self.assertEqual(self.rows(*JOB, *typed), self.rows(*JOB, *words))
 
     def test_a_refused_combination_is_a_row_unless_all_are(self):
         good, bad = self.rows(*JOB, "--tp", "2,3")
@@ -65,6 +68,8 @@ class Sweeps(BinaryTest):
     def test_slips_are_refused(self):
         for words, fragment in (
             (["--seq", "4,096"], "no comma"),
+            (["--seq", "1,2", "--seq", "8"], "set again"),
+            (["--set", "train.seq=4096,plan.tp=2"], "a --set of its own"),
             (["--seq", "4096,"], "empty"),
             (["--seq", "1,2", "--csv", "--json"], "keep one"),
             (["--seq", "1,2", "--trace", "t.json"], "one job"),

@@ -17,7 +17,7 @@ class Installed(BinaryTest):
         answer = shardlab.estimate(JOB)
         self.assertEqual(answer.to_dict(), self.document("estimate", str(JOB)))
         self.assertFalse(answer.fits)
-        self.assertTrue(shardlab.estimate(JOB, set=answer.out_of_memory.remedies[0].set).fits)
+        self.assertTrue(shardlab.estimate(JOB, set=answer.out_of_memory.remedies[0].settings).fits)
 
     def test_trains(self):
         self.assertEqual(shardlab.run("tiny-llama", TINY_SETTINGS).to_dict(), self.document("run", *TINY))

@@ -82,6 +82,16 @@ class LongCalls(BinaryTest):
                 shardlab.run("tiny-llama", TINY_SETTINGS, progress=progress)
             self.assertRegex(stderr.getvalue(), expected)
 
+    def test_python_exits_cleanly_while_a_daemon_thread_is_in_a_call(self):
+        for call in (f"sweep(None, {{'train.seq': range(1, 100_001)}}, {SEVEN}", f"run('tiny-llama', {ENDLESS}"):
+            code = (
+                "import shardlab, threading\nbegun = threading.Event()\n"
+                f"work = lambda: shardlab.{call}, progress=lambda _: begun.set())\n"
+                "threading.Thread(target=work, daemon=True).start()\nbegun.wait()"
+            )
+            done = start([sys.executable, "-c", code])
+            self.assertEqual((done.returncode, done.stderr), (0, ""))
+
     def under_mpirun(self, code):
         return start(
             [*MPIRUN, "-np", "2", sys.executable, "-c", f"import os, shardlab\ntiny = {TINY_SETTINGS}\n{code}"]

@@ -14,15 +14,7 @@ using testing::Not;
 
 TEST(Text, EstimateShowsEveryFigureUnderItsName) {
   EXPECT_EQ(estimate_text(example_scenario(), example_estimate()),
-            R"(seven (7.00B parameters) on 16 x some-card, 2 nodes
-  plan        16 replicas, ZeRO-3, no recompute, bf16 with fp32 gradients, under generic (ideal)
-  batch       64 sequences of 4096 tokens, as 2 micro-batches of 2 on each replica
-  note        dropout is off
-Defaults relied on:
-  plan        flash=true
-  train       seq=4096
-
-Fits under generic (ideal). Emulated figures:
+            R"(Fits under generic (ideal). Emulated figures:
   framework   generic is an ideal framework: a real one is slower, and needs more memory.
               --framework names one.
   step time   21.00 s, 780 tokens/s a card, MFU 25.0%
@@ -38,7 +30,16 @@ Fits under generic (ideal). Emulated figures:
   accuracy    the step time is likely off by 6%, and by at most 12% nine times in ten,
               the peak memory by 4%, going by 20 measured runs of megatron on other-card,
               the nearest, widened 1.5 times, with 2 of 30 fit verdicts wrong
+
+The job: seven (7.00B parameters) on 16 x some-card, 2 nodes
+  plan        16 replicas, ZeRO-3, no recompute, bf16 with fp32 gradients, under generic (ideal)
+  batch       64 sequences of 4096 tokens, as 2 micro-batches of 2 on each replica
+  note        dropout is off
+Defaults relied on (--verbose adds 1):
+  train       seq=4096
 )");
+  EXPECT_THAT(estimate_text(example_scenario(), example_estimate(), kDefaultTrainingTokens, Verbosity::verbose),
+              testing::EndsWith("Defaults relied on:\n  plan        flash=true\n  train       seq=4096\n"));
 }
 
 TEST(Text, OutOfMemorySaysWhereWhatAndWhatToDo) {

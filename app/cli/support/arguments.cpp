@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "core/errors.h"
+#include "scenario/text.h"
 
 namespace shardlab::cli {
 namespace {
@@ -166,7 +167,7 @@ std::optional<Value> Arguments::option(const std::string& name) const {
 
 Names Arguments::items(const std::string& name, const char* separators) const {
   if (!values.contains(name)) return {};
-  Names items = split(values.at(name), separators);
+  Names items = split(with_plain_commas(values.at(name)), separators);
   for (std::string& item : items) boost::trim(item);
   std::erase(items, "");
   if (items.empty()) refuse("--{} is empty; give a list with commas between its items", name);

@@ -10,6 +10,7 @@
 #include "app/report/json/sweep_json.h"
 #include "core/errors.h"
 #include "scenario/keys/keys.h"
+#include "scenario/text.h"
 
 namespace shardlab::cli {
 namespace {
@@ -29,13 +30,16 @@ Names listed_values(const std::string& key, const std::string& value) {
   if (!takes_one_word(key) || value.starts_with('[') || value.starts_with('{')) return {};
   const std::string text = report::unquoted(value);
   std::error_code error;
-  if (!boost::contains(text, ",") || std::filesystem::exists(text, error)) return {};
-  Names values = split(text, ",");
+  Names values = split(with_plain_commas(text), ",");
+  if (values.size() < 2 || std::filesystem::exists(text, error)) return {};
   for (std::string& each : values) {
     boost::trim(each);
     // As in 4,096 and 0,001, which are one number each.
     if (each.size() > 1 && each[0] == '0' && boost::is_digit()(each[1]))
       refuse("{}={}: write a number with no comma in it; commas part the values of a sweep", key, printable(text));
+    if (const std::size_t equals = each.find('=');
+        KeyName::parse(each.substr(0, equals)) && equals != std::string::npos)
+      refuse("{}={}: each setting needs a --set of its own", key, printable(text));
     if (each.empty()) refuse("{}={}: one of the values to sweep is empty", key, printable(text));
     if (text != value) each = "'" + boost::replace_all_copy(each, "'", "''") + "'";
   }
@@ -49,7 +53,8 @@ std::optional<SweepRequest> sweep_of(const Arguments& arguments) {
   for (const std::string& setting : arguments.overrides) {
     const std::size_t equals = std::min(setting.find('='), setting.size());
     const std::string key = boost::to_lower_copy(boost::trim_copy(setting.substr(0, equals)));
-    std::erase_if(request.keys, [&](const SweptKey& earlier) { return earlier.key == key; });  // the last wins
+    if (std::ranges::count(request.keys, key, &SweptKey::key) > 0)
+      refuse("{} is swept, and then set again; list all its values once", key);
     Names values = listed_values(key, boost::trim_copy(setting.substr(std::min(equals + 1, setting.size()))));
     if (values.empty()) {
       request.overrides.push_back(setting);
@@ -57,8 +62,7 @@ std::optional<SweepRequest> sweep_of(const Arguments& arguments) {
       request.keys.push_back({key, std::move(values)});
     }
   }
-  if (request.keys.empty() && request.overrides.size() == arguments.overrides.size() && !arguments.has("csv"))
-    return std::nullopt;
+  if (request.keys.empty() && !arguments.has("csv")) return std::nullopt;
   require_scenario(arguments);
   return request;
 }
@@ -66,7 +70,11 @@ std::optional<SweepRequest> sweep_of(const Arguments& arguments) {
 report::SweepReport print_sweep(const Arguments& arguments, const SweepRequest& request, const Names& for_one_job,
                                 int64_t tokens) {
   for (const std::string& option : for_one_job) {
-    if (arguments.has(option)) refuse("--{} is for one job, and not for a sweep; choose its values first", option);
+    if (!arguments.has(option)) continue;
+    if (option == "sweep" || option == "compare")
+      refuse("--{} cannot go with --csv or other swept values; list its values after --{}", option,
+             option == "sweep" ? "cards" : "card");
+    refuse("--{} is for one job, and cannot go with --csv or swept values", option);
   }
   if (arguments.has("csv") && arguments.has("json")) refuse("--csv and --json each choose what is printed; keep one");
   const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, arguments.operands);

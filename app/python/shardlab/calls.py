@@ -1,12 +1,12 @@
 """The package's functions. Each gives what the command of its name does."""
 
-import atexit
 import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from shardlab import _core
 from shardlab.errors import InputError
+from shardlab.exiting import engine_call
 from shardlab.inputs import (
     File,
     Settings,
@@ -14,12 +14,13 @@ from shardlab.inputs import (
     Words,
     count_of,
     inputs_of,
+    mapping_of,
     operands_of,
     setting_text,
-    settings_of,
+    share_of,
     words_of,
 )
-from shardlab.progress import OnProgress, reporting
+from shardlab.progress import OnProgress
 from shardlab.results.answer import typed
 from shardlab.results.diagnosis import Comparison, Diagnosis
 from shardlab.results.estimate import Estimate
@@ -31,8 +32,6 @@ from shardlab.results.sweep import Sweep
 MOST_TOKENS = 10**18
 MOST_PLANS = 100
 MOST_CARDS = 2**31 - 1  # the scenario has the real limit, and names it
-
-atexit.register(_core.end_processes)
 
 
 def estimate(
@@ -58,7 +57,7 @@ def estimate(
     Raises:
         InputError: For bad input. A job that does not fit is an answer, with `out_of_memory.remedies`.
     """
-    with reporting(progress) as report:
+    with engine_call(progress) as report:
         return Estimate.of(_core.estimate(report, inputs_of(job, set, ignore), count_of("tokens", tokens, MOST_TOKENS)))
 
 
@@ -73,8 +72,8 @@ def plan(
     top: int | None = None,
     fewest_cards: bool = False,
     compare: Words = (),
-    sweep: Iterable[int] = (),
-    from_card: str | None = None,
+    sweep: Iterable[int] | int = (),
+    from_card: File | None = None,
     emit: str | None = None,
     progress: OnProgress = None,
 ) -> Plan:
@@ -98,16 +97,16 @@ def plan(
     """
     plans = None if top is None else count_of("top", top, MOST_PLANS)
     request = _core.PlanRequest()
-    request.search = _core.SearchOptions(words_of(keep), words_of(free), float(margin), plans or 5)
+    request.search = _core.SearchOptions(words_of(keep), words_of(free), share_of("margin", margin), plans or 5)
     request.plans_each = plans or 1
     request.fewest_cards = bool(fewest_cards)
     request.compare = words_of(compare)
-    request.sweep = [count_of("sweep", cards, MOST_CARDS) for cards in sweep]
+    request.sweep = [count_of("sweep", cards, MOST_CARDS) for cards in words_of(sweep)]
     if from_card is not None:
-        request.from_card = from_card
+        request.from_card = str(from_card)
     if emit is not None:
-        request.emit = emit
-    with reporting(progress) as report:
+        request.emit = str(emit)
+    with engine_call(progress) as report:
         return Plan.of(_core.plan(report, inputs_of(job, set, ignore), request))
 
 
@@ -142,17 +141,17 @@ def sweep(
         InputError: If every combination is refused. Otherwise a refused one is a row with an `error`.
     """
     keys = []
-    for key, values in settings_of(over, "over").items():
+    for key, values in mapping_of("over", over).items():
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             raise InputError(f"{key}: expected a list of values to sweep, not {values!r}; `set` takes a single value")
         keys.append((key, [setting_text(key, value) for value in values]))
     if not plan and (keep or free or margin != 0.05):
         raise InputError("keep, free and margin are for a search; pass plan=True")
-    search = _core.SearchOptions(words_of(keep), words_of(free), float(margin), 1) if plan else None
+    search = _core.SearchOptions(words_of(keep), words_of(free), share_of("margin", margin), 1) if plan else None
     count = 0 if threads is None else count_of("threads", threads, 4096)
     days_for = count_of("tokens", tokens, MOST_TOKENS)
-    with reporting(progress) as report:
-        return Sweep(_core.sweep(report, inputs_of(job, set, ignore), keys, search, count, days_for))
+    with engine_call(progress) as report:
+        return Sweep.of(_core.sweep(report, inputs_of(job, set, ignore), keys, search, count, days_for))
 
 
 def run(
@@ -183,7 +182,7 @@ def run(
         if on_step is not None:
             on_step(typed(Step, json.loads(step)))
 
-    with reporting(progress) as report:
+    with engine_call(progress) as report:
         return Run.of(_core.run(inputs_of(job, set, ignore), bool(resume), pass_on, report))
 
 
@@ -199,7 +198,7 @@ def diagnose(
     Raises:
         InputError: For bad input. A log that shows no cause is an answer, whose `cause` is "unknown".
     """
-    with reporting(progress) as report:
+    with engine_call(progress) as report:
         return Diagnosis.of(_core.diagnose(report, inputs_of(files, set, ignore)))
 
 
@@ -224,7 +223,7 @@ def compare(
     texts: dict[str, str] = {}
     first = _core.LoggedRun(operands_of(a, texts), operands_of(job_a, texts))
     second = _core.LoggedRun(operands_of(b, texts), operands_of(job_b, texts))
-    with reporting(progress) as report:
+    with engine_call(progress) as report:
         return Comparison.of(_core.compare(report, _core.Inputs([], [], texts), first, second))
 
 
@@ -240,5 +239,5 @@ def import_job(job: Sources, set: Settings | None = None, *, ignore: Words = (),
     Raises:
         InputError: For bad input, or if the format cannot express the job.
     """
-    with reporting(False) as report:
-        return JobFile.of(_core.import_job(report, inputs_of(job, set, ignore), emit))
+    with engine_call(False) as report:
+        return JobFile.of(_core.import_job(report, inputs_of(job, set, ignore), None if emit is None else str(emit)))

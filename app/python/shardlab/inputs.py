@@ -2,8 +2,8 @@
 
 import json
 import math
-import operator
 import os
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,8 +14,8 @@ File = str | os.PathLike[str]
 Source = File | Mapping[str, Any]
 """A file, a shipped scenario's name, or a dict with what such a file would hold."""
 Sources = Source | Sequence[Source]
-Settings = Mapping[str, Any]
-"""Scenario keys and their values, as in {"plan.zero": 3}."""
+Settings = Mapping[str, Any] | list[str]
+"""Scenario keys and their values, as {"plan.zero": 3}, or as a remedy gives them, ["plan.zero=3"]."""
 Words = str | Iterable[str]
 
 
@@ -33,7 +33,9 @@ def plain(value: Any) -> Any:
         return str(value)  # which the key then refuses by name
     if value is None or isinstance(value, str | int | float):
         return value
-    raise InputError(f"{value!r}: expected a number, a string, a path, a list or a dict")
+    raise InputError(
+        f"a {type(value).__name__} is no value of a key; expected a number, a string, a path, a list or a dict"
+    )
 
 
 def setting_text(key: str, value: Any) -> str:
@@ -43,28 +45,44 @@ def setting_text(key: str, value: Any) -> str:
     return json.dumps(plain(value), ensure_ascii=False)
 
 
-def settings_of(settings: Settings | None, name: str = "set") -> Settings:
+def mapping_of(name: str, value: Any) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) and "=" not in key for key in value):
+        raise InputError(f"{name}={reprlib.repr(value)}: expected a dict by scenario key, such as {{'plan.zero': 3}}")
+    return value
+
+
+def overrides_of(settings: Settings | None) -> list[str]:
     if settings is None:
-        return {}
-    if not isinstance(settings, Mapping) or not all(isinstance(key, str) and "=" not in key for key in settings):
-        raise InputError(f"{name}={settings!r}: expected a dict of keys and values, such as {{'plan.zero': 3}}")
-    return settings
+        return []
+    if isinstance(settings, list | tuple) and all(isinstance(each, str) for each in settings):
+        return list(settings)
+    return [f"{key}={setting_text(key, value)}" for key, value in mapping_of("set", settings).items()]
 
 
-def words_of(words: Words) -> list[str]:
+def words_of(words: Any) -> list[str]:
     """One string may list several, with commas, as on the command line."""
-    listed = words.split(",") if isinstance(words, str) else [str(plain(word)) for word in words]
-    return [word.strip() for word in listed if word.strip()]
+    if words is None:
+        return []
+    if isinstance(words, str):
+        words = words.replace("\N{FULLWIDTH COMMA}", ",").split(",")
+    listed = [str(plain(word)).strip() for word in (words if isinstance(words, Iterable) else [words])]
+    return [word for word in listed if word]
 
 
 def count_of(name: str, value: Any, most: int) -> int:
     try:
-        count = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
-    except TypeError:
-        count = 0
-    if not 1 <= count <= most:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = 0.0
+    if not (1 <= number <= most and number.is_integer()):
         raise InputError(f"{name}={value!r}: expected a whole number from 1 to {most}")
-    return count
+    return int(number)
+
+
+def share_of(name: str, value: Any) -> float:
+    if not isinstance(plain(value), int | float) or not 0 <= value < 1:
+        raise InputError(f"{name}={value!r}: expected a share from 0 to below 1, such as 0.1")
+    return float(value)
 
 
 def operands_of(sources: Sources | None, texts: dict[str, str]) -> list[str]:
@@ -78,14 +96,16 @@ def operands_of(sources: Sources | None, texts: dict[str, str]) -> list[str]:
             operands.append(f"<dict {len(texts) + 1}>" if texts else "<dict>")
             texts[operands[-1]] = json.dumps(plain(source), ensure_ascii=False)
         elif isinstance(source, str | bytes | os.PathLike) and "\0" not in os.fsdecode(source):
-            operands.append(os.fsdecode(source))
+            operands.append(os.path.expanduser(os.fsdecode(source)))  # noqa: PTH111, as a Path would drop the ./
         else:
-            raise InputError(f"{source!r}: expected a path, a shipped scenario's name, a dict, or a list of those")
+            raise InputError(
+                f"a {type(source).__name__} is no job; expected a path, a shipped scenario's name, a dict "
+                "such as a result's `job` or `scenario`, or a list of those"
+            )
     return operands
 
 
 def inputs_of(sources: Sources | None, settings: Settings | None, ignore: Words) -> _core.Inputs:
     texts: dict[str, str] = {}
     operands = operands_of(sources, texts)
-    overrides = [f"{key}={setting_text(key, value)}" for key, value in settings_of(settings).items()]
-    return _core.Inputs(operands, overrides + [f"ignore={name}" for name in words_of(ignore)], texts)
+    return _core.Inputs(operands, overrides_of(settings) + [f"ignore={name}" for name in words_of(ignore)], texts)

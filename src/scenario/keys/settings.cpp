@@ -191,7 +191,8 @@ const Setting* Settings::find(KeyName key) const {
 std::vector<Value> items_of(const Value& value, const char* separators) {
   if (value.kind != Value::Kind::scalar) return value.items();
   std::vector<Value> items;
-  for (const std::string& word : words_in(value.text(), separators)) items.emplace_back(value).scalar = word;
+  for (const std::string& word : words_in(with_plain_commas(value.text()), separators))
+    items.emplace_back(value).scalar = word;
   if (items.empty()) value.reject("expected a list, written as [a, b]");
   return items;
 }

@@ -42,17 +42,12 @@ class MemoryHolder:
 
 @dataclass(frozen=True)
 class Remedy:
-    """A change that was estimated and fits. Each of `settings` is a "key=value"."""
+    """A change that was estimated and fits. `set=` takes its `settings`."""
 
     settings: list[str]
     step_s: float
     peak_reserved_bytes: int
     changes_values: bool
-
-    @property
-    def set(self) -> dict[str, str]:
-        """The settings as `set=` takes them."""
-        return dict(setting.split("=", 1) for setting in self.settings)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,23 @@
 """What `sweep` gives."""
 
+import json
 from typing import Any
 
 from shardlab import _core
 from shardlab.results.forms import Forms
 
 
-class Sweep(Forms, list[dict[str, Any]]):
-    """A list with a flat dict for each combination: the swept keys, then `fits`, `step_s` and other emulated figures.
+class Sweep(Forms, tuple[dict[str, Any], ...]):
+    """A flat dict for each combination: the swept keys, then `fits`, `step_s` and other emulated figures.
 
     A refused combination has an `error`, and None for its figures.
     """
 
-    def __init__(self, answer: _core.Answer) -> None:
-        self._answer = answer
-        super().__init__(self.to_dict()["rows"])
+    @classmethod
+    def of(cls, answer: _core.Answer) -> "Sweep":
+        rows = cls(json.loads(answer.json)["rows"])
+        rows._answer = answer
+        return rows
 
     def to_csv(self) -> str:
         """What the command prints under `--csv`."""

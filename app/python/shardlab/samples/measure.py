@@ -52,7 +52,10 @@ def lengths(
     notes = Notes()
     destination = None if out is None else expanded(os.fspath(out))
     try:
-        inputs = sort_inputs([os.fspath(f) for f in ([files] if isinstance(files, str | os.PathLike) else files)])
+        paths = [files] if isinstance(files, str | os.PathLike | Mapping) else list(files)
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise InputError("lengths reads files, and no dicts; pass the path of a job or of a data set")
+        inputs = sort_inputs([os.fspath(path) for path in paths])  # type: ignore[arg-type]
         settings = _read_settings(set, inputs)
         job = Job(inputs.job, [f"{key}={value}" for key, value in settings.items() if key != "train.seq"])
         for note in job.notes:
