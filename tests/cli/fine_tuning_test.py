@@ -39,7 +39,7 @@ class Estimates(BinaryTest):
         state = sum(estimate["memory_bytes"][owner] for owner in ("weights", "gradients", "optimizer"))
         self.assertAlmostEqual(state / ((2 * estimate["parameters"] + 18 * adapters) / 16), 1, delta=0.01)
         self.assertEqual(estimate["likely_error"]["framework"], "transformers")
-        self.assertRegex(self.output("estimate", *BIG_LORA), r"(?s)trainable +105.27M .*measured runs of transformers")
+        self.assertRegex(self.output("estimate", *BIG_LORA), r"(?s)measured runs of transformers.*trainable +105.27M ")
 
     def test_a_job_that_dies_while_it_loads_does_not_fit(self):
         for mode, on_host in (("card", False), ("host", True)):

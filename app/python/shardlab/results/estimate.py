@@ -1,10 +1,9 @@
 """What `estimate` gives."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from shardlab.results.answer import Answer
-from shardlab.results.parts import Finding, LikelyError, MemoryBytes, OutOfMemory, SentBytes, Unmodelled
+from shardlab.results.parts import Finding, JobAsRead, LikelyError, MemoryBytes, OutOfMemory, SentBytes
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,10 @@ class Training:
 
 
 @dataclass(frozen=True)
-class EstimatedJob:
+class EstimatedJob(JobAsRead):
     """A step in the steady state, in emulated figures. Where the job does not fit, they are for a card with no limit.
 
-    `job` is the resolved scenario, which `estimate` and `run` take as it is. `launch_fault` says why the framework
-    cannot launch the plan. `fits_up_to_tokens` is given if the samples' lengths are unknown and the limit does not fit.
+    `fits_up_to_tokens` is given if the samples' lengths are unknown and the limit does not fit.
     """
 
     parameters: int
@@ -74,13 +72,6 @@ class EstimatedJob:
     training: Training
     likely_error: LikelyError | None
     out_of_memory: OutOfMemory | None
-    plan: dict[str, Any]
-    launch_fault: str | None
-    fine_tuning: dict[str, Any] | None
-    job: dict[str, Any]
-    unmodelled: list[Unmodelled]
-    defaults: dict[str, str]
-    notes: list[str]
 
 
 @dataclass(frozen=True, repr=False)

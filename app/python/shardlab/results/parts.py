@@ -1,6 +1,7 @@
 """The parts that several results have."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,20 @@ class Unmodelled:
     setting: str
     effect: str
     ignored: bool
+
+
+@dataclass(frozen=True)
+class JobAsRead:
+    """What an estimate or a run is of.
+
+    `job` is the resolved scenario, which `estimate` and `run` take as it is. `launch_fault` says why the framework
+    cannot launch the plan, and `defaults` has the keys that were not set.
+    """
+
+    plan: dict[str, Any]
+    launch_fault: str | None
+    fine_tuning: dict[str, Any] | None
+    job: dict[str, Any]
+    unmodelled: list[Unmodelled]
+    defaults: dict[str, str]
+    notes: list[str]

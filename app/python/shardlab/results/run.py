@@ -1,10 +1,9 @@
 """What `run` gives."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from shardlab.results.answer import Answer
-from shardlab.results.parts import Finding, LikelyError, MemoryBytes, OutOfMemory, SentBytes, Unmodelled
+from shardlab.results.parts import Finding, JobAsRead, LikelyError, MemoryBytes, OutOfMemory, SentBytes
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class ExpertLoad:
 
 
 @dataclass(frozen=True, repr=False)
-class Run(Answer):
+class Run(Answer, JobAsRead):
     """The answer of `run`.
 
     `status` is "completed", "out_of_memory", "diverged", "hung", "lost_card" or "stopped". `miniature` is the shape of
@@ -91,10 +90,3 @@ class Run(Answer):
     data_entropy_nats: float | None
     routing: dict[str, float] | None
     expert_loads: list[ExpertLoad]
-    plan: dict[str, Any]
-    launch_fault: str | None
-    fine_tuning: dict[str, Any] | None
-    job: dict[str, Any]
-    unmodelled: list[Unmodelled]
-    defaults: dict[str, str]
-    notes: list[str]
