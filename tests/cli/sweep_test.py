@@ -87,6 +87,15 @@ class Sweeps(BinaryTest):
         self.assertEqual(bad["error"].removeprefix("'"), expected[1]["error"])
         self.assertEqual(len(self.output("estimate", *JOB, "--csv").splitlines()), 2)
 
+    def test_the_page_is_written_but_never_over_the_jobs_data(self):
+        data, page = (self.new_folder() / name for name in ("data.txt", "sweep.html"))
+        data.write_text("text " * 1000)
+        words = ["estimate", "tiny-llama", "--seq", "16,32", "--data", data, "--report"]
+        self.assert_one_error(shardlab(*words, data), "one of the inputs")
+        self.assertEqual(data.read_text(), "text " * 1000)
+        self.output(*words, page)
+        self.assertIn("2 of 2 jobs fit", page.read_text())
+
     def test_require_fit_asks_it_of_every_row(self):
         self.output("estimate", *JOB, "--zero", "2,3", "--seq", "1024", "--require-fit")
         self.output("estimate", *JOB, "--zero", "0,3", "--seq", "1024", "--require-fit", status=3)

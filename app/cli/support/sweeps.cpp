@@ -9,6 +9,7 @@
 #include "app/report/html/sweep_page.h"
 #include "app/report/json/sweep_json.h"
 #include "core/errors.h"
+#include "frameworks/load.h"
 #include "scenario/keys/keys.h"
 #include "scenario/text.h"
 
@@ -46,6 +47,15 @@ Names listed_values(const std::string& key, const std::string& value) {
   return values;
 }
 
+/// No path of data or checkpoints can be swept, so any row that was answered has those of all.
+Names inputs_of_rows(const Arguments& arguments, const SweepRequest& request, const report::SweepReport& swept) {
+  const SweepRow& row = *std::ranges::find_if(swept.rows, &std::string::empty, &SweepRow::error);
+  Names overrides = request.overrides;
+  for (std::size_t key = 0; key < swept.keys.size(); ++key)
+    overrides.push_back(swept.keys[key] + "=" + row.values[key]);
+  return inputs_of(arguments, load_for_search(request.sources, overrides));
+}
+
 }  // namespace
 
 std::optional<SweepRequest> sweep_of(const Arguments& arguments) {
@@ -77,9 +87,9 @@ report::SweepReport print_sweep(const Arguments& arguments, const SweepRequest& 
     refuse("--{} is for one job, and cannot go with --csv or swept values", option);
   }
   if (arguments.has("csv") && arguments.has("json")) refuse("--csv and --json each choose what is printed; keep one");
-  const std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, arguments.operands);
+  std::optional<OutputFile> page = OutputFile::of(arguments, kReportOption.names, arguments.operands);
   report::SweepReport swept(request, tokens);
-  if (page) page->require_safe_to_write();
+  if (page) page = OutputFile::of(arguments, kReportOption.names, inputs_of_rows(arguments, request, swept));
   print(arguments.has("json")  ? report::sweep_json(swept)
         : arguments.has("csv") ? report::sweep_csv(swept)
                                : report::sweep_text(swept));
