@@ -41,7 +41,7 @@ RunResult run_on_every_rank(const Inputs& inputs, const Job& job, RunOptions opt
   options.processes = shared.processes.get();
   // The other ranks may be waiting for this one, and hear of its failure only as it concludes.
   const auto conclude = [&](const std::optional<Failure>& own) {
-    const std::optional<Failure> first = shared.processes->conclude(own);
+    std::optional<Failure> first = shared.processes->conclude(own);
     shared.processes.reset();
     shared.has_ended = true;
     return first;
