@@ -8,7 +8,7 @@ dependencies:
   - ninja
   - pkg-config
   - patchelf
-  # These three are shared libraries, which the wheel holds. Later builds need a newer libstdc++ than such hosts have.
+  # The wheel holds these three shared libraries. Newer ones come to need a later libstdc++ than old hosts have.
   - boost-cpp=1.74
   - icu=70
   - re2=2022.06.01
