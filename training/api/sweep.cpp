@@ -87,7 +87,8 @@ std::vector<SweepRow> sweep(const SweepRequest& request) {
   const ProgressStage stage("sweeping", std::ssize(rows));
   const int threads = request.threads > 0 ? request.threads : static_cast<int>(usable_cores().size());
   const int row_threads = std::min(threads, static_cast<int>(rows.size()));
-  const std::vector<const TextSource*> callers_sources = text_sources();
+  // A copy, since the rows that this thread takes add to its own list.
+  const std::vector<const TextSource*> callers_sources(text_sources().begin(), text_sources().end());
   std::exception_ptr first_rows_refusal;
   Workers(row_threads).for_each(rows.size(), [&](std::size_t index) {
     std::deque<TextSource> own_sources;
