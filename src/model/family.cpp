@@ -7,6 +7,7 @@
 #include "core/errors.h"
 #include "core/lists.h"
 #include "core/shipped.h"
+#include "io/shipped_document.h"
 
 namespace shardlab {
 namespace {
@@ -90,11 +91,8 @@ const Family& family_named(const std::string& name) {
 }
 
 const Value& tower_file(VisionFamily family) {
-  static const std::vector<Value> files = mapped(Names{"internvl", "qwen", "qwen3"}, [](const std::string& name) {
-    const ShippedFile file = *find_shipped("towers", name);
-    return parse_document(file.text, std::string(file.path));
-  });
-  return files.at(static_cast<std::size_t>(family));
+  constexpr std::array kNames = {"internvl", "qwen", "qwen3"};
+  return shipped_document(*find_shipped("towers", kNames.at(static_cast<std::size_t>(family))));
 }
 
 const Architecture& default_architecture() {

@@ -7,6 +7,7 @@
 #include "core/lists.h"
 #include "core/watched_work.h"
 #include "frameworks/load.h"
+#include "io/quoted_setting.h"
 #include "scenario/files/usual_framework.h"
 #include "training/api/describe.h"
 
@@ -16,9 +17,7 @@ namespace {
 constexpr std::size_t kMostSearches = 64;
 
 /// The card is quoted, since it may be a path that does not read as YAML.
-std::string card_setting(const std::string& card) {
-  return "cluster.card='" + boost::replace_all_copy(card, "'", "''") + "'";
-}
+std::string card_setting(const std::string& card) { return "cluster.card=" + quoted_setting(card); }
 
 /// A framework that is one vendor's gives way to its counterpart on the other's card.
 void match_framework_to_card(const Names& sources, Names& overrides) {

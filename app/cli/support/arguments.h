@@ -1,9 +1,8 @@
 #pragma once
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include "app/cli/support/command.h"
 #include "app/report/text/text.h"
+#include "io/quoted_setting.h"
 #include "shardlab/job.h"
 
 namespace shardlab::cli {
@@ -24,9 +23,8 @@ struct KeyFlag {
   const char* help;
   bool may_be_path = false;
 
-  /// A path is quoted, since --set takes a value that opens with a bracket or a quote for YAML.
   [[nodiscard]] std::string setting(const std::string& value) const {
-    return std::string(key) + "=" + (may_be_path ? "'" + boost::replace_all_copy(value, "'", "''") + "'" : value);
+    return std::string(key) + "=" + (may_be_path ? quoted_setting(value) : value);
   }
 };
 

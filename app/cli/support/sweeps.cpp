@@ -10,6 +10,7 @@
 #include "app/report/json/sweep_json.h"
 #include "core/errors.h"
 #include "frameworks/load.h"
+#include "io/quoted_setting.h"
 #include "scenario/keys/keys.h"
 #include "scenario/text.h"
 
@@ -42,7 +43,7 @@ Names listed_values(const std::string& key, const std::string& value) {
         KeyName::parse(each.substr(0, equals)) && equals != std::string::npos)
       refuse("{}={}: each setting needs a --set of its own", key, printable(text));
     if (each.empty()) refuse("{}={}: one of the values to sweep is empty", key, printable(text));
-    if (text != value) each = "'" + boost::replace_all_copy(each, "'", "''") + "'";
+    if (text != value) each = quoted_setting(each);
   }
   return values;
 }
