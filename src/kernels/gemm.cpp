@@ -19,6 +19,7 @@ namespace {
 
 /// An operand this small fits in the L1 cache unpacked, so packing it would gain nothing.
 constexpr int64_t kInPlaceBytes = 32 * kKiB;
+constexpr int64_t kLateRows = 12;  // a multiple of every micro-kernel's
 
 /// A [lines, k] operand, where a line is a row of c for a and a column of c for b.
 struct Operand {
@@ -97,12 +98,19 @@ BlockOutput part_of(BlockOutput output, int64_t top, int64_t left, int64_t rows,
 void multiply_pass(const GemmKernels& kernels, const Operand& a, const Operand& b, const BlockOutput& output) {
   const TileSizes& sizes = kernels.sizes;
   BlockOperands operands = {.depth = ceil_div(a.k(), kernels.values_per_word)};
-  prepare_a(kernels, a, operands);
+  // Rows that only need widening are so cheap to pack that it pays to do so for each block of b, into the L1 cache.
+  const bool packs_late = !a.k_is_rows && !needs_no_packing(kernels, a);
+  if (!packs_late) prepare_a(kernels, a, operands);
+  const int64_t row_step = packs_late ? kLateRows : a.lines();
   const int64_t step = even_step(b.lines(), sizes.b_block_words / operands.depth, sizes.tile_cols);
   for (int64_t left = 0; left < b.lines(); left += step) {
     const int64_t cols = std::min(step, b.lines() - left);
     prepare_b(kernels, b.line_range(left, cols), operands);
-    kernels.multiply(operands, part_of(output, 0, left, a.lines(), cols));
+    for (int64_t top = 0; top < a.lines(); top += row_step) {
+      const int64_t rows = std::min(row_step, a.lines() - top);
+      if (packs_late) prepare_a(kernels, a.line_range(top, rows), operands);
+      kernels.multiply(operands, part_of(output, top, left, rows, cols));
+    }
   }
 }
 

@@ -12,21 +12,42 @@ namespace shardlab::kernels::SHARDLAB_ISA {
 
 using Square = std::array<Vec, kLanes>;
 
-template <int Half>
+/// Interleaves the lower or the upper halves of each run of `Run` lanes.
+template <int Half, int Run>
 constexpr int interleaved_lane(int lane) {
-  return static_cast<int>(Half * kLanes / 2 + lane / 2 + (lane % 2) * kLanes);
+  return static_cast<int>(lane / Run * Run + Half * Run / 2 + lane % Run / 2 + (lane % 2) * kLanes);
 }
 
-/// Each round interleaves row i with row i + lanes / 2, which rotates the bits of the index (row, column) by one.
-inline void transpose(Square& rows) {
+/// Transposes each square of `Run` rows and lanes. A round interleaves row i with row i + Run / 2, which rotates the
+/// bits of the index (row, column) by one.
+template <int Run>
+void transpose_squares(Square& rows) {
 #pragma GCC unroll 4
-  for (int64_t rotated = 1; rotated < kLanes; rotated *= 2) {
+  for (int64_t rotated = 1; rotated < Run; rotated *= 2) {
     const Square before = rows;
 #pragma GCC unroll 8
-    for (int64_t row = 0; row < kLanes / 2; ++row) {
-      rows[2 * row] = shuffle<interleaved_lane<0>>(before[row], before[row + kLanes / 2]);
-      rows[2 * row + 1] = shuffle<interleaved_lane<1>>(before[row], before[row + kLanes / 2]);
+    for (int64_t pair = 0; pair < kLanes / 2; ++pair) {
+      const int64_t row = pair / (Run / 2) * Run + pair % (Run / 2);
+      rows[2 * pair] = shuffle<interleaved_lane<0, Run>>(before[row], before[row + Run / 2]);
+      rows[2 * pair + 1] = shuffle<interleaved_lane<1, Run>>(before[row], before[row + Run / 2]);
     }
+  }
+}
+
+template <int Half>
+constexpr int lane_of_halves(int lane) {
+  return static_cast<int>(Half * kLanes / 2 + lane % (kLanes / 2) + lane / (kLanes / 2) * kLanes);
+}
+
+inline void transpose(Square& rows) {
+  if constexpr (kLanes != 8) return transpose_squares<kLanes>(rows);
+  // AVX2 interleaves only within the halves of a vector, so the four quarters are transposed and two change places.
+  transpose_squares<kLanes / 2>(rows);
+#pragma GCC unroll 8
+  for (int64_t row = 0; row < kLanes / 2; ++row) {
+    const Vec upper = rows[row];
+    rows[row] = shuffle<lane_of_halves<0>>(upper, rows[row + kLanes / 2]);
+    rows[row + kLanes / 2] = shuffle<lane_of_halves<1>>(upper, rows[row + kLanes / 2]);
   }
 }
 
@@ -59,9 +80,15 @@ void pack_words(const PackTask& task, int64_t rows, int64_t cols, Reader words) 
 
 /// A word is one value, as fp32.
 [[gnu::flatten]] inline void pack_widened(const PackTask& task) {
-  const ConstMatrix source = task.source;
-  pack_words(task, source.rows, source.cols,
-             [&](int64_t row, int64_t col, int64_t count) { return load(source, row, col, count); });
+  ConstMatrix source = task.source;
+  with_fixed_dtype(std::tie(source), [&] {
+    pack_words(task, source.rows, source.cols, [&](int64_t row, int64_t col, int64_t count) {
+      // A panel takes a little of each of many rows, which the core does not fetch ahead by itself.
+      constexpr int64_t kRowsAhead = 24;
+      __builtin_prefetch(source.at(row + kRowsAhead, col));
+      return load(source, row, col, count);
+    });
+  });
 }
 
 /// A word is two 16-bit values. An odd k ends with a zero.
