@@ -1,5 +1,6 @@
 #include <regex>
 
+#include "core/lists.h"
 #include "frameworks/load.h"
 #include "io/document.h"
 #include "scenario/rules/plan_rules.h"
@@ -148,6 +149,23 @@ TEST(PlanKeys, ListsMayBeTypedWithoutBrackets) {
   EXPECT_EQ(std::tuple(plan.offload.optimizer, plan.offload.weights, plan.offload.activations),
             std::tuple(true, false, true));
   EXPECT_FALSE(with_plan("offload: optimizer", {"plan.offload=none"}).plan.offload.optimizer);
+}
+
+TEST(GlobalBatch, ThatLooksLikeACountOfTokensIsQuestionedWithTheCountOfSamples) {
+  const auto load = [](const Names& more) { return load_for_search({}, chained({"model=llama-2-7b"}, more)); };
+  for (const char* cards : {"cluster.cards=8", "cluster.cards=16384"}) {
+    EXPECT_THAT(refusal_of([&] {
+                  load({cards, "train.global_batch=4194304", "train.seq=4096"});
+                }),
+                ::testing::HasSubstr("if you mean 4194304 tokens, set train.global_batch to 1024"));
+  }
+  EXPECT_THAT(refusal_of([&] {
+                load({"train.global_batch=4194304", "train.seq=16"});
+              }),
+              ::testing::HasSubstr("524288 micro-batches is past the limit of 65536"));
+  // Many short samples, and a few for each of very many cards, are meant.
+  EXPECT_NO_THROW(load({"train.global_batch=65536", "train.seq=512"}));
+  EXPECT_NO_THROW(load({"train.global_batch=131072", "train.seq=4096", "cluster.cards=16384"}));
 }
 
 TEST(PlanKeys, DefaultsAreNamedOnlyForTheAxesInUse) {

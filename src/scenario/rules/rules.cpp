@@ -75,6 +75,31 @@ void check_size(const Scenario& scenario, const Settings& written) {
   }
 }
 
+/// Papers give a batch in tokens, and even DeepSeek-V3's has only 63 million. Taken for a count of samples, such a
+/// figure would be simulated for minutes before it showed in the step time.
+void check_batch_size(const Scenario& scenario, const Settings& written) {
+  constexpr int64_t kManySamples = 65'536;
+  constexpr int64_t kManySamplesOfCard = 32;
+  constexpr int64_t kManyTokens = int64_t{1} << 27;
+  constexpr int64_t kMostMicroBatches = 65'536;
+  const Train& train = scenario.train;
+  const int64_t tokens = train.global_batch * train.seq;
+  if (train.global_batch >= kManySamples && train.global_batch > kManySamplesOfCard * scenario.cluster.cards &&
+      tokens >= kManyTokens) {
+    blame(written, {"train.global_batch"},
+          fmt::format("it counts samples, and {0} of {1} tokens each would be {2:.3g} tokens a step; if you mean {0} "
+                      "tokens, set train.global_batch to {3}",
+                      train.global_batch, train.seq, static_cast<double>(tokens),
+                      std::max<int64_t>(1, train.global_batch / train.seq)));
+  }
+  if (scenario.micro_batches() > kMostMicroBatches) {
+    blame(written, {"train.global_batch", "plan.micro_batch"},
+          fmt::format("a step of {} micro-batches is past the limit of {}; lower train.global_batch, which counts "
+                      "samples and not tokens, or raise plan.micro_batch",
+                      scenario.micro_batches(), kMostMicroBatches));
+  }
+}
+
 }  // namespace
 
 void blame(const Settings& written, const KeyNames& keys, const std::string& reason) {
@@ -110,6 +135,7 @@ void check_rules(const Scenario& scenario, const Settings& written) {
   check_cluster(scenario.cluster, written);
   check_precision(scenario, written);
   check_size(scenario, written);
+  check_batch_size(scenario, written);
 }
 
 void validate(const Scenario& scenario) {
