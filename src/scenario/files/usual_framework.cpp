@@ -1,6 +1,7 @@
 #include "scenario/files/usual_framework.h"
 
 #include <map>
+#include <mutex>
 
 #include "core/shipped.h"
 #include "scenario/files/profile_file.h"
@@ -13,16 +14,17 @@ std::string vendors_framework(const Scenario& scenario) { return scenario.cluste
 
 }  // namespace
 
-/// Read once, since a search asks for every plan.
+/// Each is read once, since a search asks for every plan, and only if it is asked for, since an estimate needs few.
 const Framework& shipped_framework(const std::string& name) {
-  static const std::map<std::string, Framework> all = [] {
-    std::map<std::string, Framework> read;
-    for (const std::string& each : shipped_names("frameworks")) {
-      read[each] = read_framework({{.kind = Value::Kind::scalar, .scalar = each}});
-    }
-    return read;
+  using Entry = std::pair<std::once_flag, Framework>;
+  static std::map<std::string, Entry> all = [] {
+    std::map<std::string, Entry> unread;
+    for (const std::string& each : shipped_names("frameworks")) unread[each];
+    return unread;
   }();
-  return all.at(name);
+  Entry& entry = all.at(name);
+  std::call_once(entry.first, [&] { entry.second = read_framework({{.kind = Value::Kind::scalar, .scalar = name}}); });
+  return entry.second;
 }
 
 Names usual_frameworks(const Scenario& scenario) {

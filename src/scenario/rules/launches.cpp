@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
+#include <map>
 
 #include "core/errors.h"
 #include "scenario/plan_layers.h"
@@ -131,7 +132,10 @@ const std::vector<Feature>& features() {
 template <typename Test>
 FeatureSet features_where(Test test) {
   FeatureSet set;
-  for (std::size_t row = 0; row < features().size(); ++row) set[row] = test(features()[row]);
+  for (std::size_t row = 0; const Feature& feature : features()) {
+    if (test(feature)) set[row] = true;
+    ++row;
+  }
   return set;
 }
 
@@ -221,9 +225,14 @@ std::optional<std::string> lacking_extras(const Scenario& scenario, const Framew
 }
 
 bool offers_extra(const Framework& framework, std::string_view name) {
-  const FeatureSet named = features_where([&](const Feature& feature) { return feature.name == name; });
-  ensure(named.any(), "no feature is called {}", name);
-  return (framework.launches.extras & named).any();
+  static const auto rows = [] {
+    std::map<std::string_view, std::size_t> by_name;
+    for (std::size_t row = 0; const Feature& feature : features()) by_name[feature.name] = row++;
+    return by_name;
+  }();
+  const auto row = rows.find(name);
+  ensure(row != rows.end(), "no feature is called {}", name);
+  return framework.launches.extras[row->second];
 }
 
 Launches read_launches(const Value& section, Launches inherited) {
