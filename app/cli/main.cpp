@@ -45,8 +45,8 @@ const Command& require_command(const std::string& name) {
   refuse("'{}' is not a command: {}choose {}", printable(name), did_you_mean(name, names), one_of(names));
 }
 
-/// Each step frees and allocates the same tensors and messages. By default glibc returns them to the kernel, and
-/// faulting the pages in again takes longer than sending them.
+/// Each step frees and allocates the same tensors and messages, and a search the same lists. By default glibc returns
+/// them to the kernel, and faulting the pages in again takes longer than using them.
 void recycle_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 32 * kMiB);  // the most that it accepts
   mallopt(M_TRIM_THRESHOLD, 512 * kMiB);
@@ -67,7 +67,7 @@ ExitStatus dispatch(const Names& words, Processes& processes) {
   if (arguments.has("help")) return answer(command_help(command));
   const bool takes_jobs = command.keys == Keys::all && !command.reads_logs;
   const std::unique_ptr<TextSource> piped = takes_jobs ? read_piped_job(arguments.operands, processes) : nullptr;
-  if (command.trains) recycle_freed_memory();
+  recycle_freed_memory();
   return command.execute(arguments, processes);
 }
 

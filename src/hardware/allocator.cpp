@@ -21,6 +21,16 @@ constexpr int64_t kPoolAddressBytes = kSharedSegmentBytes << 36U;
 /// Stands for every request of zero bytes.
 constexpr Allocator::Handle kEmpty = 0;
 
+std::uint64_t hash_of_block(int64_t address, int64_t bytes) {
+  constexpr std::uint64_t kOddBits = 0xd6e8feb86659fd93;
+  return mix_bits(address + bytes * kOddBits);
+}
+
+/// Those of two neighbouring ranges add up to that of their union.
+std::uint64_t hash_of_range(int64_t address, int64_t bytes) {
+  return hash_of_block(address + bytes, 1) - hash_of_block(address, 1);
+}
+
 }  // namespace
 
 Allocator::Allocator(const AllocatorSettings& settings) : settings_(settings) {
@@ -33,7 +43,7 @@ Allocator::Allocator(const AllocatorSettings& settings) : settings_(settings) {
   }
 }
 
-std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes, bool on_side_stream) {
+[[gnu::flatten]] std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes, bool on_side_stream) {
   ensure(bytes >= 0, "cannot allocate {} bytes", bytes);
   if (bytes == 0) return kEmpty;
   // The upper bound keeps the rounding from overflowing, and no capacity reaches it.
@@ -41,76 +51,67 @@ std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes, bool on_side
   const PoolId id{rounded <= kLargestSmallBytes, on_side_stream};
 
   Handle handle = take_best_fit(id, rounded);
-  if (handle == kNone) handle = reserve(id, rounded);
-  if (handle == kNone && settings_.max_split_bytes > 0 && !id.small && !expandable()) {
-    release_oversize(id, rounded);
-    handle = reserve(id, rounded);
-  }
-  if (handle == kNone) {
-    release_cache();
-    handle = reserve(id, rounded);
-  }
+  if (handle == kNone) handle = reserve_or_make_room(id, rounded);
   if (handle == kNone) return std::nullopt;
 
   handle = trim(handle, rounded);
   Block& block = blocks_[handle];
   block.state = State::allocated;
   allocated_bytes_ += block.bytes;
-  allocated_hash_ += hash_of(block);
+  layout_hash_ += hash_of_block(block.address, block.bytes);
   return handle;
 }
 
-void Allocator::free(Handle handle) {
+[[gnu::flatten]] void Allocator::free(Handle handle) {
   if (handle == kEmpty) return;
   Block& block = blocks_.at(handle);
   ensure(block.state == State::allocated, "block {} is freed twice", handle);
   allocated_bytes_ -= block.bytes;
-  allocated_hash_ -= hash_of(block);
+  layout_hash_ -= hash_of_block(block.address, block.bytes);
   block.state = State::cached;
   list(merge_neighbours(handle));
 }
 
 void Allocator::release_cache() {
   for (const Pool& each : pools_) {
-    const std::vector<Entry> cached = each.cached;
-    for (const Entry& entry : cached) {
+    for (const Handle handle : each.cached.in_order()) {
       if (expandable()) {
-        release_pages(entry.handle);
+        release_pages(handle);
       } else {
-        release_segment(entry.handle);
+        release_segment(handle);
       }
     }
   }
 }
 
-int64_t Allocator::size_of(Handle handle) const { return blocks_.at(handle).bytes; }
-
-int64_t Allocator::address_of(Handle handle) const { return blocks_.at(handle).address; }
-
-std::uint64_t Allocator::layout_hash() const {
-  std::uint64_t hash = allocated_hash_;
-  for (const Pool& each : pools_) {
-    for (const Entry& entry : each.cached) hash += hash_of(blocks_[entry.handle]);
+Allocator::Handle Allocator::take_best_fit(PoolId id, int64_t bytes) {
+  CachedBlocks& cached = pool(id).cached;
+  Handle best = cached.first_from({.bytes = bytes});
+  if (best == kNone) return kNone;
+  // A block that can grow into unmapped space counts at its grown size, so that it is kept for a larger request.
+  const auto reach = [this](Handle handle) {
+    const Block& next = blocks_[blocks_[handle].next];
+    return blocks_[handle].bytes + (next.state == State::unmapped ? next.bytes : 0);
+  };
+  while (expandable() && reach(best) > size_of(best)) {
+    const Handle later = cached.first_from({size_of(best), address_of(best) + 1});
+    if (later == kNone || reach(later) >= reach(best)) break;
+    best = later;
   }
-  return hash;
+  if (is_oversize(bytes) ? size_of(best) >= bytes + kMostOversizeWasteBytes : is_oversize(size_of(best))) return kNone;
+  cached.erase(best);
+  return best;
 }
 
-Allocator::Handle Allocator::take_best_fit(PoolId id, int64_t bytes) {
-  std::vector<Entry>& cached = pool(id).cached;
-  auto best = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = bytes});
-  if (best == cached.end()) return kNone;
-  if (expandable()) {
-    // A block that can grow into unmapped space counts at its grown size, so that it is kept for a larger request.
-    const auto reach = [this](const Entry& entry) {
-      const Block& next = blocks_[blocks_[entry.handle].next];
-      return entry.bytes + (next.state == State::unmapped ? next.bytes : 0);
-    };
-    while (best + 1 != cached.end() && reach(best[1]) < reach(*best)) ++best;
+[[gnu::noinline]] Allocator::Handle Allocator::reserve_or_make_room(PoolId id, int64_t bytes) {
+  Handle handle = reserve(id, bytes);
+  if (handle == kNone && settings_.max_split_bytes > 0 && !id.small && !expandable()) {
+    release_oversize(id, bytes);
+    handle = reserve(id, bytes);
   }
-  if (is_oversize(bytes) ? best->bytes >= bytes + kMostOversizeWasteBytes : is_oversize(best->bytes)) return kNone;
-  const Handle handle = best->handle;
-  cached.erase(best);
-  return handle;
+  if (handle != kNone) return handle;
+  release_cache();
+  return reserve(id, bytes);
 }
 
 Allocator::Handle Allocator::reserve(PoolId id, int64_t bytes) {
@@ -118,20 +119,21 @@ Allocator::Handle Allocator::reserve(PoolId id, int64_t bytes) {
 }
 
 Allocator::Handle Allocator::reserve_segment(PoolId id, int64_t bytes) {
-  for (const Entry& entry : pool(id).unmapped) {
-    if (blocks_[entry.handle].bytes < bytes) continue;
-    const Handle handle = map(entry.handle, bytes);
-    if (handle != kNone) blocks_[handle].starts_segment = true;
-    return handle;
+  for (const Handle gap : pool(id).unmapped) {
+    if (size_of(gap) < bytes) continue;
+    if (map(gap, bytes) == kNone) return kNone;
+    blocks_[gap].starts_segment = true;
+    layout_hash_ += hash_of_block(address_of(gap), 0);
+    return gap;
   }
   return kNone;
 }
 
 Allocator::Handle Allocator::reserve_pages(PoolId id, int64_t bytes) {
   Handle start = kNone;
-  for (const Entry& entry : pool(id).unmapped) {
-    const Handle previous = blocks_[entry.handle].previous;
-    const Handle candidate = previous != kNone && blocks_[previous].state == State::cached ? previous : entry.handle;
+  for (const Handle gap : pool(id).unmapped) {
+    const Handle previous = blocks_[gap].previous;
+    const Handle candidate = previous != kNone && blocks_[previous].state == State::cached ? previous : gap;
     if (has_room_from(candidate, bytes)) {
       start = candidate;
       break;
@@ -163,6 +165,7 @@ Allocator::Handle Allocator::map(Handle unmapped, int64_t bytes) {
   unlist(unmapped);
   if (bytes < blocks_[unmapped].bytes) list(split(unmapped, bytes));
   blocks_[unmapped].state = State::cached;
+  layout_hash_ += hash_of_range(address_of(unmapped), bytes);
   reserved_bytes_ += bytes;
   peak_reserved_bytes_ = std::max(peak_reserved_bytes_, reserved_bytes_);
   return unmapped;
@@ -188,20 +191,20 @@ Allocator::Handle Allocator::trim(Handle handle, int64_t bytes) {
 /// Releases the smallest oversize block that is large enough, or else the largest ones until they cover the request.
 void Allocator::release_oversize(PoolId id, int64_t bytes) {
   const int64_t wanted = std::max(bytes, settings_.max_split_bytes);
-  const std::vector<Entry> cached = pool(id).cached;
-  const auto enough = std::lower_bound(cached.begin(), cached.end(), Entry{.bytes = wanted});
-  if (enough != cached.end()) return release_segment(enough->handle);
+  if (const Handle enough = pool(id).cached.first_from({.bytes = wanted}); enough != kNone)
+    return release_segment(enough);
+  const std::vector<Handle> cached = pool(id).cached.in_order();
   int64_t released = 0;
-  for (auto entry = cached.rbegin(); entry != cached.rend() && released < wanted && is_oversize(entry->bytes);
-       ++entry) {
-    released += entry->bytes;
-    release_segment(entry->handle);
+  for (auto each = cached.rbegin(); each != cached.rend() && released < wanted && is_oversize(size_of(*each)); ++each) {
+    released += size_of(*each);
+    release_segment(*each);
   }
 }
 
 void Allocator::release_segment(Handle handle) {
   const Block& next = blocks_[blocks_[handle].next];
   if (!blocks_[handle].starts_segment || !(next.starts_segment || next.state == State::unmapped)) return;
+  layout_hash_ -= hash_of_block(address_of(handle), 0);
   unlist(handle);
   unmap(handle);
 }
@@ -224,6 +227,7 @@ void Allocator::release_pages(Handle handle) {
 
 void Allocator::unmap(Handle handle) {
   Block& block = blocks_[handle];
+  layout_hash_ -= hash_of_range(block.address, block.bytes);
   reserved_bytes_ -= block.bytes;
   block.state = State::unmapped;
   block.starts_segment = false;
@@ -257,7 +261,7 @@ Allocator::Handle Allocator::split(Handle handle, int64_t front_bytes) {
 
 /// Joins an unlisted block to its neighbours in the same state and segment, and gives the whole, unlisted.
 Allocator::Handle Allocator::merge_neighbours(Handle handle) {
-  const Block block = blocks_[handle];
+  const Block& block = blocks_[handle];
   if (block.next != kNone && blocks_[block.next].state == block.state && !blocks_[block.next].starts_segment) {
     unlist(block.next);
     absorb_next(handle);
@@ -277,30 +281,20 @@ void Allocator::absorb_next(Handle handle) {
 }
 
 void Allocator::list(Handle handle) {
-  std::vector<Entry>& entries = list_of(blocks_[handle]);
-  const Entry entry = entry_of(handle);
-  entries.insert(std::lower_bound(entries.begin(), entries.end(), entry), entry);
+  const Block& block = blocks_[handle];
+  if (block.state == State::cached) return pool(block.pool).cached.insert(handle, {block.bytes, block.address});
+  pool(block.pool).unmapped.insert(place_among_unmapped(block), handle);
 }
 
 void Allocator::unlist(Handle handle) {
-  std::vector<Entry>& entries = list_of(blocks_[handle]);
-  entries.erase(std::lower_bound(entries.begin(), entries.end(), entry_of(handle)));
-}
-
-std::vector<Allocator::Entry>& Allocator::list_of(const Block& block) {
-  return block.state == State::cached ? pool(block.pool).cached : pool(block.pool).unmapped;
-}
-
-Allocator::Entry Allocator::entry_of(Handle handle) const {
   const Block& block = blocks_[handle];
-  return {block.state == State::cached ? block.bytes : 0, block.address, handle};
+  if (block.state == State::cached) return pool(block.pool).cached.erase(handle);
+  pool(block.pool).unmapped.erase(place_among_unmapped(block));
 }
 
-std::uint64_t Allocator::hash_of(const Block& block) {
-  // Sizes are multiples of the granule, which leaves their low bits for the flags.
-  const int64_t flags = (block.state == State::cached ? 2 : 0) + (block.starts_segment ? 1 : 0);
-  return mix_bits(mix_bits(static_cast<std::uint64_t>(block.address)) +
-                  static_cast<std::uint64_t>(block.bytes + flags));
+std::vector<Allocator::Handle>::iterator Allocator::place_among_unmapped(const Block& block) {
+  return std::ranges::lower_bound(pool(block.pool).unmapped, block.address, {},
+                                  [this](Handle handle) { return address_of(handle); });
 }
 
 }  // namespace shardlab

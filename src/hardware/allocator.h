@@ -5,24 +5,15 @@
 #include <optional>
 #include <vector>
 
+#include "hardware/allocator_settings.h"
+#include "hardware/cached_blocks.h"
+
 namespace shardlab {
-
-using std::int64_t;
-
-enum class AllocatorKind { caching, expandable };
-
-struct AllocatorSettings {
-  AllocatorKind kind = AllocatorKind::caching;
-  int64_t capacity_bytes = 0;
-  int64_t padding_bytes = 0;
-  int64_t alignment_bytes = 0;  ///< of blocks of 2 MiB or more in expandable segments; zero for none
-  int64_t max_split_bytes = 0;  ///< blocks of this size or more are oversize, and stay whole; zero for no limit
-};
 
 /// The caching allocator of PyTorch and torch_npu, over emulated addresses. It can be copied.
 class Allocator {
  public:
-  using Handle = std::int32_t;
+  using Handle = CachedBlocks::Handle;
 
   explicit Allocator(const AllocatorSettings& settings);
 
@@ -33,18 +24,18 @@ class Allocator {
   void release_cache();
 
   /// The size of the block, which is what counts as allocated.
-  [[nodiscard]] int64_t size_of(Handle handle) const;
-  [[nodiscard]] int64_t address_of(Handle handle) const;
+  [[nodiscard]] int64_t size_of(Handle handle) const { return blocks_[handle].bytes; }
+  [[nodiscard]] int64_t address_of(Handle handle) const { return blocks_[handle].address; }
 
   [[nodiscard]] int64_t allocated_bytes() const { return allocated_bytes_; }
   [[nodiscard]] int64_t reserved_bytes() const { return reserved_bytes_; }
   [[nodiscard]] int64_t peak_reserved_bytes() const { return peak_reserved_bytes_; }
 
   /// Equal for two allocators with the same blocks at the same addresses, which then answer every request alike.
-  [[nodiscard]] std::uint64_t layout_hash() const;
+  [[nodiscard]] std::uint64_t layout_hash() const { return layout_hash_; }
 
  private:
-  static constexpr Handle kNone = -1;
+  static constexpr Handle kNone = CachedBlocks::kNone;
 
   enum class State : std::uint8_t { allocated, cached, unmapped };
 
@@ -64,24 +55,14 @@ class Allocator {
     bool starts_segment = false;  ///< so it never merges with the block before it
   };
 
-  /// Ordered as PyTorch orders free blocks: by size, then by address.
-  struct Entry {
-    int64_t bytes = 0;
-    int64_t address = 0;
-    Handle handle = kNone;
-
-    bool operator<(const Entry& other) const {
-      return bytes != other.bytes ? bytes < other.bytes : address < other.address;
-    }
-  };
-
   struct Pool {
-    std::vector<Entry> cached;
-    std::vector<Entry> unmapped;  ///< entered with no size, so in address order
+    CachedBlocks cached;
+    std::vector<Handle> unmapped;  ///< in address order
   };
 
   // Each of these gives a cached block that is in no list, or kNone.
   Handle take_best_fit(PoolId id, int64_t bytes);
+  Handle reserve_or_make_room(PoolId id, int64_t bytes);
   Handle reserve(PoolId id, int64_t bytes);
   Handle reserve_segment(PoolId id, int64_t bytes);
   Handle reserve_pages(PoolId id, int64_t bytes);
@@ -100,9 +81,7 @@ class Allocator {
   void absorb_next(Handle handle);
   void list(Handle handle);
   void unlist(Handle handle);
-  std::vector<Entry>& list_of(const Block& block);
-  [[nodiscard]] Entry entry_of(Handle handle) const;
-  [[nodiscard]] static std::uint64_t hash_of(const Block& block);
+  std::vector<Handle>::iterator place_among_unmapped(const Block& block);
 
   [[nodiscard]] bool expandable() const { return settings_.kind == AllocatorKind::expandable; }
   [[nodiscard]] bool is_oversize(int64_t bytes) const {
@@ -117,7 +96,8 @@ class Allocator {
   int64_t allocated_bytes_ = 0;
   int64_t reserved_bytes_ = 0;
   int64_t peak_reserved_bytes_ = 0;
-  std::uint64_t allocated_hash_ = 0;
+  /// Of the allocated blocks, the mapped ranges and the starts of segments. The cached blocks are what those leave.
+  std::uint64_t layout_hash_ = 0;
 };
 
 }  // namespace shardlab

@@ -4,7 +4,7 @@
 
 #include "core/units.h"
 #include "hardware/algorithm.h"
-#include "hardware/allocator.h"
+#include "hardware/allocator_settings.h"
 #include "hardware/card.h"
 
 namespace shardlab {

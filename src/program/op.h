@@ -61,9 +61,9 @@ struct EagerWork {
 
 struct Op {
   OpKind kind = OpKind::move;
-  std::vector<TensorId> inputs;
-  std::vector<TensorId> outputs;  ///< allocated by this op
-  std::vector<TensorId> updates;  ///< changed in place
+  TensorIds inputs;
+  TensorIds outputs;  ///< allocated by this op
+  TensorIds updates;  ///< changed in place
   Attributes attributes;
   std::string module;  ///< the path of the module that wrote it, such as "mixer.q"; fused ones read "mixer.q+k+v"
 
@@ -78,8 +78,8 @@ struct Op {
   EagerWork eager;
 
   // Set by the lifetimes pass
-  bool reuses_input = false;    ///< the first output takes over the memory of the first input
-  std::vector<TensorId> frees;  ///< after the op
+  bool reuses_input = false;  ///< the first output takes over the memory of the first input
+  TensorIds frees;            ///< after the op
 
   template <typename Type>
   [[nodiscard]] const Type& get() const {

@@ -94,13 +94,13 @@ class OpPrinter {
   std::string name(TensorId id) {
     if (id == kNoTensor) return "-";
     std::string text = program_.tensors.at(id).name;
-    std::vector<TensorId>& namesakes = ids_by_name_[text];
+    TensorIds& namesakes = ids_by_name_[text];
     if (std::ranges::count(namesakes, id) == 0) namesakes.push_back(id);
     std::ranges::replace(text, ' ', '_');
     return text.append(std::ranges::find(namesakes, id) - namesakes.begin(), '\'');
   }
 
-  std::string list(const std::vector<TensorId>& ids) {
+  std::string list(const TensorIds& ids) {
     Words names;
     for (const TensorId id : ids) names.push_back(name(id));
     while (!names.empty() && names.back() == "-") names.pop_back();
@@ -126,7 +126,7 @@ class OpPrinter {
   }
 
   const Program& program_;
-  std::map<std::string, std::vector<TensorId>> ids_by_name_;
+  std::map<std::string, TensorIds> ids_by_name_;
 };
 
 std::string text_of(const Action& action) {

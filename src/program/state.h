@@ -70,7 +70,7 @@ struct Bucket {
   Group spread_over = Group::self;  ///< each rank of this group updates one equal slice
   std::vector<Group> copied_over;   ///< ranks of these hold the same slice, so only their rank 0 counts it
   TensorId master = kNoTensor;  ///< the card's slice that the optimizer updates; fp32, unless precision.master is off
-  std::vector<TensorId> slots;  ///< the optimizer's own state for that slice, such as Adam's two moments
+  TensorIds slots;              ///< the optimizer's own state for that slice, such as Adam's two moments
   int muon_steps = 0;           ///< if Muon updates it
 };
 

@@ -4,6 +4,15 @@
 #include <optional>
 #include <string>
 
+// GCC 12 takes a copy from the heap for one from the few places inside the object.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wstringop-overread"
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
+#include <boost/container/small_vector.hpp>
+#pragma GCC diagnostic pop
+
 #include "core/dtype.h"
 #include "core/narrow_formats.h"
 #include "program/mesh.h"
@@ -12,6 +21,13 @@ namespace shardlab {
 
 using TensorId = std::int32_t;
 inline constexpr TensorId kNoTensor = -1;
+/// A search makes and copies millions of ops, and few have more operands than this holds without the heap.
+using TensorIds = boost::container::small_vector<TensorId, 4>;
+
+inline TensorIds joined(TensorIds first, const TensorIds& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 enum class Owner : std::uint8_t { weights, gradients, optimizer, activations, buffers };
 inline constexpr std::size_t kOwners = 5;

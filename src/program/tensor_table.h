@@ -25,7 +25,7 @@ class TensorTable {
       const Tensor& tensor = program.tensors[id];
       if (tensor.view) continue;
       int& size = sizes[tensor.per_micro_batch ? 1 : 0];
-      places_[id] = {size, tensor.per_layer ? 1 : 0, tensor.per_micro_batch};
+      places_[id] = {size, tensor.per_layer, tensor.per_micro_batch};
       size += tensor.per_layer ? layers : 1;
     }
     lasting_.resize(sizes[0]);
@@ -36,13 +36,22 @@ class TensorTable {
       : places_(other.places_), frame_size_(other.frame_size_), lasting_(other.lasting_), frames_(other.frames_) {}
   TensorTable& operator=(const TensorTable&) = delete;
 
-  /// The slot's position in its frame.
-  [[nodiscard]] int index_of(TensorId root, Site site) const {
-    return places_[root].first + places_[root].layer_step * site.layer;
-  }
+  /// Where a tensor's slots are in their frame.
+  struct Place {
+    int first = 0;
+    bool per_layer = false;
+    bool per_micro_batch = false;
+
+    [[nodiscard]] int index_at(int layer) const { return first + (per_layer ? layer : 0); }
+  };
+
+  [[nodiscard]] Place place_of(TensorId root) const { return places_[root]; }
+  Slot* lasting_frame() { return lasting_.data(); }
+  Slot* frame_of(int micro_batch) { return frame(micro_batch).data(); }
 
   Slot& at(TensorId root, Site site) {
-    return (places_[root].per_micro_batch ? frame(site.micro_batch) : lasting_)[index_of(root, site)];
+    const Place place = places_[root];
+    return (place.per_micro_batch ? frame(site.micro_batch) : lasting_)[place.index_at(site.layer)];
   }
 
   /// Gives up the frame of a micro-batch whose slots are all empty.
@@ -68,12 +77,6 @@ class TensorTable {
   }
 
  private:
-  struct Place {
-    int first = 0;
-    int layer_step = 0;
-    bool per_micro_batch = false;
-  };
-
   std::vector<Slot>& frame(int micro_batch) {
     if (current_ != nullptr && current_micro_batch_ == micro_batch) return *current_;
     const auto [entry, added] = frames_.try_emplace(micro_batch);

@@ -39,7 +39,7 @@ class OpChecker {
     return {tensor.rows.value(program_.typical), tensor.cols.value(program_.typical)};
   }
 
-  void check_operands(const std::vector<Operand>& wanted, const std::vector<TensorId>& given) {
+  void check_operands(const std::vector<Operand>& wanted, const TensorIds& given) {
     const auto group = static_cast<std::size_t>(std::ranges::count_if(wanted, &Operand::repeats));
     const std::size_t single = wanted.size() - group;
     expect(given.size() <= single || (group > 0 && (given.size() - single) % group == 0), "an op has spare operands");

@@ -6,6 +6,7 @@
 #include "tests/support/runs.h"
 #include "training/compile/inspect.h"
 #include "training/execute/executor.h"
+#include "training/predict/memory/fullest_stages.h"
 #include "training/predict/memory/memory_replay.h"
 
 namespace shardlab::testing {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/units.h"
 #include "tests/support/runs.h"
@@ -75,6 +76,32 @@ TEST(MemoryReplay, SkippingAheadEqualsTheFullReplay) {
     ASSERT_FALSE(quick.reach_steady_state() || full.reach_steady_state());
     EXPECT_EQ(quick.summary(), full.summary()) << describe(plan);
   }
+}
+
+/// Over these sizes a job goes from failing in its set-up, through fitting only once the cache is released, to ease.
+TEST(MemoryReplay, OfOnlyTheStagesThatAreShortOfRoomEqualsThatOfAll) {
+  Scenario scenario =
+      llama_7b_job({"plan={pp: 4, zero: 1, fuse_update: false}", "train={global_batch: 16, seq: 3000}"});
+  const Program program = compile(scenario);
+  MemoryReplay unlimited(program, scenario.cluster, MemoryTracker::Limit::none);
+  unlimited.reach_steady_state();
+  const int64_t outside_bytes = scenario.cluster.card.usable_hbm_bytes - unlimited.summary().budget;
+  std::set<std::string> outcomes;
+  for (const double share : {0.1, 0.5, 0.8, 0.9, 0.96, 0.98, 0.99, 0.995, 0.999, 1.1}) {
+    const int64_t budget_bytes = std::llround(share * static_cast<double>(unlimited.most_reserved_bytes()));
+    scenario.cluster.card.usable_hbm_bytes = outside_bytes + budget_bytes;
+    MemoryReplay whole(program, scenario.cluster);
+    const std::optional<FailedAllocation> expected = whole.reach_steady_state();
+    const SteadyState found = replay_steady_state(program, scenario.cluster);
+    const auto place = [](const std::optional<FailedAllocation>& failure) {
+      const FailedAllocation at = failure.value_or(FailedAllocation{.card = -1});
+      return std::tuple(at.card, at.step, at.tensor, at.reserved_bytes);
+    };
+    EXPECT_EQ(place(found.failure), place(expected)) << share;
+    EXPECT_EQ(found.memory.peak_reserved, (expected ? unlimited : whole).summary().peak_reserved) << share;
+    outcomes.insert(expected ? "fails" : (share < 1 ? "releases" : "has room"));
+  }
+  EXPECT_EQ(outcomes.size(), 3);
 }
 
 TEST(OutOfMemory, TheReportAddsUp) {

@@ -125,7 +125,7 @@ TEST(MemoryReplay, SkipsStagesAndMicroBatchesAndGivesTheSameAnswerUnderEverySche
     skipping.reach_steady_state();
     full.reach_steady_state();
     EXPECT_EQ(skipping.summary(), full.summary()) << schedule;
-    const int64_t least_bytes = std::max(least_peak_bytes(program, 0), least_peak_bytes(program, 1));
+    const int64_t least_bytes = least_peaks(program).front().bytes;
     EXPECT_LE(least_bytes, full.summary().peak_allocated);
     EXPECT_GT(least_bytes, full.summary().peak_allocated * 99 / 100);
   }
@@ -136,8 +136,9 @@ TEST(MemoryReplay, FollowsALaterStageOfTheSameLayersIfItsLongerChunkHoldsMore) {
   const Scenario scenario =
       even_pipeline({"plan.schedule=dualpipev", "model.layers=16", "plan.stage_layers=[1,1,1,1,1,5,5,1]"});
   const Program program = compile(scenario);
-  EXPECT_GT(least_peak_bytes(program, 2), least_peak_bytes(program, 1));
-  EXPECT_EQ(std::ranges::count(stages_to_replay(program), 2), 1);
+  std::map<int, int64_t> bytes;
+  for (const StagePeak peak : least_peaks(program)) bytes[peak.stage] = peak.bytes;
+  EXPECT_GT(bytes.at(2), bytes.at(1));
 }
 
 Scenario expert_pipeline(const Settings& settings) {

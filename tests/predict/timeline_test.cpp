@@ -7,14 +7,14 @@ namespace shardlab::testing {
 namespace {
 
 TEST(SideStreams, AStreamRunsItsTasksInOrder) {
-  SideStreams streams(1);
+  SideStreams streams;
   streams.launch(0, 1, {2}, {});
   EXPECT_DOUBLE_EQ(streams.finish(streams.launch(0, 2, {3}, {})), 6);
   EXPECT_TRUE(streams.idle());
 }
 
 TEST(SideStreams, TasksShareALinkWhileTheyOverlapAndIgnoreOtherLinks) {
-  SideStreams streams(3);
+  SideStreams streams;
   const auto first = streams.launch(0, 0, {4, {4, 0, 0}}, {});
   const auto second = streams.launch(1, 2, {4, {4, 0, 0}}, {});
   const auto elsewhere = streams.launch(2, 0, {5, {0, 5, 0}}, {});
@@ -24,7 +24,7 @@ TEST(SideStreams, TasksShareALinkWhileTheyOverlapAndIgnoreOtherLinks) {
 }
 
 TEST(SideStreams, OnAMeshOnlyTasksWithANeighbourInCommonShareALink) {
-  SideStreams streams(3);
+  SideStreams streams;
   const auto first = streams.launch(0, 0, {4, {4, 0, 0}}, {}, 0b001);
   const auto second = streams.launch(1, 0, {4, {4, 0, 0}}, {}, 0b011);
   const auto apart = streams.launch(2, 0, {4, {4, 0, 0}}, {}, 0b100);
@@ -52,7 +52,7 @@ TEST(Timeline, AFasterNetworkDoesNotSlowGroupsThatNeverTouchIt) {
 }
 
 TEST(SideStreams, ATaskWaitsForTheOneThatItReadsFrom) {
-  SideStreams streams(2);
+  SideStreams streams;
   const auto first = streams.launch(0, 0, {4}, {});
   EXPECT_DOUBLE_EQ(streams.finish(streams.launch(1, 1, {1}, {first})), 5);
 }

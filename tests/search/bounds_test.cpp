@@ -65,7 +65,10 @@ double check_bounds(const Scenario& scenario, Dice& dice) {
   double closest = 0;
   for (int checked = 0, tries = 0; checked < kPlansOfEachJob && tries < 20 * kPlansOfEachJob; ++tries) {
     Node node{dice.below(tree.layouts())};
-    const int groups = tree.expand(node.layout, tries % 2 == 0);
+    const int pipelines = tree.pipelines(node);
+    if (pipelines == 0) continue;
+    node.pipeline = dice.below(pipelines);
+    const int groups = tree.groups(node, tries % 2 == 0);
     if (groups == 0) continue;
     ++checked;
     node.group = dice.below(groups);
@@ -76,11 +79,9 @@ double check_bounds(const Scenario& scenario, Dice& dice) {
     const Program program = compile(space.with(plan));
     const double step_s = time_step(program, Links(program, scenario.cluster)).step_s;
     EXPECT_LE(tree.least_seconds({node.layout}), step_s);
+    EXPECT_LE(tree.least_seconds({node.layout, node.pipeline}), step_s);
     EXPECT_LE(tree.least_seconds(node), step_s);
-    int64_t peak_bytes = 0;
-    for (const int stage : stages_to_replay(program))
-      peak_bytes = std::max(peak_bytes, least_peak_bytes(program, stage));
-    EXPECT_LE(tree.least_bytes(node), peak_bytes);
+    EXPECT_LE(tree.least_bytes(node), least_peaks(program).front().bytes);
     closest = std::max(closest, tree.least_seconds(node) / step_s);
   }
   return closest;
@@ -142,6 +143,31 @@ TEST(ExpertsAndPipelines, KeepTheBoundsTrue) {
            {"plan.pp=4", "plan.stage_layers=[0,4,3,0]"}}) {
     SCOPED_TRACE(describe(held));
     EXPECT_GT(check_bounds(load_for_search({}, job + held), dice), 0.8);
+  }
+}
+
+/// Such a plan has no probe of its own, so a bound that met it only roughly would show here.
+TEST(ExpertsBesideAStyleOfContextParallelism, HaveTheLoadsOfTheirOwnProbe) {
+  const Settings job = {"model.from=deepseek-v2-lite", "model.layers=3", "cluster={cards: 16, cards_per_node: 4}",
+                        "train={global_batch: 16, seq: 4096, balance_loss: 0.01}",
+                        "plan={framework: generic, tp: 2, sp: true, cp: 4, ep: 4, zero: 1}"};
+  for (const Settings& style : std::vector<Settings>{{"plan.cp_style=ulysses"},
+                                                     {"plan.cp_style=allgather", "plan.overlap_ep=true"},
+                                                     {"plan.cp_style=hybrid", "plan.recompute_experts=level1"},
+                                                     {"plan.cp_window=2", "plan.recompute=full"}}) {
+    SCOPED_TRACE(describe(style));
+    const Scenario scenario = load_for_search({}, job + style);
+    const Program program = compile(scenario);
+    const StepLoads own = read_loads(program, Links(program, scenario.cluster), Blocks::activations);
+    Probes probes(scenario);
+    const StepLoads& joined = *probes.loads(scenario.plan).recomputed;
+    for (const auto pass : {&StepLoads::forward, &StepLoads::backward}) {
+      const Load expected = (own.*pass).of(0, kFirstLayerPart + 4);
+      const Load found = (joined.*pass).of(0, kFirstLayerPart + 4);
+      EXPECT_EQ(found.side_s, 0);
+      for (const auto figure : {&Load::compute_s, &Load::host_s, &Load::bytes, &Load::paired_s, &Load::exchange_s})
+        EXPECT_NEAR(found.*figure, expected.*figure, 1e-10 * std::abs(expected.*figure));
+    }
   }
 }
 

@@ -60,12 +60,10 @@ std::vector<Case> cases() {
   };
 }
 
-std::vector<Node> every_plan(Tree& tree, bool offloading) {
+std::vector<Node> every_plan(Tree& tree, bool offloading, Workers& workers) {
   std::vector<Node> nodes;
-  for (int layout = 0; layout < tree.layouts(); ++layout) {
-    for (int group = 0; group < tree.expand(layout, offloading); ++group) {
-      for (int level = 0; level < tree.levels({layout, group}); ++level) nodes.push_back({layout, group, level});
-    }
+  for (const Node group : tree.every_group(offloading, workers)) {
+    for (int level = 0; level < tree.levels(group); ++level) nodes.push_back(group.at_level(level));
   }
   return nodes;
 }
@@ -78,7 +76,7 @@ TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
   std::map<std::array<int, 4>, double> best_by_layout;
   Workers workers(1);
   Tree tree(space, workers);
-  const std::vector<Node> nodes = every_plan(tree, GetParam().offloading);
+  const std::vector<Node> nodes = every_plan(tree, GetParam().offloading, workers);
   for (const Node node : nodes) {
     const Plan plan = tree.plan_of(node);
     const Scenario each = space.with(plan);
@@ -87,6 +85,7 @@ TEST_P(Pruning, BoundsHoldAndTheWinnersAreThoseOfTryingEverything) {
     SCOPED_TRACE(fmt::format("tp {} cp {} ep {} pp {} vpp {} zero {} recompute {}", plan.tp, plan.cp, plan.ep, plan.pp,
                              plan.vpp, plan.zero, static_cast<int>(plan.recompute)));
     EXPECT_LE(tree.least_seconds({node.layout}), estimate.step_s);
+    EXPECT_LE(tree.least_seconds({node.layout, node.pipeline}), estimate.step_s);
     EXPECT_LE(tree.least_seconds(node), estimate.step_s);
     EXPECT_LE(tree.least_bytes(node), estimate.memory.peak_allocated);
     if (!leaves_margin(estimate, kMargin)) continue;

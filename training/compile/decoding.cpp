@@ -134,7 +134,7 @@ class DecodingWriter {
   Draft& draft_;
   const Scenario& job_;
   Program& program_;
-  std::vector<TensorId> caches_;
+  TensorIds caches_;
   TensorId logits_ = kNoTensor;
   std::map<const Unit*, int> cache_blocks_;
 };

@@ -12,8 +12,8 @@ Scenario decoding_job(const Scenario& scenario);
 
 struct DecodingProgram {
   Program program;
-  std::vector<TensorId> caches;  ///< the keys and values, latents or states that each layer keeps
-  TensorId logits = kNoTensor;   ///< of the last step: a row for each request, and a tensor rank's columns
+  TensorIds caches;             ///< the keys and values, latents or states that each layer keeps
+  TensorId logits = kNoTensor;  ///< of the last step: a row for each request, and a tensor rank's columns
 
   [[nodiscard]] int64_t cache_bytes(const Stage& stage) const;
 };

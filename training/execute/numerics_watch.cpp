@@ -21,7 +21,7 @@ template <typename Visit>
 void for_each_result(const OpContext& c, Visit visit) {
   if (!computes_values(c.op)) return;
   const bool in_place = c.op.outputs.empty();
-  const std::vector<TensorId>& ids = in_place ? c.op.updates : c.op.outputs;
+  const TensorIds& ids = in_place ? c.op.updates : c.op.outputs;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     if (ids[i] == kNoTensor) continue;
     const Tensor& tensor = c.program().tensors[ids[i]];

@@ -50,7 +50,7 @@ kernels::Matrix TensorStore::find(TensorId id, Site site) {
 }
 
 void TensorStore::enter(const Op& op, Site site, const Bindings& bindings, Operands& operands) {
-  const auto find_all = [&](const std::vector<TensorId>& ids, std::vector<kernels::Matrix>& found) {
+  const auto find_all = [&](const TensorIds& ids, std::vector<kernels::Matrix>& found) {
     found.clear();
     for (const TensorId id : ids) found.push_back(find(id, site));
   };

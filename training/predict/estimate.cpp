@@ -24,18 +24,11 @@ Estimate estimate_without_memory(const Scenario& scenario, const Program& progra
 }
 
 Estimate estimate_program(const Scenario& scenario, const Program& program, const Links& links) {
-  const Cluster& cluster = scenario.cluster;
   Estimate estimate = estimate_without_memory(scenario, program, links);
-  MemoryReplay replay(program, cluster);
-  const std::optional<FailedAllocation> failure = replay.reach_steady_state();
-  estimate.memory = replay.summary();
-  if (failure) {
-    estimate.fits = false;
-    estimate.out_of_memory = describe(program, *failure);
-    MemoryReplay unlimited(program, cluster, MemoryTracker::Limit::none);
-    unlimited.reach_steady_state();
-    estimate.memory = unlimited.summary();
-  }
+  const auto [memory, failure] = replay_steady_state(program, scenario.cluster);
+  estimate.memory = memory;
+  estimate.fits = !failure;
+  if (failure) estimate.out_of_memory = describe(program, *failure);
   return estimate;
 }
 

@@ -34,12 +34,6 @@ std::vector<int> counted_cards(const Mesh& mesh, int stage) {
   return cards;
 }
 
-Groups groups_of(const Mesh& mesh, Group group, const Topology& topology) {
-  const std::optional<int> stride = mesh.even_stride(group);
-  if (!stride || mesh.cards() != topology.cluster().cards) return {topology, mesh.all_groups(group)};
-  return {topology, StridedGroups{mesh.size(group), *stride}};
-}
-
 TensorId full_buffer_of(const Op& op) {
   if (!op.updates.empty()) return op.updates[0];
   const bool returns_from_experts = op.kind == OpKind::all_to_all && op.inverse;
@@ -56,12 +50,25 @@ int64_t bytes_sent(const Program& program, const Op& send, const Bindings& bindi
   return program.tensors[send.inputs[0]].bytes(bindings) / program.mesh.size(send.group);
 }
 
-Links::Links(const Program& program, const Cluster& cluster) : topology_(cluster), mesh_(program.mesh) {}
+Links::Links(const Program& program, const Cluster& cluster)
+    : fabric_(std::make_shared<Fabric>(cluster)), mesh_(program.mesh) {}
+
+Links::Links(const Program& program, const Links& other) : fabric_(other.fabric_), mesh_(program.mesh) {}
 
 const Communicator& Links::communicator(Group group) const {
-  std::unique_ptr<Communicator>& communicator = communicators_[static_cast<int>(group)];
-  std::call_once(made_[static_cast<int>(group)],
-                 [&] { communicator = std::make_unique<Communicator>(topology_, groups_of(mesh_, group, topology_)); });
+  std::shared_ptr<Communicator>& communicator = communicators_[static_cast<int>(group)];
+  std::call_once(made_[static_cast<int>(group)], [&] {
+    const Topology& all = topology();
+    const std::optional<int> stride = mesh_.even_stride(group);
+    if (!stride || mesh_.cards() != all.cluster().cards) {
+      communicator = std::make_shared<Communicator>(all, mesh_.all_groups(group));
+      return;
+    }
+    const std::scoped_lock lock(fabric_->mutex);
+    std::shared_ptr<Communicator>& shared = fabric_->strided[{mesh_.size(group), *stride}];
+    if (!shared) shared = std::make_shared<Communicator>(all, Groups(all, StridedGroups{mesh_.size(group), *stride}));
+    communicator = shared;
+  });
   return *communicator;
 }
 

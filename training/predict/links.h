@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -13,18 +14,28 @@ namespace shardlab {
 class Links {
  public:
   Links(const Program& program, const Cluster& cluster);
+  /// On the other's cluster. Groups that both have are priced once.
+  Links(const Program& program, const Links& other);
   Links(const Links&) = delete;
   Links& operator=(const Links&) = delete;
 
-  [[nodiscard]] const Topology& topology() const { return topology_; }
+  [[nodiscard]] const Topology& topology() const { return fabric_->topology; }
   /// Made when it is first asked for. Threads may share it.
   [[nodiscard]] const Communicator& communicator(Group group) const;
 
  private:
-  Topology topology_;
+  struct Fabric {
+    explicit Fabric(const Cluster& cluster) : topology(cluster) {}
+
+    Topology topology;
+    std::mutex mutex;
+    std::map<std::pair<int, int>, std::shared_ptr<Communicator>> strided;  ///< by the groups' size and stride
+  };
+
+  std::shared_ptr<Fabric> fabric_;
   Mesh mesh_;
   mutable std::array<std::once_flag, kGroups> made_;
-  mutable std::array<std::unique_ptr<Communicator>, kGroups> communicators_;
+  mutable std::array<std::shared_ptr<Communicator>, kGroups> communicators_;
 };
 
 /// The other end of a pipeline's send or receive.

@@ -1,5 +1,6 @@
 #include "training/predict/workers.h"
 
+#include <atomic>
 #include <chrono>
 #include <future>
 #include <memory>
@@ -8,20 +9,31 @@
 
 namespace shardlab {
 
-Workers::Workers(int threads) : pool_((threads > 0 ? threads : static_cast<int>(usable_cores().size())) - 1) {}
+Workers::Workers(int threads)
+    : threads_(threads > 0 ? threads : static_cast<int>(usable_cores().size())), pool_(threads_ - 1) {}
 
 void Workers::for_each(std::size_t count, const std::function<void(std::size_t)>& work) {
   if (count == 1) return work(0);
+  std::vector<std::exception_ptr> errors(count);
+  std::atomic<std::size_t> next = 0;
+  const auto work_on = [&, watch = current_watch()] {
+    const SharedWatch shared(watch);
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
+        poll_watch();
+        work(index);
+      } catch (...) {
+        errors[index] = std::current_exception();
+      }
+    }
+  };
   std::vector<std::future<void>> results;
-  for (std::size_t index = 0; index < count; ++index) {
-    const auto task = std::make_shared<std::packaged_task<void()>>([&work, index, watch = current_watch()] {
-      const SharedWatch shared(watch);
-      poll_watch();
-      work(index);
-    });
+  while (results.size() + 1 < std::min<std::size_t>(count, threads_)) {
+    const auto task = std::make_shared<std::packaged_task<void()>>(work_on);
     results.push_back(task->get_future());
     pool_.post([task] { (*task)(); });
   }
+  work_on();
   while (pool_.run_one()) {
   }
   // Only this thread can ask the watch whether to stop, and the tasks must end before it throws.
@@ -36,7 +48,9 @@ void Workers::for_each(std::size_t count, const std::function<void(std::size_t)>
     }
   }
   if (stop) std::rethrow_exception(stop);
-  for (std::future<void>& result : results) result.get();
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 }  // namespace shardlab

@@ -17,6 +17,7 @@ class Workers {
   void for_each(std::size_t count, const std::function<void(std::size_t)>& work);
 
  private:
+  int threads_;
   TaskPool pool_;
 };
 

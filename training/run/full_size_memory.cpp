@@ -1,5 +1,7 @@
 #include "training/run/full_size_memory.h"
 
+#include "training/predict/memory/fullest_stages.h"
+
 #include <algorithm>
 
 #include "training/compile/batch_bindings.h"

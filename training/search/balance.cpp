@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/lists.h"
 #include "scenario/plan_layers.h"
 
 namespace shardlab::search {
@@ -22,6 +23,8 @@ class Balance {
       : parts_(parts), fewest_(fewest), counts_(plan.pp * chunks_per_stage(plan), fewest), places_(plan.pp) {
     for (int place = 0; place < std::ssize(counts_); ++place) places_[stage_of_chunk(plan, place)].push_back(place);
     std::partial_sum(parts.layers.begin(), parts.layers.end(), std::back_inserter(seconds_below_));
+    const auto [least_s, most_s] = std::ranges::minmax(parts.layers);
+    are_layers_alike_ = most_s - least_s < kLeastGain * most_s;
   }
 
   std::vector<int> counts() && {
@@ -43,9 +46,12 @@ class Balance {
     const auto stage_work = [&](const std::vector<int>& places) {
       return std::transform_reduce(places.begin(), places.end(), 0.0, std::plus{}, chunk_work);
     };
+    std::vector<double> works = mapped(places_, stage_work);
     for (auto dealt = fewest_ * counts_.size(); dealt < parts_.layers.size(); ++dealt) {
-      const std::vector<int>& places = *std::ranges::min_element(places_.rbegin(), places_.rend(), {}, stage_work);
+      const auto stage = works.rend() - std::min_element(works.rbegin(), works.rend()) - 1;
+      const std::vector<int>& places = places_[stage];
       ++counts_[*std::ranges::min_element(places.rbegin(), places.rend(), {}, chunk_work)];
+      works[stage] = stage_work(places);
     }
   }
 
@@ -73,12 +79,16 @@ class Balance {
     std::ranges::stable_sort(givers, std::greater{}, [&](int place) { return counts_[place]; });
     std::ranges::stable_sort(takers, {}, [&](int place) { return counts_[place]; });
     for (const int giver : givers) {
+      if (counts_[giver] == fewest_) break;
       for (const int taker : takers) {
         std::vector<int> moved = counts_;
         ++moved[taker];
-        if (--moved[giver] < fewest_ || squares(stage_seconds(moved)) > (1 - kLeastGain) * squares(stages)) continue;
-        counts_ = std::move(moved);
-        return true;
+        --moved[giver];
+        if (squares(stage_seconds(moved)) <= (1 - kLeastGain) * squares(stages)) {
+          counts_ = std::move(moved);
+          return true;
+        }
+        if (are_layers_alike_) return false;  // and so would any other pair of chunks be
       }
     }
     return false;
@@ -86,6 +96,7 @@ class Balance {
 
   const PartSeconds& parts_;
   int fewest_;
+  bool are_layers_alike_ = false;
   std::vector<int> counts_;                  ///< by the chunk's place in the model
   std::vector<std::vector<int>> places_;     ///< by stage
   std::vector<double> seconds_below_ = {0};  ///< by layer

@@ -35,6 +35,7 @@ struct Bounds::Chunk {
   bool joins_ends = false;
 
   [[nodiscard]] Load state(PartLoads StepLoads::*work) const {
+    if (loads.state == nullptr) return {};
     const PartLoads& parts = loads.state->*work;
     const Load all = parts.of(first, end);
     if (!joins_ends) return all;
@@ -89,13 +90,14 @@ void Bounds::count_unpaired(const Plan& plan, const Schedule& schedule, int micr
 template <typename Visit>
 void Bounds::for_each_chunk(const Plan& plan, const PlanLoads& loads, int stage, Visit visit) const {
   const bool recomputes = plan.recompute == Recompute::full;
-  const bool joins_ends = plan.schedule == PipelineSchedule::dualpipev && loads.state->ends_share_weights;
+  const StepLoads& any = loads.state != nullptr ? *loads.state : *loads.kept;
+  const bool joins_ends = plan.schedule == PipelineSchedule::dualpipev && any.ends_share_weights;
   const int chunks = chunks_per_stage(plan);
   int left = recomputed_in_stage(plan, stage).value_or(first_layers_.back() * chunks);
   for (int index = 0; index < chunks; ++index) {
     const int place = place_of_chunk(plan, stage, index);
     const int end_layer = first_layers_[place + 1];
-    const int first_backward = std::clamp(loads.state->first_backward_part, first_layers_[place], end_layer);
+    const int first_backward = std::clamp(any.first_backward_part, first_layers_[place], end_layer);
     const auto share = static_cast<int>(ceil_div(left, chunks - index));
     const int recomputed = std::min(share, end_layer - first_backward);
     left -= lists_chunks(plan) ? share : recomputed;
@@ -178,13 +180,15 @@ int64_t Bounds::peak_bytes(const Plan& plan, const PlanLoads& loads) const {
   return static_cast<int64_t>(most);
 }
 
-double least_step_seconds(const Scenario& scenario, const StepLoads& activations, bool may_pair) {
-  const int parts = kFirstLayerPart + static_cast<int>(scenario.model.layers) + 1;
+double least_step_seconds(const Scenario& job, const Plan& layout, const StepLoads& activations, bool may_pair) {
+  const int parts = kFirstLayerPart + static_cast<int>(job.model.layers) + 1;
   const Load forward = activations.forward.of(0, parts);
   const Load backward = activations.backward.of(0, parts);
   const double model_s = may_pair ? forward.beside(backward).paired_seconds() : forward.seconds() + backward.seconds();
-  return kRoundingSlack * static_cast<double>(scenario.micro_batches()) *
-         (model_s / scenario.plan.pp + scenario.framework.time.micro_batch_host_s);
+  const int replicas = job.cluster.cards / layout.tp / layout.cp / layout.pp;
+  const int64_t micro_batches = job.train.global_batch / replicas / layout.micro_batch;
+  return kRoundingSlack * static_cast<double>(micro_batches) *
+         (model_s / layout.pp + job.framework.time.micro_batch_host_s);
 }
 
 }  // namespace shardlab::search

@@ -14,7 +14,8 @@ class Bounds {
   explicit Bounds(const Scenario& scenario);
 
   /// A stage starts once the first micro-batch has come down the pipeline, and then runs all its passes one after
-  /// another. The last gradient must still go back up, and be reduced, before any stage updates.
+  /// another. The last gradient must still go back up, and be reduced, before any stage updates. With no
+  /// loads of the state, it is of the passes alone.
   [[nodiscard]] double step_seconds(const Plan& plan, const PlanLoads& loads) const;
 
   /// At the end of its warm-up, a stage holds its state and all that its forward passes have saved. With only the loads
@@ -42,6 +43,6 @@ class Bounds {
 };
 
 /// For every plan of a layout that has these activation blocks: some stage does at least an even share of their work.
-double least_step_seconds(const Scenario& scenario, const StepLoads& activations, bool may_pair);
+double least_step_seconds(const Scenario& job, const Plan& layout, const StepLoads& activations, bool may_pair);
 
 }  // namespace shardlab::search

@@ -1,9 +1,8 @@
 #include "training/search/loads.h"
 
-#include <map>
+#include <numeric>
 #include <span>
 
-#include "core/lists.h"
 #include "training/compile/schedule/paired_passes.h"
 #include "training/predict/time/card_clock.h"
 
@@ -13,11 +12,11 @@ namespace {
 /// Blocks are timed with a host this much quicker, so that it never holds the card up and its time can still be read.
 constexpr double kHostSpeedUp = 0x1p40;
 
-using SideSeconds = std::map<std::pair<Stream, Group>, double>;
+using SideSeconds = std::array<double, SideStreams::kMostStreams>;
 
 struct BlockLoad {
   Load load;
-  SideSeconds side_s;
+  SideSeconds side_s{};
 };
 using BlockLoads = std::vector<BlockLoad>;  ///< by block, for micro-batches of one length
 
@@ -43,40 +42,30 @@ double counted_bytes(const Program& program, std::span<const TensorId> ids) {
 }
 
 /// With nothing else running. What runs beside it in a step can only slow it.
-double seconds_alone(Program& program, int block, OpCosts& costs) {
-  program.routines.push_back({{block, 0}});
+double seconds_alone(const Program& program, std::span<const Op> ops, std::span<const OpCost> costs) {
+  const auto is_aside = [](const Op& op) { return op.stream != Stream::compute; };
+  if (std::ranges::none_of(ops, is_aside))
+    return std::accumulate(costs.begin(), costs.end(), 0.0, [](double sum, auto& c) { return sum + c.work.seconds; });
   CardClock clock(program);
-  clock.run(static_cast<int>(program.routines.size()) - 1, costs);
+  clock.run(ops, costs);
   return clock.now_s();
 }
 
-/// By block, the new blocks into which a pair of passes would cut it, if any.
-std::map<int, std::vector<int>> add_parts(Program& program, const std::vector<int>& blocks) {
-  std::map<int, std::vector<int>> parts;
-  for (const int block : blocks) {
-    const std::vector<std::span<const Op>> cut = cut_at_exchanges(program, program.blocks[block].ops);
-    if (cut.size() == 1) continue;
-    std::vector<Block> made = mapped(cut, [](std::span<const Op> ops) { return Block{{}, {ops.begin(), ops.end()}}; });
-    for (Block& part : made) {
-      parts[block].push_back(static_cast<int>(program.blocks.size()));
-      program.blocks.push_back(std::move(part));
-    }
+/// A part that is timed alone finds nothing to wait for where a pair of passes would cut it.
+BlockLoad load_of(const Program& program, const std::vector<Op>& ops, std::span<const OpCost> costs) {
+  BlockLoad timed{{seconds_alone(program, ops, costs)}};
+  for (const std::span<const Op> part : cut_at_exchanges(program, ops)) {
+    timed.load.paired_s += part.size() == ops.size()
+                               ? timed.load.compute_s
+                               : seconds_alone(program, part, costs.subspan(part.data() - ops.data(), part.size()));
   }
-  return parts;
-}
-
-/// A part that is timed alone finds nothing to wait for where it was cut.
-BlockLoad load_of(Program& program, int block, std::span<const int> parts, OpCosts& costs) {
-  BlockLoad timed{{seconds_alone(program, block, costs)}};
-  if (parts.empty()) timed.load.paired_s = timed.load.compute_s;
-  for (const int part : parts) timed.load.paired_s += seconds_alone(program, part, costs);
-  for (auto cost = costs.of_block(block).begin(); const Op& op : program.blocks[block].ops) {
-    if (op.stream != Stream::compute) timed.side_s[{op.stream, op.group}] += cost->work.seconds;
+  for (auto cost = costs.begin(); const Op& op : ops) {
+    if (op.stream != Stream::compute) timed.side_s[side_stream_of(op)] += cost->work.seconds;
     if (op.stream == Stream::communication && op.group == Group::expert) timed.load.exchange_s += cost->work.seconds;
     timed.load.host_s += cost++->launch_s * kHostSpeedUp;
-    const std::span allocated = std::span(op.outputs).subspan(op.reuses_input ? 1 : 0);
-    timed.load.bytes +=
-        (op.piece.index == 0 ? counted_bytes(program, allocated) : 0) - counted_bytes(program, op.frees);
+    const std::span allocated = std::span(op.outputs.data(), op.outputs.size()).subspan(op.reuses_input ? 1 : 0);
+    timed.load.bytes += (op.piece.index == 0 ? counted_bytes(program, allocated) : 0) -
+                        counted_bytes(program, {op.frees.data(), op.frees.size()});
   }
   return timed;
 }
@@ -106,16 +95,19 @@ std::vector<std::pair<int, int>> calls_of(const Program& program, const auto& se
 /// The mean over the lengths. Of the side streams it follows the one that is busiest over the whole model.
 PartLoads sum_by_part(const Program& program, std::span<const BlockLoads> lengths, const auto& selects) {
   const std::vector<std::pair<int, int>> calls = calls_of(program, selects);
-  SideSeconds busy_s = {{}};
-  for (const auto& [part, block] : calls) {
-    for (const auto& [stream, seconds] : lengths.front()[block].side_s) busy_s[stream] += seconds;
+  std::vector<int> runs(program.blocks.size());
+  for (const auto& [part, block] : calls) ++runs[block];
+  SideSeconds busy_s{};
+  for (std::size_t block = 0; block < runs.size(); ++block) {
+    for (std::size_t stream = 0; runs[block] > 0 && stream < busy_s.size(); ++stream)
+      busy_s[stream] += runs[block] * lengths.front()[block].side_s[stream];
   }
-  const auto busiest = std::ranges::max_element(busy_s, {}, &SideSeconds::value_type::second)->first;
+  const auto busiest = std::ranges::max_element(busy_s) - busy_s.begin();
   std::vector<Load> totals(kFirstLayerPart + program.language_layers + 2);
   for (const BlockLoads& loads : lengths) {
     for (const auto& [part, block] : calls) {
       Load load = loads[block].load;
-      if (loads[block].side_s.contains(busiest)) load.side_s = loads[block].side_s.at(busiest);
+      load.side_s = loads[block].side_s[busiest];
       totals[part + 1] = totals[part + 1].plus(load, 1 / static_cast<double>(lengths.size()));
     }
   }
@@ -138,13 +130,12 @@ StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
   for (int block = 0; block < std::ssize(is_called); ++block) {
     if (is_called[block] && kind_of(program, program.blocks[block]) == blocks) wanted.push_back(block);
   }
-  std::map<int, std::vector<int>> parts = add_parts(program, wanted);
   // A step's micro-batches take these lengths in turn, and each equally often.
   std::vector<BlockLoads> lengths;
   for (const Bindings& bindings : program.slowest) {
     OpCosts costs(program, links, bindings);
     BlockLoads& loads = lengths.emplace_back(program.blocks.size());
-    for (const int block : wanted) loads[block] = load_of(program, block, parts[block], costs);
+    for (const int block : wanted) loads[block] = load_of(program, program.blocks[block].ops, costs.of_block(block));
   }
 
   const int last = std::ranges::max(program.stages.front().step, {}, &Action::micro_batch).micro_batch;
@@ -176,6 +167,19 @@ StepLoads read_loads(Program program, const Links& links, Blocks blocks) {
   loads.reduce = sum_by_part(program, all.first(1), is(ActionKind::reduce));
   loads.update = sum_by_part(program, all.first(1), is(ActionKind::update));
   loads.resident = sum_by_part(program, all.first(1), creates);
+  return loads;
+}
+
+StepLoads with_difference(StepLoads loads, const StepLoads& from, const StepLoads& to) {
+  for (const auto pass :
+       {&StepLoads::forward, &StepLoads::backward, &StepLoads::first_forward, &StepLoads::last_backward}) {
+    std::vector<Load> totals = *(loads.*pass).totals;
+    for (std::size_t part = 0; part < totals.size(); ++part) {
+      totals[part] = totals[part].plus((*(to.*pass).totals)[part]).plus((*(from.*pass).totals)[part], -1);
+      totals[part].side_s = 0;  // which each may have taken from another stream
+    }
+    (loads.*pass).totals = std::make_shared<const std::vector<Load>>(std::move(totals));
+  }
   return loads;
 }
 

@@ -68,4 +68,8 @@ enum class Blocks { activations, state };
 /// The program has one chunk on each stage, and to read its state, at least three micro-batches.
 StepLoads read_loads(Program program, const Links& links, Blocks blocks);
 
+/// The loads of activations after a change that takes `from` to `to`, and touches no op in which `loads` differs from
+/// `from`.
+StepLoads with_difference(StepLoads loads, const StepLoads& from, const StepLoads& to);
+
 }  // namespace shardlab::search

@@ -20,15 +20,6 @@ namespace {
 constexpr std::size_t kRound = 16;
 constexpr std::size_t kTriedForSmallest = 256;
 
-/// The stage that allocates most, and its bytes.
-std::pair<int, int64_t> fullest_stage(const Program& program) {
-  std::pair<int, int64_t> fullest;
-  for (const int stage : stages_to_replay(program)) {
-    if (const int64_t bytes = least_peak_bytes(program, stage); bytes > fullest.second) fullest = {stage, bytes};
-  }
-  return fullest;
-}
-
 /// Most plans that are compiled do not fit, and a long pipelined step is slow to write out. One that just fills the
 /// pipeline holds no more.
 std::optional<Scenario> with_short_step(const Scenario& scenario) {
@@ -54,7 +45,7 @@ bool leaves_margin(const Estimate& estimate, double margin) {
 
 Planner::Evaluation Planner::weigh(const Program& program) const {
   const Cluster& cluster = space_.scenario().cluster;
-  const auto [stage, bytes] = fullest_stage(program);
+  const auto [stage, bytes] = least_peaks(program).front();
   const int64_t room_bytes = with_margin(budget_bytes(program, cluster, stage), margin_);
   return {.allocated_bytes = bytes,
           .room_bytes = room_bytes,
@@ -71,7 +62,7 @@ void Planner::compile_and_time(const Scenario& scenario, Evaluation& evaluation,
   if (is_out()) return;
   const Program program = compile(scenario);
   evaluation = weigh(program);
-  if (!is_out()) evaluation.step_s = time_step(program, Links(program, scenario.cluster)).step_s;
+  if (!is_out()) evaluation.step_s = time_step(program, tree_.links(scenario.plan, program)).step_s;
 }
 
 /// The bounds leave out what a pass holds for a moment, such as the logits, and so may admit dozens of levels that do
@@ -81,11 +72,10 @@ int Planner::next_level(Node node, const Query& query) {
   const int64_t excess_bytes = evaluations_.at(node).excess_bytes(query);
   const int next = node.level + 1;
   if (excess_bytes <= 0) return next;
-  const std::optional<Node> likely =
-      tree_.first_within({node.layout, node.group, next}, tree_.least_bytes(node) - excess_bytes);
+  const std::optional<Node> likely = tree_.first_within(node.at_level(next), tree_.least_bytes(node) - excess_bytes);
   const int end = likely ? likely->level : tree_.levels(node);
   const auto is_too_large = [&](int level) {
-    const Scenario scenario = space_.with(tree_.plan_of({node.layout, node.group, level}));
+    const Scenario scenario = space_.with(tree_.plan_of(node.at_level(level)));
     const bool exceeds = weigh(compile(with_short_step(scenario).value_or(scenario))).excess_bytes(query) > 0;
     passed_over_ += exceeds ? 1 : 0;
     return exceeds;
@@ -119,22 +109,25 @@ std::vector<Planner::Candidate> Planner::advance(const Candidate& candidate, con
   const int64_t most_bytes = std::min(query.most_allocated_bytes, with_margin(card_bytes, margin_));
   std::vector<Candidate> next;
   const auto add_first_that_may_fit = [&](Node from) {
-    const std::optional<Node> node = tree_.first_within(from, most_bytes);
-    if (!node) return;
-    next.push_back({std::max(candidate.score, score_of(tree_.plan_of(*node), tree_.least_seconds(*node))), *node});
+    const std::optional<Node> first = tree_.first_within(from, most_bytes);
+    if (!first) return;
+    next.push_back({std::max(candidate.score, score_of(tree_.plan_of(*first), tree_.least_seconds(*first))), *first});
   };
-  const int layout = candidate.node.layout;
-  const int group = candidate.node.group;
-  if (group < 0) {
-    const int groups = tree_.expand(layout, query.offloading);
-    for (int each = 0; each < groups; ++each) add_first_that_may_fit({layout, each});
+  Node node = candidate.node;
+  if (node.pipeline < 0) {
+    for (node.pipeline = tree_.pipelines(node); node.pipeline-- > 0;)
+      next.push_back({std::max(candidate.score, tree_.least_seconds(node)), node});
+    return next;
+  }
+  if (node.group < 0) {
+    for (node.group = tree_.groups(node, query.offloading); node.group-- > 0;) add_first_that_may_fit(node);
     return next;
   }
   const Scenario scenario = space_.with(tree_.plan_of(candidate.node));
   Evaluation& evaluation = evaluations_.at(candidate.node);
   if (!candidate.timed) compile_and_time(scenario, evaluation, query);
   if (evaluation.is_ruled_out || evaluation.excess_bytes(query) > 0) {
-    add_first_that_may_fit({layout, group, next_level(candidate.node, query)});
+    add_first_that_may_fit(node.at_level(next_level(node, query)));
   } else if (!candidate.timed) {
     next.push_back({score_of(scenario.plan, evaluation.step_s.value_or(0)), candidate.node, true});
   }
@@ -179,21 +172,19 @@ std::vector<Found> Planner::fastest(const Query& query) {
 }
 
 std::optional<Found> Planner::smallest() {
-  workers_.for_each(tree_.layouts(), [&](std::size_t layout) { tree_.expand(static_cast<int>(layout), true); });
   const auto layers = static_cast<double>(space_.scenario().model.layers);
   std::vector<Candidate> leanest;
-  for (int layout = 0; layout < tree_.layouts(); ++layout) {
-    for (Node node{layout, 0}; node.group < tree_.expand(layout, true); ++node.group) {
-      node.level = tree_.levels(node) - 1;
-      // The bound leaves out the layer that is running, which holds all its activations whatever the plan saves.
-      leanest.push_back({static_cast<double>(tree_.least_bytes(node)) + tree_.activation_bytes(node) / layers, node});
-    }
+  for (const Node group : tree_.every_group(true, workers_)) {
+    const Node node = group.at_level(tree_.levels(group) - 1);
+    // The bound leaves out the layer that is running, which holds all its activations whatever the plan saves.
+    leanest.push_back({static_cast<double>(tree_.least_bytes(node)) + tree_.activation_bytes(node) / layers, node});
   }
   if (leanest.empty()) return std::nullopt;
   std::ranges::sort(leanest, std::less<>());
   const auto scenario_of = [&](std::size_t i) { return space_.with(tree_.plan_of(leanest[i].node)); };
   std::vector<int64_t> bytes(std::min(leanest.size(), kTriedForSmallest));
-  workers_.for_each(bytes.size(), [&](std::size_t i) { bytes[i] = fullest_stage(compile(scenario_of(i))).second; });
+  workers_.for_each(bytes.size(),
+                    [&](std::size_t i) { bytes[i] = least_peaks(compile(scenario_of(i))).front().bytes; });
   for (std::size_t i = 0; i < bytes.size(); ++i) evaluations_[leanest[i].node].allocated_bytes = bytes[i];
   const Scenario scenario = scenario_of(std::ranges::min_element(bytes) - bytes.begin());
   const Program program = compile(scenario);

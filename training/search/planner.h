@@ -1,5 +1,5 @@
 // Best-first branch and bound. A candidate waits in one queue under the best figure known for it: its layout's bound,
-// then its own, then its real step time. Its memory is replayed only once nothing left could be faster.
+// its pipeline's, its own, then its real step time. Its memory is replayed only once nothing left could be faster.
 #pragma once
 
 #include <atomic>
@@ -42,7 +42,7 @@ class Planner {
   /// Of the plans with the lowest bounds on memory, the one that allocates least. Nothing if no plan is valid.
   std::optional<Found> smallest();
 
-  /// Plans that were bounded one by one or as a whole layout, and those that were compiled.
+  /// Plans that were bounded one by one or as a whole layout or pipeline, and those that were compiled.
   [[nodiscard]] int64_t considered() const { return tree_.size(); }
   [[nodiscard]] int64_t evaluated() const { return std::ssize(evaluations_) + passed_over_; }
 

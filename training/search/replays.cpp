@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "core/lists.h"
 #include "training/compile/compile.h"
 #include "training/predict/estimate.h"
 #include "training/predict/memory/least_memory.h"
@@ -10,13 +11,14 @@
 namespace shardlab::search {
 namespace {
 
-/// Nothing if the stage runs out of memory or into its margin. Stages share none, so its replay is the same with the
-/// others idle.
-std::optional<MemoryBytes> replay_stage(Program program, const Cluster& cluster, int stage, double margin) {
-  for (int other = 0; other < std::ssize(program.stages); ++other) {
-    if (other != stage) program.stages[other].setup = program.stages[other].step = {};
-  }
-  MemoryReplay replay(program, cluster);
+struct StageReplay {
+  std::size_t job = 0;
+  int stage = 0;
+  std::optional<MemoryBytes> memory;  ///< nothing if it runs out, or into its margin
+};
+
+std::optional<MemoryBytes> replay_stage(const Program& program, const Cluster& cluster, int stage, double margin) {
+  MemoryReplay replay(program, cluster, std::array{stage}, MemoryTracker::Limit::budget);
   replay.stop_above(with_margin(budget_bytes(program, cluster, stage), margin));
   return replay.reach_steady_state() ? std::nullopt : std::optional(replay.summary());
 }
@@ -28,22 +30,22 @@ std::vector<std::optional<Estimate>> estimate_those_that_fit(const std::vector<S
   std::vector<Program> programs(scenarios.size());
   workers.for_each(scenarios.size(), [&](std::size_t job) { programs[job] = compile(scenarios[job]); });
 
-  std::vector<std::tuple<std::size_t, int, std::optional<MemoryBytes>>> replays;
+  // A job's fullest stage comes first and alone, since it is the one that fails, and then spares the others.
+  std::array<std::vector<StageReplay>, 2> fullest_and_others;
   for (std::size_t job = 0; job < scenarios.size(); ++job) {
-    for (const int stage : stages_to_replay(programs[job])) replays.emplace_back(job, stage, std::nullopt);
+    for (int rank = 0; const StagePeak peak : least_peaks(programs[job]))
+      fullest_and_others[rank++ == 0 ? 0 : 1].push_back({job, peak.stage});
   }
   std::vector<std::atomic<bool>> out_of_memory(scenarios.size());
-  // The fullest stages come first, since one that does not fit spares the replay of the others.
-  std::vector<std::pair<int64_t, std::size_t>> order;
-  order.reserve(replays.size());
-  for (const auto& [job, stage, memory] : replays)
-    order.emplace_back(least_peak_bytes(programs[job], stage), order.size());
-  std::ranges::sort(order, std::greater{});
-  workers.for_each(replays.size(), [&](std::size_t i) {
-    auto& [job, stage, memory] = replays[order[i].second];
-    if (!out_of_memory[job]) memory = replay_stage(programs[job], scenarios[job].cluster, stage, margin);
-    if (!memory) out_of_memory[job] = true;
-  });
+  for (std::vector<StageReplay>& each : fullest_and_others) {
+    workers.for_each(each.size(), [&](std::size_t i) {
+      auto& [job, stage, memory] = each[i];
+      if (!out_of_memory[job]) memory = replay_stage(programs[job], scenarios[job].cluster, stage, margin);
+      if (!memory) out_of_memory[job] = true;
+    });
+  }
+  std::vector<StageReplay> replays = chained(fullest_and_others[0], fullest_and_others[1]);
+  std::ranges::sort(replays, {}, &StageReplay::stage);
 
   std::vector<std::optional<Estimate>> estimates(scenarios.size());
   workers.for_each(scenarios.size(), [&](std::size_t job) {

@@ -1,8 +1,9 @@
-// The space as a tree with a lower bound at each node. A layout holds groups of plans, and the plans of a group differ
-// only in their level of recompute. A layout's groups are listed only when a search gets to it.
+// The space as a tree with a lower bound at each node. A layout holds pipelines, a pipeline holds groups of plans, and
+// the plans of a group differ only in their level of recompute. Each list is made only when a search gets to it.
 #pragma once
 
 #include <limits>
+#include <map>
 
 #include "training/predict/workers.h"
 #include "training/search/bounds.h"
@@ -12,21 +13,25 @@ namespace shardlab::search {
 
 struct Node {
   int layout = 0;
-  int group = -1;  ///< negative for the whole layout
+  int pipeline = -1;  ///< negative for the whole layout
+  int group = -1;     ///< negative for the whole pipeline
   int level = 0;
 
   auto operator<=>(const Node&) const = default;
+  [[nodiscard]] Node at_level(int other) const { return {layout, pipeline, group, other}; }
 };
 
-/// Threads may work on different layouts at once.
+/// Threads may work on different layouts and pipelines at once.
 class Tree {
  public:
   /// The space must outlive the tree.
   Tree(const Space& space, Workers& workers);
 
   [[nodiscard]] int layouts() const { return static_cast<int>(layouts_.size()); }
-  /// Lists a layout's groups, and returns how many it has. Those that offload come last.
-  int expand(int layout, bool offloading);
+  /// These two list what is under the node, and return how many there are. The groups that offload come last.
+  int pipelines(Node node);
+  int groups(Node node, bool offloading);
+  std::vector<Node> every_group(bool offloading, Workers& workers);
   [[nodiscard]] int levels(Node node) const { return static_cast<int>(group_of(node).levels->size()); }
   [[nodiscard]] Plan plan_of(Node node) const;
 
@@ -37,42 +42,54 @@ class Tree {
   /// What the layers save of one micro-batch, with neither full recompute nor offload.
   double activation_bytes(Node node);
 
+  [[nodiscard]] const Links& links(const Plan& plan, const Program& program) const {
+    return probes_.links(plan, program);
+  }
+
   /// A search lists one plan for each of these: tp, cp, pp and ep, or if only one choice of them is open, the
   /// micro-batch, the ZeRO stage and the schedule.
   using Family = std::array<int, 4>;
   [[nodiscard]] Family family_of(Node node) const;
 
-  /// The plans that have been listed, and one for each layout that has not.
+  /// The plans that have been listed, and one for each layout or pipeline that has not.
   [[nodiscard]] int64_t size() const;
 
  private:
-  struct BoundedPipeline {
-    Pipeline pipeline;
-    Bounds bounds;
-    std::array<std::vector<RecomputeLevels>, 4> levels;  ///< by what is offloaded: the optimizer, activations, both
-    std::array<std::vector<RecomputeLevels>, 2> swapping_levels;  ///< by [offloads the optimizer]
-  };
-
   struct PlanGroup {
-    const BoundedPipeline* pipeline = nullptr;
     const RecomputeLevels* levels = nullptr;
     Sharding sharding;
+  };
+
+  struct BoundedPipeline {
+    Pipeline pipeline;
+    const Bounds* bounds = nullptr;
+    double least_s = std::numeric_limits<double>::infinity();
+    std::array<std::vector<RecomputeLevels>, 4> levels;  ///< by what is offloaded: the optimizer, activations, both
+    std::array<std::vector<RecomputeLevels>, 2> swapping_levels;  ///< by [offloads the optimizer]
+    std::vector<PlanGroup> groups;
+    std::array<std::optional<int>, 2> group_count;  ///< by [offloading], once they are listed
   };
 
   struct Layout {
     Plan plan;
     double least_s = std::numeric_limits<double>::infinity();
     std::vector<BoundedPipeline> pipelines;
-    std::vector<PlanGroup> groups;
-    std::array<std::optional<int>, 2> group_count;  ///< by [offloading], once they are listed
+    bool is_listed = false;
   };
 
-  [[nodiscard]] const PlanGroup& group_of(Node node) const { return layouts_[node.layout].groups[node.group]; }
-  void list_pipelines(Layout& layout);
+  [[nodiscard]] const BoundedPipeline& pipeline_of(Node node) const {
+    return layouts_[node.layout].pipelines[node.pipeline];
+  }
+  [[nodiscard]] const PlanGroup& group_of(Node node) const { return pipeline_of(node).groups[node.group]; }
+  /// The least that `bound` gives for the quickest activations of the plan, under any sharding.
+  double least_over_shardings(Plan plan, const std::function<double(const StepLoads&)>& bound);
+  const Bounds& bounds_for(const Scenario& scenario);
 
   const Space& space_;
   mutable Probes probes_;  ///< each is compiled when a bound first needs it
   std::vector<Layout> layouts_;
+  std::mutex bounds_mutex_;
+  std::map<std::vector<int64_t>, Bounds> bounds_;  ///< by pipeline and count of micro-batches
   bool has_one_mesh_ = true;
 };
 

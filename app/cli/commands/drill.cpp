@@ -127,7 +127,6 @@ Command drill_command() {
                       kVerboseOption},
           .keys = Keys::all,
           .spans_processes = true,
-          .trains = true,
           .execute = execute_drill};
 }
 

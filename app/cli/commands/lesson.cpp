@@ -74,7 +74,6 @@ Command lesson_command() {
           .examples = {"shardlab lesson", "shardlab lesson clip-before-unscale", "shardlab lesson nan in fp16",
                        "shardlab lesson fragmentation --export play", "shardlab lesson migration --report ladder.html"},
           .options = {kReportOption, {"export", "DIR", "also write the lesson's scenarios there, to play with"}},
-          .trains = true,
           .execute = execute_lesson,
           .operand_names = [] { return mapped(shipped_lessons(), &Lesson::name); }};
 }

@@ -94,7 +94,6 @@ Command run_command() {
                       kVerboseOption},
           .keys = Keys::all,
           .spans_processes = true,
-          .trains = true,
           .execute = execute_run};
 }
 

@@ -61,8 +61,7 @@ struct Command {
   std::vector<Option> options;  ///< besides --json and --help
   Keys keys = Keys::none;
   bool spans_processes = false;  ///< otherwise it starts no MPI, and under mpirun only rank 0 runs it
-  bool trains = false;
-  bool reads_logs = false;  ///< and takes "-" for one; for any other command with keys, "-" is a job's file
+  bool reads_logs = false;       ///< and takes "-" for one; for any other command with keys, "-" is a job's file
   ExitStatus (*execute)(const Arguments& arguments, Processes& processes) = nullptr;
   std::vector<std::string> (*operand_names)() = nullptr;  ///< for completion
 };

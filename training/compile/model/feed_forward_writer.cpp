@@ -27,7 +27,7 @@ TensorId LayerWriter::unreduced(const Mlp& mlp, TensorId x, const std::string& p
 
 TensorId LayerWriter::activated(const Mlp& mlp, TensorId x, const std::string& prefix) {
   if (!mlp.is_gated) return activate(mlp.activation, column_parallel({prefix + "up"}, x)[0]);
-  const std::vector<TensorId> wide = column_parallel({prefix + "gate", prefix + "up"}, x);
+  const TensorIds wide = column_parallel({prefix + "gate", prefix + "up"}, x);
   if (mlp.limit > 0) return apply("act", "gated", {OpKind::clamped_swiglu, wide, {}, {}, attr::Scalar{mlp.limit}});
   return multiply("gated", activate(mlp.activation, wide[0]), wide[1]);
 }

@@ -47,11 +47,11 @@ TensorId LayerWriter::enter_region(const std::string& module, TensorId x) {
   return is_split_ ? copy_to_tensor_parallel(module, x) : x;
 }
 
-std::vector<TensorId> LayerWriter::replicated(const Names& names, TensorId x) {
+TensorIds LayerWriter::replicated(const Names& names, TensorId x) {
   return project(names, x, {.initial_deviation = init_std_});
 }
 
-std::vector<TensorId> LayerWriter::column_parallel(const Names& names, TensorId x, int64_t head_rows) {
+TensorIds LayerWriter::column_parallel(const Names& names, TensorId x, int64_t head_rows) {
   return project(names, x, {.initial_deviation = init_std_, .split = Split::rows, .head_rows = head_rows});
 }
 
@@ -68,9 +68,9 @@ TensorId LayerWriter::reduce(const std::string& name, TensorId partial) {
 }
 
 /// The adapters and the experts' biases follow all the products of one input, which can then be fused.
-std::vector<TensorId> LayerWriter::project(const Names& names, TensorId x, const Parameter& like) {
+TensorIds LayerWriter::project(const Names& names, TensorId x, const Parameter& like) {
   std::vector<Parameter> matrices;
-  std::vector<TensorId> products;
+  TensorIds products;
   const TensorId counts = shape_of(names[0]).experts > 0 ? counts_ : kNoTensor;
   for (const std::string& name : names) {
     const WeightShape& shape = shape_of(name);

@@ -27,11 +27,11 @@ class LayerWriter : public UnitWriter {
   }
   [[nodiscard]] const WeightShape& shape_of(const std::string& name) const;
   TensorId enter_region(const std::string& module, TensorId x);
-  std::vector<TensorId> replicated(const Names& names, TensorId x);
-  std::vector<TensorId> column_parallel(const Names& names, TensorId x, int64_t head_rows = 0);
+  TensorIds replicated(const Names& names, TensorId x);
+  TensorIds column_parallel(const Names& names, TensorId x, int64_t head_rows = 0);
   TensorId row_parallel(const std::string& name, TensorId x);
   TensorId reduce(const std::string& name, TensorId partial);
-  std::vector<TensorId> project(const Names& names, TensorId x, const Parameter& like);
+  TensorIds project(const Names& names, TensorId x, const Parameter& like);
   TensorId add_expert_bias(const std::string& name, TensorId x, bool is_partial_sum);
   TensorId adapter_input(const Parameter& base, TensorId x, TensorId counts);
   TensorId adapt(const Parameter& base, TensorId low_rank, TensorId y, TensorId counts);

@@ -10,7 +10,7 @@ namespace shardlab {
 TensorId LayerWriter::write(const GroupedAttention& attention, TensorId x) {
   is_split_ = attention.heads % tp_ == 0 && (attention.tile_rows == 0 || attention.qk_norm_width == 0);
   const Names names = attention.has_gate ? Names{"q", "q_gate", "k", "v"} : Names{"q", "k", "v"};
-  const std::vector<TensorId> inputs = column_parallel(names, enter_region("input", x), attention.head_dim);
+  const TensorIds inputs = column_parallel(names, enter_region("input", x), attention.head_dim);
   TensorId q = inputs.front();
   TensorId k = inputs.end()[-2];
   if (attention.qk_norm_width > 0) {
@@ -41,8 +41,7 @@ TensorId LayerWriter::write(const LatentAttention& attention, TensorId x) {
   const int64_t key_dim = plain_dim + rope_dim;
   const NormSpec latent_norm{kernels::NormKind::rms, 1e-6};  // whatever the model's other norms use
   enter_scope("mixer.latent");
-  const std::vector<TensorId> down =
-      replicated(q_rank > 0 ? Names{"q_down", "kv_down", "k_rope"} : Names{"kv_down", "k_rope"}, x);
+  const TensorIds down = replicated(q_rank > 0 ? Names{"q_down", "kv_down", "k_rope"} : Names{"kv_down", "k_rope"}, x);
   TensorId q = enter_region("q_input", q_rank > 0 ? norm("q_latent_norm", down[0], q_rank, latent_norm) : x);
   const TensorId latent = enter_region("kv_input", norm("kv_latent_norm", down.end()[-2], kv_rank, latent_norm));
   const TensorId shared_key = enter_region("kv_input", down.back());
@@ -51,7 +50,7 @@ TensorId LayerWriter::write(const LatentAttention& attention, TensorId x) {
   q = rope(column_parallel({q_rank > 0 ? "q_up" : "q"}, q)[0], {attention.rope, key_dim, 0, plain_dim});
   if (draft_.program.decodes)
     return attend_in_latent(attention, q, latent, rope(shared_key, {attention.rope, rope_dim}));
-  const std::vector<TensorId> up = column_parallel({"kv_up", "v_up"}, latent);
+  const TensorIds up = column_parallel({"kv_up", "v_up"}, latent);
   TensorId k = apply("join", "k",
                      {OpKind::join_heads,
                       {up[0], rope(shared_key, {attention.rope, rope_dim})},
@@ -105,7 +104,7 @@ TensorId LayerWriter::attend_in_latent(const LatentAttention& attention, TensorI
 
 /// The ops in `scan` look across tokens.
 TensorId LayerWriter::write(const DeltaNet& net, TensorId x) {
-  const std::vector<TensorId> inputs =
+  const TensorIds inputs =
       column_parallel({"delta_q", "delta_k", "delta_v", "delta_z", "delta_b", "delta_a"}, enter_region("input", x));
   const TensorId beta = activate(kernels::Activation::sigmoid, inputs[4], "beta");
   // Transformers draws A evenly from 0 to 16, and its logarithm then has about this mean and deviation.
@@ -114,7 +113,7 @@ TensorId LayerWriter::write(const DeltaNet& net, TensorId x) {
   draft_.tensor(decay).dtype = DType::fp32;
 
   enter_scope("mixer.scan");
-  std::vector<TensorId> mixed;
+  TensorIds mixed;
   for (const std::string name : {"conv_q", "conv_k", "conv_v"}) {
     const TensorId taps = matrix({.name = name,
                                   .rows = shape_of(name).rows,

@@ -216,7 +216,7 @@ class TensorMaker {
   }
 
   void add_swapped_in() {
-    for (const TensorId kept : chained({tensors_.master}, tensors_.slots)) {
+    for (const TensorId kept : joined({tensors_.master}, tensors_.slots)) {
       Tensor& on_card = draft_.tensor(tensors_.swapped_in.emplace_back(draft_.add_like(kept, " swapped in")));
       on_card.on_host = false;
       on_card.owner = Owner::buffers;

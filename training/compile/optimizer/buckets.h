@@ -23,8 +23,8 @@ struct BucketTensors {
   TensorId reduced_slice = kNoTensor;  ///< where reduce-scatter leaves its result
   TensorId gradient_slice = kNoTensor;
   TensorId master = kNoTensor;  ///< the weight slice itself, where that can take the update
-  std::vector<TensorId> slots;
-  std::vector<TensorId> swapped_in;      ///< the master and then the slots, while the card updates what the host keeps
+  TensorIds slots;
+  TensorIds swapped_in;                  ///< the master and then the slots, while the card updates what the host keeps
   TensorId host_gradients = kNoTensor;   ///< where the host runs the update
   TensorId rounded_weights = kNoTensor;  ///< the update's result, where it must cross PCIe to reach the weight slice
   TensorId gathered_slice = kNoTensor;   ///< where a slice that is on the host, or in fp32, lands in the whole weights
@@ -43,8 +43,8 @@ struct BucketTensors {
   TensorId flat_gradients = kNoTensor;      ///< the 16-bit copy that those are made from
   TensorId autograd_gradients = kNoTensor;  ///< whole and 16-bit, beside the fp32 sums
   TensorId reduction_copy = kNoTensor;      ///< of those sums, likewise
-  std::map<Held, std::vector<TensorId>> copies;
-  std::vector<TensorId> optimizer_temporaries;
+  std::map<Held, TensorIds> copies;
+  TensorIds optimizer_temporaries;
 };
 
 /// Packs each unit's parameters into buckets and makes their tensors, by bucket index.

@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <span>
 
-#include "core/lists.h"
 #include "training/compile/optimizer/buckets.h"
 #include "training/compile/passes.h"
 
@@ -214,8 +213,8 @@ class BucketWriter {
 
   [[nodiscard]] bool updates_on_host() const { return bucket_.host_gradients != kNoTensor; }
   [[nodiscard]] bool swaps() const { return !bucket_.swapped_in.empty(); }
-  [[nodiscard]] std::vector<TensorId> kept_state() const { return chained({bucket_.master}, bucket_.slots); }
-  [[nodiscard]] Op wait_for_swap() const { return {OpKind::wait, chained(bucket_.swapped_in, kept_state())}; }
+  [[nodiscard]] TensorIds kept_state() const { return joined({bucket_.master}, bucket_.slots); }
+  [[nodiscard]] Op wait_for_swap() const { return {OpKind::wait, joined(bucket_.swapped_in, kept_state())}; }
   [[nodiscard]] OpKind reduction() const {
     return bucket_.is_spread && !draft_.style.all_reduces ? OpKind::reduce_scatter : OpKind::all_reduce;
   }

@@ -228,7 +228,7 @@ class ExpertPlacer {
     append(std::move(op));
   }
 
-  void mark_routed(const std::vector<TensorId>& tensors) {
+  void mark_routed(const TensorIds& tensors) {
     for (const TensorId id : tensors) draft_.tensor(id).rows = {1, Symbol::routed};
   }
 

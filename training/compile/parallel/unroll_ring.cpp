@@ -23,10 +23,10 @@ class RingWriter {
         inputs_(whole.inputs) {}
 
   void forward() {
-    std::vector<TensorId> merged = attend(0);
+    TensorIds merged = attend(0);
     for (int step = 1; step < steps_; ++step) {
-      const std::vector<TensorId> part = attend(step);
-      const std::vector<TensorId> next = step == steps_ - 1 ? whole_.outputs : like_outputs();
+      const TensorIds part = attend(step);
+      const TensorIds next = step == steps_ - 1 ? whole_.outputs : like_outputs();
       if (step < steps_ - 1) draft_.tensor(next[0]).dtype = DType::fp32;
       append({OpKind::merge_attention, {merged[0], merged[1], part[0], part[1]}, next});
       merged = next;
@@ -34,10 +34,10 @@ class RingWriter {
   }
 
   void backward() {
-    std::vector<TensorId> sums;
+    TensorIds sums;
     for (int step = 0; step < steps_; ++step) {
       const bool last = step == steps_ - 1;
-      const std::vector<TensorId> part = attend(step);
+      const TensorIds part = attend(step);
       if (step == 0) sums = part;
       for (std::size_t i = 0; i < sums.size(); ++i) {
         const bool travels = i > 0;
@@ -56,7 +56,7 @@ class RingWriter {
 
  private:
   /// Starts the next hop, and attends to the block at hand.
-  std::vector<TensorId> attend(int step) {
+  TensorIds attend(int step) {
     Op op{whole_.kind, inputs_, like_outputs(), {}, whole_.attributes};
     auto& attention = std::get<attr::Attention>(op.attributes);
     attention.ring_step = step;
@@ -71,8 +71,8 @@ class RingWriter {
     return append(std::move(op)).outputs;
   }
 
-  std::vector<TensorId> like_outputs() {
-    std::vector<TensorId> parts;
+  TensorIds like_outputs() {
+    TensorIds parts;
     parts.reserve(whole_.outputs.size());
     for (const TensorId output : whole_.outputs) parts.push_back(draft_.add_like(output, " part"));
     return parts;
@@ -93,7 +93,7 @@ class RingWriter {
   int steps_;
   int turn_;  ///< steps round the small ring, which is the only one unless there is a window
   Group inner_;
-  std::vector<TensorId> inputs_;
+  TensorIds inputs_;
   std::array<TensorId, 3> next_turn_{};  ///< the inputs that the large ring is bringing
 };
 

@@ -16,13 +16,13 @@ bool adopts_gradients(const Draft& draft) {
 
 void add_to_unit(Draft& draft, Unit& unit, WeightGradients how) {
   Ops& ops = unit.weight_gradient.empty() ? unit.backward : unit.weight_gradient;
-  std::vector<TensorId> held;
+  TensorIds held;
   for (const Op& op : std::exchange(ops, {})) {
     ops.push_back(op);
     if (!has_flag(op.kind, kMatrixGradient)) continue;
     Op extra = beside(
         op, how == WeightGradients::placeholders ? Op{OpKind::reserve} : Op{OpKind::overhead, {}, {}, op.updates});
-    std::vector<TensorId> gradients = op.updates;
+    TensorIds gradients = op.updates;
     const bool is_lookup = op.kind == OpKind::embed_gradient;
     // Where gradients do not last, autograd adds a tied table's two parts into a third tensor.
     const bool is_tied = is_lookup && draft.recipe.model.tied && draft.scenario.plan.pp == 1;

@@ -45,10 +45,10 @@ class OverheadWriter {
 
   /// The temporaries of a rule are all live at once, so one op makes them.
   void apply(const ActivationRule& rule, const Op& op) {
-    const std::vector<TensorId>& operands = rule.is_output ? op.outputs : op.inputs;
+    const TensorIds& operands = rule.is_output ? op.outputs : op.inputs;
     if (rule.operand >= operands.size() || operands[rule.operand] == kNoTensor) return;
     const TensorId x = operands[rule.operand];
-    std::vector<TensorId> kept;
+    TensorIds kept;
     for (int left = rule.count.value(draft_.scenario, facts_); left > 0; --left) {
       for (const KeptAs form : rule.forms) keep(op, x, form, kept);
       if (kept.empty() || (rule.is_temporary && left > 1)) continue;
@@ -57,7 +57,7 @@ class OverheadWriter {
     }
   }
 
-  void keep(const Op& op, TensorId x, KeptAs form, std::vector<TensorId>& kept) {
+  void keep(const Op& op, TensorId x, KeptAs form, TensorIds& kept) {
     const auto add = [&](const char* suffix) -> Tensor& {
       Tensor& made = draft_.tensor(kept.emplace_back(draft_.add_like(x, suffix)));
       made.per_micro_batch = true;

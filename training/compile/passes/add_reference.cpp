@@ -47,7 +47,7 @@ class ReferenceWriter {
       copies_[op.outputs[0]] = copy_of(op.inputs[0]);
       return;
     }
-    for (std::vector<TensorId>* list : {&op.inputs, &op.outputs}) {
+    for (TensorIds* list : {&op.inputs, &op.outputs}) {
       for (TensorId& id : *list) id = copy_of(id);
     }
     op.counts = copy_of(op.counts);

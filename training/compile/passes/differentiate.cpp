@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "core/errors.h"
-#include "core/lists.h"
 #include "core/units.h"
 #include "kernels/delta_rule.h"
 #include "training/compile/passes.h"
@@ -144,8 +143,7 @@ class BackwardWriter {
       case OpKind::multiply_row: return multiply_row(op);
       case OpKind::activation:
         return flow_to(op.inputs[0], {OpKind::activation_backward, {gradient(op), op.inputs[0]}});
-      case OpKind::swiglu:
-        return flow_to(op.inputs, {OpKind::swiglu_backward, chained(std::vector{gradient(op)}, op.inputs)});
+      case OpKind::swiglu: return flow_to(op.inputs, {OpKind::swiglu_backward, joined({gradient(op)}, op.inputs)});
       case OpKind::rope:
       case OpKind::repeat_heads:
       case OpKind::order_tokens:
@@ -172,7 +170,7 @@ class BackwardWriter {
       case OpKind::cross_entropy: of_loss_ = {op.outputs[0]}; return;
       case OpKind::log_likelihood: of_loss_ = {op.outputs[1], gradient(op)}; return;
       case OpKind::logit_stats:
-        return flow_to(op.inputs[0], {OpKind::cross_entropy_backward, chained(op.inputs, of_loss_)});
+        return flow_to(op.inputs[0], {OpKind::cross_entropy_backward, joined(op.inputs, of_loss_)});
       case OpKind::compare_pairs:
         return flow_to(op.inputs[0], {OpKind::pair_loss, {op.inputs[0], draft_.reference_scores}, {}, {draft_.totals}});
       // No forward pass has these where a gradient is wanted.
@@ -311,7 +309,7 @@ class BackwardWriter {
   }
 
   void linear(const Op& op) {
-    std::vector<TensorId> products = op.outputs;
+    TensorIds products = op.outputs;
     if (const kernels::Activation epilogue = op.get<attr::Linear>().epilogue; epilogue != kernels::Activation::none) {
       flow_to(op.outputs[1],
               {OpKind::activation_backward, {gradient(op), op.outputs[1]}, {}, {}, attr::Activation{epilogue}});
@@ -319,7 +317,7 @@ class BackwardWriter {
     }
     Op to_input{.kind = OpKind::linear_input_gradient, .counts = op.counts};
     Op to_weights{.kind = OpKind::linear_weight_gradient, .inputs = {op.inputs[0]}, .counts = op.counts};
-    std::vector<TensorId> weights;
+    TensorIds weights;
     for (std::size_t i = 0; i < products.size(); ++i) {
       const TensorId dy = gradients_.at(products[i]);
       const TensorId weight = op.inputs[1 + 2 * i];
@@ -350,8 +348,8 @@ class BackwardWriter {
 
   void attention(const Op& op) {
     if (op.inputs.size() > 3) sinks(op, op.outputs[1]);
-    const std::vector<TensorId> qkv(op.inputs.begin(), op.inputs.begin() + 3);
-    flow_to(qkv, {OpKind::attention_backward, chained(qkv, {op.outputs[0], op.outputs[1], gradient(op)})});
+    const TensorIds qkv(op.inputs.begin(), op.inputs.begin() + 3);
+    flow_to(qkv, {OpKind::attention_backward, joined(qkv, {op.outputs[0], op.outputs[1], gradient(op)})});
   }
 
   void sinks(const Op& op, TensorId lse) {
@@ -361,7 +359,7 @@ class BackwardWriter {
 
   /// For an op of one input and then weights, both of whose backward ops read all of those.
   void with_weights(const Op& op, OpKind to_input, OpKind to_weights) {
-    const std::vector<TensorId> inputs = chained({gradient(op)}, op.inputs);
+    const TensorIds inputs = joined({gradient(op)}, op.inputs);
     add_weight_gradients({to_weights, inputs}, {op.inputs.begin() + 1, op.inputs.end()});
     flow_to(op.inputs[0], {to_input, inputs});
   }
@@ -373,7 +371,7 @@ class BackwardWriter {
                                                 {ceil_div(2 * width(1) / width(4) * width(2), kernels::kDeltaChunk)});
     draft_.tensor(states).is_unchecked = true;
     const std::size_t place = unit_.backward.size();
-    flow_to(op.inputs, {OpKind::delta_rule_backward, chained(op.inputs, {op.outputs[1], gradient(op)})});
+    flow_to(op.inputs, {OpKind::delta_rule_backward, joined(op.inputs, {op.outputs[1], gradient(op)})});
     unit_.backward[place].outputs.push_back(states);
   }
 
@@ -389,14 +387,14 @@ class BackwardWriter {
   }
 
   /// Emits an op whose outputs are parts of the gradients of `inputs`.
-  void flow_to(const std::vector<TensorId>& inputs, Op op) {
+  void flow_to(const TensorIds& inputs, Op op) {
     if (std::ranges::none_of(inputs, [&](TensorId id) { return wanted_.contains(id); })) return;
     for (const TensorId input : inputs) op.outputs.push_back(draft_.add_like(input, " gradient"));
-    const std::vector<TensorId> parts = op.outputs;
+    const TensorIds parts = op.outputs;
     emit(std::move(op));
     for (std::size_t i = 0; i < inputs.size(); ++i) contribute(inputs[i], parts[i]);
   }
-  void flow_to(TensorId input, Op op) { flow_to(std::vector{input}, std::move(op)); }
+  void flow_to(TensorId input, Op op) { flow_to(TensorIds{input}, std::move(op)); }
 
   void contribute(TensorId input, TensorId part) {
     const auto [known, first] = gradients_.try_emplace(input, part);
@@ -407,7 +405,7 @@ class BackwardWriter {
   }
 
   /// Emits an op that adds to the gradients of `weights`, which all train or are all frozen.
-  void add_weight_gradients(Op op, const std::vector<TensorId>& weights) {
+  void add_weight_gradients(Op op, const TensorIds& weights) {
     if (!wanted_.contains(weights[0])) return;
     for (const TensorId weight : weights) {
       op.updates.push_back(weight == kNoTensor ? kNoTensor : draft_.parameter_of(weight)->gradient);
@@ -420,7 +418,7 @@ class BackwardWriter {
   const Op* forward_ = &unit_.forward.back();  ///< whose rule is being applied
   std::set<TensorId> wanted_;
   std::map<TensorId, TensorId> gradients_;
-  std::vector<TensorId> of_loss_;  ///< the log-sum-exp, and the slopes of any pairs
+  TensorIds of_loss_;  ///< the log-sum-exp, and the slopes of any pairs
 };
 
 /// The gradients of vectors are not deferred, unless ZeRO needs all of a unit's gradients at one time.

@@ -9,8 +9,8 @@ namespace {
 
 OffloadBlocks add_offload(Draft& draft, const std::set<TensorId>& tensors) {
   if (tensors.empty()) return {};
-  const std::vector<TensorId> on_card(tensors.begin(), tensors.end());
-  std::vector<TensorId> on_host;
+  const TensorIds on_card(tensors.begin(), tensors.end());
+  TensorIds on_host;
   Ops out;
   Ops back;
   for (const TensorId tensor : on_card) {
@@ -21,7 +21,7 @@ OffloadBlocks add_offload(Draft& draft, const std::set<TensorId>& tensors) {
   }
   Op wait{OpKind::wait, on_card};
   wait.inputs.insert(wait.inputs.end(), on_host.begin(), on_host.end());
-  const auto wait_and_free = [&](const std::vector<TensorId>& freed) {
+  const auto wait_and_free = [&](const TensorIds& freed) {
     return Ops{wait, {.kind = OpKind::release, .inputs = freed, .frees = freed}};
   };
   return {draft.add_block("activation offload", std::move(out), "offload"),

@@ -2,9 +2,9 @@
 // the forward pass, and the lifetimes pass does the rest.
 #include <algorithm>
 
-#include "core/lists.h"
 #include "scenario/plan_layers.h"
 #include "training/compile/passes.h"
+#include "training/compile/schedule/stage_layout.h"
 
 namespace shardlab {
 namespace {
@@ -61,15 +61,18 @@ void mark_recomputed(Draft& draft, const Unit& unit) {
   }
 }
 
-/// Every set that a layer may have.
-std::set<unsigned> sets_of_savers(const Plan& plan) {
+/// Every set that a layer has at some place in some stage, and the empty one.
+std::set<unsigned> sets_of_savers(const Scenario& scenario) {
+  const Plan& plan = scenario.plan;
+  std::set<int> served;
+  for (int stage = 0; stage < plan.pp; ++stage) served.insert(layers_served_first(plan, stage));
   std::set<unsigned> sets = {0};
-  for (const auto& [saver, layers] : {std::pair{recomputes_activation, plan.recompute_activation},
-                                      {recomputes_norms, plan.recompute_norm},
-                                      {recomputes_mlp, plan.recompute_mlp},
-                                      {swaps_attention, plan.swap_attention}}) {
-    if (layers == 0) continue;
-    for (const unsigned others : std::set(sets)) sets.insert(others | saver);
+  // A set changes only where a count of layers runs out.
+  for (const int first : served) {
+    for (const int64_t place : {int64_t{0}, int64_t{first}, int64_t{plan.swap_attention},
+                                int64_t{first} + plan.recompute_activation, int64_t{first} + plan.recompute_norm}) {
+      if (place < scenario.model.layers * chunks_per_stage(plan)) sets.insert(savers_at(plan, first, place));
+    }
   }
   return sets;
 }
@@ -95,13 +98,15 @@ class RecomputeWriter {
       : draft_(draft), unit_(unit), missing_(std::move(recomputed)) {}
 
   Ops expand(const Ops& backward) && {
+    if (missing_.empty()) return backward;
+    ops_.reserve(backward.size() + missing_.size());
     for (const Op& op : backward) append(op);
     return std::move(ops_);
   }
 
  private:
   void append(Op op) {
-    for (const TensorId input : chained(op.inputs, {op.counts})) {
+    for (const TensorId input : joined(op.inputs, {op.counts})) {
       if (missing_.contains(input)) append(producer_of(input));
     }
     const auto place = place_for(op);
@@ -139,16 +144,18 @@ class RecomputeWriter {
 /// The first layer of a segment starts from the input that it kept, and the last passes nothing on.
 void add_segment_blocks(Draft& draft, Unit& layer) {
   // An fp32 input is kept as two 16-bit tensors.
-  std::vector<TensorId> low_halves;
+  TensorIds low_halves;
   Ops keeping_input = layer.forward;
   if (draft.style.has_fp32_hidden_state && layer.role == UnitRole::layer) {
     low_halves.push_back(draft.add_like(layer.forward.front().outputs[0], " beyond 16 bits"));
     keeping_input.insert(keeping_input.begin() + 1, {OpKind::reserve, {}, low_halves});
   }
-  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", keeping_input, "autocast");
-  layer.compute.forward_keeping_nothing = draft.add_block(layer.name + " forward", layer.forward);
+  layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", std::move(keeping_input), "autocast");
+  const bool is_own_segment = draft.scenario.plan.recompute_interval == 1;
+  if (!is_own_segment) layer.compute.forward_keeping_nothing = draft.add_block(layer.name + " forward", layer.forward);
   for (const int opens : {0, 1}) {
     for (const int closes : {0, 1}) {
+      if (is_own_segment && opens + closes < 2) continue;
       Ops replay(layer.forward.begin() + opens, layer.forward.end() - closes);
       // A tower's features are passed on once, and the layer that takes them keeps them.
       std::erase_if(replay, [&](const Op& op) {
@@ -157,7 +164,7 @@ void add_segment_blocks(Draft& draft, Unit& layer) {
       });
       if (opens == 1 && !low_halves.empty()) replay.insert(replay.begin(), {OpKind::wait, low_halves});
       layer.compute.replay[opens][closes] =
-          draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, replay), "autocast");
+          draft.add_block(layer.name + " recompute", in_phase(Phase::recompute, std::move(replay)), "autocast");
     }
   }
   // Autocast caches its copies until the forward pass ends.
@@ -176,7 +183,7 @@ void recompute(Draft& draft) {
     mark_recomputed(draft, unit);
     const bool repeats = unit.role == UnitRole::layer ? plan.recompute == Recompute::full : recomputes_tower(plan);
     if (repeats && unit.per_layer() && !unit.backward.empty()) add_segment_blocks(draft, unit);
-    for (const unsigned savers : unit.role == UnitRole::layer ? sets_of_savers(plan) : std::set{0U}) {
+    for (const unsigned savers : unit.role == UnitRole::layer ? sets_of_savers(draft.scenario) : std::set{0U}) {
       const std::set<TensorId> recomputed = with_recomputed(unit, savers, draft.recomputed);
       const auto expanded = [&](const Ops& ops) { return RecomputeWriter(draft, unit, recomputed).expand(ops); };
       unit.passes[savers] = {draft.add_block(unit.name + " forward", unit.forward),

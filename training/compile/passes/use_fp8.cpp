@@ -69,7 +69,7 @@ class Fp8Writer {
 
   void cast_operands(Op& op, Ops& ops) {
     std::get<attr::Linear>(op.attributes).fp8 = fp8_.scaling;
-    std::vector<TensorId>& in = op.inputs;
+    TensorIds& in = op.inputs;
     if (op.kind == OpKind::linear_weight_gradient) {
       in[0] = copies_.at(in[0]);
       for (std::size_t i = 1; i < in.size(); ++i) in[i] = cast(op, in[i], op.updates[i - 1], ops);

@@ -33,8 +33,9 @@ std::vector<PipelinePass> one_f_one_b_order(const Plan& plan, int stage, int mic
   const int warm_up = warm_up_passes(plan, stage, passes);
   const bool defers = plan.schedule == PipelineSchedule::zero_bubble;
   std::vector<PipelinePass> order;
+  order.reserve(std::size_t{defers ? 3U : 2U} * passes);
   const auto add = [&](ActionKind kind, int n) {
-    if (n >= 0 && n < passes) order.push_back(nth_pass(plan, kind, n));
+    if (n >= 0 && n < passes) order.emplace_back() = nth_pass(plan, kind, n);
   };
   for (int n = 0; n < passes + warm_up + stage; ++n) {
     add(ActionKind::forward, n);

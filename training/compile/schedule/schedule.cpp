@@ -35,14 +35,20 @@ class StageWriter {
   }
 
  private:
-  /// The kind and the chunk of a pass, and whether it opens the step, closes it, or is split.
-  using RoutineKey = std::tuple<ActionKind, int, bool, bool, bool>;
+  /// What all the passes of one kind over one chunk share. Each is made when a pass first needs it.
+  struct PassRoutines {
+    std::array<std::optional<int>, 8> own;                    ///< by whether it opens the step, closes it, or is split
+    std::array<std::optional<std::vector<int>>, 2> messages;  ///< that it receives, and sends
+  };
+
+  PassRoutines& routines_of(const PipelinePass& pass) { return routines_[pass.chunk][static_cast<int>(pass.kind)]; }
 
   void place_units() {
     StageLayout layout = lay_out_stage(draft_, index_);
     stage_.layers = std::move(layout.layers);
     chunks_ = std::move(layout.chunks);
     positions_ = std::move(layout.positions);
+    routines_.resize(chunks_.size());
     for (const Chunk& chunk : chunks_) units_.insert(units_.end(), chunk.begin(), chunk.end());
     const Chunk held = chained(units_, references_of(units_));
     for (const Unit* unit : draft_.all_units()) {
@@ -67,15 +73,18 @@ class StageWriter {
     const bool makes_gradients = draft_.style.drops_gradients || draft_.style.accumulates_apart;
     const bool is_forward = pass.kind == ActionKind::forward;
     const bool opens = pass.micro_batch == 0 && (is_forward ? overlaps_refresh() : makes_gradients);
-    const bool closes = pass.micro_batch == draft_.scenario.micro_batches() - 1 && !is_forward && reduces_in_backward();
-    const auto [known, is_new] = routines_.try_emplace({pass.kind, pass.chunk, opens, closes, pass.is_split});
-    if (!is_new) return known->second;
+    const bool closes = pass.micro_batch == micro_batches_ - 1 && !is_forward && reduces_in_backward();
+    std::optional<int>& known = routines_of(pass).own[(opens ? 4 : 0) + (closes ? 2 : 0) + (pass.is_split ? 1 : 0)];
+    if (!known) known = add(write_routine(pass, opens, closes));
+    return *known;
+  }
+
+  [[nodiscard]] Routine write_routine(const PipelinePass& pass, bool opens, bool closes) const {
     const Chunk& chunk = chunks_[pass.chunk];
-    if (is_forward) return known->second = add(forward_routine(plan_, chunk, opens));
-    if (pass.kind == ActionKind::recompute) return known->second = add(advance_routine(chunk));
-    if (pass.kind == ActionKind::weight_gradient)
-      return known->second = add(weight_gradient_routine(draft_, chunk, closes));
-    return known->second = add(with_reduce_buffers(backward_routine(plan_, chunk, closes, opens, pass.is_split)));
+    if (pass.kind == ActionKind::forward) return forward_routine(plan_, chunk, opens);
+    if (pass.kind == ActionKind::recompute) return advance_routine(chunk);
+    if (pass.kind == ActionKind::weight_gradient) return weight_gradient_routine(draft_, chunk, closes);
+    return with_reduce_buffers(backward_routine(plan_, chunk, closes, opens, pass.is_split));
   }
 
   [[nodiscard]] Routine with_reduce_buffers(Routine backward) const {
@@ -94,8 +103,9 @@ class StageWriter {
   }
 
   void add_micro_batches() {
-    const std::vector<PipelinePass> order =
-        draft_.recipe.schedule.order(index_, static_cast<int>(draft_.scenario.micro_batches()));
+    constexpr std::size_t kOtherActions = 8;
+    const std::vector<PipelinePass> order = draft_.recipe.schedule.order(index_, micro_batches_);
+    stage_.step.reserve(order.size() * (plan_.pp > 1 ? 3 : 1) + kOtherActions);
     for (std::size_t i = 0; i < order.size(); ++i) {
       const PipelinePass& pass = order[i];
       if (pass.is_paired) {
@@ -103,9 +113,15 @@ class StageWriter {
         continue;
       }
       prepare(pass);
-      stage_.step.push_back({pass.kind, routine_of(pass), pass.micro_batch});
+      add_action(pass.kind, routine_of(pass), pass.micro_batch);
       add_message_action(pass, ActionKind::send);
     }
+  }
+
+  /// In place, which is several times as fast as a copy of what has just been written.
+  void add_action(ActionKind kind, int routine, int micro_batch) {
+    Action& action = stage_.step.emplace_back();
+    std::tie(action.kind, action.routine, action.micro_batch) = std::tie(kind, routine, micro_batch);
   }
 
   /// Both inputs must be there before either pass starts, and neither output leaves before both have ended.
@@ -129,21 +145,29 @@ class StageWriter {
     add_message_action(pass, ActionKind::receive);
   }
 
-  /// With the chunk before or after the pass's own, if the model has one there and another stage holds it.
   void add_message_action(const PipelinePass& pass, ActionKind kind) {
-    if (pass.kind == ActionKind::weight_gradient) return;
+    std::optional<std::vector<int>>& routines = routines_of(pass).messages[kind == ActionKind::send ? 1 : 0];
+    if (!routines) routines = message_routines(pass, kind);
+    for (const int routine : *routines) add_action(kind, routine, pass.micro_batch);
+  }
+
+  /// With the chunk before or after the pass's own, if the model has one there and another stage holds it.
+  std::vector<int> message_routines(const PipelinePass& pass, ActionKind kind) {
+    if (pass.kind == ActionKind::weight_gradient) return {};
     const std::vector<ChunkPlacement>& chunks = draft_.recipe.schedule.chunks;
     const bool is_gradient = pass.kind == ActionKind::backward;
     const int position = positions_[pass.chunk] + (is_gradient == (kind == ActionKind::receive) ? 1 : -1);
-    if (position < 0 || position == std::ssize(chunks) || chunks[position].stage == index_) return;
+    if (position < 0 || position == std::ssize(chunks) || chunks[position].stage == index_) return {};
+    std::vector<int> routines;
     const attr::Peer peer{chunks[position].stage - index_};
     for (const TensorId tensor : is_gradient ? std::array{draft_.hidden_gradient, kNoTensor}
                                              : std::array{draft_.hidden_state, draft_.reference_state}) {
       if (tensor == kNoTensor) continue;
       const auto [known, is_new] = messages_.try_emplace({kind, peer.stages_ahead, tensor});
       if (is_new) known->second = add_message(draft_, kind, peer, tensor);
-      stage_.step.push_back({kind, known->second, pass.micro_batch});
+      routines.push_back(known->second);
     }
+    return routines;
   }
 
   void add_update() {
@@ -223,10 +247,11 @@ class StageWriter {
   Draft& draft_;
   Plan plan_;
   int index_;
+  int micro_batches_ = static_cast<int>(draft_.scenario.micro_batches());
   const SharedBlocks& shared_;
   MessageRoutines& messages_;
   PairedPasses& pairs_;
-  std::map<RoutineKey, int> routines_;
+  std::vector<std::array<PassRoutines, static_cast<int>(ActionKind::recompute) + 1>> routines_;  ///< by chunk and kind
   std::vector<int> positions_;
   std::vector<Chunk> chunks_;
   Chunk units_;  ///< of all the chunks

@@ -6,13 +6,13 @@ namespace shardlab {
 namespace {
 
 /// The framework's own buffers: first those that last, then those held only during a backward pass.
-std::array<std::vector<TensorId>, 2> add_framework_buffers(Draft& draft) {
+std::array<TensorIds, 2> add_framework_buffers(Draft& draft) {
   const Scenario& scenario = draft.scenario;
   const FrameworkMemory& memory = scenario.framework.memory;
   const auto buffer = [&](const char* name, int64_t bytes) {
     return draft.add_tensor({.name = name, .cols = {bytes}, .dtype = DType::uint8, .owner = Owner::buffers});
   };
-  std::array<std::vector<TensorId>, 2> buffers;
+  std::array<TensorIds, 2> buffers;
   if (memory.workspace_bytes > 0) buffers[0].push_back(buffer("kernel workspace", memory.workspace_bytes));
   if (weight_gradients_of(scenario) == WeightGradients::placeholders) {
     int64_t bytes = 0;

@@ -45,21 +45,13 @@ void mark_recomputed(const Plan& plan, int stage, StageLayout& layout) {
 /// MindSpeed's order: the first layer of every chunk, then every second one.
 void mark_savers(const Plan& plan, int stage, StageLayout& layout) {
   const auto chunks = static_cast<int>(layout.chunks.size());
-  const int served =
-      plan.recompute_mlp + (plan.recompute == Recompute::full ? recomputed_in_stage(plan, stage).value_or(0) : 0);
+  const int served = layers_served_first(plan, stage);
   for (int chunk = 0; chunk < chunks; ++chunk) {
     int next = chunk;
     for (PlacedUnit& placed : layout.chunks[chunk]) {
       if (placed.unit->role != UnitRole::layer) continue;
       const int place = std::exchange(next, next + chunks);
-      if (placed.recomputed) continue;
-      const bool repeats_mlp = plan.recompute_mlp > 0 && place < served;
-      const auto has = [&](int layers) {
-        return !repeats_mlp && (layers == kEveryLayer || (place >= served && place < served + layers));
-      };
-      placed.savers = (place < plan.swap_attention ? swaps_attention : 0U) | (repeats_mlp ? recomputes_mlp : 0U) |
-                      (has(plan.recompute_activation) ? recomputes_activation : 0U) |
-                      (has(plan.recompute_norm) ? recomputes_norms : 0U);
+      if (!placed.recomputed) placed.savers = savers_at(plan, served, place);
     }
   }
 }
@@ -117,6 +109,20 @@ void attach_references(const Draft& draft, Chunk& chunk) {
 }
 
 }  // namespace
+
+int layers_served_first(const Plan& plan, int stage) {
+  return plan.recompute_mlp + (plan.recompute == Recompute::full ? recomputed_in_stage(plan, stage).value_or(0) : 0);
+}
+
+unsigned savers_at(const Plan& plan, int served, int64_t place) {
+  const bool repeats_mlp = plan.recompute_mlp > 0 && place < served;
+  const auto has = [&](int layers) {
+    return !repeats_mlp && (layers == kEveryLayer || (place >= served && place < served + layers));
+  };
+  return (place < plan.swap_attention ? swaps_attention : 0U) | (repeats_mlp ? recomputes_mlp : 0U) |
+         (has(plan.recompute_activation) ? recomputes_activation : 0U) |
+         (has(plan.recompute_norm) ? recomputes_norms : 0U);
+}
 
 StageLayout lay_out_stage(const Draft& draft, int stage) {
   const Plan& plan = draft.scenario.plan;

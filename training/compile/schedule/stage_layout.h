@@ -13,4 +13,9 @@ struct StageLayout {
 /// The units that the schedule places on a stage.
 StageLayout lay_out_stage(const Draft& draft, int stage);
 
+/// The layers of a stage that are recomputed whole or in their MLP, and come before those of the other savers.
+int layers_served_first(const Plan& plan, int stage);
+/// Of a layer that is not recomputed whole, by its place in the order in which savers are dealt.
+unsigned savers_at(const Plan& plan, int served, int64_t place);
+
 }  // namespace shardlab

@@ -71,7 +71,7 @@ int64_t even_optimizer_bytes(const Program& program) {
       const auto holds = [&](int layer) { return std::ranges::binary_search(bucket.layers, layer); };
       const int64_t copies = is_per_layer(bucket.role) ? std::ranges::count_if(stage.layers, holds) : 1;
       if (bucket.is_frozen) continue;
-      std::vector<TensorId> state = bucket.slots;
+      TensorIds state = bucket.slots;
       state.push_back(bucket.master);
       for (const TensorId id : state) {
         if (program.tensors[id].owner == Owner::optimizer) bytes += copies * program.tensors[id].bytes({});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "training/predict/memory/fullest_stages.h"
 #include "training/predict/memory/memory_replay.h"
 #include "training/predict/memory/memory_tracker.h"
 
@@ -70,8 +71,12 @@ class MemoryDeltas {
 
 }  // namespace
 
-int64_t least_peak_bytes(const Program& program, int stage) {
-  return MemoryDeltas(program).peak_bytes(program.stages[stage]);
+std::vector<StagePeak> least_peaks(const Program& program) {
+  MemoryDeltas deltas(program);
+  std::vector<StagePeak> peaks;
+  for (const int stage : stages_to_replay(program)) peaks.push_back({stage, deltas.peak_bytes(program.stages[stage])});
+  std::ranges::stable_sort(peaks, std::greater{}, &StagePeak::bytes);
+  return peaks;
 }
 
 bool fits_host(const Program& program, const Cluster& cluster) {
@@ -83,9 +88,8 @@ bool fits_host(const Program& program, const Cluster& cluster) {
 }
 
 bool may_fit(const Program& program, const Cluster& cluster) {
-  MemoryDeltas deltas(program);
-  return fits_host(program, cluster) && std::ranges::all_of(stages_to_replay(program), [&](int stage) {
-           return deltas.peak_bytes(program.stages[stage]) <= budget_bytes(program, cluster, stage);
+  return fits_host(program, cluster) && std::ranges::all_of(least_peaks(program), [&](StagePeak peak) {
+           return peak.bytes <= budget_bytes(program, cluster, peak.stage);
          });
 }
 

@@ -6,7 +6,13 @@
 namespace shardlab {
 
 /// The most bytes that a stage's tensors take at once in two applied steps. No allocator can do with less.
-int64_t least_peak_bytes(const Program& program, int stage);
+struct StagePeak {
+  int stage = 0;
+  int64_t bytes = 0;
+};
+
+/// Of each stage that can be the fullest, the largest first.
+std::vector<StagePeak> least_peaks(const Program& program);
 
 bool fits_host(const Program& program, const Cluster& cluster);
 

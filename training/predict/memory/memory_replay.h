@@ -30,6 +30,8 @@ class MemoryReplay {
   MemoryReplay(const Program& program, const Cluster& cluster,
                MemoryTracker::Limit limit = MemoryTracker::Limit::budget,
                Skipping skipping = Skipping::when_state_repeats);
+  /// Of these stages alone. Stages share no memory, so each fares as it does beside the others.
+  MemoryReplay(const Program& program, const Cluster& cluster, std::span<const int> stages, MemoryTracker::Limit limit);
 
   /// Gives a card an allocator of its own, before the set-up, so that it can fare differently from its stage.
   void set_apart(int card, const Cluster& cluster) { add_tracker(card, cluster); }
@@ -64,14 +66,21 @@ class MemoryReplay {
                                       const Lengths& lengths, int card);
   /// `bindings` are of the action's micro-batch, and of its partner.
   std::optional<FailedAllocation> run(const std::vector<Action>& actions, std::size_t action,
-                                      const std::array<Bindings, 2>& bindings, int card);
+                                      const std::array<Bindings, 2>& bindings, MemoryTracker& tracker, int stage);
 
   const Program& program_;
   MemoryTracker::Limit limit_;
-  Skipping skipping_;
+  Skipping skipping_ = Skipping::when_state_repeats;
   std::optional<int64_t> most_reserved_allowed_;
   Watcher* watcher_ = nullptr;
   std::map<int, MemoryTracker> trackers_;  ///< by card
 };
+
+/// What the first two steps come to. The figures of a job that fails are those that it would have with no limit.
+struct SteadyState {
+  MemoryBytes memory;
+  std::optional<FailedAllocation> failure;
+};
+SteadyState replay_steady_state(const Program& program, const Cluster& cluster);
 
 }  // namespace shardlab

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "core/errors.h"
@@ -14,43 +13,10 @@ namespace {
 
 constexpr int64_t kUnlimitedBytes = int64_t{1} << 58;
 
-/// What decides how full a stage gets.
-class StageLoad {
- public:
-  StageLoad(const Program& program, const Stage& stage) : most_by_chunk_(program.chunks_per_stage) {
-    std::set<int> routines;
-    // By micro-batch, which goes through a stage's chunks in order and comes back.
-    std::vector<int> chunks_run(stage.step.size());
-    std::vector<int> in_flight(program.chunks_per_stage);
-    int before_weight_gradients = 0;
-    for (const Action& action : stage.step) {
-      if (action.kind == ActionKind::forward) {
-        if (routines.insert(action.routine).second) forward_routines_.push_back(program.routines[action.routine]);
-        const int chunk = chunks_run[action.micro_batch]++;
-        most_by_chunk_[chunk] = std::max(most_by_chunk_[chunk], ++in_flight[chunk]);
-        most_ = std::max(most_, std::accumulate(in_flight.begin(), in_flight.end(), 0));
-      } else if (action.kind == ActionKind::weight_gradient) {
-        --before_weight_gradients;
-      }
-      if (action.kind != ActionKind::backward && !action.partner) continue;
-      --in_flight[--chunks_run[action.partner.value_or(action.micro_batch)]];
-      most_before_weight_gradients_ = std::max(most_before_weight_gradients_, ++before_weight_gradients);
-    }
-  }
-
-  /// Chunks may differ, so one's passes do not stand for another's.
-  [[nodiscard]] bool covers(const StageLoad& other) const {
-    return most_ >= other.most_ && most_before_weight_gradients_ >= other.most_before_weight_gradients_ &&
-           std::ranges::equal(most_by_chunk_, other.most_by_chunk_, std::greater_equal{}) &&
-           forward_routines_ == other.forward_routines_;
-  }
-
- private:
-  std::vector<Routine> forward_routines_;  ///< whose blocks tell the kinds of its layers, and which are recomputed
-  int most_ = 0;                           ///< passes in flight at one time, as are the next two
-  std::vector<int> most_by_chunk_;
-  int most_before_weight_gradients_ = 0;
-};
+std::uint64_t hash_of_slot(int index, int64_t address) {
+  constexpr std::uint64_t kOddBits = 0xa0761d6478bd642f;
+  return mix_bits(address + index * kOddBits);
+}
 
 }  // namespace
 
@@ -64,66 +30,137 @@ int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage) 
   return std::max<int64_t>(0, cluster.card.usable_hbm_bytes - outside_bytes);
 }
 
-std::vector<int> stages_to_replay(const Program& program) {
-  if (program.stages.size() == 1) return {0};
-  std::vector<int> stages;
-  std::vector<StageLoad> replayed;
-  for (int stage = 0; stage < std::ssize(program.stages); ++stage) {
-    StageLoad load(program, program.stages[stage]);
-    if (std::ranges::any_of(replayed, [&](const StageLoad& earlier) { return earlier.covers(load); })) continue;
-    replayed.push_back(std::move(load));
-    stages.push_back(stage);
-  }
-  return stages;
-}
-
 MemoryTracker::MemoryTracker(const Program& program, const Cluster& cluster, int stage, Limit limit)
     : program_(program),
       communicator_bytes_(communicator_bytes(program, cluster.card, stage)),
       runtime_bytes_(cluster.card.runtime_bytes),
       budget_bytes_(budget_bytes(program, cluster, stage)),
-      host_budget_bytes_(limit == Limit::budget ? host_budget_bytes(cluster) : kUnlimitedBytes),
+      host_budget_bytes_(host_budget_bytes(cluster)),
+      host_limit_bytes_(limit == Limit::budget ? host_budget_bytes_ : kUnlimitedBytes),
       allocator_(cluster.allocator_settings(limit == Limit::budget ? budget_bytes_ : kUnlimitedBytes)),
-      slots_(program, program.stages[stage]) {}
+      slots_(program, program.stages[stage]),
+      by_block_(program.blocks.size()) {}
 
 std::optional<FailedAllocation> MemoryTracker::enter(const Op& op, Site site, const Bindings& bindings) {
+  of_op_.clear();
+  list_entering(op, bindings, of_op_);
+  return serve(of_op_, site);
+}
+
+void MemoryTracker::leave(const Op& op, Site site) {
+  of_op_.clear();
+  list_leaving(op, of_op_);
+  serve(of_op_, site);
+}
+
+std::optional<FailedAllocation> MemoryTracker::run(int block, Site site, const Bindings& bindings) {
+  Requests& requests = by_block_[block];
+  if (requests.bindings != bindings) {
+    requests.clear();
+    requests.bindings = bindings;
+    for (const Op& op : program_.blocks[block].ops) {
+      list_entering(op, bindings, requests);
+      list_leaving(op, requests);
+    }
+  }
+  if (requests.all.empty()) return std::nullopt;
+  return serve(requests, site);
+}
+
+void MemoryTracker::list(Request::Kind kind, const Op& op, TensorId id, int64_t bytes, Requests& requests) const {
+  const Tensor& tensor = program_.tensors[id];
+  requests.all.push_back({bytes, slots_.place_of(id), id, kind, op.kind, tensor.owner, tensor.on_side_stream});
+  requests.touch_micro_batch |= tensor.per_micro_batch;
+}
+
+void MemoryTracker::list_entering(const Op& op, const Bindings& bindings, Requests& requests) const {
   for (std::size_t i = 0; op.piece.index == 0 && i < op.outputs.size(); ++i) {
     const TensorId id = op.outputs[i];
     const Tensor& tensor = program_.tensors[id];
     if (tensor.on_host) {
-      const int64_t bytes = tensor.bytes(bindings);
-      if (host_bytes_ + bytes > host_budget_bytes_) return failed_allocation(op.kind, id, bytes, true);
-      put({id, 0, bytes}, site);
-      peak_host_bytes_ = std::max(peak_host_bytes_, host_bytes_);
-      continue;
-    }
-    if (i == 0 && op.reuses_input) {
-      const Slot input = take(op.inputs[0], site);
-      put({id, input.handle, input.bytes}, site);
-      continue;
-    }
-    const int64_t bytes = tensor.allocated_bytes(bindings);
-    const std::optional<Allocator::Handle> handle = allocator_.allocate(bytes, tensor.on_side_stream);
-    if (!handle) return failed_allocation(op.kind, id, bytes);
-    put({id, *handle, bytes}, site);
-    if (allocator_.allocated_bytes() > peak_bytes_) {
-      peak_bytes_ = allocator_.allocated_bytes();
-      owned_at_peak_ = owned_bytes_;
+      list(Request::Kind::allocate_on_host, op, id, tensor.bytes(bindings), requests);
+    } else if (i == 0 && op.reuses_input) {
+      list(Request::Kind::take, op, op.inputs[0], 0, requests);
+      list(Request::Kind::put, op, id, 0, requests);
+    } else {
+      list(Request::Kind::allocate, op, id, tensor.allocated_bytes(bindings), requests);
     }
   }
-  return std::nullopt;
 }
 
-void MemoryTracker::leave(const Op& op, Site site) {
-  for (const TensorId id : op.frees) {
-    const Slot slot = take(id, site);
-    if (!program_.tensors[id].on_host) allocator_.free(slot.handle);
-    const auto counted = tallies_.find(site.micro_batch);
-    if (counted != tallies_.end() && counted->second.count == 0) {
-      tallies_.erase(counted);
-      slots_.retire(site.micro_batch);
+void MemoryTracker::list_leaving(const Op& op, Requests& requests) const {
+  for (const TensorId id : op.frees)
+    list(program_.tensors[id].on_host ? Request::Kind::free_on_host : Request::Kind::free, op, id, 0, requests);
+}
+
+[[gnu::always_inline]] inline bool MemoryTracker::serve(const Request& request, Slot& slot, Slot& passed) {
+  using Kind = Request::Kind;
+  int64_t& owned_bytes = owned_bytes_[static_cast<int>(request.owner)];
+  const auto put = [&](Allocator::Handle handle, int64_t bytes, int64_t& total_bytes) {
+    if (slot.tensor != kNoTensor) fail("{} is allocated twice", program_.tensors[request.tensor].name);
+    slot = {request.tensor, handle, bytes};
+    total_bytes += bytes;
+    most_gradient_bytes_ = std::max(most_gradient_bytes_, owned_bytes_[static_cast<int>(Owner::gradients)]);
+  };
+  const auto take = [&](int64_t& total_bytes) {
+    if (slot.tensor == kNoTensor) fail("{} is freed while it is not allocated", program_.tensors[request.tensor].name);
+    total_bytes -= slot.bytes;
+    slot.tensor = kNoTensor;
+  };
+  switch (request.kind) {
+    case Kind::allocate: {
+      const std::optional<Allocator::Handle> handle = allocator_.allocate(request.bytes, request.on_side_stream);
+      if (!handle) return false;
+      put(*handle, request.bytes, owned_bytes);
+      if (allocator_.allocated_bytes() <= peak_bytes_) break;
+      peak_bytes_ = allocator_.allocated_bytes();
+      owned_at_peak_ = owned_bytes_;
+      break;
     }
+    case Kind::free:
+      take(owned_bytes);
+      allocator_.free(slot.handle);
+      break;
+    case Kind::take:
+      passed = slot;
+      take(owned_bytes);
+      break;
+    case Kind::put: put(passed.handle, passed.bytes, owned_bytes); break;
+    case Kind::allocate_on_host:
+      if (host_bytes_ + request.bytes > host_limit_bytes_) return false;
+      put(0, request.bytes, host_bytes_);
+      peak_host_bytes_ = std::max(peak_host_bytes_, host_bytes_);
+      break;
+    case Kind::free_on_host: take(host_bytes_); break;
   }
+  return true;
+}
+
+std::optional<FailedAllocation> MemoryTracker::serve(const Requests& requests, Site site) {
+  const std::array frames = {slots_.lasting_frame(),
+                             requests.touch_micro_batch ? slots_.frame_of(site.micro_batch) : nullptr};
+  const std::array tallies = {&lasting_, requests.touch_micro_batch ? &tallies_[site.micro_batch] : nullptr};
+  Slot passed;
+  for (const Request& request : requests.all) {
+    const int index = request.place.index_at(site.layer);
+    const int frame = request.place.per_micro_batch ? 1 : 0;
+    Slot& slot = frames[frame][index];
+    const bool was_live = slot.tensor != kNoTensor;
+    // A block that is freed may merge into its neighbour, and one that is allocated has no address yet.
+    int64_t address = allocator_.address_of(slot.handle);
+    if (!serve(request, slot, passed)) {
+      return failed_allocation(request.op, request.tensor, request.bytes,
+                               request.kind == Request::Kind::allocate_on_host);
+    }
+    if (!was_live) address = allocator_.address_of(slot.handle);
+    tallies[frame]->count += was_live ? -1 : 1;
+    tallies[frame]->hash ^= hash_of_slot(index, address);
+  }
+  if (requests.touch_micro_batch && tallies[1]->count == 0) {
+    tallies_.erase(site.micro_batch);
+    slots_.retire(site.micro_batch);
+  }
+  return std::nullopt;
 }
 
 std::optional<FailedAllocation> MemoryTracker::hold(int64_t bytes, Allocator::Handle* block) {
@@ -139,38 +176,13 @@ void MemoryTracker::drop(Allocator::Handle block) {
   allocator_.free(block);
 }
 
-void MemoryTracker::put(Slot slot, Site site) {
-  Slot& place = slots_.at(slot.tensor, site);
-  ensure(place.tensor == kNoTensor, "{} is allocated twice", program_.tensors[slot.tensor].name);
-  place = slot;
-  tally(slot, site, 1);
-  most_gradient_bytes_ = std::max(most_gradient_bytes_, owned_bytes_[static_cast<int>(Owner::gradients)]);
-}
-
-MemoryTracker::Slot MemoryTracker::take(TensorId tensor, Site site) {
-  const Slot slot = std::exchange(slots_.at(tensor, site), {});
-  ensure(slot.tensor != kNoTensor, "{} is freed while it is not allocated", program_.tensors[tensor].name);
-  tally(slot, site, -1);
-  return slot;
-}
-
-void MemoryTracker::tally(const Slot& slot, Site site, int sign) {
-  const Tensor& tensor = program_.tensors[slot.tensor];
-  (tensor.on_host ? host_bytes_ : owned_bytes_[static_cast<int>(tensor.owner)]) += sign * slot.bytes;
-  const int64_t address = tensor.on_host ? 0 : allocator_.address_of(slot.handle);
-  const std::uint64_t hash = mix_bits(mix_bits(slots_.index_of(slot.tensor, site)) + address);
-  if (tensor.per_micro_batch) {
-    Tally& counted = tallies_[site.micro_batch];
-    counted.count += sign;
-    counted.hash ^= hash;
-  } else {
-    lasting_hash_ ^= hash;
-  }
+bool MemoryTracker::has_had_room() const {
+  return allocator_.peak_reserved_bytes() <= budget_bytes_ && peak_host_bytes_ <= host_budget_bytes_;
 }
 
 std::uint64_t MemoryTracker::state_hash(int micro_batch) const {
-  std::uint64_t hash = mix_bits(allocator_.layout_hash()) + lasting_hash_;
-  for (const auto& [number, counted] : tallies_) hash += mix_bits(counted.hash + mix_bits(number - micro_batch));
+  std::uint64_t hash = mix_bits(allocator_.layout_hash()) + lasting_.hash;
+  for (const auto& [number, counted] : tallies_) hash += mix_bits(counted.hash + number - micro_batch);
   return hash;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "hardware/allocator.h"
 #include "hardware/cluster.h"
 #include "program/tensor_table.h"
 #include "shardlab/results.h"
@@ -50,9 +51,6 @@ int64_t budget_bytes(const Program& program, const Cluster& cluster, int stage);
 /// A rank's even share of its node's memory, with no limit where the card's file gives no figure.
 int64_t host_budget_bytes(const Cluster& cluster);
 
-/// Every stage, except one for which an earlier stage has the same layers, and as many passes of each chunk in flight.
-std::vector<int> stages_to_replay(const Program& program);
-
 class MemoryTracker {
  public:
   enum class Limit { budget, none };
@@ -63,6 +61,8 @@ class MemoryTracker {
   std::optional<FailedAllocation> enter(const Op& op, Site site, const Bindings& bindings);
   /// Frees what the op was the last to use.
   void leave(const Op& op, Site site);
+  /// Enters and leaves each op of a block, several times as fast.
+  std::optional<FailedAllocation> run(int block, Site site, const Bindings& bindings);
 
   /// Allocates for something other than the program, and gives the block if asked.
   std::optional<FailedAllocation> hold(int64_t bytes, Allocator::Handle* block);
@@ -72,6 +72,9 @@ class MemoryTracker {
   /// Marks the end of a step, when only the resident tensors are left.
   void end_step() { resident_bytes_ = allocator_.allocated_bytes(); }
   [[nodiscard]] MemoryBytes summary() const;
+  [[nodiscard]] int64_t peak_reserved_bytes() const { return allocator_.peak_reserved_bytes(); }
+  /// For one with no limit: whether it has stayed within its budgets, and so has done what it would have with one.
+  [[nodiscard]] bool has_had_room() const;
   [[nodiscard]] Occupancy occupancy() const;
   /// Largest first, and then empty ones.
   [[nodiscard]] std::vector<Holding> holdings(bool on_host) const;
@@ -87,15 +90,43 @@ class MemoryTracker {
     int64_t bytes = 0;
   };
 
-  /// The number and the hash of one micro-batch's live tensors.
+  /// The number and the hash of a frame's live tensors.
   struct Tally {
     int count = 0;
     std::uint64_t hash = 0;
   };
 
-  void put(Slot slot, Site site);
-  Slot take(TensorId tensor, Site site);
-  void tally(const Slot& slot, Site site, int sign);
+  /// One thing that an op does to memory, with all that it needs from the program.
+  struct Request {
+    /// An op in place takes its input's block, and then puts it in its output's slot.
+    enum class Kind : std::uint8_t { allocate, free, take, put, allocate_on_host, free_on_host };
+
+    int64_t bytes = 0;
+    TensorTable<Slot>::Place place;
+    TensorId tensor = kNoTensor;
+    Kind kind = Kind::allocate;
+    OpKind op = OpKind::move;
+    Owner owner = Owner::activations;
+    bool on_side_stream = false;
+  };
+
+  struct Requests {
+    std::vector<Request> all;
+    bool touch_micro_batch = false;
+    std::optional<Bindings> bindings;  ///< for which a block's were listed
+
+    void clear() {
+      all.clear();
+      touch_micro_batch = false;
+    }
+  };
+
+  void list(Request::Kind kind, const Op& op, TensorId id, int64_t bytes, Requests& requests) const;
+  void list_entering(const Op& op, const Bindings& bindings, Requests& requests) const;
+  void list_leaving(const Op& op, Requests& requests) const;
+  std::optional<FailedAllocation> serve(const Requests& requests, Site site);
+  /// False if it does not fit. `passed` is the block that an op in place has taken.
+  bool serve(const Request& request, Slot& slot, Slot& passed);
   [[nodiscard]] FailedAllocation failed_allocation(OpKind op, TensorId tensor, int64_t bytes,
                                                    bool on_host = false) const;
 
@@ -104,10 +135,13 @@ class MemoryTracker {
   int64_t runtime_bytes_;
   int64_t budget_bytes_;
   int64_t host_budget_bytes_;
+  int64_t host_limit_bytes_;
   Allocator allocator_;
   TensorTable<Slot> slots_;
+  std::vector<Requests> by_block_;
+  Requests of_op_;
   std::map<int, Tally> tallies_;
-  std::uint64_t lasting_hash_ = 0;
+  Tally lasting_;
   std::array<int64_t, kOwners> owned_bytes_{};
   std::array<int64_t, kOwners> owned_at_peak_{};
   int64_t most_gradient_bytes_ = 0;  ///< some frameworks drop them between steps

@@ -92,7 +92,7 @@ class KernelTimer {
     return op_.outputs.empty() ? op_.updates[0] : op_.outputs[0];
   }
 
-  [[nodiscard]] int64_t sum_of_rows(const std::vector<TensorId>& ids, std::size_t first, std::size_t step) const {
+  [[nodiscard]] int64_t sum_of_rows(const TensorIds& ids, std::size_t first, std::size_t step) const {
     int64_t sum = 0;
     for (std::size_t i = first; i < ids.size(); i += step) sum += rows(ids[i]);
     return sum / matrices();
@@ -146,7 +146,7 @@ class KernelTimer {
   }
 
   [[nodiscard]] double linear() const {
-    const std::vector<TensorId>& in = op_.inputs;
+    const TensorIds& in = op_.inputs;
     if (has_flag(op_.kind, kGemmNn)) return gemm(tokens(), cols(op_.outputs[0]), sum_of_rows(in, 1, 2), matrices());
     if (has_flag(op_.kind, kGemmTn)) return gemm(sum_of_rows(op_.updates, 0, 1), cols(in[0]), tokens(), matrices());
     return gemm(tokens(), sum_of_rows(in, 1, 2), cols(in[0]), active());
@@ -351,6 +351,7 @@ double OpCosts::launch_seconds(const Op& op) const {
 const std::vector<OpCost>& OpCosts::of_block(int block) {
   std::vector<OpCost>& costs = blocks_[block];
   if (costs.empty()) {
+    costs.reserve(program_.blocks[block].ops.size());
     for (const Op& op : program_.blocks[block].ops) costs.push_back(cost_of(op));
   }
   return costs;
@@ -375,9 +376,9 @@ OpCost OpCosts::cost_of(const Op& op) {
     const int64_t bytes = program_.tensors[op.inputs[0]].bytes(bindings_);
     return {host_copy_cost(links_.topology(), bytes, op.stream == Stream::to_host), launch_s};
   }
-  const double host_s = host_seconds(cluster, traffic_bytes_of(program_, op, bindings_));
-  if (op.stream == Stream::host) return {{host_s}};
-  if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s};
+  const auto host_s = [&] { return host_seconds(cluster, traffic_bytes_of(program_, op, bindings_)); };
+  if (op.stream == Stream::host) return {{host_s()}};
+  if (!op.outputs.empty() && program_.tensors[op.outputs[0]].on_host) return {{}, host_s()};
   if (!is_collective(op.kind)) {
     const KernelTimer kernel(program_, card, op, bindings_);
     const double extra = op.eager.traffic - 1;

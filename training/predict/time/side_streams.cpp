@@ -9,11 +9,12 @@ namespace shardlab {
 namespace {
 
 /// Max-min fairness: tasks that need less than an equal share of the link get what they need, and the rest split it.
-void share_link(const std::vector<double>& loads, std::vector<double>& speeds) {
+void share_link(std::span<const double> loads, std::span<double> speeds) {
   if (std::ranges::count_if(loads, [](double load) { return load > 0; }) < 2) return;
-  std::vector<std::size_t> order(loads.size());
+  std::array<std::size_t, SideStreams::kMostStreams> places;
+  const std::span order = std::span(places).first(loads.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return loads[i] * speeds[i]; });
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(loads[i] * speeds[i], i); });
   double spare = 1;
   for (std::size_t served = 0; served < order.size(); ++served) {
     const std::size_t i = order[served];
@@ -25,15 +26,18 @@ void share_link(const std::vector<double>& loads, std::vector<double>& speeds) {
 
 }  // namespace
 
-SideStreams::Ticket SideStreams::launch(int stream, double ready_s, const TransferCost& cost, std::vector<Ticket> after,
+SideStreams::Ticket SideStreams::launch(int stream, double ready_s, const TransferCost& cost, Tickets after,
                                         CardLinks card_links) {
   Task task{ready_s, cost.seconds, {}, std::move(after), card_links};
   for (std::size_t link = 0; link < kLinkClasses; ++link) {
     task.load[link] = cost.busy_s[link] > 0 ? std::min(1.0, cost.busy_s[link] / cost.seconds) : 0;
   }
+  const auto ticket = static_cast<Ticket>(tasks_.size());
   tasks_.push_back(std::move(task));
-  ++unfinished_;
-  return queues_[stream].emplace_back(static_cast<Ticket>(tasks_.size()) - 1);
+  Queue& queue = queues_[stream];
+  ((busy_streams_ & (1U << stream)) != 0 ? tasks_[queue.last].next : queue.first) = ticket;
+  busy_streams_ |= 1U << stream;
+  return queue.last = ticket;
 }
 
 double SideStreams::finish(Ticket ticket) {
@@ -44,41 +48,44 @@ double SideStreams::finish(Ticket ticket) {
 /// To the next moment at which a task starts or ends.
 void SideStreams::advance() {
   double next_s = std::numeric_limits<double>::infinity();
-  std::vector<int> running;
-  for (int stream = 0; stream < std::ssize(queues_); ++stream) {
-    if (queues_[stream].empty()) continue;
-    const Task& task = tasks_[queues_[stream].front()];
+  std::array<int, kMostStreams> streams;
+  std::array<double, kMostStreams> speed;
+  std::size_t count = 0;
+  for (std::uint32_t left = busy_streams_; left != 0; left &= left - 1) {
+    const int stream = std::countr_zero(left);
+    const Task& task = tasks_[queues_[stream].first];
     if (!std::ranges::all_of(task.after, [&](Ticket earlier) { return tasks_[earlier].end_s.has_value(); })) continue;
     if (task.ready_s > now_s_) {
       next_s = std::min(next_s, task.ready_s);
     } else {
-      running.push_back(stream);
+      speed[count] = 1;
+      streams[count++] = stream;
     }
   }
-  const std::vector<double> speed = speeds(running);
-  const auto end_of = [&](std::size_t i) { return now_s_ + tasks_[queues_[running[i]].front()].left_s / speed[i]; };
+  const std::span running = std::span(streams).first(count);
+  if (count > 1) share_links(running, speed);
+  const auto end_of = [&](std::size_t i) { return now_s_ + tasks_[queues_[running[i]].first].left_s / speed[i]; };
   for (std::size_t i = 0; i < running.size(); ++i) next_s = std::min(next_s, end_of(i));
   for (std::size_t i = 0; i < running.size(); ++i) {
-    Task& task = tasks_[queues_[running[i]].front()];
+    Task& task = tasks_[queues_[running[i]].first];
     if (!task.start_s) task.start_s = now_s_;
     if (end_of(i) > next_s) {
       task.left_s = std::max(0.0, task.left_s - (next_s - now_s_) * speed[i]);
       continue;
     }
     task.end_s = next_s;
-    queues_[running[i]].pop_front();
-    --unfinished_;
+    Queue& queue = queues_[running[i]];
+    if (queue.first == queue.last) busy_streams_ &= ~(1U << running[i]);
+    queue.first = task.next;
   }
   now_s_ = next_s;
 }
 
-std::vector<double> SideStreams::speeds(const std::vector<int>& running) const {
-  std::vector<double> speed(running.size(), 1);
-  if (running.size() < 2) return speed;
-  const auto task = [&](std::size_t i) -> const Task& { return tasks_[queues_[running[i]].front()]; };
+void SideStreams::share_links(std::span<const int> running, std::span<double> speeds) const {
+  const auto task = [&](std::size_t i) -> const Task& { return tasks_[queues_[running[i]].first]; };
   CardLinks named = 0;
   for (std::size_t i = 0; i < running.size(); ++i) named |= task(i).card_links;
-  std::vector<double> loads(running.size());
+  std::array<double, kMostStreams> loads;
   for (std::size_t kind = 0; kind < kLinkClasses; ++kind) {
     const bool by_link = kind == static_cast<std::size_t>(LinkClass::card_link) && named != 0;
     for (CardLinks left = by_link ? named : 1; left != 0; left &= left - 1) {
@@ -87,10 +94,9 @@ std::vector<double> SideStreams::speeds(const std::vector<int>& running) const {
         const bool uses = !by_link || task(i).card_links == 0 || (task(i).card_links & link) != 0;
         loads[i] = uses ? task(i).load[kind] : 0;
       }
-      share_link(loads, speed);
+      share_link(std::span(loads).first(running.size()), speeds);
     }
   }
-  return speed;
 }
 
 }  // namespace shardlab

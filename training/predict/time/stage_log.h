@@ -1,7 +1,6 @@
 // What the timeline did on one stage's card, kept only when someone wants to look at it.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "training/predict/time/op_cost.h"
@@ -44,7 +43,6 @@ struct StageLog {
     double end_s = 0;
     double taken_s = 0;
   };
-  using RoutineKey = std::tuple<int, const OpCosts*, const OpCosts*>;  ///< with its costs, and its partner's
 
   void open(const Action& action, double now_s);
   void close(double now_s);
@@ -61,7 +59,6 @@ struct StageLog {
   std::vector<Stretch> details;  ///< inside the detailed ones
   std::vector<Task> tasks;       ///< by ticket
   std::vector<Arrival> arrivals;
-  std::map<RoutineKey, std::size_t> first_runs;
 
   bool is_open = false;
   const Op* op = nullptr;  ///< that is running, in `call`

@@ -11,6 +11,8 @@
 namespace shardlab {
 namespace {
 
+constexpr std::size_t kActionsBetweenPolls = 16;
+
 struct Message {
   double sent_s = 0;
   StageLog::Arrival arrival;
@@ -31,7 +33,9 @@ class Timeline {
         outcome_(outcome),
         cursors_(program.stages.size()),
         logs_(logs) {
+    costs_.reserve(program.slowest.size());
     for (const Bindings& bindings : program.slowest) costs_.emplace_back(program, links, bindings);
+    clocks_.reserve(stages());
     for (int stage = 0; stage < stages(); ++stage) {
       clocks_.emplace_back(program, slow_stages.contains(stage) ? slow_stages.at(stage) : 1,
                            logs.empty() ? nullptr : &logs[stage]);
@@ -61,10 +65,37 @@ class Timeline {
   }
 
  private:
+  /// What a stage's send or receive needs each time.
+  struct Channel {
+    int routine = 0;
+    const Op* op = nullptr;
+    Inbox* inbox = nullptr;
+    std::vector<double> send_s;  ///< for each of the costs
+  };
+
   struct Cursor {
     std::size_t action = 0;
-    std::map<std::pair<int, bool>, Inbox> inboxes;  ///< by the sender, and whether they carry gradients
+    std::vector<Channel> channels;
   };
+
+  const Channel& channel_of(int stage, const Action& action) {
+    std::vector<Channel>& channels = cursors_[stage].channels;
+    const auto known = std::ranges::find(channels, action.routine, &Channel::routine);
+    return known != channels.end() ? *known : channels.emplace_back(open_channel(stage, action));
+  }
+
+  Channel open_channel(int stage, const Action& action) {
+    const Op& op = program_.message_of(action);
+    const int peer = peer_stage(op, stage);
+    if (action.kind == ActionKind::receive) return {action.routine, &op, &inboxes_[{peer, stage, op.inverse}]};
+    Channel channel{action.routine, &op, &inboxes_[{stage, peer, op.inverse}]};
+    for (OpCosts& costs : costs_) channel.send_s.push_back(costs.send_seconds(op, stage));
+    return channel;
+  }
+
+  [[nodiscard]] std::size_t turn_of(int micro_batch) const {
+    return costs_.size() == 1 ? 0 : micro_batch % costs_.size();
+  }
 
   [[nodiscard]] int stages() const { return static_cast<int>(cursors_.size()); }
 
@@ -77,7 +108,7 @@ class Timeline {
         std::size_t& next = cursors_[stage].action;
         for (; actions[next].kind != ActionKind::update && try_action(stage, actions[next]); ++next) {
           moved = true;
-          poll_watch();
+          if (next % kActionsBetweenPolls == 0) poll_watch();
         }
         waiting += actions[next].kind == ActionKind::update ? 0 : 1;
       }
@@ -88,29 +119,29 @@ class Timeline {
   /// False if it needs a message that has not been sent.
   bool try_action(int stage, const Action& action) {
     CardClock& clock = clocks_[stage];
-    OpCosts& costs = costs_[action.micro_batch % costs_.size()];
+    const std::size_t turn = turn_of(action.micro_batch);
+    OpCosts& costs = costs_[turn];
     if (action.kind != ActionKind::send && action.kind != ActionKind::receive) {
       if (action.kind == ActionKind::forward) {
-        const int64_t images =
-            stage == 0 && program_.has_tower ? program_.slowest[action.micro_batch % costs_.size()].images : 0;
+        const int64_t images = stage == 0 && program_.has_tower ? program_.slowest[turn].images : 0;
         const double host_s = framework_.micro_batch_host_s + framework_.image_host_s * static_cast<double>(images);
         wait_for_host(clock, host_s / program_.chunks_per_stage);
       }
-      clock.run(action, costs, costs_[action.partner.value_or(action.micro_batch) % costs_.size()]);
+      clock.run(action, costs, costs_[turn_of(action.partner.value_or(action.micro_batch))]);
       return true;
     }
-    const Op& op = program_.message_of(action);
+    const Channel& channel = channel_of(stage, action);
+    Inbox& inbox = *channel.inbox;
     if (action.kind == ActionKind::send) {
-      Inbox& inbox = cursors_[peer_stage(op, stage)].inboxes[{stage, op.inverse}];
       const double start_s = std::max(inbox.free_s, clock.now_s());
-      inbox.free_s = start_s + costs.send_seconds(op, stage);
-      inbox.messages.push_back({clock.now_s(), {stage, action.micro_batch, &op, start_s, inbox.free_s}});
+      inbox.free_s = start_s + channel.send_s[turn];
+      inbox.messages.push_back({clock.now_s(), {stage, action.micro_batch, channel.op, start_s, inbox.free_s}});
       if (framework_.blocking_sends && program_.chunks_per_stage == 1) {
         clock.idle_until(inbox.free_s, &StepParts::exposed_comm_s);
       }
       return true;
     }
-    std::deque<Message>& messages = cursors_[stage].inboxes[{peer_stage(op, stage), op.inverse}].messages;
+    std::deque<Message>& messages = inbox.messages;
     if (messages.empty()) return false;
     clock.idle_until(messages.front().sent_s, &StepParts::bubble_s);
     clock.idle_until(messages.front().arrival.end_s, &StepParts::exposed_comm_s);
@@ -131,11 +162,12 @@ class Timeline {
 
   const Program& program_;
   const FrameworkTime& framework_;
-  std::deque<OpCosts> costs_;  ///< that the micro-batches take in turn
+  std::vector<OpCosts> costs_;  ///< that the micro-batches take in turn
   StepOutcome outcome_;
   std::vector<Cursor> cursors_;
   std::span<StageLog> logs_;
-  std::deque<CardClock> clocks_;
+  std::vector<CardClock> clocks_;
+  std::map<std::tuple<int, int, bool>, Inbox> inboxes_;  ///< by sender, receiver, and whether they carry gradients
 };
 
 }  // namespace
