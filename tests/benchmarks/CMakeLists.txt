@@ -19,5 +19,8 @@ target_compile_definitions(gemm_benchmark PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(gemm_benchmark PRIVATE
   shardlab_kernels Eigen3::Eigen OpenMP::OpenMP_CXX ${ONEDNN_LIBRARY} ${OPENBLAS_LIBRARY})
 
+add_executable(block_benchmark block_benchmark.cpp core_peak.cpp)
+target_link_libraries(block_benchmark PRIVATE shardlab_kernels)
+
 add_executable(all_reduce_benchmark all_reduce_benchmark.cpp)
 target_link_libraries(all_reduce_benchmark PRIVATE shardlab_collectives shardlab_frameworks MPI::MPI_CXX)

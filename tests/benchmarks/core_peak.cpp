@@ -1,7 +1,7 @@
 // Compiled for the host's own instructions.
 #include <array>
 
-#include "gemm_peers.h"
+#include "host_timing.h"
 #include "kernels/simd/vector.h"
 
 namespace shardlab::kernels {

@@ -1,20 +1,17 @@
 // Sets our GEMM beside Eigen's, OpenBLAS's and oneDNN's on one thread. Every figure is a host measurement.
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 #include <limits>
 #include <vector>
 
 #include "core/errors.h"
-#include "core/random.h"
 #include "gemm_peers.h"
+#include "host_timing.h"
 #include "kernels/isa.h"
-#include "kernels/scratch.h"
 
 namespace shardlab::kernels {
 namespace {
 
-constexpr int kRounds = 15;
 constexpr double kFlopsPerSample = 4e8;
 
 struct Case {
@@ -37,8 +34,7 @@ std::vector<Case> cases() {
 
 double flops_of(GemmShape shape) { return 2 * static_cast<double>(shape.m * shape.n * shape.k); }
 
-/// The matrices of a case in one dtype. a and b hold eighths, so every dtype has the same values and every sum is
-/// exact.
+/// The matrices of a case in one dtype.
 class Operands {
  public:
   Operands(const Case& one, DType dtype) {
@@ -53,17 +49,6 @@ class Operands {
   Product product;
   Matrix writable_a;
   Matrix writable_b;
-
-  static Matrix eighths(Scratch& memory, DType dtype, int64_t rows, int64_t cols) {
-    const RandomStream random(rows, "operand");
-    std::vector<float> values(rows * cols);
-    for (std::size_t index = 0; index < values.size(); ++index) {
-      values[index] = static_cast<float>(random.bits(index) % 17) / 8 - 1;
-    }
-    const Matrix x = {memory.bytes(rows * cols * element_bytes(dtype)), dtype, rows, cols};
-    convert(matrix_of(values.data(), rows, cols), x);
-    return x;
-  }
 
  private:
   Scratch a_, b_, c_;
@@ -103,22 +88,6 @@ void check_fused(const Entrant& entrant, ConstMatrix bias) {
   for (int64_t col = 0; col < shape.n; ++col) {
     ensure(std::abs(found[col] - expected[col]) < 0.02 * (1 + std::abs(expected[col])), "{} is wrong", entrant.name);
   }
-}
-
-double thread_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
-}
-
-double peak_gflops(DType dtype) {
-  double best = 0;
-  for (int round = 0; round < kRounds; ++round) {
-    const double start = thread_seconds();
-    const double flops = saturate_core(dtype);
-    best = std::max(best, flops / (thread_seconds() - start) * 1e-9);
-  }
-  return best;
 }
 
 /// Entrants take turns and keep their best time, so that other work on the host favours none.
@@ -218,7 +187,7 @@ std::vector<double> measure_fused(const Case& one, DType dtype) {
   const Operands operands(one, dtype);
   const Product& p = operands.product;
   Scratch memory;
-  const Matrix bias = Operands::eighths(memory, dtype, 1, one.shape.n);
+  const Matrix bias = eighths(memory, dtype, 1, one.shape.n);
   std::vector<Entrant> entrants = {
       {"fused", [&] { gemm(p.layout, p.a, p.b, p.c, {.bias = bias, .activation = Activation::silu}); }, p},
       {"separate",

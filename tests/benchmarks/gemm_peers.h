@@ -25,9 +25,6 @@ void onednn_sgemm(const Product& product);
 /// SiLU follows as a post-op.
 std::function<void()> prepare_onednn_matmul(const Product& product, ConstMatrix bias = {});
 
-/// Runs independent multiply-adds from registers, as wide as the host has them, and returns the FLOP done.
-double saturate_core(DType dtype);
-
 /// Limits the libraries to one thread, and names their versions.
 std::string start_peers();
 

@@ -31,7 +31,6 @@ TENFOLD = {
     },
     PLAN: {
         "cards": "--cards 10240",
-        "layers": "--set model.layers=800",
         "steps": "--steps 100",
         "sequence": "--seq 40960",
     },
@@ -55,8 +54,6 @@ def main(binary: str) -> None:
         base_cpu_s = measure(binary, command, "as it is")
         for size, change in changes.items():
             measure(binary, f"{command} {change}", f"10 x {size}", base_cpu_s)
-    print("An estimate that does not fit, and looks for remedies")
-    measure(binary, f"{ESTIMATE} --recompute none", "no recompute")
     print("A run that is mostly weights")
     for zero in (0, 3):
         measure(binary, f"{WIDE} --zero {zero} --cards 2 --global-batch 2", f"ZeRO-{zero}")
