@@ -39,7 +39,9 @@ function(compile_by_folder target)
   if(NOT SHARDLAB_UNITY)
     return()
   endif()
-  target_precompile_headers(${target} REUSE_FROM shardlab_library_headers)
+  if(NOT SHARDLAB_SANITIZE)  # under which the rooms' options differ too much to share one
+    target_precompile_headers(${target} REUSE_FROM shardlab_library_headers)
+  endif()
   target_link_libraries(${target} PRIVATE Boost::headers fmt::fmt)  # for the macros that those were compiled with
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
