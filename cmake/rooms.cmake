@@ -52,15 +52,19 @@ function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# add_room(NAME [COLD] ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.
-# A COLD room works once a command or a step, so it is optimised less and compiles sooner.
+# add_room(NAME [COLD|SCALAR] ROOMS earlier... USES library...) makes shardlab_NAME from the sources of the current folder.
+# A COLD room works once a command or a step, so it is optimised less and compiles sooner. A SCALAR one updates
+# small records field by field, and a vector load of fields that were just stored one by one stalls the core.
 function(add_room name)
-  cmake_parse_arguments(ROOM "COLD" "" "ROOMS;USES" ${ARGN})
+  cmake_parse_arguments(ROOM "COLD;SCALAR" "" "ROOMS;USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   add_library(shardlab_${name} STATIC ${sources})
   compile_by_folder(shardlab_${name})
   if(ROOM_COLD)
     target_compile_options(shardlab_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+  if(ROOM_SCALAR)
+    target_compile_options(shardlab_${name} PRIVATE -fno-tree-slp-vectorize)
   endif()
   set_target_properties(shardlab_${name} PROPERTIES LINKER_LANGUAGE CXX)
   foreach(room IN LISTS ROOM_ROOMS)

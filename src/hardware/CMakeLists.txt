@@ -1,1 +1,1 @@
-add_room(hardware ROOMS core)
+add_room(hardware SCALAR ROOMS core)

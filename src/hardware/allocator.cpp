@@ -3,6 +3,7 @@
 #include "hardware/allocator.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/errors.h"
 #include "core/random.h"
@@ -35,15 +36,17 @@ std::uint64_t hash_of_range(int64_t address, int64_t bytes) {
 
 Allocator::Allocator(const AllocatorSettings& settings) : settings_(settings) {
   settings_.capacity_bytes = std::min(settings.capacity_bytes, kPoolAddressBytes / 4);
-  add_block({.state = State::allocated});
+  blocks_.push_back({.state = State::allocated});
   int64_t address = 0;
   for (const PoolId id : {PoolId{false, false}, {true, false}, {false, true}, {true, true}}) {
-    list(add_block({.address = address, .bytes = kPoolAddressBytes, .pool = id}));
+    const Handle all = add_block();
+    blocks_[all] = {.address = address, .bytes = kPoolAddressBytes, .pool = id};
+    list(all);
     address += kPoolAddressBytes;
   }
 }
 
-[[gnu::flatten]] std::optional<Allocator::Handle> Allocator::allocate(int64_t bytes, bool on_side_stream) {
+[[gnu::flatten]] Allocator::Handle Allocator::find_room(int64_t bytes, bool on_side_stream) {
   ensure(bytes >= 0, "cannot allocate {} bytes", bytes);
   if (bytes == 0) return kEmpty;
   // The upper bound keeps the rounding from overflowing, and no capacity reaches it.
@@ -52,7 +55,7 @@ Allocator::Allocator(const AllocatorSettings& settings) : settings_(settings) {
 
   Handle handle = take_best_fit(id, rounded);
   if (handle == kNone) handle = reserve_or_make_room(id, rounded);
-  if (handle == kNone) return std::nullopt;
+  if (handle == kNone) return kNone;
 
   handle = trim(handle, rounded);
   Block& block = blocks_[handle];
@@ -234,28 +237,27 @@ void Allocator::unmap(Handle handle) {
   list(merge_neighbours(handle));
 }
 
-Allocator::Handle Allocator::add_block(const Block& block) {
+Allocator::Handle Allocator::add_block() {
   if (spare_handles_.empty()) {
-    blocks_.push_back(block);
+    blocks_.emplace_back();
     return static_cast<Handle>(blocks_.size() - 1);
   }
   const Handle handle = spare_handles_.back();
   spare_handles_.pop_back();
-  blocks_[handle] = block;
   return handle;
 }
 
 /// Cuts an unlisted block in two and gives the back part.
 Allocator::Handle Allocator::split(Handle handle, int64_t front_bytes) {
-  Block back = blocks_[handle];
-  back.address += front_bytes;
-  back.bytes -= front_bytes;
-  back.previous = handle;
-  back.starts_segment = false;
-  const Handle added = add_block(back);
-  if (back.next != kNone) blocks_[back.next].previous = added;
-  blocks_[handle].next = added;
-  blocks_[handle].bytes = front_bytes;
+  const Handle added = add_block();
+  Block& front = blocks_[handle];
+  Block& back = blocks_[added];
+  std::tie(back.address, back.bytes) = std::tuple(front.address + front_bytes, front.bytes - front_bytes);
+  std::tie(back.previous, back.next, back.starts_segment) = std::tuple(handle, front.next, false);
+  std::tie(back.state, back.pool) = std::tie(front.state, front.pool);
+  if (front.next != kNone) blocks_[front.next].previous = added;
+  front.next = added;
+  front.bytes = front_bytes;
   return added;
 }
 

@@ -19,7 +19,10 @@ class Allocator {
 
   /// Nothing if it does not fit even after the cache is released. Zero bytes take no room. A block that was made for
   /// one stream never serves the other.
-  std::optional<Handle> allocate(int64_t bytes, bool on_side_stream = false);
+  std::optional<Handle> allocate(int64_t bytes, bool on_side_stream = false) {
+    const Handle handle = find_room(bytes, on_side_stream);
+    return handle == kNone ? std::nullopt : std::optional(handle);
+  }
   void free(Handle handle);
   void release_cache();
 
@@ -60,6 +63,9 @@ class Allocator {
     std::vector<Handle> unmapped;  ///< in address order
   };
 
+  /// GCC returns an optional through memory, which would take a fifth of the time.
+  Handle find_room(int64_t bytes, bool on_side_stream);
+
   // Each of these gives a cached block that is in no list, or kNone.
   Handle take_best_fit(PoolId id, int64_t bytes);
   Handle reserve_or_make_room(PoolId id, int64_t bytes);
@@ -75,7 +81,7 @@ class Allocator {
   void unmap(Handle handle);
   [[nodiscard]] bool has_room_from(Handle handle, int64_t bytes) const;
 
-  Handle add_block(const Block& block);
+  Handle add_block();
   Handle split(Handle handle, int64_t front_bytes);
   Handle merge_neighbours(Handle handle);
   void absorb_next(Handle handle);

@@ -19,17 +19,21 @@ template <typename Slot>
 class TensorTable {
  public:
   TensorTable(const Program& program, const Stage& stage) : places_(program.tensors.size()) {
-    const auto layers = static_cast<int>(stage.layers.size());
-    std::array<int, 2> sizes{};
+    // A layer's slots lie together, after those of no layer, so that a block finds its own in a few cache lines.
+    std::array<std::array<int, 2>, 2> counts{};  // by [per micro-batch][per layer]
     for (std::size_t id = 0; id < places_.size(); ++id) {
       const Tensor& tensor = program.tensors[id];
-      if (tensor.view) continue;
-      int& size = sizes[tensor.per_micro_batch ? 1 : 0];
-      places_[id] = {size, tensor.per_layer, tensor.per_micro_batch};
-      size += tensor.per_layer ? layers : 1;
+      if (!tensor.view) places_[id] = {counts[tensor.per_micro_batch][tensor.per_layer]++, 0, tensor.per_micro_batch};
     }
-    lasting_.resize(sizes[0]);
-    frame_size_ = sizes[1];
+    for (std::size_t id = 0; id < places_.size(); ++id) {
+      const Tensor& tensor = program.tensors[id];
+      if (tensor.view || !tensor.per_layer) continue;
+      places_[id].first += counts[tensor.per_micro_batch][0];
+      places_[id].layer_step = counts[tensor.per_micro_batch][1];
+    }
+    const auto layers = static_cast<int>(stage.layers.size());
+    lasting_.resize(counts[0][0] + layers * counts[0][1]);
+    frame_size_ = counts[1][0] + layers * counts[1][1];
   }
 
   TensorTable(const TensorTable& other)
@@ -39,10 +43,10 @@ class TensorTable {
   /// Where a tensor's slots are in their frame.
   struct Place {
     int first = 0;
-    bool per_layer = false;
+    int layer_step = 0;
     bool per_micro_batch = false;
 
-    [[nodiscard]] int index_at(int layer) const { return first + (per_layer ? layer : 0); }
+    [[nodiscard]] int index_at(int layer) const { return first + layer_step * layer; }
   };
 
   [[nodiscard]] Place place_of(TensorId root) const { return places_[root]; }

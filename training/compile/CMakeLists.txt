@@ -1,1 +1,1 @@
-add_room(compile ROOMS scenario kernels)
+add_room(compile SCALAR ROOMS scenario kernels)

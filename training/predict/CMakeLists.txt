@@ -1,1 +1,1 @@
-add_room(predict ROOMS compile collectives edits)
+add_room(predict SCALAR ROOMS compile collectives edits)

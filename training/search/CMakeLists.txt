@@ -1,1 +1,1 @@
-add_room(search ROOMS predict USES Boost::headers)
+add_room(search SCALAR ROOMS predict USES Boost::headers)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
 #include <map>
+#include <numeric>
 
 #include "core/errors.h"
 #include "scenario/plan_layers.h"
@@ -186,7 +187,12 @@ std::optional<std::string> trainer_launch_fault(const Scenario& scenario, bool l
 }
 
 std::optional<std::string> launch_obstacle(const Scenario& scenario, const Launches& launches) {
-  const FeatureSet used = features_where([&](const Feature& feature) { return feature.used_by(scenario); });
+  // A search asks millions of times, and most features matter to no rule of this framework.
+  FeatureSet used = std::reduce(launches.refuses.begin(), launches.refuses.end(), launches.lacks, std::bit_or{});
+  for (std::size_t row = 0; const Feature& feature : features()) {
+    if (used[row] && !feature.used_by(scenario)) used[row] = false;
+    ++row;
+  }
   const bool has_own_checks = scenario.switches.contains(kOwnChecks);
   static const FeatureSet objectives_and_methods =
       features_where([](const Feature& feature) { return feature.list == "objectives" || feature.list == "methods"; });

@@ -105,8 +105,7 @@ void CardClock::launch_aside(const Op& op, const OpCost& cost, const Call& call)
       after.push_back(earlier->second.ticket);
     }
   });
-  const Pending launched{streams_.launch(side_stream_of(op), now_s_, cost.work, std::move(after), cost.card_links),
-                         op.stream};
+  const Pending launched{streams_.launch(side_stream_of(op), now_s_, cost.work, after, cost.card_links), op.stream};
   if (log_ != nullptr) log_->launch(launched.ticket, cost.work);
   for_each_write(op, [&](TensorId tensor) { pending_[key_of(op, tensor, call)] = launched; });
 }

@@ -26,14 +26,15 @@ void share_link(std::span<const double> loads, std::span<double> speeds) {
 
 }  // namespace
 
-SideStreams::Ticket SideStreams::launch(int stream, double ready_s, const TransferCost& cost, Tickets after,
+SideStreams::Ticket SideStreams::launch(int stream, double ready_s, const TransferCost& cost, const Tickets& after,
                                         CardLinks card_links) {
-  Task task{ready_s, cost.seconds, {}, std::move(after), card_links};
+  const auto ticket = static_cast<Ticket>(tasks_.size());
+  Task& task = tasks_.emplace_back();
+  std::tie(task.ready_s, task.left_s, task.card_links) = std::tie(ready_s, cost.seconds, card_links);
+  if (!after.empty()) task.after = after;
   for (std::size_t link = 0; link < kLinkClasses; ++link) {
     task.load[link] = cost.busy_s[link] > 0 ? std::min(1.0, cost.busy_s[link] / cost.seconds) : 0;
   }
-  const auto ticket = static_cast<Ticket>(tasks_.size());
-  tasks_.push_back(std::move(task));
   Queue& queue = queues_[stream];
   ((busy_streams_ & (1U << stream)) != 0 ? tasks_[queue.last].next : queue.first) = ticket;
   busy_streams_ |= 1U << stream;

@@ -17,7 +17,7 @@ class SideStreams {
   static constexpr int kMostStreams = 32;
 
   /// `ready_s` is never earlier than a time that finish() has returned. A task that names no card links may use any.
-  Ticket launch(int stream, double ready_s, const TransferCost& cost, Tickets after, CardLinks card_links = 0);
+  Ticket launch(int stream, double ready_s, const TransferCost& cost, const Tickets& after, CardLinks card_links = 0);
 
   /// When the task ends. Time runs on only as far as that, since later launches may still compete with the rest.
   double finish(Ticket ticket);
