@@ -20,10 +20,19 @@ inline constexpr auto kKeyNames = std::to_array<std::string_view>({
 /// Never defined: a call to it in a constant expression is the compiler's error for a misspelt key.
 void no_such_scenario_key();
 
+// Clang 16 crashes on a consteval result that has a base class, so a build with it checks only constants.
+#ifdef __clang__
+#define SHARDLAB_CONSTEVAL constexpr
+#else
+#define SHARDLAB_CONSTEVAL consteval
+#endif
+
 class KeyName : public std::string_view {
  public:
-  consteval KeyName(const char* literal) : std::string_view(literal) {
-    if (!std::binary_search(kKeyNames.begin(), kKeyNames.end(), std::string_view(literal))) no_such_scenario_key();
+  SHARDLAB_CONSTEVAL KeyName(const char* literal) : std::string_view(literal) {
+    if (std::is_constant_evaluated()) {
+      if (!std::binary_search(kKeyNames.begin(), kKeyNames.end(), std::string_view(literal))) no_such_scenario_key();
+    }
   }
 
   /// For text that is known only at run time, such as the user's.
@@ -38,7 +47,7 @@ class KeyName : public std::string_view {
 };
 
 /// For a place that would otherwise deduce `const char*`.
-consteval KeyName operator""_key(const char* literal, std::size_t /*size*/) { return literal; }
+SHARDLAB_CONSTEVAL KeyName operator""_key(const char* literal, std::size_t /*size*/) { return literal; }
 
 using KeyNames = std::vector<KeyName>;
 using KeySet = std::set<KeyName>;
