@@ -44,14 +44,6 @@ ReceivedMessage message_of(Payload payload) {
 /// Neighbouring cards, which talk the most, share a process.
 int process_of(int card, int cards, int processes) { return static_cast<int>(std::int64_t{card} * processes / cards); }
 
-std::vector<int> cards_of(const Processes& processes, int cards) {
-  std::vector<int> own;
-  for (int card = 0; card < cards; ++card) {
-    if (process_of(card, cards, processes.count()) == processes.rank()) own.push_back(card);
-  }
-  return own;
-}
-
 /// Zero means that the calling thread runs the cards itself. With one core, or one card and no other process, a second
 /// thread would have nothing to overlap with.
 int pool_threads(const Processes& processes, std::size_t cards) {
@@ -61,6 +53,14 @@ int pool_threads(const Processes& processes, std::size_t cards) {
 }
 
 }  // namespace
+
+std::vector<int> cards_of(const Processes& processes, int cards) {
+  std::vector<int> own;
+  for (int card = 0; card < cards; ++card) {
+    if (process_of(card, cards, processes.count()) == processes.rank()) own.push_back(card);
+  }
+  return own;
+}
 
 /// Routes a message to an inbox of this process, or over MPI. The thread that calls run() makes all the MPI calls.
 class Fabric::Router final : public Transport {

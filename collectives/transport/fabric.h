@@ -11,6 +11,9 @@ namespace shardlab {
 
 enum class CardProgress { waiting, finished };
 
+/// Those that this process hosts, ascending.
+std::vector<int> cards_of(const Processes& processes, int cards);
+
 /// Distributes cards over the processes, carries their messages, and runs this process's cards on a thread pool.
 class Fabric {
  public:

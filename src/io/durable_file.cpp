@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <unistd.h>
+#include <zlib.h>
 
-#include <boost/crc.hpp>
 #include <random>
 
 namespace shardlab::checkpoint {
@@ -34,6 +34,18 @@ std::size_t Descriptor::read(std::span<char> room) const {
   }
 }
 
+bool Descriptor::read_at(int64_t offset, std::span<char> room) const {
+  while (!room.empty()) {
+    const ssize_t count = ::pread(descriptor_, room.data(), room.size(), offset);
+    if (count == 0) return false;
+    if (count < 0 && errno != EINTR) throw_errno("cannot read", path_);
+    if (count < 0) continue;
+    room = room.subspan(count);
+    offset += count;
+  }
+  return true;
+}
+
 void Descriptor::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
@@ -53,13 +65,18 @@ bool Descriptor::try_lock() const {
 }
 
 Checksum checksum_of(std::span<const std::string_view> pieces) {
-  boost::crc_32_type crc;
-  int64_t bytes = 0;
+  Checksum sum;
   for (const std::string_view piece : pieces) {
-    crc.process_bytes(piece.data(), piece.size());
-    bytes += std::ssize(piece);
+    if (piece.empty()) continue;  // zlib takes a null pointer as a request for the first value
+    sum.crc32 = crc32_z(sum.crc32, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+    sum.bytes += std::ssize(piece);
   }
-  return {bytes, crc.checksum()};
+  return sum;
+}
+
+Checksum joined(const Checksum& first, const Checksum& second) {
+  return {first.bytes + second.bytes,
+          static_cast<std::uint32_t>(crc32_combine(first.crc32, second.crc32, second.bytes))};
 }
 
 Checksum write_durably(const fs::path& path, std::span<const std::string_view> pieces) {

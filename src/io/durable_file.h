@@ -18,6 +18,8 @@ class Descriptor {
 
   /// How many bytes came; 0 at the end.
   [[nodiscard]] std::size_t read(std::span<char> room) const;
+  /// False if the file ends before the room is full.
+  [[nodiscard]] bool read_at(int64_t offset, std::span<char> room) const;
   void write(std::string_view bytes) const;
   void sync() const;
   /// False if another holds the lock. The kernel releases it however the process ends.
@@ -37,6 +39,9 @@ struct Checksum {
 
 Checksum checksum_of(std::span<const std::string_view> pieces);
 inline Checksum checksum_of(std::string_view bytes) { return checksum_of({&bytes, 1}); }
+
+/// That of two runs of bytes, one after the other.
+Checksum joined(const Checksum& first, const Checksum& second);
 
 /// Creates the file, which must not exist, and returns once it is on the disk. A failure leaves no file.
 Checksum write_durably(const std::filesystem::path& path, std::span<const std::string_view> pieces);

@@ -63,7 +63,7 @@ class Checkpoints : public ::testing::Test {
     const Scenario scenario = job(settings);
     CheckpointStore store(scenario, *processes, true);
     for (const int step : steps) {
-      store.save(snapshot_at(step), std::nullopt);
+      store.save(snapshot_at(step), {});
       store.prune();
     }
   }
@@ -95,7 +95,7 @@ TEST_F(Checkpoints, GiveBackEveryValueExactly) {
   Snapshot snapshot = snapshot_at(9);
   snapshot.progress = {9, 7, 2, ScalerState{0x1p-70, 5, 2}, 0.1 + 0.2, 4, true, {1.0 / 3, 5e-324, -HUGE_VAL, NAN}};
   const Scenario scenario = job();
-  CheckpointStore(scenario, *processes, false).save(snapshot, MiniatureSize{2, 12, 16});
+  CheckpointStore(scenario, *processes, false).save(snapshot, {MiniatureSize{2, 12, 16}});
 
   const LoadedCheckpoint loaded = load().value();
   EXPECT_THAT(notes, IsEmpty());
@@ -109,7 +109,7 @@ TEST_F(Checkpoints, GiveBackEveryValueExactly) {
             std::tuple(9, 7, 2, 0.1 + 0.2, 4, true));
   EXPECT_THAT(progress.scaler.value(), ::testing::FieldsAre(0x1p-70, 5, 2));
   EXPECT_THAT(progress.recent_losses, ElementsAre(1.0 / 3, 5e-324, -HUGE_VAL, ::testing::IsNan()));
-  EXPECT_THAT(loaded.miniature.value(), ::testing::FieldsAre(2, 12, 16));
+  EXPECT_THAT(loaded.course.miniature.value(), ::testing::FieldsAre(2, 12, 16));
 }
 
 TEST_F(Checkpoints, KeepTheLastFewAndLeaveOtherFilesAlone) {
@@ -124,7 +124,7 @@ TEST_F(Checkpoints, KeepAsManyAsTheyWereToldToWhenSaved) {
   const Scenario scenario = job();
   CheckpointStore store(scenario, *processes, true);
   store.load_latest(notes);
-  store.save(snapshot_at(6), std::nullopt);
+  store.save(snapshot_at(6), {});
   store.prune();
   EXPECT_THAT(names(), AllOf(::testing::SizeIs(5), ::testing::Contains("step-00000002")));
 }
@@ -187,6 +187,8 @@ TEST_F(Checkpoints, NameAFalseManifestWhoseChecksumHolds) {
                         {"/files/1/shards/0/region/cols", "0", "lies outside it"},
                         {"/files/1/shards/0/rows", "3", "differ on its shape"},
                         {"/files/1/shards/0/has_moments", "false", "has no moments"},
+                        {"/files/1/shards/0/crc32", "[1, 2]", "does not match its checksum"},
+                        {"/rollback_steps", "[1, 1]", "step to roll back to is 1"},
                         {"/files/1/checksum/bytes", "8", "longer than its file"},
                         {"/progress/updates", "3", "progress.updates is 3, and must be from 0 to 2"},
                         {"/progress/batches_skipped", "-9", "progress.batches_skipped is -9"},
@@ -241,6 +243,18 @@ TEST_F(Checkpoints, RefuseANewerFormatRatherThanFallBack) {
   write_file(dir / "step-00000002/manifest.json", R"({"format": "shardlab-checkpoint", "version": 3})");
   EXPECT_THAT([&] { load(); }, ThrowsMessage<InputError>(HasSubstr("format version 3")));
   EXPECT_THAT(names(), ElementsAre("step-00000001", "step-00000002"));
+}
+
+TEST_F(Checkpoints, TakeAFlippedBitInTheVersionForDamage) {
+  for (int bit = 0; bit < 8; ++bit) {
+    fs::remove_all(dir);
+    save({1, 2});
+    std::string text = read_file(dir / "step-00000002/manifest.json");
+    char& digit = text[text.rfind('2')];
+    digit = static_cast<char>(digit ^ (1 << bit));
+    write_file(dir / "step-00000002/manifest.json", text);
+    EXPECT_EQ(loaded_step(), 1) << bit;
+  }
 }
 
 TEST_F(Checkpoints, RefuseFormatVersion1AndLeaveItAsItIs) {

@@ -35,7 +35,8 @@ Found newest_sound(const fs::path& source, std::vector<std::string>& damage) {
   for (const fs::path& folder : folders) {
     try {
       const Manifest manifest = read_manifest(folder);
-      WholeState state = read_card_files(folder, manifest);
+      require_sound_layout(folder, manifest);
+      WholeState state = read_state(folder, manifest, needs_everything);
       return {folder, manifest, std::move(state)};
     } catch (const Damaged& error) {
       damage.push_back(fmt::format("checkpoint {} is damaged: {}", printable(folder.string()), error.what()));

@@ -7,7 +7,7 @@
 #include "core/errors.h"
 #include "core/lists.h"
 #include "io/document.h"
-#include "training/checkpoint/card_files.h"
+#include "training/checkpoint/failure_record.h"
 #include "training/checkpoint/saved_keys.h"
 #include "training/compile/recipe.h"
 
@@ -54,6 +54,10 @@ std::vector<std::string> on_every_rank(Processes& processes, const std::string& 
   return answers;
 }
 
+std::string describe_damage(int step, const Damaged& error) {
+  return fmt::format("checkpoint {} is damaged: {}", step_folder("", step).string(), error.what());
+}
+
 }  // namespace
 
 CheckpointStore::CheckpointStore(const Scenario& scenario, Processes& processes, bool resume)
@@ -67,11 +71,14 @@ CheckpointStore::CheckpointStore(const Scenario& scenario, Processes& processes,
   require_shared_folder();
 }
 
-std::optional<LoadedCheckpoint> CheckpointStore::load_latest(std::vector<std::string>& notes) {
+std::vector<int> CheckpointStore::steps() {
+  return nlohmann::json::parse(
+      answer_of_rank_zero("cannot read " + shown_dir_, [&] { return nlohmann::json(saved_steps(dir_)).dump(); }));
+}
+
+std::optional<LoadedCheckpoint> CheckpointStore::load_latest(Names& notes, const ChooseReads& choose) {
   const std::string context = "cannot read " + shown_dir_;
-  const std::vector<int> steps = nlohmann::json::parse(on_every_rank(processes_, context, [&] {
-                                                         return folder_ ? nlohmann::json(saved_steps(dir_)).dump() : "";
-                                                       }).front());
+  const std::vector<int> steps = this->steps();
   if (steps.empty()) {
     notes.push_back(fmt::format("{} holds no checkpoint, so the run starts from step 1", shown_dir_));
     return std::nullopt;
@@ -79,7 +86,7 @@ std::optional<LoadedCheckpoint> CheckpointStore::load_latest(std::vector<std::st
   std::vector<std::string> damage;
   for (const int step : steps) {
     try {
-      LoadedCheckpoint loaded = load(step, notes);
+      LoadedCheckpoint loaded = load(step, notes, choose);
       on_rank_zero(context, [&] {
         for (const int newer : std::span(steps).first(damage.size())) folder_->set_aside(newer);
       });
@@ -88,14 +95,45 @@ std::optional<LoadedCheckpoint> CheckpointStore::load_latest(std::vector<std::st
       }
       return loaded;
     } catch (const Damaged& error) {
-      damage.push_back(fmt::format("checkpoint {} is damaged: {}", step_folder("", step).string(), error.what()));
+      damage.push_back(describe_damage(step, error));
     }
   }
   refuse("{} holds no sound checkpoint: {}. Restore one, or choose another checkpoint.dir to start again", shown_dir_,
          fmt::join(damage, "; "));
 }
 
-void CheckpointStore::save(const Snapshot& snapshot, const std::optional<MiniatureSize>& miniature) {
+WholeState CheckpointStore::load_again(int step, const ChooseReads& choose) {
+  try {
+    return read(open_step(step), choose);
+  } catch (const Damaged& error) {
+    refuse("{}; resume again to use the one before it", describe_damage(step, error));
+  }
+}
+
+std::optional<Snapshot> CheckpointStore::load_snapshot(int step, Names& notes) {
+  const fs::path folder = step_folder(dir_, step);
+  const std::string context = "cannot read " + printable(folder.string());
+  try {
+    const Manifest manifest = open_step(step);
+    Snapshot snapshot{manifest.progress};
+    on_every_rank(processes_, context, [&] {
+      for (int index = processes_.rank(); index < std::ssize(manifest.files); index += processes_.count()) {
+        snapshot.cards[index] = read_shards(folder, manifest.files[index], manifest.slots, needs_everything);
+      }
+      return std::string();
+    });
+    return snapshot;
+  } catch (const Damaged& error) {
+    on_rank_zero(context, [&] {
+      if (fs::exists(folder)) folder_->set_aside(step);
+    });
+    notes.push_back(describe_damage(step, error) + "; it is set aside, and no rollback returns to it");
+    return std::nullopt;
+  }
+}
+
+void CheckpointStore::save(const Snapshot& snapshot, const SavedCourse& course, const ShardsByCard& copies) {
+  const std::optional<MiniatureSize>& miniature = course.miniature;
   const int step = snapshot.progress.step;
   const std::string context =
       fmt::format("cannot save step {} in {}, whose earlier checkpoints are kept", step, shown_dir_);
@@ -110,19 +148,21 @@ void CheckpointStore::save(const Snapshot& snapshot, const std::optional<Miniatu
                          .miniature = miniature,
                          .lora = trained.train.lora,
                          .progress = snapshot.progress,
-                         .slots = mapped(recipe_of(trained).optimizer.slots, &Optimizer::Slot::name)};
-    for (const std::string& files :
-         on_every_rank(processes_, context, [&] { return pack(write_card_files(draft, snapshot, manifest.slots)); })) {
-      std::ranges::move(unpack(files), std::back_inserter(manifest.files));
-    }
-    std::ranges::sort(manifest.files, {}, &CardFile::card);
+                         .slots = mapped(recipe_of(trained).optimizer.slots, &Optimizer::Slot::name),
+                         .rollback_steps = course.rollback_steps,
+                         .history = course.history};
+    manifest.files = write_files(context, draft, snapshot.cards, manifest.slots);
+    manifest.copies = write_files(context, draft / kCopiesFolder, copies, {});
     on_rank_zero(context, [&] {
       if (!base_) base_.emplace(base_model_of(trained));
       manifest.base = *base_;
+      if (!manifest.copies.empty()) sync_folder(draft / kCopiesFolder);
       write_index(draft, manifest.files, manifest.slots);
       write_manifest(draft, manifest);
       folder_->commit(draft, step);
+      remove_failure_record(*folder_);
     });
+    rollback_steps_ = course.rollback_steps;
     has_saved_since_pruning_ = true;
   } catch (const std::runtime_error&) {
     std::error_code ignored;  // the first error is the one to report, and the next run cleans up too
@@ -131,14 +171,48 @@ void CheckpointStore::save(const Snapshot& snapshot, const std::optional<Miniatu
   }
 }
 
+std::vector<CardFile> CheckpointStore::write_files(const std::string& context, const fs::path& folder,
+                                                   const ShardsByCard& cards, const Names& slots) {
+  const auto write_own = [&] {
+    if (!cards.empty()) fs::create_directory(folder);
+    return pack(write_card_files(folder, cards, slots));
+  };
+  std::vector<CardFile> files;
+  for (const std::string& packed : on_every_rank(processes_, context, write_own)) {
+    std::ranges::move(unpack(packed), std::back_inserter(files));
+  }
+  std::ranges::sort(files, {}, &CardFile::card);
+  return files;
+}
+
 void CheckpointStore::prune() {
   if (!std::exchange(has_saved_since_pruning_, false) || !keys_.contains(kKeepKey)) return;
-  on_rank_zero("cannot remove an old checkpoint from " + shown_dir_, [&] { folder_->keep_last(keys_.at(kKeepKey)); });
+  on_rank_zero("cannot remove an old checkpoint from " + shown_dir_,
+               [&] { folder_->keep_last(keys_.at(kKeepKey), rollback_steps_); });
+}
+
+void CheckpointStore::save_failure(const nlohmann::json& faults) {
+  on_rank_zero("cannot record the failure in " + shown_dir_,
+               [&] { write_failure_record(*folder_, identity_, faults); });
+}
+
+nlohmann::json CheckpointStore::load_failure(Names& notes) {
+  try {
+    return nlohmann::json::parse(answer_of_rank_zero("cannot read " + shown_dir_,
+                                                     [&] { return read_failure_record(*folder_, identity_).dump(); }));
+  } catch (const Damaged& error) {
+    notes.push_back(fmt::format("{}, so the faults that struck after the checkpoint will strike again", error.what()));
+    return {};
+  }
+}
+
+std::string CheckpointStore::answer_of_rank_zero(const std::string& context, const std::function<std::string()>& work) {
+  return on_every_rank(processes_, context, [&] { return processes_.rank() == 0 ? work() : ""; }).front();
 }
 
 void CheckpointStore::on_rank_zero(const std::string& context, const std::function<void()>& work) {
-  on_every_rank(processes_, context, [&] {
-    if (processes_.rank() == 0) work();
+  answer_of_rank_zero(context, [&] {
+    work();
     return std::string();
   });
 }
@@ -158,6 +232,7 @@ void CheckpointStore::open(bool resume) {
     refuse("{} already holds a run, saved at step {}; continue it with --resume, or choose another checkpoint.dir",
            shown_dir_, steps.front());
   }
+  if (!resume) remove_failure_record(*folder_);
   for (const int step : steps) {
     try {
       require_same_run(step_folder(dir_, step), read_manifest(step_folder(dir_, step)), identity_);
@@ -168,9 +243,7 @@ void CheckpointStore::open(bool resume) {
 }
 
 fs::path CheckpointStore::begin_draft(const std::string& context) {
-  return dir_ / on_every_rank(processes_, context, [&] {
-                  return folder_ ? folder_->begin_draft().filename().string() : "";
-                }).front();
+  return dir_ / answer_of_rank_zero(context, [&] { return folder_->begin_draft().filename().string(); });
 }
 
 /// Checked at the start, so that a run does not fail at its first checkpoint.
@@ -186,17 +259,38 @@ void CheckpointStore::require_shared_folder() {
   on_rank_zero(context, [&] { folder_->clean_up(); });
 }
 
-LoadedCheckpoint CheckpointStore::load(int step, std::vector<std::string>& notes) {
+Manifest CheckpointStore::open_step(int step) {
   const fs::path folder = step_folder(dir_, step);
   Manifest manifest;
-  WholeState state;
   on_every_rank(processes_, "cannot read " + printable(folder.string()), [&] {
     manifest = read_manifest(folder);
     if (manifest.progress.step != step) throw Damaged(fmt::format("it holds step {}", manifest.progress.step));
+    require_same_run(folder, manifest, identity_);
     require_same_base(folder, manifest, scenario_.model);
-    state = read_card_files(folder, manifest);
+    if (processes_.rank() == 0) require_sound_layout(folder, manifest);
     return std::string();
   });
+  return manifest;
+}
+
+WholeState CheckpointStore::read(const Manifest& manifest, const ChooseReads& choose) {
+  const fs::path folder = step_folder(dir_, manifest.progress.step);
+  WholeState state;
+  on_every_rank(processes_, "cannot read " + printable(folder.string()), [&] {
+    const ReadRequest request = choose ? choose(manifest) : ReadRequest();
+    state = read_state(folder, manifest, request.need);
+    for (const CardFile& file : manifest.copies) {
+      if (!std::ranges::binary_search(request.copies_of_cards, file.card)) continue;
+      state.copies[file.card] = read_shards(folder / kCopiesFolder, file, {}, needs_everything);
+    }
+    return std::string();
+  });
+  return state;
+}
+
+LoadedCheckpoint CheckpointStore::load(int step, Names& notes, const ChooseReads& choose) {
+  const Manifest manifest = open_step(step);
+  WholeState state = read(manifest, choose);
   if (step > scenario_.train.steps) {
     refuse("{} holds step {}, which is past train.steps, {}; raise train.steps to go on", shown_dir_, step,
            scenario_.train.steps);
@@ -208,7 +302,7 @@ LoadedCheckpoint CheckpointStore::load(int step, std::vector<std::string>& notes
   const std::vector<std::string> changes = differences(manifest.settings, settings_of(scenario_));
   if (!changes.empty()) notes.push_back(fmt::format("since the checkpoint, {}", fmt::join(changes, ", ")));
   if (is_left_unset(scenario_, kKeepKey)) take_saved_keep(manifest, notes);
-  return {std::move(state), manifest.miniature};
+  return {std::move(state), {manifest.miniature, manifest.rollback_steps, manifest.history}};
 }
 
 void CheckpointStore::take_saved_keep(const Manifest& manifest, std::vector<std::string>& notes) {

@@ -1,17 +1,13 @@
 #include "training/checkpoint/manifest.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <limits>
 
 #include "core/errors.h"
 #include "core/lists.h"
-#include "core/units.h"
 #include "io/document.h"
-#include "io/mapped_file.h"
-#include "io/text_file.h"
 #include "model/family.h"
 #include "scenario/keys/keys.h"
 
@@ -47,7 +43,8 @@ void to_json(nlohmann::json& stored, const ShardEntry& entry) {
             {"region", entry.region},
             {"first", entry.first},
             {"count", entry.count},
-            {"has_moments", entry.has_moments}};
+            {"has_moments", entry.has_moments},
+            {"crc32", entry.crc32}};
   if (entry.slots) stored["slots"] = *entry.slots;
 }
 
@@ -55,6 +52,7 @@ void from_json(const nlohmann::json& stored, ShardEntry& entry) {
   entry = {stored.at("name"),  stored.at("rows"),  stored.at("cols"),       stored.at("region"),
            stored.at("first"), stored.at("count"), stored.at("has_moments")};
   if (stored.contains("slots")) entry.slots = stored.at("slots").get<int>();
+  if (stored.contains("crc32")) stored.at("crc32").get_to(entry.crc32);
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CardFile, card, checksum, shards)
@@ -151,14 +149,19 @@ json keys_of(const json& stored, const char* name) {
 
 std::string checksum_line(std::string_view text) { return fmt::format("{:08x}\n", checksum_of(text).crc32); }
 
-/// A file that is missing or is not text is damage, where one that the host withholds is not.
-std::string read_part(const fs::path& path) {
-  require_readable(path);
-  try {
-    return read_text(path, kGiB, "a checkpoint's manifest");
-  } catch (const InputError& error) {
-    throw Damaged(error.what());
-  }
+/// One flipped bit makes a later version of ours, and then the checksum is that of the text with ours put back.
+bool is_version_damaged(const fs::path& folder, const std::string& text, int64_t version) {
+  const auto line = [](int64_t number) { return fmt::format("\"version\": {}", number); };
+  const std::string mended = boost::replace_last_copy(text, line(version), line(kFormatVersion));
+  return mended != text && is_checkpoint(folder) && read_stored_text(folder / kChecksumFile) == checksum_line(mended);
+}
+
+/// A deep one would overflow the stack as it was copied.
+json history_of(const json& stored) {
+  constexpr int kDeepestHistory = 8;
+  if (!stored.contains("history")) return {};
+  if (nests_at_most(stored.at("history"), kDeepestHistory)) return stored.at("history");
+  throw Damaged(fmt::format("the history of {} is nested too deeply", kManifestFile));
 }
 
 }  // namespace
@@ -183,20 +186,6 @@ std::vector<CardFile> unpack(const std::string& packed) { return json::parse(pac
 
 bool is_checkpoint(const fs::path& folder) { return fs::exists(folder / kChecksumFile); }
 
-void require_readable(const fs::path& file) {
-  std::error_code error;
-  if (fs::symlink_status(file, error).type() == fs::file_type::not_found) return;
-  try {
-    if (!fs::is_regular_file(file)) throw UnreadableFile(file, "it is not a file, nor a link to one");
-    // Through a mapping, an I/O error would be a SIGBUS.
-    const Descriptor descriptor(file, O_RDONLY);
-    for (std::vector<char> room(64 * kKiB); descriptor.read(room) > 0;) {
-    }
-  } catch (const fs::filesystem_error& failure) {
-    throw UnreadableFile(file, failure.code().message());
-  }
-}
-
 void write_manifest(const fs::path& folder, const Manifest& manifest) {
   json stored = {{"format", kFormatName},
                  {"version", kFormatVersion},
@@ -210,7 +199,10 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
                  {"base", or_null(manifest.base)},
                  {"progress", progress_json(manifest.progress)},
                  {"slots", manifest.slots},
-                 {"files", manifest.files}};
+                 {"files", manifest.files},
+                 {"copies", manifest.copies},
+                 {"rollback_steps", manifest.rollback_steps},
+                 {"history", manifest.history}};
   stored["trained"]["family"] = manifest.trained.family;
   // A model is named after its folder, and that need not be UTF-8.
   const std::string text = stored.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
@@ -219,17 +211,17 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
-  const std::string text = read_part(folder / kManifestFile);
+  const std::string text = read_stored_text(folder / kManifestFile);
   try {
     const json stored = json::parse(text);
     if (stored.at("format") != kFormatName) throw Damaged(fmt::format("{} is not shardlab's", kManifestFile));
     // Before the checksum, which a later format may keep elsewhere.
     const int64_t version = stored.at("version");
-    if (version > kFormatVersion) {
+    if (version > kFormatVersion && !is_version_damaged(folder, text, version)) {
       refuse("{} has format version {}, and this shardlab reads up to version {}; use a newer shardlab",
              printable(folder.string()), version, kFormatVersion);
     }
-    if (read_part(folder / kChecksumFile) != checksum_line(text)) {
+    if (read_stored_text(folder / kChecksumFile) != checksum_line(text)) {
       throw Damaged(fmt::format("{} does not match its checksum", kManifestFile));
     }
     if (version < kFormatVersion) {
@@ -248,7 +240,10 @@ Manifest read_manifest(const fs::path& folder) {
                       .base = unless_null<BaseModel>(stored, "base"),
                       .progress = progress_of(stored.at("progress")),
                       .slots = stored.value("slots", Manifest().slots),
-                      .files = stored.at("files")};
+                      .files = stored.at("files"),
+                      .copies = stored.value("copies", std::vector<CardFile>()),
+                      .rollback_steps = stored.value("rollback_steps", std::vector<int>()),
+                      .history = history_of(stored)};
     require_sound_figures(manifest);
     return manifest;
   } catch (const json::exception& error) {

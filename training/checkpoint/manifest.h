@@ -5,18 +5,13 @@
 
 #include "io/durable_file.h"
 #include "training/checkpoint/base_model.h"
+#include "training/checkpoint/stored_file.h"
 #include "training/compile/miniature.h"
 #include "training/execute/state/training_state.h"
 
 namespace shardlab::checkpoint {
 
 inline constexpr int kFormatVersion = 2;
-
-/// The checkpoint is not what was written, so an earlier one should be tried.
-class Damaged : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 /// Where a StateShard lies.
 struct ShardEntry {
@@ -27,7 +22,14 @@ struct ShardEntry {
   int64_t first = 0;
   int64_t count = 0;
   bool has_moments = false;
-  std::optional<int> slots;  ///< how many of the manifest's it has, where that is not all
+  std::optional<int> slots;          ///< how many of the manifest's it has, where that is not all
+  std::vector<std::uint32_t> crc32;  ///< of its weights and of each slot; none in the checkpoints of 0.1.0
+
+  /// How many of the manifest's slots it has, from the first on.
+  [[nodiscard]] int slots_among(const Names& names) const {
+    const int all = static_cast<int>(names.size());
+    return has_moments ? std::clamp(slots.value_or(all), 0, all) : 0;
+  }
 };
 
 struct CardFile {
@@ -48,6 +50,9 @@ struct Manifest {
   TrainingProgress progress;
   Names slots = {"means", "variances"};  ///< the optimizer's; a manifest that lists none has Adam's
   std::vector<CardFile> files;
+  std::vector<CardFile> copies;     ///< each card's own tensors, where a fault may have made copies differ
+  std::vector<int> rollback_steps;  ///< of the checkpoints that a policy may return to, oldest first; 0 is the start
+  nlohmann::json history;           ///< of faults, recoveries and detectors; null in the checkpoints of 0.1.0
 };
 
 nlohmann::json shape_json(const ModelShape& model);
@@ -60,10 +65,6 @@ std::vector<CardFile> unpack(const std::string& packed);
 bool is_checkpoint(const std::filesystem::path& folder);
 
 void write_manifest(const std::filesystem::path& folder, const Manifest& manifest);
-
-/// Throws UnreadableFile if the host withholds a file that is there, for want of permission or by an I/O error. The
-/// checkpoint may well be sound, so that is no reason to fall back on an earlier one.
-void require_readable(const std::filesystem::path& file);
 
 /// Throws Damaged, UnreadableFile, or InputError for another format version.
 Manifest read_manifest(const std::filesystem::path& folder);

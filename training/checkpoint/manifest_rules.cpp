@@ -112,6 +112,12 @@ void require_sound_figures(const Manifest& manifest) {
     throw Damaged("its run has no train.global_batch");
   }
   for (const CardFile& file : manifest.files) require_sound(file, manifest.progress.updates > 0);
+  for (const CardFile& file : manifest.copies) require_sound(file, false);
+  int earlier = -1;
+  for (const int step : manifest.rollback_steps) {
+    require_within("step to roll back to", step, earlier + 1, manifest.progress.step);
+    earlier = step;
+  }
 }
 
 void require_whole_parameters(const Manifest& manifest) {

@@ -64,19 +64,18 @@ fs::path RunFolder::begin_draft() const {
 
 void RunFolder::commit(const fs::path& draft, int step) const {
   sync_folder(draft);
-  const fs::path target = step_folder(dir_, step);
-  if (fs::exists(target)) fs::rename(target, dir_ / numbered(kReplaced, step));
-  fs::rename(draft, target);
-  sync_folder(dir_);
   for (const int other : saved_steps(dir_)) {
-    if (other > step) discard(step_folder(dir_, other));
+    if (other < step) break;
+    discard(step_folder(dir_, other));
+    sync_folder(dir_);
   }
-  clean_up();
+  fs::rename(draft, step_folder(dir_, step));
+  sync_folder(dir_);
 }
 
-void RunFolder::keep_last(int64_t count) const {
+void RunFolder::keep_last(int64_t count, const std::vector<int>& spared) const {
   for (const int step : saved_steps(dir_)) {
-    if (--count < 0) discard(step_folder(dir_, step));
+    if (--count < 0 && std::ranges::count(spared, step) == 0) discard(step_folder(dir_, step));
   }
 }
 

@@ -19,19 +19,22 @@ class RunFolder {
   /// Creates and locks it, and cleans up after a killed run. Throws InputError if another run is live in it.
   explicit RunFolder(std::filesystem::path dir);
 
+  [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
+
   /// An empty folder to write a checkpoint in.
   [[nodiscard]] std::filesystem::path begin_draft() const;
 
-  /// Makes the draft the checkpoint of `step`, and only then removes later ones.
+  /// Makes the draft the checkpoint of `step`. Any of that step or a later one was abandoned by a rollback. Those go
+  /// first, newest first, so that the checkpoints on the disk are always of one course of events.
   void commit(const std::filesystem::path& draft, int step) const;
 
-  /// Removes all but the newest `count`.
-  void keep_last(int64_t count) const;
+  /// Removes all but the newest `count`, and those of the steps `spared`.
+  void keep_last(int64_t count, const std::vector<int>& spared) const;
 
   /// Renames a damaged checkpoint, which is then neither read, counted nor removed.
   void set_aside(int step) const;
 
-  /// Removes drafts, and puts back a checkpoint whose replacement never arrived.
+  /// Removes drafts, and puts back a checkpoint that 0.1.0 had moved aside for a replacement that never arrived.
   void clean_up() const;
 
  private:

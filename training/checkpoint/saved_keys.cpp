@@ -34,10 +34,18 @@ json value_of(const std::string& key, const Scenario& scenario) {
   return text.empty() ? json() : json::parse(text);
 }
 
+/// A directory that fails to answer must not pass for an empty one, or the run would go on with default values.
+std::vector<int> steps_in(const std::filesystem::path& dir) {
+  try {
+    // The store reports a path that is no directory.
+    return std::filesystem::is_directory(dir) ? saved_steps(dir) : std::vector<int>();
+  } catch (const std::filesystem::filesystem_error& error) {
+    refuse("checkpoint.dir {} cannot be used: {}", printable(dir.string()), error.code().message());
+  }
+}
+
 std::optional<Manifest> newest_manifest(const std::filesystem::path& dir) {
-  std::error_code error;  // the store reports what is wrong with the directory
-  if (std::filesystem::is_empty(dir, error) || error || !std::filesystem::is_directory(dir)) return std::nullopt;
-  for (const int step : saved_steps(dir)) {
+  for (const int step : steps_in(dir)) {
     try {
       return read_manifest(step_folder(dir, step));
     } catch (const Damaged&) {

@@ -52,7 +52,11 @@ class Executor {
   // Between steps
   [[nodiscard]] ControlState control_state() const { return control_; }
   /// This process's part of the state, by card.
-  std::map<int, std::vector<StateShard>> state_shards();
+  ShardsByCard state_shards();
+  /// Every card's weights, master and slots as they are, where state_shards() has one copy of each. They fit this
+  /// program alone.
+  ShardsByCard own_copies();
+  void restore_copies(const ShardsByCard& copies);
   std::optional<ReplicaMismatch> find_replica_mismatch();
   /// Whether a weight that trains is not finite in the model's dtype, or its square in fp32.
   bool has_dead_weights();

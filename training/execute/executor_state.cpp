@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/elementwise.h"
 #include "training/execute/executor.h"
 #include "training/execute/scratch.h"
 
@@ -51,6 +52,24 @@ std::optional<ReplicaMismatch> find_mismatch(const Program& program, const std::
   return std::nullopt;
 }
 
+/// The tensors of a card that last from one step to the next and train, by a name that says what they hold.
+std::map<std::string, kernels::Matrix> lasting_tensors(const Program& program, Card& card, bool has_slots) {
+  const std::vector<std::vector<TensorId>> loaded = loaded_tensors(program);
+  std::map<std::string, kernels::Matrix> tensors;
+  for (const BucketPlace& place : trained_places(program, card.index())) {
+    const std::vector<ParameterPart> parts = parameter_parts(program, place);
+    const auto add = [&](const char* kind, const std::vector<TensorId>& ids) {
+      for (std::size_t index = 0; index < ids.size(); ++index) {
+        tensors[fmt::format("{} to {}, {} {}", parts.front().name, parts.back().name, kind, index)] =
+            slice_of(card, ids[index], place);
+      }
+    };
+    add("copy", loaded[place.bucket]);
+    if (has_slots) add("slot", program.buckets[place.bucket].slots);
+  }
+  return tensors;
+}
+
 }  // namespace
 
 std::string Executor::weights_digest() {
@@ -72,9 +91,9 @@ bool Executor::has_dead_weights() {
   return std::reduce(dead.begin(), dead.end()) > 0;
 }
 
-std::map<int, std::vector<StateShard>> Executor::state_shards() {
+ShardsByCard Executor::state_shards() {
   const Program& program = workload_.program;
-  std::map<int, std::vector<StateShard>> shards;
+  ShardsByCard shards;
   for (auto& entry : cards_) {
     Card& card = entry.second;
     for (const BucketPlace& place : trained_places(program, card.index())) {
@@ -92,6 +111,29 @@ std::map<int, std::vector<StateShard>> Executor::state_shards() {
     }
   }
   return shards;
+}
+
+ShardsByCard Executor::own_copies() {
+  ShardsByCard copies;
+  for (auto& [index, card] : cards_) {
+    for (const auto& [name, tensor] : lasting_tensors(workload_.program, card, control_.updates > 0)) {
+      const int64_t count = tensor.elements();
+      copies[index].push_back({name, count, 1, {0, count, 0, 1}, 0, widened_copy(tensor)});
+    }
+  }
+  return copies;
+}
+
+void Executor::restore_copies(const ShardsByCard& copies) {
+  for (const auto& [index, saved] : copies) {
+    const auto tensors = lasting_tensors(workload_.program, cards_.at(index), control_.updates > 0);
+    for (const StateShard& copy : saved) {
+      // Another version may lay its buckets out otherwise, and then the card keeps the common values.
+      const auto found = tensors.find(copy.name);
+      if (found == tensors.end() || found->second.elements() != std::ssize(copy.weights)) continue;
+      kernels::convert(kernels::matrix_of(copy.weights.data(), found->second.rows, found->second.cols), found->second);
+    }
+  }
 }
 
 std::optional<ReplicaMismatch> Executor::find_replica_mismatch() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "core/errors.h"
@@ -11,6 +12,7 @@
 #include "training/resilience/detectors/audit.h"
 #include "training/resilience/detectors/card_readings.h"
 #include "training/resilience/detectors/detectors.h"
+#include "training/resilience/history/run_history.h"
 #include "training/resilience/policies/policies.h"
 #include "training/run/step_loop.h"
 
@@ -30,23 +32,62 @@ class SupervisedRun final : Supervisor {
   SupervisedRun(const Scenario& scenario, Processes& processes, const RunOptions& options)
       : scenario_(with_detect_decided(scenario)),
         options_(options),
-        inspects_(scenario.recovery.detect.value_or(true)),
-        job_(scenario_, processes, options.resume, faults_,
-             [this](const CompiledJob& trained) { return inspects_ ? audit_host_bytes(trained) : 0; }),
+        wants_inspection_(scenario.recovery.detect.value_or(true)),
+        job_(scenario_, processes, options.resume ? std::bind_front(&SupervisedRun::recall, this) : Recall(), faults_,
+             [this](const CompiledJob& trained) { return wants_inspection_ ? audit_host_bytes(trained) : 0; }),
         loop_(job_, processes, options),
-        audit_(job_, processes) {}
+        audit_(job_, processes) {
+    if (options.resume) take_up_history();
+  }
 
   RunResult run() && {
     loop_.run(*this);
     if (result_.status != RunStatus::diverged && dead_steps_ == 0) job_.checkpoints().prune();
+    record_failure();
     if (events_observed_ < result_.events.size()) notify_observer(nullptr);
     return std::move(result_);
   }
 
  private:
+  Resumption recall(const nlohmann::json& history, const nlohmann::json& failure) {
+    Resumption resumption = recall_history(scenario_, history, failure, recalled_);
+    resumes_seamlessly_ = resumption.is_seamless;
+    return resumption;
+  }
+
+  void take_up_history() {
+    faults_.schedule().restore(recalled_.faults);
+    policies_.restore(recalled_.policies);
+    if (!resumes_seamlessly_) return;
+    if (recalled_.memory) faults_.resume_memory(*recalled_.memory, job_.scenario().cluster.cards);
+    detectors_ = Detectors(recalled_.detectors);
+    audit_.reported() = recalled_.audit_findings;
+    suspicions_ = recalled_.suspicions;
+  }
+
+  nlohmann::json history() override {
+    const bool is_drill = !scenario_.faults.empty() || scenario_.recovery.has_policies();
+    return history_json(
+        {.job = {keys_of_job(scenario_), recovered_keys(scenario_, job_.scenario())},
+         .faults = faults_.schedule().history(),
+         .policies = policies_.history(),
+         .memory = is_drill && job_.replays_memory() ? std::optional(faults_.memory().journal()) : std::nullopt,
+         .detectors = detectors_.history(),
+         .audit_findings = audit_.reported(),
+         .suspicions = suspicions_});
+  }
+
+  /// So that a resume gets past the fault that ended the run. One that was stopped had not ended, even if it was dead.
+  void record_failure() {
+    const bool was_stopped = std::ranges::count(result_.events, "stopped", &Event::kind) > 0;
+    if (!is_failure(result_.status) || was_stopped || scenario_.faults.empty()) return;
+    job_.save_failure(history_json(faults_.schedule().history()));
+    loop_.log_notes(job_.progress().step);
+  }
+
   void before_step(StepRequest& request) override {
     policies_.before_step(request);
-    request.inspects = inspects_;
+    request.inspects = inspects();
     faults_.begin_attempt(job_, request);
   }
 
@@ -57,7 +98,9 @@ class SupervisedRun final : Supervisor {
     if (attempt.report.failed_allocation) return on_out_of_memory(attempt, *attempt.report.failed_allocation);
     if (attempt.report.is_stalled) return on_stall(attempt);
     if (attempt.step > 0) return on_finished_step(attempt);
-    for (const Event& event : audit_.after_set_up(inspects_)) log_of_trained_card(job_.progress().step, event);
+    // Copies that a fault had split before the checkpoint did not start apart.
+    const bool compares_copies = !std::exchange(resumes_seamlessly_, false) && inspects();
+    for (const Event& event : audit_.after_set_up(compares_copies)) log_of_trained_card(job_.progress().step, event);
   }
 
   void after_attempt(const Attempt& attempt) override {
@@ -82,7 +125,7 @@ class SupervisedRun final : Supervisor {
   /// Whether the step failed in a way that neither a lower loss scale nor chance explains.
   bool is_dead(const StepReport& report) {
     const bool fails_unscaled = !std::isfinite(report.record.grad_norm) && loss_scale().rule == ScalerRule::none;
-    const bool fails_again = std::exchange(failed_unscaled_, fails_unscaled) && fails_unscaled;
+    const bool fails_again = std::exchange(suspicions_.failed_unscaled, fails_unscaled) && fails_unscaled;
     if (fails_again || !std::isfinite(report.record.loss)) return true;
     // A card that saturates gives a finite loss whatever happened, and only its flag tells.
     return report.record.skipped && report.first_saturation && job_.executor().saturated_going_forward();
@@ -134,8 +177,8 @@ class SupervisedRun final : Supervisor {
     if (dead_steps_ == 0 && (is_finite || report.verdict == Verdict::skipped)) job_.checkpoints().prune();
     if (!is_finite) return on_non_finite(attempt);
     detectors_.count_overflow_at_floor(loss_scale(), report.record);
-    if (spike && !is_spiking_) loop_.log(attempt.step, *spike);
-    is_spiking_ = spike && !answers_spike;
+    if (spike && !suspicions_.is_spiking) loop_.log(attempt.step, *spike);
+    suspicions_.is_spiking = spike && !answers_spike;
     if (!drops_update) remember_loss(recent_losses, report.record.loss);
     if (answers_spike) {
       recover(Incident::spike, attempt, RunStatus::diverged);
@@ -143,13 +186,13 @@ class SupervisedRun final : Supervisor {
     }
     job_.accept_step();
     policies_.record_clean_step(attempt.step);
-    is_ignoring_ = false;
+    suspicions_.is_ignoring = false;
   }
 
   void run_detectors(const Attempt& attempt) {
     for (const Event& event : detectors_.check_step(scenario_.recovery, attempt)) loop_.log(attempt.step, event);
     if (std::isfinite(attempt.report.record.grad_norm)) {
-      inspects_ = false;
+      suspicions_.has_inspected |= attempt.request.inspects;
       for (const Event& event : audit_.after_step(attempt)) log_of_trained_card(attempt.step, event);
       result_.gradient_error = audit_.gradient_error();
     }
@@ -168,7 +211,7 @@ class SupervisedRun final : Supervisor {
     // A lower scale cures an infinity in the backward pass, and nothing else.
     const bool is_overflow =
         loss_scale().rule != ScalerRule::none && (!first || (!first->is_nan && first->phase != Phase::forward));
-    if (first && !is_overflow && !is_ignoring_) {
+    if (first && !is_overflow && !suspicions_.is_ignoring) {
       log_of_trained_card(attempt.step,
                           {0, "non_finite", first->card, describe(job_.trainer().compiled().program, *first)});
     }
@@ -210,18 +253,19 @@ class SupervisedRun final : Supervisor {
   bool recover(Incident incident, const Attempt& attempt, RunStatus otherwise) {
     const std::shared_ptr<const CompiledJob> before = job_.full_size();
     const std::optional<Response> response = policies_.respond(incident, attempt);
+    loop_.log_notes(attempt.step);
     if (!response) {
       result_.status = otherwise;
       if (policies_.covers(incident)) loop_.log(attempt.step, "gave_up", "no policy has anything left to try");
       return false;
     }
     const bool ignores = response->policy == Policy::ignore;
-    if (!std::exchange(is_ignoring_, ignores) || !ignores) {
+    if (!std::exchange(suspicions_.is_ignoring, ignores) || !ignores) {
       loop_.log(attempt.step, std::string(name_of(response->policy)), response->text);
     }
     if (job_.full_size() == before) return true;
     // The processes have restarted or the plan has changed, so earlier readings no longer compare.
-    detectors_ = {};
+    detectors_ = Detectors();
     if (result_.miniature) result_.sent = count_sent_bytes(job_.full_size()->program, job_.full_size()->links);
     return true;
   }
@@ -242,11 +286,15 @@ class SupervisedRun final : Supervisor {
   }
 
   [[nodiscard]] const LossScale& loss_scale() const { return job_.scenario().precision.loss_scale; }
+  /// The audit inspects each step until the first finite gradient, unless it is switched off.
+  [[nodiscard]] bool inspects() const { return wants_inspection_ && !suspicions_.has_inspected; }
   [[nodiscard]] bool reads_tensors() const { return *scenario_.recovery.detect; }
 
   const Scenario scenario_;
   const RunOptions& options_;
-  bool inspects_;  ///< the audit inspects each step until the first finite gradient, unless it is switched off
+  bool wants_inspection_;
+  RunHistory recalled_;
+  bool resumes_seamlessly_ = false;  ///< until the first set-up has been judged
   FaultInjector faults_{scenario_};
   TrainingJob job_;
   StepLoop loop_;
@@ -254,10 +302,8 @@ class SupervisedRun final : Supervisor {
   Policies policies_{job_, faults_};
   Detectors detectors_;
   Audit audit_;
-  bool is_spiking_ = false;
-  bool is_ignoring_ = false;
-  bool failed_unscaled_ = false;  ///< the last gradient was not finite, and there is no scale to blame
-  int dead_steps_ = 0;            ///< in a row up to now
+  Suspicions suspicions_;
+  int dead_steps_ = 0;  ///< in a row up to now
 
   CardReader reader_;
   std::optional<ClusterReading> cards_;  ///< only where there is an observer

@@ -1,5 +1,8 @@
 #include "training/run/checkpointer.h"
 
+#include <algorithm>
+
+#include "core/lists.h"
 #include "training/checkpoint/checkpoint_store.h"
 
 namespace shardlab {
@@ -7,9 +10,25 @@ namespace shardlab {
 Checkpointer::Checkpointer(const Checkpointing& settings) : settings_(settings) {}
 Checkpointer::~Checkpointer() = default;
 
-void Checkpointer::use_store(std::unique_ptr<CheckpointStore> store, int saved_step) {
+void Checkpointer::use_store(std::unique_ptr<CheckpointStore> store, int saved_step, std::vector<int> rollback_steps) {
   store_ = std::move(store);
   saved_step_ = saved_step;
+  resumed_rollback_steps_ = std::move(rollback_steps);
+}
+
+void Checkpointer::keep_in_memory(Snapshot start) {
+  keeps_in_memory_ = true;
+  const std::vector<int>& earlier = resumed_rollback_steps_;
+  const std::vector<int> on_disk = earlier.empty() ? std::vector<int>() : store_->steps();
+  for (const int step : earlier) {
+    if (step == 0) {
+      points_.push_back({0, Snapshot()});
+    } else if (step < start.progress.step && std::ranges::count(on_disk, step) > 0) {
+      points_.push_back({step});
+    }
+  }
+  const bool has_newest = !points_.empty() && points_.back().step == earlier.back();
+  if (!has_newest) points_.push_back({start.progress.step, std::move(start)});
 }
 
 bool Checkpointer::is_due(int step, bool at_end) const {
@@ -17,24 +36,35 @@ bool Checkpointer::is_due(int step, bool at_end) const {
   return at_end || is_postponed_ || step % settings_.every == 0;
 }
 
-void Checkpointer::save(Snapshot snapshot, const std::optional<MiniatureSize>& miniature) {
+void Checkpointer::save(Snapshot snapshot, const ShardsByCard& copies, const std::optional<MiniatureSize>& miniature,
+                        const nlohmann::json& history, bool at_end) {
   is_postponed_ = false;
-  if (store_) store_->save(snapshot, miniature);
   saved_step_ = snapshot.progress.step;
-  if (keeps_in_memory()) in_memory_.push_back(std::move(snapshot));
-  if (std::ssize(in_memory_) > settings_.keep) in_memory_.pop_front();
+  const bool is_kept = keeps_in_memory_ && !at_end;
+  if (is_kept) points_.push_back({saved_step_});
+  while (std::ssize(points_) > settings_.keep) points_.pop_front();
+  if (store_) store_->save(snapshot, {miniature, mapped(points_, &RollbackPoint::step), history}, copies);
+  if (is_kept) points_.back().snapshot = std::move(snapshot);
 }
 
 void Checkpointer::prune() {
   if (store_) store_->prune();
 }
 
-const Snapshot* Checkpointer::rewind(std::size_t count) {
-  if (count >= in_memory_.size()) return nullptr;
-  in_memory_.resize(in_memory_.size() - count);
-  saved_step_ = in_memory_.back().progress.step;
-  is_postponed_ = false;
-  return &in_memory_.back();
+const Snapshot* Checkpointer::rewind(std::size_t count, Names& notes) {
+  while (count < points_.size()) {
+    const auto point = points_.end() - 1 - static_cast<std::ptrdiff_t>(count);
+    if (!point->snapshot) point->snapshot = store_->load_snapshot(point->step, notes);
+    if (!point->snapshot) {
+      points_.erase(point);
+      continue;
+    }
+    points_.resize(points_.size() - count);
+    saved_step_ = points_.back().step;
+    is_postponed_ = false;
+    return &*points_.back().snapshot;
+  }
+  return nullptr;
 }
 
 }  // namespace shardlab

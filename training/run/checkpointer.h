@@ -2,8 +2,10 @@
 
 #include <deque>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <utility>
 
+#include "io/document.h"
 #include "training/compile/miniature.h"
 #include "training/execute/state/training_state.h"
 
@@ -29,27 +31,39 @@ class Checkpointer {
   explicit Checkpointer(const Checkpointing& settings);
   ~Checkpointer();
 
-  /// `saved_step` is the step that the run resumes from, or 0.
-  void use_store(std::unique_ptr<CheckpointStore> store, int saved_step);
-  /// From now on checkpoints are kept in memory too, starting with this state.
-  void keep_in_memory(Snapshot start) { in_memory_.push_back(std::move(start)); }
-  [[nodiscard]] bool keeps_in_memory() const { return !in_memory_.empty(); }
+  /// `saved_step` is the step that the run resumes from, or 0, and `rollback_steps` are those of its checkpoint.
+  void use_store(std::unique_ptr<CheckpointStore> store, int saved_step, std::vector<int> rollback_steps = {});
+  /// Null if the run has no directory.
+  CheckpointStore* store() { return store_.get(); }
+  /// From now on checkpoints are kept in memory too. `start` is the state that the run began or resumed with.
+  void keep_in_memory(Snapshot start);
+  [[nodiscard]] bool keeps_in_memory() const { return keeps_in_memory_; }
 
   /// Whether `step` is unsaved, and is the run's last, or a multiple of `checkpoint.every`, or a save was postponed.
   [[nodiscard]] bool is_due(int step, bool at_end) const;
   /// False if it was postponed already.
   bool postpone() { return !std::exchange(is_postponed_, true); }
-  void save(Snapshot snapshot, const std::optional<MiniatureSize>& miniature);
+  /// No rollback returns to a checkpoint that was taken only `at_end`, since a run that went on would not have it.
+  void save(Snapshot snapshot, const ShardsByCard& copies, const std::optional<MiniatureSize>& miniature,
+            const nlohmann::json& history, bool at_end);
   /// Removes older checkpoints from the disk. Call it once a later step has shown the newest to be sound.
   void prune();
 
-  /// Drops the `count` newest checkpoints in memory, and returns the one before them. Null if there is none that old.
-  const Snapshot* rewind(std::size_t count);
+  /// Drops the `count` newest checkpoints, and returns the one before them. Null if there is none that old. One that is
+  /// found damaged on the disk is passed over, with a note.
+  const Snapshot* rewind(std::size_t count, Names& notes);
 
  private:
+  struct RollbackPoint {
+    int step = 0;
+    std::optional<Snapshot> snapshot;  ///< none while it is only on the disk
+  };
+
   const Checkpointing& settings_;
   std::unique_ptr<CheckpointStore> store_;
-  std::deque<Snapshot> in_memory_;  ///< oldest first
+  std::deque<RollbackPoint> points_;  ///< oldest first
+  std::vector<int> resumed_rollback_steps_;
+  bool keeps_in_memory_ = false;
   int saved_step_ = 0;
   bool is_postponed_ = false;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/units.h"
 #include "training/predict/estimate.h"
@@ -44,7 +45,7 @@ void StepLoop::start() {
   if (!full.scenario.train.has_pairs()) result_.data_entropy_nats = job_.trainer().tokens().entropy_nats();
   if (options_.on_start) options_.on_start(estimate, result_.miniature);
   const int step = job_.progress().step;
-  for (const std::string& note : job_.resume_notes()) log(step, "note", note);
+  log_notes(step);
   if (step > 0) log(step, "resumed", fmt::format("from the checkpoint of step {}", step));
 }
 
@@ -62,7 +63,7 @@ void StepLoop::save_if_due(Supervisor& supervisor, bool at_end) {
     if (job_.checkpoints().postpone()) log(step, "not_saved", cause);
     return;
   }
-  job_.save_checkpoint();
+  job_.save_checkpoint(job_.checkpoints().store() != nullptr ? supervisor.history() : nlohmann::json(), at_end);
   log(step, "checkpoint", "saved in " + format_seconds(job_.storage_seconds()));
 }
 
@@ -99,6 +100,10 @@ void StepLoop::record_step(const Attempt& attempt, bool drops_update) {
   }
   result_.expert_loads = job_.executor().expert_loads();
   if (options_.on_step) options_.on_step(result_.steps.back());
+}
+
+void StepLoop::log_notes(int step) {
+  for (std::string& note : job_.take_notes()) log(step, "note", std::move(note));
 }
 
 void StepLoop::log(int step, Event event) { log(step, std::move(event.kind), std::move(event.message), event.card); }

@@ -19,6 +19,8 @@ class Supervisor {
   virtual void after_attempt(const Attempt& attempt) = 0;
   /// Why a run that reached its last step, or was stopped, has diverged all the same. Null if it has not.
   virtual const char* why_run_is_dead() = 0;
+  /// What a checkpoint must hold for a resumed run to be judged as this one would have been.
+  virtual nlohmann::json history() = 0;
 };
 
 /// Sets the job up, and runs steps and saves checkpoints until the last step, a stop or a failure. It keeps the run's
@@ -34,6 +36,8 @@ class StepLoop {
   void record_step(const Attempt& attempt, bool drops_update);
   void log(int step, Event event);
   void log(int step, std::string kind, std::string message, std::optional<int> card = std::nullopt);
+  /// Logs what the job has to say of its checkpoints.
+  void log_notes(int step);
   [[nodiscard]] bool is_running() const { return result_.status == RunStatus::completed; }
   /// A status other than `completed` ends the run.
   RunResult& result() { return result_; }

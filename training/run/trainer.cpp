@@ -1,6 +1,7 @@
 #include "training/run/trainer.h"
 
 #include <functional>
+#include <utility>
 
 #include "training/pitfalls/op_wrappers.h"
 
@@ -39,8 +40,11 @@ Trainer::Trainer(std::shared_ptr<const CompiledJob> full, const std::optional<Mi
 
 StepReport Trainer::set_up() {
   const StepReport report = executor_.run_step(0);
+  if (!state_) return report;
   // The cards have copied the state. Moments that the first update has yet to allocate start from zeros.
-  if (state_) state_->parameters.clear();
+  state_->parameters.clear();
+  const ShardsByCard copies = std::exchange(state_->copies, {});
+  if (!report.failed_allocation) executor_.restore_copies(copies);
   return report;
 }
 

@@ -4,12 +4,13 @@
 
 #include "core/errors.h"
 #include "training/checkpoint/checkpoint_store.h"
+#include "training/checkpoint/needed_shards.h"
 #include "training/compile/batch_bindings.h"
 #include "training/pitfalls/op_wrappers.h"
 
 namespace shardlab {
 
-TrainingJob::TrainingJob(const Scenario& scenario, Processes& processes, bool resume, FaultHooks& faults,
+TrainingJob::TrainingJob(const Scenario& scenario, Processes& processes, const Recall& recall, FaultHooks& faults,
                          ExtraHostBytes extra_host_bytes)
     : initial_(scenario),
       processes_(processes),
@@ -23,9 +24,10 @@ TrainingJob::TrainingJob(const Scenario& scenario, Processes& processes, bool re
   }
   full_ = std::make_shared<const CompiledJob>(scenario);
   if (needs_miniature(scenario, full_->program)) miniature_ = size_of_miniature(miniature_of(scenario));
+  const bool resume = recall != nullptr;
   require_host_memory(resume, "this job");
-  if (resume) resume_from_store();
   initial_step_s_ = typical_step_s();
+  if (resume) resume_from_store(recall);
   reload(std::nullopt, true);
   // Last, so that a run that is refused leaves no directory behind.
   if (!resume && !scenario.checkpoint.dir.empty())
@@ -37,18 +39,40 @@ void TrainingJob::require_host_memory(bool resumes, std::string_view subject) co
   host_memory_.require(*trained, miniature_.has_value(), resumes, subject, extra_host_bytes_(*trained));
 }
 
-void TrainingJob::resume_from_store() {
+void TrainingJob::resume_from_store(const Recall& recall) {
   auto store = std::make_unique<CheckpointStore>(initial_, processes_, true);
-  if (std::optional<LoadedCheckpoint> loaded = store->load_latest(resume_notes_)) {
-    miniature_ = loaded->miniature;
+  const nlohmann::json failure = store->load_failure(notes_);
+  const std::shared_ptr<const CompiledJob> as_given = full_;
+  Resumption resumption;
+  std::optional<LoadedCheckpoint> loaded = store->load_latest(notes_, [&](const checkpoint::Manifest& manifest) {
+    resumption = recall(manifest.history, failure);
+    full_ = resumption.recovered ? std::make_shared<const CompiledJob>(*resumption.recovered) : as_given;
+    miniature_ = manifest.miniature;
     const std::shared_ptr<const CompiledJob> trained = job_to_train(full_, miniature_);
     host_memory_.require(*trained, miniature_.has_value(), true, "the checkpoint's model");
-    require_trained_parameters(trained->program, loaded->state);
-    progress_ = loaded->state.progress;
-    resumed_ = std::move(loaded->state);
-    clock_.add_recovery(storage_seconds());
-  }
-  checkpoints_.use_store(std::move(store), progress_.step);
+    const std::vector<int> cards = cards_of(processes_, trained->program.mesh.cards());
+    return ReadRequest{checkpoint::needed_by(trained->program, cards, manifest),
+                       resumption.is_seamless ? cards : std::vector<int>()};
+  });
+  if (!loaded) resumption = recall({}, failure);
+  std::ranges::copy(resumption.notes, std::back_inserter(notes_));
+  if (!loaded) return checkpoints_.use_store(std::move(store), 0);
+  healthy_times_.clear();
+  progress_ = loaded->state.progress;
+  resumed_step_ = progress_.step;
+  resumed_ = std::move(loaded->state);
+  clock_.add_recovery(storage_seconds());
+  checkpoints_.use_store(std::move(store), resumed_step_, std::move(loaded->course.rollback_steps));
+}
+
+/// If the first set-up fails and a recovery changes the plan, the cards need other shards.
+std::optional<WholeState> TrainingJob::first_state() {
+  if (resumed_ || resumed_step_ == 0) return std::exchange(resumed_, std::nullopt);
+  const std::shared_ptr<const CompiledJob> trained = job_to_train(full_, miniature_);
+  const std::vector<int> cards = cards_of(processes_, trained->program.mesh.cards());
+  return checkpoints_.store()->load_again(resumed_step_, [&](const checkpoint::Manifest& manifest) {
+    return ReadRequest{checkpoint::needed_by(trained->program, cards, manifest)};
+  });
 }
 
 void TrainingJob::switch_to(Scenario scenario) {
@@ -60,16 +84,19 @@ void TrainingJob::switch_to(Scenario scenario) {
 
 void TrainingJob::reload(const std::optional<Snapshot>& snapshot, bool from_storage) {
   trainer_.reset();
-  std::optional<WholeState> state = snapshot ? assemble(*snapshot, processes_) : resumed_;
+  std::optional<WholeState> state = snapshot ? std::nullopt : first_state();
+  // Before step 1 the weights are the initial ones, which need no copy.
+  if (snapshot && snapshot->progress.step > 0) state = assemble(*snapshot, processes_);
   updates_loaded_ = state ? state->progress.updates : 0;
   if (state && from_storage && initial_.has(PitfallKind::weights_only_resume)) keep_only_weights(*state);
   // The rest of the progress is what recoveries have changed, which a rollback keeps.
-  if (state) {
-    progress_.step = state->progress.step;
-    progress_.updates = state->progress.updates;
-    progress_.batches_skipped = state->progress.batches_skipped;
-    progress_.scaler = state->progress.scaler;
-    progress_.recent_losses = state->progress.recent_losses;
+  if (state || snapshot) {
+    const TrainingProgress& restored = state ? state->progress : snapshot->progress;
+    progress_.step = restored.step;
+    progress_.updates = restored.updates;
+    progress_.batches_skipped = restored.batches_skipped;
+    progress_.scaler = restored.scaler;
+    progress_.recent_losses = restored.recent_losses;
   }
   clock_.discard_updates_after(progress_.step);
   trainer_ = std::make_unique<Trainer>(full_, miniature_, std::move(state), processes_,
@@ -81,13 +108,11 @@ Attempt TrainingJob::set_up() {
   Attempt attempt{.report = trainer_->set_up()};
   if (!memory_) {
     memory_ = std::make_unique<FullSizeMemory>(*full_, faults_.cards_with_memory_faults(scenario().cluster.cards));
-    std::optional<FailedAllocation> failure = memory_->replay().set_up(progress_.updates > 0);
-    if (!failure) failure = faults_.take_memory_at_set_up(memory_->replay());
+    const std::optional<FailedAllocation> failure = faults_.set_up_memory(*memory_, progress_.updates > 0);
     if (!attempt.report.failed_allocation) attempt.report.failed_allocation = failure;
   }
   if (miniature_) attempt.report.memory = memory_->summary();
   is_set_up_ = !attempt.report.failed_allocation;
-  if (is_set_up_) resumed_.reset();
   return attempt;
 }
 
@@ -101,11 +126,7 @@ Attempt TrainingJob::run_step(const StepRequest& request) {
   StepReport& report = attempt.report;
   const StepOutcome outcome = attempt.has_finished() ? report.outcome : StepOutcome{};
   const bool replays = attempt.has_finished() && replays_memory();
-  if (replays) {
-    report.failed_allocation = faults_.take_memory_in_step(memory_->replay(), request.step);
-    if (!report.failed_allocation)
-      report.failed_allocation = memory_->run_step(request.step, request.batch, outcome, faults_.length_factor());
-  }
+  if (replays) report.failed_allocation = faults_.step_memory(*memory_, request, outcome);
   if (replays || miniature_) report.memory = memory_->summary();
 
   const std::vector<Bindings> lengths = step_bindings(scenario(), full_->program, Pace::slowest, request.batch);
@@ -137,9 +158,25 @@ void TrainingJob::accept_step() {
   progress_.scaler = control.scaler;
 }
 
-void TrainingJob::save_checkpoint() {
-  checkpoints_.save(snapshot(), miniature_);
+Snapshot TrainingJob::snapshot() {
+  return {progress_, progress_.step > 0 ? executor().state_shards() : ShardsByCard()};
+}
+
+void TrainingJob::save_checkpoint(const nlohmann::json& history, bool at_end) {
+  const bool saves_copies = checkpoints_.store() != nullptr && faults_.may_have_split_copies();
+  checkpoints_.save(snapshot(), saves_copies ? executor().own_copies() : ShardsByCard(), miniature_, history, at_end);
   clock_.add_checkpoint(storage_seconds());
+}
+
+void TrainingJob::save_failure(const nlohmann::json& faults) {
+  if (checkpoints_.store() == nullptr) return;
+  try {
+    checkpoints_.store()->save_failure(faults);
+  } catch (const StoppedByPeer&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    notes_.push_back(fmt::format("{}; so a resume may meet the same faults again", error.what()));
+  }
 }
 
 bool TrainingJob::has_memory_faults() const {

@@ -1,6 +1,7 @@
 #include "training/execute/state/training_state.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/errors.h"
 #include "io/document.h"
@@ -10,7 +11,7 @@ namespace {
 
 void place(const StateShard& shard, const std::vector<float>& part, std::vector<float>& whole) {
   if (part.empty()) return;
-  whole.resize(shard.rows * shard.cols);
+  whole.resize(shard.rows * shard.cols, std::numeric_limits<float>::quiet_NaN());
   for_each_row_run(shard.region, shard.cols, shard.first, std::ssize(part),
                    [&](int64_t done, int64_t offset, int64_t length) {
                      std::copy_n(part.begin() + done, length, whole.begin() + offset);

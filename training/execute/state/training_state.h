@@ -55,12 +55,15 @@ void for_each_row_run(const Region& region, int64_t cols, int64_t first, int64_t
   }
 }
 
+using ShardsByCard = std::map<int, std::vector<StateShard>>;
+
 /// What the cards of one process hold. Over all processes, each element is in exactly one shard.
 struct Snapshot {
   TrainingProgress progress;
-  std::map<int, std::vector<StateShard>> cards;
+  ShardsByCard cards;
 };
 
+/// An element that no shard has given is NaN.
 struct WholeParameter {
   int64_t rows = 0;
   int64_t cols = 0;
@@ -71,6 +74,7 @@ struct WholeParameter {
 struct WholeState {
   TrainingProgress progress;
   std::map<std::string, WholeParameter> parameters;
+  ShardsByCard copies;  ///< as Executor::own_copies() gave them, where the cards' copies may differ
 
   void add(const StateShard& shard);
 

@@ -19,6 +19,8 @@ class Audit {
 
   /// The relative distance of the first gradient from that of one card in fp32. None if it was not compared.
   [[nodiscard]] std::optional<double> gradient_error() const { return gradient_error_; }
+  /// The kinds of finding that have been reported.
+  std::set<std::string>& reported() { return reported_; }
 
  private:
   void report_once(const std::string& kind, std::string message, std::optional<int> card = std::nullopt);

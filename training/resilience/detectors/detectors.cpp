@@ -39,8 +39,8 @@ std::string_view part_that_grew(const StepParts& now, const StepParts& before) {
 }  // namespace
 
 bool Detectors::begins(const std::string& condition, bool holds) {
-  if (!holds) ongoing_.erase(condition);
-  return holds && ongoing_.insert(condition).second;
+  if (!holds) history_.ongoing.erase(condition);
+  return holds && history_.ongoing.insert(condition).second;
 }
 
 std::vector<Event> Detectors::check_step(const Recovery& settings, const Attempt& attempt) {
@@ -58,12 +58,13 @@ void Detectors::check_memory(const Recovery& settings, int step, const MemoryByt
     events_.push_back({.kind = "memory_high",
                        .message = fmt::format("the fullest card has allocated {:.0f}% of its budget", 100 * share)});
   }
-  resident_bytes_.push_back(memory.resident);
-  if (resident_bytes_.size() > kGrowthReadings) resident_bytes_.pop_front();
-  const bool grows = resident_bytes_.size() == kGrowthReadings &&
-                     std::ranges::adjacent_find(resident_bytes_, std::greater_equal{}) == resident_bytes_.end();
+  std::deque<int64_t>& resident_bytes = history_.resident_bytes;
+  resident_bytes.push_back(memory.resident);
+  if (resident_bytes.size() > kGrowthReadings) resident_bytes.pop_front();
+  const bool grows = resident_bytes.size() == kGrowthReadings &&
+                     std::ranges::adjacent_find(resident_bytes, std::greater_equal{}) == resident_bytes.end();
   if (begins("growing", grows)) {
-    const int64_t bytes_per_step = resident_bytes_[kGrowthReadings - 1] - resident_bytes_[kGrowthReadings - 2];
+    const int64_t bytes_per_step = resident_bytes[kGrowthReadings - 1] - resident_bytes[kGrowthReadings - 2];
     events_.push_back({.kind = "memory_growing",
                        .message = fmt::format("resident memory grows by {} a step, and will run out by step {}",
                                               format_bytes(bytes_per_step),
@@ -93,12 +94,12 @@ std::optional<Event> Detectors::check_replicas(const std::optional<ReplicaMismat
 }
 
 void Detectors::check_gradient_norm(double norm, bool has_pairs) {
-  if (!first_norm_) first_norm_ = norm;
-  const double before = recent_norms_.empty() ? 0 : std::ranges::min(recent_norms_);
-  recent_norms_.push_back(norm);
-  if (recent_norms_.size() > kLossesRemembered) recent_norms_.pop_front();
+  if (!history_.first_norm) history_.first_norm = norm;
+  const double before = history_.recent_norms.empty() ? 0 : std::ranges::min(history_.recent_norms);
+  history_.recent_norms.push_back(norm);
+  if (history_.recent_norms.size() > kLossesRemembered) history_.recent_norms.pop_front();
   // Once pairs are told apart their gradient all but vanishes, and one close pair multiplies it.
-  const double usual = has_pairs ? std::max(before, *first_norm_) : before;
+  const double usual = has_pairs ? std::max(before, *history_.first_norm) : before;
   if (!begins("gradient spike", before > 0 && norm > kNormSpike * usual)) return;
   events_.push_back({.kind = "gradient_spike",
                      .message = fmt::format("the gradient norm is {:.3g}, from {:.3g} a few steps ago", norm, before)});
@@ -106,19 +107,19 @@ void Detectors::check_gradient_norm(double norm, bool has_pairs) {
 
 /// Overflows are usual while a scale first comes down, and singly after that.
 void Detectors::check_scale(const StepRecord& record) {
-  if (!record.skipped) last_clean_scale_ = record.loss_scale;
-  if (!begins("scale falling", record.loss_scale * kScaleFall <= last_clean_scale_)) return;
+  if (!record.skipped) history_.last_clean_scale = record.loss_scale;
+  if (!begins("scale falling", record.loss_scale * kScaleFall <= history_.last_clean_scale)) return;
   events_.push_back(
       {.kind = "scale_falling",
        .message = fmt::format(
            "the loss scale has fallen from {} to {} with no clean step, so the overflows may not depend on it",
-           last_clean_scale_, record.loss_scale)});
+           history_.last_clean_scale, record.loss_scale)});
 }
 
 bool Detectors::count_overflow_at_floor(const LossScale& settings, const StepRecord& record) {
   const bool at_floor = settings.rule == ScalerRule::fixed || record.loss_scale <= std::max(settings.min, 1.0);
-  overflows_at_floor_ = record.skipped && at_floor ? overflows_at_floor_ + 1 : 0;
-  return overflows_at_floor_ > 0 && overflows_at_floor_ % kOverflowsWhenStuck == 0;
+  history_.overflows_at_floor = record.skipped && at_floor ? history_.overflows_at_floor + 1 : 0;
+  return history_.overflows_at_floor > 0 && history_.overflows_at_floor % kOverflowsWhenStuck == 0;
 }
 
 std::optional<Event> find_spike(const Scenario& scenario, const std::vector<double>& recent_losses, double loss) {

@@ -10,16 +10,30 @@ namespace shardlab {
 
 inline constexpr int kOverflowsWhenStuck = 3;
 
+/// What the detectors remember of earlier steps.
+struct DetectorHistory {
+  std::set<std::string> ongoing;
+  std::deque<int64_t> resident_bytes;
+  std::deque<double> recent_norms;
+  std::optional<double> first_norm;
+  double last_clean_scale = 0;
+  int overflows_at_floor = 0;
+};
+
 /// Each reports a condition in the step where it begins, and not again while it lasts. An event has no step yet.
 class Detectors {
  public:
+  explicit Detectors(DetectorHistory history = {}) : history_(std::move(history)) {}
+
+  [[nodiscard]] const DetectorHistory& history() const { return history_; }
+
   /// Checks a finished step's memory, time, loss scale and gradient norm.
   std::vector<Event> check_step(const Recovery& settings, const Attempt& attempt);
   std::optional<Event> check_replicas(const std::optional<ReplicaMismatch>& mismatch);
 
   /// Counts a step. True at every few overflows in a row that no lower scale can answer.
   bool count_overflow_at_floor(const LossScale& settings, const StepRecord& record);
-  [[nodiscard]] bool is_scale_stuck() const { return overflows_at_floor_ >= kOverflowsWhenStuck; }
+  [[nodiscard]] bool is_scale_stuck() const { return history_.overflows_at_floor >= kOverflowsWhenStuck; }
 
  private:
   void check_memory(const Recovery& settings, int step, const MemoryBytes& memory);
@@ -30,12 +44,7 @@ class Detectors {
   bool begins(const std::string& condition, bool holds);
 
   std::vector<Event> events_;
-  std::set<std::string> ongoing_;
-  std::deque<int64_t> resident_bytes_;
-  std::deque<double> recent_norms_;
-  std::optional<double> first_norm_;
-  double last_clean_scale_ = 0;
-  int overflows_at_floor_ = 0;
+  DetectorHistory history_;
 };
 
 /// An event if the loss is far above the recent ones.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "kernels/elementwise.h"
 #include "kernels/fp8.h"
@@ -144,18 +145,10 @@ int FaultInjector::full_size_card(const Trainer& trainer, int trained_card) cons
   return trainer.full_size_card(trained_card);
 }
 
-std::optional<FailedAllocation> FaultInjector::take_memory_in_step(MemoryReplay& replay, int step) {
-  std::optional<FailedAllocation> failure = memory_.apply(active_, replay);
-  if (failure) failure->step = step;
-  return failure;
-}
-
-double FaultInjector::length_factor() const {
-  double factor = 1;
-  for (const ActiveFault& active : active_) {
-    if (active.is(FaultKind::long_batch)) factor = active.fault->factor;
-  }
-  return factor;
+std::optional<FailedAllocation> FaultInjector::set_up_memory(FullSizeMemory& memory, bool has_moments) {
+  const auto resumed = std::exchange(resumed_memory_, std::nullopt);
+  if (!resumed) return memory_.set_up(memory, has_moments);
+  return memory_.replay(memory, resumed->first, schedule_, resumed->second);
 }
 
 TimedStep FaultInjector::time_step(const std::shared_ptr<const CompiledJob>& job, StepOutcome outcome,

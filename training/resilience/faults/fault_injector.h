@@ -26,17 +26,22 @@ class FaultInjector final : public FaultHooks {
   [[nodiscard]] std::vector<Event> events(Trainer& trainer) const;
   /// Of the full-size cards that a trained one stands for, the one with a new fault, or else the first.
   [[nodiscard]] int full_size_card(const Trainer& trainer, int trained_card) const;
+  [[nodiscard]] double length_factor() const { return length_factor_of(active_); }
+  FaultSchedule& schedule() { return schedule_; }
   MemoryFaults& memory() { return memory_; }
+  /// The next allocators to start, for a job of so many cards, go through all that.
+  void resume_memory(MemoryJournal journal, int cards) { resumed_memory_ = {std::move(journal), cards}; }
 
   void after_op(const OpContext& context) override;
+  [[nodiscard]] bool may_have_split_copies() const override { return schedule_.has_struck(FaultKind::bit_flip); }
   [[nodiscard]] std::vector<int> cards_with_memory_faults(int cards) const override {
     return schedule_.cards_with_memory_faults(cards);
   }
-  std::optional<FailedAllocation> take_memory_at_set_up(MemoryReplay& replay) override {
-    return memory_.take_leaks_again(replay);
+  std::optional<FailedAllocation> set_up_memory(FullSizeMemory& memory, bool has_moments) override;
+  std::optional<FailedAllocation> step_memory(FullSizeMemory& memory, const StepRequest& request,
+                                              StepOutcome outcome) override {
+    return memory_.run_step(memory, active_, request.step, request.batch, outcome);
   }
-  std::optional<FailedAllocation> take_memory_in_step(MemoryReplay& replay, int step) override;
-  [[nodiscard]] double length_factor() const override;
   TimedStep time_step(const std::shared_ptr<const CompiledJob>& job, StepOutcome outcome,
                       const std::vector<Bindings>& lengths, const StepTime& healthy) override;
 
@@ -55,6 +60,7 @@ class FaultInjector final : public FaultHooks {
   ActiveFaults active_;
   std::vector<Target> targets_;  ///< cards run at the same time, and each changes only its own
   MemoryFaults memory_;
+  std::optional<std::pair<MemoryJournal, int>> resumed_memory_;
   /// A fault that lasts gives the same step many times, so each is timed once.
   std::map<std::tuple<std::shared_ptr<const CompiledJob>, bool, bool, SlowCards, std::vector<Bindings>>, TimedStep>
       times_;

@@ -1,6 +1,9 @@
 #include "training/resilience/faults/memory_faults.h"
 
 #include <algorithm>
+#include <tuple>
+
+#include "core/lists.h"
 
 namespace shardlab {
 namespace {
@@ -14,12 +17,60 @@ std::optional<FailedAllocation> hold(MemoryReplay& replay, int card, int64_t byt
 
 }  // namespace
 
-std::optional<FailedAllocation> MemoryFaults::take_leaks_again(MemoryReplay& replay) {
+std::optional<FailedAllocation> MemoryFaults::set_up(FullSizeMemory& memory, bool has_moments) {
   pressures_.clear();
+  journal_ = {has_moments, leaked_bytes_};
+  if (auto failure = memory.replay().set_up(has_moments)) return failure;
   for (const auto& [card, bytes] : leaked_bytes_) {
-    if (auto failure = hold(replay, card, bytes)) return failure;
+    if (auto failure = hold(memory.replay(), card, bytes)) return failure;
   }
   return std::nullopt;
+}
+
+std::optional<FailedAllocation> MemoryFaults::run_step(FullSizeMemory& memory, const ActiveFaults& faults, int step,
+                                                       int64_t batch, StepOutcome outcome) {
+  JournalEntry entry{false, step, batch, 1, outcome.applied, outcome.first_applied};
+  for (const ActiveFault& active : faults) {
+    if (takes_memory(active.fault->kind)) entry.faults.push_back(active.index);
+  }
+  record(std::move(entry));
+  std::optional<FailedAllocation> failure = apply(faults, memory.replay());
+  if (!failure) return memory.run_step(step, batch, outcome, length_factor_of(faults));
+  failure->step = step;
+  return failure;
+}
+
+void MemoryFaults::record(JournalEntry step) {
+  const auto kind_of = [](const JournalEntry& entry) {
+    return std::tie(entry.applied, entry.first_applied, entry.faults);
+  };
+  JournalEntry* last = journal_.entries.empty() ? nullptr : &journal_.entries.back();
+  if (last != nullptr && kind_of(*last) == kind_of(step) && last->first_step + last->steps == step.first_step &&
+      last->first_batch + last->steps == step.first_batch) {
+    ++last->steps;
+  } else {
+    journal_.entries.push_back(std::move(step));
+  }
+}
+
+void MemoryFaults::empty_caches(FullSizeMemory& memory) {
+  memory.replay().empty_caches();
+  journal_.entries.push_back({.empties_caches = true});
+}
+
+std::optional<FailedAllocation> MemoryFaults::replay(FullSizeMemory& memory, const MemoryJournal& journal,
+                                                     const FaultSchedule& schedule, int cards) {
+  leaked_bytes_ = journal.leaked_bytes;
+  std::optional<FailedAllocation> failure = set_up(memory, journal.has_moments);
+  for (const JournalEntry& entry : journal.entries) {
+    if (!failure && entry.empties_caches) empty_caches(memory);
+    const ActiveFaults faults = mapped(entry.faults, [&](int index) { return schedule.as_active(index, cards); });
+    for (int done = 0; !failure && done < entry.steps; ++done) {
+      failure = run_step(memory, faults, entry.first_step + done, entry.first_batch + done,
+                         {entry.applied, entry.first_applied});
+    }
+  }
+  return failure;
 }
 
 /// A leak lands in whichever cached segment fits it best, and pins that segment. Pressure comes from outside the cache.
@@ -29,7 +80,7 @@ std::optional<FailedAllocation> MemoryFaults::apply(const ActiveFaults& faults, 
     replay.tracker_of(entry.second.card).drop(entry.second.block);
     return true;
   });
-  for (const auto& [fault, card, is_new] : faults) {
+  for (const auto& [fault, card, is_new, index] : faults) {
     if (fault->kind == FaultKind::memory_leak) {
       leaked_bytes_[card] += fault->bytes;
       if (auto failure = hold(replay, card, fault->bytes)) return failure;

@@ -57,6 +57,19 @@ void Policies::record_clean_step(int step) {
   for (Escalation& each : escalations_) each.record_clean_step(step);
 }
 
+PolicyHistory Policies::history() const {
+  PolicyHistory history{.recoveries = recoveries_, .spares_used = spares_used_, .changed_job = changed_job_};
+  std::ranges::transform(escalations_, history.escalations.begin(), &Escalation::history);
+  return history;
+}
+
+void Policies::restore(const PolicyHistory& saved) {
+  recoveries_ = saved.recoveries;
+  spares_used_ = saved.spares_used;
+  changed_job_ = saved.changed_job;
+  for (std::size_t index = 0; index < kIncidents; ++index) escalations_.at(index).restore(saved.escalations.at(index));
+}
+
 std::optional<Response> Policies::respond(Incident incident, const Attempt& attempt) {
   Escalation& own = escalations_.at(static_cast<std::size_t>(incident));
   while (const std::optional<Policy> policy = own.current()) {
@@ -65,7 +78,7 @@ std::optional<Response> Policies::respond(Incident incident, const Attempt& atte
       job_.accept_step();
       return Response{*policy, "training goes on regardless"};
     }
-    if (recoveries_ == settings_.limit) break;
+    if (recoveries_ >= settings_.limit) break;
     if (std::optional<std::string> text = apply(*policy, incident, attempt)) {
       ++recoveries_;
       own.record_try(attempt.step, is_repeatable(*policy));
@@ -82,7 +95,7 @@ std::optional<std::string> Policies::apply(Policy policy, Incident incident, con
     case Policy::empty_cache:
       if (!job_.is_set_up()) return std::nullopt;
       restorer_.undo_attempt();
-      job_.memory().replay().empty_caches();
+      faults_.memory().empty_caches(job_.memory());
       return "cached segments are released, and the step is tried again";
     case Policy::skip_batch:
       if (!job_.is_set_up()) return std::nullopt;
@@ -101,6 +114,7 @@ std::optional<std::string> Policies::apply(Policy policy, Incident incident, con
   std::optional<PlanChange> change = change_plan(policy, job_.scenario(), burden_of(faults_, earlier_tries));
   if (!change) return std::nullopt;
   restorer_.switch_plan(std::move(change->scenario), !works_in_process(policy));
+  changed_job_.insert(policy);
   return std::move(change->text);
 }
 
@@ -142,11 +156,12 @@ std::optional<std::string> Policies::roll_back(Policy policy, std::size_t age, c
 
 std::optional<std::string> Policies::restart(Policy policy, Incident incident) {
   const bool needs_spare = policy == Policy::restart && incident == Incident::card_loss;
-  if (needs_spare && spares_used_ == settings_.spares) return std::nullopt;
+  if (needs_spare && spares_used_ >= settings_.spares) return std::nullopt;
   std::optional<PlanChange> change =
       PlanChange{job_.scenario(), needs_spare ? "a spare card joins" : "the job restarts"};
   if (policy == Policy::shrink) change = change_plan(policy, job_.scenario());
   if (!change || !restorer_.roll_back(0, std::move(change->scenario))) return std::nullopt;
+  if (policy == Policy::shrink) changed_job_.insert(policy);
   spares_used_ += needs_spare ? 1 : 0;
   return fmt::format("{}, from the checkpoint of step {}", change->text, job_.progress().step);
 }

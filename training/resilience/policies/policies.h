@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 
 #include "training/resilience/faults/fault_injector.h"
 #include "training/resilience/policies/restorer.h"
@@ -8,6 +9,7 @@
 namespace shardlab {
 
 enum class Incident : std::uint8_t { out_of_memory, non_finite, spike, card_loss, hang };
+inline constexpr std::size_t kIncidents = 5;
 
 /// What a policy did about a failed attempt.
 struct Response {
@@ -31,6 +33,20 @@ struct Burden {
 /// launch. Nothing if the policy has nothing more to give.
 std::optional<PlanChange> change_plan(Policy policy, const Scenario& scenario, const Burden& burden = {});
 
+struct EscalationHistory {
+  std::vector<Policy> policies;
+  std::size_t level = 0;
+  int tries_used = 0;
+  int failed_step = 0;
+};
+
+struct PolicyHistory {
+  int recoveries = 0;
+  int spares_used = 0;
+  std::array<EscalationHistory, kIncidents> escalations;
+  std::set<Policy> changed_job;  ///< those that have changed the plan, the cluster or the dtype
+};
+
 /// How far one list of policies has escalated. An incident lasts until the run gets cleanly past the step where it
 /// last failed, and the next one starts again at the first level.
 class Escalation {
@@ -46,7 +62,7 @@ class Escalation {
 
   void record_try(int step, bool is_repeatable) {
     failed_step_ = std::max(failed_step_, step);
-    if (++tries_used_ == tries_ || !is_repeatable) escalate();
+    if (++tries_used_ >= tries_ || !is_repeatable) escalate();
   }
   void escalate() {
     ++level_;
@@ -56,6 +72,15 @@ class Escalation {
     if (step < failed_step_) return;
     level_ = 0;
     tries_used_ = failed_step_ = 0;
+  }
+
+  [[nodiscard]] EscalationHistory history() const { return {policies_, level_, tries_used_, failed_step_}; }
+  /// Another list of policies starts from its top.
+  void restore(const EscalationHistory& saved) {
+    if (saved.policies != policies_) return;
+    level_ = saved.level;
+    tries_used_ = saved.tries_used;
+    failed_step_ = saved.failed_step;
   }
 
  private:
@@ -83,6 +108,9 @@ class Policies {
   std::optional<Response> respond(Incident incident, const Attempt& attempt);
   void record_clean_step(int step);
 
+  [[nodiscard]] PolicyHistory history() const;
+  void restore(const PolicyHistory& saved);
+
  private:
   [[nodiscard]] const Escalation& escalation(Incident incident) const {
     return escalations_.at(static_cast<std::size_t>(incident));
@@ -97,9 +125,10 @@ class Policies {
   FaultInjector& faults_;
   const Recovery& settings_;
   Restorer restorer_;
-  std::array<Escalation, 5> escalations_;  ///< by incident
+  std::array<Escalation, kIncidents> escalations_;  ///< by incident
   int recoveries_ = 0;
   int spares_used_ = 0;
+  std::set<Policy> changed_job_;
 };
 
 }  // namespace shardlab

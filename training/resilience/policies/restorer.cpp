@@ -29,7 +29,7 @@ void Restorer::switch_plan(Scenario scenario, bool restarts) {
 }
 
 bool Restorer::roll_back(std::size_t age, std::optional<Scenario> restart_as) {
-  const Snapshot* target = job_.checkpoints().rewind(age);
+  const Snapshot* target = job_.rewind(age);
   if (target == nullptr) return false;
   if (restart_as) {
     job_.clock().add_recovery(restart_seconds());
