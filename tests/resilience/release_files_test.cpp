@@ -47,6 +47,29 @@ TEST(ReleaseCheckpoint, ResumesToTheUnbrokenRunsWeightsWhicheverFrameworkIsNowTh
   kernels::select_isa(own);
 }
 
+TEST(ReleaseCheckpoint, IsHeldToItsOneChecksumAFileAndServesARollback) {
+  test::ScratchFolder folder;
+  const auto resume = [&](const Settings& more) {
+    const Settings settings = {"plan.framework=generic", "checkpoint.dir=" + (folder.path() / "ckpt").string()};
+    return run_supervised(load_scenario((stored("bf16-zero2") / "job.yaml").string(), settings + more),
+                          *single_process(), {.resume = true});
+  };
+  const auto restore = [&] {
+    fs::remove_all(folder.path());
+    fs::copy(stored("bf16-zero2"), folder.path(), fs::copy_options::recursive);
+  };
+  restore();
+  const std::string digest = resume({}).weights_digest;
+  restore();
+  EXPECT_EQ(resume({"faults={kind: hang, step: 4}", "recovery.on_hang=restart"}).weights_digest, digest);
+  restore();
+  const std::string file = "ckpt/step-00000003/card-00001.safetensors";
+  std::string bytes = test::contents_of(folder.path() / file);
+  bytes.back() ^= 1;
+  folder.write(file, bytes);
+  EXPECT_THAT([&] { resume({}); }, ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("its checksum")));
+}
+
 TEST(ReleaseCalibration, GivesEveryFigureAsItWasWritten) {
   const Scenario job = llama_7b_job({"cluster.card=" + stored("fitted/ascend-910b3.yaml").string(),
                                      "plan.framework=" + stored("fitted/mindspeed.yaml").string()});

@@ -12,6 +12,8 @@ foreach(ranks 1 2 3 8)
 endforeach()
 add_test(NAME transport.tcp COMMAND ${mpirun} 3 --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo
   ${program} --gtest_filter=-LastOfAll.*:EveryAlgorithm.*)
+add_test(NAME transport.hosts COMMAND ${PROJECT_SOURCE_DIR}/tests/support/mpirun_on_hosts.sh ${MPIEXEC_EXECUTABLE} 3
+  ${program} --gtest_filter=-LastOfAll.*:EveryAlgorithm.*)
 add_test(NAME transport.file_size_limit COMMAND sh -c "ulimit -f 524288 && exec \"$@\"" sh
   ${mpirun} 2 ${program} --gtest_filter=-LastOfAll.*:EveryAlgorithm.*:MpiOracle.*)
 add_test(NAME transport.every_algorithm COMMAND ${mpirun} 17 ${program} --gtest_filter=EveryAlgorithm.*)

@@ -1,0 +1,24 @@
+# An object library, since nothing refers to the functions that stand in for the C library's.
+add_library(storage_calls OBJECT storage_calls.cpp)
+target_link_libraries(storage_calls PRIVATE shardlab_options ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "(storage_calls|_test)\\.cpp$")
+add_executable(campaign ${sources})
+target_compile_definitions(campaign PRIVATE SHARDLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+compile_by_folder(campaign)
+add_executable(shard_reads_tests shard_reads_test.cpp)
+target_link_libraries(shard_reads_tests PRIVATE GTest::gmock)
+foreach(program campaign shard_reads_tests)
+  target_compile_options(${program} PRIVATE -O1)
+  target_link_libraries(${program} PRIVATE storage_calls shardlab_api nlohmann_json::nlohmann_json)
+endforeach()
+
+set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -np)
+add_test(NAME campaign.runs COMMAND campaign runs 0-59)
+add_test(NAME campaign.runs_on_ranks COMMAND ${mpirun} 2 $<TARGET_FILE:campaign> runs 60-79)
+add_test(NAME campaign.storage COMMAND campaign storage 0)
+add_test(NAME campaign.shard_reads COMMAND ${mpirun} 4 $<TARGET_FILE:shard_reads_tests>)
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 1800)
