@@ -123,5 +123,12 @@ TEST(AdapterDropout, ChangesNoValue) {
   }
 }
 
+TEST(UpdateInBackward, HasTheFp32GradientsThatMegatronKeepsBetweenSteps) {
+  const Settings job = {"plan.framework=megatron",   "cluster.cards=2",      "train.global_batch=2",
+                        "precision.grad_dtype=same", "precision.dtype=bf16", "train.clip=0"};
+  EXPECT_EQ(run(tiny_job(job + Settings{"plan.update_in_backward=true"})).weights_digest,
+            run(tiny_job(job)).weights_digest);
+}
+
 }  // namespace
 }  // namespace shardlab::testing

@@ -244,8 +244,11 @@ class TensorMaker {
     if (tensors_.host_gradients != kNoTensor) return;
     const DType gradient_dtype = draft_.tensor(tensors_.gradient_slice).dtype;
     if (memory_.fp32_gradients != Held::never && style_.dtype == DType::fp32 && gradient_dtype != DType::fp32) {
-      add(memory_.fp32_gradients, 1, "fp32 gradients", slices_, DType::fp32);
-      tensors_.fp32_gradients = tensors_.copies[memory_.fp32_gradients].back();
+      // A copy that is kept between steps is made after the backward pass, too late for an update within it.
+      const bool comes_too_late = plan_.update_in_backward && memory_.fp32_gradients == Held::between_steps;
+      const Held held = comes_too_late ? Held::in_update : memory_.fp32_gradients;
+      add(held, 1, "fp32 gradients", slices_, DType::fp32);
+      tensors_.fp32_gradients = tensors_.copies[held].back();
       if (memory_.flattens_gradients)
         tensors_.flat_gradients = flat("flat gradients", slices_, gradient_dtype, Owner::buffers);
     }
