@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shardlab/errors.h"
 #include "tests/support/runs.h"
 
 namespace shardlab::testing {
@@ -82,6 +83,16 @@ TEST(NonFinite, IsSkippedOrPoisonsTheWeights) {
   EXPECT_EQ(ignored.status, RunStatus::diverged);
   EXPECT_EQ(ignored.steps.size(), 8);
   EXPECT_TRUE(std::isnan(ignored.steps.back().loss));
+}
+
+TEST(NonFinite, CannotBeDroppedOnceTheBackwardPassHasAppliedIt) {
+  const Settings job = {"plan.update_in_backward=true", "train.clip=0", "plan.micro_batch=2"};
+  for (const std::string policy : {"skip", "lower_lr", "rewarm"}) {
+    EXPECT_THAT([&] { run_tiny(job + Settings{"recovery.on_nan=" + policy}); },
+                ::testing::ThrowsMessage<InputError>(HasSubstr("roll back instead")));
+  }
+  EXPECT_EQ(run_tiny(job + Settings{"recovery.on_nan=rollback", "faults={kind: nan_gradient, step: 5}"}).weights_digest,
+            run_tiny(job).weights_digest);
 }
 
 TEST(NonFinite, ThatOutlastsItsSkipsGoesToTheNextPolicy) {

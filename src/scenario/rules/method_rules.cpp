@@ -73,7 +73,10 @@ std::optional<PlanFault> early_update_fault(const Scenario& scenario) {
   if (scenario.plan.pp > 1) return fault("plan.pp", "leaves a pipeline one micro-batch; set plan.pp to 1");
   if (scenario.plan.offload.optimizer || scenario.plan.offload.weights)
     return fault("plan.offload", "needs its state on the card; offload neither the optimizer nor the weights");
-  if (std::ranges::count(scenario.recovery.on_nan, Policy::skip) > 0)
+  const auto drops_update = [](Policy policy) {
+    return policy == Policy::skip || policy == Policy::lower_lr || policy == Policy::rewarm;
+  };
+  if (std::ranges::any_of(scenario.recovery.on_nan, drops_update))
     return fault("recovery.on_nan", "cannot be skipped once a NaN is seen; roll back instead");
   if (scenario.micro_batches() <= 1) return {};
   return fault("train.global_batch",
