@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Draws jobs, faults and policies from seeds, and holds their runs to what docs/tasks/recovery.md promises.
-#   scripts/campaign.sh                            the whole campaign, as that page reports it
+#   scripts/campaign.sh                               the whole campaign, as that page reports it
 #   scripts/campaign.sh runs FIRST[-LAST] [RANKS]     runs that are broken off and resumed, beside unbroken ones
 #   scripts/campaign.sh storage FIRST[-LAST] [RANKS]  a storage fault at every call on the checkpoints
 #   scripts/campaign.sh kills COUNT [FIRST]           kill -9 of real processes
@@ -38,10 +38,10 @@ case ${1:-all}:$# in
   all:0)
     build_campaign
     status=0
-    seeds runs 0-15999 || status=1
-    seeds runs 16000-18999 2 || status=1
-    seeds runs 19000-19999 3 || status=1
-    seeds storage 0-5 || status=1
+    seeds runs 0-17999 || status=1
+    seeds runs 18000-19499 2 || status=1
+    seeds runs 19500-19999 3 || status=1
+    seeds storage 0-3 || status=1
     seeds storage 0 2 || status=1
     python3 -B scripts/kill_runs.py 300 || status=1
     exit $status

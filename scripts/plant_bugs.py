@@ -64,7 +64,10 @@ def copy_tree() -> None:
 
 def build() -> None:
     environment = {**os.environ, "CCACHE_BASEDIR": str(COPY)}
-    for command in (["-B", "build", "-G", "Ninja", "--log-level=WARNING"], ["--build", "build", "--target", "campaign"]):
+    for command in (
+        ["-B", "build", "-G", "Ninja", "--log-level=WARNING"],
+        ["--build", "build", "--target", "campaign"],
+    ):
         subprocess.run(["cmake", *command], cwd=COPY, env=environment, stdout=sys.stderr, check=True)
 
 

@@ -299,7 +299,8 @@ DrawnJob draw_job(std::uint64_t seed) {
                    });
   }
   job.plan = draw_plan(dice, job.training);
-  job.drill = draw_drill(dice, scenario_of(job.all()));
+  const Scenario planned = scenario_of(job.all());
+  job.drill = first_valid(job.all(), [&] { return draw_drill(dice, planned); });
   return job;
 }
 

@@ -9,7 +9,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedFault, fault, call, bit)
 
 namespace {
 
-/// The leg under test starts after so many steps, at a checkpoint that the next one pushes out.
+/// The leg under test resumes after so many steps, unless it is the run's first.
 constexpr int kStepsBefore = 3;
 constexpr int kStepsUnderTest = 3;
 
@@ -18,11 +18,7 @@ bool is_silent(StorageFault fault) { return fault == StorageFault::short_write |
 class StorageSweep {
  public:
   StorageSweep(Bench& bench, std::uint64_t seed)
-      : bench_(bench),
-        job_(storage_job(seed)),
-        dice_(seed, "storage"),
-        faulty_rank_(dice_.below(bench.processes.count())),
-        starts_afresh_(seed % 4 == 3) {}
+      : bench_(bench), job_(storage_job(seed)), dice_(seed, "storage"), starts_afresh_(seed % 4 == 3) {}
 
   void run() {
     if (bench_.processes.count() > scenario_of(job_).cluster.cards) return;
@@ -32,12 +28,18 @@ class StorageSweep {
       before_ = run_leg(bench_, job_, {.dir = bench_.scratch / "before", .stop_after_steps = kStepsBefore});
       if (before_.status != "stopped") return;
     }
+    for (; faulty_rank_ < bench_.processes.count(); ++faulty_rank_) sweep_rank();
+    ++bench_.tally["jobs swept"];
+  }
+
+ private:
+  void sweep_rank() {
     healthy_ = run_under(std::nullopt);
     expect(healthy_.error.empty(), "with no fault: {}", healthy_.error);
     const std::vector<StorageCall> calls = calls_;
-    bench_.tally["calls"] += std::ssize(calls);
     const nlohmann::json own = faults_for(calls);
     const std::vector<PlannedFault> faults = nlohmann::json::parse(bench_.processes.share(own.dump())[faulty_rank_]);
+    expect(!faults.empty(), "no call was seen, so the C library's functions have other names here");
     for (const PlannedFault& fault : faults) {
       const std::string_view name = kStorageFaultNames.at(static_cast<std::size_t>(fault.fault));
       try {
@@ -51,10 +53,8 @@ class StorageSweep {
       }
       ++bench_.tally[fmt::format("fault {}", name)];
     }
-    ++bench_.tally["jobs swept"];
   }
 
- private:
   std::vector<PlannedFault> faults_for(const std::vector<StorageCall>& calls) {
     std::vector<PlannedFault> faults;
     for (std::size_t call = 0; call < calls.size(); ++call) {
@@ -133,7 +133,7 @@ class StorageSweep {
   Bench& bench_;
   Settings job_;
   Dice dice_;
-  int faulty_rank_;
+  int faulty_rank_ = 0;
   bool starts_afresh_;
   std::filesystem::path dir_ = bench_.scratch / "faulty";
   Leg whole_;
@@ -146,8 +146,9 @@ class StorageSweep {
 
 Settings storage_job(std::uint64_t seed) {
   const Settings saving = {"checkpoint.every=2", "checkpoint.keep=2"};
-  if (seed > 0) return draw_job(seed).all() + saving;
-  // It rolls back to a checkpoint on the disk, replaces a later one and prunes an earlier one.
+  // A step is left for the last resume, so that wrong moments would show in its weights.
+  if (seed > 0) return draw_job(seed).all() + saving + Settings{"train.steps=7"};
+  // It rolls back to a checkpoint on the disk, saves twice, and prunes.
   return saving + Settings{"model={arch: llama, layers: 1, hidden: 4, ffn: 4, heads: 1, vocab: 5}",
                            "train={steps: 6, seq: 2, global_batch: 2, freeze: [embedding, layers 0-0]}",
                            "train.lr=0.01",

@@ -8,7 +8,9 @@ from binary import ROOT, SHARDLAB, BinaryTest, start
 
 class Campaign(BinaryTest):
     def test_killed_runs_resume_to_the_unbroken_ones(self):
-        done = start([sys.executable, "-B", ROOT / "scripts/kill_runs.py", "5"], env={**os.environ, "SHARDLAB": SHARDLAB})
+        done = start(
+            [sys.executable, "-B", ROOT / "scripts/kill_runs.py", "5"], env={**os.environ, "SHARDLAB": SHARDLAB}
+        )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertRegex(done.stdout, r"5  kills\n")
 

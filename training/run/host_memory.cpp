@@ -73,7 +73,7 @@ int64_t host_bytes_needed(const CompiledJob& trained, int cards, bool stops_at_b
   double card_bytes = 0;
   for (const double bytes : by_stage) card_bytes += bytes / static_cast<double>(by_stage.size());
 
-  // The processes share each copy that is kept, but each reads the whole state to restore it.
+  // The processes share each copy that is kept, but each may hold the whole state to restore it.
   const bool recovers = job.recovery.has_policies();
   const double kept = recovers ? 2 + job.checkpoint.keep : job.checkpoint.dir.empty() ? 0 : 1;
   const double copies = kept * cards / job.cluster.cards + (recovers || resumes ? 1 : 0);
