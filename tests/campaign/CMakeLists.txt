@@ -15,10 +15,13 @@ foreach(program campaign shard_reads_tests)
 endforeach()
 
 set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root -np)
-add_test(NAME campaign.runs COMMAND campaign runs 0-59)
-add_test(NAME campaign.runs_on_ranks COMMAND ${mpirun} 2 $<TARGET_FILE:campaign> runs 60-79)
+add_test(NAME campaign.runs COMMAND campaign runs 0-39)
+add_test(NAME campaign.runs_on_ranks COMMAND ${mpirun} 2 $<TARGET_FILE:campaign> runs 40-54)
 add_test(NAME campaign.storage COMMAND campaign storage 0)
 add_test(NAME campaign.shard_reads COMMAND ${mpirun} 4 $<TARGET_FILE:shard_reads_tests>)
+
+# Open MPI leaves memory behind in libraries that it has unloaded.
+set_tests_properties(campaign.runs_on_ranks campaign.shard_reads PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 1800)

@@ -101,6 +101,18 @@ TEST_F(ResumedDrill, PassesOverARollbackTargetThatIsDamaged) {
   EXPECT_EQ(rest.weights_digest, unbroken({}).weights_digest);
 }
 
+TEST_F(ResumedDrill, NeverRollsBackToOtherFirstWeightsThanItBeganWith) {
+  const auto from = [&](const std::string& model) {
+    return parse_scenario("{faults: {kind: hang, step: 2}, recovery: {on_hang: restart}}",
+                          {"model.from=" + test::in_source("tests/reference/" + model).string(), "cluster.cards=2",
+                           "train.seq=8", "train.global_batch=2", "train.steps=3", "checkpoint.dir=" + dir.string()});
+  };
+  ASSERT_EQ(resume(from("mistral"), 1).status, RunStatus::stopped);
+  const RunResult rest = resume(from("mistral/config.json"));
+  EXPECT_THAT(messages(rest, "restart"), ElementsAre(HasSubstr("step 1")));
+  EXPECT_EQ(rest.weights_digest, run(without_directory(from("mistral"))).weights_digest);
+}
+
 TEST_F(ResumedDrill, KeepsTheCheckpointThatARollbackNeedsBesideTheLast) {
   ASSERT_EQ(resume(Settings{"recovery.on_nan=rollback", "checkpoint.keep=1"}, 5).status, RunStatus::stopped);
   EXPECT_THAT(checkpoint::saved_steps(dir), ElementsAre(5, 4));

@@ -54,6 +54,17 @@ std::vector<std::string> on_every_rank(Processes& processes, const std::string& 
   return answers;
 }
 
+std::string describe_first_weights(const Scenario& scenario) {
+  const std::optional<Lora>& lora = scenario.train.lora;
+  if (!lora || lora->folder.empty()) return describe_weights(scenario.model);
+  return fmt::format("{}, and the adapter {}", describe_weights(scenario.model),
+                     printable(fs::weakly_canonical(lora->folder).string()));
+}
+
+bool may_return_to_start(const std::vector<int>& rollback_steps) {
+  return !rollback_steps.empty() && rollback_steps.front() == 0;
+}
+
 std::string describe_damage(int step, const Damaged& error) {
   return fmt::format("checkpoint {} is damaged: {}", step_folder("", step).string(), error.what());
 }
@@ -67,6 +78,7 @@ CheckpointStore::CheckpointStore(const Scenario& scenario, Processes& processes,
       shown_dir_(printable(dir_.string())),
       identity_(identity_of(scenario)),
       keys_(keys_to_save(scenario)) {
+  first_weights_ = answer_of_rank_zero("cannot read the model", [&] { return describe_first_weights(scenario_); });
   on_rank_zero("cannot open " + shown_dir_, [&] { open(resume); });
   require_shared_folder();
 }
@@ -156,6 +168,7 @@ void CheckpointStore::save(const Snapshot& snapshot, const SavedCourse& course, 
     on_rank_zero(context, [&] {
       if (!base_) base_.emplace(base_model_of(trained));
       manifest.base = *base_;
+      if (may_return_to_start(course.rollback_steps)) manifest.first_weights = first_weights_;
       if (!manifest.copies.empty()) sync_folder(draft / kCopiesFolder);
       write_index(draft, manifest.files, manifest.slots);
       write_manifest(draft, manifest);
@@ -289,7 +302,7 @@ WholeState CheckpointStore::read(const Manifest& manifest, const ChooseReads& ch
 }
 
 LoadedCheckpoint CheckpointStore::load(int step, Names& notes, const ChooseReads& choose) {
-  const Manifest manifest = open_step(step);
+  Manifest manifest = open_step(step);
   WholeState state = read(manifest, choose);
   if (step > scenario_.train.steps) {
     refuse("{} holds step {}, which is past train.steps, {}; raise train.steps to go on", shown_dir_, step,
@@ -302,6 +315,12 @@ LoadedCheckpoint CheckpointStore::load(int step, Names& notes, const ChooseReads
   const std::vector<std::string> changes = differences(manifest.settings, settings_of(scenario_));
   if (!changes.empty()) notes.push_back(fmt::format("since the checkpoint, {}", fmt::join(changes, ", ")));
   if (is_left_unset(scenario_, kKeepKey)) take_saved_keep(manifest, notes);
+  // The weights that train come from the checkpoint, so the scenario is free to name others than it began with.
+  if (may_return_to_start(manifest.rollback_steps) && manifest.first_weights != first_weights_) {
+    manifest.rollback_steps.erase(manifest.rollback_steps.begin());
+    notes.emplace_back(
+        "the model's first weights are not those that the run began with, so no rollback returns to them");
+  }
   return {std::move(state), {manifest.miniature, manifest.rollback_steps, manifest.history}};
 }
 

@@ -82,6 +82,7 @@ class CheckpointStore {
   std::string shown_dir_;
   nlohmann::json identity_;
   nlohmann::json keys_;
+  std::string first_weights_;
   bool has_saved_since_pruning_ = false;
   std::vector<int> rollback_steps_;                           ///< of the last save
   std::optional<checkpoint::RunFolder> folder_;               ///< in rank 0

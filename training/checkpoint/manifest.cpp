@@ -202,6 +202,7 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
                  {"files", manifest.files},
                  {"copies", manifest.copies},
                  {"rollback_steps", manifest.rollback_steps},
+                 {"first_weights", manifest.first_weights},
                  {"history", manifest.history}};
   stored["trained"]["family"] = manifest.trained.family;
   // A model is named after its folder, and that need not be UTF-8.
@@ -243,6 +244,7 @@ Manifest read_manifest(const fs::path& folder) {
                       .files = stored.at("files"),
                       .copies = stored.value("copies", std::vector<CardFile>()),
                       .rollback_steps = stored.value("rollback_steps", std::vector<int>()),
+                      .first_weights = stored.value("first_weights", ""),
                       .history = history_of(stored)};
     require_sound_figures(manifest);
     return manifest;

@@ -52,6 +52,7 @@ struct Manifest {
   std::vector<CardFile> files;
   std::vector<CardFile> copies;     ///< each card's own tensors, where a fault may have made copies differ
   std::vector<int> rollback_steps;  ///< of the checkpoints that a policy may return to, oldest first; 0 is the start
+  std::string first_weights;        ///< what the run started from, if it may still return there
   nlohmann::json history;           ///< of faults, recoveries and detectors; null in the checkpoints of 0.1.0
 };
 

@@ -41,7 +41,8 @@ void read_stored(const fs::path& file, const std::function<void(const Descriptor
 std::string read_stored_text(const fs::path& file) {
   std::string bytes;
   for_each_block(file, [&](std::string_view block) {
-    if (std::ssize(bytes += block) <= kGiB) return;
+    bytes += block;
+    if (std::ssize(bytes) <= kGiB) return;
     throw Damaged(fmt::format("{} is over {}", file.filename().string(), format_bytes(kGiB)));
   });
   return decode_text(bytes);
