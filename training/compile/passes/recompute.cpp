@@ -148,6 +148,7 @@ void add_segment_blocks(Draft& draft, Unit& layer) {
   Ops keeping_input = layer.forward;
   if (draft.style.has_fp32_hidden_state && layer.role == UnitRole::layer) {
     low_halves.push_back(draft.add_like(layer.forward.front().outputs[0], " beyond 16 bits"));
+    draft.tensor(low_halves.back()).is_unchecked = true;  // it only takes room
     keeping_input.insert(keeping_input.begin() + 1, {OpKind::reserve, {}, low_halves});
   }
   layer.compute.forward_keeping_input = draft.add_block(layer.name + " forward", std::move(keeping_input), "autocast");
