@@ -4,6 +4,7 @@
 #include "core/lists.h"
 #include "scenario/keys/keys.h"
 #include "tests/campaign/checks.h"
+#include "tests/campaign/fresh_memory.h"
 #include "training/checkpoint/card_files.h"
 #include "training/checkpoint/run_folder.h"
 
@@ -61,8 +62,10 @@ class SeedCheck {
   SeedCheck(Bench& bench, std::uint64_t seed) : bench_(bench), job_(draw_job(seed)), dice_(seed, "breaks") {}
 
   void run() {
+    fill_fresh_memory_with(0);
     whole_ = run_leg(bench_, job_.all(), {.dir = bench_.scratch / "whole", .is_observed = dice_.percent(5)});
     count_coverage(bench_.tally, scenario_, whole_);
+    fill_fresh_memory_with(kNanBytes);
     check_legs();
     Leg last = whole_;
     if (whole_.status != "completed") {
