@@ -63,7 +63,7 @@ WholeState outline_of(const Manifest& manifest) {
 NeedOfShard needed_by(const Program& program, const std::vector<int>& cards, const Manifest& manifest) {
   WholeState outline = outline_of(manifest);
   require_trained_parameters(program, outline);
-  const std::vector<std::vector<TensorId>> loaded = loaded_tensors(program);
+  const std::vector<TensorIds> loaded = loaded_tensors(program);
   ElementSet updated;
   ElementSet held;
   for (const int card : cards) {

@@ -54,11 +54,11 @@ std::optional<ReplicaMismatch> find_mismatch(const Program& program, const std::
 
 /// The tensors of a card that last from one step to the next and train, by a name that says what they hold.
 std::map<std::string, kernels::Matrix> lasting_tensors(const Program& program, Card& card, bool has_slots) {
-  const std::vector<std::vector<TensorId>> loaded = loaded_tensors(program);
+  const std::vector<TensorIds> loaded = loaded_tensors(program);
   std::map<std::string, kernels::Matrix> tensors;
   for (const BucketPlace& place : trained_places(program, card.index())) {
     const std::vector<ParameterPart> parts = parameter_parts(program, place);
-    const auto add = [&](const char* kind, const std::vector<TensorId>& ids) {
+    const auto add = [&](const char* kind, const TensorIds& ids) {
       for (std::size_t index = 0; index < ids.size(); ++index) {
         tensors[fmt::format("{} to {}, {} {}", parts.front().name, parts.back().name, kind, index)] =
             slice_of(card, ids[index], place);

@@ -95,8 +95,8 @@ bool counts_slice(const Program& program, const Bucket& bucket, int card) {
   return std::ranges::all_of(bucket.copied_over, [&](Group group) { return program.mesh.rank(group, card) == 0; });
 }
 
-std::vector<std::vector<TensorId>> loaded_tensors(const Program& program) {
-  std::vector<std::vector<TensorId>> by_bucket(program.buckets.size());
+std::vector<TensorIds> loaded_tensors(const Program& program) {
+  std::vector<TensorIds> by_bucket(program.buckets.size());
   for (const Block& block : program.blocks) {
     for (const Op& op : block.ops) {
       if (op.kind == OpKind::initialise) by_bucket[op.get<attr::State>().bucket] = op.outputs;

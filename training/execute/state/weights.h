@@ -63,7 +63,7 @@ int64_t slice_start(const Program& program, const Bucket& bucket, int card);
 bool counts_slice(const Program& program, const Bucket& bucket, int card);
 
 /// By bucket, the tensors that the set-up fills with weights. Each holds the whole bucket, or the card's slice.
-std::vector<std::vector<TensorId>> loaded_tensors(const Program& program);
+std::vector<TensorIds> loaded_tensors(const Program& program);
 
 /// Throws InputError unless the state has each parameter that the program trains, in its shape.
 void require_trained_parameters(const Program& program, WholeState& state);
