@@ -48,7 +48,9 @@ void read_as_manifest(const fs::path& folder, std::string_view bytes) {
   std::ofstream(folder / "manifest.json", std::ios::binary) << bytes;
   std::ofstream(folder / "manifest.crc32") << fmt::format("{:08x}\n", checkpoint::checksum_of(bytes).crc32);
   try {
-    checkpoint::read_card_files(folder, checkpoint::read_manifest(folder));
+    const checkpoint::Manifest manifest = checkpoint::read_manifest(folder);
+    checkpoint::require_sound_layout(folder, manifest);
+    checkpoint::read_state(folder, manifest, checkpoint::needs_everything);
   } catch (const checkpoint::Damaged& error) {
     throw InputError(error.what());
   }
