@@ -43,6 +43,7 @@ KINDS = {
     "npy": Kind(["src/io/npy.cpp"], [], []),
     "safetensors": Kind(["src/io/safetensors.cpp"], [], []),
     "manifest": Kind(["training/checkpoint/manifest*.cpp", "training/checkpoint/card_files.cpp"], [], []),
+    "history": Kind(["training/resilience/history/*.cpp"], [], ["tests/fuzz/corpus/history/*", "configs/scenarios/*"]),
     "measurements": Kind(
         [f"training/calibrate/{name}.cpp" for name in ("readers", "runs_file", "table_file", "training_log")], [], []
     ),

@@ -4,7 +4,7 @@ target_compile_definitions(shardlab_fuzz PRIVATE SHARDLAB_SOURCE_DIR="${PROJECT_
 add_room_tests(fuzz)
 
 if(SHARDLAB_SANITIZE MATCHES "fuzzer")
-  foreach(room io logs scenario frameworks calibrate checkpoint diagnose)
+  foreach(room io logs model scenario frameworks calibrate checkpoint resilience diagnose)
     target_compile_options(shardlab_${room} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   add_executable(fuzzer fuzzer.cpp)

@@ -15,6 +15,7 @@
 #include "shardlab/diagnose.h"
 #include "training/calibrate/measurement.h"
 #include "training/checkpoint/card_files.h"
+#include "training/resilience/history/run_history.h"
 
 namespace shardlab::testing {
 namespace {
@@ -56,6 +57,18 @@ void read_as_manifest(const fs::path& folder, std::string_view bytes) {
   }
 }
 
+void read_as_history(std::string_view bytes) {
+  static const Scenario drill = load_scenario({SHARDLAB_SOURCE_DIR "/tests/fuzz/drill.yaml"}, {});
+  const auto history = nlohmann::json::parse(bytes, nullptr, false);
+  if (history.is_discarded()) refuse("the manifest's own reader stops at what is not JSON");
+  try {
+    RunHistory recalled;
+    recall_history(drill, history, {}, recalled);
+  } catch (const checkpoint::Damaged& error) {
+    throw InputError(error.what());
+  }
+}
+
 void read(const std::string& kind, const std::string& file, std::string_view bytes) {
   // A job is a scenario, a config of Hugging Face, DeepSpeed or LLaMA-Factory, a launch script or a Megatron log.
   if (kind == "job") return static_cast<void>(load_partial_scenario({file}, {}));
@@ -74,6 +87,7 @@ void read(const std::string& kind, const std::string& file, std::string_view byt
   if (kind == "npy") return read_every_element(parse_npy(bytes, file));
   if (kind == "safetensors") return read_every_element(open_safetensors_file(file));
   if (kind == "manifest") return read_as_manifest(file + "-checkpoint", bytes);
+  if (kind == "history") return read_as_history(bytes);
   if (kind == "measurements") return static_cast<void>(calibrate::read_measurements({file}, {}));
   ensure(kind == "benchmark", "there is no parser of {}", kind);
   calibrate::read_measurements(
