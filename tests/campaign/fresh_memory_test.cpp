@@ -12,7 +12,7 @@ TEST(FreshMemory, OfAFrameworksCopiesThatWaitOnTheHostIsNoOverflow) {
     for (const char* recompute : {"plan.recompute=none", "plan.recompute=full"}) {
       const Scenario job =
           tiny_job({"cluster.card=ascend-910a", "cluster.cards=2", "precision.dtype=fp16", "precision.loss_scale=64",
-                    "plan.framework=" + framework, "plan.offload=[activations]", recompute});
+                    "plan.framework=" + framework, "plan.zero=0", "plan.offload=[activations]", recompute});
       campaign::fill_fresh_memory_with(0);
       const std::string digest = run(job).weights_digest;
       campaign::fill_fresh_memory_with(campaign::kNanBytes);
