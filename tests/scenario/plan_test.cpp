@@ -163,6 +163,7 @@ TEST(GlobalBatch, ThatLooksLikeACountOfTokensIsQuestionedWithTheCountOfSamples) 
                 load({"train.global_batch=4194304", "train.seq=16"});
               }),
               ::testing::HasSubstr("524288 micro-batches is past the limit of 65536"));
+  EXPECT_NO_THROW(load({"cluster.cards=16384"}));
   // Many short samples, and a few for each of very many cards, are meant.
   EXPECT_NO_THROW(load({"train.global_batch=65536", "train.seq=512"}));
   EXPECT_NO_THROW(load({"train.global_batch=131072", "train.seq=4096", "cluster.cards=16384"}));

@@ -320,7 +320,10 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
     return scenario;
   }
   if (has_model && purpose == Purpose::search) {
-    check_rules(with_plain_plan(scenario), settings);
+    Scenario plain = with_plain_plan(scenario);
+    check_rules(plain, settings);
+    plain.cluster.cards = scenario.cluster.cards;
+    check_batch_size(plain, settings);
     if (!scenario.pitfalls.empty()) {
       scenario.notes.emplace_back("a search is of correct jobs, so it leaves the pitfalls out");
       scenario.pitfalls.clear();
@@ -328,6 +331,7 @@ Scenario resolve(MergedFiles merged, Purpose purpose) {
     }
   } else if (has_model) {
     check_rules(scenario, settings);
+    check_batch_size(scenario, settings);
     check_faults(scenario, settings);
     check_pitfalls(scenario, settings);
   } else {

@@ -75,6 +75,27 @@ void check_size(const Scenario& scenario, const Settings& written) {
   }
 }
 
+}  // namespace
+
+void blame(const Settings& written, const KeyNames& keys, const std::string& reason) {
+  const Setting* culprit = nullptr;
+  for (const KeyName key : keys) {
+    const Setting* setting = written.find(key);
+    if (setting != nullptr && (culprit == nullptr || setting->layer > culprit->layer)) culprit = setting;
+  }
+  if (culprit != nullptr) culprit->reject(reason);
+  refuse("{}: {}", keys.front(), reason);
+}
+
+void check_cluster(const Cluster& cluster, const Settings& written) {
+  if (cluster.cards_per_node > cluster.card.most_cards_per_node) {
+    blame(written, {"cluster.cards_per_node", "cluster.card"},
+          fmt::format("a node of {0} holds {1} cards, not {2}; name a card with larger nodes, such as ascend-910c, "
+                      "or set cluster.cards_per_node to {1} or less",
+                      printable(cluster.card.name), cluster.card.most_cards_per_node, cluster.cards_per_node));
+  }
+}
+
 /// Papers give a batch in tokens, and even DeepSeek-V3's has only 63 million. Taken for a count of samples, such a
 /// figure would be simulated for minutes before it showed in the step time.
 void check_batch_size(const Scenario& scenario, const Settings& written) {
@@ -100,27 +121,6 @@ void check_batch_size(const Scenario& scenario, const Settings& written) {
   }
 }
 
-}  // namespace
-
-void blame(const Settings& written, const KeyNames& keys, const std::string& reason) {
-  const Setting* culprit = nullptr;
-  for (const KeyName key : keys) {
-    const Setting* setting = written.find(key);
-    if (setting != nullptr && (culprit == nullptr || setting->layer > culprit->layer)) culprit = setting;
-  }
-  if (culprit != nullptr) culprit->reject(reason);
-  refuse("{}: {}", keys.front(), reason);
-}
-
-void check_cluster(const Cluster& cluster, const Settings& written) {
-  if (cluster.cards_per_node > cluster.card.most_cards_per_node) {
-    blame(written, {"cluster.cards_per_node", "cluster.card"},
-          fmt::format("a node of {0} holds {1} cards, not {2}; name a card with larger nodes, such as ascend-910c, "
-                      "or set cluster.cards_per_node to {1} or less",
-                      printable(cluster.card.name), cluster.card.most_cards_per_node, cluster.cards_per_node));
-  }
-}
-
 void check_rules(const Scenario& scenario, const Settings& written) {
   check_model(scenario, written);
   check_fine_tuning(scenario, written);
@@ -135,7 +135,6 @@ void check_rules(const Scenario& scenario, const Settings& written) {
   check_cluster(scenario.cluster, written);
   check_precision(scenario, written);
   check_size(scenario, written);
-  check_batch_size(scenario, written);
 }
 
 void validate(const Scenario& scenario) {

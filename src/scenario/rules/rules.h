@@ -14,6 +14,9 @@ inline constexpr double kMaxElements = 1e15;
 /// Refuses a scenario whose keys contradict each other, naming the place in `written` that is to blame.
 void check_rules(const Scenario& scenario, const Settings& written);
 
+/// Refuses a global batch that is surely a count of tokens, or too long to simulate.
+void check_batch_size(const Scenario& scenario, const Settings& written);
+
 /// The rules that need no model.
 void check_cluster(const Cluster& cluster, const Settings& written);
 
