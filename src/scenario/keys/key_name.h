@@ -30,9 +30,10 @@ void no_such_scenario_key();
 class KeyName : public std::string_view {
  public:
   SHARDLAB_CONSTEVAL KeyName(const char* literal) : std::string_view(literal) {
-    if (std::is_constant_evaluated()) {
-      if (!std::binary_search(kKeyNames.begin(), kKeyNames.end(), std::string_view(literal))) no_such_scenario_key();
-    }
+#ifdef __clang__
+    if (!std::is_constant_evaluated()) return;
+#endif
+    if (!std::binary_search(kKeyNames.begin(), kKeyNames.end(), std::string_view(literal))) no_such_scenario_key();
   }
 
   /// For text that is known only at run time, such as the user's.
