@@ -264,13 +264,17 @@ struct Scenario {
   [[nodiscard]] bool has_key_from(std::string_view option) const {
     return std::ranges::any_of(written, [&](const WrittenKey& key) { return key.place.ends_with(option); });
   }
-  [[nodiscard]] int replicas() const { return cluster.cards / plan.tp / plan.cp / plan.pp; }
+  [[nodiscard]] int replicas() const { return replicas_under(plan); }
+  [[nodiscard]] int replicas_under(const Plan& any) const { return cluster.cards / any.tp / any.cp / any.pp; }
   /// The image tokens that open each sample.
   [[nodiscard]] int64_t image_tokens() const {
     return model.vision ? train.tiles * model.vision->tokens_per_tile() : 0;
   }
   [[nodiscard]] int micro_batch_sequences() const { return plan.micro_batch * train.sequences_per_example(); }
-  [[nodiscard]] int64_t micro_batches() const { return train.global_batch / replicas() / plan.micro_batch; }
+  [[nodiscard]] int64_t micro_batches() const { return micro_batches_under(plan); }
+  [[nodiscard]] int64_t micro_batches_under(const Plan& any) const {
+    return train.global_batch / replicas_under(any) / any.micro_batch;
+  }
 };
 
 }  // namespace shardlab

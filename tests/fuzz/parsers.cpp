@@ -58,7 +58,7 @@ void read_as_manifest(const fs::path& folder, std::string_view bytes) {
 }
 
 void read_as_history(std::string_view bytes) {
-  static const Scenario drill = load_scenario({SHARDLAB_SOURCE_DIR "/tests/fuzz/drill.yaml"}, {});
+  static const Scenario drill = load_scenario(SHARDLAB_SOURCE_DIR "/tests/fuzz/drill.yaml");
   const auto history = nlohmann::json::parse(bytes, nullptr, false);
   if (history.is_discarded()) refuse("the manifest's own reader stops at what is not JSON");
   try {

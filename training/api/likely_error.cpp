@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <compare>
 #include <limits>
 
 #include "core/errors.h"
@@ -41,27 +42,52 @@ const std::vector<RecordedError>& recorded_errors() {
   return errors;
 }
 
+bool is_related(const Framework& own, const std::string& other) {
+  return own.based_on == other ||
+         (own.family != FrameworkFamily::none && own.family == shipped_framework(other).family);
+}
+
+/// The lower is the nearer.
+struct Distance {
+  int steps = 0;
+  bool is_not_base = false;
+  int fewer_runs = 0;
+  const RecordedError* record = nullptr;
+
+  auto operator<=>(const Distance&) const = default;
+};
+
 /// One step to a relative of the card or of the framework, and three to a stranger.
-int steps_between(const Scenario& scenario, const RecordedError& recorded) {
+Distance distance_to(const RecordedError& record, const Scenario& scenario, bool is_related_framework) {
   constexpr int kToStranger = 3;
-  const Framework& own = scenario.framework;
-  const LikelyError& error = recorded.error;
-  const bool is_related = own.based_on == error.framework || (own.family != FrameworkFamily::none &&
-                                                              own.family == shipped_framework(error.framework).family);
-  const int to_framework = own.preset == error.framework ? 0 : (is_related ? 1 : kToStranger);
-  if (scenario.cluster.card.name == error.card) return to_framework;
-  return to_framework + (scenario.cluster.ascend == recorded.is_ascend ? 1 : kToStranger);
+  const auto steps = [](bool is_same, bool is_relative) { return is_same ? 0 : (is_relative ? 1 : kToStranger); };
+  const LikelyError& error = record.error;
+  const Cluster& cluster = scenario.cluster;
+  return {steps(scenario.framework.preset == error.framework, is_related_framework) +
+              steps(cluster.card.name == error.card, cluster.ascend == record.is_ascend),
+          error.framework != scenario.framework.based_on, -error.timed_runs, &record};
+}
+
+/// Telling a relative takes reading its profile, so only the records that could be the nearest are asked.
+Distance nearest_record(const Scenario& scenario) {
+  std::vector<Distance> least =
+      mapped(recorded_errors(), [&](const RecordedError& each) { return distance_to(each, scenario, true); });
+  std::ranges::sort(least);
+  Distance nearest{.steps = std::numeric_limits<int>::max()};
+  for (const Distance& each : least) {
+    if (nearest < each) break;
+    const bool related = is_related(scenario.framework, each.record->error.framework);
+    nearest = std::min(nearest, distance_to(*each.record, scenario, related));
+  }
+  return nearest;
 }
 
 }  // namespace
 
 LikelyError likely_error(const Scenario& scenario) {
-  const RecordedError nearest = std::ranges::min(recorded_errors(), {}, [&](const RecordedError& each) {
-    return std::tuple(steps_between(scenario, each), each.error.framework != scenario.framework.based_on,
-                      -each.error.timed_runs);
-  });
-  LikelyError error = nearest.error;
-  error.widening = 1 + kWideningPerStep * steps_between(scenario, nearest);
+  const Distance nearest = nearest_record(scenario);
+  LikelyError error = nearest.record->error;
+  error.widening = 1 + kWideningPerStep * nearest.steps;
   for (double* share : {&error.step_mean, &error.step_nine_in_ten, &error.memory_mean}) *share *= error.widening;
   return error;
 }

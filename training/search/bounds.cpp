@@ -185,9 +185,7 @@ double least_step_seconds(const Scenario& job, const Plan& layout, const StepLoa
   const Load forward = activations.forward.of(0, parts);
   const Load backward = activations.backward.of(0, parts);
   const double model_s = may_pair ? forward.beside(backward).paired_seconds() : forward.seconds() + backward.seconds();
-  const int replicas = job.cluster.cards / layout.tp / layout.cp / layout.pp;
-  const int64_t micro_batches = job.train.global_batch / replicas / layout.micro_batch;
-  return kRoundingSlack * static_cast<double>(micro_batches) *
+  return kRoundingSlack * static_cast<double>(job.micro_batches_under(layout)) *
          (model_s / layout.pp + job.framework.time.micro_batch_host_s);
 }
 

@@ -73,8 +73,7 @@ const StepLoads& Probes::plain_activations(Plan plan) {
 
 const StepLoads& Probes::quickest_activations(Plan plan) {
   // One stage has the blocks of two, and at most adds up the gradients of a tied table besides.
-  const int copies = scenario_.cluster.cards / plan.tp;
-  const bool has_same_groups = plan.order == kTensorFirst && copies % (2 * plan.cp) == 0 &&
+  const bool has_same_groups = plan.order == kTensorFirst && scenario_.replicas_under(plan) % 2 == 0 &&
                                scenario_.cluster.cards % (2 * plan.ep * plan.expert_tp()) == 0;
   if (plan.pp == 1 && has_same_groups && !activations_follow_sharding() && !scenario_.framework.memory.drops_gradients)
     plan.pp = 2;
@@ -86,16 +85,15 @@ bool Probes::activations_follow_sharding() const {
 }
 
 const Links& Probes::links(const Plan& plan, const Program& program) {
-  const Links& first = *links_.get({}, [&] { return std::make_unique<Links>(program, scenario_.cluster); });
-  return *links_.get(key_on_mesh(plan), [&] { return std::make_unique<Links>(program, first); });
+  std::call_once(has_first_links_, [&] { first_links_.emplace(program, scenario_.cluster); });
+  return *links_.get(key_on_mesh(plan), [&] { return std::make_unique<Links>(program, *first_links_); });
 }
 
 const StepLoads& Probes::activations(Plan plan) {
   // The lengths of ragged micro-batches depend on the replicas, and on whether ZeRO-2 or 3 keeps them in step.
   const bool is_ragged = scenario_.train.is_ragged();
-  const int replicas = scenario_.cluster.cards / plan.tp / plan.cp / plan.pp;
   const bool may_adopt = scenario_.framework.memory.drops_gradients &&
-                         scenario_.train.global_batch == int64_t{replicas} * plan.micro_batch;
+                         scenario_.train.global_batch == int64_t{scenario_.replicas_under(plan)} * plan.micro_batch;
   // In the default order, the depth of the pipeline does not change which cards share a layer. Two stages are
   // enough to part the embedding from the head.
   for (int fewer = 2; plan.order == kTensorFirst && !is_ragged && fewer < plan.pp; ++fewer) {

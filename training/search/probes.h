@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "scenario/scenario.h"
@@ -14,7 +15,7 @@ namespace shardlab::search {
 struct PlanLoads {
   const StepLoads* kept = nullptr;        ///< of the activations, where no whole layer is recomputed
   const StepLoads* recomputed = nullptr;  ///< and where each is, if the plan recomputes any
-  const StepLoads* state = nullptr;
+  const StepLoads* state = nullptr;       ///< null for a bound of the passes alone
   const StepLoads* leanest =
       nullptr;  ///< as `kept`, with any saver of only some layers on in all; `kept` has it in none
 };
@@ -68,6 +69,8 @@ class Probes {
   [[nodiscard]] Scenario probe_for(Plan plan, Blocks blocks, bool adopts_gradients) const;
 
   Scenario scenario_;
+  std::once_flag has_first_links_;
+  std::optional<Links> first_links_;  ///< all others share its topology and the groups that have been priced
   Memo<std::unique_ptr<Links>> links_;
   Memo<StepLoads> loads_;
 };

@@ -170,7 +170,7 @@ std::vector<Plan> Space::layouts() const {
         member == &Plan::pp ? !schedules_.empty() : has_axis(ContextStyle::ring) || has_axis(ContextStyle::ulysses);
     return divisors(among, exists ? most : 1);
   };
-  const auto replicas = [&](const Plan& plan) { return std::max(1, cards / plan.tp / plan.cp / plan.pp); };
+  const auto replicas = [&](const Plan& plan) { return std::max(1, scenario_.replicas_under(plan)); };
   vary("plan.tp", &Plan::tp,
        [&](const Plan&) { return axis(&Plan::tp, std::gcd(cards, scenario_.model.heads), kMostTp); });
   vary("plan.cp", &Plan::cp, [&](const Plan& plan) {

@@ -71,7 +71,9 @@ int Tree::pipelines(Node node) {
     const Bounds& bounds = bounds_for(scenario);
     Plan plain = scenario.plan;
     plain.recompute = Recompute::none;
-    const auto bound = [&](const StepLoads& passes) { return bounds.step_seconds(plain, {&passes, &passes}); };
+    const auto bound = [&](const StepLoads& passes) {
+      return bounds.step_seconds(plain, {.kept = &passes, .recomputed = &passes, .state = nullptr});
+    };
     layout.pipelines.push_back({pipeline, &bounds, least_over_shardings(scenario.plan, bound)});
   }
   return static_cast<int>(layout.pipelines.size());
