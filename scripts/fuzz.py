@@ -3,6 +3,7 @@
 Usage: fuzz.py FUZZER SECONDS [KIND...]      (scripts/sanitize.sh builds the fuzzer and calls this)
 """
 
+import importlib
 import os
 import re
 import subprocess
@@ -25,6 +26,8 @@ class Kind(NamedTuple):
 
 DOCUMENTS = ["src/io/document.cpp", "src/io/document_numbers.cpp", "src/io/document_parser.cpp"]
 SHELL_READER = "arithmetic builtins condition reader scheduler tokens words"
+# These lie among the readers of jobs, and only write.
+WRITERS = re.compile(r"emit|edit|reimport|spans|scenario_file|json_schema|llamafactory_(file|options)")
 KINDS = {
     "job": Kind(
         [*DOCUMENTS, "src/frameworks/**/*.cpp", "src/scenario/keys/*.cpp", "src/model/hugging_face*.cpp"],
@@ -45,14 +48,16 @@ KINDS = {
     "manifest": Kind(["training/checkpoint/manifest*.cpp", "training/checkpoint/card_files.cpp"], [], []),
     "history": Kind(["training/resilience/history/*.cpp"], [], ["tests/fuzz/corpus/history/*", "configs/scenarios/*"]),
     "measurements": Kind(
-        [f"training/calibrate/{name}.cpp" for name in ("readers", "runs_file", "table_file", "training_log")], [], []
+        [f"training/calibrate/{name}.cpp" for name in ("readers", "runs_file", "table_file", "training_log")],
+        ["tests/fuzz/corpus/job"],
+        [],
     ),
     "benchmark": Kind(["training/calibrate/benchmark_output.cpp"], [], []),
 }
 
 
 def files(patterns: list[str]) -> list[Path]:
-    return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
+    return sorted(path for pattern in patterns for path in ROOT.glob(pattern) if not WRITERS.search(path.name))
 
 
 def dictionary_of(kind: Kind) -> str:
@@ -67,12 +72,22 @@ def dictionary_of(kind: Kind) -> str:
     return "".join(f'"{word}"\n' for word in escaped if len(word) <= 4 * LONGEST_WORD)
 
 
-def edges_reached(report: str, kind: Kind) -> tuple[int, int]:
-    """Of the functions that the parser's files define: the edges that an input took, and all."""
+def save_jobs_of_tests(folder: Path) -> None:
+    """The command's tests have a job in each framework's own format."""
+    sys.path.append(str(ROOT / "tests/cli"))
+    jobs = importlib.import_module("job_files").JOBS.values()
+    for index, text in enumerate(text for texts, _ in jobs for text in texts.values()):
+        (folder / f"test-job-{index}").write_text(text)
+
+
+def coverage_of(report: str, kind: Kind) -> str:
+    """Of the functions that the parser's files define."""
     own = set(files(kind.parser))
     functions = re.findall(r"COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) .* (\S+):\d+$", report, flags=re.MULTILINE)
-    counted = [(int(taken), int(total)) for taken, total, path in functions if is_among(path, own)]
-    return sum(taken for taken, _ in counted), sum(total for _, total in counted)
+    edges = [(int(taken), int(total)) for taken, total, path in functions if is_among(path, own)]
+    entered = sum(taken > 0 for taken, _ in edges)
+    taken, total = map(sum, zip(*edges, strict=True))
+    return f"{entered} of {len(edges)} functions, {taken:,} of {total:,} edges ({taken / total:.0%})"
 
 
 def is_among(path: str, own: set[Path]) -> bool:
@@ -84,6 +99,8 @@ def fuzz(fuzzer: Path, seconds: str, name: str) -> bool:
     kind = KINDS[name]
     found = fuzzer.parent / "found" / name
     found.mkdir(parents=True, exist_ok=True)
+    if name == "job":
+        save_jobs_of_tests(found)
     dictionary, log = found.with_suffix(".dict"), found.with_suffix(".log")
     dictionary.write_text(dictionary_of(kind))
     options = f"-max_total_time={seconds} -timeout=10 -rss_limit_mb=2048 -max_len=8192 -verbosity=0 -print_funcs=0"
@@ -98,8 +115,7 @@ def fuzz(fuzzer: Path, seconds: str, name: str) -> bool:
         return False
     report = log.read_text(errors="replace")
     inputs = int(re.findall(r"number_of_executed_units: (\d+)", report)[-1])
-    taken, total = edges_reached(report, kind)
-    print(f"{name}: {inputs:,} inputs, no fault, {taken:,} of {total:,} edges ({taken / total:.0%})", flush=True)
+    print(f"{name}: {inputs:,} inputs, no fault, {coverage_of(report, kind)}", flush=True)
     return True
 
 
