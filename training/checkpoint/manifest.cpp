@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "core/lists.h"
 #include "io/document.h"
+#include "io/json_read.h"
 #include "model/family.h"
 #include "scenario/keys/keys.h"
 
@@ -17,24 +18,24 @@ void to_json(nlohmann::json& stored, const Architecture& arch) { stored = arch.n
 void from_json(const nlohmann::json& stored, Architecture& arch) { arch = family_named(stored).arch; }
 
 // The members' names are the format's keys: to rename one is to change the format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RopeScaling, factor, low_freq_factor, high_freq_factor, original_positions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab,
-                                   positions, window, experts, top_k, normalize_top_k, tied, qkv_bias,
-                                   attention_out_bias, mlp_bias, qk_norm, norm_eps, rope_theta, init_std)
+SHARDLAB_JSON_MEMBERS(RopeScaling, factor, low_freq_factor, high_freq_factor, original_positions)
+SHARDLAB_JSON_MEMBERS(ModelShape, name, arch, layers, hidden, ffn, heads, kv_heads, head_dim, vocab, positions, window,
+                      experts, top_k, normalize_top_k, tied, qkv_bias, attention_out_bias, mlp_bias, qk_norm, norm_eps,
+                      rope_theta, init_std)
 NLOHMANN_JSON_SERIALIZE_ENUM(VisionFamily, {{VisionFamily::internvl, "internvl"},
                                             {VisionFamily::qwen, "qwen"},
                                             {VisionFamily::qwen3, "qwen3"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VisionShape, family, layers, hidden, ffn, heads, patches, patch_values, merge,
-                                   rms_norm, qkv_bias, qk_norm, window, full_every)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lora, rank, alpha, targets)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MiniatureSize, layers, seq, global_batch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, first_row, rows, first_col, cols)
+SHARDLAB_JSON_MEMBERS(VisionShape, family, layers, hidden, ffn, heads, patches, patch_values, merge, rms_norm, qkv_bias,
+                      qk_norm, window, full_every)
+SHARDLAB_JSON_MEMBERS(Lora, rank, alpha, targets)
+SHARDLAB_JSON_MEMBERS(MiniatureSize, layers, seq, global_batch)
+SHARDLAB_JSON_MEMBERS(Region, first_row, rows, first_col, cols)
 
 namespace checkpoint {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseParameter, name, rows, cols, mean, deviation)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseModel, folder, weights, seed, parameters)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksum, bytes, crc32)
+SHARDLAB_JSON_MEMBERS(BaseParameter, name, rows, cols, mean, deviation)
+SHARDLAB_JSON_MEMBERS(BaseModel, folder, weights, seed, parameters)
+SHARDLAB_JSON_MEMBERS(Checksum, bytes, crc32)
 
 void to_json(nlohmann::json& stored, const ShardEntry& entry) {
   stored = {{"name", entry.name},
@@ -49,13 +50,14 @@ void to_json(nlohmann::json& stored, const ShardEntry& entry) {
 }
 
 void from_json(const nlohmann::json& stored, ShardEntry& entry) {
-  entry = {stored.at("name"),  stored.at("rows"),  stored.at("cols"),       stored.at("region"),
-           stored.at("first"), stored.at("count"), stored.at("has_moments")};
-  if (stored.contains("slots")) entry.slots = stored.at("slots").get<int>();
-  if (stored.contains("crc32")) stored.at("crc32").get_to(entry.crc32);
+  const auto count = [&](const char* key) { return read_as<int64_t>(stored.at(key)); };
+  entry = {stored.at("name"), count("rows"),  count("cols"),           stored.at("region"),
+           count("first"),    count("count"), stored.at("has_moments")};
+  if (stored.contains("slots")) entry.slots = read_as<int>(stored.at("slots"));
+  if (stored.contains("crc32")) read_into(stored.at("crc32"), entry.crc32);
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CardFile, card, checksum, shards)
+SHARDLAB_JSON_MEMBERS(CardFile, card, checksum, shards)
 
 namespace {
 
@@ -105,14 +107,14 @@ json progress_json(const TrainingProgress& progress) {
 }
 
 TrainingProgress progress_of(const json& stored) {
-  TrainingProgress progress{.step = stored.at("step"),
-                            .updates = stored.at("updates"),
-                            .batches_skipped = stored.at("batches_skipped"),
-                            .lr_factor = real_of(stored.at("lr_factor")),
-                            .rewarm_from = stored.at("rewarm_from"),
-                            .clips_tightly = stored.at("clips_tightly")};
+  TrainingProgress progress{.lr_factor = real_of(stored.at("lr_factor")), .clips_tightly = stored.at("clips_tightly")};
+  read_into(stored.at("step"), progress.step);
+  read_into(stored.at("updates"), progress.updates);
+  read_into(stored.at("batches_skipped"), progress.batches_skipped);
+  read_into(stored.at("rewarm_from"), progress.rewarm_from);
   if (const json& scaler = stored.at("scaler"); !scaler.is_null()) {
-    progress.scaler = {real_of(scaler.at("scale")), scaler.at("clean_steps"), scaler.at("tolerance")};
+    progress.scaler = {real_of(scaler.at("scale")), read_as<int64_t>(scaler.at("clean_steps")),
+                       read_as<int>(scaler.at("tolerance"))};
   }
   for (const json& loss : stored.at("recent_losses")) progress.recent_losses.push_back(real_of(loss));
   return progress;
@@ -217,7 +219,7 @@ Manifest read_manifest(const fs::path& folder) {
     const json stored = json::parse(text);
     if (stored.at("format") != kFormatName) throw Damaged(fmt::format("{} is not shardlab's", kManifestFile));
     // Before the checksum, which a later format may keep elsewhere.
-    const int64_t version = stored.at("version");
+    const auto version = read_as<int64_t>(stored.at("version"));
     if (version > kFormatVersion && !is_version_damaged(folder, text, version)) {
       refuse("{} has format version {}, and this shardlab reads up to version {}; use a newer shardlab",
              printable(folder.string()), version, kFormatVersion);
@@ -235,7 +237,7 @@ Manifest read_manifest(const fs::path& folder) {
                       .settings = keys_of(stored, "settings"),
                       .keys = stored.contains("keys") ? keys_of(stored, "keys") : json(),
                       .trained = shape_of(stored.at("trained")),
-                      .trained_seq = stored.at("trained_seq"),
+                      .trained_seq = read_as<int64_t>(stored.at("trained_seq")),
                       .miniature = unless_null<MiniatureSize>(stored, "miniature"),
                       .lora = unless_null<Lora>(stored, "lora"),
                       .base = unless_null<BaseModel>(stored, "base"),
@@ -243,7 +245,7 @@ Manifest read_manifest(const fs::path& folder) {
                       .slots = stored.value("slots", Manifest().slots),
                       .files = stored.at("files"),
                       .copies = stored.value("copies", std::vector<CardFile>()),
-                      .rollback_steps = stored.value("rollback_steps", std::vector<int>()),
+                      .rollback_steps = read_as<std::vector<int>>(stored.value("rollback_steps", json::array())),
                       .first_weights = stored.value("first_weights", ""),
                       .history = history_of(stored)};
     require_sound_figures(manifest);

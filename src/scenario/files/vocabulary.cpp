@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/errors.h"
+#include "io/json_read.h"
 #include "io/text_file.h"
 #include "scenario/files/model_names.h"
 #include "scenario/files/model_source.h"
@@ -21,7 +21,7 @@ int64_t tokens_in(const fs::path& file) {
     const auto tokenizer = nlohmann::json::parse(file_bytes(file));
     auto tokens = static_cast<int64_t>(tokenizer.at("model").at("vocab").size());
     for (const auto& added : tokenizer.value("added_tokens", nlohmann::json::array()))
-      tokens = std::max(tokens, added.at("id").get<int64_t>() + 1);
+      tokens = std::max(tokens, int64_t{read_as<int>(added.at("id"))} + 1);
     return tokens;
   } catch (const nlohmann::json::exception&) {
     refuse("{}: is no Hugging Face tokenizer; pass --set model.vocab=N", printable(file.string()));

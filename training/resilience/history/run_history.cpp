@@ -1,8 +1,7 @@
 #include "training/resilience/history/run_history.h"
 
-#include <nlohmann/json.hpp>
-
 #include "core/errors.h"
+#include "io/json_read.h"
 #include "training/checkpoint/stored_file.h"
 
 template <typename T>
@@ -25,18 +24,17 @@ void from_json(const nlohmann::json& stored, Policy& policy) {
 }
 
 // The members' names are the format's keys: to rename one is to change the format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobChanges, given, recovered)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultProgress, fault, has_begun, attempts_left, card)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultHistory, attempts, faults)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EscalationHistory, policies, level, tries_used, failed_step)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PolicyHistory, recoveries, spares_used, escalations, changed_job)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JournalEntry, empties_caches, first_step, first_batch, steps, applied, first_applied,
-                                   faults)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryJournal, has_moments, leaked_bytes, entries)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DetectorHistory, ongoing, resident_bytes, recent_norms, first_norm, last_clean_scale,
-                                   overflows_at_floor)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Suspicions, has_inspected, is_spiking, is_ignoring, failed_unscaled)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunHistory, job, faults, policies, memory, detectors, audit_findings, suspicions)
+SHARDLAB_JSON_MEMBERS(JobChanges, given, recovered)
+SHARDLAB_JSON_MEMBERS(FaultProgress, fault, has_begun, attempts_left, card)
+SHARDLAB_JSON_MEMBERS(FaultHistory, attempts, faults)
+SHARDLAB_JSON_MEMBERS(EscalationHistory, policies, level, tries_used, failed_step)
+SHARDLAB_JSON_MEMBERS(PolicyHistory, recoveries, spares_used, escalations, changed_job)
+SHARDLAB_JSON_MEMBERS(JournalEntry, empties_caches, first_step, first_batch, steps, applied, first_applied, faults)
+SHARDLAB_JSON_MEMBERS(MemoryJournal, has_moments, leaked_bytes, entries)
+SHARDLAB_JSON_MEMBERS(DetectorHistory, ongoing, resident_bytes, recent_norms, first_norm, last_clean_scale,
+                      overflows_at_floor)
+SHARDLAB_JSON_MEMBERS(Suspicions, has_inspected, is_spiking, is_ignoring, failed_unscaled)
+SHARDLAB_JSON_MEMBERS(RunHistory, job, faults, policies, memory, detectors, audit_findings, suspicions)
 
 namespace {
 
