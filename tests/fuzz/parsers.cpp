@@ -42,6 +42,15 @@ void read_every_element(const StoredTensors& tensors) {
   }
 }
 
+/// Beside the one file that a good index lists.
+void read_as_index(const fs::path& folder, std::string_view bytes) {
+  if (fs::create_directory(folder)) {
+    fs::copy(SHARDLAB_SOURCE_DIR "/tests/fuzz/corpus/safetensors/good-two.safetensors", folder / "two.safetensors");
+  }
+  std::ofstream(folder / "model.safetensors.index.json", std::ios::binary) << bytes;
+  read_every_element(open_safetensors(folder));
+}
+
 /// Beside the tensors of a real checkpoint, and with a checksum that holds.
 void read_as_manifest(const fs::path& folder, std::string_view bytes) {
   if (!fs::exists(folder))
@@ -85,6 +94,7 @@ void read(const std::string& kind, const std::string& file, std::string_view byt
     return static_cast<void>(read_lengths(Setting{{.kind = Value::Kind::scalar, .scalar = file}}, notes));
   }
   if (kind == "npy") return read_every_element(parse_npy(bytes, file));
+  if (kind == "safetensors" && bytes.starts_with('{')) return read_as_index(file + "-model", bytes);
   if (kind == "safetensors") return read_every_element(open_safetensors_file(file));
   if (kind == "manifest") return read_as_manifest(file + "-checkpoint", bytes);
   if (kind == "history") return read_as_history(bytes);
