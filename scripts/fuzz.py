@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -17,22 +18,33 @@ LONGEST_WORD = 60
 
 
 class Kind(NamedTuple):
-    """Each is a list of patterns under the repository's root."""
+    """Each list is of patterns under the repository's root."""
 
     parser: list[str]
     seeds: list[str]
     tables: list[str]  # of the words that the parser knows, beside those in its source
+    writers: str | None = None  # matches the names of the files in `parser` that only write
+    more_seeds: Callable[[], list[str]] = list
+
+    def parser_files(self) -> list[Path]:
+        return [path for path in files(self.parser) if not (self.writers and re.search(self.writers, path.name))]
+
+
+def jobs_of_tests() -> list[str]:
+    """The command's tests have a job in each framework's own format."""
+    sys.path.append(str(ROOT / "tests/cli"))
+    return [text for texts, _ in importlib.import_module("job_files").JOBS.values() for text in texts.values()]
 
 
 DOCUMENTS = ["src/io/document.cpp", "src/io/document_numbers.cpp", "src/io/document_parser.cpp"]
 SHELL_READER = "arithmetic builtins condition reader scheduler tokens words"
-# These lie among the readers of jobs, and only write.
-WRITERS = re.compile(r"emit|edit|reimport|spans|scenario_file|json_schema|llamafactory_(file|options)")
 KINDS = {
     "job": Kind(
         [*DOCUMENTS, "src/frameworks/**/*.cpp", "src/scenario/keys/*.cpp", "src/model/hugging_face*.cpp"],
         ["configs/scenarios", "examples", "tests/samples"],
         ["configs/options/*.yaml"],
+        writers=r"emit|edit|reimport|spans|scenario_file|json_schema|llamafactory_(file|options)",
+        more_seeds=jobs_of_tests,
     ),
     "script": Kind([f"src/frameworks/shell/{name}.cpp" for name in SHELL_READER.split()], ["examples"], []),
     "log": Kind(["src/logs/*.cpp"], [], ["configs/logs/**/*.yaml"]),
@@ -57,13 +69,13 @@ KINDS = {
 
 
 def files(patterns: list[str]) -> list[Path]:
-    return sorted(path for pattern in patterns for path in ROOT.glob(pattern) if not WRITERS.search(path.name))
+    return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
 
 
 def dictionary_of(kind: Kind) -> str:
     """The parser's own short strings, the words of its tables, and numbers at the edges of their types."""
     words = {"-1", "0", "1e308", "1e-320", "nan", "inf", "2147483648", "9223372036854775807", "null", "true"}
-    for path in files(kind.parser):
+    for path in kind.parser_files():
         strings = re.findall(r'"((?:[^"\\\n]|\\.)+)"', re.sub(r"#include .*|//.*", "", path.read_text()))
         words |= {part for text in strings if text.count(" ") < 4 for part in (text, *text.split("."))}
     for path in files(kind.tables):
@@ -72,17 +84,9 @@ def dictionary_of(kind: Kind) -> str:
     return "".join(f'"{word}"\n' for word in escaped if len(word) <= 4 * LONGEST_WORD)
 
 
-def save_jobs_of_tests(folder: Path) -> None:
-    """The command's tests have a job in each framework's own format."""
-    sys.path.append(str(ROOT / "tests/cli"))
-    jobs = importlib.import_module("job_files").JOBS.values()
-    for index, text in enumerate(text for texts, _ in jobs for text in texts.values()):
-        (folder / f"test-job-{index}").write_text(text)
-
-
 def coverage_of(report: str, kind: Kind) -> str:
     """Of the functions that the parser's files define."""
-    own = set(files(kind.parser))
+    own = set(kind.parser_files())
     functions = re.findall(r"COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) .* (\S+):\d+$", report, flags=re.MULTILINE)
     edges = [(int(taken), int(total)) for taken, total, path in functions if is_among(path, own)]
     entered = sum(taken > 0 for taken, _ in edges)
@@ -99,8 +103,8 @@ def fuzz(fuzzer: Path, seconds: str, name: str) -> bool:
     kind = KINDS[name]
     found = fuzzer.parent / "found" / name
     found.mkdir(parents=True, exist_ok=True)
-    if name == "job":
-        save_jobs_of_tests(found)
+    for index, text in enumerate(kind.more_seeds()):
+        (found / f"seed-{index}").write_text(text)
     dictionary, log = found.with_suffix(".dict"), found.with_suffix(".log")
     dictionary.write_text(dictionary_of(kind))
     options = f"-max_total_time={seconds} -timeout=10 -rss_limit_mb=2048 -max_len=8192 -verbosity=0 -print_funcs=0"

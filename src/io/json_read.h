@@ -51,7 +51,7 @@ void read_into(const nlohmann::json& stored, std::map<Key, T>& map) {
   }
 }
 
-template <WholeNumber T>
+template <typename T>
 void read_into(const nlohmann::json& stored, std::optional<T>& value) {
   value.reset();
   if (!stored.is_null()) read_into(stored, value.emplace());

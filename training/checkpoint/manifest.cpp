@@ -73,12 +73,6 @@ json or_null(const std::optional<T>& value) {
   return value ? json(*value) : json();
 }
 
-template <typename T>
-std::optional<T> unless_null(const json& stored, const char* key) {
-  if (stored.at(key).is_null()) return std::nullopt;
-  return stored.at(key).get<T>();
-}
-
 /// JSON has no number for an infinity or a NaN, and a poisoned run has both.
 json real_json(double value) { return std::isfinite(value) ? json(value) : json(fmt::format("{}", value)); }
 
@@ -122,9 +116,9 @@ TrainingProgress progress_of(const json& stored) {
 
 ModelShape shape_of(const json& stored) {
   auto model = stored.get<ModelShape>();
-  model.rope_scaling = unless_null<RopeScaling>(stored, "rope_scaling");
+  read_into(stored.at("rope_scaling"), model.rope_scaling);
   model.family = stored.value("family", "");
-  model.vision = unless_null<VisionShape>(stored, "vision");
+  read_into(stored.at("vision"), model.vision);
   const json more = stored.value("keys", json::object());
   Scenario scenario{.model = model};
   std::size_t known = 0;
@@ -238,9 +232,9 @@ Manifest read_manifest(const fs::path& folder) {
                       .keys = stored.contains("keys") ? keys_of(stored, "keys") : json(),
                       .trained = shape_of(stored.at("trained")),
                       .trained_seq = read_as<int64_t>(stored.at("trained_seq")),
-                      .miniature = unless_null<MiniatureSize>(stored, "miniature"),
-                      .lora = unless_null<Lora>(stored, "lora"),
-                      .base = unless_null<BaseModel>(stored, "base"),
+                      .miniature = read_as<std::optional<MiniatureSize>>(stored.at("miniature")),
+                      .lora = read_as<std::optional<Lora>>(stored.at("lora")),
+                      .base = read_as<std::optional<BaseModel>>(stored.at("base")),
                       .progress = progress_of(stored.at("progress")),
                       .slots = stored.value("slots", Manifest().slots),
                       .files = stored.at("files"),
