@@ -24,9 +24,9 @@ for part in "$@"; do
   case $part in
     address)
       build_with build-address $ADDRESS all
+      ASAN_OPTIONS=detect_leaks=1 run_tests build-address -E '^(cli|transport)\.'
       # An outside project cannot link the instrumented library, and ASan cannot start under a cap on memory.
       run_tests build-address -R '^(cli|transport)\.' -E 'install_test|bad_files_test'
-      ASAN_OPTIONS=detect_leaks=1 run_tests build-address -E '^(cli|transport)\.'
       ;;
     thread)
       build_with build-thread thread execute_tests transport_tests search_tests
