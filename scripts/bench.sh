@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures every figure of docs/internals/performance.md, in about 15 minutes. Run it on an idle machine.
+# Measures every figure of docs/internals/performance.md. Allow half an hour or more, and run it on an idle machine.
 # Usage: bench.sh [answers] [gemm] [blocks] [all-reduce] [training] [scaling] [logs] [python]
 # Training needs TORCH_PYTHON, a Python outside the checkout that has torch and transformers.
 # OTHER_SHARDLAB may name another build of the command, to set its answers and their times beside ours.
